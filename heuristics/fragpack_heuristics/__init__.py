@@ -1,0 +1,1 @@
+"""Placement heuristics on arrays."""

@@ -1,0 +1,1 @@
+"""Place GPU jobs on a cluster, down to the slot."""

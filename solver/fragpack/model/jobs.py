@@ -1,0 +1,130 @@
+"""What asks for room: jobs, running jobs, workload types, and groups of jobs."""
+
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from fragpack.model.fields import Amount, Cost, Name, PositiveAmount, Record, Time
+
+# Tags keep a fault in one form from being reported once for each form. Error paths drop them.
+_GpuUnits = Annotated[
+    Annotated[Amount, Tag("<one>")]
+    | Annotated[dict[str, PositiveAmount], Field(min_length=1), Tag("<many>")],
+    Discriminator(lambda value: "<many>" if isinstance(value, dict) else "<one>"),
+]
+_Names = Annotated[
+    Annotated[str, Tag("<one>")] | Annotated[list[str], Tag("<many>")],
+    Discriminator(lambda value: "<many>" if isinstance(value, list | tuple | set) else "<one>"),
+]
+
+
+def as_names(names: str | list[str] | None) -> tuple[str, ...]:
+    """Return a name, a list of names or nothing as a sorted tuple."""
+    if names is None:
+        return ()
+    return (names,) if isinstance(names, str) else tuple(sorted(set(names)))
+
+
+class DemandKey(NamedTuple):
+    """A demand in hashable form: equal keys ask for the same thing."""
+
+    cpu_units: int
+    memory_units: int
+    gpu_units: int | tuple[tuple[str, int], ...]
+    gpu_count: int
+    gpu_type: tuple[str, ...]
+
+
+class Demand(Record):
+    """CPU, memory, and `gpu_units` on each of `gpu_count` distinct slots of one machine."""
+
+    cpu_units: Amount = 0
+    memory_units: Amount = 0
+    gpu_units: _GpuUnits = 0
+    gpu_count: Amount = 1
+    gpu_type: _Names | None = None
+
+    @model_validator(mode="after")
+    def _settle_gpu_count(self) -> Self:
+        if self.gpu_units:
+            if not self.gpu_count:
+                raise ValueError("gpu_count is 0 but gpu_units is not; set both to 0 for no GPU")
+        elif self.gpu_count:
+            if {"gpu_count", "gpu_units"} & self.model_fields_set == {"gpu_count"}:
+                raise ValueError("gpu_count needs gpu_units: how much of each slot the job takes")
+            self.__dict__["gpu_count"] = 0
+        return self
+
+    def accepts(self, gpu_type: str | None) -> bool:
+        """Whether this can run on a machine with that type of GPU."""
+        if isinstance(self.gpu_units, dict) and gpu_type not in self.gpu_units:
+            return False
+        return not self.gpu_type or gpu_type in as_names(self.gpu_type)
+
+    def units_on(self, gpu_type: str | None) -> int:
+        """The units taken from each slot of that type; 0 where a map leaves the type out."""
+        if isinstance(self.gpu_units, dict):
+            return 0 if gpu_type is None else self.gpu_units.get(gpu_type, 0)
+        return self.gpu_units
+
+    @property
+    def gpu_size(self) -> int:
+        """GPU units over all slots, with the largest amount where `gpu_units` is a map."""
+        units = self.gpu_units
+        return (max(units.values()) if isinstance(units, dict) else units) * self.gpu_count
+
+
+def demand_key(demand: Demand) -> DemandKey:
+    units = demand.gpu_units
+    return DemandKey(
+        demand.cpu_units,
+        demand.memory_units,
+        tuple(sorted(units.items())) if isinstance(units, dict) else units,
+        demand.gpu_count,
+        as_names(demand.gpu_type or None),
+    )
+
+
+def demand_fields(demand: Demand) -> dict[str, Any]:
+    """The demand's own fields, to build another kind of record from."""
+    return {name: getattr(demand, name) for name in DemandKey._fields}
+
+
+class WorkloadType(Demand):
+    """A shape that future jobs are expected to have."""
+
+    probability: Cost
+
+
+class Job(Demand):
+    """One job of the batch."""
+
+    id: Name
+    priority: Cost = 1
+    arrival: Time | None = None
+    duration: Cost = 0
+    deadline: Time | None = None
+    unserved_cost: Cost | None = None
+    resources: dict[str, Amount] = Field(default_factory=dict)
+    selector: dict[str, _Names] = Field(default_factory=dict)
+    tolerations: list[str] = Field(default_factory=list)
+    group: Name | None = None
+    count: Amount = Field(default=1, description="Copies; an instance names them ID-0, ID-1, ...")
+
+
+class RunningJob(Job):
+    """A job that is already on the cluster."""
+
+    machine: Name
+    slots: list[Amount] = Field(default_factory=list)
+    movable: bool = False
+    move_cost: Cost = 1
+
+
+class Group(Record):
+    """Rules over the jobs that name this group. They bind once a plan places or moves one."""
+
+    id: Name
+    min_placed: Amount = 0
+    max_per_machine: PositiveAmount | None = None
+    same_label: Name | None = None

@@ -1,0 +1,59 @@
+"""A machine of the cluster."""
+
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, BeforeValidator, Field, model_validator
+
+from fragpack.model.fields import MAX_SLOTS, Amount, Cost, Name, Record
+
+
+class _FreeSlot(Record):
+    free_gpu_units: Amount
+
+
+def _slot_capacity(slot: Any) -> Any:
+    if not isinstance(slot, dict):
+        return slot
+    if set(slot) != {"free_gpu_units"}:
+        found = ", ".join(map(repr, slot)) or "none"
+        raise ValueError(f"a slot is a number or has the one key 'free_gpu_units'; found {found}")
+    return slot["free_gpu_units"]
+
+
+_Slot = Annotated[
+    Amount, BeforeValidator(_slot_capacity, json_schema_input_type=Amount | _FreeSlot)
+]
+FREE_SPELLINGS = {"cpu_units": "cpu_free", "memory_units": "memory_free"}
+
+
+def _allow_free_spellings(schema: dict[str, Any]) -> None:
+    for name, other in FREE_SPELLINGS.items():
+        schema["properties"][other] = schema["properties"][name] | {"title": other}
+        schema["required"].remove(name)
+    schema["allOf"] = [
+        {"oneOf": [{"required": [key]} for key in pair]} for pair in FREE_SPELLINGS.items()
+    ]
+
+
+class Machine(Record, json_schema_extra=_allow_free_spellings):
+    """One machine: its capacities, and what may run on it."""
+
+    id: Name
+    cpu_units: Amount = Field(validation_alias=AliasChoices("cpu_units", "cpu_free"))
+    memory_units: Amount = Field(validation_alias=AliasChoices("memory_units", "memory_free"))
+    gpu_slots: list[_Slot] = Field(default_factory=list, max_length=MAX_SLOTS)
+    gpu_type: str | None = None
+    activation_cost: Cost = 1
+    schedulable: bool = True
+    labels: dict[str, str] = Field(default_factory=dict)
+    taints: list[str] = Field(default_factory=list)
+    resources: dict[str, Amount] = Field(default_factory=dict)
+    count: Amount = Field(default=1, description="Copies; an instance names them ID-0, ID-1, ...")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_spelling(cls, data: Any) -> Any:
+        for name, other in FREE_SPELLINGS.items():
+            if isinstance(data, dict) and name in data and other in data:
+                raise ValueError(f"give {name!r} or {other!r}, not both")
+        return data

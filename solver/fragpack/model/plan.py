@@ -1,0 +1,85 @@
+"""A plan: where each job goes, what that costs, and how good it is proved to be."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import Field
+
+from fragpack.model.fields import Name, Record
+from fragpack.model.instance import Weights
+
+COMPONENTS = ("fragmentation", "unserved", "activation", "waiting", "lateness", "migration")
+
+
+class Placement(Record):
+    """A job and its spot. In `Plan.moves`, the spot that a running job moves to."""
+
+    job: Name
+    machine: Name
+    slots: list[int] = Field(default_factory=list)
+
+
+class Unplaced(Record):
+    """A job that the plan leaves out: a code for programs and a sentence for people."""
+
+    job: Name
+    reason: str = ""
+    detail: str = ""
+
+
+class Objective(Record):
+    """The six components, unweighted, and their weighted total."""
+
+    fragmentation: float = 0
+    unserved: float = 0
+    activation: float = 0
+    waiting: float = 0
+    lateness: float = 0
+    migration: float = 0
+    total: float = 0
+
+
+class Progress(Record):
+    """The best total and bound at one moment of a search."""
+
+    seconds: float
+    total: float
+    lower_bound: float | None = None
+    found_by: str = ""
+
+    @property
+    def gap(self) -> float | None:
+        return relative_gap(self.total, self.lower_bound)
+
+
+class Plan(Record):
+    """The answer to an instance. Moves are carried out in order, then the placements."""
+
+    format: Literal[1] = 1
+    status: Literal["optimal", "feasible"] = "feasible"
+    placements: list[Placement]
+    unplaced: list[Unplaced] = Field(default_factory=list)
+    moves: list[Placement] = Field(default_factory=list)
+    objective: Objective = Field(default_factory=Objective)
+    weights: Weights = Field(default_factory=Weights)
+    lower_bound: float | None = None
+    gap: float | None = None
+    found_by: str = ""
+    stop_reason: str = ""
+    seconds: float = 0
+    history: list[Progress] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        # Counts, so that a notebook or a debugger does not print every job.
+        yield "status", self.status
+        yield "total", self.objective.total
+        for name in ("placements", "unplaced", "moves"):
+            yield name, len(getattr(self, name))
+
+
+def relative_gap(total: float, lower_bound: float | None) -> float | None:
+    """(total - bound) / total: the share of the total that a better plan could still save."""
+    if lower_bound is None:
+        return None
+    return max(0.0, total - lower_bound) / (abs(total) or abs(lower_bound) or 1.0)

@@ -1,0 +1,80 @@
+"""What is free on one machine, and the rules for putting a job there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from fragpack.model.jobs import Job, as_names
+from fragpack.model.machine import Machine
+
+
+@dataclass(slots=True)
+class Room:
+    """The free capacity of a machine. Amounts go negative when it is overfilled."""
+
+    machine: Machine
+    cpu_units: int
+    memory_units: int
+    gpu_slots: list[int]
+    resources: dict[str, int]
+    jobs: int = 0
+
+    @classmethod
+    def of(cls, machine: Machine) -> Self:
+        """The room on a machine that hosts nothing."""
+        slots, resources = list(machine.gpu_slots), dict(machine.resources)
+        return cls(machine, machine.cpu_units, machine.memory_units, slots, resources)
+
+    def take(self, job: Job, slots: Sequence[int]) -> None:
+        self._add(job, slots, 1)
+
+    def release(self, job: Job, slots: Sequence[int]) -> None:
+        self._add(job, slots, -1)
+
+    def _add(self, job: Job, slots: Sequence[int], copies: int) -> None:
+        self.jobs += copies
+        self.cpu_units -= copies * job.cpu_units
+        self.memory_units -= copies * job.memory_units
+        for slot in slots:
+            self.gpu_slots[slot] -= copies * job.units_on(self.machine.gpu_type)
+        for name, amount in job.resources.items():
+            self.resources[name] = self.resources.get(name, 0) - copies * amount
+
+    def shortfall(self, job: Job, slots: Sequence[int]) -> str | None:
+        """Say what the job lacks on these slots, if anything."""
+        if job.cpu_units > self.cpu_units:
+            return f"needs {job.cpu_units} CPU units, {self.cpu_units} are free"
+        if job.memory_units > self.memory_units:
+            return f"needs {job.memory_units} memory units, {self.memory_units} are free"
+        for name, amount in job.resources.items():
+            if amount > (free := self.resources.get(name, 0)):
+                return f"needs {amount} of {name!r}, {free} are free"
+        units = job.units_on(self.machine.gpu_type)
+        for slot in slots:
+            if units > self.gpu_slots[slot]:
+                return f"needs {units} GPU units on slot {slot}, {self.gpu_slots[slot]} are free"
+        return None
+
+
+def slot_fault(job: Job, machine: Machine, slots: Sequence[int]) -> str | None:
+    """Say why these are not `gpu_count` distinct slots of the machine, if they are not."""
+    if len(slots) != job.gpu_count or len(set(slots)) != len(slots):
+        return f"needs {job.gpu_count} distinct slots, but has {list(slots)}"
+    if slots and not 0 <= min(slots) <= max(slots) < len(machine.gpu_slots):
+        return f"has slots {list(slots)}, but the machine has {len(machine.gpu_slots)} (from 0)"
+    return None
+
+
+def excluding_rule(job: Job, machine: Machine) -> str | None:
+    """The first rule that keeps the job off the machine however empty it is, if any.
+
+    One of "gpu_type", "selector", "taint" and "cordon".
+    """
+    if not job.accepts(machine.gpu_type):
+        return "gpu_type"
+    for label, allowed in job.selector.items():
+        if machine.labels.get(label) not in as_names(allowed):
+            return "selector"
+    if machine.taints and not set(machine.taints) <= set(job.tolerations):
+        return "taint"
+    return None if machine.schedulable else "cordon"
