@@ -1,1 +1,1 @@
-"""Placement heuristics on arrays."""
+"""fragpack's heuristics: arrays in, arrays out. Internal; programs should use `fragpack`."""

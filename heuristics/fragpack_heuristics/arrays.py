@@ -1,0 +1,32 @@
+"""Array types, and small array helpers."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+SlotIndices = NDArray[np.int8]
+
+NONE = -1
+"""Stands for "no machine", "no slot" or "no group" in an array of indices."""
+
+
+def group_rows(*columns: NDArray[np.generic]) -> tuple[Ints, Ints]:
+    """Number the distinct rows. Return each row's number, and each number's first row."""
+    count = len(columns[0])
+    if not count:
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    raw = np.hstack([np.ascontiguousarray(c).reshape(count, -1).view(np.uint8) for c in columns])
+    rows = raw.view(np.dtype((np.void, raw.shape[1]))).ravel()
+    _, first, number = np.unique(rows, return_index=True, return_inverse=True)
+    return number, first
+
+
+def rank_among_equals(values: Ints) -> Ints:
+    """For each value, how many equal ones come before it."""
+    order = np.argsort(values, kind="stable")
+    ordered = values[order]
+    rank = np.empty(len(values), np.int64)
+    rank[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
+    return rank

@@ -1,0 +1,3 @@
+from fragpack.cli import main
+
+main()

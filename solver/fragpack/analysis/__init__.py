@@ -1,0 +1,1 @@
+"""Questions about clusters, plans and methods."""

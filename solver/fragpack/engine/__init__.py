@@ -1,0 +1,1 @@
+"""Search: from an instance to a checked plan."""
