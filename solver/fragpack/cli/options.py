@@ -1,0 +1,62 @@
+"""Arguments and options that several commands share.
+
+Paths are text, because `-` stands for standard input or output and the readers explain a missing
+file. Values are checked by the library, so that both ways in give the same message.
+"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+# Repeated from the model, which takes too long to import for `--help`. A test keeps them equal.
+METHODS = ("auto", "greedy", "cpsat", "lookahead", "first-fit", "best-fit", "dot-product", "random")
+DEFAULT_TIME_LIMIT = 10.0
+
+InstancePath = Annotated[
+    str,
+    Argument(metavar="INSTANCE", help="An instance, as JSON or YAML; - is standard input."),
+]
+JobsPath = Annotated[
+    str | None,
+    Argument(metavar="[JOBS]", help="The batch, if INSTANCE holds only the cluster."),
+]
+JobsOption = Annotated[
+    str | None,
+    Option("--jobs", metavar="JOBS", help="The batch, if INSTANCE holds only the cluster."),
+]
+PlanPath = Annotated[str, Argument(metavar="PLAN", help="A plan for the instance.")]
+PlanOutput = Annotated[
+    str | None,
+    Option("--output", "-o", metavar="PLAN", help="Write the plan here; - is standard output."),
+]
+InstanceOutput = Annotated[
+    str,
+    Option(
+        "--output", "-o", metavar="INSTANCE", help="Write the instance here; - is standard output."
+    ),
+]
+Method = Annotated[
+    str, Option("--method", "-m", metavar="METHOD", help=f"One of {', '.join(METHODS)}.")
+]
+Methods = Annotated[
+    str, Option("--methods", metavar="M,M", help=f"Any of {', '.join(METHODS)}, with commas.")
+]
+TimeLimit = Annotated[
+    float, Option("--time-limit", "-t", metavar="SECONDS", help="Time for the whole command.")
+]
+Seed = Annotated[int, Option("--seed", metavar="N", help="Seeds every random choice.")]
+Workers = Annotated[
+    int | None,
+    Option("--workers", metavar="N", help="Threads to search on.  [default: one a core, up to 8]"),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
+Csv = Annotated[bool, Option("--csv", help="Print CSV in place of tables.")]
+Report = Annotated[
+    str | None,
+    Option("--report", metavar="HTML", help="Also write a self-contained page of the results."),
+]
+
+
+def comma_list(text: str) -> list[str]:
+    """The distinct items of `a,b,c`, in order."""
+    return list(dict.fromkeys(item for part in text.split(",") if (item := part.strip())))

@@ -1,0 +1,62 @@
+"""Rich consoles and tables that show names as they are: never as markup, and never cut short."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from fragpack.report.text import MISSING, number, printable
+
+Cell = str | float | Text | None
+
+# A pipe has no width, and programs that read it expect one row a line.
+_PIPE_WIDTH = 100_000
+
+
+def open_console(*, stderr: bool = False) -> Console:
+    """A console on standard output, for results, or on standard error, for progress."""
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else _PIPE_WIDTH
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[Cell]], *, left: Iterable[int] = (0,)
+) -> Table:
+    """A table whose `left` columns hold words and the others figures. None shows as a dash."""
+    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    words = set(left)
+    for at, title in enumerate(header):
+        result.add_column(plain(title), justify="left" if at in words else "right", overflow="fold")
+    for row in rows:
+        result.add_row(*map(plain, row))
+    return result
+
+
+def facts(rows: Iterable[tuple[str, Cell]]) -> Table:
+    """Labels on the left and their values beside them."""
+    result = Table.grid(padding=(0, 2))
+    result.add_column(style="bold", overflow="fold")
+    result.add_column(overflow="fold")
+    for label, value in rows:
+        result.add_row(plain(label), plain(value))
+    return result
+
+
+def plain(cell: Cell, style: str = "") -> Text:
+    """Text or a figure, safe to print."""
+    if isinstance(cell, Text):
+        return cell
+    if cell is None:
+        return Text(MISSING, style)
+    return Text(printable(cell) if isinstance(cell, str) else number(cell), style)
+
+
+def print_json(data: Any) -> None:
+    """Write plain data to standard output, for a program to read."""
+    print(json.dumps(data, indent=2, allow_nan=False))
