@@ -1,0 +1,70 @@
+"""The optimum of a tiny instance by trying every plan, judged by the checker alone."""
+
+from itertools import combinations
+
+from fragpack.checker import Cluster, objective_of
+from fragpack.model import Placement, Plan, Unplaced, costs
+from fragpack.model.room import excluding_rule
+
+
+def optimum(instance):
+    """The lowest total of any legal plan."""
+    return min(total for total, _ in legal_plans(instance))
+
+
+def legal_plans(instance):
+    """Every legal plan with its total. Of the orders that end alike, one stands for all."""
+    weights = costs.resolve_weights(instance)
+    rooms = Cluster(instance).rooms
+    for moves in _move_sequences(instance, rooms, [], set()):
+        for placements in _placements(instance.jobs, rooms):
+            plan = plan_of(instance, placements, moves)
+            cluster = Cluster(instance, plan)
+            if not cluster.violations:
+                yield objective_of(cluster, weights).total, plan
+
+
+def plan_of(instance, placements, moves=()):
+    """The plan that leaves the rest of the batch out."""
+    placed = {row.job for row in placements}
+    unplaced = [Unplaced(job=job.id) for job in instance.jobs if job.id not in placed]
+    return Plan(placements=placements, unplaced=unplaced, moves=list(moves))
+
+
+def _move_sequences(instance, rooms, moves, seen):
+    """Each set of moves that some order carries out. `rooms` show its outcome when it is given."""
+    outcome = frozenset((row.job, row.machine, *row.slots) for row in moves)
+    if outcome in seen:
+        return
+    seen.add(outcome)
+    yield moves
+    if len(moves) == instance.max_moves:
+        return
+    for job in instance.running:
+        if job.movable and all(row.job != job.id for row in moves):
+            rooms[job.machine].release(job, job.slots)
+            for move in _visit_spots(job, rooms):
+                if (move.machine, move.slots) != (job.machine, sorted(job.slots)):
+                    yield from _move_sequences(instance, rooms, [*moves, move], seen)
+            rooms[job.machine].take(job, job.slots)
+
+
+def _placements(jobs, rooms):
+    if not jobs:
+        yield []
+        return
+    yield from _placements(jobs[1:], rooms)
+    for placement in _visit_spots(jobs[0], rooms):
+        for rest in _placements(jobs[1:], rooms):
+            yield [placement, *rest]
+
+
+def _visit_spots(job, rooms):
+    """Put the job on each spot that has room for it, for as long as the caller looks."""
+    for name, room in rooms.items():
+        if excluding_rule(job, room.machine) is None:
+            for slots in combinations(range(len(room.gpu_slots)), job.gpu_count):
+                if room.shortfall(job, slots) is None:
+                    room.take(job, slots)
+                    yield Placement(job=job.id, machine=name, slots=list(slots))
+                    room.release(job, slots)

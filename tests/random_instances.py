@@ -1,0 +1,123 @@
+"""Seeded instances that use every feature, and are small enough for exhaustive search."""
+
+from itertools import combinations
+from random import Random
+
+from fragpack.model import COMPONENTS, Instance, Machine, RunningJob
+from fragpack.model.room import Room
+
+GPU_TYPES = ("A", "B")
+RACKS = ("r1", "r2")
+
+
+def tiny_instance(seed, groups=False, moves=False):
+    """Up to three machines and five jobs to decide on, optionally with groups and moves."""
+    rng = Random(f"{seed} {groups} {moves}")
+    names = ["g1", "g2"][: rng.randint(1, 2)] if groups else []
+    machines = _with_twins(rng, "m", rng.choice([2, 2, 3]), lambda: _machine(rng))
+    running = _running(rng, machines, names, movable=rng.randint(2, 3) if moves else 0)
+    batch_size = rng.randint(0, 2) if moves else rng.randint(3, 5)
+    jobs = _with_twins(rng, "j", batch_size, lambda: _job(rng, names))
+    members = [job.get("group") for job in (*jobs, *running)]
+    return Instance(
+        machines=machines,
+        jobs=jobs,
+        running=running,
+        groups=[_group(rng, name, members.count(name)) for name in names],
+        workload_types=None if rng.random() < 0.15 else _workload_types(rng),
+        incompatible_types=rng.choice(["skip", "stranded"]),
+        weights=_weights(rng),
+        now=10,
+        next_batch=rng.choice([None, 14, 22.5]),
+        max_moves=rng.choice([None, None, 1, 2]) if moves else None,
+    )
+
+
+def _with_twins(rng, prefix, count, draw):
+    """Records of which some are alike, since solvers merge those."""
+    records = []
+    for number in range(count):
+        record = records[-1] if records and rng.random() < 0.3 else draw()
+        records.append(record | {"id": f"{prefix}{number}"})
+    return records
+
+
+def _sometimes(rng, chance, **fields):
+    return {name: value for name, value in fields.items() if rng.random() < chance}
+
+
+def _machine(rng):
+    slots = rng.choice([[], [100], [100, 100], [100, 100], [100, 60], [80, 100, 100], [100] * 3])
+    return {
+        "cpu_units": rng.choice([6, 8, 12, 16]),
+        "memory_units": rng.choice([16, 24, 48]),
+        "gpu_slots": slots,
+        "gpu_type": rng.choice(GPU_TYPES) if slots else None,
+        **_sometimes(rng, 0.8, labels={"rack": rng.choice(RACKS)}),
+        **_sometimes(rng, 0.6, resources={"nic": 2}, activation_cost=rng.choice([0, 2.5, 30])),
+        **_sometimes(rng, 0.08, taints=["spot"], schedulable=False),
+    }
+
+
+def _demand(rng):
+    demand = {"cpu_units": rng.choice([0, 1, 2, 3, 5]), "memory_units": rng.choice([0, 4, 7, 12])}
+    if rng.random() < 0.15:
+        return demand
+    units = rng.choice([20, 30, 40, 50, 50, 70, 100, 100])
+    if rng.random() < 0.15:
+        units = rng.choice([{"A": units, "B": units // 2}, {"B": units}])
+    return demand | {
+        "gpu_units": units,
+        "gpu_count": rng.choice([1, 1, 1, 1, 2, 2, 3]),
+        **_sometimes(rng, 0.15, gpu_type=rng.choice(["A", "B", ["A", "B"]])),
+    }
+
+
+def _job(rng, groups):
+    return {
+        **_demand(rng),
+        **_sometimes(rng, 0.3, priority=rng.choice([0.5, 2, 3]), arrival=rng.choice([2, 7.5])),
+        **_sometimes(rng, 0.4, duration=rng.choice([3, 8]), deadline=rng.choice([12, 20, 30])),
+        **_sometimes(rng, 0.2, unserved_cost=rng.choice([0, 1, 7.25, 400]), resources={"nic": 1}),
+        **_sometimes(rng, 0.1, selector={"rack": rng.choice([*RACKS, list(RACKS)])}),
+        **_sometimes(rng, 0.4, tolerations=["spot"]),
+        **(_sometimes(rng, 0.75, group=rng.choice(groups)) if groups else {}),
+    }
+
+
+def _running(rng, machines, groups, movable):
+    """Jobs that fit where they run, though perhaps against a selector, taint or group."""
+    rooms = [Room.of(Machine(**machine)) for machine in machines]
+    running, wanted = [], movable + rng.randint(0, 2)
+    for _ in range(10 * wanted):
+        room = rng.choice(rooms)
+        fields = _job(rng, groups) | {"id": f"r{len(running)}", "machine": room.machine.id}
+        job = RunningJob(**fields)
+        choices = combinations(range(len(room.gpu_slots)), job.gpu_count)
+        spots = [list(slots) for slots in choices if room.shortfall(job, slots) is None]
+        sized = not job.gpu_count or job.units_on(room.machine.gpu_type)
+        if spots and sized and len(running) < wanted:
+            slots = rng.choice(spots)
+            room.take(job, slots)
+            moving = {"movable": len(running) < movable, "move_cost": rng.choice([0, 0.5, 1, 4])}
+            running.append(fields | moving | {"slots": slots})
+    return running
+
+
+def _group(rng, name, size):
+    return {
+        "id": name,
+        **_sometimes(rng, 0.7, min_placed=rng.randint(size // 2, size)),
+        **_sometimes(rng, 0.4, max_per_machine=rng.choice([1, 1, 2]), same_label="rack"),
+    }
+
+
+def _workload_types(rng):
+    shares = [rng.random() for _ in range(rng.choice([0, 1, 2, 3, 4, 5]))]
+    whole = sum(shares) / rng.choice([1, 0.8])
+    return [_demand(rng) | {"probability": share / whole} for share in shares]
+
+
+def _weights(rng):
+    given = rng.choice([0, 0.5, 1, 1])
+    return _sometimes(rng, given, **{n: rng.choice([0, 0.3, 1, 1, 2, 10]) for n in COMPONENTS})
