@@ -1,0 +1,1 @@
+"""Feeding a workload to a method batch by batch, and measuring what gets served."""

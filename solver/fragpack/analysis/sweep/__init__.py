@@ -1,0 +1,1 @@
+"""Many solves or replays, run side by side into one table."""
