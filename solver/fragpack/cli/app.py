@@ -1,18 +1,108 @@
 """The `fragpack` program: its commands, and how errors and warnings reach the terminal."""
 
+import gc
+import io
+import os
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from fragpack.cli import importing, kubernetes, operating, replaying, reporting, solving
+from fragpack.report.text import printable
+
+BAD_INPUT = 2
+# What a shell reports for a program that SIGINT or SIGPIPE ended.
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+_EXTRA_OF = {"jinja2": "report", "matplotlib": "report", "pandas": "pandas", "distributed": "dask"}
+
+
+class _Program(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            with _plain_errors(), _plain_warnings():
+                result = super().invoke(ctx)
+                sys.stdout.flush()
+                return result
+        except KeyboardInterrupt:
+            _fail("interrupted", INTERRUPTED)
+        except BrokenPipeError:
+            # Python flushes again as it exits, and would complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(BROKEN_PIPE) from None
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        from fragpack.model.errors import InputError
+
+        if not isinstance(error, InputError):
+            raise
+        _fail(str(error), BAD_INPUT)
+    except ModuleNotFoundError as error:
+        if (extra := _EXTRA_OF.get(error.name or "")) is None:
+            raise
+        _fail(f"this needs {error.name}: pip install 'fragpack[{extra}]'", BAD_INPUT)
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        _tell("warning", str(message))
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    _tell("error", message)
+    raise typer.Exit(status)
+
+
+def _tell(kind: str, message: str) -> None:
+    # Later lines are indented, so that a name cannot pass for a message of its own.
+    print(f"{kind}:", "\n  ".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"fragpack {version('fragpack')}")
+        raise typer.Exit
+
 
 app = typer.Typer(
-    help="Place GPU jobs on a cluster so that the most work is served and what stays free is useful.",
+    name="fragpack",
+    cls=_Program,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+
+
+@app.callback()
+def _program(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Place GPU jobs on a cluster, down to the slot, so that what stays free is still useful."""
+
+
 solving.register(app)
 operating.register(app)
 replaying.register(app)
@@ -22,12 +112,18 @@ kubernetes.register(app, importing.importers)
 
 
 def main() -> None:
+    _tune_process()
     try:
         app()
-    except ValueError as error:
-        from fragpack.model.errors import InputError
+    finally:
+        gc.freeze()  # Python's exit would otherwise search every record for cycles.
 
-        if not isinstance(error, InputError):
-            raise
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+
+def _tune_process() -> None:
+    """Settings that a program may choose for itself, and a library may not."""
+    # Records have no cycles, and the default threshold doubles the time to load a large file.
+    gc.set_threshold(200_000)
+    # Our arrays are too small to gain from BLAS threads, which spin on the search's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

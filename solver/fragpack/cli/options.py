@@ -4,6 +4,8 @@ Paths are text, because `-` stands for standard input or output and the readers 
 file. Values are checked by the library, so that both ways in give the same message.
 """
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -60,3 +62,35 @@ Report = Annotated[
 def comma_list(text: str) -> list[str]:
     """The distinct items of `a,b,c`, in order."""
     return list(dict.fromkeys(item for part in text.split(",") if (item := part.strip())))
+
+
+def require_outputs(
+    output: str | None = None, *, report: str | None = None, inputs: Iterable[str | None] = ()
+) -> None:
+    """Refuse before the work starts whatever would fail, or destroy an input, after it."""
+    from fragpack.formats.files import require_writable
+    from fragpack.model.errors import InputError
+    from fragpack.report.extra import require_report_extra
+
+    taken = {Path(path).resolve(): "an input" for path in inputs if path and Path(path).is_file()}
+    for path in (output, report):
+        if path is None:
+            continue
+        require_writable(path)
+        if role := taken.get(target := Path(path).resolve()):
+            raise InputError(f"{path}: cannot write: it is also {role}")
+        taken[target] = "the other output"
+    if report is not None:
+        require_report_extra()
+
+
+def title_of(path: str) -> str:
+    """What results call a file."""
+    return "standard input" if path == "-" else Path(path).stem
+
+
+def by_title(paths: Iterable[str]) -> dict[str, str]:
+    """Distinct files by their titles, or by their whole paths where two titles are the same."""
+    distinct = dict.fromkeys(paths)
+    titled = {title_of(path): path for path in distinct}
+    return titled if len(titled) == len(distinct) else {path: path for path in distinct}

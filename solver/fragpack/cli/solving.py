@@ -1,5 +1,206 @@
+"""The core commands: `solve`, `check` and `compare`."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
 import typer
+
+from fragpack.cli import options
+
+# Summing up and saving a plan take about as long as reading its instance did.
+_SAVING_PER_LOADING = 1.5
+
+WorkLimit = Annotated[
+    float | None,
+    typer.Option(
+        metavar="WORK",
+        help="Count work, in rough seconds, in place of time, so that the plan repeats exactly.",
+    ),
+]
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.command()(solve)
+    app.command()(check)
+    app.command()(compare)
+
+
+def solve(
+    instance_path: options.InstancePath,
+    jobs_path: options.JobsPath = None,
+    output: options.PlanOutput = None,
+    method: options.Method = "auto",
+    time_limit: options.TimeLimit = options.DEFAULT_TIME_LIMIT,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    gap_limit: Annotated[
+        float, typer.Option(metavar="SHARE", help="Stop at this gap: 0.01 is 1% of the total.")
+    ] = 0.0,
+    work_limit: WorkLimit = None,
+    future_load: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE",
+            help="For lookahead: GPU demand still to come, as a share of capacity.  "
+            "[default: enough to fill the cluster]",
+        ),
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="PLAN", help="A legal plan to improve on.")
+    ] = None,
+    as_json: options.Json = False,
+    report: options.Report = None,
+) -> None:
+    """Place a batch of jobs on a cluster.
+
+    Prints a summary; with `-o -` that goes to standard error. Ctrl-C ends the search and keeps
+    the best plan so far. A report is drawn after the time limit.
+    """
+    started = time.monotonic()
+    from fragpack.analysis.summary import summarize
+    from fragpack.engine.solve import solve_with
+    from fragpack.formats.native import load, load_plan, save
+    from fragpack.model.options import checked_options
+    from fragpack.report.console import open_console, print_json
+    from fragpack.report.progress import live_progress
+    from fragpack.report.terminal import print_plan
+
+    settings = checked_options(
+        method=method,
+        time_limit=time_limit,
+        seed=seed,
+        workers=workers,
+        gap_limit=gap_limit,
+        work_limit=work_limit,
+        future_load=future_load,
+    )
+    piped = _takes_standard_output(output, report, as_json=as_json)
+    options.require_outputs(output, report=report, inputs=(instance_path, jobs_path))
+    loading_from = time.monotonic()
+    instance = load(instance_path, jobs_path)
+    search_limit = max(0.0, time_limit - _SAVING_PER_LOADING * (time.monotonic() - loading_from))
+    settings = settings.model_copy(update={"time_limit": search_limit})
+    start_plan = None if start is None else load_plan(start)
+    with live_progress() as show:
+        plan = solve_with(instance, settings, started, start_plan, show)
+    if output is not None:
+        save(plan, output)
+    _warn(plan.warnings)
+    if as_json:
+        print_json(summarize(instance, plan).model_dump())
+    else:
+        print_plan(open_console(stderr=piped), instance, plan)
+    if report is not None:
+        from fragpack.report.page import write_report
+
+        write_report(report, instance, plan, title=options.title_of(jobs_path or instance_path))
+
+
+def check(
+    instance_path: options.InstancePath,
+    paths: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[JOBS] PLAN",
+            help="The plan; before it the batch, if INSTANCE holds only the cluster.",
+        ),
+    ],
+    jobs_path: options.JobsOption = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check a plan's rules and recompute its figures.
+
+    Exits with 1 if the plan breaks a rule or states a false figure.
+    """
+    from fragpack import checker
+    from fragpack.formats.native import load, load_plan
+    from fragpack.report.console import open_console, print_json
+    from fragpack.report.terminal import print_verdict
+
+    *batches, plan_path = paths if jobs_path is None else (jobs_path, *paths)
+    if len(batches) > 1:
+        raise typer.BadParameter("give one plan, and at most one file of jobs")
+    verdict = checker.check(load(instance_path, *batches), load_plan(plan_path))
+    if as_json:
+        print_json({"ok": bool(verdict), "feasible": verdict.feasible} | verdict.model_dump())
+    else:
+        print_verdict(open_console(), verdict)
+    if not verdict:
+        raise typer.Exit(1)
+
+
+def compare(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="INSTANCE...", help="Instances, as JSON or YAML.")
+    ],
+    methods: options.Methods = "first-fit,best-fit,greedy,auto",
+    time_limit: Annotated[
+        float,
+        typer.Option(
+            "--time-limit", "-t", metavar="SECONDS", help="Time for each method on each instance."
+        ),
+    ] = options.DEFAULT_TIME_LIMIT,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    work_limit: WorkLimit = None,
+    jobs_path: options.JobsOption = None,
+    as_json: options.Json = False,
+    as_csv: options.Csv = False,
+    report: options.Report = None,
+) -> None:
+    """Run several methods and show them side by side.
+
+    Each gap is the distance from the best bound that any of the methods proved.
+    """
+    from fragpack.analysis import compare as analysis
+    from fragpack.formats.csv_output import csv_text
+    from fragpack.formats.native import load
+    from fragpack.report.console import open_console, print_json
+    from fragpack.report.progress import live_progress
+    from fragpack.report.terminal import print_comparison
+
+    if as_json and as_csv:
+        raise typer.BadParameter("give --json or --csv, not both")
+    piped = _takes_standard_output(report, as_json=as_json or as_csv)
+    options.require_outputs(report=report, inputs=(*paths, jobs_path))
+    instances = {name: load(path, jobs_path) for name, path in options.by_title(paths).items()}
+    with live_progress() as show:
+        comparison = analysis.compare(
+            instances,
+            options.comma_list(methods),
+            time_limit,
+            seed=seed,
+            workers=workers,
+            work_limit=work_limit,
+            on_progress=lambda name, method, progress: show(progress, f"{name}, {method}"),
+        )
+    for name, plans in comparison.plans.items():
+        for method, plan in plans.items():
+            cut_short = ["interrupted, so the comparison ends here"]
+            notes = plan.warnings + (cut_short if plan.stop_reason == "interrupted" else [])
+            _warn([f"{name}, {method}: {note}" for note in notes])
+    if as_json:
+        print_json([row.model_dump() for row in comparison.rows])
+    elif as_csv:
+        print(csv_text(row.model_dump() for row in comparison.rows), end="")
+    else:
+        print_comparison(open_console(stderr=piped), comparison.rows)
+    if report is not None:
+        from fragpack.report.page import write_report
+
+        write_report(report, comparison)
+
+
+def _takes_standard_output(*paths: str | None, as_json: bool) -> bool:
+    """Whether a file goes to standard output, which the tables must then leave to it."""
+    piped = any(path in ("-", "/dev/stdout") for path in paths)
+    if piped and as_json:
+        raise typer.BadParameter("standard output cannot take both a file and --json or --csv")
+    return piped
+
+
+def _warn(messages: Sequence[str]) -> None:
+    for message in messages:
+        warnings.warn(message, stacklevel=2)

@@ -1,0 +1,129 @@
+"""What fills each slot after a plan: the data behind every map of a cluster."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fragpack.checker import Cluster
+from fragpack.model import Instance, Job, Machine, Plan, WorkloadType
+from fragpack.model.room import Room
+from fragpack.model.workload import workload_types_of
+
+
+class Fill(NamedTuple):
+    """The GPU units of one slot, by state. `lost` is its part of the fragmentation estimate."""
+
+    running: float
+    moved: float
+    placed: float
+    free: float
+    lost: float
+
+
+STATE_NAMES = {
+    "running": "running",
+    "moved": "moved",
+    "placed": "newly placed",
+    "free": "usefully free",
+    "lost": "lost",
+}
+# From Okabe and Ito's palette, which colour-blind readers can tell apart.
+STATE_COLOURS = {
+    "running": "#8593a3",
+    "moved": "#f0c419",
+    "placed": "#0072b2",
+    "free": "#bfe8da",
+    "lost": "#d55e00",
+}
+
+
+class Tenant(NamedTuple):
+    """A job on a machine: "running", "moved" or "placed"."""
+
+    job: Job
+    state: str
+    slots: list[int]
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    """One machine after a plan."""
+
+    machine: Machine
+    tenants: list[Tenant]
+    slots: list[Fill]
+    cpu_used: int
+    memory_used: int
+
+    @property
+    def cpu_share(self) -> float:
+        return self.cpu_used / (self.machine.cpu_units or 1)
+
+    @property
+    def memory_share(self) -> float:
+        return self.memory_used / (self.machine.memory_units or 1)
+
+
+def occupancy(instance: Instance, plan: Plan | None = None) -> list[Occupancy]:
+    """Every machine in file order, after a legal plan or as the cluster stands."""
+    cluster = Cluster(instance, plan).require_legal()
+    tenants = _tenants(cluster)
+    types, stranded = workload_types_of(instance), instance.incompatible_types == "stranded"
+    known: dict[tuple[object, ...], list[float]] = {}
+    machines = []
+    for room in cluster.rooms.values():
+        machine = room.machine
+        key = (machine.gpu_type, room.cpu_units, room.memory_units, *room.gpu_slots)
+        if key not in known:
+            known[key] = _lost_by_slot(room, types, stranded=stranded)
+        machines.append(
+            Occupancy(
+                machine,
+                tenants[machine.id],
+                _fills(room, tenants[machine.id], known[key]),
+                cpu_used=machine.cpu_units - room.cpu_units,
+                memory_used=machine.memory_units - room.memory_units,
+            )
+        )
+    return machines
+
+
+def _tenants(cluster: Cluster) -> dict[str, list[Tenant]]:
+    states = dict.fromkeys(cluster.placed, "placed") | dict.fromkeys(cluster.moved, "moved")
+    tenants = defaultdict(list)
+    for job in (*cluster.instance.running, *cluster.instance.jobs):
+        if job.id in cluster.spots:
+            machine, slots = cluster.spots[job.id]
+            tenants[machine].append(Tenant(job, states.get(job.id, "running"), slots))
+    return tenants
+
+
+def _fills(room: Room, tenants: Sequence[Tenant], lost: Sequence[float]) -> list[Fill]:
+    taken = [{"running": 0, "moved": 0, "placed": 0} for _ in room.gpu_slots]
+    for job, state, slots in tenants:
+        for slot in slots:
+            taken[slot][state] += job.units_on(room.machine.gpu_type)
+    return [
+        Fill(**held, free=max(0.0, free - loss), lost=loss)
+        for held, free, loss in zip(taken, room.gpu_slots, lost, strict=True)
+    ]
+
+
+def _lost_by_slot(room: Room, types: Sequence[WorkloadType], *, stranded: bool) -> list[float]:
+    """The machine's fragmentation estimate, split over the slots whose free units it counts."""
+    gpu_type, lost = room.machine.gpu_type, [0.0] * len(room.gpu_slots)
+    for kind in types if any(room.gpu_slots) else ():
+        if not (accepted := kind.accepts(gpu_type)) and not stranded:
+            continue
+        units = kind.units_on(gpu_type)
+        fits = (
+            accepted
+            and kind.cpu_units <= room.cpu_units
+            and kind.memory_units <= room.memory_units
+            and sum(free >= units for free in room.gpu_slots) >= kind.gpu_count
+        )
+        for slot, free in enumerate(room.gpu_slots):
+            if not fits or free < units:
+                lost[slot] += kind.probability * free
+    return lost

@@ -1,0 +1,82 @@
+"""The rows and sentences that the terminal and the page share."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fragpack.analysis.compare import Standing
+from fragpack.analysis.summary import Summary
+from fragpack.model import COMPONENTS, Objective, Plan, Weights
+from fragpack.report.text import number, percent
+
+_STOPS = {
+    "time_limit": "stopped at the time limit",
+    "work_limit": "stopped at the work limit",
+    "gap_limit": "stopped at the gap limit",
+    "interrupted": "interrupted",
+    "cancelled": "cancelled",
+    "failed": "part of the search failed",
+}
+
+
+class Reason(NamedTuple):
+    """The jobs that were left out for one reason, and the explanation for the first of them."""
+
+    reason: str
+    jobs: list[str]
+    detail: str
+
+
+def unplaced_by_reason(plan: Plan) -> list[Reason]:
+    """The most common reason first."""
+    groups = defaultdict(list)
+    for row in plan.unplaced:
+        groups[row.reason or "not given"].append(row)
+    reasons = (
+        Reason(reason, [row.job for row in rows], rows[0].detail) for reason, rows in groups.items()
+    )
+    return sorted(reasons, key=lambda reason: -len(reason.jobs))
+
+
+def outcome(summary: Summary) -> str:
+    """Such as "feasible; found by greedy (1.3 s)"."""
+    parts = [summary.status]
+    if summary.found_by:
+        parts.append(f"found by {summary.found_by}")
+    if stop := _STOPS.get(summary.stop_reason):
+        parts.append(stop)
+    return "; ".join(parts) + (f" ({summary.seconds:,.1f} s)" if summary.seconds else "")
+
+
+def component_rows(weights: Weights, *objectives: Objective) -> list[list[str]]:
+    """Each component's weight, its value in each objective, and its weighted value in the last."""
+    rows = []
+    for name in COMPONENTS:
+        weight, values = getattr(weights, name), [getattr(each, name) for each in objectives]
+        rows.append([name, *map(number, (weight, *values, weight * values[-1]))])
+    return rows
+
+
+def standing_cells(row: Standing) -> Sequence[str]:
+    return (
+        row.method,
+        number(row.placed),
+        percent(row.gpu_allocation),
+        number(row.machines_used),
+        number(row.fragmentation),
+        number(row.total),
+        percent(row.gap, 2),
+        f"{row.seconds:,.1f}",
+    )
+
+
+STANDING_HEADER = (
+    "Method",
+    "Placed",
+    "GPU",
+    "Machines",
+    "Fragmentation",
+    "Total",
+    "Gap",
+    "Seconds",
+)
