@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from fragpack.formats.files import MIB, StrPath, decode, read_bytes, require_size, source_name
-from fragpack.formats.validation import Location, path_text
 from fragpack.model.errors import InputError
+from fragpack.model.fields import Location, path_text
 
 MAX_JSON_BYTES = 4096 * MIB
 MAX_YAML_BYTES = 256 * MIB
@@ -32,7 +32,7 @@ def read_documents(path: StrPath) -> list[Any]:
     """
     source = source_name(path)
     text = decode(read_bytes(path, MAX_JSON_BYTES), source)
-    with _collector_paused():
+    with collector_paused():
         documents = _parse(text, path, source)
     return [document for document in documents if document is not None]
 
@@ -56,8 +56,8 @@ def _parse(text: str, path: StrPath, source: str) -> list[Any]:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
-    # Parsed data has no cycles, and looking for them takes longer than parsing a large file.
+def collector_paused() -> Iterator[None]:
+    """Parsed data has no cycles, and looking for them takes longer than parsing a large file."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -124,9 +124,8 @@ def _is_too_deep(document: Any) -> bool:
     level = [document]
     for _ in range(MAX_DEPTH + 1):
         # The members of every list and object of a level, without a loop in Python.
-        if not (level := gc.get_referents(*level)):
-            return False
-    return True
+        level = gc.get_referents(*level)
+    return bool(level)
 
 
 def _faults(value: Any, location: Location) -> Iterator[str]:

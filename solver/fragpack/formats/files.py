@@ -22,12 +22,15 @@ _BYTE_ORDER_MARKS = {
     "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
     "utf-8-sig": (codecs.BOM_UTF8,),
 }
-_STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 
 
 def source_name(path: StrPath) -> str:
     """How messages name a file."""
     return "standard input" if os.fspath(path) == "-" else os.fspath(path)
+
+
+def is_standard_output(path: StrPath) -> bool:
+    return os.fspath(path) in ("-", "/dev/stdout", "/dev/fd/1")
 
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
@@ -81,14 +84,14 @@ def _encoding_of(data: bytes) -> str:
     for encoding, marks in _BYTE_ORDER_MARKS.items():
         if data.startswith(marks):
             return encoding
-    zero_at = tuple(byte == 0 for byte in data[:2])
+    zero_at = data[:1] == b"\0", data[1:2] == b"\0"
     return {(False, True): "utf-16-le", (True, False): "utf-16-be"}.get(zero_at, "utf-8")
 
 
 def write_atomically(path: StrPath, content: str | bytes) -> None:
     """Replace the file in one step, making its folder if need be. `-` is standard output."""
     data = content.encode() if isinstance(content, str) else content
-    if os.fspath(path) in _STANDARD_OUTPUT:
+    if is_standard_output(path):
         _write_standard_output(data)
         return
     with _reporting_write_errors(path):
@@ -101,7 +104,7 @@ def write_atomically(path: StrPath, content: str | bytes) -> None:
 
 def require_writable(path: StrPath) -> None:
     """Raise now the error that writing the file would raise later. Nothing is created."""
-    if os.fspath(path) in _STANDARD_OUTPUT:
+    if is_standard_output(path):
         return
     with _reporting_write_errors(path):
         if fault := _write_fault(path):

@@ -1,26 +1,199 @@
 """Reading and writing instances and plans."""
 
 import json
-from pathlib import Path
+import warnings
+from dataclasses import dataclass
+from typing import Any
 
-from fragpack.formats.files import StrPath, write_atomically
-from fragpack.model import Instance, Plan
+from fragpack.formats.documents import collector_paused, has_yaml_suffix, read_documents
+from fragpack.formats.files import StrPath, source_name, write_atomically
+from fragpack.formats.validation import place_in, validate
+from fragpack.model import InputError, InputWarning, Instance, Plan
+from fragpack.model.fields import Location, Record
+
+FORMAT = 1
+
+_JOINED = ("jobs", "running", "groups")
+# Written first, and even where they have their default, so that records line up.
+_LEADING = (
+    "id",
+    "machine",
+    "slots",
+    "cpu_units",
+    "memory_units",
+    "gpu_slots",
+    "gpu_units",
+    "gpu_count",
+)
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+@dataclass
+class _File:
+    source: str
+    data: dict[str, Any]
 
 
 def load(path: StrPath, jobs: StrPath | None = None) -> Instance:
-    """Read an instance, or a cluster file and a file of jobs."""
-    data = json.loads(Path(path).read_bytes())
-    if jobs is not None:
-        data |= json.loads(Path(jobs).read_bytes())
-    return Instance.model_validate(data)
+    """Read an instance, or a cluster file and a file of jobs, as JSON or YAML.
+
+    `-` is standard input. Raises `InputError`, naming the file, the path in it and the cause.
+    """
+    if jobs is not None and source_name(path) == source_name(jobs):
+        raise InputError(f"{source_name(path)}: given as both the cluster and the jobs")
+    files = [_read(name) for name in (path, jobs) if name is not None]
+    for file in files:
+        if "placements" in file.data:
+            raise InputError(f"{file.source}: this is a plan, where an instance was expected")
+    data = files[0].data if jobs is None else _join(*files)
+    if set(data) <= set(Instance.model_fields):  # Otherwise a half may only be misspelt.
+        _require_both_halves(data, files)
+    with collector_paused():
+        return validate(Instance, data, lambda location: _place(location, files))
 
 
 def load_plan(path: StrPath) -> Plan:
-    """Read a plan."""
-    return Plan.model_validate_json(Path(path).read_bytes())
+    """Read a plan, as JSON or YAML. `-` is standard input."""
+    file = _read(path)
+    if "placements" not in file.data and not file.data.keys().isdisjoint(("machines", "jobs")):
+        raise InputError(f"{file.source}: this is an instance, where a plan was expected")
+    return validate(Plan, file.data, file.source)
 
 
 def save(record: Instance | Plan, path: StrPath) -> None:
-    """Write an instance or a plan atomically."""
-    data = record.model_dump(exclude_defaults=isinstance(record, Instance))
-    write_atomically(path, json.dumps({"format": 1} | data))
+    """Write an instance or a plan atomically: YAML if the name ends so, or else JSON."""
+    data = _instance_data(record) if isinstance(record, Instance) else _plan_data(record)
+    if has_yaml_suffix(path):
+        from fragpack.formats.yaml_text import yaml_text  # Late: PyYAML is slow to import.
+
+        write_atomically(path, yaml_text(data))
+    else:
+        write_atomically(path, _json_text(data))
+
+
+def json_schema(model_class: type[Instance | Plan]) -> dict[str, Any]:
+    """The JSON Schema of instance files or of plan files."""
+    schema = model_class.model_json_schema()
+    schema["properties"]["$schema"] = {"type": "string", "description": "For editors; not read."}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
+
+
+def _read(path: StrPath) -> _File:
+    source = source_name(path)
+    if source.lower().endswith((".csv", ".tsv", ".xlsx")):
+        raise InputError(f"{source}: a table; make an instance of it with `fragpack import csv`")
+    documents = read_documents(path)
+    if not documents:
+        raise InputError(f"{source}: the file is empty")
+    data = {"jobs": documents[0]} if isinstance(documents[0], list) else documents[0]
+    if not isinstance(data, dict):
+        raise InputError(f"{source}: expected a JSON or YAML object, and found plain text")
+    if "apiVersion" in data:
+        raise InputError(f"{source}: make an instance of this with `fragpack import kubernetes`")
+    if len(documents) > 1:
+        raise InputError(f"{source}: holds {len(documents)} documents, where one was expected")
+    _require_known_format(data.pop("format", FORMAT), source)
+    data.pop("$schema", None)
+    return _File(source, _without_nulls(data))
+
+
+def _require_known_format(number: Any, source: str) -> None:
+    if str(number) not in (str(FORMAT), str(float(FORMAT))):
+        advice = "; upgrade fragpack" if isinstance(number, int) and number > FORMAT else ""
+        raise InputError(f"{source}: format: this release reads {FORMAT}, not {number!r}{advice}")
+
+
+def _without_nulls(data: dict[str, Any]) -> dict[str, Any]:
+    """A null, such as a YAML key with nothing after it, is the same as leaving the key out.
+
+    Not so for an amount, where it may be a program's way to write NaN, and 0 would be a misreading.
+    """
+    kept = {key: value for key, value in data.items() if value is not None}
+    if data.get("jobs", ()) is None:
+        kept["jobs"] = []
+    for records in kept.values():
+        for index, record in enumerate(records if isinstance(records, list) else ()):
+            if isinstance(record, dict) and None in record.values():
+                records[index] = {
+                    key: value
+                    for key, value in record.items()
+                    if value is not None or key.endswith("_units")
+                }
+    return kept
+
+
+def _join(cluster: _File, batch: _File) -> dict[str, Any]:
+    if "machines" in cluster.data and "machines" in batch.data:
+        raise InputError(f"{batch.source}: has machines, which belong only in {cluster.source}")
+    data = cluster.data | batch.data
+    for key in (*_JOINED, "weights"):
+        first, second = cluster.data.get(key), batch.data.get(key)
+        if first is None or second is None:
+            continue
+        kind = dict if key == "weights" else list
+        for file in (cluster, batch):
+            if not isinstance(file.data[key], kind):
+                expected = "an object" if kind is dict else "a list"
+                raise InputError(f"{file.source}: {key}: expected {expected}")
+        data[key] = first | second if kind is dict else first + second
+    if cluster.data.get("jobs") and "jobs" in batch.data:
+        message = f"{cluster.source} has jobs too; the batch is those, then {batch.source}'s"
+        warnings.warn(message, InputWarning, stacklevel=3)
+    return data
+
+
+def _require_both_halves(data: dict[str, Any], files: list[_File]) -> None:
+    if "machines" not in data:
+        advice = "give the cluster's file (cluster_config.json) first, then the file of jobs"
+        raise InputError(f"{files[0].source}: the key 'machines' is missing; {advice}")
+    if "jobs" not in data:
+        advice = 'give a file of jobs after the cluster\'s, or add "jobs": []'
+        raise InputError(f"{files[-1].source}: the key 'jobs' is missing; {advice}")
+
+
+def _place(location: Location, files: list[_File]) -> str:
+    """The file and the path there of a place in the joined data."""
+    holders = [file for file in files if not location or location[0] in file.data] or files
+    if len(holders) == 1:
+        return place_in(holders[0].source, location)
+    cluster, batch = holders
+    match location:
+        case (str(key), int(index), *rest) if key in _JOINED:
+            if index < (skipped := len(cluster.data[key])):
+                return place_in(cluster.source, location)
+            return place_in(batch.source, (key, index - skipped, *rest))
+    return place_in(f"{cluster.source} and {batch.source}", location)
+
+
+def _instance_data(instance: Instance) -> dict[str, Any]:
+    data: dict[str, Any] = {"format": FORMAT} | instance.model_dump(exclude_defaults=True)
+    for key, records in instance:
+        if key in data and isinstance(records, list):
+            data[key] = list(map(_record_data, records, data[key]))
+    return data
+
+
+def _record_data(record: Record, changed: dict[str, Any]) -> dict[str, Any]:
+    fields = record.__dict__
+    data = {key: fields[key] for key in _LEADING if key in fields}
+    for key, value in changed.items():
+        data[key] = int(value) if isinstance(value, float) and value.is_integer() else value
+    if "movable" in record.model_fields_set:
+        data["movable"] = fields["movable"]  # Saying false pins the job when defragmenting.
+    return data
+
+
+def _plan_data(plan: Plan) -> dict[str, Any]:
+    return plan.model_dump() | {"weights": plan.weights.model_dump(exclude_none=True)}
+
+
+def _json_text(data: dict[str, Any]) -> str:
+    """JSON with one record a line, which suits readers, grep and diff."""
+    members = []
+    for key, value in data.items():
+        if value and isinstance(value, list):
+            records = ",\n    ".join(map(_encode, value))
+            members.append(f'  "{key}": [\n    {records}\n  ]')
+        else:
+            members.append(f'  "{key}": {_encode(value)}')
+    return "{\n" + ",\n".join(members) + "\n}\n"

@@ -7,8 +7,8 @@ from typing import Any, TypeVar, get_args
 from pydantic import AliasChoices, BaseModel, ValidationError
 
 from fragpack.model.errors import InputError, near_match
+from fragpack.model.fields import FieldError, Location, path_text
 
-Location = tuple[str | int, ...]
 _Model = TypeVar("_Model", bound=BaseModel)
 
 _MAX_SHOWN = 5
@@ -71,17 +71,10 @@ def place_in(source: str, location: Location) -> str:
     return f"{source}: {path_text(location)}" if location else source
 
 
-def path_text(location: Location) -> str:
-    """A path such as `jobs[3].cpu_units`."""
-    steps = (
-        f".{step}" if isinstance(step, str) and step.isidentifier() else f"[{step!r}]"
-        for step in location
-    )
-    return "".join(steps).removeprefix(".")
-
-
 def _explain(model_class: type[BaseModel], fault: Mapping[str, Any]) -> tuple[Location, str]:
     location = tuple(step for step in fault["loc"] if step not in _UNION_TAGS)
+    if isinstance(error := fault.get("ctx", {}).get("error"), FieldError):
+        return (*location, *error.location), error.cause
     if fault["type"] == "missing":
         return location[:-1], f"the key {location[-1]!r} is missing"
     if fault["type"] == "extra_forbidden":
@@ -107,7 +100,7 @@ def _keys_at(model_class: type[BaseModel], location: Sequence[str | int]) -> lis
     for step in location:
         if isinstance(step, str) and step in model_class.model_fields:
             model_class = _model_in(model_class.model_fields[step].annotation) or model_class
-    keys = []
+    keys: list[str] = []
     for name, field in model_class.model_fields.items():
         alias = field.validation_alias
         keys += map(str, alias.choices) if isinstance(alias, AliasChoices) else [name]

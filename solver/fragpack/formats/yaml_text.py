@@ -15,6 +15,7 @@ from fragpack.model.errors import InputError
 MAX_ALIASED_VALUES = 5_000_000
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -41,6 +42,30 @@ def parse_yaml(text: str, source: str, max_depth: int) -> list[Any]:
         raise InputError(f"{source}: {place}{cause}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{source}: not JSON or YAML: {str(error).splitlines()[0]}") from None
+
+
+def yaml_text(data: dict[str, Any]) -> str:
+    """YAML with one record a line."""
+    lines = []
+    for key, value in data.items():
+        if value and isinstance(value, list):
+            lines += [f"{key}:", *(f"  - {_one_line(record)}" for record in value)]
+        else:
+            lines.append(f"{key}: {_one_line(value)}")
+    return "\n".join(lines) + "\n"
+
+
+def _one_line(value: Any) -> str:
+    # In a list, so that a bare scalar gets no end-of-document mark.
+    text = yaml.dump(
+        [value],
+        Dumper=_Dumper,
+        default_flow_style=True,
+        sort_keys=False,
+        allow_unicode=True,
+        width=2**30,
+    )
+    return str(text).strip()[1:-1]
 
 
 class _Builder:

@@ -1,5 +1,6 @@
 """Limits, and the field types that every record is built from."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -12,15 +13,48 @@ MAX_WORKLOAD_TYPES = 10_000
 MAX_AMOUNT = 2**53
 MAX_NUMBER = 1e15
 
+Location = tuple[str | int, ...]
 
-def _not_boolean(value: Any) -> Any:
-    if value is True or value is False:
+
+def path_text(location: Location) -> str:
+    """A path such as `jobs[3].cpu_units`."""
+    steps = (
+        f".{step}" if isinstance(step, str) and step.isidentifier() else f"[{step!r}]"
+        for step in location
+    )
+    return "".join(steps).removeprefix(".")
+
+
+class FieldError(ValueError):
+    """A fault that only a whole model can see, and the field where it shows."""
+
+    def __init__(self, location: Location, cause: str) -> None:
+        super().__init__(location, cause)
+        self.location, self.cause = location, cause
+
+    def __str__(self) -> str:
+        return f"{path_text(self.location)}: {self.cause}"
+
+
+def _number(value: Any) -> Any:
+    if type(value) is int:
+        return value
+    if isinstance(value, bool):
         raise ValueError(f"expected a number, not {str(value).lower()}")
+    if isinstance(value, str) and not value.isdigit():
+        with suppress(ValueError):
+            return float(value)  # YAML's 1e3 and 0.50 arrive as text.
     return value
 
 
-_NUMERIC = BeforeValidator(_not_boolean)
+def _text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
 
+
+_NUMERIC = BeforeValidator(_number)
+
+# In YAML, people write a label's value `true` without quotes.
+LabelValue = Annotated[str, BeforeValidator(_text)]
 Name = Annotated[str, Field(min_length=1)]
 Amount = Annotated[int, Field(ge=0, le=MAX_AMOUNT), _NUMERIC]
 PositiveAmount = Annotated[int, Field(gt=0, le=MAX_AMOUNT), _NUMERIC]

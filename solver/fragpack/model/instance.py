@@ -14,6 +14,8 @@ from fragpack.model.fields import (
     MAX_WORKLOAD_TYPES,
     Amount,
     Cost,
+    FieldError,
+    Location,
     Record,
     Time,
 )
@@ -91,9 +93,11 @@ class Instance(Record):
     @model_validator(mode="after")
     def _hold_together(self) -> Self:
         if self.next_batch is not None and self.next_batch < self.now:
-            raise ValueError(f"next_batch: {self.next_batch:.15g} is before now ({self.now:.15g})")
+            cause = f"{self.next_batch:.15g} is before now ({self.now:.15g})"
+            raise FieldError(("next_batch",), cause)
         if (total := len(self.jobs) + len(self.running)) > MAX_JOBS:
-            raise ValueError(f"jobs: {total:,} with the running ones; the limit is {MAX_JOBS:,}")
+            cause = f"{total:,} with the running ones; the limit is {MAX_JOBS:,}"
+            raise FieldError(("jobs",), cause)
         _require_unique(machines=self.machines)
         _require_unique(jobs=self.jobs, running=self.running)
         _require_unique(groups=self.groups)
@@ -105,34 +109,46 @@ class Instance(Record):
         known = {group.id for group in self.groups}
         sizes: Counter[str] = Counter()
         for key, jobs in (("jobs", self.jobs), ("running", self.running)):
-            for job in jobs:
+            for index, job in enumerate(jobs):
                 if job.group is None:
                     continue
                 if job.group not in known:
                     hint = near_match(job.group, known)
-                    raise ValueError(f"{key}: job {job.id!r} has unknown group {job.group!r}{hint}")
+                    cause = f"job {job.id!r} has unknown group {job.group!r}{hint}"
+                    raise FieldError(_locate(key, jobs, index, "group"), cause)
                 sizes[job.group] += 1
         for index, group in enumerate(self.groups):
             if group.min_placed > sizes[group.id]:
-                raise ValueError(
-                    f"groups[{index}].min_placed: {group.min_placed} is more than the "
-                    f"{sizes[group.id]} jobs of group {group.id!r}"
+                raise FieldError(
+                    ("groups", index, "min_placed"),
+                    f"{group.min_placed} is more than the "
+                    f"{sizes[group.id]} jobs of group {group.id!r}",
                 )
 
     def _require_running_jobs_fit(self) -> None:
         rooms = {machine.id: Room.of(machine) for machine in self.machines} if self.running else {}
         for index, job in enumerate(self.running):
-            where = f"running[{index}]: job {job.id!r}"
-            if (room := rooms.get(job.machine)) is None:
-                hint = near_match(job.machine, rooms)
-                raise ValueError(f"{where} is on unknown machine {job.machine!r}{hint}")
-            if job.gpu_count and not job.units_on(gpu_type := room.machine.gpu_type):
-                raise ValueError(f"{where} has no gpu_units for its machine's type, {gpu_type!r}")
-            if fault := slot_fault(job, room.machine, job.slots):
-                raise ValueError(f"{where} on machine {job.machine!r} {fault}")
-            if fault := room.shortfall(job, job.slots):
-                raise ValueError(f"{where} overfills machine {job.machine!r}: it {fault}")
-            room.take(job, job.slots)
+            if fault := _running_fault(job, rooms):
+                raise FieldError(_locate("running", self.running, index), f"job {job.id!r} {fault}")
+            rooms[job.machine].take(job, job.slots)
+
+
+def _running_fault(job: RunningJob, rooms: dict[str, Room]) -> str | None:
+    if (room := rooms.get(job.machine)) is None:
+        return f"is on unknown machine {job.machine!r}{near_match(job.machine, rooms)}"
+    if job.gpu_count and not job.units_on(gpu_type := room.machine.gpu_type):
+        return f"has no gpu_units for its machine's type, {gpu_type!r}"
+    if fault := slot_fault(job, room.machine, job.slots):
+        return f"on machine {job.machine!r} {fault}"
+    if fault := room.shortfall(job, job.slots):
+        return f"overfills machine {job.machine!r}: it {fault}"
+    return None
+
+
+def _locate(key: str, records: Sequence[Record], index: int, *field: str) -> Location:
+    """The path of a record; only its list, where copies have shifted it from its place."""
+    shifted = any("count" in record.model_fields_set for record in records[: index + 1])
+    return (key,) if shifted else (key, index, *field)
 
 
 def _require_within_limit(count: int, info: ValidationInfo) -> None:
@@ -154,5 +170,5 @@ def _require_unique(**lists: Sequence[Machine | Job | Group]) -> None:
     for key, records in lists.items():
         for index, record in enumerate(records):
             if record.id in seen:
-                raise ValueError(f"{key}[{index}].id: duplicate id {record.id!r}")
+                raise FieldError(_locate(key, records, index, "id"), f"duplicate id {record.id!r}")
             seen.add(record.id)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from fragpack.model.fields import Amount, Cost, Name, PositiveAmount, Record, Time
+from fragpack.model.fields import Amount, Cost, LabelValue, Name, PositiveAmount, Record, Time
 
 # Tags keep a fault in one form from being reported once for each form. Error paths drop them.
 _GpuUnits = Annotated[
@@ -13,7 +13,7 @@ _GpuUnits = Annotated[
     Discriminator(lambda value: "<many>" if isinstance(value, dict) else "<one>"),
 ]
 _Names = Annotated[
-    Annotated[str, Tag("<one>")] | Annotated[list[str], Tag("<many>")],
+    Annotated[LabelValue, Tag("<one>")] | Annotated[list[LabelValue], Tag("<many>")],
     Discriminator(lambda value: "<many>" if isinstance(value, list | tuple | set) else "<one>"),
 ]
 
