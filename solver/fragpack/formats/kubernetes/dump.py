@@ -1,0 +1,181 @@
+"""Gathering the objects of one or more files, and the pods that their manifests would make."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from fragpack.formats.documents import read_documents
+from fragpack.formats.files import StrPath, source_name
+from fragpack.formats.kubernetes import api
+from fragpack.formats.kubernetes.notes import Notes
+from fragpack.model import InputError
+from fragpack.model.fields import MAX_JOBS
+
+_Kept = TypeVar("_Kept", bound=api.Object)
+
+_KINDS: dict[str, type[api.Object]] = {
+    "Node": api.Node,
+    "Pod": api.Pod,
+    "PodGroup": api.PodGroup,
+    "PriorityClass": api.PriorityClass,
+    "PersistentVolumeClaim": api.PersistentVolumeClaim,
+    "PersistentVolume": api.PersistentVolume,
+    **dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "Job"), api.Workload),
+}
+# What usually comes with a manifest, and neither makes pods nor restricts them.
+_IRRELEVANT = (
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "ConfigMap",
+    "Ingress",
+    "Namespace",
+    "NetworkPolicy",
+    "Role",
+    "RoleBinding",
+    "Secret",
+    "Service",
+    "ServiceAccount",
+)
+
+
+@dataclass
+class Dump:
+    """Objects by `namespace/name`, or by name where they have no namespace."""
+
+    source: str
+    nodes: dict[str, api.Node] = field(default_factory=dict)
+    pods: dict[str, api.Pod] = field(default_factory=dict)
+    pod_groups: dict[str, api.PodGroup] = field(default_factory=dict)
+    priority_classes: dict[str, api.PriorityClass] = field(default_factory=dict)
+    claims: dict[str, api.PersistentVolumeClaim] = field(default_factory=dict)
+    volumes: dict[str, api.PersistentVolume] = field(default_factory=dict)
+
+
+def read_dump(paths: Sequence[StrPath], notes: Notes) -> Dump:
+    dump = Dump(", ".join(map(source_name, paths)))
+    manifests: list[api.Pod | api.Workload] = []
+    for path in paths:
+        for found in _objects_in(path, notes):
+            match found:
+                case api.Pod() if found.submitted:
+                    _keep(dump.pods, found.id, found, notes)
+                case api.Pod() | api.Workload():
+                    manifests.append(found)
+                case api.Node():
+                    _keep(dump.nodes, found.metadata.name, found, notes)
+                case api.PodGroup():
+                    _keep(dump.pod_groups, found.id, found, notes)
+                case api.PriorityClass():
+                    _keep(dump.priority_classes, found.metadata.name, found, notes)
+                case api.PersistentVolumeClaim():
+                    _keep(dump.claims, found.id, found, notes)
+                case api.PersistentVolume():
+                    _keep(dump.volumes, found.metadata.name, found, notes)
+    if (total := len(dump.pods) + sum(map(_pod_count, manifests))) > MAX_JOBS:
+        raise InputError(f"{dump.source}: {total:,} pods with replicas; the limit is {MAX_JOBS:,}")
+    for manifest in manifests:
+        for pod in _pods_of(manifest, dump, notes):
+            _keep(dump.pods, pod.id, pod, notes)
+    return dump
+
+
+def _keep(known: dict[str, _Kept], key: str, found: _Kept, notes: Notes) -> None:
+    if known.setdefault(key, found) is not found:
+        notes.untidy(type(found).__name__, key, "given twice: the first counts")
+
+
+def _objects_in(path: StrPath, notes: Notes) -> Iterator[api.Object]:
+    source, documents = source_name(path), read_documents(path)
+    if not documents:
+        raise InputError(f"{source}: the file is empty")
+    for number, document in enumerate(documents, 1):
+        start = f"{source}: document {number}" if len(documents) > 1 else source
+        for place, kind, data in _unlisted(document, start, ""):
+            name = _text_at(data.get("metadata"), "name")
+            # Other projects reuse these names: Volcano has a Job, for one.
+            group = _text_at(data, "apiVersion").rpartition("/")[0]
+            if kind in _KINDS and ("." not in group or kind in ("PodGroup", "PriorityClass")):
+                yield _parsed(kind, data, f"{place} ({kind} {name})" if name else place)
+            elif kind not in _IRRELEVANT:
+                of = f"{kind}.{group}" if group else kind
+                notes.unmodelled("object", name or place, f"of kind {of}, which is not read")
+
+
+def _unlisted(data: Any, place: str, kind: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each object with its place and kind. The items of a `PodList` do not state theirs."""
+    if isinstance(data, list):
+        for index, item in enumerate(data):
+            yield from _unlisted(item, f"{place}: items[{index}]", kind)
+        return
+    kind = _text_at(data, "kind") or kind
+    if not kind or not isinstance(data, dict):
+        raise InputError(f"{place}: not a Kubernetes object, as it has no 'kind'")
+    if kind.endswith("List") and "items" in data:
+        yield from _unlisted(data["items"] or [], place, kind.removesuffix("List"))
+    else:
+        yield place, kind, data
+
+
+def _text_at(data: Any, key: str) -> str:
+    value = data.get(key) if isinstance(data, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+def _parsed(kind: str, data: dict[str, Any], place: str) -> api.Object:
+    found = api.parse(_KINDS[kind], {**data, "kind": kind}, place)
+    if not found.metadata.name and not found.metadata.generate_name:
+        raise InputError(f"{place}: metadata: the {kind} has no name")
+    return found
+
+
+def _pod_count(manifest: api.Pod | api.Workload) -> int:
+    """How many pods it would add at once."""
+    if isinstance(manifest, api.Pod):
+        return 1
+    spec = manifest.spec
+    if manifest.metadata.uid and not spec.suspend:
+        return 0
+    if manifest.kind != "Job":
+        return spec.replicas
+    return spec.parallelism if spec.completions is None else min(spec.parallelism, spec.completions)
+
+
+def _pods_of(manifest: api.Pod | api.Workload, dump: Dump, notes: Notes) -> Iterator[api.Pod]:
+    if isinstance(manifest, api.Pod):
+        name = manifest.metadata.name or next(_unused_names(manifest, dump))
+        metadata = manifest.metadata.model_copy(update={"name": name})
+        yield manifest.model_copy(update={"metadata": metadata})
+        return
+    if manifest.metadata.uid and not manifest.spec.suspend:
+        notes.untidy("workload", manifest.id, "with a uid, so already submitted: no pods are added")
+    if manifest.kind == "StatefulSet":
+        ordinals = itertools.count(manifest.spec.first_ordinal)
+        names: Iterator[str] = (f"{manifest.metadata.name}-{ordinal}" for ordinal in ordinals)
+    else:
+        names = _unused_names(manifest, dump)
+    for name in itertools.islice(names, _pod_count(manifest)):
+        yield _replica(manifest, name)
+
+
+def _unused_names(manifest: api.Object, dump: Dump) -> Iterator[str]:
+    metadata = manifest.metadata
+    stem = metadata.name or metadata.generate_name.removesuffix("-")
+    names = (f"{stem}-{number}" for number in itertools.count())
+    return (name for name in names if metadata.qualified(name) not in dump.pods)
+
+
+def _replica(workload: api.Workload, name: str) -> api.Pod:
+    template, changes = workload.spec.template, dict[str, Any]()
+    if node := template.spec.node_name:
+        # It has yet to find room there.
+        changes["node_name"] = ""
+        changes["node_selector"] = template.spec.node_selector | {api.NODE_NAME: node}
+    if claims := workload.spec.volume_claim_templates:
+        own = (api.Volume.model_construct(claim=f"{c.metadata.name}-{name}") for c in claims)
+        changes["volumes"] = (*template.spec.volumes, *own)
+    identity = {"name": name, "namespace": workload.metadata.namespace}
+    return api.Pod(
+        metadata=template.metadata.model_copy(update=identity),
+        spec=template.spec.model_copy(update=changes) if changes else template.spec,
+    )

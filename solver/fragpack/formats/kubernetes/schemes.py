@@ -1,0 +1,81 @@
+"""The ways in which a node hands out its GPUs, and the names that each of them uses."""
+
+from dataclasses import dataclass
+
+WHOLE_CARD = 1000
+
+NVIDIA_GPU = "nvidia.com/gpu"
+PLUGIN_RESOURCES = (NVIDIA_GPU, "nvidia.com/gpu.shared", "amd.com/gpu")
+OPEN_GPU_COUNT = "alibabacloud.com/gpu-count"
+OPEN_GPU_MILLI = "alibabacloud.com/gpu-milli"
+OPEN_GPU_MODEL = "alibabacloud.com/gpu-card-model"
+OPEN_GPU_INDEX = "alibabacloud.com/gpu-index"
+PRODUCT_LABELS = (
+    "nvidia.com/gpu.product",
+    OPEN_GPU_MODEL,
+    "cloud.google.com/gke-accelerator",
+    "karpenter.k8s.aws/instance-gpu-name",
+    "amd.com/gpu.product-name",
+)
+
+# Labels that an import gives to machines, for the export to read.
+SCHEME_LABEL = "fragpack/gpu-sharing"
+CARD_IDS_LABEL = "fragpack/gpu-ids"
+# Marks a pod whose node and cards a plan chose, which a later plan may therefore choose anew.
+PINNED_ANNOTATION = "fragpack/pinned-by-plan"
+
+PLUGIN = "device-plugin"
+KAI = "kai"
+OPEN_GPU_SHARE = "open-gpu-share"
+
+
+@dataclass(frozen=True)
+class VirtualGpus:
+    """HAMi, or Volcano's port of it: one design under two sets of names."""
+
+    name: str
+    count: str
+    memory: str
+    memory_percentage: str
+    cores: str
+    register: str
+    """The node annotation that lists the cards."""
+    columns: tuple[str, ...]
+    """The fields of a card there, as its JSON form names them."""
+    assignment: str
+    """The pod annotation that says what it holds of which card."""
+    use_cards: str
+    avoid_cards: str
+
+
+HAMI = VirtualGpus(
+    name="hami",
+    count=NVIDIA_GPU,
+    memory="nvidia.com/gpumem",
+    memory_percentage="nvidia.com/gpumem-percentage",
+    cores="nvidia.com/gpucores",
+    register="hami.io/node-nvidia-register",
+    columns=("id", "count", "devmem", "devcore", "type", "numa", "health", "index", "mode"),
+    assignment="hami.io/vgpu-devices-allocated",
+    use_cards="nvidia.com/use-gpuuuid",
+    avoid_cards="nvidia.com/nouse-gpuuuid",
+)
+VOLCANO = VirtualGpus(
+    name="volcano",
+    count="volcano.sh/vgpu-number",
+    memory="volcano.sh/vgpu-memory",
+    memory_percentage="volcano.sh/vgpu-memory-percentage",
+    cores="volcano.sh/vgpu-cores",
+    register="volcano.sh/node-vgpu-register",
+    columns=("id", "count", "devmem", "type", "health", "mode"),
+    assignment="volcano.sh/vgpu-ids-new",
+    use_cards="volcano.sh/vgpu-use-gpuuuid",
+    avoid_cards="volcano.sh/vgpu-nouse-gpuuuid",
+)
+VIRTUAL = {scheme.name: scheme for scheme in (HAMI, VOLCANO)}
+
+# These become slots and shares of slots; any other resource is counted by name.
+GPU_RESOURCES = frozenset(
+    {*PLUGIN_RESOURCES, OPEN_GPU_COUNT, OPEN_GPU_MILLI, "nvidia.com/priority"}
+    | {name for s in VIRTUAL.values() for name in (s.count, s.memory, s.memory_percentage, s.cores)}
+)
