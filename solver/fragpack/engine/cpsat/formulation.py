@@ -1,0 +1,47 @@
+"""The whole model: variables, constraints, objective and hint, put together."""
+
+from collections.abc import Callable, Iterator
+
+from ortools.sat.python.cp_model import CpModel
+
+from fragpack.engine.cpsat.constraints import Constraints
+from fragpack.engine.cpsat.hints import Hints
+from fragpack.engine.cpsat.objective import Objective
+from fragpack.engine.cpsat.size import orders_moves
+from fragpack.engine.cpsat.variables import Variables
+from fragpack_heuristics.problem import Layout, Problem, total
+
+
+class Formulation:
+    """The model of a problem, hinted with a legal layout."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.model = problem, CpModel()
+        self.variables = Variables(self.model, problem, ordered=orders_moves(problem))
+        self.objective = Objective(self.variables)
+
+    def build(self, start: Layout, should_stop: Callable[[], bool] = lambda: False) -> bool:
+        """Return whether the model was finished before `should_stop` said so."""
+        return not any(should_stop() for _ in self._build_in_steps(start))
+
+    def _build_in_steps(self, start: Layout) -> Iterator[None]:
+        variables, objective, groups = self.variables, self.objective, self.problem.groups
+        constraints, hints = Constraints(variables), Hints(variables, start)
+        for _ in range(self.problem.machine_count):
+            machine = variables.add_machine()
+            constraints.add_for_machine(machine)
+            objective.add_for_machine(machine)
+            hints.add_for_machine(machine)
+            yield
+        for estimate in objective.estimates:
+            hints.add_for_estimate(estimate)
+            yield
+        for index, group in variables.groups.items():
+            constraints.add_for_group(groups[index], group)
+            hints.add_for_group(groups[index], group)
+            yield
+        constraints.add_for_cluster()
+        hints.add_for_cluster()
+        yield
+        objective.minimise(total(self.problem, start))
+        yield
