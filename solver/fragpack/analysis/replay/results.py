@@ -94,7 +94,8 @@ class Replay(Record):
 
     def rows(self, table: Literal["samples", "sizes", "jobs"] = "samples") -> list[dict[str, Any]]:
         """One of the tables as flat rows, as `pandas.DataFrame` takes them."""
-        return [flat(record.model_dump()) for record in getattr(self, table)]
+        records = getattr(self, table)
+        return [flat(record.model_dump(exclude_none=table == "sizes")) for record in records]
 
     def to_csv(self, table: Literal["samples", "sizes", "jobs"] = "samples") -> str:
         return csv_text(self.rows(table))

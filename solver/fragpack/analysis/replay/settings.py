@@ -1,9 +1,12 @@
 """How a replay is to be run."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from fragpack.formats.validation import validate
+from fragpack.model import InputError
 from fragpack.model.fields import Record
 
 DEFAULT_BATCH_TIME_LIMIT = 1.0
@@ -23,15 +26,23 @@ class ReplaySettings(Record):
     defrag_every: _Period | None = None
     defrag_moves: Annotated[int, Field(ge=0)] | None = None
 
-    def conflict(self) -> str | None:
-        """Say which settings do not go together, if any."""
-        timed, windowed = self.mode == "timed", self.batch_window is not None
-        if windowed and self.batch_size is not None:
-            return "give a batch size or a batch window, not both"
-        if (self.shuffle or self.load) and (timed or windowed):
-            return "shuffle and load ignore arrival times: use fill mode and a batch size"
-        if (self.defrag_every is None) != (self.defrag_moves is None):
-            return "defragmenting takes both a period and a number of moves"
-        if self.defrag_every and not timed:
-            return "defragmenting takes timed mode: in fill mode jobs stay where they are put"
-        return None
+
+def checked_settings(given: Mapping[str, Any]) -> ReplaySettings:
+    """Build the settings, or raise an `InputError` that names the ones at fault."""
+    settings = validate(ReplaySettings, dict(given), "replay")
+    if conflict := _conflict(settings):
+        raise InputError(f"replay: {conflict}")
+    return settings
+
+
+def _conflict(settings: ReplaySettings) -> str | None:
+    timed, windowed = settings.mode == "timed", settings.batch_window is not None
+    if windowed and settings.batch_size is not None:
+        return "give a batch size or a batch window, not both"
+    if (settings.shuffle or settings.load) and (timed or windowed):
+        return "shuffle and load ignore arrival times: use fill mode and a batch size"
+    if (settings.defrag_every is None) != (settings.defrag_moves is None):
+        return "defragmenting takes both a period and a number of moves"
+    if settings.defrag_every and not timed:
+        return "defragmenting takes timed mode: in fill mode jobs stay where they are put"
+    return None
