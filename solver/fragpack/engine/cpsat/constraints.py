@@ -67,8 +67,11 @@ class Constraints:
 
     def _slots_suffice(self, machine: MachineVariables) -> None:
         capacities = self.problem.slots[machine.index].tolist()
-        for slot, capacity in enumerate(capacities):
-            self._fits(self.variables.slot_load(machine, slot), capacity, machine)
+        for slot in machine.single_slots:
+            self._fits(self.variables.slot_load(machine, slot), capacities[slot], machine)
+        for flow in machine.flows:
+            for leaving, entering in flow.balances():
+                self.model.add(leaving == entering)
         # Implied, but it prunes before any slot is chosen.
         self._fits(self.variables.gpu_load(machine), sum(capacities), machine)
 
@@ -82,7 +85,8 @@ class Constraints:
         for cut, shares in machine.shares.items():
             lots = machine.lots_by_cut[cut]
             wanted = [(machine.arrivals[at], self.variables.slot_count(at)) for at in lots]
-            self.model.add(summed(shares.values()) == weighted(wanted))
+            carried = [count for flow in machine.flows for count in flow.carrying(cut.units)]
+            self.model.add(summed([*shares.values(), *carried]) == weighted(wanted))
             if cut.slot_count > 1:
                 for share in shares.values():
                     self.model.add(share <= summed(machine.arrivals[at] for at in lots))

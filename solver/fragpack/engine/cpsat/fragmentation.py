@@ -8,6 +8,7 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -29,11 +30,12 @@ _MAX_LISTED_LEFTOVERS = 2**14
 
 
 class Band(NamedTuple):
-    """The leftovers of one slot that lie between two neighbouring thresholds."""
+    """Leftovers that no threshold tells apart."""
 
     least: int
     most: int
     chosen: IntVar
+    """How many slots have such a leftover: of a flow, or of one single slot."""
     excess: IntVar | None
     """How far above `least` the leftover is, if the band has room for that."""
 
@@ -57,13 +59,13 @@ class Fragmentation:
         self._variables, self._model, self.machine = variables, variables.model, machine
         self._problem = variables.problem
         capacities = self._problem.slots[machine.index].tolist()
-        loads = {s: variables.slot_load(machine, s) for s, size in enumerate(capacities) if size}
-        self.unit = math.gcd(*capacities, *(units for load in loads.values() for _, units in load))
-        self._loads = {r: variables.resource_load(machine, r) for r in (CPU, MEMORY)}
-        self._peaks = {resource: peak(load) for resource, load in self._loads.items()}
+        sizes = [variables.units(lot, machine.index) for lot, _ in machine.hosted()]
+        self.unit = math.gcd(*capacities, *sizes)
         self._capacity = sum(capacities) // self.unit
+        self._loads = {r: variables.resource_load(machine, r) for r in (CPU, MEMORY)}
         self.free = variables.integer(self._capacity)
         self.bands: dict[int, list[Band]] = {}
+        """Per single slot."""
         self.slivers: dict[int, IntVar] = {}
         """Per threshold, the free units of the slots that have less."""
         self.short: dict[tuple[int, int], IntVar] = {}
@@ -72,24 +74,34 @@ class Fragmentation:
         """Per threshold and count, whether fewer slots have that much."""
         self.losses: dict[Need, IntVar] = {}
 
-        leftovers = {s: self._leftovers(capacities[s], load) for s, load in loads.items()}
+    def linearise(self) -> list[tuple[IntVar, float]]:
+        """Add the helpers to the model. Return the estimate as variables and their weights."""
+        leftovers = {slot: self._leftovers(slot) for slot in self.machine.single_slots}
+        for flow in self.machine.flows:
+            leftovers |= dict.fromkeys(flow.slots, tuple(free // self.unit for free in flow.ends))
         weights, never_fits = self._needs(list(leftovers.values()))
         thresholds = sorted({need.units for need in weights} - {0})
-        for slot, load in loads.items():
-            self._band_slot(slot, load, leftovers[slot], thresholds)
+        for slot in self.machine.single_slots:
+            self._band_slot(slot, leftovers[slot], thresholds)
         self._count_free_units()
         self._count_slivers(thresholds)
         self._detect_shortages(sorted({limit for need in weights for limit in need.limits}))
         costs = [(self.free, never_fits)] + [(self._loss(n), w) for n, w in weights.items()]
-        self.costs = [(lost, weight * self.unit) for lost, weight in costs if lost is not None]
+        return [(lost, weight * self.unit) for lost, weight in costs if lost is not None]
 
-    def _leftovers(self, capacity: int, load: Terms) -> Sequence[int]:
+    @cached_property
+    def _all_bands(self) -> list[Band]:
+        ends = [(f // self.unit, n) for flow in self.machine.flows for f, n in flow.ends.items()]
+        singles = [band for bands in self.bands.values() for band in bands]
+        return singles + [Band(free, free, count, None) for free, count in ends]
+
+    def _leftovers(self, slot: int) -> Sequence[int]:
         """What the slot can have free, ascending; all amounts if those are too many to list."""
-        capacity //= self.unit
+        capacity = int(self._problem.slots[self.machine.index, slot]) // self.unit
         if capacity > _MAX_LISTED_LEFTOVERS:
             return range(capacity + 1)
         reached = 1 << capacity
-        for count, units in load:
+        for count, units in self._variables.slot_load(self.machine, slot):
             for _ in range(largest(count)):
                 reached |= reached >> units // self.unit
         return [free for free, bit in enumerate(reversed(f"{reached:b}")) if bit == "1"]
@@ -100,6 +112,7 @@ class Fragmentation:
         kind, free = self._problem.gpu_kind[index], self._problem.free[index].tolist()
         columns = (types.cpu, types.memory, types.units[:, kind], types.slot_count, types.weight)
         grains = {resource: grain(load) for resource, load in self._loads.items()}
+        peaks = {resource: peak(load) for resource, load in self._loads.items()}
         weights: dict[Need, float] = defaultdict(float)
         never_fits = types.weight[~types.accepts[:, kind]].sum() if types.stranded else 0.0
         rows = zip(*(column[types.accepts[:, kind]].tolist() for column in columns), strict=True)
@@ -113,14 +126,12 @@ class Fragmentation:
             limits = tuple(
                 (resource, limit - limit % grains[resource])
                 for resource, limit in spare.items()
-                if limit < self._peaks[resource]
+                if limit < peaks[resource]
             )
             weights[Need(min(enough) if units else 0, max(slot_count, 1), limits)] += weight
         return weights, float(never_fits)
 
-    def _band_slot(
-        self, slot: int, load: Terms, leftovers: Sequence[int], thresholds: list[int]
-    ) -> None:
+    def _band_slot(self, slot: int, leftovers: Sequence[int], thresholds: list[int]) -> None:
         starts = sorted({0, len(leftovers), *(bisect_left(leftovers, t) for t in thresholds)})
         bands = self.bands[slot] = []
         for start, end in pairwise(starts):
@@ -130,6 +141,7 @@ class Fragmentation:
                 excess = self._variables.integer(most - least)
                 self._model.add(excess <= (most - least) * chosen)
             bands.append(Band(least, most, chosen, excess))
+        load = self._variables.slot_load(self.machine, slot)
         self._model.add_exactly_one(band.chosen for band in bands)
         self._model.add(weighted(load, self.unit) + _leftover(bands) == leftovers[-1])
 
@@ -139,7 +151,7 @@ class Fragmentation:
 
     def _count_slivers(self, thresholds: list[int]) -> None:
         """Each sum builds on the one below; the last, over all bands, is all that is free."""
-        bands = [band for slot in self.bands.values() for band in slot]
+        bands = self._all_bands
         below: IntVar | int = 0
         for low, high in pairwise([0, *thresholds]):
             self.slivers[high] = self._variables.integer(self._capacity)
@@ -182,7 +194,7 @@ class Fragmentation:
     def _too_few(self, units: int, slot_count: int) -> IntVar:
         if (units, slot_count) not in self.too_few:
             too_few = self.too_few[units, slot_count] = self._variables.integer(1)
-            large = (b.chosen for slot in self.bands.values() for b in slot if b.least >= units)
+            large = (band.chosen for band in self._all_bands if band.least >= units)
             self._model.add(summed(large) + slot_count * too_few >= slot_count)
         return self.too_few[units, slot_count]
 

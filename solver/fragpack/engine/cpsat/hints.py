@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ortools.sat.python.cp_model import IntVar
 
+from fragpack.engine.cpsat.flows import Arc, SlotFlow
 from fragpack.engine.cpsat.fragmentation import Fragmentation
 from fragpack.engine.cpsat.symmetry import fullest_first
 from fragpack.engine.cpsat.variables import GroupVariables, MachineVariables, Variables
@@ -67,6 +68,21 @@ class Hints:
             taken = Counter(self._layout.slots[jobs].ravel().tolist())
             for slot, share in shares.items():
                 yield share, taken[slot]
+        for flow in machine.flows:
+            yield from self._flow(flow, machine.index)
+
+    def _flow(self, flow: SlotFlow, machine: int) -> _Values:
+        problem, jobs = self._variables.problem, self._layout.machine == machine
+        sizes = problem.units[problem.shape[jobs], problem.gpu_kind[machine]]
+        used: Counter[Arc] = Counter()
+        for slot in flow.slots:
+            free = flow.capacity
+            for units in sorted(sizes[(self._layout.slots[jobs] == slot).any(1)].tolist())[::-1]:
+                used[free, units] += 1
+                free -= units
+        leftovers = Counter(self._slots[machine, flow.slots].tolist())
+        yield from ((count, used[arc]) for arc, count in flow.arcs.items())
+        yield from ((count, leftovers[free]) for free, count in flow.ends.items())
 
     def _estimate(self, estimate: Fragmentation) -> _Values:
         index = estimate.machine.index

@@ -38,7 +38,7 @@ class Objective:
         self._costs.append((machine.active, problem.activation[index]))
         if problem.slots[index].any() and problem.estimator.at_stake[problem.gpu_kind[index]]:
             self.estimates.append(Fragmentation(self._variables, machine))
-            self._costs += self.estimates[-1].costs
+            self._costs += self.estimates[-1].linearise()
 
     def minimise(self, known_total: float) -> None:
         """Set the objective. A weight that alone outdoes `known_total` need not be any larger."""

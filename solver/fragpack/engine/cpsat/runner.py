@@ -59,6 +59,8 @@ def _solver(board: Board, seconds: float, workers: int) -> cp_model.CpSolver:
     parameters = solver.parameters
     parameters.random_seed = board.options.seed
     parameters.catch_sigint_signal = False
+    # Models here break their own symmetry, and looking for more can take a second unasked.
+    parameters.symmetry_level = 0
     # That presolve step adds coefficients in 32 bits and then proves false optima (OR-Tools 9.15).
     parameters.presolve_inclusion_work_limit = 0
     if board.repeatable:

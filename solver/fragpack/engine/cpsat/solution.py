@@ -1,5 +1,6 @@
 """From the solver's counts back to a layout."""
 
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -22,8 +23,10 @@ def read_layout(variables: Variables, value: Callable[[IntVar], int]) -> Layout 
         }
         for job in (job for lot in jobs.values() for job in lot):
             layout.set(job, machine.index, [])
+        flowing = [share for flow in machine.flows for share in flow.paths(value)]
         for cut, shares in machine.shares.items():
             undealt = {slot: value(share) for slot, share in shares.items()}
+            undealt |= Counter(slot for slot, units in flowing if units == cut.units)
             for at in machine.lots_by_cut[cut]:
                 for job in jobs[at]:
                     layout.set(job, machine.index, _deal(undealt, variables.slot_count(at)))

@@ -9,8 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from ortools.sat.python.cp_model import CpModel, IntVar, LinearExpr
 
+from fragpack.engine.cpsat.flows import SlotFlow, arcs_below
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.problem import Problem
+
+MAX_ARCS_PER_SLOT = 100
 
 Terms = list[tuple[IntVar, int]]
 
@@ -44,8 +47,11 @@ class MachineVariables:
     stays: dict[int, IntVar] = field(default_factory=dict)
     """Per movable job's lot that runs here, whether it keeps its spot."""
     lots_by_cut: dict[Cut, list[int]] = field(default_factory=lambda: defaultdict(list))
+    flows: list[SlotFlow] = field(default_factory=list)
+    single_slots: list[int] = field(default_factory=list)
+    """The slots that are in no flow."""
     shares: dict[Cut, dict[int, IntVar]] = field(default_factory=dict)
-    """Per cut and slot, the arrivals that take a share of it."""
+    """Per cut and single slot, the arrivals that take a share of it."""
 
     def hosted(self) -> list[tuple[int, IntVar]]:
         return [*self.arrivals.items(), *self.stays.items()]
@@ -90,16 +96,35 @@ class Variables:
                 machine.arrivals[at] = self.integer(most)
                 if cut := self._cut(at, machine.index):
                     machine.lots_by_cut[cut].append(at)
-        capacities = self.problem.slots[machine.index].tolist()
-        for cut, lots in machine.lots_by_cut.items():
-            jobs = sum(largest(machine.arrivals[at]) for at in lots)
-            machine.shares[cut] = {
-                slot: self.integer(min(jobs, capacity // cut.units))
-                for slot, capacity in enumerate(capacities)
-                if capacity >= cut.units
-            }
+        self._add_slots(machine)
         self.machines.append(machine)
         return machine
+
+    def _add_slots(self, machine: MachineVariables) -> None:
+        capacities = self.problem.slots[machine.index].tolist()
+        jobs = {
+            cut: sum(largest(machine.arrivals[at]) for at in lots)
+            for cut, lots in machine.lots_by_cut.items()
+        }
+        supply = {
+            cut.units: sum(largest(machine.arrivals[at]) * self.slot_count(at) for at in lots)
+            for cut, lots in machine.lots_by_cut.items()
+        }
+        # A flow cannot keep one job's shares apart, nor name the slots of a movable job.
+        anonymous = not machine.stays and all(cut == Cut(cut.units, 1, NONE) for cut in jobs)
+        for capacity in sorted(set(capacities) - {0}):
+            slots = [slot for slot, size in enumerate(capacities) if size == capacity]
+            limit = MAX_ARCS_PER_SLOT * len(slots)
+            if anonymous and (arcs := arcs_below(capacity, supply, limit)) is not None:
+                machine.flows.append(SlotFlow(self.model, slots, capacity, arcs))
+            else:
+                machine.single_slots += slots
+        for cut, most in jobs.items():
+            machine.shares[cut] = {
+                slot: self.integer(min(most, capacities[slot] // cut.units))
+                for slot in machine.single_slots
+                if capacities[slot] >= cut.units
+            }
 
     def units(self, lot: int, machine: int) -> int:
         return int(self.problem.units[self.lots[lot].shape, self.problem.gpu_kind[machine]])
