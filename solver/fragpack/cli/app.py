@@ -13,6 +13,7 @@ import typer
 from typer.core import TyperGroup
 
 from fragpack.cli import importing, kubernetes, operating, replaying, reporting, solving
+from fragpack.cli.usage import use_plain_usage
 from fragpack.report.text import printable
 
 BAD_INPUT = 2
@@ -109,6 +110,7 @@ replaying.register(app)
 reporting.register(app)
 importing.register(app)
 kubernetes.register(app, importing.importers)
+use_plain_usage(app)
 
 
 def main() -> None:

@@ -1,5 +1,41 @@
+"""The `report` command."""
+
+from typing import Annotated
+
 import typer
+
+from fragpack.cli import options
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.command()(report)
+
+
+def report(
+    instance_path: options.InstancePath,
+    plan_paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PLAN...", help="Plans for the instance; the best one leads."),
+    ],
+    output: Annotated[
+        str,
+        typer.Option(
+            "--output", "-o", metavar="HTML", help="Write the page here; - is standard output."
+        ),
+    ] = "report.html",
+    jobs_path: options.JobsOption = None,
+    title: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The page's heading.  [default: the instance's name]"),
+    ] = None,
+) -> None:
+    """Draw the cluster and its plans as one self-contained page."""
+    from fragpack.formats.native import load, load_plan
+    from fragpack.report.page import write_report
+
+    options.require_outputs(report=output, inputs=(instance_path, jobs_path, *plan_paths))
+    instance = load(instance_path, jobs_path)
+    plans = {name: load_plan(path) for name, path in options.by_title(plan_paths).items()}
+    write_report(
+        output, instance, plans, title=title or options.title_of(jobs_path or instance_path)
+    )

@@ -1,16 +1,45 @@
-"""Writing results as one self-contained page."""
+"""Results as one self-contained page, or as plots. Both need the `report` extra."""
 
-from fragpack.formats.files import StrPath
+from typing import TYPE_CHECKING
+
+from fragpack.formats.files import StrPath, require_writable, write_atomically
+from fragpack.report.extra import require_report_extra
+from fragpack.report.subjects import Result, subjects_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-def write_report(path: StrPath, *results: object, title: str | None = None) -> None:
-    """Write a page that works offline. Needs the `report` extra.
+def write_report(path: StrPath, *results: Result, title: str | None = None) -> None:
+    """Write a page that works offline. `results` is one of:
 
-    write_report("report.html", instance, plan, ...)   # also a defragmentation's plan
-    write_report("report.html", comparison)
-    write_report("report.html", replay, ...)
-    write_report("report.html", sweep)
-
-    A command first calls `cli.options.require_outputs(output, report=report)`.
+    - an instance, then its plans, one by one or as a mapping from names to plans;
+    - a comparison;
+    - one replay or several;
+    - a sweep.
     """
-    raise NotImplementedError
+    require_report_extra()
+    require_writable(path)
+    from fragpack.report.html import page_html
+
+    write_atomically(path, page_html(subjects_of(results), title))
+
+
+def plot(*results: Result) -> "dict[str, Figure]":
+    """The plots that `write_report` draws for the same results, as matplotlib figures by name.
+
+    Plans give "components", "progress" and "losses"; replays give "curves"; a sweep gives
+    "spread", and "curves" if it replayed. A plot with nothing to show is left out. Where there
+    are several instances, the instance comes first in the name: "small/progress".
+    """
+    require_report_extra()
+    from fragpack.report.plots.choice import plots_of
+
+    by_instance = {
+        name: plots for subject in subjects_of(results) for name, plots in plots_of(subject).items()
+    }
+    return {
+        f"{instance}/{name}" if len(by_instance) > 1 else name: figure
+        for instance, plots in by_instance.items()
+        for name, figure in plots.items()
+    }

@@ -1,0 +1,42 @@
+"""Help that shows arguments as the manual writes them."""
+
+from typing import Any
+
+import typer
+from typer.core import TyperArgument, TyperCommand
+
+
+class _Command(TyperCommand):
+    """Typer would add braces and Python's type names: `{INSTANCE} [[JOBS]]`, `<list[str]>`."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [*(_name(argument) for argument in self._arguments()), "[OPTIONS]"]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        arguments = self._arguments()
+        options = (param for param in self.get_params(ctx) if param not in arguments)
+        sections = {
+            "Arguments": [(_name(argument), argument.help or "") for argument in arguments],
+            "Options": [row for option in options if (row := option.get_help_record(ctx))],
+        }
+        for title, rows in sections.items():
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+    def _arguments(self) -> list[TyperArgument]:
+        return [param for param in self.params if isinstance(param, TyperArgument)]
+
+
+def _name(argument: TyperArgument) -> str:
+    name = argument.metavar or str(argument.name).upper()
+    return name if argument.required or name.startswith("[") else f"[{name}]"
+
+
+def use_plain_usage(app: typer.Typer) -> None:
+    """Apply to every command that is registered on the app or under it."""
+    for command in app.registered_commands:
+        command.cls = _Command
+    for group in app.registered_groups:
+        if group.typer_instance is not None:
+            use_plain_usage(group.typer_instance)

@@ -1,0 +1,82 @@
+"""The look that all plots share, set on each figure so that the user's own settings are kept."""
+
+import io
+import warnings
+from collections.abc import Iterable
+from itertools import cycle
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from fragpack.report.text import number, printable
+
+INK = "#1c2733"
+MUTED = "#5b6876"
+# Okabe and Ito's palette, which colour-blind readers can tell apart. Blue is for the best plan.
+BLUE, ORANGE, GREEN, GREY = "#0072b2", "#e69f00", "#009e73", "#8593a3"
+_OTHERS = (GREEN, "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#b8a600")
+_KNOWN = {"before": GREY, "greedy": ORANGE}
+_MAX_LABEL = 40
+_PAGE_FONT = "<style>text{font-family:system-ui,sans-serif!important}</style>"
+
+
+class Plot(Figure):
+    """A figure that shows in a notebook without pyplot."""
+
+    def svg(self) -> str:
+        text = io.StringIO()
+        settings = matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fragpack"})
+        with settings, warnings.catch_warnings():
+            # The reader's own fonts draw the text, so letters that ours lack do no harm.
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            self.savefig(text, format="svg", metadata={"Date": None})
+        return text.getvalue().replace("</svg>", f"{_PAGE_FONT}</svg>")
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
+
+
+def new_plot(
+    width: float, height: float, rows: int = 1, columns: int = 1
+) -> tuple[Plot, list[Axes]]:
+    plot = Plot(figsize=(width, height), layout="constrained")
+    panels = list(plot.subplots(rows, columns, squeeze=False).flat)
+    for axes in panels:
+        axes.spines[["top", "right", "left"]].set_visible(False)
+        axes.spines["bottom"].set_color("#c5ccd4")
+        axes.tick_params(length=0, labelsize=9, labelcolor=MUTED, pad=5)
+        axes.set_axisbelow(True)
+    return plot, panels
+
+
+def name_axis(axes: Axes, which: str, title: str, *, grid: bool = True) -> None:
+    """Give the "x" or "y" axis a title, which states its unit, and readable figures."""
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_label_text(title, fontsize=9, color=MUTED)
+    axis.set_major_formatter(FuncFormatter(lambda value, _: number(round(value, 9))))
+    axis.get_major_locator().set_params(nbins=5)  # type: ignore[call-arg]
+    if grid:
+        axis.grid(color="#e7ebef")
+
+
+def add_legend(plot: Plot, axes: Axes) -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    columns = 4 if max(map(len, labels), default=0) <= 16 else 2
+    plot.legend(
+        handles, labels, loc="outside upper center", ncols=columns, frameon=False, fontsize=9
+    )
+
+
+def label(name: str) -> str:
+    """A name that matplotlib neither reads as mathematics nor hides from a legend."""
+    text = printable(name)
+    if len(text) > _MAX_LABEL:
+        text = f"{text[: _MAX_LABEL // 2]}…{text[-_MAX_LABEL // 2 :]}"
+    return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def colours(names: Iterable[str], best: str | None = None) -> dict[str, str]:
+    others = cycle(_OTHERS if best else (BLUE, *_OTHERS))
+    return {name: BLUE if name == best else _KNOWN.get(name) or next(others) for name in names}

@@ -1,0 +1,71 @@
+"""Replays' curves by method: the mean over the seeds, in a band from the lowest to the highest."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fragpack.analysis.replay.results import Sample
+from fragpack.report.plots.canvas import Plot, add_legend, colours, label, name_axis, new_plot
+
+_Reading = Callable[[Sample], float]
+_POINTS = 400
+_ALLOCATION: dict[str, _Reading] = {"GPU allocation (% of capacity)": lambda s: 100 * s.allocation}
+_FILL: dict[str, _Reading] = {
+    "GPU demand left out (% of capacity)": lambda s: round(100 * (s.load - s.allocation), 6)
+}
+_TIMED: dict[str, _Reading] = {"Waiting (jobs)": lambda s: s.queued}
+_ALWAYS: dict[str, _Reading] = {
+    "Fragmentation (GPU units)": lambda s: s.fragmentation,
+    "In use (machines)": lambda s: s.machines_in_use,
+}
+
+
+def curves_plot(runs: Mapping[str, Sequence[Sequence[Sample]]]) -> Plot | None:
+    """`runs` has, for each method, the samples of each seed."""
+    runs = {name: kept for name, seeds in runs.items() if (kept := list(filter(None, seeds)))}
+    if not runs:
+        return None
+    last = next(iter(runs.values()))[0][-1]
+    x_title, x = _horizontal(last)
+    readings = _ALLOCATION | (_FILL if last.time is None else _TIMED) | _ALWAYS
+    plot, panels = new_plot(11.6, 6.4, rows=2, columns=2)
+    for axes, (y_title, y) in zip(panels, readings.items(), strict=True):
+        dashes = cycle(("-", "--", "-.", ":"))
+        for name, colour in colours(runs).items():
+            _draw(axes, runs[name], x, y, label(name), colour, next(dashes))
+        name_axis(axes, "x", x_title, grid=False)
+        name_axis(axes, "y", y_title)
+    add_legend(plot, panels[0])
+    return plot
+
+
+def _horizontal(last: Sample) -> tuple[str, _Reading]:
+    if last.time is not None:
+        return "Time (the instance's units)", lambda s: s.time or 0.0
+    if last.load:
+        return "GPU demand arrived (% of capacity)", lambda s: 100 * s.load
+    return "Arrived (jobs)", lambda s: s.arrived
+
+
+def _draw(
+    axes: Axes,
+    seeds: Sequence[Sequence[Sample]],
+    x: _Reading,
+    y: _Reading,
+    name: str,
+    colour: str,
+    dash: str,
+) -> None:
+    curves = [np.array([(x(sample), y(sample)) for sample in samples]).T for samples in seeds]
+    # Seeds are sampled at different places, and are compared only as far as all of them went.
+    end = min(xs[-1] for xs, _ in curves)
+    grid = np.unique(np.concatenate([xs[xs <= end] for xs, _ in curves]))
+    if len(curves) > 1 and len(grid) > _POINTS:
+        grid = np.linspace(grid[0], end, _POINTS)
+    values = np.array([np.interp(grid, xs, ys) for xs, ys in curves])
+    marker = "o" if len(grid) == 1 else None
+    axes.plot(grid, values.mean(0), color=colour, linestyle=dash, marker=marker, label=name)
+    if len(curves) > 1:
+        axes.fill_between(grid, values.min(0), values.max(0), color=colour, alpha=0.2, linewidth=0)

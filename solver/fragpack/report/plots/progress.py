@@ -1,0 +1,38 @@
+"""The best total and the bound while a search ran."""
+
+from fragpack.report.plots.canvas import (
+    BLUE,
+    INK,
+    ORANGE,
+    Plot,
+    add_legend,
+    name_axis,
+    new_plot,
+)
+from fragpack.report.review import GREEDY, Review
+
+
+def progress_plot(review: Review) -> Plot | None:
+    """None for a plan that was made in one pass."""
+    history = [step for step in review.plan.history if step.found_by != "none"]
+    if len({(step.total, step.lower_bound) for step in history}) < 2:
+        return None
+    plot, (axes,) = new_plot(5.8, 2.9)
+    if greedy := review.plans.get(GREEDY):
+        axes.axhline(greedy.objective.total, color=ORANGE, linestyle=":", label="greedy")
+    seconds, totals = [step.seconds for step in history], [step.total for step in history]
+    axes.step(
+        seconds, totals, "-o", where="post", color=BLUE, markevery=[-1], ms=4, label="best total"
+    )
+    proved = [(s.seconds, s.lower_bound, s.total) for s in history if s.lower_bound is not None]
+    if proved:
+        times, bounds, above = zip(*proved, strict=True)
+        axes.fill_between(times, bounds, above, step="post", color=BLUE, alpha=0.12, linewidth=0)
+        axes.step(
+            times, bounds, "--_", where="post", color=INK, lw=1, markevery=[-1], label="bound"
+        )
+    axes.set_xlim(left=0)
+    name_axis(axes, "x", "Time (seconds)", grid=False)
+    name_axis(axes, "y", "Total (weighted cost)")
+    add_legend(plot, axes)
+    return plot

@@ -1,0 +1,30 @@
+"""A sweep's final figures: the mean over the seeds, on a line from the lowest to the highest."""
+
+from collections.abc import Mapping
+
+from fragpack.analysis.sweep.results import Spread
+from fragpack.report.plots.canvas import INK, Plot, colours, label, name_axis, new_plot
+
+_PANELS = {
+    "allocation": ("GPU allocation (% of capacity)", 100),
+    "placed": ("Placed (jobs)", 1),
+    "fragmentation": ("Fragmentation (GPU units)", 1),
+}
+
+
+def spread_plot(variants: Mapping[str, Mapping[str, Spread]]) -> Plot | None:
+    variants = {name: figures for name, figures in variants.items() if figures}
+    if not variants:
+        return None
+    plot, panels = new_plot(11.6, 0.9 + 0.34 * len(variants), columns=len(_PANELS))
+    for axes, (figure, (title, scale)) in zip(panels, _PANELS.items(), strict=True):
+        for row, (name, colour) in enumerate(colours(variants).items()):
+            if spread := variants[name].get(figure):
+                ends = [scale * spread.min, scale * spread.max]
+                axes.plot(ends, [row, row], "-|", color=colour)
+                axes.plot(scale * spread.mean, row, "o", color=colour)
+        axes.set_ylim(len(variants) - 0.5, -0.5)
+        axes.set_yticks([])
+        name_axis(axes, "x", title)
+    panels[0].set_yticks(range(len(variants)), list(map(label, variants)), color=INK)
+    return plot

@@ -1,0 +1,93 @@
+"""Plans for one instance, made comparable: checked, scored alike, and set beside greedy's."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from fragpack.analysis.compare import best_bound
+from fragpack.analysis.inspection import Inspection, inspect
+from fragpack.analysis.summary import Summary, summarize
+from fragpack.checker import check
+from fragpack.engine.solve import solve
+from fragpack.model import InputError, InputWarning, Instance, Objective, Plan, Weights, costs
+from fragpack.model.plan import relative_gap
+
+BEFORE = "before"
+GREEDY = "greedy"
+
+
+@dataclass(frozen=True)
+class Review:
+    """The plans by name. `best` names the one that the report is about."""
+
+    title: str
+    instance: Instance
+    plans: dict[str, Plan]
+    best: str
+
+    @property
+    def plan(self) -> Plan:
+        return self.plans[self.best]
+
+    @cached_property
+    def summary(self) -> Summary:
+        """Of the best plan, with the best bound that any of the plans has."""
+        bound = best_bound(self.plans.values())
+        gap = relative_gap(self.plan.objective.total, bound)
+        return summarize(self.instance, self.plan).model_copy(
+            update={"lower_bound": bound, "gap": gap}
+        )
+
+    @cached_property
+    def states(self) -> dict[str, Plan | None]:
+        """The clusters worth a look: as it stands if anything runs, after greedy, and the best."""
+        before: dict[str, Plan | None] = {BEFORE: None} if self.instance.running else {}
+        return before | {
+            name: self.plans[name] for name in (GREEDY, self.best) if name in self.plans
+        }
+
+    @property
+    def objectives(self) -> dict[str, Objective]:
+        """Each plan's. Without a batch there is no greedy plan, and doing nothing stands in."""
+        before = {} if self.instance.jobs else {BEFORE: self.summary.objective_before}
+        return before | {name: plan.objective for name, plan in self.plans.items()}
+
+    @cached_property
+    def losses(self) -> dict[str, Inspection]:
+        return {name: inspect(self.instance, plan) for name, plan in self.states.items()}
+
+
+def review(title: str, instance: Instance, plans: Mapping[str, Plan]) -> Review:
+    """Raises `InputError` for a plan that is not legal. The first plan's weights score them all."""
+    if not plans:
+        raise InputError("a report on an instance needs at least one plan")
+    weights = Weights(**costs.resolve_weights(instance, next(iter(plans.values())).weights))
+    instance = instance.model_copy(update={"weights": weights})
+    scored = {
+        f"{name} (plan)" if name == BEFORE else name: _scored(name, instance, plan)
+        for name, plan in plans.items()
+    }
+    best = min(scored, key=lambda name: (scored[name].objective.total, scored[name].gap is None))
+    if instance.jobs and GREEDY not in scored and not any(map(_is_greedy, scored.values())):
+        scored = {GREEDY: solve(instance, "greedy")} | scored
+    return Review(title, instance, scored, best)
+
+
+def _is_greedy(plan: Plan) -> bool:
+    return plan.found_by == "greedy" and plan.stop_reason not in ("interrupted", "cancelled")
+
+
+def _scored(name: str, instance: Instance, plan: Plan) -> Plan:
+    verdict = check(instance, plan)
+    if verdict.violations:
+        raise InputError(f"{name}: not a legal plan for this instance: {verdict.violations[0]}")
+    update: dict[str, object] = {"objective": verdict.objective, "weights": verdict.weights}
+    stated = plan.weights.model_dump(exclude_none=True)
+    reweighted = not stated.items() <= verdict.weights.model_dump().items()
+    if reweighted or verdict.misstatements:
+        cause = "it was made with other weights" if reweighted else verdict.misstatements[0]
+        message = f"{name}: {cause}; showing recomputed figures, without its bound"
+        warnings.warn(message, InputWarning, stacklevel=2)
+        update |= {"status": "feasible", "lower_bound": None, "gap": None, "history": []}
+    return plan.model_copy(update=update)

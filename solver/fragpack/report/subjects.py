@@ -1,0 +1,42 @@
+"""Sorting out what a page or a set of plots is asked to show."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from fragpack.analysis.compare import Comparison
+from fragpack.analysis.replay.results import Replay
+from fragpack.analysis.sweep.results import Sweep
+from fragpack.model import Instance, Plan
+from fragpack.report.review import Review, review
+
+Result: TypeAlias = Instance | Plan | Mapping[str, Plan] | Comparison | Replay | Sweep
+Subject: TypeAlias = Review | Sweep | list[Replay]
+
+
+def subjects_of(results: Sequence[Result]) -> list[Subject]:
+    match results:
+        case [Instance() as instance, Mapping() as plans]:
+            return [review("", instance, plans)]
+        case [Instance() as instance, *rest] if all(isinstance(plan, Plan) for plan in rest):
+            return [review("", instance, _by_name(p for p in rest if isinstance(p, Plan)))]
+        case [Comparison() as comparison]:
+            return [
+                review(name, comparison.instances[name], plans)
+                for name, plans in comparison.plans.items()
+            ]
+        case [Sweep() as sweep]:
+            return [sweep]
+        case [_, *_] if all(isinstance(result, Replay) for result in results):
+            return [[result for result in results if isinstance(result, Replay)]]
+    given = ", ".join(type(result).__name__ for result in results) or "nothing"
+    raise TypeError(
+        f"expected an instance and its plans, a comparison, replays or a sweep; got {given}"
+    )
+
+
+def _by_name(plans: Iterable[Plan]) -> dict[str, Plan]:
+    named: dict[str, Plan] = {}
+    for number, plan in enumerate(plans, 1):
+        name = plan.found_by or "plan"
+        named[f"{name} {number}" if name in named else name] = plan
+    return named
