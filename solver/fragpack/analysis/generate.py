@@ -1,0 +1,228 @@
+"""Seeded synthetic instances, in thousandths of a core, MiB, thousandths of a GPU and seconds."""
+
+import math
+import random
+from collections.abc import Iterator
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
+
+from fragpack.formats.validation import validate
+from fragpack.model import InputError, Instance, Job, Machine, RunningJob, WorkloadType
+from fragpack.model.fields import MAX_JOBS, MAX_MACHINES, Cost, PositiveAmount, Record
+from fragpack.model.jobs import demand_fields
+from fragpack.model.room import Room
+
+_CORE = _SLOT = 1000
+_GIB = 1024
+_BATCH_INTERVAL = 1800
+_MEDIAN_DURATION = 3600
+_TRIES_TO_RUN = 30
+
+
+class _Hardware(NamedTuple):
+    gpu_type: str
+    gpus: int
+    cores: int
+    gib: int
+    share: float
+
+
+# Common server builds, and a mix in which most jobs are small and most GPU goes to large ones.
+_HARDWARE = (
+    _Hardware("A100", 8, 96, 768, 0.35),
+    _Hardware("H100", 8, 112, 1024, 0.15),
+    _Hardware("A100", 4, 48, 384, 0.15),
+    _Hardware("L4", 4, 48, 192, 0.15),
+    _Hardware("T4", 2, 32, 128, 0.20),
+)
+_FAST = ["A100", "H100"]
+_WORKLOAD = (
+    # name, probability, cores, GiB, GPU units, GPUs, GPU types
+    ("prepare", 0.06, 8, 32, 0, 0, None),
+    ("etl", 0.03, 24, 96, 0, 0, None),
+    ("notebook", 0.10, 2, 8, 150, 1, None),
+    ("embed", 0.11, 3, 12, 250, 1, None),
+    ("serve", 0.09, 4, 16, 350, 1, None),
+    ("serve", 0.12, 4, 24, 500, 1, None),
+    ("evaluate", 0.07, 6, 32, 600, 1, None),
+    ("render", 0.07, 8, 32, 800, 1, None),
+    ("tune", 0.19, 10, 48, 1000, 1, None),
+    ("tune", 0.06, 16, 96, 1000, 1, _FAST),
+    ("train", 0.05, 20, 128, 1000, 2, None),
+    ("train", 0.03, 40, 256, 1000, 4, _FAST),
+    ("pretrain", 0.02, 88, 640, 1000, 8, _FAST),
+)
+_Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Settings(Record):
+    machines: Annotated[int, Field(ge=1, le=MAX_MACHINES)]
+    load: Cost
+    running: _Share
+    deadlines: _Share
+    gangs: _Share
+    rack_size: PositiveAmount | None
+    arrival_span: Cost
+    seed: int
+
+
+def generate(
+    machines: int = 20,
+    *,
+    load: float = 0.9,
+    running: float = 0.0,
+    deadlines: float = 0.0,
+    gangs: float = 0.0,
+    rack_size: int | None = None,
+    arrival_span: float = 0.0,
+    seed: int = 0,
+) -> Instance:
+    """Make up a cluster and a batch. The same arguments give the same instance.
+
+    Args:
+        machines: how many machines, of a few common builds.
+        load: the GPU that the batch asks for, as a share of the cluster's.
+        running: the share of the cluster's GPU that scattered running jobs hold, if they fit.
+        deadlines: the share of jobs with a deadline. The next batch is then in half an hour.
+        gangs: the share of whole-GPU jobs that belong to all-or-nothing gangs of 2 to 8.
+        rack_size: machines to a rack. Half of the gangs must then stay within one.
+        arrival_span: the seconds over which jobs arrive, each with a duration, for a timed replay.
+        seed: seeds every random choice.
+    """
+    return _Generator(validate(_Settings, locals(), "generate")).instance()
+
+
+class _Generator:
+    def __init__(self, settings: _Settings) -> None:
+        self.settings = settings
+        self.random = random.Random(settings.seed)
+        self.machines = list(self._machines())
+        self.capacity = sum(sum(machine.gpu_slots) for machine in self.machines)
+        self.workload = _workload(self.machines)
+
+    def instance(self) -> Instance:
+        jobs, groups = self._batch()
+        return validate(
+            Instance,
+            {
+                "machines": self.machines,
+                "running": self._running(),
+                "jobs": jobs,
+                "groups": groups,
+                "workload_types": [kind for _, kind in self.workload],
+            }
+            | self._add_times(jobs),
+            "generate",
+        )
+
+    def _machines(self) -> Iterator[Machine]:
+        count, rack_size = self.settings.machines, self.settings.rack_size
+        builds = self.random.choices(_HARDWARE, [build.share for build in _HARDWARE], k=count)
+        for number, build in enumerate(sorted(builds, key=_HARDWARE.index)):
+            yield Machine(
+                id=f"{build.gpu_type.lower()}-{number:0{len(str(count - 1))}}",
+                cpu_units=build.cores * _CORE,
+                memory_units=build.gib * _GIB,
+                gpu_slots=[_SLOT] * build.gpus,
+                gpu_type=build.gpu_type,
+                labels={"rack": f"rack-{number // rack_size}"} if rack_size else {},
+            )
+
+    def _draw(self) -> tuple[str, WorkloadType]:
+        return self.random.choices(self.workload, [kind.probability for _, kind in self.workload])[
+            0
+        ]
+
+    def _batch(self) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+        jobs: list[dict[str, Any]] = []
+        groups: list[dict[str, Any]] = []
+        wanted = self.settings.load * self.capacity
+        mean_size = sum(kind.probability * kind.gpu_size for _, kind in self.workload)
+        if wanted / mean_size > MAX_JOBS:
+            raise InputError(f"generate: load: that is more than the limit of {MAX_JOBS:,} jobs")
+        whole = in_gangs = 0
+        while wanted > 0:
+            name, kind = self._draw()
+            size, fields = 1, demand_fields(kind)
+            if kind.gpu_units == _SLOT:
+                whole += 1
+                if in_gangs < self.settings.gangs * whole:
+                    size = self.random.choice((2, 2, 4, 4, 8))
+                    groups.append(self._gang(len(groups), size))
+                    fields["group"] = groups[-1]["id"]
+                    whole, in_gangs = whole + size - 1, in_gangs + size
+            jobs += [fields | {"id": f"{name}-{n}"} for n in range(len(jobs), len(jobs) + size)]
+            wanted -= size * kind.gpu_size
+        return jobs, groups
+
+    def _gang(self, number: int, size: int) -> dict[str, Any]:
+        label = "rack" if self.settings.rack_size and number % 2 == 0 else None
+        return {"id": f"gang-{number}", "min_placed": size, "same_label": label}
+
+    def _add_times(self, jobs: list[dict[str, Any]]) -> dict[str, float]:
+        """Give the jobs their times, and return the instance's own."""
+        now, share = self.settings.arrival_span, self.settings.deadlines
+        if not now and not share:
+            return {}
+        moments = sorted(math.floor(self.random.uniform(0, now)) for _ in jobs)
+        of_gang: dict[str, dict[str, float]] = {}
+        for job, arrival in zip(jobs, moments, strict=True):
+            duration = math.ceil(_MEDIAN_DURATION * self.random.lognormvariate(0, 1))
+            times: dict[str, float] = {"arrival": arrival, "duration": duration}
+            if self.random.random() < share:
+                times["deadline"] = arrival + duration + self.random.randrange(2 * _BATCH_INTERVAL)
+            job |= of_gang.setdefault(job["group"], times) if "group" in job else times
+        return {"now": now, "next_batch": now + _BATCH_INTERVAL} if share else {"now": now}
+
+    def _running(self) -> list[RunningJob]:
+        """Each job on a random machine with room: a cluster that nobody has tidied."""
+        rooms = [Room.of(machine) for machine in self.machines]
+        wanted = self.settings.running * self.capacity
+        running: list[RunningJob] = []
+        misses = 0
+        while wanted > 0 and misses < _TRIES_TO_RUN:
+            name, kind = self._draw()
+            job = Job(id=f"running-{name}-{len(running)}", **demand_fields(kind))
+            misses += 1
+            for room in self.random.choices(rooms, k=_TRIES_TO_RUN):
+                if (slots := _spot(job, room)) is not None:
+                    room.take(job, slots)
+                    running.append(
+                        RunningJob(
+                            id=job.id, **demand_fields(job), machine=room.machine.id, slots=slots
+                        )
+                    )
+                    wanted, misses = wanted - job.gpu_size, 0
+                    break
+        return running
+
+
+def _workload(machines: list[Machine]) -> list[tuple[str, WorkloadType]]:
+    """The kinds of job that this cluster can run, with probabilities that sum to 1."""
+    builds = {(m.gpu_type, len(m.gpu_slots)): Room.of(m) for m in machines}.values()
+    kept = []
+    for name, probability, cores, gib, units, count, types in _WORKLOAD:
+        job = Job(
+            id=name,
+            cpu_units=cores * _CORE,
+            memory_units=gib * _GIB,
+            gpu_units=units,
+            gpu_count=count,
+            gpu_type=types,
+        )
+        if any(_spot(job, room) is not None for room in builds):
+            kept.append((job, probability))
+    total = math.fsum(probability for _, probability in kept)
+    return [
+        (job.id, WorkloadType(**demand_fields(job), probability=round(probability / total, 6)))
+        for job, probability in kept
+    ]
+
+
+def _spot(job: Job, room: Room) -> list[int] | None:
+    """The first slots with room for the job, if the machine can take it."""
+    units = job.units_on(room.machine.gpu_type)
+    slots = [slot for slot, free in enumerate(room.gpu_slots) if free >= units][: job.gpu_count]
+    fits = len(slots) == job.gpu_count and not room.shortfall(job, slots)
+    return slots if fits and job.accepts(room.machine.gpu_type) else None

@@ -1,0 +1,181 @@
+"""The commands that make or describe files: `import openb`, `import csv`, `generate`, `schema`."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from fragpack.cli.options import InstanceOutput, Seed, require_outputs
+from fragpack.report.text import printable
+
+if TYPE_CHECKING:
+    from fragpack.model import Instance
+
+importers = typer.Typer(help="Turn other files into an instance.", no_args_is_help=True)
+
+
+def register(app: typer.Typer) -> None:
+    importers.command("csv")(import_csv)
+    importers.command("openb")(import_openb)
+    app.add_typer(importers, name="import")
+    app.command()(generate)
+    app.command()(schema)
+
+
+def _option(name: str, metavar: str, text: str) -> Any:
+    return Option(name, metavar=metavar, help=text)
+
+
+def import_csv(
+    machines: Annotated[
+        str, Argument(metavar="MACHINES", help="Columns: name, cpus, memory, gpus, gpu_type.")
+    ],
+    jobs: Annotated[
+        str | None,
+        Argument(
+            metavar="[JOBS]",
+            help="The same columns. Not needed if MACHINES is a workbook with a sheet 'jobs'.",
+        ),
+    ] = None,
+    output: InstanceOutput = "-",
+    running: Annotated[
+        str | None, _option("--running", "TABLE", "Running jobs: also a column machine.")
+    ] = None,
+    workload_types: Annotated[
+        str | None,
+        _option("--workload-types", "TABLE", "Expected jobs: also a column probability."),
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        _option(
+            "--column", "HEADER=MEANING", "Such as RAM=memory_gib or Owner=ignore. Repeatable."
+        ),
+    ] = None,
+    decimal: Annotated[
+        str | None, _option("--decimal", "MARK", "'.' or ',': decides what 1,024 means.")
+    ] = None,
+    now: Annotated[
+        str | None,
+        _option("--now", "TIME", "When the batch starts.  [default: the latest arrival]"),
+    ] = None,
+    next_batch: Annotated[
+        str | None, _option("--next-batch", "TIME", "When unplaced jobs get their next chance.")
+    ] = None,
+) -> None:
+    """Read tables of machines and jobs: CSV, TSV or xlsx (BOOK.xlsx:SHEET picks a sheet).
+
+    Prints how each column and unit was read.
+    """
+    from fragpack.formats.tables import import_tables
+
+    require_outputs(output, inputs=(machines, jobs, running, workload_types))
+    instance = import_tables(
+        machines,
+        jobs,
+        running,
+        workload_types,
+        columns=dict(map(_header_and_meaning, column or ())),
+        decimal=decimal,
+        account=lambda line: _say(line, output),
+        now=now,
+        next_batch=next_batch,
+    )
+    _write(instance, output)
+
+
+def _header_and_meaning(text: str) -> tuple[str, str]:
+    header, _, meaning = (part.strip() for part in text.rpartition("="))
+    if not header or not meaning:
+        raise typer.BadParameter(f"expected HEADER=MEANING, not {text!r}", param_hint="--column")
+    return header, meaning
+
+
+def import_openb(
+    nodes: Annotated[str, Argument(metavar="NODES", help="An openb_node_list_*.csv.")],
+    pods: Annotated[str, Argument(metavar="PODS", help="An openb_pod_list_*.csv.")],
+    output: InstanceOutput = "-",
+) -> None:
+    """Read Alibaba's 2023 GPU trace. Every pod is a job of the batch."""
+    from fragpack.formats import openb
+
+    require_outputs(output, inputs=(nodes, pods))
+    _write(openb.import_openb(nodes, pods), output)
+
+
+def generate(
+    output: InstanceOutput = "-",
+    machines: Annotated[int, _option("--machines", "N", "How many machines.")] = 20,
+    load: Annotated[
+        float, _option("--load", "SHARE", "The share of all GPU that the batch asks for.")
+    ] = 0.9,
+    running: Annotated[
+        float, _option("--running", "SHARE", "The share of all GPU that is already in use.")
+    ] = 0,
+    deadlines: Annotated[
+        float, _option("--deadlines", "SHARE", "The share of jobs with a deadline.")
+    ] = 0,
+    gangs: Annotated[
+        float, _option("--gangs", "SHARE", "The share of whole-GPU jobs that are in gangs.")
+    ] = 0,
+    rack_size: Annotated[
+        int | None, _option("--rack-size", "N", "Machines to a rack; half the gangs stay in one.")
+    ] = None,
+    arrival_span: Annotated[
+        float, _option("--arrival-span", "SECONDS", "Let jobs arrive over this time, and end.")
+    ] = 0,
+    seed: Seed = 0,
+) -> None:
+    """Make up a realistic cluster and batch. The same options give the same file."""
+    from fragpack.analysis.generate import generate
+
+    require_outputs(output)
+    instance = generate(
+        machines,
+        load=load,
+        running=running,
+        deadlines=deadlines,
+        gangs=gangs,
+        rack_size=rack_size,
+        arrival_span=arrival_span,
+        seed=seed,
+    )
+    _write(instance, output)
+
+
+def schema(
+    kind: Annotated[
+        str | None, Argument(metavar="[instance|plan]", help="Without it, both, in one object.")
+    ] = None,
+    output: Annotated[str, Option("--output", "-o", metavar="FILE", help="Write it here.")] = "-",
+) -> None:
+    """Print the JSON Schemas of instances and plans."""
+    from fragpack.formats.files import write_atomically
+    from fragpack.formats.native import json_schema
+    from fragpack.model import Instance, Plan
+
+    schemas = {"instance": json_schema(Instance), "plan": json_schema(Plan)}
+    if kind is not None and kind not in schemas:
+        raise typer.BadParameter(f"expected instance or plan, not {kind!r}")
+    write_atomically(output, json.dumps(schemas[kind] if kind else schemas, indent=2) + "\n")
+
+
+def _write(instance: "Instance", output: str) -> None:
+    from fragpack.formats.native import save
+
+    save(instance, output)
+    counts = {
+        "machine": len(instance.machines),
+        "GPU": sum(len(machine.gpu_slots) for machine in instance.machines),
+        "job": len(instance.jobs),
+    } | ({"running job": len(instance.running)} if instance.running else {})
+    sizes = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    _say(f"Wrote {sizes}" + ("" if output == "-" else f" to {output}"), output)
+
+
+def _say(line: str, output: str) -> None:
+    """Print to standard output, unless the instance goes there."""
+    from fragpack.formats.files import is_standard_output
+
+    print(printable(line), file=sys.stderr if is_standard_output(output) else sys.stdout)

@@ -1,0 +1,63 @@
+"""The account of how a table was read, for its author to check."""
+
+from fragpack.formats.tables.columns import BARE, CLOCK, DATE, Column
+from fragpack.formats.tables.reading import Reading
+from fragpack.formats.tables.vocabulary import BYTES, UNITS
+
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_BARE_UNITS = {
+    "cpus": "cores",
+    "gpus": "whole cards, or below 1 a share of one",
+    "gpu_share": "a share of each card",
+    **dict.fromkeys(("memory", "arrival", "duration", "deadline"), "no unit, so as it stands"),
+}
+_BASE_UNITS = {"cpus": "core", "gpus": "card", "gpu_share": "card", "probability": ""}
+
+
+def describe(reading: Reading) -> list[str]:
+    table = reading.table
+    title = f"{table.source}: {len(table.rows):,} rows of {reading.kind.replace('_', ' ')}"
+    if table.delimiter:
+        title += f", separated by {_DELIMITERS[table.delimiter]}"
+    if any(column.notation.decimal_mark == "," for column in reading.columns):
+        title += ", with decimal commas"
+    read = {column.index: _describe_column(column, reading.kind) for column in reading.columns}
+    width = max(map(len, table.header), default=0)
+    lines = [
+        f"  {header:<{width}}  ->  {read.get(index, 'not read')}"
+        for index, header in enumerate(table.header)
+        if header
+    ]
+    if reading.kind != "workload_types" and not reading.having("id"):
+        lines.append(f"  no names, so the rows are {reading.kind}-1, {reading.kind}-2, ...")
+    if not reading.having("gpus", "gpu_share", "gpu_units", "gpu_slots"):
+        lines.append("  no column of GPUs, so no row has any")
+    return [title, *lines]
+
+
+def _describe_column(column: Column, kind: str) -> str:
+    name, entry = column.meaning.name, column.meaning.entry
+    notes = list(dict.fromkeys(_describe_unit(name, unit) for unit in column.units))
+    if name == "gpus" and kind == "machines":
+        notes = ["cards"]
+    if blanks := column.values.count(None):
+        notes.append(f"{blanks:,} blank")
+    details = "; ".join(filter(None, notes))
+    return (f"{name} {entry!r}" if entry else name) + (f" ({details})" if details else "")
+
+
+def _describe_unit(name: str, unit: str) -> str:
+    if unit == BARE:
+        return _BARE_UNITS.get(name, "")
+    if unit in (DATE, CLOCK):
+        return "dates, in UTC unless they have a zone" if unit == DATE else "lengths of time"
+    factor = UNITS[name][unit]
+    if name != "memory":
+        return f"{unit} = {float(factor):g} {_BASE_UNITS.get(name, 's')}".strip()
+    if factor == BYTES["b"]:
+        return "bytes"
+    prefix = unit[0].upper()
+    power = "KMGTP".index(prefix) + 1
+    return (
+        f"{prefix}iB = 2^{10 * power} bytes" if "i" in unit else f"{prefix}B = 10^{3 * power} bytes"
+    )

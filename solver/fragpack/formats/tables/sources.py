@@ -1,0 +1,123 @@
+"""Getting a table from a text file, a workbook, records or a data frame."""
+
+import csv
+import io
+import itertools
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from fragpack.formats.files import MIB, StrPath, decode, read_bytes, source_name
+from fragpack.formats.tables.table import (
+    HEADER_SEARCH_ROWS,
+    KnowsColumn,
+    Row,
+    Table,
+    find_table,
+    header_score,
+    tidy,
+)
+from fragpack.formats.tables.workbook import read_sheet
+from fragpack.model import InputError
+
+MAX_TABLE_BYTES = 256 * MIB
+
+_DELIMITERS = ",;\t|"
+_SHEET_OF_WORKBOOK = re.compile(r"(?i)(.+\.xls[xm]):(.+)")
+
+
+def read_table(path: StrPath, knows: KnowsColumn, sheet_names: Sequence[str] = ()) -> Table:
+    """The table in a CSV, TSV or xlsx file. `BOOK.xlsx:NAME` is one sheet of a workbook."""
+    sheet = None
+    if (named := _SHEET_OF_WORKBOOK.fullmatch(os.fspath(path))) and not Path(path).exists():
+        path, sheet = named.groups()
+    source, data = source_name(path), read_bytes(path, MAX_TABLE_BYTES)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{source}: an old or encrypted Excel file; save it as xlsx or CSV")
+    if data.startswith(b"PK\x03\x04"):
+        title, rows = read_sheet(data, source, sheet, sheet_names, knows)
+        return find_table(f"{source}:{title}", rows, knows)
+    text = decode(data, source)
+    delimiter = max(_DELIMITERS, key=lambda mark: _best_header_score(text, mark, knows))
+    table = find_table(source, _text_rows(text, delimiter, source), knows, delimiter)
+    if not text.endswith(("\n", "\r")):
+        _require_whole_last_row(table)
+    return table
+
+
+def _split(text: str, delimiter: str, *, strict: bool = False) -> Iterator[Row]:
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    number = 1
+    for cells in reader:
+        yield number, [tidy(cell) for cell in cells]
+        number = reader.line_num + 1
+
+
+def _best_header_score(text: str, delimiter: str, knows: KnowsColumn) -> int:
+    best = 0
+    with suppress(csv.Error):
+        for _, cells in itertools.islice(_split(text[:MIB], delimiter), HEADER_SEARCH_ROWS):
+            best = max(best, header_score(cells, knows))
+    return best
+
+
+def _text_rows(text: str, delimiter: str, source: str) -> list[Row]:
+    # Only the strict reader notices an open quote, but it also refuses a space after a closed one.
+    text = re.sub(rf'" +(?=[{delimiter}\r\n]|\Z)', '"', text)
+    rows: list[Row] = []
+    try:
+        for row in _split(text, delimiter, strict=True):
+            rows.append(row)
+    except csv.Error as error:
+        line = rows[-1][0] + 1 if rows else 1
+        raise InputError(f"{source}: line {line}: a quote is out of place ({error})") from None
+    return rows
+
+
+def _require_whole_last_row(table: Table) -> None:
+    widths = [len(cells) for _, cells in table.rows]
+    if len(widths) > 1 and widths[-1] < len(table.header) <= min(widths[:-1]):
+        raise InputError(f"{table.place(-1)}: the row stops short; is the file truncated?")
+
+
+def table_of_records(records: Any, source: str) -> Table:
+    """A table from a pandas data frame, or from mappings or models."""
+    if hasattr(records, "itertuples"):
+        frame = records.reset_index() if any(records.index.names) else records
+        header, rows = list(frame.columns), list(frame.itertuples(index=False, name=None))
+    else:
+        mappings = _mappings(records, source)
+        header = list(dict.fromkeys(key for mapping in mappings for key in mapping))
+        rows = [[mapping.get(key) for key in header] for mapping in mappings]
+    numbered = [(number, list(map(_plain, row))) for number, row in enumerate(rows)]
+    filled = [row for row in numbered if any(cell is not None for cell in row[1])]
+    return Table(source, list(map(str, header)), filled, "record")
+
+
+def _mappings(records: Any, source: str) -> list[Mapping[str, Any]]:
+    if isinstance(records, Iterable) and not isinstance(records, str | Mapping):
+        mappings = [
+            record.model_dump(exclude_unset=True) if isinstance(record, BaseModel) else record
+            for record in records
+        ]
+        if all(isinstance(mapping, Mapping) for mapping in mappings):
+            return mappings
+    raise InputError(f"{source}: expected a data frame or a list of dictionaries")
+
+
+def _plain(cell: Any) -> Any:
+    """A NumPy or pandas value as Python's own, with None for their kinds of missing."""
+    if hasattr(cell, "tolist"):
+        cell = cell.tolist()
+    if type(cell).__name__ in ("NAType", "NaTType") or (
+        isinstance(cell, float) and math.isnan(cell)
+    ):
+        return None
+    return tidy(cell)

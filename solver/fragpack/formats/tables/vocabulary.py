@@ -1,0 +1,160 @@
+"""The columns that each kind of table may have, their other names, and their units."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from fragpack.formats.tables.table import column_key
+
+
+def _units(*groups: tuple[str, int | Fraction]) -> dict[str, int | Fraction]:
+    return {name: factor for names, factor in groups for name in names.split()}
+
+
+CORES = _units(("core cores cpu cpus vcpu vcpus", 1), ("m milli millicores", Fraction(1, 1000)))
+SHARES = _units(("% percent pct", Fraction(1, 100)))
+CARDS = SHARES | _units(("x gpu gpus", 1), ("m milli", Fraction(1, 1000)))
+BYTES = _units(
+    ("b byte bytes", 1),
+    *((f"{prefix} {prefix}b", 1000**power) for power, prefix in enumerate("kmgtp", 1)),
+    *((f"{prefix}i {prefix}ib", 1024**power) for power, prefix in enumerate("kmgtp", 1)),
+)
+SECONDS = _units(
+    ("s sec secs second seconds", 1),
+    ("m min mins minute minutes", 60),
+    ("h hr hrs hour hours", 3600),
+    ("d day days", 86400),
+)
+UNITS = {
+    "cpus": CORES,
+    "memory": BYTES,
+    "gpus": CARDS,
+    "gpu_share": CARDS,
+    "probability": SHARES,
+    **dict.fromkeys(("arrival", "duration", "deadline"), SECONDS),
+}
+
+# Each meaning, and the other headers that have it. Where two columns name a record, the first wins.
+_AMOUNTS = {
+    "cpus": "cpu cores vcpu vcpus cpu_cores cpu_count",
+    "memory": "mem ram",
+    "gpus": "gpu gpu_count cards accelerators",
+    "cpu_units": "",
+    "memory_units": "",
+}
+_GPU_TYPE = "gpu_types gpu_model gpu_product gpu_name gpu_spec card_type accelerator_type"
+_DEMAND = _AMOUNTS | {"gpu_type": _GPU_TYPE, "gpu_share": "gpu_fraction", "gpu_units": ""}
+_COPIES = {"count": "copies quantity qty replicas", "resources": ""}
+_JOB = (
+    _DEMAND
+    | _COPIES
+    | {
+        "id": "job_id name job job_name pod pod_name task workload",
+        "priority": "prio",
+        "arrival": "arrival_time submitted submit_time creation_time",
+        "duration": "runtime run_time walltime",
+        "deadline": "due due_date",
+        "unserved_cost": "",
+        "selector": "node_selector",
+        "tolerations": "",
+        "group": "",
+        "gang": "",
+    }
+)
+_HOST = "machine node host server machine_name node_name host_name server_name machine_id node_id"
+MEANINGS = {
+    "machines": _AMOUNTS
+    | _COPIES
+    | {
+        "id": f"name {_HOST} sn",
+        "gpu_type": f"{_GPU_TYPE} model",
+        "gpu_slots": "",
+        "cpu_free": "",
+        "memory_free": "",
+        "activation_cost": "",
+        "schedulable": "",
+        "cordoned": "unschedulable",
+        "labels": "",
+        "taints": "",
+    },
+    "jobs": _JOB,
+    "running": _JOB
+    | {
+        "machine": _HOST,
+        "slots": "slot gpu_ids gpu_index gpu_indices",
+        "movable": "",
+        "move_cost": "",
+    },
+    "workload_types": _DEMAND | {"probability": "prob share frequency weight", "name": "id type"},
+}
+SHEET_NAMES = {
+    "machines": ("machines", "nodes", "cluster", "hosts", "servers"),
+    "jobs": ("jobs", "batch", "pending", "queue", "pods"),
+    "running": ("running", "running_jobs"),
+    "workload_types": ("workload_types", "workloads"),
+}
+IGNORE = "ignore"
+
+_FILLER = re.compile(
+    r"^(num|number|no|n|total|requested)_(of_)?|^of_|_(requests?|requested|in)(?=_|$)"
+)
+_ENTRY = re.compile(r"(?i)(label|selector|resource)s?\s*[:.]\s*(.+)")
+_ENTRY_FIELDS = {"label": "labels", "selector": "selector", "resource": "resources"}
+_USUAL_LABELS = ("rack", "zone")
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What a column holds; the unit in its header; and its key, if it is one entry of a map."""
+
+    name: str
+    unit: str = ""
+    entry: str = ""
+    rank: int = 0
+
+
+class Vocabulary:
+    """The meaning of headers in one kind of table, after the user's own renaming."""
+
+    def __init__(self, kind: str, renamed: Mapping[str, str]) -> None:
+        self.kind = kind
+        self._renamed = {column_key(header): name for header, name in renamed.items()}
+        self._names = {
+            header.replace("_", ""): (name, rank)
+            for name, others in MEANINGS[kind].items()
+            for rank, header in enumerate([name, *others.split()])
+        }
+
+    def knows(self, header: str) -> bool:
+        return self.meaning(header) is not None
+
+    def meaning(self, header: str) -> Meaning | None:
+        name = self._renamed.get(column_key(header))
+        if name == IGNORE:
+            return Meaning(IGNORE)
+        if name is not None and (meaning := self._usual_meaning(name)):
+            return Meaning(meaning.name, meaning.unit, meaning.entry, rank=-1)
+        return self._usual_meaning(header)
+
+    def _usual_meaning(self, header: str) -> Meaning | None:
+        if (entry := _ENTRY.fullmatch(header)) and (
+            name := _ENTRY_FIELDS[entry[1].lower()]
+        ) in MEANINGS[self.kind]:
+            return Meaning(name, entry=entry[2])
+        key = _FILLER.sub("", column_key(header))
+        if key in _USUAL_LABELS and self.kind == "machines":
+            return Meaning("labels", entry=key)
+        if known := self._names.get(key.replace("_", "")):
+            return Meaning(known[0], rank=known[1])
+        return self._with_unit(key)
+
+    def _with_unit(self, key: str) -> Meaning | None:
+        squeezed = key.replace("_", "")
+        for end in range(min(len(squeezed), 20), 0, -1):
+            name, rank = self._names.get(squeezed[:end], ("", 0))
+            if (unit := squeezed[end:]) in UNITS.get(name, ()):
+                # gpu_milli and gpu_percent say how much of each card, beside a number of cards.
+                is_share = name == "gpus" and CARDS[unit] != 1 and self.kind != "machines"
+                return Meaning("gpu_share" if is_share else name, unit, rank=rank)
+        return None
