@@ -1,0 +1,129 @@
+"""The `defrag` command."""
+
+import shlex
+import time
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fragpack.cli import options
+from fragpack.cli.solving import WorkLimit, _takes_standard_output
+
+
+def defrag(
+    instance_path: options.InstancePath,
+    jobs_path: options.JobsPath = None,
+    max_moves: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N,N",
+            help="A move budget, or several to compare; the plan is that of the largest.  "
+            "[default: the instance's max_moves, or no limit]",
+        ),
+    ] = None,
+    pin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Running jobs that must stay; repeatable."),
+    ] = None,
+    drain: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="MACHINE",
+            help="A machine, or a pattern of machines, to empty; repeatable. Without "
+            "--max-moves, nothing moves but what that takes.",
+        ),
+    ] = None,
+    output: options.PlanOutput = None,
+    save_instance: Annotated[
+        str | None,
+        typer.Option(
+            metavar="INSTANCE",
+            help="Write the instance for which the plan is legal here.  "
+            "[default: beside the plan, as NAME.instance.json]",
+        ),
+    ] = None,
+    method: Annotated[
+        str, typer.Option("--method", "-m", metavar="METHOD", help="auto or cpsat.")
+    ] = "auto",
+    time_limit: options.TimeLimit = options.DEFAULT_TIME_LIMIT,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    work_limit: WorkLimit = None,
+    as_json: options.Json = False,
+    report: options.Report = None,
+) -> None:
+    """Move running jobs to admit pending ones, free GPUs or drain machines.
+
+    Says what the moves buy against the best plan without any. Every running job may move, but
+    those that --pin matches or that state "movable": false.
+    """
+    started = time.monotonic()
+    from fragpack.analysis import defrag as analysis
+    from fragpack.formats.native import load, save
+    from fragpack.report.console import open_console, plain, print_json
+    from fragpack.report.moves import print_defragmentation
+    from fragpack.report.progress import live_progress
+
+    budgets = None if max_moves is None else _budgets(max_moves)
+    save_instance = save_instance or _beside(output)
+    piped = _takes_standard_output(output, save_instance, report, as_json=as_json)
+    options.require_outputs(output, report=report, inputs=(instance_path, jobs_path))
+    options.require_outputs(save_instance, inputs=(instance_path, jobs_path))
+    if save_instance is not None and save_instance in (output, report):
+        raise typer.BadParameter(f"{save_instance} cannot take both the instance and another file")
+    instance = load(instance_path, jobs_path)
+    with live_progress() as show:
+        result = analysis.defrag(
+            instance,
+            budgets,
+            pin=pin or (),
+            drain=drain or (),
+            method=method,
+            # Saving and printing take about as long as starting and loading did.
+            time_limit=max(time_limit - 2 * (time.monotonic() - started), min(time_limit, 0.0)),
+            seed=seed,
+            workers=workers,
+            work_limit=work_limit,
+            on_progress=show,
+        )
+    for record, path in ((result.plan, output), (result.instance, save_instance)):
+        if path is not None:
+            save(record, path)
+    notes = [note for row in (result.without_moves, *result.outcomes) for note in row.plan.warnings]
+    for note in notes + ["interrupted, so moves that pay may be missing"] * result.interrupted:
+        warnings.warn(note, stacklevel=1)
+    if as_json:
+        print_json(result.model_dump())
+    else:
+        print_defragmentation(open_console(stderr=piped), result)
+    if output is not None and result.plan.moves:
+        open_console(stderr=True).print(plain(_hint(output, save_instance)), soft_wrap=True)
+    if report is not None:
+        from fragpack.report.page import write_report
+
+        title = options.title_of(instance_path)
+        write_report(report, result.instance, result.plan, title=title)
+
+
+def _budgets(text: str) -> list[int]:
+    try:
+        return [int(item) for item in options.comma_list(text)]
+    except ValueError:
+        cause = f"expected whole numbers with commas between, such as 5,20, not {text!r}"
+        raise typer.BadParameter(cause, param_hint="--max-moves") from None
+
+
+def _beside(output: str | None) -> str | None:
+    """Where the instance goes by default: next to a plan that is an ordinary file."""
+    if output is None or output == "-" or output.startswith("/dev/") or not Path(output).name:
+        return None
+    return str(Path(output).with_suffix(f".instance{Path(output).suffix or '.json'}"))
+
+
+def _hint(plan: str, instance: str | None) -> str:
+    if instance is None:
+        return "To check, export or report this plan, also keep its instance: --save-instance FILE"
+    command = shlex.join(["fragpack", "check", instance, plan])
+    return f"To check, export or report this plan, use the instance saved with it: {command}"
