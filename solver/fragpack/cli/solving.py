@@ -178,15 +178,15 @@ def compare(
         )
     for name, plans in comparison.plans.items():
         for method, plan in plans.items():
-            cut_short = ["interrupted, so the comparison ends here"]
-            notes = plan.warnings + (cut_short if plan.stop_reason == "interrupted" else [])
-            _warn([f"{name}, {method}: {note}" for note in notes])
+            _warn([f"{name}, {method}: {warning}" for warning in plan.warnings])
     if as_json:
         print_json([row.model_dump() for row in comparison.rows])
     elif as_csv:
         print(csv_text(row.model_dump() for row in comparison.rows), end="")
     else:
         print_comparison(open_console(stderr=piped), comparison.rows)
+    if comparison.rows[-1].stop_reason == "interrupted":
+        raise KeyboardInterrupt  # A script must not take part of a table for the whole.
     if report is not None:
         from fragpack.report.page import write_report
 

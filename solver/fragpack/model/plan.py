@@ -1,6 +1,7 @@
 """A plan: where each job goes, what that costs, and how good it is proved to be."""
 
 from collections.abc import Iterator
+from html import escape
 from typing import Any, Literal
 
 from pydantic import Field
@@ -9,6 +10,7 @@ from fragpack.model.fields import Name, Record
 from fragpack.model.instance import Weights
 
 COMPONENTS = ("fragmentation", "unserved", "activation", "waiting", "lateness", "migration")
+_MAX_SHOWN = 20
 
 
 class Placement(Record):
@@ -76,6 +78,41 @@ class Plan(Record):
         yield "total", self.objective.total
         for name in ("placements", "unplaced", "moves"):
             yield name, len(getattr(self, name))
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the outcome, the components, and the first rows of each list."""
+        jobs = len(self.placements) + len(self.unplaced)
+        gap = "" if self.gap is None else f", gap {self.gap:.2%}"
+        title = (
+            f"{self.status.capitalize()} plan: {len(self.placements):,} of {jobs:,} jobs placed, "
+            f"total {_shown(self.objective.total)}{gap}"
+        )
+        components = [
+            {"component": name, "weight": weight, "value": getattr(self.objective, name)}
+            for name, weight in self.weights
+        ]
+        lists = "".join(
+            f"<details><summary>{name}: {len(rows):,}"
+            f"{f', the first {_MAX_SHOWN}' if len(rows) > _MAX_SHOWN else ''}</summary>"
+            f"{_html_table([dict(row) for row in rows[:_MAX_SHOWN]])}</details>"
+            for name in ("moves", "placements", "unplaced")
+            if (rows := getattr(self, name))
+        )
+        # The classes keep MathJax from reading names that hold a dollar sign.
+        opening = '<div class="tex2jax_ignore mathjax_ignore">'
+        return f"{opening}<b>{title}</b>{_html_table(components)}{lists}</div>"
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return "-" if value is None else escape(str(value))
+
+
+def _html_table(rows: list[dict[str, Any]]) -> str:
+    header = "".join(f"<th>{name}</th>" for name in rows[0])
+    lines = ("".join(f"<td>{_shown(value)}</td>" for value in row.values()) for row in rows)
+    return f"<table><tr>{header}</tr>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
 
 
 def relative_gap(total: float, lower_bound: float | None) -> float | None:

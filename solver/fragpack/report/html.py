@@ -17,7 +17,7 @@ from fragpack.report.map_data import map_data
 from fragpack.report.occupancy import STATE_COLOURS, STATE_NAMES
 from fragpack.report.plots.canvas import Plot
 from fragpack.report.plots.choice import plots_of, variant_name
-from fragpack.report.review import BEFORE, GREEDY, Review
+from fragpack.report.review import Review
 from fragpack.report.subjects import Subject
 from fragpack.report.text import counted, number, percent, printable
 
@@ -76,14 +76,10 @@ def _part(subject: Subject) -> dict[str, Any]:
 
 def _review_part(review: Review) -> dict[str, Any]:
     instance = review.instance
-    reference = GREEDY if instance.jobs else BEFORE
     return {
         "template": "plans.html",
         "kind": "Defragmentation" if instance.running and not instance.jobs else "Placement",
         "review": review,
-        "reference": reference
-        if reference in review.objectives and reference != review.best
-        else None,
         "standings": standings(review.title, instance, review.plans),
         "running": {job.id: job for job in instance.running},
         "map": map_data(instance, review.states, review.best),

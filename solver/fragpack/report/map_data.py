@@ -6,6 +6,7 @@ from typing import Any
 from fragpack.model import Instance, Job, Plan
 from fragpack.report.occupancy import Occupancy, occupancy
 from fragpack.report.text import printable
+from fragpack.report.wording import reason_text
 
 
 def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) -> dict[str, Any]:
@@ -30,7 +31,7 @@ def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) 
                 "name": printable(name),
                 "machines": [_machine_view(row, index) for row in occupancy(instance, plan)],
                 "unplaced": [
-                    [index[row.job], printable(row.reason)]
+                    [index[row.job], printable(reason_text(row.reason))]
                     for row in (plan.unplaced if plan else ())
                 ],
             }

@@ -39,18 +39,21 @@ class Review:
             update={"lower_bound": bound, "gap": gap}
         )
 
+    @property
+    def reference(self) -> str | None:
+        """What the best plan is measured against: greedy's, or without a batch, doing nothing."""
+        name = _greedy_among(self.plans) if self.instance.jobs else BEFORE
+        return None if name == self.best else name
+
     @cached_property
     def states(self) -> dict[str, Plan | None]:
-        """The clusters worth a look: as it stands if anything runs, after greedy, and the best."""
-        before: dict[str, Plan | None] = {BEFORE: None} if self.instance.running else {}
-        return before | {
-            name: self.plans[name] for name in (GREEDY, self.best) if name in self.plans
-        }
+        """The clusters worth a look: as it stands if anything runs, the reference, the best."""
+        names = (BEFORE if self.instance.running else None, self.reference, self.best)
+        return {name: self.plans.get(name) for name in names if name is not None}
 
     @property
     def objectives(self) -> dict[str, Objective]:
-        """Each plan's. Without a batch there is no greedy plan, and doing nothing stands in."""
-        before = {} if self.instance.jobs else {BEFORE: self.summary.objective_before}
+        before = {BEFORE: self.summary.objective_before} if self.reference == BEFORE else {}
         return before | {name: plan.objective for name, plan in self.plans.items()}
 
     @cached_property
@@ -69,13 +72,20 @@ def review(title: str, instance: Instance, plans: Mapping[str, Plan]) -> Review:
         for name, plan in plans.items()
     }
     best = min(scored, key=lambda name: (scored[name].objective.total, scored[name].gap is None))
-    if instance.jobs and GREEDY not in scored and not any(map(_is_greedy, scored.values())):
-        scored = {GREEDY: solve(instance, "greedy")} | scored
+    if instance.jobs and _greedy_among(scored) is None:
+        name = "greedy rule" if GREEDY in scored else GREEDY
+        scored = {name: solve(instance, "greedy")} | scored
     return Review(title, instance, scored, best)
 
 
-def _is_greedy(plan: Plan) -> bool:
-    return plan.found_by == "greedy" and plan.stop_reason not in ("interrupted", "cancelled")
+def _greedy_among(plans: Mapping[str, Plan]) -> str | None:
+    """A search that never improved on greedy has greedy's plan too, unless it was cut short."""
+    names = [
+        name
+        for name, plan in plans.items()
+        if plan.found_by == GREEDY and plan.stop_reason not in ("interrupted", "cancelled")
+    ]
+    return GREEDY if GREEDY in names else next(iter(names), None)
 
 
 def _scored(name: str, instance: Instance, plan: Plan) -> Plan:

@@ -1,6 +1,6 @@
 """Sorting out what a page or a set of plots is asked to show."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from fragpack.analysis.compare import Comparison
@@ -18,7 +18,7 @@ def subjects_of(results: Sequence[Result]) -> list[Subject]:
         case [Instance() as instance, Mapping() as plans]:
             return [review("", instance, plans)]
         case [Instance() as instance, *rest] if all(isinstance(plan, Plan) for plan in rest):
-            return [review("", instance, _by_name(p for p in rest if isinstance(p, Plan)))]
+            return [review("", instance, _by_name([p for p in rest if isinstance(p, Plan)]))]
         case [Comparison() as comparison]:
             return [
                 review(name, comparison.instances[name], plans)
@@ -34,9 +34,9 @@ def subjects_of(results: Sequence[Result]) -> list[Subject]:
     )
 
 
-def _by_name(plans: Iterable[Plan]) -> dict[str, Plan]:
+def _by_name(plans: Sequence[Plan]) -> dict[str, Plan]:
     named: dict[str, Plan] = {}
     for number, plan in enumerate(plans, 1):
         name = plan.found_by or "plan"
         named[f"{name} {number}" if name in named else name] = plan
-    return named
+    return {"plan": plans[0]} if len(plans) == 1 else named

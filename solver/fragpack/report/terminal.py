@@ -10,27 +10,28 @@ from fragpack.analysis.summary import Summary, summarize
 from fragpack.checker import Verdict
 from fragpack.model import Instance, Plan
 from fragpack.report import wording
-from fragpack.report.console import plain, table
+from fragpack.report.console import Cell, plain, table
 from fragpack.report.slot_map import print_slot_map
 from fragpack.report.text import counted, number, percent
 
 _MAX_LISTED = 20
 _MAX_EXAMPLES = 3
+_MAX_SPOTS = 12
 
 
 def print_plan(console: Console, instance: Instance, plan: Plan) -> None:
     summary = summarize(instance, plan)
     console.print(plain(_headline(summary), "bold"))
     print_slot_map(console, instance, plan)
-    if len(plan.moves) + len(plan.placements) <= _MAX_LISTED:
+    if len(plan.moves) + len(plan.placements) <= _MAX_SPOTS:
         _print_spots(console, plan)
     _print_unplaced(console, plan)
     console.print()
     _print_before_and_after(console, summary)
     console.print()
-    bound = "none proved" if summary.lower_bound is None else number(summary.lower_bound)
-    gap = "" if summary.gap is None else f" (gap {percent(summary.gap, 2)})"
-    console.print(plain(f"Total {number(summary.objective.total)}, bound {bound}{gap}", "bold"))
+    bound = f"bound {number(summary.lower_bound)}, gap {percent(summary.gap, 2)}"
+    proved = "no bound proved" if summary.lower_bound is None else bound
+    console.print(plain(f"Total {number(summary.objective.total)}, {proved}", "bold"))
     console.print(plain(f"Status: {wording.outcome(summary)}"))
 
 
@@ -60,7 +61,7 @@ def _print_unplaced(console: Console, plan: Plan) -> None:
 
 def _print_before_and_after(console: Console, summary: Summary) -> None:
     usages = (summary.before, summary.after)
-    cluster = [
+    cluster: list[Sequence[Cell]] = [
         ("GPU allocation", *(percent(usage.gpu_allocation) for usage in usages), None),
         ("machines used", *(usage.machines_used for usage in usages), summary.machines),
         ("whole GPUs free", *(usage.whole_gpus_free for usage in usages), summary.gpus),

@@ -16,7 +16,7 @@ def number(value: float | None) -> str:
         return MISSING
     if abs(value) >= 1000 or value == round(value):
         return f"{round(value):,}"
-    return f"{value:,.2f}".rstrip("0").rstrip(".") if abs(value) >= 1 else f"{value:.3g}"
+    return f"{value:.4g}".replace("1000", "1,000") if abs(value) >= 1 else f"{value:.3g}"
 
 
 def percent(share: float | None, decimals: int = 1) -> str:

@@ -31,11 +31,17 @@ def unplaced_by_reason(plan: Plan) -> list[Reason]:
     """The most common reason first."""
     groups = defaultdict(list)
     for row in plan.unplaced:
-        groups[row.reason or "not given"].append(row)
+        groups[reason_text(row.reason)].append(row)
     reasons = (
         Reason(reason, [row.job for row in rows], rows[0].detail) for reason, rows in groups.items()
     )
     return sorted(reasons, key=lambda reason: -len(reason.jobs))
+
+
+def reason_text(code: str) -> str:
+    """Such as "short of CPU" for `short_of_cpu`."""
+    words = (word.upper() if word in ("cpu", "gpu", "gpus") else word for word in code.split("_"))
+    return " ".join(words).replace("GPUS", "GPUs") or "no reason given"
 
 
 def outcome(summary: Summary) -> str:

@@ -43,5 +43,6 @@ def _grouped_bars(values: Mapping[str, Mapping[str, float]], best: str, unit: st
     axes.set_ylim(len(parts) - 0.5, -0.5)
     axes.margins(x=0.2)
     name_axis(axes, "x", unit)
-    add_legend(plot, axes)
+    if len(values) > 1:
+        add_legend(plot, axes)
     return plot

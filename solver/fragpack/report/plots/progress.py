@@ -6,10 +6,11 @@ from fragpack.report.plots.canvas import (
     ORANGE,
     Plot,
     add_legend,
+    label,
     name_axis,
     new_plot,
 )
-from fragpack.report.review import GREEDY, Review
+from fragpack.report.review import Review
 
 
 def progress_plot(review: Review) -> Plot | None:
@@ -18,8 +19,8 @@ def progress_plot(review: Review) -> Plot | None:
     if len({(step.total, step.lower_bound) for step in history}) < 2:
         return None
     plot, (axes,) = new_plot(5.8, 2.9)
-    if greedy := review.plans.get(GREEDY):
-        axes.axhline(greedy.objective.total, color=ORANGE, linestyle=":", label="greedy")
+    if name := review.reference:
+        axes.axhline(review.objectives[name].total, color=ORANGE, linestyle=":", label=label(name))
     seconds, totals = [step.seconds for step in history], [step.total for step in history]
     axes.step(
         seconds, totals, "-o", where="post", color=BLUE, markevery=[-1], ms=4, label="best total"

@@ -3,7 +3,7 @@
 const STATES = Object.keys(STATE_NAMES);
 const MAX_TIP_JOBS = 16;
 // Machines are alike when their slots are filled the same, to this many steps.
-const ALIKE_STEPS = 5;
+const ALIKE_STEPS = 8;
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const number = (value) => value.toLocaleString("en-US", { maximumFractionDigits: value < 10 ? 1 : 0 });

@@ -80,6 +80,7 @@ class ClusterMap {
     const byType = [...groupBy(machines, (machine) => machine.type)].sort((a, b) => b[1].length - a[1].length);
     const area = this.find(".machines");
     area.classList.toggle("few", machines.length <= FEW_MACHINES);
+    area.classList.toggle("grouped", grouped);
     area.classList.toggle("searching", Boolean(query));
     area.replaceChildren(...byType.map(([type, members]) => this.typeBlock(type, members, grouped)));
     this.find(".found").textContent = query ? this.findings(machines) : "";
@@ -98,7 +99,7 @@ class ClusterMap {
     else if (hits.length) sentences.push(`${counted(hits.length, "job")} on ${counted(machines.length, "machine")}.`);
     else if (machines.length) sentences.push(`${counted(machines.length, "machine")}.`);
     if (unplaced.length) {
-      const names = unplaced.slice(0, MAX_UNPLACED_NAMED).map(({ id, reason }) => (reason ? `${id} (${reason})` : id));
+      const names = unplaced.slice(0, MAX_UNPLACED_NAMED).map(({ id, reason }) => `${id} (${reason})`);
       const more = unplaced.length - names.length;
       sentences.push(`Unplaced: ${names.join(", ")}${more ? ` and ${number(more)} more` : ""}.`);
     }

@@ -1,0 +1,165 @@
+"""The program as a process: start-up, signals, pipes, terminals, errors and warnings."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+import fragpack
+from fragpack.analysis.compare import DEFAULT_METHODS
+from fragpack.cli import options
+from fragpack.model import options as model_options
+from fragpack.report import extra
+from small_cases import halves
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and pseudo-terminals")
+
+PROGRAM = [sys.executable, "-m", "fragpack"]
+# A search that says when it has begun, and never ends by itself.
+ENDLESS = """
+import sys, time
+from fragpack.cli import main
+from fragpack.engine import solve
+
+def improve(board):
+    time.sleep(0.2)
+    print("searching", file=sys.stderr, flush=True)
+    while not board.should_stop():
+        time.sleep(0.01)
+
+solve.improve = improve
+main()
+"""
+
+
+def interrupt(script, arguments):
+    with subprocess.Popen(
+        [sys.executable, "-c", script, *arguments.split()],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell starts background jobs with SIGINT ignored, and children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            printed, errors = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    return process.returncode, printed, errors
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "fragpack", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"pydantic", "numpy", "rich", "ortools", "numba", "matplotlib", "yaml"}
+    assert "solve" in result.stdout
+
+
+def test_the_options_repeat_the_librarys_values(run):
+    assert options.METHODS == model_options.METHODS
+    assert options.DEFAULT_TIME_LIMIT == model_options.DEFAULT_TIME_LIMIT
+    assert ",".join(DEFAULT_METHODS) in "".join(run("compare --help").stdout.split())
+
+
+def test_version(run):
+    assert run("--version").stdout == f"fragpack {version('fragpack')}\n"
+
+
+def test_usage_reads_as_in_the_manual(run):
+    assert "fragpack solve INSTANCE [JOBS] [OPTIONS]" in run("solve --help").stdout
+
+
+def test_errors_escape_control_characters(run):
+    errors = run(["solve", "a\x1b[2J\nerror: b"], 2).stderr
+    assert errors.startswith("error: a\\x1b[2J\n  error: b")
+
+
+def test_input_warnings_are_plain_lines(run):
+    text = json.dumps(halves()).replace("whale", "café")
+    Path("old.json").write_bytes(text.encode("cp1252"))
+    errors = run("solve old.json -m greedy").stderr
+    assert errors == "warning: old.json: not UTF-8, so read as Windows-1252\n"
+
+
+def test_a_missing_extra_is_explained_before_the_search(run, monkeypatch):
+    monkeypatch.setattr(extra, "find_spec", lambda name: None)
+    result = run("solve halves.json -o plan.json --report plan.html", 2)
+    assert "pip install 'fragpack[report]'" in result.stderr
+    assert not Path("plan.json").exists()
+
+
+@posix
+def test_ctrl_c_writes_the_best_plan_so_far(run):
+    status, printed, errors = interrupt(ENDLESS, "solve halves.json -t 600 -o plan.json")
+    plan = fragpack.load_plan("plan.json")
+    assert (status, errors, plan.stop_reason, len(plan.placements)) == (0, "", "interrupted", 2)
+    assert "interrupted" in printed
+
+
+@posix
+def test_ctrl_c_ends_a_whole_comparison(run):
+    command = "compare halves.json --methods auto,cpsat -t 600 --json"
+    status, printed, errors = interrupt(ENDLESS, command)
+    assert [row["method"] for row in json.loads(printed)] == ["auto"]
+    assert status == 130, "a script must not take part of a table for the whole"
+    assert "interrupted" in errors
+
+
+@posix
+def test_ctrl_c_before_there_is_a_plan_has_no_traceback(run):
+    script = """
+import sys, time
+from fragpack.cli import main
+from fragpack.formats import native
+
+native.load = lambda *_: (print("reading", file=sys.stderr, flush=True), time.sleep(600))
+main()
+"""
+    assert interrupt(script, "solve halves.json") == (130, "", "error: interrupted\n")
+
+
+@posix
+@pytest.mark.parametrize("form", ["", "--json", "-o -"])
+def test_a_closed_pipe_ends_quietly(run, form):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [*PROGRAM, *f"solve halves.json -m greedy {form}".split()]
+    result = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (result.returncode, result.stderr) == (141, b"")
+
+
+@posix
+def test_progress_shows_on_a_terminal_and_stays_out_of_the_results(run):
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-c", ENDLESS, "solve", "halves.json", "-t", "1.5", "--json"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        os.close(terminal)
+        shown = b""
+        with contextlib.suppress(OSError):  # How Linux says that the other end has closed.
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+        os.close(screen)
+        assert json.load(process.stdout)["placed"] == 2
+    assert b"best 3,000 (greedy)" in shown
+
+
+def test_an_ascii_terminal_gets_an_ascii_map(run):
+    Path("cafe.json").write_text(json.dumps(halves()).replace("whale", "caf\\u00e9"))
+    command = [*PROGRAM, "solve", "cafe.json", "-m", "greedy"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    printed = subprocess.run(command, env=environment, capture_output=True, check=True).stdout
+    assert b"########## .........." in printed
+    assert b"caf\\xe9" in printed
