@@ -60,17 +60,28 @@ class _Registered(api.Part):
 
 
 def cards_of(node: api.Node, notes: Notes) -> Cards | None:
-    name, annotations = node.metadata.name, node.metadata.annotations
-    registers = [scheme for scheme in schemes.VIRTUAL.values() if annotations.get(scheme.register)]
-    if registers:
-        # A register outlives the plugin that wrote it, so prefer one whose resource is on offer.
-        scheme = max(registers, key=lambda scheme: node.allocatable.get(scheme.count, 0) > 0)
-        cards = _registered_cards(node, scheme, notes)
+    for scheme in schemes.VIRTUAL.values():
+        if text := node.metadata.annotations.get(scheme.register):
+            register = _read_register(text, scheme)[:MAX_SLOTS]
+            if not _is_stale(register, node, scheme):
+                cards = _registered_cards(register, node, scheme, notes)
+                break
     else:
         cards = _counted_cards(node, notes)
     if cards is not None and not all(cards.usable):
-        notes.untidy("node", name, "with unhealthy or withheld cards: those take no new pods")
+        reading = "with unhealthy or withheld cards: those take no new pods"
+        notes.untidy("node", node.metadata.name, reading)
     return cards
+
+
+def _is_stale(register: list[_Registered], node: api.Node, scheme: VirtualGpus) -> bool:
+    """A register outlives the plugin that wrote it. Has another one taken the cards over?"""
+    if not node.allocatable.get(scheme.count):
+        others = (schemes.VOLCANO.count, *schemes.PLUGIN_RESOURCES)
+        return any(map(node.allocatable.get, others))
+    offered = (node.allocatable | node.status.capacity)[scheme.count] // NANO
+    is_card_by_card = offered == len(register) < sum(card.count for card in register)
+    return scheme is schemes.HAMI and is_card_by_card
 
 
 def _counted_cards(node: api.Node, notes: Notes) -> Cards | None:
@@ -98,9 +109,11 @@ def replicas_of(labels: dict[str, str]) -> int:
     return max(1, *(integer(labels.get(label)) or 1 for label in _REPLICA_LABELS))
 
 
-def _registered_cards(node: api.Node, scheme: VirtualGpus, notes: Notes) -> Cards | None:
+def _registered_cards(
+    cards: list[_Registered], node: api.Node, scheme: VirtualGpus, notes: Notes
+) -> Cards | None:
     name, annotations = node.metadata.name, node.metadata.annotations
-    if not (cards := _read_register(annotations[scheme.register], scheme)[:MAX_SLOTS]):
+    if not cards:
         notes.untidy("node", name, f"with an unreadable {scheme.register}: no GPU is used")
         return None
     if any(card.mode == "mig" for card in cards):

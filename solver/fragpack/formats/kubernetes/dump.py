@@ -1,6 +1,7 @@
 """Gathering the objects of one or more files, and the pods that their manifests would make."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from fragpack.model import InputError
 from fragpack.model.fields import MAX_JOBS
 
 _Kept = TypeVar("_Kept", bound=api.Object)
+_Ordinals = dict[str, Iterator[int]]
 
 _KINDS: dict[str, type[api.Object]] = {
     "Node": api.Node,
@@ -28,6 +30,7 @@ _IRRELEVANT = (
     "ClusterRole",
     "ClusterRoleBinding",
     "ConfigMap",
+    "HorizontalPodAutoscaler",
     "Ingress",
     "Namespace",
     "NetworkPolicy",
@@ -37,13 +40,13 @@ _IRRELEVANT = (
     "Service",
     "ServiceAccount",
 )
+_SEEN_THROUGH_PODS = ("CronJob", "DaemonSet", "ReplicationController")
 
 
 @dataclass
 class Dump:
     """Objects by `namespace/name`, or by name where they have no namespace."""
 
-    source: str
     nodes: dict[str, api.Node] = field(default_factory=dict)
     pods: dict[str, api.Pod] = field(default_factory=dict)
     pod_groups: dict[str, api.PodGroup] = field(default_factory=dict)
@@ -52,8 +55,8 @@ class Dump:
     volumes: dict[str, api.PersistentVolume] = field(default_factory=dict)
 
 
-def read_dump(paths: Sequence[StrPath], notes: Notes) -> Dump:
-    dump = Dump(", ".join(map(source_name, paths)))
+def read_dump(paths: Sequence[StrPath], source: str, notes: Notes) -> Dump:
+    dump = Dump()
     manifests: list[api.Pod | api.Workload] = []
     for path in paths:
         for found in _objects_in(path, notes):
@@ -72,10 +75,13 @@ def read_dump(paths: Sequence[StrPath], notes: Notes) -> Dump:
                     _keep(dump.claims, found.id, found, notes)
                 case api.PersistentVolume():
                     _keep(dump.volumes, found.metadata.name, found, notes)
+    if not dump.nodes:
+        raise InputError(f"{source}: no nodes; add the output of `kubectl get nodes -o json`")
     if (total := len(dump.pods) + sum(map(_pod_count, manifests))) > MAX_JOBS:
-        raise InputError(f"{dump.source}: {total:,} pods with replicas; the limit is {MAX_JOBS:,}")
+        raise InputError(f"{source}: {total:,} pods with replicas; the limit is {MAX_JOBS:,}")
+    ordinals: _Ordinals = defaultdict(itertools.count)
     for manifest in manifests:
-        for pod in _pods_of(manifest, dump, notes):
+        for pod in _pods_of(manifest, _unused_names(manifest, ordinals, dump), notes):
             _keep(dump.pods, pod.id, pod, notes)
     return dump
 
@@ -97,9 +103,14 @@ def _objects_in(path: StrPath, notes: Notes) -> Iterator[api.Object]:
             group = _text_at(data, "apiVersion").rpartition("/")[0]
             if kind in _KINDS and ("." not in group or kind in ("PodGroup", "PriorityClass")):
                 yield _parsed(kind, data, f"{place} ({kind} {name})" if name else place)
-            elif kind not in _IRRELEVANT:
+            elif not _is_irrelevant(kind, data):
                 of = f"{kind}.{group}" if group else kind
                 notes.unmodelled("object", name or place, f"of kind {of}, which is not read")
+
+
+def _is_irrelevant(kind: str, data: dict[str, Any]) -> bool:
+    is_submitted = bool(_text_at(data.get("metadata"), "uid"))
+    return kind in _IRRELEVANT or (is_submitted and kind in _SEEN_THROUGH_PODS)
 
 
 def _unlisted(data: Any, place: str, kind: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
@@ -110,7 +121,8 @@ def _unlisted(data: Any, place: str, kind: str) -> Iterator[tuple[str, str, dict
         return
     kind = _text_at(data, "kind") or kind
     if not kind or not isinstance(data, dict):
-        raise InputError(f"{place}: not a Kubernetes object, as it has no 'kind'")
+        hint = "expected a manifest, or what `kubectl get` prints with `-o json` or `-o yaml`"
+        raise InputError(f"{place}: not a Kubernetes object, as it has no 'kind'; {hint}")
     if kind.endswith("List") and "items" in data:
         yield from _unlisted(data["items"] or [], place, kind.removesuffix("List"))
     else:
@@ -141,9 +153,11 @@ def _pod_count(manifest: api.Pod | api.Workload) -> int:
     return spec.parallelism if spec.completions is None else min(spec.parallelism, spec.completions)
 
 
-def _pods_of(manifest: api.Pod | api.Workload, dump: Dump, notes: Notes) -> Iterator[api.Pod]:
+def _pods_of(
+    manifest: api.Pod | api.Workload, names: Iterator[str], notes: Notes
+) -> Iterator[api.Pod]:
     if isinstance(manifest, api.Pod):
-        name = manifest.metadata.name or next(_unused_names(manifest, dump))
+        name = manifest.metadata.name or next(names)
         metadata = manifest.metadata.model_copy(update={"name": name})
         yield manifest.model_copy(update={"metadata": metadata})
         return
@@ -151,17 +165,15 @@ def _pods_of(manifest: api.Pod | api.Workload, dump: Dump, notes: Notes) -> Iter
         notes.untidy("workload", manifest.id, "with a uid, so already submitted: no pods are added")
     if manifest.kind == "StatefulSet":
         ordinals = itertools.count(manifest.spec.first_ordinal)
-        names: Iterator[str] = (f"{manifest.metadata.name}-{ordinal}" for ordinal in ordinals)
-    else:
-        names = _unused_names(manifest, dump)
+        names = (f"{manifest.metadata.name}-{ordinal}" for ordinal in ordinals)
     for name in itertools.islice(names, _pod_count(manifest)):
         yield _replica(manifest, name)
 
 
-def _unused_names(manifest: api.Object, dump: Dump) -> Iterator[str]:
+def _unused_names(manifest: api.Object, ordinals: _Ordinals, dump: Dump) -> Iterator[str]:
     metadata = manifest.metadata
     stem = metadata.name or metadata.generate_name.removesuffix("-")
-    names = (f"{stem}-{number}" for number in itertools.count())
+    names = (f"{stem}-{number}" for number in ordinals[metadata.qualified(stem)])
     return (name for name in names if metadata.qualified(name) not in dump.pods)
 
 

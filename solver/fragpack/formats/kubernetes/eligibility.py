@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cache
 
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.labels import LabelIndex, compares
@@ -37,13 +36,13 @@ class Selectors:
         return selector
 
     def _label_for(self, rule: api.NodeSelector) -> str:
-        if rule not in self._label_of:
+        if (label := self._label_of.get(rule)) is None:
             self._label_of[rule] = label = f"fragpack/affinity-{len(self._label_of) + 1}"
             # Terms are alternatives, and an empty one matches nothing.
             for needs in filter(None, map(_requirements, rule.node_selector_terms)):
                 for name in self._index.matching(needs):
                     self.labels[name][label] = "true"
-        return self._label_of[rule]
+        return label
 
 
 def _requirements(term: api.NodeTerm) -> tuple[api.Requirement, ...]:
@@ -60,19 +59,20 @@ class Taints:
 
     def __init__(self, nodes: Iterable[api.Node]) -> None:
         self._by_key: dict[str, dict[api.Taint, str]] = defaultdict(dict)
+        self._known: dict[tuple[str, str, str, str], list[str]] = {}
         for node in nodes:
             for taint, name in excluding_taints(node).items():
                 self._by_key[taint.key][taint] = self._by_key[""][taint] = name
-        self.tolerated = cache(self._tolerated)
 
-    def _tolerated(self, tolerations: tuple[api.Toleration, ...]) -> list[str]:
-        names = {
-            name
-            for toleration in tolerations
-            for taint, name in self._by_key[toleration.key].items()
-            if _tolerates(toleration, taint)
-        }
-        return sorted(names)
+    def tolerated(self, tolerations: Iterable[api.Toleration]) -> list[str]:
+        return sorted({name for toleration in tolerations for name in self._covered_by(toleration)})
+
+    def _covered_by(self, toleration: api.Toleration) -> list[str]:
+        rule = (toleration.key, toleration.operator, toleration.value, toleration.effect)
+        if rule not in self._known:
+            taints = self._by_key[toleration.key].items()
+            self._known[rule] = [name for taint, name in taints if _tolerates(toleration, taint)]
+        return self._known[rule]
 
 
 def excluding_taints(node: api.Node) -> dict[api.Taint, str]:

@@ -10,13 +10,14 @@ from fragpack.formats.kubernetes import api, schemes
 from fragpack.formats.kubernetes.cards import replicas_of
 from fragpack.formats.kubernetes.notes import Notes
 from fragpack.model import InputError, Instance, Job, Machine, Placement, Plan
+from fragpack.model.jobs import as_names
 
 _Document = dict[str, Any]
 
 _ID = re.compile(r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?/)?[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 _PATCHES = """\
-# Patches to pods, for `kubectl apply --server-side`. They start and evict nothing.
-# Kubernetes accepts a new nodeSelector only while the pod has a scheduling gate.
+# Patches to pods. They start and evict nothing, and only a gated pod takes a nodeSelector:
+#   kubectl apply --server-side --force-conflicts --field-manager "fragpack-$(date +%s)" -f FILE
 """
 _MOVES = """\
 # Pods with the annotation fragpack/move must move first, in that order: evict each one,
@@ -52,10 +53,20 @@ def _patches(instance: Instance, plan: Plan, notes: Notes) -> Iterator[_Document
         annotations = _record(machine, spot) | _choice_of_cards(machine, spot)
         if api.HOSTNAME not in job.selector:
             annotations[schemes.PINNED_ANNOTATION] = "true"
-        selector = {api.HOSTNAME: machine.labels.get(api.HOSTNAME, machine.id)}
         # The schema requires containers. Lists of them are merged by name, so none changes none.
-        spec = {"nodeSelector": selector, "containers": []}
+        spec = {"nodeSelector": _node_selector(job, machine), "containers": []}
         yield _object("Pod", job, annotations, notes) | {"spec": spec}
+
+
+def _node_selector(job: Job, machine: Machine) -> dict[str, str]:
+    """The pin, and what the pod selects already: a server-side apply replaces the map whole."""
+    own = {
+        key: values[0]
+        for key, allowed in job.selector.items()
+        if len(values := as_names(allowed)) == 1
+        and not (key.startswith("fragpack/") or key == api.NODE_NAME)
+    }
+    return own | {api.HOSTNAME: machine.labels.get(api.HOSTNAME, machine.id)}
 
 
 def _bindings(instance: Instance, plan: Plan, notes: Notes) -> Iterator[_Document]:

@@ -38,10 +38,10 @@ class Groups:
         """By pod, its affinity rules that no group states."""
         self._members: dict[str, set[str]] = {}
         self._pods = {id: pod for id, pod in pods.items() if not pod.metadata.deletion_timestamp}
-        self._by_namespace: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+        labels: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
         for id, pod in self._pods.items():
-            self._by_namespace[pod.metadata.qualified("")][id] = pod.metadata.labels
-        self._index = cache(lambda namespace: LabelIndex(self._by_namespace[namespace]))
+            labels[pod.metadata.qualified("")][id] = pod.metadata.labels
+        self._index = cache(lambda namespace: LabelIndex(labels[namespace]))
         self._add_gangs(dump, notes)
         self._add_affinities()
 
@@ -113,7 +113,7 @@ class Groups:
 
 def _gang_of(pod: api.Pod) -> str | None:
     metadata = pod.metadata
-    names = (metadata.labels.get(key) or metadata.annotations.get(key) for key in _MEMBERSHIP)
+    names = map((metadata.annotations | metadata.labels).get, _MEMBERSHIP)
     name = pod.spec.pod_group_name or next(filter(None, names), None)
     return metadata.qualified(name) if name else None
 

@@ -1,9 +1,10 @@
 """From dumps and manifests to an instance."""
 
 from collections import defaultdict
+from itertools import chain
 
 from fragpack.formats.documents import collector_paused
-from fragpack.formats.files import StrPath
+from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.cards import cards_of
 from fragpack.formats.kubernetes.dump import Dump, read_dump
@@ -13,7 +14,7 @@ from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.priorities import priority_factors
 from fragpack.formats.kubernetes.restrictions import belongs_to_node
 from fragpack.formats.validation import validate
-from fragpack.model import InputError, Instance
+from fragpack.model import Instance
 from fragpack.model.workload import learn_workload_types
 
 
@@ -27,15 +28,11 @@ def import_kubernetes(
     modelled is an `InputError`. With `daemons_as_overhead`, DaemonSet and static pods without a GPU
     are taken off their node's capacity, so that a node with nothing else counts as idle.
     """
-    notes = Notes()
+    notes, source = Notes(), ", ".join(map(source_name, dumps)) or "no file"
     with collector_paused():
-        dump = read_dump(dumps, notes)
-        if not dump.nodes:
-            hint = "give the output of `kubectl get nodes,pods -A -o json` too"
-            raise InputError(f"{dump.source or 'no file'}: no nodes; {hint}")
-        fields = _instance_fields(dump, daemons_as_overhead, notes)
-        instance = validate(Instance, fields, dump.source)
-    notes.report(dump.source, strict=strict)
+        fields = _instance_fields(read_dump(dumps, source, notes), daemons_as_overhead, notes)
+        instance = validate(Instance, fields, source)
+    notes.report(source, strict=strict)
     # Left to the default, the many small system pods would crowd the GPU jobs out.
     types = learn_workload_types([j for j in (*instance.jobs, *instance.running) if j.gpu_count])
     return instance.model_copy(update={"workload_types": types})
@@ -52,7 +49,9 @@ def _instance_fields(dump: Dump, daemons_as_overhead: bool, notes: Notes) -> Fie
             (overhead if is_overhead else hosted)[host].append(needs)
     everyone = [needs for pods in hosted.values() for needs in pods]
     writer = JobWriter(dump, {needs.pod.id: needs.pod for needs in everyone}, cards, notes)
-    requested = {"cpu", "memory", "pods"}.union(*(needs.amounts for needs in everyone))
+    requested = {"cpu", "memory", "pods"}.union(
+        *(needs.amounts for needs in chain(everyone, *overhead.values()))
+    )
     machines, running = [], []
     for name, node in dump.nodes.items():
         occupancy = occupancy_of(cards.get(name), hosted[name], notes)

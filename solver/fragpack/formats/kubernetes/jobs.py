@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from fragpack.formats.kubernetes import api, restrictions, schemes
-from fragpack.formats.kubernetes.cards import Cards, name_types
+from fragpack.formats.kubernetes.cards import Cards, CardType, name_types
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selector, Selectors, Taints
 from fragpack.formats.kubernetes.groups import ANTI_AFFINITY, Groups
@@ -52,7 +52,7 @@ class JobWriter:
             for label in schemes.PRODUCT_LABELS:
                 value = dump.nodes[node].metadata.labels.get(label)
                 self._types_labelled[label, value].add(self.type_names[own.type])
-        self._units_by_type = cache(self._find_units_by_type)
+        self._units_by_type = cache(partial(_units_by_type, self.type_names))
 
     def pending(self, needs: Needs) -> Fields:
         pod = needs.pod
@@ -73,7 +73,7 @@ class JobWriter:
 
     def running(self, needs: Needs, occupancy: Occupancy) -> Fields:
         pod = needs.pod
-        job = self._basics(needs) | {"machine": pod.spec.node_name}
+        job: Fields = self._basics(needs) | {"machine": pod.spec.node_name}
         is_pinned = pod.id in occupancy.pinned or restrictions.cannot_move(pod)
         rules = [] if is_pinned else self._unstated_rules(needs)
         for rule in rules:
@@ -91,7 +91,8 @@ class JobWriter:
         if units.get(own_type) != held or len(holding) != needs.gpus.cards:
             # It got something else than it seems to ask for, so other types cannot be worked out.
             units = {own_type: held}
-        selector = job.get("selector") or {k: [v] for k, v in pod.spec.node_selector.items()}
+        exact = {key: [value] for key, value in pod.spec.node_selector.items()}
+        selector: Selector = job.get("selector", exact)
         demand = self._gpu_demand(len(holding), units, selector, own_type)
         return job | demand | {"slots": sorted(holding)}
 
@@ -127,10 +128,6 @@ class JobWriter:
             rules.append("GPU shares in several containers, which count as equal shares of cards")
         return rules
 
-    def _find_units_by_type(self, request: GpuRequest) -> dict[str, int]:
-        types = self.type_names.items()
-        return {name: units for kind, name in types if (units := request.units_on(kind))}
-
     def _gpu_demand(
         self, count: int, units: dict[str, int], selector: Selector, own_type: str | None = None
     ) -> Fields:
@@ -142,6 +139,10 @@ class JobWriter:
         if len(units) == len(self.type_names):
             fields.pop("gpu_type", None)
         return fields
+
+
+def _units_by_type(type_names: dict[CardType, str], request: GpuRequest) -> dict[str, int]:
+    return {name: units for kind, name in type_names.items() if (units := request.units_on(kind))}
 
 
 def _gpu_fields(count: int, units: dict[str, int]) -> Fields:

@@ -77,14 +77,10 @@ class GpuRequest(NamedTuple):
 
 def gpu_request(pod: api.Pod, amounts: Amounts, notes: Notes) -> GpuRequest | None:
     """The pod's request under the scheme that it uses, if it asks for a GPU."""
-    annotations = pod.metadata.annotations
-    if share := _kai_share(pod, notes):
-        count = math.ceil(_number(pod, "gpu-fraction-num-devices", notes) or 1)
-        return GpuRequest(schemes.KAI, schemes.NVIDIA_GPU, count, (share,))
-    if annotations.get(schemes.OPEN_GPU_COUNT, "0") != "0":
+    if pod.metadata.annotations.get(schemes.OPEN_GPU_COUNT, "0") != "0":
         return _open_gpu_share_request(pod, notes)
     if schemes.GPU_RESOURCES.isdisjoint(amounts):
-        return None
+        return _kai_request(pod, notes)
     for scheme in schemes.VIRTUAL.values():
         sizes = (scheme.memory, scheme.memory_percentage, scheme.cores)
         is_own = scheme.count in amounts and scheme.count not in schemes.PLUGIN_RESOURCES
@@ -121,7 +117,7 @@ def _with_models(request: GpuRequest, pod: api.Pod) -> GpuRequest:
     return request._replace(models=wanted, not_models=unwanted)
 
 
-def _kai_share(pod: api.Pod, notes: Notes) -> Share | None:
+def _kai_request(pod: api.Pod, notes: Notes) -> GpuRequest | None:
     """From the first of KAI's annotations that the pod has, in KAI's order."""
     annotations = pod.metadata.annotations
     in_bytes = sorted((key for key in annotations if key.endswith(_KAI_BYTES)), reverse=True)
@@ -130,8 +126,11 @@ def _kai_share(pod: api.Pod, notes: Notes) -> Share | None:
         return None
     number = _number(pod, key, notes)
     if number is None or key == "gpu-fraction":
-        return Share(thousandths=math.ceil((number or 1) * WHOLE_CARD))
-    return Share(memory=math.ceil(number / 2**20 if in_bytes else number))
+        share = Share(thousandths=math.ceil((number or 1) * WHOLE_CARD))
+    else:
+        share = Share(memory=math.ceil(number / 2**20 if key in in_bytes else number))
+    count = math.ceil(_number(pod, "gpu-fraction-num-devices", notes) or 1)
+    return GpuRequest(schemes.KAI, schemes.NVIDIA_GPU, count, (share,))
 
 
 def _open_gpu_share_request(pod: api.Pod, notes: Notes) -> GpuRequest:
