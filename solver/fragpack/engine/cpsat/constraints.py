@@ -203,11 +203,10 @@ class Constraints:
 
     def _twin_machines_fill_in_order(self) -> None:
         for twins in twin_machines(self.problem):
-            weight = machine_weight(self.problem, twins[0]).tolist()
+            weight = machine_weight(self.problem, self.variables.shapes, twins[0]).tolist()
             machines = [self.variables.machines[index] for index in twins]
             loads = [
-                [(count, weight[self.variables.lots[at].shape]) for at, count in machine.hosted()]
-                for machine in machines
+                [(count, weight[at]) for at, count in machine.hosted()] for machine in machines
             ]
             self._descend(loads)
             for first, second in pairwise(machines):

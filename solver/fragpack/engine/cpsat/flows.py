@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterator
 
 from ortools.sat.python.cp_model import CpModel, IntVar, LinearExpr
 
+MAX_ARCS_PER_SLOT = 100
+"""Beyond this, slot by slot is the smaller model by far."""
+
 Arc = tuple[int, int]
 """The units that are free before a share is taken, and the share's units."""
 

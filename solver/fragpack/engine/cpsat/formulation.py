@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator
 
-from ortools.sat.python.cp_model import CpModel
+from ortools.sat.python import cp_model
 
+from fragpack.engine.board import Board
 from fragpack.engine.cpsat.constraints import Constraints
 from fragpack.engine.cpsat.hints import Hints
 from fragpack.engine.cpsat.objective import Objective
+from fragpack.engine.cpsat.runner import SolverError, run
 from fragpack.engine.cpsat.size import orders_moves
+from fragpack.engine.cpsat.solution import read_layout
 from fragpack.engine.cpsat.variables import Variables
 from fragpack_heuristics.problem import Layout, Problem, total
 
@@ -16,9 +19,43 @@ class Formulation:
     """The model of a problem, hinted with a legal layout."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.model = problem, CpModel()
+        self.problem, self.model = problem, cp_model.CpModel()
         self.variables = Variables(self.model, problem, ordered=orders_moves(problem))
         self.objective = Objective(self.variables)
+
+    def solve(
+        self,
+        board: Board,
+        start: Layout,
+        deadline: float,
+        workers: int,
+        on_layout: Callable[[Layout], object],
+        on_bound: Callable[[float], object] = lambda _: None,
+        **parameters: object,
+    ) -> bool:
+        """Build and solve until `deadline` on the board's clock; return whether that finished.
+
+        The callbacks get ever better layouts of this problem, and bounds on its total.
+        """
+        if not self.build(start, lambda: board.should_stop() or board.now() >= deadline):
+            return False
+
+        def report_layout(solution: cp_model.CpSolverSolutionCallback) -> None:
+            if (layout := read_layout(self.variables, solution.value)) is not None:
+                on_layout(layout)
+
+        def report_bound(bound: float) -> None:
+            on_bound(self.objective.total_at_least(bound))
+
+        seconds = deadline - board.now()
+        solver, status = run(
+            self.model, board, seconds, workers, report_layout, report_bound, **parameters
+        )
+        if status == cp_model.INFEASIBLE:
+            raise SolverError("the model is infeasible, though leaving all as it is, is legal")
+        if status != cp_model.UNKNOWN:
+            report_bound(solver.best_objective_bound)
+        return status == cp_model.OPTIMAL
 
     def build(self, start: Layout, should_stop: Callable[[], bool] = lambda: False) -> bool:
         """Return whether the model was finished before `should_stop` said so."""

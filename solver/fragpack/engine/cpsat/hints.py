@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
 from ortools.sat.python.cp_model import IntVar
 
 from fragpack.engine.cpsat.flows import Arc, SlotFlow
@@ -22,13 +23,14 @@ class Hints:
         self._variables, problem = variables, variables.problem
         self._layout = layout = fullest_first(problem, layout)
         self._free, self._slots, self._hosted = room_left(problem, layout)
-        self._moved = layout.moved(problem).tolist()
-        self._arrived: dict[tuple[int, int], list[int]] = {}
+        self._moved = dict.fromkeys(layout.moved(problem).tolist())
+        """In the order in which they move."""
+        self._arrived: list[dict[int, list[int]]] = [{} for _ in variables.lots]
         """Per lot and machine, the jobs that are placed or moved there."""
         for at, lot in enumerate(variables.lots):
             for job in lot.jobs:
                 if lot.home == NONE or job in self._moved:
-                    self._arrived.setdefault((at, int(layout.machine[job])), []).append(job)
+                    self._arrived[at].setdefault(int(layout.machine[job]), []).append(job)
 
     def add_for_machine(self, machine: MachineVariables) -> None:
         self._add(self._machine(machine))
@@ -49,7 +51,7 @@ class Hints:
     def _jobs(self) -> _Values:
         variables = self._variables
         for at, left_out in variables.left_out.items():
-            yield left_out, len(self._arrived.get((at, NONE), ()))
+            yield left_out, len(self._arrived[at].get(NONE, ()))
         for at, moved in variables.moved.items():
             yield moved, variables.lots[at].jobs[0] in self._moved
         order = list(dict.fromkeys([*self._moved, *variables.problem.movable.tolist()]))
@@ -57,7 +59,7 @@ class Hints:
             yield turn, order.index(variables.lots[at].jobs[0])
 
     def _machine(self, machine: MachineVariables) -> _Values:
-        arrived = {at: self._arrived.get((at, machine.index), []) for at in machine.arrivals}
+        arrived = {at: self._arrived[at].get(machine.index, []) for at in machine.arrivals}
         yield machine.active, bool(self._hosted[machine.index])
         for at, count in machine.arrivals.items():
             yield count, len(arrived[at])
@@ -72,7 +74,7 @@ class Hints:
             yield from self._flow(flow, machine.index)
 
     def _flow(self, flow: SlotFlow, machine: int) -> _Values:
-        problem, jobs = self._variables.problem, self._layout.machine == machine
+        problem, jobs = self._variables.problem, np.flatnonzero(self._layout.machine == machine)
         sizes = problem.units[problem.shape[jobs], problem.gpu_kind[machine]]
         used: Counter[Arc] = Counter()
         for slot in flow.slots:
@@ -114,7 +116,7 @@ class Hints:
             yield variable, sum(slots) if misfit else slivers(need.units)
 
     def _group(self, rule: GroupRule, group: GroupVariables) -> _Values:
-        entered = {machine for at, machine in self._arrived if at in group.lots} - {NONE}
+        entered = {machine for at in group.lots for machine in self._arrived[at]} - {NONE}
         yield group.touched, bool(entered)
         for machine, variable in group.entered.items():
             yield variable, machine in entered

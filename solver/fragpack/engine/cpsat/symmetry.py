@@ -13,7 +13,8 @@ _WEIGHT_STEPS = 1000
 
 def twin_slots(problem: Problem, machine: int) -> list[list[int]]:
     """Sets of equally large slots, none of them home to a movable job."""
-    homes = set(problem.home_slots[problem.home == machine].ravel().tolist())
+    residents = problem.movable[problem.home[problem.movable] == machine]
+    homes = set(problem.home_slots[residents].ravel().tolist())
     slots = enumerate(problem.slots[machine].tolist())
     return _alike((slot, size) for slot, size in slots if size and slot not in homes)
 
@@ -35,27 +36,28 @@ def _alike(keyed: Iterable[tuple[int, Hashable]]) -> list[list[int]]:
     return [twins for twins in members.values() if len(twins) > 1]
 
 
-def machine_weight(problem: Problem, machine: int) -> Ints:
-    """Per shape, what a job adds to the load that twins are ordered by: never nothing."""
-    size = problem.units[:, problem.gpu_kind[machine]] * problem.slot_count
-    return 1 + size // (1 + problem.slots[machine].sum() // _WEIGHT_STEPS)
+def machine_weight(problem: Problem, shapes: Ints, machines: Ints | int) -> Ints:
+    """What jobs of these shapes add to the load that twins are ordered by: never nothing."""
+    size = problem.units[shapes, problem.gpu_kind[machines]] * problem.slot_count[shapes]
+    return 1 + size // (1 + problem.slots[machines].sum(-1) // _WEIGHT_STEPS)
 
 
 def fullest_first(problem: Problem, layout: Layout) -> Layout:
     """The same layout, up to twins, in the order that the model admits."""
-    layout = layout.copy()
-    for twins in twin_machines(problem):
-        weight = machine_weight(problem, twins[0])[problem.shape]
-        guests = [np.flatnonzero(layout.machine == machine) for machine in twins]
-        guests.sort(key=lambda jobs: -int(weight[jobs].sum()))
-        for machine, jobs in zip(twins, guests, strict=True):
-            layout.machine[jobs] = machine
+    placed = np.flatnonzero(layout.machine != NONE)
+    machines, shapes = layout.machine[placed], problem.shape[placed]
+    loads = np.bincount(machines, machine_weight(problem, shapes, machines), problem.machine_count)
     _, free, _ = room_left(problem, layout)
-    for machine in np.unique(layout.machine[layout.machine != NONE]).tolist():
-        renamed = np.arange(free.shape[1])
+    new_machine, new_slot = np.indices(free.shape)
+    for twins in twin_machines(problem):
+        new_machine[sorted(twins, key=lambda machine: -loads[machine]), 0] = twins
+    for machine in np.unique(machines).tolist():
         for twins in twin_slots(problem, machine):
-            renamed[sorted(twins, key=free[machine].__getitem__)] = twins
-        for job in np.flatnonzero(layout.machine == machine).tolist():
-            slots = layout.slots[job]
-            layout.set(job, machine, np.sort(renamed[slots[slots != NONE]]))
-    return layout
+            new_slot[machine, sorted(twins, key=free[machine].__getitem__)] = twins
+    # Sorted as unsigned bytes, the padding comes last.
+    slots = layout.slots[placed]
+    slots = np.where(slots == NONE, NONE, new_slot[machines[:, None], slots]).astype(np.uint8)
+    renamed = layout.copy()
+    renamed.machine[placed] = new_machine[machines, 0]
+    renamed.slots[placed] = np.sort(slots).astype(np.int8)
+    return renamed

@@ -9,11 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from ortools.sat.python.cp_model import CpModel, IntVar, LinearExpr
 
-from fragpack.engine.cpsat.flows import SlotFlow, arcs_below
+from fragpack.engine.cpsat.flows import MAX_ARCS_PER_SLOT, SlotFlow, arcs_below
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.problem import Problem
-
-MAX_ARCS_PER_SLOT = 100
 
 Terms = list[tuple[IntVar, int]]
 
@@ -82,10 +80,11 @@ class Variables:
         self.moved = {at: self.integer(1) for at, lot in enumerate(self.lots) if lot.home != NONE}
         self.turns = {at: self.integer(len(self.moved) - 1) for at in self.moved if ordered}
         self.groups = self._groups()
-        self._shapes = np.array([lot.shape for lot in self.lots], np.int64)
+        self.shapes = np.array([lot.shape for lot in self.lots], np.int64)
+        """Per lot."""
 
-    def integer(self, most: int, least: int = 0) -> IntVar:
-        return self.model.new_int_var(least, most, "")
+    def integer(self, most: int) -> IntVar:
+        return self.model.new_int_var(0, most, "")
 
     def add_machine(self) -> MachineVariables:
         machine = MachineVariables(len(self.machines), active=self.integer(1))
@@ -133,7 +132,7 @@ class Variables:
         return int(self.problem.slot_count[self.lots[lot].shape])
 
     def resource_load(self, machine: MachineVariables, resource: int) -> Terms:
-        demand = self.problem.demand[self._shapes, resource].tolist()
+        demand = self.problem.demand[self.shapes, resource].tolist()
         return [(count, demand[at]) for at, count in machine.hosted() if demand[at]]
 
     def slot_load(self, machine: MachineVariables, slot: int) -> Terms:
@@ -152,7 +151,7 @@ class Variables:
         return [(count, size) for count, size in sizes if size]
 
     def _most_arrivals(self, machine: int) -> list[int]:
-        problem, shapes = self.problem, self._shapes
+        problem, shapes = self.problem, self.shapes
         jobs = np.array([len(lot.jobs) for lot in self.lots], np.int64)[:, None]
         demand, slot_count = problem.demand[shapes], problem.slot_count[shapes]
         by_resource = np.where(demand > 0, problem.free[machine] // np.maximum(demand, 1), jobs)
