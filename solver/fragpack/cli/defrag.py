@@ -71,7 +71,9 @@ def defrag(
     piped = _takes_standard_output(output, save_instance, report, as_json=as_json)
     options.require_outputs(output, report=report, inputs=(instance_path, jobs_path))
     options.require_outputs(save_instance, inputs=(instance_path, jobs_path))
-    if save_instance is not None and save_instance in (output, report):
+    if save_instance and Path(save_instance).resolve() in {
+        Path(p).resolve() for p in (output, report) if p
+    }:
         raise typer.BadParameter(f"{save_instance} cannot take both the instance and another file")
     instance = load(instance_path, jobs_path)
     with live_progress() as show:

@@ -103,7 +103,8 @@ def _search(
     drain_only: bool,
 ) -> Iterator[_Found]:
     """For each budget: drain first, then spend what is left, starting from the plan before."""
-    evacuation, plan = None, None
+    evacuation: Evacuation | None = None
+    plan = None
     for done, budget in enumerate(budgets):
         share, limited = 1 / (len(budgets) - done), _limited(instance, budget)
         if evacuation is None or evacuation.blockers:
@@ -117,7 +118,10 @@ def _search(
             # That search had less freedom than the instance gives, so its bound does not carry.
             moves = [*evacuation.moves, *plan.moves]
             whole = rechecked(limited, plan.model_copy(update={"moves": moves}))
-        yield _Found(budget, whole, evacuation.blockers)
+        # Moves that pay in themselves can empty a machine that the drain gave up on.
+        moved = {move.job for move in whole.moves}
+        occupied = {job.machine for job in instance.running if job.id not in moved}
+        yield _Found(budget, whole, [b for b in evacuation.blockers if b.machine in occupied])
 
 
 def _after(instance: Instance, evacuation: Evacuation) -> Instance:

@@ -1,0 +1,99 @@
+"""The operator's commands, as a user runs them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from fragpack.cli.app import app
+
+UNTIDY = Path(__file__).parents[2] / "instances" / "untidy.json"
+DRAIN = "defrag untidy.json --method greedy --drain a1"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run a command in a folder that holds `untidy.json` and its greedy `plan.json`."""
+    shutil.copy(UNTIDY, tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, status=0):
+        result = CliRunner().invoke(app, command.split(), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    run("solve untidy.json --method greedy -o plan.json")
+    return run
+
+
+@pytest.mark.parametrize(
+    ("command", "text"),
+    [
+        ("explain untidy.json plan.json train-0", "train-0 is unplaced: fragmented"),
+        ("explain untidy.json plan.json embed-3", "b1 [1] (in the plan)"),
+        ("explain untidy.json plan.json etl", "etl runs on b2"),
+        ("inspect untidy.json", "1,300 of 2,000 GPU units are free"),
+        ("inspect untidy.json plan.json --top 1", "and 4 more machines"),
+        ("headroom untidy.json", "4 × 100 (A100)"),
+        ("headroom untidy.json --gpu-count 1", "Room for 9 more jobs"),
+        ("headroom untidy.json --gpu-type T4", "Room for 2 more jobs"),
+        ("headroom untidy.json --gpu-count 2 --selector rack=a", "Room for 2 more jobs"),
+        ("headroom untidy.json --like embed-3", "Room for 21 more jobs"),
+        ("headroom untidy.json plan.json --like embed-3", "Room for 20 more jobs"),
+        ("headroom untidy.json --like etl --gpu-units 25", "GPU 1 × 25, CPU 10"),
+        ("headroom untidy.json --cpu-units 1 --resource nic=1", "Room for 0 more jobs"),
+        ("apply untidy.json plan.json -o next.json", "12 running, 3 pending"),
+        (f"{DRAIN} --drain b1", "serve-search (pinned)"),
+        (DRAIN, "2 moves: 1 machine drained"),
+    ],
+)
+def test_each_answer_comes_as_text_and_as_json(run, command, text):
+    assert text in run(command).stdout
+    assert json.loads(run(f"{command} --json").stdout)
+
+
+def test_batches_chain(run):
+    Path("more.yaml").write_text("- {id: late, gpu_units: 100}")
+    run("apply untidy.json plan.json --now 60 --add more.yaml -o untidy.json")
+    plan = json.loads(run("solve untidy.json --method greedy -o -").stdout)
+    assert [row["job"] for row in plan["placements"]] == ["late"]
+    assert plan["objective"]["waiting"] == 60 * (2 + 2 + 1)
+
+
+def test_a_defrag_plan_goes_with_the_instance_saved_beside_it(run):
+    hint = run(f"{DRAIN} -o moves.json").stderr
+    run(hint[hint.index("fragpack check") :].removeprefix("fragpack"))
+    run("explain moves.instance.json moves.json serve-chat")
+    assert "saved beside the plan" in run("apply untidy.json moves.json", status=2).stderr
+    after = json.loads(run("apply untidy.json moves.json --allow-moves").stdout)
+    assert "a1" not in {job["machine"] for job in after["running"]}
+
+
+def test_a_piped_plan_has_standard_output_to_itself(run):
+    result = run(f"{DRAIN} -o -")
+    assert len(json.loads(result.stdout)["moves"]) == 2
+    assert "--save-instance" in result.stderr
+
+
+def test_defrag_writes_a_report(run):
+    run(f"{DRAIN} --report page.html")
+    assert "serve-chat" in Path("page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("explain untidy.json plan.json trian-0", "did you mean 'train-0'"),
+        ("headroom untidy.json --like nobody", "unknown job 'nobody'"),
+        ("headroom untidy.json --cpu-units -1", "must be at least 0"),
+        ("headroom untidy.json --selector rack", "expected NAME=VALUE"),
+        ("defrag untidy.json --drain nowhere", "unknown machine 'nowhere'"),
+        ("defrag untidy.json --max-moves few", "expected whole numbers"),
+        ("defrag untidy.json -o p.json --save-instance untidy.json", "also an input"),
+        ("defrag untidy.json -o p.json --save-instance ./p.json", "cannot take both"),
+    ],
+)
+def test_bad_input(run, command, message):
+    assert message in run(command, status=2).stderr
