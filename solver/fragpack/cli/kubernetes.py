@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from fragpack.cli import options
+from fragpack.cli.operating import _plan_for
 
 
 class Format(StrEnum):
@@ -44,6 +45,7 @@ def import_dumps(
     from fragpack.formats.kubernetes import import_kubernetes
     from fragpack.formats.native import save
 
+    options.require_outputs(output, inputs=dumps)
     instance = import_kubernetes(*dumps, strict=strict, daemons_as_overhead=daemons_as_overhead)
     save(instance, output)
     counts = {
@@ -75,10 +77,12 @@ def export(
     from fragpack.checker import Cluster
     from fragpack.formats.files import write_atomically
     from fragpack.formats.kubernetes import export_kubernetes
-    from fragpack.formats.native import load, load_plan
+    from fragpack.formats.native import load
     from fragpack.formats.plan_table import plan_csv
 
-    instance, plan = load(instance_path, jobs), load_plan(plan_path)
+    options.require_outputs(output, inputs=(instance_path, plan_path, jobs))
+    instance = load(instance_path, jobs)
+    plan = _plan_for(instance, plan_path)
     Cluster(instance, plan).require_legal()
     if form is Format.CSV or (form is None and output.lower().endswith(".csv")):
         text = plan_csv(instance, plan)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AliasPath, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
+from fragpack.formats.documents import MAX_DEPTH
 from fragpack.formats.kubernetes.quantity import billionths
 from fragpack.formats.validation import validate
 from fragpack.model.fields import MAX_JOBS
@@ -31,14 +32,16 @@ def parse(part: type[_Part], data: Any, source: str) -> _Part:
     return validate(part, _tidied(data), source)
 
 
-def _tidied(data: Any, key: str = "") -> Any:
+def _tidied(data: Any, key: str = "", depth: int = 0) -> Any:
     """Hand-written YAML as it is meant: an empty field is an absent one, `true` may be a word."""
+    if depth > MAX_DEPTH:
+        return data
     if isinstance(data, dict):
         if key in _TEXT_MAPS:
             data = {name: "" if value is None else value for name, value in data.items()}
-        return {name: _tidied(value, name) for name, value in data.items() if value is not None}
+        return {k: _tidied(value, k, depth + 1) for k, value in data.items() if value is not None}
     if isinstance(data, list):
-        return [_tidied(value) for value in data]
+        return [_tidied(value, "", depth + 1) for value in data]
     return str(data).lower() if isinstance(data, bool) else data
 
 

@@ -6,41 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from fragpack.formats.documents import read_documents
-from fragpack.formats.files import StrPath, source_name
+from fragpack.formats.files import StrPath
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.kubernetes.objects import objects_in
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_JOBS
 
 _Kept = TypeVar("_Kept", bound=api.Object)
 _Ordinals = dict[str, Iterator[int]]
-
-_KINDS: dict[str, type[api.Object]] = {
-    "Node": api.Node,
-    "Pod": api.Pod,
-    "PodGroup": api.PodGroup,
-    "PriorityClass": api.PriorityClass,
-    "PersistentVolumeClaim": api.PersistentVolumeClaim,
-    "PersistentVolume": api.PersistentVolume,
-    **dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "Job"), api.Workload),
-}
-# What usually comes with a manifest, and neither makes pods nor restricts them.
-_IRRELEVANT = (
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "ConfigMap",
-    "HorizontalPodAutoscaler",
-    "Ingress",
-    "Namespace",
-    "NetworkPolicy",
-    "Role",
-    "RoleBinding",
-    "Secret",
-    "Service",
-    "ServiceAccount",
-)
-_SEEN_THROUGH_PODS = ("CronJob", "DaemonSet", "ReplicationController")
 
 
 @dataclass
@@ -59,7 +33,7 @@ def read_dump(paths: Sequence[StrPath], source: str, notes: Notes) -> Dump:
     dump = Dump()
     manifests: list[api.Pod | api.Workload] = []
     for path in paths:
-        for found in _objects_in(path, notes):
+        for found in objects_in(path, notes):
             match found:
                 case api.Pod() if found.submitted:
                     _keep(dump.pods, found.id, found, notes)
@@ -89,56 +63,6 @@ def read_dump(paths: Sequence[StrPath], source: str, notes: Notes) -> Dump:
 def _keep(known: dict[str, _Kept], key: str, found: _Kept, notes: Notes) -> None:
     if known.setdefault(key, found) is not found:
         notes.untidy(type(found).__name__, key, "given twice: the first counts")
-
-
-def _objects_in(path: StrPath, notes: Notes) -> Iterator[api.Object]:
-    source, documents = source_name(path), read_documents(path)
-    if not documents:
-        raise InputError(f"{source}: the file is empty")
-    for number, document in enumerate(documents, 1):
-        start = f"{source}: document {number}" if len(documents) > 1 else source
-        for place, kind, data in _unlisted(document, start, ""):
-            name = _text_at(data.get("metadata"), "name")
-            # Other projects reuse these names: Volcano has a Job, for one.
-            group = _text_at(data, "apiVersion").rpartition("/")[0]
-            if kind in _KINDS and ("." not in group or kind in ("PodGroup", "PriorityClass")):
-                yield _parsed(kind, data, f"{place} ({kind} {name})" if name else place)
-            elif not _is_irrelevant(kind, data):
-                of = f"{kind}.{group}" if group else kind
-                notes.unmodelled("object", name or place, f"of kind {of}, which is not read")
-
-
-def _is_irrelevant(kind: str, data: dict[str, Any]) -> bool:
-    is_submitted = bool(_text_at(data.get("metadata"), "uid"))
-    return kind in _IRRELEVANT or (is_submitted and kind in _SEEN_THROUGH_PODS)
-
-
-def _unlisted(data: Any, place: str, kind: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each object with its place and kind. The items of a `PodList` do not state theirs."""
-    if isinstance(data, list):
-        for index, item in enumerate(data):
-            yield from _unlisted(item, f"{place}: items[{index}]", kind)
-        return
-    kind = _text_at(data, "kind") or kind
-    if not kind or not isinstance(data, dict):
-        hint = "expected a manifest, or what `kubectl get` prints with `-o json` or `-o yaml`"
-        raise InputError(f"{place}: not a Kubernetes object, as it has no 'kind'; {hint}")
-    if kind.endswith("List") and "items" in data:
-        yield from _unlisted(data["items"] or [], place, kind.removesuffix("List"))
-    else:
-        yield place, kind, data
-
-
-def _text_at(data: Any, key: str) -> str:
-    value = data.get(key) if isinstance(data, dict) else None
-    return value if isinstance(value, str) else ""
-
-
-def _parsed(kind: str, data: dict[str, Any], place: str) -> api.Object:
-    found = api.parse(_KINDS[kind], {**data, "kind": kind}, place)
-    if not found.metadata.name and not found.metadata.generate_name:
-        raise InputError(f"{place}: metadata: the {kind} has no name")
-    return found
 
 
 def _pod_count(manifest: api.Pod | api.Workload) -> int:

@@ -1,0 +1,68 @@
+"""A large JSON dump is read item by item, with the result of reading it whole."""
+
+import json
+
+import pytest
+
+from fragpack.formats.kubernetes import long_lists, objects
+from fragpack.model import InputError
+from kubernetes_objects import Imported, node, pod
+
+ITEMS = [node(), *(pod(f"p{n}", {"cpu": 1}, on="n", labels={"a": '"}],é'}) for n in range(40))]
+DUMP = {"apiVersion": "v1", "items": ITEMS, "kind": "List", "metadata": {"resourceVersion": ""}}
+AS_KUBECTL = json.dumps(DUMP, indent=4) + "\n"
+
+
+@pytest.fixture(scope="module")
+def read_whole():
+    return Imported(*ITEMS).instance
+
+
+@pytest.fixture(autouse=True)
+def small_sizes(read_whole, monkeypatch):
+    monkeypatch.setattr(long_lists, "MIN_BYTES", 0)
+    monkeypatch.setattr(long_lists, "LONGEST_ITEM", 2000)
+
+
+@pytest.fixture
+def no_other_reader(monkeypatch):
+    monkeypatch.delattr(objects, "read_documents")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        AS_KUBECTL,
+        "\ufeff" + AS_KUBECTL.replace("\n", "\r\n"),
+        json.dumps({"kind": "List", "metadata": {}, "items": ITEMS}, separators=(",", ":")),
+    ],
+    ids=["kubectl", "windows", "compact"],
+)
+def test_lists_are_read_in_pieces(text, read_whole, no_other_reader):
+    assert Imported(text=text).instance == read_whole
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "".join(json.dumps(DUMP | {"items": part}) for part in (ITEMS[:9], ITEMS[9:])),
+        json.dumps(DUMP | {"items": [ITEMS[0] | {"padding": "x" * 20_000}, *ITEMS[1:]]}),
+        json.dumps(DUMP | {"items": []}) + AS_KUBECTL,
+        json.dumps(ITEMS),
+    ],
+    ids=["two lists", "a long item", "an empty list", "an array"],
+)
+def test_anything_else_is_read_whole(text, read_whole):
+    found = Imported(text=text)
+    assert (found.instance, found.warnings) == (read_whole, [])
+
+
+@pytest.mark.parametrize("end", [9000, AS_KUBECTL.index("}", 9000) + 1])
+def test_a_truncated_dump_is_refused_unread(end, no_other_reader):
+    with pytest.raises(InputError, match="truncated"):
+        Imported(text=AS_KUBECTL[:end])
+
+
+def test_a_fault_in_the_middle_gets_its_line():
+    with pytest.raises(InputError, match=r"line \d+, column \d+: not valid JSON"):
+        Imported(text=AS_KUBECTL.replace('"p30"', "'p30'"))
