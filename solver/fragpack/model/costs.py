@@ -36,16 +36,26 @@ def resolve_weights(instance: Instance, fallback: Weights | None = None) -> dict
     # One job changes the estimate by at most its machine's GPU units; 1% covers rounded sums.
     swing = 1.01 * fragmentation * max((sum(m.gpu_slots) for m in instance.machines), default=0)
     opening = [m.activation_cost for m in instance.machines if m.activation_cost] or [1.0]
-    activation = weights.setdefault("activation", _above(2 * swing / min(opening)))
+    if "activation" not in weights:
+        weights["activation"] = _above(2 * swing / min(opening))
+        if "unserved" in weights:
+            # Serving jobs goes before filling machines, so opening one must stay the cheaper.
+            worth = weights["unserved"] * _least_unserved_cost(instance, slot)
+            spare = 0.99 * (worth - swing) if worth > swing else worth / 2
+            weights["activation"] = min(weights["activation"], spare / max(opening))
     if "unserved" not in weights:
-        costs = [cost for job in instance.jobs if (cost := unserved_cost(job, slot))] or [1.0]
-        weights["unserved"] = max(10.0, _above((swing + activation * max(opening)) / min(costs)))
+        dearest_spot = swing + weights["activation"] * max(opening)
+        weights["unserved"] = max(10.0, _above(dearest_spot / _least_unserved_cost(instance, slot)))
     # Without a later batch no plan changes these two, and a constant would only blur the gap.
     time_matters = float(start_time(instance, placed=False) > instance.now)
     weights.setdefault("waiting", time_matters)
     weights.setdefault("lateness", time_matters)
     weights.setdefault("migration", max(fragmentation * slot / 10, 0.1))
     return {name: float(weights[name]) for name in Weights.model_fields}
+
+
+def _least_unserved_cost(instance: Instance, slot: int) -> float:
+    return min((cost for job in instance.jobs if (cost := unserved_cost(job, slot))), default=1.0)
 
 
 def _above(value: float) -> float:
