@@ -47,6 +47,8 @@ def run(tmp_path, monkeypatch):
         ("apply untidy.json plan.json -o next.json", "12 running, 3 pending"),
         (f"{DRAIN} --drain b1", "serve-search (pinned)"),
         (DRAIN, "2 moves: 1 machine drained"),
+        ("defrag untidy.json --method greedy --max-moves 0", "No moves: the budget is 0"),
+        ("defrag untidy.json --method greedy --pin *", "No moves: no running job may move"),
     ],
 )
 def test_each_answer_comes_as_text_and_as_json(run, command, text):

@@ -29,10 +29,7 @@ def print_defragmentation(console: Console, result: Defragmentation) -> None:
 def _headline(result: Defragmentation) -> str:
     last = result.outcomes[-1]
     if not last.moves:
-        if last.blockers or last.drained:
-            return "No moves"
-        proved = last.plan.status == "optimal"
-        return "No moves: " + ("none would pay" if proved else "the search found none that pays")
+        return f"No moves: {_why_none(result)}"
     gains = [
         f"{counted(count, noun)} {verb}"
         for count, noun, verb in (
@@ -44,8 +41,23 @@ def _headline(result: Defragmentation) -> str:
         if count > 0
     ]
     before, after = number(last.fragmentation_before), number(last.fragmentation_after)
-    gains.append(f"fragmentation from {before} to {after}")
-    return f"{counted(len(last.moves), 'move')}: {', '.join(gains)}"
+    if before != after:
+        gains.append(f"fragmentation from {before} to {after}")
+    total = f"total from {number(result.without_moves.total)} to {number(last.total)}"
+    return f"{counted(len(last.moves), 'move')}: {', '.join(gains) or total}"
+
+
+def _why_none(result: Defragmentation) -> str:
+    last = result.outcomes[-1]
+    if last.blockers:
+        return "the drain is blocked"
+    if last.drained:
+        return "nothing runs on the machines to drain"
+    if not result.movable:
+        return "no running job may move"
+    if last.max_moves == 0:
+        return "the budget is 0"
+    return "none would pay" if last.plan.status == "optimal" else "the search found none that pays"
 
 
 def _cells(outcome: Outcome) -> list[Cell]:
