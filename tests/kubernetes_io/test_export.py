@@ -7,7 +7,8 @@ import pytest
 import yaml
 from kubernetes import client
 
-from fragpack.formats.kubernetes import export_kubernetes
+from fragpack.analysis.defrag import defrag
+from fragpack.formats.kubernetes import export_kubernetes, import_kubernetes
 from fragpack.formats.native import load, save
 from fragpack.model import InputError, InputWarning, Placement, Plan, Unplaced
 from kubernetes_objects import (
@@ -123,6 +124,24 @@ def test_names_that_kubectl_would_misread_are_quoted(name):
 def test_an_id_that_no_pod_can_have_is_named():
     with pytest.warns(InputWarning, match="not the name of a pod"):
         exported(Imported(node(), pod("My Job")), spot("My Job"))
+
+
+def test_the_sample_is_a_dump_that_the_official_models_accept():
+    items = yaml.safe_load((SAMPLES / "cluster.yaml").read_text())["items"]
+    built_in = [item for item in items if item["kind"] != "PodGroup"]
+    for item in built_in:
+        # The client writes times in another notation.
+        item["metadata"].pop("creationTimestamp", None)
+    assert len(validated(yaml.safe_dump_all(built_in))) == 49
+
+
+def test_three_moves_admit_the_two_pods_that_the_sample_leaves_out():
+    with pytest.warns(InputWarning):
+        instance = import_kubernetes(SAMPLES / "cluster.yaml")
+    result = defrag(instance, [3], method="cpsat", time_limit=120)
+    assert (len(result.without_moves.plan.unplaced), len(result.plan.unplaced)) == (2, 0)
+    patches = validated(export_kubernetes(result.instance, result.plan))
+    assert ["spec" in patch for patch in patches] == [False] * 3 + [True] * 9
 
 
 def fragpack(*arguments, stdin=None):
