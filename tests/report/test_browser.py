@@ -66,7 +66,9 @@ def test_the_page_shows_the_plan(visit):
     drawn = page.locator("img").evaluate_all("images => images.map(i => i.naturalWidth > 0)")
     assert drawn == [True] * 3
     page.get_by_role("button", name="before").click()
-    assert page.locator(".slot .placed, .slot .moved").count() == 0
+    assert page.locator(".slot .placed").count() == 0
+    assert page.locator(".card").last.locator(".moved").count() == 1
+    assert page.get_by_text("to be moved", exact=True).is_visible()
 
 
 def test_names_stay_text(visit):

@@ -80,6 +80,13 @@ def test_a_bound_that_does_not_hold_here_is_dropped(change, message):
     assert (result.summary.lower_bound, result.summary.objective.total) == (None, 3070)
 
 
+def test_a_bound_that_greedy_beats_is_no_bound():
+    idle = Plan(placements=[], unplaced=[{"job": id} for id in ("a", "b", "whale")])
+    boast = idle.model_copy(update={"lower_bound": 4000, "status": "optimal"})
+    summary = review("", Instance(**halves()), {"mine": boast}).summary
+    assert (summary.lower_bound, summary.gap, summary.status) == (None, None, "feasible")
+
+
 def test_a_review_needs_a_plan():
     with pytest.raises(InputError, match="at least one plan"):
         review("", Instance(**halves()), {})

@@ -1,11 +1,12 @@
 """Methods side by side on the same instances."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from fragpack.analysis.summary import summarize
+from fragpack.engine.board import is_closed
 from fragpack.engine.solve import solve_with
 from fragpack.model import InputError, Instance, Plan, Progress
 from fragpack.model.fields import Record
@@ -102,9 +103,14 @@ def _by_name(
     return {f"instance {number}": instance for number, instance in enumerate(instances, 1)}
 
 
-def best_bound(plans: Iterable[Plan]) -> float | None:
-    """The highest bound among plans for one instance and one set of weights."""
-    return max((plan.lower_bound for plan in plans if plan.lower_bound is not None), default=None)
+def best_bound(plans: Collection[Plan]) -> float | None:
+    """The highest bound among plans for one instance and one set of weights.
+
+    One that another of the plans beats is no bound, whatever its own plan says.
+    """
+    lowest = min(plan.objective.total for plan in plans)
+    bounds = (plan.lower_bound for plan in plans if plan.lower_bound is not None)
+    return max((min(bound, lowest) for bound in bounds if is_closed(bound, lowest)), default=None)
 
 
 def standings(name: str, instance: Instance, plans: Mapping[str, Plan]) -> list[Standing]:

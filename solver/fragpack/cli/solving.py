@@ -9,9 +9,6 @@ import typer
 
 from fragpack.cli import options
 
-# Summing up and saving a plan take about as long as reading its instance did.
-_SAVING_PER_LOADING = 1.5
-
 WorkLimit = Annotated[
     float | None,
     typer.Option(
@@ -80,7 +77,8 @@ def solve(
     options.require_outputs(output, report=report, inputs=(instance_path, jobs_path))
     loading_from = time.monotonic()
     instance = load(instance_path, jobs_path)
-    search_limit = max(0.0, time_limit - _SAVING_PER_LOADING * (time.monotonic() - loading_from))
+    # Summing up and saving a plan take at most about as long as reading its instance did.
+    search_limit = max(0.0, time_limit - (time.monotonic() - loading_from))
     settings = settings.model_copy(update={"time_limit": search_limit})
     start_plan = None if start is None else load_plan(start)
     with live_progress() as show:

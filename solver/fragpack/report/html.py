@@ -76,9 +76,10 @@ def _part(subject: Subject) -> dict[str, Any]:
 
 def _review_part(review: Review) -> dict[str, Any]:
     instance = review.instance
+    tidies = review.plan.moves or (instance.running and not instance.jobs)
     return {
         "template": "plans.html",
-        "kind": "Defragmentation" if instance.running and not instance.jobs else "Placement",
+        "kind": "Defragmentation" if tidies else "Placement",
         "review": review,
         "standings": standings(review.title, instance, review.plans),
         "running": {job.id: job for job in instance.running},

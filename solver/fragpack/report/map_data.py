@@ -13,7 +13,9 @@ def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) 
     """One view for each state of the cluster. Views name jobs by their place in `jobs`."""
     jobs = (*instance.running, *instance.jobs)
     index = {job.id: at for at, job in enumerate(jobs)}
+    plan = states[shown]
     return {
+        "moving": [index[move.job] for move in plan.moves] if plan else [],
         "jobs": [[printable(job.id), job.cpu_units, job.memory_units] for job in jobs],
         "machines": [
             {
@@ -29,6 +31,7 @@ def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) 
         "views": [
             {
                 "name": printable(name),
+                "before": plan is None,
                 "machines": [_machine_view(row, index) for row in occupancy(instance, plan)],
                 "unplaced": [
                     [index[row.job], printable(reason_text(row.reason))]

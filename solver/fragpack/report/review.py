@@ -35,9 +35,9 @@ class Review:
         """Of the best plan, with the best bound that any of the plans has."""
         bound = best_bound(self.plans.values())
         gap = relative_gap(self.plan.objective.total, bound)
-        return summarize(self.instance, self.plan).model_copy(
-            update={"lower_bound": bound, "gap": gap}
-        )
+        status = "feasible" if bound is None else self.plan.status
+        proved = {"lower_bound": bound, "gap": gap, "status": status}
+        return summarize(self.instance, self.plan).model_copy(update=proved)
 
     @property
     def reference(self) -> str | None:

@@ -28,7 +28,7 @@ def print_slot_map(console: Console, instance: Instance, plan: Plan | None = Non
     machines = occupancy(instance, plan)
     rows = [
         (
-            row.machine.id,
+            row.machine.id + ("" if row.machine.schedulable else " (cordoned)"),
             Text(" ").join(_slot(fill, cells, marks) for fill in row.slots),
             percent(row.cpu_share, 0),
             percent(row.memory_share, 0),

@@ -17,6 +17,7 @@ from fragpack.report.text import counted, number, percent
 _MAX_LISTED = 20
 _MAX_EXAMPLES = 3
 _MAX_SPOTS = 12
+_STANDING_HEADER = ("Method", "Placed", "GPU", "Machines", "Fragmentation", "Total", "Gap", "Time")
 
 
 def print_plan(console: Console, instance: Instance, plan: Plan) -> None:
@@ -105,8 +106,13 @@ def print_comparison(console: Console, standings: Sequence[Standing]) -> None:
         if at:
             console.print()
         console.print(plain(f"{name}: {counted(jobs, 'job')}, {proved}", "bold"))
-        shown = table(wording.STANDING_HEADER, map(wording.standing_cells, rows))
+        shown = table(_STANDING_HEADER, map(_standing_cells, rows))
         lowest = min(row.total for row in rows)
         for row, line in zip(rows, shown.rows, strict=True):
             line.style = "bold" if row.total == lowest else None
         console.print(shown)
+
+
+def _standing_cells(row: Standing) -> Sequence[Cell]:
+    figures = (row.machines_used, row.fragmentation, row.total, percent(row.gap, 2))
+    return (row.method, row.placed, percent(row.gpu_allocation), *figures, f"{row.seconds:,.1f} s")

@@ -1,13 +1,11 @@
 """The rows and sentences that the terminal and the page share."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from fragpack.analysis.compare import Standing
 from fragpack.analysis.summary import Summary
 from fragpack.model import COMPONENTS, Objective, Plan, Weights
-from fragpack.report.text import number, percent
+from fragpack.report.text import number
 
 _STOPS = {
     "time_limit": "stopped at the time limit",
@@ -61,28 +59,3 @@ def component_rows(weights: Weights, *objectives: Objective) -> list[list[str]]:
         weight, values = getattr(weights, name), [getattr(each, name) for each in objectives]
         rows.append([name, *map(number, (weight, *values, weight * values[-1]))])
     return rows
-
-
-def standing_cells(row: Standing) -> Sequence[str]:
-    return (
-        row.method,
-        number(row.placed),
-        percent(row.gpu_allocation),
-        number(row.machines_used),
-        number(row.fragmentation),
-        number(row.total),
-        percent(row.gap, 2),
-        f"{row.seconds:,.1f}",
-    )
-
-
-STANDING_HEADER = (
-    "Method",
-    "Placed",
-    "GPU",
-    "Machines",
-    "Fragmentation",
-    "Total",
-    "Gap",
-    "Seconds",
-)

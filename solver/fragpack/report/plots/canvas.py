@@ -19,6 +19,7 @@ BLUE, ORANGE, GREEN, GREY = "#0072b2", "#e69f00", "#009e73", "#8593a3"
 _OTHERS = (GREEN, "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#b8a600")
 _KNOWN = {"before": GREY, "greedy": ORANGE}
 _MAX_LABEL = 40
+_SPACING = {"wspace": 0.08, "hspace": 0.1}
 _PAGE_FONT = "<style>text{font-family:system-ui,sans-serif!important}</style>"
 
 
@@ -42,7 +43,7 @@ def new_plot(
     width: float, height: float, rows: int = 1, columns: int = 1
 ) -> tuple[Plot, list[Axes]]:
     plot = Plot(figsize=(width, height), layout="constrained")
-    panels = list(plot.subplots(rows, columns, squeeze=False).flat)
+    panels = list(plot.subplots(rows, columns, squeeze=False, gridspec_kw=_SPACING).flat)
     for axes in panels:
         axes.spines[["top", "right", "left"]].set_visible(False)
         axes.spines["bottom"].set_color("#c5ccd4")

@@ -11,6 +11,7 @@ from fragpack.report.plots.canvas import Plot, add_legend, colours, label, name_
 
 _Reading = Callable[[Sample], float]
 _POINTS = 400
+_NOTICEABLE = 0.001
 _ALLOCATION: dict[str, _Reading] = {"GPU allocation (% of capacity)": lambda s: 100 * s.allocation}
 _FILL: dict[str, _Reading] = {
     "GPU demand left out (% of capacity)": lambda s: round(100 * (s.load - s.allocation), 6)
@@ -37,8 +38,18 @@ def curves_plot(runs: Mapping[str, Sequence[Sequence[Sample]]]) -> Plot | None:
             _draw(axes, runs[name], x, y, label(name), colour, next(dashes))
         name_axis(axes, "x", x_title, grid=False)
         name_axis(axes, "y", y_title)
+    if last.time is None:
+        _skip_the_diagonal(panels[0], [s for seeds in runs.values() for run in seeds for s in run])
     add_legend(plot, panels[0])
     return plot
+
+
+def _skip_the_diagonal(axes: Axes, samples: Sequence[Sample]) -> None:
+    """Until something is left out, every method allocates just what has arrived."""
+    short = [s.allocation for s in samples if s.load - s.allocation > _NOTICEABLE]
+    if short and (start := 100 * min(short) - 5) > 0:
+        axes.set_xlim(left=start)
+        axes.set_ylim(start, 100 * max(s.allocation for s in samples) + 1)
 
 
 def _horizontal(last: Sample) -> tuple[str, _Reading]:

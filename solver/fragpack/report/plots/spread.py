@@ -9,6 +9,7 @@ _PANELS = {
     "allocation": ("GPU allocation (% of capacity)", 100),
     "placed": ("Placed (jobs)", 1),
     "fragmentation": ("Fragmentation (GPU units)", 1),
+    "total": ("Total (weighted cost)", 1),
 }
 
 
@@ -16,8 +17,11 @@ def spread_plot(variants: Mapping[str, Mapping[str, Spread]]) -> Plot | None:
     variants = {name: figures for name, figures in variants.items() if figures}
     if not variants:
         return None
-    plot, panels = new_plot(11.6, 0.9 + 0.34 * len(variants), columns=len(_PANELS))
-    for axes, (figure, (title, scale)) in zip(panels, _PANELS.items(), strict=True):
+    shown = {
+        key: panel for key, panel in _PANELS.items() if any(key in v for v in variants.values())
+    }
+    plot, panels = new_plot(11.6, 0.9 + 0.34 * len(variants), columns=len(shown))
+    for axes, (figure, (title, scale)) in zip(panels, shown.items(), strict=True):
         for row, (name, colour) in enumerate(colours(variants).items()):
             if spread := variants[name].get(figure):
                 ends = [scale * spread.min, scale * spread.max]

@@ -28,10 +28,11 @@ function groupBy(items, keyOf) {
 }
 
 function readMachines(data, view) {
+  const toMove = new Set(view.before ? data.moving : []);
   return data.machines.map((machine, at) => {
     const jobs = view.machines[at].jobs.map(([index, state, units, slots]) => {
       const [id, cpu, memory] = data.jobs[index];
-      return { id, cpu, memory, state, units, slots };
+      return { id, cpu, memory, state: toMove.has(index) ? "moved" : state, units, slots };
     });
     jobs.sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
     const slots = machine.sizes.map((size, slot) =>
@@ -43,9 +44,9 @@ function readMachines(data, view) {
 }
 
 function readSlot(size, jobs, expectedLoss) {
-  const fill = Object.fromEntries(STATES.map((state) => [state, 0]));
+  const fill = { running: 0, moved: 0, placed: 0, free: 0, lost: 0 };
   for (const job of jobs) fill[job.state] += job.units;
-  const left = size - sum(Object.values(fill));
+  const left = size - fill.running - fill.moved - fill.placed;
   fill.lost = Math.min(expectedLoss, left);
   fill.free = left - fill.lost;
   const steps = STATES.map((state) => Math.round((ALIKE_STEPS * fill[state]) / (size || 1)));
@@ -53,10 +54,14 @@ function readSlot(size, jobs, expectedLoss) {
   return { size, jobs, fill, look: `${steps},${size},${fill.moved > 0}` };
 }
 
-const unitsIn = (machines, ...states) =>
-  sum(machines.map((machine) => sum(machine.slots.flatMap((slot) => states.map((state) => slot.fill[state])))));
+function unitsIn(machines, ...states) {
+  let units = 0;
+  for (const { slots } of machines) for (const { fill } of slots) for (const state of states) units += fill[state];
+  return units;
+}
+
 const shareOf = (machine, resource) => machine.used[resource] / (machine[resource] || 1);
-const fullestFirst = (machine) => [...machine.slots].sort((a, b) => b.look.localeCompare(a.look));
+const fullestFirst = (machine) => [...machine.slots].sort((a, b) => (a.look < b.look) - (a.look > b.look));
 
 function alike(machines) {
   const look = (machine) =>

@@ -57,6 +57,7 @@ class ClusterMap {
     this.machines = readMachines(this.data, this.view);
     this.buttons.forEach((button, at) => button.setAttribute("aria-pressed", at === shown));
     for (const state of STATES) this.find(`[data-state=${state}]`).hidden = !unitsIn(this.machines, state);
+    this.find("[data-state=moved]").lastChild.data = this.view.before ? "to be moved" : STATE_NAMES.moved;
     this.draw();
   }
 
