@@ -1,4 +1,4 @@
-"""What the default weights promise, of greedy plans and of those that exhaustive search finds best."""
+"""What the default weights promise, of greedy plans and of the best ones."""
 
 import pytest
 

@@ -75,9 +75,14 @@ def _percentiles(times: Percentiles) -> str:
 def _print_sizes(console: Console, result: Replay) -> None:
     header = ["size", "jobs", "rejected", "share"]
     waits = ("mean", "p90", "max") if result.waiting else ()
-    rows = [
-        [row.size, row.jobs, row.rejected, percent(row.rejected / row.jobs)]
-        + [row.waiting and getattr(row.waiting, name) for name in waits]
+    rows: list[list[Cell]] = [
+        [
+            row.size,
+            row.jobs,
+            row.rejected,
+            percent(row.rejected / row.jobs),
+            *(getattr(row.waiting, name, None) for name in waits),
+        ]
         for row in result.sizes
     ]
     console.print(table([*header, *(f"{name} wait" for name in waits)], rows))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fragpack.analysis.naming import with_movable_jobs
 from fragpack.analysis.replay.snapshots import Snapshots, at_time
 from fragpack.analysis.replay.state import State
 from fragpack.engine.board import Board
@@ -43,12 +44,13 @@ class Placing:
         state, method = self.state, self.state.options.method
         if self.policy is not None:
             state.put(self._ask(self.policy, jobs, now))
-        elif method == "lookahead":
-            state.put(state.placements(self._look_ahead(jobs), jobs))
-        elif method in ONE_PASS_METHODS or len(jobs) == 1:  # For one job, greedy is the best.
-            state.placer.place_all(jobs, self.stop.is_set)
+        elif method in ONE_PASS_METHODS or (len(jobs) == 1 and method != "lookahead"):
+            state.placer.place_all(jobs)  # For one job, no search can beat greedy.
         else:
-            state.put(state.placements(self._search(jobs, now), jobs))
+            layout = self._look_ahead(jobs) if method == "lookahead" else self._search(jobs, now)
+            state.put(state.placements(layout, jobs))
+            if self.stop.is_set():  # Or the rest of the batch would count as rejected.
+                state.placer.place_all(jobs)
 
     def place_checked(self, jobs: Ints, now: float) -> None:
         """As `place`, where no plan of the whole replay will go to the checker."""
@@ -61,11 +63,7 @@ class Placing:
     def defragment(self, jobs: Ints, now: float, max_moves: int) -> int:
         """Solve the queue with running jobs free to move. Return how many moved."""
         state, snapshot = self.state, self._snapshots.instance(jobs, now)
-        pinned = {
-            job.id
-            for job in state.instance.running
-            if "movable" in job.model_fields_set and not job.movable
-        }
+        pinned = {job.id for job in with_movable_jobs(state.instance).running if not job.movable}
         running = [j.model_copy(update={"movable": j.id not in pinned}) for j in snapshot.running]
         snapshot = snapshot.model_copy(update={"running": running, "max_moves": max_moves})
         options = state.options.model_copy(update={"method": "auto"})

@@ -108,7 +108,7 @@ class Replay(Record):
 
 def flat(data: dict[str, Any]) -> dict[str, Any]:
     """Give each inner key a column: `{"waiting": {"p50": 1}}` becomes `{"waiting_p50": 1}`."""
-    row = {}
+    row: dict[str, Any] = {}
     for key, value in data.items():
         if isinstance(value, dict):
             row |= {f"{key}_{inner}": number for inner, number in value.items()}

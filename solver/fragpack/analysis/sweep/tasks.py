@@ -71,13 +71,14 @@ def _perform(task: Task) -> Run:
     result: Plan | Replay
     if task.replay is None:
         result = solve_with(instance, options, monotonic())
-        found = {"figures": _plan_figures(instance, result), "samples": []}
+        figures, samples = _plan_figures(instance, result), []
     else:
         result = replay(instance, **options.model_dump(exclude={"gap_limit"}), **dict(task.replay))
-        found = {"figures": _replay_figures(result), "samples": result.samples}
+        figures, samples = _replay_figures(result), result.samples
     if result.stop_reason == "interrupted":  # Ctrl-C reaches the workers of some executors.
         raise InterruptedError("the run was cut short")
-    return Run.model_validate(dict(task.run) | found | {"warnings": result.warnings})
+    found = {"figures": figures, "samples": samples, "warnings": result.warnings}
+    return Run.model_validate(dict(task.run) | found)
 
 
 def _plan_figures(instance: Instance, plan: Plan) -> dict[str, float]:
