@@ -101,16 +101,17 @@ def _parse_json(text: str, source: str) -> list[Any]:
     while (position := _skip_space(text, position)) < len(text):
         try:
             document, position = decoder.raw_decode(text, position)
+            fault = next(_faults(document, ())) if decoder.found_fault else None
         except RecursionError:
             raise too_deep from None
         except json.JSONDecodeError:
             raise
         except ValueError:
             raise InputError(f"{source}: a number has thousands of digits") from None
+        if fault:
+            raise InputError(f"{source}: {fault}")
         if _is_too_deep(document):
             raise too_deep
-        if decoder.found_fault:
-            raise InputError(f"{source}: {next(_faults(document, ()))}")
         documents.append(document)
     return documents
 
@@ -121,6 +122,7 @@ def _skip_space(text: str, position: int) -> int:
 
 
 def _is_too_deep(document: Any) -> bool:
+    """For plain data only: any other object refers to its class, and so to the whole program."""
     level = [document]
     for _ in range(MAX_DEPTH + 1):
         # The members of every list and object of a level, without a loop in Python.
