@@ -1,5 +1,7 @@
 """Improving a layout of any size by solving the exact model on a few machines at a time."""
 
+from typing import Any
+
 import numpy as np
 
 from fragpack.engine.board import Board
@@ -18,7 +20,7 @@ PLACED_PER_MACHINE, UNPLACED_PER_MACHINE = 16, 3
 # Picking, cutting out and merging, in rough seconds for each job and machine of the whole problem.
 WORK_PER_ITEM = 5e-7
 # Within one step's time these cost more than they save.
-QUICK_SEARCH = {"cp_model_presolve": False, "cp_model_probing_level": 0, "cut_level": 0}
+QUICK_SEARCH: dict[str, Any] = {"cp_model_presolve": False, "cp_model_probing_level": 0, "cut_level": 0}
 
 
 class Neighbourhoods:
@@ -61,7 +63,7 @@ class Neighbourhoods:
         machines = np.zeros(0, np.int64)
         for job in wanted.tolist():
             hosts = self._hosts_for(job, layout)
-            gang = np.count_nonzero(self._group[self._with_gangs(wanted, unplaced)] != NONE)
+            gang = len(self._with_gangs(wanted, unplaced))
             machines = self._draw(hosts, waste[hosts], min(count, max(gang, (count + 1) // 2)))
         others = np.setdiff1d(np.arange(problem.machine_count), machines)
         machines = np.append(machines, self._draw(others, waste[others], count - len(machines)))
@@ -104,7 +106,7 @@ class Neighbourhoods:
         """Per shape, whether one of the machines admits it and has the resources, when emptied."""
         problem = self._problem
         enough = (problem.demand[:, None] <= problem.free[machines]).all(2)
-        return (enough & problem.eligible[:, problem.profile[machines]]).any(1)
+        return (enough & problem.eligible[:, problem.profile[machines]]).sum(1) > 0
 
     def _with_gangs(self, jobs: Ints, unplaced: Ints) -> Ints:
         """These jobs, and the unplaced members of their groups."""

@@ -55,7 +55,7 @@ class SlotFlow:
 
     def paths(self, value: Callable[[IntVar], int]) -> Iterator[tuple[int, int]]:
         """Split a flow into slots: each share's slot and units."""
-        onward = defaultdict(list)
+        onward: dict[int, list[int]] = defaultdict(list)
         for (free, units), count in self.arcs.items():
             onward[free] += [units] * value(count)
         for slot in self.slots:

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 
 from ortools.sat.python import cp_model
 
-from fragpack.engine.board import Board
+from fragpack.engine.board import CLOSED_GAP, Board
 from fragpack.engine.cpsat.constraints import Constraints
 from fragpack.engine.cpsat.hints import Hints
 from fragpack.engine.cpsat.objective import Objective
 from fragpack.engine.cpsat.runner import SolverError, run
-from fragpack.engine.cpsat.size import orders_moves
 from fragpack.engine.cpsat.solution import read_layout
 from fragpack.engine.cpsat.variables import Variables
 from fragpack_heuristics.problem import Layout, Problem, total
@@ -18,9 +17,10 @@ from fragpack_heuristics.problem import Layout, Problem, total
 class Formulation:
     """The model of a problem, hinted with a legal layout."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, ordered: bool = False) -> None:
+        """Unless `ordered`, moves need no order: a relaxation, and a much easier one."""
         self.problem, self.model = problem, cp_model.CpModel()
-        self.variables = Variables(self.model, problem, ordered=orders_moves(problem))
+        self.variables = Variables(self.model, problem, ordered=ordered)
         self.objective = Objective(self.variables)
 
     def solve(
@@ -39,22 +39,35 @@ class Formulation:
         """
         if not self.build(start, lambda: board.should_stop() or board.now() >= deadline):
             return False
+        layout: Layout | None = None
 
         def report_layout(solution: cp_model.CpSolverSolutionCallback) -> None:
+            nonlocal layout
             if (layout := read_layout(self.variables, solution.value)) is not None:
                 on_layout(layout)
 
-        def report_bound(bound: float) -> None:
-            on_bound(self.objective.total_at_least(bound))
+        def report_bound(bound: float, *, final: bool = False) -> None:
+            proved = self.objective.total_at_least(bound)
+            # A closed gap ends the search, perhaps before an equal layout with fewer moves.
+            if self.variables.moved and not final:
+                proved -= 2 * CLOSED_GAP * max(1.0, proved)
+            if proved >= self.problem.constant:
+                on_bound(proved)
 
-        seconds = deadline - board.now()
+        parameters["expand_reservoir_constraints"] = False  # Expanded, they are quadratic.
         solver, status = run(
-            self.model, board, seconds, workers, report_layout, report_bound, **parameters
+            self.model,
+            board,
+            deadline - board.now(),
+            workers,
+            report_layout,
+            report_bound,
+            **parameters,
         )
         if status == cp_model.INFEASIBLE:
             raise SolverError("the model is infeasible, though leaving all as it is, is legal")
         if status != cp_model.UNKNOWN:
-            report_bound(solver.best_objective_bound)
+            report_bound(solver.best_objective_bound, final=layout is not None)
         return status == cp_model.OPTIMAL
 
     def build(self, start: Layout, should_stop: Callable[[], bool] = lambda: False) -> bool:

@@ -18,9 +18,14 @@ def solve_whole(board: Board, seconds: float | None = None, workers: int | None 
     if model_size(board.problem) > min(MAX_SIZE, SIZE_PER_SECOND * seconds):
         return
     offer, workers = partial(board.offer, found_by="cpsat"), workers or board.options.threads
+    ordered = False
     while not board.should_stop():
-        before, formulation = board.total, Formulation(board.problem)
-        finished = formulation.solve(board, board.layout, deadline, workers, offer, board.prove)
-        # Weights are scaled to the starting total, so a far lower one allows a finer model.
-        if not finished or board.total >= before / 2:
+        before, formulation = board.total, Formulation(board.problem, ordered=ordered)
+        if not formulation.solve(board, board.layout, deadline, workers, offer, board.prove):
+            return
+        # Solved, yet the gap may be open. Either the best moves have no order, or the weights,
+        # which are scaled to the starting total, were too coarse for a far lower one.
+        if len(board.problem.movable) and not ordered:
+            ordered = True
+        elif board.total >= before / 2:
             return

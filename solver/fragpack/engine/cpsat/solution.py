@@ -3,13 +3,11 @@
 from collections import Counter
 from collections.abc import Callable
 
-import numpy as np
 from ortools.sat.python.cp_model import IntVar
 
+from fragpack.engine.cpsat.moves import find_order, without_idle_moves
 from fragpack.engine.cpsat.variables import Variables
-from fragpack_heuristics.arrays import NONE
-from fragpack_heuristics.problem import Layout, Problem
-from fragpack_heuristics.spots import Occupancy
+from fragpack_heuristics.problem import Layout
 
 
 def read_layout(variables: Variables, value: Callable[[IntVar], int]) -> Layout | None:
@@ -32,7 +30,9 @@ def read_layout(variables: Variables, value: Callable[[IntVar], int]) -> Layout 
                     layout.set(job, machine.index, _deal(undealt, variables.slot_count(at)))
     for at, turn in variables.turns.items():
         layout.turn[variables.lots[at].jobs[0]] = value(turn)
-    return layout if variables.turns or _find_order(variables.problem, layout) else None
+    if not find_order(variables.problem, layout):
+        return None
+    return without_idle_moves(variables.problem, layout)
 
 
 def _deal(undealt: dict[int, int], slot_count: int) -> list[int]:
@@ -41,31 +41,3 @@ def _deal(undealt: dict[int, int], slot_count: int) -> list[int]:
     for slot in slots:
         undealt[slot] -= 1
     return sorted(slots)
-
-
-def _find_order(problem: Problem, layout: Layout) -> bool:
-    """Set the turns by making whichever move has room, until none is left or none can go."""
-    pending = layout.moved(problem).tolist()
-    if not pending:
-        return True
-    state = Occupancy(problem, Layout.untouched(problem))
-    while pending:
-        blocked = [job for job in pending if not _try_move(state, layout, job)]
-        if len(blocked) == len(pending):
-            return False
-        pending = blocked
-    return True
-
-
-def _try_move(state: Occupancy, target: Layout, job: int) -> bool:
-    def go_to(machine: int, slots: list[int]) -> None:
-        state.lift(job)
-        state.put(job, machine, np.array([slot for slot in slots if slot != NONE], np.int64))
-
-    machine = int(target.machine[job])
-    go_to(machine, target.slots[job].tolist())
-    if state.free[machine].min() < 0 or state.slots[machine].min() < 0:
-        go_to(int(state.problem.home[job]), state.problem.home_slots[job].tolist())
-        return False
-    target.turn[job] = state.clock
-    return True

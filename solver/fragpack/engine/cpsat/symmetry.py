@@ -48,9 +48,10 @@ def fullest_first(problem: Problem, layout: Layout) -> Layout:
     machines, shapes = layout.machine[placed], problem.shape[placed]
     loads = np.bincount(machines, machine_weight(problem, shapes, machines), problem.machine_count)
     _, free, _ = room_left(problem, layout)
-    new_machine, new_slot = np.indices(free.shape)
+    new_machine = np.arange(problem.machine_count)
+    new_slot = np.tile(np.arange(free.shape[1]), (problem.machine_count, 1))
     for twins in twin_machines(problem):
-        new_machine[sorted(twins, key=lambda machine: -loads[machine]), 0] = twins
+        new_machine[sorted(twins, key=lambda machine: -loads[machine])] = twins
     for machine in np.unique(machines).tolist():
         for twins in twin_slots(problem, machine):
             new_slot[machine, sorted(twins, key=free[machine].__getitem__)] = twins
@@ -58,6 +59,6 @@ def fullest_first(problem: Problem, layout: Layout) -> Layout:
     slots = layout.slots[placed]
     slots = np.where(slots == NONE, NONE, new_slot[machines[:, None], slots]).astype(np.uint8)
     renamed = layout.copy()
-    renamed.machine[placed] = new_machine[machines, 0]
+    renamed.machine[placed] = new_machine[machines]
     renamed.slots[placed] = np.sort(slots).astype(np.int8)
     return renamed
