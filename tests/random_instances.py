@@ -121,3 +121,15 @@ def _workload_types(rng):
 def _weights(rng):
     given = rng.choice([0, 0.5, 1, 1])
     return _sometimes(rng, given, **{n: rng.choice([0, 0.3, 1, 1, 2, 10]) for n in COMPONENTS})
+
+
+def busy_instance(seed, machine_count=12):
+    """Too large to prove quickly: an overfull cluster with groups and a few movable jobs."""
+    rng = Random(seed)
+    names = [f"g{number}" for number in range(machine_count // 3)]
+    machines = _with_twins(rng, "m", machine_count, lambda: _machine(rng))
+    running = _running(rng, machines, names, movable=3)
+    jobs = _with_twins(rng, "j", 5 * machine_count, lambda: _job(rng, rng.choice([names, []])))
+    members = [job.get("group") for job in (*jobs, *running)]
+    groups = [_group(rng, name, members.count(name)) for name in names]
+    return Instance(machines=machines, jobs=jobs, running=running, groups=groups)

@@ -1,0 +1,89 @@
+"""Moves that CP-SAT proposes can be carried out, and each buys something."""
+
+import pytest
+
+import fragpack
+from boards import checked_total
+from exhaustive import legal_plans
+from fragpack.engine.compile import compile_instance
+from fragpack.engine.cpsat.moves import find_order, without_idle_moves
+from fragpack.engine.plans import layout_of
+from fragpack.model import Instance
+from random_instances import tiny_instance
+from rule_cases import RULES, mover, plan_from
+from small_cases import job, machine
+
+WEIGHTS = {"unserved": 1, "activation": 0, "migration": 1}
+
+
+def needing_a_swap():
+    """The new job fits only if the two trade places, and neither can go first."""
+    return Instance(
+        machines=[machine("x", [100]), machine("y", [120])],
+        running=[mover("small", "x", 0, 60), mover("large", "y", 0, 100)],
+        jobs=[job("new", 60)],
+        workload_types=[],
+        weights=WEIGHTS,
+    )
+
+
+def test_a_swap_between_full_machines_is_proved_impossible():
+    plan = fragpack.solve(needing_a_swap(), "cpsat")
+    assert (plan.status, plan.objective.total, plan.moves) == ("optimal", 60, [])
+
+
+def test_a_chain_of_moves_is_listed_last_link_first():
+    # Only "first" tolerates z, and only once it has left y can "second" make way on x.
+    instance = Instance(
+        machines=[
+            machine("x", [100], gpu_type="new"),
+            machine("y", [100]),
+            machine("z", [100], taints=["spot"]),
+        ],
+        running=[mover("second", "x", 0), mover("first", "y", 0, tolerations=["spot"])],
+        jobs=[job("new", 100, gpu_type="new")],
+        weights=WEIGHTS,
+    )
+    plan = fragpack.solve(instance, "cpsat")
+    assert [(move.job, move.machine) for move in plan.moves] == [("first", "z"), ("second", "y")]
+
+
+def test_free_moves_that_buy_nothing_are_not_made():
+    instance = Instance(
+        machines=[machine("x", [100] * 4), machine("y", [100] * 4)],
+        running=[mover(f"{m}{s}", m, s, move_cost=0) for m in "xy" for s in (0, 1)],
+        jobs=[job("triple", 100, gpu_count=3)],
+        workload_types=[],
+        weights=WEIGHTS,
+    )
+    plan = fragpack.solve(instance, "cpsat")
+    assert (plan.status, plan.objective.total, len(plan.moves)) == ("optimal", 0, 1)
+
+
+def test_an_order_is_found_for_moves_that_come_in_a_wrong_one():
+    case = RULES["move order"]
+    problem = compile_instance(case.instance)
+    layout = layout_of(case.instance, problem, case.legal)
+    layout.turn[:] = layout.turn[::-1].copy()
+    assert find_order(problem, layout)
+    assert layout.moved(problem).tolist() == [1, 0]
+
+
+def test_idle_moves_are_taken_back_and_needed_ones_kept():
+    instance = Instance(
+        machines=[machine("x"), machine("y")],
+        running=[mover("needed", "x", 0, move_cost=0), mover("idle", "y", 0, move_cost=0)],
+        jobs=[job("new", 100)],
+    )
+    problem = compile_instance(instance)
+    layout = layout_of(instance, problem, plan_from(instance, "needed x 1, idle y 1, new x 0"))
+    assert without_idle_moves(problem, layout).moved(problem).tolist() == [1]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_taking_moves_back_keeps_a_plan_legal_and_no_worse(seed):
+    instance = tiny_instance(seed, groups=True, moves=True)
+    problem = compile_instance(instance)
+    for total, plan in list(legal_plans(instance))[-40:]:
+        layout = without_idle_moves(problem, layout_of(instance, problem, plan))
+        assert checked_total(instance, problem, layout) <= total + 1e-9

@@ -1,0 +1,158 @@
+"""For each hard rule: an instance, a plan that keeps the rule, and one that just breaks it."""
+
+from typing import NamedTuple
+
+from exhaustive import plan_of
+from fragpack.model import Instance, Placement, Plan
+from small_cases import job, machine
+
+
+class RuleCase(NamedTuple):
+    instance: Instance
+    legal: Plan
+    illegal: Plan
+    complaint: str
+
+
+def plan_from(instance, text):
+    """A plan from steps such as "a x 0 1, b y": job, machine, slots. Running jobs move."""
+    steps = [step.split() for step in text.split(",") if step]
+    rows = [Placement(job=s[0], machine=s[1], slots=[int(slot) for slot in s[2:]]) for s in steps]
+    running = {job.id for job in instance.running}
+    placements = [row for row in rows if row.job not in running]
+    return plan_of(instance, placements, [row for row in rows if row.job in running])
+
+
+def rule(legal, illegal, complaint, x=None, y=None, **fields):
+    """On two machines, x and y, with two slots each."""
+    machines = [machine("x", **x or {}), machine("y", **y or {})]
+    instance = Instance(**{"machines": machines, "jobs": []} | fields)
+    return RuleCase(instance, plan_from(instance, legal), plan_from(instance, illegal), complaint)
+
+
+def mover(id, where, slot, units=100, **fields):
+    return job(id, units, machine=where, slots=[slot], movable=True) | fields
+
+
+def members(*ids):
+    return [job(id, 10, group="g") for id in ids]
+
+
+def apart(complaint, **fields):
+    """Jobs a and b may not share machine x."""
+    return rule("a x 0, b y 0", "a x 0, b x 1", complaint, **fields)
+
+
+def only_on_y(complaint, **fields):
+    return rule("a y 0", "a x 0", complaint, **{"jobs": [job("a", 60)]} | fields)
+
+
+RACKS = {"x": {"labels": {"rack": "1"}}, "y": {"labels": {"rack": "2"}}}
+ONE_RACK = [{"id": "g", "same_label": "rack"}]
+ONE_EACH = [{"id": "g", "max_per_machine": 1}]
+NIC = {"resources": {"nic": 1}}
+
+RULES = {
+    "cpu": apart("CPU", jobs=[job("a", 10, cpu_units=16), job("b", 10, cpu_units=1)]),
+    "memory": apart("memory", jobs=[job("a", 10, memory_units=57), job("b", 10)]),
+    "extra resource": apart("nic", x=NIC, y=NIC, jobs=[job(id, 10, **NIC) for id in "ab"]),
+    "missing resource": only_on_y("nic", y=NIC, jobs=[job("a", 10, **NIC)]),
+    "slot": rule("a x 0, b x 1", "a x 0, b x 0", "slot 0", jobs=[job("a", 51), job("b", 50)]),
+    "slot under a running job": only_on_y(
+        "slot 0", running=[mover("r", "x", 0, 41, movable=False)]
+    ),
+    "distinct slots": rule("a x 0 1", "a x 0 0", "distinct", jobs=[job("a", 30, gpu_count=2)]),
+    "gpu type": only_on_y("GPU type", y={"gpu_type": "T"}, jobs=[job("a", 10, gpu_type="T")]),
+    "type not in map": only_on_y("GPU type", y={"gpu_type": "T"}, jobs=[job("a", {"T": 10})]),
+    "units by type": only_on_y(
+        "101 GPU units",
+        x={"gpu_type": "S"},
+        y={"gpu_type": "T"},
+        jobs=[job("a", {"S": 101, "T": 100})],
+    ),
+    "selector": only_on_y("selector", **RACKS, jobs=[job("a", 10, selector={"rack": ["2", "3"]})]),
+    "taint": only_on_y(
+        "taints",
+        x={"taints": ["spot", "old"]},
+        y={"taints": ["spot"]},
+        jobs=[job("a", 10, tolerations=["spot"])],
+    ),
+    "cordon": only_on_y("not schedulable", x={"schedulable": False}),
+    "gang": rule(
+        "a x 0, b x 0",
+        "a x 0",
+        "min_placed",
+        jobs=members(*"abc"),
+        groups=[{"id": "g", "min_placed": 2}],
+    ),
+    "gang counts running members": rule(
+        "a x 0, b x 0",
+        "a x 0",
+        "min_placed",
+        jobs=members(*"ab"),
+        running=[mover("r", "y", 0, group="g", movable=False)],
+        groups=[{"id": "g", "min_placed": 3}],
+    ),
+    "a move touches a short gang": rule(
+        "",
+        "r x 0",
+        "min_placed",
+        jobs=members("a"),
+        running=[mover("r", "y", 0, group="g")],
+        groups=[{"id": "g", "min_placed": 2}],
+    ),
+    "spread": apart("max_per_machine", jobs=members(*"ab"), groups=ONE_EACH),
+    "spread binds only where a member arrives": rule(
+        "a y 0",
+        "r x 1",
+        "max_per_machine",
+        jobs=members("a"),
+        running=[mover(id, "x", 0, 10, group="g") for id in "rs"],
+        groups=ONE_EACH,
+    ),
+    "label": rule(
+        "a x 0, b x 0", "a x 0, b y 0", "label", **RACKS, jobs=members(*"ab"), groups=ONE_RACK
+    ),
+    "missing label": only_on_y("label", y=RACKS["y"], jobs=members("a"), groups=ONE_RACK),
+    "label of a fixed member": only_on_y(
+        "label",
+        **RACKS,
+        jobs=members("a"),
+        running=[mover("r", "y", 1, group="g", movable=False)],
+        groups=ONE_RACK,
+    ),
+    "label binds once touched": rule(
+        "",
+        "a x 1",
+        "label",
+        **RACKS,
+        jobs=members("a"),
+        running=[mover("r", "x", 0, group="g"), mover("s", "y", 0, group="g")],
+        groups=ONE_RACK,
+    ),
+    "move budget": rule(
+        "r x 1",
+        "r x 1, s y 1",
+        "max_moves",
+        running=[mover("r", "x", 0), mover("s", "y", 0)],
+        max_moves=1,
+    ),
+    "move order": rule(
+        "s y 1, r y 0", "r y 0, s y 1", "slot 0", running=[mover("r", "x", 0), mover("s", "y", 0)]
+    ),
+    "swap of slots": rule(
+        "r y 1, s x 1", "r y 0, s x 0", "slot 0", running=[mover("r", "x", 0), mover("s", "y", 0)]
+    ),
+    "swap of CPU": rule(
+        "r x 1",
+        "r y 1, s x 1",
+        "CPU",
+        running=[mover("r", "x", 0, cpu_units=16), mover("s", "y", 0, cpu_units=16)],
+    ),
+    "a cordon keeps its jobs but takes no move": rule(
+        "", "r x 1", "not schedulable", x={"schedulable": False}, running=[mover("r", "x", 0)]
+    ),
+    "placements follow moves": rule(
+        "r y 0, a x 0", "a x 0", "slot 0", jobs=[job("a", 100)], running=[mover("r", "x", 0)]
+    ),
+}
