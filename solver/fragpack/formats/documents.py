@@ -20,7 +20,7 @@ MAX_YAML_BYTES = 256 * MIB
 MAX_DEPTH = 100
 
 _SPACE = re.compile(r"[\s\ufeff]*")
-_OPENS_A_BRACKET = re.compile(r"\s*[\[{]")
+_MAY_BE_JSON = re.compile(r"\s*([\[{]|/[/*])")
 _OPENS_A_STRING = re.compile(r'[\s\[{]*"')
 
 
@@ -42,7 +42,7 @@ def has_yaml_suffix(path: StrPath) -> bool:
 
 
 def _parse(text: str, path: StrPath, source: str) -> list[Any]:
-    if _OPENS_A_BRACKET.match(text):
+    if _MAY_BE_JSON.match(text):
         try:
             return _parse_json(text, source)
         except json.JSONDecodeError as error:

@@ -43,11 +43,9 @@ def load(path: StrPath, jobs: StrPath | None = None) -> Instance:
         raise InputError(f"{source_name(path)}: given as both the cluster and the jobs")
     files = [_read(name) for name in (path, jobs) if name is not None]
     for file in files:
-        if "placements" in file.data:
-            raise InputError(f"{file.source}: this is a plan, where an instance was expected")
+        _require_instance_keys(file)
     data = files[0].data if jobs is None else _join(*files)
-    if set(data) <= set(Instance.model_fields):  # Otherwise a half may only be misspelt.
-        _require_both_halves(data, files)
+    _require_both_halves(data, files)
     with collector_paused():
         return validate(Instance, data, lambda location: _place(location, files))
 
@@ -120,6 +118,13 @@ def _without_nulls(data: dict[str, Any]) -> dict[str, Any]:
                     if value is not None or key.endswith("_units")
                 }
     return kept
+
+
+def _require_instance_keys(file: _File) -> None:
+    if "placements" in file.data:
+        raise InputError(f"{file.source}: this is a plan, where an instance was expected")
+    if unknown := {key: None for key in file.data if key not in Instance.model_fields}:
+        validate(Instance, {"machines": [], "jobs": []} | unknown, file.source)
 
 
 def _join(cluster: _File, batch: _File) -> dict[str, Any]:

@@ -121,5 +121,5 @@ def _record_id(data: Any, location: Location, cause: str) -> str:
         record_id = data[location[0]][location[1]]["id"]
     except (LookupError, TypeError):
         return ""
-    is_news = isinstance(record_id, str | int) and repr(record_id) not in cause
+    is_news = isinstance(record_id, str | int) and record_id != "" and repr(record_id) not in cause
     return f" (id {record_id!r})" if is_news else ""

@@ -39,9 +39,18 @@ def parse_yaml(text: str, source: str, max_depth: int) -> list[Any]:
         cause = " ".join(filter(None, (error.problem, error.context)))
         if mark and error.context and mark.index >= len(text.rstrip()):
             cause += "; is the file truncated?"
+        elif mark and isinstance(error, yaml.scanner.ScannerError):
+            cause += _invisible_cause(text, mark.line)
         raise InputError(f"{source}: {place}{cause}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{source}: not JSON or YAML: {str(error).splitlines()[0]}") from None
+
+
+def _invisible_cause(text: str, line: int) -> str:
+    """What pasted text brings along, and the parser's message does not name."""
+    nearby = "".join(text.split("\n", line + 1)[max(0, line - 1) : line + 1])
+    strays = {"\t": "a tab (indent with spaces)", "\xa0": "a no-break space", "```": "a code fence"}
+    return next((f"; there is {name}" for stray, name in strays.items() if stray in nearby), "")
 
 
 def yaml_text(data: dict[str, Any]) -> str:

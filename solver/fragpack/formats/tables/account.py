@@ -29,7 +29,7 @@ def describe(reading: Reading) -> list[str]:
         if header
     ]
     if reading.kind != "workload_types" and not reading.having("id"):
-        lines.append(f"  no names, so the rows are {reading.kind}-1, {reading.kind}-2, ...")
+        lines.append(f"  no names, so the rows are {reading.default_id(0)} and so on")
     if not reading.having("gpus", "gpu_share", "gpu_units", "gpu_slots"):
         lines.append("  no column of GPUs, so no row has any")
     return [title, *lines]

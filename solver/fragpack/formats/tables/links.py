@@ -1,5 +1,6 @@
 """What one table says about another: GPU types, the spots of running jobs, and groups."""
 
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable
@@ -15,7 +16,7 @@ from fragpack.model.jobs import as_names
 
 
 def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def match_gpu_types(machines: Reading, demands: Iterable[Reading]) -> None:

@@ -44,6 +44,7 @@ class Reading:
         self._require_columns()
         self._has_names = self.kind == "workload_types" or bool(self.filling("id"))
         self.records = [self._record(row) for row in range(len(table.rows))]
+        self._warn_of_blank_amounts()
 
     def having(self, *meanings: str) -> list[Column]:
         return [column for column in self.columns if column.meaning.name in meanings]
@@ -73,8 +74,19 @@ class Reading:
                 f"name it with --column 'HEADER={name}'"
             )
 
+    def _warn_of_blank_amounts(self) -> None:
+        """Many jobs need no GPU, but one without CPU or memory is more likely an oversight."""
+        for column in self.having("cpus", "memory"):
+            if blanks := column.values.count(None):
+                place = self.table.place(column.values.index(None), column.index)
+                others = f" (and {blanks - 1:,} more)" if blanks > 1 else ""
+                warnings.warn(f"{place}: blank{others}, so read as 0", InputWarning, stacklevel=2)
+
+    def default_id(self, row: int) -> str:
+        return f"{self.kind.removesuffix('s')}-{row + 1}"
+
     def _record(self, row: int) -> dict[str, Any]:
-        record: dict[str, Any] = {} if self._has_names else {"id": f"{self.kind}-{row + 1}"}
+        record: dict[str, Any] = {} if self._has_names else {"id": self.default_id(row)}
         for column in self.columns:
             name, value = column.meaning.name, column.values[row]
             if value is not None:

@@ -1,0 +1,195 @@
+"""What columns and cells mean, through `from_records`, which shares the reading with files."""
+
+import json
+from pathlib import Path
+
+import numpy
+import pandas
+import pytest
+
+from fragpack.formats.native import load
+from fragpack.formats.tables import from_records
+from fragpack.model import InputError, InputWarning
+
+MACHINE = {"name": "n", "cpus": 64, "memory": "256Gi", "gpus": 4, "gpu_type": "A100"}
+FROZEN = Path(__file__).parent / "format1" / "instance.json"
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def job(cells, **options):
+    return from_records([MACHINE], [{"name": "j", "cpus": 1} | cells], **options).jobs[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "fields"),
+    [
+        ({"cpus": "500m"}, {"cpu_units": 500}),
+        ({"cpus": "2 vCPUs"}, {"cpu_units": 2000}),
+        ({"memory": "64Gi"}, {"memory_units": 65536}),
+        ({"memory": "64 GB"}, {"memory_units": 64 * 10**9}),
+        ({"Memory (GiB)": 1.5}, {"memory_units": 1536}),
+        ({"mem_mib": "65,536"}, {"memory_units": 65536}),
+        ({"memoryGiB": "512Mi"}, {"memory_units": 512}),
+        ({"gpus": 4}, {"gpu_units": 1000, "gpu_count": 4}),
+        ({"gpus": 0.29}, {"gpu_units": 290, "gpu_count": 1}),
+        ({"gpus": "1/3"}, {"gpu_units": 333, "gpu_count": 1}),
+        ({"gpus": "25 %"}, {"gpu_units": 250, "gpu_count": 1}),
+        ({"gpus": "none"}, {"gpu_units": 0, "gpu_count": 0}),
+        ({"gpus": 2, "gpu_share": 0.75}, {"gpu_units": 750, "gpu_count": 2}),
+        ({"num_gpu": 1, "gpu_milli": 460}, {"gpu_units": 460, "gpu_count": 1}),
+        ({"GPU": "a100", "GPU count": 2}, {"gpu_type": "A100", "gpu_count": 2}),
+        ({"gpu_type": "Any"}, {"gpu_type": None}),
+        ({"duration": "1h30m"}, {"duration": 5400}),
+        ({"duration": "1-02:00:30"}, {"duration": 93630}),
+        ({"Runtime (min)": 1.5}, {"duration": 90}),
+        ({"arrival": "1970-01-02T01:00:00+01:00"}, {"arrival": 86400}),
+        ({"arrival": "13/01/1970"}, {"arrival": 12 * 86400}),
+        ({"arrival": "02.01.1970 00:01"}, {"arrival": 86460}),
+        ({"selector": "zone=a|b, rack=r1"}, {"selector": {"zone": ["a", "b"], "rack": "r1"}}),
+        ({"resource:example.com/NIC": 2}, {"resources": {"example.com/NIC": 2}}),
+        ({"tolerations": "['spot', 'gpu']"}, {"tolerations": ["spot", "gpu"]}),
+        ({"name": "NA"}, {"id": "NA"}),
+        ({"name": "'=x"}, {"id": "=x"}),
+    ],
+)
+def test_cells(cells, fields):
+    assert job(cells).model_dump(include=set(fields)) == fields
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ({"gpus": 1.5}, "record 0: 1.5 GPUs is not a whole number of cards"),
+        ({"gpus": 10**9}, "the limit is 128"),
+        ({"gpus": -1}, "column 'gpus': must be at least 0"),
+        ({"gpus": float("inf")}, "expected a number"),
+        ({"gpus": True}, "expected a number"),
+        ({"memory": 64}, "has 64 without a unit, but machines: 'memory' has one"),
+        ({"memory": "64 GX"}, "unknown unit"),
+        ({"gpu_units": 50}, "'gpu_units' is in units of your own"),
+        ({"cores": 2}, "columns 'cpus' and 'cores' both mean cpus"),
+        ({"duration": "1:30"}, "may be hours or minutes"),
+        ({"duration": "1h", "deadline": 90}, "'deadline' has 90 without a unit"),
+        ({"arrival": "01/02/2026"}, "day or the month first"),
+        ({"arrival": "2026-01-02", "deadline": "2h"}, "'deadline' has '2h', but .* has dates"),
+        ({"deadline": "2026-01-02"}, "say when the batch starts"),
+        ({"name": None}, "'name' is blank"),
+    ],
+)
+def test_ambiguous_and_bad_cells_are_named(cells, message):
+    with pytest.raises(InputError, match=message):
+        job(cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ({"gpu_type": "A-100"}, "no machine has the GPU type 'A-100'; did you mean 'A100'"),
+        ({"gpu_type": "NVIDIA A100 80GB"}, "did you mean 'A100'"),
+        ({"priorty": 2}, "column 'priorty' is not read; did you mean 'priority'"),
+        ({"memory": "n/a"}, "column 'memory': blank, so read as 0"),
+    ],
+)
+def test_doubts_are_warnings(cells, message):
+    with pytest.warns(InputWarning, match=message):
+        assert job(cells).id == "j"
+
+
+def test_renamed_columns():
+    found = job(
+        {"Speicher": 2, "Owner": "x"}, columns={"speicher": "memory_gib", "Owner": "ignore"}
+    )
+    assert found.memory_units == 2048
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"Speicher": "memry"}, "did you mean 'memory'"),
+        ({"memory": "Speicher"}, "the header comes first"),
+        ({"Spiecher": "memory"}, "no table has a column 'Spiecher'; did you mean 'Speicher'"),
+    ],
+)
+def test_bad_renaming(columns, message):
+    with pytest.raises(InputError, match=message):
+        job({"Speicher": "2Gi"}, columns=columns)
+
+
+@pytest.mark.parametrize(
+    ("whole", "quarter"), [("1 GB", "250 MB"), ("1Mi", "256Ki"), (1, 0.25), (2**40, 2**38)]
+)
+def test_memory_is_exact_so_four_quarters_fit(whole, quarter):
+    instance = from_records([MACHINE | {"memory": whole}], [{"memory": quarter}])
+    assert instance.machines[0].memory_units == 4 * instance.jobs[0].memory_units > 0
+
+
+def test_machine_columns():
+    cells = {"count": 2, "Rack": "r1", "labels": "a=1 b=2", "taints": "x;y", "cordoned": "Yes"}
+    machine = from_records([MACHINE | cells], []).machines[1]
+    assert (machine.id, machine.taints, machine.schedulable) == ("n-1", ["x", "y"], False)
+    assert machine.labels == {"rack": "r1", "a": "1", "b": "2"}
+
+
+def test_running_jobs_get_slots_where_they_name_none():
+    running = [
+        {"name": "half", "node": "N", "gpus": 0.5},
+        {"name": "pair", "node": "n", "gpus": 2},
+        {"name": "given", "node": "n", "gpus": 2, "gpu_share": 0.5, "slots": "1-2"},
+    ]
+    assert [job.slots for job in from_records([MACHINE], [], running).running] == [
+        [1],
+        [0, 3],
+        [1, 2],
+    ]
+    with pytest.raises(InputError, match="running: record 3: found no room for job 'more'"):
+        from_records([MACHINE], [], [*running, {"name": "more", "node": "n", "gpus": 1}])
+
+
+def test_gangs_and_groups():
+    jobs = [
+        {"name": "a", "gpus": 1, "count": 3, "gang": "yes"},
+        {"name": "b", "gpus": 1, "gang": "no"},
+        {"name": "c", "gpus": 1, "gang": "g"},
+        {"name": "d", "gpus": 1, "gang": "g"},
+        {"name": "e", "gpus": 1, "group": "team"},
+    ]
+    groups = from_records([MACHINE], jobs).groups
+    assert {group.id: group.min_placed for group in groups} == {"a": 3, "g": 2, "team": 0}
+
+
+def test_now_is_the_latest_arrival_unless_given():
+    jobs = [{"gpus": 1, "arrival": "1970-01-02"}, {"gpus": 1, "arrival": "1970-01-03"}]
+    assert from_records([MACHINE], jobs).now == 2 * 86400
+    assert from_records([MACHINE], jobs, now="1970-01-04").now == 3 * 86400
+
+
+@pytest.mark.parametrize(
+    "wrap", [list, pandas.DataFrame, lambda rows: pandas.DataFrame(rows).convert_dtypes()]
+)
+def test_native_records_and_frames_give_the_instance_that_the_file_does(wrap):
+    data = json.loads(FROZEN.read_text())
+    tables = [wrap(data.pop(kind)) for kind in ("machines", "jobs", "running", "workload_types")]
+    with pytest.warns(InputWarning, match="H100"):
+        assert from_records(*tables, **data) == load(FROZEN)
+
+
+def test_a_frame_with_an_index_numpy_values_and_timestamps():
+    jobs = pandas.DataFrame(
+        {
+            "name": [1, 2],
+            "gpus": numpy.array([0.1, numpy.nan], numpy.float32),
+            "arrival": pandas.to_datetime(["1970-01-02", None]),
+        }
+    )
+    first, second = from_records([MACHINE], jobs.set_index("name")).jobs
+    assert (first.id, first.gpu_units, first.arrival) == ("1", 100, 86400)
+    assert (second.gpu_units, second.arrival) == (0, None)
+
+
+def test_the_account_tells_each_column_and_unit():
+    lines = []
+    job({"RAM": "1 GB", "Owner": "x"}, account=lines.append, columns={"Owner": "ignore"})
+    lines = [" ".join(line.split()) for line in lines]
+    assert {"RAM -> memory (GB = 10^9 bytes)", "Owner -> not read", "memory_units: bytes"} <= set(
+        lines
+    )
