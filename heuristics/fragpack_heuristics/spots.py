@@ -59,11 +59,15 @@ class Occupancy:
         machines = machines[
             problem.fits(shape, machines, self.free[machines], self.slots[machines])
         ]
-        slots = self.slots[machines]
         units = problem.units[shape, problem.gpu_kind[machines]]
-        row, chosen = _slot_choices(slots, units, int(problem.slot_count[shape]))
-        machines, slots = machines[row], slots[row]
-        slots[np.arange(len(row))[:, None], chosen] -= units[row, None]
+        row, chosen = _slot_choices(self.slots[machines], units, int(problem.slot_count[shape]))
+        return self.after(shape, machines[row], chosen)
+
+    def after(self, shape: int, machines: Ints, chosen: Ints) -> Spots:
+        """The spots with these machines and slots, which must have room."""
+        problem, slots = self.problem, self.slots[machines]
+        units = problem.units[shape, problem.gpu_kind[machines]]
+        slots[np.arange(len(machines))[:, None], chosen] -= units[:, None]
         return Spots(shape, machines, chosen, self.free[machines] - problem.demand[shape], slots)
 
     def fragmentation_change(self, spots: Spots) -> Floats:

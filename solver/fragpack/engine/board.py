@@ -116,12 +116,14 @@ class Board:
     def should_stop(self) -> bool:
         return self.stop_reason() is not None
 
-    def attempt(self, name: str, method: Callable[["Board"], object]) -> None:
-        """Run a method. If it fails, say so in the plan and keep what was found before."""
+    def attempt(self, name: str, method: Callable[["Board"], object]) -> bool:
+        """Run a method. If it fails, say so in the plan, keep what was found, and return False."""
         try:
             method(self)
         except Exception as error:
             self.warnings.append(f"{name} failed: {type(error).__name__}: {error}")
+            return False
+        return True
 
 
 def is_closed(value: float, bound: float) -> bool:

@@ -32,8 +32,12 @@ def improve(board: Board) -> None:
     method = board.options.method
     if method in ONE_PASS_METHODS or board.should_stop():
         return
-    # Imported late: OR-Tools takes longer to load than greedy takes on most batches.
+    # Imported late: OR-Tools and Numba take longer to load than greedy takes on most batches.
     if method == "cpsat":
         from fragpack.engine.cpsat import solve_whole
 
         board.attempt("cpsat", solve_whole)
+    else:
+        from fragpack.engine.portfolio import Portfolio
+
+        Portfolio(board).run()

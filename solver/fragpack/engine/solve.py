@@ -101,7 +101,12 @@ def _search(
     checking_from = time.monotonic()
     first_layout, plan = board.layout, best_as_plan()
     board.reserve = time.monotonic() - checking_from
-    improve(board)
+    if board.options.method == "lookahead":
+        from fragpack.engine.lookahead import look_ahead  # Late: see `improve`.
+
+        board.attempt("lookahead", lambda board: look_ahead(instance, board))
+    else:
+        improve(board)
     one_pass = board.options.method in ONE_PASS_METHODS and not board.halted()
     stop_reason = "finished" if one_pass else board.stop_reason() or "finished"
     if board.layout is not first_layout:

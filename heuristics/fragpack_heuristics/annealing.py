@@ -1,0 +1,63 @@
+"""Simulated annealing over whole layouts, groups and moves included."""
+
+import numpy as np
+
+from fragpack_heuristics.kernels import anneal
+from fragpack_heuristics.kernels.state import layout_of, rules_of, state_of
+from fragpack_heuristics.problem import Layout, Problem, total
+
+# Part of the move budget is held back early on, for gains that take several moves at once.
+_EARLY_MOVE_SHARE = 0.7
+_SURCHARGE_STEP = 1.25
+_HOMEWARD_TRIES = 20
+
+
+def cost_scale(problem: Problem) -> float:
+    """A typical cost of misplacing one job, which temperatures are measured in."""
+    slots = problem.slots.max(1, initial=0) * problem.estimator.at_stake[problem.gpu_kind]
+    for costs in (slots, problem.activation, problem.penalty, problem.move_cost):
+        if costs.any():
+            return float(np.median(costs[costs > 0]) if costs is not slots else costs.max())
+    return 1.0
+
+
+class Annealer:
+    """A legal layout that changes at random, run by run."""
+
+    def __init__(self, problem: Problem, start: Layout, rng: np.random.Generator) -> None:
+        self.problem = problem
+        self._state, self._rules = state_of(problem, start, rng), rules_of(problem)
+        self._counters = self._state.counters[0]
+        self._counters["total"] = total(problem, start)
+        self._scale = cost_scale(problem)
+        self._least_surcharge = 1e-6 * self._scale
+        rationed = problem.max_moves < len(problem.movable)
+        self._counters["move_surcharge"] = self._scale if rationed else self._least_surcharge
+        anneal.prepare(self._state)
+
+    @property
+    def total(self) -> float:
+        """Summed change by change, and from a coarser estimate where the exact one is too large."""
+        return float(self._counters["total"])
+
+    def run(self, steps: int, temperature: float, progress: float) -> None:
+        """Try that many changes. `progress` goes from 0 to 1 over the whole cooling."""
+        anneal.anneal(self._state, self._rules, steps, temperature * self._scale, False)
+        # A surcharge on each move spends a tight budget on the moves that buy the most.
+        share = _EARLY_MOVE_SHARE + (1 - _EARLY_MOVE_SHARE) * progress
+        surcharge = self._counters["move_surcharge"]
+        if self._counters["moves"] > share * self.problem.max_moves and progress < 0.97:
+            surcharge = max(surcharge * _SURCHARGE_STEP, 0.01 * self._scale)
+        else:
+            surcharge = max(surcharge / _SURCHARGE_STEP, self._least_surcharge)
+        if self.problem.max_moves < len(self.problem.movable):
+            self._counters["move_surcharge"] = min(surcharge, 1e3 * self._scale)
+
+    def layout(self) -> Layout:
+        """The current layout, after sending home each moved job whose move buys nothing."""
+        surcharge = self._counters["move_surcharge"]
+        self._counters["move_surcharge"] = self._least_surcharge
+        tries = _HOMEWARD_TRIES * int(self._counters["moves"])
+        anneal.anneal(self._state, self._rules, tries, 0.0, True)
+        self._counters["move_surcharge"] = surcharge
+        return layout_of(self.problem, self._state)

@@ -1,0 +1,1 @@
+"""Inner loops, compiled by Numba. Import them only once `fragpack_heuristics.cache` is ready."""

@@ -1,0 +1,55 @@
+"""The annealing loop."""
+
+from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.kernels.jit import below, entry_point, tolerated_loss
+from fragpack_heuristics.kernels.proposals import exchange, reshuffle
+from fragpack_heuristics.kernels.rules import keeps_rules
+from fragpack_heuristics.kernels.state import Rules, State
+from fragpack_heuristics.kernels.trial import end_trial, job_cost_change, link, machine_cost, relink
+
+EXCHANGES_PER_RESHUFFLE = 200
+
+
+@entry_point
+def prepare(state: State) -> None:
+    for job in range(len(state.jobs)):
+        row = state.jobs[job]
+        link(state, job, row.machine)
+        if row.home != NONE:
+            row.next_at_home = state.machines[row.home].first_at_home
+            state.machines[row.home].first_at_home = job
+    for machine in range(len(state.machines)):
+        state.machines[machine].cost = machine_cost(state, machine)
+
+
+@entry_point
+def anneal(state: State, rules: Rules, steps: int, temperature: float, only_homeward: bool) -> None:
+    """Try `steps` changes, adding those kept to `counters.total`. The layout stays legal."""
+    counters = state.counters[0]
+    has_rules = len(rules.groups) > 0 or counters.max_moves > 0
+    for _ in range(steps):
+        tolerated = tolerated_loss(state.random, temperature)
+        if only_homeward and not counters.moves:
+            return
+        if only_homeward or below(state.random, EXCHANGES_PER_RESHUFFLE) == 0:
+            keep = reshuffle(state, rules, only_homeward)
+        else:
+            keep = exchange(state, tolerated)
+        if keep:
+            change, moves = job_cost_change(state)
+            for at in range(counters.trial_machines):
+                machine = state.undo[at].machine
+                row = state.machines[machine]
+                row.new_cost = machine_cost(state, machine)
+                change += row.new_cost - row.cost
+            keep = change + moves * counters.move_surcharge <= tolerated
+            keep &= counters.moves + moves <= counters.max_moves
+            if keep:
+                relink(state, True)
+                keep = not has_rules or keeps_rules(state, rules)
+                if keep:
+                    counters.total += change
+                    counters.moves += moves
+                else:
+                    relink(state, False)
+        end_trial(state, keep)
