@@ -57,7 +57,10 @@ def _why_none(result: Defragmentation) -> str:
         return "no running job may move"
     if last.max_moves == 0:
         return "the budget is 0"
-    return "none would pay" if last.plan.status == "optimal" else "the search found none that pays"
+    if last.plan.status == "optimal":
+        return "none would pay"
+    more = "; a longer --time-limit may" if last.plan.stop_reason == "time_limit" else ""
+    return f"the search found none that pays{more}"
 
 
 def _cells(outcome: Outcome) -> list[Cell]:
