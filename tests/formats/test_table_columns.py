@@ -84,9 +84,13 @@ def test_ambiguous_and_bad_cells_are_named(cells, message):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ({"gpu_type": "A-100"}, "no machine has the GPU type 'A-100'; did you mean 'A100'"),
-        ({"gpu_type": "NVIDIA A100 80GB"}, "did you mean 'A100'"),
+        (
+            {"gpus": 1, "gpu_type": "A-100"},
+            "no machine has the GPU type 'A-100'; did you mean 'A100'",
+        ),
+        ({"gpus": 1, "gpu_type": "NVIDIA A100 80GB"}, "did you mean 'A100'"),
         ({"priorty": 2}, "column 'priorty' is not read; did you mean 'priority'"),
+        ({"gpu_type": "A100", "gpus": None}, "a type but no number of GPUs"),
         ({"memory": "n/a"}, "column 'memory': blank, so read as 0"),
     ],
 )

@@ -149,9 +149,9 @@ def test_sheets_with_other_names_must_be_chosen():
 
 
 def test_typed_and_merged_cells():
-    header = ["name", "cpus", "gpu_type", "arrival", "duration"]
-    first = [7, 0.1 + 0.2, "A100", datetime(1970, 1, 2), timedelta(hours=30)]
-    book = workbook(Machines=MACHINES, Jobs=[header, first, [8, 1]])
+    header = ["name", "cpus", "gpu_type", "gpus", "arrival", "duration"]
+    first = [7, 0.1 + 0.2, "A100", 1, datetime(1970, 1, 2), timedelta(hours=30)]
+    book = workbook(Machines=MACHINES, Jobs=[header, first, [8, 1, None, 1]])
     book["Jobs"].merge_cells("C2:C3")
     book.save("b.xlsx")
     job, other = import_tables("b.xlsx").jobs

@@ -1,7 +1,7 @@
 """The account of how a table was read, for its author to check."""
 
 from fragpack.formats.tables.columns import BARE, CLOCK, DATE, Column
-from fragpack.formats.tables.reading import Reading
+from fragpack.formats.tables.reading import GPU_AMOUNTS, Reading
 from fragpack.formats.tables.vocabulary import BYTES, UNITS
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -30,7 +30,7 @@ def describe(reading: Reading) -> list[str]:
     ]
     if reading.kind != "workload_types" and not reading.having("id"):
         lines.append(f"  no names, so the rows are {reading.default_id(0)} and so on")
-    if not reading.having("gpus", "gpu_share", "gpu_units", "gpu_slots"):
+    if not reading.having(*GPU_AMOUNTS):
         lines.append("  no column of GPUs, so no row has any")
     return [title, *lines]
 

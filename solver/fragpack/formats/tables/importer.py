@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from fragpack.formats.documents import collector_paused
 from fragpack.formats.files import StrPath, read_bytes, source_name
 from fragpack.formats.tables.account import describe
 from fragpack.formats.tables.links import gather_groups, locate_running, match_gpu_types
@@ -109,6 +110,7 @@ def _require_headers(tables: dict[str, Table], renamed: Mapping[str, str]) -> No
             )
 
 
+@collector_paused()
 def _assemble(
     tables: dict[str, Table],
     renamed: Mapping[str, str],

@@ -1,6 +1,7 @@
 """One table as records: which column means what, and each row with native fields."""
 
 import math
+import re
 import warnings
 from fractions import Fraction
 from typing import Any
@@ -11,9 +12,10 @@ from fragpack.formats.tables.table import Table, column_key
 from fragpack.formats.tables.vocabulary import IGNORE, MEANINGS, Meaning, Vocabulary
 from fragpack.model import InputError, InputWarning
 from fragpack.model.errors import near_match
-from fragpack.model.fields import MAX_SLOTS, Location
+from fragpack.model.fields import MAX_JOBS, MAX_SLOTS, Location
 
 CORE = SLOT = 1000
+GPU_AMOUNTS = ("gpus", "gpu_share", "gpu_units", "gpu_slots")
 
 # The meanings that can fill each native field.
 _SOURCES = {
@@ -23,6 +25,11 @@ _SOURCES = {
     "gpu_count": ("gpus",),
     "gpu_slots": ("gpus", "gpu_slots"),
 }
+_ALTERNATIVES = (
+    *(_SOURCES[field] for field in ("cpu_units", "memory_units", "gpu_slots")),
+    ("gpu_share", "gpu_units"),
+    ("cordoned", "schedulable"),
+)
 _REQUIRED = {
     "machines": ("cpu_units", "memory_units"),
     "running": ("machine",),
@@ -35,6 +42,8 @@ class Reading:
 
     def __init__(self, table: Table, vocabulary: Vocabulary, decimal_mark: str | None) -> None:
         self.table, self.kind = table, vocabulary.kind
+        if len(table.rows) > MAX_JOBS:
+            raise InputError(f"{table.source}: more than the limit of {MAX_JOBS:,} rows")
         meanings = _meanings(table, vocabulary)
         numeric = [index for index, meaning in meanings.items() if meaning.name in NUMERIC]
         notation = Notation.of(table, numeric, decimal_mark)
@@ -75,12 +84,20 @@ class Reading:
             )
 
     def _warn_of_blank_amounts(self) -> None:
-        """Many jobs need no GPU, but one without CPU or memory is more likely an oversight."""
+        """Many rows need no GPU, but a GPU type alone, or no CPU, is likely an oversight."""
         for column in self.having("cpus", "memory"):
-            if blanks := column.values.count(None):
-                place = self.table.place(column.values.index(None), column.index)
-                others = f" (and {blanks - 1:,} more)" if blanks > 1 else ""
-                warnings.warn(f"{place}: blank{others}, so read as 0", InputWarning, stacklevel=2)
+            self._warn(column, [value is None for value in column.values], "blank, so read as 0")
+        gpus = [column.values for column in self.having(*GPU_AMOUNTS)]
+        for column in self.having("gpu_type"):
+            rows = zip(column.values, *gpus, strict=True)
+            lacking = [bool(name) and all(n is None for n in amounts) for name, *amounts in rows]
+            self._warn(column, lacking, "a type but no number of GPUs, so read as none")
+
+    def _warn(self, column: Column, affected: list[bool], doubt: str) -> None:
+        if rows := sum(affected):
+            place = self.table.place(affected.index(True), column.index)
+            others = f" (as in {rows - 1:,} more rows)" if rows > 1 else ""
+            warnings.warn(f"{place}: {doubt}{others}", InputWarning, stacklevel=2)
 
     def default_id(self, row: int) -> str:
         return f"{self.kind.removesuffix('s')}-{row + 1}"
@@ -132,10 +149,8 @@ def _meaning(table: Table, index: int, vocabulary: Vocabulary) -> Meaning | None
     meaning = vocabulary.meaning(header)
     if meaning and meaning.rank >= 0 and column_key(header) == "gpu":
         # A column "GPU" holds either a number of cards or their type.
-        cells = [str(cell).lower() for cell in table.cells(index) if cell is not None]
-        if all(not cell[0].isdigit() for cell in cells) and any(
-            cell[0].isalpha() and len(cell) > 1 and any(map(str.isdigit, cell)) for cell in cells
-        ):
+        with_digits = [str(cell) for cell in table.cells(index) if re.search(r"\d", str(cell))]
+        if with_digits and all(cell[0].isalpha() for cell in with_digits):
             return Meaning("gpu_type", rank=1)
     return meaning
 
@@ -152,13 +167,7 @@ def _warn_of_unread(table: Table, columns: list[int], unused: set[str]) -> None:
 def _to_native(record: dict[str, Any], *, is_machine: bool) -> None:
     """Turn cores and cards into units. Memory waits until every table's unit is known."""
     record.pop("name", None)
-    for plain, *natives in (
-        _SOURCES["cpu_units"],
-        _SOURCES["memory_units"],
-        _SOURCES["gpu_slots"],
-        ("gpu_share", "gpu_units"),
-        ("cordoned", "schedulable"),
-    ):
+    for plain, *natives in _ALTERNATIVES:
         if plain in record and (clash := record.keys() & natives):
             raise ValueError(f"give {plain} or {clash.pop()}, not both")
     if "cpus" in record:

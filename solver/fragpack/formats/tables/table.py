@@ -14,7 +14,7 @@ Row = tuple[int, list[Any]]
 KnowsColumn = Callable[[str], bool]
 
 HEADER_SEARCH_ROWS = 100
-_TOTAL = re.compile(r"(?i)(grand |sub-?)?(totals?|sum|summe|gesamt):?")
+_TOTAL = re.compile(r"((?i:(grand |sub-?)?totals?|summe|gesamt)|Sum|SUM):?")
 # The two ways to keep a spreadsheet from evaluating a cell: ="007" and '=text.
 _GUARDED = re.compile(r"""="(.*)"|'([-=+@].*)""")
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"

@@ -46,46 +46,32 @@ _AMOUNTS = {
 _GPU_TYPE = "gpu_types gpu_model gpu_product gpu_name gpu_spec card_type accelerator_type"
 _DEMAND = _AMOUNTS | {"gpu_type": _GPU_TYPE, "gpu_share": "gpu_fraction", "gpu_units": ""}
 _COPIES = {"count": "copies quantity qty replicas", "resources": ""}
-_JOB = (
-    _DEMAND
-    | _COPIES
-    | {
-        "id": "job_id name job job_name pod pod_name task workload",
-        "priority": "prio",
-        "arrival": "arrival_time submitted submit_time creation_time",
-        "duration": "runtime run_time walltime",
-        "deadline": "due due_date",
-        "unserved_cost": "",
-        "selector": "node_selector",
-        "tolerations": "",
-        "group": "",
-        "gang": "",
-    }
-)
 _HOST = "machine node host server machine_name node_name host_name server_name machine_id node_id"
+_MACHINE = {
+    "id": f"name {_HOST} sn",
+    "gpu_type": f"{_GPU_TYPE} model",
+    "cordoned": "unschedulable",
+    **dict.fromkeys(("gpu_slots", "cpu_free", "memory_free", "activation_cost"), ""),
+    **dict.fromkeys(("schedulable", "labels", "taints"), ""),
+}
+_JOB = {
+    "id": "job_id name job job_name pod pod_name task workload",
+    "priority": "prio",
+    "arrival": "arrival_time submitted submit_time creation_time",
+    "duration": "runtime walltime",
+    "deadline": "due due_date",
+    "selector": "node_selector",
+    **dict.fromkeys(("unserved_cost", "tolerations", "group", "gang"), ""),
+}
+_RUNNING = {
+    "machine": _HOST,
+    "slots": "slot gpu_ids gpu_index gpu_indices",
+    **dict.fromkeys(("movable", "move_cost"), ""),
+}
 MEANINGS = {
-    "machines": _AMOUNTS
-    | _COPIES
-    | {
-        "id": f"name {_HOST} sn",
-        "gpu_type": f"{_GPU_TYPE} model",
-        "gpu_slots": "",
-        "cpu_free": "",
-        "memory_free": "",
-        "activation_cost": "",
-        "schedulable": "",
-        "cordoned": "unschedulable",
-        "labels": "",
-        "taints": "",
-    },
-    "jobs": _JOB,
-    "running": _JOB
-    | {
-        "machine": _HOST,
-        "slots": "slot gpu_ids gpu_index gpu_indices",
-        "movable": "",
-        "move_cost": "",
-    },
+    "machines": _AMOUNTS | _COPIES | _MACHINE,
+    "jobs": _DEMAND | _COPIES | _JOB,
+    "running": _DEMAND | _COPIES | _JOB | _RUNNING,
     "workload_types": _DEMAND | {"probability": "prob share frequency weight", "name": "id type"},
 }
 SHEET_NAMES = {
@@ -106,7 +92,10 @@ _USUAL_LABELS = ("rack", "zone")
 
 @dataclass(frozen=True)
 class Meaning:
-    """What a column holds; the unit in its header; and its key, if it is one entry of a map."""
+    """What a column holds; the unit in its header; and its key, if it is one entry of a map.
+
+    Of two columns with one meaning the lower rank is read. The user's own renaming has rank -1.
+    """
 
     name: str
     unit: str = ""
