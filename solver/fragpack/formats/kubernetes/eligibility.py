@@ -16,7 +16,7 @@ class Selectors:
     """
 
     def __init__(self, nodes: Mapping[str, api.Node]) -> None:
-        self.labels = {name: dict(node.metadata.labels) for name, node in nodes.items()}
+        self.labels = {name: dict(sorted(n.metadata.labels.items())) for name, n in nodes.items()}
         self._index = LabelIndex({n: own | {api.NODE_NAME: n} for n, own in self.labels.items()})
         self._label_of: dict[api.NodeSelector, str] = {}
 

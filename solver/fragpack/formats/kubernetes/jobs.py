@@ -97,7 +97,7 @@ class JobWriter:
         return job | demand | {"slots": sorted(holding)}
 
     def _basics(self, needs: Needs) -> Fields:
-        resources = dict(needs.amounts)
+        resources = dict(sorted(needs.amounts.items()))
         job = {
             "id": needs.pod.id,
             "cpu_units": resources.pop("cpu", 0),

@@ -47,7 +47,7 @@ def machine_fields(
     is_ready = all(c.status.lower() == "true" for c in node.status.conditions if c.type == "Ready")
     if not is_ready:
         notes.untidy("node", name, "not ready: closed to new pods")
-    resources = dict(capacity | used)
+    resources = dict(sorted((capacity | used).items()))
     return {
         "id": name,
         "cpu_units": resources.pop("cpu", 0),
