@@ -8,7 +8,7 @@ from ortools.sat.python import cp_model
 from boards import greedy_board
 from fragpack.engine.compile import movable_jobs
 from fragpack.engine.cpsat import constraints, variables
-from fragpack.engine.cpsat.formulation import Formulation
+from fragpack.engine.cpsat.formulation import LIGHT_PRESOLVE, Formulation
 from fragpack.engine.cpsat.runner import run
 from fragpack.engine.cpsat.variables import summed
 from rule_cases import RULES
@@ -37,7 +37,7 @@ def admits(instance, plan, ordered=True):
             force(model, shares, [slot for row in of_cut for slot in row.slots])
     for turn, move in enumerate(plan.moves if ordered else ()):
         model.add(decisions.turns[lot_of[move.job]] == turn)
-    _, status = run(model, board, 60, 1, expand_reservoir_constraints=False)
+    _, status = run(model, board, 60, 1, **LIGHT_PRESOLVE)
     assert status in (cp_model.OPTIMAL, cp_model.INFEASIBLE)
     return status == cp_model.OPTIMAL
 

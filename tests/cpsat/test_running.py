@@ -51,7 +51,7 @@ def test_building_is_given_up_at_the_first_stop():
 
 def test_a_model_too_large_for_its_time_is_not_built(monkeypatch):
     monkeypatch.setattr(search, "Formulation", None)
-    board = greedy_board(busy_instance(0))
+    board = greedy_board(busy_instance(0, 24))
     solve_whole(board, seconds=0.01)
     assert (board.found_by, board.bound) == ("greedy", None)
 
@@ -65,7 +65,7 @@ def test_the_size_is_estimated_within_a_small_factor(seed):
 
 
 def test_a_work_limit_repeats_exactly():
-    first, second = (fragpack.solve(busy_instance(1, 24), "cpsat", work_limit=1) for _ in range(2))
+    first, second = (fragpack.solve(busy_instance(2), "cpsat", work_limit=0.8) for _ in range(2))
     assert (first.stop_reason, first.found_by) == ("work_limit", "cpsat")
     assert (first.placements, first.moves) == (second.placements, second.moves)
     assert first.lower_bound == second.lower_bound

@@ -20,7 +20,7 @@ PLACED_PER_MACHINE, UNPLACED_PER_MACHINE = 16, 3
 # Picking, cutting out and merging, in rough seconds for each job and machine of the whole problem.
 WORK_PER_ITEM = 5e-7
 # Within one step's time these cost more than they save.
-QUICK_SEARCH: dict[str, Any] = {"cp_model_presolve": False, "cp_model_probing_level": 0, "cut_level": 0}
+QUICK_SEARCH: dict[str, Any] = {"cp_model_presolve": False, "cut_level": 0}
 
 
 class Neighbourhoods:

@@ -13,6 +13,13 @@ from fragpack.engine.cpsat.solution import read_layout
 from fragpack.engine.cpsat.variables import Variables
 from fragpack_heuristics.problem import Layout, Problem, total
 
+# Probing and further rounds take seconds on a hundred machines; expanded reservoirs are quadratic.
+LIGHT_PRESOLVE: dict[str, object] = {
+    "cp_model_probing_level": 0,
+    "max_presolve_iterations": 1,
+    "expand_reservoir_constraints": False,
+}
+
 
 class Formulation:
     """The model of a problem, hinted with a legal layout."""
@@ -54,7 +61,7 @@ class Formulation:
             if proved >= self.problem.constant:
                 on_bound(proved)
 
-        parameters["expand_reservoir_constraints"] = False  # Expanded, they are quadratic.
+        parameters = LIGHT_PRESOLVE | parameters
         solver, status = run(
             self.model,
             board,

@@ -10,9 +10,9 @@ from ortools.sat.python import cp_model
 from fragpack.engine.board import Board
 
 POLL_INTERVAL = 0.03
-SECONDS_PER_DETERMINISTIC_UNIT = 2.0
+SECONDS_PER_DETERMINISTIC_UNIT = 2.5
 # Loading and presolving are hardly counted in the solver's deterministic time.
-SECONDS_PER_RUN, SECONDS_PER_VARIABLE = 0.002, 5e-5
+SECONDS_PER_RUN, SECONDS_PER_VARIABLE = 0.002, 1e-4
 
 OnSolution = Callable[[cp_model.CpSolverSolutionCallback], object]
 

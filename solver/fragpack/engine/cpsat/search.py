@@ -8,14 +8,14 @@ from fragpack.engine.cpsat.size import model_size
 
 MAX_SIZE = 200_000
 # A model larger than this for its time is still in presolve when the time is up.
-SIZE_PER_SECOND = 10_000
+SIZE_ALWAYS_TRIED, SIZE_PER_SECOND = 2000, 3000
 
 
 def solve_whole(board: Board, seconds: float | None = None, workers: int | None = None) -> None:
     """Improve the board's layout and bound, unless the model is too large for the time."""
     seconds = board.remaining() if seconds is None else min(seconds, board.remaining())
     deadline = board.now() + seconds
-    if model_size(board.problem) > min(MAX_SIZE, SIZE_PER_SECOND * seconds):
+    if model_size(board.problem) > min(MAX_SIZE, SIZE_ALWAYS_TRIED + SIZE_PER_SECOND * seconds):
         return
     offer, workers = partial(board.offer, found_by="cpsat"), workers or board.options.threads
     ordered = False
