@@ -1,9 +1,11 @@
 """The part of the Kubernetes API that bears on placement.
 
 Every other field is dropped here, so a container's environment, command and image go no further.
+The parts that every pod has are dataclasses, which take far less memory than models.
 """
 
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AliasPath, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -45,8 +47,8 @@ def _tidied(data: Any, key: str = "", depth: int = 0) -> Any:
     return str(data).lower() if isinstance(data, bool) else data
 
 
-def _at(*path: str, default: Any = ()) -> Any:
-    return Field(default=default, validation_alias=AliasPath(*path))
+def _under(*path: str) -> Any:
+    return Field(validation_alias=AliasPath(*path))
 
 
 class Part(BaseModel):
@@ -55,19 +57,21 @@ class Part(BaseModel):
     )
 
 
-class Owner(Part):
+@dataclass(frozen=True, slots=True)
+class Owner:
     kind: str = ""
 
 
-class Metadata(Part):
+@dataclass(frozen=True, slots=True)
+class Metadata:
     name: str = ""
     generate_name: str = ""
     namespace: str = ""
     uid: str = ""
     creation_timestamp: str = ""
     deletion_timestamp: str = ""
-    labels: dict[str, str] = Field(default_factory=dict)
-    annotations: dict[str, str] = Field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
     owner_references: tuple[Owner, ...] = ()
 
     def qualified(self, name: str) -> str:
@@ -83,18 +87,21 @@ class Object(Part):
         return self.metadata.qualified(self.metadata.name or self.metadata.generate_name)
 
 
-class Requirement(Part):
+@dataclass(frozen=True, slots=True)
+class Requirement:
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
     values: tuple[str, ...] = ()
 
 
-class NodeTerm(Part):
+@dataclass(frozen=True, slots=True)
+class NodeTerm:
     match_expressions: tuple[Requirement, ...] = ()
     match_fields: tuple[Requirement, ...] = ()
 
 
-class NodeSelector(Part):
+@dataclass(frozen=True, slots=True)
+class NodeSelector:
     node_selector_terms: tuple[NodeTerm, ...] = ()
 
 
@@ -117,7 +124,8 @@ class Taint(Part):
     effect: str
 
 
-class Toleration(Part):
+@dataclass(frozen=True, slots=True)
+class Toleration:
     key: str = ""
     operator: Literal["", "Equal", "Exists", "Gt", "Lt"] = ""
     value: str = ""
@@ -136,8 +144,8 @@ class NodeStatus(Part):
 
 
 class Node(Object):
-    unschedulable: bool = _at("spec", "unschedulable", default=False)
-    taints: tuple[Taint, ...] = _at("spec", "taints")
+    unschedulable: Annotated[bool, _under("spec", "unschedulable")] = False
+    taints: Annotated[tuple[Taint, ...], _under("spec", "taints")] = ()
     status: NodeStatus = Field(default_factory=NodeStatus)
 
     @property
@@ -145,58 +153,70 @@ class Node(Object):
         return self.status.allocatable or self.status.capacity
 
 
-class Resources(Part):
-    requests: Quantities = Field(default_factory=dict)
-    limits: Quantities = Field(default_factory=dict)
+@dataclass(frozen=True, slots=True)
+class Resources:
+    requests: Quantities = field(default_factory=dict)
+    limits: Quantities = field(default_factory=dict)
 
 
-class Port(Part):
+@dataclass(frozen=True, slots=True)
+class Port:
     container_port: int = 0
     host_port: int = 0
 
 
-class Container(Part):
+@dataclass(frozen=True, slots=True)
+class Container:
     name: str = ""
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = field(default_factory=Resources)
     restart_policy: str = ""
     ports: tuple[Port, ...] = ()
 
 
-class ContainerStatus(Part):
+@dataclass(frozen=True, slots=True)
+class ContainerStatus:
     name: str = ""
-    allocated_resources: Quantities = Field(default_factory=dict)
-    actuated: Quantities | None = _at("resources", "requests", default=None)
+    allocated_resources: Quantities = field(default_factory=dict)
+    actuated: Annotated[Quantities | None, _under("resources", "requests")] = None
 
 
-class Spread(Part):
+@dataclass(frozen=True, slots=True)
+class Spread:
     when_unsatisfiable: str = "DoNotSchedule"
 
 
-class Gate(Part):
+@dataclass(frozen=True, slots=True)
+class Gate:
     name: str = ""
 
 
-class Volume(Part):
+@dataclass(frozen=True, slots=True)
+class Volume:
     name: str = ""
-    claim: str = _at("persistentVolumeClaim", "claimName", default="")
+    claim: Annotated[str, _under("persistentVolumeClaim", "claimName")] = ""
     ephemeral: Any = None
 
 
-class PodSpec(Part):
+@dataclass(frozen=True, slots=True)
+class PodSpec:
     containers: tuple[Container, ...]
     init_containers: tuple[Container, ...] = ()
     resources: Resources | None = None
-    overhead: Quantities = Field(default_factory=dict)
+    overhead: Quantities = field(default_factory=dict)
     node_name: str = ""
-    node_selector: dict[str, str] = Field(default_factory=dict)
-    node_affinity: NodeSelector | None = _at("affinity", "nodeAffinity", _REQUIRED, default=None)
-    pod_affinity: tuple[PodTerm, ...] = _at("affinity", "podAffinity", _REQUIRED)
-    pod_anti_affinity: tuple[PodTerm, ...] = _at("affinity", "podAntiAffinity", _REQUIRED)
+    node_selector: dict[str, str] = field(default_factory=dict)
+    node_affinity: Annotated[NodeSelector | None, _under("affinity", "nodeAffinity", _REQUIRED)] = (
+        None
+    )
+    pod_affinity: Annotated[tuple[PodTerm, ...], _under("affinity", "podAffinity", _REQUIRED)] = ()
+    pod_anti_affinity: Annotated[
+        tuple[PodTerm, ...], _under("affinity", "podAntiAffinity", _REQUIRED)
+    ] = ()
     tolerations: tuple[Toleration, ...] = ()
     priority: int | None = None
     priority_class_name: str = ""
     runtime_class_name: str = ""
-    pod_group_name: str = _at("schedulingGroup", "podGroupName", default="")
+    pod_group_name: Annotated[str, _under("schedulingGroup", "podGroupName")] = ""
     host_network: bool = False
     topology_spread_constraints: tuple[Spread, ...] = ()
     scheduling_gates: tuple[Gate, ...] = ()
@@ -206,9 +226,13 @@ class PodSpec(Part):
 
 class Pod(Object):
     spec: PodSpec
-    phase: str = _at("status", "phase", default="")
-    container_statuses: tuple[ContainerStatus, ...] = _at("status", "containerStatuses")
-    init_container_statuses: tuple[ContainerStatus, ...] = _at("status", "initContainerStatuses")
+    phase: Annotated[str, _under("status", "phase")] = ""
+    container_statuses: Annotated[
+        tuple[ContainerStatus, ...], _under("status", "containerStatuses")
+    ] = ()
+    init_container_statuses: Annotated[
+        tuple[ContainerStatus, ...], _under("status", "initContainerStatuses")
+    ] = ()
 
     @property
     def submitted(self) -> bool:
@@ -226,7 +250,7 @@ class WorkloadSpec(Part):
     parallelism: _Replicas = 1
     completions: int | None = Field(default=None, ge=0)
     suspend: bool = False
-    first_ordinal: int = _at("ordinals", "start", default=0)
+    first_ordinal: Annotated[int, _under("ordinals", "start")] = 0
     volume_claim_templates: tuple[Object, ...] = ()
 
 
@@ -238,8 +262,8 @@ class Workload(Object):
 
 
 class PodGroup(Object):
-    min_member: int = _at("spec", "minMember", default=0)
-    min_count: int = _at("spec", "schedulingPolicy", "gang", "minCount", default=0)
+    min_member: Annotated[int, _under("spec", "minMember")] = 0
+    min_count: Annotated[int, _under("spec", "schedulingPolicy", "gang", "minCount")] = 0
     spec: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -249,9 +273,9 @@ class PriorityClass(Object):
 
 
 class PersistentVolumeClaim(Object):
-    volume_name: str = _at("spec", "volumeName", default="")
-    access_modes: tuple[str, ...] = _at("spec", "accessModes")
+    volume_name: Annotated[str, _under("spec", "volumeName")] = ""
+    access_modes: Annotated[tuple[str, ...], _under("spec", "accessModes")] = ()
 
 
 class PersistentVolume(Object):
-    node_affinity: NodeSelector | None = _at("spec", "nodeAffinity", "required", default=None)
+    node_affinity: Annotated[NodeSelector | None, _under("spec", "nodeAffinity", "required")] = None

@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from fragpack.formats.files import StrPath
@@ -82,7 +82,7 @@ def _pods_of(
 ) -> Iterator[api.Pod]:
     if isinstance(manifest, api.Pod):
         name = manifest.metadata.name or next(names)
-        metadata = manifest.metadata.model_copy(update={"name": name})
+        metadata = replace(manifest.metadata, name=name)
         yield manifest.model_copy(update={"metadata": metadata})
         return
     if manifest.metadata.uid and not manifest.spec.suspend:
@@ -108,10 +108,9 @@ def _replica(workload: api.Workload, name: str) -> api.Pod:
         changes["node_name"] = ""
         changes["node_selector"] = template.spec.node_selector | {api.NODE_NAME: node}
     if claims := workload.spec.volume_claim_templates:
-        own = (api.Volume.model_construct(claim=f"{c.metadata.name}-{name}") for c in claims)
+        own = (api.Volume(claim=f"{c.metadata.name}-{name}") for c in claims)
         changes["volumes"] = (*template.spec.volumes, *own)
-    identity = {"name": name, "namespace": workload.metadata.namespace}
     return api.Pod(
-        metadata=template.metadata.model_copy(update=identity),
-        spec=template.spec.model_copy(update=changes) if changes else template.spec,
+        metadata=replace(template.metadata, name=name, namespace=workload.metadata.namespace),
+        spec=replace(template.spec, **changes) if changes else template.spec,
     )
