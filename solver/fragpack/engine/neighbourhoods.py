@@ -7,9 +7,10 @@ import numpy as np
 from fragpack.engine.board import Board
 from fragpack.engine.cpsat.formulation import Formulation
 from fragpack.engine.cpsat.size import model_size
-from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
+from fragpack.engine.regions import draw, offer_part, waste
+from fragpack_heuristics.arrays import NONE, Bools, Ints
 from fragpack_heuristics.groups import open_machines
-from fragpack_heuristics.problem import CPU, Layout, room_left
+from fragpack_heuristics.problem import Layout
 from fragpack_heuristics.subproblem import Subproblem, subproblem
 
 SECONDS_PER_STEP = 0.4
@@ -46,7 +47,7 @@ class Neighbourhoods:
         finished = model_size(part.problem) <= MAX_MODEL_SIZE and Formulation(part.problem).solve(
             board, part.start, deadline, 1, found.append, **QUICK_SEARCH
         )
-        improved = bool(found) and board.offer(self._merged(part, found[-1]), "cpsat-neighbourhood")
+        improved = bool(found) and offer_part(board, part, found[-1], "cpsat-neighbourhood")
         if finished:
             self.size = min(self.size * GROWTH, max(MIN_SIZE, problem.machine_count))
         elif not improved:
@@ -56,35 +57,28 @@ class Neighbourhoods:
     def _pick(self, layout: Layout) -> Subproblem:
         """Half of the steps make room for one unplaced job; the others only look at waste."""
         problem, count = self._problem, round(self.size)
-        waste = self._waste(layout)
+        wasted = waste(problem, layout)
         unplaced = np.flatnonzero(layout.machine == NONE)
         penalty = problem.penalty[problem.shape]
-        wanted = self._draw(unplaced, penalty[unplaced], int(self._rng.random() < 0.5))
+        wanted = draw(self._rng, unplaced, penalty[unplaced], int(self._rng.random() < 0.5))
         machines = np.zeros(0, np.int64)
         for job in wanted.tolist():
             hosts = self._hosts_for(job, layout)
             gang = len(self._with_gangs(wanted, unplaced))
-            machines = self._draw(hosts, waste[hosts], min(count, max(gang, (count + 1) // 2)))
+            machines = draw(
+                self._rng, hosts, wasted[hosts], min(count, max(gang, (count + 1) // 2))
+            )
         others = np.setdiff1d(np.arange(problem.machine_count), machines)
-        machines = np.append(machines, self._draw(others, waste[others], count - len(machines)))
+        machines = np.append(
+            machines, draw(self._rng, others, wasted[others], count - len(machines))
+        )
 
         placed = np.flatnonzero(np.isin(layout.machine, machines) & self._of_batch)
         placed = self._rng.permutation(placed)[: round(PLACED_PER_MACHINE * self.size)]
         hopeful = unplaced[self._fit_somewhere(machines)[problem.shape[unplaced]]]
-        drawn = self._draw(hopeful, penalty[hopeful], round(UNPLACED_PER_MACHINE * self.size))
+        drawn = draw(self._rng, hopeful, penalty[hopeful], round(UNPLACED_PER_MACHINE * self.size))
         admitted = self._with_gangs(np.append(wanted, drawn), unplaced)
         return subproblem(problem, layout, np.sort(machines), np.union1d(placed, admitted))
-
-    def _waste(self, layout: Layout) -> Floats:
-        """Per machine, its fragmentation and the unused share of its activation."""
-        problem = self._problem
-        free, slots, hosted = room_left(problem, layout)
-        gpu, cpu = problem.slots.sum(1), problem.free[:, CPU]
-        idle = np.where(
-            gpu > 0, slots.sum(1) / np.maximum(gpu, 1), free[:, CPU] / np.maximum(cpu, 1)
-        )
-        lost = problem.fragmentation(np.arange(problem.machine_count), free, slots)
-        return np.maximum(lost + problem.activation * idle, 0) * (hosted > 0)
 
     def _hosts_for(self, job: int, layout: Layout) -> Ints:
         """The machines that could take the job if emptied; for a group, those of one domain."""
@@ -112,22 +106,3 @@ class Neighbourhoods:
         """These jobs, and the unplaced members of their groups."""
         groups = np.setdiff1d(self._group[jobs], [NONE])
         return np.union1d(jobs, unplaced[np.isin(self._group[unplaced], groups)])
-
-    def _draw(self, items: Ints, weights: Floats, count: int) -> Ints:
-        """Up to `count` distinct items, by weight; one without weight still has a chance."""
-        if not len(items):
-            return items
-        weights = weights + (0.1 * weights.mean() or 1.0)
-        return items[np.argsort(self._rng.exponential(size=len(items)) / weights)[:count]]
-
-    def _merged(self, part: Subproblem, solved: Layout) -> Layout:
-        """The board's latest layout with this part replaced, if nothing it rests on has changed.
-
-        Otherwise the layout that the part was cut from, which the board may or may not want.
-        """
-        old, new = part.parent_layout, self._board.layout
-        changed = (old.machine != new.machine) | (old.slots != new.slots).any(1)
-        involved = np.isin(old.machine, part.machines) | np.isin(new.machine, part.machines)
-        involved |= np.isin(self._group, np.setdiff1d(self._group[part.jobs], [NONE]))
-        involved[part.jobs] = True
-        return part.merge(solved, old if (changed & involved).any() else new)

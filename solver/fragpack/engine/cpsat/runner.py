@@ -1,15 +1,13 @@
 """Running CP-SAT on any model under the board's clock: quietly, stoppably, and repeatably."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from ortools.sat.python import cp_model
 
 from fragpack.engine.board import Board
+from fragpack.engine.interrupts import interrupting
 
-POLL_INTERVAL = 0.03
 SECONDS_PER_DETERMINISTIC_UNIT = 2.5
 # Loading and presolving are hardly counted in the solver's deterministic time.
 SECONDS_PER_RUN, SECONDS_PER_VARIABLE = 0.002, 1e-4
@@ -42,7 +40,7 @@ def run(
     if on_bound is not None:
         solver.best_bound_callback = lambda bound: relay.call(on_bound, bound)
     # A repeatable run may stop for its results only in a callback, whose moment repeats.
-    with _stopping(solver, board.halted if board.repeatable else board.should_stop):
+    with interrupting(solver.stop_search, board.halted if board.repeatable else board.should_stop):
         status = solver.solve(model, relay)
     if relay.error is not None:
         raise relay.error
@@ -93,21 +91,3 @@ class _Relay(cp_model.CpSolverSolutionCallback):
             self.error = error
         if self.error is not None or self._board.should_stop():
             self._stop()
-
-
-@contextmanager
-def _stopping(solver: cp_model.CpSolver, should_stop: Callable[[], bool]) -> Iterator[None]:
-    finished = threading.Event()
-
-    def watch() -> None:
-        while not finished.wait(POLL_INTERVAL):
-            if should_stop():
-                solver.stop_search()
-
-    watcher = threading.Thread(target=watch, name="fragpack-cpsat-watch", daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        finished.set()
-        watcher.join()
