@@ -129,7 +129,7 @@ main()
 
 
 @posix
-@pytest.mark.parametrize("form", ["", "--json", "-o -"])
+@pytest.mark.parametrize("form", ["--report page.html", "--json", "-o -"])
 def test_a_closed_pipe_ends_quietly(run, form):
     reading, writing = os.pipe()
     os.close(reading)
@@ -137,6 +137,7 @@ def test_a_closed_pipe_ends_quietly(run, form):
     result = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (result.returncode, result.stderr) == (141, b"")
+    assert Path("page.html").exists() == ("--report" in form)
 
 
 @posix

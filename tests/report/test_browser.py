@@ -100,6 +100,9 @@ def test_a_large_cluster_is_grouped_and_can_be_filtered(visit):
     page.locator(".card").last.click()
     assert names(page)[2:] == [f"a100-{number}" for number in range(95, 100)]
     assert search(page, "job-1") == "job-1 is on t4-0."
+    assert (search(page, "job"), len(names(page))) == ("390 jobs on 195 machines.", 60)
+    page.get_by_role("button", name="Show more (70 left)").click()
+    assert len(names(page)) == 130
     search(page, "")
     page.get_by_label("GPU type").select_option("T4")
     assert names(page) == ["× 100"]

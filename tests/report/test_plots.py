@@ -7,7 +7,7 @@ from fragpack.analysis.compare import compare
 from fragpack.analysis.replay.results import Sample
 from fragpack.analysis.replay.run import replay
 from fragpack.analysis.sweep.results import Run, Sweep
-from fragpack.model import Instance
+from fragpack.model import Instance, Plan
 from fragpack.report.page import plot, write_report
 from small_cases import HOSTILE, busy, crowded, halves
 
@@ -35,6 +35,16 @@ def test_plan_plots_show_the_plans_figures():
     assert [bar.get_width() for bar in components.containers[-1]] == [65, 3000, 5]
     lines = {line.get_label(): list(line.get_ydata()) for line in plots["progress"].axes[0].lines}
     assert (lines["best total"], lines["bound"]) == ([3200, 3070], [2763])
+
+
+def test_without_a_batch_the_plan_is_set_beside_doing_nothing(tmp_path):
+    instance, plan = busy()
+    results = instance.replace(jobs=[]), Plan(placements=[], moves=plan.moves)
+    before, after = plot(*results)["components"].axes[0].containers
+    assert [bar.get_width() for bar in before] == [50, 0]
+    assert [bar.get_width() for bar in after] == [0, 5]
+    write_report(tmp_path / "page.html", *results)
+    assert "90.0% lower than before" in " ".join((tmp_path / "page.html").read_text().split())
 
 
 def test_every_axis_of_figures_states_its_unit():

@@ -4,9 +4,10 @@ Paths are text, because `-` stands for standard input or output and the readers 
 file. Values are checked by the library, so that both ways in give the same message.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -82,6 +83,18 @@ def require_outputs(
         taken[target] = "the other output"
     if report is not None:
         require_report_extra()
+
+
+@contextmanager
+def then_report(path: str | None, *results: Any, title: str | None = None) -> Iterator[None]:
+    """Write the report, if one was asked for, after printing: also when `| head` cut that short."""
+    try:
+        yield
+    finally:
+        if path is not None:
+            from fragpack.report.page import write_report
+
+            write_report(path, *results, title=title)
 
 
 def title_of(path: str) -> str:

@@ -86,14 +86,13 @@ def solve(
     if output is not None:
         save(plan, output)
     _warn(plan.warnings)
-    if as_json:
-        print_json(summarize(instance, plan).model_dump())
-    else:
-        print_plan(open_console(stderr=piped), instance, plan)
-    if report is not None:
-        from fragpack.report.page import write_report
-
-        write_report(report, instance, plan, title=options.title_of(jobs_path or instance_path))
+    with options.then_report(
+        report, instance, plan, title=options.title_of(jobs_path or instance_path)
+    ):
+        if as_json:
+            print_json(summarize(instance, plan).model_dump())
+        else:
+            print_plan(open_console(stderr=piped), instance, plan)
 
 
 def check(
@@ -177,18 +176,15 @@ def compare(
     for name, plans in comparison.plans.items():
         for method, plan in plans.items():
             _warn([f"{name}, {method}: {warning}" for warning in plan.warnings])
-    if as_json:
-        print_json([row.model_dump() for row in comparison.rows])
-    elif as_csv:
-        print(csv_text(row.model_dump() for row in comparison.rows), end="")
-    else:
-        print_comparison(open_console(stderr=piped), comparison.rows)
+    with options.then_report(report, comparison):
+        if as_json:
+            print_json([row.model_dump() for row in comparison.rows])
+        elif as_csv:
+            print(csv_text(row.model_dump() for row in comparison.rows), end="")
+        else:
+            print_comparison(open_console(stderr=piped), comparison.rows)
     if comparison.rows[-1].stop_reason == "interrupted":
         raise KeyboardInterrupt  # A script must not take part of a table for the whole.
-    if report is not None:
-        from fragpack.report.page import write_report
-
-        write_report(report, comparison)
 
 
 def _takes_standard_output(*paths: str | None, as_json: bool) -> bool:

@@ -49,12 +49,11 @@ class Review:
     def states(self) -> dict[str, Plan | None]:
         """The clusters worth a look: as it stands if anything runs, the reference, the best."""
         names = (BEFORE if self.instance.running else None, self.reference, self.best)
-        return {name: self.plans.get(name) for name in names if name is not None}
+        return {name: None if name == BEFORE else self.plans[name] for name in names if name}
 
     @property
     def objectives(self) -> dict[str, Objective]:
-        before = {BEFORE: self.summary.objective_before} if self.reference == BEFORE else {}
-        return before | {name: plan.objective for name, plan in self.plans.items()}
+        return {name: plan.objective for name, plan in self.plans.items()}
 
     @cached_property
     def losses(self) -> dict[str, Inspection]:
@@ -72,7 +71,9 @@ def review(title: str, instance: Instance, plans: Mapping[str, Plan]) -> Review:
         for name, plan in plans.items()
     }
     best = min(scored, key=lambda name: (scored[name].objective.total, scored[name].gap is None))
-    if instance.jobs and _greedy_among(scored) is None:
+    if not instance.jobs:
+        scored = {BEFORE: _scored(BEFORE, instance, Plan(placements=[]))} | scored
+    elif _greedy_among(scored) is None:
         name = "greedy rule" if GREEDY in scored else GREEDY
         scored = {name: solve(instance, "greedy")} | scored
     return Review(title, instance, scored, best)

@@ -3,9 +3,9 @@
 from fragpack.report.plots.canvas import (
     BLUE,
     INK,
-    ORANGE,
     Plot,
     add_legend,
+    colours,
     label,
     name_axis,
     new_plot,
@@ -20,7 +20,12 @@ def progress_plot(review: Review) -> Plot | None:
         return None
     plot, (axes,) = new_plot(5.8, 2.9)
     if name := review.reference:
-        axes.axhline(review.objectives[name].total, color=ORANGE, linestyle=":", label=label(name))
+        axes.axhline(
+            review.objectives[name].total,
+            color=colours([name], review.best)[name],
+            linestyle=":",
+            label=label(name),
+        )
     seconds, totals = [step.seconds for step in history], [step.total for step in history]
     axes.step(
         seconds, totals, "-o", where="post", color=BLUE, markevery=[-1], ms=4, label="best total"

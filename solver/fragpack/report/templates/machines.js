@@ -7,7 +7,7 @@ const ALIKE_STEPS = 8;
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const number = (value) => value.toLocaleString("en-US", { maximumFractionDigits: value < 10 ? 1 : 0 });
-const percent = (share) => `${Math.round(100 * share)}%`;
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 function element(tag, className, ...children) {

@@ -3,6 +3,8 @@
 const FEW_MACHINES = 24;
 const GROUP_ABOVE = 150;
 const CARDS_AT_ONCE = 600;
+// The first letters of a search match nearly everything, and typing must not wait for them.
+const CARDS_WHILE_SEARCHING = 30;
 const MAX_UNPLACED_NAMED = 5;
 
 const tip = document.getElementById("tip");
@@ -113,12 +115,13 @@ class ClusterMap {
     if (capacity) facts.push(`${percent(unitsIn(machines, "running", "moved", "placed") / capacity)} allocated`);
     const groups = grouped ? alike(machines) : machines.map((machine) => [machine]);
     const heading = element("h3", "", type, element("span", "", facts.join(", ")));
-    return element("div", "", heading, element("div", "cards", ...this.cards(groups)));
+    const limit = this.search.value.trim() ? CARDS_WHILE_SEARCHING : CARDS_AT_ONCE;
+    return element("div", "", heading, element("div", "cards", ...this.cards(groups, limit)));
   }
 
-  cards(groups) {
-    const nodes = groups.slice(0, CARDS_AT_ONCE).map((machines) => this.liveCard(machines));
-    const rest = groups.slice(CARDS_AT_ONCE);
+  cards(groups, limit = CARDS_AT_ONCE) {
+    const nodes = groups.slice(0, limit).map((machines) => this.liveCard(machines));
+    const rest = groups.slice(limit);
     if (!rest.length) return nodes;
     const more = element("button", "", `Show more (${number(rest.length)} left)`);
     more.onclick = () => more.replaceWith(...this.cards(rest));
