@@ -1,4 +1,4 @@
-"""The core commands: `solve`, `check` and `compare`."""
+"""The core commands: `solve`, `check`, `compare` and `prepare`."""
 
 import time
 import warnings
@@ -22,6 +22,7 @@ def register(app: typer.Typer) -> None:
     app.command()(solve)
     app.command()(check)
     app.command()(compare)
+    app.command()(prepare)
 
 
 def solve(
@@ -185,6 +186,13 @@ def compare(
             print_comparison(open_console(stderr=piped), comparison.rows)
     if comparison.rows[-1].stop_reason == "interrupted":
         raise KeyboardInterrupt  # A script must not take part of a table for the whole.
+
+
+def prepare() -> None:
+    """Compile the search kernels now, and not during the first large solve."""
+    from fragpack.engine.kernels import compile_kernels
+
+    print(f"The kernels are ready in {compile_kernels()}")
 
 
 def _takes_standard_output(*paths: str | None, as_json: bool) -> bool:

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 
-from fragpack_heuristics.cache import Compiler, Kernel
+from fragpack.model import InputError
+from fragpack_heuristics.cache import Compiler, Kernel, KernelsUnavailableError, cache_folder
 
 POLL_INTERVAL = 0.05
 
@@ -21,3 +23,12 @@ def wait_for(
             return False
         meanwhile()
     return True
+
+
+def compile_kernels() -> Path:
+    """Wait until all are compiled, and return their folder."""
+    try:
+        wait_for("annealing")  # The last to be compiled.
+    except KernelsUnavailableError as error:
+        raise InputError(str(error)) from error
+    return cache_folder()
