@@ -2,7 +2,7 @@
 
 from itertools import combinations
 
-from fragpack.checker import Cluster, objective_of
+from fragpack.checker import Cluster, check, objective_of
 from fragpack.model import Placement, Plan, Unplaced, costs
 from fragpack.model.room import excluding_rule
 
@@ -68,3 +68,11 @@ def _visit_spots(job, rooms):
                     room.take(job, slots)
                     yield Placement(job=job.id, machine=name, slots=list(slots))
                     room.release(job, slots)
+
+
+def assert_every_move_pays(instance, plan):
+    total = check(instance, plan).objective.total
+    for move in plan.moves:
+        rest = [other for other in plan.moves if other is not move]
+        verdict = check(instance, plan.model_copy(update={"moves": rest}))
+        assert not verdict.feasible or verdict.objective.total > total + 1e-9

@@ -1,16 +1,11 @@
 """Moves that CP-SAT proposes can be carried out, and each buys something."""
 
-import pytest
-
 import fragpack
-from boards import checked_total
-from exhaustive import legal_plans
 from fragpack.engine.compile import compile_instance
-from fragpack.engine.cpsat.moves import find_order, without_idle_moves
+from fragpack.engine.cpsat.moves import find_order
 from fragpack.engine.plans import layout_of
 from fragpack.model import Instance
-from random_instances import tiny_instance
-from rule_cases import RULES, mover, plan_from
+from rule_cases import RULES, mover
 from small_cases import job, machine
 
 WEIGHTS = {"unserved": 1, "activation": 0, "migration": 1}
@@ -67,23 +62,3 @@ def test_an_order_is_found_for_moves_that_come_in_a_wrong_one():
     layout.turn[:] = layout.turn[::-1].copy()
     assert find_order(problem, layout)
     assert layout.moved(problem).tolist() == [1, 0]
-
-
-def test_idle_moves_are_taken_back_and_needed_ones_kept():
-    instance = Instance(
-        machines=[machine("x"), machine("y")],
-        running=[mover("needed", "x", 0, move_cost=0), mover("idle", "y", 0, move_cost=0)],
-        jobs=[job("new", 100)],
-    )
-    problem = compile_instance(instance)
-    layout = layout_of(instance, problem, plan_from(instance, "needed x 1, idle y 1, new x 0"))
-    assert without_idle_moves(problem, layout).moved(problem).tolist() == [1]
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_taking_moves_back_keeps_a_plan_legal_and_no_worse(seed):
-    instance = tiny_instance(seed, groups=True, moves=True)
-    problem = compile_instance(instance)
-    for total, plan in list(legal_plans(instance))[-40:]:
-        layout = without_idle_moves(problem, layout_of(instance, problem, plan))
-        assert checked_total(instance, problem, layout) <= total + 1e-9

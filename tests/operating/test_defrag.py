@@ -1,16 +1,14 @@
 """Defragmenting and draining, against exhaustive search."""
 
 import threading
-from itertools import islice
 from pathlib import Path
 
 import pytest
 
-from exhaustive import legal_plans, optimum
-from fragpack import InputError, InputWarning, Instance, Placement, Plan, check, load
+from exhaustive import assert_every_move_pays, legal_plans, optimum
+from fragpack import InputError, InputWarning, Instance, check, load
 from fragpack.analysis.chaining import apply
 from fragpack.analysis.defrag import defrag
-from fragpack.analysis.defrag.idle_moves import without_idle_moves
 from fragpack.checker import Cluster
 from random_instances import tiny_instance
 
@@ -25,14 +23,6 @@ def cluster(slots, running, **fields):
     ]
     jobs = [{"id": id, "machine": on, "slots": [0], "gpu_units": u} for id, on, u in running]
     return Instance(machines=machines, running=jobs, **{"jobs": []} | fields)
-
-
-def assert_every_move_pays(instance, plan):
-    total = check(instance, plan).objective.total
-    for move in plan.moves:
-        rest = [other for other in plan.moves if other is not move]
-        verdict = check(instance, plan.model_copy(update={"moves": rest}))
-        assert not verdict.feasible or verdict.objective.total > total + 1e-9
 
 
 @pytest.fixture(scope="module")
@@ -73,27 +63,6 @@ def test_each_budget_reaches_its_optimum_with_no_idle_move(seed):
         assert check(outcome.instance, outcome.plan)
         assert outcome.total == pytest.approx(optimum(outcome.instance))
         assert_every_move_pays(outcome.instance, outcome.plan)
-
-
-def test_idle_moves_are_dropped_from_any_plan():
-    dropped = 0
-    for seed in range(40):
-        instance = tiny_instance(seed, groups=seed % 2, moves=True)
-        for total, plan in islice(legal_plans(instance), 0, 60, 12):
-            tidied = without_idle_moves(instance, plan)
-            verdict = check(instance, tidied)
-            assert verdict.feasible and verdict.objective.total <= total + 1e-6
-            assert_every_move_pays(instance, tidied)
-            dropped += len(plan.moves) - len(tidied.moves)
-    assert dropped > 20
-
-
-def test_a_chain_that_gains_nothing_goes_as_a_whole():
-    # Each move alone looks needed: without the second, one more machine is in use.
-    start = cluster({"a": [100], "b": [100]}, [("x", "a", 30), ("y", "a", 30)], workload_types=[])
-    instance = start.replace(running=[dict(job) | {"movable": True} for job in start.running])
-    moves = [Placement(job=job, machine="b", slots=[0]) for job in "xy"]
-    assert without_idle_moves(instance, Plan(placements=[], moves=moves)).moves == []
 
 
 def test_a_tidy_cluster_is_left_alone_even_if_moves_are_free():

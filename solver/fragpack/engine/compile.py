@@ -23,6 +23,12 @@ def movable_jobs(instance: Instance) -> list[RunningJob]:
     return [job for job in instance.running if job.movable and instance.max_moves != 0]
 
 
+def extra_resources(instance: Instance) -> list[str]:
+    """The names of the columns that follow CPU and memory in the compiled resource vectors."""
+    jobs = (*instance.jobs, *movable_jobs(instance))
+    return sorted({name for job in jobs if job.resources for name in job.resources})
+
+
 def compile_instance(instance: Instance, weights: dict[str, float] | None = None) -> Problem:
     """Machines keep their order; jobs are the batch, then `movable_jobs`."""
     weights = weights or costs.resolve_weights(instance)
@@ -40,7 +46,7 @@ def compile_instance(instance: Instance, weights: dict[str, float] | None = None
     shapes = [job for job, _ in examples]
     gpu_kind, gpu_types = _numbered([m.gpu_type for m in machines], lambda name: name)
     profile, eligible = _eligibility(shapes, machines)
-    extras = sorted({name for job in shapes for name in job.resources})
+    extras = extra_resources(instance)
     group_index = {group.id: at for at, group in enumerate(instance.groups)}
     width = max([1, *(len(machine.gpu_slots) for machine in machines)])
     # A job that wants more slots than any machine has needs no wider arrays to stay unplaced.

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from fragpack.checker import Cluster, objective_of
+from fragpack.engine.board import is_closed
 from fragpack.engine.compile import movable_jobs
 from fragpack.engine.reasons import unplaced_with_reasons
 from fragpack.model import Instance, Placement, Plan, Weights
+from fragpack.model.plan import relative_gap
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.problem import Layout, Problem
 
@@ -46,6 +48,18 @@ def checked_plan(
     if cluster.violations:
         raise IllegalLayoutError(cluster.violations[0])
     return plan.model_copy(update={"objective": objective_of(cluster, weights)})
+
+
+def with_bound(plan: Plan, bound: float | None) -> Plan:
+    """The plan with this proved bound, and the gap and status that follow from it.
+
+    A bound above the plan's total is refuted by it, and dropped.
+    """
+    total = plan.objective.total
+    bound = min(bound, total) if bound is not None and is_closed(bound, total) else None
+    status = "optimal" if bound is not None and is_closed(total, bound) else "feasible"
+    changes = {"lower_bound": bound, "gap": relative_gap(total, bound), "status": status}
+    return plan.model_copy(update=changes)
 
 
 def layout_of(instance: Instance, problem: Problem, plan: Plan) -> Layout:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fragpack.engine.compile import movable_jobs
+from fragpack.engine.compile import extra_resources
 from fragpack.engine.stock import Stock
 from fragpack.model import Instance, Job, Unplaced
 from fragpack.model.room import excluding_rule
@@ -43,8 +43,7 @@ class Diagnosis:
     def __init__(self, instance: Instance, problem: Problem, layout: Layout) -> None:
         self.instance, self.problem = instance, problem
         self._occupancy = Occupancy(problem, layout)
-        jobs = (*instance.jobs, *movable_jobs(instance))
-        self._extras = sorted({name for job in jobs if job.resources for name in job.resources})
+        self._extras = extra_resources(instance)
         self._free = Stock(problem, self._occupancy.free, self._occupancy.slots, self._extras)
         _, self._profile_examples, self._profile_sizes = np.unique(
             problem.profile, return_index=True, return_counts=True

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from fragpack.engine.board import Board, is_closed
+from fragpack.engine.board import Board
 from fragpack.engine.compile import compile_instance
+from fragpack.engine.idle_moves import without_idle_moves
 from fragpack.engine.methods import ONE_PASS_METHODS, construct, improve
-from fragpack.engine.plans import IllegalLayoutError, checked_plan, layout_of
+from fragpack.engine.plans import IllegalLayoutError, checked_plan, layout_of, with_bound
 from fragpack.model import Instance, Plan, Progress, costs
 from fragpack.model.options import DEFAULT_TIME_LIMIT, Options, checked_options
-from fragpack.model.plan import relative_gap
 from fragpack_heuristics.problem import Layout
 
 PROGRESS_INTERVAL = 0.1
@@ -95,12 +95,14 @@ def _search(
     instance: Instance, weights: dict[str, float], board: Board, start: Layout | None
 ) -> Plan:
     def best_as_plan() -> Plan:
-        return checked_plan(instance, board.problem, board.layout, weights, found_by=board.found_by)
+        layout = without_idle_moves(board.problem, board.layout)
+        return checked_plan(instance, board.problem, layout, weights, found_by=board.found_by)
 
     construct(board, start)
     checking_from = time.monotonic()
     first_layout, plan = board.layout, best_as_plan()
     board.reserve = time.monotonic() - checking_from
+    checked_history = list(board.history)
     if board.options.method == "lookahead":
         from fragpack.engine.lookahead import look_ahead  # Late: see `improve`.
 
@@ -114,29 +116,28 @@ def _search(
             plan = best_as_plan()
         except IllegalLayoutError as error:
             board.warnings.append(f"the checker refused the plan of {board.found_by}: {error}")
-            stop_reason = "failed"
+            board.history, stop_reason = checked_history, "failed"
     return _with_outcome(plan, board, stop_reason)
 
 
 def _with_outcome(plan: Plan, board: Board, stop_reason: str) -> Plan:
-    value, bound = plan.objective.total, board.bound
-    if bound is not None and not is_closed(bound, value):
-        board.warnings.append(f"dropped the bound {bound:.10g}: it is above a checked plan")
-        bound, stop_reason = None, "failed"
-    optimal = bound is not None and is_closed(value, bound)
-    bound = None if bound is None else min(bound, value)
-    seconds = time.monotonic() - board.started
-    last = Progress(seconds=seconds, total=value, lower_bound=bound, found_by=plan.found_by)
+    plan = with_bound(plan, board.bound)
+    if board.bound is not None and plan.lower_bound is None:
+        board.warnings.append(f"dropped the bound {board.bound:.10g}: it is above a checked plan")
+        stop_reason = "failed"
+    elif board.warnings and stop_reason == "finished":
+        stop_reason = "failed"
+    last = Progress(
+        seconds=time.monotonic() - board.started,
+        total=plan.objective.total,
+        lower_bound=plan.lower_bound,
+        found_by=plan.found_by,
+    )
     stride = len(board.history) // MAX_HISTORY + 1
     return plan.model_copy(
         update={
-            "status": "optimal" if optimal else "feasible",
-            "lower_bound": bound,
-            "gap": relative_gap(value, bound),
-            "stop_reason": "failed"
-            if board.warnings and stop_reason == "finished"
-            else stop_reason,
-            "seconds": seconds,
+            "stop_reason": stop_reason,
+            "seconds": last.seconds,
             "history": [*board.history[::stride], last],
             "warnings": board.warnings,
         }

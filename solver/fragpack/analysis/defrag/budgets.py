@@ -7,16 +7,19 @@ from typing import NamedTuple
 
 from fragpack.analysis.chaining import apply
 from fragpack.analysis.defrag.draining import Evacuation, evacuate
-from fragpack.analysis.defrag.idle_moves import rechecked, with_bound
 from fragpack.analysis.defrag.results import Blocker, Defragmentation, Outcome
 from fragpack.analysis.defrag.searching import Searcher
 from fragpack.analysis.naming import machines_to_drain, with_cordons, with_movable_jobs
 from fragpack.analysis.summary import usage_of
 from fragpack.checker import Cluster
 from fragpack.engine.board import is_closed
-from fragpack.model import InputError, Instance, Plan, Progress, Unplaced
+from fragpack.engine.compile import compile_instance
+from fragpack.engine.plans import checked_plan, layout_of, with_bound
+from fragpack.model import InputError, Instance, Plan, Progress, Unplaced, costs
 from fragpack.model.fields import MAX_AMOUNT
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
+
+_SEARCH_RECORD = ("found_by", "stop_reason", "seconds", "history", "warnings")
 
 
 class _Found(NamedTuple):
@@ -117,11 +120,19 @@ def _search(
         if evacuation.moves or (drain_only and budget != 0):
             # That search had less freedom than the instance gives, so its bound does not carry.
             moves = [*evacuation.moves, *plan.moves]
-            whole = rechecked(limited, plan.model_copy(update={"moves": moves}))
+            whole = _rechecked(limited, plan.model_copy(update={"moves": moves}))
         # Moves that pay in themselves can empty a machine that the drain gave up on.
         moved = {move.job for move in whole.moves}
         occupied = {job.machine for job in instance.running if job.id not in moved}
         yield _Found(budget, whole, [b for b in evacuation.blockers if b.machine in occupied])
+
+
+def _rechecked(instance: Instance, plan: Plan) -> Plan:
+    """An edited plan with its objective and reasons worked out afresh, and with no bound."""
+    weights = costs.resolve_weights(instance)
+    problem = compile_instance(instance, weights)
+    record = {name: getattr(plan, name) for name in _SEARCH_RECORD}
+    return checked_plan(instance, problem, layout_of(instance, problem, plan), weights, **record)
 
 
 def _after(instance: Instance, evacuation: Evacuation) -> Instance:

@@ -1,10 +1,9 @@
-"""Several searches under one time limit, each cleared of the moves that buy nothing."""
+"""Several searches under one time limit."""
 
 import threading
 import time
 from collections.abc import Callable
 
-from fragpack.analysis.defrag.idle_moves import without_idle_moves
 from fragpack.engine.solve import solve_with
 from fragpack.model import Instance, Plan, Progress
 from fragpack.model.options import Options
@@ -34,4 +33,4 @@ class Searcher:
         cancel = None if self.interrupted else self._cancel
         plan = solve_with(instance, options, started, start, self._on_progress, cancel)
         self.interrupted |= plan.stop_reason in ("interrupted", "cancelled")
-        return without_idle_moves(instance, plan)
+        return plan

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ortools.sat.python.cp_model import IntVar
 
-from fragpack.engine.cpsat.moves import find_order, without_idle_moves
+from fragpack.engine.cpsat.moves import find_order
 from fragpack.engine.cpsat.variables import Variables
 from fragpack_heuristics.problem import Layout
 
@@ -30,9 +30,7 @@ def read_layout(variables: Variables, value: Callable[[IntVar], int]) -> Layout 
                     layout.set(job, machine.index, _deal(undealt, variables.slot_count(at)))
     for at, turn in variables.turns.items():
         layout.turn[variables.lots[at].jobs[0]] = value(turn)
-    if not find_order(variables.problem, layout):
-        return None
-    return without_idle_moves(variables.problem, layout)
+    return layout if find_order(variables.problem, layout) else None
 
 
 def _deal(undealt: dict[int, int], slot_count: int) -> list[int]:
