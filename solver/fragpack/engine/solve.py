@@ -103,12 +103,12 @@ def _search(
     first_layout, plan = board.layout, best_as_plan()
     board.reserve = time.monotonic() - checking_from
     checked_history = list(board.history)
-    if board.options.method == "lookahead":
+    if board.options.method == "lookahead" and not board.halted():
         from fragpack.engine.lookahead import look_ahead  # Late: see `improve`.
 
         board.attempt("lookahead", lambda board: look_ahead(instance, board))
     else:
-        improve(board)
+        board.attempt(board.options.method, improve)
     one_pass = board.options.method in ONE_PASS_METHODS and not board.halted()
     stop_reason = "finished" if one_pass else board.stop_reason() or "finished"
     if board.layout is not first_layout:
