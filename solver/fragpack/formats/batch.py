@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from fragpack.formats.files import StrPath
-from fragpack.formats.native import _read
+from fragpack.formats.native import read_native
 from fragpack.formats.validation import validate
 from fragpack.model import Group, Job
 from fragpack.model.fields import Record
@@ -18,5 +18,5 @@ class Batch(Record):
 
 def load_batch(path: StrPath) -> Batch:
     """Read a list of jobs, or an object with `jobs` and `groups`, as JSON or YAML."""
-    file = _read(path)
+    file = read_native(path)
     return validate(Batch, file.data, file.source)

@@ -29,7 +29,9 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 @dataclass
-class _File:
+class NativeFile:
+    """What messages call a file, and its keys, not yet validated."""
+
     source: str
     data: dict[str, Any]
 
@@ -41,7 +43,7 @@ def load(path: StrPath, jobs: StrPath | None = None) -> Instance:
     """
     if jobs is not None and source_name(path) == source_name(jobs):
         raise InputError(f"{source_name(path)}: given as both the cluster and the jobs")
-    files = [_read(name) for name in (path, jobs) if name is not None]
+    files = [read_native(name) for name in (path, jobs) if name is not None]
     for file in files:
         _require_instance_keys(file)
     data = files[0].data if jobs is None else _join(*files)
@@ -52,7 +54,7 @@ def load(path: StrPath, jobs: StrPath | None = None) -> Instance:
 
 def load_plan(path: StrPath) -> Plan:
     """Read a plan, as JSON or YAML. `-` is standard input."""
-    file = _read(path)
+    file = read_native(path)
     if "placements" not in file.data and not file.data.keys().isdisjoint(("machines", "jobs")):
         raise InputError(f"{file.source}: this is an instance, where a plan was expected")
     return validate(Plan, file.data, file.source)
@@ -76,7 +78,8 @@ def json_schema(model_class: type[Instance | Plan]) -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
 
 
-def _read(path: StrPath) -> _File:
+def read_native(path: StrPath) -> NativeFile:
+    """Read one JSON or YAML document of a known format. A bare list is a list of jobs."""
     source = source_name(path)
     if source.lower().endswith((".csv", ".tsv", ".xlsx")):
         raise InputError(f"{source}: a table; make an instance of it with `fragpack import csv`")
@@ -92,7 +95,7 @@ def _read(path: StrPath) -> _File:
         raise InputError(f"{source}: holds {len(documents)} documents, where one was expected")
     _require_known_format(data.pop("format", FORMAT), source)
     data.pop("$schema", None)
-    return _File(source, _without_nulls(data))
+    return NativeFile(source, _without_nulls(data))
 
 
 def _require_known_format(number: Any, source: str) -> None:
@@ -120,14 +123,14 @@ def _without_nulls(data: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def _require_instance_keys(file: _File) -> None:
+def _require_instance_keys(file: NativeFile) -> None:
     if "placements" in file.data:
         raise InputError(f"{file.source}: this is a plan, where an instance was expected")
     if unknown := {key: None for key in file.data if key not in Instance.model_fields}:
         validate(Instance, {"machines": [], "jobs": []} | unknown, file.source)
 
 
-def _join(cluster: _File, batch: _File) -> dict[str, Any]:
+def _join(cluster: NativeFile, batch: NativeFile) -> dict[str, Any]:
     if "machines" in cluster.data and "machines" in batch.data:
         raise InputError(f"{batch.source}: has machines, which belong only in {cluster.source}")
     data = cluster.data | batch.data
@@ -147,7 +150,7 @@ def _join(cluster: _File, batch: _File) -> dict[str, Any]:
     return data
 
 
-def _require_both_halves(data: dict[str, Any], files: list[_File]) -> None:
+def _require_both_halves(data: dict[str, Any], files: list[NativeFile]) -> None:
     if "machines" not in data:
         advice = "give the cluster's file (cluster_config.json) first, then the file of jobs"
         raise InputError(f"{files[0].source}: the key 'machines' is missing; {advice}")
@@ -156,7 +159,7 @@ def _require_both_halves(data: dict[str, Any], files: list[_File]) -> None:
         raise InputError(f"{files[-1].source}: the key 'jobs' is missing; {advice}")
 
 
-def _place(location: Location, files: list[_File]) -> str:
+def _place(location: Location, files: list[NativeFile]) -> str:
     """The file and the path there of a place in the joined data."""
     holders = [file for file in files if not location or location[0] in file.data] or files
     if len(holders) == 1:
