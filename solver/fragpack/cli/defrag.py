@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 
 from fragpack.cli import options
-from fragpack.cli.solving import WorkLimit, _takes_standard_output
 
 
 def defrag(
@@ -50,7 +49,7 @@ def defrag(
     time_limit: options.TimeLimit = options.DEFAULT_TIME_LIMIT,
     seed: options.Seed = 0,
     workers: options.Workers = None,
-    work_limit: WorkLimit = None,
+    work_limit: options.WorkLimit = None,
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
@@ -68,7 +67,7 @@ def defrag(
 
     budgets = None if max_moves is None else _budgets(max_moves)
     save_instance = save_instance or _beside(output)
-    piped = _takes_standard_output(output, save_instance, report, as_json=as_json)
+    piped = options.takes_standard_output(output, save_instance, report, as_json=as_json)
     options.require_outputs(output, report=report, inputs=(instance_path, jobs_path))
     options.require_outputs(save_instance, inputs=(instance_path, jobs_path))
     if save_instance and Path(save_instance).resolve() in {

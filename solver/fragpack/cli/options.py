@@ -4,12 +4,13 @@ Paths are text, because `-` stands for standard input or output and the readers 
 file. Values are checked by the library, so that both ways in give the same message.
 """
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 # Repeated from the model, which takes too long to import for `--help`. A test keeps them equal.
 METHODS = ("auto", "greedy", "cpsat", "lookahead", "first-fit", "best-fit", "dot-product", "random")
@@ -47,6 +48,13 @@ Methods = Annotated[
 TimeLimit = Annotated[
     float, Option("--time-limit", "-t", metavar="SECONDS", help="Time for the whole command.")
 ]
+WorkLimit = Annotated[
+    float | None,
+    Option(
+        metavar="WORK",
+        help="Count work, in rough seconds, in place of time, so that the plan repeats exactly.",
+    ),
+]
 Seed = Annotated[int, Option("--seed", metavar="N", help="Seeds every random choice.")]
 Workers = Annotated[
     int | None,
@@ -83,6 +91,19 @@ def require_outputs(
         taken[target] = "the other output"
     if report is not None:
         require_report_extra()
+
+
+def takes_standard_output(*paths: str | None, as_json: bool) -> bool:
+    """Whether a file goes to standard output, which the tables must then leave to it."""
+    piped = any(path in ("-", "/dev/stdout") for path in paths)
+    if piped and as_json:
+        raise BadParameter("standard output cannot take both a file and --json or --csv")
+    return piped
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, stacklevel=2)
 
 
 @contextmanager

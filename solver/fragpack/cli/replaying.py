@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from fragpack.cli import options, solving
+from fragpack.cli import options
 
 # Repeated from the library, which takes too long to import for `--help`.
 DEFAULT_BATCH_TIME_LIMIT = 1.0
@@ -55,9 +55,6 @@ DefragEvery = Annotated[
 DefragMoves = Annotated[
     int | None, Option(metavar="N", help="How many jobs each defragmentation may move.")
 ]
-WorkLimit = Annotated[
-    float | None, Option(metavar="WORK", help="Counted work in place of time, as for solve.")
-]
 FutureLoad = Annotated[float | None, Option(metavar="SHARE", help="For lookahead, as for solve.")]
 
 
@@ -84,7 +81,7 @@ def replay(
     defrag_moves: DefragMoves = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
-    work_limit: WorkLimit = None,
+    work_limit: options.WorkLimit = None,
     future_load: FutureLoad = None,
     save_instance: Annotated[
         str | None, Option(metavar="FILE", help="Write the instance as shuffled and padded.")
@@ -134,11 +131,11 @@ def replay(
     for path, record in ((output, result.plan), (save_instance, result.instance)):
         if path is not None and record is not None:
             native.save(record, path)
-    solving._warn(result.warnings)
+    options.warn(result.warnings)
     if output is not None and load is not None and save_instance is None:
-        solving._warn(["the plan is for the jobs at that load; --save-instance writes those"])
+        options.warn(["the plan is for the jobs at that load; --save-instance writes those"])
     if result.stop_reason != "finished":
-        solving._warn([f"interrupted after {result.arrived:,} jobs; the results are of those"])
+        options.warn([f"interrupted after {result.arrived:,} jobs; the results are of those"])
     if as_json:
         print_json(result.model_dump())
     elif as_csv:
@@ -184,7 +181,7 @@ def sweep(
     defrag_every: DefragEvery = None,
     defrag_moves: DefragMoves = None,
     workers: Annotated[int, Option(metavar="N", help="Threads that each run searches on.")] = 1,
-    work_limit: WorkLimit = None,
+    work_limit: options.WorkLimit = None,
     future_load: FutureLoad = None,
     processes: Annotated[
         int | None, Option(metavar="N", help="Runs at a time.  [default: as the cores allow]")
@@ -253,7 +250,7 @@ def sweep(
         is_json = output.lower().endswith(".json")
         text = result.model_dump_json(indent=2) + "\n" if is_json else result.to_csv(table.value)
         write_atomically(output, text)
-    solving._warn(sweep_warnings(result))
+    options.warn(sweep_warnings(result))
     if as_json:
         print_json(result.model_dump())
     elif as_csv:
@@ -275,7 +272,7 @@ def _is_piped(outputs: list[str | None], *, as_json: bool, as_csv: bool) -> bool
         raise typer.BadParameter("two outputs have the same path")
     if as_json and as_csv:
         raise typer.BadParameter("give --json or --csv, not both")
-    return solving._takes_standard_output(*outputs, as_json=as_json or as_csv)
+    return options.takes_standard_output(*outputs, as_json=as_json or as_csv)
 
 
 def _executor(dask_address: str | None) -> Any:

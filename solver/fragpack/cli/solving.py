@@ -1,21 +1,11 @@
 """The core commands: `solve`, `check`, `compare` and `prepare`."""
 
 import time
-import warnings
-from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from fragpack.cli import options
-
-WorkLimit = Annotated[
-    float | None,
-    typer.Option(
-        metavar="WORK",
-        help="Count work, in rough seconds, in place of time, so that the plan repeats exactly.",
-    ),
-]
 
 
 def register(app: typer.Typer) -> None:
@@ -36,7 +26,7 @@ def solve(
     gap_limit: Annotated[
         float, typer.Option(metavar="SHARE", help="Stop at this gap: 0.01 is 1% of the total.")
     ] = 0.0,
-    work_limit: WorkLimit = None,
+    work_limit: options.WorkLimit = None,
     future_load: Annotated[
         float | None,
         typer.Option(
@@ -74,7 +64,7 @@ def solve(
         work_limit=work_limit,
         future_load=future_load,
     )
-    piped = _takes_standard_output(output, report, as_json=as_json)
+    piped = options.takes_standard_output(output, report, as_json=as_json)
     options.require_outputs(output, report=report, inputs=(instance_path, jobs_path))
     loading_from = time.monotonic()
     instance = load(instance_path, jobs_path)
@@ -86,7 +76,7 @@ def solve(
         plan = solve_with(instance, settings, started, start_plan, show)
     if output is not None:
         save(plan, output)
-    _warn(plan.warnings)
+    options.warn(plan.warnings)
     with options.then_report(
         report, instance, plan, title=options.title_of(jobs_path or instance_path)
     ):
@@ -142,7 +132,7 @@ def compare(
     ] = options.DEFAULT_TIME_LIMIT,
     seed: options.Seed = 0,
     workers: options.Workers = None,
-    work_limit: WorkLimit = None,
+    work_limit: options.WorkLimit = None,
     jobs_path: options.JobsOption = None,
     as_json: options.Json = False,
     as_csv: options.Csv = False,
@@ -161,7 +151,7 @@ def compare(
 
     if as_json and as_csv:
         raise typer.BadParameter("give --json or --csv, not both")
-    piped = _takes_standard_output(report, as_json=as_json or as_csv)
+    piped = options.takes_standard_output(report, as_json=as_json or as_csv)
     options.require_outputs(report=report, inputs=(*paths, jobs_path))
     instances = {name: load(path, jobs_path) for name, path in options.by_title(paths).items()}
     with live_progress() as show:
@@ -176,7 +166,7 @@ def compare(
         )
     for name, plans in comparison.plans.items():
         for method, plan in plans.items():
-            _warn([f"{name}, {method}: {warning}" for warning in plan.warnings])
+            options.warn([f"{name}, {method}: {warning}" for warning in plan.warnings])
     with options.then_report(report, comparison):
         if as_json:
             print_json([row.model_dump() for row in comparison.rows])
@@ -193,16 +183,3 @@ def prepare() -> None:
     from fragpack.engine.kernels import compile_kernels
 
     print(f"The kernels are ready in {compile_kernels()}")
-
-
-def _takes_standard_output(*paths: str | None, as_json: bool) -> bool:
-    """Whether a file goes to standard output, which the tables must then leave to it."""
-    piped = any(path in ("-", "/dev/stdout") for path in paths)
-    if piped and as_json:
-        raise typer.BadParameter("standard output cannot take both a file and --json or --csv")
-    return piped
-
-
-def _warn(messages: Sequence[str]) -> None:
-    for message in messages:
-        warnings.warn(message, stacklevel=2)
