@@ -11,7 +11,9 @@ from fragpack.model.options import Options
 def greedy_board(instance, cancel=None, **options):
     """A board with the greedy layout on it, and by default more time than any test needs."""
     board = Board(
-        compile_instance(instance), Options(**{"time_limit": 600} | options), cancel=cancel
+        compile_instance(instance),
+        Options(**{"time_limit": 600} | options),
+        cancelled=lambda: cancel is not None and cancel.is_set(),
     )
     construct(board)
     return board

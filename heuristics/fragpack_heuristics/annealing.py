@@ -1,5 +1,7 @@
 """Simulated annealing over whole layouts, groups and moves included."""
 
+import math
+
 import numpy as np
 
 from fragpack_heuristics.kernels import anneal
@@ -9,15 +11,18 @@ from fragpack_heuristics.problem import Layout, Problem, total
 # Part of the move budget is held back early on, for gains that take several moves at once.
 _EARLY_MOVE_SHARE = 0.7
 _SURCHARGE_STEP = 1.25
+_LAST_SURCHARGE_AT = 0.9
 _HOMEWARD_TRIES = 20
 
 
 def cost_scale(problem: Problem) -> float:
     """A typical cost of misplacing one job, which temperatures are measured in."""
     slots = problem.slots.max(1, initial=0) * problem.estimator.at_stake[problem.gpu_kind]
-    for costs in (slots, problem.activation, problem.penalty, problem.move_cost):
+    if slots.any():
+        return float(slots.max())
+    for costs in (problem.activation, problem.penalty, problem.move_cost):
         if costs.any():
-            return float(np.median(costs[costs > 0]) if costs is not slots else costs.max())
+            return float(np.median(costs[costs > 0]))
     return 1.0
 
 
@@ -31,8 +36,9 @@ class Annealer:
         self._counters["total"] = total(problem, start)
         self._scale = cost_scale(problem)
         self._least_surcharge = 1e-6 * self._scale
-        rationed = problem.max_moves < len(problem.movable)
-        self._counters["move_surcharge"] = self._scale if rationed else self._least_surcharge
+        self._rationed = problem.max_moves < len(problem.movable)
+        unspent = self._rationed and not self._counters["moves"]
+        self._counters["move_surcharge"] = self._scale if unspent else self._least_surcharge
         anneal.prepare(self._state)
 
     @property
@@ -43,15 +49,18 @@ class Annealer:
     def run(self, steps: int, temperature: float, progress: float) -> None:
         """Try that many changes. `progress` goes from 0 to 1 over the whole cooling."""
         anneal.anneal(self._state, self._rules, steps, temperature * self._scale, False)
-        # A surcharge on each move spends a tight budget on the moves that buy the most.
-        share = _EARLY_MOVE_SHARE + (1 - _EARLY_MOVE_SHARE) * progress
-        surcharge = self._counters["move_surcharge"]
-        if self._counters["moves"] > share * self.problem.max_moves and progress < 0.97:
-            surcharge = max(surcharge * _SURCHARGE_STEP, 0.01 * self._scale)
-        else:
-            surcharge = max(surcharge / _SURCHARGE_STEP, self._least_surcharge)
-        if self.problem.max_moves < len(self.problem.movable):
-            self._counters["move_surcharge"] = min(surcharge, 1e3 * self._scale)
+        if self._rationed:
+            self._counters["move_surcharge"] = self._next_surcharge(progress)
+
+    def _next_surcharge(self, progress: float) -> float:
+        """A price on each move spends a tight budget on the moves that buy the most."""
+        if progress >= _LAST_SURCHARGE_AT:
+            return self._least_surcharge
+        share = _EARLY_MOVE_SHARE + (1 - _EARLY_MOVE_SHARE) * progress / _LAST_SURCHARGE_AT
+        surcharge = float(self._counters["move_surcharge"])
+        if self._counters["moves"] > math.ceil(share * self.problem.max_moves):
+            return min(max(surcharge * _SURCHARGE_STEP, 0.01 * self._scale), 1e3 * self._scale)
+        return max(surcharge / _SURCHARGE_STEP, self._least_surcharge)
 
     def layout(self) -> Layout:
         """The current layout, after sending home each moved job whose move buys nothing."""

@@ -51,19 +51,24 @@ class Estimator:
         """A row has this many columns for single slots, then one for each wide group."""
         self._column = np.searchsorted(self.unit_steps, workload.units, "right")
         self._column[types, kinds] = self.levels + pair_of.ravel()
+        sizes, starts, counts = np.unique(self.wide_units, return_index=True, return_counts=True)
+        self._wide_columns = list(
+            zip(sizes.tolist(), map(slice, starts, starts + counts), strict=True)
+        )
         self.table = self._tabulate()
         """[GPU kind, CPU step, memory step, column], or None where that would be too large."""
 
     def __call__(self, kind: Ints, cpu: Ints, memory: Ints, slots: Ints) -> Floats:
         """One value per machine; `slots` is [machine, slot], padded with zeros."""
         rows = self.rows(kind, cpu, memory)
-        level = self.unit_steps.searchsorted(slots, "right")
-        share = self.at_stake[kind][:, None] - rows[np.arange(len(rows))[:, None], level]
-        cost = np.einsum("ms,ms->m", share, slots)
-        if len(self.wide_units):
-            large = slots[:, None, :] >= self.wide_units[:, None]
-            usable = np.einsum("mws,ms->mw", large, slots) * (large.sum(2) >= self.wide_count)
-            cost -= np.einsum("mw,mw->m", usable, rows[:, self.levels :])
+        cells = self.unit_steps.searchsorted(slots, "right")
+        cells += np.arange(0, rows.size, rows.shape[1])[:, None]
+        free = slots.astype(float)
+        cost = np.vecdot(self.at_stake.take(kind)[:, None] - rows.take(cells), free)
+        for units, columns in self._wide_columns:
+            large = (slots >= units).astype(float)
+            enough = np.vecdot(large, large)[:, None] >= self.wide_count[columns]
+            cost -= np.vecdot(large, free) * np.vecdot(enough, rows[:, self.levels :][:, columns])
         return cost
 
     def rows(self, kind: Ints, cpu: Ints, memory: Ints) -> Floats:

@@ -48,6 +48,7 @@ class Greedy:
         self._scorer, self._rng = scorer, rng
         self._members = members_by_group(problem)
         self._cache: dict[int, _BestSpots] = {}
+        self._ones = np.ones(problem.slots.shape[1], np.int64)
         self._tolerance = NEAR_TIE
         self._worth = np.full(len(problem.penalty), np.inf)
         if scorer is marginal_score:
@@ -79,11 +80,15 @@ class Greedy:
         """The lowest score; of near-ties the smaller leftover, then machine and slot order."""
         best = self._refreshed(shape)
         score = best.score if allowed is None else np.where(allowed, best.score, np.inf)
-        lowest = score.min(initial=np.inf)
+        lowest = score[score.argmin()] if len(score) else np.inf
         if lowest == np.inf:
             return None
         ties = (score <= lowest + self._tolerance).nonzero()[0]
-        pick = best.leftover[ties].argmin() if self._rng is None else self._rng.integers(len(ties))
+        pick = (
+            best.leftover.take(ties).argmin()
+            if self._rng is None
+            else self._rng.integers(len(ties))
+        )
         machine = int(ties[pick])
         return Choice(float(score[machine]), machine, best.chosen[machine].astype(np.int64))
 
@@ -97,14 +102,17 @@ class Greedy:
         spots = occupancy.spots(shape, stale)
         if len(spots.machine):
             score = self._scorer(occupancy, spots)
-            leftover = spots.slots.sum(1)
-            tightness = spots.slots[np.arange(len(score))[:, None], spots.chosen].sum(1)
-            # Worst first, so that a machine's best spot is the last one written.
-            order = np.lexsort((tightness, np.rint(score / self._tolerance)))[::-1]
-            machines = spots.machine[order]
-            best.score[machines] = score[order]
-            best.leftover[machines] = leftover[order]
-            best.chosen[machines] = spots.chosen[order]
+            rows = np.arange(len(score))
+            if spots.chosen.size:
+                tightness = spots.slots[rows, spots.chosen[:, 0]]
+                for column in spots.chosen.T[1:]:
+                    tightness += spots.slots[rows, column]
+                # Worst first, so that a machine's best spot is the last one written.
+                rows = np.lexsort((tightness, np.rint(score / self._tolerance)))[::-1]
+            machines = spots.machine.take(rows)
+            best.score.put(machines, score.take(rows))
+            best.leftover.put(machines, (spots.slots @ self._ones).take(rows))
+            best.chosen[machines] = spots.chosen.take(rows, 0)
         return best
 
     def _cached(self, shape: int) -> _BestSpots:

@@ -1,12 +1,13 @@
 """Patterns: whole loads of one machine, and the search for ones that pay at given prices."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Floats, Ints, SlotIndices, rank_among_equals
+from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, SlotIndices, rank_among_equals
 from fragpack_heuristics.kernels import pricing
 from fragpack_heuristics.kernels.jit import random_state
 from fragpack_heuristics.kernels.rooms import tables_of
@@ -59,6 +60,17 @@ class Patterns:
 
     def empty(self, machine_class: int) -> Pattern:
         return Pattern(machine_class, np.zeros(0, np.int64), self.problem.home_slots[:0], 0.0)
+
+    def single(self, shape: int, open_classes: Bools) -> list[Pattern]:
+        """One job alone on a random class that it fits, if any, as a start for `search`."""
+        problem, classes = self.problem, np.flatnonzero(self._fits[:, shape] & open_classes)
+        if not len(classes):
+            return []
+        machine_class = int(classes[self._rng.integers(len(classes))])
+        free = problem.slots[problem.classes[1][machine_class]]
+        slots = np.full((1, problem.home_slots.shape[1]), NONE, np.int8)
+        slots[0, : problem.slot_count[shape]] = (-free).argsort()[: problem.slot_count[shape]]
+        return [Pattern(machine_class, np.array([shape]), slots, math.inf)]
 
     def search(
         self, starts: list[Pattern], worth: Floats, supply: Ints, steps: int

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Floats, Ints
+from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
 from fragpack_heuristics.problem import Layout, Problem, room_left
 
 # Choices of slots tried for one job on one machine: all of them up to ten slots.
@@ -31,6 +31,7 @@ class Occupancy:
         self.problem = problem
         self.layout = layout.copy()
         self.free, self.slots, self.hosted = room_left(problem, layout)
+        self._distinct = _first_of_equals(self.slots)
         self.clock = 0
         self.changed_at = np.zeros(problem.machine_count, np.int64)
         """Per machine, the clock at its last change."""
@@ -48,39 +49,62 @@ class Occupancy:
     def _add(self, job: int, machine: int, slots: Ints, copies: int) -> None:
         problem, shape = self.problem, self.problem.shape[job]
         self.free[machine] -= copies * problem.demand[shape]
-        self.slots[machine, slots] -= copies * problem.units[shape, problem.gpu_kind[machine]]
+        if len(slots):
+            row = self.slots[machine]
+            row[slots] -= copies * problem.units[shape, problem.gpu_kind[machine]]
+            free = row.tolist()
+            self._distinct[machine] = [n if free.index(n) == at else 0 for at, n in enumerate(free)]
         self.hosted[machine] += copies
         self.clock += 1
         self.changed_at[machine] = self.clock
 
+    # These run once a job on a few rows, where `take` is several times faster than indexing.
+
     def spots(self, shape: int, machines: Ints) -> Spots:
         """Every way to put the shape on these machines; of equal slots, the first. No groups."""
-        problem = self.problem
-        machines = machines[
-            problem.fits(shape, machines, self.free[machines], self.slots[machines])
-        ]
-        units = problem.units[shape, problem.gpu_kind[machines]]
-        row, chosen = _slot_choices(self.slots[machines], units, int(problem.slot_count[shape]))
-        return self.after(shape, machines[row], chosen)
+        problem, count = self.problem, int(self.problem.slot_count[shape])
+        if count == 1:
+            units = problem.units[shape].take(problem.gpu_kind.take(machines))
+            row, slot = (self._distinct.take(machines, 0) >= units[:, None]).nonzero()
+            machines = machines.take(row)
+            admitted = self._admit(shape, machines).nonzero()[0]
+            return self.after(shape, machines.take(admitted), slot.take(admitted)[:, None])
+        machines = machines[self._admit(shape, machines)]
+        units = problem.units[shape].take(problem.gpu_kind.take(machines))
+        row, chosen = _slot_choices(self.slots.take(machines, 0), units, count)
+        return self.after(shape, machines.take(row), chosen)
+
+    def _admit(self, shape: int, machines: Ints) -> Bools:
+        admitted = self.problem.eligible[shape].take(self.problem.profile.take(machines))
+        for enough in (self.free.take(machines, 0) >= self.problem.demand[shape]).T:
+            admitted &= enough
+        return admitted
 
     def after(self, shape: int, machines: Ints, chosen: Ints) -> Spots:
         """The spots with these machines and slots, which must have room."""
-        problem, slots = self.problem, self.slots[machines]
-        units = problem.units[shape, problem.gpu_kind[machines]]
-        slots[np.arange(len(machines))[:, None], chosen] -= units[:, None]
-        return Spots(shape, machines, chosen, self.free[machines] - problem.demand[shape], slots)
+        problem, slots, free = (
+            self.problem,
+            self.slots.take(machines, 0),
+            self.free.take(machines, 0),
+        )
+        if len(machines):
+            units = problem.units[shape].take(problem.gpu_kind.take(machines))
+            cells = chosen + np.arange(0, slots.size, slots.shape[1])[:, None]
+            slots.put(cells, slots.take(cells) - units[:, None])
+            free -= problem.demand[shape]
+        return Spots(shape, machines, chosen, free, slots)
 
     def fragmentation_change(self, spots: Spots) -> Floats:
         machines, count = spots.machine, len(spots.machine)
         both = self.problem.fragmentation(
             np.concatenate([machines, machines]),
-            np.concatenate([spots.free, self.free[machines]]),
-            np.concatenate([spots.slots, self.slots[machines]]),
+            np.concatenate([spots.free, self.free.take(machines, 0)]),
+            np.concatenate([spots.slots, self.slots.take(machines, 0)]),
         )
         return both[:count] - both[count:]
 
     def activation_change(self, spots: Spots) -> Floats:
-        return self.problem.activation[spots.machine] * (self.hosted[spots.machine] == 0)
+        return self.problem.activation.take(spots.machine) * (self.hosted.take(spots.machine) == 0)
 
 
 Scorer = Callable[[Occupancy, Spots], Floats]
@@ -92,23 +116,27 @@ def marginal_score(occupancy: Occupancy, spots: Spots) -> Floats:
     return occupancy.fragmentation_change(spots) + occupancy.activation_change(spots)
 
 
+def _first_of_equals(slots: Ints) -> Ints:
+    """The free amounts, with 0 for a slot that repeats an earlier one of its machine."""
+    order = slots.argsort(axis=1, kind="stable")
+    ordered = np.take_along_axis(slots, order, 1)
+    ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = 0
+    distinct = np.empty_like(slots)
+    np.put_along_axis(distinct, order, ordered, 1)
+    return distinct
+
+
 def _slot_choices(slots: Ints, units: Ints, count: int) -> tuple[Ints, Ints]:
     """Return a machine's row and `count` of its slots, for each choice that differs."""
     if count == 0 or not len(slots):
         return np.arange(len(slots)), np.zeros((len(slots), count), np.int64)
     usable = slots >= units[:, None]
-    if count == 1:
-        order = slots.argsort(axis=1, kind="stable")
-        rows = np.arange(len(slots))[:, None]
-        ordered = slots[rows, order]
-        usable[rows, order[:, 1:]] &= ordered[:, 1:] != ordered[:, :-1]
-        row, slot = usable.nonzero()
-        return row, slot[:, None]
+    enough = usable.sum(1) >= count
     all_equal = ((slots == slots.max(1)[:, None]) == usable).all(1)
-    plain = np.flatnonzero(all_equal)
+    plain = np.flatnonzero(enough & all_equal)
     row_parts = [plain]
-    choice_parts = [np.argsort(~usable[plain], axis=1, kind="stable")[:, :count]]
-    for mixed in np.flatnonzero(~all_equal):
+    choice_parts = [np.argsort(~usable[plain], axis=1, kind="stable")[:, :count].reshape(-1, count)]
+    for mixed in np.flatnonzero(enough & ~all_equal):
         ascending = [int(s) for s in slots[mixed].argsort(kind="stable") if usable[mixed, s]]
         choices = _distinct_choices(ascending, slots[mixed].tolist(), count)
         listed = sorted(sorted(choice) for choice in islice(choices, MAX_SLOT_CHOICES))

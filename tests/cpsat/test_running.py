@@ -8,10 +8,11 @@ from ortools.sat.python import cp_model
 
 import fragpack
 from boards import greedy_board
-from fragpack.engine.cpsat import model_size, search, solve_whole
+from fragpack.engine.cpsat import search, solve_whole
 from fragpack.engine.cpsat.constraints import Constraints
 from fragpack.engine.cpsat.formulation import Formulation
 from fragpack.engine.cpsat.runner import SolverError, run
+from fragpack.engine.model_size import model_size
 from fragpack.model import Instance
 from random_instances import busy_instance, tiny_instance
 from small_cases import job, machine

@@ -12,6 +12,7 @@ from fragpack_heuristics.problem import Layout, Problem, total
 
 # Tighter than the checker's tolerance, so that rounding cannot turn "optimal" into a false claim.
 CLOSED_GAP = 2e-7
+GRACE = 0.1
 
 
 class Board:
@@ -27,7 +28,7 @@ class Board:
         options: Options,
         *,
         started: float | None = None,
-        cancel: threading.Event | None = None,
+        cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
         self.problem, self.options = problem, options
         self.started = time.monotonic() if started is None else started
@@ -39,7 +40,7 @@ class Board:
         self.bound: float | None = None
         self.history: list[Progress] = []
         self.warnings: list[str] = []
-        self._cancel = cancel or threading.Event()
+        self._cancelled = cancelled
         self._halted: str | None = None
         self._work = 0.0
         self._lock = threading.Lock()
@@ -98,7 +99,11 @@ class Board:
 
     def halted(self) -> bool:
         """Whether the caller asked for a stop, which even greedy obeys."""
-        return self._halted is not None or self._cancel.is_set()
+        return self._halted is not None or self._cancelled()
+
+    def overdue(self) -> bool:
+        """Whether even the tidying up after a search has to be cut short."""
+        return self.halted() or (not self.repeatable and self.remaining() < -self.reserve - GRACE)
 
     def stop_reason(self) -> str | None:
         """Why the search should end now, or None while it should go on."""

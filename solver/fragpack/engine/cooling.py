@@ -32,7 +32,7 @@ def cool(
     seconds = max(min(seconds, board.remaining()), 1e-9)
     per_run = int(min(MOST_STEPS_PER_RUN, min(steps, seconds / WORK_PER_STEP) / LEAST_RUNS)) + 200
     done, progress = 0, 0.0
-    while progress < 1 and not board.should_stop():
+    while progress < 1 and not (done and board.should_stop()):
         # The last stretch takes only changes that do no harm.
         temperature = warmest * (coldest / warmest) ** progress if progress < 0.97 else 0.0
         annealer.run(per_run, temperature, progress)

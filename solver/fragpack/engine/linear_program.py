@@ -10,16 +10,22 @@ from fragpack.engine.board import Board
 from fragpack.engine.interrupts import interrupting
 from fragpack_heuristics.arrays import Floats
 
-# Work for the board's repeatable clock, per simplex iteration and row or column.
+# Work for the board's repeatable clock, per simplex iteration and row or column, and to add one.
 _WORK_PER_PIVOT_CELL = 1e-8
-# Far above the rounding error of the sums in `proved_bound`, relative to their terms.
-_ROUNDING = 1e-11
+_WORK_PER_COLUMN = 4e-5
+# Above the rounding error of the sums in `proved_bound`, relative to their terms.
+_ROUNDING = 1e-13
+
+
+class StoppedError(Exception):
+    """The board said to stop, or the solver gave up, before the program was solved."""
 
 
 class LinearProgram:
     """Minimise `cost · x` with `0 <= x <= most` and each row at most, or equal to, its limit."""
 
-    def __init__(self, parameters: str = "") -> None:
+    def __init__(self, board: Board, parameters: str = "") -> None:
+        self._board = board
         self._solver = pywraplp.Solver.CreateSolver("GLOP")
         self._solver.SetSolverSpecificParametersAsString(parameters)
         self._rows: list[pywraplp.Constraint] = []
@@ -43,6 +49,8 @@ class LinearProgram:
     def add_column(self, cost: float, most: float, entries: Iterable[tuple[int, float]]) -> int:
         """`entries` are (row, coefficient), each row at most once."""
         index, column = len(self._columns), self._solver.NumVar(0.0, most, "")
+        if index % 256 == 255:
+            self.require_time()
         self._objective.SetCoefficient(column, cost)
         for row, coefficient in entries:
             if coefficient:
@@ -51,21 +59,37 @@ class LinearProgram:
         self._columns.append(column)
         self._cost.append(cost)
         self._most.append(most)
+        self._board.charge(_WORK_PER_COLUMN)
         return index
 
-    def solve(self, board: Board) -> bool:
-        """Solve from the last basis. False if the board stopped it or no optimum was found."""
+    def set_limit(self, row: int, limit: float) -> None:
+        """Change the limit of a row that is not exact."""
+        self._rows[row].SetUb(limit)
+        self._limit[row] = limit
+
+    def set_most(self, column: int, most: float) -> None:
+        self._columns[column].SetUb(most)
+        self._most[column] = most
+
+    def require_time(self) -> None:
+        if self._board.should_stop():
+            raise StoppedError
+
+    def solve(self) -> None:
+        """Solve, starting from the last basis."""
+        board = self._board
+        self.require_time()
+        # The work clock stands still during a solve, so a repeatable run is not cut at random.
         with interrupting(self._solver.InterruptSolve, board.should_stop):
             status = self._solver.Solve()
         cells = len(self._rows) + len(self._columns)
         board.charge(_WORK_PER_PIVOT_CELL * cells * (100 + self._solver.iterations()))
         if status != pywraplp.Solver.OPTIMAL:
-            return False
+            raise StoppedError
         response = linear_solver_pb2.MPSolutionResponse()
         self._solver.FillSolutionResponseProto(response)
         self.values, self.duals = np.array(response.variable_value), np.array(response.dual_value)
         self.objective = response.objective_value
-        return True
 
     def proved_bound(self) -> float:
         """A value that no feasible point beats, however inexact the solver's duals are.

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from fragpack.engine.board import Board
-from fragpack.engine.cpsat.formulation import Formulation
-from fragpack.engine.cpsat.size import model_size
+from fragpack.engine.model_size import model_size
 from fragpack.engine.regions import draw, offer_part, waste
 from fragpack_heuristics.arrays import NONE, Bools, Ints
 from fragpack_heuristics.groups import open_machines
@@ -37,6 +36,8 @@ class Neighbourhoods:
 
     def step(self) -> bool:
         """Solve one neighbourhood, on one thread. Return whether the board's layout improved."""
+        from fragpack.engine.cpsat.formulation import Formulation  # Late: it loads pandas.
+
         board, problem = self._board, self._problem
         deadline = board.now() + SECONDS_PER_STEP
         board.charge(WORK_PER_ITEM * (1000 + len(problem.shape) + problem.machine_count))

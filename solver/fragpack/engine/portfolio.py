@@ -3,39 +3,44 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.random import Generator
 
+from fragpack.engine import searches
 from fragpack.engine.board import Board
-from fragpack.engine.bound import prove_bound, prove_finer_bound
-from fragpack.engine.cpsat import model_size, solve_whole
+from fragpack.engine.bound import Bounder
 from fragpack.engine.kernels import wait_for
+from fragpack.engine.model_size import model_size
 from fragpack.engine.neighbourhoods import Neighbourhoods
+from fragpack.engine.threads import in_background
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.cache import Compiler, Kernel
 from fragpack_heuristics.greedy import Greedy
 
-PARTS = ("exact", "bound", "annealing", "patterns", "neighbourhoods")
-# Models up to the first size are often proved at once; up to the second, given a thread and time.
-TINY_MODEL, SMALL_MODEL = 2_000, 4_000
-MOST_PATTERN_SHAPES = 1_000
-Rng = np.random.Generator
+PARTS = ("cpsat", "bound", "annealing", "patterns", "cpsat-neighbourhood")
+_KERNELS: dict[str, Kernel] = {"annealing": "annealing", "patterns": "pricing"}
+# Models up to the first size are often proved at once; up to the second, they get a thread.
+TINY_MODEL, SMALL_MODEL = 2_500, 4_500
+MOST_PATTERN_SHAPES, MOST_PATTERN_CLASSES = 1_000, 4_000
+LEADER_SHARE_FACTOR = 4
+
+Search = Callable[[Generator], object]
 
 
 @dataclass
 class _Polisher:
-    """A search that can run again and again, and what it has gained lately."""
+    """A search that can run again and again."""
 
     name: str
-    run: Callable[[Rng], object]
+    search: Search
     share: float
-    """Of the time, while none gains."""
-    spent: float = 0.0
-    recent_gain: float = 0.0
-    recent_seconds: float = 1e-3
+    """Of the time; several times that while it gains fastest."""
+    due: float = 0.0
+    gain_rate: float = 0.0
 
 
 class Portfolio:
@@ -43,141 +48,125 @@ class Portfolio:
 
     def __init__(self, board: Board, parts: Collection[str] = PARTS) -> None:
         self._board, self._parts = board, set(parts)
-        self._compiler = Compiler()
+        self._compiler, self._bounder = Compiler(), Bounder(board)
         self._neighbourhoods = Neighbourhoods(board, board.options.seed)
         self._filling_in = threading.Lock()
         self._size = model_size(board.problem)
-        self._packable = (board.problem.group == NONE).sum() <= MOST_PATTERN_SHAPES
-        self._openings: deque[tuple[str, Callable[[Rng], object]]] = deque(
+        self._openings: deque[tuple[str, Search]] = deque(
             [
-                ("bound", lambda _: prove_bound(board)),
-                ("annealing", self._anneal_briefly),
+                ("bound", lambda _: self._bounder.prove_quickly()),
                 ("patterns", self._pack),
-                ("bound", lambda _: prove_finer_bound(board, 0.5 * board.remaining())),
-                ("exact", self._solve_exactly),
+                ("annealing", self._anneal_briefly),
+                ("bound", lambda _: self._bounder.refine(0.5 * board.remaining())),
+                ("cpsat", self._solve_exactly),
                 ("annealing", self._anneal_slowly),
             ]
         )
+        if board.options.threads > 1 or len(board.problem.movable):
+            # Annealing gains first, and settles the moves that patterns have to take as given.
+            self._openings[1], self._openings[2] = self._openings[2], self._openings[1]
         self._polishers = [
-            _Polisher("annealing", self._reheat, 0.5),
-            _Polisher("patterns", self._pack_region, 0.4),
-            _Polisher("neighbourhoods", lambda _: self._neighbourhoods.step(), 0.1),
+            _Polisher("annealing", partial(searches.reheat, board), 0.5),
+            _Polisher("patterns", partial(searches.pack_region, board), 0.45),
+            _Polisher("cpsat-neighbourhood", lambda _: self._neighbourhoods.step(), 0.05),
         ]
 
     def run(self) -> None:
         board = self._board
+        seeds = np.random.SeedSequence(board.options.seed).spawn(board.options.threads)
+        rngs = [np.random.default_rng(seed) for seed in seeds]
         if self._size <= TINY_MODEL:
-            self._attempt("exact", lambda: solve_whole(board, min(3.0, 0.4 * board.remaining())))
+            seconds = min(3.0, 0.5 * board.remaining())
+            self._attempt("cpsat", lambda _: searches.solve_exactly(board, seconds), rngs[0])
         if board.problem.groups:
             self._place_groups_first()
-        seeds = np.random.SeedSequence(board.options.seed).spawn(board.options.threads)
-        with ThreadPoolExecutor(len(seeds), "fragpack") as pool:
-            list(pool.map(self._work, map(np.random.default_rng, seeds)))
-        if not board.halted() and board.found_by != "greedy":
+        for thread in wait([in_background(partial(self._work, rng)) for rng in rngs]).done:
+            thread.result()
+        if board.found_by != "greedy":
             # So that no job is left out that simply fits.
             greedy = Greedy(board.problem, board.layout)
-            board.offer(greedy.place_all(board.problem.batch, self._overdue), board.found_by)
-
-    def _overdue(self) -> bool:
-        return self._board.halted() or (
-            not self._board.repeatable and self._board.remaining() < -0.2
-        )
+            board.offer(greedy.place_all(board.problem.batch, board.overdue), board.found_by)
 
     def _place_groups_first(self) -> None:
         """Gangs find room while the cluster is empty, and the searches then keep them placed."""
         board, problem = self._board, self._board.problem
         grouped = problem.group[problem.shape[problem.batch]] != NONE
         order = problem.batch[np.argsort(~grouped, kind="stable")]
-        board.offer(Greedy(problem).place_all(order, board.should_stop), "greedy")
+        board.offer(Greedy(problem).place_all(order, board.should_stop), "groups-first")
 
-    def _work(self, rng: Rng) -> None:
+    def _work(self, rng: Generator) -> None:
         while not self._board.should_stop():
             try:
-                name, opening = self._openings.popleft()
+                name, search = self._openings.popleft()
             except IndexError:
                 if not self._polish(rng):
                     return
             else:
-                self._attempt(name, partial(opening, rng))
+                self._attempt(name, search, rng)
 
-    def _attempt(self, name: str, search: Callable[[], object]) -> None:
-        """Run a part, and drop it for good if it fails."""
-        if name in self._parts and not self._board.attempt(name, lambda _: search()):
-            self._parts.discard(name)
-
-    def _polish(self, rng: Rng) -> bool:
-        """Run whichever gains fastest, or every other time whichever is due. False if none can."""
+    def _polish(self, rng: Generator) -> bool:
+        """Run the polisher that is due. Return False if there is none."""
         board = self._board
         able = [polisher for polisher in self._polishers if polisher.name in self._parts]
         if not able:
             return False
-        polisher = max(able, key=lambda p: p.recent_gain / p.recent_seconds)
-        if not polisher.recent_gain or polisher.spent > 4 * polisher.share * (
-            1 + min(p.spent / p.share for p in able)
-        ):
-            polisher = min(able, key=lambda p: p.spent / p.share)
+        polisher = min(able, key=lambda each: each.due)
         started, before = board.now(), board.total
-        polisher.spent += 1.0  # So that other threads choose differently meanwhile.
-        self._attempt(polisher.name, partial(polisher.run, rng))
+        # Paid in advance, so that other threads choose differently meanwhile.
+        polisher.due += 1 / polisher.share
+        self._attempt(polisher.name, polisher.search, rng)
         board.charge(1e-3)
-        seconds = board.now() - started
-        gain = (
-            before - board.total
-            if polisher.name.startswith(board.found_by[-5:]) or board.found_by in polisher.name
-            else 0
-        )
-        kept = 0.5**seconds
-        polisher.spent += seconds - 1.0
-        polisher.recent_gain = kept * polisher.recent_gain + gain
-        polisher.recent_seconds = kept * polisher.recent_seconds + seconds
+        seconds = board.now() - started + 1e-6
+        gain = before - board.total if board.found_by == polisher.name else 0.0
+        polisher.gain_rate += (gain / seconds - polisher.gain_rate) * (1 - 0.5**seconds)
+        leads = 0 < polisher.gain_rate == max(each.gain_rate for each in able)
+        polisher.due += (seconds / (LEADER_SHARE_FACTOR if leads else 1) - 1) / polisher.share
         return True
 
-    def _compiled(self, kernel: Kernel) -> bool:
-        """Wait for a kernel's first compilation; meanwhile one thread runs CP-SAT."""
-        board = self._board
-        if (
-            board.repeatable
-            or "neighbourhoods" not in self._parts
-            or not self._filling_in.acquire(False)
-        ):
-            return wait_for(kernel, board.should_stop, self._compiler)
+    def _attempt(self, name: str, search: Search, rng: Generator) -> None:
+        """Run a part once its kernel is compiled, and drop it for good if it fails."""
+
+        def when_compiled(_: Board) -> None:
+            if name not in _KERNELS or self._wait_for(_KERNELS[name]):
+                search(rng)
+
+        if name in self._parts and not self._board.attempt(name, when_compiled):
+            self._parts.discard(name)
+
+    def _wait_for(self, kernel: Kernel) -> bool:
+        """While the kernels compile for the first time, one thread runs neighbourhoods."""
+        board, compiler = self._board, self._compiler
+        may_fill_in = not board.repeatable and "cpsat-neighbourhood" in self._parts
+        if not (may_fill_in and self._filling_in.acquire(blocking=False)):
+            return wait_for(kernel, board.should_stop, compiler)
         try:
-            return wait_for(kernel, board.should_stop, self._compiler, self._neighbourhoods.step)
+            return wait_for(kernel, board.should_stop, compiler, self._neighbourhoods.step)
         finally:
             self._filling_in.release()
 
-    def _solve_exactly(self, _: Rng) -> None:
+    def _packable(self) -> bool:
+        problem = self._board.problem
+        return (
+            "patterns" in self._parts
+            and (problem.group[np.unique(problem.shape[problem.batch])] == NONE).sum()
+            <= MOST_PATTERN_SHAPES
+            and len(problem.classes[1]) <= MOST_PATTERN_CLASSES
+        )
+
+    def _pack(self, rng: Generator) -> None:
+        if self._packable():
+            # Polishing pays only once the patterns have had a few seconds.
+            left = self._board.remaining()
+            searches.pack_all(self._board, rng, max(0.55 * left, min(0.95 * left, 8.0)))
+
+    def _solve_exactly(self, _: Generator) -> None:
         if self._size <= SMALL_MODEL:
             share = 0.5 if self._board.options.threads == 1 else 1
-            solve_whole(self._board, share * self._board.remaining(), 1)
+            searches.solve_exactly(self._board, share * self._board.remaining(), 1)
 
-    def _anneal_briefly(self, rng: Rng) -> None:
-        if self._compiled("annealing"):
-            from fragpack.engine.searches import anneal_all
+    def _anneal_briefly(self, rng: Generator) -> None:
+        searches.anneal_all(self._board, rng, 0.1 * self._board.remaining(), 500)
 
-            anneal_all(self._board, rng, 0.1 * self._board.remaining(), 300)
-
-    def _anneal_slowly(self, rng: Rng) -> None:
-        if self._compiled("annealing"):
-            from fragpack.engine.searches import anneal_all
-
-            share = 0.3 if self._packable and "patterns" in self._parts else 0.9
-            anneal_all(self._board, rng, share * self._board.remaining(), 30_000)
-
-    def _reheat(self, rng: Rng) -> None:
-        if self._compiled("annealing"):
-            from fragpack.engine.searches import reheat
-
-            reheat(self._board, rng, 3.0)
-
-    def _pack(self, rng: Rng) -> None:
-        if self._packable and self._compiled("pricing"):
-            from fragpack.engine.searches import pack_all
-
-            pack_all(self._board, rng, 0.5 * self._board.remaining())
-
-    def _pack_region(self, rng: Rng) -> None:
-        if self._compiled("pricing"):
-            from fragpack.engine.searches import pack_region
-
-            pack_region(self._board, rng, 1.0)
+    def _anneal_slowly(self, rng: Generator) -> None:
+        share = 0.3 if self._packable() else 0.9
+        searches.anneal_all(self._board, rng, share * self._board.remaining(), 30_000)

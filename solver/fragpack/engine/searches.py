@@ -1,18 +1,23 @@
-"""The searches that run on compiled kernels. Importing this loads Numba."""
+"""The portfolio's searches. Each imports Numba or CP-SAT only once it runs, as both are slow."""
 
 import numpy as np
 
 from fragpack.engine.board import Board
-from fragpack.engine.cooling import cool
-from fragpack.engine.patterns import pack
 from fragpack.engine.regions import offer_part, wasteful_region
-from fragpack_heuristics.annealing import Annealer
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.problem import Layout
 from fragpack_heuristics.subproblem import Subproblem, subproblem
 
-WARM = 0.1
+WARM = 0.02
+REHEAT_SECONDS, REGION_SECONDS = 3.0, 1.0
+MOST_ROUNDS = 1000
 UNPLACED_PER_MACHINE = 30
+
+
+def solve_exactly(board: Board, seconds: float, workers: int | None = None) -> None:
+    from fragpack.engine.cpsat import solve_whole
+
+    solve_whole(board, seconds, workers)
 
 
 def anneal_all(
@@ -22,6 +27,9 @@ def anneal_all(
     steps_per_job: float,
     warmest: float = WARM,
 ) -> None:
+    from fragpack.engine.cooling import cool
+    from fragpack_heuristics.annealing import Annealer
+
     def offer(layout: Layout) -> None:
         board.offer(layout, "annealing")
 
@@ -30,24 +38,29 @@ def anneal_all(
     offer(cool(board, annealer, seconds, steps, warmest, offer=offer))
 
 
-def reheat(board: Board, rng: np.random.Generator, seconds: float) -> None:
+def reheat(board: Board, rng: np.random.Generator) -> None:
     """Anneal the best layout again, from a random temperature: the lower, the more is kept."""
-    anneal_all(board, rng, seconds, 10 ** rng.uniform(3, 4.5), 10 ** rng.uniform(-2.5, -0.7))
+    anneal_all(board, rng, REHEAT_SECONDS, 10 ** rng.uniform(3, 4.5), 10 ** rng.uniform(-2.5, -0.9))
 
 
 def pack_all(board: Board, rng: np.random.Generator, seconds: float) -> None:
     """Lay out the whole batch by patterns. Groups and running jobs stay as in the best layout."""
-    part = _region(board, rng, np.arange(board.problem.machine_count))
-    if len(part.jobs) and (layout := pack(board, part.problem, part.start, seconds, rng)):
-        offer_part(board, part, layout, "patterns")
+    _pack(board, rng, np.arange(board.problem.machine_count), seconds, MOST_ROUNDS)
 
 
-def pack_region(board: Board, rng: np.random.Generator, seconds: float) -> None:
+def pack_region(board: Board, rng: np.random.Generator) -> None:
     size = int(10 ** rng.uniform(1.1, 1.9))
-    part = _region(board, rng, wasteful_region(board.problem, board.layout, size, rng))
-    if len(part.jobs) and (
-        layout := pack(board, part.problem, part.start, seconds, rng, size // 3)
-    ):
+    machines = wasteful_region(board.problem, board.layout, size, rng)
+    _pack(board, rng, machines, REGION_SECONDS, size // 3)
+
+
+def _pack(
+    board: Board, rng: np.random.Generator, machines: Ints, seconds: float, rounds: int
+) -> None:
+    from fragpack.engine.patterns import pack
+
+    part = _region(board, rng, machines)
+    for layout in pack(board, part.problem, part.start, seconds, rounds, rng):
         offer_part(board, part, layout, "patterns")
 
 

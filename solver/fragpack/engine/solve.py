@@ -3,13 +3,14 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 
 from fragpack.engine.board import Board
 from fragpack.engine.compile import compile_instance
 from fragpack.engine.idle_moves import without_idle_moves
 from fragpack.engine.methods import ONE_PASS_METHODS, construct, improve
 from fragpack.engine.plans import IllegalLayoutError, checked_plan, layout_of, with_bound
+from fragpack.engine.threads import in_background
 from fragpack.model import Instance, Plan, Progress, costs
 from fragpack.model.options import DEFAULT_TIME_LIMIT, Options, checked_options
 from fragpack_heuristics.problem import Layout
@@ -74,20 +75,20 @@ def solve_with(
     weights = costs.resolve_weights(instance)
     problem = compile_instance(instance, weights)
     start_layout = None if start is None else layout_of(instance, problem, start)
-    board = Board(problem, options, started=started, cancel=cancel)
+    board = Board(problem, options, started=started, cancelled=(cancel or threading.Event()).is_set)
     # The search gets a thread of its own, so that Ctrl-C finds this one only waiting.
-    with ThreadPoolExecutor(1, "fragpack") as pool:
-        search = pool.submit(_search, instance, weights, board, start_layout)
-        try:
-            while not search.done():
-                try:
-                    wait([search], PROGRESS_INTERVAL)
-                    if on_progress is not None:
-                        on_progress(board.progress())
-                except KeyboardInterrupt:
-                    board.halt("interrupted")
-        finally:
-            board.halt("cancelled")
+    search = in_background(lambda: _search(instance, weights, board, start_layout))
+    try:
+        while not search.done():
+            try:
+                wait([search], PROGRESS_INTERVAL)
+                if on_progress is not None:
+                    on_progress(board.progress())
+            except KeyboardInterrupt:
+                board.halt("interrupted")
+    finally:
+        board.halt("cancelled")
+        wait([search])
     return search.result()
 
 

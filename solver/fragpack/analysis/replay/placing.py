@@ -102,7 +102,7 @@ class Placing:
         problem = replace(part.problem, constant=0.0)
         if now != state.known.now and any(state.jobs[j].deadline is not None for j in part.jobs):
             problem = self._priced_at(now, problem, part.jobs)
-        board = Board(problem, state.options, started=started, cancel=self.stop)
+        board = Board(problem, state.options, started=started, cancelled=self.stop.is_set)
         construct(board)
         improve(board)
         self.warnings += board.warnings

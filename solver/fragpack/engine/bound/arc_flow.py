@@ -17,13 +17,13 @@ from fragpack.engine.linear_program import LinearProgram
 from fragpack_heuristics.arrays import Floats, Ints
 from fragpack_heuristics.problem import Problem
 
+_NODE_COUNTS = (1000, 500, 200, 100, 50, 25, 10, 3, 1)
 
-def arc_flow_bound(
-    board: Board, shapes: Shapes, pools: list[Ints], most_nodes: int
-) -> float | None:
-    """The relaxation's proved value, or None if the board stopped it."""
+
+def arc_flow_bound(board: Board, shapes: Shapes, pools: list[Ints], most_arcs: int) -> float:
+    """The relaxation's proved value. Raises `StoppedError` if there is no time to find it."""
     problem = board.problem
-    program = LinearProgram()
+    program = LinearProgram(board)
     shape_rows = [
         program.add_row(count, exact=running)
         for count, running in zip(shapes.count.tolist(), shapes.running.tolist(), strict=True)
@@ -32,14 +32,11 @@ def arc_flow_bound(
     count = np.bincount(number)
     idle = problem.fragmentation(first, problem.free[first], problem.slots[first])
     for classes in pools:
-        if board.should_stop():
-            return None
-        pool = _Pool(program, problem, shapes, first[classes], count[classes], most_nodes)
+        pool = _Pool(program, problem, shapes, first[classes], count[classes], most_arcs)
         pool.add_machines(idle[classes])
         pool.add_jobs(shape_rows)
         pool.add_paths()
-    if not program.solve(board):
-        return None
+    program.solve()
     nothing_placed = [problem.constant, *idle * count, *shapes.penalty * shapes.count]
     rounding = 1e-13 * math.fsum(map(abs, nothing_placed))
     return math.fsum(nothing_placed) + program.proved_bound() - rounding
@@ -55,7 +52,7 @@ class _Pool:
         shapes: Shapes,
         machines: Ints,
         count: Ints,
-        most_nodes: int,
+        most_arcs: int,
     ) -> None:
         self.program, self.problem, self.shapes = program, problem, shapes
         self.machines, self.count = machines, count
@@ -64,14 +61,11 @@ class _Pool:
         self.slots = problem.slots[machines]
         self.room = self._room()
         units = shapes.fewest_units[:, self.kind]
-        self.grid = _grid(np.append(units[self.room > 0], self.slots), most_nodes)
-        # Rounding sizes and free amounts both down keeps every real packing possible.
+        self.grid, self.arcs, nodes = _graph(units[self.room > 0], self.slots, most_arcs)
         self.size = units // self.grid
-        self.sizes = sorted(set(self.size[self.room > 0].tolist()) - {0}, reverse=True)
-        starts = set((self.slots[self.slots > 0] // self.grid).tolist())
-        self.arcs, nodes = _arcs(starts, self.sizes)
+        sizes = set(self.size[self.room > 0].tolist()) - {0}
         self.node_row = {node: program.add_row() for node in nodes}
-        self.size_row = {size: program.add_row(exact=True) for size in self.sizes}
+        self.size_row = {size: program.add_row(exact=True) for size in sorted(sizes)}
         self.scale = np.maximum(problem.free[machines].max(0), 1).astype(float)
         self.resource_rows = [program.add_row() for _ in self.scale]
         self.gpu_row, self.credit_row = program.add_row(), program.add_row()
@@ -81,6 +75,7 @@ class _Pool:
         shapes, room = self.shapes, np.zeros(len(self.shapes.count))
         units, wanted = shapes.fewest_units[:, self.kind], shapes.slot_count
         for machine, copies in zip(self.machines, self.count, strict=True):
+            self.program.require_time()
             by_resource = self.problem.free[machine] // np.maximum(shapes.demand, 1)
             most = np.where(shapes.demand > 0, by_resource, shapes.count[:, None]).min(1)
             per_slot = self.problem.slots[machine] // np.maximum(units, 1)[:, None]
@@ -139,6 +134,22 @@ class _Pool:
                 self.program.add_column(-value, slot_total, entries)
 
 
+def _graph(
+    units: Ints, slots: Ints, most_arcs: int
+) -> tuple[int, list[tuple[int, int]], list[int]]:
+    """The finest grid that takes no more arcs than that, with its arcs and nodes.
+
+    Rounding sizes and free amounts both down keeps every real packing possible.
+    """
+    for most_nodes in _NODE_COUNTS:
+        grid = _grid(np.append(units, slots), most_nodes)
+        sizes = sorted(set((units // grid).tolist()) - {0}, reverse=True)
+        arcs, nodes = _arcs(set((slots[slots > 0] // grid).tolist()), sizes)
+        if len(arcs) <= most_arcs:
+            break
+    return grid, arcs, nodes
+
+
 def _grid(amounts: Ints, most_nodes: int) -> int:
     """The units per node: exact if few nodes do, else the coarser step that rounds off least."""
     exact, finest = max(int(np.gcd.reduce(amounts)), 1), -(-int(amounts.max()) // most_nodes)
@@ -153,7 +164,7 @@ def _arcs(starts: set[int], sizes: list[int]) -> tuple[list[tuple[int, int]], li
     """The (node, size) arcs and the nodes of paths that take their sizes in descending order."""
     arcs, reached = [], set(starts)
     for size in sizes:
-        for node in range(max(reached), size - 1, -1):
+        for node in range(max(reached, default=0), size - 1, -1):
             if node in reached:
                 arcs.append((node, size))
                 reached.add(node - size)

@@ -1,55 +1,67 @@
-"""How much to merge for the bound: a quick level first, then finer ones while time allows."""
+"""How much to merge for the bound: a quick level first, then finer ones while they pay."""
 
+import math
+from contextlib import suppress
 from typing import NamedTuple
-
-import numpy as np
 
 from fragpack.engine.board import Board
 from fragpack.engine.bound.arc_flow import arc_flow_bound
 from fragpack.engine.bound.merging import merged_shapes, pools
+from fragpack.engine.linear_program import StoppedError
+from fragpack_heuristics.problem import Layout, total
 
 # A finer level takes up to about this many times as long as the one before.
 _GROWTH = 8
-_MOST_SLOT_SIZES = 40
 
 
 class Level(NamedTuple):
     shapes: int
     pools: int
-    nodes: int
+    arcs: int
+    """In each pool."""
 
 
-LEVELS = (Level(400, 16, 50), Level(2000, 48, 100), Level(4000, 128, 200))
+LEVELS = (Level(400, 16, 1200), Level(2000, 48, 4000), Level(4000, 128, 12_000))
 
 
-def prove_bound(board: Board) -> None:
-    """Post the quick bound."""
-    _prove(board, LEVELS[0])
+class Bounder:
+    """Posts bounds to the board, level by level."""
+
+    def __init__(self, board: Board) -> None:
+        self._board, self._levels = board, list(LEVELS)
+        self._best, self._took = -math.inf, math.inf
+
+    def prove_quickly(self) -> None:
+        problem = self._board.problem
+        if not problem.machine_count or not len(problem.shape):
+            self._board.prove(total(problem, Layout.untouched(problem)))
+        else:
+            self._prove_next()
+
+    def refine(self, seconds: float) -> None:
+        """Go on while a level raises the bound and the next promises to finish in the time."""
+        deadline = self._board.now() + seconds
+        while self._levels and self._board.now() + _GROWTH * self._took < deadline:
+            if not self._prove_next():
+                return
+
+    def _prove_next(self) -> bool:
+        board, level, started = self._board, self._levels.pop(0), self._board.now()
+        with suppress(StoppedError):
+            shapes = merged_shapes(board.problem, level.shapes)
+            bound = arc_flow_bound(board, shapes, pools(board.problem, level.pools), level.arcs)
+            if bound > self._best:
+                board.prove(_rounded_up(board, bound))
+                self._best, self._took = bound, board.now() - started
+                return True
+        return False
 
 
-def prove_finer_bound(board: Board, seconds: float) -> None:
-    """Post finer bounds, as far as they merge less and promise to finish within the time."""
-    problem, deadline, took = board.problem, board.now() + seconds, 0.5
-    for coarser, level in zip(LEVELS, LEVELS[1:], strict=False):
-        exact = len(problem.penalty) <= coarser.shapes and len(problem.classes[1]) <= coarser.pools
-        started = board.now()
-        if (exact and _few_sizes(board)) or started + _GROWTH * took > deadline:
-            return
-        _prove(board, level)
-        took = board.now() - started
-
-
-def _prove(board: Board, level: Level) -> None:
+def _rounded_up(board: Board, bound: float) -> float:
+    """Without fragmentation, whole costs allow only totals that are whole steps apart."""
     problem = board.problem
-    nodes = 1000 if _few_sizes(board) else level.nodes
-    shapes = merged_shapes(problem, level.shapes)
-    if (bound := arc_flow_bound(board, shapes, pools(problem, level.pools), nodes)) is not None:
-        board.prove(bound)
-
-
-def _few_sizes(board: Board) -> bool:
-    """With few sizes of jobs and of free slots, exact paths reach few nodes."""
-    problem = board.problem
-    return (
-        max(len(np.unique(problem.units)), len(np.unique(problem.slots)) // 3) <= _MOST_SLOT_SIZES
-    )
+    costs = {*problem.activation.tolist(), *problem.penalty.tolist(), *problem.move_cost.tolist()}
+    if problem.estimator.at_stake.any() or not all(cost.is_integer() for cost in costs):
+        return bound
+    step = math.gcd(*map(int, costs)) or 1
+    return problem.constant + step * math.ceil((bound - problem.constant) / step - 1e-6)

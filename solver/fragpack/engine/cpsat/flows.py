@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 
 from ortools.sat.python.cp_model import CpModel, IntVar, LinearExpr
 
-MAX_ARCS_PER_SLOT = 100
 """Beyond this, slot by slot is the smaller model by far."""
 
 Arc = tuple[int, int]

@@ -4,7 +4,7 @@ from functools import partial
 
 from fragpack.engine.board import Board
 from fragpack.engine.cpsat.formulation import Formulation
-from fragpack.engine.cpsat.size import model_size
+from fragpack.engine.model_size import model_size
 
 MAX_SIZE = 200_000
 # A model larger than this for its time is still in presolve when the time is up.

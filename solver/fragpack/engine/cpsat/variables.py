@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from ortools.sat.python.cp_model import CpModel, IntVar, LinearExpr
 
-from fragpack.engine.cpsat.flows import MAX_ARCS_PER_SLOT, SlotFlow, arcs_below
+from fragpack.engine.cpsat.flows import SlotFlow, arcs_below
+from fragpack.engine.model_size import MAX_ARCS_PER_SLOT
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.problem import Problem
 

@@ -1,7 +1,6 @@
 """Look-ahead: anneal real and imagined jobs together, and keep only the real ones' spots."""
 
 import math
-import threading
 import time
 from collections.abc import Callable
 
@@ -15,13 +14,14 @@ from fragpack.model.options import Options
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.problem import Layout, Problem
-from fragpack_heuristics.spots import Occupancy, Spots, marginal_score
+from fragpack_heuristics.spots import Occupancy, marginal_score
 from fragpack_heuristics.subproblem import subproblem
 
 WARMEST, COLDEST = 0.03, 0.01
 STEPS_PER_JOB = 20_000
 MOST_SPOTS_COMPARED = 300
-CHOOSE = True
+# Time kept for choosing among the planned spots, until it has been measured.
+FIRST_SECONDS_PER_JOB = 4e-4
 
 
 class LookAhead:
@@ -33,8 +33,7 @@ class LookAhead:
         self._problem, self._options = problem, options
         self._future = Future(instance, problem)
         self._rng = np.random.default_rng(options.seed)
-        self._seen = 0.0
-        self._finishing = 0.0
+        self._seconds_per_job = FIRST_SECONDS_PER_JOB
 
     def place(
         self, layout: Layout, jobs: Ints, should_stop: Callable[[], bool] = lambda: False
@@ -48,36 +47,41 @@ class LookAhead:
         real = part.problem
         joint = future.joint_problem(real, cost_scale(real))
         problem, start, kind = future.start(joint, self._gpu_to_come(real))
-        clock = Board(real, self._options, started=started)
-        clock.reserve = self._finishing or 0.1 * self._options.time_limit
-        clock.halted = should_stop
+        clock = Board(real, self._options, started=started, cancelled=should_stop)
+        if self._options.time_limit < math.inf:
+            clock.reserve = min(self._seconds_per_job * len(jobs), 0.5 * self._options.time_limit)
         annealer = Annealer(problem, start, self._rng)
         steps = STEPS_PER_JOB * len(problem.shape) + 1
         planned = cool(clock, annealer, math.inf, steps, WARMEST, coldest=COLDEST)
         finishing_from = time.monotonic()
-        chosen = self._commit(real, planned, kind)
+        chosen = self._commit(real, planned, kind, clock.overdue)
         future.remember(planned)
-        placed = _without_sacrifice(real, chosen)
-        self._finishing = time.monotonic() - finishing_from
+        placed = _without_sacrifice(real, chosen, clock.halted)
+        self._seconds_per_job = (time.monotonic() - finishing_from) / max(1, len(jobs))
         return part.merge(placed)
 
     def _gpu_to_come(self, real: Problem) -> float:
         batch = float(real.gpu_size[real.shape].sum())
         if self._options.future_load is None:
-            return FILL * (float(real.slots.sum()) - batch)
+            return float(real.slots.sum()) - batch
         return self._options.future_load * self._future.capacity
 
-    def _commit(self, real: Problem, planned: Layout, kind: Ints) -> Layout:
+    def _commit(
+        self, real: Problem, planned: Layout, kind: Ints, overdue: Callable[[], bool]
+    ) -> Layout:
         """The real jobs' spots. Each takes, of those planned for its like, the one best today.
 
         That leaves the most room should the future turn out otherwise. `planned` gets the swaps.
         """
         count = len(real.shape)
         occupancy = Occupancy(real, Layout.untouched(real))
-        imagined = np.arange(count, len(kind))
+        imagined = count + np.flatnonzero(planned.machine[count:] != NONE)
+        like = {k: imagined[kind[imagined] == k] for k in np.unique(kind[:count]).tolist()}
         for job in real.batch.tolist():
-            alike = imagined[(kind[count:] == kind[job]) & (planned.machine[count:] != NONE)]
-            alike = self._rng.permutation(alike)[: MOST_SPOTS_COMPARED * CHOOSE]
+            alike = like[kind[job]][: 0 if overdue() else None]
+            alike = alike[planned.machine[alike] != NONE]
+            if len(alike) > MOST_SPOTS_COMPARED:
+                alike = self._rng.choice(alike, MOST_SPOTS_COMPARED, replace=False)
             rivals = np.append(job, alike) if planned.machine[job] != NONE else alike
             if not len(rivals):
                 continue
@@ -94,14 +98,11 @@ class LookAhead:
         return occupancy.layout
 
 
-FILL = 1.0
-
-
-def _without_sacrifice(real: Problem, layout: Layout) -> Layout:
+def _without_sacrifice(real: Problem, layout: Layout, halted: Callable[[], bool]) -> Layout:
     """Add the real jobs that fit; and if greedy would still serve more of them, take its layout."""
     if (layout.machine != NONE).all():
         return layout
-    layouts = [Greedy(real, start).place_all(real.batch) for start in (layout, None)]
+    layouts = [Greedy(real, start).place_all(real.batch, halted) for start in (layout, None)]
     return min(layouts, key=lambda each: real.penalty[real.shape[each.machine == NONE]].sum())
 
 

@@ -1,20 +1,30 @@
 """From the master's fractions to whole machines: fix what it is surest of, and price again."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 import numpy as np
 
 from fragpack.engine.board import Board
-from fragpack.engine.patterns.integer import best_whole_copies
+from fragpack.engine.linear_program import StoppedError
+from fragpack.engine.patterns.integer import Remainder
 from fragpack.engine.patterns.master import Master
-from fragpack_heuristics.patterns import Patterns
+from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.greedy import Greedy
+from fragpack_heuristics.patterns import Pattern, Patterns
 from fragpack_heuristics.problem import Layout, Problem
 
 ROOT_SHARE = 0.6
+FIRST_DRAFT_ROUND, DRAFT_SPACING = 8, 3
 ROUNDS_PER_FIX = 3
 # Pricing has converged once it finds less than this share of a typical machine's net cost.
 NEGLIGIBLE = 1e-5
 MOST_EFFORT = 4
-INTEGER_MASTER_MACHINES = 60
-INTEGER_MASTER_SHARE = 0.15
+INTEGER_MASTER_MACHINES = 16
+INTEGER_MASTER_SHARE, INTEGER_MASTER_SECONDS = 0.1, 0.5
+IN_USE = 1e-6
+WORK_PER_GREEDY_JOB = 1e-4
+LOG = []
 
 
 def pack(
@@ -22,51 +32,84 @@ def pack(
     problem: Problem,
     start: Layout,
     seconds: float,
+    rounds: int,
     rng: np.random.Generator,
-    most_rounds: int = 1000,
-) -> Layout | None:
-    """A layout of a problem without groups or movable jobs; None if stopped before any."""
-    started = board.now()
-    patterns = Patterns(problem, rng)
-    master = Master(board, patterns, rng)
-    master.add(patterns.of_layout(start).values())
-    _generate(master, most_rounds, started + ROOT_SHARE * seconds, MOST_EFFORT)
-    deadline, solved_whole = started + seconds, None
-    while master.machines.any() and master.solve() and master.usage.max(initial=0) > 1e-6:
-        whole = np.floor(master.usage + 1e-6).astype(int)
-        if whole.any():
-            master.fix({column: whole[column] for column in np.flatnonzero(whole).tolist()})
-        else:
-            if (
-                solved_whole is None
-                and master.machines.sum() <= INTEGER_MASTER_MACHINES
-                and most_rounds > 100
-                and USE_IP
-            ):
-                rest = best_whole_copies(master, INTEGER_MASTER_SHARE * seconds)
-                solved_whole = master.fixed + rest
-            # Short of time, round up many at once; `fix` skips those that no longer fit.
-            at_once = 1 if board.now() < deadline else len(whole)
-            surest = np.argsort(-master.usage)[: min(at_once, int((master.usage > 1e-6).sum()))]
-            master.fix(dict.fromkeys(surest.tolist(), 1))
-        _generate(master, ROUNDS_PER_FIX, deadline, 1)
-    chosen = min([master.fixed, solved_whole or []], key=lambda c: sum(map(master.net_cost, c)))
-    return patterns.laid_out(chosen) if chosen else None
+) -> Iterator[Layout]:
+    """Layouts of a problem without groups or movable jobs: quick drafts, and then the best."""
+    if not len(problem.shape):
+        return
+    started, patterns = board.now(), Patterns(problem, rng)
+    master, deadline = Master(board, patterns, rng), started + seconds
+
+    def completed(chosen: list[Pattern]) -> Layout:
+        layout = patterns.laid_out(chosen)
+        board.charge(WORK_PER_GREEDY_JOB * int((layout.machine == NONE).sum()))
+        return Greedy(problem, layout).place_all(problem.batch, board.overdue)
+
+    with suppress(StoppedError):
+        master.add(patterns.of_layout(start).values())
+        draft_round = FIRST_DRAFT_ROUND if rounds > 10 * FIRST_DRAFT_ROUND else rounds
+        for done in _pricing_rounds(master, rounds, started + ROOT_SHARE * seconds, MOST_EFFORT):
+            if done == draft_round:
+                draft_round *= DRAFT_SPACING
+                yield completed(
+                    [
+                        master.columns[at]
+                        for at, copies in _whole(master).items()
+                        for _ in range(copies)
+                    ]
+                )
+        _dive(master, deadline, INTEGER_MASTER_MACHINES)
+        remainder, settled = Remainder(master), len(master.fixed)
+        _dive(master, deadline, 0)
+        yield patterns.laid_out(master.fixed)
+        limit = min(INTEGER_MASTER_SHARE * seconds, INTEGER_MASTER_SECONDS)
+        old = sum(map(master.net_cost, master.fixed))
+        t = board.now()
+        master.fixed[settled:] = remainder.improved(master.fixed[settled:], limit)
+        LOG.append(
+            (round(sum(map(master.net_cost, master.fixed)) - old), round(board.now() - t, 2))
+        )
+    if master.fixed:
+        yield completed(master.fixed) if board.should_stop() else patterns.laid_out(master.fixed)
 
 
-USE_IP = True
+def _whole(master: Master) -> dict[int, int]:
+    """The last solution rounded down: per column in use, its whole machines."""
+    whole = np.floor(master.usage + IN_USE).astype(int)
+    return {column: int(whole[column]) for column in np.flatnonzero(whole).tolist()}
 
 
-def _generate(master: Master, rounds: int, deadline: float, most_effort: int) -> None:
-    """Price until nothing pays even at the most effort, or the rounds or the time are up."""
+def _dive(master: Master, deadline: float, leave: int) -> None:
+    """Fix machines until the last solution uses no more than `leave`."""
+    while True:
+        master.solve()
+        usage = master.usage
+        if usage.sum() <= leave + IN_USE * len(usage):
+            return
+        # The less time is left, the more are rounded up at once; `fix` skips what cannot be.
+        fixes_left = (deadline - master.board.now()) / master.seconds_per_round / ROUNDS_PER_FIX
+        at_once = int(np.ceil(usage.sum() / max(1.0, fixes_left)))
+        master.fix(_whole(master) or dict.fromkeys(np.argsort(-usage)[:at_once].tolist(), 1))
+        for _ in _pricing_rounds(master, ROUNDS_PER_FIX, deadline, 1):
+            pass
+
+
+def _pricing_rounds(
+    master: Master, rounds: int, deadline: float, most_effort: int
+) -> Iterator[int]:
+    """Price until nothing pays even at the most effort, or the rounds or the time are up.
+
+    Yields the number of rounds done, each time that the master is freshly solved.
+    """
     board, effort = master.board, 1
-    for _ in range(rounds):
-        if board.now() >= deadline or board.should_stop() or not master.machines.any():
+    for done in range(rounds):
+        started = board.now()
+        if started >= deadline or effort > most_effort or not master.machines.any():
             return
-        if not master.solve():
-            return
+        master.solve()
+        yield done
         negligible = NEGLIGIBLE * abs(master.value) / master.machines.sum()
         if master.price(effort) <= negligible:
             effort *= 2
-            if effort > most_effort:
-                return
+        master.seconds_per_round = board.now() - started + 1e-6

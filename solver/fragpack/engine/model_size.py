@@ -1,9 +1,10 @@
-"""How large the model of a problem would be, known before it is built."""
+"""How large the CP-SAT model of a problem would be, known before OR-Tools is even loaded."""
 
 import numpy as np
 
-from fragpack.engine.cpsat.flows import MAX_ARCS_PER_SLOT
 from fragpack_heuristics.problem import Problem
+
+MAX_ARCS_PER_SLOT = 100
 
 
 def model_size(problem: Problem) -> int:
