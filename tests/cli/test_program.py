@@ -94,7 +94,7 @@ def test_input_warnings_are_plain_lines(run):
 def test_a_missing_extra_is_explained_before_the_search(run, monkeypatch):
     monkeypatch.setattr(extra, "find_spec", lambda name: None)
     result = run("solve halves.json -o plan.json --report plan.html", 2)
-    assert "pip install 'fragpack[report]'" in result.stderr
+    assert "pip install jinja2 matplotlib" in result.stderr
     assert not Path("plan.json").exists()
 
 
@@ -129,14 +129,26 @@ main()
 
 
 @posix
-@pytest.mark.parametrize("form", ["--report page.html", "--json", "-o -"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "solve -m greedy --report page.html",
+        "solve -m greedy --json",
+        "solve -m greedy -o -",
+        "defrag -m greedy --report page.html",
+        "replay -m greedy --report page.html",
+        "sweep --methods greedy --processes 1 --report page.html",
+    ],
+)
 def test_a_closed_pipe_ends_quietly(run, form):
     reading, writing = os.pipe()
     os.close(reading)
-    command = [*PROGRAM, *f"solve halves.json -m greedy {form}".split()]
+    command = [*PROGRAM, *form.split(), "halves.json"]
     result = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
-    assert (result.returncode, result.stderr) == (141, b"")
+    assert result.returncode == 141
+    # A sweep logs its progress there.
+    assert all(b" runs" in line for line in result.stderr.splitlines())
     assert Path("page.html").exists() == ("--report" in form)
 
 

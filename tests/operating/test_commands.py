@@ -99,3 +99,17 @@ def test_defrag_writes_a_report(run):
 )
 def test_bad_input(run, command, message):
     assert message in run(command, status=2).stderr
+
+
+def test_inspect_says_what_is_free_but_cordoned(run):
+    assert "ordoned" not in run("inspect untidy.json").stdout
+    machine = {"cpu_units": 8, "memory_units": 8, "gpu_slots": [100, 100]}
+    cluster = {
+        "machines": [machine | {"id": "open"}, machine | {"id": "shut", "schedulable": False}],
+        "running": [{"id": "old", "machine": "shut", "slots": [0], "gpu_units": 30}],
+        "jobs": [],
+    }
+    Path("shut.json").write_text(json.dumps(cluster))
+    assert "170 of the free units are on 1 cordoned machine" in run("inspect shut.json").stdout
+    total = json.loads(run("inspect shut.json --json").stdout)["total"]
+    assert (total["free"], total["cordoned"]) == (370, 170)

@@ -29,6 +29,8 @@ class Loss(Record):
     machines: int
     capacity: int
     free: int
+    cordoned: int
+    """The part of `free` that is on cordoned machines, where no job can be placed."""
     lost: float
     """The fragmentation estimate."""
     causes: dict[str, float]
@@ -96,6 +98,7 @@ def _machine_loss(room: Room, causes: dict[str, float]) -> Loss:
         machines=1,
         capacity=sum(room.machine.gpu_slots),
         free=sum(room.gpu_slots),
+        cordoned=0 if room.machine.schedulable else sum(room.gpu_slots),
         lost=math.fsum(causes.values()),
         causes=causes,
     )
@@ -107,6 +110,7 @@ def _summed(name: str, losses: Sequence[Loss]) -> Loss:
         machines=len(losses),
         capacity=sum(loss.capacity for loss in losses),
         free=sum(loss.free for loss in losses),
+        cordoned=sum(loss.cordoned for loss in losses),
         lost=math.fsum(loss.lost for loss in losses),
         causes={cause: math.fsum(loss.causes[cause] for loss in losses) for cause in CAUSES},
     )

@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 
 from fragpack.cli import importing, kubernetes, operating, replaying, reporting, solving
 from fragpack.cli.usage import use_plain_usage
+from fragpack.report.extra import REPORT_PACKAGES
 from fragpack.report.text import printable
 
 BAD_INPUT = 2
@@ -21,7 +22,8 @@ BAD_INPUT = 2
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 
-_EXTRA_OF = {"jinja2": "report", "matplotlib": "report", "pandas": "pandas", "distributed": "dask"}
+# What to install when an optional module is missing.
+_PACKAGES_FOR = dict.fromkeys(REPORT_PACKAGES, REPORT_PACKAGES) | {"distributed": ("distributed",)}
 
 
 class _Program(TyperGroup):
@@ -50,9 +52,9 @@ def _plain_errors() -> Iterator[None]:
             raise
         _fail(str(error), BAD_INPUT)
     except ModuleNotFoundError as error:
-        if (extra := _EXTRA_OF.get(error.name or "")) is None:
+        if (packages := _PACKAGES_FOR.get(error.name or "")) is None:
             raise
-        _fail(f"this needs {error.name}: pip install 'fragpack[{extra}]'", BAD_INPUT)
+        _fail(f"this needs {error.name}: pip install {' '.join(packages)}", BAD_INPUT)
 
 
 @contextmanager

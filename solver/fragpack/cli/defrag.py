@@ -2,7 +2,6 @@
 
 import shlex
 import time
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -93,19 +92,15 @@ def defrag(
         if path is not None:
             save(record, path)
     notes = [note for row in (result.without_moves, *result.outcomes) for note in row.plan.warnings]
-    for note in notes + ["interrupted, so moves that pay may be missing"] * result.interrupted:
-        warnings.warn(note, stacklevel=1)
-    if as_json:
-        print_json(result.model_dump())
-    else:
-        print_defragmentation(open_console(stderr=piped), result)
+    options.warn(notes + ["interrupted, so moves that pay may be missing"] * result.interrupted)
+    title = options.title_of(instance_path)
+    with options.then_report(report, result.instance, result.plan, title=title):
+        if as_json:
+            print_json(result.model_dump())
+        else:
+            print_defragmentation(open_console(stderr=piped), result)
     if output is not None and result.plan.moves:
         open_console(stderr=True).print(plain(_hint(output, save_instance)), soft_wrap=True)
-    if report is not None:
-        from fragpack.report.page import write_report
-
-        title = options.title_of(instance_path)
-        write_report(report, result.instance, result.plan, title=title)
 
 
 def _budgets(text: str) -> list[int]:

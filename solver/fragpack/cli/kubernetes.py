@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from fragpack.cli import options
-from fragpack.cli.operating import _plan_for
 
 
 class Format(StrEnum):
@@ -82,7 +81,7 @@ def export(
 
     options.require_outputs(output, inputs=(instance_path, plan_path, jobs))
     instance = load(instance_path, jobs)
-    plan = _plan_for(instance, plan_path)
+    plan = options.plan_for(instance, plan_path)
     Cluster(instance, plan).require_legal()
     if form is Format.CSV or (form is None and output.lower().endswith(".csv")):
         text = plan_csv(instance, plan)

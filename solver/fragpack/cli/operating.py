@@ -8,7 +8,7 @@ from fragpack.cli import options
 from fragpack.cli.defrag import defrag
 
 if TYPE_CHECKING:
-    from fragpack.model import Instance, Job, Plan
+    from fragpack.model import Instance, Job
 
 OptionalPlan = Annotated[
     str | None,
@@ -39,7 +39,7 @@ def explain(
     from fragpack.report.console import open_console, print_json
 
     instance = load(instance_path, jobs_path)
-    result = explanation.explain(instance, _plan_for(instance, plan_path), job, top=top)
+    result = explanation.explain(instance, options.plan_for(instance, plan_path), job, top=top)
     if as_json:
         print_json(result.model_dump())
     else:
@@ -60,7 +60,7 @@ def inspect(
     from fragpack.report.console import open_console, print_json
 
     instance = load(instance_path, jobs_path)
-    plan = None if plan_path is None else _plan_for(instance, plan_path)
+    plan = None if plan_path is None else options.plan_for(instance, plan_path)
     result = inspection.inspect(instance, plan)
     if as_json:
         print_json(result.model_dump())
@@ -118,7 +118,7 @@ def headroom(
         "tolerations": tolerate or None,
     }
     instance = load(instance_path, jobs_path)
-    plan = None if plan_path is None else _plan_for(instance, plan_path)
+    plan = None if plan_path is None else options.plan_for(instance, plan_path)
     answers = capacity.headroom(instance, _shape(instance, like, fields), plan)
     if as_json:
         print_json([answer.model_dump() for answer in answers])
@@ -153,7 +153,7 @@ def apply(
     from fragpack.report.console import open_console, plain, print_json
 
     instance = load(instance_path, jobs_path)
-    plan = load_plan(plan_path) if allow_moves else _plan_for(instance, plan_path)
+    plan = load_plan(plan_path) if allow_moves else options.plan_for(instance, plan_path)
     new = Batch(jobs=[]) if add is None else load_batch(add)
     after = chaining.apply(
         instance, plan, now=now, jobs=new.jobs, groups=new.groups, allow_moves=allow_moves
@@ -166,21 +166,6 @@ def apply(
         print_json({"running": running, "pending": pending, "now": after.now})
     else:
         open_console().print(plain(f"Wrote {output}: {running:,} running, {pending:,} pending"))
-
-
-def _plan_for(instance: "Instance", path: str) -> "Plan":
-    """Read a plan, and say what to do if it looks like one that `defrag` made."""
-    from fragpack.formats.native import load_plan
-    from fragpack.model import InputError
-
-    plan = load_plan(path)
-    fixed = {job.id for job in instance.running if not job.movable}
-    if stuck := next((move.job for move in plan.moves if move.job in fixed), None):
-        raise InputError(
-            f"{path}: moves job {stuck!r}, which is not movable in this instance\n"
-            "for a plan of `fragpack defrag`, give the instance that it saved beside the plan"
-        )
-    return plan
 
 
 def _shape(instance: "Instance", like: str | None, fields: dict[str, Any]) -> "Job | None":

@@ -8,9 +8,12 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
+
+if TYPE_CHECKING:
+    from fragpack.model import Instance, Plan
 
 # Repeated from the model, which takes too long to import for `--help`. A test keeps them equal.
 METHODS = ("auto", "greedy", "cpsat", "lookahead", "first-fit", "best-fit", "dot-product", "random")
@@ -55,6 +58,14 @@ WorkLimit = Annotated[
         help="Count work, in rough seconds, in place of time, so that the plan repeats exactly.",
     ),
 ]
+FutureLoad = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="For lookahead: GPU demand still to come after a batch, as a share of capacity.  "
+        "[default: enough to fill the cluster]",
+    ),
+]
 Seed = Annotated[int, Option("--seed", metavar="N", help="Seeds every random choice.")]
 Workers = Annotated[
     int | None,
@@ -91,6 +102,21 @@ def require_outputs(
         taken[target] = "the other output"
     if report is not None:
         require_report_extra()
+
+
+def plan_for(instance: "Instance", path: str) -> "Plan":
+    """Read a plan, and say what to do if it looks like one that `defrag` made."""
+    from fragpack.formats.native import load_plan
+    from fragpack.model import InputError
+
+    plan = load_plan(path)
+    fixed = {job.id for job in instance.running if not job.movable}
+    if stuck := next((move.job for move in plan.moves if move.job in fixed), None):
+        raise InputError(
+            f"{path}: moves job {stuck!r}, which is not movable in this instance\n"
+            "for a plan of `fragpack defrag`, give the instance that it saved beside the plan"
+        )
+    return plan
 
 
 def takes_standard_output(*paths: str | None, as_json: bool) -> bool:

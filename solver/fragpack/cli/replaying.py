@@ -55,7 +55,6 @@ DefragEvery = Annotated[
 DefragMoves = Annotated[
     int | None, Option(metavar="N", help="How many jobs each defragmentation may move.")
 ]
-FutureLoad = Annotated[float | None, Option(metavar="SHARE", help="For lookahead, as for solve.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -82,7 +81,7 @@ def replay(
     seed: options.Seed = 0,
     workers: options.Workers = None,
     work_limit: options.WorkLimit = None,
-    future_load: FutureLoad = None,
+    future_load: options.FutureLoad = None,
     save_instance: Annotated[
         str | None, Option(metavar="FILE", help="Write the instance as shuffled and padded.")
     ] = None,
@@ -136,16 +135,13 @@ def replay(
         options.warn(["the plan is for the jobs at that load; --save-instance writes those"])
     if result.stop_reason != "finished":
         options.warn([f"interrupted after {result.arrived:,} jobs; the results are of those"])
-    if as_json:
-        print_json(result.model_dump())
-    elif as_csv:
-        print(result.to_csv(table.value), end="")
-    else:
-        print_replay(open_console(stderr=piped), result)
-    if report is not None:
-        from fragpack.report.page import write_report
-
-        write_report(report, result, title=options.title_of(jobs_path or instance_path))
+    with options.then_report(report, result, title=options.title_of(jobs_path or instance_path)):
+        if as_json:
+            print_json(result.model_dump())
+        elif as_csv:
+            print(result.to_csv(table.value), end="")
+        else:
+            print_replay(open_console(stderr=piped), result)
 
 
 def sweep(
@@ -182,7 +178,7 @@ def sweep(
     defrag_moves: DefragMoves = None,
     workers: Annotated[int, Option(metavar="N", help="Threads that each run searches on.")] = 1,
     work_limit: options.WorkLimit = None,
-    future_load: FutureLoad = None,
+    future_load: options.FutureLoad = None,
     processes: Annotated[
         int | None, Option(metavar="N", help="Runs at a time.  [default: as the cores allow]")
     ] = None,
@@ -251,18 +247,16 @@ def sweep(
         text = result.model_dump_json(indent=2) + "\n" if is_json else result.to_csv(table.value)
         write_atomically(output, text)
     options.warn(sweep_warnings(result))
-    if as_json:
-        print_json(result.model_dump())
-    elif as_csv:
-        print(result.to_csv(table.value), end="")
-    else:
-        print_sweep(open_console(stderr=piped), result)
-    if result.stop_reason != "finished":
+    finished = result.stop_reason == "finished"
+    with options.then_report(report if finished else None, result):
+        if as_json:
+            print_json(result.model_dump())
+        elif as_csv:
+            print(result.to_csv(table.value), end="")
+        else:
+            print_sweep(open_console(stderr=piped), result)
+    if not finished:
         raise KeyboardInterrupt  # A script must not take part of a table for the whole.
-    if report is not None:
-        from fragpack.report.page import write_report
-
-        write_report(report, result)
 
 
 def _is_piped(outputs: list[str | None], *, as_json: bool, as_csv: bool) -> bool:

@@ -30,12 +30,13 @@ def report(
     ] = None,
 ) -> None:
     """Draw the cluster and its plans as one self-contained page."""
-    from fragpack.formats.native import load, load_plan
+    from fragpack.formats.native import load
     from fragpack.report.page import write_report
 
     options.require_outputs(report=output, inputs=(instance_path, jobs_path, *plan_paths))
     instance = load(instance_path, jobs_path)
-    plans = {name: load_plan(path) for name, path in options.by_title(plan_paths).items()}
+    paths = options.by_title(plan_paths)
+    plans = {name: options.plan_for(instance, path) for name, path in paths.items()}
     write_report(
         output, instance, plans, title=title or options.title_of(jobs_path or instance_path)
     )

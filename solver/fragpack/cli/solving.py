@@ -27,14 +27,7 @@ def solve(
         float, typer.Option(metavar="SHARE", help="Stop at this gap: 0.01 is 1% of the total.")
     ] = 0.0,
     work_limit: options.WorkLimit = None,
-    future_load: Annotated[
-        float | None,
-        typer.Option(
-            metavar="SHARE",
-            help="For lookahead: GPU demand still to come, as a share of capacity.  "
-            "[default: enough to fill the cluster]",
-        ),
-    ] = None,
+    future_load: options.FutureLoad = None,
     start: Annotated[
         str | None, typer.Option(metavar="PLAN", help="A legal plan to improve on.")
     ] = None,

@@ -48,7 +48,7 @@ def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
 
 
 def plan_frame(instance: Instance, plan: Plan) -> "pandas.DataFrame":
-    """`plan_records` as a data frame. Needs pandas: `pip install 'fragpack[pandas]'`."""
+    """`plan_records` as a data frame. Needs pandas, which is installed separately."""
     import pandas  # Late: it is optional.
 
     return pandas.DataFrame(plan_records(instance, plan), columns=list(COLUMNS))
