@@ -178,3 +178,22 @@ def test_report_refuses_the_plan_of_another_instance(run):
     write("plan.json", {"placements": []})
     assert "plan: not a legal plan" in run("report halves.json plan.json", 2).stderr
     assert not Path("report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "remedy"),
+    [
+        ("solve halves.json -o out.csv", "fragpack export"),
+        ("generate -o out.XLSX", ".json or .yaml"),
+        ("export halves.json plan.json -o out.xlsx", ".csv"),
+        ("sweep halves.json -o out.xlsx", ".csv"),
+    ],
+)
+def test_no_file_is_written_under_the_name_of_another_format(run, command, remedy):
+    assert remedy in run(command, 2).stderr
+    assert not list(Path().glob("out.*"))
+
+
+@pytest.mark.parametrize("command", ["solve", "replay"])
+def test_a_future_load_that_nothing_uses_gets_a_warning(run, command):
+    assert "has no effect" in run(f"{command} halves.json -m greedy --future-load 0.3").stderr

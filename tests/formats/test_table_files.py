@@ -146,6 +146,16 @@ def test_sheets_with_other_names_must_be_chosen():
     assert import_tables("b.xlsx:east", "b.xlsx:Monday") == EXPECTED
     with pytest.raises(InputError, match=r"say which sheet .* 'East', 'Monday'"):
         import_tables("b.xlsx", "b.xlsx")
+    with pytest.raises(InputError, match=r"as b\.xlsx:SHEET; it has .*'East', 'Monday'"):
+        import_tables("b.xlsx")
+
+
+def test_jobs_given_as_machines_are_noticed():
+    Path("j.csv").write_text("job,cpus,memory,gpus\ntrain,8,32Gi,2\n")
+    Path("m.csv").write_text(MACHINES)
+    import_tables("m.csv", "j.csv")
+    with pytest.raises(InputWarning, match=r"j\.csv: read as machines, but its columns look like"):
+        import_tables("j.csv", "m.csv")
 
 
 def test_typed_and_merged_cells():

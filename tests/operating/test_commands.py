@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+import fragpack
 from fragpack.cli.app import app
 
 UNTIDY = Path(__file__).parents[2] / "instances" / "untidy.json"
@@ -113,3 +114,20 @@ def test_inspect_says_what_is_free_but_cordoned(run):
     assert "170 of the free units are on 1 cordoned machine" in run("inspect shut.json").stdout
     total = json.loads(run("inspect shut.json --json").stdout)["total"]
     assert (total["free"], total["cordoned"]) == (370, 170)
+
+
+def test_a_report_of_defrag_says_which_instance_it_needs(run):
+    run(f"{DRAIN} -o moves.json")
+    assert "give the instance that it saved" in run("report untidy.json moves.json", 2).stderr
+
+
+def test_headroom_doubts_a_label_that_no_machine_has(run):
+    errors = run("headroom untidy.json --gpu-count 1 --selector rak=a").stderr
+    assert "no machine has the label 'rak'; did you mean 'rack'?" in errors
+
+
+def test_apply_refuses_a_path_or_an_instance_as_its_jobs(run):
+    instance, plan = fragpack.load("untidy.json"), fragpack.load_plan("plan.json")
+    for jobs in ("untidy.json", instance):
+        with pytest.raises(fragpack.InputError, match="expected a list of jobs"):
+            fragpack.apply(instance, plan, jobs=jobs)

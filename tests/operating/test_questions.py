@@ -197,7 +197,7 @@ def test_pending_jobs_keep_waiting_as_the_clock_advances():
     [
         ({"now": -1}, "before the instance's now"),
         ({"now": float("nan")}, "not a finite number"),
-        ({"jobs": [Job(id="job")]}, "duplicate id 'job'"),
+        ({"jobs": [Job(id="job")]}, "new job 'job': a running or pending job"),
         ({"jobs": [Job(id="new", group="g")]}, "unknown group 'g'"),
     ],
 )

@@ -75,6 +75,10 @@ def shape_of(instance: Instance, like: str | None, fields: Mapping[str, Any]) ->
     for name in sorted(set(as_names(shape.gpu_type)) - known):
         message = f"no machine has GPU type {name!r}{near_match(name, known)}"
         warnings.warn(message, InputWarning, stacklevel=2)
+    labels = {label for machine in instance.machines for label in machine.labels}
+    for label in sorted(shape.selector.keys() - labels):
+        message = f"no machine has the label {label!r}{near_match(label, labels)}"
+        warnings.warn(message, InputWarning, stacklevel=2)
     return shape
 
 

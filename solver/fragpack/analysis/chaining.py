@@ -27,6 +27,10 @@ def apply(
         allow_moves: Accept the moves of `defrag` on the instance that it was given: any number
             of any jobs that do not state `movable` as false.
     """
+    if isinstance(jobs, str | Instance):
+        raise InputError(f"jobs: expected a list of jobs, not {jobs!r}")
+    arrivals = list(jobs)
+    _require_new_ids(instance, arrivals)
     judged = instance
     if allow_moves:
         judged = with_movable_jobs(instance).model_copy(update={"max_moves": None})
@@ -48,13 +52,20 @@ def apply(
             pending.append(job)
     later = instance.next_batch
     changes = {
-        "jobs": [*pending, *jobs],
+        "jobs": [*pending, *arrivals],
         "running": running,
         "groups": [*instance.groups, *groups],
         "now": now,
         "next_batch": None if later is None else now + (later - instance.now),
     }
     return validate(Instance, dict(instance) | changes, "the instance after the plan")
+
+
+def _require_new_ids(instance: Instance, jobs: Sequence[Job]) -> None:
+    taken = {job.id for job in (*instance.running, *instance.jobs)}
+    for job in jobs:
+        if isinstance(job, Job) and job.count == 1 and job.id in taken:
+            raise InputError(f"new job {job.id!r}: a running or pending job already has that id")
 
 
 def _running_at(job: Job, machine: str, slots: list[int]) -> RunningJob:

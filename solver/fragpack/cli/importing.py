@@ -64,9 +64,9 @@ def import_csv(
         str | None, _option("--next-batch", "TIME", "When unplaced jobs get their next chance.")
     ] = None,
 ) -> None:
-    """Read tables of machines and jobs: CSV, TSV or xlsx (BOOK.xlsx:SHEET picks a sheet).
+    """Read tables of machines and jobs: CSV, TSV or xlsx.
 
-    Prints how each column and unit was read.
+    BOOK.xlsx:SHEET picks a sheet. Prints how each column and unit was read.
     """
     from fragpack.formats.tables import import_tables
 

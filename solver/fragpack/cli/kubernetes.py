@@ -60,7 +60,14 @@ def export(
     instance_path: options.InstancePath,
     plan_path: options.PlanPath,
     output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="Write here; - is standard output.")
+        str,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            callback=options.table_name,
+            help="Write here; - is standard output.",
+        ),
     ] = "-",
     form: Annotated[
         Format | None,

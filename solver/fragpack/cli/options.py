@@ -19,6 +19,26 @@ if TYPE_CHECKING:
 METHODS = ("auto", "greedy", "cpsat", "lookahead", "first-fit", "best-fit", "dot-product", "random")
 DEFAULT_TIME_LIMIT = 10.0
 
+_OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".xls", ".html")
+
+
+def _native_name(path: str | None) -> str | None:
+    """Refuse a name that promises another format than the JSON or YAML that would be written."""
+    if path is not None and path.lower().endswith(_OTHER_FORMATS):
+        raise BadParameter(
+            "this is written as JSON or YAML, so end its name in .json or .yaml. "
+            "`fragpack export` turns a plan into CSV, and `fragpack report` into HTML."
+        )
+    return path
+
+
+def table_name(path: str | None) -> str | None:
+    """Refuse to write text under the name of a workbook, which no spreadsheet would open."""
+    if path is not None and path.lower().endswith((".xlsx", ".xls")):
+        raise BadParameter("fragpack writes no workbooks; end the name in .csv, which Excel opens")
+    return path
+
+
 InstancePath = Annotated[
     str,
     Argument(metavar="INSTANCE", help="An instance, as JSON or YAML; - is standard input."),
@@ -34,12 +54,22 @@ JobsOption = Annotated[
 PlanPath = Annotated[str, Argument(metavar="PLAN", help="A plan for the instance.")]
 PlanOutput = Annotated[
     str | None,
-    Option("--output", "-o", metavar="PLAN", help="Write the plan here; - is standard output."),
+    Option(
+        "--output",
+        "-o",
+        metavar="PLAN",
+        callback=_native_name,
+        help="Write the plan here; - is standard output.",
+    ),
 ]
 InstanceOutput = Annotated[
     str,
     Option(
-        "--output", "-o", metavar="INSTANCE", help="Write the instance here; - is standard output."
+        "--output",
+        "-o",
+        metavar="INSTANCE",
+        callback=_native_name,
+        help="Write the instance here; - is standard output.",
     ),
 ]
 Method = Annotated[
@@ -125,6 +155,11 @@ def takes_standard_output(*paths: str | None, as_json: bool) -> bool:
     if piped and as_json:
         raise BadParameter("standard output cannot take both a file and --json or --csv")
     return piped
+
+
+def warn_of_unused_future_load(future_load: float | None, methods: Iterable[str]) -> None:
+    if future_load is not None and "lookahead" not in methods:
+        warn(["--future-load has no effect, as only the method lookahead uses it"])
 
 
 def warn(messages: Iterable[str]) -> None:

@@ -107,6 +107,7 @@ def replay(
     inputs = (instance_path, jobs_path)
     for path in (output, save_instance):
         options.require_outputs(path, report=report, inputs=inputs)
+    options.warn_of_unused_future_load(future_load, [method])
     instance = native.load(*inputs)
     with progress_bar("jobs") as show:
         result = run.replay(
@@ -162,7 +163,7 @@ def sweep(
             "--time-limit",
             "-t",
             metavar="SECONDS",
-            help="Time for each solve, or each batch of a replay.  [default: as there]",
+            help="Time for each solve, or each batch of a replay.  [default: 10, or 1]",
         ),
     ] = None,
     replay: Annotated[
@@ -191,7 +192,13 @@ def sweep(
     jobs_path: options.JobsOption = None,
     output: Annotated[
         str | None,
-        Option("--output", "-o", metavar="FILE", help="Write the table: CSV, or JSON by its name."),
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            callback=options.table_name,
+            help="Write the table: CSV, or JSON by its name.",
+        ),
     ] = None,
     as_json: options.Json = False,
     as_csv: options.Csv = False,
@@ -226,6 +233,7 @@ def sweep(
     as_csv = as_csv or (table is SweepTable.runs and output is None)
     piped = _is_piped([output, report], as_json=as_json, as_csv=as_csv)
     options.require_outputs(output, report=report, inputs=(*paths, jobs_path))
+    options.warn_of_unused_future_load(future_load, options.comma_list(methods))
     named = {name: native.load(path, jobs_path) for name, path in options.by_title(paths).items()}
     with _executor(dask) as executor, progress_bar("runs", log=True) as show:
         result = run.sweep(

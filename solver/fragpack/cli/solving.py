@@ -59,6 +59,7 @@ def solve(
     )
     piped = options.takes_standard_output(output, report, as_json=as_json)
     options.require_outputs(output, report=report, inputs=(instance_path, jobs_path))
+    options.warn_of_unused_future_load(future_load, [method])
     loading_from = time.monotonic()
     instance = load(instance_path, jobs_path)
     # Summing up and saving a plan take at most about as long as reading its instance did.

@@ -155,7 +155,7 @@ def _require_both_halves(data: dict[str, Any], files: list[NativeFile]) -> None:
         advice = "give the cluster's file (cluster_config.json) first, then the file of jobs"
         raise InputError(f"{files[0].source}: the key 'machines' is missing; {advice}")
     if "jobs" not in data:
-        advice = 'give a file of jobs after the cluster\'s, or add "jobs": []'
+        advice = 'give a file of jobs too (as JOBS or --jobs: see --help), or add "jobs": []'
         raise InputError(f"{files[-1].source}: the key 'jobs' is missing; {advice}")
 
 

@@ -12,6 +12,7 @@ from fragpack.model.jobs import as_names
 from fragpack.report.console import Cell, plain, table
 from fragpack.report.text import counted, number, percent
 
+_MAX_NAMED = 3
 _STATES = {"placed": "is placed on", "running": "runs on", "moved": "moves to"}
 
 
@@ -73,19 +74,20 @@ def print_inspection(console: Console, inspection: Inspection, top: int) -> None
     else:
         lost = f"{number(total.lost)} of them ({percent(total.lost / total.free)})"
         console.print(plain(f"{free}; the next job is expected to find {lost} unusable.", "bold"))
-    if total.cordoned:
-        closed = counted(sum(loss.cordoned > 0 for loss in inspection.machines), "cordoned machine")
-        console.print(f"{total.cordoned:,} of the free units are on {closed}, closed to new jobs.")
+    if closed := [loss.name for loss in inspection.machines if loss.cordoned]:
+        names = ", ".join(closed[:_MAX_NAMED] + ["..."] * (len(closed) > _MAX_NAMED))
+        where = f"{counted(len(closed), 'cordoned machine')} ({names})"
+        console.print(
+            plain(f"{total.cordoned:,} of the free units are on {where}: no job can go there.")
+        )
     causes = [cause for cause in CAUSES if total.causes[cause]]
-    titles = ["Free", "Cordoned"] if total.cordoned else ["Free"]
-    titles += ["Lost", *(CAUSES[c][0].upper() + CAUSES[c][1:] for c in causes)]
+    titles = ("Free", "Lost", *(CAUSES[c][0].upper() + CAUSES[c][1:] for c in causes))
 
     def figures(loss: Loss) -> list[Cell]:
         # Tenths of a unit are noise, unless a whole GPU is only a few units.
         digits = 0 if total.capacity >= 100 * total.machines else 2
         amounts = [loss.lost, *(loss.causes[cause] for cause in causes)]
-        free_units = [loss.free, loss.cordoned] if total.cordoned else [loss.free]
-        return [*free_units, *(round(amount, digits) for amount in amounts)]
+        return [loss.free, *(round(amount, digits) for amount in amounts)]
 
     by_type = inspection.gpu_types + ([total] if len(inspection.gpu_types) > 1 else [])
     rows = [(loss.name or "(none)", loss.machines, *figures(loss)) for loss in by_type]

@@ -1,6 +1,7 @@
 """From up to four tables to one instance."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,7 +16,7 @@ from fragpack.formats.tables.units import settle_amounts, settle_times
 from fragpack.formats.tables.vocabulary import IGNORE, MEANINGS, SHEET_NAMES, Vocabulary
 from fragpack.formats.tables.workbook import sheet_titles
 from fragpack.formats.validation import place_in, validate
-from fragpack.model import InputError, Instance
+from fragpack.model import InputError, InputWarning, Instance
 from fragpack.model.errors import near_match
 from fragpack.model.fields import Location
 
@@ -86,7 +87,13 @@ def _sheets_of(path: StrPath) -> dict[str, str]:
         if any(column_key(title) in names for title in titles)
     }
     if "jobs" not in sheets:
-        raise InputError(f"{source}: give a table of jobs too, or a workbook with a sheet 'jobs'")
+        advice = "give a table of jobs too, or a workbook with a sheet 'jobs'"
+        if len(titles) > 1:
+            advice = (
+                f"no sheet is called 'jobs'; name the machines' sheet and then the jobs', each as "
+                f"{source}:SHEET; it has {', '.join(map(repr, titles))}"
+            )
+        raise InputError(f"{source}: {advice}")
     return sheets
 
 
@@ -110,6 +117,22 @@ def _require_headers(tables: dict[str, Table], renamed: Mapping[str, str]) -> No
             )
 
 
+def _warn_if_swapped(tables: dict[str, Table], renamed: Mapping[str, str]) -> None:
+    """Machines and jobs share most columns, so each would often pass for the other."""
+
+    def gain(kind: str, other: str) -> int:
+        header = tables[kind].header if kind in tables else []
+        known = [sum(map(Vocabulary(each, renamed).knows, header)) for each in (kind, other)]
+        return known[1] - known[0]
+
+    if gain("machines", "jobs") > 0 and gain("jobs", "machines") >= 0:
+        source = tables["machines"].source
+        message = (
+            f"{source}: read as machines, but its columns look like jobs'; machines come first"
+        )
+        warnings.warn(message, InputWarning, stacklevel=2)
+
+
 @collector_paused()
 def _assemble(
     tables: dict[str, Table],
@@ -121,6 +144,7 @@ def _assemble(
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark is '.' or ',', not {decimal!r}")
     _require_headers(tables, renamed)
+    _warn_if_swapped(tables, renamed)
     readings = {
         kind: Reading(table, Vocabulary(kind, renamed), decimal) for kind, table in tables.items()
     }

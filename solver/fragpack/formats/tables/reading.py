@@ -160,6 +160,8 @@ def _warn_of_unread(table: Table, columns: list[int], unused: set[str]) -> None:
         header = table.header[index]
         if header and any(cell is not None for cell in table.cells(index)):
             hint = near_match(column_key(header), sorted(unused))
+            if hint or re.search("gpu|cpu|mem", column_key(header)):
+                hint += f"{' To' if hint else '; to'} read it, give --column '{header}=MEANING'"
             message = f"{table.source}: column {header!r} is not read{hint}"
             warnings.warn(message, InputWarning, stacklevel=2)
 

@@ -83,7 +83,8 @@ SHEET_NAMES = {
 IGNORE = "ignore"
 
 _FILLER = re.compile(
-    r"^(num|number|no|n|total|requested)_(of_)?|^of_|_(requests?|requested|in)(?=_|$)"
+    r"^(num|number|no|n|total|requested|required)_(of_)?|^of_"
+    r"|_(requests?|requested|required|needed|in)(?=_|$)"
 )
 _ENTRY = re.compile(r"(?i)(label|selector|resource)s?\s*[:.]\s*(.+)")
 _ENTRY_FIELDS = {"label": "labels", "selector": "selector", "resource": "resources"}
