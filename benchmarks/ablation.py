@@ -1,4 +1,4 @@
-"""What each part of `auto` is worth: the same search from greedy's plan, with that part left out."""
+"""What each part of `auto` is worth: the same search, with that part left out."""
 
 from benchmarks import running
 from benchmarks.suite import CASES, build
@@ -20,7 +20,7 @@ def main() -> None:
     args = parser.parse_args()
     running.prepare()
     choices = {"All parts": PARTS} | {f"No {part}": set(PARTS) - {part} for part in PARTS}
-    choices["Only neighbourhoods"] = {"neighbourhoods"}
+    choices["Only neighbourhoods"] = {"cpsat-neighbourhood"}
     running.print_header("Total (gap)", *args.cases)
     problems = [compile_instance(build(args.trace, case, args.seed)) for case in args.cases]
     for title, parts in choices.items():

@@ -1,4 +1,4 @@
-"""Hard packing: no two jobs alike, and a planted plan that fills each machine with exactly three."""
+"""Hard packing: no two jobs alike, and a planted plan that fills each machine with three."""
 
 import argparse
 import random

@@ -103,7 +103,7 @@ def test_patterns_fill_every_slot_where_greedy_cannot():
     assert checked_total(instance, board.problem, board.layout) == pytest.approx(board.total)
 
 
-@pytest.mark.parametrize("part", sorted(set(PARTS) - {"bound", "exact"}))
+@pytest.mark.parametrize("part", sorted(set(PARTS) - {"bound", "cpsat"}))
 def test_each_part_alone_improves_on_greedy(part):
     instance = fragpack.generate(machines=20, seed=2)
     board = greedy_board(instance, work_limit=1)

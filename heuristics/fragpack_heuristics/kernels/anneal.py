@@ -2,12 +2,13 @@
 
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.kernels.jit import below, entry_point, tolerated_loss
-from fragpack_heuristics.kernels.proposals import exchange, reshuffle
+from fragpack_heuristics.kernels.proposals import consolidate, exchange, reshuffle
 from fragpack_heuristics.kernels.rules import keeps_rules
 from fragpack_heuristics.kernels.state import Rules, State
 from fragpack_heuristics.kernels.trial import end_trial, job_cost_change, link, machine_cost, relink
 
-EXCHANGES_PER_RESHUFFLE = 200
+# Three in this many trials are of the costly kinds that range over the whole cluster.
+STYLES = 400
 
 
 @entry_point
@@ -31,8 +32,11 @@ def anneal(state: State, rules: Rules, steps: int, temperature: float, only_home
         tolerated = tolerated_loss(state.random, temperature)
         if only_homeward and not counters.moves:
             return
-        if only_homeward or below(state.random, EXCHANGES_PER_RESHUFFLE) == 0:
+        style = below(state.random, STYLES)
+        if only_homeward or style < 2:
             keep = reshuffle(state, rules, only_homeward)
+        elif style == 2:
+            keep = consolidate(state, rules)
         else:
             keep = exchange(state, tolerated)
         if keep:

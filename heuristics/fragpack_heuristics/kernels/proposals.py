@@ -41,10 +41,22 @@ def _job_on(state: State, machine: int) -> int:
 
 
 @inlined
+def _next_on_open_slot(state: State, job: int) -> int:
+    """The next job of the ring whose slot has units left over, if there is one."""
+    machine = state.jobs[job].machine
+    for _ in range(min(state.machines[machine].linked, JOBS_WALKED)):
+        slot = state.slots[job, 0]
+        if slot != NONE and state.rooms[machine, state.demand.shape[1] + slot]:
+            break
+        job = state.jobs[job].next
+    return job
+
+
+@inlined
 def _similar_job(state: State, job: int) -> int:
     """A job of another shape, more often one close in size."""
     shape, count = state.shapes[state.jobs[job].shape], len(state.jobs)
-    distance = below(state.random, 1 + (count >> (1 + below(state.random, 6))))
+    distance = below(state.random, 1 + (count >> (1 + below(state.random, 8))))
     at = shape.end + distance if below(state.random, 2) else shape.start - 1 - distance
     return state.by_size[at if 0 <= at < count else below(state.random, count)]
 
@@ -59,6 +71,8 @@ def exchange(state: State, tolerated: float) -> bool:
     first, second = _costly_machine(state), below(random, len(state.machines))
     style = below(random, 16)
     job = _job_on(state, first)
+    if job != NONE and below(random, 2):
+        job = _next_on_open_slot(state, job)
     partner = NONE
     if job != NONE and style < 8:
         partner = _similar_job(state, job)
@@ -100,12 +114,14 @@ def exchange(state: State, tolerated: float) -> bool:
     for at in range(count):
         entry = state.undo[at]
         machine = second if entry.job_machine == first else first
-        for _ in range(2):
+        penalty = state.shapes[state.jobs[entry.job].shape].penalty
+        # A cheap job may be better left out even where it fits.
+        for _ in range(2 if penalty > hope or below(random, 16) else 0):
             if put(state, entry.job, machine):
                 break
             machine = first + second - machine
         else:
-            hope -= state.shapes[state.jobs[entry.job].shape].penalty
+            hope -= penalty
             if hope < 0:
                 return False
     return True
@@ -173,6 +189,30 @@ def reshuffle(state: State, rules: Rules, only_homeward: bool) -> bool:
 
 
 @helper
+def consolidate(state: State, rules: Rules) -> bool:
+    """Empty a few lightly loaded machines into an idle one, which may be larger than them all."""
+    random, machines = state.random, state.machines
+    target = below(random, len(machines))
+    for _ in range(min(len(machines), MACHINES_SCANNED)):
+        if not machines[target].linked:
+            break
+        target = target + 1 if target + 1 < len(machines) else 0
+    for _ in range(1 + below(random, 3)):
+        lightest, fewest = target, JOBS_WALKED
+        for _ in range(3):
+            machine = below(random, len(machines))
+            if 0 < machines[machine].linked < fewest:
+                lightest, fewest = machine, machines[machine].linked
+        while _evict_one(state, lightest):
+            pass
+    for at in range(state.counters[0].trial_jobs):
+        job = state.undo[at].job
+        if not (_put(state, job, target) or _put_anywhere(state, rules, job, NONE, target, False)):
+            return False
+    return True
+
+
+@helper
 def _lift(state: State, job: int) -> bool:
     before = state.counters[0].trial_jobs
     lift(state, job)
@@ -192,7 +232,7 @@ def _moved_job(state: State) -> int:
     return job
 
 
-@inlined
+@helper
 def _evict_one(state: State, machine: int) -> bool:
     job = _job_on(state, machine)
     for _ in range(min(state.machines[machine].linked, JOBS_WALKED)):
@@ -211,7 +251,7 @@ def _near(state: State, rules: Rules, label: int, anchor: int) -> int:
     return machine
 
 
-@inlined
+@helper
 def _put_anywhere(
     state: State, rules: Rules, job: int, label: int, anchor: int, may_open: bool
 ) -> bool:

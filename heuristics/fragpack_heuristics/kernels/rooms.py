@@ -56,7 +56,8 @@ def tables_of(estimator: Estimator) -> Tables:
 
 
 def _coarsened(amounts: Ints, count: int) -> Ints:
-    kept = np.quantile(amounts, np.arange(1, count + 1) / count, method="higher")
+    ordered = np.sort(amounts, axis=None)
+    kept = ordered[np.arange(1, count + 1) * (len(ordered) - 1) // count]
     return kept[kept.searchsorted(amounts)]
 
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from fragpack.model import Group, InputError, Instance, Job, Placement, Plan
+from fragpack.model.errors import require_type
 from fragpack.model.room import Room, excluding_rule, slot_fault
 
 _EXCLUDED = {
@@ -18,6 +19,9 @@ class Cluster:
     """An instance's cluster after a plan, or as it stands without one."""
 
     def __init__(self, instance: Instance, plan: Plan | None = None) -> None:
+        require_type("instance", instance, Instance)
+        if plan is not None:
+            require_type("plan", plan, Plan)
         self.instance = instance
         self.rooms = {machine.id: Room.of(machine) for machine in instance.machines}
         self.spots: dict[str, tuple[str, list[int]]] = {}

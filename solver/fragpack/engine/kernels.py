@@ -8,6 +8,10 @@ from fragpack.model import InputError
 from fragpack_heuristics.cache import Compiler, Kernel, KernelsUnavailableError, cache_folder
 
 POLL_INTERVAL = 0.05
+STILL_COMPILING = (
+    "the search kernels were still compiling, as they do once for each installation, so later "
+    "solves will find better plans; `fragpack prepare` waits until they are ready"
+)
 
 
 def wait_for(

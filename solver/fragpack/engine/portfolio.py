@@ -13,7 +13,7 @@ from numpy.random import Generator
 from fragpack.engine import searches
 from fragpack.engine.board import Board
 from fragpack.engine.bound import Bounder
-from fragpack.engine.kernels import wait_for
+from fragpack.engine.kernels import STILL_COMPILING, wait_for
 from fragpack.engine.model_size import model_size
 from fragpack.engine.neighbourhoods import Neighbourhoods
 from fragpack.engine.threads import in_background
@@ -51,6 +51,7 @@ class Portfolio:
         self._compiler, self._bounder = Compiler(), Bounder(board)
         self._neighbourhoods = Neighbourhoods(board, board.options.seed)
         self._filling_in = threading.Lock()
+        self._ended_cold = False
         self._size = model_size(board.problem)
         self._openings: deque[tuple[str, Search]] = deque(
             [
@@ -82,6 +83,8 @@ class Portfolio:
             self._place_groups_first()
         for thread in wait([in_background(partial(self._work, rng)) for rng in rngs]).done:
             thread.result()
+        if self._ended_cold and board.stop_reason() == "time_limit":
+            board.warnings.append(STILL_COMPILING)
         if board.found_by != "greedy":
             # So that no job is left out that simply fits.
             greedy = Greedy(board.problem, board.layout)
@@ -129,6 +132,8 @@ class Portfolio:
         def when_compiled(_: Board) -> None:
             if name not in _KERNELS or self._wait_for(_KERNELS[name]):
                 search(rng)
+            else:
+                self._ended_cold = True
 
         if name in self._parts and not self._board.attempt(name, when_compiled):
             self._parts.discard(name)
@@ -154,10 +159,18 @@ class Portfolio:
         )
 
     def _pack(self, rng: Generator) -> None:
-        if self._packable():
-            # Polishing pays only once the patterns have had a few seconds.
-            left = self._board.remaining()
-            searches.pack_all(self._board, rng, max(0.55 * left, min(0.95 * left, 8.0)))
+        if not self._packable():
+            return
+        board, left = self._board, self._board.remaining()
+        # Polishing pays only once the patterns have had a few seconds.
+        packed = searches.pack_all(board, rng, max(0.55 * left, min(0.95 * left, 8.0)))
+        if packed is not None and not board.should_stop():
+            # Its rounding is easy to mend, so it may overtake a layout that is better as yet.
+            seconds = min(0.2 * board.remaining(), 2.0)
+            mend = partial(
+                searches.anneal_all, board, seconds=seconds, steps_per_job=5000, start=packed
+            )
+            self._attempt("annealing", mend, rng)
 
     def _solve_exactly(self, _: Generator) -> None:
         if self._size <= SMALL_MODEL:
@@ -168,5 +181,5 @@ class Portfolio:
         searches.anneal_all(self._board, rng, 0.1 * self._board.remaining(), 500)
 
     def _anneal_slowly(self, rng: Generator) -> None:
-        share = 0.3 if self._packable() else 0.9
+        share = 0.3 if self._packable() else 0.5
         searches.anneal_all(self._board, rng, share * self._board.remaining(), 30_000)

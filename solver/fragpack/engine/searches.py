@@ -26,6 +26,7 @@ def anneal_all(
     seconds: float,
     steps_per_job: float,
     warmest: float = WARM,
+    start: Layout | None = None,
 ) -> None:
     from fragpack.engine.cooling import cool
     from fragpack_heuristics.annealing import Annealer
@@ -33,7 +34,7 @@ def anneal_all(
     def offer(layout: Layout) -> None:
         board.offer(layout, "annealing")
 
-    annealer = Annealer(board.problem, board.layout, rng)
+    annealer = Annealer(board.problem, start or board.layout, rng)
     steps = steps_per_job * len(board.problem.shape)
     offer(cool(board, annealer, seconds, steps, warmest, offer=offer))
 
@@ -43,9 +44,9 @@ def reheat(board: Board, rng: np.random.Generator) -> None:
     anneal_all(board, rng, REHEAT_SECONDS, 10 ** rng.uniform(3, 4.5), 10 ** rng.uniform(-2.5, -0.9))
 
 
-def pack_all(board: Board, rng: np.random.Generator, seconds: float) -> None:
+def pack_all(board: Board, rng: np.random.Generator, seconds: float) -> Layout | None:
     """Lay out the whole batch by patterns. Groups and running jobs stay as in the best layout."""
-    _pack(board, rng, np.arange(board.problem.machine_count), seconds, MOST_ROUNDS)
+    return _pack(board, rng, np.arange(board.problem.machine_count), seconds, MOST_ROUNDS)
 
 
 def pack_region(board: Board, rng: np.random.Generator) -> None:
@@ -56,12 +57,14 @@ def pack_region(board: Board, rng: np.random.Generator) -> None:
 
 def _pack(
     board: Board, rng: np.random.Generator, machines: Ints, seconds: float, rounds: int
-) -> None:
+) -> Layout | None:
     from fragpack.engine.patterns import pack
 
     part = _region(board, rng, machines)
+    layout = None
     for layout in pack(board, part.problem, part.start, seconds, rounds, rng):
         offer_part(board, part, layout, "patterns")
+    return layout and part.merge(layout)
 
 
 def _region(board: Board, rng: np.random.Generator, machines: Ints) -> Subproblem:

@@ -12,6 +12,7 @@ from fragpack.engine.methods import ONE_PASS_METHODS, construct, improve
 from fragpack.engine.plans import IllegalLayoutError, checked_plan, layout_of, with_bound
 from fragpack.engine.threads import in_background
 from fragpack.model import Instance, Plan, Progress, costs
+from fragpack.model.errors import require_type
 from fragpack.model.options import DEFAULT_TIME_LIMIT, Options, checked_options
 from fragpack_heuristics.problem import Layout
 
@@ -51,6 +52,7 @@ def solve(
         cancel: Set this from any thread to get the best plan so far. Ctrl-C does the same.
     """
     started = time.monotonic()
+    require_type("instance", instance, Instance)
     options = checked_options(
         method=method,
         time_limit=time_limit,

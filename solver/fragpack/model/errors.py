@@ -12,6 +12,13 @@ class InputWarning(UserWarning):
     """The input was read, but in a way that its author should know about."""
 
 
+def require_type(name: str, value: object, kind: type) -> None:
+    """Catch a path or swapped arguments early, where an `AttributeError` would explain nothing."""
+    if not isinstance(value, kind):
+        found = type(value).__name__
+        raise TypeError(f"{name} must be a fragpack.{kind.__name__}, not {found}")
+
+
 def near_match(word: str, known: Iterable[str]) -> str:
     """Return "; did you mean ...?" for the known name closest to `word`, or nothing."""
     by_folded = {name.casefold(): name for name in known}

@@ -61,7 +61,8 @@ def _rounded_up(board: Board, bound: float) -> float:
     """Without fragmentation, whole costs allow only totals that are whole steps apart."""
     problem = board.problem
     costs = {*problem.activation.tolist(), *problem.penalty.tolist(), *problem.move_cost.tolist()}
-    if problem.estimator.at_stake.any() or not all(cost.is_integer() for cost in costs):
+    fragments = problem.estimator.at_stake.any() and problem.slots.any()
+    if fragments or not all(cost.is_integer() for cost in costs):
         return bound
     step = math.gcd(*map(int, costs)) or 1
     return problem.constant + step * math.ceil((bound - problem.constant) / step - 1e-6)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fragpack.engine.board import Board
-from fragpack.engine.kernels import wait_for
+from fragpack.engine.kernels import STILL_COMPILING, wait_for
 from fragpack.engine.lookahead.future import Future
 from fragpack.model import Instance
 from fragpack.model.options import Options
@@ -112,7 +112,7 @@ def look_ahead(instance: Instance, board: Board) -> None:
     if not len(problem.batch) or not problem.machine_count:
         return
     if not wait_for("annealing", board.should_stop):
-        board.warnings.append("look-ahead was still compiling, so this plan is greedy's")
+        board.warnings.append(STILL_COMPILING)
         return
     options = options.model_copy(update={"time_limit": max(board.remaining(), 0.0)})
     planner = LookAhead(instance, problem, options)

@@ -24,7 +24,6 @@ INTEGER_MASTER_MACHINES = 16
 INTEGER_MASTER_SHARE, INTEGER_MASTER_SECONDS = 0.1, 0.5
 IN_USE = 1e-6
 WORK_PER_GREEDY_JOB = 1e-4
-LOG = []
 
 
 def pack(
@@ -52,24 +51,14 @@ def pack(
         for done in _pricing_rounds(master, rounds, started + ROOT_SHARE * seconds, MOST_EFFORT):
             if done == draft_round:
                 draft_round *= DRAFT_SPACING
-                yield completed(
-                    [
-                        master.columns[at]
-                        for at, copies in _whole(master).items()
-                        for _ in range(copies)
-                    ]
-                )
+                whole = _whole(master).items()
+                yield completed([master.columns[at] for at, count in whole for _ in range(count)])
         _dive(master, deadline, INTEGER_MASTER_MACHINES)
         remainder, settled = Remainder(master), len(master.fixed)
         _dive(master, deadline, 0)
         yield patterns.laid_out(master.fixed)
         limit = min(INTEGER_MASTER_SHARE * seconds, INTEGER_MASTER_SECONDS)
-        old = sum(map(master.net_cost, master.fixed))
-        t = board.now()
         master.fixed[settled:] = remainder.improved(master.fixed[settled:], limit)
-        LOG.append(
-            (round(sum(map(master.net_cost, master.fixed)) - old), round(board.now() - t, 2))
-        )
     if master.fixed:
         yield completed(master.fixed) if board.should_stop() else patterns.laid_out(master.fixed)
 

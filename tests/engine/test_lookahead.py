@@ -1,0 +1,49 @@
+"""Look-ahead keeps room for what is expected, and never at a real job's cost."""
+
+import pytest
+from random_instances import busy_instance, tiny_instance
+
+import fragpack
+
+WEIGHTS = {"fragmentation": 1, "unserved": 10, "activation": 0}
+
+
+def machine(id, cpu, slots):
+    return {"id": id, "cpu_units": cpu, "memory_units": 1, "gpu_slots": slots}
+
+
+def test_it_keeps_the_cpu_that_the_expected_jobs_will_need():
+    # Either machine still fits one more job, so the estimate cannot tell them apart. But only
+    # `roomy` can spare the CPU and still fill both its slots.
+    instance = fragpack.Instance(
+        machines=[machine("tight", 8, [100, 100]), machine("roomy", 12, [100, 100])],
+        jobs=[{"id": "etl", "cpu_units": 4}],
+        workload_types=[{"cpu_units": 4, "gpu_units": 100, "probability": 1}],
+        weights=WEIGHTS,
+    )
+    assert fragpack.solve(instance, "greedy").placements[0].machine == "tight"
+    plan = fragpack.solve(instance, "lookahead", work_limit=0.05)
+    assert (plan.placements[0].machine, plan.found_by) == ("roomy", "lookahead")
+    assert fragpack.check(instance, plan)
+
+
+def test_a_cheap_real_job_displaces_valuable_imagined_ones():
+    instance = fragpack.Instance(
+        machines=[machine("only", 8, [100] * 8)],
+        jobs=[{"id": "hog", "cpu_units": 8, "unserved_cost": 0.001}],
+        workload_types=[{"cpu_units": 1, "gpu_units": 100, "probability": 1}],
+        weights=WEIGHTS,
+    )
+    assert not fragpack.solve(instance, "lookahead", work_limit=0.05).unplaced
+
+
+@pytest.mark.parametrize("make", [tiny_instance, busy_instance])
+def test_it_keeps_every_rule_and_serves_as_much_as_greedy(make):
+    for seed in range(15):
+        instance = make(seed).replace(weights=WEIGHTS | {"waiting": 0, "lateness": 0})
+        plan = fragpack.solve(instance, "lookahead", work_limit=0.02)
+        assert fragpack.check(instance, plan)
+        assert not plan.warnings
+        assert (
+            plan.objective.unserved <= fragpack.solve(instance, "greedy").objective.unserved + 1e-9
+        )
