@@ -1,6 +1,6 @@
-from fragpack.engine.kernels import wait_for
+from fragpack.engine.kernels import compile_kernels
 
 
 def pytest_sessionstart():
     """Compile the kernels first, so that no test depends on who happens to do it."""
-    wait_for("annealing")
+    compile_kernels()

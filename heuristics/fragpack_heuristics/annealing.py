@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fragpack_heuristics.kernels import anneal
+from fragpack_heuristics.kernels import annealing as kernel
 from fragpack_heuristics.kernels.state import layout_of, rules_of, state_of
 from fragpack_heuristics.problem import Layout, Problem, total
 
@@ -39,7 +39,7 @@ class Annealer:
         self._rationed = problem.max_moves < len(problem.movable)
         unspent = self._rationed and not self._counters["moves"]
         self._counters["move_surcharge"] = self._scale if unspent else self._least_surcharge
-        anneal.prepare(self._state)
+        kernel.prepare(self._state)
 
     @property
     def total(self) -> float:
@@ -48,7 +48,7 @@ class Annealer:
 
     def run(self, steps: int, temperature: float, progress: float) -> None:
         """Try that many changes. `progress` goes from 0 to 1 over the whole cooling."""
-        anneal.anneal(self._state, self._rules, steps, temperature * self._scale, False)
+        kernel.anneal(self._state, self._rules, steps, temperature * self._scale, False)
         if self._rationed:
             self._counters["move_surcharge"] = self._next_surcharge(progress)
 
@@ -67,6 +67,6 @@ class Annealer:
         surcharge = self._counters["move_surcharge"]
         self._counters["move_surcharge"] = self._least_surcharge
         tries = _HOMEWARD_TRIES * int(self._counters["moves"])
-        anneal.anneal(self._state, self._rules, tries, 0.0, True)
+        kernel.anneal(self._state, self._rules, tries, 0.0, True)
         self._counters["move_surcharge"] = surcharge
         return layout_of(self.problem, self._state)

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +20,7 @@ from typing import Literal
 Kernel = Literal["pricing", "annealing"]
 _PACKAGE = Path(__file__).resolve().parent
 # These halve the compile time, and the kernels run as fast.
-_COMPILER_SETTINGS = {"NUMBA_OPT": "1", "NUMBA_LOOP_VECTORIZE": "0"}
+_COMPILER_SETTINGS = {"NUMBA_OPT": "1", "NUMBA_LOOP_VECTORIZE": "0", "NUMBA_DISABLE_JIT": "0"}
 
 
 class KernelsUnavailableError(RuntimeError):
@@ -58,9 +59,32 @@ def _processor() -> str:
         return platform.machine()
 
 
-def marker(kernel: Kernel) -> Path:
-    """The file that exists once the kernel is compiled."""
+def is_compiled(kernel: Kernel) -> bool:
+    """Whether the kernel's files are all there, as they were when it was compiled."""
+    try:
+        return _marker(kernel).read_text() == _listing(kernel) != ""
+    except OSError:
+        return False
+
+
+def compile_afresh(kernel: Kernel, run_it: Callable[[], object]) -> None:
+    for path in _files(kernel):
+        path.unlink()
+    run_it()
+    _marker(kernel).write_text(_listing(kernel))
+
+
+def _marker(kernel: Kernel) -> Path:
     return cache_folder() / f"{kernel}.ready"
+
+
+def _files(kernel: Kernel) -> list[Path]:
+    """Numba names them after the kernel's module."""
+    return sorted(cache_folder().glob(f"*/{kernel}.*.nb[ci]"))
+
+
+def _listing(kernel: Kernel) -> str:
+    return "\n".join(f"{path.name} {path.stat().st_size}" for path in _files(kernel))
 
 
 class Compiler:
@@ -69,12 +93,14 @@ class Compiler:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
+        self._found: set[Kernel] = set()
 
     def ready(self, kernel: Kernel) -> bool:
         """Never waits. Raises `KernelsUnavailableError` if waiting would not help."""
         with self._lock:
             ended = self._process is not None and self._process.poll() is not None
-            if marker(kernel).exists():
+            if kernel in self._found or is_compiled(kernel):
+                self._found.add(kernel)
                 return True
             if ended:
                 raise KernelsUnavailableError(f"compiling failed; see {cache_folder() / 'log'}")

@@ -1,7 +1,5 @@
 """What a group's rules allow, given where its members are."""
 
-from collections import Counter
-
 import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Bools, Ints
@@ -21,11 +19,13 @@ def open_machines(rule: GroupRule, hosts: Ints, machine_count: int) -> Bools:
     hosts = hosts[hosts != NONE]
     allowed = np.ones(machine_count, np.bool_)
     if rule.max_per_machine is not None:
-        counts = Counter(rule.fixed_on) + Counter(hosts.tolist())
-        allowed[[m for m, count in counts.items() if count >= rule.max_per_machine]] = False
+        counts = np.bincount(hosts, minlength=machine_count)
+        for machine, count in rule.fixed_on.items():
+            counts[machine] += count
+        allowed &= counts < rule.max_per_machine
     if rule.domain is not None:
         allowed &= rule.domain != NONE
-        for domain in rule.fixed_domains.union(rule.domain[hosts].tolist()):
+        for domain in rule.fixed_domains.union(np.unique(rule.domain[hosts]).tolist()):
             allowed &= rule.domain == domain
     return allowed
 

@@ -45,6 +45,18 @@ def test_an_unusable_cache_folder_gives_way_to_the_next(tmp_path, monkeypatch, f
     assert cache.cache_folder().parent == tmp_path / "caches" / "fragpack"
 
 
+def test_a_damaged_cache_counts_as_not_compiled(tmp_path, monkeypatch, fresh_cache):
+    monkeypatch.setenv("FRAGPACK_CACHE_DIR", str(tmp_path))
+    code = cache.cache_folder() / "kernels" / "pricing.improve-1.py311.1.nbc"
+    code.parent.mkdir()
+    cache.compile_afresh("pricing", lambda: code.write_text("machine code"))
+    assert cache.is_compiled("pricing")
+    code.write_text("machine")
+    assert not cache.is_compiled("pricing")
+    cache.compile_afresh("pricing", lambda: None)
+    assert not cache.is_compiled("pricing")
+
+
 def test_a_small_solve_neither_loads_numba_nor_starts_compiling(tmp_path):
     script = (
         "import sys, fragpack\n"

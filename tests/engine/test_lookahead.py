@@ -1,9 +1,9 @@
 """Look-ahead keeps room for what is expected, and never at a real job's cost."""
 
 import pytest
-from random_instances import busy_instance, tiny_instance
 
 import fragpack
+from random_instances import busy_instance, tiny_instance
 
 WEIGHTS = {"fragmentation": 1, "unserved": 10, "activation": 0}
 
@@ -47,3 +47,8 @@ def test_it_keeps_every_rule_and_serves_as_much_as_greedy(make):
         assert (
             plan.objective.unserved <= fragpack.solve(instance, "greedy").objective.unserved + 1e-9
         )
+
+
+def test_a_replay_without_machines_places_nothing():
+    instance = fragpack.Instance(machines=[], jobs=[{"id": "j", "cpu_units": 1, "count": 3}])
+    assert len(fragpack.replay(instance, method="lookahead", time_limit=0.1).plan.unplaced) == 3

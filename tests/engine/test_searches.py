@@ -1,5 +1,7 @@
 """Annealing and patterns, each by itself: always legal, true to the objective, and effective."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -101,6 +103,11 @@ def test_patterns_fill_every_slot_where_greedy_cannot():
     pack_all(board, np.random.default_rng(0), 5)
     assert (board.layout.machine >= 0).all()
     assert checked_total(instance, board.problem, board.layout) == pytest.approx(board.total)
+
+
+def test_patterns_finish_without_a_time_limit():
+    board = greedy_board(fragpack.generate(machines=6, seed=2), time_limit=math.inf)
+    assert pack_all(board, np.random.default_rng(0), math.inf) is not None
 
 
 @pytest.mark.parametrize("part", sorted(set(PARTS) - {"bound", "cpsat"}))

@@ -1,10 +1,12 @@
 """Compile the kernels into the cache, by running each on a toy problem."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fragpack_heuristics.annealing import Annealer
 from fragpack_heuristics.arrays import NONE
-from fragpack_heuristics.cache import marker
+from fragpack_heuristics.cache import Kernel, compile_afresh, is_compiled
 from fragpack_heuristics.estimate import Estimator, Workload
 from fragpack_heuristics.patterns import Patterns
 from fragpack_heuristics.problem import Layout, Problem
@@ -40,10 +42,15 @@ def _toy_problem() -> Problem:
 def main() -> None:
     problem, rng = _toy_problem(), np.random.default_rng(0)
     patterns = Patterns(problem, rng)
-    patterns.search([patterns.empty(0)], problem.penalty, problem.slot_count, 1)
-    marker("pricing").touch()
-    Annealer(problem, Layout.untouched(problem), rng).run(1, 1.0, 0.0)
-    marker("annealing").touch()
+    runs: dict[Kernel, Callable[[], object]] = {
+        "pricing": lambda: patterns.search(
+            [patterns.empty(0)], problem.penalty, problem.slot_count, 1
+        ),
+        "annealing": lambda: Annealer(problem, Layout.untouched(problem), rng).run(1, 1.0, 0.0),
+    }
+    for kernel, run_it in runs.items():
+        if not is_compiled(kernel):
+            compile_afresh(kernel, run_it)
 
 
 if __name__ == "__main__":

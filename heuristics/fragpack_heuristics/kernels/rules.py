@@ -10,6 +10,7 @@ from fragpack_heuristics.kernels.state import ANY_DOMAIN, Rules, State
 def keeps_rules(state: State, rules: Rules) -> bool:
     """Call with the rings up to date. This gives the trial's moves their turns."""
     counters = state.counters[0]
+    counters.checks += 1
     for at in range(counters.trial_jobs):
         entry = state.undo[at]
         row = state.jobs[entry.job]
@@ -21,10 +22,11 @@ def keeps_rules(state: State, rules: Rules) -> bool:
             row.turn = counters.last_turn
     for at in range(2 * counters.trial_jobs):
         row = state.jobs[state.undo[at // 2].job]
-        if row.home != NONE and not _arrivals_fit(
-            state, rules, row.home if at % 2 else row.machine
-        ):
-            return False
+        machine = row.home if at % 2 else row.machine
+        if row.home != NONE and state.machines[machine].checked_at != counters.checks:
+            state.machines[machine].checked_at = counters.checks
+            if not _arrivals_fit(state, rules, machine):
+                return False
     return True
 
 
@@ -34,6 +36,7 @@ def _group_holds(state: State, rules: Rules, job: int) -> bool:
     placed, domain = group.fixed_count, group.fixed_domain
     touched = touched_here = split = False
     here = 0
+    state.counters[0].visits += group.end - group.start
     for at in range(group.start, group.end):
         member = rules.members[at]
         if member < 0:
@@ -66,6 +69,7 @@ def _arrivals_fit(state: State, rules: Rules, machine: int) -> bool:
         if not state.jobs[arrival].away:
             continue
         turn = state.jobs[arrival].turn
+        state.counters[0].visits += 4 * host.linked
         for column in range(state.rooms.shape[1]):
             state.rooms[spare, column] = rules.empty_rooms[machine, column]
         job = host.first

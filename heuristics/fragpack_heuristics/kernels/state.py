@@ -25,14 +25,18 @@ JOB = _record(
     "shape machine next previous pool_at home next_at_home away in_trial", "move_cost", "turn"
 )
 MACHINE = _record(
-    "kind profile first hosted linked first_at_home in_trial", "activation cost new_cost"
+    "kind profile first hosted linked first_at_home in_trial",
+    "activation cost new_cost",
+    "checked_at",
 )
 SHAPE = _record("slot_count group start end", "penalty")
 GROUP = _record("start end min_placed max_per_machine fixed_count label fixed_domain")
 # What a trial overwrote: entry n is about its nth job, and its nth machine.
 UNDO = _record("job job_machine job_away machine machine_hosted", wide="job_turn")
 COUNTERS = _record(
-    "unplaced moves max_moves trial_jobs trial_machines", "total move_surcharge", "last_turn"
+    "unplaced moves max_moves trial_jobs trial_machines",
+    "total move_surcharge",
+    "last_turn checks visits",
 )
 
 

@@ -12,7 +12,7 @@ from fragpack_heuristics.problem import Layout, Problem, total
 
 # Tighter than the checker's tolerance, so that rounding cannot turn "optimal" into a false claim.
 CLOSED_GAP = 2e-7
-GRACE = 0.1
+GRACE = 0.3
 
 
 class Board:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import get_args
 
 from fragpack.model import InputError
 from fragpack_heuristics.cache import Compiler, Kernel, KernelsUnavailableError, cache_folder
@@ -29,10 +30,11 @@ def wait_for(
     return True
 
 
-def compile_kernels() -> Path:
-    """Wait until all are compiled, and return their folder."""
+def compile_kernels(should_stop: Callable[[], bool] = lambda: False) -> Path:
+    """Wait until all are compiled, or until told to stop, and return their folder."""
     try:
-        wait_for("annealing")  # The last to be compiled.
+        for kernel in get_args(Kernel):
+            wait_for(kernel, should_stop)
     except KernelsUnavailableError as error:
         raise InputError(str(error)) from error
     return cache_folder()

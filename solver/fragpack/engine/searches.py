@@ -34,6 +34,8 @@ def anneal_all(
     def offer(layout: Layout) -> None:
         board.offer(layout, "annealing")
 
+    if board.should_stop():  # Loading Numba may have taken the time that was left.
+        return
     annealer = Annealer(board.problem, start or board.layout, rng)
     steps = steps_per_job * len(board.problem.shape)
     offer(cool(board, annealer, seconds, steps, warmest, offer=offer))

@@ -51,7 +51,8 @@ class Bounder:
             shapes = merged_shapes(board.problem, level.shapes)
             bound = arc_flow_bound(board, shapes, pools(board.problem, level.pools), level.arcs)
             if bound > self._best:
-                board.prove(_rounded_up(board, bound))
+                # No cost but the constant can be negative.
+                board.prove(_rounded_up(board, max(bound, board.problem.constant)))
                 self._best, self._took = bound, board.now() - started
                 return True
         return False

@@ -3,11 +3,12 @@
 import math
 import time
 from collections.abc import Callable
+from importlib import import_module
 
 import numpy as np
 
 from fragpack.engine.board import Board
-from fragpack.engine.kernels import STILL_COMPILING, wait_for
+from fragpack.engine.kernels import STILL_COMPILING, compile_kernels, wait_for
 from fragpack.engine.lookahead.future import Future
 from fragpack.model import Instance
 from fragpack.model.options import Options
@@ -28,17 +29,28 @@ class LookAhead:
     """Places batch after batch. It knows the workload types, and never the jobs to come."""
 
     def __init__(self, instance: Instance, problem: Problem, options: Options) -> None:
-        """This waits for the kernel's first compilation."""
-        wait_for("annealing")
         self._problem, self._options = problem, options
         self._future = Future(instance, problem)
         self._rng = np.random.default_rng(options.seed)
+        self._compiled = False
         self._seconds_per_job = FIRST_SECONDS_PER_JOB
 
     def place(
-        self, layout: Layout, jobs: Ints, should_stop: Callable[[], bool] = lambda: False
+        self,
+        layout: Layout,
+        jobs: Ints,
+        should_stop: Callable[[], bool] = lambda: False,
+        greedy: Layout | None = None,
     ) -> Layout:
-        """The layout with these jobs of the batch added, within the options' limit."""
+        """The layout with these jobs of the batch added, within the options' limit.
+
+        The first call waits for the kernels, and may start from `greedy`'s answer if that is known.
+        """
+        if not self._compiled:
+            compile_kernels(should_stop)
+        if should_stop() or not self._problem.machine_count or not len(jobs):
+            return layout
+        self._compiled = True
         from fragpack.engine.cooling import cool
         from fragpack_heuristics.annealing import Annealer, cost_scale
 
@@ -47,6 +59,10 @@ class LookAhead:
         real = part.problem
         joint = future.joint_problem(real, cost_scale(real))
         problem, start, kind = future.start(joint, self._gpu_to_come(real))
+        if greedy is not None:
+            greedy = Layout(greedy.machine[part.jobs], greedy.slots[part.jobs], part.start.turn)
+            start.machine[: len(part.jobs)] = greedy.machine
+            start.slots[: len(part.jobs), : greedy.slots.shape[1]] = greedy.slots
         clock = Board(real, self._options, started=started, cancelled=should_stop)
         if self._options.time_limit < math.inf:
             clock.reserve = min(self._seconds_per_job * len(jobs), 0.5 * self._options.time_limit)
@@ -56,7 +72,7 @@ class LookAhead:
         finishing_from = time.monotonic()
         chosen = self._commit(real, planned, kind, clock.overdue)
         future.remember(planned)
-        placed = _without_sacrifice(real, chosen, clock.halted)
+        placed = _without_sacrifice(real, chosen, greedy, clock)
         self._seconds_per_job = (time.monotonic() - finishing_from) / max(1, len(jobs))
         return part.merge(placed)
 
@@ -88,7 +104,11 @@ class LookAhead:
             shape = int(real.shape[job])
             machines = planned.machine[rivals]
             taken = planned.slots[rivals, : real.slot_count[shape]].astype(np.int64)
-            best = int(marginal_score(occupancy, occupancy.after(shape, machines, taken)).argmin())
+            best = 0
+            if len(rivals) > 1:
+                best = int(
+                    marginal_score(occupancy, occupancy.after(shape, machines, taken)).argmin()
+                )
             occupancy.put(job, int(machines[best]), taken[best])
             pair = [job, rivals[best]]
             planned.machine[pair], planned.slots[pair] = (
@@ -98,11 +118,16 @@ class LookAhead:
         return occupancy.layout
 
 
-def _without_sacrifice(real: Problem, layout: Layout, halted: Callable[[], bool]) -> Layout:
+def _without_sacrifice(
+    real: Problem, layout: Layout, greedy: Layout | None, clock: Board
+) -> Layout:
     """Add the real jobs that fit; and if greedy would still serve more of them, take its layout."""
     if (layout.machine != NONE).all():
         return layout
-    layouts = [Greedy(real, start).place_all(real.batch, halted) for start in (layout, None)]
+    layouts = [
+        Greedy(real, layout).place_all(real.batch, clock.overdue if greedy else clock.halted),
+        greedy or Greedy(real).place_all(real.batch, clock.halted),
+    ]
     return min(layouts, key=lambda each: real.penalty[real.shape[each.machine == NONE]].sum())
 
 
@@ -114,7 +139,14 @@ def look_ahead(instance: Instance, board: Board) -> None:
     if not wait_for("annealing", board.should_stop):
         board.warnings.append(STILL_COMPILING)
         return
+    # Loading Numba comes first, so that the time which it takes counts.
+    import_module("fragpack.engine.cooling")
+    if board.should_stop():
+        return
     options = options.model_copy(update={"time_limit": max(board.remaining(), 0.0)})
-    planner = LookAhead(instance, problem, options)
-    layout = planner.place(Layout.untouched(problem), problem.batch, board.halted)
-    board.offer(layout, "lookahead", even_if_worse=True)
+    planner, untouched = LookAhead(instance, problem, options), Layout.untouched(problem)
+    # A starting plan may have moved jobs, which look-ahead leaves where they run.
+    greedy = None if len(board.layout.moved(problem)) else board.layout
+    layout = planner.place(untouched, problem.batch, board.halted, greedy)
+    if layout is not untouched:
+        board.offer(layout, "lookahead", even_if_worse=True)

@@ -78,7 +78,7 @@ def _dive(master: Master, deadline: float, leave: int) -> None:
             return
         # The less time is left, the more are rounded up at once; `fix` skips what cannot be.
         fixes_left = (deadline - master.board.now()) / master.seconds_per_round / ROUNDS_PER_FIX
-        at_once = int(np.ceil(usage.sum() / max(1.0, fixes_left)))
+        at_once = 1 + int(usage.sum() / max(1.0, fixes_left))
         master.fix(_whole(master) or dict.fromkeys(np.argsort(-usage)[:at_once].tolist(), 1))
         for _ in _pricing_rounds(master, ROUNDS_PER_FIX, deadline, 1):
             pass

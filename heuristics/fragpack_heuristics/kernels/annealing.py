@@ -9,6 +9,8 @@ from fragpack_heuristics.kernels.trial import end_trial, job_cost_change, link, 
 
 # Three in this many trials are of the costly kinds that range over the whole cluster.
 STYLES = 400
+# Checking large groups or many moves takes long. This many jobs looked at cost about one step.
+VISITS_PER_STEP = 200
 
 
 @entry_point
@@ -25,12 +27,15 @@ def prepare(state: State) -> None:
 
 @entry_point
 def anneal(state: State, rules: Rules, steps: int, temperature: float, only_homeward: bool) -> None:
-    """Try `steps` changes, adding those kept to `counters.total`. The layout stays legal."""
+    """Try changes for `steps` of work, adding those kept to `counters.total`. All stay legal."""
     counters = state.counters[0]
     has_rules = len(rules.groups) > 0 or counters.max_moves > 0
-    for _ in range(steps):
+    counters.visits = 0
+    for step in range(steps if len(state.machines) and len(state.jobs) else 0):
         tolerated = tolerated_loss(state.random, temperature)
-        if only_homeward and not counters.moves:
+        if step + counters.visits // VISITS_PER_STEP >= steps or (
+            only_homeward and not counters.moves
+        ):
             return
         style = below(state.random, STYLES)
         if only_homeward or style < 2:
