@@ -107,3 +107,8 @@ def test_an_error_in_a_callback_reaches_the_caller():
 def test_degenerate_instances_are_proved_optimal(machines, jobs):
     plan = fragpack.solve(Instance(machines=machines, jobs=jobs), "cpsat")
     assert (plan.status, plan.warnings) == ("optimal", [])
+
+
+def test_a_model_too_large_for_the_time_says_so():
+    plan = fragpack.solve(fragpack.generate(machines=60, seed=1), "cpsat", work_limit=0.1)
+    assert (plan.found_by, plan.stop_reason, plan.lower_bound) == ("greedy", "too_large", None)

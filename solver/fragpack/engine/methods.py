@@ -34,9 +34,12 @@ def improve(board: Board) -> None:
         return
     # Imported late: OR-Tools and Numba take longer to load than greedy takes on most batches.
     if method == "cpsat":
-        from fragpack.engine.cpsat import solve_whole
+        from fragpack.engine.cpsat import solve_whole, too_large
 
-        board.attempt("cpsat", solve_whole)
+        if too_large(board.problem, board.remaining()):
+            board.halt("too_large")
+        else:
+            board.attempt("cpsat", solve_whole)
     else:
         from fragpack.engine.portfolio import Portfolio
 

@@ -11,6 +11,7 @@ _STOPS = {
     "time_limit": "stopped at the time limit",
     "work_limit": "stopped at the work limit",
     "gap_limit": "stopped at the gap limit",
+    "too_large": "the model is too large for the time limit, so try --method auto",
     "interrupted": "interrupted",
     "cancelled": "cancelled",
     "failed": "part of the search failed",

@@ -5,17 +5,22 @@ from functools import partial
 from fragpack.engine.board import Board
 from fragpack.engine.cpsat.formulation import Formulation
 from fragpack.engine.model_size import model_size
+from fragpack_heuristics.problem import Problem
 
 MAX_SIZE = 200_000
 # A model larger than this for its time is still in presolve when the time is up.
 SIZE_ALWAYS_TRIED, SIZE_PER_SECOND = 2000, 3000
 
 
+def too_large(problem: Problem, seconds: float) -> bool:
+    return model_size(problem) > min(MAX_SIZE, SIZE_ALWAYS_TRIED + SIZE_PER_SECOND * seconds)
+
+
 def solve_whole(board: Board, seconds: float | None = None, workers: int | None = None) -> None:
     """Improve the board's layout and bound, unless the model is too large for the time."""
     seconds = board.remaining() if seconds is None else min(seconds, board.remaining())
     deadline = board.now() + seconds
-    if model_size(board.problem) > min(MAX_SIZE, SIZE_ALWAYS_TRIED + SIZE_PER_SECOND * seconds):
+    if too_large(board.problem, seconds):
         return
     offer, workers = partial(board.offer, found_by="cpsat"), workers or board.options.threads
     ordered = False
