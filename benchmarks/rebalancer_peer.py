@@ -64,10 +64,10 @@ def main() -> None:
 def improve(instance: dict, start: list[dict], deadline: float) -> list[dict]:
     """The placements at which the search ends."""
     machines = {machine["id"]: machine for machine in instance["machines"]}
-    batch = {job["id"]: job for job in instance["jobs"]}
+    batch = {job["id"]: with_defaults(job) for job in instance["jobs"]}
     jobs = {name: job for name, job in batch.items() if job["gpu_count"] <= 1}
     kept = [placement for placement in start if placement["job"] not in jobs]
-    fixed = instance.get("running", []) + [batch[p["job"]] | p for p in kept]
+    fixed = [*map(with_defaults, instance.get("running", [])), *(batch[p["job"]] | p for p in kept)]
     slots = {
         container(name, slot): (name, slot)
         for name, machine in machines.items()
@@ -88,6 +88,12 @@ def improve(instance: dict, start: list[dict], deadline: float) -> list[dict]:
             machine, slot = slots[name]
             kept.append({"job": job, "machine": machine, "slots": [slot] * jobs[job]["gpu_count"]})
     return kept
+
+
+def with_defaults(job: dict) -> dict:
+    """Saved instances leave out the keys that have their default value."""
+    defaults = {"cpu_units": 0, "memory_units": 0, "gpu_units": 0, "gpu_type": None, "slots": []}
+    return defaults | {"gpu_count": 1 if job.get("gpu_units") else 0} | job
 
 
 def container(machine: str, slot: int) -> str:

@@ -33,6 +33,9 @@ class Future:
         # The real problem's profiles tell at least as many machines apart.
         example = np.unique(problem.profile, return_index=True)[1]
         self._eligible = kinds.eligible[:, kinds.profile[example]]
+        shares = kinds.units.max(1, initial=0) < kinds.slots.max(initial=0)
+        self.mostly_shared = bool((self._probability * kinds.gpu_size) @ (shares - 0.5) > 0)
+        """Whether jobs that share a slot bring most of the GPU demand."""
         self.capacity = float(kinds.slots.sum())
         self.width = max(problem.home_slots.shape[1], kinds.home_slots.shape[1])
         self.shape = self.machine = np.zeros(0, np.int64)

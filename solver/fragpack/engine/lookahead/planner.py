@@ -15,7 +15,7 @@ from fragpack.model.options import Options
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.problem import Layout, Problem
-from fragpack_heuristics.spots import Occupancy, marginal_score
+from fragpack_heuristics.spots import Occupancy, Spots, marginal_score
 from fragpack_heuristics.subproblem import subproblem
 
 WARMEST, COLDEST = 0.03, 0.01
@@ -85,9 +85,9 @@ class LookAhead:
     def _commit(
         self, real: Problem, planned: Layout, kind: Ints, overdue: Callable[[], bool]
     ) -> Layout:
-        """The real jobs' spots. Each takes, of those planned for its like, the one best today.
+        """The real jobs' spots. Each takes the best of those planned for its like.
 
-        That leaves the most room should the future turn out otherwise. `planned` gets the swaps.
+        The choice matters should the future turn out otherwise. `planned` gets the swaps.
         """
         count = len(real.shape)
         occupancy = Occupancy(real, Layout.untouched(real))
@@ -106,9 +106,7 @@ class LookAhead:
             taken = planned.slots[rivals, : real.slot_count[shape]].astype(np.int64)
             best = 0
             if len(rivals) > 1:
-                best = int(
-                    marginal_score(occupancy, occupancy.after(shape, machines, taken)).argmin()
-                )
+                best = self._best(occupancy, occupancy.after(shape, machines, taken))
             occupancy.put(job, int(machines[best]), taken[best])
             pair = [job, rivals[best]]
             planned.machine[pair], planned.slots[pair] = (
@@ -116,6 +114,17 @@ class LookAhead:
                 planned.slots[pair[::-1]],
             )
         return occupancy.layout
+
+    def _best(self, occupancy: Occupancy, spots: Spots) -> int:
+        """The lowest marginal score; but where slots are mostly shared, the emptiest slot.
+
+        There an empty slot is worth little, and left empty it goes to the first job that fits it
+        badly. Claiming it keeps it for the jobs that were planned to fill it.
+        """
+        if not self._future.mostly_shared or spots.chosen.shape[1] != 1:
+            return int(marginal_score(occupancy, spots).argmin())
+        leftover = np.take_along_axis(spots.slots, spots.chosen, 1)[:, 0]
+        return int(np.lexsort((-leftover, occupancy.hosted[spots.machine] == 0))[0])
 
 
 def _without_sacrifice(
