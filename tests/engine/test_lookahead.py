@@ -27,6 +27,21 @@ def test_it_keeps_the_cpu_that_the_expected_jobs_will_need():
     assert fragpack.check(instance, plan)
 
 
+@pytest.mark.parametrize(("whole_share", "free"), [(0, 100), (0.5, 60)])
+def test_it_claims_an_empty_slot_only_where_slots_are_mostly_shared(whole_share, free):
+    instance = fragpack.Instance(
+        machines=[machine("only", 8, [60, 100, 100])],
+        jobs=[{"id": "notebook", "gpu_units": 30}],
+        workload_types=[
+            {"gpu_units": 30, "probability": 1 - whole_share},
+            {"gpu_units": 100, "probability": whole_share},
+        ],
+        weights=WEIGHTS,
+    )
+    (chosen,) = fragpack.solve(instance, "lookahead", work_limit=0.05).placements[0].slots
+    assert instance.machines[0].gpu_slots[chosen] == free
+
+
 def test_a_cheap_real_job_displaces_valuable_imagined_ones():
     instance = fragpack.Instance(
         machines=[machine("only", 8, [100] * 8)],

@@ -27,6 +27,7 @@ _KERNELS: dict[str, Kernel] = {"annealing": "annealing", "patterns": "pricing"}
 TINY_MODEL, SMALL_MODEL = 2_500, 4_500
 MOST_PATTERN_SHAPES, MOST_PATTERN_CLASSES = 1_000, 4_000
 LEADER_SHARE_FACTOR = 4
+REPACK_SECONDS = 4.0
 
 Search = Callable[[Generator], object]
 
@@ -56,7 +57,7 @@ class Portfolio:
         self._openings: deque[tuple[str, Search]] = deque(
             [
                 ("bound", lambda _: self._bounder.prove_quickly()),
-                ("patterns", self._pack),
+                ("patterns", self._pack_first),
                 ("annealing", self._anneal_briefly),
                 ("bound", lambda _: self._bounder.refine(0.5 * board.remaining())),
                 ("cpsat", self._solve_exactly),
@@ -71,6 +72,8 @@ class Portfolio:
             _Polisher("patterns", partial(searches.pack_region, board), 0.45),
             _Polisher("cpsat-neighbourhood", lambda _: self._neighbourhoods.step(), 0.05),
         ]
+        if board.problem.machine_count > searches.LARGEST_REGION:
+            self._polishers.append(_Polisher("patterns", self._pack_again, 0.7))
 
     def run(self) -> None:
         board = self._board
@@ -158,12 +161,20 @@ class Portfolio:
             and len(problem.classes[1]) <= MOST_PATTERN_CLASSES
         )
 
-    def _pack(self, rng: Generator) -> None:
+    def _pack_first(self, rng: Generator) -> None:
+        left = self._board.remaining()
+        # Polishing pays only once the patterns have had a few seconds.
+        self._pack(rng, max(0.55 * left, min(0.95 * left, 8.0)))
+
+    def _pack_again(self, rng: Generator) -> None:
+        """What rounding loses varies widely by try, and the best layout is a head start."""
+        self._pack(rng, min(0.8 * self._board.remaining(), REPACK_SECONDS))
+
+    def _pack(self, rng: Generator, seconds: float) -> None:
         if not self._packable():
             return
-        board, left = self._board, self._board.remaining()
-        # Polishing pays only once the patterns have had a few seconds.
-        packed = searches.pack_all(board, rng, max(0.55 * left, min(0.95 * left, 8.0)))
+        board = self._board
+        packed = searches.pack_all(board, rng, seconds)
         if packed is not None and not board.should_stop():
             # Its rounding is easy to mend, so it may overtake a layout that is better as yet.
             seconds = min(0.2 * board.remaining(), 2.0)

@@ -10,6 +10,7 @@ from fragpack_heuristics.subproblem import Subproblem, subproblem
 
 WARM = 0.02
 REHEAT_SECONDS, REGION_SECONDS = 3.0, 1.0
+SMALLEST_REGION, LARGEST_REGION = 13, 80
 MOST_ROUNDS = 1000
 UNPLACED_PER_MACHINE = 30
 
@@ -52,7 +53,7 @@ def pack_all(board: Board, rng: np.random.Generator, seconds: float) -> Layout |
 
 
 def pack_region(board: Board, rng: np.random.Generator) -> None:
-    size = int(10 ** rng.uniform(1.1, 1.9))
+    size = int(np.exp(rng.uniform(*np.log([SMALLEST_REGION, LARGEST_REGION]))))
     machines = wasteful_region(board.problem, board.layout, size, rng)
     _pack(board, rng, machines, REGION_SECONDS, size // 3)
 
