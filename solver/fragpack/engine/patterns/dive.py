@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
+from numpy.random import Generator
 
 from fragpack.engine.board import Board
 from fragpack.engine.linear_program import StoppedError
 from fragpack.engine.patterns.integer import Remainder
 from fragpack.engine.patterns.master import Master
-from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.arrays import NONE, Floats
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.patterns import Pattern, Patterns
 from fragpack_heuristics.problem import Layout, Problem
@@ -22,6 +23,7 @@ NEGLIGIBLE = 1e-5
 MOST_EFFORT = 4
 INTEGER_MASTER_MACHINES = 16
 INTEGER_MASTER_SHARE, INTEGER_MASTER_SECONDS = 0.1, 0.5
+DEAREST_FREED, MOST_FREED, MOST_MISSES = 8, 80, 20
 IN_USE = 1e-6
 WORK_PER_GREEDY_JOB = 1e-4
 
@@ -32,7 +34,7 @@ def pack(
     start: Layout,
     seconds: float,
     rounds: int,
-    rng: np.random.Generator,
+    rng: Generator,
 ) -> Iterator[Layout]:
     """Layouts of a problem without groups or movable jobs: quick drafts, and then the best."""
     if not len(problem.shape):
@@ -53,14 +55,51 @@ def pack(
                 draft_round *= DRAFT_SPACING
                 whole = _whole(master).items()
                 yield completed([master.columns[at] for at, count in whole for _ in range(count)])
+        master.solve()
+        prices, columns = master.prices, list(master.columns)
         _dive(master, deadline, INTEGER_MASTER_MACHINES)
         remainder, settled = Remainder(master), len(master.fixed)
         _dive(master, deadline, 0)
         yield patterns.laid_out(master.fixed)
         limit = min(INTEGER_MASTER_SHARE * seconds, INTEGER_MASTER_SECONDS)
         master.fixed[settled:] = remainder.improved(master.fixed[settled:], limit)
+        yield patterns.laid_out(master.fixed)
+        for better in _round_again(master, prices, columns, deadline, rng):
+            yield patterns.laid_out(better)
+        return
     if master.fixed:
-        yield completed(master.fixed) if board.should_stop() else patterns.laid_out(master.fixed)
+        yield completed(master.fixed)
+
+
+def _round_again(
+    master: Master, prices: Floats, columns: list[Pattern], deadline: float, rng: Generator
+) -> Iterator[list[Pattern]]:
+    """Better choices of patterns than the master's, given its prices and columns before rounding.
+
+    What rounding loses falls on a few machines, which those prices show. Each try frees them, with
+    some others to trade jobs with, and rounds them again.
+    """
+    best, misses = master.fixed, 0
+    with suppress(StoppedError):
+        while len(best) > MOST_FREED and misses < MOST_MISSES and master.board.now() < deadline:
+            dearest = np.argsort(-master.reduced_costs(best, prices))[:DEAREST_FREED]
+            count = int(np.exp(rng.uniform(*np.log([DEAREST_FREED, MOST_FREED]))))
+            places = {*dearest.tolist(), *rng.choice(len(best), count).tolist()}
+            freed = [best[at] for at in sorted(places)]
+            kept = [pattern for at, pattern in enumerate(best) if at not in places]
+            master.reopen(kept, freed + columns)
+            for _ in _pricing_rounds(master, ROUNDS_PER_FIX, deadline, 1):
+                pass
+            _dive(master, deadline, 0)
+            before, after = (
+                sum(map(master.net_cost, p)) for p in (freed, master.fixed[len(kept) :])
+            )
+            misses += 1
+            if after <= before:
+                best = master.fixed
+            if after < before - NEGLIGIBLE * abs(before) / len(freed):
+                misses = 0
+                yield best
 
 
 def _whole(master: Master) -> dict[int, int]:

@@ -17,6 +17,7 @@ PARAMETERS = (
     "allow_simplex_algorithm_change: true"
 )
 WORK_PER_STEP, WORK_PER_START, WORK_PER_ROUND = 3e-7, 3e-5, 1e-3
+WORK_PER_PATTERN = 1e-5
 STARTS, FRESH_STARTS, SINGLE_STARTS, STEPS = 192, 1500, 16, 150
 # Prices swing from round to round; pricing at their running mean finds patterns that last.
 SMOOTHING = 0.8
@@ -31,13 +32,20 @@ class Master:
 
     def __init__(self, board: Board, patterns: Patterns, rng: np.random.Generator) -> None:
         self.board, self.patterns, self._rng = board, patterns, rng
-        problem = patterns.problem
-        self.supply = np.bincount(problem.shape, minlength=len(problem.penalty))
-        self.machines = np.bincount(patterns.class_of)
-        self.fixed: list[Pattern] = []
         self.seconds_per_round = 1e-3
         self._mean_worth: Floats | None = None
-        self._rebuild([])
+        self.reopen([], [])
+
+    def reopen(self, fixed: list[Pattern], columns: list[Pattern]) -> None:
+        """Start again from these columns, with just these machines fixed."""
+        problem = self.patterns.problem
+        self.fixed = list(fixed)
+        self.supply = np.bincount(problem.shape, minlength=len(problem.penalty))
+        self.machines = np.bincount(self.patterns.class_of)
+        np.subtract.at(self.supply, [shape for p in fixed for shape in p.shapes], 1)
+        np.subtract.at(self.machines, [p.machine_class for p in fixed], 1)
+        self.board.charge(WORK_PER_PATTERN * (len(fixed) + len(columns)))
+        self._rebuild(columns)
 
     def _rebuild(self, columns: list[Pattern]) -> None:
         self._program = LinearProgram(self.board, PARAMETERS)
@@ -85,15 +93,24 @@ class Master:
         return self._program.objective
 
     @property
-    def _worth(self) -> Floats:
-        return self.patterns.problem.penalty + self._program.duals[: len(self.supply)]
+    def prices(self) -> Floats:
+        """In the last solution: what a job of each shape is worth, then each class's rent."""
+        prices = self._program.duals.copy()
+        prices[: len(self.supply)] += self.patterns.problem.penalty
+        return prices
 
-    def reduced_costs(self, patterns: list[Pattern]) -> Floats:
+    @property
+    def _worth(self) -> Floats:
+        return self.prices[: len(self.supply)]
+
+    def reduced_costs(self, patterns: list[Pattern], prices: Floats | None = None) -> Floats:
+        """At the last solution's prices, unless others are given."""
         if not patterns:
             return np.zeros(0)
+        prices = self.prices if prices is None else prices
         sizes = np.cumsum([0, *(len(p.shapes) for p in patterns[:-1])])
-        earned = np.add.reduceat(self._worth[np.concatenate([p.shapes for p in patterns])], sizes)
-        rent = self._program.duals[[len(self.supply) + p.machine_class for p in patterns]]
+        earned = np.add.reduceat(prices[np.concatenate([p.shapes for p in patterns])], sizes)
+        rent = prices[[len(self.supply) + p.machine_class for p in patterns]]
         return np.array([p.cost for p in patterns]) - earned - rent
 
     def price(self, effort: int = 1) -> float:
