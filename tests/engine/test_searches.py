@@ -8,6 +8,7 @@ import pytest
 import fragpack
 from boards import checked_total, greedy_board
 from exhaustive import optimum
+from fragpack.engine.patterns import dive
 from fragpack.engine.portfolio import PARTS, Portfolio
 from fragpack.engine.searches import anneal_all, pack_all
 from fragpack_heuristics import estimate
@@ -103,6 +104,21 @@ def test_patterns_fill_every_slot_where_greedy_cannot():
     pack_all(board, np.random.default_rng(0), 5)
     assert (board.layout.machine >= 0).all()
     assert checked_total(instance, board.problem, board.layout) == pytest.approx(board.total)
+
+
+def test_rounding_again_wins_back_what_a_hasty_rounding_lost(monkeypatch):
+    monkeypatch.setattr(dive, "ROUNDS_PER_FIX", 1)
+    monkeypatch.setattr(dive, "INTEGER_MASTER_MACHINES", 0)
+
+    def packed(instance, misses):
+        monkeypatch.setattr(dive, "MOST_MISSES", misses)
+        board = greedy_board(instance, work_limit=20)
+        return checked_total(instance, board.problem, pack_all(board, np.random.default_rng(0), 10))
+
+    instances = [fragpack.generate(machines=120, seed=seed) for seed in range(3)]
+    gains = [packed(instance, 0) - packed(instance, 10) for instance in instances]
+    assert min(gains) >= -1e-6
+    assert max(gains) > 1
 
 
 def test_patterns_finish_without_a_time_limit():

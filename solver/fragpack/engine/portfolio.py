@@ -163,8 +163,8 @@ class Portfolio:
 
     def _pack_first(self, rng: Generator) -> None:
         left = self._board.remaining()
-        # Polishing pays only once the patterns have had a few seconds.
-        self._pack(rng, max(0.55 * left, min(0.95 * left, 8.0)))
+        # Polishing pays only after a few seconds of patterns, but a hurried rounding needs mending.
+        self._pack(rng, max(0.55 * left, min(0.75 * left, 8.0)))
 
     def _pack_again(self, rng: Generator) -> None:
         """What rounding loses varies widely by try, and the best layout is a head start."""
