@@ -7,8 +7,8 @@ import pytest
 
 from boards import greedy_board
 from exhaustive import optimum
-from fragpack import Instance
-from fragpack.engine.bound import Bounder
+from fragpack import Instance, generate
+from fragpack.engine.bound import Bounder, levels
 from fragpack.engine.bound.arc_flow import arc_flow_bound
 from fragpack.engine.bound.merging import merged_shapes, pools
 from fragpack.engine.linear_program import LinearProgram
@@ -104,3 +104,12 @@ def test_whole_costs_round_the_bound_up():
     board = greedy_board(halves)
     Bounder(board).prove_quickly()
     assert board.bound == 3
+
+
+def test_refining_does_not_depend_on_the_quick_bound_being_done_first(monkeypatch):
+    # With several workers, one reaches the finer levels while another is still at the first.
+    monkeypatch.setattr(levels, "LEVELS", (levels.Level(1, 1, 10), levels.LEVELS[0]))
+    coarse, fine = (greedy_board(generate(machines=12, seed=1)) for _ in range(2))
+    Bounder(coarse).prove_quickly()
+    Bounder(fine).refine(600)
+    assert coarse.bound < fine.bound <= fine.total

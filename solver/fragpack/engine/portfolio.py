@@ -59,7 +59,7 @@ class Portfolio:
                 ("bound", lambda _: self._bounder.prove_quickly()),
                 ("patterns", self._pack_first),
                 ("annealing", self._anneal_briefly),
-                ("bound", lambda _: self._bounder.refine(0.5 * board.remaining())),
+                ("bound", self._refine_bound),
                 ("cpsat", self._solve_exactly),
                 ("annealing", self._anneal_slowly),
             ]
@@ -182,6 +182,10 @@ class Portfolio:
                 searches.anneal_all, board, seconds=seconds, steps_per_job=5000, start=packed
             )
             self._attempt("annealing", mend, rng)
+
+    def _refine_bound(self, _: Generator) -> None:
+        share = 0.5 if self._board.options.threads == 1 else 0.8
+        self._bounder.refine(share * self._board.remaining())
 
     def _solve_exactly(self, _: Generator) -> None:
         if self._size <= SMALL_MODEL:

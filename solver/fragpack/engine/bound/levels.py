@@ -1,6 +1,8 @@
 """How much to merge for the bound: a quick level first, then finer ones while they pay."""
 
 import math
+import threading
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -30,30 +32,36 @@ class Bounder:
     def __init__(self, board: Board) -> None:
         self._board, self._levels = board, list(LEVELS)
         self._best, self._took = -math.inf, math.inf
+        self._proving = threading.Lock()
+        # Time spent waiting for other threads says nothing of how long the next level takes.
+        self._clock = board.now if board.repeatable else time.thread_time
 
     def prove_quickly(self) -> None:
+        """Prove the first level, or wait for the thread that is at it."""
         problem = self._board.problem
-        if not problem.machine_count or not len(problem.shape):
-            self._board.prove(total(problem, Layout.untouched(problem)))
-        else:
-            self._prove_next()
+        with self._proving:
+            if not problem.machine_count or not len(problem.shape):
+                self._board.prove(total(problem, Layout.untouched(problem)))
+            elif len(self._levels) == len(LEVELS):
+                self._prove_next()
 
     def refine(self, seconds: float) -> None:
         """Go on while a level raises the bound and the next promises to finish in the time."""
         deadline = self._board.now() + seconds
+        self.prove_quickly()
         while self._levels and self._board.now() + _GROWTH * self._took < deadline:
             if not self._prove_next():
                 return
 
     def _prove_next(self) -> bool:
-        board, level, started = self._board, self._levels.pop(0), self._board.now()
+        board, level, started = self._board, self._levels.pop(0), self._clock()
         with suppress(StoppedError):
             shapes = merged_shapes(board.problem, level.shapes)
             bound = arc_flow_bound(board, shapes, pools(board.problem, level.pools), level.arcs)
             if bound > self._best:
                 # No cost but the constant can be negative.
                 board.prove(_rounded_up(board, max(bound, board.problem.constant)))
-                self._best, self._took = bound, board.now() - started
+                self._best, self._took = bound, self._clock() - started
                 return True
         return False
 
