@@ -16,7 +16,7 @@ def main() -> None:
         "--cases", nargs="+", choices=CASES, default=["tiny", "small", "typed", "unlike"]
     )
     parser.add_argument("--seed", type=int, default=1)
-    parser.set_defaults(time_limit=10)
+    parser.set_defaults(time_limit=20)
     args = parser.parse_args()
     running.prepare()
     choices = {"All parts": PARTS} | {f"No {part}": set(PARTS) - {part} for part in PARTS}
