@@ -2,10 +2,10 @@
 
 from benchmarks import running
 from benchmarks.suite import CASES, build
-from fragpack.engine.board import Board
-from fragpack.engine.compile import compile_instance
-from fragpack.engine.methods import construct
-from fragpack.engine.portfolio import PARTS, Portfolio
+from fragpack.engine.solving.board import Board
+from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.solving.methods import construct
+from fragpack.engine.solving.portfolio import PARTS, Portfolio
 from fragpack.model.options import Options
 from fragpack.model.plan import relative_gap
 

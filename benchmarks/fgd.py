@@ -13,10 +13,10 @@ import numpy as np
 
 import fragpack
 from benchmarks.suite import read_machines, read_pods
-from fragpack.analysis.replay.arrivals import gpu_capacity
-from fragpack.analysis.replay.run import replay
-from fragpack.engine.compile import compile_instance
+from fragpack.engine.solving.compile import compile_instance
 from fragpack.model.workload import learn_workload_types
+from fragpack.simulation.replay.arrivals import gpu_capacity
+from fragpack.simulation.replay.run import replay
 from fragpack_heuristics.arrays import NONE, Floats
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.spots import Occupancy, Spots

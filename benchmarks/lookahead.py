@@ -18,10 +18,10 @@ from pathlib import Path
 import fragpack
 from benchmarks.fgd import PUBLISHED_FGD
 from benchmarks.suite import CASES, build, read_pods
-from fragpack.analysis.replay.arrivals import gpu_capacity
-from fragpack.analysis.replay.results import Replay
-from fragpack.analysis.replay.run import replay
 from fragpack.model.workload import learn_workload_types
+from fragpack.simulation.replay.arrivals import gpu_capacity
+from fragpack.simulation.replay.results import Replay
+from fragpack.simulation.replay.run import replay
 
 PARTS = ("batch", "single", "learned", "other", "timed", "speed")
 TARGETS = {"full": 96.1, "typed": 92.3, "shared": 88.6, "cpuheavy": 95.7, "multigpu": 97.8}

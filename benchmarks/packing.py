@@ -5,7 +5,7 @@ import random
 
 import fragpack
 from benchmarks import running
-from fragpack.analysis.summary import summarize
+from fragpack.operating.summary import summarize
 
 CAPACITY = 1000
 METHODS = ("best-fit", "greedy", "auto")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import fragpack
-from fragpack.analysis.summary import summarize
+from fragpack.operating.summary import summarize
 
 FRAGPACK = (sys.executable, "-m", "fragpack")
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import fragpack
 from benchmarks.suite import ACTIVATION_COST, build
-from fragpack.analysis.sweep.results import Run, Spread
-from fragpack.analysis.sweep.run import sweep
+from fragpack.simulation.sweep.results import Run, Spread
+from fragpack.simulation.sweep.run import sweep
 
 CASES = ("full", "typed", "shared", "cpuheavy", "multigpu")
 # What opening a machine costs, in GPU units of fragmentation.

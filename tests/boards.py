@@ -1,9 +1,9 @@
 """Boards for tests that drive one search method by itself."""
 
-from fragpack.engine.board import Board
-from fragpack.engine.compile import compile_instance
-from fragpack.engine.methods import construct
-from fragpack.engine.plans import checked_plan
+from fragpack.engine.solving.board import Board
+from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.solving.methods import construct
+from fragpack.engine.solving.plans import checked_plan
 from fragpack.model import costs
 from fragpack.model.options import Options
 

@@ -1,21 +1,12 @@
-from .analysis.capacity import headroom
-from .analysis.chaining import apply
-from .analysis.compare import compare
-from .analysis.defrag import defrag
-from .analysis.explanation import explain
-from .analysis.generate import generate
-from .analysis.inspection import inspect
-from .analysis.marginal import ClusterState, marginal_score
-from .analysis.replay.run import replay
-from .analysis.sweep.run import sweep
 from .checker import check, fragmentation
-from .engine.solve import solve
+from .engine.solving.solve import solve
 from .formats.kubernetes import export_kubernetes, import_kubernetes
 from .formats.native import load, load_plan, save
 from .formats.openb import import_openb
 from .formats.plan_table import plan_frame, plan_records
 from .formats.tables import from_records, import_tables
 from .model import (
+    Eviction,
     Group,
     InputError,
     InputWarning,
@@ -25,14 +16,28 @@ from .model import (
     Placement,
     Plan,
     Progress,
+    Quota,
     RunningJob,
+    Segment,
+    Stage,
     Weights,
     WorkloadType,
 )
+from .operating.capacity import headroom
+from .operating.chaining import apply
+from .operating.compare import compare
+from .operating.defrag import defrag
+from .operating.explanation import explain
+from .operating.inspection import inspect
+from .operating.marginal import ClusterState, marginal_score
 from .report.page import plot, write_report
+from .simulation.generate import generate
+from .simulation.replay.run import replay
+from .simulation.sweep.run import sweep
 
 __all__ = [
     "ClusterState",
+    "Eviction",
     "Group",
     "InputError",
     "InputWarning",
@@ -42,7 +47,10 @@ __all__ = [
     "Placement",
     "Plan",
     "Progress",
+    "Quota",
     "RunningJob",
+    "Segment",
+    "Stage",
     "Weights",
     "WorkloadType",
     "apply",

@@ -7,7 +7,7 @@ from fragpack.model import COMPONENTS, Instance, Objective, Weights
 from rule_cases import mover, plan_from
 from small_cases import job, machine
 
-WEIGHTS = dict(zip(COMPONENTS, [1, 2, 3, 4, 5, 6], strict=True))
+WEIGHTS = dict(zip(COMPONENTS, [1, 2, 3, 4, 5, 6, 7], strict=True))
 INSTANCE = Instance(
     machines=[machine("x", activation_cost=7), machine("y", activation_cost=11)],
     running=[mover("r", "y", 0, 30, move_cost=1.5)],

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 import fragpack
-from fragpack.analysis.compare import DEFAULT_METHODS
 from fragpack.cli import options
 from fragpack.model import options as model_options
+from fragpack.operating.compare import DEFAULT_METHODS
 from fragpack.report import extra
 from small_cases import halves
 
@@ -25,7 +25,7 @@ PROGRAM = [sys.executable, "-m", "fragpack"]
 ENDLESS = """
 import sys, time
 from fragpack.cli import main
-from fragpack.engine import solve
+from fragpack.engine.solving import solve
 
 def improve(board):
     time.sleep(0.2)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import fragpack
-from fragpack.engine import solve as engine
+from fragpack.engine.solving import solve as engine
 from small_cases import HOSTILE, halves, job
 
 

@@ -6,9 +6,9 @@ import pytest
 
 import fragpack
 from exhaustive import assert_every_move_pays, legal_plans
-from fragpack.engine.compile import compile_instance
 from fragpack.engine.idle_moves import without_idle_moves
-from fragpack.engine.plans import checked_plan, layout_of
+from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.solving.plans import checked_plan, layout_of
 from fragpack.model import Instance, costs
 from fragpack.model.options import METHODS
 from random_instances import tiny_instance

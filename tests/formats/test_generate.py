@@ -1,7 +1,7 @@
 import pytest
 
-from fragpack.analysis.generate import generate
 from fragpack.model import InputError
+from fragpack.simulation.generate import generate
 
 
 def test_a_seed_fixes_the_instance():

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from fragpack.cli.app import app
-from fragpack.engine.solve import solve
+from fragpack.engine.solving.solve import solve
 from fragpack.formats.native import load
 
 INSTANCES = Path(__file__).parents[2] / "instances"

@@ -7,9 +7,9 @@ import pytest
 
 from exhaustive import assert_every_move_pays, legal_plans, optimum
 from fragpack import InputError, InputWarning, Instance, check, load
-from fragpack.analysis.chaining import apply
-from fragpack.analysis.defrag import defrag
 from fragpack.checker import Cluster
+from fragpack.operating.chaining import apply
+from fragpack.operating.defrag import defrag
 from random_instances import tiny_instance
 
 UNTIDY = load(Path(__file__).parents[2] / "instances" / "untidy.json")

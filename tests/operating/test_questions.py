@@ -6,13 +6,13 @@ import pytest
 
 from exhaustive import plan_of
 from fragpack import Group, InputError, Instance, Job, Placement, check, fragmentation, solve
-from fragpack.analysis.capacity import headroom
-from fragpack.analysis.chaining import apply
-from fragpack.analysis.explanation import explain
-from fragpack.analysis.inspection import inspect
-from fragpack.analysis.marginal import ClusterState, marginal_score
 from fragpack.checker import Cluster
 from fragpack.model.room import excluding_rule
+from fragpack.operating.capacity import headroom
+from fragpack.operating.chaining import apply
+from fragpack.operating.explanation import explain
+from fragpack.operating.inspection import inspect
+from fragpack.operating.marginal import ClusterState, marginal_score
 from random_instances import tiny_instance
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 import fragpack
-from fragpack.analysis.compare import compare
-from fragpack.analysis.summary import summarize
 from fragpack.model import InputError, InputWarning, Instance, Plan, Weights
+from fragpack.operating.compare import compare
+from fragpack.operating.summary import summarize
 from fragpack.report.occupancy import Fill, occupancy
 from fragpack.report.review import review
 from fragpack.report.text import number, percent

@@ -3,12 +3,12 @@ from xml.etree import ElementTree
 import matplotlib
 import pytest
 
-from fragpack.analysis.compare import compare
-from fragpack.analysis.replay.results import Sample
-from fragpack.analysis.replay.run import replay
-from fragpack.analysis.sweep.results import Run, Sweep
 from fragpack.model import Instance, Plan
+from fragpack.operating.compare import compare
 from fragpack.report.page import plot, write_report
+from fragpack.simulation.replay.results import Sample
+from fragpack.simulation.replay.run import replay
+from fragpack.simulation.sweep.results import Run, Sweep
 from small_cases import HOSTILE, busy, crowded, halves
 
 

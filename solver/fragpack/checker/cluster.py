@@ -1,9 +1,11 @@
 """Carrying a plan out, step by step, and noting each hard rule that it breaks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from functools import cached_property
 
-from fragpack.model import Group, InputError, Instance, Job, Placement, Plan
+from fragpack.checker.groups import group_faults, scatter
+from fragpack.checker.quotas import Holder, quota_faults
+from fragpack.model import Eviction, InputError, Instance, Job, Machine, Placement, Plan
 from fragpack.model.errors import require_type
 from fragpack.model.room import Room, excluding_rule, slot_fault
 
@@ -28,13 +30,16 @@ class Cluster:
         """The machine and slots of every job on the cluster."""
         self.placed: set[str] = set()
         self.moved: set[str] = set()
+        self.evicted: set[str] = set()
         self.violations: list[str] = []
         for job in instance.running:
             self._put(job, job.machine, job.slots)
         if plan is not None:
+            self._evict_all(plan.evictions)
             self._move_all(plan.moves)
             self._place_all(plan)
-            self.violations += self._group_faults()
+            self._check_groups()
+            self._check_quotas()
 
     def require_legal(self) -> "Cluster":
         """Return the cluster, or refuse a plan that does not belong to the instance."""
@@ -42,9 +47,33 @@ class Cluster:
             raise InputError(f"the plan is not legal for this instance: {self.violations[0]}")
         return self
 
+    def host(self, job: str) -> Machine | None:
+        """The machine that the job with this id is on, if any."""
+        return self.rooms[self.spots[job][0]].machine if job in self.spots else None
+
+    def scatter(self) -> int:
+        return sum(scatter(group, self._hosts[group.id]) for group in self.instance.groups)
+
     def _put(self, job: Job, machine: str, slots: list[int]) -> None:
         self.rooms[machine].take(job, slots)
         self.spots[job.id] = (machine, slots)
+
+    def _evict_all(self, evictions: list[Eviction]) -> None:
+        running = {job.id: job for job in self.instance.running}
+        for row in evictions:
+            job = running.get(row.job)
+            if job is None or not job.preemptible:
+                fault = "is evicted, but is no preemptible running job"
+            elif job.withheld:
+                fault = f"is evicted, but is withheld: {job.withheld}"
+            elif job.id in self.evicted:
+                fault = "is evicted twice"
+            else:
+                self.rooms[job.machine].release(job, job.slots)
+                del self.spots[job.id]
+                self.evicted.add(job.id)
+                continue
+            self.violations.append(f"job {row.job!r} {fault}")
 
     def _move_all(self, moves: list[Placement]) -> None:
         running = {job.id: job for job in self.instance.running}
@@ -57,6 +86,8 @@ class Cluster:
                 self.violations.append(f"job {move.job!r} moves, but is no movable running job")
             elif job.id in self.moved:
                 self.violations.append(f"job {job.id!r} moves twice")
+            elif job.id in self.evicted:
+                self.violations.append(f"job {job.id!r} moves, but is evicted")
             elif self._spot_exists(job, move):
                 self.rooms[job.machine].release(job, job.slots)
                 self._arrive(job, move)
@@ -86,6 +117,8 @@ class Cluster:
 
     def _arrive(self, job: Job, spot: Placement) -> None:
         room = self.rooms[spot.machine]
+        if job.withheld:
+            self._note(spot, f"is withheld: {job.withheld}")
         if rule := excluding_rule(job, room.machine):
             self._note(spot, _EXCLUDED[rule])
         self._note(spot, room.shortfall(job, spot.slots))
@@ -95,27 +128,32 @@ class Cluster:
         if fault:
             self.violations.append(f"job {spot.job!r} on {spot.machine!r} {fault}")
 
-    def _group_faults(self) -> Iterator[str]:
-        members = defaultdict(list)
+    @cached_property
+    def _hosts(self) -> dict[str | None, dict[str, Machine]]:
+        """Per group, the machine of each member that is on the cluster."""
+        hosts: dict[str | None, dict[str, Machine]] = defaultdict(dict)
         for job in (*self.instance.running, *self.instance.jobs):
-            if job.group is not None and job.id in self.spots:
-                members[job.group].append(job.id)
-        for group in self.instance.groups:
-            for fault in self._faults_of(group, members[group.id]):
-                yield f"group {group.id!r} {fault}"
+            if job.group is not None and (host := self.host(job.id)):
+                hosts[job.group][job.id] = host
+        return hosts
 
-    def _faults_of(self, group: Group, members: list[str]) -> Iterator[str]:
-        changed = [id for id in members if id in self.placed or id in self.moved]
-        if not changed:
-            return
-        if len(members) < group.min_placed:
-            yield f"has {len(members)} members placed, but min_placed is {group.min_placed}"
-        hosts = Counter(self.spots[id][0] for id in members)
-        if (most := group.max_per_machine) is not None:
-            for machine in sorted({self.spots[id][0] for id in changed}):
-                if hosts[machine] > most:
-                    yield f"has {hosts[machine]} on {machine!r}, but max_per_machine is {most}"
-        if (label := group.same_label) is not None:
-            values = {self.rooms[machine].machine.labels.get(label) for machine in hosts}
-            if len(values) > 1 or None in values:
-                yield f"is not within one value of label {label!r}"
+    def _check_groups(self) -> None:
+        changed = self.placed | self.moved
+        thinned = {job.group for job in self.instance.running if job.id in self.evicted}
+        for group in self.instance.groups:
+            faults = group_faults(group, self._hosts[group.id], changed, group.id in thinned)
+            self.violations += [f"group {group.id!r} {fault}" for fault in faults]
+
+    def _check_quotas(self) -> None:
+        members = defaultdict(list)
+        for running in self.instance.running:
+            for name in running.quotas:
+                home = self.rooms[running.machine].machine
+                members[name].append(Holder(running, home, self.host(running.id)))
+        for job in self.instance.jobs:
+            for name in job.quotas:
+                members[name].append(Holder(job, None, self.host(job.id)))
+        disrupted = self.moved | self.evicted
+        for quota in self.instance.quotas:
+            faults = quota_faults(quota, members[quota.id], disrupted)
+            self.violations += [f"quota {quota.id!r} {fault}" for fault in faults]

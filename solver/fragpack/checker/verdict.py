@@ -1,15 +1,19 @@
 """Judging a plan: its broken rules, its objective, and whether its own figures are true."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
+
+from pydantic import Field
 
 from fragpack.checker.cluster import Cluster
 from fragpack.checker.estimate import fragmentation_by_machine
-from fragpack.model import COMPONENTS, Instance, Objective, Plan, Weights, costs
+from fragpack.model import COMPONENTS, Instance, Objective, Plan, Stage, Weights, costs
 from fragpack.model.fields import Record
 from fragpack.model.workload import workload_types_of
 
 TOLERANCE = 1e-6
+STAGE_TOLERANCE = 1e-9
 
 
 class Verdict(Record):
@@ -21,6 +25,7 @@ class Verdict(Record):
     """Figures that the plan states wrongly."""
     objective: Objective
     weights: Weights
+    stages: list[Stage] = Field(default_factory=list)
 
     @property
     def feasible(self) -> bool:
@@ -34,12 +39,14 @@ def check(instance: Instance, plan: Plan) -> Verdict:
     """Check any plan against an instance, and recompute its objective."""
     cluster = Cluster(instance, plan)
     weights = costs.resolve_weights(instance, plan.weights)
-    objective = objective_of(cluster, weights)
+    objective, stages = objective_of(cluster, weights), stages_of(cluster)
+    false = [*misstatements(plan, objective), *stage_misstatements(plan, stages)]
     return Verdict(
         violations=cluster.violations,
-        misstatements=[] if cluster.violations else list(misstatements(plan, objective)),
+        misstatements=[] if cluster.violations else false,
         objective=objective,
         weights=Weights(**weights),
+        stages=stages,
     )
 
 
@@ -62,9 +69,26 @@ def objective_of(cluster: Cluster, weights: dict[str, float]) -> Objective:
         "waiting": (costs.waiting(job, start, now) for job, start in starts),
         "lateness": (costs.lateness(job, start) for job, start in starts),
         "migration": (job.move_cost for job in instance.running if job.id in cluster.moved),
+        "scatter": (cluster.scatter(),),
     }
     parts = {name: math.fsum(terms[name]) for name in COMPONENTS}
     return Objective(**parts, total=math.fsum(weights[name] * parts[name] for name in parts))
+
+
+def stages_of(cluster: Cluster) -> list[Stage]:
+    """What is minimised before the total, in order, without bounds."""
+    instance = cluster.instance
+    slot, lost = instance.largest_slot, defaultdict(list)
+    for running in instance.running:
+        if running.id in cluster.evicted:
+            lost[running.rank, "evicted"].append(costs.evict_cost(running, slot))
+    for job in instance.jobs:
+        if job.id not in cluster.placed:
+            lost[job.rank, "unserved"].append(costs.unserved_cost(job, slot))
+    return [
+        Stage(rank=rank, kind=kind, value=math.fsum(lost[rank, kind]))
+        for rank, kind in costs.stage_keys(instance)
+    ]
 
 
 def _estimates(cluster: Cluster) -> dict[str, float]:
@@ -83,3 +107,21 @@ def misstatements(plan: Plan, actual: Objective) -> Iterator[str]:
         yield f"lower_bound {bound:.10g} is above the plan's own total, {actual.total:.10g}"
     if plan.status == "optimal" and (bound is None or bound < actual.total - slack):
         yield "status is 'optimal', but lower_bound does not meet the total"
+
+
+def stage_misstatements(plan: Plan, actual: list[Stage]) -> Iterator[str]:
+    """A plan need not state its stages, unless it claims to be optimal."""
+    if not plan.stages and plan.status != "optimal":
+        return
+    names = [f"rank {stage.rank} {stage.kind}" for stage in actual]
+    if [f"rank {stage.rank} {stage.kind}" for stage in plan.stages] != names:
+        yield f"the stages should be: {', '.join(names) or 'none'}"
+        return
+    for name, claimed, stage in zip(names, plan.stages, actual, strict=True):
+        bound, slack = claimed.lower_bound, STAGE_TOLERANCE * stage.value
+        if abs(claimed.value - stage.value) > slack:
+            yield f"stage {name} is {claimed.value:.10g}, but comes to {stage.value:.10g}"
+        if bound is not None and bound > stage.value + slack:
+            yield f"stage {name} has a lower_bound of {bound:.10g}, above its own value"
+        if plan.status == "optimal" and (bound is None or bound < stage.value - slack):
+            yield f"status is 'optimal', but the lower_bound of stage {name} does not meet it"

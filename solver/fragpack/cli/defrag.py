@@ -58,8 +58,8 @@ def defrag(
     those that --pin matches or that state "movable": false.
     """
     started = time.monotonic()
-    from fragpack.analysis import defrag as analysis
     from fragpack.formats.native import load, save
+    from fragpack.operating import defrag as analysis
     from fragpack.report.console import open_console, plain, print_json
     from fragpack.report.moves import print_defragmentation
     from fragpack.report.progress import live_progress

@@ -128,7 +128,7 @@ def generate(
     seed: Seed = 0,
 ) -> None:
     """Make up a realistic cluster and batch. The same options give the same file."""
-    from fragpack.analysis.generate import generate
+    from fragpack.simulation.generate import generate
 
     require_outputs(output)
     instance = generate(

@@ -33,8 +33,8 @@ def explain(
 
     Shows how many machines each rule excludes, and the best spots with their scores.
     """
-    from fragpack.analysis import explanation
     from fragpack.formats.native import load
+    from fragpack.operating import explanation
     from fragpack.report.answers import print_explanation
     from fragpack.report.console import open_console, print_json
 
@@ -54,8 +54,8 @@ def inspect(
     as_json: options.Json = False,
 ) -> None:
     """Show where free GPU is lost, by GPU type, machine and cause."""
-    from fragpack.analysis import inspection
     from fragpack.formats.native import load
+    from fragpack.operating import inspection
     from fragpack.report.answers import print_inspection
     from fragpack.report.console import open_console, print_json
 
@@ -102,8 +102,8 @@ def headroom(
     For the shape that the options describe, in the instance's units, or else for each workload
     type.
     """
-    from fragpack.analysis import capacity
     from fragpack.formats.native import load
+    from fragpack.operating import capacity
     from fragpack.report.answers import print_headroom
     from fragpack.report.console import open_console, print_json
 
@@ -147,9 +147,9 @@ def apply(
 
     Placed jobs are running, and unplaced ones are still pending, for the next batch.
     """
-    from fragpack.analysis import chaining
     from fragpack.formats.batch import Batch, load_batch
     from fragpack.formats.native import load, load_plan, save
+    from fragpack.operating import chaining
     from fragpack.report.console import open_console, plain, print_json
 
     instance = load(instance_path, jobs_path)
@@ -169,7 +169,7 @@ def apply(
 
 
 def _shape(instance: "Instance", like: str | None, fields: dict[str, Any]) -> "Job | None":
-    from fragpack.analysis.capacity import shape_of
+    from fragpack.operating.capacity import shape_of
 
     given = {name: value for name, value in fields.items() if value is not None}
     return shape_of(instance, like, given) if given or like is not None else None

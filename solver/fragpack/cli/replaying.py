@@ -95,10 +95,10 @@ def replay(
     No batch sees the later ones. In fill mode, -o writes all batches as one plan. Ctrl-C ends
     the replay and keeps the results so far.
     """
-    from fragpack.analysis.replay import run
     from fragpack.formats import native
     from fragpack.report.console import open_console, print_json
     from fragpack.report.replay_tables import print_replay, progress_bar
+    from fragpack.simulation.replay import run
 
     if output is not None and mode is Mode.timed:
         raise typer.BadParameter("no one plan holds jobs that leave; try --csv --table jobs")
@@ -212,11 +212,11 @@ def sweep(
     A run that fails is recorded, and the others go on. After an interruption, give the same
     command again: finished runs are not redone.
     """
-    from fragpack.analysis.sweep import run
     from fragpack.formats import native
     from fragpack.formats.files import write_atomically
     from fragpack.report.console import open_console, print_json
     from fragpack.report.replay_tables import print_sweep, progress_bar, sweep_warnings
+    from fragpack.simulation.sweep import run
 
     settings = {
         "mode": mode and mode.value,
@@ -280,7 +280,7 @@ def _is_piped(outputs: list[str | None], *, as_json: bool, as_csv: bool) -> bool
 def _executor(dask_address: str | None) -> Any:
     if dask_address is None:
         return nullcontext()
-    from fragpack.analysis.sweep.dask import dask_executor
+    from fragpack.simulation.sweep.dask import dask_executor
 
     return dask_executor(dask_address)
 

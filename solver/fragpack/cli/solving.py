@@ -40,10 +40,10 @@ def solve(
     the best plan so far. A report is drawn after the time limit.
     """
     started = time.monotonic()
-    from fragpack.analysis.summary import summarize
-    from fragpack.engine.solve import solve_with
+    from fragpack.engine.solving.solve import solve_with
     from fragpack.formats.native import load, load_plan, save
     from fragpack.model.options import checked_options
+    from fragpack.operating.summary import summarize
     from fragpack.report.console import open_console, print_json
     from fragpack.report.progress import live_progress
     from fragpack.report.terminal import print_plan
@@ -136,9 +136,9 @@ def compare(
 
     Each gap is the distance from the best bound that any of the methods proved.
     """
-    from fragpack.analysis import compare as analysis
     from fragpack.formats.csv_output import csv_text
     from fragpack.formats.native import load
+    from fragpack.operating import compare as analysis
     from fragpack.report.console import open_console, print_json
     from fragpack.report.progress import live_progress
     from fragpack.report.terminal import print_comparison

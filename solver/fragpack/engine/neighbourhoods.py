@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fragpack.engine.board import Board
-from fragpack.engine.model_size import model_size
-from fragpack.engine.regions import draw, offer_part, waste
+from fragpack.engine.exact.model_size import model_size
+from fragpack.engine.searches.regions import draw, offer_part, waste
+from fragpack.engine.solving.board import Board
 from fragpack_heuristics.arrays import NONE, Bools, Ints
 from fragpack_heuristics.groups import open_machines
 from fragpack_heuristics.problem import Layout
@@ -36,7 +36,7 @@ class Neighbourhoods:
 
     def step(self) -> bool:
         """Solve one neighbourhood, on one thread. Return whether the board's layout improved."""
-        from fragpack.engine.cpsat.formulation import Formulation  # Late: it loads pandas.
+        from fragpack.engine.exact.direct.formulation import Formulation  # Late: it loads pandas.
 
         board, problem = self._board, self._problem
         deadline = board.now() + SECONDS_PER_STEP

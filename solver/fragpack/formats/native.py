@@ -13,7 +13,7 @@ from fragpack.model.fields import Location, Record
 
 FORMAT = 1
 
-_JOINED = ("jobs", "running", "groups")
+_JOINED = ("jobs", "running", "groups", "quotas")
 # Written first, and even where they have their default, so that records line up.
 _LEADING = (
     "id",

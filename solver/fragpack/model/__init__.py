@@ -2,13 +2,23 @@
 
 from fragpack.model.errors import InputError, InputWarning
 from fragpack.model.instance import Instance, Weights
-from fragpack.model.jobs import Demand, Group, Job, RunningJob, WorkloadType
+from fragpack.model.jobs import Demand, Group, Job, Quota, RunningJob, Segment, WorkloadType
 from fragpack.model.machine import Machine
-from fragpack.model.plan import COMPONENTS, Objective, Placement, Plan, Progress, Unplaced
+from fragpack.model.plan import (
+    COMPONENTS,
+    Eviction,
+    Objective,
+    Placement,
+    Plan,
+    Progress,
+    Stage,
+    Unplaced,
+)
 
 __all__ = [
     "COMPONENTS",
     "Demand",
+    "Eviction",
     "Group",
     "InputError",
     "InputWarning",
@@ -19,7 +29,10 @@ __all__ = [
     "Placement",
     "Plan",
     "Progress",
+    "Quota",
     "RunningJob",
+    "Segment",
+    "Stage",
     "Unplaced",
     "Weights",
     "WorkloadType",

@@ -1,13 +1,34 @@
 """What one job adds to the objective, and the weights that an instance leaves out."""
 
+import math
+from typing import Literal
+
 from fragpack.model.instance import Instance, Weights
-from fragpack.model.jobs import Job
+from fragpack.model.jobs import Job, RunningJob
+
+StageKey = tuple[int, Literal["evicted", "unserved"]]
+
+_SCALED = {"activation", "scatter", "unserved"}
+# In slots. Under one, so that a machine without GPU is opened before a whole GPU is stranded.
+_MIXED_OPENING = 0.9
 
 
 def unserved_cost(job: Job, largest_slot: int) -> float:
     if job.unserved_cost is not None:
         return job.unserved_cost
     return job.priority * max(job.gpu_size, largest_slot // 10, 1)
+
+
+def evict_cost(job: RunningJob, largest_slot: int) -> float:
+    return unserved_cost(job, largest_slot) if job.evict_cost is None else job.evict_cost
+
+
+def stage_keys(instance: Instance) -> list[StageKey]:
+    """The rank and kind of each stage, in order. The total stands for a last `unserved` one."""
+    keys: set[StageKey] = {(job.rank, "evicted") for job in instance.running if job.preemptible}
+    keys.update((rank, "unserved") for rank in {job.rank for job in instance.jobs})
+    ordered = sorted(keys, key=lambda key: (-key[0], key[1]))
+    return ordered[:-1] if ordered and ordered[-1][1] == "unserved" else ordered
 
 
 def start_time(instance: Instance, *, placed: bool) -> float:
@@ -25,7 +46,7 @@ def lateness(job: Job, start: float) -> float:
 
 
 def resolve_weights(instance: Instance, fallback: Weights | None = None) -> dict[str, float]:
-    """All six weights: the instance's own, then those of `fallback`, then the defaults.
+    """All the weights: the instance's own, then those of `fallback`, then the defaults.
 
     The defaults are scaled to the instance so that they rank outcomes the same way in any units.
     """
@@ -36,21 +57,32 @@ def resolve_weights(instance: Instance, fallback: Weights | None = None) -> dict
     # One job changes the estimate by at most its machine's GPU units; 1% covers rounded sums.
     swing = 1.01 * fragmentation * max((sum(m.gpu_slots) for m in instance.machines), default=0)
     opening = [m.activation_cost for m in instance.machines if m.activation_cost] or [1.0]
+    mixed = _can_spare_gpu_machines(instance)
+    least_unserved = 0.0 if weights.keys() >= _SCALED else _least_unserved_cost(instance, slot)
+    # What a spot may cost beside its fragmentation, so that serving a job still comes first.
+    spare = math.inf
+    if "unserved" in weights:
+        worth = weights["unserved"] * least_unserved
+        spare = 0.99 * (worth - swing) if worth > swing else worth / 2
     if "activation" not in weights:
-        weights["activation"] = _above(2 * swing / min(opening))
-        if "unserved" in weights:
-            # Serving jobs goes before filling machines, so opening one must stay the cheaper.
-            worth = weights["unserved"] * _least_unserved_cost(instance, slot)
-            spare = 0.99 * (worth - swing) if worth > swing else worth / 2
-            weights["activation"] = min(weights["activation"], spare / max(opening))
+        wanted = _MIXED_OPENING * fragmentation * slot if mixed else 2 * swing
+        step = 0.0 if mixed else fragmentation or 1.0
+        activation = _above(wanted / min(opening), step) or 1.0
+        weights["activation"] = min(activation, spare / max(opening))
+    dearest_opening = weights["activation"] * max(opening)
+    labels = max((len(group.near_labels) for group in instance.groups), default=0)
+    if "scatter" not in weights:
+        scatter = _above(swing + dearest_opening, fragmentation or 1.0) if labels else 0.0
+        left = max(spare - dearest_opening, 0.005 * spare)
+        weights["scatter"] = min(scatter, left / max(labels, 1))
     if "unserved" not in weights:
-        dearest_spot = swing + weights["activation"] * max(opening)
-        weights["unserved"] = max(10.0, _above(dearest_spot / _least_unserved_cost(instance, slot)))
+        dearest_spot = swing + dearest_opening + labels * weights["scatter"]
+        weights["unserved"] = max(10.0, _above(dearest_spot / least_unserved, 1.0))
     # Without a later batch no plan changes these two, and a constant would only blur the gap.
     time_matters = float(start_time(instance, placed=False) > instance.now)
     weights.setdefault("waiting", time_matters)
     weights.setdefault("lateness", time_matters)
-    weights.setdefault("migration", max(fragmentation * slot / 10, 0.1))
+    weights.setdefault("migration", max(fragmentation * slot / (20 if mixed else 10), 0.1))
     return {name: float(weights[name]) for name in Weights.model_fields}
 
 
@@ -58,6 +90,12 @@ def _least_unserved_cost(instance: Instance, slot: int) -> float:
     return min((cost for job in instance.jobs if (cost := unserved_cost(job, slot))), default=1.0)
 
 
-def _above(value: float) -> float:
-    """The next whole number, kept within what a weight may be."""
-    return min(value // 1 + 1, 1e15)
+def _can_spare_gpu_machines(instance: Instance) -> bool:
+    """Whether jobs without GPU have a choice between machines with and without."""
+    with_gpu = {any(machine.gpu_slots) for machine in instance.machines if machine.schedulable}
+    return len(with_gpu) == 2 and not all(j.gpu_count for j in (*instance.jobs, *instance.running))
+
+
+def _above(value: float, step: float) -> float:
+    """The next whole multiple of a step that is not 0, kept within what a weight may be."""
+    return min((value // step + 1) * step if step else value, 1e15)

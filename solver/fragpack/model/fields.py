@@ -57,6 +57,7 @@ _NUMERIC = BeforeValidator(_number)
 LabelValue = Annotated[str, BeforeValidator(_text)]
 Name = Annotated[str, Field(min_length=1)]
 Amount = Annotated[int, Field(ge=0, le=MAX_AMOUNT), _NUMERIC]
+Rank = Annotated[int, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT), _NUMERIC]
 PositiveAmount = Annotated[int, Field(gt=0, le=MAX_AMOUNT), _NUMERIC]
 Cost = Annotated[float, Field(ge=0, le=MAX_NUMBER), _NUMERIC]
 Time = Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER), _NUMERIC]

@@ -1,7 +1,7 @@
 """An instance: a cluster, a batch, and what a plan is judged by."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, Self, TypeVar
 
@@ -19,8 +19,9 @@ from fragpack.model.fields import (
     Record,
     Time,
 )
-from fragpack.model.jobs import Group, Job, RunningJob, WorkloadType
+from fragpack.model.jobs import Group, Job, Quota, RunningJob, WorkloadType
 from fragpack.model.machine import Machine
+from fragpack.model.multi_machine import gang_of, stands_for_gang
 from fragpack.model.room import Room, slot_fault
 
 _Counted = TypeVar("_Counted", bound=Machine | Job)
@@ -38,6 +39,7 @@ class Weights(Record):
     waiting: Cost | None = None
     lateness: Cost | None = None
     migration: Cost | None = None
+    scatter: Cost | None = None
 
 
 class Instance(Record):
@@ -50,6 +52,7 @@ class Instance(Record):
     workload_types: list[WorkloadType] | None = Field(default=None, max_length=MAX_WORKLOAD_TYPES)
     incompatible_types: Literal["skip", "stranded"] = "skip"
     groups: list[Group] = Field(default_factory=list)
+    quotas: list[Quota] = Field(default_factory=list)
     weights: Weights = Field(default_factory=Weights)
     now: Time = 0
     next_batch: Time | None = None
@@ -95,35 +98,80 @@ class Instance(Record):
         if self.next_batch is not None and self.next_batch < self.now:
             cause = f"{self.next_batch:.15g} is before now ({self.now:.15g})"
             raise FieldError(("next_batch",), cause)
-        if (total := len(self.jobs) + len(self.running)) > MAX_JOBS:
+        if (total := sum(job.machine_count for job in self.jobs) + len(self.running)) > MAX_JOBS:
             cause = f"{total:,} with the running ones; the limit is {MAX_JOBS:,}"
             raise FieldError(("jobs",), cause)
         _require_unique(machines=self.machines)
         _require_unique(jobs=self.jobs, running=self.running)
         _require_unique(groups=self.groups)
+        _require_unique(quotas=self.quotas)
+        self._require_known_names()
+        self._expand_multi_machine_jobs()
         self._require_sound_groups()
         self._require_running_jobs_fit()
         return self
 
-    def _require_sound_groups(self) -> None:
-        known = {group.id for group in self.groups}
-        sizes: Counter[str] = Counter()
+    def _require_known_names(self) -> None:
+        groups, quotas = {group.id for group in self.groups}, {quota.id for quota in self.quotas}
         for key, jobs in (("jobs", self.jobs), ("running", self.running)):
             for index, job in enumerate(jobs):
-                if job.group is None:
-                    continue
-                if job.group not in known:
-                    hint = near_match(job.group, known)
+                if job.group is not None and job.group not in groups:
+                    hint = near_match(job.group, groups)
                     cause = f"job {job.id!r} has unknown group {job.group!r}{hint}"
                     raise FieldError(_locate(key, jobs, index, "group"), cause)
-                sizes[job.group] += 1
+                if not quotas.issuperset(job.quotas):
+                    name = next(name for name in job.quotas if name not in quotas)
+                    cause = f"job {job.id!r} has unknown quota {name!r}{near_match(name, quotas)}"
+                    raise FieldError(_locate(key, jobs, index, "quotas"), cause)
+
+    def _expand_multi_machine_jobs(self) -> None:
+        if not any(map(stands_for_gang, self.jobs)):
+            return
+        taken = {job.id for job in self.running}
+        taken.update(job.id for job in self.jobs if job.machine_count == 1)
+        jobs, groups = [], {group.id: group for group in self.groups}
+        for index, job in enumerate(self.jobs):
+            if not stands_for_gang(job):
+                jobs.append(job)
+                continue
+            group, members = gang_of(job)
+            clash = next((m.id for m in members if m.id in taken and m.id != job.id), None)
+            if job.group is not None:
+                fault = f"is a gang of its own, and cannot also be in group {job.group!r}"
+            elif job.id in groups:
+                fault = "stands for a group of that id, and there is one already"
+            elif clash:
+                fault = f"stands for a member {clash!r}, and another job has that id"
+            else:
+                fault = _segment_fault(group, len(members))
+            if fault:
+                cause = f"job {job.id!r} with machine_count {job.machine_count} {fault}"
+                raise FieldError(_locate("jobs", self.jobs, index), cause)
+            groups[job.id] = group
+            jobs += members
+        self.__dict__.update(jobs=jobs, groups=list(groups.values()))
+        self.model_fields_set.add("groups")
+
+    def _require_sound_groups(self) -> None:
+        members: dict[str | None, list[Job]] = defaultdict(list)
+        for job in (*self.running, *self.jobs) if self.groups else ():
+            members[job.group].append(job)
         for index, group in enumerate(self.groups):
-            if group.min_placed > sizes[group.id]:
-                raise FieldError(
-                    ("groups", index, "min_placed"),
-                    f"{group.min_placed} is more than the "
-                    f"{sizes[group.id]} jobs of group {group.id!r}",
+            if not (jobs := members[group.id]):
+                continue
+            if other := next((job for job in jobs if job.rank != jobs[0].rank), None):
+                ranks = " and ".join(f"{j.id!r} has rank {j.rank}" for j in (jobs[0], other))
+                cause = f"the members of group {group.id!r} must share one rank, but {ranks}"
+                raise FieldError(("groups", index), cause)
+            if isinstance(jobs[0], RunningJob):
+                continue  # Members of a gang that runs may have finished.
+            if group.min_placed > len(jobs):
+                cause = (
+                    f"{group.min_placed} is more than the {len(jobs)} jobs of group {group.id!r}"
                 )
+                raise FieldError(("groups", index, "min_placed"), cause)
+            if fault := _segment_fault(group, len(jobs)):
+                raise FieldError(("groups", index, "segment"), f"group {group.id!r} {fault}")
 
     def _require_running_jobs_fit(self) -> None:
         rooms = {machine.id: Room.of(machine) for machine in self.machines} if self.running else {}
@@ -133,7 +181,16 @@ class Instance(Record):
             rooms[job.machine].take(job, job.slots)
 
 
+def _segment_fault(group: Group, members: int) -> str | None:
+    """Say so if no number of members that may start makes whole segments."""
+    if group.segment is None or members - members % group.segment.size >= max(group.min_placed, 1):
+        return None
+    return f"has a segment of {group.segment.size}, which does not divide its {members} members"
+
+
 def _running_fault(job: RunningJob, rooms: dict[str, Room]) -> str | None:
+    if stands_for_gang(job):
+        return "runs on one machine; list each member of a gang, and put its rules in a group"
     if (room := rooms.get(job.machine)) is None:
         return f"is on unknown machine {job.machine!r}{near_match(job.machine, rooms)}"
     if job.gpu_count and not job.units_on(gpu_type := room.machine.gpu_type):
@@ -165,7 +222,7 @@ def _copies(record: _Counted) -> Iterable[Any]:
     )
 
 
-def _require_unique(**lists: Sequence[Machine | Job | Group]) -> None:
+def _require_unique(**lists: Sequence[Machine | Job | Group | Quota]) -> None:
     seen: set[str] = set()
     for key, records in lists.items():
         for index, record in enumerate(records):

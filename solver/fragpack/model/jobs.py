@@ -1,10 +1,10 @@
-"""What asks for room: jobs, running jobs, workload types, and groups of jobs."""
+"""What asks for room: jobs, running jobs and workload types; and their groups and quotas."""
 
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from fragpack.model.fields import Amount, Cost, LabelValue, Name, PositiveAmount, Record, Time
+from fragpack.model.fields import Amount, Cost, LabelValue, Name, PositiveAmount, Rank, Record, Time
 
 # Tags keep a fault in one form from being reported once for each form. Error paths drop them.
 _GpuUnits = Annotated[
@@ -15,6 +15,14 @@ _GpuUnits = Annotated[
 _Names = Annotated[
     Annotated[LabelValue, Tag("<one>")] | Annotated[list[LabelValue], Tag("<many>")],
     Discriminator(lambda value: "<many>" if isinstance(value, list | tuple | set) else "<one>"),
+]
+_NameList = Annotated[
+    list[Name],
+    BeforeValidator(
+        lambda value: [value] if isinstance(value, str) else value,
+        json_schema_input_type=list[Name] | Name,
+    ),
+    AfterValidator(lambda names: list(dict.fromkeys(names))),
 ]
 
 
@@ -96,6 +104,13 @@ class WorkloadType(Demand):
     probability: Cost
 
 
+class Segment(Record):
+    """Each value of the label hosts a multiple of `size` members."""
+
+    label: Name
+    size: PositiveAmount
+
+
 class Job(Demand):
     """One job of the batch."""
 
@@ -110,6 +125,15 @@ class Job(Demand):
     tolerations: list[str] = Field(default_factory=list)
     group: Name | None = None
     count: Amount = Field(default=1, description="Copies; an instance names them ID-0, ID-1, ...")
+    rank: Rank = 0
+    quotas: _NameList = Field(default_factory=list)
+    withheld: Name | None = Field(default=None, description="Why no plan may touch the job.")
+    machine_count: PositiveAmount = Field(
+        default=1, description="Machines that it spans, with its demand on each."
+    )
+    same_label: Name | None = None
+    near_labels: _NameList = Field(default_factory=list)
+    segment: Segment | None = None
 
 
 class RunningJob(Job):
@@ -119,6 +143,9 @@ class RunningJob(Job):
     slots: list[Amount] = Field(default_factory=list)
     movable: bool = False
     move_cost: Cost = 1
+    preemptible: bool = False
+    evict_cost: Cost | None = None
+    started: Time | None = None
 
 
 class Group(Record):
@@ -128,3 +155,21 @@ class Group(Record):
     min_placed: Amount = 0
     max_per_machine: PositiveAmount | None = None
     same_label: Name | None = None
+    same_gpu_type: bool = False
+    segment: Segment | None = None
+    near_labels: _NameList = Field(default_factory=list)
+
+
+class Quota(Record):
+    """Caps on what the jobs that name it hold, and on how many of them a plan disrupts."""
+
+    id: Name
+    gpu_units: Amount | None = None
+    cpu_units: Amount | None = None
+    memory_units: Amount | None = None
+    gpu_type: _Names | None = None
+    disruptions: Amount | None = None
+
+    def covers(self, gpu_type: str | None) -> bool:
+        """Whether what a job holds on a machine with that type of GPU counts."""
+        return not self.gpu_type or gpu_type in as_names(self.gpu_type)

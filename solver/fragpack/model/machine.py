@@ -44,6 +44,7 @@ class Machine(Record, json_schema_extra=_allow_free_spellings):
     gpu_slots: list[_Slot] = Field(default_factory=list, max_length=MAX_SLOTS)
     gpu_type: str | None = None
     activation_cost: Cost = 1
+    price: Cost | None = None
     schedulable: bool = True
     labels: dict[str, LabelValue] = Field(default_factory=dict)
     taints: list[str] = Field(default_factory=list)

@@ -9,7 +9,15 @@ from pydantic import Field
 from fragpack.model.fields import Name, Record
 from fragpack.model.instance import Weights
 
-COMPONENTS = ("fragmentation", "unserved", "activation", "waiting", "lateness", "migration")
+COMPONENTS = (
+    "fragmentation",
+    "unserved",
+    "activation",
+    "waiting",
+    "lateness",
+    "migration",
+    "scatter",
+)
 _MAX_SHOWN = 20
 
 
@@ -29,8 +37,25 @@ class Unplaced(Record):
     detail: str = ""
 
 
+class Eviction(Record):
+    """A running job that the plan stops, and the jobs that need what it held."""
+
+    job: Name
+    makes_room_for: list[Name] = Field(default_factory=list)
+
+
+class Stage(Record):
+    """What one rank loses. Plans compare by each stage in turn, and then by the total."""
+
+    rank: int
+    kind: Literal["evicted", "unserved"]
+    value: float
+    lower_bound: float | None = None
+    """Holds for every legal plan that is no worse at each earlier stage."""
+
+
 class Objective(Record):
-    """The six components, unweighted, and their weighted total."""
+    """The components, unweighted, and their weighted total."""
 
     fragmentation: float = 0
     unserved: float = 0
@@ -38,6 +63,7 @@ class Objective(Record):
     waiting: float = 0
     lateness: float = 0
     migration: float = 0
+    scatter: float = 0
     total: float = 0
 
 
@@ -55,13 +81,15 @@ class Progress(Record):
 
 
 class Plan(Record):
-    """The answer to an instance. Moves are carried out in order, then the placements."""
+    """The answer to an instance. Evictions come first, then the moves in order, then placements."""
 
     format: Literal[1] = 1
     status: Literal["optimal", "feasible"] = "feasible"
     placements: list[Placement]
     unplaced: list[Unplaced] = Field(default_factory=list)
     moves: list[Placement] = Field(default_factory=list)
+    evictions: list[Eviction] = Field(default_factory=list)
+    stages: list[Stage] = Field(default_factory=list)
     objective: Objective = Field(default_factory=Objective)
     weights: Weights = Field(default_factory=Weights)
     lower_bound: float | None = None
@@ -78,6 +106,8 @@ class Plan(Record):
         yield "total", self.objective.total
         for name in ("placements", "unplaced", "moves"):
             yield name, len(getattr(self, name))
+        if self.evictions:
+            yield "evictions", len(self.evictions)
 
     def _repr_html_(self) -> str:
         """What a notebook shows: the outcome, the components, and the first rows of each list."""
@@ -95,7 +125,7 @@ class Plan(Record):
             f"<details><summary>{name}: {len(rows):,}"
             f"{f', the first {_MAX_SHOWN}' if len(rows) > _MAX_SHOWN else ''}</summary>"
             f"{_html_table([dict(row) for row in rows[:_MAX_SHOWN]])}</details>"
-            for name in ("moves", "placements", "unplaced")
+            for name in ("stages", "evictions", "moves", "placements", "unplaced")
             if (rows := getattr(self, name))
         )
         # The classes keep MathJax from reading names that hold a dollar sign.

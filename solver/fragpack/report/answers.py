@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from fragpack.analysis.capacity import Headroom
-from fragpack.analysis.explanation import RULES, Explanation, Spot
-from fragpack.analysis.inspection import CAUSES, Inspection, Loss
 from fragpack.model import COMPONENTS, Job
 from fragpack.model.jobs import as_names
+from fragpack.operating.capacity import Headroom
+from fragpack.operating.explanation import RULES, Explanation, Spot
+from fragpack.operating.inspection import CAUSES, Inspection, Loss
 from fragpack.report.console import Cell, plain, table
 from fragpack.report.text import counted, number, percent
 

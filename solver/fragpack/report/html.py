@@ -7,11 +7,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fragpack.analysis.compare import standings
-from fragpack.analysis.inspection import CAUSES
-from fragpack.analysis.replay.results import Replay
-from fragpack.analysis.sweep.results import Sweep
 from fragpack.model import COMPONENTS
+from fragpack.operating.compare import standings
+from fragpack.operating.inspection import CAUSES
 from fragpack.report import wording
 from fragpack.report.map_data import map_data
 from fragpack.report.occupancy import STATE_COLOURS, STATE_NAMES
@@ -20,6 +18,8 @@ from fragpack.report.plots.choice import plots_of, variant_name
 from fragpack.report.review import Review
 from fragpack.report.subjects import Subject
 from fragpack.report.text import counted, number, percent, printable
+from fragpack.simulation.replay.results import Replay
+from fragpack.simulation.sweep.results import Sweep
 
 
 def page_html(subjects: Sequence[Subject], title: str | None) -> str:

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from rich.console import Console
 
-from fragpack.analysis.defrag import Defragmentation, Outcome
+from fragpack.operating.defrag import Defragmentation, Outcome
 from fragpack.report.answers import spot_text
 from fragpack.report.console import Cell, plain, table
 from fragpack.report.text import counted, number

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from fragpack.analysis.replay.results import Percentiles, Replay, Sample
-from fragpack.analysis.sweep.results import Spread, Sweep
 from fragpack.report.console import Cell, facts, open_console, plain, table
 from fragpack.report.text import counted, number, percent
+from fragpack.simulation.replay.results import Percentiles, Replay, Sample
+from fragpack.simulation.sweep.results import Spread, Sweep
 
 SHOWN_SAMPLES = 10
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from fragpack.analysis.compare import best_bound
-from fragpack.analysis.inspection import Inspection, inspect
-from fragpack.analysis.summary import Summary, summarize
 from fragpack.checker import check
-from fragpack.engine.solve import solve
+from fragpack.engine.solving.solve import solve
 from fragpack.model import InputError, InputWarning, Instance, Objective, Plan, Weights, costs
 from fragpack.model.plan import relative_gap
+from fragpack.operating.compare import best_bound
+from fragpack.operating.inspection import Inspection, inspect
+from fragpack.operating.summary import Summary, summarize
 
 BEFORE = "before"
 GREEDY = "greedy"

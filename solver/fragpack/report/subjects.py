@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
-from fragpack.analysis.compare import Comparison
-from fragpack.analysis.replay.results import Replay
-from fragpack.analysis.sweep.results import Sweep
 from fragpack.model import Instance, Plan
+from fragpack.operating.compare import Comparison
 from fragpack.report.review import Review, review
+from fragpack.simulation.replay.results import Replay
+from fragpack.simulation.sweep.results import Sweep
 
 Result: TypeAlias = Instance | Plan | Mapping[str, Plan] | Comparison | Replay | Sweep
 Subject: TypeAlias = Review | Sweep | list[Replay]

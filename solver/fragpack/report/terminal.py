@@ -5,10 +5,10 @@ from itertools import groupby
 
 from rich.console import Console
 
-from fragpack.analysis.compare import Standing
-from fragpack.analysis.summary import Summary, summarize
 from fragpack.checker import Verdict
 from fragpack.model import Instance, Plan
+from fragpack.operating.compare import Standing
+from fragpack.operating.summary import Summary, summarize
 from fragpack.report import wording
 from fragpack.report.console import Cell, plain, table
 from fragpack.report.slot_map import print_slot_map

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from fragpack.analysis.summary import Summary
 from fragpack.model import COMPONENTS, Objective, Plan, Weights
+from fragpack.operating.summary import Summary
 from fragpack.report.text import number
 
 _STOPS = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from fragpack.analysis.inspection import CAUSES
 from fragpack.model import COMPONENTS
+from fragpack.operating.inspection import CAUSES
 from fragpack.report.plots.canvas import INK, Plot, add_legend, colours, label, name_axis, new_plot
 from fragpack.report.review import Review
 from fragpack.report.text import number

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from fragpack.analysis.replay.results import Replay
-from fragpack.analysis.sweep.results import Sweep, Variant
 from fragpack.report.plots.bars import components_plot, losses_plot
 from fragpack.report.plots.canvas import Plot
 from fragpack.report.plots.curves import curves_plot
@@ -12,6 +10,8 @@ from fragpack.report.plots.progress import progress_plot
 from fragpack.report.plots.spread import spread_plot
 from fragpack.report.review import Review
 from fragpack.report.subjects import Subject
+from fragpack.simulation.replay.results import Replay
+from fragpack.simulation.sweep.results import Sweep, Variant
 
 
 def plots_of(subject: Subject) -> dict[str, dict[str, Plot]]:

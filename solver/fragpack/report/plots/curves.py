@@ -6,8 +6,8 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from fragpack.analysis.replay.results import Sample
 from fragpack.report.plots.canvas import Plot, add_legend, colours, label, name_axis, new_plot
+from fragpack.simulation.replay.results import Sample
 
 _Reading = Callable[[Sample], float]
 _POINTS = 400

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from fragpack.analysis.sweep.results import Spread
 from fragpack.report.plots.canvas import INK, Plot, colours, label, name_axis, new_plot
+from fragpack.simulation.sweep.results import Spread
 
 _PANELS = {
     "allocation": ("GPU allocation (% of capacity)", 100),

@@ -1,1 +1,0 @@
-"""Questions about clusters, plans and methods."""

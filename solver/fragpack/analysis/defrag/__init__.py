@@ -1,6 +1,0 @@
-"""Defragmenting and draining: which running jobs to move, and what that buys."""
-
-from fragpack.analysis.defrag.budgets import defrag
-from fragpack.analysis.defrag.results import Blocker, Defragmentation, Outcome
-
-__all__ = ["Blocker", "Defragmentation", "Outcome", "defrag"]

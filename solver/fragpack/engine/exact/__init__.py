@@ -1,0 +1,1 @@
+"""The mathematical models, and the solvers that they are given to."""

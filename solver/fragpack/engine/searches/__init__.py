@@ -1,0 +1,1 @@
+"""Searches that improve a layout but prove nothing."""

@@ -1,0 +1,1 @@
+"""An operator's questions about a cluster, a plan or a method."""

@@ -1,0 +1,138 @@
+"""Methods side by side on the same instances."""
+
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from fragpack.engine.solving.board import is_closed
+from fragpack.engine.solving.solve import solve_with
+from fragpack.model import InputError, Instance, Plan, Progress
+from fragpack.model.fields import Record
+from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
+from fragpack.model.plan import relative_gap
+from fragpack.operating.summary import summarize
+
+DEFAULT_METHODS = ("first-fit", "best-fit", "greedy", "auto")
+
+
+class Standing(Record):
+    """How one method's plan stands among the plans for its instance."""
+
+    instance: str
+    method: str
+    placed: int
+    unplaced: int
+    moves: int
+    gpu_allocation: float | None
+    machines_used: int
+    whole_gpus_free: int
+    fragmentation: float
+    total: float
+    lower_bound: float | None
+    """The best bound that any method proved for the instance."""
+    gap: float | None
+    """The distance from that bound, as a share of this total."""
+    status: str
+    stop_reason: str
+    seconds: float
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The instances by name, and their plans as `plans[name][method]`."""
+
+    instances: Mapping[str, Instance]
+    plans: Mapping[str, Mapping[str, Plan]]
+
+    @cached_property
+    def rows(self) -> list[Standing]:
+        """One row for each instance and method."""
+        return [
+            row
+            for name, plans in self.plans.items()
+            for row in standings(name, self.instances[name], plans)
+        ]
+
+    def __repr__(self) -> str:
+        totals = (f"{row.instance} {row.method}={row.total:.10g}" for row in self.rows)
+        return f"Comparison({', '.join(totals)})"
+
+
+def compare(
+    instances: Instance | Sequence[Instance] | Mapping[str, Instance],
+    methods: Sequence[str] = DEFAULT_METHODS,
+    time_limit: float = DEFAULT_TIME_LIMIT,
+    *,
+    seed: int = 0,
+    workers: int | None = None,
+    work_limit: float | None = None,
+    on_progress: Callable[[str, str, Progress], object] | None = None,
+) -> Comparison:
+    """Solve each instance with each method, one after another, each with the whole time limit.
+
+    `on_progress` gets the instance's name, the method and the progress. After Ctrl-C the
+    comparison holds the plans so far.
+    """
+    named = _by_name(instances)
+    limits = {"time_limit": time_limit, "work_limit": work_limit}
+    settings = [
+        checked_options(method=method, seed=seed, workers=workers, **limits)
+        for method in dict.fromkeys([methods] if isinstance(methods, str) else methods)
+    ]
+    if not settings:
+        raise InputError("methods: name at least one")
+    plans: dict[str, dict[str, Plan]] = {}
+    for name, instance in named.items():
+        for options in settings:
+            progress = on_progress and partial(on_progress, name, options.method)
+            plan = solve_with(instance, options, time.monotonic(), on_progress=progress)
+            plans.setdefault(name, {})[options.method] = plan
+            if plan.stop_reason == "interrupted":
+                return Comparison(named, plans)
+    return Comparison(named, plans)
+
+
+def _by_name(
+    instances: Instance | Sequence[Instance] | Mapping[str, Instance],
+) -> dict[str, Instance]:
+    if isinstance(instances, Instance):
+        return {"instance": instances}
+    if isinstance(instances, Mapping):
+        return dict(instances)
+    return {f"instance {number}": instance for number, instance in enumerate(instances, 1)}
+
+
+def best_bound(plans: Collection[Plan]) -> float | None:
+    """The highest bound among plans for one instance and one set of weights.
+
+    One that another of the plans beats is no bound, whatever its own plan says.
+    """
+    lowest = min(plan.objective.total for plan in plans)
+    bounds = (plan.lower_bound for plan in plans if plan.lower_bound is not None)
+    return max((min(bound, lowest) for bound in bounds if is_closed(bound, lowest)), default=None)
+
+
+def standings(name: str, instance: Instance, plans: Mapping[str, Plan]) -> list[Standing]:
+    bound = best_bound(plans.values())
+    summaries = {method: summarize(instance, plan) for method, plan in plans.items()}
+    return [
+        Standing(
+            instance=name,
+            method=method,
+            placed=summary.placed,
+            unplaced=summary.unplaced,
+            moves=summary.moves,
+            gpu_allocation=summary.after.gpu_allocation,
+            machines_used=summary.after.machines_used,
+            whole_gpus_free=summary.after.whole_gpus_free,
+            fragmentation=summary.objective.fragmentation,
+            total=summary.objective.total,
+            lower_bound=bound,
+            gap=relative_gap(summary.objective.total, bound),
+            status=summary.status,
+            stop_reason=summary.stop_reason,
+            seconds=summary.seconds,
+        )
+        for method, summary in summaries.items()
+    ]

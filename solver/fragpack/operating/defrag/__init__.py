@@ -1,0 +1,6 @@
+"""Defragmenting and draining: which running jobs to move, and what that buys."""
+
+from fragpack.operating.defrag.budgets import defrag
+from fragpack.operating.defrag.results import Blocker, Defragmentation, Outcome
+
+__all__ = ["Blocker", "Defragmentation", "Outcome", "defrag"]

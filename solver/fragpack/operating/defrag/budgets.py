@@ -1,0 +1,186 @@
+"""`defrag`: the best plan for each move budget, set against the best plan without moves."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from numbers import Integral
+from typing import NamedTuple
+
+from fragpack.checker import Cluster
+from fragpack.engine.solving.board import is_closed
+from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.solving.plans import checked_plan, layout_of, with_bound
+from fragpack.model import InputError, Instance, Plan, Progress, Unplaced, costs
+from fragpack.model.fields import MAX_AMOUNT
+from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
+from fragpack.operating.chaining import apply
+from fragpack.operating.defrag.draining import Evacuation, evacuate
+from fragpack.operating.defrag.results import Blocker, Defragmentation, Outcome
+from fragpack.operating.defrag.searching import Searcher
+from fragpack.operating.naming import machines_to_drain, with_cordons, with_movable_jobs
+from fragpack.operating.summary import usage_of
+
+_SEARCH_RECORD = ("found_by", "stop_reason", "seconds", "history", "warnings")
+
+
+class _Found(NamedTuple):
+    budget: int | None
+    plan: Plan
+    blockers: list[Blocker]
+
+    @property
+    def blocked(self) -> set[str]:
+        return {blocker.machine for blocker in self.blockers}
+
+
+def defrag(
+    instance: Instance,
+    max_moves: int | Iterable[int] | None = None,
+    *,
+    pin: str | Iterable[str] = (),
+    drain: str | Iterable[str] = (),
+    method: str = "auto",
+    time_limit: float = DEFAULT_TIME_LIMIT,
+    seed: int = 0,
+    workers: int | None = None,
+    work_limit: float | None = None,
+    on_progress: Callable[[Progress], object] | None = None,
+    cancel: threading.Event | None = None,
+) -> Defragmentation:
+    """Let running jobs move, place the batch, and say what the moves buy.
+
+    The result's `plan` is legal for its `instance`, in which the jobs are movable.
+
+    Args:
+        max_moves: One budget or several; by default the instance's own, or no limit.
+        pin: Ids or shell patterns of jobs that stay. So do jobs that state `movable` as false.
+        drain: Ids or shell patterns of machines to cordon and empty. Without `max_moves`,
+            nothing moves but what that takes.
+        time_limit: Seconds for all the searches together.
+        work_limit: For each search. It and the other arguments are those of `solve`.
+    """
+    options = checked_options(
+        method=method, time_limit=time_limit, seed=seed, workers=workers, work_limit=work_limit
+    )
+    searcher = Searcher(options, on_progress, cancel)
+    budgets = [instance.max_moves] if max_moves is None else _checked_budgets(max_moves)
+    machines = machines_to_drain(instance, [drain] if isinstance(drain, str) else drain)
+    instance = with_movable_jobs(instance, [pin] if isinstance(pin, str) else pin)
+    instance = _limited(with_cordons(instance, machines), budgets[-1])
+    drain_only = bool(machines) and max_moves is None
+    steps = list(dict.fromkeys([0, *budgets]))
+    found = list(_search(instance, steps, machines, searcher, drain_only=drain_only))
+    best = {step.budget: _best_within(step, found) for step in found}
+    outcomes = {
+        budget: _outcome(instance, step, best[0].plan, machines) for budget, step in best.items()
+    }
+    movable = sum(job.movable for job in instance.running)
+    return Defragmentation(
+        movable=movable,
+        interrupted=searcher.interrupted,
+        pinned=len(instance.running) - movable,
+        without_moves=outcomes[0],
+        outcomes=[outcomes[budget] for budget in budgets],
+    )
+
+
+def _checked_budgets(max_moves: int | Iterable[int]) -> list[int | None]:
+    budgets = list(max_moves) if isinstance(max_moves, Iterable) else [max_moves]
+    if not budgets:
+        raise InputError("max_moves: give at least one budget")
+    for budget in budgets:
+        if not isinstance(budget, Integral) or not 0 <= budget <= MAX_AMOUNT:
+            raise InputError(f"max_moves: expected a whole number from 0, not {budget!r}")
+    return [*sorted(set(map(int, budgets)))]
+
+
+def _limited(instance: Instance, budget: int | None) -> Instance:
+    return instance.model_copy(update={"max_moves": budget})
+
+
+def _search(
+    instance: Instance,
+    budgets: Sequence[int | None],
+    machines: Sequence[str],
+    searcher: Searcher,
+    *,
+    drain_only: bool,
+) -> Iterator[_Found]:
+    """For each budget: drain first, then spend what is left, starting from the plan before."""
+    evacuation: Evacuation | None = None
+    plan = None
+    for done, budget in enumerate(budgets):
+        share, limited = 1 / (len(budgets) - done), _limited(instance, budget)
+        if evacuation is None or evacuation.blockers:
+            earlier, evacuation = evacuation, evacuate(limited, machines, searcher, share)
+            if earlier is None or earlier.moves != evacuation.moves:
+                plan = None
+        rest = _after(limited, evacuation)
+        plan = searcher.solve(_limited(rest, 0) if drain_only else rest, share, plan)
+        whole = plan
+        if evacuation.moves or (drain_only and budget != 0):
+            # That search had less freedom than the instance gives, so its bound does not carry.
+            moves = [*evacuation.moves, *plan.moves]
+            whole = _rechecked(limited, plan.model_copy(update={"moves": moves}))
+        # Moves that pay in themselves can empty a machine that the drain gave up on.
+        moved = {move.job for move in whole.moves}
+        occupied = {job.machine for job in instance.running if job.id not in moved}
+        yield _Found(budget, whole, [b for b in evacuation.blockers if b.machine in occupied])
+
+
+def _rechecked(instance: Instance, plan: Plan) -> Plan:
+    """An edited plan with its objective and reasons worked out afresh, and with no bound."""
+    weights = costs.resolve_weights(instance)
+    problem = compile_instance(instance, weights)
+    record = {name: getattr(plan, name) for name in _SEARCH_RECORD}
+    return checked_plan(instance, problem, layout_of(instance, problem, plan), weights, **record)
+
+
+def _after(instance: Instance, evacuation: Evacuation) -> Instance:
+    """The instance once the drain is done. No job moves twice, so those that moved are pinned."""
+    if not evacuation.moves:
+        return instance
+    waiting = [Unplaced(job=job.id) for job in instance.jobs]
+    after = apply(instance, Plan(placements=[], unplaced=waiting, moves=evacuation.moves))
+    moved, budget = {move.job for move in evacuation.moves}, instance.max_moves
+    running = [
+        job.model_copy(update={"movable": False}) if job.id in moved else job
+        for job in after.running
+    ]
+    left = None if budget is None else budget - len(moved)
+    return after.model_copy(update={"running": running, "max_moves": left})
+
+
+def _best_within(step: _Found, found: Sequence[_Found]) -> _Found:
+    """Any search's plan counts for every budget that it keeps, so the curve never worsens."""
+    legal = [f for f in found if step.budget is None or len(f.plan.moves) <= step.budget]
+    fewest = min(len(f.blocked) for f in legal)
+    legal = [f for f in legal if len(f.blocked) == fewest]
+    lowest = min(f.plan.objective.total for f in legal)
+    ties = [f for f in legal if is_closed(f.plan.objective.total, lowest)]
+    best = min(ties, key=lambda f: (len(f.plan.moves), f is not step))
+    # Another budget's blockers would speak of that budget.
+    blockers = step.blockers if step.blocked == best.blocked else best.blockers
+    record = {name: getattr(step.plan, name) for name in ("stop_reason", "warnings")}
+    plan = with_bound(best.plan.model_copy(update=record), step.plan.lower_bound)
+    return _Found(step.budget, plan, blockers)
+
+
+def _outcome(instance: Instance, step: _Found, baseline: Plan, machines: Sequence[str]) -> Outcome:
+    plan = step.plan
+    before, after = usage_of(Cluster(instance, baseline)), usage_of(Cluster(instance, plan))
+    return Outcome(
+        max_moves=step.budget,
+        instance=_limited(instance, step.budget),
+        plan=plan,
+        moves=plan.moves,
+        placed=len(plan.placements),
+        usage=after,
+        total=plan.objective.total,
+        jobs_admitted=len(plan.placements) - len(baseline.placements),
+        gpus_freed=after.whole_gpus_free - before.whole_gpus_free,
+        machines_freed=after.machines_free - before.machines_free,
+        fragmentation_before=baseline.objective.fragmentation,
+        fragmentation_after=plan.objective.fragmentation,
+        drained=[machine for machine in machines if machine not in step.blocked],
+        blockers=step.blockers,
+    )

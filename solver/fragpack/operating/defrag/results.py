@@ -1,0 +1,60 @@
+"""What a defragmentation returns."""
+
+from pydantic import Field
+
+from fragpack.model import Instance, Placement, Plan
+from fragpack.model.fields import Record
+from fragpack.operating.summary import Usage
+
+
+class Blocker(Record):
+    """A job that keeps a machine from being drained."""
+
+    machine: str
+    job: str
+    reason: str
+    """Either "pinned", "max_moves" or the reason code of an unplaced job."""
+    detail: str
+
+
+class Outcome(Record):
+    """The best plan within one budget, and what it gains on the best plan without moves."""
+
+    max_moves: int | None
+    instance: Instance = Field(exclude=True)
+    """What the plan is legal for: jobs movable, this budget, and machines to drain cordoned."""
+    plan: Plan = Field(exclude=True)
+    moves: list[Placement] = Field(repr=False)
+    placed: int
+    usage: Usage
+    total: float
+    jobs_admitted: int
+    gpus_freed: int
+    """Whole GPUs. Like machines freed, this can be negative: admitted jobs take room."""
+    machines_freed: int
+    fragmentation_before: float
+    fragmentation_after: float
+    drained: list[str]
+    blockers: list[Blocker]
+
+
+class Defragmentation(Record):
+    """One outcome for each budget. `model_dump` gives the figures, without instances and plans."""
+
+    movable: int
+    pinned: int
+    interrupted: bool
+    """Whether Ctrl-C or `cancel` cut the searches short."""
+    without_moves: Outcome
+    outcomes: list[Outcome]
+    """The smallest budget first."""
+
+    @property
+    def plan(self) -> Plan:
+        """The plan of the largest budget."""
+        return self.outcomes[-1].plan
+
+    @property
+    def instance(self) -> Instance:
+        """The instance for which `plan` is legal."""
+        return self.outcomes[-1].instance

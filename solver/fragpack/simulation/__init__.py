@@ -1,0 +1,1 @@
+"""Made-up workloads, and trying methods on workloads over time."""

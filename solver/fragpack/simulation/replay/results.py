@@ -1,0 +1,117 @@
+"""What a replay found, as data."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import Field
+
+from fragpack.formats.csv_output import csv_text
+from fragpack.model import Instance, Plan
+from fragpack.model.fields import Record
+from fragpack.simulation.replay.settings import ReplaySettings
+
+
+class Sample(Record):
+    """The cluster at one moment. Plot against `time` in timed mode, or else against `load`."""
+
+    time: float | None
+    """None in fill mode."""
+    arrived: int
+    """Jobs so far."""
+    load: float
+    """GPU demand so far, the jobs that ran at the start included, as a share of capacity."""
+    allocation: float
+    """The share of GPU capacity that is taken."""
+    fragmentation: float
+    """The estimate, in GPU units."""
+    machines_in_use: int
+    queued: int
+    """Jobs that wait; in fill mode only for the rest of their gang."""
+    rejected: int
+
+
+class Percentiles(Record):
+    """How a time is spread over jobs."""
+
+    mean: float
+    p50: float
+    p90: float
+    p99: float
+    max: float
+
+
+class SizeRow(Record):
+    """How the jobs of one size fared."""
+
+    size: str
+    """Such as "no GPU", "part of a GPU" or "8 GPUs"."""
+    jobs: int
+    rejected: int
+    waiting: Percentiles | None
+
+
+class JobRow(Record):
+    """How one job fared. One that never started has no machine."""
+
+    job: str
+    size: str
+    machine: str | None
+    """Where it started."""
+    start: float | None
+    waiting: float | None
+    lateness: float | None
+
+
+class Replay(Record):
+    """The result of `fragpack.replay`. Its JSON leaves out `plan` and `instance`."""
+
+    method: str
+    seed: int
+    settings: ReplaySettings
+    stop_reason: Literal["finished", "interrupted", "cancelled"]
+    seconds: float
+    batches: int
+    arrived: int
+    placed: int
+    rejected: int
+    """Jobs that arrived and never started."""
+    moves: int
+    allocation: float
+    """At the end in fill mode; in timed mode, the mean over time up to the last arrival."""
+    longest_queue: int
+    waiting: Percentiles | None
+    """In timed mode, over the jobs that started."""
+    lateness: Percentiles | None
+    """In timed mode, over the jobs that started and have a deadline."""
+    sizes: list[SizeRow]
+    samples: list[Sample]
+    jobs: list[JobRow]
+    warnings: list[str]
+    plan: Plan | None = Field(default=None, exclude=True)
+    """In fill mode, all batches as one checked plan for `instance`."""
+    instance: Instance | None = Field(default=None, exclude=True)
+    """As it was replayed: shuffled and padded, if that was asked."""
+
+    def rows(self, table: Literal["samples", "sizes", "jobs"] = "samples") -> list[dict[str, Any]]:
+        """One of the tables as flat rows, as `pandas.DataFrame` takes them."""
+        records = getattr(self, table)
+        return [flat(record.model_dump(exclude_none=table == "sizes")) for record in records]
+
+    def to_csv(self, table: Literal["samples", "sizes", "jobs"] = "samples") -> str:
+        return csv_text(self.rows(table))
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        # The headline, so that a notebook or a debugger does not print every job.
+        for name in ("method", "allocation", "placed", "rejected"):
+            yield name, getattr(self, name)
+
+
+def flat(data: dict[str, Any]) -> dict[str, Any]:
+    """Give each inner key a column: `{"waiting": {"p50": 1}}` becomes `{"waiting_p50": 1}`."""
+    row: dict[str, Any] = {}
+    for key, value in data.items():
+        if isinstance(value, dict):
+            row |= {f"{key}_{inner}": number for inner, number in value.items()}
+        else:
+            row[key] = value
+    return row

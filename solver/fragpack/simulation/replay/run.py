@@ -1,0 +1,170 @@
+"""`replay`: arrange the jobs, feed them to a method, and return what was measured."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, Literal
+
+from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.solving.plans import checked_plan
+from fragpack.engine.solving.solve import PROGRESS_INTERVAL
+from fragpack.model import Instance, Plan
+from fragpack.model.options import checked_options
+from fragpack.model.workload import workload_types_of
+from fragpack.simulation.replay.arrivals import arranged
+from fragpack.simulation.replay.modes import Timeline, fill
+from fragpack.simulation.replay.placing import Placing, Policy
+from fragpack.simulation.replay.recorder import Recorder
+from fragpack.simulation.replay.results import Replay
+from fragpack.simulation.replay.settings import (
+    DEFAULT_BATCH_TIME_LIMIT,
+    ReplaySettings,
+    checked_settings,
+)
+from fragpack.simulation.replay.state import State
+from fragpack_heuristics.problem import Layout
+
+
+def replay(
+    instance: Instance,
+    method: str | Policy = "auto",
+    time_limit: float = DEFAULT_BATCH_TIME_LIMIT,
+    *,
+    mode: Literal["fill", "timed"] = "fill",
+    batch_size: int | None = None,
+    batch_window: float | None = None,
+    shuffle: bool = False,
+    load: float | None = None,
+    learn_from: float | None = None,
+    defrag_every: float | None = None,
+    defrag_moves: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    work_limit: float | None = None,
+    future_load: float | None = None,
+    on_progress: Callable[[int, int], object] | None = None,
+    cancel: threading.Event | None = None,
+) -> Replay:
+    """Feed the instance's jobs to a method in batches, never showing a batch the later ones.
+
+    Args:
+        method: As for `solve`, or a policy: `policy(batch, free)` gets an instance with the batch
+            and all that runs, and each machine by id with its free amounts. It returns a plan or
+            placements, which are checked.
+        time_limit: Seconds for each batch. `work_limit` is for each batch too.
+        mode: In "fill", jobs come in file order and stay, and one that is left out is dropped.
+            In "timed", they come at `arrival`, leave after `duration`, and queue when left out.
+        batch_size: Jobs in a batch; by default 1.
+        batch_window: In place of a size, the time between batches.
+        shuffle: Shuffle the jobs first.
+        load: Pad the jobs with draws from themselves, or cut them short, so that GPU demand is
+            this share of capacity.
+        learn_from: Ignore the instance's workload types, and learn them from the jobs that have
+            come, until this share has. An instance without types learns from all that have come.
+        defrag_every: In timed mode, the time between chances to move running jobs.
+        defrag_moves: How many may move each time.
+        seed, workers, work_limit, future_load: As for `solve`.
+        on_progress: Called about ten times a second, on the caller's thread, with the number of
+            jobs that have come and the number in all.
+        cancel: Set this from any thread to get the results so far. Ctrl-C does the same.
+    """
+    started = time.monotonic()
+    settings = checked_settings(
+        {
+            "mode": mode,
+            "batch_size": batch_size,
+            "batch_window": batch_window,
+            "shuffle": shuffle,
+            "load": load,
+            "learn_from": learn_from,
+            "defrag_every": defrag_every,
+            "defrag_moves": defrag_moves,
+        }
+    )
+    policy = method if callable(method) else None
+    options = checked_options(
+        method="greedy" if policy else method,
+        time_limit=time_limit,
+        seed=seed,
+        workers=workers,
+        work_limit=work_limit,
+        future_load=future_load,
+    )
+    state = State(arranged(instance, settings, options.seed), settings, options)
+    placing, types = Placing(state, policy, threading.Event()), workload_types_of(instance)
+    recorder = Recorder(state, types, timed=settings.mode == "timed")
+    stop_reason = _watch(placing, recorder, settings, on_progress, cancel)
+
+    replayed = state.instance
+    if replayed is not instance:  # Types learned from the same jobs can depend on their order.
+        replayed = replayed.model_copy(update={"workload_types": types})
+    name = getattr(policy, "__name__", type(policy).__name__) if policy else options.method
+    outcome = {"stop_reason": stop_reason, "seconds": time.monotonic() - started}
+    notes = {"warnings": [*_doubts(instance, settings), *dict.fromkeys(placing.warnings)]}
+    return Replay(
+        method=name,
+        seed=options.seed,
+        settings=settings,
+        batches=placing.batches,
+        moves=placing.moves,
+        instance=replayed,
+        plan=_plan(replayed, state, found_by=name, **outcome, **notes) if mode == "fill" else None,
+        **(outcome | notes | recorder.figures()),
+    )
+
+
+def _watch(
+    placing: Placing,
+    recorder: Recorder,
+    settings: ReplaySettings,
+    on_progress: Callable[[int, int], object] | None,
+    cancel: threading.Event | None,
+) -> str:
+    """Run the replay on a thread of its own, so that Ctrl-C cannot leave a batch half placed."""
+    state, stop_reason = placing.state, "finished"
+
+    def run() -> None:
+        if settings.mode == "fill":
+            fill(placing, recorder, settings)
+        else:
+            Timeline(placing, recorder, settings).run()
+
+    with ThreadPoolExecutor(1, "fragpack") as pool:
+        running = None
+        try:
+            while running is None or not running.done():
+                try:
+                    if cancel is not None and cancel.is_set():
+                        stop_reason = "cancelled"
+                        placing.stop.set()
+                    running = running or pool.submit(run)
+                    wait([running], PROGRESS_INTERVAL)
+                    if on_progress is not None:
+                        on_progress(state.arrived, len(state.instance.jobs))
+                except KeyboardInterrupt:
+                    stop_reason = "interrupted"
+                    placing.stop.set()
+        finally:
+            placing.stop.set()
+    running.result()
+    return stop_reason
+
+
+def _plan(instance: Instance, state: State, **fields: Any) -> Plan:
+    """All batches as one plan. The state's own problem has the running jobs in its batch."""
+    problem, count = compile_instance(instance, state.weights), len(instance.jobs)
+    layout = Layout.untouched(problem)
+    layout.machine[:count] = state.layout.machine[:count]
+    layout.slots[:count] = state.layout.slots[:count, : layout.slots.shape[1]]
+    return checked_plan(instance, problem, layout, state.weights, **fields)
+
+
+def _doubts(instance: Instance, settings: ReplaySettings) -> list[str]:
+    doubts, timed = [], settings.mode == "timed"
+    if instance.jobs and (timed or settings.batch_window):
+        if all(job.arrival is None for job in instance.jobs):
+            doubts.append("no job has an arrival time, so all come at once")
+        if timed and not any(job.duration for job in (*instance.jobs, *instance.running)):
+            doubts.append("no job has a duration, so none leaves")
+    return doubts

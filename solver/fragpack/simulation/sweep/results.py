@@ -1,0 +1,122 @@
+"""What a sweep found, as data."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import Field, computed_field
+
+from fragpack.formats.csv_output import csv_text
+from fragpack.model.fields import Record
+from fragpack.simulation.replay.results import Sample, flat
+from fragpack.simulation.replay.settings import ReplaySettings
+
+
+class Variant(Record):
+    """What the runs that differ only in their seed have in common."""
+
+    instance: str
+    method: str
+    weights: dict[str, float | None]
+    """Those that replace the instance's own; None asks for the default."""
+
+    @property
+    def weights_text(self) -> str:
+        return " ".join(
+            f"{name}={'default' if value is None else format(value, '.15g')}"
+            for name, value in self.weights.items()
+        )
+
+    def columns(self) -> dict[str, Any]:
+        weights = {name: "default" if v is None else v for name, v in self.weights.items()}
+        return flat({"instance": self.instance, "method": self.method, "weight": weights})
+
+
+class Run(Variant):
+    """One solve or replay."""
+
+    seed: int
+    error: str | None = None
+    """Why the run failed, if it did. It then has no figures."""
+    figures: dict[str, float] = Field(default_factory=dict)
+    """Always `allocation`, `placed`, `fragmentation`, `machines_in_use` and `seconds`."""
+    samples: list[Sample] = Field(default_factory=list)
+    """A replay's curves."""
+    warnings: list[str] = Field(default_factory=list)
+
+
+class Spread(Record):
+    """One figure over the seeds. `std` is the sample standard deviation, which takes two."""
+
+    mean: float
+    std: float | None
+    min: float
+    max: float
+
+    @classmethod
+    def of(cls, values: list[float]) -> "Spread":
+        std = statistics.stdev(values) if len(values) > 1 else None
+        return cls(mean=statistics.fmean(values), std=std, min=min(values), max=max(values))
+
+
+class VariantSummary(Variant):
+    """A variant's figures, over those of its runs that did not fail."""
+
+    runs: int
+    failed: int
+    figures: dict[str, Spread]
+
+
+class Sweep(Record):
+    """The result of `fragpack.sweep`."""
+
+    replay: ReplaySettings | None
+    """None for a sweep of solves."""
+    stop_reason: Literal["finished", "interrupted", "cancelled"]
+    planned: int
+    resumed: int
+    """How many of the runs were finished already, and read from the store."""
+    runs: list[Run]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def summary(self) -> list[VariantSummary]:
+        by_variant = defaultdict(list)
+        for run in self.runs:
+            by_variant[run.instance, run.method, run.weights_text].append(run)
+        return [_summary_of(runs) for runs in by_variant.values()]
+
+    def rows(self, table: Literal["summary", "runs"] = "summary") -> list[dict[str, Any]]:
+        """Flat rows, one a variant or one a run, as `pandas.DataFrame` takes them."""
+        if table == "runs":
+            return [r.columns() | {"seed": r.seed, "error": r.error} | r.figures for r in self.runs]
+        return [
+            row.columns()
+            | {"runs": row.runs, "failed": row.failed}
+            | flat(row.model_dump()["figures"])
+            for row in self.summary
+        ]
+
+    def to_csv(self, table: Literal["summary", "runs"] = "summary") -> str:
+        return csv_text(self.rows(table))
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        yield "stop_reason", self.stop_reason
+        yield "runs", len(self.runs)
+        yield "failed", sum(run.error is not None for run in self.runs)
+
+
+def _summary_of(runs: list[Run]) -> VariantSummary:
+    values = defaultdict(list)
+    for run in runs:
+        for name, value in run.figures.items():
+            values[name].append(value)
+    return VariantSummary(
+        instance=runs[0].instance,
+        method=runs[0].method,
+        weights=runs[0].weights,
+        runs=len(runs),
+        failed=sum(run.error is not None for run in runs),
+        figures={name: Spread.of(numbers) for name, numbers in values.items()},
+    )

@@ -1,0 +1,83 @@
+"""On random tiny instances the model is exact: same optimum, same totals, a complete hint."""
+
+from functools import cache
+from random import Random
+
+import pytest
+from ortools.sat.python import cp_model
+
+import fragpack
+from boards import greedy_board
+from exhaustive import legal_plans
+from fragpack.engine.exact.cp_sat import run
+from fragpack.engine.exact.direct import fragmentation, variables
+from fragpack.engine.exact.direct.formulation import Formulation
+from fragpack.engine.solving.plans import layout_of
+from fragpack.model import Instance
+from random_instances import tiny_instance
+
+FEATURES = {
+    "plain": (False, False),
+    "groups": (True, False),
+    "moves": (False, True),
+    "both": (True, True),
+}
+each_feature = pytest.mark.parametrize("features", FEATURES)
+
+
+@cache
+def searched(seed, features):
+    instance = tiny_instance(seed, *FEATURES[features])
+    return instance, list(legal_plans(instance))
+
+
+def assert_solved_exactly(instance, plans):
+    optimum = min(total for total, _ in plans)
+    plan = fragpack.solve(instance, "cpsat", time_limit=120, workers=1)
+    assert (plan.status, plan.warnings) == ("optimal", [])
+    assert plan.objective.total == pytest.approx(optimum, rel=2e-7, abs=1e-9)
+    assert len(plan.moves) <= min(len(p.moves) for total, p in plans if total <= optimum + 1e-9)
+
+
+@each_feature
+@pytest.mark.parametrize("seed", range(40))
+def test_the_optimum_is_found_and_proved_with_the_fewest_moves(seed, features):
+    assert_solved_exactly(*searched(seed, features))
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_slot_by_slot_is_as_exact_as_the_flow(seed, monkeypatch):
+    monkeypatch.setattr(variables, "MAX_ARCS_PER_SLOT", -1)
+    monkeypatch.setattr(fragmentation, "_MAX_LISTED_LEFTOVERS", seed % 2 * 1000)
+    assert_solved_exactly(*searched(seed, "plain"))
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_odd_bytes_and_extreme_weights_stay_exact(seed):
+    rng, fields = Random(seed), tiny_instance(seed, moves=seed % 2).model_dump(exclude_unset=True)
+    for record in fields["machines"]:
+        record["memory_units"] = record["memory_units"] * 2**34 + rng.randint(5, 7)
+    for record in fields["jobs"] + fields["running"] + (fields["workload_types"] or []):
+        record["memory_units"] = record["memory_units"] * 2**34 + rng.randint(0, 1)
+    fields["weights"]["unserved"] = rng.choice([1e-6, 1e9, 1e15])
+    instance = Instance(**fields)
+    assert_solved_exactly(instance, list(legal_plans(instance)))
+
+
+@each_feature
+@pytest.mark.parametrize("seed", range(25))
+def test_any_legal_plan_is_a_complete_hint_with_the_checkers_total(seed, features):
+    instance, plans = searched(seed, features)
+    board = greedy_board(instance)
+    problem = board.problem
+    for total, plan in Random(seed).sample(plans, min(len(plans), 4)):
+        formulation = Formulation(problem, ordered=bool(seed % 2))
+        assert formulation.build(layout_of(instance, problem, plan))
+        proto = formulation.model.proto
+        assert sorted(proto.solution_hint.vars) == list(range(len(proto.variables)))
+        solver, status = run(
+            formulation.model, board, 60, 1, fix_variables_to_their_hinted_value=True
+        )
+        assert status == cp_model.OPTIMAL
+        modelled = formulation.objective.total_at_least(solver.objective_value)
+        assert total * (1 - 1e-7) - 1e-9 <= modelled <= total * (1 + 1e-11) + 1e-9

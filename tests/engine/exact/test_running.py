@@ -1,0 +1,114 @@
+"""CP-SAT under the board's rule: it stops, repeats, stays quiet, and its faults are contained."""
+
+import signal
+import threading
+
+import pytest
+from ortools.sat.python import cp_model
+
+import fragpack
+from boards import greedy_board
+from fragpack.engine.exact.cp_sat import SolverError, run
+from fragpack.engine.exact.direct import search, solve_whole
+from fragpack.engine.exact.direct.constraints import Constraints
+from fragpack.engine.exact.direct.formulation import Formulation
+from fragpack.engine.exact.model_size import model_size
+from fragpack.model import Instance
+from random_instances import busy_instance, tiny_instance
+from small_cases import job, machine
+
+
+def hopeless_model():
+    """A ruler with 30 marks and no two distances alike, which no one has proved shortest."""
+    model = cp_model.CpModel()
+    marks = [model.new_int_var(0, 2000, "") for _ in range(30)]
+    distances = []
+    for at, high in enumerate(marks):
+        for low in marks[:at]:
+            distances.append(model.new_int_var(1, 2000, ""))
+            model.add(distances[-1] == high - low)
+    model.add_all_different(distances)
+    model.minimize(marks[-1])
+    return model
+
+
+@pytest.mark.parametrize("options", [{}, {"work_limit": 600}])
+def test_cancelling_stops_a_running_solver(options):
+    cancel = threading.Event()
+    board = greedy_board(tiny_instance(0), cancel, **options)
+    model = hopeless_model()
+    threading.Timer(0.1, cancel.set).start()
+    _, status = run(model, board, 600, 1)
+    assert status != cp_model.OPTIMAL
+    assert board.remaining() > 300
+
+
+def test_building_is_given_up_at_the_first_stop():
+    board = greedy_board(busy_instance(0))
+    formulation = Formulation(board.problem)
+    assert not formulation.build(board.layout, lambda: True)
+    assert len(formulation.variables.machines) == 1
+
+
+def test_a_model_too_large_for_its_time_is_not_built(monkeypatch):
+    monkeypatch.setattr(search, "Formulation", None)
+    board = greedy_board(busy_instance(0, 24))
+    solve_whole(board, seconds=0.01)
+    assert (board.found_by, board.bound) == ("greedy", None)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_size_is_estimated_within_a_small_factor(seed):
+    board = greedy_board(busy_instance(seed))
+    formulation = Formulation(board.problem)
+    formulation.build(board.layout)
+    assert 1 <= model_size(board.problem) / len(formulation.model.proto.variables) <= 5
+
+
+def test_a_work_limit_repeats_exactly():
+    first, second = (fragpack.solve(busy_instance(2), "cpsat", work_limit=0.8) for _ in range(2))
+    assert (first.stop_reason, first.found_by) == ("work_limit", "cpsat")
+    assert (first.placements, first.moves) == (second.placements, second.moves)
+    assert first.lower_bound == second.lower_bound
+
+
+def test_nothing_is_printed_and_ctrl_c_is_left_alone(capfd):
+    board = greedy_board(tiny_instance(3))
+    solve_whole(board)
+    assert board.stop_reason() == "optimal"
+    assert capfd.readouterr() == ("", "")
+    with pytest.raises(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+
+
+def test_a_false_infeasible_is_a_warning_and_greedy_stands(monkeypatch):
+    monkeypatch.setattr(Constraints, "_moves_are_limited", lambda self: self.model.add(False))
+    plan = fragpack.solve(tiny_instance(3), "cpsat")
+    assert (plan.status, plan.found_by, plan.lower_bound) == ("feasible", "greedy", None)
+    assert "infeasible" in plan.warnings[0]
+
+
+def test_an_invalid_model_raises():
+    model = cp_model.CpModel()
+    model.minimize(2**62 * model.new_int_var(0, 2**40, ""))
+    with pytest.raises(SolverError, match="invalid model"):
+        run(model, greedy_board(tiny_instance(0)), 60, 1)
+
+
+def test_an_error_in_a_callback_reaches_the_caller():
+    model = cp_model.CpModel()
+    model.minimize(model.new_int_var(0, 5, ""))
+    with pytest.raises(ZeroDivisionError):
+        run(model, greedy_board(tiny_instance(0)), 60, 2, on_solution=lambda _: 1 / 0)
+
+
+@pytest.mark.parametrize("machines", [[], [machine("plain", [])], [machine("gpu")]])
+@pytest.mark.parametrize("jobs", [[], [job("cpu", 0)], [job("whale", 100, gpu_count=9)]])
+def test_degenerate_instances_are_proved_optimal(machines, jobs):
+    plan = fragpack.solve(Instance(machines=machines, jobs=jobs), "cpsat")
+    assert (plan.status, plan.warnings) == ("optimal", [])
+
+
+def test_a_model_too_large_for_the_time_says_so():
+    plan = fragpack.solve(fragpack.generate(machines=60, seed=1), "cpsat", work_limit=0.1)
+    assert (plan.found_by, plan.stop_reason, plan.lower_bound) == ("greedy", "too_large", None)
