@@ -15,7 +15,7 @@ import fragpack
 from fragpack.cli import options
 from fragpack.model import options as model_options
 from fragpack.operating.compare import DEFAULT_METHODS
-from fragpack.report import extra
+from fragpack.report import optional_libraries
 from small_cases import halves
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and pseudo-terminals")
@@ -92,7 +92,7 @@ def test_input_warnings_are_plain_lines(run):
 
 
 def test_a_missing_extra_is_explained_before_the_search(run, monkeypatch):
-    monkeypatch.setattr(extra, "find_spec", lambda name: None)
+    monkeypatch.setattr(optional_libraries, "find_spec", lambda name: None)
     result = run("solve halves.json -o plan.json --report plan.html", 2)
     assert "pip install jinja2 matplotlib" in result.stderr
     assert not Path("plan.json").exists()

@@ -6,9 +6,9 @@ import fragpack
 from fragpack.model import InputError, InputWarning, Instance, Plan, Weights
 from fragpack.operating.compare import compare
 from fragpack.operating.summary import summarize
+from fragpack.report.formatting import number, percent
 from fragpack.report.occupancy import Fill, occupancy
 from fragpack.report.review import review
-from fragpack.report.text import number, percent
 from random_instances import tiny_instance
 from small_cases import HOSTILE, busy, halves, job, machine
 

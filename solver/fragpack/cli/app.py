@@ -14,8 +14,8 @@ from typer.core import TyperGroup
 
 from fragpack.cli import importing, kubernetes, operating, replaying, reporting, solving
 from fragpack.cli.usage import use_plain_usage
-from fragpack.report.extra import REPORT_PACKAGES
-from fragpack.report.text import printable
+from fragpack.report.formatting import printable
+from fragpack.report.optional_libraries import REPORT_PACKAGES
 
 BAD_INPUT = 2
 # What a shell reports for a program that SIGINT or SIGPIPE ended.

@@ -60,9 +60,9 @@ def defrag(
     started = time.monotonic()
     from fragpack.formats.native import load, save
     from fragpack.operating import defrag as analysis
-    from fragpack.report.console import open_console, plain, print_json
-    from fragpack.report.moves import print_defragmentation
-    from fragpack.report.progress import live_progress
+    from fragpack.report.terminal.console import open_console, plain, print_json
+    from fragpack.report.terminal.defrag import print_defragmentation
+    from fragpack.report.terminal.progress import live_progress
 
     budgets = None if max_moves is None else _budgets(max_moves)
     save_instance = save_instance or _beside(output)

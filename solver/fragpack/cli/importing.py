@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from fragpack.cli.options import InstanceOutput, Seed, require_outputs
-from fragpack.report.text import printable
+from fragpack.report.formatting import printable
 
 if TYPE_CHECKING:
     from fragpack.model import Instance

@@ -35,8 +35,8 @@ def explain(
     """
     from fragpack.formats.native import load
     from fragpack.operating import explanation
-    from fragpack.report.answers import print_explanation
-    from fragpack.report.console import open_console, print_json
+    from fragpack.report.terminal.console import open_console, print_json
+    from fragpack.report.terminal.explanation import print_explanation
 
     instance = load(instance_path, jobs_path)
     result = explanation.explain(instance, options.plan_for(instance, plan_path), job, top=top)
@@ -56,8 +56,8 @@ def inspect(
     """Show where free GPU is lost, by GPU type, machine and cause."""
     from fragpack.formats.native import load
     from fragpack.operating import inspection
-    from fragpack.report.answers import print_inspection
-    from fragpack.report.console import open_console, print_json
+    from fragpack.report.terminal.console import open_console, print_json
+    from fragpack.report.terminal.inspection import print_inspection
 
     instance = load(instance_path, jobs_path)
     plan = None if plan_path is None else options.plan_for(instance, plan_path)
@@ -104,8 +104,8 @@ def headroom(
     """
     from fragpack.formats.native import load
     from fragpack.operating import capacity
-    from fragpack.report.answers import print_headroom
-    from fragpack.report.console import open_console, print_json
+    from fragpack.report.terminal.console import open_console, print_json
+    from fragpack.report.terminal.headroom import print_headroom
 
     fields = {
         "gpu_count": gpu_count,
@@ -150,7 +150,7 @@ def apply(
     from fragpack.formats.batch import Batch, load_batch
     from fragpack.formats.native import load, load_plan, save
     from fragpack.operating import chaining
-    from fragpack.report.console import open_console, plain, print_json
+    from fragpack.report.terminal.console import open_console, plain, print_json
 
     instance = load(instance_path, jobs_path)
     plan = load_plan(plan_path) if allow_moves else options.plan_for(instance, plan_path)

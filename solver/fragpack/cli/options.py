@@ -120,7 +120,7 @@ def require_outputs(
     """Refuse before the work starts whatever would fail, or destroy an input, after it."""
     from fragpack.formats.files import require_writable
     from fragpack.model.errors import InputError
-    from fragpack.report.extra import require_report_extra
+    from fragpack.report.optional_libraries import require_report_extra
 
     taken = {Path(path).resolve(): "an input" for path in inputs if path and Path(path).is_file()}
     for path in (output, report):

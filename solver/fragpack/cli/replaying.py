@@ -96,8 +96,8 @@ def replay(
     the replay and keeps the results so far.
     """
     from fragpack.formats import native
-    from fragpack.report.console import open_console, print_json
-    from fragpack.report.replay_tables import print_replay, progress_bar
+    from fragpack.report.terminal.console import open_console, print_json
+    from fragpack.report.terminal.replays import print_replay, progress_bar
     from fragpack.simulation.replay import run
 
     if output is not None and mode is Mode.timed:
@@ -214,8 +214,8 @@ def sweep(
     """
     from fragpack.formats import native
     from fragpack.formats.files import write_atomically
-    from fragpack.report.console import open_console, print_json
-    from fragpack.report.replay_tables import print_sweep, progress_bar, sweep_warnings
+    from fragpack.report.terminal.console import open_console, print_json
+    from fragpack.report.terminal.replays import print_sweep, progress_bar, sweep_warnings
     from fragpack.simulation.sweep import run
 
     settings = {

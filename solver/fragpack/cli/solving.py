@@ -44,9 +44,9 @@ def solve(
     from fragpack.formats.native import load, load_plan, save
     from fragpack.model.options import checked_options
     from fragpack.operating.summary import summarize
-    from fragpack.report.console import open_console, print_json
-    from fragpack.report.progress import live_progress
-    from fragpack.report.terminal import print_plan
+    from fragpack.report.terminal.console import open_console, print_json
+    from fragpack.report.terminal.plans import print_plan
+    from fragpack.report.terminal.progress import live_progress
 
     settings = checked_options(
         method=method,
@@ -98,8 +98,8 @@ def check(
     """
     from fragpack import checker
     from fragpack.formats.native import load, load_plan
-    from fragpack.report.console import open_console, print_json
-    from fragpack.report.terminal import print_verdict
+    from fragpack.report.terminal.console import open_console, print_json
+    from fragpack.report.terminal.plans import print_verdict
 
     *batches, plan_path = paths if jobs_path is None else (jobs_path, *paths)
     if len(batches) > 1:
@@ -139,9 +139,9 @@ def compare(
     from fragpack.formats.csv_output import csv_text
     from fragpack.formats.native import load
     from fragpack.operating import compare as analysis
-    from fragpack.report.console import open_console, print_json
-    from fragpack.report.progress import live_progress
-    from fragpack.report.terminal import print_comparison
+    from fragpack.report.terminal.console import open_console, print_json
+    from fragpack.report.terminal.plans import print_comparison
+    from fragpack.report.terminal.progress import live_progress
 
     if as_json and as_csv:
         raise typer.BadParameter("give --json or --csv, not both")

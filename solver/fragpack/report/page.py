@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from fragpack.formats.files import StrPath, require_writable, write_atomically
-from fragpack.report.extra import require_report_extra
-from fragpack.report.subjects import Result, subjects_of
+from fragpack.report.optional_libraries import require_report_extra
+from fragpack.report.result_kinds import Result, subjects_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,7 +20,7 @@ def write_report(path: StrPath, *results: Result, title: str | None = None) -> N
     """
     require_report_extra()
     require_writable(path)
-    from fragpack.report.html import page_html
+    from fragpack.report.html.render import page_html
 
     write_atomically(path, page_html(subjects_of(results), title))
 

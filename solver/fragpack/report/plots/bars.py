@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from fragpack.model import COMPONENTS
 from fragpack.operating.inspection import CAUSES
+from fragpack.report.formatting import number
 from fragpack.report.plots.canvas import INK, Plot, add_legend, colours, label, name_axis, new_plot
 from fragpack.report.review import Review
-from fragpack.report.text import number
 
 
 def components_plot(review: Review) -> Plot | None:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from fragpack.report.text import number, printable
+from fragpack.report.formatting import number, printable
 
 INK = "#1c2733"
 MUTED = "#5b6876"

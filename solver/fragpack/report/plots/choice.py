@@ -8,8 +8,8 @@ from fragpack.report.plots.canvas import Plot
 from fragpack.report.plots.curves import curves_plot
 from fragpack.report.plots.progress import progress_plot
 from fragpack.report.plots.spread import spread_plot
+from fragpack.report.result_kinds import Subject
 from fragpack.report.review import Review
-from fragpack.report.subjects import Subject
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep, Variant
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fragpack.report.text import MISSING, number, printable
+from fragpack.report.formatting import MISSING, number, printable
 
 Cell = str | float | Text | None
 

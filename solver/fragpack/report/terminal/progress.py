@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from fragpack.model import Progress
-from fragpack.report.console import open_console, plain
-from fragpack.report.text import number, percent
+from fragpack.report.formatting import number, percent
+from fragpack.report.terminal.console import open_console, plain
 
 
 class ShowProgress(Protocol):

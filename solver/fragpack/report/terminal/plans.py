@@ -9,10 +9,10 @@ from fragpack.checker import Verdict
 from fragpack.model import Instance, Plan
 from fragpack.operating.compare import Standing
 from fragpack.operating.summary import Summary, summarize
-from fragpack.report import wording
-from fragpack.report.console import Cell, plain, table
-from fragpack.report.slot_map import print_slot_map
-from fragpack.report.text import counted, number, percent
+from fragpack.report import sentences
+from fragpack.report.formatting import counted, number, percent
+from fragpack.report.terminal.console import Cell, plain, table
+from fragpack.report.terminal.slot_map import print_slot_map
 
 _MAX_LISTED = 20
 _MAX_EXAMPLES = 3
@@ -33,7 +33,7 @@ def print_plan(console: Console, instance: Instance, plan: Plan) -> None:
     bound = f"bound {number(summary.lower_bound)}, gap {percent(summary.gap, 2)}"
     proved = "no bound proved" if summary.lower_bound is None else bound
     console.print(plain(f"Total {number(summary.objective.total)}, {proved}", "bold"))
-    console.print(plain(f"Status: {wording.outcome(summary)}"))
+    console.print(plain(f"Status: {sentences.outcome(summary)}"))
 
 
 def _headline(summary: Summary) -> str:
@@ -51,7 +51,7 @@ def _print_spots(console: Console, plan: Plan) -> None:
 
 
 def _print_unplaced(console: Console, plan: Plan) -> None:
-    for reason, jobs, detail in wording.unplaced_by_reason(plan):
+    for reason, jobs, detail in sentences.unplaced_by_reason(plan):
         more = f" and {len(jobs) - _MAX_EXAMPLES:,} more" if len(jobs) > _MAX_EXAMPLES else ""
         console.print()
         title = f"{counted(len(jobs), 'job')} unplaced, {reason}: "
@@ -70,7 +70,7 @@ def _print_before_and_after(console: Console, summary: Summary) -> None:
     rows = cluster if summary.gpus else cluster[1:2]
     console.print(table(("Cluster", "Before", "After", "Of"), rows))
     console.print()
-    components = wording.component_rows(
+    components = sentences.component_rows(
         summary.weights, summary.objective_before, summary.objective
     )
     console.print(table(("Component", "Weight", "Before", "After", "Weighted"), components))
@@ -84,7 +84,7 @@ def print_verdict(console: Console, verdict: Verdict) -> None:
         _print_faults(console, "Legal, but misstated", verdict.misstatements, "false figure")
     else:
         console.print(plain("The plan is legal, and its figures are true.", "bold green"))
-    rows = wording.component_rows(verdict.weights, verdict.objective)
+    rows = sentences.component_rows(verdict.weights, verdict.objective)
     rows.append(["total", "", "", number(verdict.objective.total)])
     console.print()
     console.print(table(("Component", "Weight", "Value", "Weighted"), rows))

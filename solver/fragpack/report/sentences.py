@@ -1,11 +1,12 @@
 """The rows and sentences that the terminal and the page share."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from fragpack.model import COMPONENTS, Objective, Plan, Weights
 from fragpack.operating.summary import Summary
-from fragpack.report.text import number
+from fragpack.report.formatting import number
 
 _STOPS = {
     "time_limit": "stopped at the time limit",
@@ -35,6 +36,11 @@ def unplaced_by_reason(plan: Plan) -> list[Reason]:
         Reason(reason, [row.job for row in rows], rows[0].detail) for reason, rows in groups.items()
     )
     return sorted(reasons, key=lambda reason: -len(reason.jobs))
+
+
+def spot_text(machine: str, slots: Sequence[int]) -> str:
+    """Such as "n1 [0, 1]"."""
+    return f"{machine} {list(slots)}" if slots else machine
 
 
 def reason_text(code: str) -> str:

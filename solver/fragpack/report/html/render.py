@@ -10,14 +10,14 @@ from markupsafe import Markup
 from fragpack.model import COMPONENTS
 from fragpack.operating.compare import standings
 from fragpack.operating.inspection import CAUSES
-from fragpack.report import wording
-from fragpack.report.map_data import map_data
+from fragpack.report import sentences
+from fragpack.report.formatting import counted, number, percent, printable
+from fragpack.report.html.map_data import map_data
 from fragpack.report.occupancy import STATE_COLOURS, STATE_NAMES
 from fragpack.report.plots.canvas import Plot
 from fragpack.report.plots.choice import plots_of, variant_name
+from fragpack.report.result_kinds import Subject
 from fragpack.report.review import Review
-from fragpack.report.subjects import Subject
-from fragpack.report.text import counted, number, percent, printable
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
 
@@ -32,7 +32,7 @@ def page_html(subjects: Sequence[Subject], title: str | None) -> str:
 
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("fragpack.report"),
+        loader=PackageLoader("fragpack.report.html"),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_printable_unless_markup,
@@ -52,7 +52,7 @@ def _environment() -> Environment:
         "COMPONENTS": COMPONENTS,
         "STATE_COLOURS": STATE_COLOURS,
         "STATE_NAMES": STATE_NAMES,
-        "wording": wording,
+        "sentences": sentences,
     }
     return environment
 

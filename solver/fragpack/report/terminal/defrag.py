@@ -5,9 +5,9 @@ from itertools import groupby
 from rich.console import Console
 
 from fragpack.operating.defrag import Defragmentation, Outcome
-from fragpack.report.answers import spot_text
-from fragpack.report.console import Cell, plain, table
-from fragpack.report.text import counted, number
+from fragpack.report.formatting import counted, number
+from fragpack.report.sentences import spot_text
+from fragpack.report.terminal.console import Cell, plain, table
 
 _MAX_LISTED = 20
 _HEADER = ("Budget", "Moves", "Placed", "Free GPUs", "Free machines", "Fragmentation", "Total")

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from fragpack.model import Instance, Job, Plan
+from fragpack.report.formatting import printable
 from fragpack.report.occupancy import Occupancy, occupancy
-from fragpack.report.text import printable
-from fragpack.report.wording import reason_text
+from fragpack.report.sentences import reason_text
 
 
 def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) -> dict[str, Any]:

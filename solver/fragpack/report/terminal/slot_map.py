@@ -6,9 +6,9 @@ from rich.console import Console
 from rich.text import Text
 
 from fragpack.model import Instance, Plan
-from fragpack.report.console import table
+from fragpack.report.formatting import percent
 from fragpack.report.occupancy import STATE_COLOURS, STATE_NAMES, Fill, occupancy
-from fragpack.report.text import percent
+from fragpack.report.terminal.console import table
 
 MAX_MACHINES = 24
 MAX_SLOTS = 16

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from fragpack.report.console import Cell, facts, open_console, plain, table
-from fragpack.report.text import counted, number, percent
+from fragpack.report.formatting import counted, number, percent
+from fragpack.report.terminal.console import Cell, facts, open_console, plain, table
 from fragpack.simulation.replay.results import Percentiles, Replay, Sample
 from fragpack.simulation.sweep.results import Spread, Sweep
 

@@ -1,0 +1,1 @@
+"""The self-contained page: its templates, and the data that fills them."""
