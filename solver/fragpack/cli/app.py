@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from fragpack.cli import importing, kubernetes, operating, replaying, reporting, solving
+from fragpack.cli import exporting, importing, kubernetes, operating, replaying, reporting, solving
 from fragpack.cli.usage import use_plain_usage
 from fragpack.report.formatting import printable
 from fragpack.report.optional_libraries import REPORT_PACKAGES
@@ -111,7 +111,8 @@ operating.register(app)
 replaying.register(app)
 reporting.register(app)
 importing.register(app)
-kubernetes.register(app, importing.importers)
+kubernetes.register(importing.importers)
+exporting.register(app)
 use_plain_usage(app)
 
 

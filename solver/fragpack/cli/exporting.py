@@ -1,0 +1,59 @@
+"""`fragpack export`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Option, Typer
+
+from fragpack.cli import options
+
+
+class Format(StrEnum):
+    KUBERNETES = "kubernetes"
+    BINDINGS = "bindings"
+    CSV = "csv"
+
+
+def register(app: Typer) -> None:
+    app.command()(export)
+
+
+def export(
+    instance_path: options.InstancePath,
+    plan_path: options.PlanPath,
+    output: Annotated[
+        str,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            callback=options.table_name,
+            help="Write here; - is standard output.",
+        ),
+    ] = "-",
+    form: Annotated[
+        Format | None,
+        Option(
+            "--format",
+            help="Patches that pin pods to nodes, Binding objects, or a table.  "
+            "[default: csv if FILE ends in .csv, else kubernetes]",
+        ),
+    ] = None,
+    jobs: options.JobsOption = None,
+) -> None:
+    """Write a plan as Kubernetes YAML or as CSV."""
+    from fragpack.checker import Cluster
+    from fragpack.formats.files import write_atomically
+    from fragpack.formats.kubernetes import export_kubernetes
+    from fragpack.formats.native import load
+    from fragpack.formats.plan_table import plan_csv
+
+    options.require_outputs(output, inputs=(instance_path, plan_path, jobs))
+    instance = load(instance_path, jobs)
+    plan = options.plan_for(instance, plan_path)
+    Cluster(instance, plan).require_legal()
+    if form is Format.CSV or (form is None and output.lower().endswith(".csv")):
+        text = plan_csv(instance, plan)
+    else:
+        text = export_kubernetes(instance, plan, bindings=form is Format.BINDINGS)
+    write_atomically(output, text)
