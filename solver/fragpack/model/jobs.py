@@ -1,8 +1,20 @@
 """What asks for room: jobs, running jobs and workload types; and their groups and quotas."""
 
+from collections.abc import Generator
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    Tag,
+    WithJsonSchema,
+    model_serializer,
+    model_validator,
+)
 
 from fragpack.model.fields import Amount, Cost, LabelValue, Name, PositiveAmount, Rank, Record, Time
 
@@ -141,11 +153,37 @@ class RunningJob(Job):
 
     machine: Name
     slots: list[Amount] = Field(default_factory=list)
-    movable: bool = False
+    movable: Annotated[bool, WithJsonSchema({"type": ["boolean", "null"]})] = False
     move_cost: Cost = 1
     preemptible: bool = False
     evict_cost: Cost | None = None
     started: Time | None = None
+
+    # `movable` has three meanings: a stated false pins the job in `defrag`, and an unstated one
+    # does not. As data, the unstated one is None.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_none_as_unstated(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("movable", False) is None:
+            return {key: value for key, value in data.items() if key != "movable"}
+        return data
+
+    @model_serializer(mode="wrap")
+    def _dump_unstated_as_none(  # type: ignore[no-untyped-def]  # A type would replace the schema.
+        self, dump: SerializerFunctionWrapHandler, info: SerializationInfo
+    ):
+        data = dump(self)
+        if "movable" not in self.model_fields_set:
+            if data.pop("movable", None) is not None and not info.exclude_none:
+                data["movable"] = None
+        elif "movable" in (info.include or ["movable"]) and "movable" not in (info.exclude or ()):
+            data["movable"] = self.movable  # Also under `exclude_defaults`.
+        return data
+
+    def __iter__(self) -> Generator[tuple[str, Any], None, None]:
+        for name, value in super().__iter__():
+            yield name, None if name == "movable" and name not in self.model_fields_set else value
 
 
 class Group(Record):

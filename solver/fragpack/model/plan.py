@@ -4,7 +4,13 @@ from collections.abc import Iterator
 from html import escape
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import (
+    Field,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    field_serializer,
+    model_validator,
+)
 
 from fragpack.model.fields import Name, Record
 from fragpack.model.instance import Weights
@@ -66,6 +72,13 @@ class Objective(Record):
     scatter: float = 0
     total: float = 0
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_none_as_unstated(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {name: value for name, value in data.items() if value is not None}
+        return data
+
 
 class Progress(Record):
     """The best total and bound at one moment of a search."""
@@ -99,6 +112,18 @@ class Plan(Record):
     seconds: float = 0
     history: list[Progress] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
+
+    @field_serializer("objective", mode="wrap")
+    def _dump_unstated_as_none(
+        self, objective: Objective, dump: SerializerFunctionWrapHandler, info: SerializationInfo
+    ) -> dict[str, float | None]:
+        """A figure that the plan does not state must not come back as a claim that it is 0."""
+        stated = objective.model_fields_set
+        return {
+            name: value if name in stated else None
+            for name, value in dump(objective).items()
+            if name in stated or not info.exclude_none
+        }
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
         # Counts, so that a notebook or a debugger does not print every job.

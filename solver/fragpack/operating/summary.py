@@ -43,7 +43,9 @@ def summarize(instance: Instance, plan: Plan) -> Summary:
     """Describe a legal plan. An objective that it states in full is taken as it stands."""
     before, after = Cluster(instance), Cluster(instance, plan).require_legal()
     weights = costs.resolve_weights(instance, plan.weights)
-    stated = plan.objective.model_fields_set == set(Objective.model_fields)
+    unstated = Objective.model_fields.keys() - plan.objective.model_fields_set
+    if not any(group.near_labels for group in instance.groups):
+        unstated.discard("scatter")  # It is 0, and older plans leave it out.
     return Summary(
         jobs=len(instance.jobs),
         placed=len(plan.placements),
@@ -54,7 +56,7 @@ def summarize(instance: Instance, plan: Plan) -> Summary:
         before=usage_of(before),
         after=usage_of(after),
         objective_before=objective_of(before, weights),
-        objective=plan.objective if stated else objective_of(after, weights),
+        objective=objective_of(after, weights) if unstated else plan.objective,
         weights=Weights(**weights),
         status=plan.status,
         lower_bound=plan.lower_bound,

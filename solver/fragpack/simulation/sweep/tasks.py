@@ -28,9 +28,7 @@ class Packed:
 
     @classmethod
     def of(cls, instance: Instance) -> "Packed":
-        # A `movable` that is spelt out pins a job, where the same value by default does not.
-        spelt_out = ["movable" in job.model_fields_set for job in instance.running]
-        content = f"{instance.model_dump_json()}{spelt_out}".encode()
+        content = instance.model_dump_json().encode()
         return cls(zlib.compress(pickle.dumps(instance), 1), hashlib.sha256(content).hexdigest())
 
     def unpack(self) -> Instance:
