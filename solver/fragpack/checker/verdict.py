@@ -9,6 +9,7 @@ from pydantic import Field
 from fragpack.checker.cluster import Cluster
 from fragpack.checker.estimate import fragmentation_by_machine
 from fragpack.model import COMPONENTS, Instance, Objective, Plan, Stage, Weights, costs
+from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
 from fragpack.model.workload import workload_types_of
 
@@ -37,6 +38,7 @@ class Verdict(Record):
 
 def check(instance: Instance, plan: Plan) -> Verdict:
     """Check any plan against an instance, and recompute its objective."""
+    require_type("plan", plan, Plan)
     cluster = Cluster(instance, plan)
     weights = costs.resolve_weights(instance, plan.weights)
     objective, stages = objective_of(cluster, weights), stages_of(cluster)

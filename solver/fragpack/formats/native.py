@@ -9,6 +9,7 @@ from fragpack.formats.documents import collector_paused, has_yaml_suffix, read_d
 from fragpack.formats.files import StrPath, source_name, write_atomically
 from fragpack.formats.validation import place_in, validate
 from fragpack.model import InputError, InputWarning, Instance, Plan
+from fragpack.model.errors import require_path, require_type
 from fragpack.model.fields import Location, Record
 
 FORMAT = 1
@@ -41,6 +42,8 @@ def load(path: StrPath, jobs: StrPath | None = None) -> Instance:
 
     `-` is standard input. Raises `InputError`, naming the file, the path in it and the cause.
     """
+    require_path("path", path)
+    require_path("jobs", jobs, optional=True)
     if jobs is not None and source_name(path) == source_name(jobs):
         raise InputError(f"{source_name(path)}: given as both the cluster and the jobs")
     files = [read_native(name) for name in (path, jobs) if name is not None]
@@ -54,6 +57,7 @@ def load(path: StrPath, jobs: StrPath | None = None) -> Instance:
 
 def load_plan(path: StrPath) -> Plan:
     """Read a plan, as JSON or YAML. `-` is standard input."""
+    require_path("path", path)
     file = read_native(path)
     if "placements" not in file.data and not file.data.keys().isdisjoint(("machines", "jobs")):
         raise InputError(f"{file.source}: this is an instance, where a plan was expected")
@@ -62,6 +66,8 @@ def load_plan(path: StrPath) -> Plan:
 
 def save(record: Instance | Plan, path: StrPath) -> None:
     """Write an instance or a plan atomically: YAML if the name ends so, or else JSON."""
+    require_type("record", record, Instance, Plan)
+    require_path("path", path)
     data = _instance_data(record) if isinstance(record, Instance) else _plan_data(record)
     if has_yaml_suffix(path):
         from fragpack.formats.yaml_text import yaml_text  # Late: PyYAML is slow to import.
@@ -186,13 +192,12 @@ def _record_data(record: Record, changed: dict[str, Any]) -> dict[str, Any]:
     data = {key: fields[key] for key in _LEADING if key in fields}
     for key, value in changed.items():
         data[key] = int(value) if isinstance(value, float) and value.is_integer() else value
-    if "movable" in record.model_fields_set:
-        data["movable"] = fields["movable"]  # Saying false pins the job when defragmenting.
     return data
 
 
 def _plan_data(plan: Plan) -> dict[str, Any]:
-    return plan.model_dump() | {"weights": plan.weights.model_dump(exclude_none=True)}
+    stated = plan.model_dump(include={"objective", "weights"}, exclude_none=True)
+    return plan.model_dump() | stated
 
 
 def _json_text(data: dict[str, Any]) -> str:

@@ -11,6 +11,7 @@ from fragpack.formats.tables.sources import read_table
 from fragpack.formats.tables.table import Table, column_key
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance
+from fragpack.model.errors import require_path
 from fragpack.model.fields import MAX_SLOTS, Location
 from fragpack.model.workload import learn_workload_types
 
@@ -25,6 +26,8 @@ def import_openb(nodes: StrPath, pods: StrPath) -> Instance:
 
     Units are thousandths of a core, MiB, and thousandths of a GPU; times are the trace's seconds.
     """
+    require_path("nodes", nodes)
+    require_path("pods", pods)
     lists = {"machines": _List.read(nodes, _NODE_COLUMNS), "jobs": _List.read(pods, _POD_COLUMNS)}
     jobs = [_job(pod) for pod in lists["jobs"].rows]
     data = {

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from fragpack.formats.csv_output import csv_text
 from fragpack.model import InputError, Instance, Job, Machine, Placement, Plan
+from fragpack.model.errors import require_type
 
 if TYPE_CHECKING:
     import pandas
@@ -30,6 +31,8 @@ def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
 
     `action` is "move", "place" or "unplaced". A key that does not apply is None.
     """
+    require_type("instance", instance, Instance)
+    require_type("plan", plan, Plan)
     machines = {machine.id: machine for machine in instance.machines}
     jobs = {job.id: job for job in instance.jobs}
     running = {job.id: job for job in instance.running}

@@ -11,7 +11,7 @@ from fragpack.engine.explanations.stock import UNLIMITED, Stock
 from fragpack.engine.solving.compile import compile_instance
 from fragpack.formats.validation import validate
 from fragpack.model import Demand, InputWarning, Instance, Job, Plan, WorkloadType
-from fragpack.model.errors import near_match
+from fragpack.model.errors import near_match, require_type
 from fragpack.model.fields import Record
 from fragpack.model.jobs import DemandKey, as_names, demand_fields, demand_key
 from fragpack.model.workload import workload_types_of
@@ -47,6 +47,8 @@ def headroom(
             answer for each workload type. A type tolerates the taints that all of the
             instance's jobs with its demand tolerate.
     """
+    require_type("instance", instance, Instance)
+    require_type("shape", shape, Demand, optional=True)
     demands: Sequence[Demand] = workload_types_of(instance) if shape is None else [shape]
     tolerations = _shared_tolerations(instance)
     probes = [_probe(demand, tolerations) for demand in demands]

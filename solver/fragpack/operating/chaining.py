@@ -1,10 +1,12 @@
 """The instance as it stands after a plan, from which the next batch starts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from numbers import Real
 
 from fragpack.checker import Cluster
 from fragpack.formats.validation import validate
 from fragpack.model import Group, InputError, Instance, Job, Plan, RunningJob
+from fragpack.model.errors import require_type
 from fragpack.operating.naming import with_movable_jobs
 
 
@@ -27,6 +29,11 @@ def apply(
         allow_moves: Accept the moves of `defrag` on the instance that it was given: any number
             of any jobs that do not state `movable` as false.
     """
+    require_type("instance", instance, Instance)
+    require_type("plan", plan, Plan)
+    require_type("now", now, Real, optional=True)
+    require_type("jobs", jobs, Iterable)
+    require_type("groups", groups, Iterable)
     if isinstance(jobs, str | Instance):
         raise InputError(f"jobs: expected a list of jobs, not {jobs!r}")
     arrivals = list(jobs)

@@ -1,13 +1,14 @@
 """Methods side by side on the same instances."""
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from fragpack.engine.solving.board import is_closed
 from fragpack.engine.solving.solve import solve_with
 from fragpack.model import InputError, Instance, Plan, Progress
+from fragpack.model.errors import require_controls, require_type
 from fragpack.model.fields import Record
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.model.plan import relative_gap
@@ -74,6 +75,8 @@ def compare(
     `on_progress` gets the instance's name, the method and the progress. After Ctrl-C the
     comparison holds the plans so far.
     """
+    require_type("methods", methods, Iterable)
+    require_controls(on_progress)
     named = _by_name(instances)
     limits = {"time_limit": time_limit, "work_limit": work_limit}
     settings = [
@@ -98,9 +101,12 @@ def _by_name(
 ) -> dict[str, Instance]:
     if isinstance(instances, Instance):
         return {"instance": instances}
-    if isinstance(instances, Mapping):
-        return dict(instances)
-    return {f"instance {number}": instance for number, instance in enumerate(instances, 1)}
+    require_type("instances", instances, Instance, Mapping, Iterable)
+    if not isinstance(instances, Mapping):
+        instances = {f"instance {number}": each for number, each in enumerate(instances, 1)}
+    for instance in instances.values():
+        require_type("each of the instances", instance, Instance)
+    return dict(instances)
 
 
 def best_bound(plans: Collection[Plan]) -> float | None:

@@ -1,6 +1,7 @@
 """Why one job is where it is, or nowhere: the rules that exclude machines, and the best spots."""
 
 from collections import Counter
+from numbers import Integral
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from fragpack.engine.explanations.reasons import Diagnosis, alike_machines
 from fragpack.engine.solving.compile import compile_instance, movable_jobs
 from fragpack.engine.solving.plans import layout_of
 from fragpack.model import InputError, Instance, Job, Objective, Plan, RunningJob, Weights, costs
+from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
 from fragpack.operating.marginal import ClusterState
 from fragpack.operating.naming import job_named
@@ -61,6 +63,10 @@ class Explanation(Record):
 
 def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Explanation:
     """Explain a job of the batch, placed or not, or a running job. Lists the `top` best spots."""
+    require_type("instance", instance, Instance)
+    require_type("plan", plan, Plan)
+    require_type("job_id", job_id, str)
+    require_type("top", top, Integral)
     if top < 0:
         raise InputError(f"top: should be 0 or more, but is {top}")
     job = job_named(instance, job_id)

@@ -7,6 +7,7 @@ from typing import Any
 
 from fragpack.checker import Cluster
 from fragpack.model import Instance, Plan, WorkloadType
+from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
 from fragpack.model.room import Room
 from fragpack.model.workload import workload_types_of
@@ -55,6 +56,7 @@ def inspect(instance: Instance, plan: Plan | None = None) -> Inspection:
     another GPU type (only where that counts as stranded); the unit's slot has too little free;
     too few slots have enough; the machine is short of CPU; it is short of memory.
     """
+    require_type("instance", instance, Instance)
     types, stranded = workload_types_of(instance), instance.incompatible_types == "stranded"
     known: dict[tuple[object, ...], dict[str, float]] = {}
     by_type: dict[str, list[Loss]] = defaultdict(list)

@@ -1,13 +1,13 @@
 """The marginal score of one spot, for schedulers that make their own choices."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from fragpack.checker import Cluster
 from fragpack.checker.estimate import machine_fragmentation
 from fragpack.model import InputError, Instance, Job, Objective, Plan, RunningJob, costs
-from fragpack.model.errors import near_match
+from fragpack.model.errors import near_match, require_type
 from fragpack.model.room import Room, excluding_rule, slot_fault
 from fragpack.model.workload import workload_types_of
 
@@ -41,6 +41,7 @@ class ClusterState:
 
     def spot(self, job: str) -> tuple[str, list[int]] | None:
         """The machine and slots of the job with this id, if it is on the cluster."""
+        require_type("job", job, str)
         entry = self._spots.get(job)
         return None if entry is None else (entry[1], list(entry[2]))
 
@@ -54,6 +55,7 @@ class ClusterState:
 
     def remove(self, job: str) -> None:
         """Take the job with this id off the cluster."""
+        require_type("job", job, str)
         if job not in self._spots:
             raise InputError(f"job {job!r} is not on the cluster")
         record, machine, slots = self._spots.pop(job)
@@ -67,6 +69,8 @@ class ClusterState:
         One of "gpu_type", "selector", "taint", "cordon", "too_small" (even when empty), "gpu",
         "cpu", "memory", "resource", "max_per_machine" and "same_label".
         """
+        require_type("job", job, Job)
+        require_type("slots", slots, Iterable, optional=True)
         room = self._room(machine)
         if rule := excluding_rule(job, room.machine):
             return rule
@@ -92,6 +96,7 @@ class ClusterState:
 
     def change(self, job: Job, machine: str, slots: Sequence[int]) -> Objective:
         """As `marginal_score`, but for any spot with room, such as one that a cordon has closed."""
+        require_type("slots", slots, Iterable)
         room = self._room_for(job, machine)
         after = replace(room, gpu_slots=list(room.gpu_slots), resources=dict(room.resources))
         after.take(job, slots)
@@ -124,11 +129,13 @@ class ClusterState:
             self._group_hosts[job.group][machine] += 1
 
     def _room(self, machine: str) -> Room:
+        require_type("machine", machine, str)
         if machine not in self._rooms:
             raise InputError(f"unknown machine {machine!r}{near_match(machine, self._rooms)}")
         return self._rooms[machine]
 
     def _room_for(self, job: Job, machine: str) -> Room:
+        require_type("job", job, Job)
         room = self._room(machine)
         if job.id in self._spots:
             raise InputError(f"job {job.id!r} is on the cluster already; remove it first")
@@ -143,6 +150,7 @@ def marginal_score(
     The components are unweighted and `total` is their weighted sum: the lowest is the greedy
     rule's choice, and above 0 the job is better left out. In a loop, pass a `ClusterState`.
     """
+    require_type("cluster", cluster, Instance, ClusterState)
     state = cluster if isinstance(cluster, ClusterState) else ClusterState(cluster)
     return None if state.obstacle(job, machine, slots) else state.change(job, machine, slots)
 

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from fragpack.formats.files import StrPath, require_writable, write_atomically
+from fragpack.formats.files import StrPath, write_atomically
+from fragpack.model.errors import require_path
 from fragpack.report.optional_libraries import require_report_extra
 from fragpack.report.result_kinds import Result, subjects_of
 
@@ -18,8 +19,8 @@ def write_report(path: StrPath, *results: Result, title: str | None = None) -> N
     - one replay or several;
     - a sweep.
     """
+    require_path("path", path)
     require_report_extra()
-    require_writable(path)
     from fragpack.report.html.render import page_html
 
     write_atomically(path, page_html(subjects_of(results), title))

@@ -10,6 +10,7 @@ from fragpack.formats.kubernetes import api, schemes
 from fragpack.formats.kubernetes.cards import replicas_of
 from fragpack.formats.kubernetes.notes import Notes
 from fragpack.model import InputError, Instance, Job, Machine, Placement, Plan
+from fragpack.model.errors import require_type
 from fragpack.model.jobs import as_names
 
 _Document = dict[str, Any]
@@ -32,6 +33,8 @@ def export_kubernetes(instance: Instance, plan: Plan, *, bindings: bool = False)
     A patch leaves the last step to the pod's scheduler. A binding takes that step, so it cannot
     serve for a share of a card, which only that scheduler can hand out, or wait for moves.
     """
+    require_type("instance", instance, Instance)
+    require_type("plan", plan, Plan)
     notes = Notes()
     if bindings and plan.moves:
         raise InputError(

@@ -15,6 +15,7 @@ from fragpack.formats.kubernetes.priorities import priority_factors
 from fragpack.formats.kubernetes.restrictions import belongs_to_node
 from fragpack.formats.validation import validate
 from fragpack.model import Instance
+from fragpack.model.errors import require_path
 from fragpack.model.workload import learn_workload_types
 
 
@@ -28,6 +29,8 @@ def import_kubernetes(
     modelled is an `InputError`. With `daemons_as_overhead`, DaemonSet and static pods without a GPU
     are taken off their node's capacity, so that a node with nothing else counts as idle.
     """
+    for dump in dumps:
+        require_path("each of the dumps", dump)
     notes, source = Notes(), ", ".join(map(source_name, dumps)) or "no file"
     with collector_paused():
         fields = _instance_fields(read_dump(dumps, source, notes), daemons_as_overhead, notes)

@@ -17,7 +17,7 @@ from fragpack.formats.tables.vocabulary import IGNORE, MEANINGS, SHEET_NAMES, Vo
 from fragpack.formats.tables.workbook import sheet_titles
 from fragpack.formats.validation import place_in, validate
 from fragpack.model import InputError, InputWarning, Instance
-from fragpack.model.errors import near_match
+from fragpack.model.errors import near_match, require_path, require_type
 from fragpack.model.fields import Location
 
 
@@ -38,6 +38,9 @@ def import_tables(
     ",", for numbers such as 1,024. `account`, such as `print`, gets a line on how each column was
     read. `settings` are the instance's other fields, such as `weights` and `now`.
     """
+    require_path("machines", machines, optional=jobs is not None)
+    for name, path in _by_kind(machines, jobs, running, workload_types).items():
+        require_path(name, path)
     paths = _by_kind(machines, jobs, running, workload_types)
     if [os.fspath(path) for path in paths.values()].count("-") > 1:
         raise InputError("standard input can hold only one of the tables")
@@ -98,6 +101,7 @@ def _sheets_of(path: StrPath) -> dict[str, str]:
 
 
 def _checked_meanings(renamed: Mapping[str, str]) -> Mapping[str, str]:
+    require_type("columns", renamed, Mapping)
     vocabularies = [Vocabulary(kind, {}) for kind in MEANINGS]
     for header, name in renamed.items():
         if name != IGNORE and not any(vocabulary.knows(name) for vocabulary in vocabularies):
@@ -141,6 +145,7 @@ def _assemble(
     account: Callable[[str], object] | None,
     settings: dict[str, Any],
 ) -> Instance:
+    require_type("account", account, Callable, optional=True)
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark is '.' or ',', not {decimal!r}")
     _require_headers(tables, renamed)

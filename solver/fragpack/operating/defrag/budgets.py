@@ -10,6 +10,7 @@ from fragpack.engine.solving.board import is_closed
 from fragpack.engine.solving.compile import compile_instance
 from fragpack.engine.solving.plans import checked_plan, layout_of, with_bound
 from fragpack.model import InputError, Instance, Plan, Progress, Unplaced, costs
+from fragpack.model.errors import require_controls, require_type
 from fragpack.model.fields import MAX_AMOUNT
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.operating.chaining import apply
@@ -58,6 +59,10 @@ def defrag(
         time_limit: Seconds for all the searches together.
         work_limit: For each search. It and the other arguments are those of `solve`.
     """
+    require_type("instance", instance, Instance)
+    require_type("pin", pin, str, Iterable)
+    require_type("drain", drain, str, Iterable)
+    require_controls(on_progress, cancel)
     options = checked_options(
         method=method, time_limit=time_limit, seed=seed, workers=workers, work_limit=work_limit
     )

@@ -6,14 +6,20 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from contextlib import nullcontext
 from itertools import product
+from numbers import Integral
 from typing import Any, Literal
 
 from fragpack.engine.solving.solve import PROGRESS_INTERVAL
 from fragpack.formats.files import StrPath
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance, Weights
+from fragpack.model.errors import require_controls, require_path, require_type
 from fragpack.model.options import DEFAULT_TIME_LIMIT, Options, checked_options
-from fragpack.simulation.replay.settings import DEFAULT_BATCH_TIME_LIMIT, checked_settings
+from fragpack.simulation.replay.settings import (
+    DEFAULT_BATCH_TIME_LIMIT,
+    ReplaySettings,
+    checked_settings,
+)
 from fragpack.simulation.sweep.processes import Processes
 from fragpack.simulation.sweep.results import Run, Sweep
 from fragpack.simulation.sweep.store import Store
@@ -59,6 +65,11 @@ def sweep(
             runs that have ended and the number in all.
         cancel: Set this from any thread to get the runs that have ended. Ctrl-C does the same.
     """
+    require_type("replay", replay, Mapping, ReplaySettings, optional=True)
+    for name, axis in (("methods", methods), ("seeds", seeds), ("weights", weights)):
+        require_type(name, axis, Iterable)
+    require_path("store", store, optional=True)
+    require_controls(on_progress, cancel)
     settings = None if replay is None else checked_settings(replay)
     if time_limit is None:
         time_limit = DEFAULT_TIME_LIMIT if settings is None else DEFAULT_BATCH_TIME_LIMIT
@@ -84,11 +95,14 @@ def sweep(
 
 
 def _pool_size(processes: int | None, executor: Executor | None, options: Options) -> int:
+    if executor is not None and not hasattr(executor, "submit"):
+        raise TypeError(f"executor must be an Executor, not {type(executor).__name__}")
     if processes is None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return max(1, (cores or 1) // options.threads)
     if executor is not None:
         raise InputError("processes: only for local processes, and another executor was given")
+    require_type("processes", processes, Integral)
     if processes < 1:
         raise InputError(f"processes: should be at least 1, but is {processes}")
     return processes
@@ -103,6 +117,8 @@ def _planned(
     """Each combination once, without results yet."""
     if not isinstance(instances, Mapping):
         raise InputError("instances: expected an instance, or a mapping from names to instances")
+    for instance in instances.values():
+        require_type("each of the instances", instance, Instance)
     sets = [validate(Weights, given, "weights").model_dump(exclude_unset=True) for given in weights]
     axes: dict[str, list[Any]] = {
         "instance": list(instances),
