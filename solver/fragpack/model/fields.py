@@ -61,6 +61,10 @@ Rank = Annotated[int, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT), _NUMERIC]
 PositiveAmount = Annotated[int, Field(gt=0, le=MAX_AMOUNT), _NUMERIC]
 Cost = Annotated[float, Field(ge=0, le=MAX_NUMBER), _NUMERIC]
 Time = Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER), _NUMERIC]
+# No plan depends on it.
+Origin = Annotated[
+    dict[str, str] | None, Field(description="What an import saw, for an export to check.")
+]
 
 
 class Record(BaseModel):

@@ -16,7 +16,17 @@ from pydantic import (
     model_validator,
 )
 
-from fragpack.model.fields import Amount, Cost, LabelValue, Name, PositiveAmount, Rank, Record, Time
+from fragpack.model.fields import (
+    Amount,
+    Cost,
+    LabelValue,
+    Name,
+    Origin,
+    PositiveAmount,
+    Rank,
+    Record,
+    Time,
+)
 
 # Tags keep a fault in one form from being reported once for each form. Error paths drop them.
 _GpuUnits = Annotated[
@@ -146,6 +156,7 @@ class Job(Demand):
     same_label: Name | None = None
     near_labels: _NameList = Field(default_factory=list)
     segment: Segment | None = None
+    origin: Origin = None
 
 
 class RunningJob(Job):

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 
-from fragpack.model.fields import MAX_SLOTS, Amount, Cost, LabelValue, Name, Record
+from fragpack.model.fields import MAX_SLOTS, Amount, Cost, LabelValue, Name, Origin, Record
 
 
 class _FreeSlot(Record):
@@ -50,6 +50,7 @@ class Machine(Record, json_schema_extra=_allow_free_spellings):
     taints: list[str] = Field(default_factory=list)
     resources: dict[str, Amount] = Field(default_factory=dict)
     count: Amount = Field(default=1, description="Copies; an instance names them ID-0, ID-1, ...")
+    origin: Origin = None
 
     @model_validator(mode="before")
     @classmethod
