@@ -27,9 +27,21 @@ def test_any_unicode_encoding_reads_the_same(read, text, encoding):
     assert read(text.encode(encoding)) == [{"id": "é"}]
 
 
-def test_windows_1252_is_read_with_a_warning(read):
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("name", ["узел 😀 €5 – –", "日本語", "Ã©", "ñ"])
+def test_short_wide_files_are_not_read_with_their_bytes_swapped(read, name, encoding):
+    assert read(f"[{name}]".encode(encoding)) == [[name]]
+
+
+@pytest.mark.parametrize("name", ["é", "±", "größe", "€5", "ñññ!"])
+def test_windows_1252_is_read_with_a_warning(read, name):
     with pytest.warns(InputWarning, match="Windows-1252"):
-        assert read("id: é\n".encode("cp1252")) == [{"id": "é"}]
+        assert read(f"id: {name}\n".encode("cp1252")) == [{"id": name}]
+
+
+def test_a_byte_that_windows_1252_lacks_does_not_stop_the_file(read):
+    with pytest.warns(InputWarning, match="Windows-1252"):
+        assert read(b'["gr\x81n"]') == [["gr\ufffdn"]]
 
 
 @pytest.mark.parametrize("text", ['{"a": 1}\n{"a": 2}\n', "---\na: 1\n---\n# nothing\n---\na: 2\n"])
@@ -73,8 +85,7 @@ REFUSALS = {
     "long number": ("[" + "1" * 5000 + "]", "thousands of digits"),
     "trailing comma": ('{"a": 1,}', "a comma before a closing bracket"),
     "comment": ('{"a": 1, // one\n"b": 2}', "comments are not allowed"),
-    "deep": ("[" * 101 + "1" + "]" * 101, "100 levels"),
-    "very deep": ("[" * 100_000, "100 levels"),
+    "deep": ("[" * 100_000, "too many levels"),
     "deep YAML": ("a:\n" + "- " * 5000, "100 levels"),
     "deep aliases": (alias_chain(), "100 levels"),
     "alias bomb": (alias_bomb(), "aliases expand past"),
@@ -84,6 +95,7 @@ REFUSALS = {
     "tab": ("a:\n\tb: 1\n", "there is a tab"),
     "cut YAML": ('a: "b', "truncated"),
     "gzip": (b"\x1f\x8b\x08", "compressed"),
+    "cut UTF-16": ("a: b".encode("utf-16")[:-1], "truncated"),
     "binary": (b"abc\x00\x01", "not a text file"),
 }
 

@@ -96,22 +96,19 @@ class _StrictDecoder(json.JSONDecoder):
 
 
 def _parse_json(text: str, source: str) -> list[Any]:
-    too_deep = InputError(f"{source}: nested more than {MAX_DEPTH} levels deep, which is the limit")
     decoder, documents, position = _StrictDecoder(), [], 0
     while (position := _skip_space(text, position)) < len(text):
         try:
             document, position = decoder.raw_decode(text, position)
             fault = next(_faults(document, ())) if decoder.found_fault else None
         except RecursionError:
-            raise too_deep from None
+            raise InputError(f"{source}: nested too many levels deep") from None
         except json.JSONDecodeError:
             raise
         except ValueError:
             raise InputError(f"{source}: a number has thousands of digits") from None
         if fault:
             raise InputError(f"{source}: {fault}")
-        if _is_too_deep(document):
-            raise too_deep
         documents.append(document)
     return documents
 
@@ -119,15 +116,6 @@ def _parse_json(text: str, source: str) -> list[Any]:
 def _skip_space(text: str, position: int) -> int:
     space = _SPACE.match(text, position)
     return space.end() if space else position
-
-
-def _is_too_deep(document: Any) -> bool:
-    """For plain data only: any other object refers to its class, and so to the whole program."""
-    level = [document]
-    for _ in range(MAX_DEPTH + 1):
-        # The members of every list and object of a level, without a loop in Python.
-        level = gc.get_referents(*level)
-    return bool(level)
 
 
 def _faults(value: Any, location: Location) -> Iterator[str]:

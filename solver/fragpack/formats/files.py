@@ -2,12 +2,13 @@
 
 import codecs
 import errno
+import math
 import os
 import shutil
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,12 +17,15 @@ from fragpack.model.errors import InputError, InputWarning
 StrPath = str | os.PathLike[str]
 MIB = 2**20
 
-# UTF-32 comes first, because its mark starts with that of UTF-16.
-_BYTE_ORDER_MARKS = {
-    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-    "utf-8-sig": (codecs.BOM_UTF8,),
-}
+# Given more to choose from, charset-normalizer misreads short Windows-1252 files.
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+class WriteError(InputError):
+    """A file could not be written. It holds the content, for a caller that has no other copy."""
+
+    unwritten: tuple[tuple[str, bytes], ...] = ()
+    """Each path, and what should have gone there."""
 
 
 def source_name(path: StrPath) -> str:
@@ -65,40 +69,34 @@ def decode(data: bytes, source: str) -> str:
     """Text from UTF-8, UTF-16 or UTF-32, or else, with a warning, from Windows-1252."""
     if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
         raise InputError(f"{source}: a compressed file or a workbook, where text was expected")
-    encoding = _encoding_of(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        if encoding != "utf-8":
-            raise InputError(f"{source}: damaged or truncated text: {error.reason}") from None
-        text = data.decode("cp1252", errors="replace")
-        encoding = "cp1252"
-    if "\0" in text:
-        raise InputError(f"{source}: not a text file")
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if b"\0" not in data:
+        with suppress(UnicodeDecodeError):
+            return data.decode()
+    from charset_normalizer import from_bytes  # Late: it loads slower than most files do.
+
+    # Tables and JSON are not prose, so no amount of punctuation may rule an encoding out.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    # Most bytes also pass for Chinese in UTF-16, with which no unmarked file of ours starts.
+    texts = (m for m in matches if "\0" not in str(m) and (m.bom or str(m)[:1] <= "\xff"))
+    encoding = next((match.encoding for match in texts), "cp1252")
+    if "\0" in (text := data.decode(encoding, errors="replace")):
+        raise InputError(f"{source}: not a text file, or a damaged or truncated one")
     if encoding == "cp1252":
         warnings.warn(f"{source}: not UTF-8, so read as Windows-1252", InputWarning, stacklevel=2)
     return text
 
 
-def _encoding_of(data: bytes) -> str:
-    for encoding, marks in _BYTE_ORDER_MARKS.items():
-        if data.startswith(marks):
-            return encoding
-    zero_at = data[:1] == b"\0", data[1:2] == b"\0"
-    return {(False, True): "utf-16-le", (True, False): "utf-16-be"}.get(zero_at, "utf-8")
-
-
 def write_atomically(path: StrPath, content: str | bytes) -> None:
     """Replace the file in one step, making its folder if need be. `-` is standard output."""
     data = content.encode() if isinstance(content, str) else content
-    if is_standard_output(path):
-        _write_standard_output(data)
-        return
-    with _reporting_write_errors(path):
-        if _is_stream(Path(path)):
+    with _reporting_write_errors(path, data):
+        if is_standard_output(path):
+            _write_standard_output(data)
+        elif _is_stream(Path(path)):
             Path(path).write_bytes(data)
         else:
-            require_writable(path)
+            _raise_write_fault(path)
             _replace(Path(os.path.realpath(path)), data)
 
 
@@ -107,8 +105,12 @@ def require_writable(path: StrPath) -> None:
     if is_standard_output(path):
         return
     with _reporting_write_errors(path):
-        if fault := _write_fault(path):
-            raise OSError(fault, os.strerror(fault))
+        _raise_write_fault(path)
+
+
+def _raise_write_fault(path: StrPath) -> None:
+    if fault := _write_fault(path):
+        raise OSError(fault, os.strerror(fault))
 
 
 def _write_fault(path: StrPath) -> int | None:
@@ -155,8 +157,13 @@ def _write_standard_output(data: bytes) -> None:
 
 
 @contextmanager
-def _reporting_write_errors(path: StrPath) -> Iterator[None]:
+def _reporting_write_errors(path: StrPath, data: bytes | None = None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"{os.fspath(path)}: cannot write: {error.strerror}") from error
+        if isinstance(error, BrokenPipeError) and is_standard_output(path):
+            raise  # The reader has all that it wanted.
+        name = "standard output" if is_standard_output(path) else os.fspath(path)
+        failure = WriteError(f"{name}: cannot write: {error.strerror}")
+        failure.unwritten = () if data is None else ((os.fspath(path), data),)
+        raise failure from error
