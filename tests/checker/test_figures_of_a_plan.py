@@ -40,7 +40,7 @@ def verdict_on(**claims):
 def test_true_figures_pass():
     verdict = verdict_on(objective=Objective(**FIGURES), status="optimal", lower_bound=TOTAL)
     assert verdict
-    assert verdict.objective.model_dump() == FIGURES
+    assert verdict.objective.model_dump() == FIGURES | {"scatter": 0}
 
 
 @pytest.mark.parametrize("name", FIGURES)

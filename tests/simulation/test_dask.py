@@ -3,11 +3,14 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
+from typer.testing import CliRunner
 
 import fragpack
+from fragpack.cli.app import app
 from fragpack.simulation.replay.run import replay
 from replay_instances import workload
 
@@ -39,12 +42,48 @@ def start(tmp_path):
         yield start
 
 
-def test_a_sweep_outlives_a_killed_worker(tmp_path, start):
-    fragpack.save(instance := workload(0), tmp_path / "instance.json")
+@pytest.fixture
+def scheduler(tmp_path, start):
     file = tmp_path / "scheduler.json"
-    start("dask", "scheduler", "--port", 0, "--scheduler-file", file, *ON_LOOPBACK)
+    process = start("dask", "scheduler", "--port", 0, "--scheduler-file", file, *ON_LOOPBACK)
     wait_for(lambda: file.exists() and file.read_text().endswith("}"))
-    address = json.loads(file.read_text())["address"]
+    return process, json.loads(file.read_text())["address"]
+
+
+def test_no_workers_or_a_dead_scheduler_fail_the_sweep_and_keep_its_runs(
+    tmp_path, start, scheduler, monkeypatch
+):
+    process, address = scheduler
+    monkeypatch.chdir(tmp_path)
+    fragpack.save(instance := workload(0), "instance.json")
+    with ThreadPoolExecutor() as pool:
+        fragpack.sweep(instance, "random", store="runs", executor=pool)
+    command = f"sweep instance.json --methods random --seeds 0-2 --store runs --dask {address}"
+
+    monkeypatch.setattr("fragpack.simulation.sweep.dask.NO_WORKER_SECONDS", 0)
+    result = CliRunner().invoke(app, command.split())
+    assert result.exit_code == 2
+    assert "no Dask worker for 0 s; 1 of 3 runs are kept in runs" in result.stderr
+
+    with distributed.Client(address) as client:
+
+        def queued():
+            return client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+
+        wait_for(lambda: not queued())
+        sweep = start("fragpack", *command.split(), "--json", output=subprocess.PIPE)
+        wait_for(queued)
+    process.kill()
+    output, errors = sweep.communicate(timeout=PATIENCE)
+    assert sweep.returncode == 2
+    assert b"lost the Dask scheduler; 1 of 3 runs are kept" in errors
+    assert b"Traceback" not in errors
+    assert json.loads(output)["runs"][0]["error"] is None
+
+
+def test_a_sweep_outlives_a_killed_worker(tmp_path, start, scheduler):
+    fragpack.save(instance := workload(0), tmp_path / "instance.json")
+    _, address = scheduler
     worker = ("dask", "worker", address, "--no-nanny", "--nthreads", 1, *ON_LOOPBACK)
     victim, _ = (start(*worker, "--name", name, "--local-directory", name) for name in "ab")
     with distributed.Client(address) as client:

@@ -5,13 +5,16 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
+from pebble import ProcessExpired
 
 import fragpack
 from fragpack.simulation.replay.run import replay
-from fragpack.simulation.sweep.processes import Processes, WorkerDiedError
+from fragpack.simulation.sweep.processes import Processes
 from fragpack.simulation.sweep.run import sweep
+from fragpack.simulation.sweep.tasks import perform
 from replay_instances import cluster, job, workload
 
 
@@ -121,19 +124,49 @@ def test_a_worker_that_dies_fails_only_its_own_call():
     with Processes(1) as pool:
         calls = [(os.getpid,), (signal.raise_signal, signal.SIGKILL), (print, "x"), (os.getpid,)]
         before, killed, _, after = (pool.submit(*call) for call in calls)
-        with pytest.raises(WorkerDiedError, match="killed by signal 9"):
+        with pytest.raises(ProcessExpired):
             killed.result()
         assert before.result() != after.result()
     with pytest.raises(ProcessLookupError):
         os.kill(after.result(), 0)
 
 
+def test_workers_that_cannot_start_fail_every_run(monkeypatch):
+    monkeypatch.setattr("fragpack.simulation.sweep.processes._prepare_worker", partial(os._exit, 1))
+    result = sweep(workload(0), "greedy", seeds=range(200), processes=1)
+    assert sum(run.error is not None for run in result.runs) == 200
+
+
 def test_an_executor_s_failure_is_recorded():
     def die(task):
-        raise WorkerDiedError("gone")
+        raise OSError("gone")
 
     errors = [run.error for run in quick(executor=Threads({2: die}), seeds=range(3)).runs]
-    assert errors == [None, "WorkerDiedError: gone", None]
+    assert errors == [None, "OSError: gone", None]
+
+
+def test_a_daemon_process_can_sweep():
+    script = (
+        "import multiprocessing, fragpack\n"
+        "def errors():\n"
+        "    return [run.error for run in fragpack.sweep(fragpack.generate(2), 'greedy').runs]\n"
+        "with multiprocessing.get_context('fork').Pool(1) as pool:\n"
+        "    print(pool.apply(errors))\n"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("[None]\n", "")
+
+
+def test_a_store_that_fails_midway_loses_no_run(tmp_path):
+    def replace_by_a_file(task):
+        (tmp_path / "runs").touch()
+        return perform(task)
+
+    with pytest.warns(fragpack.InputWarning, match="cannot write.*goes on") as warned:
+        result = quick(
+            executor=Threads({1: replace_by_a_file}), seeds=range(3), store=tmp_path / "runs"
+        )
+    assert ([run.error for run in result.runs], len(warned)) == ([None] * 3, 1)
 
 
 def test_a_script_needs_no_main_guard(tmp_path):

@@ -1,5 +1,6 @@
 """The `fragpack` program: its commands, and how errors and warnings reach the terminal."""
 
+import errno
 import gc
 import io
 import os
@@ -13,6 +14,8 @@ import typer
 from typer.core import TyperGroup
 
 from fragpack.cli import exporting, importing, kubernetes, operating, replaying, reporting, solving
+from fragpack.cli.saving import rescue
+from fragpack.cli.signals import interrupt_on_sigterm
 from fragpack.cli.usage import use_plain_usage
 from fragpack.report.formatting import printable
 from fragpack.report.optional_libraries import REPORT_PACKAGES
@@ -36,9 +39,18 @@ class _Program(TyperGroup):
         except KeyboardInterrupt:
             _fail("interrupted", INTERRUPTED)
         except BrokenPipeError:
-            # Python flushes again as it exits, and would complain.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _discard_standard_output()
             raise typer.Exit(BROKEN_PIPE) from None
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or error.filename:
+                raise
+            _discard_standard_output()
+            _fail(f"standard output: cannot write: {error.strerror}", BAD_INPUT)
+
+
+def _discard_standard_output() -> None:
+    """Python flushes again as it exits, and would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager
@@ -46,11 +58,15 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
+        from fragpack.formats.files import WriteError, is_standard_output
         from fragpack.model.errors import InputError
 
         if not isinstance(error, InputError):
             raise
-        _fail(str(error), BAD_INPUT)
+        unwritten = error.unwritten if isinstance(error, WriteError) else ()
+        if any(is_standard_output(path) for path, _ in unwritten):
+            _discard_standard_output()
+        _fail("\n".join([str(error), *rescue(unwritten)]), BAD_INPUT)
     except ModuleNotFoundError as error:
         if (packages := _PACKAGES_FOR.get(error.name or "")) is None:
             raise
@@ -126,6 +142,7 @@ def main() -> None:
 
 def _tune_process() -> None:
     """Settings that a program may choose for itself, and a library may not."""
+    interrupt_on_sigterm()
     # Records have no cycles, and the default threshold doubles the time to load a large file.
     gc.set_threshold(200_000)
     # Our arrays are too small to gain from BLAS threads, which spin on the search's cores.

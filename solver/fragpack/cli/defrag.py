@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from fragpack.cli import options
+from fragpack.cli.saving import save_all
 
 
 def defrag(
@@ -58,7 +59,7 @@ def defrag(
     those that --pin matches or that state "movable": false.
     """
     started = time.monotonic()
-    from fragpack.formats.native import load, save
+    from fragpack.formats.native import load
     from fragpack.operating import defrag as analysis
     from fragpack.report.terminal.console import open_console, plain, print_json
     from fragpack.report.terminal.defrag import print_defragmentation
@@ -88,9 +89,7 @@ def defrag(
             work_limit=work_limit,
             on_progress=show,
         )
-    for record, path in ((result.plan, output), (result.instance, save_instance)):
-        if path is not None:
-            save(record, path)
+    save_all((result.plan, output), (result.instance, save_instance))
     notes = [note for row in (result.without_moves, *result.outcomes) for note in row.plan.warnings]
     options.warn(notes + ["interrupted, so moves that pay may be missing"] * result.interrupted)
     title = options.title_of(instance_path)

@@ -10,6 +10,8 @@ import typer
 from typer import Argument, Option
 
 from fragpack.cli import options
+from fragpack.cli.saving import save_all
+from fragpack.cli.signals import uninterrupted
 
 # Repeated from the library, which takes too long to import for `--help`.
 DEFAULT_BATCH_TIME_LIMIT = 1.0
@@ -128,9 +130,7 @@ def replay(
             future_load=future_load,
             on_progress=show,
         )
-    for path, record in ((output, result.plan), (save_instance, result.instance)):
-        if path is not None and record is not None:
-            native.save(record, path)
+    save_all((result.plan, output), (result.instance, save_instance))
     options.warn(result.warnings)
     if output is not None and load is not None and save_instance is None:
         options.warn(["the plan is for the jobs at that load; --save-instance writes those"])
@@ -214,6 +214,7 @@ def sweep(
     """
     from fragpack.formats import native
     from fragpack.formats.files import write_atomically
+    from fragpack.model import InputError
     from fragpack.report.terminal.console import open_console, print_json
     from fragpack.report.terminal.replays import print_sweep, progress_bar, sweep_warnings
     from fragpack.simulation.sweep import run
@@ -235,7 +236,13 @@ def sweep(
     options.require_outputs(output, report=report, inputs=(*paths, jobs_path))
     options.warn_of_unused_future_load(future_load, options.comma_list(methods))
     named = {name: native.load(path, jobs_path) for name, path in options.by_title(paths).items()}
-    with _executor(dask) as executor, progress_bar("runs", log=True) as show:
+    with _cluster(dask) as cluster, progress_bar("runs", log=True) as show:
+
+        def on_progress(ended: int, total: int) -> None:
+            show(ended, total)
+            if cluster:
+                cluster.watch(now=ended == total)
+
         result = run.sweep(
             named,
             options.comma_list(methods),
@@ -246,14 +253,16 @@ def sweep(
             work_limit=work_limit,
             future_load=future_load,
             store=store,
-            executor=executor,
+            executor=cluster and cluster.executor,
             processes=processes,
-            on_progress=show,
+            on_progress=on_progress,
+            cancel=cluster and cluster.lost,
         )
     if output is not None:
         is_json = output.lower().endswith(".json")
         text = result.model_dump_json(indent=2) + "\n" if is_json else result.to_csv(table.value)
-        write_atomically(output, text)
+        with uninterrupted():
+            write_atomically(output, text)
     options.warn(sweep_warnings(result))
     finished = result.stop_reason == "finished"
     with options.then_report(report if finished else None, result):
@@ -263,6 +272,15 @@ def sweep(
             print(result.to_csv(table.value), end="")
         else:
             print_sweep(open_console(stderr=piped), result)
+    if (
+        cluster
+        and cluster.fault
+        and (done := sum(not r.error for r in result.runs)) < result.planned
+    ):
+        raise InputError(
+            f"{cluster.fault}; {done:,} of {result.planned:,} runs are kept in {store}, "
+            "and the same command does the rest"
+        )
     if not finished:
         raise KeyboardInterrupt  # A script must not take part of a table for the whole.
 
@@ -277,12 +295,12 @@ def _is_piped(outputs: list[str | None], *, as_json: bool, as_csv: bool) -> bool
     return options.takes_standard_output(*outputs, as_json=as_json or as_csv)
 
 
-def _executor(dask_address: str | None) -> Any:
+def _cluster(dask_address: str | None) -> Any:
     if dask_address is None:
         return nullcontext()
-    from fragpack.simulation.sweep.dask import dask_executor
+    from fragpack.simulation.sweep.dask import dask_cluster
 
-    return dask_executor(dask_address)
+    return dask_cluster(dask_address)
 
 
 def _seeds(text: str) -> list[int]:

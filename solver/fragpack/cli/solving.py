@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fragpack.cli import options
+from fragpack.cli.saving import save_all
 
 
 def register(app: typer.Typer) -> None:
@@ -41,7 +42,7 @@ def solve(
     """
     started = time.monotonic()
     from fragpack.engine.solving.solve import solve_with
-    from fragpack.formats.native import load, load_plan, save
+    from fragpack.formats.native import load, load_plan
     from fragpack.model.options import checked_options
     from fragpack.operating.summary import summarize
     from fragpack.report.terminal.console import open_console, print_json
@@ -68,8 +69,7 @@ def solve(
     start_plan = None if start is None else load_plan(start)
     with live_progress() as show:
         plan = solve_with(instance, settings, started, start_plan, show)
-    if output is not None:
-        save(plan, output)
+    save_all((plan, output))
     options.warn(plan.warnings)
     with options.then_report(
         report, instance, plan, title=options.title_of(jobs_path or instance_path)

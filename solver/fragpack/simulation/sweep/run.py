@@ -83,7 +83,9 @@ def sweep(
     tasks = [Task(run, packed[run.instance], _options_of(run, shared), settings) for run in runs]
     results = _Results(tasks, None if store is None else Store(store), on_progress)
     resumed = len(results.runs)
-    with Processes(pool_size) if executor is None else nullcontext(executor) as pool:
+    with (
+        Processes(min(pool_size, len(tasks))) if executor is None else nullcontext(executor) as pool
+    ):
         stop_reason = results.gather(pool, cancel or threading.Event())
     return Sweep(
         replay=settings,

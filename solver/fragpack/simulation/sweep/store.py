@@ -1,8 +1,10 @@
 """Finished runs on disk, one a file, so that a sweep can go on where it stopped."""
 
+import warnings
 from pathlib import Path
 
-from fragpack.formats.files import StrPath, require_writable, write_atomically
+from fragpack.formats.files import StrPath, WriteError, require_writable, write_atomically
+from fragpack.model import InputWarning
 from fragpack.simulation.sweep.results import Run
 from fragpack.simulation.sweep.tasks import Task
 
@@ -12,6 +14,7 @@ class Store:
 
     def __init__(self, folder: StrPath) -> None:
         self._folder = Path(folder)
+        self._warned = False
         require_writable(self._folder / "run.json")
 
     def find(self, task: Task) -> Run | None:
@@ -23,8 +26,16 @@ class Store:
 
     def keep(self, task: Task, run: Run) -> None:
         """Failed runs are not kept, so that they are tried again."""
-        if run.error is None:
+        if run.error is not None:
+            return
+        try:
             write_atomically(self._path(task), run.model_dump_json())
+        except WriteError as error:
+            # The run is still in the table, which an error here would lose.
+            if not self._warned:
+                message = f"{error}; the sweep goes on, but resuming will do such runs again"
+                warnings.warn(message, InputWarning, stacklevel=2)
+            self._warned = True
 
     def _path(self, task: Task) -> Path:
         return self._folder / f"{task.key}.json"
