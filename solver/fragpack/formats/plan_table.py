@@ -1,9 +1,9 @@
-"""A plan as a table: one row for each job that it places, moves or leaves out."""
+"""A plan as a table: one row for each job that it evicts, moves, places or leaves out."""
 
 from typing import TYPE_CHECKING, Any
 
 from fragpack.formats.csv_output import csv_text
-from fragpack.model import InputError, Instance, Job, Machine, Placement, Plan
+from fragpack.model import InputError, Instance, Job, Machine, Placement, Plan, RunningJob
 from fragpack.model.errors import require_type
 
 if TYPE_CHECKING:
@@ -23,13 +23,17 @@ COLUMNS = (
     "from_slots",
     "reason",
     "detail",
+    "rank",
+    "group",
+    "quotas",
+    "makes_room_for",
 )
 
 
 def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
-    """One dictionary a job: the moves in their order, the placements, then the unplaced jobs.
+    """One dictionary a job: evictions, moves in their order, placements, then unplaced jobs.
 
-    `action` is "move", "place" or "unplaced". A key that does not apply is None.
+    `action` is "evict", "move", "place" or "unplaced". A key that does not apply is None.
     """
     require_type("instance", instance, Instance)
     require_type("plan", plan, Plan)
@@ -37,10 +41,14 @@ def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
     jobs = {job.id: job for job in instance.jobs}
     running = {job.id: job for job in instance.running}
     rows = []
+    for eviction in plan.evictions:
+        job = _known(running, eviction.job, "running job")
+        held = {"gpu_units": job.units_on(machines[job.machine].gpu_type)}
+        gainers = {"makes_room_for": list(eviction.makes_room_for)}
+        rows.append(_row(job, "evict") | _origin(job) | held | gainers)
     for move in plan.moves:
         job = _known(running, move.job, "running job")
-        origin = {"from_machine": job.machine, "from_slots": list(job.slots)}
-        rows.append(_row(job, "move") | _spot(job, move, machines) | origin)
+        rows.append(_row(job, "move") | _spot(job, move, machines) | _origin(job))
     for placement in plan.placements:
         job = _known(jobs, placement.job, "job")
         rows.append(_row(job, "place") | _spot(job, placement, machines))
@@ -58,12 +66,16 @@ def plan_frame(instance: Instance, plan: Plan) -> "pandas.DataFrame":
 
 
 def plan_csv(instance: Instance, plan: Plan) -> str:
-    """`plan_records` as CSV. Slots are separated by spaces, which no spreadsheet reinterprets."""
-    rows = [
-        [" ".join(map(str, cell)) if isinstance(cell, list) else cell for cell in row.values()]
-        for row in plan_records(instance, plan)
-    ]
+    """`plan_records` as CSV."""
+    rows = [list(map(_cell, row.values())) for row in plan_records(instance, plan)]
     return csv_text([COLUMNS, *rows])
+
+
+def _cell(value: Any) -> Any:
+    """Spaces part slots, which no spreadsheet reinterprets. Names may hold spaces, so bars do."""
+    if not isinstance(value, list):
+        return value
+    return ("|" if value and isinstance(value[0], str) else " ").join(map(str, value))
 
 
 def _known(records: dict[str, Any], name: str, what: str) -> Any:
@@ -80,7 +92,14 @@ def _row(job: Job, action: str) -> dict[str, Any]:
         "gpu_count": job.gpu_count,
         "cpu_units": job.cpu_units,
         "memory_units": job.memory_units,
+        "rank": job.rank,
+        "group": job.group,
+        "quotas": list(job.quotas),
     }
+
+
+def _origin(job: RunningJob) -> dict[str, Any]:
+    return {"from_machine": job.machine, "from_slots": list(job.slots)}
 
 
 def _spot(job: Job, spot: Placement, machines: dict[str, Machine]) -> dict[str, Any]:
