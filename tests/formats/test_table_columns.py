@@ -91,7 +91,7 @@ def test_ambiguous_and_bad_cells_are_named(cells, message):
             "no machine has the GPU type 'A-100'; did you mean 'A100'",
         ),
         ({"gpus": 1, "gpu_type": "NVIDIA A100 80GB"}, "did you mean 'A100'"),
-        ({"GPUs for each worker": 2}, "give --column 'GPUs for each worker=MEANING'"),
+        ({"GPUs for each worker": 2}, "give --column 'GPUs for each worker=gpus'"),
         ({"priorty": 2}, "column 'priorty' is not read; did you mean 'priority'"),
         ({"gpu_type": "A100", "gpus": None}, "a type but no number of GPUs"),
         ({"memory": "n/a"}, "column 'memory': blank, so read as 0"),

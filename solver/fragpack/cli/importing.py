@@ -30,8 +30,9 @@ def _option(name: str, metavar: str, text: str) -> Any:
 
 def import_csv(
     machines: Annotated[
-        str, Argument(metavar="MACHINES", help="Columns: name, cpus, memory, gpus, gpu_type.")
-    ],
+        str | None,
+        Argument(metavar="MACHINES", help="Columns: name, cpus, memory, gpus, gpu_type."),
+    ] = None,
     jobs: Annotated[
         str | None,
         Argument(
@@ -40,12 +41,22 @@ def import_csv(
         ),
     ] = None,
     output: InstanceOutput = "-",
+    jobs_option: Annotated[
+        str | None,
+        _option("--jobs", "TABLE", "In place of JOBS. Without MACHINES, for `fragpack size`."),
+    ] = None,
     running: Annotated[
         str | None, _option("--running", "TABLE", "Running jobs: also a column machine.")
     ] = None,
     workload_types: Annotated[
         str | None,
         _option("--workload-types", "TABLE", "Expected jobs: also a column probability."),
+    ] = None,
+    quotas: Annotated[
+        str | None, _option("--quotas", "TABLE", "Caps: columns team, gpus, cpus, memory.")
+    ] = None,
+    ranks: Annotated[
+        str | None, _option("--ranks", "NAME,NAME", "The names of ranks, from the highest down.")
     ] = None,
     column: Annotated[
         list[str] | None,
@@ -70,12 +81,19 @@ def import_csv(
     """
     from fragpack.formats.tables import import_tables
 
-    require_outputs(output, inputs=(machines, jobs, running, workload_types))
+    if jobs is not None and jobs_option is not None:
+        raise typer.BadParameter("give JOBS or --jobs, not both")
+    if machines is None and jobs_option is None:
+        raise typer.BadParameter("give a table of machines and one of jobs, or --jobs alone")
+    jobs = jobs or jobs_option
+    require_outputs(output, inputs=(machines, jobs, running, workload_types, quotas))
     instance = import_tables(
         machines,
         jobs,
         running,
         workload_types,
+        quotas=quotas,
+        ranks=ranks,
         columns=dict(map(_header_and_meaning, column or ())),
         decimal=decimal,
         account=lambda line: _say(line, output),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from fragpack.formats.files import StrPath
-from fragpack.formats.tables.columns import as_list, as_text, read_cells
+from fragpack.formats.tables.cells import as_list, as_text, read_cells
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.reading import SLOT
 from fragpack.formats.tables.sources import read_table

@@ -1,7 +1,7 @@
 """The account of how a table was read, for its author to check."""
 
 from fragpack.formats.tables.columns import BARE, CLOCK, DATE, Column
-from fragpack.formats.tables.reading import GPU_AMOUNTS, Reading
+from fragpack.formats.tables.reading import GPU_AMOUNTS, MACHINE_KINDS, Reading
 from fragpack.formats.tables.vocabulary import BYTES, UNITS
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -9,7 +9,16 @@ _BARE_UNITS = {
     "cpus": "cores",
     "gpus": "whole cards, or below 1 a share of one",
     "gpu_share": "a share of each card",
-    **dict.fromkeys(("memory", "arrival", "duration", "deadline"), "no unit, so as it stands"),
+    **dict.fromkeys(
+        ("memory", "gpu_memory", "min_gpu_memory", "arrival", "duration", "deadline", "started"),
+        "no unit, so as it stands",
+    ),
+}
+_REMARKS = {
+    "gpu_memory": "on each card",
+    "min_gpu_memory": "that each card must have",
+    "workers": "placed all or not at all",
+    "app": "whose instances share max_per_machine",
 }
 _BASE_UNITS = {"cpus": "core", "gpus": "card", "gpu_share": "card", "probability": ""}
 
@@ -30,7 +39,7 @@ def describe(reading: Reading) -> list[str]:
     ]
     if reading.kind != "workload_types" and not reading.having("id"):
         lines.append(f"  no names, so the rows are {reading.default_id(0)} and so on")
-    if not reading.having(*GPU_AMOUNTS):
+    if reading.kind != "quotas" and not reading.having(*GPU_AMOUNTS, "gpu_memory"):
         lines.append("  no column of GPUs, so no row has any")
     return [title, *lines]
 
@@ -38,8 +47,13 @@ def describe(reading: Reading) -> list[str]:
 def _describe_column(column: Column, kind: str) -> str:
     name, entry = column.meaning.name, column.meaning.entry
     notes = list(dict.fromkeys(_describe_unit(name, unit) for unit in column.units))
-    if name == "gpus" and kind == "machines":
+    if name == "gpus" and kind in (*MACHINE_KINDS, "quotas"):
         notes = ["cards"]
+    if name == "rank":
+        notes = [" > ".join(column.ranks) or "the highest number first"]
+    if name == "quotas":
+        entry = ""
+    notes += [_REMARKS.get(name, ""), column.meaning.scope if kind == "jobs" else ""]
     if blanks := column.values.count(None):
         notes.append(f"{blanks:,} blank")
     details = "; ".join(filter(None, notes))
@@ -52,7 +66,7 @@ def _describe_unit(name: str, unit: str) -> str:
     if unit in (DATE, CLOCK):
         return "dates, in UTC unless they have a zone" if unit == DATE else "lengths of time"
     factor = UNITS[name][unit]
-    if name != "memory":
+    if not name.endswith("memory"):
         return f"{unit} = {float(factor):g} {_BASE_UNITS.get(name, 's')}".strip()
     if factor == BYTES["b"]:
         return "bytes"

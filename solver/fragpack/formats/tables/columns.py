@@ -1,20 +1,21 @@
 """Reading the cells of a column by its meaning, and keeping note of how that was done."""
 
-import ast
 import math
 import re
+import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+from fragpack.formats.tables.cells import BLANKS, as_list, as_pairs, as_text, read_cells
 from fragpack.formats.tables.numbers import Notation
+from fragpack.formats.tables.prices import read_price
 from fragpack.formats.tables.table import Table
 from fragpack.formats.tables.times import Calendar, span_seconds
 from fragpack.formats.tables.vocabulary import BYTES, UNITS, Meaning
-from fragpack.formats.tables.workbook import UNCALCULATED
-from fragpack.model import InputError
 from fragpack.model.fields import MAX_NUMBER, MAX_SLOTS
 
 # Units as `Column.units` records them, beside those that cells and headers spell out.
@@ -22,73 +23,8 @@ BARE, DATE, CLOCK = "", "date", "clock"
 YES = {"true", "yes", "y", "1", "x", "on", "ja", "wahr"}
 NO = {"false", "no", "n", "0", "off", "nein", "falsch"}
 
-_BLANKS = {"-", "--", "–", "—", "n/a", "na", "null", "none", "nan", "<na>", "nat", "\\n"}
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
-_SEPARATOR = re.compile(r"\s*[,;|\n]\s*")
-
-
-def read_cells(
-    table: Table, index: int, read: Callable[[Any], Any], *, is_name: bool = False
-) -> list[Any]:
-    """Each cell of a column as `read` gives it, or None where it is blank."""
-    values = []
-    known: dict[str | None, Any] = {None: None}
-    for row, cell in enumerate(table.cells(index)):
-        try:
-            if cell is not None and not isinstance(cell, str):
-                values.append(read(cell))
-                continue
-            if cell not in known:  # Most columns repeat a few values.
-                known[cell] = None if _is_blank(cell, is_name=is_name) else read(cell)
-            values.append(known[cell])
-        except ValueError as error:
-            raise InputError(f"{table.place(row, index)}: {error}") from None
-    return values
-
-
-def _is_blank(text: Any, *, is_name: bool) -> bool:
-    if text == UNCALCULATED:
-        raise ValueError("a formula without a stored result; save the file in a spreadsheet first")
-    if _SPREADSHEET_ERROR.fullmatch(text):
-        raise ValueError(f"holds the spreadsheet error {text}")
-    return not is_name and text.lower() in _BLANKS
-
-
-def as_text(cell: Any) -> str:
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    if isinstance(cell, dict | list | tuple | set):
-        raise ValueError(f"expected one name, not {cell!r}")
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-
-def as_list(cell: Any) -> list[Any]:
-    cell = _literal(cell)
-    if isinstance(cell, list | tuple | set):
-        return list(cell)
-    return list(filter(None, _SEPARATOR.split(as_text(cell))))
-
-
-def _literal(cell: Any) -> Any:
-    """A list or a map that JSON or pandas wrote into a cell."""
-    if not isinstance(cell, str) or not cell.startswith(("[", "{")):
-        return cell
-    try:
-        return ast.literal_eval(cell)
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return cell.strip("[]{}")
-
-
-def _pairs(cell: Any) -> dict[str, Any]:
-    if isinstance(cell := _literal(cell), dict):
-        return cell
-    pairs = {}
-    for item in filter(None, re.split(r"\s*[,;\n]\s*|\s+(?=[^\s=]+=)", as_text(cell))):
-        pair = re.split(r"\s*=\s*" if "=" in item else r"\s*:\s*", item, maxsplit=1)
-        if len(pair) != 2 or pair[0] in pairs:
-            raise ValueError(f"expected name=value pairs with distinct names, not {cell!r}")
-        pairs[pair[0]] = pair[1]
-    return pairs
+_SPOT = {"spot", "preemptible", "besteffort"}
+_NOT_SPOT = {"ondemand", "reserved", "guaranteed", "nonpreemptible", "hp"}
 
 
 @dataclass
@@ -99,8 +35,12 @@ class Column:
     index: int
     meaning: Meaning
     notation: Notation
+    # The names of ranks, from the highest down.
+    ranks: tuple[str, ...] = ()
     # Each unit that its cells used, with the first cell that did.
     units: dict[str, Any] = field(default_factory=dict)
+    # For prices, the currency and the period, each with the first cell that had it.
+    terms: dict[str, tuple[str, Any]] = field(default_factory=dict)
 
     @property
     def header(self) -> str:
@@ -115,9 +55,9 @@ class Column:
         name, entry = self.meaning.name, self.meaning.entry
         if name not in _ENTRY_READERS:
             return _READERS[name](self, cell)
-        if not entry and isinstance(cell, str) and cell.lower() in _BLANKS:
+        if not entry and isinstance(cell, str) and cell.lower() in BLANKS:
             return None
-        pairs = {entry: cell} if entry else _pairs(cell)
+        pairs = {entry: cell} if entry else as_pairs(cell)
         return {key: _ENTRY_READERS[name](self, value) for key, value in pairs.items()}
 
     def measure(self, cell: Any, *, signed: bool = False) -> Fraction:
@@ -139,7 +79,7 @@ class Column:
         """Nobody writes thousandths of a MiB or of a millicore, so there 1,024 is whole."""
         unit = re.sub(r"[^a-z]", "", cell.lower()) if isinstance(cell, str) else ""
         unit = unit or self.meaning.unit
-        if self.meaning.name == "memory":
+        if self.meaning.name.endswith("memory"):
             return BYTES.get(unit, math.inf) <= BYTES["mib"]
         return unit in ("milli", "millicores", "s", "sec", "seconds") or (
             unit == "m" and self.meaning.name == "cpus"
@@ -178,7 +118,7 @@ def _whole(column: Column, cell: Any) -> int:
 
 def _gpu_units(column: Column, cell: Any) -> int | dict[str, int]:
     if isinstance(cell, dict) or (isinstance(cell, str) and re.search("[=:]", cell)):
-        return {name: _whole(column, units) for name, units in _pairs(cell).items()}
+        return {name: _whole(column, units) for name, units in as_pairs(cell).items()}
     return _whole(column, cell)
 
 
@@ -221,6 +161,55 @@ def _number(column: Column, cell: Any) -> float:
     return float(column.measure(cell))
 
 
+def _price(column: Column, cell: Any) -> float:
+    amount, *terms = read_price(cell, column.notation, column.header)
+    for aspect, term in zip(("currency", "period"), terms, strict=True):
+        if term and (first := column.terms.setdefault(aspect, (term, cell)))[0] != term:
+            raise ValueError(f"{cell!r} has another {aspect} than {first[1]!r}; use one throughout")
+    return float(amount)
+
+
+def _rank(column: Column, cell: Any) -> int:
+    names = [name.casefold() for name in reversed(column.ranks)]
+    if (name := as_text(cell).casefold()) in names:
+        return names.index(name)
+    if names:
+        raise ValueError(f"{cell!r} is not among the ranks given: {', '.join(column.ranks)}")
+    with suppress(ValueError):
+        number, unit = column.notation.quantity(cell, usually_whole=True)
+        if number.denominator == 1 and not unit:
+            return int(number)
+    found = dict.fromkeys(str(cell) for cell in column.table.cells(column.index) if cell)
+    raise ValueError(
+        f"expected a whole number, not {cell!r}; for names, list them from the highest down, "
+        f"as in --ranks {shlex.quote(','.join(list(found)[:10]))}"
+    )
+
+
+def _quota_names(column: Column, cell: Any) -> dict[str, None]:
+    """As a map, so that the names in several columns merge. A team's name may have a comma."""
+    is_list = not isinstance(cell, str) or column.meaning.entry in ("quotas", "teams")
+    return dict.fromkeys(_names(column, cell) if is_list else [cell])
+
+
+def _preemptible(column: Column, cell: Any) -> bool:
+    word = re.sub(r"[\s_-]", "", as_text(cell).lower())
+    return word in _SPOT or (word not in _NOT_SPOT and _flag(column, cell))
+
+
+def _cap(column: Column, cell: Any) -> int | None:
+    """Traces write -1 for no cap."""
+    is_open = as_text(cell).lower() in ("-1", "unlimited", "any", "inf", "∞")
+    return None if is_open else _whole(column, cell)
+
+
+def _segment(column: Column, cell: Any) -> dict[str, Any]:
+    if len(pairs := as_pairs(cell)) != 1:
+        return pairs
+    [(label, size)] = pairs.items()
+    return {"label": label, "size": _whole(column, size)}
+
+
 _Reader = Callable[[Column, Any], Any]
 _ENTRY_READERS: dict[str, _Reader] = {
     "labels": _text,
@@ -228,18 +217,27 @@ _ENTRY_READERS: dict[str, _Reader] = {
     "resources": _whole,
 }
 _READERS: dict[str, _Reader] = {
-    **dict.fromkeys(("id", "name", "machine", "group", "gang"), _text),
+    **dict.fromkeys(("id", "name", "machine", "group", "gang", "app"), _text),
+    **dict.fromkeys(("withheld", "same_label"), _text),
+    **dict.fromkeys(("gpu_memory", "min_gpu_memory"), Column.measure),
+    **dict.fromkeys(("machine_count", "workers", "disruptions"), _whole),
+    **dict.fromkeys(("max_per_machine", "most"), _cap),
     **dict.fromkeys(("cpus", "memory", "gpus", "gpu_share"), Column.measure),
     **dict.fromkeys(("cpu_units", "memory_units", "cpu_free", "memory_free", "count"), _whole),
     **dict.fromkeys(("priority", "probability"), _number),
-    **dict.fromkeys(("activation_cost", "unserved_cost", "move_cost"), _number),
+    **dict.fromkeys(("activation_cost", "unserved_cost", "move_cost", "evict_cost"), _number),
     **dict.fromkeys(("schedulable", "cordoned", "movable"), _flag),
-    **dict.fromkeys(("taints", "tolerations"), _names),
+    **dict.fromkeys(("taints", "tolerations", "near_labels"), _names),
     **dict.fromkeys(("gpu_slots", "slots"), _wholes),
-    **dict.fromkeys(("arrival", "deadline"), _moment),
+    **dict.fromkeys(("arrival", "deadline", "started"), _moment),
     "duration": _span,
     "gpu_units": _gpu_units,
     "gpu_type": _gpu_type,
+    "price": _price,
+    "rank": _rank,
+    "quotas": _quota_names,
+    "preemptible": _preemptible,
+    "segment": _segment,
 }
 NUMERIC = {
     name

@@ -1,32 +1,31 @@
-"""From up to four tables to one instance."""
+"""Reading the tables of one import, from files or from records."""
 
 import os
+import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from fragpack.formats.documents import collector_paused
 from fragpack.formats.files import StrPath, read_bytes, source_name
-from fragpack.formats.tables.account import describe
-from fragpack.formats.tables.links import gather_groups, locate_running, match_gpu_types
-from fragpack.formats.tables.reading import Reading
+from fragpack.formats.tables.assembly import Import, assemble
 from fragpack.formats.tables.sources import MAX_TABLE_BYTES, read_table, table_of_records
 from fragpack.formats.tables.table import Table, column_key
-from fragpack.formats.tables.units import settle_amounts, settle_times
-from fragpack.formats.tables.vocabulary import IGNORE, MEANINGS, SHEET_NAMES, Vocabulary
+from fragpack.formats.tables.vocabulary import IGNORE, SHEET_NAMES, Vocabulary
 from fragpack.formats.tables.workbook import sheet_titles
-from fragpack.formats.validation import place_in, validate
 from fragpack.model import InputError, InputWarning, Instance
 from fragpack.model.errors import near_match, require_path, require_type
-from fragpack.model.fields import Location
+
+_KINDS = ("machines", "jobs", "running", "workload_types", "quotas")
 
 
 def import_tables(
-    machines: StrPath,
+    machines: StrPath | None,
     jobs: StrPath | None = None,
     running: StrPath | None = None,
     workload_types: StrPath | None = None,
     *,
+    quotas: StrPath | None = None,
+    ranks: str | Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
     account: Callable[[str], object] | None = None,
@@ -34,25 +33,40 @@ def import_tables(
 ) -> Instance:
     """Read CSV, TSV or xlsx tables. One workbook alone is searched for a sheet of each kind.
 
-    `columns` maps a header to its meaning, such as `{"RAM": "memory_gib"}`. `decimal` is "." or
-    ",", for numbers such as 1,024. `account`, such as `print`, gets a line on how each column was
-    read. `settings` are the instance's other fields, such as `weights` and `now`.
+    `machines` is None for jobs that are still to be sized. `ranks` lists the names in a column of
+    ranks, from the highest down. `columns` maps a header to its meaning, such as
+    `{"RAM": "memory_gib"}`. `decimal` is "." or ",", for numbers such as 1,024. `account`, such as
+    `print`, gets a line on how each column was read. `settings` are the instance's other fields,
+    such as `weights` and `now`.
     """
     require_path("machines", machines, optional=jobs is not None)
-    for name, path in _by_kind(machines, jobs, running, workload_types).items():
-        require_path(name, path)
-    paths = _by_kind(machines, jobs, running, workload_types)
+    require_type("account", account, Callable, optional=True)
+    paths = _by_kind(machines, jobs, running, workload_types, quotas)
+    for kind, path in paths.items():
+        require_path(kind, path)
     if [os.fspath(path) for path in paths.values()].count("-") > 1:
         raise InputError("standard input can hold only one of the tables")
-    if jobs is None:
+    if machines is not None and jobs is None:
         paths = _sheets_of(machines) | paths
     renamed = _checked_meanings(columns or {})
-    tables = {
-        kind: read_table(paths[kind], Vocabulary(kind, renamed).knows, SHEET_NAMES[kind])
-        for kind in MEANINGS
-        if kind in paths
-    }
-    return _assemble(tables, renamed, decimal, account, settings)
+
+    def read(kinds: Sequence[str]) -> Instance:
+        tables = {
+            kind: read_table(paths[kind], Vocabulary(kind, renamed).knows, SHEET_NAMES[kind])
+            for kind in kinds
+            if kind in paths
+        }
+        return assemble(_import(tables, renamed, decimal, ranks, settings), account)
+
+    try:
+        return read(_KINDS)
+    except InputError as error:
+        if quotas is not None or "quotas" not in paths:
+            raise
+        # Nobody named that sheet, and it may be meant for people alone.
+        instance = read(_KINDS[:-1])
+        warnings.warn(f"{error}; the sheet of quotas is not read", InputWarning, stacklevel=2)
+        return instance
 
 
 def from_records(
@@ -61,6 +75,8 @@ def from_records(
     running: Any = None,
     workload_types: Any = None,
     *,
+    quotas: Any = None,
+    ranks: str | Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
     account: Callable[[str], object] | None = None,
@@ -71,13 +87,15 @@ def from_records(
     Keys are the instance's own fields (`cpu_units`) or the columns of a table (`cpus`). The other
     arguments are those of `import_tables`.
     """
-    given = _by_kind(machines, jobs, running, workload_types)
+    require_type("account", account, Callable, optional=True)
+    given = _by_kind(machines, jobs, running, workload_types, quotas)
     tables = {kind: table_of_records(records, kind) for kind, records in given.items()}
-    return _assemble(tables, _checked_meanings(columns or {}), decimal, account, settings)
+    renamed = _checked_meanings(columns or {})
+    return assemble(_import(tables, renamed, decimal, ranks, settings), account)
 
 
 def _by_kind(*tables: Any) -> dict[str, Any]:
-    return {kind: table for kind, table in zip(MEANINGS, tables, strict=True) if table is not None}
+    return {kind: table for kind, table in zip(_KINDS, tables, strict=True) if table is not None}
 
 
 def _sheets_of(path: StrPath) -> dict[str, str]:
@@ -90,7 +108,7 @@ def _sheets_of(path: StrPath) -> dict[str, str]:
         if any(column_key(title) in names for title in titles)
     }
     if "jobs" not in sheets:
-        advice = "give a table of jobs too, or a workbook with a sheet 'jobs'"
+        advice = "give a table of jobs too, or a workbook with a sheet 'jobs' (jobs alone: --jobs)"
         if len(titles) > 1:
             advice = (
                 f"no sheet is called 'jobs'; name the machines' sheet and then the jobs', each as "
@@ -102,10 +120,10 @@ def _sheets_of(path: StrPath) -> dict[str, str]:
 
 def _checked_meanings(renamed: Mapping[str, str]) -> Mapping[str, str]:
     require_type("columns", renamed, Mapping)
-    vocabularies = [Vocabulary(kind, {}) for kind in MEANINGS]
+    vocabularies = [Vocabulary(kind, {}) for kind in _KINDS]
     for header, name in renamed.items():
         if name != IGNORE and not any(vocabulary.knows(name) for vocabulary in vocabularies):
-            hint = near_match(name, (known for names in MEANINGS.values() for known in names))
+            hint = near_match(name, (known for each in vocabularies for known in each.meanings))
             if any(vocabulary.knows(header) for vocabulary in vocabularies):
                 hint = f"; the header comes first, as in '{name}={header}'"
             raise InputError(f"column {header!r}: {name!r} is not a known meaning{hint}")
@@ -137,49 +155,17 @@ def _warn_if_swapped(tables: dict[str, Table], renamed: Mapping[str, str]) -> No
         warnings.warn(message, InputWarning, stacklevel=2)
 
 
-@collector_paused()
-def _assemble(
+def _import(
     tables: dict[str, Table],
     renamed: Mapping[str, str],
     decimal: str | None,
-    account: Callable[[str], object] | None,
+    ranks: str | Sequence[str] | None,
     settings: dict[str, Any],
-) -> Instance:
-    require_type("account", account, Callable, optional=True)
+) -> Import:
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark is '.' or ',', not {decimal!r}")
+    require_type("ranks", ranks, str, Iterable, optional=True)
+    names = re.split(r"[,>]", ranks) if isinstance(ranks, str) else map(str, ranks or ())
     _require_headers(tables, renamed)
     _warn_if_swapped(tables, renamed)
-    readings = {
-        kind: Reading(table, Vocabulary(kind, renamed), decimal) for kind, table in tables.items()
-    }
-    settings = {name: value for name, value in settings.items() if value is not None}
-    notes = _reconcile(readings, settings)
-    if account:
-        described = [line for reading in readings.values() for line in describe(reading)]
-        for line in (
-            described + ["In the instance:"] * bool(notes) + [f"  {note}" for note in notes]
-        ):
-            account(line)
-
-    def place(location: Location) -> str:
-        reading = readings.get(str(location[0])) if location else None
-        return reading.place(location[1:]) if reading else place_in("the settings", location)
-
-    data = {kind: reading.records for kind, reading in readings.items()}
-    return validate(Instance, settings | data, place)
-
-
-def _reconcile(readings: dict[str, Reading], settings: dict[str, Any]) -> list[str]:
-    """Make the records and the settings agree with one another; returns what was decided."""
-    every = list(readings.values())
-    notes = settle_amounts(every) + settle_times(every, settings)
-    if machines := readings.get("machines"):
-        match_gpu_types(machines, every[1:])
-        if "running" in readings:
-            notes += locate_running(machines, readings["running"])
-    if (groups := gather_groups(every)) and "groups" not in settings:
-        settings["groups"] = groups
-        gangs = sum(bool(group["min_placed"]) for group in groups)
-        notes.append(f"groups: {gangs:,} all-or-nothing, {len(groups) - gangs:,} without rules")
-    return notes
+    return Import(tables, renamed, decimal, tuple(filter(None, map(str.strip, names))), settings)

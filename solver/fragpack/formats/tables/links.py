@@ -1,4 +1,4 @@
-"""What one table says about another: GPU types, the spots of running jobs, and groups."""
+"""What one table says about another: GPU types, and the spots of running jobs."""
 
 import unicodedata
 import warnings
@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from fragpack.formats.tables.columns import NO, YES
 from fragpack.formats.tables.reading import Reading
 from fragpack.model import InputError, InputWarning
 from fragpack.model.errors import near_match
@@ -15,7 +14,7 @@ from fragpack.model.fields import MAX_MACHINES
 from fragpack.model.jobs import as_names
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -24,14 +23,14 @@ def match_gpu_types(machines: Reading, demands: Iterable[Reading]) -> None:
     typed = [record for record in machines.records if isinstance(record.get("gpu_type"), str)]
     spelling: dict[str, str] = {}
     for name, _ in Counter(record["gpu_type"] for record in typed).most_common():
-        spelling.setdefault(_folded(name), name)
+        spelling.setdefault(folded(name), name)
     for reading in (machines, *demands):
         unknown: Counter[str] = Counter()
         for record in reading.records:
             if wanted := record.get("gpu_type"):
-                names = [spelling.get(_folded(name), name) for name in as_names(wanted)]
+                names = [spelling.get(folded(name), name) for name in as_names(wanted)]
                 record["gpu_type"] = names[0] if isinstance(wanted, str) else names
-                unknown.update(name for name in names if _folded(name) not in spelling)
+                unknown.update(name for name in names if folded(name) not in spelling)
         for name, rows in unknown.items() if reading is not machines else ():
             hint = near_match(name, spelling.values()) or _starting_alike(name, spelling)
             where = f"{reading.table.source}: {rows:,} of {len(reading.records):,} rows"
@@ -41,7 +40,7 @@ def match_gpu_types(machines: Reading, demands: Iterable[Reading]) -> None:
 
 def _starting_alike(name: str, spelling: dict[str, str]) -> str:
     """A100 is far from NVIDIA-A100-SXM4-80GB letter by letter, but it is what people mean."""
-    alike = [full for key, full in spelling.items() if _folded(name) in key or key in _folded(name)]
+    alike = [full for key, full in spelling.items() if folded(name) in key or key in folded(name)]
     return f"; did you mean {' or '.join(map(repr, alike[:3]))}?" if alike else ""
 
 
@@ -49,13 +48,16 @@ def locate_running(machines: Reading, running: Reading) -> list[str]:
     """Match machine names in any case, and choose slots for the jobs that name none."""
     named = ((name, record) for record in machines.records for name in _ids(record))
     hosts = dict(islice(named, MAX_MACHINES))
-    spelling = {_folded(name): name for name in hosts}
+    spelling = {folded(name): name for name in hosts}
     free: dict[str, list[int]] = {}
     waiting = []
     for row, job in enumerate(running.records):
         if job["machine"] not in hosts:
-            job["machine"] = spelling.get(_folded(job["machine"]), job["machine"])
-        slots = hosts.get(job["machine"], {}).get("gpu_slots")
+            job["machine"] = spelling.get(folded(job["machine"]), job["machine"])
+        host = hosts.get(job["machine"], {})
+        slots, units = host.get("gpu_slots"), job.get("gpu_units")
+        if isinstance(units, dict) and "slots" not in job:
+            job["gpu_units"] = units.get(host.get("gpu_type"), units)
         # Anything odd here is left for the instance's own checks to report.
         if (
             slots
@@ -91,25 +93,3 @@ def _take(free: list[int], job: dict[str, Any]) -> None:
 def _tightest(free: list[int], job: dict[str, Any]) -> list[int]:
     roomy = sorted((units, slot) for slot, units in enumerate(free) if units >= job["gpu_units"])
     return sorted(slot for _, slot in roomy[: job.get("gpu_count", 1)])
-
-
-def gather_groups(readings: Iterable[Reading]) -> list[dict[str, Any]]:
-    """A group for each name in a column `group`, and an all-or-nothing one for each `gang`."""
-    sizes: Counter[str] = Counter()
-    gangs = set()
-    for reading in readings:
-        for row, job in enumerate(reading.records):
-            gang = job.pop("gang", "no")
-            if gang.lower() not in NO:
-                # "yes" makes a gang of the row's group, or else of its copies.
-                name = job.get("group", job["id"]) if gang.lower() in YES else gang
-                if job.setdefault("group", name) != name:
-                    raise InputError(
-                        f"{reading.table.place(row)}: give a gang or a group, not both"
-                    )
-                gangs.add(name)
-            if "group" in job:
-                sizes[job["group"]] += job.get("count", 1)
-    return [
-        {"id": name, "min_placed": size if name in gangs else 0} for name, size in sizes.items()
-    ]

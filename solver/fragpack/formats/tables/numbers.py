@@ -30,11 +30,18 @@ class Notation:
     delimiter: str | None
 
     @classmethod
-    def of(cls, table: Table, columns: Iterable[int], decimal_mark: str | None = None) -> Self:
+    def of(
+        cls,
+        table: Table,
+        columns: Iterable[int],
+        decimal_mark: str | None = None,
+        figures: Iterable[str] = (),
+    ) -> Self:
         """With the decimal mark that the table's own numbers prove, if none is given."""
         texts = {
             cell for column in columns for cell in table.cells(column) if isinstance(cell, str)
         }
+        texts.update(figures)
         readings = (_readings(parts["digits"]) for parts in map(_parts, texts) if parts)
         proved = {mark for reading in readings if len(reading) == 1 for mark in reading}
         return cls(decimal_mark or (proved.pop() if len(proved) == 1 else None), table.delimiter)

@@ -1,21 +1,22 @@
 """One table as records: which column means what, and each row with native fields."""
 
 import math
-import re
 import warnings
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from fragpack.formats.tables.columns import NUMERIC, Column
-from fragpack.formats.tables.numbers import Notation
-from fragpack.formats.tables.table import Table, column_key
-from fragpack.formats.tables.vocabulary import IGNORE, MEANINGS, Meaning, Vocabulary
+from fragpack.formats.tables.columns import Column
+from fragpack.formats.tables.headers import columns_of
+from fragpack.formats.tables.spanning import divide_among_parts, largest_amounts
+from fragpack.formats.tables.table import Table
+from fragpack.formats.tables.vocabulary import Vocabulary
 from fragpack.model import InputError, InputWarning
-from fragpack.model.errors import near_match
 from fragpack.model.fields import MAX_JOBS, MAX_SLOTS, Location
 
 CORE = SLOT = 1000
 GPU_AMOUNTS = ("gpus", "gpu_share", "gpu_units", "gpu_slots")
+MACHINE_KINDS = ("machines", "catalogue")
 
 # The meanings that can fill each native field.
 _SOURCES = {
@@ -31,7 +32,9 @@ _ALTERNATIVES = (
     ("cordoned", "schedulable"),
 )
 _REQUIRED = {
-    "machines": ("cpu_units", "memory_units"),
+    "machines": ("cpu_units",),
+    "catalogue": ("cpu_units", "price"),
+    "quotas": ("id",),
     "running": ("machine",),
     "workload_types": ("probability",),
 }
@@ -40,16 +43,19 @@ _REQUIRED = {
 class Reading:
     """A table, the columns that have a meaning, and its rows as records."""
 
-    def __init__(self, table: Table, vocabulary: Vocabulary, decimal_mark: str | None) -> None:
+    def __init__(
+        self,
+        table: Table,
+        vocabulary: Vocabulary,
+        decimal_mark: str | None,
+        ranks: Sequence[str] = (),
+        machines: "Reading | None" = None,
+    ) -> None:
         self.table, self.kind = table, vocabulary.kind
         if len(table.rows) > MAX_JOBS:
             raise InputError(f"{table.source}: more than the limit of {MAX_JOBS:,} rows")
-        meanings = _meanings(table, vocabulary)
-        numeric = [index for index, meaning in meanings.items() if meaning.name in NUMERIC]
-        notation = Notation.of(table, numeric, decimal_mark)
-        self.columns = [
-            Column(table, index, meaning, notation) for index, meaning in meanings.items()
-        ]
+        self.columns = columns_of(table, vocabulary, decimal_mark, ranks)
+        divide_among_parts(self.columns, largest_amounts(machines.columns if machines else ()))
         self._require_columns()
         self._has_names = self.kind == "workload_types" or bool(self.filling("id"))
         self.records = [self._record(row) for row in range(len(table.rows))]
@@ -73,7 +79,8 @@ class Reading:
         if not self.table.rows:
             return
         missing = [field for field in _REQUIRED.get(self.kind, ()) if not self.filling(field)]
-        if self.kind != "machines" and not any(map(self.filling, _SOURCES)):
+        is_demand = self.kind not in (*MACHINE_KINDS, "quotas")
+        if is_demand and not any(map(self.filling, _SOURCES)) and not self.having("gpu_memory"):
             missing.append("gpu_units")
         if missing:
             name = _SOURCES.get(missing[0], missing)[0]
@@ -85,9 +92,11 @@ class Reading:
 
     def _warn_of_blank_amounts(self) -> None:
         """Many rows need no GPU, but a GPU type alone, or no CPU, is likely an oversight."""
+        if self.kind == "quotas":
+            return  # There a blank is no cap.
         for column in self.having("cpus", "memory"):
             self._warn(column, [value is None for value in column.values], "blank, so read as 0")
-        gpus = [column.values for column in self.having(*GPU_AMOUNTS)]
+        gpus = [column.values for column in self.having(*GPU_AMOUNTS, "gpu_memory")]
         for column in self.having("gpu_type"):
             rows = zip(column.values, *gpus, strict=True)
             lacking = [bool(name) and all(n is None for n in amounts) for name, *amounts in rows]
@@ -110,74 +119,35 @@ class Reading:
                 record[name] = record[name] | value if name in record else value
         try:
             self._require_cells(record)
-            _to_native(record, is_machine=self.kind == "machines")
+            _to_native(record, self.kind)
         except ValueError as error:
             raise InputError(f"{self.table.place(row)}: {error}") from None
         return record
 
     def _require_cells(self, record: dict[str, Any]) -> None:
-        for field in ("id", *_REQUIRED.get(self.kind, ())):
+        capacities = ("memory_units",) if self.kind in MACHINE_KINDS else ()
+        for field in ("id", *_REQUIRED.get(self.kind, ()), *capacities):
             if record.keys().isdisjoint(_SOURCES.get(field, (field,))) and (
                 columns := self.filling(field)
             ):
                 raise ValueError(f"{columns[0].header!r} is blank")
 
 
-def _meanings(table: Table, vocabulary: Vocabulary) -> dict[int, Meaning]:
-    found = {index: _meaning(table, index, vocabulary) for index in range(len(table.header))}
-    known = [
-        (index, meaning) for index, meaning in found.items() if meaning and meaning.name != IGNORE
-    ]
-    chosen: dict[tuple[str, str], tuple[int, Meaning]] = {}
-    for index, meaning in sorted(known, key=lambda pair: pair[1].rank):
-        first, better = chosen.setdefault((meaning.name, meaning.entry), (index, meaning))
-        if first == index:
-            continue
-        if better.rank == meaning.rank or (meaning.name in NUMERIC and better.rank >= 0):
-            raise InputError(
-                f"{table.source}: columns {table.header[first]!r} and {table.header[index]!r} both "
-                f"mean {meaning.name}; remove one, or drop it with --column 'HEADER={IGNORE}'"
-            )
-        found[index] = None
-    unread = [index for index, meaning in found.items() if meaning is None]
-    _warn_of_unread(table, unread, set(MEANINGS[vocabulary.kind]) - {name for name, _ in chosen})
-    return dict(sorted(chosen.values(), key=lambda pair: pair[0]))
-
-
-def _meaning(table: Table, index: int, vocabulary: Vocabulary) -> Meaning | None:
-    header = table.header[index]
-    meaning = vocabulary.meaning(header)
-    if meaning and meaning.rank >= 0 and column_key(header) == "gpu":
-        # A column "GPU" holds either a number of cards or their type.
-        with_digits = [str(cell) for cell in table.cells(index) if re.search(r"\d", str(cell))]
-        if with_digits and all(cell[0].isalpha() for cell in with_digits):
-            return Meaning("gpu_type", rank=1)
-    return meaning
-
-
-def _warn_of_unread(table: Table, columns: list[int], unused: set[str]) -> None:
-    for index in columns:
-        header = table.header[index]
-        if header and any(cell is not None for cell in table.cells(index)):
-            hint = near_match(column_key(header), sorted(unused))
-            if hint or re.search("gpu|cpu|mem", column_key(header)):
-                hint += f"{' To' if hint else '; to'} read it, give --column '{header}=MEANING'"
-            message = f"{table.source}: column {header!r} is not read{hint}"
-            warnings.warn(message, InputWarning, stacklevel=2)
-
-
-def _to_native(record: dict[str, Any], *, is_machine: bool) -> None:
+def _to_native(record: dict[str, Any], kind: str) -> None:
     """Turn cores and cards into units. Memory waits until every table's unit is known."""
     record.pop("name", None)
+    is_demand = kind not in (*MACHINE_KINDS, "quotas")
     for plain, *natives in _ALTERNATIVES:
         if plain in record and (clash := record.keys() & natives):
             raise ValueError(f"give {plain} or {clash.pop()}, not both")
     if "cpus" in record:
-        record["cpu_units"] = (math.floor if is_machine else math.ceil)(record.pop("cpus") * CORE)
+        record["cpu_units"] = (math.ceil if is_demand else math.floor)(record.pop("cpus") * CORE)
     if "cordoned" in record:
         record["schedulable"] = not record.pop("cordoned")
-    if not is_machine:
+    if is_demand:
         record |= _gpu_demand(record)
+    elif "gpus" in record and kind == "quotas":
+        record["gpu_units"] = math.floor(record.pop("gpus") * SLOT)
     elif "gpus" in record:
         record["gpu_slots"] = [SLOT] * _cards(record.pop("gpus"))
 

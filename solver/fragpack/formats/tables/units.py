@@ -1,16 +1,18 @@
 """Making the tables of one import agree on their units, and saying what those are."""
 
 import math
+import warnings
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
 from fragpack.formats.tables.columns import BARE, DATE, Column
+from fragpack.formats.tables.headers import column_option
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.reading import CORE, SLOT, Reading
 from fragpack.formats.tables.table import Table
-from fragpack.formats.tables.vocabulary import BYTES, Meaning
-from fragpack.model import InputError
+from fragpack.formats.tables.vocabulary import BYTES, EACH, IN_ALL, Meaning
+from fragpack.model import InputError, InputWarning
 
 _MEMORY_UNITS = {"MiB": BYTES["mib"], "MB": BYTES["mb"], "bytes": 1}
 
@@ -21,15 +23,33 @@ def settle_amounts(readings: list[Reading]) -> list[str]:
     if cores := _used(readings, "cpus"):
         _require_one_kind(cores, _used(readings, "cpu_units", "cpu_free"), "cpu_milli")
         notes.append(f"cpu_units: {CORE} to a core")
+    notes += _unbind_memory(readings)
     if memory := _used(readings, "memory"):
         _require_one_kind(memory, _used(readings, "memory_units", "memory_free"), "memory_mib")
-        _require_units_everywhere_or_nowhere(memory, "memory_gib")
+        require_units_everywhere_or_nowhere(memory)
     notes += _settle_memory([r for reading in readings for r in reading.records], memory)
     # Beside gpu_units, a number of cards has no unit of its own.
     if cards := _used([r for r in readings if not r.having("gpu_units")], "gpus", "gpu_share"):
         _require_one_kind(cards, _used(readings, "gpu_units", "gpu_slots"), "gpu_milli")
         notes.append(f"gpu_units: {SLOT} to a GPU")
     return notes
+
+
+def _unbind_memory(readings: list[Reading]) -> list[str]:
+    """Where the machines' table does not give their memory, it keeps no job off."""
+    machines = readings[0]
+    if machines.kind != "machines" or not machines.records or machines.filling("memory_units"):
+        return []
+    for record in machines.records:
+        record["memory_units"] = 0
+    for reading in readings[1:]:
+        for column in reading.filling("memory_units"):
+            message = f"{_name(column)} is not read, as {machines.table.source} gives no memory"
+            warnings.warn(message, InputWarning, stacklevel=2)
+            reading.columns.remove(column)
+            for record in reading.records:
+                record.pop(column.meaning.name, None)
+    return ["memory_units: none, so memory does not bind"]
 
 
 def _settle_memory(records: list[dict[str, Any]], columns: list[Column]) -> list[str]:
@@ -53,9 +73,9 @@ def settle_times(readings: list[Reading], settings: dict[str, Any]) -> list[str]
     """Turn `now` and `next_batch` into numbers on the tables' clock, or choose a `now`."""
     given = [_setting(name, settings[name]) for name in ("now", "next_batch") if name in settings]
     settings.update({column.header: column.values[0] for column in given})
-    moments = _used(readings, "arrival", "deadline") + [c for c in given if c.units]
+    moments = _used(readings, "arrival", "deadline", "started") + [c for c in given if c.units]
     columns = moments + _used(readings, "duration")
-    _require_units_everywhere_or_nowhere(columns, "duration_minutes")
+    require_units_everywhere_or_nowhere(columns)
     dated = [column for column in moments if DATE in column.units]
     for column in moments if dated else ():
         if others := [cell for unit, cell in column.units.items() if unit != DATE]:
@@ -93,13 +113,21 @@ def _require_one_kind(plain: list[Column], native: list[Column], example: str) -
         )
 
 
-def _require_units_everywhere_or_nowhere(columns: list[Column], example: str) -> None:
+def require_units_everywhere_or_nowhere(columns: list[Column]) -> None:
     bare = [column for column in columns if BARE in column.units]
     with_unit = [(c, cell) for c in columns for unit, cell in c.units.items() if unit != BARE]
     if bare and with_unit:
         other, cell = with_unit[0]
+        meaning = bare[0].meaning
+        unit = "gib" if meaning.name.endswith("memory") else "seconds"
+        scope = {EACH: "_per_node", IN_ALL: "_total"}.get(meaning.scope, "")
+        option = column_option(bare[0].header, f"{meaning.name}_{unit}{scope}")
+        remedy = f"write the unit in the cell, or give it to the header, as in {option}"
+        if meaning.name != "duration" and any(DATE in column.units for column in columns):
+            remedy = "write every moment as a date"
+        elif bare[0].table.row_word == "value":
+            remedy = "write the unit after it"
         raise InputError(
             f"{_name(bare[0])} has {bare[0].units[BARE]!r} without a unit, but {_name(other)} "
-            f"has one ({cell!r}); write the unit in the cell or in the header, as in {example} "
-            "(--column renames a header)"
+            f"has one ({cell!r}); {remedy}"
         )

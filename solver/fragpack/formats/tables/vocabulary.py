@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from fragpack.formats.tables.table import column_key
@@ -28,11 +28,11 @@ SECONDS = _units(
 )
 UNITS = {
     "cpus": CORES,
-    "memory": BYTES,
+    **dict.fromkeys(("memory", "gpu_memory", "min_gpu_memory"), BYTES),
     "gpus": CARDS,
     "gpu_share": CARDS,
     "probability": SHARES,
-    **dict.fromkeys(("arrival", "duration", "deadline"), SECONDS),
+    **dict.fromkeys(("arrival", "duration", "deadline", "started"), SECONDS),
 }
 
 # Each meaning, and the other headers that have it. Where two columns name a record, the first wins.
@@ -68,27 +68,74 @@ _RUNNING = {
     "slots": "slot gpu_ids gpu_index gpu_indices",
     **dict.fromkeys(("movable", "move_cost"), ""),
 }
+_TEAM = "team teams queue quota local_queue organization org tenant project account department vc"
+_QUOTA = {
+    "id": f"name {_TEAM}",
+    "gpu_type": _GPU_TYPE,
+    **dict.fromkeys(("gpu_units", "disruptions"), ""),
+}
+_KIND = {
+    "id": "name kind instance_type machine_type type sku machine node server",
+    "price": "cost",
+    "most": "max max_count limit available stock",
+    "resources": "",
+}
 MEANINGS = {
     "machines": _AMOUNTS | _COPIES | _MACHINE,
     "jobs": _DEMAND | _COPIES | _JOB,
     "running": _DEMAND | _COPIES | _JOB | _RUNNING,
     "workload_types": _DEMAND | {"probability": "prob share frequency weight", "name": "id type"},
+    "quotas": _AMOUNTS | _QUOTA,
+    "catalogue": _AMOUNTS | _MACHINE | _KIND,
+}
+# Tables hold many columns that are not meant for fragpack, and these headers are often among them.
+# So such a column gives way to one above, and if it cannot be read, that is only a warning.
+_TENTATIVE_DEMAND = {"gpu_memory": "gpu_mem gpu_ram vram", "min_gpu_memory": "min_vram"}
+_TENTATIVE_JOB = _TENTATIVE_DEMAND | {
+    "id": "instance_sn",
+    "quotas": _TEAM,
+    "rank": "priority_class qos",
+    "max_per_machine": "max_per_node max_per_host max_instance_per_node max_instances_per_node",
+    "app": "app_name application",
+    "withheld": "",
+}
+TENTATIVE = {
+    "machines": {"gpu_memory": _TENTATIVE_DEMAND["gpu_memory"], "price": ""},
+    "jobs": _TENTATIVE_JOB
+    | {
+        "machine_count": "nodes nnodes machines hosts node_count node_num",
+        "workers": "worker_count worker_num world_size",
+        **dict.fromkeys(("same_label", "near_labels", "segment"), ""),
+    },
+    "running": _TENTATIVE_JOB
+    | {"preemptible": "spot preemptable", "evict_cost": "", "started": "start_time"},
+    "workload_types": _TENTATIVE_DEMAND,
 }
 SHEET_NAMES = {
     "machines": ("machines", "nodes", "cluster", "hosts", "servers"),
     "jobs": ("jobs", "batch", "pending", "queue", "pods"),
     "running": ("running", "running_jobs"),
     "workload_types": ("workload_types", "workloads"),
+    "quotas": ("quotas",),
 }
 IGNORE = "ignore"
+# What an amount is for, where a job has several machines or workers.
+EACH, IN_ALL = "for each", "in all"
+PLAIN_AMOUNTS = ("cpus", "memory", "gpus")
 
 _FILLER = re.compile(
     r"^(num|number|no|n|total|requested|required)_(of_)?|^of_"
     r"|_(requests?|requested|required|needed|in)(?=_|$)"
 )
+_LOOSE_FILLER = re.compile(
+    r"_(num|number|capacity|total|quota|per_(node|machine|host|worker))(?=_|$)"
+)
+_SCOPES = {EACH: re.compile(r"_per_(node|machine|host|worker)"), IN_ALL: re.compile(r"(^|_)total")}
+_PRICE = re.compile(r"((unit|list|hourly|monthly|yearly)_)?(price|cost)(_\w+)?")
 _ENTRY = re.compile(r"(?i)(label|selector|resource)s?\s*[:.]\s*(.+)")
 _ENTRY_FIELDS = {"label": "labels", "selector": "selector", "resource": "resources"}
 _USUAL_LABELS = ("rack", "zone")
+_AFTER_FIRM = 100
 
 
 @dataclass(frozen=True)
@@ -102,6 +149,8 @@ class Meaning:
     unit: str = ""
     entry: str = ""
     rank: int = 0
+    scope: str = ""
+    tentative: bool = False
 
 
 class Vocabulary:
@@ -110,11 +159,9 @@ class Vocabulary:
     def __init__(self, kind: str, renamed: Mapping[str, str]) -> None:
         self.kind = kind
         self._renamed = {column_key(header): name for header, name in renamed.items()}
-        self._names = {
-            header.replace("_", ""): (name, rank)
-            for name, others in MEANINGS[kind].items()
-            for rank, header in enumerate([name, *others.split()])
-        }
+        self._firm = _by_header(MEANINGS[kind])
+        self._all = _by_header(TENTATIVE.get(kind, {})) | self._firm
+        self.meanings = {name for name, _ in self._all.values()}
 
     def knows(self, header: str) -> bool:
         return self.meaning(header) is not None
@@ -124,7 +171,8 @@ class Vocabulary:
         if name == IGNORE:
             return Meaning(IGNORE)
         if name is not None and (meaning := self._usual_meaning(name)):
-            return Meaning(meaning.name, meaning.unit, meaning.entry, rank=-1)
+            entry = column_key(header) if meaning.name == "quotas" else meaning.entry
+            return replace(meaning, entry=entry, rank=-1, tentative=False)
         return self._usual_meaning(header)
 
     def _usual_meaning(self, header: str) -> Meaning | None:
@@ -132,19 +180,44 @@ class Vocabulary:
             name := _ENTRY_FIELDS[entry[1].lower()]
         ) in MEANINGS[self.kind]:
             return Meaning(name, entry=entry[2])
-        key = _FILLER.sub("", column_key(header))
-        if key in _USUAL_LABELS and self.kind == "machines":
+        key = _FILLER.sub("", whole := column_key(header))
+        if key in _USUAL_LABELS and "labels" in self.meanings:
             return Meaning("labels", entry=key)
-        if known := self._names.get(key.replace("_", "")):
-            return Meaning(known[0], rank=known[1])
-        return self._with_unit(key)
+        meaning = self._among(self._firm, key) or self._tentative_meaning(key)
+        if meaning and meaning.name in PLAIN_AMOUNTS:
+            scope = next((scope for scope, words in _SCOPES.items() if words.search(whole)), "")
+            return replace(meaning, scope=scope)
+        return meaning
 
-    def _with_unit(self, key: str) -> Meaning | None:
+    def _tentative_meaning(self, key: str) -> Meaning | None:
+        meaning = self._among(self._all, key)
+        if not meaning:
+            loose = self._among(self._all, _LOOSE_FILLER.sub("", key))
+            meaning = loose if loose and loose.name in (*PLAIN_AMOUNTS, "gpu_memory") else None
+        if not meaning and "price" in self.meanings and _PRICE.fullmatch(key):
+            meaning = Meaning("price", rank=1 + ("cost" in key))
+        if not meaning:
+            return None
+        # A job may count against its team's quota and its department's.
+        entry = key if meaning.name == "quotas" else ""
+        return replace(meaning, entry=entry, rank=meaning.rank + _AFTER_FIRM, tentative=True)
+
+    def _among(self, names: dict[str, tuple[str, int]], key: str) -> Meaning | None:
         squeezed = key.replace("_", "")
+        if known := names.get(squeezed):
+            return Meaning(known[0], rank=known[1])
         for end in range(min(len(squeezed), 20), 0, -1):
-            name, rank = self._names.get(squeezed[:end], ("", 0))
+            name, rank = names.get(squeezed[:end], ("", 0))
             if (unit := squeezed[end:]) in UNITS.get(name, ()):
                 # gpu_milli and gpu_percent say how much of each card, beside a number of cards.
-                is_share = name == "gpus" and CARDS[unit] != 1 and self.kind != "machines"
+                is_share = name == "gpus" and CARDS[unit] != 1 and "gpu_share" in self.meanings
                 return Meaning("gpu_share" if is_share else name, unit, rank=rank)
         return None
+
+
+def _by_header(meanings: Mapping[str, str]) -> dict[str, tuple[str, int]]:
+    return {
+        header.replace("_", ""): (name, rank)
+        for name, others in meanings.items()
+        for rank, header in enumerate([name, *others.split()])
+    }

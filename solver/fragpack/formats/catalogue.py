@@ -1,0 +1,121 @@
+"""Reading a catalogue of machines to buy, in the units of the instance that it is for."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from fragpack.formats.catalogue_units import convert_amounts, warn_of_other_units
+from fragpack.formats.documents import read_documents
+from fragpack.formats.files import StrPath, source_name
+from fragpack.formats.tables.columns import Column
+from fragpack.formats.tables.links import folded
+from fragpack.formats.tables.numbers import Notation
+from fragpack.formats.tables.prices import price_figure
+from fragpack.formats.tables.reading import Reading
+from fragpack.formats.tables.sources import read_table, table_of_records
+from fragpack.formats.tables.table import Table
+from fragpack.formats.tables.vocabulary import Meaning, Vocabulary
+from fragpack.formats.validation import validate
+from fragpack.model import InputError, Instance
+from fragpack.model.catalogue import Catalogue
+from fragpack.model.errors import require_type
+from fragpack.model.jobs import as_names
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm")
+_SHEET_NAMES = ("catalogue", "catalog", "prices", "kinds")
+
+
+def read_catalogue(
+    source: Any,
+    instance: Instance | None = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    decimal: str | None = None,
+) -> Catalogue:
+    """A catalogue from a file, `{"machines": [...]}`, a list of kinds or a data frame.
+
+    Native amounts (`cpu_units`) are kept. A table's (`cpus`) are turned into the units that
+    `instance` appears to use, with a warning unless those are plainly a table import's own.
+    `columns` and `decimal` are as for `import_tables`.
+    """
+    require_type("instance", instance, Instance, optional=True)
+    if isinstance(source, Catalogue):
+        return warn_of_other_units(source, instance, "the catalogue")
+    if decimal not in (None, ".", ","):
+        raise InputError(f"the decimal mark is '.' or ',', not {decimal!r}")
+    vocabulary, name = Vocabulary("catalogue", columns or {}), "the catalogue"
+    if isinstance(source, str | os.PathLike):
+        name = source_name(source)
+        if name.lower().endswith(_TABLE_SUFFIXES) or ".xlsx:" in name.lower():
+            table = read_table(source, vocabulary.knows, _SHEET_NAMES)
+            return _of_table(Reading(table, vocabulary, decimal), instance)
+        source = _document(source)
+    if not hasattr(source, "itertuples"):
+        source = _kinds_in(source, name)
+        if all(not kind.keys().isdisjoint(("cpu_units", "cpu_free")) for kind in source):
+            return warn_of_other_units(_of_native(source, name, decimal), instance, name)
+    return _of_table(Reading(table_of_records(source, name), vocabulary, decimal), instance)
+
+
+def _document(path: StrPath) -> Any:
+    documents = read_documents(path)
+    if len(documents) != 1 or not isinstance(documents[0], dict | list):
+        raise InputError(
+            f"{source_name(path)}: expected one JSON or YAML object with the key 'machines'; "
+            "a table's name must end in .csv or .xlsx"
+        )
+    return documents[0]
+
+
+def _kinds_in(data: Any, name: str) -> list[dict[str, Any]]:
+    require_type("catalogue", data, os.PathLike, Mapping, Iterable)
+    if isinstance(data, Mapping):
+        if "machines" not in data or data.keys() - {"machines", "format", "$schema"}:
+            found = ", ".join(map(repr, data)) or "none"
+            raise InputError(f"{name}: a catalogue has the one key 'machines'; found {found}")
+        data = data["machines"] or ()
+    kinds = [
+        kind.model_dump(exclude_unset=True) if isinstance(kind, BaseModel) else kind
+        for kind in (data if isinstance(data, Iterable) else [data])
+    ]
+    if not all(isinstance(kind, Mapping) for kind in kinds):
+        raise InputError(f"{name}: machines: expected a list of objects, one for each kind")
+    return [{key: value for key, value in kind.items() if value is not None} for kind in kinds]
+
+
+def _of_native(kinds: list[dict[str, Any]], name: str, decimal: str | None) -> Catalogue:
+    table = Table(name, ["price"])
+    figures = [price_figure(k["price"]) for k in kinds if isinstance(k.get("price"), str)]
+    prices = Column(table, 0, Meaning("price"), Notation.of(table, (), decimal, figures))
+    for at, kind in enumerate(kinds):
+        try:
+            if "price" in kind:
+                kind["price"] = prices.read(kind["price"])
+        except ValueError as error:
+            raise InputError(
+                f"{name}: machines[{at}].price (id {kind.get('id')!r}): {error}"
+            ) from None
+    return validate(Catalogue, {"machines": kinds}, name)
+
+
+def _of_table(reading: Reading, instance: Instance | None) -> Catalogue:
+    if not reading.records:
+        raise InputError(f"{reading.table.source}: has no kinds of machine")
+    convert_amounts(reading, instance)
+    if instance is not None:
+        _spell_gpu_types_alike(reading, instance)
+    data = {"machines": reading.records}
+    catalogue = validate(Catalogue, data, lambda location: reading.place(location[1:]))
+    is_native = not reading.having("cpus")
+    return warn_of_other_units(catalogue, instance if is_native else None, reading.table.source)
+
+
+def _spell_gpu_types_alike(reading: Reading, instance: Instance) -> None:
+    wanted = {name for job in instance.jobs for name in as_names(job.gpu_type)}
+    owned = {machine.gpu_type for machine in instance.machines if machine.gpu_type}
+    spelling = {folded(name): name for name in (*sorted(wanted), *sorted(owned))}
+    for kind in reading.records:
+        if isinstance(name := kind.get("gpu_type"), str):
+            kind["gpu_type"] = spelling.get(folded(name), name)
