@@ -1,9 +1,10 @@
 """What each part of `auto` is worth: the same search, with that part left out."""
 
+from fragpack.engine.solving.board import Board
+
 from benchmarks import running
 from benchmarks.suite import CASES, build
-from fragpack.engine.solving.board import Board
-from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.compiling import compile_instance
 from fragpack.engine.solving.methods import construct
 from fragpack.engine.solving.portfolio import PARTS, Portfolio
 from fragpack.model.options import Options

@@ -10,16 +10,16 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from fragpack_heuristics.spots import Occupancy, Spots
 
 import fragpack
 from benchmarks.suite import read_machines, read_pods
-from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.compiling import compile_instance
 from fragpack.model.workload import learn_workload_types
 from fragpack.simulation.replay.arrivals import gpu_capacity
 from fragpack.simulation.replay.run import replay
 from fragpack_heuristics.arrays import NONE, Floats
 from fragpack_heuristics.greedy import Greedy
-from fragpack_heuristics.spots import Occupancy, Spots
 
 LOADS = (1.0, 1.3)
 TOLERANCE = 0.5

@@ -2,50 +2,75 @@
 
 from itertools import combinations
 
-from fragpack.checker import Cluster, check, objective_of
-from fragpack.model import Placement, Plan, Unplaced, costs
+from fragpack.checker import Cluster, check, objective_of, stages_of
+from fragpack.model import Eviction, Placement, Plan, Unplaced, costs
 from fragpack.model.room import excluding_rule
 
 
 def optimum(instance):
-    """The lowest total of any legal plan."""
-    return min(total for total, _ in legal_plans(instance))
+    """The total of the best legal plan."""
+    return best_levels(instance)[-1]
+
+
+def best_levels(instance):
+    """The best legal plan's value at each stage, and then its total."""
+    return min(all_levels(instance))
+
+
+def all_levels(instance):
+    return {
+        (*(round(s.value, 9) for s in plan.stages), total) for total, plan in legal_plans(instance)
+    }
 
 
 def legal_plans(instance):
     """Every legal plan with its total. Of the orders that end alike, one stands for all."""
     weights = costs.resolve_weights(instance)
     rooms = Cluster(instance).rooms
-    for moves in _move_sequences(instance, rooms, [], set()):
-        for placements in _placements(instance.jobs, rooms):
-            plan = plan_of(instance, placements, moves)
-            cluster = Cluster(instance, plan)
-            if not cluster.violations:
-                yield objective_of(cluster, weights).total, plan
+    for evicted in _eviction_sets([job for job in instance.running if job.preemptible], rooms):
+        movable = [job for job in instance.running if job.movable and job.id not in evicted]
+        for moves in _move_sequences(movable, instance.max_moves, rooms, [], set()):
+            for placements in _placements(instance.jobs, rooms):
+                plan = plan_of(instance, placements, moves, evicted)
+                cluster = Cluster(instance, plan)
+                if not cluster.violations:
+                    plan = plan.model_copy(update={"stages": stages_of(cluster)})
+                    yield objective_of(cluster, weights).total, plan
 
 
-def plan_of(instance, placements, moves=()):
+def plan_of(instance, placements, moves=(), evicted=()):
     """The plan that leaves the rest of the batch out."""
     placed = {row.job for row in placements}
     unplaced = [Unplaced(job=job.id) for job in instance.jobs if job.id not in placed]
-    return Plan(placements=placements, unplaced=unplaced, moves=list(moves))
+    evictions = [Eviction(job=job) for job in evicted]
+    return Plan(placements=placements, unplaced=unplaced, moves=list(moves), evictions=evictions)
 
 
-def _move_sequences(instance, rooms, moves, seen):
+def _eviction_sets(jobs, rooms):
+    for count in range(len(jobs) + 1):
+        for victims in combinations(jobs, count):
+            for job in victims:
+                rooms[job.machine].release(job, job.slots)
+            yield [job.id for job in victims]
+            for job in victims:
+                rooms[job.machine].take(job, job.slots)
+
+
+def _move_sequences(movable, budget, rooms, moves, seen):
     """Each set of moves that some order carries out. `rooms` show its outcome when it is given."""
     outcome = frozenset((row.job, row.machine, *row.slots) for row in moves)
     if outcome in seen:
         return
     seen.add(outcome)
     yield moves
-    if len(moves) == instance.max_moves:
+    if len(moves) == budget:
         return
-    for job in instance.running:
-        if job.movable and all(row.job != job.id for row in moves):
+    for job in movable:
+        if all(row.job != job.id for row in moves):
             rooms[job.machine].release(job, job.slots)
             for move in _visit_spots(job, rooms):
                 if (move.machine, move.slots) != (job.machine, sorted(job.slots)):
-                    yield from _move_sequences(instance, rooms, [*moves, move], seen)
+                    yield from _move_sequences(movable, budget, rooms, [*moves, move], seen)
             rooms[job.machine].take(job, job.slots)
 
 
@@ -76,3 +101,9 @@ def assert_every_move_pays(instance, plan):
         rest = [other for other in plan.moves if other is not move]
         verdict = check(instance, plan.model_copy(update={"moves": rest}))
         assert not verdict.feasible or verdict.objective.total > total + 1e-9
+
+
+def assert_no_eviction_can_be_undone(instance, plan):
+    for count in range(len(plan.evictions)):
+        for kept in combinations(plan.evictions, count):
+            assert not check(instance, plan.model_copy(update={"evictions": list(kept)})).feasible

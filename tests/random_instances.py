@@ -85,13 +85,16 @@ def _job(rng, groups):
     }
 
 
-def _running(rng, machines, groups, movable):
+def _running(rng, machines, groups, movable, draw=None):
     """Jobs that fit where they run, though perhaps against a selector, taint or group."""
     rooms = [Room.of(Machine(**machine)) for machine in machines]
     running, wanted = [], movable + rng.randint(0, 2)
     for _ in range(10 * wanted):
         room = rng.choice(rooms)
-        fields = _job(rng, groups) | {"id": f"r{len(running)}", "machine": room.machine.id}
+        fields = (draw() if draw else _job(rng, groups)) | {
+            "id": f"r{len(running)}",
+            "machine": room.machine.id,
+        }
         job = RunningJob(**fields)
         choices = combinations(range(len(room.gpu_slots)), job.gpu_count)
         spots = [list(slots) for slots in choices if room.shortfall(job, slots) is None]
@@ -133,3 +136,55 @@ def busy_instance(seed, machine_count=12):
     members = [job.get("group") for job in (*jobs, *running)]
     groups = [_group(rng, name, members.count(name)) for name in names]
     return Instance(machines=machines, jobs=jobs, running=running, groups=groups)
+
+
+def fleet_instance(seed, whole=False, moves=False, machine_count=None):
+    """Ranks, quotas, eviction and topology mixed; tiny by default. `whole` shares no GPU."""
+    rng = Random(f"fleet {seed} {whole} {moves}")
+    scale = 1 if machine_count is None else machine_count // 2
+    names = [f"g{number}" for number in range(rng.randint(0, 2) * scale)]
+    machines = _with_twins(rng, "m", machine_count or rng.choice([2, 2, 3]), lambda: _machine(rng))
+    for machine in machines if whole else ():
+        machine["gpu_slots"] = [100] * len(machine["gpu_slots"])
+
+    def draw():
+        job = _job(rng, rng.choice([names, names, []]))
+        return job | {"gpu_units": 100} if whole and job.get("gpu_units") else job
+
+    running = _running(rng, machines, names, movable=scale * rng.randint(1, 2), draw=draw)
+    jobs = _with_twins(rng, "j", scale * rng.randint(2, 3 if moves else 4), draw)
+    rank_of = {name: rng.randint(0, 2) for name in names}
+    for job in (*jobs, *running):
+        job["rank"] = rank_of.get(job.get("group"), rng.randint(0, 1) + (job in jobs))
+        job["quotas"] = [name for name in ("q1", "q2") if rng.random() < 0.4]
+        job |= _sometimes(rng, 0.04, withheld="not ours")
+        job.pop("unserved_cost") if job.get("unserved_cost") == 0 else None
+    for job in running:
+        job |= {"movable": moves and job["movable"], "preemptible": rng.random() < 0.7}
+        job |= _sometimes(rng, 0.3, evict_cost=rng.choice([1, 30.5, 500]))
+    members = [job.get("group") for job in (*jobs, *running)]
+    return Instance(
+        machines=machines,
+        jobs=jobs,
+        running=running,
+        groups=[_fleet_group(rng, name, members.count(name)) for name in names],
+        quotas=[_quota(rng, name, scale) for name in ("q1", "q2")],
+        workload_types=_workload_types(rng),
+        weights=_weights(rng),
+        max_moves=rng.choice([None, 1]) if moves else None,
+    )
+
+
+def _fleet_group(rng, name, size):
+    segment = {"label": "rack", "size": 1 if size % 2 else 2}
+    rules = _sometimes(rng, 0.3, same_gpu_type=True, segment=segment, near_labels=["rack"])
+    return _group(rng, name, size) | rules
+
+
+def _quota(rng, name, scale):
+    caps = {
+        "gpu_units": scale * rng.choice([0, 100, 150, 300]),
+        "disruptions": rng.randint(0, scale),
+    }
+    rare = {"cpu_units": 5 * scale, "memory_units": 12 * scale, "gpu_type": rng.choice(GPU_TYPES)}
+    return {"id": name} | _sometimes(rng, 0.5, **caps) | _sometimes(rng, 0.2, **rare)

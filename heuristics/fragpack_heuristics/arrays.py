@@ -17,7 +17,8 @@ def group_rows(*columns: NDArray[np.generic]) -> tuple[Ints, Ints]:
     count = len(columns[0])
     if not count:
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
-    raw = np.hstack([np.ascontiguousarray(c).reshape(count, -1).view(np.uint8) for c in columns])
+    parts = [np.ascontiguousarray(c).reshape(count, -1).view(np.uint8) for c in columns if c.size]
+    raw = np.hstack(parts or [np.zeros((count, 1), np.uint8)])
     rows = raw.view(np.dtype((np.void, raw.shape[1]))).ravel()
     _, first, number = np.unique(rows, return_index=True, return_inverse=True)
     return number, first

@@ -1,40 +1,49 @@
 """The compiled problem and its solutions, as arrays.
 
-Running jobs that cannot move are already subtracted from the machines. All costs are weighted.
+Running jobs that can neither move nor be evicted are already subtracted from the machines.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, SlotIndices, group_rows
 from fragpack_heuristics.estimate import Estimator
+from fragpack_heuristics.rules import Eligibility, Groups, Limits
 
 CPU, MEMORY = 0, 1
 """The first two columns of a resource vector; extra resources follow."""
+ROUNDING = 1e-12
+"""Sums of costs that differ by less than this share are equal."""
 
 
-@dataclass(frozen=True)
-class GroupRule:
-    """The rules of one group. They bind once a member is placed or moved."""
+class Cost(NamedTuple):
+    """What a layout is judged by: each stage in turn, and then the total."""
 
-    min_placed: int
-    max_per_machine: int | None
-    domain: Ints | None
-    """Per machine, the index of its value of the shared label, or NONE; None without that rule."""
-    fixed_count: int
-    """Members that run and cannot move."""
-    fixed_on: Mapping[int, int]
-    """How many of those each machine hosts."""
-    fixed_domains: frozenset[int]
-    """The domains that they are in."""
+    stages: tuple[float, ...]
+    total: float
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        return (*self.stages, self.total)
+
+    def compare(self, other: "Cost") -> int:
+        """Negative if this is the better one, and 0 if neither is."""
+        for own, theirs in zip(self.levels, other.levels, strict=True):
+            if abs(own - theirs) > ROUNDING * max(abs(own), abs(theirs)):
+                return -1 if own < theirs else 1
+        return 0
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Machines, shapes (jobs that are interchangeable) and jobs. Leaving all as it is, is legal."""
+    """Machines, shapes and jobs. Leaving all as it is, is legal.
+
+    A shape is what a job asks of a machine. Costs that join the total are weighted, never negative,
+    and scaled so that a slot is worth about a thousand whatever the instance's units.
+    """
 
     free: Ints
     """[machine, resource]"""
@@ -42,7 +51,7 @@ class Problem:
     """[machine, slot]: free GPU units, padded with zeros."""
     gpu_kind: Ints
     profile: Ints
-    """Per machine, its column of `eligible`. Machines of one profile have one GPU kind."""
+    """Machines of one profile have one GPU kind, and are open to the same shapes."""
     activation: Floats
     """Per machine, the cost of hosting any job; 0 where a fixed job already pays it."""
 
@@ -51,31 +60,47 @@ class Problem:
     units: Ints
     """[shape, GPU kind]: taken from each of the shape's slots."""
     slot_count: Ints
-    eligible: Bools
-    """[shape, profile]: GPU type, selectors, taints and cordons in one."""
-    penalty: Floats
-    """Per shape, the cost of leaving one job out; 0 for running jobs, which must stay placed."""
-    group: Ints
+    restriction: Ints
+    """Per shape, its row of `eligibility`."""
 
     shape: Ints
-    """Per job: first the batch, in file order, then the running jobs that may move."""
+    """Per job: first the batch, in file order, then the running jobs that a plan may change."""
     urgency: Ints
     """Per job, its place in the greedy rule's order."""
+    group: Ints
+    limit_set: Ints
+    """Per job, its row of `limits`; row 0 has none."""
+    penalty: Floats
+    """What it adds to the total when it is left out; 0 for a running job."""
+    stage: Ints
+    """The stage that counts it when it is left out or evicted, or NONE."""
+    stage_cost: Floats
+    optional: Bools
+    """Whether it may be left out or evicted."""
     home: Ints
-    """Per job, the machine where it runs now, or NONE for a job of the batch."""
+    """The machine where it runs now, or NONE for a job of the batch."""
     home_slots: SlotIndices
     """[job, n]: ascending, padded with NONE."""
+    may_move: Bools
     move_cost: Floats
 
-    groups: tuple[GroupRule, ...]
+    eligibility: Eligibility
+    groups: Groups
+    limits: Limits
     max_moves: int
     estimator: Estimator
-    constant: float
-    """The part of the total that no layout changes."""
+
+    unit: float
+    offset: Cost
+    """What no layout changes. A plan's total is `offset.total + unit × total`; stages just add."""
 
     @property
     def machine_count(self) -> int:
         return len(self.free)
+
+    @property
+    def stage_count(self) -> int:
+        return len(self.offset.stages)
 
     @cached_property
     def batch(self) -> Ints:
@@ -84,8 +109,23 @@ class Problem:
         return jobs[np.argsort(self.urgency[jobs], kind="stable")]
 
     @cached_property
-    def movable(self) -> Ints:
+    def running(self) -> Ints:
         return np.flatnonzero(self.home != NONE)
+
+    @cached_property
+    def movable(self) -> Ints:
+        return np.flatnonzero(self.may_move)
+
+    @cached_property
+    def members(self) -> tuple[Ints, Ints]:
+        """The grouped jobs, group by group, and where each group starts among them."""
+        jobs = np.flatnonzero(self.group != NONE)
+        jobs = jobs[np.argsort(self.group[jobs], kind="stable")]
+        return jobs, self.group[jobs].searchsorted(np.arange(len(self.groups) + 1))
+
+    def members_of(self, group: int) -> Ints:
+        jobs, start = self.members
+        return jobs[start[group] : start[group + 1]]
 
     @cached_property
     def gpu_size(self) -> Floats:
@@ -97,18 +137,32 @@ class Problem:
         """Machines that are interchangeable, but for groups and homes: see `group_rows`."""
         return group_rows(self.profile, self.free, np.sort(self.slots), self.activation)
 
-    def fragmentation(self, machines: Ints, free: Ints, slots: Ints) -> Floats:
-        """The weighted estimate of these machines, were that much free on them."""
-        return self.estimator(self.gpu_kind[machines], free[:, CPU], free[:, MEMORY], slots)
+    @cached_property
+    def by_profile(self) -> tuple[Ints, Ints]:
+        """The machines, profile by profile, and where each profile starts among them."""
+        machines = np.argsort(self.profile, kind="stable")
+        profiles = np.arange(self.eligibility.profile_count + 1)
+        return machines, self.profile[machines].searchsorted(profiles)
 
-    def fits(self, shape: int, machines: Ints, free: Ints, slots: Ints) -> Bools:
-        """Whether each of these machines, with that much free, can take a job of the shape."""
-        large = slots >= self.units[shape, self.gpu_kind[machines]][:, None]
-        return (
-            self.eligible[shape, self.profile[machines]]
-            & (free >= self.demand[shape]).all(1)
-            & (large.sum(1) >= self.slot_count[shape])
-        )
+    def eligible(self, shapes: Ints | int, machines: Ints | int) -> Bools:
+        """GPU type, selectors, taints and cordons in one. The arguments broadcast."""
+        return self.eligibility.allows(self.restriction[shapes], self.profile[machines])
+
+    @cached_property
+    def cost_scale(self) -> float:
+        """A typical cost of misplacing one job."""
+        slots = self.slots.max(1, initial=0) * self.estimator.at_stake[self.gpu_kind]
+        if slots.any():
+            return float(slots.max())
+        for costs in (self.activation, self.penalty, self.move_cost):
+            if costs.any():
+                return float(np.median(costs[costs > 0]))
+        return 1.0
+
+    @property
+    def near_tie(self) -> float:
+        """Scores that are closer than this are equal."""
+        return 1e-9 * self.cost_scale
 
 
 @dataclass(frozen=True)
@@ -116,7 +170,7 @@ class Layout:
     """Where each job of a problem is."""
 
     machine: Ints
-    """NONE for a job that is left out."""
+    """NONE for a job that is left out or evicted."""
     slots: SlotIndices
     """[job, n]: ascending, padded with NONE."""
     turn: Ints
@@ -124,7 +178,7 @@ class Layout:
 
     @classmethod
     def untouched(cls, problem: Problem) -> "Layout":
-        """Nothing placed and nothing moved."""
+        """Nothing placed, moved or evicted."""
         return cls(problem.home.copy(), problem.home_slots.copy(), np.zeros_like(problem.home))
 
     def copy(self) -> "Layout":
@@ -137,37 +191,11 @@ class Layout:
         self.slots[job, : len(slots)] = slots
 
     def moved(self, problem: Problem) -> Ints:
-        """The running jobs that are not where they were, in the order in which they move."""
-        away = (self.machine != problem.home) | (self.slots != problem.home_slots).any(1)
-        jobs = np.flatnonzero(away & (problem.home != NONE))
+        """The running jobs that are on another spot, in the order in which they move."""
+        jobs = problem.running[self.machine[problem.running] != NONE]
+        away = self.machine[jobs] != problem.home[jobs]
+        jobs = jobs[away | (self.slots[jobs] != problem.home_slots[jobs]).any(1)]
         return jobs[np.argsort(self.turn[jobs], kind="stable")]
 
-
-def room_left(problem: Problem, layout: Layout) -> tuple[Ints, Ints, Ints]:
-    """Per machine: free resources, free slot units, and how many of the problem's jobs it hosts."""
-    jobs = np.flatnonzero(layout.machine != NONE)
-    machines, shapes = layout.machine[jobs], problem.shape[jobs]
-    free, slots = problem.free.copy(), problem.slots.copy()
-    np.subtract.at(free, machines, problem.demand[shapes])
-    taken = layout.slots[jobs]
-    row, column = np.nonzero(taken != NONE)
-    units = problem.units[shapes, problem.gpu_kind[machines]]
-    np.subtract.at(slots, (machines[row], taken[row, column]), units[row])
-    return free, slots, np.bincount(machines, minlength=problem.machine_count)
-
-
-def machine_costs(problem: Problem, layout: Layout) -> Floats:
-    """Per machine, its weighted fragmentation and activation."""
-    free, slots, hosted = room_left(problem, layout)
-    everywhere = np.arange(problem.machine_count)
-    return problem.fragmentation(everywhere, free, slots) + problem.activation * (hosted > 0)
-
-
-def total(problem: Problem, layout: Layout) -> float:
-    """The objective of a legal layout."""
-    return float(
-        problem.constant
-        + machine_costs(problem, layout).sum()
-        + problem.penalty[problem.shape[layout.machine == NONE]].sum()
-        + problem.move_cost[layout.moved(problem)].sum()
-    )
+    def evicted(self, problem: Problem) -> Ints:
+        return problem.running[self.machine[problem.running] == NONE]

@@ -1,17 +1,24 @@
 """A part of a problem, with everything else frozen where a layout has it."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Ints
-from fragpack_heuristics.problem import GroupRule, Layout, Problem, room_left, total
+from fragpack_heuristics.core import State
+from fragpack_heuristics.problem import Cost, Layout, Problem
+from fragpack_heuristics.rules import Groups
+
+_PER_SHAPE = ("demand", "units", "slot_count", "restriction")
+_PER_JOB = (
+    "urgency", "group", "limit_set", "penalty", "stage", "stage_cost", "optional", "home",
+    "home_slots", "may_move", "move_cost",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Subproblem:
-    """`problem` is a whole problem of its own, whose totals are those of the parent."""
+    """`problem` is a whole problem of its own, whose costs leave out those of the rest."""
 
     problem: Problem
     start: Layout
@@ -31,75 +38,59 @@ class Subproblem:
 def subproblem(problem: Problem, layout: Layout, machines: Ints, jobs: Ints) -> Subproblem:
     """Reopen some jobs of the batch, each unplaced or on one of `machines`.
 
-    Running jobs stay where the layout has them, so its order of moves stays good. Jobs that a
-    gang with frozen members cannot spare stay frozen too.
+    Running jobs stay where the layout has them, so its order of moves stays good. Placed members
+    of a gang stay frozen too, unless the layout has changed no other member of it.
     """
     jobs = _without_needed_members(problem, layout, jobs)
     frozen = layout.copy()
     frozen.machine[jobs] = NONE
-    free, slots, hosted = room_left(problem, frozen)
-    shapes, shape = np.unique(problem.shape[jobs], return_inverse=True)
+    state = State(problem, frozen)
     local = np.full(problem.machine_count + 1, NONE)
     local[machines] = np.arange(len(machines))
-    groups = np.setdiff1d(problem.group[shapes], [NONE])
-    group_of_job = problem.group[problem.shape]
     part = replace(
-        problem,
-        free=free[machines],
-        slots=slots[machines],
+        with_jobs(problem, jobs),
+        free=state.rooms.free[machines],
+        slots=state.rooms.slots[machines],
         gpu_kind=problem.gpu_kind[machines],
         profile=problem.profile[machines],
-        activation=np.where(hosted > 0, 0.0, problem.activation)[machines],
-        demand=problem.demand[shapes],
-        units=problem.units[shapes],
-        slot_count=problem.slot_count[shapes],
-        eligible=problem.eligible[shapes],
-        penalty=problem.penalty[shapes],
-        group=np.where(
-            problem.group[shapes] == NONE, NONE, groups.searchsorted(problem.group[shapes])
-        ),
-        shape=shape,
-        urgency=problem.urgency[jobs],
-        home=problem.home[jobs],
-        home_slots=problem.home_slots[jobs],
-        move_cost=problem.move_cost[jobs],
-        groups=tuple(
-            _with_frozen(problem.groups[g], frozen.machine[group_of_job == g], machines, local)
-            for g in groups
-        ),
+        activation=np.where(state.job_counts > 0, 0.0, problem.activation)[machines],
+        groups=_with_frozen(problem, frozen, machines, np.unique(problem.group[jobs])),
+        limits=replace(problem.limits, fixed=state.limits_used.copy()),
         max_moves=0,
-        constant=0.0,
+        offset=Cost((0.0,) * problem.stage_count, 0.0),
     )
     start = Layout(local[layout.machine[jobs]], layout.slots[jobs], layout.turn[jobs])
-    part = replace(part, constant=total(problem, layout) - total(part, start))
     return Subproblem(part, start, machines, jobs, layout)
 
 
+def with_jobs(problem: Problem, jobs: Ints) -> Problem:
+    """The problem with just these jobs, which may repeat, and just their shapes."""
+    shapes, shape = np.unique(problem.shape[jobs], return_inverse=True)
+    fields = {name: getattr(problem, name)[shapes] for name in _PER_SHAPE}
+    fields |= {name: getattr(problem, name)[jobs] for name in _PER_JOB}
+    return replace(problem, shape=shape, **fields)
+
+
 def _without_needed_members(problem: Problem, layout: Layout, jobs: Ints) -> Ints:
-    if not problem.groups:
+    if not len(problem.groups):
         return jobs
-    group = problem.group[problem.shape]
-    stays = (layout.machine != NONE) & (group != NONE)
-    stays[jobs] = False
-    changed = problem.home == NONE
+    changed = (layout.machine == NONE) != (problem.home == NONE)
     changed[layout.moved(problem)] = True
-    staying = np.bincount(group[stays], minlength=len(problem.groups))
-    short = [
-        g
-        for g in np.unique(group[stays & changed])
-        if staying[g] + problem.groups[g].fixed_count < problem.groups[g].min_placed
-    ]
-    return jobs[~np.isin(group[jobs], short) | (layout.machine[jobs] == NONE)]
+    changed[jobs] = False
+    bound = np.append(~problem.groups.loose, False)
+    bound[np.setdiff1d(np.arange(len(problem.groups)), problem.group[changed])] = False
+    return jobs[~bound[problem.group[jobs]] | (layout.machine[jobs] == NONE)]
 
 
-def _with_frozen(rule: GroupRule, hosts: Ints, machines: Ints, local: Ints) -> GroupRule:
-    hosts = hosts[hosts != NONE]
-    fixed_on = Counter(rule.fixed_on) + Counter(hosts.tolist())
-    domains = () if rule.domain is None else rule.domain[hosts].tolist()
+def _with_frozen(problem: Problem, frozen: Layout, machines: Ints, reopened: Ints) -> Groups:
+    groups = problem.groups
+    members = np.flatnonzero(
+        np.isin(problem.group, reopened) & (problem.group != NONE) & (frozen.machine != NONE)
+    )
+    added = groups.rows_of(problem.group[members], frozen.machine[members])
     return replace(
-        rule,
-        domain=None if rule.domain is None else rule.domain[machines],
-        fixed_count=rule.fixed_count + len(hosts),
-        fixed_on={int(local[m]): count for m, count in fixed_on.items() if local[m] != NONE},
-        fixed_domains=rule.fixed_domains.union(domains),
+        groups,
+        fixed_count=groups.fixed_count + np.bincount(problem.group[members], minlength=len(groups)),
+        domain=np.ascontiguousarray(groups.domain[:, machines]),
+        fixed=np.vstack([groups.fixed[np.isin(groups.owner[groups.fixed[:, 0]], reopened)], added]),
     )

@@ -3,11 +3,11 @@
 from itertools import islice
 
 import pytest
+from fragpack.engine.idle_moves import without_idle_moves
 
 import fragpack
 from exhaustive import assert_every_move_pays, legal_plans
-from fragpack.engine.idle_moves import without_idle_moves
-from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.compiling import compile_instance
 from fragpack.engine.solving.plans import checked_plan, layout_of
 from fragpack.model import Instance, costs
 from fragpack.model.options import METHODS

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from fragpack.engine.compiling import compile_instance
 from fragpack.engine.explanations.stock import UNLIMITED, Stock
-from fragpack.engine.solving.compile import compile_instance
 from fragpack.formats.validation import validate
 from fragpack.model import Demand, InputWarning, Instance, Job, Plan, WorkloadType
 from fragpack.model.errors import near_match, require_type

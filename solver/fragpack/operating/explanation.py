@@ -4,9 +4,10 @@ from collections import Counter
 from numbers import Integral
 
 import numpy as np
+from fragpack_heuristics.spots import Occupancy, marginal_score
 
+from fragpack.engine.compiling import changeable_jobs, compile_instance
 from fragpack.engine.explanations.reasons import Diagnosis, alike_machines
-from fragpack.engine.solving.compile import compile_instance, movable_jobs
 from fragpack.engine.solving.plans import layout_of
 from fragpack.model import InputError, Instance, Job, Objective, Plan, RunningJob, Weights, costs
 from fragpack.model.errors import require_type
@@ -14,7 +15,6 @@ from fragpack.model.fields import Record
 from fragpack.operating.marginal import ClusterState
 from fragpack.operating.naming import job_named
 from fragpack_heuristics.arrays import NONE, Ints
-from fragpack_heuristics.spots import Occupancy, marginal_score
 
 RULES = {
     "gpu_type": "another GPU type",
@@ -115,7 +115,7 @@ def _compiled(
         running = [movable if other is job else other for other in instance.running]
         instance = instance.model_copy(update={"running": running, "max_moves": None})
     problem = compile_instance(instance, weights)
-    ids = [other.id for other in (*instance.jobs, *movable_jobs(instance))]
+    ids = [other.id for other in (*instance.jobs, *changeable_jobs(instance))]
     return Occupancy(problem, layout_of(instance, problem, plan)), ids.index(job.id)
 
 

@@ -10,7 +10,7 @@ import pytest
 import fragpack
 from exhaustive import legal_plans, plan_of
 from fragpack.checker import Cluster
-from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.compiling import compile_instance
 from fragpack.engine.solving.plans import layout_of
 from fragpack.model import Placement, costs
 from fragpack_heuristics import estimate

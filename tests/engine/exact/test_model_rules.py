@@ -3,14 +3,14 @@
 from collections import Counter
 
 import pytest
+from boards import greedy_board
 from ortools.sat.python import cp_model
 
-from boards import greedy_board
+from fragpack.engine.compiling import changeable_jobs
 from fragpack.engine.exact.cp_sat import run
 from fragpack.engine.exact.direct import constraints, variables
 from fragpack.engine.exact.direct.formulation import LIGHT_PRESOLVE, Formulation
 from fragpack.engine.exact.direct.variables import summed
-from fragpack.engine.solving.compile import movable_jobs
 from rule_cases import RULES
 
 
@@ -26,7 +26,7 @@ def admits(instance, plan, ordered=True):
     formulation = Formulation(board.problem, ordered=ordered)
     formulation.build(board.layout)
     model, decisions = formulation.model, formulation.variables
-    ids = [job.id for job in (*instance.jobs, *movable_jobs(instance))]
+    ids = [job.id for job in (*instance.jobs, *changeable_jobs(instance))]
     lot_of = {ids[job]: at for at, lot in enumerate(decisions.lots) for job in lot.jobs}
     for machine, named in zip(decisions.machines, instance.machines, strict=True):
         rows = [row for row in (*plan.moves, *plan.placements) if row.machine == named.id]

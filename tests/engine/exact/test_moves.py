@@ -1,8 +1,8 @@
 """Moves that CP-SAT proposes can be carried out, and each buys something."""
 
 import fragpack
+from fragpack.engine.compiling import compile_instance
 from fragpack.engine.exact.direct.moves import find_order
-from fragpack.engine.solving.compile import compile_instance
 from fragpack.engine.solving.plans import layout_of
 from fragpack.model import Instance
 from rule_cases import RULES, mover

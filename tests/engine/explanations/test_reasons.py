@@ -11,8 +11,8 @@ import pytest
 from exhaustive import legal_plans, plan_of
 from fragpack import Instance, Placement, check, solve
 from fragpack.checker import Cluster
+from fragpack.engine.compiling import compile_instance
 from fragpack.engine.explanations.reasons import unplaced_with_reasons
-from fragpack.engine.solving.compile import compile_instance
 from fragpack.engine.solving.plans import layout_of
 from fragpack.model.room import Room, excluding_rule
 from random_instances import tiny_instance

@@ -4,16 +4,16 @@ from collections import Counter
 from functools import cached_property
 
 import numpy as np
+from fragpack_heuristics.groups import members_by_group, missing_members, open_machines
+from fragpack_heuristics.spots import Occupancy, marginal_score
 
+from fragpack.engine.compiling import extra_resources
 from fragpack.engine.explanations.stock import Stock
-from fragpack.engine.solving.compile import extra_resources
 from fragpack.model import Instance, Job, Unplaced
 from fragpack.model.room import excluding_rule
 from fragpack_heuristics.arrays import NONE, Bools, Ints, group_rows
 from fragpack_heuristics.greedy import NEAR_TIE
-from fragpack_heuristics.groups import members_by_group, missing_members, open_machines
 from fragpack_heuristics.problem import Layout, Problem
-from fragpack_heuristics.spots import Occupancy, marginal_score
 
 Reason = tuple[str, str]
 """A code, and a sentence about the job that leaves out its name."""

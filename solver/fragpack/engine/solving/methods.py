@@ -1,46 +1,41 @@
-"""The methods by name: each puts a first layout on the board, and some then improve it."""
+"""The methods by name: each gives the incumbent a first layout, and some then improve it."""
 
-from fragpack.engine.solving.board import Board
+from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.model.options import BASELINES
-from fragpack_heuristics.baselines import baseline
-from fragpack_heuristics.greedy import Greedy
-from fragpack_heuristics.problem import Layout, Problem
+from fragpack_heuristics.greedy import greedy_layout
+from fragpack_heuristics.problem import Layout
 
 ONE_PASS_METHODS = ("greedy", *BASELINES)
 
 
-def placer(method: str, problem: Problem, seed: int, start: Layout | None = None) -> Greedy:
+def rule_of(method: str) -> str:
     """The named baseline, or for any other method the greedy rule."""
-    return baseline(method, problem, seed, start) if method in BASELINES else Greedy(problem, start)
+    return method if method in BASELINES else "greedy"
 
 
-def construct(board: Board, start: Layout | None = None) -> None:
+def construct(incumbent: Incumbent, start: Layout | None = None) -> None:
     """Place the batch in one pass. This outlasts the time limit, but not a cancellation."""
-    problem, method, seed = board.problem, board.options.method, board.options.seed
-    name = method if method in BASELINES else "greedy"
-    layout = placer(method, problem, seed).place_all(problem.batch, board.halted)
-    board.offer(layout, name, even_if_worse=True)
+    problem, halted = incumbent.problem, incumbent.clock.halted
+    rule, seed = rule_of(incumbent.options.method), incumbent.options.seed
+    layout = greedy_layout(problem, None, halted, rule=rule, seed=seed)
+    incumbent.offer(layout, rule, even_if_worse=True)
     if start is not None:
-        board.offer(start, "start")
-        board.offer(
-            placer(method, problem, seed, start).place_all(problem.batch, board.halted), name
-        )
+        incumbent.offer(start, "start")
+        incumbent.offer(greedy_layout(problem, start, halted, rule=rule, seed=seed), rule)
 
 
-def improve(board: Board) -> None:
-    """Search until the board says to stop."""
-    method = board.options.method
-    if method in ONE_PASS_METHODS or board.should_stop():
+def improve(incumbent: Incumbent) -> None:
+    """Search until the incumbent says to stop."""
+    method = incumbent.options.method
+    if method in ONE_PASS_METHODS or incumbent.should_stop():
         return
-    # Imported late: OR-Tools and Numba take longer to load than greedy takes on most batches.
+    # Imported late: OR-Tools takes longer to load than greedy takes on most batches.
     if method == "cpsat":
-        from fragpack.engine.exact.direct import solve_whole, too_large
+        from fragpack.engine.exact import solve_exactly
 
-        if too_large(board.problem, board.remaining()):
-            board.halt("too_large")
-        else:
-            board.attempt("cpsat", solve_whole)
+        if not solve_exactly(incumbent):
+            incumbent.clock.halt("too_large")
     else:
         from fragpack.engine.solving.portfolio import Portfolio
 
-        Portfolio(board).run()
+        Portfolio(incumbent).run()

@@ -1,18 +1,20 @@
 """Between plans and layouts. No plan leaves here unchecked."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fragpack.checker import Cluster, objective_of
+from fragpack.checker import Cluster, objective_of, stages_of
+from fragpack.engine.compiling import changeable_jobs
 from fragpack.engine.explanations.reasons import unplaced_with_reasons
-from fragpack.engine.solving.board import is_closed
-from fragpack.engine.solving.compile import movable_jobs
-from fragpack.model import Instance, Placement, Plan, Weights
+from fragpack.model import Eviction, Instance, Plan, Weights
 from fragpack.model.plan import relative_gap
-from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.problem import Layout, Problem
+
+MOST_BENEFICIARIES = 16
 
 
 class IllegalLayoutError(RuntimeError):
@@ -22,52 +24,91 @@ class IllegalLayoutError(RuntimeError):
 def checked_plan(
     instance: Instance, problem: Problem, layout: Layout, weights: dict[str, float], **fields: Any
 ) -> Plan:
-    """The layout as a plan, with the checker's objective. `fields` are further keys of the plan."""
-    ids = [job.id for job in (*instance.jobs, *movable_jobs(instance))]
-    machine, slots = layout.machine.tolist(), layout.slots.tolist()
-    slot_count = problem.slot_count[problem.shape].tolist()
+    """The layout as a plan, with the checker's figures. `fields` are further keys of the plan."""
+    ids = [job.id for job in (*instance.jobs, *changeable_jobs(instance))]
+    names = [machine.id for machine in instance.machines]
 
-    def rows(jobs: Iterable[int]) -> list[Placement]:
+    def rows(jobs: Ints) -> list[dict[str, object]]:
+        columns = (
+            jobs,
+            layout.machine[jobs],
+            layout.slots[jobs],
+            problem.slot_count[problem.shape[jobs]],
+        )
         return [
-            Placement(
-                job=ids[job],
-                machine=instance.machines[machine[job]].id,
-                slots=slots[job][: slot_count[job]],
-            )
-            for job in jobs
+            {"job": ids[job], "machine": names[machine], "slots": slots[:count]}
+            for job, machine, slots, count in zip(*(each.tolist() for each in columns), strict=True)
         ]
 
-    plan = Plan(
-        placements=rows(np.flatnonzero(layout.machine[: len(instance.jobs)] != NONE).tolist()),
-        unplaced=unplaced_with_reasons(instance, problem, layout),
-        moves=rows(layout.moved(problem).tolist()),
-        weights=Weights(**weights),
-        **fields,
-    )
+    lists = {
+        "placements": rows(np.flatnonzero(layout.machine[: len(instance.jobs)] != NONE)),
+        "unplaced": unplaced_with_reasons(instance, problem, layout),
+        "moves": rows(layout.moved(problem)),
+        "evictions": _evictions(problem, layout, ids),
+    }
+    plan = Plan.model_validate(lists | {"weights": Weights(**weights)} | fields)
     cluster = Cluster(instance, plan)
     if cluster.violations:
         raise IllegalLayoutError(cluster.violations[0])
-    return plan.model_copy(update={"objective": objective_of(cluster, weights)})
+    figures = {"objective": objective_of(cluster, weights), "stages": stages_of(cluster)}
+    return plan.model_copy(update=figures)
 
 
-def with_bound(plan: Plan, bound: float | None) -> Plan:
-    """The plan with this proved bound, and the gap and status that follow from it.
+def _evictions(problem: Problem, layout: Layout, ids: list[str]) -> list[Eviction]:
+    """An eviction makes room for what enters its machine; failing that, its gang's or its quota."""
+    if not len(evicted := layout.evicted(problem).tolist()):
+        return []
+    entered = problem.batch[layout.machine[problem.batch] != NONE].tolist()
+    on_machine, in_limit, of_gang = defaultdict(list), defaultdict(list), defaultdict(list)
+    for job in (*entered, *layout.moved(problem).tolist()):
+        on_machine[layout.machine[job]].append(job)
+        for limit in problem.limits.of_set(problem.limit_set[job]).tolist():
+            in_limit[limit].append(job)
+    for job in evicted:
+        if problem.group[job] != NONE:
+            of_gang[problem.group[job]] += on_machine[problem.home[job]]
 
-    A bound above the plan's total is refuted by it, and dropped.
-    """
-    total = plan.objective.total
-    bound = min(bound, total) if bound is not None and is_closed(bound, total) else None
-    status = "optimal" if bound is not None and is_closed(total, bound) else "feasible"
-    changes = {"lower_bound": bound, "gap": relative_gap(total, bound), "status": status}
+    def outranks(other: int, job: int) -> bool:
+        return bool(problem.home[other] != NONE or NONE < problem.stage[other] < problem.stage[job])
+
+    rows = []
+    for job in evicted:
+        limits = problem.limits.of_set(problem.limit_set[job]).tolist()
+        here, gang = on_machine[problem.home[job]], of_gang[problem.group[job]]
+        choices = (here, gang, *(in_limit[limit] for limit in limits))
+        higher = ([other for other in others if outranks(other, job)] for others in choices)
+        helped = list(dict.fromkeys(next(filter(None, higher), here)))[:MOST_BENEFICIARIES]
+        rows.append(Eviction(job=ids[job], makes_room_for=[ids[other] for other in helped]))
+    return rows
+
+
+def with_bounds(plan: Plan, bounds: Sequence[float | None], *, optimal: bool) -> Plan:
+    """The plan with proved bounds on each stage and on its total, in the instance's units."""
+    values = [*(stage.value for stage in plan.stages), plan.objective.total]
+    *lower, total = (
+        value if optimal else None if bound is None else min(bound, value)
+        for bound, value in zip(bounds, values, strict=True)
+    )
+    stages = [
+        s.model_copy(update={"lower_bound": b}) for s, b in zip(plan.stages, lower, strict=True)
+    ]
+    changes = {
+        "stages": stages,
+        "lower_bound": total,
+        "gap": relative_gap(plan.objective.total, total),
+        "status": "optimal" if optimal else "feasible",
+    }
     return plan.model_copy(update=changes)
 
 
 def layout_of(instance: Instance, problem: Problem, plan: Plan) -> Layout:
     """The layout of a plan. Raises `InputError` if the plan is not legal for the instance."""
     Cluster(instance, plan).require_legal()
-    job_index = {job.id: at for at, job in enumerate((*instance.jobs, *movable_jobs(instance)))}
+    job_index = {job.id: at for at, job in enumerate((*instance.jobs, *changeable_jobs(instance)))}
     machine_index = {machine.id: at for at, machine in enumerate(instance.machines)}
     layout = Layout.untouched(problem)
+    for eviction in plan.evictions:
+        layout.set(job_index[eviction.job], NONE, [])
     for turn, row in enumerate((*plan.moves, *plan.placements)):
         layout.set(job_index[row.job], machine_index[row.machine], sorted(row.slots))
         layout.turn[job_index[row.job]] = turn

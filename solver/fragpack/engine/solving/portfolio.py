@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from fragpack_heuristics.cache import Compiler, Kernel
 from numpy.random import Generator
 
 from fragpack.engine.bounds import Bounder
@@ -18,7 +19,6 @@ from fragpack.engine.searches import steps as searches
 from fragpack.engine.solving.board import Board
 from fragpack.engine.solving.threads import in_background
 from fragpack_heuristics.arrays import NONE
-from fragpack_heuristics.cache import Compiler, Kernel
 from fragpack_heuristics.greedy import Greedy
 
 PARTS = ("cpsat", "bound", "annealing", "patterns", "cpsat-neighbourhood")

@@ -5,19 +5,26 @@ import time
 from collections.abc import Callable
 from concurrent.futures import wait
 
-from fragpack.engine.idle_moves import without_idle_moves
-from fragpack.engine.solving.board import Board
-from fragpack.engine.solving.compile import compile_instance
+import numpy as np
+
+from fragpack.engine.compiling import compile_instance
+from fragpack.engine.solving.clock import Clock
+from fragpack.engine.solving.incumbent import Incumbent, Solution
 from fragpack.engine.solving.methods import ONE_PASS_METHODS, construct, improve
-from fragpack.engine.solving.plans import IllegalLayoutError, checked_plan, layout_of, with_bound
+from fragpack.engine.solving.plans import IllegalLayoutError, checked_plan, layout_of, with_bounds
 from fragpack.engine.solving.threads import in_background
 from fragpack.model import Instance, Plan, Progress, costs
 from fragpack.model.errors import require_type
-from fragpack.model.options import DEFAULT_TIME_LIMIT, Options, checked_options
-from fragpack_heuristics.problem import Layout
+from fragpack.model.options import BASELINES, DEFAULT_TIME_LIMIT, Options, checked_options
+from fragpack_heuristics.core import State
+from fragpack_heuristics.presolve import without_fixed_costs
+from fragpack_heuristics.problem import Cost
+from fragpack_heuristics.tidying import sparing_gpu_machines, tidied
 
 PROGRESS_INTERVAL = 0.1
 MAX_HISTORY = 200
+# Writing out and checking a plan takes about this many times as long as compiling its instance.
+FINISHING_FACTOR = 2.5
 
 
 def solve(
@@ -74,74 +81,103 @@ def solve_with(
     cancel: threading.Event | None = None,
 ) -> Plan:
     """As `solve`, with the time limit counted from `started` on the monotonic clock."""
-    weights = costs.resolve_weights(instance)
-    problem = compile_instance(instance, weights)
-    start_layout = None if start is None else layout_of(instance, problem, start)
-    board = Board(problem, options, started=started, cancelled=(cancel or threading.Event()).is_set)
-    # The search gets a thread of its own, so that Ctrl-C finds this one only waiting.
-    search = in_background(lambda: _search(instance, weights, board, start_layout))
+    clock = Clock(options, started, (cancel or threading.Event()).is_set)
+    solver = _Solver(instance, clock, start)
+    # All the work gets a thread of its own, so that Ctrl-C finds this one only waiting.
+    search = in_background(solver.run)
     try:
         while not search.done():
             try:
                 wait([search], PROGRESS_INTERVAL)
-                if on_progress is not None:
-                    on_progress(board.progress())
+                if on_progress is not None and solver.incumbent is not None:
+                    on_progress(solver.incumbent.progress())
             except KeyboardInterrupt:
-                board.halt("interrupted")
+                clock.halt("interrupted")
     finally:
-        board.halt("cancelled")
+        clock.halt("cancelled")
         wait([search])
     return search.result()
 
 
-def _search(
-    instance: Instance, weights: dict[str, float], board: Board, start: Layout | None
-) -> Plan:
-    def best_as_plan() -> Plan:
-        layout = without_idle_moves(board.problem, board.layout)
-        return checked_plan(instance, board.problem, layout, weights, found_by=board.found_by)
+class _Solver:
+    def __init__(self, instance: Instance, clock: Clock, start: Plan | None) -> None:
+        self._instance, self._clock, self._start = instance, clock, start
+        self._weights: dict[str, float] = {}
+        self.incumbent: Incumbent | None = None
 
-    construct(board, start)
-    checking_from = time.monotonic()
-    first_layout, plan = board.layout, best_as_plan()
-    board.reserve = time.monotonic() - checking_from
-    checked_history = list(board.history)
-    if board.options.method == "lookahead" and not board.halted():
-        from fragpack.engine.searches.lookahead import look_ahead  # Late: see `improve`.
+    def run(self) -> Plan:
+        instance, clock, method = self._instance, self._clock, self._clock.options.method
+        compiling_from = time.thread_time()
+        self._weights = costs.resolve_weights(instance)
+        problem = compile_instance(instance, self._weights)
+        clock.reserve = FINISHING_FACTOR * (time.thread_time() - compiling_from)
+        if method not in ONE_PASS_METHODS:
+            problem = without_fixed_costs(problem)
+        incumbent = self.incumbent = Incumbent(problem, clock)
+        construct(incumbent, self._start and layout_of(instance, problem, self._start))
+        if method == "lookahead" and not clock.halted():
+            from fragpack.engine.searches.lookahead import look_ahead  # Late: see `improve`.
 
-        board.attempt("lookahead", lambda board: look_ahead(instance, board))
-    else:
-        board.attempt(board.options.method, improve)
-    one_pass = board.options.method in ONE_PASS_METHODS and not board.halted()
-    stop_reason = "finished" if one_pass else board.stop_reason() or "finished"
-    if board.layout is not first_layout:
-        try:
-            plan = best_as_plan()
-        except IllegalLayoutError as error:
-            board.warnings.append(f"the checker refused the plan of {board.found_by}: {error}")
-            board.history, stop_reason = checked_history, "failed"
-    return _with_outcome(plan, board, stop_reason)
+            succeeded = incumbent.attempt(method, lambda: look_ahead(instance, incumbent))
+        else:
+            succeeded = incumbent.attempt(method, lambda: improve(incumbent))
+        one_pass = method in ONE_PASS_METHODS and not clock.halted()
+        stop_reason = "finished" if one_pass else incumbent.stop_reason() or "finished"
+        if (incumbent.warnings or not succeeded) and stop_reason == "finished":
+            stop_reason = "failed"
+        return self._best_plan(incumbent, stop_reason)
 
-
-def _with_outcome(plan: Plan, board: Board, stop_reason: str) -> Plan:
-    plan = with_bound(plan, board.bound)
-    if board.bound is not None and plan.lower_bound is None:
-        board.warnings.append(f"dropped the bound {board.bound:.10g}: it is above a checked plan")
-        stop_reason = "failed"
-    elif board.warnings and stop_reason == "finished":
-        stop_reason = "failed"
-    last = Progress(
-        seconds=time.monotonic() - board.started,
-        total=plan.objective.total,
-        lower_bound=plan.lower_bound,
-        found_by=plan.found_by,
-    )
-    stride = len(board.history) // MAX_HISTORY + 1
-    return plan.model_copy(
-        update={
+    def _best_plan(self, incumbent: Incumbent, stop_reason: str) -> Plan:
+        """The best solution that the checker accepts. The first changes nothing, so one does."""
+        for solution in reversed(incumbent.solutions):
+            try:
+                plan, cost = self._finished(incumbent, solution)
+                break
+            except IllegalLayoutError as error:
+                incumbent.warn(f"the checker refused the plan of {solution.found_by}: {error}")
+                stop_reason = "failed"
+        warned = len(incumbent.warnings)
+        plan = _with_proofs(plan, cost, incumbent)
+        if len(incumbent.warnings) > warned:
+            stop_reason = "failed"
+        last = Progress(
+            seconds=self._clock.elapsed(),
+            total=plan.objective.total,
+            lower_bound=plan.lower_bound,
+            found_by=plan.found_by,
+        )
+        steps = incumbent.history
+        if stop_reason == "failed":
+            steps = [step for step in steps if step.total >= last.total - 1e-9 * abs(last.total)]
+        outcome = {
             "stop_reason": stop_reason,
             "seconds": last.seconds,
-            "history": [*board.history[::stride], last],
-            "warnings": board.warnings,
+            "history": [*steps[:: len(steps) // MAX_HISTORY + 1], last],
+            "warnings": incumbent.warnings,
         }
-    )
+        return plan.model_copy(update=outcome)
+
+    def _finished(self, incumbent: Incumbent, solution: Solution) -> tuple[Plan, Cost]:
+        instance, problem = self._instance, incumbent.problem
+        layout = tidied(problem, solution.layout)
+        if self._clock.options.method not in (*BASELINES, "lookahead"):
+            has_gpus = np.array([any(machine.gpu_slots) for machine in instance.machines], bool)
+            layout = sparing_gpu_machines(problem, layout, has_gpus)
+        plan = checked_plan(instance, problem, layout, self._weights, found_by=solution.found_by)
+        return plan, solution.cost if layout is solution.layout else State(problem, layout).cost()
+
+
+def _with_proofs(plan: Plan, cost: Cost, incumbent: Incumbent) -> Plan:
+    """A bound above the checked plan is refuted by it, and dropped."""
+    problem, bounds = incumbent.problem, incumbent.bounds_for(cost)
+    stated: list[float | None] = []
+    for level, (value, offset) in enumerate(zip(cost.levels, problem.offset.levels, strict=True)):
+        unit = problem.unit if level == problem.stage_count else 1.0
+        bound = bounds[level]
+        if bound is not None and bound > value * (1 + 1e-9) + incumbent.tolerance(level, value):
+            incumbent.warn(
+                f"dropped the bound {offset + unit * bound:.10g}: it is above a checked plan"
+            )
+            bound = bounds[level] = None
+        stated.append(None if bound is None else offset + unit * bound)
+    return with_bounds(plan, stated, optimal=incumbent.closed_levels(cost, bounds) == len(bounds))

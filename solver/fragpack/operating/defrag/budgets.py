@@ -6,8 +6,8 @@ from numbers import Integral
 from typing import NamedTuple
 
 from fragpack.checker import Cluster
+from fragpack.engine.compiling import compile_instance
 from fragpack.engine.solving.board import is_closed
-from fragpack.engine.solving.compile import compile_instance
 from fragpack.engine.solving.plans import checked_plan, layout_of, with_bound
 from fragpack.model import InputError, Instance, Plan, Progress, Unplaced, costs
 from fragpack.model.errors import require_controls, require_type

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fragpack.engine.compiling import compile_instance
 from fragpack.engine.solving.board import Board
-from fragpack.engine.solving.compile import compile_instance
 from fragpack.engine.solving.methods import ONE_PASS_METHODS, construct, improve
 from fragpack.engine.solving.plans import IllegalLayoutError
 from fragpack.engine.solving.solve import solve_with

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.compiling import compile_instance
 from fragpack.model import Job, WorkloadType
 from fragpack.simulation.replay.arrivals import arrival_of, gpu_capacity, start_of
 from fragpack.simulation.replay.results import JobRow, Percentiles, Sample, SizeRow

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, Literal
 
-from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.compiling import compile_instance
 from fragpack.engine.solving.plans import checked_plan
 from fragpack.engine.solving.solve import PROGRESS_INTERVAL
 from fragpack.model import Instance, Plan

@@ -4,17 +4,17 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from fragpack_heuristics.groups import members_by_group, missing_members
+from fragpack_heuristics.spots import Occupancy
 
-from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.compiling import compile_instance
 from fragpack.engine.solving.methods import placer
 from fragpack.model import Instance, Job, Placement, Weights, costs
 from fragpack.model.options import Options
 from fragpack.model.workload import learn_workload_types
 from fragpack.simulation.replay.settings import ReplaySettings
 from fragpack_heuristics.arrays import NONE, Ints
-from fragpack_heuristics.groups import members_by_group, missing_members
 from fragpack_heuristics.problem import Layout
-from fragpack_heuristics.spots import Occupancy
 
 # Learning anew drops every cached score, so it waits until this many times as much was seen.
 RELEARN_GROWTH = 1.5

@@ -1,10 +1,10 @@
 """Finding an order in which a layout's moves can be carried out."""
 
 import numpy as np
+from fragpack_heuristics.spots import Occupancy
 
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.problem import Layout, Problem
-from fragpack_heuristics.spots import Occupancy
 
 
 def find_order(problem: Problem, layout: Layout) -> bool:

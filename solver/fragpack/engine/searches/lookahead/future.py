@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fragpack.engine.solving.compile import compile_instance
+from fragpack.engine.compiling import compile_instance
 from fragpack.model import Instance, Job, costs
 from fragpack.model.jobs import demand_fields
 from fragpack.model.workload import workload_types_of

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import import_module
 
 import numpy as np
+from fragpack_heuristics.spots import Occupancy, Spots, marginal_score
 
 from fragpack.engine.kernels import STILL_COMPILING, compile_kernels, wait_for
 from fragpack.engine.searches.lookahead.future import Future
@@ -15,7 +16,6 @@ from fragpack.model.options import Options
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.problem import Layout, Problem
-from fragpack_heuristics.spots import Occupancy, Spots, marginal_score
 from fragpack_heuristics.subproblem import subproblem
 
 WARMEST, COLDEST = 0.03, 0.01
@@ -51,8 +51,9 @@ class LookAhead:
         if should_stop() or not self._problem.machine_count or not len(jobs):
             return layout
         self._compiled = True
-        from fragpack.engine.searches.cooling import cool
         from fragpack_heuristics.annealing import Annealer, cost_scale
+
+        from fragpack.engine.searches.cooling import cool
 
         started, future = time.monotonic(), self._future
         part = subproblem(self._problem, layout, np.arange(self._problem.machine_count), jobs)

@@ -1,0 +1,132 @@
+"""Sets of jobs and sparse counts, each with constant-time changes and no allocation."""
+
+import cython
+import numpy as np
+
+if not cython.compiled:
+    from fragpack_heuristics.core.native import Int, IntArray, Void
+
+
+@cython.final
+@cython.cclass
+class Rings:
+    """For each machine a circular list of jobs. A job is in at most one."""
+
+    first: IntArray
+    size: IntArray
+    next: IntArray
+    previous: IntArray
+
+    def __init__(self, machines: Int, jobs: Int) -> None:
+        self.first, self.size = np.zeros((2, machines), np.int64)
+        self.next, self.previous = np.zeros((2, jobs), np.int64)
+
+    @cython.cfunc
+    @cython.nogil
+    def add(self, machine: Int, job: Int) -> Void:
+        if self.size[machine]:
+            self.next[job], self.previous[job] = (
+                self.first[machine],
+                self.previous[self.first[machine]],
+            )
+        else:
+            self.first[machine] = self.next[job] = self.previous[job] = job
+        self.previous[self.next[job]] = job
+        self.next[self.previous[job]] = job
+        self.size[machine] += 1
+
+    @cython.cfunc
+    @cython.nogil
+    def remove(self, machine: Int, job: Int) -> Void:
+        self.next[self.previous[job]] = self.next[job]
+        self.previous[self.next[job]] = self.previous[job]
+        self.first[machine] = self.next[job]
+        self.size[machine] -= 1
+
+
+@cython.final
+@cython.cclass
+class Bag:
+    """A set of jobs from which one can be drawn."""
+
+    jobs: IntArray
+    place: IntArray
+    size: Int
+
+    def __init__(self, jobs: Int) -> None:
+        self.jobs, self.place = np.zeros((2, jobs), np.int64)
+        self.size = 0
+
+    @cython.cfunc
+    @cython.nogil
+    def add(self, job: Int) -> Void:
+        self.jobs[self.size], self.place[job] = job, self.size
+        self.size += 1
+
+    @cython.cfunc
+    @cython.nogil
+    def remove(self, job: Int) -> Void:
+        self.size -= 1
+        last: Int = self.jobs[self.size]
+        self.jobs[self.place[job]] = last
+        self.place[last] = self.place[job]
+
+
+@cython.final
+@cython.cclass
+class Tally:
+    """A hash table of the members in each domain of each spread. Entry 0 stands for none."""
+
+    bucket: IntArray
+    spread: IntArray
+    domain: IntArray
+    next: IntArray
+    members: IntArray
+    entered: IntArray
+    """The members that the plan placed or moved."""
+    unused: Int
+
+    def __init__(self, most_entries: int) -> None:
+        self.bucket = np.zeros(2 << most_entries.bit_length(), np.int64)
+        self.spread, self.domain, self.members, self.entered = np.zeros(
+            (4, most_entries + 1), np.int64
+        )
+        self.next, self.unused = np.arange(1, most_entries + 2), 1
+
+    @cython.cfunc
+    @cython.nogil
+    def _bucket_of(self, spread: Int, domain: Int) -> Int:
+        return (spread * 1640531527 + domain) & (self.bucket.shape[0] - 1)
+
+    @cython.cfunc
+    @cython.nogil
+    def find(self, spread: Int, domain: Int) -> Int:
+        entry: Int = self.bucket[self._bucket_of(spread, domain)]
+        while entry and (self.spread[entry] != spread or self.domain[entry] != domain):
+            entry = self.next[entry]
+        return entry
+
+    @cython.cfunc
+    @cython.nogil
+    def insert(self, spread: Int, domain: Int) -> Int:
+        entry: Int = self.unused
+        bucket: Int = self._bucket_of(spread, domain)
+        self.unused = self.next[entry]
+        self.spread[entry], self.domain[entry] = spread, domain
+        self.next[entry] = self.bucket[bucket]
+        self.bucket[bucket] = entry
+        return entry
+
+    @cython.cfunc
+    @cython.nogil
+    def remove(self, entry: Int) -> Void:
+        bucket: Int = self._bucket_of(self.spread[entry], self.domain[entry])
+        before: Int = self.bucket[bucket]
+        if before == entry:
+            self.bucket[bucket] = self.next[entry]
+        else:
+            while self.next[before] != entry:
+                before = self.next[before]
+            self.next[before] = self.next[entry]
+        self.next[entry] = self.unused
+        self.unused = entry

@@ -1,0 +1,607 @@
+"""A layout that changes job by job, and knows at any time what it costs and whether it is legal."""
+
+import math
+from collections.abc import Sequence
+
+import cython
+import numpy as np
+
+from fragpack_heuristics.arrays import Floats, Ints
+from fragpack_heuristics.problem import Cost, Layout, Problem
+
+if not cython.compiled:
+    from fragpack_heuristics.core.containers import Bag, Rings
+    from fragpack_heuristics.core.counters import GroupCounters, LimitCounters
+    from fragpack_heuristics.core.native import (
+        NONE,
+        Bool,
+        BoolArray,
+        Float,
+        FloatArray,
+        Int,
+        IntArray,
+        SlotTable,
+        Void,
+        fabs,
+    )
+    from fragpack_heuristics.core.rooms import Rooms
+
+
+@cython.final
+@cython.cclass
+class State:
+    """Jobs are lifted and put in a trial, which `commit` or `undo` ends.
+
+    Rooms and counters follow at once, and may be illegal meanwhile. The rings and bags change only
+    at a commit, which keeps a trial that fails cheap. A state is for one thread.
+    """
+
+    _problem: Problem
+    rooms = cython.declare(Rooms, visibility="readonly")
+    groups = cython.declare(GroupCounters, visibility="readonly")
+    limits = cython.declare(LimitCounters, visibility="readonly")
+    moves = cython.declare(Int, visibility="readonly")
+    max_moves: Int
+    scatter_cost: Float
+    scratch: Int
+    """A spare row of `rooms`, for anyone to work in."""
+    # Per job. What the problem says of it is read by reference.
+    shape: IntArray
+    group: IntArray
+    limit_set: IntArray
+    penalty: FloatArray
+    stage: IntArray
+    stage_cost: FloatArray
+    optional: BoolArray
+    may_move: BoolArray
+    move_cost: FloatArray
+    home: IntArray
+    home_slots: SlotTable
+    machine: IntArray
+    slots: SlotTable
+    away: IntArray
+    turn: IntArray
+    last_turn: Int
+    # Per machine. The log has the latest changes, for those who cache scores.
+    activation: FloatArray
+    hosted: IntArray
+    lost: FloatArray
+    """Its fragmentation, or a negative number until that is asked for."""
+    clock: Int
+    changed_at: IntArray
+    log: IntArray
+    # As of the last commit.
+    hosts: Rings
+    departed: Rings
+    left_out: Bag
+    moved: Bag
+    # The trial: its jobs and machines, and each one as it was.
+    trial_jobs: IntArray
+    trial_job_count: Int
+    job_in_trial: BoolArray
+    old_machine: IntArray
+    old_slots: SlotTable
+    old_away: IntArray
+    old_turn: IntArray
+    trial_machines: IntArray
+    trial_machine_count: Int
+    machine_in_trial: BoolArray
+    old_hosted: IntArray
+    old_lost: FloatArray
+    old_scatter: Int
+    stage_change: FloatArray
+    movers: IntArray
+
+    def __init__(self, problem: Problem, layout: Layout | None = None) -> None:
+        """Without a layout, running jobs are at home and the batch is left out."""
+        jobs, machines = len(problem.shape), problem.machine_count
+        self._problem, self.scratch = problem, 2 * machines
+        self.rooms = Rooms(problem, machines + 1)
+        self.groups, self.limits = GroupCounters(problem), LimitCounters(problem, self.rooms)
+        self.max_moves, self.scatter_cost = problem.max_moves, problem.groups.scatter_cost
+        self.shape, self.group, self.limit_set = problem.shape, problem.group, problem.limit_set
+        self.penalty, self.stage, self.stage_cost = (
+            problem.penalty,
+            problem.stage,
+            problem.stage_cost,
+        )
+        self.optional, self.may_move = problem.optional, problem.may_move
+        self.move_cost, self.activation = problem.move_cost, problem.activation
+        self.home, self.home_slots = problem.home.copy(), problem.home_slots.copy()
+        self.hosted, self.changed_at, self.trial_machines, self.old_hosted = np.zeros(
+            (4, machines), np.int64
+        )
+        self.lost, self.old_lost = np.full((2, machines), -1.0)
+        self.clock, self.log = 0, np.zeros(1 << machines.bit_length(), np.int64)
+        self.hosts, self.departed = Rings(machines, jobs), Rings(machines, jobs)
+        self.left_out, self.moved = Bag(jobs), Bag(jobs)
+        self.trial_jobs, self.old_machine, self.old_away, self.old_turn, self.movers = np.zeros(
+            (5, jobs), np.int64
+        )
+        self.job_in_trial, self.machine_in_trial = np.zeros(jobs, bool), np.zeros(machines, bool)
+        self.old_slots = np.zeros_like(problem.home_slots)
+        self.stage_change = np.zeros(problem.stage_count)
+        self.moves = self.trial_job_count = self.trial_machine_count = 0
+        self._load(problem, layout or Layout.untouched(problem))
+
+    def _load(self, problem: Problem, layout: Layout) -> None:
+        _require_real_spots(problem, layout)
+        moved = layout.moved(problem)
+        away, turn = np.zeros((2, len(problem.shape)), np.int64)
+        away[moved], turn[moved] = 1, np.arange(1, len(moved) + 1)
+        self.machine, self.slots = layout.machine.copy(), layout.slots.copy()
+        self.away, self.turn, self.last_turn = away, turn, len(moved)
+        for job in range(self.machine.shape[0]):
+            if self.machine[job] != NONE:
+                self._occupy(job, 1)
+            self._count(job, 1)
+            self._link(job)
+        self.old_scatter = self.groups.scatter
+
+    # Changing the layout.
+
+    @cython.ccall
+    @cython.nogil
+    def lift(self, job: Int) -> Void:
+        """Bring a job into the trial, on no machine."""
+        if not self.job_in_trial[job]:
+            self._remember_job(job)
+        if self.machine[job] != NONE:
+            self._remember_machine(self.machine[job])
+            self._count(job, -1)
+            self._occupy(job, -1)
+            self.machine[job], self.away[job] = NONE, 0
+            self._count(job, 1)
+
+    @cython.cfunc
+    @cython.nogil
+    def put(self, job: Int, machine: Int) -> Void:
+        """Put a job that is on no machine on the slots that `rooms` has chosen."""
+        if not self.job_in_trial[job]:
+            self._remember_job(job)
+        self._remember_machine(machine)
+        self._count(job, -1)
+        at_home: Bool = machine == self.home[job]
+        for n in range(self.rooms.slot_count[self.shape[job]]):
+            self.slots[job, n] = self.rooms.chosen[n]
+            at_home &= self.rooms.chosen[n] == self.home_slots[job, n]
+        self.machine[job] = machine
+        self.away[job] = 1 if self.home[job] != NONE and not at_home else 0
+        self._occupy(job, 1)
+        self._count(job, 1)
+
+    @cython.ccall
+    @cython.nogil
+    def put_home(self, job: Int) -> Bool:
+        """Put a lifted running job back where it ran, if there is room."""
+        self.choose_home_slots(job)
+        if not self.rooms.fits_chosen(self.shape[job], self.home[job]):
+            return False
+        self.put(job, self.home[job])
+        return True
+
+    def put_at(self, job: Int, machine: Int, slots: Sequence[int]) -> bool:
+        """Put a job that is on no machine on these distinct slots, if there is room."""
+        self._choose(slots)
+        if not self.rooms.fits_chosen(self.shape[job], machine):
+            return False
+        self.put(job, machine)
+        return True
+
+    def _choose(self, slots: Sequence[int]) -> None:
+        for n, slot in enumerate(sorted(slots)):
+            self.rooms.chosen[n] = slot
+
+    @cython.ccall
+    @cython.nogil
+    def take_last_turn(self, job: Int) -> Void:
+        """Let a job of the trial move after all the others."""
+        self.last_turn += 1
+        self.turn[job] = self.last_turn
+
+    @cython.ccall
+    @cython.nogil
+    def commit(self) -> Void:
+        for at in range(self.trial_job_count):
+            self._unlink(self.trial_jobs[at], self.old_machine[at], self.old_away[at])
+            self._link(self.trial_jobs[at])
+        self._end_trial()
+
+    @cython.ccall
+    @cython.nogil
+    def undo(self) -> Void:
+        for at in range(self.trial_machine_count):
+            machine = self.trial_machines[at]
+            self.rooms.copy(self.rooms.machine_count + at, machine)
+            self._note_change(machine)
+            self.hosted[machine], self.lost[machine] = self.old_hosted[at], self.old_lost[at]
+        for at in range(self.trial_job_count):
+            job = self.trial_jobs[at]
+            self._count(job, -1)
+            self.machine[job], self.away[job] = self.old_machine[at], self.old_away[at]
+            self.turn[job] = self.old_turn[at]
+            for n in range(self.rooms.slot_count[self.shape[job]]):
+                self.slots[job, n] = self.old_slots[at, n]
+            self._count(job, 1)
+        self._end_trial()
+
+    @cython.ccall
+    @cython.nogil
+    def settle(self, job: Int) -> Void:
+        """Between trials, make the job's spot its home: it runs there, or on no machine."""
+        self._count(job, -1)
+        self._unlink(job, self.machine[job], self.away[job])
+        self.home[job], self.away[job] = self.machine[job], 0
+        for n in range(self.slots.shape[1]):
+            self.home_slots[job, n] = self.slots[job, n]
+        self._link(job)
+        self._count(job, 1)
+
+    # Questions about one job.
+
+    @cython.ccall
+    @cython.nogil
+    def admits(self, job: Int, machine: Int) -> Bool:
+        """Whether its group and limits let a job that is on no machine go there."""
+        if self.group[job] != NONE and self.groups.closing_spread(self.group[job], machine) != NONE:
+            return False
+        return self.closing_limit(job, machine) == NONE
+
+    @cython.ccall
+    @cython.nogil
+    def closing_limit(self, job: Int, machine: Int) -> Int:
+        return self.limits.closing_limit(
+            self.limit_set[job], self.shape[job], self.home[job], machine
+        )
+
+    @cython.ccall
+    @cython.nogil
+    def fragmentation(self, machine: Int) -> Float:
+        if self.lost[machine] < 0:
+            self.lost[machine] = self.rooms.fragmentation(machine)
+        return self.lost[machine]
+
+    @cython.cfunc
+    @cython.nogil
+    def chosen_score(self, shape: Int, machine: Int) -> Float:
+        """What a job on the chosen slots would add in fragmentation and activation."""
+        self.rooms.copy(machine, self.scratch)
+        self.rooms.take(shape, self.scratch, 1)
+        score: Float = self.rooms.fragmentation(self.scratch) - self.fragmentation(machine)
+        return score if self.hosted[machine] else score + self.activation[machine]
+
+    def score(self, job: Int, machine: Int, slots: Sequence[int]) -> float:
+        """As `chosen_score`, on distinct slots that have room."""
+        self._choose(slots)
+        return self.chosen_score(self.shape[job], machine)
+
+    @cython.cfunc
+    @cython.nogil
+    def choose_own_slots(self, job: Int) -> Void:
+        for n in range(self.rooms.slot_count[self.shape[job]]):
+            self.rooms.chosen[n] = self.slots[job, n]
+
+    @cython.cfunc
+    @cython.nogil
+    def choose_home_slots(self, job: Int) -> Void:
+        for n in range(self.rooms.slot_count[self.shape[job]]):
+            self.rooms.chosen[n] = self.home_slots[job, n]
+
+    # Questions about the trial.
+
+    @cython.ccall
+    @cython.nogil
+    def delta(self) -> Float:
+        """What the trial adds to the total."""
+        change: Float = self.scatter_cost * (self.groups.scatter - self.old_scatter)
+        for at in range(self.trial_job_count):
+            job = self.trial_jobs[at]
+            change += self._left_out_change(at) * self.penalty[job]
+            change += (self.away[job] - self.old_away[at]) * self.move_cost[job]
+        for at in range(self.trial_machine_count):
+            machine = self.trial_machines[at]
+            if self.old_lost[at] < 0:
+                self.old_lost[at] = self.rooms.fragmentation(self.rooms.machine_count + at)
+            change += self.fragmentation(machine) - self.old_lost[at]
+            if (self.hosted[machine] > 0) != (self.old_hosted[at] > 0):
+                change += self.activation[machine] * (1 if self.hosted[machine] else -1)
+        return change
+
+    @cython.ccall
+    @cython.nogil
+    def stage_delta(self) -> Float:
+        """What the trial adds to the first stage that it changes, or 0."""
+        if not self.stage_change.shape[0]:
+            return 0.0
+        for at in range(self.trial_job_count):
+            job = self.trial_jobs[at]
+            if self.stage[job] != NONE:
+                self.stage_change[self.stage[job]] += (
+                    self._left_out_change(at) * self.stage_cost[job]
+                )
+        first: Int = self.stage_change.shape[0]
+        change: Float = 0.0
+        for at in range(self.trial_job_count):
+            job = self.trial_jobs[at]
+            stage = self.stage[job]
+            if stage != NONE and self._left_out_change(at) and self.stage_cost[job]:
+                if stage < first and fabs(self.stage_change[stage]) > 1e-12 * self.stage_cost[job]:
+                    first, change = stage, self.stage_change[stage]
+                self.stage_change[stage] = 0.0
+        return change
+
+    @cython.ccall
+    @cython.nogil
+    def no_worse(self, tolerated: Float) -> Bool:
+        """Whether the trial betters a stage, or leaves them and adds at most that to the total."""
+        change: Float = self.stage_delta()
+        return change < 0 if change else self.delta() <= tolerated
+
+    @cython.ccall
+    @cython.nogil
+    def legal(self) -> Bool:
+        """Whether the trial keeps every rule, given that each job had room and was eligible."""
+        for at in range(self.trial_job_count):
+            if not self._keeps_rules(self.trial_jobs[at]):
+                return False
+        return self.moves <= self.max_moves and self.moves_in_order()
+
+    @cython.cfunc
+    @cython.nogil
+    def moves_in_order(self) -> Bool:
+        for at in range(self.trial_machine_count if self.moves else 0):
+            if not self._arrivals_fit(self.trial_machines[at]):
+                return False
+        return True
+
+    @cython.cfunc
+    @cython.nogil
+    def _keeps_rules(self, job: Int) -> Bool:
+        if self.machine[job] == NONE and not self.optional[job]:
+            return False
+        if self.away[job] and not self.may_move[job]:
+            return False
+        if self.group[job] != NONE and not self.groups.holds(self.group[job]):
+            return False
+        return self.limits.exceeded(self.limit_set[job]) == NONE
+
+    @cython.cfunc
+    @cython.nogil
+    def _arrivals_fit(self, machine: Int) -> Bool:
+        """Whether each job that moves to the machine finds room at its turn.
+
+        From the final room, the batch is taken away and the moves are undone from the last.
+        """
+        count: Int = 0
+        job: Int = self.departed.first[machine]
+        for _ in range(self.departed.size[machine]):
+            count = self._list_mover(count, job) if not self.job_in_trial[job] else count
+            job = self.departed.next[job]
+        for at in range(self.trial_job_count):
+            job = self.trial_jobs[at]
+            count = (
+                self._list_mover(count, job)
+                if self.away[job] and self.home[job] == machine
+                else count
+            )
+        if not count:
+            return True
+        self.rooms.copy(machine, self.scratch)
+        job = self.hosts.first[machine]
+        for _ in range(self.hosts.size[machine]):
+            count = self._list_arrival(count, job) if not self.job_in_trial[job] else count
+            job = self.hosts.next[job]
+        for at in range(self.trial_job_count):
+            job = self.trial_jobs[at]
+            count = self._list_arrival(count, job) if self.machine[job] == machine else count
+        for at in range(count):
+            job = self.movers[at]
+            if self.machine[job] == machine:
+                if self.rooms.overfull(self.scratch):
+                    return False
+                self.choose_own_slots(job)
+                self.rooms.take(self.shape[job], self.scratch, -1)
+            if self.home[job] == machine:
+                self.choose_home_slots(job)
+                self.rooms.take(self.shape[job], self.scratch, 1)
+        return True
+
+    @cython.cfunc
+    @cython.nogil
+    def _list_arrival(self, count: Int, job: Int) -> Int:
+        if self.home[job] == NONE:
+            self.choose_own_slots(job)
+            self.rooms.take(self.shape[job], self.scratch, -1)
+        elif self.home[job] != self.machine[job]:
+            return self._list_mover(count, job)
+        return count
+
+    @cython.cfunc
+    @cython.nogil
+    def _list_mover(self, count: Int, job: Int) -> Int:
+        """Insert into `movers`, which has the last turn first."""
+        at: Int = count
+        while at and self.turn[self.movers[at - 1]] < self.turn[job]:
+            self.movers[at] = self.movers[at - 1]
+            at -= 1
+        self.movers[at] = job
+        return count + 1
+
+    # Bookkeeping.
+
+    @cython.cfunc
+    @cython.nogil
+    def _left_out_change(self, at: Int) -> Int:
+        now: Int = self.machine[self.trial_jobs[at]] == NONE
+        before: Int = self.old_machine[at] == NONE
+        return now - before
+
+    @cython.cfunc
+    @cython.nogil
+    def _occupy(self, job: Int, copies: Int) -> Void:
+        self.choose_own_slots(job)
+        self.rooms.take(self.shape[job], self.machine[job], copies)
+        self.hosted[self.machine[job]] += copies
+        self._note_change(self.machine[job])
+
+    @cython.cfunc
+    @cython.nogil
+    def _note_change(self, machine: Int) -> Void:
+        self.clock += 1
+        self.lost[machine], self.changed_at[machine] = -1.0, self.clock
+        self.log[self.clock & (self.log.shape[0] - 1)] = machine
+
+    @cython.cfunc
+    @cython.nogil
+    def _count(self, job: Int, copies: Int) -> Void:
+        self.moves += copies * self.away[job]
+        if self.group[job] != NONE or self.limit_set[job]:
+            self._count_in_rules(job, copies)
+
+    @cython.cfunc
+    @cython.nogil
+    def _count_in_rules(self, job: Int, copies: Int) -> Void:
+        machine, home, group = self.machine[job], self.home[job], self.group[job]
+        if group != NONE and machine != NONE:
+            self.groups.count(
+                group, machine, copies, copies if home == NONE or self.away[job] else 0
+            )
+        elif group != NONE and home != NONE:
+            self.groups.evicted[group] += copies
+        disrupted: Bool = home != NONE and (machine == NONE or self.away[job] > 0)
+        self.limits.count(self.limit_set[job], self.shape[job], home, machine, disrupted, copies)
+
+    @cython.cfunc
+    @cython.nogil
+    def _link(self, job: Int) -> Void:
+        if self.machine[job] == NONE:
+            self.left_out.add(job)
+        else:
+            self.hosts.add(self.machine[job], job)
+        if self.away[job]:
+            self.departed.add(self.home[job], job)
+            self.moved.add(job)
+
+    @cython.cfunc
+    @cython.nogil
+    def _unlink(self, job: Int, machine: Int, away: Int) -> Void:
+        if machine == NONE:
+            self.left_out.remove(job)
+        else:
+            self.hosts.remove(machine, job)
+        if away:
+            self.departed.remove(self.home[job], job)
+            self.moved.remove(job)
+
+    @cython.cfunc
+    @cython.nogil
+    def _remember_job(self, job: Int) -> Void:
+        at: Int = self.trial_job_count
+        self.trial_job_count += 1
+        self.trial_jobs[at], self.job_in_trial[job] = job, True
+        self.old_machine[at], self.old_away[at] = self.machine[job], self.away[job]
+        self.old_turn[at] = self.turn[job]
+        for n in range(self.rooms.slot_count[self.shape[job]]):
+            self.old_slots[at, n] = self.slots[job, n]
+
+    @cython.cfunc
+    @cython.nogil
+    def _remember_machine(self, machine: Int) -> Void:
+        if not self.machine_in_trial[machine]:
+            at: Int = self.trial_machine_count
+            self.trial_machine_count += 1
+            self.trial_machines[at], self.machine_in_trial[machine] = machine, True
+            self.old_hosted[at], self.old_lost[at] = self.hosted[machine], self.lost[machine]
+            self.rooms.copy(machine, self.rooms.machine_count + at)
+
+    @cython.cfunc
+    @cython.nogil
+    def _end_trial(self) -> Void:
+        for at in range(self.trial_job_count):
+            self.job_in_trial[self.trial_jobs[at]] = False
+        for at in range(self.trial_machine_count):
+            self.machine_in_trial[self.trial_machines[at]] = False
+        self.trial_job_count = self.trial_machine_count = 0
+        self.old_scatter = self.groups.scatter
+
+    # The whole layout, between trials.
+
+    @property
+    def problem(self) -> Problem:
+        return self._problem
+
+    @property
+    def machines(self) -> Ints:
+        """Per job, its machine or NONE: a view that follows every change."""
+        return np.asarray(self.machine)
+
+    @property
+    def homes(self) -> Ints:
+        return np.asarray(self.home)
+
+    @property
+    def job_counts(self) -> Ints:
+        """Per machine, how many of the problem's jobs it hosts: a view too."""
+        return np.asarray(self.hosted)
+
+    @property
+    def limits_used(self) -> Ints:
+        return np.asarray(self.limits.used)
+
+    def jobs_on(self, machine: Int) -> list[int]:
+        jobs = []
+        job: Int = self.hosts.first[machine]
+        for _ in range(self.hosts.size[machine]):
+            jobs.append(int(job))
+            job = self.hosts.next[job]
+        return jobs
+
+    def layout(self) -> Layout:
+        machine, slots = self.machines.copy(), np.array(self.slots)
+        slots[machine == NONE] = NONE
+        return Layout(machine, slots, np.array(self.turn))
+
+    def machine_costs(self) -> Floats:
+        """Per machine, its fragmentation and activation."""
+        opened = np.asarray(self.activation) * (self.job_counts > 0)
+        return self.rooms.fragmentation_by_machine() + opened
+
+    def cost(self) -> Cost:
+        """Summed afresh, so that no rounding builds up."""
+        out = np.flatnonzero(self.machines == NONE)
+        terms = (
+            self.machine_costs().sum(),
+            np.asarray(self.penalty)[out].sum(),
+            np.asarray(self.move_cost) @ np.asarray(self.away),
+            self.scatter_cost * self.groups.scatter,
+        )
+        stages = np.asarray(self.stage)[out] + 1, np.asarray(self.stage_cost)[out]
+        values = np.bincount(*stages, self.stage_change.shape[0] + 1)[1:].astype(float)
+        return Cost(tuple(values.tolist()), math.fsum(terms))
+
+    def fault(self) -> str | None:
+        """What makes the layout illegal, if anything."""
+        for job in range(self.machine.shape[0]):
+            entered = self.machine[job] != NONE and (self.home[job] == NONE or self.away[job] > 0)
+            if entered and not self.rooms.eligible(self.shape[job], self.machine[job]):
+                return f"job {job} is not eligible for machine {self.machine[job]}"
+            if not self._keeps_rules(job):
+                return f"job {job} breaks a rule of its own, its group or its quotas"
+        for machine in range(self.rooms.machine_count):
+            if self.rooms.overfull(machine) or not self._arrivals_fit(machine):
+                return f"machine {machine} is overfull"
+        return "too many moves" if self.moves > self.max_moves else None
+
+
+def _require_real_spots(problem: Problem, layout: Layout) -> None:
+    """The compiled code does not check indices."""
+    placed = layout.machine != NONE
+    slots, counts = layout.slots[placed], problem.slot_count[problem.shape[placed]]
+    wanted = np.arange(slots.shape[1]) < counts[:, None]
+    if (
+        layout.slots.shape != problem.home_slots.shape
+        or ((layout.machine < NONE) | (layout.machine >= problem.machine_count)).any()
+        or (((slots < 0) | (slots > problem.slots.shape[1] - 1)) & wanted).any()
+        or ((slots[:, 1:] <= slots[:, :-1]) & wanted[:, 1:]).any()
+    ):
+        raise ValueError("the layout names a machine or slots that do not exist")

@@ -1,0 +1,188 @@
+"""Placing a group's members together: choosing its domain, its segments, and few racks."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fragpack_heuristics.arrays import NONE, Floats, Ints
+from fragpack_heuristics.core import Preemption, Ranking, State
+from fragpack_heuristics.problem import Problem
+from fragpack_heuristics.rules import Spread
+
+# Evictions are only estimated beforehand, so a few domains are tried and the cheapest is taken.
+DOMAINS_COMPARED = 3
+
+
+def shared_domains(problem: Problem, group: int) -> Ints:
+    """A number per machine: all the group's members must be on machines with the same one."""
+    groups, domains = problem.groups, np.zeros(problem.machine_count, np.int64)
+    for spread in groups.spreads(group):
+        if groups.kind[spread] in (Spread.SAME_LABEL, Spread.SAME_GPU_TYPE):
+            values = groups.domain[groups.scope[spread]].clip(0)
+            if domains.any():
+                domains = np.unique(domains * (values.max() + 1) + values, return_inverse=True)[1]
+            else:
+                domains = values
+    return domains
+
+
+def room_for_members(state: State, jobs: Sequence[int]) -> tuple[Ints, Ints]:
+    """No more of these unplaced members of a group fit: on each machine, and in each domain.
+
+    The domains are `shared_domains`. Both are exact for alike members, but for quotas and segments.
+    """
+    problem = state.problem
+    group = int(problem.group[jobs[0]])
+    domains, seats = shared_domains(problem, group), state.groups.seats_by_machine(group)
+    by_machine, by_domain = np.zeros_like(domains), np.zeros(domains.max(initial=0) + 1)
+    for shape, count in Counter(problem.shape[jobs].tolist()).items():
+        copies = np.minimum(state.rooms.copies_by_machine(shape), seats).clip(max=count)
+        by_machine += copies
+        by_domain += np.bincount(domains, copies, len(by_domain)).clip(max=count)
+    by_machine = np.minimum(by_machine, seats)
+    by_domain = np.minimum(by_domain, np.bincount(domains, by_machine, len(by_domain)))
+    return by_machine, by_domain.astype(np.int64)
+
+
+class GangPlacer:
+    """A group goes to the first domain that takes all its members, or else to the fullest."""
+
+    def __init__(
+        self, state: State, ranking: Ranking, preemption: Preemption, weighs_costs: bool
+    ) -> None:
+        self._state, self._ranking, self._preemption = state, ranking, preemption
+        self._problem = state.problem
+        self._weighs_costs = weighs_costs
+        self._group, self._segmented, self._evicting = NONE, False, False
+        self._room = np.zeros(0, np.int64)
+
+    def place(self, jobs: list[int], *, may_evict: bool) -> None:
+        """Place and commit as many of a group's unplaced members as pay, or none."""
+        self._group = int(self._problem.group[jobs[0]])
+        groups = self._problem.groups
+        self._segmented = Spread.SEGMENT in groups.kind[groups.spreads(self._group)]
+        for evicting in (False, True)[: 1 + may_evict]:
+            self._evicting = evicting
+            if jobs := [job for job in jobs if self._state.machines[job] == NONE]:
+                self._place(jobs)
+
+    def _place(self, jobs: list[int]) -> None:
+        state, best, best_rank = self._state, None, (0, 0.0)
+        complete = 0
+        for machines, room in self._candidates(jobs):
+            if room < -best_rank[0] or (room == -best_rank[0] and not self._evicting):
+                continue
+            placed = self._attempt(jobs, machines)
+            if placed == len(jobs) and not self._evicting:
+                state.commit()
+                return
+            rank = (-placed, self._preemption.trial_loss() if self._evicting else 0.0)
+            state.undo()
+            if placed and rank < best_rank:
+                best, best_rank = machines, rank
+            if (
+                complete := complete + (placed > 0 and placed >= min(room, len(jobs)))
+            ) >= DOMAINS_COMPARED and self._evicting:
+                break
+        if best_rank[0] and self._attempt(jobs, best):
+            state.commit()
+        else:
+            state.undo()
+
+    def _candidates(self, jobs: list[int]) -> Iterator[tuple[Ints | None, int]]:
+        """Sets of machines, each with the most members that it could take; the likeliest first."""
+        state, groups = self._state, self._problem.groups
+        kinds = {groups.kind[spread] for spread in groups.spreads(self._group)}
+        if kinds <= {Spread.MAX_PER_MACHINE}:
+            yield None, len(jobs)
+            return
+        domains = shared_domains(self._problem, self._group)
+        if self._evicting:
+            room, order = self._survey_evictions(jobs, domains)
+        else:
+            (self._room, room), order = room_for_members(state, jobs), np.zeros(0)
+        possible = np.flatnonzero(room >= max(state.groups.missing(self._group), 1))
+        if not self._evicting and len(possible) > 1:
+            order = self._best_spot_order(jobs, domains, len(room))
+        if len(possible) > 1:
+            possible = possible[np.lexsort((order[possible], room[possible] < len(jobs)))]
+        for domain in possible.tolist():
+            yield np.flatnonzero((domains == domain) & (self._room > 0)), int(room[domain])
+
+    def _best_spot_order(self, jobs: list[int], domains: Ints, count: int) -> Floats:
+        """Per domain, the place of its best spot among all."""
+        examples = dict(zip(self._problem.shape[jobs].tolist(), jobs, strict=True)).values()
+        scores = np.min([self._ranking.scores_by_machine(job) for job in examples], axis=0)
+        machines = np.flatnonzero(scores < np.inf)
+        ordered = domains[machines[scores[machines].argsort(kind="stable")]]
+        order = np.full(count, np.inf)
+        np.minimum.at(order, ordered, np.arange(len(ordered), dtype=float))
+        return order
+
+    def _survey_evictions(self, jobs: list[int], domains: Ints) -> tuple[Ints, Floats]:
+        """Per domain: the members that evictions could make room for, and about what that costs."""
+        examples = dict(zip(self._problem.shape[jobs].tolist(), jobs, strict=True)).values()
+        surveys = [self._preemption.survey(job) for job in examples]
+        copies = sum((each.clip(max=len(jobs)) for each, _ in surveys), np.zeros_like(domains))
+        self._room = np.minimum(copies, self._state.groups.seats_by_machine(self._group))
+        machines = np.flatnonzero(self._room)
+        prices = np.max([prices[machines] for _, prices in surveys], axis=0)
+        order = np.lexsort((prices, domains[machines]))
+        inside, count = domains[machines[order]], domains.max(initial=0) + 1
+        needed = np.arange(len(inside)) - inside.searchsorted(inside) < len(jobs)
+        room = np.bincount(domains, self._room, count).clip(max=len(jobs)).astype(np.int64)
+        return room, np.bincount(inside, prices[order] * needed, count)
+
+    def _attempt(self, jobs: list[int], machines: Ints | None) -> int:
+        """Fill an open trial. Return how many it places, or 0 if it is illegal or does not pay."""
+        state, groups = self._state, self._problem.groups
+        spreads = [s for s in groups.spreads(self._group) if groups.kind[s] >= Spread.SEGMENT]
+        if machines is None:
+            placed = self._fill_plainly(jobs, None)
+        else:
+            # From the widest domains to the narrowest.
+            spreads.sort(
+                key=lambda spread: len(np.unique(groups.domain[groups.scope[spread], machines]))
+            )
+            placed = self._fill(jobs, machines, spreads)
+        must_pay = self._weighs_costs or self._evicting
+        pays = not must_pay or state.no_worse(len(jobs) * self._problem.near_tie)
+        return len(placed) if pays and state.legal() else 0
+
+    def _fill(self, jobs: list[int], machines: Ints, spreads: list[int]) -> list[int]:
+        """Deal the jobs to few domains of the first spread, in whole segments if it asks so."""
+        if not spreads:
+            return self._fill_plainly(jobs, machines)
+        state, groups, spread = self._state, self._problem.groups, spreads[0]
+        size = int(groups.size[spread]) if groups.kind[spread] == Spread.SEGMENT else 1
+        domains = groups.domain[groups.scope[spread], machines]
+        _, first, number = np.unique(domains, return_index=True, return_inverse=True)
+        present = np.array([state.groups.members_in(spread, m) for m in machines[first].tolist()])
+        room = (
+            np.bincount(number, self._room[machines]).astype(np.int64) + present
+        ) // size * size - present
+        placed: list[int] = []
+        while jobs and (room > 0).any():
+            # A split segment first, then where members are, then the tightest that takes the rest.
+            fit = np.where(room >= len(jobs), room, 2 * room.max() + 1 - room)
+            pick = np.lexsort((fit, present == 0, present % size == 0, room <= 0))[0]
+            count = min(room[pick], (len(jobs) + present[pick]) // size * size - present[pick])
+            done = self._fill(jobs[: max(count, 0)], machines[number == pick], spreads[1:])
+            while done and (len(done) + present[pick]) % size:
+                state.lift(done.pop())
+            room[pick], taken = 0, set(done)
+            placed, jobs = placed + done, [job for job in jobs if job not in taken]
+        return placed
+
+    def _fill_plainly(self, jobs: list[int], machines: Ints | None) -> list[int]:
+        state, ranking = self._state, self._ranking
+        ranking.restrict(machines)
+        placed = []
+        for job in jobs:
+            needed = self._segmented or state.groups.missing(self._group) > 0
+            if ranking.put_best(job, needed) or (
+                self._evicting and self._preemption.put_by_evicting(job)
+            ):
+                placed.append(job)
+        return placed

@@ -1,0 +1,76 @@
+"""What each job costs when it is left out, evicted or moved, in a unit that suits the solvers."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fragpack.engine.compiling.tables import floats, ints
+from fragpack.model import Instance, RunningJob, costs
+from fragpack_heuristics.arrays import NONE, Floats, Ints
+
+TYPICAL_COST = 1000
+
+
+class JobCosts(NamedTuple):
+    penalty: Floats
+    stage: Ints
+    stage_cost: Floats
+    move_cost: Floats
+    stage_count: int
+    if_all_placed: float
+    """The waiting and lateness that no plan avoids, in the instance's own weights."""
+
+
+def scaled_weights(instance: Instance, weights: dict[str, float]) -> tuple[dict[str, float], float]:
+    """The weights in a unit of which the finest cost has about a thousand, and that unit.
+
+    It is one of the weights times a power of ten, so scaling them all gives the same problem.
+    """
+    slot = instance.largest_slot
+    sizes = {
+        "fragmentation": lambda: slot,
+        "activation": lambda: max((m.activation_cost for m in instance.machines), default=0),
+        "unserved": lambda: min(
+            filter(None, (costs.unserved_cost(j, slot) for j in instance.jobs)), default=0
+        ),
+    }
+    unit = max(weights.values()) or 1.0
+    for name, size in sizes.items():
+        if weights[name] and (typical := size()):
+            unit = weights[name] * 10.0 ** round(math.log10(typical / TYPICAL_COST))
+            break
+    return {name: float(f"{weight / unit:.14g}") for name, weight in weights.items()}, unit
+
+
+def job_costs(
+    instance: Instance,
+    running: Sequence[RunningJob],
+    weights: dict[str, float],
+    scaled: dict[str, float],
+) -> JobCosts:
+    """For the batch, and then these running jobs."""
+    slot, now, batch = instance.largest_slot, instance.now, instance.jobs
+    unserved = floats([costs.unserved_cost(job, slot) for job in batch])
+    penalty, if_all_placed = scaled["unserved"] * unserved, 0.0
+    if weights["waiting"] or weights["lateness"]:
+        later = costs.start_time(instance, placed=False)
+        late = floats(costs.lateness(job, now) for job in batch)
+        waited = math.fsum(costs.waiting(job, now, now) for job in batch)
+        if_all_placed = weights["waiting"] * waited + weights["lateness"] * math.fsum(late)
+        penalty += scaled["waiting"] * (later - now) * floats(job.priority for job in batch)
+        penalty += scaled["lateness"] * (floats(costs.lateness(job, later) for job in batch) - late)
+    stages = {key: at for at, key in enumerate(costs.stage_keys(instance))}
+    stage = [stages.get((job.rank, "unserved"), NONE) for job in batch]
+    stage += [stages[job.rank, "evicted"] if job.preemptible else NONE for job in running]
+    evicted = floats(costs.evict_cost(job, slot) if job.preemptible else 0 for job in running)
+    moved = scaled["migration"] * floats(job.move_cost for job in running)
+    return JobCosts(
+        penalty=np.append(penalty, np.zeros(len(running))),
+        stage=ints(stage),
+        stage_cost=np.append(unserved, evicted) * (ints(stage) != NONE),
+        move_cost=np.append(np.zeros(len(batch)), moved),
+        stage_count=len(stages),
+        if_all_placed=if_all_placed,
+    )

@@ -1,0 +1,192 @@
+"""What the searches of one solve share: the best layout, the bounds, and when to stop."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fragpack.engine.solving.clock import Clock
+from fragpack.model import Progress
+from fragpack_heuristics.core import State
+from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.problem import ROUNDING, Cost, Layout, Problem
+
+# Tighter than the checker's tolerances, so that rounding cannot turn "optimal" into a false claim.
+CLOSED_GAP, CLOSED_STAGE_GAP = 2e-7, 2e-10
+# However large the total, a closed gap is at most this share of the least cost of any one choice.
+CLOSED_SHARE_OF_A_CHOICE = 1e-3
+KEPT_SOLUTIONS = 8
+
+log = logging.getLogger(__name__)
+
+
+class Solution(NamedTuple):
+    layout: Layout
+    cost: Cost
+    found_by: str
+    changes: int
+    """Its moves and evictions, of which fewer are better at an equal cost."""
+
+
+class Incumbent:
+    """Searches read the best layout here, offer better ones, post bounds, and ask when to stop.
+
+    A level is the index of a stage, or `problem.stage_count` for the total.
+    """
+
+    def __init__(
+        self, problem: Problem, clock: Clock, parameters: SearchParameters | None = None
+    ) -> None:
+        self.problem, self.clock, self.options = problem, clock, clock.options
+        self.parameters = parameters or SearchParameters()
+        self.solutions = [Solution(Layout.untouched(problem), State(problem).cost(), "none", 0)]
+        """The first two and the latest few, oldest first, to fall back on."""
+        self.bounds: list[float | None] = [None] * (problem.stage_count + 1)
+        """Per level, the best that is proved, given the best layout's earlier stages."""
+        self.history: list[Progress] = []
+        self.warnings: list[str] = []
+        self._proofs: list[tuple[int, float, tuple[float, ...]]] = []
+        self._least_choice = _least_choices(problem)
+        self._closed = 0
+        self._lock = threading.Lock()
+
+    @property
+    def best(self) -> Solution:
+        return self.solutions[-1]
+
+    @property
+    def layout(self) -> Layout:
+        return self.best.layout
+
+    @property
+    def cost(self) -> Cost:
+        return self.best.cost
+
+    @property
+    def bound(self) -> float | None:
+        """On the total."""
+        return self.bounds[-1]
+
+    def offer(self, layout: Layout, found_by: str, *, even_if_worse: bool = False) -> bool:
+        """Keep a copy of a layout if it is the best so far. An illegal one becomes a warning."""
+        state = State(self.problem, layout)
+        if fault := state.fault():
+            self.warn(f"dropped an illegal layout of {found_by}: {fault}")
+            return False
+        found = Solution(
+            state.layout(), state.cost(), found_by, state.moves + len(layout.evicted(self.problem))
+        )
+        with self._lock:
+            order = found.cost.compare(self.cost) or found.changes - self.best.changes
+            if order >= 0 and not even_if_worse:
+                return False
+            self.solutions = [*self.solutions[:2], *self.solutions[2:][-KEPT_SOLUTIONS:], found]
+            self._record()
+        log.info("%.2f s: %s found %s", self.clock.elapsed(), found_by, found.cost.levels)
+        return True
+
+    def prove(self, bound: float, level: int = -1, given: Sequence[float] = ()) -> None:
+        """Post a value that no legal layout can beat at a level, by default the total.
+
+        With `given`, that is claimed only of layouts whose first stages are at most these.
+        """
+        level %= len(self.bounds)
+        with self._lock:
+            if (
+                (known := self.bounds[level]) is None
+                or bound > known
+                or tuple(given) != self.cost.stages[: len(given)]
+            ):
+                self._proofs.append((level, max(bound, 0.0), tuple(given)))
+                self._record()
+                log.info("%.2f s: level %d is at least %.10g", self.clock.elapsed(), level, bound)
+
+    def bounds_for(self, cost: Cost) -> list[float | None]:
+        """Per level, the best bound on the layouts that are no worse at each earlier stage."""
+        bounds: list[float | None] = [None] * len(self.bounds)
+        for level, value, given in self._proofs:
+            if all(
+                own <= most * (1 + ROUNDING) for own, most in zip(cost.stages, given, strict=False)
+            ):
+                bounds[level] = max(value, bounds[level] or 0.0)
+        return bounds
+
+    def tolerance(self, level: int, value: float) -> float:
+        """How far below a value of this level a bound may be, and still prove it the least."""
+        if level % len(self.bounds) < self.problem.stage_count:
+            return min(
+                CLOSED_STAGE_GAP * value, CLOSED_SHARE_OF_A_CHOICE * self._least_choice[level]
+            )
+        relative = CLOSED_GAP * max(value, 1e-3 * self.problem.cost_scale)
+        return min(relative, CLOSED_SHARE_OF_A_CHOICE * self._least_choice[level])
+
+    def closed_levels(self, cost: Cost, bounds: Sequence[float | None]) -> int:
+        """How many levels, from the first, the bounds prove the least."""
+        for level, (value, bound) in enumerate(zip(cost.levels, bounds, strict=True)):
+            if bound is None or value - bound > self.tolerance(level, value):
+                return level
+        return len(bounds)
+
+    @property
+    def open_level(self) -> int:
+        """The first level at which a better layout may exist; past the last if there is none."""
+        return self._closed
+
+    def _record(self) -> None:
+        self.bounds = self.bounds_for(self.cost)
+        self._closed = self.closed_levels(self.cost, self.bounds)
+        self.history.append(self.progress())
+
+    def progress(self) -> Progress:
+        best, bound, problem = self.best, self.bound, self.problem
+        total = problem.offset.total + problem.unit * best.cost.total
+        return Progress(
+            seconds=self.clock.elapsed(),
+            total=total,
+            lower_bound=None
+            if bound is None
+            else min(problem.offset.total + problem.unit * bound, total),
+            found_by=best.found_by,
+        )
+
+    def stop_reason(self) -> str | None:
+        """Why the search should end now, or None while it should go on."""
+        if self._closed > self.problem.stage_count:
+            return "optimal"
+        if self.clock.halted():
+            return self.clock.stop_reason()
+        total, bound = self.cost.total, self.bound
+        stages_closed = self._closed == self.problem.stage_count
+        if stages_closed and bound is not None and total - bound <= self.options.gap_limit * total:
+            return "gap_limit"
+        return self.clock.stop_reason()
+
+    def should_stop(self) -> bool:
+        return self.stop_reason() is not None
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    def attempt(self, name: str, search: Callable[[], object]) -> bool:
+        """Run a search. If it fails, say so in the plan, keep what was found, and return False."""
+        try:
+            search()
+        except Exception as error:
+            log.info("%s failed", name, exc_info=True)
+            self.warn(f"{name} failed: {type(error).__name__}: {error}")
+            return False
+        return True
+
+
+def _least_choices(problem: Problem) -> list[float]:
+    """Per level, the least that leaving out, moving or opening anything costs."""
+    least = np.full(problem.stage_count + 1, np.inf)
+    counted = problem.stage_cost > 0
+    np.minimum.at(least, problem.stage[counted], problem.stage_cost[counted])
+    others = [problem.cost_scale, problem.groups.scatter_cost]
+    costs = np.concatenate([problem.penalty, problem.activation, problem.move_cost, others])
+    least[-1] = costs[costs > 0].min()
+    return least.tolist()
