@@ -53,7 +53,12 @@ def headroom(
     tolerations = _shared_tolerations(instance)
     probes = [_probe(demand, tolerations) for demand in demands]
     running = instance.running if plan is None else apply(instance, plan).running
-    changes = {"jobs": probes, "running": running, "workload_types": [], "max_moves": 0}
+    changes = {
+        "jobs": probes,
+        "running": [job.model_copy(update={"preemptible": False}) for job in running],
+        "workload_types": [],
+        "max_moves": 0,
+    }
     problem = compile_instance(instance.model_copy(update=changes))
     stock = Stock(problem, problem.free, problem.slots)
     return [
@@ -116,7 +121,7 @@ def _probe(demand: Demand, tolerations: dict[DemandKey, set[str]]) -> Job:
 
 def _headroom(instance: Instance, stock: Stock, shape: int, job: Job, demand: Demand) -> Headroom:
     problem = stock.problem
-    machines = np.flatnonzero(problem.eligible[shape, problem.profile])
+    machines = np.flatnonzero(problem.eligible(shape, np.arange(problem.machine_count)))
     copies = stock.copies(shape, machines)
     unlimited = bool((copies == UNLIMITED).any())
     by_type: Counter[str] = Counter()

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from fragpack.engine.solving.board import is_closed
 from fragpack.engine.solving.solve import solve_with
 from fragpack.model import InputError, Instance, Plan, Progress
 from fragpack.model.errors import require_controls, require_type
@@ -116,7 +115,10 @@ def best_bound(plans: Collection[Plan]) -> float | None:
     """
     lowest = min(plan.objective.total for plan in plans)
     bounds = (plan.lower_bound for plan in plans if plan.lower_bound is not None)
-    return max((min(bound, lowest) for bound in bounds if is_closed(bound, lowest)), default=None)
+    return max(
+        (min(bound, lowest) for bound in bounds if bound - lowest <= 1e-9 * abs(bound)),
+        default=None,
+    )
 
 
 def standings(name: str, instance: Instance, plans: Mapping[str, Plan]) -> list[Standing]:

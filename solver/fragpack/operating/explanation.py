@@ -4,7 +4,6 @@ from collections import Counter
 from numbers import Integral
 
 import numpy as np
-from fragpack_heuristics.spots import Occupancy, marginal_score
 
 from fragpack.engine.compiling import changeable_jobs, compile_instance
 from fragpack.engine.explanations.reasons import Diagnosis, alike_machines
@@ -15,6 +14,7 @@ from fragpack.model.fields import Record
 from fragpack.operating.marginal import ClusterState
 from fragpack.operating.naming import job_named
 from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.core import State
 
 RULES = {
     "gpu_type": "another GPU type",
@@ -79,10 +79,11 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
 
     weights = costs.resolve_weights(instance, plan.weights)
     occupancy, index = _compiled(instance, plan, weights, job)
-    shape = int(occupancy.problem.shape[index])
     reason = detail = None
-    if occupancy.layout.machine[index] == NONE:
-        reason, detail = Diagnosis(instance, occupancy.problem, occupancy.layout).reason(job, shape)
+    if occupancy.machines[index] == NONE:
+        reason, detail = Diagnosis(instance, occupancy.problem, occupancy.layout()).reason(
+            job, index
+        )
     else:
         occupancy.lift(index)
     feasible = np.flatnonzero([rule is None for rule in obstacles])
@@ -108,7 +109,7 @@ def _state_of(job: Job, plan: Plan, *, placed: bool) -> str:
 
 def _compiled(
     instance: Instance, plan: Plan, weights: dict[str, float], job: Job
-) -> tuple[Occupancy, int]:
+) -> tuple[State, int]:
     """The plan as arrays, and the job's index there. Only a movable running job has one."""
     if isinstance(job, RunningJob):
         movable = job.model_copy(update={"movable": True})
@@ -116,20 +117,20 @@ def _compiled(
         instance = instance.model_copy(update={"running": running, "max_moves": None})
     problem = compile_instance(instance, weights)
     ids = [other.id for other in (*instance.jobs, *changeable_jobs(instance))]
-    return Occupancy(problem, layout_of(instance, problem, plan)), ids.index(job.id)
+    return State(problem, layout_of(instance, problem, plan)), ids.index(job.id)
 
 
 def _best_spots(
-    state: ClusterState, job: Job, occupancy: Occupancy, index: int, machines: Ints, top: int
+    state: ClusterState, job: Job, occupancy: State, index: int, machines: Ints, top: int
 ) -> list[Spot]:
     problem, home = occupancy.problem, occupancy.problem.home[index]
     kinds = np.where(machines == home, NONE, alike_machines(occupancy)[machines])
     _, first, sizes = np.unique(kinds, return_index=True, return_counts=True)
     size_of = dict(zip(machines[first].tolist(), sizes.tolist(), strict=True))
-    found = occupancy.spots(int(problem.shape[index]), machines[first])
-    scores = marginal_score(occupancy, found).round(6)
-    order = np.lexsort((found.machine, found.slots.sum(1), scores))[:top]
-    choices = [(int(found.machine[at]), found.chosen[at].tolist()) for at in order]
+    shape = int(problem.shape[index])
+    found = [(at, slots) for at in size_of for slots in occupancy.rooms.slot_choices(shape, at)]
+    found.sort(key=lambda spot: (round(occupancy.score(index, *spot), 6), spot[0]))
+    choices = found[:top]
     if isinstance(job, RunningJob) and state.obstacle(job, job.machine, job.slots) is None:
         # Only its own slots spare it the move, and they need not be the first of their equals.
         choices += [own for own in [(int(home), sorted(job.slots))] if own not in choices]

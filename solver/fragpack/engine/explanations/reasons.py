@@ -4,15 +4,14 @@ from collections import Counter
 from functools import cached_property
 
 import numpy as np
-from fragpack_heuristics.groups import members_by_group, missing_members, open_machines
-from fragpack_heuristics.spots import Occupancy, marginal_score
 
 from fragpack.engine.compiling import extra_resources
 from fragpack.engine.explanations.stock import Stock
 from fragpack.model import Instance, Job, Unplaced
 from fragpack.model.room import excluding_rule
 from fragpack_heuristics.arrays import NONE, Bools, Ints, group_rows
-from fragpack_heuristics.greedy import NEAR_TIE
+from fragpack_heuristics.core import Ranking, State
+from fragpack_heuristics.gangs import room_for_members
 from fragpack_heuristics.problem import Layout, Problem
 
 Reason = tuple[str, str]
@@ -23,17 +22,18 @@ _RULES = {"gpu_type": "GPU type", "selector": "selector", "taint": "taint", "cor
 
 def unplaced_with_reasons(instance: Instance, problem: Problem, layout: Layout) -> list[Unplaced]:
     """The batch's unplaced jobs, in file order."""
-    jobs = np.flatnonzero(layout.machine == NONE)
+    jobs = np.flatnonzero(layout.machine[: len(instance.jobs)] == NONE)
     if not len(jobs):
         return []
     diagnosis = Diagnosis(instance, problem, layout)
-    reasons: dict[int, Reason] = {}
+    reasons: dict[object, Reason] = {}
     rows = []
-    for at, shape in zip(jobs.tolist(), problem.shape[jobs].tolist(), strict=True):
+    columns = (problem.shape, problem.group, problem.limit_set, problem.penalty)
+    for at, *key in zip(jobs.tolist(), *(each[jobs].tolist() for each in columns), strict=True):
         job = instance.jobs[at]
-        if shape not in reasons:
-            reasons[shape] = diagnosis.reason(job, shape)
-        rows.append(Unplaced(job=job.id, reason=reasons[shape][0], detail=reasons[shape][1]))
+        if (reason := reasons.get(known := (*key, job.withheld))) is None:
+            reason = reasons[known] = diagnosis.reason(job, at)
+        rows.append(Unplaced(job=job.id, reason=reason[0], detail=reason[1]))
     return rows
 
 
@@ -42,29 +42,31 @@ class Diagnosis:
 
     def __init__(self, instance: Instance, problem: Problem, layout: Layout) -> None:
         self.instance, self.problem = instance, problem
-        self._occupancy = Occupancy(problem, layout)
+        self._state = State(problem, layout)
         self._extras = extra_resources(instance)
-        self._free = Stock(problem, self._occupancy.free, self._occupancy.slots, self._extras)
+        self._free = Stock(problem, self._state.rooms.free, self._state.rooms.slots, self._extras)
         _, self._profile_examples, self._profile_sizes = np.unique(
             problem.profile, return_index=True, return_counts=True
         )
         self._gang_room: dict[int, int] = {}
 
-    def reason(self, job: Job, shape: int) -> Reason:
-        eligible = self.problem.eligible[shape]
-        hosts = self._free.hosts(shape, eligible)
-        if not len(hosts):
-            if len(self._capacity.hosts(shape, eligible)):
+    def reason(self, job: Job, at: int) -> Reason:
+        if job.withheld:
+            return "withheld", job.withheld
+        shape = int(self.problem.shape[at])
+        if self._state.rooms.first_host(shape) == NONE:
+            if len(self._capacity.hosts(shape, self._eligible(shape))):
                 return self._no_room(job, shape)
             return self._never_fits(job, shape)
-        if job.group is not None:
-            return self._in_group(job, shape)
-        # One spot that pays settles it, so the whole cluster is scored only if these do not.
-        reason = self._by_score(shape, hosts)
-        return reason if reason[0] == "passed_over" else self._by_score(shape, self._fitting(shape))
+        if job.group is not None and (reason := self._in_group(job, at)):
+            return reason
+        return self._by_score(at)
+
+    def _eligible(self, shape: int) -> Bools:
+        return self.problem.eligible(shape, self._profile_examples)
 
     def _no_room(self, job: Job, shape: int) -> Reason:
-        eligible = self.problem.eligible[shape]
+        eligible = self._eligible(shape)
         code, gap, in_all = self._free.shortage(job, shape, eligible)
         detail = f"{gap} free, {in_all}" if in_all else f"{gap} free"
         if not eligible.all():
@@ -73,7 +75,7 @@ class Diagnosis:
         return code, detail
 
     def _never_fits(self, job: Job, shape: int) -> Reason:
-        problem, eligible = self.problem, self.problem.eligible[shape]
+        problem, eligible = self.problem, self._eligible(shape)
         if not problem.machine_count:
             return "too_big", "the cluster has 0 machines"
         # A map of units by GPU type gives the job no size on the types that it leaves out.
@@ -96,22 +98,22 @@ class Diagnosis:
         rules = ", ".join(f"{counts[r]:,} by {name}" for r, name in _RULES.items() if counts[r])
         return f"is excluded from {counts.total():,} of {self._all_machines}: {rules}"
 
-    def _in_group(self, job: Job, shape: int) -> Reason:
-        group = int(self.problem.group[shape])
-        rule, hosts = self.problem.groups[group], self._hosts_of(group)
-        fitting = self._fitting(shape)
-        allowed = fitting[open_machines(rule, hosts, self.problem.machine_count)[fitting]]
-        if not len(allowed):
-            detail = f"has room on {len(fitting):,} of {self._all_machines}"
+    def _in_group(self, job: Job, at: int) -> Reason | None:
+        state, group = self._state, int(self.problem.group[at])
+        rule = self.instance.groups[group]
+        fitting = state.rooms.fitting(int(self.problem.shape[at]))
+        if not state.groups.seats_by_machine(group)[fitting].any():
+            detail = f"has room on {fitting.sum():,} of {self._all_machines}"
             return "group_rule", f"{detail}, but group {job.group!r} {self._limits(group)}"
-        missing = missing_members(rule, hosts)
-        if missing <= 1:
-            return self._by_score(shape, allowed)
+        if (missing := state.groups.missing(group)) <= 1:
+            return None
         detail = f"gang {job.group!r} needs {rule.min_placed:,} members"
         if present := rule.min_placed - missing:
             detail += f" and has {present:,}"
         if group not in self._gang_room:
-            self._gang_room[group] = self._room_for_members(group)
+            members = self.problem.members_of(group)
+            waiting = members[state.machines[members] == NONE].tolist()
+            self._gang_room[group] = int(room_for_members(state, waiting)[1].max())
         if (room := self._gang_room[group]) >= missing:
             return "gang_incomplete", f"{detail}; this one has room, but cannot start alone"
         detail += f", but there is room for at most {room:,}{' more' if present else ''}"
@@ -127,55 +129,21 @@ class Diagnosis:
             limits.append(f"stays within one {rule.same_label!r}")
         return " and ".join(limits)
 
-    def _room_for_members(self, group: int) -> int:
-        """No more of a group's unplaced members fit at once; exact if they are all alike."""
-        problem, rule = self.problem, self.problem.groups[group]
-        hosts = self._hosts_of(group)
-        is_open = open_machines(rule, hosts, problem.machine_count)
-        domain = np.zeros_like(problem.profile) if rule.domain is None else rule.domain.clip(0)
-        by_machine, by_domain = np.zeros_like(domain), np.zeros(domain.max() + 1)
-        waiting = self._members[group][hosts == NONE]
-        for shape, count in Counter(problem.shape[waiting].tolist()).items():
-            machines = np.flatnonzero(is_open & problem.eligible[shape, problem.profile])
-            copies = self._free.copies(shape, machines).clip(max=count)
-            by_machine[machines] += copies
-            by_domain += np.bincount(domain[machines], copies, len(by_domain)).clip(max=count)
-        if rule.max_per_machine is not None:
-            seats = np.full_like(domain, rule.max_per_machine)
-            present = [*Counter(rule.fixed_on).elements(), *hosts[hosts != NONE]]
-            seats -= np.bincount(np.array(present, np.int64), minlength=len(seats))
-            by_machine = np.minimum(by_machine, seats.clip(0))
-        return int(np.minimum(by_domain, np.bincount(domain, by_machine)).max())
-
-    def _by_score(self, shape: int, machines: Ints) -> Reason:
-        """Weigh the best spot on these machines, which all fit, against leaving the job out."""
-        problem, occupancy = self.problem, self._occupancy
-        penalty = problem.penalty[shape]
-        # Most jobs would pay even if they spoilt all of a machine's GPU, and need no scoring.
-        at_stake = problem.estimator.at_stake[problem.gpu_kind[machines]]
-        worst = at_stake * occupancy.slots[machines].sum(1) + problem.activation[machines]
-        if worst.min() < penalty * (1 - NEAR_TIE):
-            return self._passed_over(shape, machines[worst.argmin()])
-        _, distinct = group_rows(self._states[machines])
-        spots = occupancy.spots(shape, machines[np.sort(distinct)])
-        scores = marginal_score(occupancy, spots)
-        score, machine = scores.min(), spots.machine[scores.argmin()]
-        if score < penalty - NEAR_TIE * max(penalty, worst.max()):
-            return self._passed_over(shape, machine)
-        best = f"its best spot, on {self.instance.machines[machine].id!r}, adds {_cost(score)}"
-        return "not_worth_it", f"fits, but {best} and leaving it out costs {_cost(penalty)}"
-
-    def _passed_over(self, shape: int, machine: int) -> Reason:
-        name, penalty = self.instance.machines[machine].id, _cost(self.problem.penalty[shape])
-        fits = f"fits on {name!r} for less than the {penalty} that leaving it out costs"
-        return "passed_over", f"{fits}, but the method did not place it"
-
-    def _fitting(self, shape: int) -> Ints:
-        occupancy, machines = self._occupancy, np.arange(self.problem.machine_count)
-        return machines[self.problem.fits(shape, machines, occupancy.free, occupancy.slots)]
-
-    def _hosts_of(self, group: int) -> Ints:
-        return self._occupancy.layout.machine[self._members[group]]
+    def _by_score(self, at: int) -> Reason:
+        """Weigh the job's best spot against leaving it out."""
+        problem, state = self.problem, self._state
+        if not self._ranking.put_best(at, True):
+            return "quota", "has room, but not within its quotas"
+        name, change = self.instance.machines[state.machines[at]].id, state.delta()
+        pays = state.stage_delta() < 0 or change < -problem.near_tie
+        state.undo()
+        penalty = _cost(problem.unit * problem.penalty[at])
+        if pays:
+            fits = f"fits on {name!r} for less than the {penalty} that leaving it out costs"
+            return "passed_over", f"{fits}, but the method did not place it"
+        added = _cost(problem.unit * (change + problem.penalty[at]))
+        best = f"its best spot, on {name!r}, adds {added}"
+        return "not_worth_it", f"fits, but {best} and leaving it out costs {penalty}"
 
     @property
     def _all_machines(self) -> str:
@@ -183,12 +151,8 @@ class Diagnosis:
         return f"{count:,} machine{'' if count == 1 else 's'}"
 
     @cached_property
-    def _members(self) -> list[Ints]:
-        return members_by_group(self.problem)
-
-    @cached_property
-    def _states(self) -> Ints:
-        return alike_machines(self._occupancy)
+    def _ranking(self) -> Ranking:
+        return Ranking(self._state)
 
     @cached_property
     def _capacity(self) -> Stock:
@@ -201,11 +165,11 @@ class Diagnosis:
         return Stock(self.problem, amounts, slots, self._extras)
 
 
-def alike_machines(occupancy: Occupancy) -> Ints:
+def alike_machines(state: State) -> Ints:
     """A number per machine; those that share one offer every job the same spots and scores."""
-    problem = occupancy.problem
-    opening = problem.activation * (occupancy.hosted == 0)
-    return group_rows(problem.profile, occupancy.free, np.sort(occupancy.slots), opening)[0]
+    problem = state.problem
+    opening = problem.activation * (state.job_counts == 0)
+    return group_rows(problem.profile, state.rooms.free, np.sort(state.rooms.slots), opening)[0]
 
 
 def _cost(value: float) -> str:

@@ -36,7 +36,7 @@ class Stock:
         self._names = ["CPU", "memory", *map(repr, extras)]
         # Column n has the n-th largest slot. The zeros stand for no slot, and for one too many.
         self._ranked = np.pad(np.sort(slots)[:, ::-1], ((0, 0), (1, 1)))
-        width = problem.eligible.shape[1]
+        width = problem.eligibility.profile_count
         self._kind = np.zeros(width, np.int64)
         self._kind[problem.profile] = problem.gpu_kind
         self._gpu_total = np.bincount(problem.profile, slots.sum(1), width)
