@@ -1,5 +1,5 @@
 """Lower bounds that hold at any size."""
 
-from fragpack.engine.bounds.levels import Bounder
+from fragpack.engine.bounds.bounder import Bounder
 
 __all__ = ["Bounder"]

@@ -8,38 +8,64 @@ gives a feasible point that costs no more than its total.
 
 import math
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
-from fragpack.engine.bounds.merging import Shapes, usable_shares
-from fragpack.engine.exact.linear_program import LinearProgram
-from fragpack.engine.solving.board import Board
+from fragpack.engine.bounds.demand import Demand, open_to_jobs
+from fragpack.engine.bounds.merging import Items, merged_items
+from fragpack.engine.bounds.pools import pools, usable_shares
+from fragpack.engine.exact.linear_program import ROUNDING_MARGIN, LinearProgram
 from fragpack_heuristics.arrays import Floats, Ints
+from fragpack_heuristics.core import Rooms
 from fragpack_heuristics.problem import Problem
 
 _NODE_COUNTS = (1000, 500, 200, 100, 50, 25, 10, 3, 1)
+# A pool's room for an item is counted on at most this many machines, each as large as several.
+_MOST_ENVELOPES = 32
 
 
-def arc_flow_bound(board: Board, shapes: Shapes, pools: list[Ints], most_arcs: int) -> float:
-    """The relaxation's proved value. Raises `StoppedError` if there is no time to find it."""
-    problem = board.problem
-    program = LinearProgram(board)
-    shape_rows = [
-        program.add_row(count, exact=running)
-        for count, running in zip(shapes.count.tolist(), shapes.running.tolist(), strict=True)
-    ]
+class Detail(NamedTuple):
+    """How much the relaxation tells apart."""
+
+    items: int
+    pools: int
+    arcs: int
+    """In each pool."""
+
+
+class Priced(NamedTuple):
+    bound: float
+    price: Floats
+    """Per job, the dual price that proves it."""
+    side_duals: Floats
+
+
+def arc_flow_bound(program: LinearProgram, demand: Demand, detail: Detail) -> Priced:
+    """Fills and solves an empty program. Raises `StoppedError` if there is no time for that."""
+    problem = demand.problem
     number, first = problem.classes
-    count = np.bincount(number)
-    idle = problem.fragmentation(first, problem.free[first], problem.slots[first])
-    for classes in pools:
-        pool = _Pool(program, problem, shapes, first[classes], count[classes], most_arcs)
+    count, parts = np.bincount(number), pools(problem, detail.pools)
+    program.require_time()
+    eligible = open_to_jobs(problem, [np.flatnonzero(np.isin(number, part)) for part in parts])
+    items = merged_items(problem, np.flatnonzero(demand.matters), eligible, detail.items)
+    item_rows, side_rows = demand.add_to(program, items.of_job)
+    first_column = program.column_count
+    rooms = Rooms(problem)
+    idle = np.array([rooms.fragmentation(each) for each in first.tolist()]) * demand.is_total
+    for at, classes in enumerate(parts):
+        pool = _Pool(program, demand, items, at, first[classes], count[classes], detail.arcs)
         pool.add_machines(idle[classes])
-        pool.add_jobs(shape_rows)
+        pool.add_jobs(item_rows)
         pool.add_paths()
     program.solve()
-    nothing_placed = [problem.constant, *idle * count, *shapes.penalty * shapes.count]
-    rounding = 1e-13 * math.fsum(map(abs, nothing_placed))
-    return math.fsum(nothing_placed) + program.proved_bound() - rounding
+    price, side_duals = np.append(program.duals[item_rows], 0.0), program.duals[side_rows]
+    terms = (
+        math.fsum(idle * count) * (1 - ROUNDING_MARGIN),
+        demand.least_payment(price[items.of_job], side_duals),
+        program.least_reduced_cost(first_column),
+    )
+    return Priced(math.fsum(terms), price[items.of_job], side_duals)
 
 
 class _Pool:
@@ -48,76 +74,91 @@ class _Pool:
     def __init__(
         self,
         program: LinearProgram,
-        problem: Problem,
-        shapes: Shapes,
+        demand: Demand,
+        items: Items,
+        index: int,
         machines: Ints,
         count: Ints,
         most_arcs: int,
     ) -> None:
-        self.program, self.problem, self.shapes = program, problem, shapes
+        problem: Problem = demand.problem
+        self.program, self.problem, self.items = program, problem, items
         self.machines, self.count = machines, count
         self.kind = problem.gpu_kind[machines[0]]
-        self.at_stake = float(problem.estimator.at_stake[self.kind])
+        self.at_stake = float(problem.estimator.at_stake[self.kind]) * demand.is_total
+        self.activation = problem.activation[machines] * demand.is_total
         self.slots = problem.slots[machines]
-        self.room = self._room()
-        units = shapes.fewest_units[:, self.kind]
+        self.room = self._room() * items.eligible[:, index]
+        units = items.fewest_units[:, self.kind]
         self.grid, self.arcs, nodes = _graph(units[self.room > 0], self.slots, most_arcs)
         self.size = units // self.grid
         sizes = set(self.size[self.room > 0].tolist()) - {0}
         self.node_row = {node: program.add_row() for node in nodes}
         self.size_row = {size: program.add_row(exact=True) for size in sorted(sizes)}
         self.scale = np.maximum(problem.free[machines].max(0), 1).astype(float)
+        self.slot_size = float(max(self.slots.max(), 1))
         self.resource_rows = [program.add_row() for _ in self.scale]
         self.gpu_row, self.credit_row = program.add_row(), program.add_row()
 
     def _room(self) -> Floats:
-        """Per shape, how many of its jobs the pool could hold with nothing else placed."""
-        shapes, room = self.shapes, np.zeros(len(self.shapes.count))
-        units, wanted = shapes.fewest_units[:, self.kind], shapes.slot_count
-        for machine, copies in zip(self.machines, self.count, strict=True):
+        """Per item, how many of its jobs the pool could hold with nothing else placed."""
+        items, room = self.items, np.zeros(len(self.items.count))
+        units, wanted = items.fewest_units[:, self.kind], items.slot_count
+        order = np.argsort(self.slots.sum(1), kind="stable")
+        for part in np.array_split(order, min(len(order), _MOST_ENVELOPES)):
             self.program.require_time()
-            by_resource = self.problem.free[machine] // np.maximum(shapes.demand, 1)
-            most = np.where(shapes.demand > 0, by_resource, shapes.count[:, None]).min(1)
-            per_slot = self.problem.slots[machine] // np.maximum(units, 1)[:, None]
+            by_resource = self.problem.free[self.machines[part]].max(0) // np.maximum(
+                items.demand, 1
+            )
+            most = np.where(items.demand > 0, by_resource, items.count[:, None]).min(1)
+            per_slot = np.sort(self.slots[part]).max(0) // np.maximum(units, 1)[:, None]
             by_slots = per_slot.sum(1) // np.maximum(wanted, 1) * ((per_slot > 0).sum(1) >= wanted)
-            most = np.where(wanted > 0, np.minimum(most, by_slots), most)
-            room += float(copies) * most * shapes.eligible[:, self.problem.profile[machine]]
-        return np.minimum(room, shapes.count)
+            most = np.where((wanted > 0) & (units > 0), np.minimum(most, by_slots), most)
+            room += float(self.count[part].sum()) * most
+        return np.minimum(room, items.count)
 
     def add_machines(self, idle: Floats) -> None:
         """A column per class: how many of its machines are in use."""
-        problem = self.problem
-        for machine, copies, idle_cost in zip(
-            self.machines, self.count.tolist(), idle, strict=True
-        ):
-            slots = problem.slots[machine]
-            gpu = float(slots.sum())
-            starts = Counter((slots[slots > 0] // self.grid).tolist())
+        gpu = self.slots.sum(1).astype(float)
+        costs = self.activation + self.at_stake * gpu - idle
+        rows = [*self.resource_rows, self.gpu_row, self.credit_row]
+        supply = np.column_stack(
+            [self.problem.free[self.machines] / self.scale, *[gpu / self.slot_size] * 2]
+        )
+        nodes = np.where(self.slots > 0, self.slots // self.grid, -1)
+        # A machine that costs nothing to use may as well be used, so all those are one column.
+        free = self.activation == 0
+        columns = [np.flatnonzero(free), *np.flatnonzero(~free)[:, None]]
+        for classes in columns if free.any() else columns[1:]:
+            count = self.count[classes]
+            share = count / count.sum()
+            starts: Counter[int] = Counter()
+            for row, copies in zip(nodes[classes].tolist(), count.tolist(), strict=True):
+                for node in row:
+                    starts[node] += copies
             entries = [
-                *((self.node_row[node], -float(many)) for node, many in starts.items()),
-                *zip(self.resource_rows, -problem.free[machine] / self.scale, strict=True),
-                (self.gpu_row, -gpu / self.grid),
-                (self.credit_row, -gpu / self.grid),
+                *(
+                    (self.node_row[node], -many / count.sum())
+                    for node, many in starts.items()
+                    if node >= 0
+                ),
+                *zip(rows, -share @ supply[classes], strict=True),
             ]
-            cost = problem.activation[machine] + self.at_stake * gpu - idle_cost
-            self.program.add_column(cost, copies, entries)
+            self.program.add_column(share @ costs[classes], float(count.sum()), entries)
 
-    def add_jobs(self, shape_rows: list[int]) -> None:
-        """A column per shape: how many of its jobs are in this pool."""
-        shapes = self.shapes
-        for shape in np.flatnonzero(self.room):
-            wanted = float(shapes.slot_count[shape])
-            least = wanted * shapes.fewest_units[shape, self.kind] / self.grid
-            entries = [
-                (shape_rows[shape], 1.0),
-                *zip(self.resource_rows, shapes.demand[shape] / self.scale, strict=True),
-                (self.gpu_row, least),
-                (self.credit_row, least),
-            ]
-            if size := int(self.size[shape]):
-                entries.append((self.size_row[size], wanted))
-            saved = self.at_stake * wanted * shapes.most_units[shape, self.kind]
-            self.program.add_column(-shapes.penalty[shape] - saved, self.room[shape], entries)
+    def add_jobs(self, item_rows: Ints) -> None:
+        """A column per item: how many of its jobs are in this pool."""
+        items = self.items
+        wanted = items.slot_count.astype(float)
+        least = wanted * items.fewest_units[:, self.kind] / self.slot_size
+        saved = self.at_stake * wanted * items.most_units[:, self.kind]
+        amounts = np.column_stack([items.demand / self.scale, least, least]).tolist()
+        rows = [*self.resource_rows, self.gpu_row, self.credit_row]
+        for item in np.flatnonzero(self.room).tolist():
+            entries = [(item_rows[item], 1.0), *zip(rows, amounts[item], strict=True)]
+            if size := int(self.size[item]):
+                entries.append((self.size_row[size], wanted[item]))
+            self.program.add_column(-saved[item], self.room[item], entries)
 
     def add_paths(self) -> None:
         """A column per arc, and one for each node where ending earns something."""
@@ -125,12 +166,14 @@ class _Pool:
         for node, size in self.arcs:
             entries = [(self.node_row[node], 1.0), (self.node_row[node - size], -1.0)]
             self.program.add_column(0.0, slot_total, [*entries, (self.size_row[size], -1.0)])
+        if not self.at_stake:
+            return
         nodes = np.array(list(self.node_row), np.int64)
         most_left = np.minimum(nodes * self.grid + (self.slots % self.grid).max(), self.slots.max())
         credit = most_left * usable_shares(self.problem, self.machines, most_left).max(0)
         for row, value in zip(self.node_row.values(), credit.tolist(), strict=True):
             if value > 0:
-                entries = [(row, 1.0), (self.credit_row, value / self.at_stake / self.grid)]
+                entries = [(row, 1.0), (self.credit_row, value / self.at_stake / self.slot_size)]
                 self.program.add_column(-value, slot_total, entries)
 
 

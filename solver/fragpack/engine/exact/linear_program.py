@@ -6,43 +6,60 @@ from collections.abc import Iterable
 import numpy as np
 from ortools.linear_solver import linear_solver_pb2, pywraplp
 
-from fragpack.engine.solving.board import Board
+from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.engine.solving.interrupts import interrupting
 from fragpack_heuristics.arrays import Floats
 
-# Work for the board's repeatable clock, per simplex iteration and row or column, and to add one.
+# Work for the repeatable clock, per simplex iteration and row or column, and to add one.
 _WORK_PER_PIVOT_CELL = 1e-8
 _WORK_PER_COLUMN = 4e-5
-# Above the rounding error of the sums in `proved_bound`, relative to their terms.
-_ROUNDING = 1e-13
+# Above the rounding error of the sums that make a bound, relative to their terms.
+ROUNDING_MARGIN = 1e-13
+# Inexact duals still prove a bound, so they are no failure.
+_PARAMETERS = "change_status_to_imprecise:false "
 
 
 class StoppedError(Exception):
-    """The board said to stop, or the solver gave up, before the program was solved."""
+    """The solve was stopped, or this program's time ran out, before it was solved."""
+
+
+class SolverError(RuntimeError):
+    """GLOP gave up on a program that has a solution."""
 
 
 class LinearProgram:
     """Minimise `cost · x` with `0 <= x <= most` and each row at most, or equal to, its limit."""
 
-    def __init__(self, board: Board, parameters: str = "") -> None:
-        self._board = board
+    def __init__(
+        self, incumbent: Incumbent, parameters: str = "", deadline: float = math.inf
+    ) -> None:
+        """`parameters` are GLOP's, and `deadline` is on the incumbent's clock."""
+        self._incumbent, self._clock, self._deadline = incumbent, incumbent.clock, deadline
         self._solver = pywraplp.Solver.CreateSolver("GLOP")
-        self._solver.SetSolverSpecificParametersAsString(parameters)
+        self._solver.SetSolverSpecificParametersAsString(_PARAMETERS + parameters)
         self._rows: list[pywraplp.Constraint] = []
         self._columns: list[pywraplp.Variable] = []
         self._objective = self._solver.Objective()
-        self._limit: list[float] = []
         self._exact: list[bool] = []
         self._cost: list[float] = []
         self._most: list[float] = []
-        self._entries: list[tuple[int, int, float]] = []
+        self._entry_counts: list[int] = []
+        self._entry_rows: list[int] = []
+        self._coefficients: list[float] = []
         self.values: Floats = np.zeros(0)
         self.duals: Floats = np.zeros(0)
         self.objective = 0.0
 
+    @property
+    def row_count(self) -> int:
+        return len(self._rows)
+
+    @property
+    def column_count(self) -> int:
+        return len(self._columns)
+
     def add_row(self, limit: float = 0.0, *, exact: bool = False) -> int:
         self._rows.append(self._solver.RowConstraint(limit if exact else -math.inf, limit, ""))
-        self._limit.append(limit)
         self._exact.append(exact)
         return len(self._rows) - 1
 
@@ -52,56 +69,60 @@ class LinearProgram:
         if index % 256 == 255:
             self.require_time()
         self._objective.SetCoefficient(column, cost)
+        before = len(self._entry_rows)
         for row, coefficient in entries:
             if coefficient:
                 self._rows[row].SetCoefficient(column, coefficient)
-                self._entries.append((row, index, coefficient))
+                self._entry_rows.append(row)
+                self._coefficients.append(coefficient)
+        self._entry_counts.append(len(self._entry_rows) - before)
         self._columns.append(column)
         self._cost.append(cost)
         self._most.append(most)
-        self._board.charge(_WORK_PER_COLUMN)
+        self._clock.charge(_WORK_PER_COLUMN)
         return index
 
     def set_limit(self, row: int, limit: float) -> None:
         """Change the limit of a row that is not exact."""
         self._rows[row].SetUb(limit)
-        self._limit[row] = limit
 
     def set_most(self, column: int, most: float) -> None:
         self._columns[column].SetUb(most)
         self._most[column] = most
 
+    def should_stop(self) -> bool:
+        return self._incumbent.should_stop() or self._clock.now() > self._deadline
+
     def require_time(self) -> None:
-        if self._board.should_stop():
+        if self.should_stop():
             raise StoppedError
 
     def solve(self) -> None:
         """Solve, starting from the last basis."""
-        board = self._board
         self.require_time()
         # The work clock stands still during a solve, so a repeatable run is not cut at random.
-        with interrupting(self._solver.InterruptSolve, board.should_stop):
+        with interrupting(self._solver.InterruptSolve, self.should_stop):
             status = self._solver.Solve()
         cells = len(self._rows) + len(self._columns)
-        board.charge(_WORK_PER_PIVOT_CELL * cells * (100 + self._solver.iterations()))
+        self._clock.charge(_WORK_PER_PIVOT_CELL * cells * (100 + self._solver.iterations()))
         if status != pywraplp.Solver.OPTIMAL:
-            raise StoppedError
+            self.require_time()
+            raise SolverError(f"GLOP ended with status {status}")
         response = linear_solver_pb2.MPSolutionResponse()
         self._solver.FillSolutionResponseProto(response)
         self.values, self.duals = np.array(response.variable_value), np.array(response.dual_value)
         self.objective = response.objective_value
 
-    def proved_bound(self) -> float:
-        """A value that no feasible point beats, however inexact the solver's duals are.
+    def least_reduced_cost(self, first_column: int = 0) -> float:
+        """The least that the columns from this one on can sum to, at their reduced costs.
 
-        Weak duality holds for any multipliers of the right sign, since every column is boxed.
+        With the duals times the rows' limits, that is a bound however inexact the duals are: weak
+        duality holds for any multipliers of the right sign, since every column is boxed.
         """
         duals = np.where(self._exact, self.duals, np.minimum(self.duals, 0.0))
-        row, column, coefficient = np.array(self._entries).reshape(-1, 3).T
-        terms, column = coefficient * duals[row.astype(int)], column.astype(int)
+        terms = np.array(self._coefficients) * duals[np.array(self._entry_rows, np.int64)]
         cost, count = np.array(self._cost), len(self._cost)
-        error = _ROUNDING * (np.abs(cost) + np.bincount(column, np.abs(terms), count))
+        column = np.repeat(np.arange(count), self._entry_counts)
+        error = ROUNDING_MARGIN * (np.abs(cost) + np.bincount(column, np.abs(terms), count))
         reduced = cost - np.bincount(column, terms, count) - error
-        earned = duals * self._limit
-        parts = [*earned, *np.minimum(reduced, 0.0) * self._most, -_ROUNDING * np.abs(earned).sum()]
-        return math.fsum(parts)
+        return math.fsum((np.minimum(reduced, 0.0) * self._most)[first_column:].tolist())

@@ -1,0 +1,52 @@
+"""No arc-flow bound exceeds the exhaustive optimum, however much is merged or rounded."""
+
+import numpy as np
+import pytest
+from bound_cases import FAMILIES, share_tight
+
+from fragpack.engine.bounds.arc_flow import Detail, arc_flow_bound
+from fragpack.engine.bounds.demand import Demand
+from fragpack.engine.exact.linear_program import LinearProgram
+from incumbents import greedy_incumbent
+from random_instances import busy_instance, tiny_instance
+
+EXACT = Detail(items=1000, pools=1000, arcs=10**6)
+DETAILS = {
+    "exact": EXACT,
+    "merged jobs": EXACT._replace(items=1),
+    "merged classes": EXACT._replace(pools=1),
+    "coarse grid": EXACT._replace(arcs=1),
+    "all at once": Detail(items=2, pools=2, arcs=7),
+}
+
+
+def bound_at(detail):
+    return lambda incumbent, demand: arc_flow_bound(LinearProgram(incumbent), demand, detail).bound
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("detail", DETAILS)
+def test_the_bound_never_exceeds_the_optimum(detail, family):
+    assert share_tight(family, bound_at(DETAILS[detail])) > (0.1 if detail == "exact" else 0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_merging_only_loosens_the_bound(seed):
+    incumbent = greedy_incumbent(busy_instance(seed))
+    demand = Demand(incumbent.problem, 0, (), incumbent.cost.total)
+    exact = bound_at(EXACT)(incumbent, demand)
+    for detail in DETAILS.values():
+        assert bound_at(detail)(incumbent, demand) <= exact + 1e-6 * abs(exact)
+
+
+def test_wrong_duals_still_give_a_true_bound():
+    # Minimise -x - 2y with x + y <= 4 and both at most 3: the optimum is -7.
+    program = LinearProgram(greedy_incumbent(tiny_instance(0)))
+    row = program.add_row(4)
+    program.add_column(-1, 3, [(row, 1)])
+    program.add_column(-2, 3, [(row, 1)])
+    program.solve()
+    assert 4 * program.duals[row] + program.least_reduced_cost() == pytest.approx(-7)
+    for dual in np.linspace(-5, 0, 21):
+        program.duals = np.array([dual])
+        assert 4 * dual + program.least_reduced_cost() <= -7
