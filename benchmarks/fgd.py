@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from fragpack_heuristics.spots import Occupancy, Spots
 
 import fragpack
 from benchmarks.suite import read_machines, read_pods
@@ -19,7 +18,7 @@ from fragpack.model.workload import learn_workload_types
 from fragpack.simulation.replay.arrivals import gpu_capacity
 from fragpack.simulation.replay.run import replay
 from fragpack_heuristics.arrays import NONE, Floats
-from fragpack_heuristics.greedy import Greedy
+from fragpack_heuristics.core import Ranking, State
 
 LOADS = (1.0, 1.3)
 TOLERANCE = 0.5
@@ -57,15 +56,28 @@ def paper_instance(trace: Path, pod_list: str, seed: int) -> fragpack.Instance:
     )
 
 
-def simulator_score(occupancy: Occupancy, spots: Spots) -> Floats:
-    """The greedy score as the paper's simulator rounds it; then the first machine and slot win.
+def placed_as_the_simulator_does(instance: fragpack.Instance) -> list[bool]:
+    """Greedy with the score as the paper's simulator rounds it; the first machine and slot win.
 
     Kubernetes takes whole scores from 0 to 100, so the change in the estimate goes through a
     sigmoid and is rounded down. Spots within about 40 GPU units of each other then tie.
     """
-    points = np.floor(100 / (1 + np.exp(occupancy.fragmentation_change(spots).round(6) / 1000)))
-    machines, width = occupancy.slots.shape
-    return -points + (spots.machine + spots.chosen.sum(1) / width**2) / machines
+    problem = compile_instance(instance)
+    state = State(problem)
+    ranking = Ranking(state)
+
+    def points(scores: Floats) -> Floats:
+        return np.floor(100 / (1 + np.exp((problem.unit * scores).round(4) / 1000)))
+
+    for job in problem.batch.tolist():
+        scores = ranking.scores_by_machine(job)
+        if len(hosts := np.flatnonzero(scores < np.inf)):
+            machine = hosts[points(scores[hosts]).argmax()]
+            choices = sorted(state.rooms.slot_choices(problem.shape[job], machine), key=sum)
+            scores = np.array([state.score(job, machine, slots) for slots in choices])
+            state.put_at(job, machine, choices[points(scores).argmax()])
+            state.commit()
+    return (state.machines != NONE).tolist()
 
 
 def allocations(instance: fragpack.Instance, placed: list[bool]) -> list[float]:
@@ -83,11 +95,9 @@ def one_seed(trace: Path, pod_list: str, seed: int) -> list[list[float]]:
         replay(instance, method, shuffle=True, load=max(LOADS), seed=seed)
         for method in ("greedy", "best-fit")
     )
-    problem = compile_instance(greedy.instance)
-    rounded = Greedy(problem, scorer=simulator_score).place_all(problem.batch)
     outcomes = (
         [row.machine is not None for row in greedy.jobs],
-        (rounded.machine != NONE).tolist(),
+        placed_as_the_simulator_does(greedy.instance),
         [row.machine is not None for row in best_fit.jobs],
     )
     return [allocations(greedy.instance, placed) for placed in outcomes]

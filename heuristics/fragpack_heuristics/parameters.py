@@ -9,3 +9,8 @@ class SearchParameters:
 
     parts: frozenset[str] = frozenset({"cpsat", "bound", "annealing", "patterns"})
     """What `auto` runs; an ablation leaves some out."""
+
+    # Look-ahead.
+    lookahead_temperatures: tuple[float, float] = (0.03, 0.01)
+    lookahead_steps_per_job: int = 20_000
+    lookahead_spots_compared: int = 300

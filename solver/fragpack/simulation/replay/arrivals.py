@@ -1,6 +1,5 @@
 """The order in which jobs come, and the batches that they come in."""
 
-import math
 import random
 from collections.abc import Iterator
 from itertools import count
@@ -9,11 +8,9 @@ import numpy as np
 
 from fragpack.model import Group, InputError, Instance, Job
 from fragpack.model.fields import MAX_JOBS
+from fragpack.model.schedule import arrival_of
+from fragpack.scheduling.timeline import Batches, batches_by_moment, period_end
 from fragpack.simulation.replay.settings import ReplaySettings
-from fragpack_heuristics.arrays import Ints
-
-# Keeps 1.1 in the eleventh period of 0.1, although the quotient is a little over 11.
-_ROUNDING = 1e-9
 
 
 def arranged(instance: Instance, settings: ReplaySettings, seed: int) -> Instance:
@@ -31,26 +28,22 @@ def arranged(instance: Instance, settings: ReplaySettings, seed: int) -> Instanc
     return instance if settings.load is None else _at_load(instance, settings.load, rng)
 
 
-def batches(instance: Instance, settings: ReplaySettings) -> list[tuple[float, Ints]]:
+def batches(instance: Instance, settings: ReplaySettings) -> Batches:
     """Each batch of an arranged instance: when it closes, and the indices of its jobs."""
     if not instance.jobs:
         return []
     start = start_of(instance)
     times = [max(start, arrival_of(job, instance)) for job in instance.jobs]
     if window := settings.batch_window:
-        times = [period_end(time, start, window) for time in times]
-        cuts = (np.flatnonzero(np.diff(times)) + 1).tolist()
-    else:
-        size = settings.batch_size or 1
-        cuts = list(range(size, len(times), size))
+        return batches_by_moment([period_end(time, start, window) for time in times])
+    if settings.mode == "timed" and settings.batch_size is None:
+        return batches_by_moment(times)
+    size = settings.batch_size or 1
+    cuts = list(range(size, len(times), size))
     return [
         (times[end - 1], np.arange(first, end))
         for first, end in zip([0, *cuts], [*cuts, len(times)], strict=True)
     ]
-
-
-def arrival_of(job: Job, instance: Instance) -> float:
-    return instance.now if job.arrival is None else job.arrival
 
 
 def start_of(instance: Instance) -> float:
@@ -58,11 +51,6 @@ def start_of(instance: Instance) -> float:
     if instance.running or not instance.jobs:
         return instance.now
     return min(arrival_of(job, instance) for job in instance.jobs)
-
-
-def period_end(time: float, start: float, period: float) -> float:
-    """The first moment from `time` on that is a whole number of periods after `start`."""
-    return start + period * math.ceil((time - start) / period - _ROUNDING)
 
 
 def gpu_capacity(instance: Instance) -> int:

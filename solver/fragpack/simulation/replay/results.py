@@ -8,6 +8,7 @@ from pydantic import Field
 from fragpack.formats.csv_output import csv_text
 from fragpack.model import Instance, Plan
 from fragpack.model.fields import Record
+from fragpack.model.schedule import Step
 from fragpack.simulation.replay.settings import ReplaySettings
 
 
@@ -44,7 +45,7 @@ class SizeRow(Record):
     """How the jobs of one size fared."""
 
     size: str
-    """Such as "no GPU", "part of a GPU" or "8 GPUs"."""
+    """Such as "no GPU", "part of a GPU", "8 GPUs" or "gang on 16 GPUs"."""
     jobs: int
     rejected: int
     waiting: Percentiles | None
@@ -63,7 +64,10 @@ class JobRow(Record):
 
 
 class Replay(Record):
-    """The result of `fragpack.replay`. Its JSON leaves out `plan` and `instance`."""
+    """The result of `fragpack.replay`. Its JSON leaves out `plan`, `instance` and `schedule`.
+
+    In timed mode a gang counts as one job, but in `jobs`.
+    """
 
     method: str
     seed: int
@@ -76,11 +80,15 @@ class Replay(Record):
     rejected: int
     """Jobs that arrived and never started."""
     moves: int
+    evictions: int = 0
     allocation: float
     """At the end in fill mode; in timed mode, the mean over time up to the last arrival."""
     longest_queue: int
     waiting: Percentiles | None
     """In timed mode, over the jobs that started."""
+    waiting_by_gpu: float | None = None
+    """The mean wait, with each job weighted by its GPU."""
+    gang_waiting: Percentiles | None = None
     lateness: Percentiles | None
     """In timed mode, over the jobs that started and have a deadline."""
     sizes: list[SizeRow]
@@ -91,6 +99,8 @@ class Replay(Record):
     """In fill mode, all batches as one checked plan for `instance`."""
     instance: Instance | None = Field(default=None, exclude=True)
     """As it was replayed: shuffled and padded, if that was asked."""
+    schedule: list[Step] | None = Field(default=None, exclude=True)
+    """In timed mode, the checked steps that were taken."""
 
     def rows(self, table: Literal["samples", "sizes", "jobs"] = "samples") -> list[dict[str, Any]]:
         """One of the tables as flat rows, as `pandas.DataFrame` takes them."""

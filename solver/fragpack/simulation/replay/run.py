@@ -4,17 +4,18 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, Literal
+from typing import Literal
 
-from fragpack.engine.compiling import compile_instance
-from fragpack.engine.solving.plans import checked_plan
 from fragpack.engine.solving.solve import PROGRESS_INTERVAL
-from fragpack.model import Instance, Plan
+from fragpack.model import Instance
+from fragpack.model.errors import require_type
 from fragpack.model.options import checked_options
 from fragpack.model.workload import workload_types_of
-from fragpack.simulation.replay.arrivals import arranged
-from fragpack.simulation.replay.modes import Timeline, fill
-from fragpack.simulation.replay.placing import Placing, Policy
+from fragpack.scheduling.live import LiveCluster
+from fragpack.scheduling.placing import Placing, Policy
+from fragpack.scheduling.timeline import Timeline
+from fragpack.simulation.replay.arrivals import arranged, batches, start_of
+from fragpack.simulation.replay.filling import fill, whole_plan
 from fragpack.simulation.replay.recorder import Recorder
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.replay.settings import (
@@ -22,8 +23,6 @@ from fragpack.simulation.replay.settings import (
     ReplaySettings,
     checked_settings,
 )
-from fragpack.simulation.replay.state import State
-from fragpack_heuristics.problem import Layout
 
 
 def replay(
@@ -70,6 +69,7 @@ def replay(
         cancel: Set this from any thread to get the results so far. Ctrl-C does the same.
     """
     started = time.monotonic()
+    require_type("instance", instance, Instance)
     settings = checked_settings(
         {
             "mode": mode,
@@ -91,26 +91,34 @@ def replay(
         work_limit=work_limit,
         future_load=future_load,
     )
-    state = State(arranged(instance, settings, options.seed), settings, options)
-    placing, types = Placing(state, policy, threading.Event()), workload_types_of(instance)
-    recorder = Recorder(state, types, timed=settings.mode == "timed")
+    live = LiveCluster(
+        arranged(instance, settings, options.seed),
+        options,
+        timed=settings.mode == "timed",
+        learn_from=settings.learn_from or float(instance.workload_types is None),
+    )
+    placing, types = Placing(live, policy, threading.Event()), workload_types_of(instance)
+    recorder = Recorder(live, types)
     stop_reason = _watch(placing, recorder, settings, on_progress, cancel)
 
-    replayed = state.instance
+    replayed = live.instance
     if replayed is not instance:  # Types learned from the same jobs can depend on their order.
         replayed = replayed.model_copy(update={"workload_types": types})
     name = getattr(policy, "__name__", type(policy).__name__) if policy else options.method
     outcome = {"stop_reason": stop_reason, "seconds": time.monotonic() - started}
     notes = {"warnings": [*_doubts(instance, settings), *dict.fromkeys(placing.warnings)]}
+    figures = {}
+    if mode == "fill":
+        plan = whole_plan(replayed, live, found_by=name, **outcome, **notes)
+        figures = {"plan": plan, "evictions": len(plan.evictions)}
     return Replay(
         method=name,
         seed=options.seed,
         settings=settings,
         batches=placing.batches,
-        moves=placing.moves,
         instance=replayed,
-        plan=_plan(replayed, state, found_by=name, **outcome, **notes) if mode == "fill" else None,
-        **(outcome | notes | recorder.figures()),
+        schedule=live.steps if live.timed else None,
+        **(outcome | notes | recorder.figures() | figures),
     )
 
 
@@ -122,13 +130,22 @@ def _watch(
     cancel: threading.Event | None,
 ) -> str:
     """Run the replay on a thread of its own, so that Ctrl-C cannot leave a batch half placed."""
-    state, stop_reason = placing.state, "finished"
+    live, stop_reason = placing.live, "finished"
 
     def run() -> None:
+        coming = batches(live.instance, settings)
         if settings.mode == "fill":
-            fill(placing, recorder, settings)
-        else:
-            Timeline(placing, recorder, settings).run()
+            fill(placing, coming, recorder.observe)
+            return
+        timeline = Timeline(
+            placing,
+            coming,
+            start_of(live.instance),
+            window=settings.batch_window,
+            defrag_every=settings.defrag_every,
+            defrag_moves=settings.defrag_moves or 0,
+        )
+        timeline.run(recorder.observe)
 
     with ThreadPoolExecutor(1, "fragpack") as pool:
         running = None
@@ -141,7 +158,7 @@ def _watch(
                     running = running or pool.submit(run)
                     wait([running], PROGRESS_INTERVAL)
                     if on_progress is not None:
-                        on_progress(state.arrived, len(state.instance.jobs))
+                        on_progress(live.arrived, len(live.instance.jobs))
                 except KeyboardInterrupt:
                     stop_reason = "interrupted"
                     placing.stop.set()
@@ -149,15 +166,6 @@ def _watch(
             placing.stop.set()
     running.result()
     return stop_reason
-
-
-def _plan(instance: Instance, state: State, **fields: Any) -> Plan:
-    """All batches as one plan. The state's own problem has the running jobs in its batch."""
-    problem, count = compile_instance(instance, state.weights), len(instance.jobs)
-    layout = Layout.untouched(problem)
-    layout.machine[:count] = state.layout.machine[:count]
-    layout.slots[:count] = state.layout.slots[:count, : layout.slots.shape[1]]
-    return checked_plan(instance, problem, layout, state.weights, **fields)
 
 
 def _doubts(instance: Instance, settings: ReplaySettings) -> list[str]:

@@ -1,15 +1,19 @@
 """The imagined jobs: their shapes, how many there are, and where they were last put."""
 
 from dataclasses import replace
+from itertools import chain, pairwise
 
 import numpy as np
 
 from fragpack.engine.compiling import compile_instance
+from fragpack.engine.compiling.tables import ints, numbered, starts
 from fragpack.model import Instance, Job, costs
 from fragpack.model.jobs import demand_fields
 from fragpack.model.workload import workload_types_of
 from fragpack_heuristics.arrays import NONE, Ints, SlotIndices, group_rows, rank_among_equals
-from fragpack_heuristics.problem import Layout, Problem, room_left
+from fragpack_heuristics.core import State
+from fragpack_heuristics.problem import Layout, Problem
+from fragpack_heuristics.rules import Eligibility
 
 MOST_IMAGINED_JOBS = 200_000
 # Leaving out an imagined job costs this many times what losing its GPU to fragmentation would.
@@ -30,9 +34,7 @@ class Future:
         self._kinds = kinds = compile_instance(imagined, costs.resolve_weights(imagined))
         weights = np.bincount(kinds.shape, [kind.probability for kind in types])
         self._probability = weights / (weights.sum() or 1)
-        # The real problem's profiles tell at least as many machines apart.
-        example = np.unique(problem.profile, return_index=True)[1]
-        self._eligible = kinds.eligible[:, kinds.profile[example]]
+        self._real_row, self._imagined_row, self._eligibility = _joint_eligibility(problem, kinds)
         shares = kinds.units.max(1, initial=0) < kinds.slots.max(initial=0)
         self.mostly_shared = bool((self._probability * kinds.gpu_size) @ (shares - 0.5) > 0)
         """Whether jobs that share a slot bring most of the GPU demand."""
@@ -41,51 +43,31 @@ class Future:
         self.shape = self.machine = np.zeros(0, np.int64)
         self.slots: SlotIndices = np.zeros((0, self.width), np.int8)
 
-    def joint_problem(self, real: Problem, scale: float) -> Problem:
-        """The batch's problem with the imagined shapes after its own, and no imagined job yet.
-
-        Any real job is worth more than all that a machine's imagined jobs are.
-        """
-        kinds, slot = self._kinds, float(self._kinds.slots.max(initial=1))
-        size = np.where(kinds.gpu_size > 0, kinds.gpu_size / slot, CPU_JOB_SHARE)
-        penalty = SERVICE_WEIGHT * scale * size
-        precedence = 100 * SERVICE_WEIGHT * scale * real.slots.shape[1]
-        rank = real.penalty / (real.penalty.max(initial=0) or 1)
-        extras = real.demand.shape[1] - kinds.demand.shape[1]
-        return replace(
-            real,
-            activation=np.minimum(real.activation, MOST_ACTIVATION_SHARE * scale),
-            demand=np.vstack([real.demand, np.pad(kinds.demand, ((0, 0), (0, extras)))]),
-            units=np.vstack([real.units, kinds.units]),
-            slot_count=np.append(real.slot_count, kinds.slot_count),
-            eligible=np.vstack([real.eligible, self._eligible]),
-            penalty=np.append(precedence * (1 + 1000 * rank), penalty),
-            group=np.append(real.group, np.full(len(penalty), NONE)),
-        )
-
-    def start(self, joint: Problem, gpu_to_come: float) -> tuple[Problem, Layout, Ints]:
+    def start(self, real: Problem, gpu_to_come: float) -> tuple[Problem, Layout, Ints]:
         """Add the imagined jobs. Real jobs start on the spots of imagined ones that are alike.
 
         Return the problem, a legal layout, and per job a number shared by those that are alike.
         """
-        real, first = len(joint.shape), len(joint.penalty) - len(self._probability)
-        shape = np.append(joint.shape, first + self._expected(gpu_to_come))
-        problem = self._with_jobs(joint, shape)
-        kind, _ = group_rows(
-            joint.demand, joint.units, joint.slot_count, joint.eligible, joint.group
-        )
+        count, first = len(real.shape), len(real.demand)
+        joint = self._joint_problem(real, expected := self._expected(gpu_to_come))
+        of_shape, _ = group_rows(joint.demand, joint.units, joint.slot_count, joint.restriction)
+        kind = of_shape[joint.shape] + len(of_shape) * (joint.group + 1)
         old = np.flatnonzero(self.machine != NONE)
-        spot = _matches(kind[shape], kind[first + self.shape[old]])
-        layout = Layout.untouched(problem)
+        spot = _matches(kind, of_shape[first + self.shape[old]])
+        layout = Layout.untouched(joint)
         layout.machine[spot != NONE] = self.machine[old[spot[spot != NONE]]]
         layout.slots[spot != NONE] = self.slots[old[spot[spot != NONE]]]
         # Real jobs may have come by other means, or moved, since these spots were planned.
-        free, slots, _ = room_left(problem, layout)
-        overfull = np.flatnonzero((free < 0).any(1) | (slots < 0).any(1))
-        evicted = np.isin(layout.machine, overfull)
-        layout.machine[evicted], layout.slots[evicted] = NONE, NONE
-        self.shape = shape[real:] - first
-        return problem, layout, kind[shape]
+        state = State(joint, layout)
+        overfull = (state.rooms.free < 0).any(1) | (state.rooms.slots < 0).any(1)
+        out = np.append(overfull, False)[layout.machine]
+        for job in np.flatnonzero(real.limit_set * (layout.machine[:count] != NONE))[::-1].tolist():
+            if state.limits.exceeded(real.limit_set[job]) != NONE:
+                state.lift(job)
+                out[job] = True
+        layout.machine[out], layout.slots[out] = NONE, NONE
+        self.shape = expected
+        return joint, layout, kind
 
     def remember(self, layout: Layout) -> None:
         real = len(layout.machine) - len(self.shape)
@@ -99,15 +81,53 @@ class Future:
             np.arange(len(self._probability)), np.rint(count * self._probability).astype(int)
         )
 
-    def _with_jobs(self, joint: Problem, shape: Ints) -> Problem:
+    def _joint_problem(self, real: Problem, imagined: Ints) -> Problem:
+        """The batch, and then jobs of these imagined shapes, which no quota or stage counts.
+
+        Any real job is worth more than all that a machine's imagined jobs are.
+        """
+        kinds, scale = self._kinds, real.cost_scale
+        slot, count = float(kinds.slots.max(initial=1)), len(real.shape) + len(imagined)
+        size = np.where(kinds.gpu_size > 0, kinds.gpu_size / slot, CPU_JOB_SHARE)
+        precedence = 100 * SERVICE_WEIGHT * scale * real.slots.shape[1]
+        worth = real.penalty / (real.penalty.max(initial=0) or 1)
+        extras = real.demand.shape[1] - kinds.demand.shape[1]
+        nothing = np.zeros(len(imagined), np.int64)
         return replace(
-            joint,
-            shape=shape,
-            urgency=np.arange(len(shape)),
-            home=np.full(len(shape), NONE),
-            home_slots=np.full((len(shape), self.width), NONE, np.int8),
-            move_cost=np.zeros(len(shape)),
+            real,
+            activation=np.minimum(real.activation, MOST_ACTIVATION_SHARE * scale),
+            demand=np.vstack([real.demand, np.pad(kinds.demand, ((0, 0), (0, extras)))]),
+            units=np.vstack([real.units, kinds.units]),
+            slot_count=np.append(real.slot_count, kinds.slot_count),
+            restriction=np.append(self._real_row[real.restriction], self._imagined_row),
+            eligibility=self._eligibility,
+            shape=np.append(real.shape, len(real.demand) + imagined),
+            urgency=np.arange(count),
+            group=np.append(real.group, nothing + NONE),
+            limit_set=np.append(real.limit_set, nothing),
+            penalty=np.append(
+                precedence * (1 + 1000 * worth), SERVICE_WEIGHT * scale * size[imagined]
+            ),
+            stage=np.append(real.stage, nothing + NONE),
+            stage_cost=np.append(real.stage_cost, nothing),
+            optional=np.ones(count, bool),
+            home=np.full(count, NONE),
+            home_slots=np.full((count, self.width), NONE, np.int8),
+            may_move=np.zeros(count, bool),
+            move_cost=np.zeros(count),
         )
+
+
+def _joint_eligibility(real: Problem, kinds: Problem) -> tuple[Ints, Ints, Eligibility]:
+    """The rows of the real restrictions and of the imagined shapes, in one table of no repeats."""
+    # The real problem's profiles tell at least as many machines apart.
+    examples, own = np.unique(real.profile, return_index=True)[1], real.eligibility
+    rows = [own.edges[first:end] for first, end in pairwise(own.start.tolist())]
+    for shape in range(len(kinds.demand)):
+        rows.append(np.flatnonzero(np.diff(kinds.eligible(shape, examples), prepend=0, append=0)))
+    row, distinct = numbered(tuple(edges.tolist()) for edges in rows)
+    joint = Eligibility(own.profile_count, starts(distinct), ints(chain.from_iterable(distinct)))
+    return row[: len(own.start) - 1], row[len(own.start) - 1 :], joint
 
 
 def _matches(wanted: Ints, offered: Ints) -> Ints:

@@ -3,24 +3,24 @@
 import math
 import time
 from collections.abc import Callable
-from importlib import import_module
 
 import numpy as np
-from fragpack_heuristics.spots import Occupancy, Spots, marginal_score
+from fragpack_heuristics.annealing import Annealer
 
-from fragpack.engine.kernels import STILL_COMPILING, compile_kernels, wait_for
+from fragpack.engine.searches.cooling import cool
 from fragpack.engine.searches.lookahead.future import Future
-from fragpack.engine.solving.board import Board
+from fragpack.engine.solving.clock import Clock
+from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.model import Instance
 from fragpack.model.options import Options
 from fragpack_heuristics.arrays import NONE, Ints
-from fragpack_heuristics.greedy import Greedy
-from fragpack_heuristics.problem import Layout, Problem
+from fragpack_heuristics.core import State
+from fragpack_heuristics.greedy import greedy_layout
+from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.problem import Cost, Layout, Problem
 from fragpack_heuristics.subproblem import subproblem
+from fragpack_heuristics.tidying import tidied
 
-WARMEST, COLDEST = 0.03, 0.01
-STEPS_PER_JOB = 20_000
-MOST_SPOTS_COMPARED = 300
 # Time kept for choosing among the planned spots, until it has been measured.
 FIRST_SECONDS_PER_JOB = 4e-4
 
@@ -28,54 +28,57 @@ FIRST_SECONDS_PER_JOB = 4e-4
 class LookAhead:
     """Places batch after batch. It knows the workload types, and never the jobs to come."""
 
-    def __init__(self, instance: Instance, problem: Problem, options: Options) -> None:
-        self._problem, self._options = problem, options
+    def __init__(
+        self,
+        instance: Instance,
+        problem: Problem,
+        options: Options,
+        parameters: SearchParameters | None = None,
+    ) -> None:
+        self._options, self._parameters = options, parameters or SearchParameters()
         self._future = Future(instance, problem)
         self._rng = np.random.default_rng(options.seed)
-        self._compiled = False
         self._seconds_per_job = FIRST_SECONDS_PER_JOB
 
     def place(
         self,
-        layout: Layout,
+        problem: Problem,
         jobs: Ints,
         should_stop: Callable[[], bool] = lambda: False,
         greedy: Layout | None = None,
     ) -> Layout:
-        """The layout with these jobs of the batch added, within the options' limit.
+        """A layout with these jobs of the batch, within the options' limit.
 
-        The first call waits for the kernels, and may start from `greedy`'s answer if that is known.
+        It may start from `greedy`'s answer, and evicts only jobs that greedy does.
         """
-        if not self._compiled:
-            compile_kernels(should_stop)
-        if should_stop() or not self._problem.machine_count or not len(jobs):
-            return layout
-        self._compiled = True
-        from fragpack_heuristics.annealing import Annealer, cost_scale
-
-        from fragpack.engine.searches.cooling import cool
-
-        started, future = time.monotonic(), self._future
-        part = subproblem(self._problem, layout, np.arange(self._problem.machine_count), jobs)
+        layout = Layout.untouched(problem)
+        if should_stop() or not problem.machine_count or not len(jobs):
+            return greedy or layout
+        started, future, parameters = time.monotonic(), self._future, self._parameters
+        layout.machine[evicted := (greedy or layout).evicted(problem)] = NONE
+        part = subproblem(problem, layout, np.arange(problem.machine_count), jobs)
         real = part.problem
-        joint = future.joint_problem(real, cost_scale(real))
-        problem, start, kind = future.start(joint, self._gpu_to_come(real))
+        joint, start, kind = future.start(real, self._gpu_to_come(real))
         if greedy is not None:
             greedy = Layout(greedy.machine[part.jobs], greedy.slots[part.jobs], part.start.turn)
             start.machine[: len(part.jobs)] = greedy.machine
             start.slots[: len(part.jobs), : greedy.slots.shape[1]] = greedy.slots
-        clock = Board(real, self._options, started=started, cancelled=should_stop)
+            start.machine[len(part.jobs) :][
+                np.isin(start.machine[len(part.jobs) :], greedy.machine)
+            ] = NONE
+        clock = Clock(self._options, started, should_stop)
         if self._options.time_limit < math.inf:
             clock.reserve = min(self._seconds_per_job * len(jobs), 0.5 * self._options.time_limit)
-        annealer = Annealer(problem, start, self._rng)
-        steps = STEPS_PER_JOB * len(problem.shape) + 1
-        planned = cool(clock, annealer, math.inf, steps, WARMEST, coldest=COLDEST)
+        annealer = Annealer(joint, start, int(self._rng.integers(2**31)), parameters)
+        steps = parameters.lookahead_steps_per_job * len(joint.shape) + 1
+        warmest, coldest = parameters.lookahead_temperatures
+        planned = cool(clock, annealer, math.inf, steps, warmest, coldest=coldest)
         finishing_from = time.monotonic()
         chosen = self._commit(real, planned, kind, clock.overdue)
         future.remember(planned)
-        placed = _without_sacrifice(real, chosen, greedy, clock)
+        layout = part.merge(_without_sacrifice(real, chosen, greedy, clock))
         self._seconds_per_job = (time.monotonic() - finishing_from) / max(1, len(jobs))
-        return part.merge(placed)
+        return tidied(problem, layout) if len(evicted) else layout
 
     def _gpu_to_come(self, real: Problem) -> float:
         batch = float(real.gpu_size[real.shape].sum())
@@ -90,73 +93,73 @@ class LookAhead:
 
         The choice matters should the future turn out otherwise. `planned` gets the swaps.
         """
-        count = len(real.shape)
-        occupancy = Occupancy(real, Layout.untouched(real))
+        count, state = len(real.shape), State(real)
+        most = self._parameters.lookahead_spots_compared
         imagined = count + np.flatnonzero(planned.machine[count:] != NONE)
         like = {k: imagined[kind[imagined] == k] for k in np.unique(kind[:count]).tolist()}
         for job in real.batch.tolist():
             alike = like[kind[job]][: 0 if overdue() else None]
             alike = alike[planned.machine[alike] != NONE]
-            if len(alike) > MOST_SPOTS_COMPARED:
-                alike = self._rng.choice(alike, MOST_SPOTS_COMPARED, replace=False)
+            if real.limit_set[job]:
+                # Quotas see only the GPU kind, so on the planned one they hold as planned.
+                own = real.gpu_kind[planned.machine[job]] if planned.machine[job] != NONE else NONE
+                alike = alike[real.gpu_kind[planned.machine[alike]] == own]
+            if len(alike) > most:
+                alike = self._rng.choice(alike, most, replace=False)
             rivals = np.append(job, alike) if planned.machine[job] != NONE else alike
             if not len(rivals):
                 continue
-            shape = int(real.shape[job])
             machines = planned.machine[rivals]
-            taken = planned.slots[rivals, : real.slot_count[shape]].astype(np.int64)
-            best = 0
-            if len(rivals) > 1:
-                best = self._best(occupancy, occupancy.after(shape, machines, taken))
-            occupancy.put(job, int(machines[best]), taken[best])
+            taken = planned.slots[rivals, : real.slot_count[real.shape[job]]].astype(np.int64)
+            best = self._best(state, job, machines, taken) if len(rivals) > 1 else 0
+            state.put_at(job, machines[best], taken[best].tolist())
             pair = [job, rivals[best]]
             planned.machine[pair], planned.slots[pair] = (
                 planned.machine[pair[::-1]],
                 planned.slots[pair[::-1]],
             )
-        return occupancy.layout
+        return state.layout()
 
-    def _best(self, occupancy: Occupancy, spots: Spots) -> int:
+    def _best(self, state: State, job: int, machines: Ints, slots: Ints) -> int:
         """The lowest marginal score; but where slots are mostly shared, the emptiest slot.
 
         There an empty slot is worth little, and left empty it goes to the first job that fits it
         badly. Claiming it keeps it for the jobs that were planned to fill it.
         """
-        if not self._future.mostly_shared or spots.chosen.shape[1] != 1:
-            return int(marginal_score(occupancy, spots).argmin())
-        leftover = np.take_along_axis(spots.slots, spots.chosen, 1)[:, 0]
-        return int(np.lexsort((-leftover, occupancy.hosted[spots.machine] == 0))[0])
+        if not self._future.mostly_shared or slots.shape[1] != 1:
+            spots = zip(machines.tolist(), slots.tolist(), strict=True)
+            return int(np.argmin([state.score(job, machine, taken) for machine, taken in spots]))
+        problem = state.problem
+        units = problem.units[problem.shape[job], problem.gpu_kind[machines]]
+        leftover = state.rooms.slots[machines, slots[:, 0]] - units
+        return int(np.lexsort((-leftover, state.job_counts[machines] == 0))[0])
 
 
 def _without_sacrifice(
-    real: Problem, layout: Layout, greedy: Layout | None, clock: Board
+    real: Problem, layout: Layout, greedy: Layout | None, clock: Clock
 ) -> Layout:
     """Add the real jobs that fit; and if greedy would still serve more of them, take its layout."""
     if (layout.machine != NONE).all():
         return layout
-    layouts = [
-        Greedy(real, layout).place_all(real.batch, clock.overdue if greedy else clock.halted),
-        greedy or Greedy(real).place_all(real.batch, clock.halted),
-    ]
-    return min(layouts, key=lambda each: real.penalty[real.shape[each.machine == NONE]].sum())
+    own = greedy_layout(real, layout, clock.overdue if greedy else clock.halted)
+    greedy = greedy or greedy_layout(real, None, clock.halted)
+    return greedy if _unserved(real, greedy).compare(_unserved(real, own)) < 0 else own
 
 
-def look_ahead(instance: Instance, board: Board) -> None:
-    """Put the look-ahead's layout on the board, whatever its total."""
-    problem, options = board.problem, board.options
-    if not len(problem.batch) or not problem.machine_count:
+def _unserved(real: Problem, layout: Layout) -> Cost:
+    return State(real, layout).cost()._replace(total=real.penalty[layout.machine == NONE].sum())
+
+
+def look_ahead(instance: Instance, incumbent: Incumbent) -> None:
+    """Make the look-ahead's layout the incumbent, whatever its total."""
+    problem, clock = incumbent.problem, incumbent.clock
+    if not len(problem.batch) or not problem.machine_count or incumbent.should_stop():
         return
-    if not wait_for("annealing", board.should_stop):
-        board.warnings.append(STILL_COMPILING)
-        return
-    # Loading Numba comes first, so that the time which it takes counts.
-    import_module("fragpack.engine.searches.cooling")
-    if board.should_stop():
-        return
-    options = options.model_copy(update={"time_limit": max(board.remaining(), 0.0)})
-    planner, untouched = LookAhead(instance, problem, options), Layout.untouched(problem)
+    options = incumbent.options.model_copy(update={"time_limit": max(clock.remaining(), 0.0)})
+    planner = LookAhead(instance, problem, options, incumbent.parameters)
     # A starting plan may have moved jobs, which look-ahead leaves where they run.
-    greedy = None if len(board.layout.moved(problem)) else board.layout
-    layout = planner.place(untouched, problem.batch, board.halted, greedy)
-    if layout is not untouched:
-        board.offer(layout, "lookahead", even_if_worse=True)
+    moved = len(incumbent.layout.moved(problem))
+    greedy = greedy_layout(problem, None, clock.halted) if moved else incumbent.layout
+    layout = planner.place(problem, problem.batch, clock.halted, greedy)
+    if layout is not greedy:
+        incumbent.offer(layout, "lookahead", even_if_worse=True)

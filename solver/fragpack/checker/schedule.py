@@ -1,0 +1,159 @@
+"""Judging a schedule: each step must be a legal plan for the cluster as it stands by then."""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from fragpack.checker.cluster import Cluster
+from fragpack.checker.quotas import CAPS, held
+from fragpack.model import Eviction, Instance, Job, Placement, Plan, Quota, RunningJob
+from fragpack.model.errors import require_type
+from fragpack.model.room import Room
+from fragpack.model.schedule import Step, arrival_of, end_of, started_at, waiting_again
+
+
+def check_schedule(instance: Instance, steps: Iterable[Step]) -> list[str]:
+    """The rules that the first illegal step breaks; none if the schedule is legal."""
+    require_type("instance", instance, Instance)
+    ledger = Ledger(instance)
+    for step in steps:
+        if faults := ledger.take(step):
+            return [f"at {step.time:.15g}, {fault}" for fault in faults]
+    return []
+
+
+class Ledger:
+    """Who runs where and who waits, as steps are taken and jobs end."""
+
+    def __init__(self, instance: Instance, *, timed: bool = True) -> None:
+        """Unless it is `timed`, jobs come at any time and never end."""
+        self._instance, self._timed = instance, timed
+        self.now = instance.now if instance.running else -math.inf
+        self.rooms = {machine.id: Room.of(machine) for machine in instance.machines}
+        self.groups = {group.id: group for group in instance.groups}
+        self.waiting = {job.id: job for job in instance.jobs}
+        self.running: dict[str, RunningJob] = {}
+        self.pinned = {
+            job.id
+            for job in instance.running
+            if "movable" in job.model_fields_set and not job.movable
+        }
+        self.changed_machines: set[str] = set()
+        self._quotas = {quota.id: quota for quota in instance.quotas}
+        self._held: Counter[tuple[str, str]] = Counter()
+        self._unfinished = Counter(job.group for job in (*instance.jobs, *instance.running))
+        self._on_machine: dict[str, set[str]] = defaultdict(set)
+        self._in_group: dict[str | None, set[str]] = defaultdict(set)
+        self._ends: list[tuple[float, str, float]] = []
+        for job in instance.running:
+            self._start(job, job.machine, job.slots, started_at(job, instance))
+
+    def advance(self, time: float) -> None:
+        """End the jobs that are due by then."""
+        self.now = max(self.now, time)
+        while self._timed and self._ends and self._ends[0][0] <= time:
+            _, name, started = heapq.heappop(self._ends)
+            if name in self.running and self.running[name].started == started:
+                self._unfinished[self._stop(name).group] -= 1
+
+    def take(self, step: Step) -> list[str]:
+        """Take a step if it is legal; or else return the rules that it breaks."""
+        if faults := list(self._mistimed(step)):
+            return faults
+        self.advance(step.time)
+        if faults := self.violations(step):
+            return faults
+        for job in map(self._stop, step.evictions):
+            self.waiting[job.id] = waiting_again(job, step.time)
+            if group := self.groups.get(job.group or ""):
+                # Members that have finished are not needed for the rest to start again.
+                least = min(group.min_placed, self._unfinished[group.id])
+                self.groups[group.id] = group.model_copy(update={"min_placed": least})
+        for row in step.moves:
+            job = self._stop(row.job)
+            self._start(job, row.machine, row.slots, started_at(job, self._instance))
+        for row in step.placements:
+            self._start(self.waiting.pop(row.job), row.machine, row.slots, step.time)
+        return []
+
+    def violations(self, step: Step) -> list[str]:
+        """The rules of a plan that the step would break now."""
+        return self._violations(step, whole=False) and self._violations(step, whole=True)
+
+    def _mistimed(self, step: Step) -> Iterator[str]:
+        if self._timed and not step.time >= self.now:
+            yield f"the clock has already reached {self.now:.15g}"
+        for row in step.placements if self._timed else ():
+            job = self.waiting.get(row.job)
+            if job and (arrival := arrival_of(job, self._instance)) > step.time:
+                yield f"job {job.id!r} starts before it arrives, at {arrival:.15g}"
+
+    def _violations(self, step: Step, *, whole: bool) -> list[str]:
+        """Unless `whole`, only what the step touches is checked, so that a step costs little."""
+        rows = (*step.moves, *step.placements)
+        starting = {row.job for row in step.placements}
+        jobs = [self.waiting[name] for name in starting if name in self.waiting]
+        movers = {row.job for row in step.moves}
+        names = {*movers, *step.evictions} & self.running.keys()
+        touched = [*jobs, *(self.running[name] for name in names)]
+        groups = {job.group for job in touched if job.group is not None}
+        names.update(*(self._on_machine[row.machine] for row in rows))
+        names.update(*(self._in_group[group] for group in groups))
+        running = [self.running[name] for name in (self.running if whole else names)]
+        machines = {row.machine for row in rows} | {job.machine for job in running}
+        quotas = {name for job in touched for name in job.quotas}
+        part = {
+            "machines": [self.rooms[name].machine for name in machines if name in self.rooms],
+            "jobs": jobs,
+            "running": [self._free_to_move(j) if j.id in movers else j for j in running],
+            "groups": [self.groups[name] for name in sorted(groups)],
+            "quotas": [self._left_for(running, self._quotas[name]) for name in sorted(quotas)],
+            "max_moves": None,
+        }
+        evictions = [Eviction(job=name) for name in step.evictions]
+        plan = _NO_CHANGE.model_copy(
+            update={"placements": step.placements, "moves": step.moves, "evictions": evictions}
+        )
+        return Cluster(self._instance.model_copy(update=part), plan).violations
+
+    def _free_to_move(self, job: RunningJob) -> RunningJob:
+        return job.model_copy(update={"movable": job.id not in self.pinned})
+
+    def _left_for(self, jobs: list[RunningJob], quota: Quota) -> Quota:
+        """The quota, less what all other jobs hold of it."""
+        holders = [(j, self.rooms[j.machine].machine) for j in jobs if quota.id in j.quotas]
+        left = {
+            cap: most - self._held[quota.id, cap] + sum(held(quota, cap, *h) for h in holders)
+            for cap in CAPS
+            if (most := getattr(quota, cap)) is not None
+        }
+        return quota.model_copy(update=left)
+
+    def _start(self, job: Job, machine: str, slots: list[int], started: float) -> None:
+        spot = {"machine": machine, "slots": slots, "started": started, "movable": False}
+        stated = {name: getattr(job, name) for name in job.model_fields_set}
+        self.running[job.id] = running = RunningJob(**stated | spot)
+        self.rooms[machine].take(job, slots)
+        self._on_machine[machine].add(job.id)
+        self._in_group[job.group].add(job.id)
+        self._count(running, 1)
+        heapq.heappush(self._ends, (end_of(job, started), job.id, started))
+
+    def _stop(self, name: str) -> RunningJob:
+        job = self.running.pop(name)
+        self.rooms[job.machine].release(job, job.slots)
+        self._on_machine[job.machine].remove(name)
+        self._in_group[job.group].remove(name)
+        self._count(job, -1)
+        return job
+
+    def _count(self, job: RunningJob, copies: int) -> None:
+        self.changed_machines.add(job.machine)
+        for name in job.quotas:
+            for cap in CAPS:
+                amount = held(self._quotas[name], cap, job, self.rooms[job.machine].machine)
+                self._held[name, cap] += copies * amount
+
+
+_NO_CHANGE = Plan(placements=list[Placement]())

@@ -1,0 +1,1 @@
+"""A cluster over time: jobs come, wait, start, and end or are evicted."""

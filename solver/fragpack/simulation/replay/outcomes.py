@@ -1,0 +1,132 @@
+"""How the jobs of a replay fared: one by one, by size, and in all."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fragpack.model import Job
+from fragpack.scheduling.live import LiveCluster
+from fragpack.simulation.replay.results import JobRow, Percentiles, SizeRow
+from fragpack_heuristics.arrays import Ints
+
+_SMALL_SIZES = ("no GPU", "part of a GPU", "1 GPU")
+
+
+class _Outcome(NamedTuple):
+    """Of one job, or of a gang as one."""
+
+    size: str
+    order: tuple[bool, int]
+    gpu_units: int
+    placed: bool
+    waiting: float | None
+    lateness: float | None
+
+
+def submissions(live: LiveCluster) -> Ints:
+    """Per job, a number that in timed mode the members of a gang share."""
+    gangs = [group.min_placed > 1 and live.timed for group in live.instance.groups]
+    group, count = live.problem.group, len(live.jobs)
+    return np.where(np.array([*gangs, False])[group], count + group, np.arange(count))
+
+
+def job_figures(live: LiveCluster) -> dict[str, Any]:
+    """The figures are of the jobs that came. The rows also have those that were evicted."""
+    evicted = [live.index[name] for step in live.steps for name in step.evictions]
+    rows = _job_rows(live, [*range(live.arrived), *(evicted if live.timed else ())])
+    members = defaultdict(list)
+    for job, number in enumerate(submissions(live)[: live.arrived].tolist()):
+        members[number].append(job)
+    outcomes = [_outcome(live, jobs, rows) for jobs in members.values()]
+    placed = sum(outcome.placed for outcome in outcomes)
+    weighed = [(o.waiting, o.gpu_units) for o in outcomes if o.waiting is not None and o.gpu_units]
+    return {
+        "arrived": len(outcomes),
+        "placed": placed,
+        "rejected": len(outcomes) - placed,
+        "moves": sum(len(step.moves) for step in live.steps),
+        "evictions": len(evicted),
+        "waiting": _percentiles(outcome.waiting for outcome in outcomes),
+        "waiting_by_gpu": fmean(*zip(*weighed, strict=True)) if weighed else None,
+        "gang_waiting": _percentiles(outcome.waiting for outcome in outcomes if outcome.order[0]),
+        "lateness": _percentiles(outcome.lateness for outcome in outcomes),
+        "sizes": _size_rows(outcomes),
+        "jobs": rows,
+    }
+
+
+def _job_rows(live: LiveCluster, jobs: list[int]) -> list[JobRow]:
+    hosts = {row.job: row.machine for step in live.steps for row in step.placements}
+    whole: dict[str | None, int] = defaultdict(int)
+    for machine in live.instance.machines:
+        whole[machine.gpu_type] = max([whole[machine.gpu_type], *machine.gpu_slots])
+    sizes: dict[int, str] = {}
+    shapes, rows = live.problem.shape.tolist(), []
+    arrivals, starts = live.lifetimes.arrival.tolist(), live.lifetimes.start.tolist()
+    for at in jobs:
+        job, start = live.jobs[at], starts[at]
+        if shapes[at] not in sizes:
+            sizes[shapes[at]] = _size_of(job, whole)
+        times: dict[str, float | None] = dict.fromkeys(("start", "waiting", "lateness"))
+        if live.timed and job.id in hosts:
+            times |= {"start": start, "waiting": start - arrivals[at]}
+            if job.deadline is not None:
+                times["lateness"] = max(0.0, start + job.duration - job.deadline)
+        rows.append(JobRow(job=job.id, size=sizes[shapes[at]], machine=hosts.get(job.id), **times))
+    return rows
+
+
+def _size_of(job: Job, whole: dict[str | None, int]) -> str:
+    """`whole` has the units of a whole GPU of each type."""
+    if job.gpu_count > 1:
+        return f"{job.gpu_count} GPUs"
+    shares = any(job.accepts(kind) and job.units_on(kind) < units for kind, units in whole.items())
+    return _SMALL_SIZES[0 if not job.gpu_count else 1 if shares else 2]
+
+
+def _outcome(live: LiveCluster, members: list[int], rows: list[JobRow]) -> _Outcome:
+    """A gang waits from when the last of its first members came, and is as late as any."""
+    if len(members) == 1:
+        row, job = rows[members[0]], live.jobs[members[0]]
+        order = _SMALL_SIZES.index(row.size) - 1 if job.gpu_count < 2 else job.gpu_count
+        placed = row.machine is not None
+        return _Outcome(row.size, (False, order), job.gpu_size, placed, row.waiting, row.lateness)
+    jobs, own = [live.jobs[at] for at in members], [rows[at] for at in members]
+    gpus = sum(job.gpu_count for job in jobs)
+    starts = sorted((row.start, row.waiting) for row in own if row.start is not None)
+    return _Outcome(
+        size=f"gang on {gpus} GPU{'s' * (gpus != 1)}",
+        order=(True, gpus),
+        gpu_units=sum(job.gpu_size for job in jobs),
+        placed=bool(starts),
+        waiting=starts[0][1] if starts else None,
+        lateness=max((row.lateness for row in own if row.lateness is not None), default=None),
+    )
+
+
+def _size_rows(outcomes: list[_Outcome]) -> list[SizeRow]:
+    by_size: dict[str, list[_Outcome]] = defaultdict(list)
+    for outcome in sorted(outcomes, key=lambda outcome: outcome.order):
+        by_size[outcome.size].append(outcome)
+    return [
+        SizeRow(
+            size=size,
+            jobs=len(alike),
+            rejected=sum(not outcome.placed for outcome in alike),
+            waiting=_percentiles(outcome.waiting for outcome in alike),
+        )
+        for size, alike in by_size.items()
+    ]
+
+
+def _percentiles(times: Iterable[float | None]) -> Percentiles | None:
+    if not (known := [time for time in times if time is not None]):
+        return None
+    p50, p90, p99 = np.percentile(known, (50, 90, 99), method="inverted_cdf")
+    return Percentiles(
+        mean=math.fsum(known) / len(known), p50=p50, p90=p90, p99=p99, max=max(known)
+    )
