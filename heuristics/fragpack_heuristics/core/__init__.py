@@ -15,7 +15,7 @@ NOT_COMPILED = (
 
 try:
     if not TYPE_CHECKING:
-        from fragpack_heuristics.core._compiled import Preemption, Ranking, Rooms, State
+        from fragpack_heuristics.core._compiled import Preemption, Ranking, Rooms, Shortage, State
     COMPILED = True
 except ModuleNotFoundError:
     COMPILED = False
@@ -25,6 +25,7 @@ if TYPE_CHECKING or not COMPILED:
     from fragpack_heuristics.core.preemption import Preemption
     from fragpack_heuristics.core.ranking import Ranking
     from fragpack_heuristics.core.rooms import Rooms
+    from fragpack_heuristics.core.shortage import Shortage
     from fragpack_heuristics.core.state import State
 
-__all__ = ["COMPILED", "Preemption", "Ranking", "Rooms", "State"]
+__all__ = ["COMPILED", "Preemption", "Ranking", "Rooms", "Shortage", "State"]

@@ -24,6 +24,7 @@ cdef enum:
 include "randomness.py"
 include "fragmentation.py"
 include "rooms.py"
+include "shortage.py"
 include "containers.py"
 include "counters.py"
 include "state.py"

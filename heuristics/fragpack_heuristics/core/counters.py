@@ -138,6 +138,13 @@ class GroupCounters:
             found[machine] = self.seats(group, machine)
         return np.asarray(found)
 
+    def seats_by_spread(self, spread: Int) -> Ints:
+        """As `seats_by_machine`, for one spread alone."""
+        found: IntArray = np.zeros(self.domain.shape[1], np.int64)
+        for machine in range(found.shape[0]):
+            found[machine] = self._seats_under(spread, machine)
+        return np.asarray(found)
+
     @cython.cfunc
     @cython.nogil
     def _seats_under(self, spread: Int, machine: Int) -> Int:

@@ -237,6 +237,14 @@ class State:
         self._link(job)
         self._count(job, 1)
 
+    def rehome(self, job: Int, machine: Int, slots: Sequence[int]) -> None:
+        """Between trials, say where a job that is on no machine ran, or with NONE nowhere."""
+        self._count(job, -1)
+        self.home[job] = machine
+        for n, slot in enumerate(sorted(slots)):
+            self.home_slots[job, n] = slot
+        self._count(job, 1)
+
     # Questions about one job.
 
     @cython.ccall
