@@ -165,7 +165,7 @@ def compare(
         if as_json:
             print_json([row.model_dump() for row in comparison.rows])
         elif as_csv:
-            print(csv_text(row.model_dump() for row in comparison.rows), end="")
+            print(csv_text(row.flat() for row in comparison.rows), end="")
         else:
             print_comparison(open_console(stderr=piped), comparison.rows)
     if comparison.rows[-1].stop_reason == "interrupted":

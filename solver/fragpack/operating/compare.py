@@ -3,15 +3,18 @@
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, cmp_to_key, partial
+
+from pydantic import Field
 
 from fragpack.engine.solving.solve import solve_with
-from fragpack.model import InputError, Instance, Plan, Progress
+from fragpack.model import InputError, Instance, Plan, Progress, Stage
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.fields import Record
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.model.plan import relative_gap
 from fragpack.operating.summary import summarize
+from fragpack_heuristics.problem import ROUNDING, Cost
 
 DEFAULT_METHODS = ("first-fit", "best-fit", "greedy", "auto")
 
@@ -30,12 +33,24 @@ class Standing(Record):
     fragmentation: float
     total: float
     lower_bound: float | None
-    """The best bound that any method proved for the instance."""
+    """The best bound that any method proved for plans with these stages."""
     gap: float | None
     """The distance from that bound, as a share of this total."""
     status: str
     stop_reason: str
     seconds: float
+    evictions: int = 0
+    gpus_served: float = 0
+    gpus_stranded: float = 0
+    price: float | None = None
+    stages: list[Stage] = Field(default_factory=list)
+    best: bool = False
+    """Whether no other plan beats it: stage by stage, and then by the total."""
+
+    def flat(self) -> dict[str, object]:
+        """As a row of a table, with a column for each stage."""
+        stages = {f"rank_{stage.rank}_{stage.kind}": stage.value for stage in self.stages}
+        return self.model_dump(exclude={"stages"}) | stages
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,21 +123,42 @@ def _by_name(
     return dict(instances)
 
 
-def best_bound(plans: Collection[Plan]) -> float | None:
-    """The highest bound among plans for one instance and one set of weights.
-
-    One that another of the plans beats is no bound, whatever its own plan says.
-    """
-    lowest = min(plan.objective.total for plan in plans)
-    bounds = (plan.lower_bound for plan in plans if plan.lower_bound is not None)
-    return max(
-        (min(bound, lowest) for bound in bounds if bound - lowest <= 1e-9 * abs(bound)),
-        default=None,
+def compare_plans(first: Plan, second: Plan) -> int:
+    """Negative if the first is the better: at the first stage that differs, or else in total."""
+    first_cost, second_cost = (
+        Cost(tuple(stage.value for stage in plan.stages), plan.objective.total)
+        for plan in (first, second)
     )
+    return first_cost.compare(second_cost)
+
+
+def best_plan(plans: Collection[Plan]) -> Plan:
+    return min(plans, key=cmp_to_key(compare_plans))
+
+
+def best_bound(plans: Collection[Plan], plan: Plan | None = None) -> float | None:
+    """The highest bound that holds for one of the plans, by default the best.
+
+    They have one instance and one set of weights. A plan's bound holds only for those that are no
+    worse at any stage, and one that such a plan beats is no bound, whatever its own plan says.
+    """
+    plan, bounds = plan or best_plan(plans), []
+    for proved in plans:
+        if (bound := proved.lower_bound) is not None and _no_worse_at_stages(plan, proved):
+            lowest = min(p.objective.total for p in plans if _no_worse_at_stages(p, proved))
+            if bound - lowest <= 1e-9 * abs(bound):
+                bounds.append(min(bound, lowest))
+    return max(bounds, default=None)
+
+
+def _no_worse_at_stages(plan: Plan, other: Plan) -> bool:
+    pairs = zip(plan.stages, other.stages, strict=False)
+    return all(own.value <= theirs.value * (1 + ROUNDING) for own, theirs in pairs)
 
 
 def standings(name: str, instance: Instance, plans: Mapping[str, Plan]) -> list[Standing]:
-    bound = best_bound(plans.values())
+    winner = best_plan(plans.values())
+    bounds = {method: best_bound(plans.values(), plan) for method, plan in plans.items()}
     summaries = {method: summarize(instance, plan) for method, plan in plans.items()}
     return [
         Standing(
@@ -136,11 +172,17 @@ def standings(name: str, instance: Instance, plans: Mapping[str, Plan]) -> list[
             whole_gpus_free=summary.after.whole_gpus_free,
             fragmentation=summary.objective.fragmentation,
             total=summary.objective.total,
-            lower_bound=bound,
-            gap=relative_gap(summary.objective.total, bound),
+            lower_bound=bounds[method],
+            gap=relative_gap(summary.objective.total, bounds[method]),
             status=summary.status,
             stop_reason=summary.stop_reason,
             seconds=summary.seconds,
+            evictions=summary.evictions,
+            gpus_served=summary.tally.gpus_served,
+            gpus_stranded=summary.gpus_stranded,
+            price=summary.after.price,
+            stages=summary.stages,
+            best=compare_plans(plans[method], winner) == 0,
         )
         for method, summary in summaries.items()
     ]

@@ -1,8 +1,15 @@
 """The figures that describe a plan: the cluster before it and after it, and how good it is."""
 
-from fragpack.checker import Cluster, objective_of
-from fragpack.model import Instance, Objective, Plan, Weights, costs
+import math
+
+from pydantic import Field
+
+from fragpack.checker import Cluster, objective_of, stages_of
+from fragpack.model import Instance, Objective, Plan, Stage, Weights, costs
 from fragpack.model.fields import Record
+from fragpack.operating.certificate import Certificate, certificate_of
+from fragpack.operating.gpus import GpuScale
+from fragpack.operating.tallies import QuotaTally, RankTally, Tallies, Tally
 
 
 class Usage(Record):
@@ -15,6 +22,10 @@ class Usage(Record):
     machines_used: int
     machines_free: int
     whole_gpus_free: int
+    price: float | None = None
+    """Of the machines in use; None if no machine has a price."""
+    machines_unpriced: int = 0
+    """The machines in use that `price` leaves out, because they have none."""
 
 
 class Summary(Record):
@@ -37,6 +48,15 @@ class Summary(Record):
     found_by: str
     stop_reason: str
     seconds: float
+    evictions: int = 0
+    stages: list[Stage] = Field(default_factory=list)
+    tally: Tally = Field(default_factory=Tally)
+    by_rank: list[RankTally] = Field(default_factory=list)
+    by_quota: list[QuotaTally] = Field(default_factory=list)
+    gpus_stranded_before: float = 0
+    gpus_stranded: float = 0
+    """The fragmentation estimate, in GPUs."""
+    certificate: Certificate = Field(default_factory=Certificate)
 
 
 def summarize(instance: Instance, plan: Plan) -> Summary:
@@ -46,6 +66,10 @@ def summarize(instance: Instance, plan: Plan) -> Summary:
     unstated = Objective.model_fields.keys() - plan.objective.model_fields_set
     if not any(group.near_labels for group in instance.groups):
         unstated.discard("scatter")  # It is 0, and older plans leave it out.
+    objective = objective_of(after, weights) if unstated else plan.objective
+    objective_before = objective_of(before, weights)
+    scale = GpuScale(instance)
+    tallies, stranded = Tallies(after, scale), scale.stranded(after, objective.fragmentation)
     return Summary(
         jobs=len(instance.jobs),
         placed=len(plan.placements),
@@ -55,8 +79,8 @@ def summarize(instance: Instance, plan: Plan) -> Summary:
         gpus=sum(len(machine.gpu_slots) for machine in instance.machines),
         before=usage_of(before),
         after=usage_of(after),
-        objective_before=objective_of(before, weights),
-        objective=objective_of(after, weights) if unstated else plan.objective,
+        objective_before=objective_before,
+        objective=objective,
         weights=Weights(**weights),
         status=plan.status,
         lower_bound=plan.lower_bound,
@@ -64,6 +88,14 @@ def summarize(instance: Instance, plan: Plan) -> Summary:
         found_by=plan.found_by,
         stop_reason=plan.stop_reason,
         seconds=plan.seconds,
+        evictions=len(plan.evictions),
+        stages=plan.stages or (stages_of(after) if costs.stage_keys(instance) else []),
+        tally=tallies.in_all(),
+        by_rank=tallies.by_rank(),
+        by_quota=tallies.by_quota(),
+        gpus_stranded_before=scale.stranded(before, objective_before.fragmentation),
+        gpus_stranded=stranded,
+        certificate=certificate_of(after, plan, objective, weights, stranded),
     )
 
 
@@ -72,7 +104,11 @@ def usage_of(cluster: Cluster) -> Usage:
     open_rooms = [room for room in rooms if room.machine.schedulable]
     capacity = sum(sum(room.machine.gpu_slots) for room in rooms)
     allocated = capacity - sum(sum(room.gpu_slots) for room in rooms)
+    priced = any(room.machine.price is not None for room in rooms)
+    prices = [room.machine.price for room in rooms if room.jobs and priced]
     return Usage(
+        price=math.fsum(price or 0.0 for price in prices) if priced else None,
+        machines_unpriced=prices.count(None),
         gpu_allocated=allocated,
         gpu_allocation=allocated / capacity if capacity else None,
         machines_used=sum(room.jobs > 0 for room in rooms),

@@ -1,5 +1,7 @@
 """Users' text and our figures, as people read them."""
 
+from collections.abc import Sequence
+
 MISSING = "-"
 
 
@@ -34,3 +36,8 @@ def percent(share: float | None, decimals: int = 1) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as "1 job" or "1,200 jobs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """Such as "a, b, c and 4 more"."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))

@@ -1,0 +1,60 @@
+"""GPU units as GPUs. A whole GPU is the largest slot of its type."""
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+
+from fragpack.checker import Cluster
+from fragpack.checker.estimate import fragmentation_by_machine
+from fragpack.model import Instance, Job
+from fragpack.model.jobs import demand_key
+from fragpack.model.workload import workload_types_of
+
+
+class GpuScale:
+    """Counts a job the same wherever it runs, so that any two plans compare."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.units: dict[str | None, int] = {}
+        """The units of a whole GPU, by type."""
+        for machine in instance.machines:
+            if size := max(machine.gpu_slots, default=0):
+                self.units[machine.gpu_type] = max(size, self.units.get(machine.gpu_type, 0))
+        self._known: dict[object, float] = {}
+        self.step = Fraction(0)
+        """Every job counted so far is a whole multiple of this many GPUs."""
+
+    def of(self, job: Job) -> float:
+        """Its slots, each as a share of the roomiest GPU that it accepts, and at most 1."""
+        plain = isinstance(job.gpu_units, int) and not job.gpu_type
+        key = (job.gpu_units, job.gpu_count) if plain else demand_key(job)[2:]
+        if (gpus := self._known.get(key)) is None:
+            shares = (
+                Fraction(job.units_on(name), size)
+                for name, size in self.units.items()
+                if job.accepts(name)
+            )
+            exact = job.gpu_count * min([Fraction(1), *shares])
+            self.step = _common_step(self.step, exact)
+            gpus = self._known[key] = float(exact)
+        return gpus
+
+    def total(self, jobs: Iterable[Job]) -> float:
+        return round(math.fsum(map(self.of, jobs)), 9)
+
+    def stranded(self, cluster: Cluster, fragmentation: float) -> float:
+        """The cluster's estimate, which is `fragmentation` units, in GPUs."""
+        if len(set(self.units.values())) < 2:
+            return fragmentation / max(self.units.values(), default=1)
+        instance = cluster.instance
+        lost = fragmentation_by_machine(
+            cluster.rooms.values(),
+            workload_types_of(instance),
+            stranded=instance.incompatible_types == "stranded",
+        )
+        return math.fsum(lost[m.id] / self.units.get(m.gpu_type, 1) for m in instance.machines)
+
+
+def _common_step(first: Fraction, second: Fraction) -> Fraction:
+    numerator = math.gcd(first.numerator, second.numerator)
+    return Fraction(numerator, math.lcm(first.denominator, second.denominator))

@@ -1,0 +1,157 @@
+"""Each sentence of a certificate is true of every legal plan, as exhaustive search finds them."""
+
+import re
+from collections import Counter
+from random import Random
+
+import pytest
+
+from exhaustive import legal_plans
+from fragpack import Instance, check, fragmentation
+from fragpack.checker import Cluster
+from fragpack.model import COMPONENTS
+from fragpack.operating.certificate import least_amount
+from fragpack.operating.summary import summarize
+from fragpack.report.plain_units import guarantees
+from random_instances import fleet_instance, tiny_instance
+
+MOST_PLANS = 120
+
+
+class Facts:
+    """What the sentences speak of, counted in plain code."""
+
+    def __init__(self, instance, plan):
+        verdict, cluster = check(instance, plan), Cluster(instance, plan)
+        self.plan = plan.model_copy(update={"objective": verdict.objective})
+        self.stages = [stage.value for stage in plan.stages]
+        self.parts = dict(verdict.objective)
+        sizes = {}
+        for machine in instance.machines:
+            if machine.gpu_slots:
+                sizes[machine.gpu_type] = max(*machine.gpu_slots, sizes.get(machine.gpu_type, 0))
+        self.lost = Counter()
+        for kind, jobs in (("serves", instance.jobs), ("evicts", instance.running)):
+            for job in jobs:
+                shares = [
+                    job.units_on(name) / size for name, size in sizes.items() if job.accepts(name)
+                ]
+                if job.id not in cluster.spots:
+                    for key in (kind, (kind, job.rank)):
+                        self.lost[key] += job.gpu_count * min([1, *shares])
+        self.without_gpu = {j.id for j in instance.jobs if not j.gpu_count} & cluster.placed
+        used = [room.machine for room in cluster.rooms.values() if room.jobs]
+        self.machines, self.price = len(used), sum(machine.price for machine in used)
+        estimates = fragmentation(instance, plan)
+        self.stranded = sum(estimates[m.id] / sizes.get(m.gpu_type, 1) for m in instance.machines)
+
+    def no_worse(self, other, stages=None):
+        return all(a <= b + 1e-9 for a, b in zip(self.stages[:stages], other.stages, strict=False))
+
+
+def with_true_bounds(own, everyone, looseness):
+    def bound(values):
+        return min(values) * looseness
+
+    stages = [
+        stage.model_copy(
+            update={"lower_bound": bound(f.stages[at] for f in everyone if f.no_worse(own, at))}
+        )
+        for at, stage in enumerate(own.plan.stages)
+    ]
+    total = bound(facts.parts["total"] for facts in everyone if facts.no_worse(own))
+    return own.plan.model_copy(update={"stages": stages, "lower_bound": total})
+
+
+def figure(clause):
+    found = re.search(r"more than ([\d.]*\d)", clause)
+    return float(found[1]) if found else 0.0
+
+
+def claims(sentence, own, everyone):
+    """For each claim in the sentence: its kind, its figure, and every rival's real gain."""
+    rivals = [facts for facts in everyone if facts.no_worse(own)]
+    if found := re.search(r"(serves|evicts) .* of rank (\d)", sentence):
+        key = found[1], int(found[2])
+        names = [("serves" if s.kind == "unserved" else "evicts", s.rank) for s in own.plan.stages]
+        earlier = names.index(key) if "earlier stages" in sentence else 0
+        gains = [own.lost[key] - f.lost[key] for f in everyone if f.no_worse(own, earlier)]
+        yield f"rank {found[1]}", figure(sentence), gains
+    elif "serves" in sentence:
+        rivals = rivals if "every stage" in sentence else everyone
+        if "jobs without GPU" in sentence:
+            rivals = [facts for facts in rivals if facts.without_gpu >= own.without_gpu]
+        yield "serves", figure(sentence), [own.lost["serves"] - f.lost["serves"] for f in rivals]
+    else:
+        clauses = sentence.removeprefix("Without a loss elsewhere, no plan ")
+        for clause in re.split(", | or ", clauses):
+            measure = {"uses": "machines", "strands": "stranded"}.get(clause.split()[0], "price")
+            free = "fragmentation" if measure == "stranded" else "activation"
+            gains = [
+                getattr(own, measure) - getattr(facts, measure)
+                for facts in rivals
+                if all(facts.parts[c] <= own.parts[c] + 1e-9 for c in COMPONENTS if c != free)
+            ]
+            yield measure, figure(clause), gains
+
+
+def priced(instance, rng):
+    prices = rng.choice([[1, 3, 8], [0.25, 2.5]])
+    machines = [
+        m.model_copy(update={"price": float(rng.choice(prices))}) for m in instance.machines
+    ]
+    return instance.replace(machines=machines)
+
+
+def test_every_sentence_is_true_of_every_legal_plan():
+    made, tight = Counter(), Counter()
+    for seed in range(110):
+        rng = Random(seed)
+        draw = fleet_instance if seed % 2 else tiny_instance
+        instance = priced(draw(seed, moves=seed % 5 == 0), rng)
+        plans = [
+            plan for _, (_, plan) in zip(range(MOST_PLANS), legal_plans(instance), strict=False)
+        ]
+        if len(plans) == MOST_PLANS:
+            continue
+        everyone = [Facts(instance, plan) for plan in plans]
+        everyone.sort(key=lambda facts: (facts.stages, facts.parts["total"]))
+        for own in (everyone[0], *rng.choices(everyone[:20], k=5)):
+            plan = with_true_bounds(own, everyone, rng.choice([1, 1, 0.9]))
+            for sentence in guarantees(summarize(instance, plan)):
+                for kind, most, gains in claims(sentence, own, everyone):
+                    assert max(gains) <= most + 1e-6, (seed, sentence)
+                    made[kind] += 1
+                    tight[kind] += 0 < most <= max(gains) + 0.011
+    assert len(made) == 6 and min(made.values()) >= 10, made
+    assert sum(map(bool, tight.values())) >= 4, tight
+
+
+def three_jobs_for_two_gpus():
+    machines = [{"id": "m", "cpu_units": 8, "memory_units": 8, "gpu_slots": [100], "count": 2}]
+    return Instance(machines=machines, jobs=[{"id": "job", "gpu_units": 100, "count": 3}])
+
+
+def test_an_optimal_plan_is_told_so_in_gpus_and_machines():
+    instance = three_jobs_for_two_gpus()
+    total, plan = min(legal_plans(instance), key=lambda pair: pair[0])
+    assert guarantees(summarize(instance, plan.model_copy(update={"lower_bound": total}))) == [
+        "No plan serves more GPUs.",
+        "Without a loss elsewhere, no plan uses fewer machines.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"lower_bound": 0}, {"lower_bound": 1e9}, {"lower_bound": 1000, "other": True}]
+)
+def test_no_sentence_without_a_bound_that_implies_it(changes):
+    instance = three_jobs_for_two_gpus()
+    _, plan = min(legal_plans(instance), key=lambda pair: pair[0])
+    if changes.pop("other", False):
+        changes["weights"] = check(instance, plan).weights
+        instance = instance.replace(weights={"unserved": 50})
+    assert guarantees(summarize(instance, plan.model_copy(update=changes))) == []
+
+
+def test_the_least_amount_takes_the_dearest_per_unit_first():
+    assert least_amount([(4, 4), (1, 10), (0, 3), (9, 0)], 15) == 1 + 2
