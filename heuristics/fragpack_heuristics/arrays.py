@@ -31,3 +31,15 @@ def rank_among_equals(values: Ints) -> Ints:
     rank = np.empty(len(values), np.int64)
     rank[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
     return rank
+
+
+def draw(rng: "np.random.Generator", items: Ints, weights: Floats, count: int) -> Ints:
+    """Up to `count` distinct items, by weight; one without weight still has a chance."""
+    if not len(items):
+        return items
+    weights = weights + (0.1 * weights.mean() or 1.0)
+    return items[np.argsort(rng.exponential(size=len(items)) / weights)[:count]]
+
+
+def log_uniform(rng: "np.random.Generator", low: int, high: int) -> int:
+    return int(np.exp(rng.uniform(np.log(low), np.log(high))))

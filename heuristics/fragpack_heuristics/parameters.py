@@ -14,3 +14,40 @@ class SearchParameters:
     lookahead_temperatures: tuple[float, float] = (0.03, 0.01)
     lookahead_steps_per_job: int = 20_000
     lookahead_spots_compared: int = 300
+
+    # Annealing.
+    warmest: float = 0.02
+    coldest: float = 7e-4
+    far_share: float = 0.015
+    """Steps for each operator that ranges over the whole cluster, per step of exchanges."""
+    far_share_under_rules: float = 0.4
+    early_move_share: float = 0.7
+    surcharge_step: float = 1.25
+    last_surcharge_at: float = 0.9
+    reheat_seconds: float = 3.0
+
+    # Column generation.
+    most_items: int = 1200
+    most_classes: int = 4000
+    pricing_starts: int = 96
+    lone_starts: int = 8
+    """Starts from one valuable job, which is many steps away from any pattern without it."""
+    pricing_steps: int = 150
+    most_effort: int = 4
+    pricing_temperatures: tuple[float, float] = (1e-4, 0.03)
+    """As shares of a typical job's dual price."""
+    price_smoothing: float = 0.8
+    """Dual prices swing from round to round; pricing at their mean finds patterns that last."""
+    negligible_saving: float = 1e-5
+    """Pricing has converged once it finds less than this share of a machine's net cost."""
+    columns_per_row: int = 3
+
+    # Rounding the patterns.
+    root_share: float = 0.6
+    rounds_per_fix: int = 3
+    dearest_freed: int = 8
+    most_freed: int = 80
+    most_misses: int = 20
+    region_sizes: tuple[int, int] = (13, 80)
+    region_seconds: float = 0.5
+    repack_seconds: float = 4.0

@@ -15,17 +15,54 @@ NOT_COMPILED = (
 
 try:
     if not TYPE_CHECKING:
-        from fragpack_heuristics.core._compiled import Preemption, Ranking, Rooms, Shortage, State
+        from fragpack_heuristics.core._compiled import *  # noqa: F403
     COMPILED = True
 except ModuleNotFoundError:
     COMPILED = False
     warnings.warn(NOT_COMPILED, RuntimeWarning, stacklevel=2)
 
 if TYPE_CHECKING or not COMPILED:
+    from fragpack_heuristics.core.columns import Columns
+    from fragpack_heuristics.core.draws import Draws
+    from fragpack_heuristics.core.insertion import Insertion
+    from fragpack_heuristics.core.metropolis import Metropolis
+    from fragpack_heuristics.core.operators import (
+        EjectionChain,
+        EmptyMachine,
+        Exchange,
+        MergeMachines,
+        MoveOperator,
+        PlaceGang,
+        ReturnHome,
+    )
     from fragpack_heuristics.core.preemption import Preemption
+    from fragpack_heuristics.core.pricing import Pricing
+    from fragpack_heuristics.core.randomness import Random
     from fragpack_heuristics.core.ranking import Ranking
     from fragpack_heuristics.core.rooms import Rooms
     from fragpack_heuristics.core.shortage import Shortage
+    from fragpack_heuristics.core.simplex import Simplex
     from fragpack_heuristics.core.state import State
 
-__all__ = ["COMPILED", "Preemption", "Ranking", "Rooms", "Shortage", "State"]
+__all__ = [
+    "COMPILED",
+    "Columns",
+    "Draws",
+    "EjectionChain",
+    "EmptyMachine",
+    "Exchange",
+    "Insertion",
+    "MergeMachines",
+    "Metropolis",
+    "MoveOperator",
+    "PlaceGang",
+    "Preemption",
+    "Pricing",
+    "Random",
+    "Ranking",
+    "ReturnHome",
+    "Rooms",
+    "Shortage",
+    "Simplex",
+    "State",
+]

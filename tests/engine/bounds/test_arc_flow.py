@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from bound_cases import FAMILIES, share_tight
 
+from bound_cases import FAMILIES, share_tight
 from fragpack.engine.bounds.arc_flow import Detail, arc_flow_bound
 from fragpack.engine.bounds.demand import Demand
 from fragpack.engine.exact.linear_program import LinearProgram

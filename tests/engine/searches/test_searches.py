@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 import pytest
-from fragpack_heuristics.annealing import Annealer
-from fragpack_heuristics.patterns import Patterns
-
-import fragpack
 from boards import checked_total, greedy_board
-from exhaustive import optimum
 from fragpack.engine.searches.patterns import dive
 from fragpack.engine.searches.steps import anneal_all, pack_all
+
+import fragpack
+from exhaustive import optimum
 from fragpack.engine.solving.portfolio import PARTS, Portfolio
 from fragpack_heuristics import estimate
+from fragpack_heuristics.annealing import Annealer
+from fragpack_heuristics.patterns import Patterns
 from fragpack_heuristics.problem import total
 from random_instances import busy_instance, tiny_instance
 

@@ -9,7 +9,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from fragpack_heuristics.annealing import Annealer
 from ortools.sat.python.cp_model import CpSolver
 
 import fragpack
@@ -17,6 +16,7 @@ from fragpack import InputError, Instance, Placement, Plan, check, solve
 from fragpack.engine.solving.plans import layout_of
 from fragpack.model import COMPONENTS
 from fragpack.model.options import METHODS
+from fragpack_heuristics.annealing import Annealer
 from small_cases import job, machine
 
 # Too hard to prove soon, so that only what a test does ends the search.

@@ -9,6 +9,7 @@ import numpy as np
 
 from fragpack.engine.solving.clock import Clock
 from fragpack.model import Progress
+from fragpack_heuristics.arrays import Floats
 from fragpack_heuristics.core import State
 from fragpack_heuristics.parameters import SearchParameters
 from fragpack_heuristics.problem import ROUNDING, Cost, Layout, Problem
@@ -45,6 +46,8 @@ class Incumbent:
         """The first two and the latest few, oldest first, to fall back on."""
         self.bounds: list[float | None] = [None] * (problem.stage_count + 1)
         """Per level, the best that is proved, given the best layout's earlier stages."""
+        self.dual_prices: Floats | None = None
+        """Per shape, what a job is worth in the pattern master, once that has been solved."""
         self.history: list[Progress] = []
         self.warnings: list[str] = []
         self._proofs: list[tuple[int, float, tuple[float, ...]]] = []

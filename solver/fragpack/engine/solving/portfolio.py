@@ -1,33 +1,24 @@
 """`auto`: which search runs when. Every thread takes the next opening, then helps to polish."""
 
-import threading
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from fragpack_heuristics.cache import Compiler, Kernel
 from numpy.random import Generator
 
+from fragpack.engine import exact
 from fragpack.engine.bounds import Bounder
-from fragpack.engine.exact.model_size import model_size
-from fragpack.engine.kernels import STILL_COMPILING, wait_for
-from fragpack.engine.neighbourhoods import Neighbourhoods
-from fragpack.engine.searches import steps as searches
-from fragpack.engine.solving.board import Board
+from fragpack.engine.searches.cooling import anneal, reheat
+from fragpack.engine.searches.packing import Packer
+from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.engine.solving.threads import in_background
 from fragpack_heuristics.arrays import NONE
-from fragpack_heuristics.greedy import Greedy
+from fragpack_heuristics.greedy import greedy_layout
 
-PARTS = ("cpsat", "bound", "annealing", "patterns", "cpsat-neighbourhood")
-_KERNELS: dict[str, Kernel] = {"annealing": "annealing", "patterns": "pricing"}
-# Models up to the first size are often proved at once; up to the second, they get a thread.
-TINY_MODEL, SMALL_MODEL = 2_500, 4_500
-MOST_PATTERN_SHAPES, MOST_PATTERN_CLASSES = 1_000, 4_000
 LEADER_SHARE_FACTOR = 4
-REPACK_SECONDS = 4.0
 
 Search = Callable[[Generator], object]
 
@@ -45,63 +36,76 @@ class _Polisher:
 
 
 class Portfolio:
-    """Improves the board's layout and bound until it says to stop. `parts` is for ablations."""
+    """Improves the incumbent's layout and bounds until it says to stop."""
 
-    def __init__(self, board: Board, parts: Collection[str] = PARTS) -> None:
-        self._board, self._parts = board, set(parts)
-        self._compiler, self._bounder = Compiler(), Bounder(board)
-        self._neighbourhoods = Neighbourhoods(board, board.options.seed)
-        self._filling_in = threading.Lock()
-        self._ended_cold = False
-        self._size = model_size(board.problem)
-        self._openings: deque[tuple[str, Search]] = deque(
-            [
-                ("bound", lambda _: self._bounder.prove_quickly()),
-                ("patterns", self._pack_first),
-                ("annealing", self._anneal_briefly),
-                ("bound", self._refine_bound),
-                ("cpsat", self._solve_exactly),
-                ("annealing", self._anneal_slowly),
-            ]
-        )
-        if board.options.threads > 1 or len(board.problem.movable):
-            # Annealing gains first, and settles the moves that patterns have to take as given.
-            self._openings[1], self._openings[2] = self._openings[2], self._openings[1]
-        self._polishers = [
-            _Polisher("annealing", partial(searches.reheat, board), 0.5),
-            _Polisher("patterns", partial(searches.pack_region, board), 0.45),
-            _Polisher("cpsat-neighbourhood", lambda _: self._neighbourhoods.step(), 0.05),
-        ]
-        if board.problem.machine_count > searches.LARGEST_REGION:
+    def __init__(self, incumbent: Incumbent) -> None:
+        self._incumbent, self._clock = incumbent, incumbent.clock
+        self._parts, self._alone = set(incumbent.parameters.parts), incumbent.options.threads == 1
+        self._packer, self._bounder = Packer(incumbent), Bounder(incumbent)
+        self._outlook = exact.outlook(incumbent.problem)
+        self._openings = deque(self._list_openings())
+        self._polishers = [_Polisher("annealing", partial(reheat, incumbent), 0.5)]
+        if self._packer.suits_regions:
+            self._polishers.append(_Polisher("patterns", self._packer.pack_region, 0.45))
+        if (
+            self._packer.suits_whole
+            and incumbent.problem.machine_count > incumbent.parameters.most_freed
+        ):
             self._polishers.append(_Polisher("patterns", self._pack_again, 0.7))
 
+    def _list_openings(self) -> list[tuple[str, Search]]:
+        packing: tuple[str, Search] = ("patterns", self._pack_first)
+        bounding: tuple[str, Search] = ("bound", lambda _: self._bounder.prove_quickly())
+        annealing: tuple[str, Search] = ("annealing", self._anneal_briefly)
+        # Annealing settles the moves and evictions that patterns have to take as given.
+        first = (
+            [annealing, bounding, packing]
+            if len(self._incumbent.problem.running)
+            else [packing, bounding, annealing]
+        )
+        if self._alone:
+            first.insert(0, first.pop(1))
+        exactly: tuple[str, Search] = ("cpsat", self._solve_exactly)
+        rest: list[tuple[str, Search]] = [
+            ("bound", self._refine_bound),
+            ("annealing", self._anneal_slowly),
+        ]
+        return (
+            [exactly, *first, *rest]
+            if self._outlook == "aggregated"
+            else [*first, rest[0], exactly, rest[1]]
+        )
+
     def run(self) -> None:
-        board = self._board
-        seeds = np.random.SeedSequence(board.options.seed).spawn(board.options.threads)
+        incumbent = self._incumbent
+        seeds = np.random.SeedSequence(incumbent.options.seed).spawn(incumbent.options.threads)
         rngs = [np.random.default_rng(seed) for seed in seeds]
-        if self._size <= TINY_MODEL:
-            seconds = min(3.0, 0.5 * board.remaining())
-            self._attempt("cpsat", lambda _: searches.solve_exactly(board, seconds), rngs[0])
-        if board.problem.groups:
-            self._place_groups_first()
+        if self._outlook == "tiny":
+            seconds = min(3.0, 0.5 * self._clock.remaining())
+            self._attempt("cpsat", lambda _: exact.solve_exactly(incumbent, seconds), rngs[0])
+        self._place_gangs_first()
         for thread in wait([in_background(partial(self._work, rng)) for rng in rngs]).done:
             thread.result()
-        if self._ended_cold and board.stop_reason() == "time_limit":
-            board.warnings.append(STILL_COMPILING)
-        if board.found_by != "greedy":
+        found_by = incumbent.best.found_by
+        if found_by != "greedy" and incumbent.stop_reason() != "optimal":
             # So that no job is left out that simply fits.
-            greedy = Greedy(board.problem, board.layout)
-            board.offer(greedy.place_all(board.problem.batch, board.overdue), board.found_by)
+            incumbent.offer(
+                greedy_layout(incumbent.problem, incumbent.layout, self._clock.overdue), found_by
+            )
 
-    def _place_groups_first(self) -> None:
-        """Gangs find room while the cluster is empty, and the searches then keep them placed."""
-        board, problem = self._board, self._board.problem
-        grouped = problem.group[problem.shape[problem.batch]] != NONE
-        order = problem.batch[np.argsort(~grouped, kind="stable")]
-        board.offer(Greedy(problem).place_all(order, board.should_stop), "groups-first")
+    def _place_gangs_first(self) -> None:
+        """Within each rank, gangs find room first, and the searches then keep them placed."""
+        incumbent, problem = self._incumbent, self._incumbent.problem
+        loose = np.append(problem.groups.loose, True)[problem.group[problem.batch]]
+        if not loose.all() and loose.any() and not incumbent.should_stop():
+            stage = np.where(problem.stage == NONE, problem.stage_count, problem.stage)
+            order = problem.batch[np.lexsort((loose, stage[problem.batch]))]
+            incumbent.offer(
+                greedy_layout(problem, None, incumbent.should_stop, order=order), "groups-first"
+            )
 
     def _work(self, rng: Generator) -> None:
-        while not self._board.should_stop():
+        while not self._incumbent.should_stop():
             try:
                 name, search = self._openings.popleft()
             except IndexError:
@@ -112,89 +116,64 @@ class Portfolio:
 
     def _polish(self, rng: Generator) -> bool:
         """Run the polisher that is due. Return False if there is none."""
-        board = self._board
+        incumbent, clock = self._incumbent, self._clock
         able = [polisher for polisher in self._polishers if polisher.name in self._parts]
         if not able:
             return False
         polisher = min(able, key=lambda each: each.due)
-        started, before = board.now(), board.total
+        started, before = clock.now(), incumbent.cost.total
         # Paid in advance, so that other threads choose differently meanwhile.
         polisher.due += 1 / polisher.share
         self._attempt(polisher.name, polisher.search, rng)
-        board.charge(1e-3)
-        seconds = board.now() - started + 1e-6
-        gain = before - board.total if board.found_by == polisher.name else 0.0
+        clock.charge(1e-3)
+        seconds = clock.now() - started + 1e-6
+        gain = (
+            abs(before - incumbent.cost.total) if incumbent.best.found_by == polisher.name else 0.0
+        )
         polisher.gain_rate += (gain / seconds - polisher.gain_rate) * (1 - 0.5**seconds)
         leads = 0 < polisher.gain_rate == max(each.gain_rate for each in able)
         polisher.due += (seconds / (LEADER_SHARE_FACTOR if leads else 1) - 1) / polisher.share
         return True
 
     def _attempt(self, name: str, search: Search, rng: Generator) -> None:
-        """Run a part once its kernel is compiled, and drop it for good if it fails."""
-
-        def when_compiled(_: Board) -> None:
-            if name not in _KERNELS or self._wait_for(_KERNELS[name]):
-                search(rng)
-            else:
-                self._ended_cold = True
-
-        if name in self._parts and not self._board.attempt(name, when_compiled):
+        """Run a part, and drop it for good if it fails."""
+        if name in self._parts and not self._incumbent.attempt(name, partial(search, rng)):
             self._parts.discard(name)
 
-    def _wait_for(self, kernel: Kernel) -> bool:
-        """While the kernels compile for the first time, one thread runs neighbourhoods."""
-        board, compiler = self._board, self._compiler
-        may_fill_in = not board.repeatable and "cpsat-neighbourhood" in self._parts
-        if not (may_fill_in and self._filling_in.acquire(blocking=False)):
-            return wait_for(kernel, board.should_stop, compiler)
-        try:
-            return wait_for(kernel, board.should_stop, compiler, self._neighbourhoods.step)
-        finally:
-            self._filling_in.release()
-
-    def _packable(self) -> bool:
-        problem = self._board.problem
-        return (
-            "patterns" in self._parts
-            and (problem.group[np.unique(problem.shape[problem.batch])] == NONE).sum()
-            <= MOST_PATTERN_SHAPES
-            and len(problem.classes[1]) <= MOST_PATTERN_CLASSES
-        )
-
     def _pack_first(self, rng: Generator) -> None:
-        left = self._board.remaining()
+        left = self._clock.remaining()
         # Polishing pays only after a few seconds of patterns, but a hurried rounding needs mending.
-        self._pack(rng, max(0.55 * left, min(0.75 * left, 8.0)))
+        self._pack(rng, max(0.4 * left, min(0.85 * left, 5.0)))
 
     def _pack_again(self, rng: Generator) -> None:
-        """What rounding loses varies widely by try, and the best layout is a head start."""
-        self._pack(rng, min(0.8 * self._board.remaining(), REPACK_SECONDS))
+        """What rounding loses varies widely by try."""
+        self._pack(
+            rng, min(0.8 * self._clock.remaining(), self._incumbent.parameters.repack_seconds)
+        )
 
     def _pack(self, rng: Generator, seconds: float) -> None:
-        if not self._packable():
-            return
-        board = self._board
-        packed = searches.pack_all(board, rng, seconds)
-        if packed is not None and not board.should_stop():
+        packed = self._packer.pack_all(rng, seconds) if self._packer.suits_whole else None
+        if packed is not None and not self._incumbent.should_stop():
             # Its rounding is easy to mend, so it may overtake a layout that is better as yet.
-            seconds = min(0.2 * board.remaining(), 2.0)
+            seconds = min(0.5 * self._clock.remaining(), 1.0)
             mend = partial(
-                searches.anneal_all, board, seconds=seconds, steps_per_job=5000, start=packed
+                anneal, self._incumbent, seconds=seconds, steps_per_job=5000, start=packed
             )
             self._attempt("annealing", mend, rng)
 
     def _refine_bound(self, _: Generator) -> None:
-        share = 0.5 if self._board.options.threads == 1 else 0.8
-        self._bounder.refine(share * self._board.remaining())
+        self._bounder.refine((0.5 if self._alone else 0.8) * self._clock.remaining())
 
     def _solve_exactly(self, _: Generator) -> None:
-        if self._size <= SMALL_MODEL:
-            share = 0.5 if self._board.options.threads == 1 else 1
-            searches.solve_exactly(self._board, share * self._board.remaining(), 1)
+        if self._outlook is not None:
+            workers = None if self._outlook == "aggregated" else 1
+            exact.solve_exactly(
+                self._incumbent, (0.5 if self._alone else 1) * self._clock.remaining(), workers
+            )
 
     def _anneal_briefly(self, rng: Generator) -> None:
-        searches.anneal_all(self._board, rng, 0.1 * self._board.remaining(), 500)
+        anneal(self._incumbent, rng, 0.1 * self._clock.remaining(), 500)
 
     def _anneal_slowly(self, rng: Generator) -> None:
-        share = 0.3 if self._packable() else 0.5
-        searches.anneal_all(self._board, rng, share * self._board.remaining(), 30_000)
+        share = 0.3 if self._packer.suits_whole and "patterns" in self._parts else 0.5
+        anneal(self._incumbent, rng, share * self._clock.remaining(), 30_000)

@@ -1,0 +1,78 @@
+"""Simulated annealing over whole layouts, with every rule kept at every step."""
+
+import math
+
+from fragpack_heuristics import core
+from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.problem import Layout, Problem
+
+
+class Annealer:
+    """A legal layout that changes at random, run by run. No stage of it ever gets worse."""
+
+    def __init__(
+        self, problem: Problem, start: Layout, seed: int, parameters: SearchParameters | None = None
+    ) -> None:
+        self.problem, self.parameters = problem, parameters or SearchParameters()
+        self.state = core.State(problem, start)
+        insertion = core.Insertion(core.Draws(self.state, core.Random(seed)))
+        self._metropolis = core.Metropolis(insertion)
+        self.operators = {kind(insertion): share for kind, share in self._shares().items() if share}
+        """Each one's share of the steps."""
+        self._scale = problem.cost_scale
+        self._least_surcharge = 1e-6 * self._scale
+        self._rationed = problem.max_moves < len(problem.movable)
+        unspent = self._rationed and not self.state.moves
+        self._metropolis.move_surcharge = self._scale if unspent else self._least_surcharge
+
+    def _shares(self) -> dict[type[core.MoveOperator], float]:
+        problem, parameters = self.problem, self.parameters
+        if not problem.machine_count or not len(problem.shape):
+            return {}
+        # Exchanges alone do well on an open batch, but cannot get past a rule.
+        ruled = len(problem.running) or problem.stage_count or len(problem.limits)
+        share = parameters.far_share_under_rules if ruled else parameters.far_share
+        gangs = (~problem.groups.loose[problem.group[problem.members[0]]]).sum() / len(
+            problem.shape
+        )
+        return {
+            core.Exchange: 1.0,
+            core.EjectionChain: 2 * share,
+            core.PlaceGang: math.sqrt(gangs) * parameters.far_share_under_rules,
+            core.ReturnHome: share * bool(len(problem.running)),
+            core.EmptyMachine: share * problem.activation.any(),
+            core.MergeMachines: parameters.far_share * problem.activation.any(),
+        }
+
+    @property
+    def total(self) -> float:
+        return self._metropolis.total
+
+    def run(self, steps: int, temperature: float, progress: float) -> None:
+        """Try about that many changes. `progress` goes from 0 to 1 over the whole cooling."""
+        whole = sum(self.operators.values())
+        for operator, share in self.operators.items():
+            self._metropolis.run(
+                operator, math.ceil(steps * share / whole), temperature * self._scale
+            )
+        if self._rationed:
+            self._metropolis.move_surcharge = self._next_surcharge(progress)
+
+    def _next_surcharge(self, progress: float) -> float:
+        """A price on each move spends a tight budget on the moves that buy the most.
+
+        Part of the budget is held back early on, for gains that take several moves at once.
+        """
+        parameters, surcharge = self.parameters, self._metropolis.move_surcharge
+        if progress >= parameters.last_surcharge_at:
+            return min(surcharge / parameters.surcharge_step**2, surcharge) + self._least_surcharge
+        early = parameters.early_move_share
+        share = early + (1 - early) * progress / parameters.last_surcharge_at
+        if self.state.moves > math.floor(share * self.problem.max_moves):
+            return min(
+                max(surcharge * parameters.surcharge_step, 0.01 * self._scale), 1e3 * self._scale
+            )
+        return max(surcharge / parameters.surcharge_step, self._least_surcharge)
+
+    def layout(self) -> Layout:
+        return self.state.layout()

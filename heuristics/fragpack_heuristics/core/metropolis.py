@@ -1,0 +1,69 @@
+"""Trying a move operator's proposals at one temperature."""
+
+import cython
+
+if not cython.compiled:
+    from fragpack_heuristics.core.insertion import Insertion
+    from fragpack_heuristics.core.native import Bool, Float, Int, Void
+    from fragpack_heuristics.core.operators import MoveOperator
+    from fragpack_heuristics.core.state import State
+
+# Looking at this many machines or jobs takes about as long as a plain trial.
+WORK_PER_STEP = cython.declare(Int, 40)
+
+
+@cython.final
+@cython.cclass
+class Metropolis:
+    """A change is kept if it is legal and betters a stage, or by Metropolis' rule on the total."""
+
+    total = cython.declare(Float, visibility="readonly")
+    """Summed change by change."""
+    move_surcharge = cython.declare(Float, visibility="public")
+    """Added to each move's cost in judging a change, but not to the total."""
+    state: State
+    insertion: Insertion
+
+    def __init__(self, insertion: Insertion) -> None:
+        self.state, self.insertion = insertion.state, insertion
+        self.total, self.move_surcharge = self.state.cost().total, 0.0
+
+    def run(self, operator: MoveOperator, steps: Int, temperature: Float) -> None:
+        self.insertion.work = 0
+        with cython.nogil:
+            while self.insertion.work < steps * WORK_PER_STEP:
+                self._try(operator, self.insertion.random.tolerated_loss(temperature))
+
+    @cython.cfunc
+    @cython.nogil
+    def _try(self, operator: MoveOperator, tolerated: Float) -> Void:
+        moves: Int = self.state.moves
+        operator.tried += 1
+        keep: Bool = operator.propose(tolerated, self.move_surcharge)
+        self.insertion.work += WORK_PER_STEP + 10 * max(self.state.trial_job_count - 4, 0)
+        keep = keep and self.state.moves <= self.state.max_moves
+        keep = keep and self.state.no_worse(
+            tolerated - (self.state.moves - moves) * self.move_surcharge
+        )
+        if keep and self._find_turns() and self.state.legal():
+            operator.accepted += 1
+            self.total += self.state.delta()
+            self.state.commit()
+        else:
+            self.state.undo()
+
+    @cython.cfunc
+    @cython.nogil
+    def _find_turns(self) -> Bool:
+        """New moves come last, the ejected before who ejected them. Failing that, all do."""
+        count: Int = self.state.trial_job_count
+        for attempt in range(3 if self.state.moves else 0):
+            for at in range(count):
+                place = at if attempt == 1 else count - 1 - at
+                job = self.state.trial_jobs[place]
+                if self.state.away[job] and (attempt or not self.state.old_away[place]):
+                    self.state.take_last_turn(job)
+            self.insertion.work += 10 * self.state.trial_machine_count
+            if self.state.moves_in_order():
+                return True
+        return not self.state.moves

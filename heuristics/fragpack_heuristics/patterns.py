@@ -1,0 +1,264 @@
+"""Column generation: how many machines of each class get each pattern, in fractions."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from fragpack_heuristics import core
+from fragpack_heuristics.arrays import NONE, Floats, Ints, draw, group_rows, rank_among_equals
+from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.pattern_list import PatternList
+from fragpack_heuristics.problem import Layout, Problem
+
+IN_USE = 1e-4
+CELLS_PER_CALL = 100_000_000 if core.COMPILED else 100_000
+
+
+class StalledError(RuntimeError):
+    """The simplex method made no progress."""
+
+
+class PatternSpace:
+    """The items and classes of a batch without gangs, and the way between patterns and layouts.
+
+    An item is a shape, split by group where a group caps its members per machine.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        groups = problem.groups
+        capped = np.where(
+            np.append(np.diff(groups.start) > 0, False)[problem.group], problem.group, NONE
+        )
+        self.item_of, example = group_rows(problem.shape, capped)
+        """Per job."""
+        self.shape_of = problem.shape[example]
+        listed = np.setdiff1d(capped, [NONE])
+        self.cap_group = np.where(
+            capped[example] == NONE, NONE, listed.searchsorted(capped[example])
+        )
+        counters = core.State(problem).groups if len(listed) else None
+        seats = [
+            counters.seats_by_machine(group).clip(max=2**31 - 1).astype(np.int32)
+            for group in listed.tolist()
+            if counters
+        ]
+        uneven = [each for each in seats if (each != each[:1]).any()]
+        self.class_of, first = group_rows(problem.classes[0], *uneven)
+        """Per machine."""
+        self.seats = (
+            np.array([each[first] for each in seats], np.int64)
+            .reshape(len(seats), len(first))
+            .T.copy()
+        )
+        self._slot_order = np.argsort(-problem.slots, kind="stable")
+        self.by_class = replace(
+            problem,
+            free=problem.free[first],
+            slots=np.take_along_axis(problem.slots, self._slot_order, 1)[first],
+            gpu_kind=problem.gpu_kind[first],
+            profile=problem.profile[first],
+            activation=problem.activation[first],
+            demand=problem.demand[self.shape_of],
+            units=problem.units[self.shape_of],
+            slot_count=problem.slot_count[self.shape_of],
+            restriction=problem.restriction[self.shape_of],
+        )
+        """For pricing alone: a machine for each class, and a shape for each item."""
+        self.worth = _worth(problem)
+        self._jobs = np.lexsort((problem.urgency, -self.worth, self.item_of))
+        self.supply = np.bincount(self.item_of, minlength=len(example))
+        self.machines = np.bincount(self.class_of, minlength=len(first))
+
+    def tiers(self) -> tuple[Ints, Floats, Floats]:
+        """Leaving out an item's jobs, the cheapest first: see `Simplex`."""
+        order = np.lexsort((self.worth, self.item_of))
+        item, worth = self.item_of[order], self.worth[order]
+        first = np.flatnonzero(np.append(True, (np.diff(item) != 0) | (np.diff(worth) != 0)))
+        cheaper = first - item.searchsorted(item[first])
+        return (
+            item[first].searchsorted(np.arange(len(self.supply) + 1)),
+            worth[first],
+            cheaper.astype(float),
+        )
+
+    def net_cost(self, patterns: PatternList) -> float:
+        """Of these machines, and of leaving out the cheapest jobs that they have no place for."""
+        placed = np.bincount(patterns.item, minlength=len(self.supply))
+        items = self.item_of[self._jobs]
+        left_out = np.arange(len(items)) - items.searchsorted(items) >= placed[items]
+        return float(patterns.cost.sum() + self.worth[self._jobs[left_out]].sum())
+
+    def of_layout(self, layout: Layout) -> PatternList:
+        """The pattern of each machine in use."""
+        jobs = np.flatnonzero(layout.machine != NONE)
+        jobs = jobs[np.argsort(layout.machine[jobs], kind="stable")]
+        machines, start = np.unique(layout.machine[jobs], return_index=True)
+        idle = core.Rooms(self.by_class).fragmentation_by_machine()[self.class_of]
+        costs = core.State(self.problem, layout).machine_costs() - idle
+        place = self._slot_order.argsort()[layout.machine[jobs][:, None], layout.slots[jobs]]
+        slots = np.where(layout.slots[jobs] == NONE, NONE, place).astype(np.int8)
+        return PatternList(
+            self.class_of[machines],
+            costs[machines],
+            np.append(start, len(jobs)),
+            self.item_of[jobs],
+            slots,
+        )
+
+    def laid_out(self, patterns: PatternList) -> Layout:
+        """A machine for each pattern, and the dearest jobs for its places; there must be enough."""
+        problem, layout = self.problem, Layout.untouched(self.problem)
+        machines = _one_each(
+            np.argsort(self.class_of, kind="stable"), self.class_of, patterns.machine_class
+        )[patterns.owner]
+        jobs = _one_each(self._jobs, self.item_of, patterns.item)
+        taken = np.arange(patterns.slots.shape[1]) < problem.slot_count[problem.shape[jobs], None]
+        slots = np.where(taken, self._slot_order[machines[:, None], patterns.slots * taken], NONE)
+        layout.machine[jobs] = machines
+        # As unsigned bytes, the padding sorts last.
+        layout.slots[jobs] = np.sort(slots.astype(np.uint8)).view(np.int8)
+        return layout
+
+
+def _worth(problem: Problem) -> Floats:
+    """What leaving each job out costs, with an earlier stage as a much larger penalty."""
+    machine = problem.activation.max(initial=0) + problem.cost_scale * problem.slots.shape[1]
+    worth = problem.penalty.clip(max=1e7 * machine)
+    staged = problem.stage_cost > 0
+    if staged.any():
+        stages, earliness = np.unique(-problem.stage[staged], return_inverse=True)
+        weights = (1e4 ** (1 / len(stages))) ** earliness * problem.stage_cost[staged]
+        dearest = max(
+            machine,
+            np.median(worth / problem.gpu_size[problem.shape].clip(1)) * problem.slots.sum(1).max(),
+        )
+        worth[staged] += (
+            3 * dearest * (weights / np.median(problem.stage_cost[staged])).clip(0.1, 1e5)
+        )
+    return worth
+
+
+def _one_each(order: Ints, kinds: Ints, wanted: Ints) -> Ints:
+    """For each wanted kind, another of the things that `order` lists kind by kind."""
+    return order[kinds[order].searchsorted(wanted) + rank_among_equals(wanted)]
+
+
+class PatternMaster:
+    """The linear program over the machines and jobs that are not yet fixed.
+
+    Pricing is heuristic, so its value guides a search but bounds nothing.
+    """
+
+    def __init__(
+        self,
+        space: PatternSpace,
+        parameters: SearchParameters,
+        rng: np.random.Generator,
+        fixed: PatternList | None = None,
+        machines: Ints | None = None,
+    ) -> None:
+        """`machines` may give other counts per class than the problem has."""
+        self.space, self._parameters, self._rng = space, parameters, rng
+        self.supply = space.supply.copy()
+        self.machines = (space.machines if machines is None else machines).copy()
+        if fixed is not None:
+            np.subtract.at(self.supply, fixed.item, 1)
+            np.subtract.at(self.machines, fixed.machine_class, 1)
+        self.first_pattern = len(self.supply) + len(self.machines)
+        """The columns before it are left-out jobs and idle machines."""
+        self.columns = core.Columns(
+            self.supply,
+            self.machines,
+            10 * self.first_pattern + 2000,
+            space.problem.home_slots.shape[1],
+        )
+        self._fixed = [fixed or self.columns.patterns(np.zeros(0, np.int64))]
+        self.simplex = core.Simplex(self.columns, space.tiers(), 1e-8 * space.problem.cost_scale)
+        random = core.Random(int(rng.integers(2**63)))
+        self._pricing = core.Pricing(
+            space.by_class, self.simplex, space.cap_group, space.seats, random
+        )
+        self._mean_price: Floats | None = None
+        self.usage: Floats = np.zeros(0)
+        """Per column, its machines in the last solution; 0 for those before `first_pattern`."""
+        self._in_use: Ints = np.zeros(0, np.int64)
+        self.steps = 0
+        """Of pricing, so far."""
+
+    @property
+    def fixed(self) -> PatternList:
+        return PatternList.joined(self._fixed)
+
+    @property
+    def patterns(self) -> PatternList:
+        return self.columns.patterns(np.arange(self.first_pattern, self.columns.count))
+
+    def solve(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
+        """Return False if it was stopped first."""
+        rows = len(self.supply)
+        open_rows = np.count_nonzero(self.supply) + np.count_nonzero(self.machines) // 2
+        if (
+            self.columns.count
+            > self.first_pattern
+            + (kept := self._parameters.columns_per_row * open_rows + 200) * 1.3
+        ):
+            self.simplex.drop_columns(kept + self.first_pattern)
+        patience = self.simplex.pivots + (
+            allowed := 50 * self.columns.count + 4 * len(self.space.item_of)
+        )
+        for _ in range(2):
+            while self.simplex.pivots < patience:
+                pivots = self.simplex.pivots
+                if self.simplex.solve(
+                    CELLS_PER_CALL // (rows * rows + 20 * self.columns.count) + 1
+                ):
+                    self.usage = self.simplex.usage
+                    self._in_use = rows + np.flatnonzero(self.usage[rows:] > IN_USE)
+                    self.usage[: self.first_pattern] = 0
+                    return True
+                if should_stop():
+                    return False
+                patience -= self.simplex.pivots == pivots
+            self.simplex.reset()
+            patience = self.simplex.pivots + allowed
+        raise StalledError("the pattern master's simplex method stalled")
+
+    @property
+    def value(self) -> float:
+        """The last solution's patterns, less what their jobs are worth at its dual prices."""
+        return float(self.simplex.duals[1] @ self.machines)
+
+    def price(self, effort: int = 1) -> float:
+        """Add patterns that pay at the last solution's prices. Return the most they could save."""
+        parameters, rng, problem = self._parameters, self._rng, self.space.by_class
+        price = self.simplex.duals[0]
+        if self._mean_price is not None and effort == 1:
+            price += parameters.price_smoothing * (self._mean_price - price)
+        self._mean_price = price
+        count = max(parameters.pricing_starts, np.count_nonzero(self.machines) // 2)
+        starts = np.sort(rng.permutation(self._in_use)[:count])
+        items = np.flatnonzero(self.supply)
+        lone = draw(
+            rng, items, price[items].clip(0) ** 2, min(parameters.lone_starts, len(starts) // 8 + 1)
+        )
+        starts = np.concatenate([starts, lone])
+        at_stake = problem.estimator.at_stake.max() * problem.gpu_size
+        typical = np.average(np.abs(price + at_stake), weights=self.supply + 1e-9)
+        temperatures = typical * np.exp(
+            rng.uniform(*np.log(parameters.pricing_temperatures), len(starts))
+        )
+        self.steps += len(starts) * parameters.pricing_steps * effort
+        return self._pricing.add_columns(
+            starts, price, temperatures, parameters.pricing_steps * effort
+        )
+
+    def whole_machines(self) -> tuple[Ints, Ints]:
+        """The last solution rounded down: columns, and how many machines each has."""
+        whole = np.floor(self.usage + IN_USE).astype(np.int64)
+        return np.flatnonzero(whole), whole[whole != 0]
+
+    def fix(self, columns: Ints, counts: Ints) -> None:
+        """Give machines these patterns for good, as far as machines and jobs last."""
+        self._fixed.append(self.columns.patterns(columns.repeat(self.columns.fix(columns, counts))))

@@ -1,0 +1,149 @@
+"""From the master's fractions to whole machines: fix what it is surest of, and price again."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fragpack.engine.solving.incumbent import Incumbent
+from fragpack_heuristics.arrays import Floats, log_uniform
+from fragpack_heuristics.greedy import greedy_layout
+from fragpack_heuristics.pattern_list import PatternList
+from fragpack_heuristics.patterns import IN_USE, PatternMaster, PatternSpace
+from fragpack_heuristics.problem import Layout
+
+WORK_PER_ROUND, WORK_PER_STEP, WORK_PER_PIVOT_CELL = 3e-4, 3e-7, 3e-10
+
+
+class PatternSearch:
+    """Column generation and rounding, for a problem of loose jobs, under the incumbent's clock."""
+
+    def __init__(self, incumbent: Incumbent, space: PatternSpace, rng: np.random.Generator) -> None:
+        self._clock, self._parameters = incumbent.clock, incumbent.parameters
+        self._should_stop, self.space, self._rng = incumbent.should_stop, space, rng
+        self._seconds_per_round = 1e-3
+        self.duals: tuple[Floats, Floats] | None = None
+        """Of the items and the classes, before any rounding."""
+        self.columns: PatternList | None = None
+        """Those that the master had then."""
+
+    def layouts(self, start: Layout, seconds: float, rounds: int) -> Iterator[Layout]:
+        """Ever better layouts, as a rule. Another call goes on from this one's columns."""
+        space, started = self.space, self._clock.now()
+        deadline = started + seconds
+        master = PatternMaster(space, self._parameters, self._rng)
+        if self.columns is not None:
+            master.columns.add(self.columns)
+        known = space.of_layout(start)
+        master.columns.add(
+            known.take(self._rng.permutation(len(known))[: 3 * master.first_pattern])
+        )
+        root_deadline = started + self._parameters.root_share * seconds
+        if not self.converge(master, rounds, root_deadline, self._parameters.most_effort):
+            yield self._completed(master)
+            return
+        self.duals, self.columns = master.simplex.duals, master.patterns
+        finished = self.dive(master, deadline)
+        yield self._completed(master, finished)
+        if finished:
+            yield from map(space.laid_out, self._round_again(master.fixed, deadline))
+
+    def _completed(self, master: PatternMaster, finished: bool = False) -> Layout:
+        """What is fixed, and greedy for the rest."""
+        layout = self.space.laid_out(master.fixed)
+        if finished or self._clock.halted():
+            return layout
+        return greedy_layout(self.space.problem, layout, self._clock.overdue)
+
+    def converge(
+        self, master: PatternMaster, rounds: int, deadline: float, most_effort: int
+    ) -> bool:
+        """Price until nothing pays even at the most effort, or the rounds or the time are up.
+
+        Return whether the master is solved, and was not stopped.
+        """
+        clock, effort = self._clock, 1
+        if not self._solve(master):
+            return False
+        for _ in range(rounds):
+            started, steps = clock.now(), master.steps
+            if (
+                started >= deadline
+                or effort > most_effort
+                or not master.usage.size
+                or not master.machines.any()
+            ):
+                break
+            scale = (
+                abs(master.value) + master.columns.costs @ master.usage
+            ) / master.machines.sum()
+            if master.price(effort) <= self._parameters.negligible_saving * abs(scale):
+                effort *= 2
+            clock.charge(WORK_PER_STEP * (master.steps - steps))
+            if not self._solve(master):
+                return False
+            self._seconds_per_round += 0.3 * (clock.now() - started - self._seconds_per_round)
+        return True
+
+    def _solve(self, master: PatternMaster) -> bool:
+        pivots = master.simplex.pivots
+        solved = not self._should_stop() and master.solve(self._should_stop)
+        cells = len(master.supply) ** 2 + 20 * master.columns.count
+        self._clock.charge(
+            WORK_PER_ROUND + WORK_PER_PIVOT_CELL * cells * (master.simplex.pivots - pivots)
+        )
+        return solved
+
+    def dive(self, master: PatternMaster, deadline: float) -> bool:
+        """Fix machines of a solved master until it uses none. Return False if it was stopped."""
+        rounds = self._parameters.rounds_per_fix
+        while (open_machines := master.usage.sum()) > 100 * IN_USE:
+            columns, counts = master.whole_machines()
+            if not len(columns):
+                # The less time is left, the more are rounded up at once, as far as they can be.
+                fixes_left = (deadline - self._clock.now()) / self._seconds_per_round / (rounds + 1)
+                at_once = 1 + int(open_machines / max(3.0, fixes_left))
+                columns = np.argsort(-master.usage)[
+                    : min(at_once, np.count_nonzero(master.usage > 0))
+                ]
+                counts = np.ones_like(columns)
+            master.fix(columns, counts)
+            if not self.converge(master, rounds, deadline, 1):
+                return False
+        return True
+
+    def _round_again(self, best: PatternList, deadline: float) -> Iterator[PatternList]:
+        """What rounding loses falls on a few machines, which the dual prices show.
+
+        Each try frees them, with some others to trade jobs with, and rounds them again.
+        """
+        assert self.duals is not None and self.columns is not None
+        parameters, rng, space = self._parameters, self._rng, self.space
+        lowest, misses = space.net_cost(best), 0
+        while (
+            len(best) > parameters.most_freed
+            and misses < parameters.most_misses
+            and self._clock.now() < deadline
+        ):
+            earned = np.bincount(best.owner, self.duals[0][best.item])
+            reduced = best.cost - earned - self.duals[1][best.machine_class]
+            freed = np.zeros(len(best), bool)
+            freed[np.argsort(-reduced)[: parameters.dearest_freed]] = True
+            freed[
+                rng.choice(
+                    len(best), log_uniform(rng, parameters.dearest_freed, parameters.most_freed)
+                )
+            ] = True
+            master = PatternMaster(space, parameters, rng, best.take(np.flatnonzero(~freed)))
+            master.columns.add(best.take(np.flatnonzero(freed)))
+            master.columns.add(self.columns)
+            if not (
+                self.converge(master, parameters.rounds_per_fix, deadline, 1)
+                and self.dive(master, deadline)
+            ):
+                return
+            cost, misses = space.net_cost(master.fixed), misses + 1
+            if cost <= lowest:
+                best, gain, lowest = master.fixed, lowest - cost, cost
+                if gain > parameters.negligible_saving * space.problem.cost_scale:
+                    misses = 0
+                    yield best
