@@ -7,14 +7,14 @@ import pytest
 from ortools.sat.python import cp_model
 
 import fragpack
-from boards import greedy_board
-from exhaustive import legal_plans
+from exhaustive import assert_no_eviction_can_be_undone, best_levels, legal_plans
+from formulations import direct_model
 from fragpack.engine.exact.cp_sat import run
 from fragpack.engine.exact.direct import fragmentation, variables
-from fragpack.engine.exact.direct.formulation import Formulation
 from fragpack.engine.solving.plans import layout_of
 from fragpack.model import Instance
-from random_instances import tiny_instance
+from incumbents import greedy_incumbent, in_plan_units
+from random_instances import fleet_instance, tiny_instance
 
 FEATURES = {
     "plain": (False, False),
@@ -45,6 +45,18 @@ def test_the_optimum_is_found_and_proved_with_the_fewest_moves(seed, features):
     assert_solved_exactly(*searched(seed, features))
 
 
+@pytest.mark.parametrize("moves", [False, True])
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize("seed", range(40))
+def test_all_rules_mixed_are_solved_stage_by_stage(seed, whole, moves):
+    instance = fleet_instance(seed, whole, moves)
+    plan = fragpack.solve(instance, "cpsat", time_limit=120, workers=1)
+    assert (plan.status, plan.warnings) == ("optimal", [])
+    levels = [*(stage.value for stage in plan.stages), plan.objective.total]
+    assert levels == pytest.approx(best_levels(instance), rel=2e-7, abs=1e-9)
+    assert_no_eviction_can_be_undone(instance, plan)
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_slot_by_slot_is_as_exact_as_the_flow(seed, monkeypatch):
     monkeypatch.setattr(variables, "MAX_ARCS_PER_SLOT", -1)
@@ -68,16 +80,15 @@ def test_odd_bytes_and_extreme_weights_stay_exact(seed):
 @pytest.mark.parametrize("seed", range(25))
 def test_any_legal_plan_is_a_complete_hint_with_the_checkers_total(seed, features):
     instance, plans = searched(seed, features)
-    board = greedy_board(instance)
-    problem = board.problem
+    incumbent = greedy_incumbent(instance)
+    problem = incumbent.problem
     for total, plan in Random(seed).sample(plans, min(len(plans), 4)):
-        formulation = Formulation(problem, ordered=bool(seed % 2))
-        assert formulation.build(layout_of(instance, problem, plan))
+        formulation = direct_model(problem, layout_of(instance, problem, plan), bool(seed % 2))
         proto = formulation.model.proto
         assert sorted(proto.solution_hint.vars) == list(range(len(proto.variables)))
         solver, status = run(
-            formulation.model, board, 60, 1, fix_variables_to_their_hinted_value=True
+            formulation.model, incumbent, 60, 1, fix_variables_to_their_hinted_value=True
         )
         assert status == cp_model.OPTIMAL
-        modelled = formulation.objective.total_at_least(solver.objective_value)
+        modelled = in_plan_units(problem, formulation.objective.at_least(solver.objective_value))
         assert total * (1 - 1e-7) - 1e-9 <= modelled <= total * (1 + 1e-11) + 1e-9

@@ -3,14 +3,16 @@
 from collections import Counter
 
 import pytest
-from boards import greedy_board
 from ortools.sat.python import cp_model
 
+from formulations import direct_model
 from fragpack.engine.compiling import changeable_jobs
 from fragpack.engine.exact.cp_sat import run
 from fragpack.engine.exact.direct import constraints, variables
-from fragpack.engine.exact.direct.formulation import LIGHT_PRESOLVE, Formulation
-from fragpack.engine.exact.direct.variables import summed
+from fragpack.engine.exact.stages import LIGHT_PRESOLVE
+from fragpack.engine.exact.terms import summed
+from fragpack_heuristics.problem import Layout
+from incumbents import greedy_incumbent
 from rule_cases import RULES
 
 
@@ -22,22 +24,21 @@ def slots_and_machines_keep_their_names(monkeypatch):
 
 
 def admits(instance, plan, ordered=True):
-    board = greedy_board(instance)
-    formulation = Formulation(board.problem, ordered=ordered)
-    formulation.build(board.layout)
-    model, decisions = formulation.model, formulation.variables
+    incumbent = greedy_incumbent(instance)
+    formulation = direct_model(incumbent.problem, Layout.untouched(incumbent.problem), ordered)
+    model, decisions = formulation.model, formulation.packing.variables
     ids = [job.id for job in (*instance.jobs, *changeable_jobs(instance))]
-    lot_of = {ids[job]: at for at, lot in enumerate(decisions.lots) for job in lot.jobs}
+    item_of = {name: decisions.cohorts.of(job).item for job, name in enumerate(ids)}
     for machine, named in zip(decisions.machines, instance.machines, strict=True):
         rows = [row for row in (*plan.moves, *plan.placements) if row.machine == named.id]
-        lots = [lot_of[row.job] for row in rows]
-        force(model, machine.arrivals, lots)
-        for cut, shares in machine.shares.items():
-            of_cut = [row for row in rows if lot_of[row.job] in machine.lots_by_cut[cut]]
-            force(model, shares, [slot for row in of_cut for slot in row.slots])
+        items = [item_of[row.job] for row in rows]
+        force(model, machine.arrivals, items)
+        for share, shares in machine.shares.items():
+            of_share = [row for row in rows if item_of[row.job] in machine.items_by_share[share]]
+            force(model, shares, [slot for row in of_share for slot in row.slots])
     for turn, move in enumerate(plan.moves if ordered else ()):
-        model.add(decisions.turns[lot_of[move.job]] == turn)
-    _, status = run(model, board, 60, 1, **LIGHT_PRESOLVE)
+        model.add(decisions.turns[ids.index(move.job)] == turn)
+    _, status = run(model, incumbent, 60, 1, **LIGHT_PRESOLVE)
     assert status in (cp_model.OPTIMAL, cp_model.INFEASIBLE)
     return status == cp_model.OPTIMAL
 

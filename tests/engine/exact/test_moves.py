@@ -2,9 +2,9 @@
 
 import fragpack
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.exact.direct.moves import find_order
 from fragpack.engine.solving.plans import layout_of
 from fragpack.model import Instance
+from fragpack_heuristics.tidying import order_moves
 from rule_cases import RULES, mover
 from small_cases import job, machine
 
@@ -60,5 +60,5 @@ def test_an_order_is_found_for_moves_that_come_in_a_wrong_one():
     problem = compile_instance(case.instance)
     layout = layout_of(case.instance, problem, case.legal)
     layout.turn[:] = layout.turn[::-1].copy()
-    assert find_order(problem, layout)
+    assert order_moves(problem, layout)
     assert layout.moved(problem).tolist() == [1, 0]

@@ -1,4 +1,4 @@
-"""CP-SAT under the board's rule: it stops, repeats, stays quiet, and its faults are contained."""
+"""CP-SAT under the incumbent's rule: it stops, repeats, stays quiet, and its faults are contained."""
 
 import signal
 import threading
@@ -7,13 +7,13 @@ import pytest
 from ortools.sat.python import cp_model
 
 import fragpack
-from boards import greedy_board
+from formulations import direct_model
+from fragpack.engine.exact import solve_exactly
 from fragpack.engine.exact.cp_sat import SolverError, run
-from fragpack.engine.exact.direct import search, solve_whole
 from fragpack.engine.exact.direct.constraints import Constraints
-from fragpack.engine.exact.direct.formulation import Formulation
 from fragpack.engine.exact.model_size import model_size
 from fragpack.model import Instance
+from incumbents import greedy_incumbent
 from random_instances import busy_instance, tiny_instance
 from small_cases import job, machine
 
@@ -35,34 +35,33 @@ def hopeless_model():
 @pytest.mark.parametrize("options", [{}, {"work_limit": 600}])
 def test_cancelling_stops_a_running_solver(options):
     cancel = threading.Event()
-    board = greedy_board(tiny_instance(0), cancel, **options)
+    incumbent = greedy_incumbent(tiny_instance(0), cancel, **options)
     model = hopeless_model()
     threading.Timer(0.1, cancel.set).start()
-    _, status = run(model, board, 600, 1)
+    _, status = run(model, incumbent, 600, 1)
     assert status != cp_model.OPTIMAL
-    assert board.remaining() > 300
+    assert incumbent.clock.remaining() > 300
 
 
-def test_building_is_given_up_at_the_first_stop():
-    board = greedy_board(busy_instance(0))
-    formulation = Formulation(board.problem)
-    assert not formulation.build(board.layout, lambda: True)
-    assert len(formulation.variables.machines) == 1
+def test_building_is_given_up_at_the_first_stop(monkeypatch):
+    cancel, built = threading.Event(), []
+    incumbent = greedy_incumbent(busy_instance(0), cancel)
+    monkeypatch.setattr(Constraints, "add_for_machine", lambda *_: built.append(cancel.set()))
+    solve_exactly(incumbent)
+    assert (len(built), incumbent.bound) == (1, None)
 
 
-def test_a_model_too_large_for_its_time_is_not_built(monkeypatch):
-    monkeypatch.setattr(search, "Formulation", None)
-    board = greedy_board(busy_instance(0, 24))
-    solve_whole(board, seconds=0.01)
-    assert (board.found_by, board.bound) == ("greedy", None)
+def test_a_model_too_large_for_its_time_is_not_built():
+    incumbent = greedy_incumbent(busy_instance(0, 24))
+    assert not solve_exactly(incumbent, seconds=0.01)
+    assert (incumbent.best.found_by, incumbent.bound) == ("greedy", None)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_size_is_estimated_within_a_small_factor(seed):
-    board = greedy_board(busy_instance(seed))
-    formulation = Formulation(board.problem)
-    formulation.build(board.layout)
-    assert 1 <= model_size(board.problem) / len(formulation.model.proto.variables) <= 5
+    incumbent = greedy_incumbent(busy_instance(seed))
+    formulation = direct_model(incumbent.problem, incumbent.layout)
+    assert 1 <= model_size(incumbent.problem) / len(formulation.model.proto.variables) <= 5
 
 
 def test_a_work_limit_repeats_exactly():
@@ -73,16 +72,16 @@ def test_a_work_limit_repeats_exactly():
 
 
 def test_nothing_is_printed_and_ctrl_c_is_left_alone(capfd):
-    board = greedy_board(tiny_instance(3))
-    solve_whole(board)
-    assert board.stop_reason() == "optimal"
+    incumbent = greedy_incumbent(tiny_instance(3))
+    solve_exactly(incumbent)
+    assert incumbent.stop_reason() == "optimal"
     assert capfd.readouterr() == ("", "")
     with pytest.raises(KeyboardInterrupt):
         signal.raise_signal(signal.SIGINT)
 
 
 def test_a_false_infeasible_is_a_warning_and_greedy_stands(monkeypatch):
-    monkeypatch.setattr(Constraints, "_moves_are_limited", lambda self: self.model.add(False))
+    monkeypatch.setattr(Constraints, "_moves_take_turns", lambda self: self.model.add(False))
     plan = fragpack.solve(tiny_instance(3), "cpsat")
     assert (plan.status, plan.found_by, plan.lower_bound) == ("feasible", "greedy", None)
     assert "infeasible" in plan.warnings[0]
@@ -92,14 +91,14 @@ def test_an_invalid_model_raises():
     model = cp_model.CpModel()
     model.minimize(2**62 * model.new_int_var(0, 2**40, ""))
     with pytest.raises(SolverError, match="invalid model"):
-        run(model, greedy_board(tiny_instance(0)), 60, 1)
+        run(model, greedy_incumbent(tiny_instance(0)), 60, 1)
 
 
 def test_an_error_in_a_callback_reaches_the_caller():
     model = cp_model.CpModel()
     model.minimize(model.new_int_var(0, 5, ""))
     with pytest.raises(ZeroDivisionError):
-        run(model, greedy_board(tiny_instance(0)), 60, 2, on_solution=lambda _: 1 / 0)
+        run(model, greedy_incumbent(tiny_instance(0)), 60, 2, on_solution=lambda _: 1 / 0)
 
 
 @pytest.mark.parametrize("machines", [[], [machine("plain", [])], [machine("gpu")]])

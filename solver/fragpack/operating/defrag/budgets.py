@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.solving.board import is_closed
-from fragpack.engine.solving.plans import checked_plan, layout_of, with_bound
+from fragpack.engine.solving.incumbent import CLOSED_GAP
+from fragpack.engine.solving.plans import checked_plan, layout_of, with_bounds
 from fragpack.model import InputError, Instance, Plan, Progress, Unplaced, costs
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.fields import MAX_AMOUNT
@@ -160,14 +160,31 @@ def _best_within(step: _Found, found: Sequence[_Found]) -> _Found:
     legal = [f for f in found if step.budget is None or len(f.plan.moves) <= step.budget]
     fewest = min(len(f.blocked) for f in legal)
     legal = [f for f in legal if len(f.blocked) == fewest]
-    lowest = min(f.plan.objective.total for f in legal)
-    ties = [f for f in legal if is_closed(f.plan.objective.total, lowest)]
+    lowest = min(_levels(f.plan) for f in legal)
+    ties = [f for f in legal if _is_as_good(_levels(f.plan), lowest)]
     best = min(ties, key=lambda f: (len(f.plan.moves), f is not step))
     # Another budget's blockers would speak of that budget.
     blockers = step.blockers if step.blocked == best.blocked else best.blockers
     record = {name: getattr(step.plan, name) for name in ("stop_reason", "warnings")}
-    plan = with_bound(best.plan.model_copy(update=record), step.plan.lower_bound)
-    return _Found(step.budget, plan, blockers)
+    return _Found(
+        step.budget, _with_bounds_of(step.plan, best.plan.model_copy(update=record)), blockers
+    )
+
+
+def _levels(plan: Plan) -> list[float]:
+    return [*(stage.value for stage in plan.stages), plan.objective.total]
+
+
+def _is_as_good(levels: list[float], best: list[float]) -> bool:
+    return all(own <= least * (1 + CLOSED_GAP) for own, least in zip(levels, best, strict=True))
+
+
+def _with_bounds_of(proved: Plan, plan: Plan) -> Plan:
+    """A bound carries over to a plan that is no worse at each earlier stage."""
+    bounds = [*(stage.lower_bound for stage in proved.stages), proved.lower_bound]
+    own, theirs = _levels(plan), _levels(proved)
+    kept = [b if _is_as_good(own[:at], theirs[:at]) else None for at, b in enumerate(bounds)]
+    return with_bounds(plan, kept, optimal=proved.status == "optimal" and _is_as_good(own, theirs))
 
 
 def _outcome(instance: Instance, step: _Found, baseline: Plan, machines: Sequence[str]) -> Outcome:

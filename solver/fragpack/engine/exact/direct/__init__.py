@@ -1,5 +1,1 @@
-"""The exact model of a problem, solved with CP-SAT."""
-
-from fragpack.engine.exact.direct.search import solve_whole, too_large
-
-__all__ = ["solve_whole", "too_large"]
+"""The direct model of the machines' room: machine by machine and slot by slot."""

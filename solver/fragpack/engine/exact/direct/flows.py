@@ -6,9 +6,9 @@ Each slot is a path from its capacity downward, one arc a share, that ends at it
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from ortools.sat.python.cp_model import CpModel, IntVar, LinearExpr
+from ortools.sat.python.cp_model import IntVar, LinearExpr
 
-"""Beyond this, slot by slot is the smaller model by far."""
+from fragpack.engine.exact.terms import Model
 
 Arc = tuple[int, int]
 """The units that are free before a share is taken, and the share's units."""
@@ -32,11 +32,11 @@ def arcs_below(capacity: int, supply: dict[int, int], limit: int) -> list[Arc] |
 class SlotFlow:
     """What some equal slots of a machine hold, without saying which holds what."""
 
-    def __init__(self, model: CpModel, slots: list[int], capacity: int, arcs: list[Arc]) -> None:
+    def __init__(self, model: Model, slots: list[int], capacity: int, arcs: list[Arc]) -> None:
         self.slots, self.capacity = slots, capacity
-        self.arcs = {arc: model.new_int_var(0, len(slots), "") for arc in arcs}
+        self.arcs = {arc: model.integer(len(slots)) for arc in arcs}
         leftovers = sorted({capacity, *(free - units for free, units in arcs)})
-        self.ends = {free: model.new_int_var(0, len(slots), "") for free in leftovers}
+        self.ends = {free: model.integer(len(slots)) for free in leftovers}
         """Per leftover, the slots that have it."""
 
     def carrying(self, units: int) -> list[IntVar]:

@@ -14,16 +14,8 @@ from typing import NamedTuple
 
 from ortools.sat.python.cp_model import IntVar, LinearExpr
 
-from fragpack.engine.exact.direct.variables import (
-    MachineVariables,
-    Terms,
-    Variables,
-    grain,
-    largest,
-    peak,
-    summed,
-    weighted,
-)
+from fragpack.engine.exact.direct.variables import MachineVariables, Variables
+from fragpack.engine.exact.terms import Terms, grain, summed, weighted
 from fragpack_heuristics.problem import CPU, MEMORY
 
 _MAX_LISTED_LEFTOVERS = 2**14
@@ -59,7 +51,7 @@ class Fragmentation:
         self._variables, self._model, self.machine = variables, variables.model, machine
         self._problem = variables.problem
         capacities = self._problem.slots[machine.index].tolist()
-        sizes = [variables.units(lot, machine.index) for lot, _ in machine.hosted()]
+        sizes = [variables.units(shape, machine.index) for shape, _ in machine.hosted]
         self.unit = math.gcd(*capacities, *sizes)
         self._capacity = sum(capacities) // self.unit
         self._loads = {r: variables.resource_load(machine, r) for r in (CPU, MEMORY)}
@@ -102,7 +94,7 @@ class Fragmentation:
             return range(capacity + 1)
         reached = 1 << capacity
         for count, units in self._variables.slot_load(self.machine, slot):
-            for _ in range(largest(count)):
+            for _ in range(self._model.largest(count)):
                 reached |= reached >> units // self.unit
         return [free for free, bit in enumerate(reversed(f"{reached:b}")) if bit == "1"]
 
@@ -112,7 +104,7 @@ class Fragmentation:
         kind, free = self._problem.gpu_kind[index], self._problem.free[index].tolist()
         columns = (types.cpu, types.memory, types.units[:, kind], types.slot_count, types.weight)
         grains = {resource: grain(load) for resource, load in self._loads.items()}
-        peaks = {resource: peak(load) for resource, load in self._loads.items()}
+        peaks = {resource: self._model.peak(load) for resource, load in self._loads.items()}
         weights: dict[Need, float] = defaultdict(float)
         never_fits = types.weight[~types.accepts[:, kind]].sum() if types.stranded else 0.0
         rows = zip(*(column[types.accepts[:, kind]].tolist() for column in columns), strict=True)

@@ -1,6 +1,6 @@
-"""A layout as a value for every variable, so that the search starts from it."""
+"""A layout as a value for every variable of the machines, so that the search starts from it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,28 +9,25 @@ from ortools.sat.python.cp_model import IntVar
 from fragpack.engine.exact.direct.flows import Arc, SlotFlow
 from fragpack.engine.exact.direct.fragmentation import Fragmentation
 from fragpack.engine.exact.direct.symmetry import fullest_first
-from fragpack.engine.exact.direct.variables import GroupVariables, MachineVariables, Variables
-from fragpack_heuristics.arrays import NONE
-from fragpack_heuristics.problem import GroupRule, Layout, room_left
+from fragpack.engine.exact.direct.variables import MachineVariables, Variables
+from fragpack_heuristics.core import State
 
 _Values = Iterator[tuple[IntVar, int]]
 
 
 class Hints:
-    """The values that a legal layout gives to the decisions and to all helpers."""
+    """The values that the starting layout gives to the decisions and to all helpers."""
 
-    def __init__(self, variables: Variables, layout: Layout) -> None:
-        self._variables, problem = variables, variables.problem
-        self._layout = layout = fullest_first(problem, layout)
-        self._free, self._slots, self._hosted = room_left(problem, layout)
-        self._moved = dict.fromkeys(layout.moved(problem).tolist())
-        """In the order in which they move."""
-        self._arrived: list[dict[int, list[int]]] = [{} for _ in variables.lots]
-        """Per lot and machine, the jobs that are placed or moved there."""
-        for at, lot in enumerate(variables.lots):
-            for job in lot.jobs:
-                if lot.home == NONE or job in self._moved:
-                    self._arrived[at].setdefault(int(layout.machine[job]), []).append(job)
+    def __init__(self, variables: Variables) -> None:
+        self._variables, cohorts = variables, variables.cohorts
+        self._layout = layout = fullest_first(cohorts, variables.rules.start)
+        state = State(cohorts.problem, layout)
+        self._free, self._slots = state.rooms.free, state.rooms.slots
+        self._hosted = state.job_counts
+        self._arrived: dict[tuple[int, int], list[int]] = defaultdict(list)
+        """Per item and machine, the jobs that are placed or moved there."""
+        for job in np.flatnonzero(variables.rules.enters).tolist():
+            self._arrived[cohorts.of(job).item, int(layout.machine[job])].append(job)
 
     def add_for_machine(self, machine: MachineVariables) -> None:
         self._add(self._machine(machine))
@@ -38,38 +35,25 @@ class Hints:
     def add_for_estimate(self, estimate: Fragmentation) -> None:
         self._add(self._estimate(estimate))
 
-    def add_for_group(self, rule: GroupRule, group: GroupVariables) -> None:
-        self._add(self._group(rule, group))
-
-    def add_for_cluster(self) -> None:
-        self._add(self._jobs())
+    def add_for_turns(self) -> None:
+        turns, moved = self._variables.turns, self._layout.moved(self._variables.problem).tolist()
+        order = dict.fromkeys([*moved, *turns] if turns else [])
+        self._add((turns[job], turn) for turn, job in enumerate(order))
 
     def _add(self, values: _Values) -> None:
         for variable, value in values:
-            self._variables.model.add_hint(variable, value)
-
-    def _jobs(self) -> _Values:
-        variables = self._variables
-        for at, left_out in variables.left_out.items():
-            yield left_out, len(self._arrived[at].get(NONE, ()))
-        for at, moved in variables.moved.items():
-            yield moved, variables.lots[at].jobs[0] in self._moved
-        order = list(dict.fromkeys([*self._moved, *variables.problem.movable.tolist()]))
-        for at, turn in variables.turns.items():
-            yield turn, order.index(variables.lots[at].jobs[0])
+            self._variables.model.hint(variable, value)
 
     def _machine(self, machine: MachineVariables) -> _Values:
-        arrived = {at: self._arrived[at].get(machine.index, []) for at in machine.arrivals}
+        arrived = {at: self._arrived[at, machine.index] for at in machine.arrivals}
         yield machine.active, bool(self._hosted[machine.index])
         for at, count in machine.arrivals.items():
             yield count, len(arrived[at])
-        for at, stays in machine.stays.items():
-            yield stays, self._variables.lots[at].jobs[0] not in self._moved
-        for cut, shares in machine.shares.items():
-            jobs = [job for at in machine.lots_by_cut[cut] for job in arrived[at]]
+        for share, counts in machine.shares.items():
+            jobs = [job for at in machine.items_by_share[share] for job in arrived[at]]
             taken = Counter(self._layout.slots[jobs].ravel().tolist())
-            for slot, share in shares.items():
-                yield share, taken[slot]
+            for slot, count in counts.items():
+                yield count, taken[slot]
         for flow in machine.flows:
             yield from self._flow(flow, machine.index)
 
@@ -114,13 +98,3 @@ class Hints:
             short = any(load[resource] > limit for resource, limit in need.limits)
             misfit = short or too_few(need.units, need.slot_count)
             yield variable, sum(slots) if misfit else slivers(need.units)
-
-    def _group(self, rule: GroupRule, group: GroupVariables) -> _Values:
-        entered = {machine for at in group.lots for machine in self._arrived[at]} - {NONE}
-        yield group.touched, bool(entered)
-        for machine, variable in group.entered.items():
-            yield variable, machine in entered
-        if rule.domain is not None:
-            domains = rule.domain[list(entered)].tolist()
-            for domain, variable in group.domains.items():
-                yield variable, domain in domains

@@ -5,27 +5,27 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 
+from fragpack.engine.exact.cohorts import Cohorts
 from fragpack_heuristics.arrays import NONE, Ints
-from fragpack_heuristics.problem import Layout, Problem, room_left
+from fragpack_heuristics.core import State
+from fragpack_heuristics.problem import Layout, Problem
 
 _WEIGHT_STEPS = 1000
 
 
 def twin_slots(problem: Problem, machine: int) -> list[list[int]]:
-    """Sets of equally large slots, none of them home to a movable job."""
-    residents = problem.movable[problem.home[problem.movable] == machine]
+    """Sets of equally large slots, none of them home to a running job."""
+    residents = problem.running[problem.home[problem.running] == machine]
     homes = set(problem.home_slots[residents].ravel().tolist())
     slots = enumerate(problem.slots[machine].tolist())
     return _alike((slot, size) for slot, size in slots if size and slot not in homes)
 
 
-def twin_machines(problem: Problem) -> list[list[int]]:
-    """Sets of machines of one class, slot for slot, that no group or movable job tells apart."""
-    marked = set(problem.home[problem.movable].tolist())
-    marked.update(machine for rule in problem.groups for machine in rule.fixed_on)
-    # Groups on one label share their array.
-    domains = {id(rule.domain): rule.domain for rule in problem.groups if rule.domain is not None}
-    rows = np.column_stack([problem.classes[0], problem.slots, *domains.values()]).tolist()
+def twin_machines(cohorts: Cohorts) -> list[list[int]]:
+    """Sets of machines of one class, slot for slot, that no zone or running job tells apart."""
+    problem = cohorts.problem
+    marked = set(problem.home[problem.running].tolist())
+    rows = np.column_stack([problem.classes[0], problem.slots, *cohorts.zonings]).tolist()
     return _alike((at, tuple(row)) for at, row in enumerate(rows) if at not in marked)
 
 
@@ -36,21 +36,22 @@ def _alike(keyed: Iterable[tuple[int, Hashable]]) -> list[list[int]]:
     return [twins for twins in members.values() if len(twins) > 1]
 
 
-def machine_weight(problem: Problem, shapes: Ints, machines: Ints | int) -> Ints:
+def machine_weight(problem: Problem, shapes: Ints | slice, machines: Ints | int) -> Ints:
     """What jobs of these shapes add to the load that twins are ordered by: never nothing."""
     size = problem.units[shapes, problem.gpu_kind[machines]] * problem.slot_count[shapes]
     return 1 + size // (1 + problem.slots[machines].sum(-1) // _WEIGHT_STEPS)
 
 
-def fullest_first(problem: Problem, layout: Layout) -> Layout:
+def fullest_first(cohorts: Cohorts, layout: Layout) -> Layout:
     """The same layout, up to twins, in the order that the model admits."""
+    problem = cohorts.problem
     placed = np.flatnonzero(layout.machine != NONE)
     machines, shapes = layout.machine[placed], problem.shape[placed]
     loads = np.bincount(machines, machine_weight(problem, shapes, machines), problem.machine_count)
-    _, free, _ = room_left(problem, layout)
+    free = State(problem, layout).rooms.slots
     new_machine = np.arange(problem.machine_count)
     new_slot = np.tile(np.arange(free.shape[1]), (problem.machine_count, 1))
-    for twins in twin_machines(problem):
+    for twins in twin_machines(cohorts):
         new_machine[sorted(twins, key=lambda machine: -loads[machine])] = twins
     for machine in np.unique(machines).tolist():
         for twins in twin_slots(problem, machine):

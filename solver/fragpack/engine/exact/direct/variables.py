@@ -1,38 +1,25 @@
-"""The decisions: how many jobs of each lot go to each machine, and what each slot holds."""
+"""The decisions: how many jobs of each item go to each machine, and what each slot holds."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-from ortools.sat.python.cp_model import CpModel, IntVar, LinearExpr
+from ortools.sat.python.cp_model import IntVar
 
 from fragpack.engine.exact.direct.flows import SlotFlow, arcs_below
+from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.model_size import MAX_ARCS_PER_SLOT
+from fragpack.engine.exact.terms import Terms
 from fragpack_heuristics.arrays import NONE
-from fragpack_heuristics.problem import Problem
-
-Terms = list[tuple[IntVar, int]]
 
 
-class Lot(NamedTuple):
-    """Jobs that the model counts together: a shape's jobs of the batch, or one movable job."""
-
-    shape: int
-    jobs: list[int]
-    home: int
-    home_slots: list[int]
-
-
-class Cut(NamedTuple):
-    """What slots see of a job. Shapes that differ only in CPU, memory or cost have one cut."""
+class Share(NamedTuple):
+    """What slots see of a job. Items that differ only in CPU, memory or rules have one share."""
 
     units: int
     slot_count: int
     mover: int
-    """The lot of a movable job, whose own slots matter to the order of moves; or NONE."""
+    """The running job, if its own slots matter to the order of moves; or NONE."""
 
 
 @dataclass
@@ -42,76 +29,61 @@ class MachineVariables:
     index: int
     active: IntVar
     arrivals: dict[int, IntVar] = field(default_factory=dict)
-    """Per lot, its jobs that are placed or moved here."""
+    """Per item, its jobs that are placed or moved here."""
     stays: dict[int, IntVar] = field(default_factory=dict)
-    """Per movable job's lot that runs here, whether it keeps its spot."""
-    lots_by_cut: dict[Cut, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """Per job that runs here, whether it keeps its spot."""
+    hosted: list[tuple[int, IntVar]] = field(default_factory=list)
+    """The arrivals and the stays, each with its shape."""
+    items_by_share: dict[Share, list[int]] = field(default_factory=lambda: defaultdict(list))
     flows: list[SlotFlow] = field(default_factory=list)
     single_slots: list[int] = field(default_factory=list)
     """The slots that are in no flow."""
-    shares: dict[Cut, dict[int, IntVar]] = field(default_factory=dict)
-    """Per cut and single slot, the arrivals that take a share of it."""
-
-    def hosted(self) -> list[tuple[int, IntVar]]:
-        return [*self.arrivals.items(), *self.stays.items()]
-
-
-@dataclass
-class GroupVariables:
-    """The helpers of one group's rules."""
-
-    lots: list[int]
-    touched: IntVar
-    domains: dict[int, IntVar] = field(default_factory=dict)
-    """Per value of the shared label, whether the members are there."""
-    entered: dict[int, IntVar] = field(default_factory=dict)
-    """Per machine where a movable member runs, whether any member arrives."""
+    shares: dict[Share, dict[int, IntVar]] = field(default_factory=dict)
+    """Per share and single slot, the arrivals that take it there."""
 
 
 class Variables:
-    """All decisions. Machines are added one by one, so that building can be given up."""
+    """Machines are added one by one, so that building can be given up."""
 
-    def __init__(self, model: CpModel, problem: Problem, *, ordered: bool) -> None:
-        self.model, self.problem = model, problem
-        self.lots = _lots(problem)
+    def __init__(self, rules: JobRules) -> None:
+        self.rules, self.model, self.problem = rules, rules.model, rules.problem
+        self.cohorts, self.items = rules.cohorts, rules.cohorts.items
+        self.integer = rules.model.integer
         self.machines: list[MachineVariables] = []
-        self.left_out = {
-            at: self.integer(len(lot.jobs)) for at, lot in enumerate(self.lots) if lot.home == NONE
+        self.turns = {
+            item.mover: self.integer(len(self.problem.movable) - 1)
+            for item in self.items
+            if item.mover != NONE
         }
-        self.moved = {at: self.integer(1) for at, lot in enumerate(self.lots) if lot.home != NONE}
-        self.turns = {at: self.integer(len(self.moved) - 1) for at in self.moved if ordered}
-        self.groups = self._groups()
-        self.shapes = np.array([lot.shape for lot in self.lots], np.int64)
-        """Per lot."""
-
-    def integer(self, most: int) -> IntVar:
-        return self.model.new_int_var(0, most, "")
+        """Per job that may move, if moves are ordered."""
 
     def add_machine(self) -> MachineVariables:
-        machine = MachineVariables(len(self.machines), active=self.integer(1))
-        for at, most in enumerate(self._most_arrivals(machine.index)):
-            if self.lots[at].home == machine.index:
-                machine.stays[at] = self.integer(1)
-            if most:
+        index = len(self.machines)
+        machine = MachineVariables(index, active=self.integer(1))
+        for job in self.cohorts.residents[index]:
+            machine.stays[job] = self.rules.counts_of(job).stays
+            machine.hosted.append((int(self.problem.shape[job]), machine.stays[job]))
+        for at, item in enumerate(self.items):
+            if most := int(self.cohorts.copies[at][index]):
                 machine.arrivals[at] = self.integer(most)
-                if cut := self._cut(at, machine.index):
-                    machine.lots_by_cut[cut].append(at)
+                machine.hosted.append((item.shape, machine.arrivals[at]))
+                if share := self._share(at, index):
+                    machine.items_by_share[share].append(at)
         self._add_slots(machine)
         self.machines.append(machine)
         return machine
 
     def _add_slots(self, machine: MachineVariables) -> None:
         capacities = self.problem.slots[machine.index].tolist()
-        jobs = {
-            cut: sum(largest(machine.arrivals[at]) for at in lots)
-            for cut, lots in machine.lots_by_cut.items()
-        }
+        most = {at: self.model.largest(count) for at, count in machine.arrivals.items()}
+        by_share = machine.items_by_share.items()
+        jobs = {share: sum(most[at] for at in items) for share, items in by_share}
         supply = {
-            cut.units: sum(largest(machine.arrivals[at]) * self.slot_count(at) for at in lots)
-            for cut, lots in machine.lots_by_cut.items()
+            share.units: sum(most[at] * self.slot_count(at) for at in items)
+            for share, items in by_share
         }
-        # A flow cannot keep one job's shares apart, nor name the slots of a movable job.
-        anonymous = not machine.stays and all(cut == Cut(cut.units, 1, NONE) for cut in jobs)
+        # A flow cannot keep one job's shares apart, nor name the slots of a running job.
+        anonymous = not machine.stays and all(each == Share(each.units, 1, NONE) for each in jobs)
         for capacity in sorted(set(capacities) - {0}):
             slots = [slot for slot, size in enumerate(capacities) if size == capacity]
             limit = MAX_ARCS_PER_SLOT * len(slots)
@@ -119,93 +91,42 @@ class Variables:
                 machine.flows.append(SlotFlow(self.model, slots, capacity, arcs))
             else:
                 machine.single_slots += slots
-        for cut, most in jobs.items():
-            machine.shares[cut] = {
-                slot: self.integer(min(most, capacities[slot] // cut.units))
+        for share, count in jobs.items():
+            machine.shares[share] = {
+                slot: self.integer(min(count, capacities[slot] // share.units))
                 for slot in machine.single_slots
-                if capacities[slot] >= cut.units
+                if capacities[slot] >= share.units
             }
 
-    def units(self, lot: int, machine: int) -> int:
-        return int(self.problem.units[self.lots[lot].shape, self.problem.gpu_kind[machine]])
+    def units(self, shape: int, machine: int) -> int:
+        return int(self.problem.units[shape, self.problem.gpu_kind[machine]])
 
-    def slot_count(self, lot: int) -> int:
-        return int(self.problem.slot_count[self.lots[lot].shape])
+    def slot_count(self, item: int) -> int:
+        return int(self.problem.slot_count[self.items[item].shape])
 
     def resource_load(self, machine: MachineVariables, resource: int) -> Terms:
-        demand = self.problem.demand[self.shapes, resource].tolist()
-        return [(count, demand[at]) for at, count in machine.hosted() if demand[at]]
+        demand = self.problem.demand[:, resource]
+        return [(count, int(demand[shape])) for shape, count in machine.hosted if demand[shape]]
 
     def slot_load(self, machine: MachineVariables, slot: int) -> Terms:
-        arriving = [(on[slot], cut.units) for cut, on in machine.shares.items() if slot in on]
+        arriving = [(on[slot], share.units) for share, on in machine.shares.items() if slot in on]
         return arriving + [
-            (stays, self.units(at, machine.index))
-            for at, stays in machine.stays.items()
-            if slot in self.lots[at].home_slots
+            (stays, self.units(self.problem.shape[job], machine.index))
+            for job, stays in machine.stays.items()
+            if slot in self.problem.home_slots[job]
         ]
 
     def gpu_load(self, machine: MachineVariables) -> Terms:
         sizes = [
-            (count, self.units(at, machine.index) * self.slot_count(at))
-            for at, count in machine.hosted()
+            (count, self.units(shape, machine.index) * int(self.problem.slot_count[shape]))
+            for shape, count in machine.hosted
         ]
         return [(count, size) for count, size in sizes if size]
 
-    def _most_arrivals(self, machine: int) -> list[int]:
-        problem, shapes = self.problem, self.shapes
-        jobs = np.array([len(lot.jobs) for lot in self.lots], np.int64)[:, None]
-        demand, slot_count = problem.demand[shapes], problem.slot_count[shapes]
-        by_resource = np.where(demand > 0, problem.free[machine] // np.maximum(demand, 1), jobs)
-        units = np.maximum(problem.units[shapes, problem.gpu_kind[machine]], 1)
-        per_slot = np.minimum(problem.slots[machine] // units[:, None], jobs)
-        by_slots = np.where(slot_count > 0, per_slot.sum(1) // np.maximum(slot_count, 1), jobs.T[0])
-        fits = problem.eligible[shapes, problem.profile[machine]]
-        fits &= np.count_nonzero(per_slot, axis=1) >= slot_count
-        return (np.column_stack([jobs, by_resource, by_slots]).min(1) * fits).tolist()
-
-    def _cut(self, lot: int, machine: int) -> Cut | None:
-        units, slot_count = self.units(lot, machine), self.slot_count(lot)
+    def _share(self, item: int, machine: int) -> Share | None:
+        units, slot_count = self.units(self.items[item].shape, machine), self.slot_count(item)
         if not slot_count:
             return None
         # Where no slot holds two such shares, a job's slots are distinct by themselves.
         alone = 2 * units > self.problem.slots[machine].max()
-        return Cut(units, 1 if alone else slot_count, lot if lot in self.turns else NONE)
-
-    def _groups(self) -> dict[int, GroupVariables]:
-        lots = defaultdict(list)
-        for at, lot in enumerate(self.lots):
-            lots[int(self.problem.group[lot.shape])].append(at)
-        return {g: GroupVariables(lots[g], self.integer(1)) for g in lots if g != NONE}
-
-
-def _lots(problem: Problem) -> list[Lot]:
-    batch = defaultdict(list)
-    for job in problem.batch.tolist():
-        batch[int(problem.shape[job])].append(job)
-    lots = [Lot(shape, jobs, NONE, []) for shape, jobs in batch.items()]
-    for job in problem.movable.tolist():
-        slots = [slot for slot in problem.home_slots[job].tolist() if slot != NONE]
-        lots.append(Lot(int(problem.shape[job]), [job], int(problem.home[job]), slots))
-    return lots
-
-
-def largest(variable: IntVar) -> int:
-    return max(variable.proto.domain)
-
-
-def peak(terms: Terms) -> int:
-    return sum(largest(variable) * amount for variable, amount in terms)
-
-
-def grain(terms: Terms) -> int:
-    """The amounts' greatest common divisor. Dividing it out keeps bytes from being huge."""
-    return math.gcd(*(amount for _, amount in terms)) or 1
-
-
-def weighted(terms: Terms, divisor: int = 1) -> LinearExpr:
-    amounts = [amount // divisor for _, amount in terms]
-    return LinearExpr.weighted_sum([variable for variable, _ in terms], amounts)
-
-
-def summed(variables: Iterable[IntVar]) -> LinearExpr:
-    return LinearExpr.sum(list(variables))
+        return Share(units, 1 if alone else slot_count, self.items[item].mover)

@@ -1,0 +1,93 @@
+"""From a solution's counts back to a layout: which job takes which spot, and in what order."""
+
+from collections import Counter, defaultdict
+
+from fragpack.engine.exact.job_rules import JobRules
+from fragpack.engine.exact.packing import Spot, Spots
+from fragpack.engine.exact.terms import Values
+from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.core import State
+from fragpack_heuristics.problem import Layout
+
+_Zone = tuple[int, int]
+"""An item, and one of its zones."""
+
+
+def assigned_layout(rules: JobRules, spots: Spots, value: Values) -> Layout | None:
+    """Moves for which no order is found are not made. None if that breaks a rule."""
+    problem, zone_of = rules.problem, _zones(rules, spots, value)
+    start = Layout.untouched(problem)
+    start.machine[[job for job in spots.leaving if job not in zone_of]] = NONE
+    state = State(problem, start)
+    _move(state, [job for job in spots.leaving if job in zone_of], zone_of, spots)
+    for job, zone in zone_of.items():
+        if problem.home[job] == NONE:
+            _take_a_spot(state, job, spots.by_zone[zone])
+    return None if state.fault() else state.layout()
+
+
+def _zones(rules: JobRules, spots: Spots, value: Values) -> dict[int, _Zone]:
+    """Where each job that is placed or moved goes."""
+    leaving = defaultdict(list)
+    for job in spots.leaving:
+        leaving[int(rules.cohorts.index[job])].append([job])
+    zone_of = {}
+    for pool in rules.pools:
+        entering = (
+            jobs
+            for at in pool.cohorts
+            for jobs in leaving.get(at, rules.cohorts.all[at].submissions)[
+                : value(rules.counts[at].entered)
+            ]
+        )
+        zones = (zone for zone, count in pool.by_zone.items() for _ in range(value(count)))
+        for jobs, zone in zip(entering, zones, strict=True):
+            zone_of.update(dict.fromkeys(jobs, (pool.item, zone)))
+    return zone_of
+
+
+def _move(state: State, movers: list[int], zone_of: dict[int, _Zone], spots: Spots) -> None:
+    """A job takes any spot of its item and zone that has room by now.
+
+    A job whose own spot others wait for goes first, unless the model gave the order.
+    """
+    homes = state.problem.home
+    ordered = len({zone_of[job][0] for job in movers}) == len(movers)
+    while movers:
+        if not ordered:
+            blocked = Counter(
+                spot.machine
+                for zone, job in {zone_of[job]: job for job in movers}.items()
+                for spot in spots.by_zone[zone]
+                if not state.rooms.fits(state.problem.shape[job], spot.machine)
+            )
+            urgent = [job for job in movers if blocked[homes[job]]]
+        else:
+            urgent = []
+        for jobs in (urgent, movers):
+            if moved := {j for j in jobs if _take_a_spot(state, j, spots.by_zone[zone_of[j]])}:
+                break
+        else:
+            return
+        movers = [job for job in movers if job not in moved]
+
+
+def _take_a_spot(state: State, job: int, spots: list[Spot]) -> bool:
+    shape, home = state.problem.shape[job], state.problem.home[job]
+    state.lift(job)
+    for at in reversed(range(len(spots))):
+        machine, slots = spots[at]
+        if slots is not None:
+            found = state.put_at(job, machine, slots)
+        elif machine == home:
+            found = state.put_home(job)
+        else:
+            choices = state.rooms.slot_choices(shape, machine)
+            found = bool(choices) and state.put_at(job, machine, choices[0])
+        if found:
+            state.take_last_turn(job)
+            state.commit()
+            del spots[at]
+            return True
+    state.undo()
+    return False

@@ -1,0 +1,247 @@
+"""Merging all that no rule tells apart: jobs into cohorts, and machines into zones.
+
+Ranks, quotas and costs are a cohort's. Machines see only items: a shape, counted zone by zone.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from fragpack_heuristics.arrays import NONE, Bools, Ints, group_rows
+from fragpack_heuristics.core import State
+from fragpack_heuristics.problem import Layout, Problem
+from fragpack_heuristics.rules import Measure, Spread
+
+_SHARED_DOMAIN = {Spread.SAME_LABEL, Spread.SAME_GPU_TYPE}
+
+
+class Item(NamedTuple):
+    shape: int
+    zoning: int
+    """An index of `Cohorts.zonings`."""
+    mover: int
+    """Its one running job, if moves are ordered; or NONE."""
+
+
+@dataclass
+class Cohort:
+    """Interchangeable submissions. Each is one job, or a gang that goes whole into one zone."""
+
+    item: int
+    """NONE for running jobs that cannot move."""
+    group: int
+    """NONE also if the group's rules hold by themselves."""
+    limits: tuple[int, ...]
+    """Those that can bind."""
+    pooled: bool
+    """Whether no rule asks which zones its submissions enter."""
+    submissions: list[list[int]] = field(default_factory=list)
+
+    @property
+    def example(self) -> int:
+        return self.submissions[0][0]
+
+    @property
+    def gang_size(self) -> int:
+        return len(self.submissions[0])
+
+
+class Cohorts:
+    """A problem's cohorts and items. With `merge_running` false, each running job is alone."""
+
+    def __init__(self, problem: Problem, *, merge_running: bool, ordered: bool = False) -> None:
+        self.problem, self._merge_running, self._ordered = problem, merge_running, ordered
+        nowhere = Layout.untouched(problem)
+        nowhere.machine[:] = NONE
+        self._empty = State(problem, nowhere)
+        self._copies: dict[int, Ints] = {}
+        self._hosts: dict[int, list[int]] = {}
+        self._zoning_of: dict[Hashable, int] = {}
+        self._item_of: dict[Item, int] = {}
+        self.zonings: list[Ints] = []
+        """Each has a zone per machine; NONE where a label that the rules need is missing."""
+        self.zone_examples: list[Ints] = []
+        """Per zoning, a machine of each zone."""
+        self.spreads: dict[int, list[int]] = {}
+        """Per group that needs rules of its own, the spreads that can bind or cost."""
+        self.used_at_home = State(problem).limits_used.tolist()
+        self._binding = self._binding_limits()
+        self.index = np.zeros(len(problem.shape), np.int64)
+        """Per job, its cohort."""
+        self.all = self._merged()
+        self.items = list(self._item_of)
+        self.copies = self._copies_by_item()
+        """Per item and machine, the most jobs that could arrive."""
+        self.residents: dict[int, list[int]] = defaultdict(list)
+        for job, home in zip(
+            problem.running.tolist(), problem.home[problem.running].tolist(), strict=True
+        ):
+            self.residents[home].append(job)
+
+    def of(self, job: int) -> Cohort:
+        return self.all[int(self.index[job])]
+
+    def zone(self, item: int, machine: int) -> int:
+        return int(self.zonings[self.items[item].zoning][machine])
+
+    def example_of_zone(self, item: int, zone: int) -> int:
+        return int(self.zone_examples[self.items[item].zoning][zone])
+
+    def room_by_zone(self, item: int) -> dict[int, int]:
+        zones, copies = self.zonings[self.items[item].zoning], self.copies[item]
+        room = np.bincount(zones[copies > 0], copies[copies > 0]).tolist()
+        return {zone: int(count) for zone, count in enumerate(room) if count}
+
+    def amount(self, limit: int, shape: int, machine: int) -> int:
+        return int(self._empty.limits.amount(limit, shape, machine, False))
+
+    def hosts(self, shape: int) -> list[int]:
+        """A machine of each GPU kind on which the shape could arrive."""
+        if shape not in self._hosts:
+            machines = np.flatnonzero(self._shape_copies(shape))
+            first = np.unique(self.problem.gpu_kind[machines], return_index=True)[1]
+            self._hosts[shape] = machines[first].tolist()
+        return self._hosts[shape]
+
+    def _shape_copies(self, shape: int) -> Ints:
+        if shape not in self._copies:
+            self._copies[shape] = self._empty.rooms.copies_by_machine(shape)
+        return self._copies[shape]
+
+    def _binding_limits(self) -> Bools:
+        """Per limit, whether the jobs could take it past its cap."""
+        problem, limits = self.problem, self.problem.limits
+        growth = [0] * len(limits)
+        jobs = np.flatnonzero(problem.limit_set)
+        for job in jobs.tolist():
+            shape, home = int(problem.shape[job]), int(problem.home[job])
+            hosts = self.hosts(shape) if home == NONE or problem.may_move[job] else []
+            for limit in limits.of_set(problem.limit_set[job]).tolist():
+                if limits.measure[limit] == Measure.DISRUPTIONS:
+                    growth[limit] += home != NONE
+                elif hosts:
+                    most = max(self.amount(limit, shape, host) for host in hosts)
+                    growth[limit] += max(most - self.amount(limit, shape, home), 0)
+        rows = zip(growth, self.used_at_home, limits.cap.tolist(), strict=True)
+        return np.array([more and used + more > cap for more, used, cap in rows], bool)
+
+    def _merged(self) -> list[Cohort]:
+        problem, found = self.problem, dict[Hashable, tuple[int, Cohort]]()
+        homes, shapes, stages = (c.tolist() for c in (problem.home, problem.shape, problem.stage))
+        costs = [c.tolist() for c in (problem.penalty, problem.stage_cost, problem.move_cost)]
+        may_move, optional = problem.may_move.tolist(), problem.optional.tolist()
+        for jobs, group, spreads in self._submissions():
+            job, item, place = jobs[0], NONE, None
+            home, limits = homes[job], self._limits_of(job)
+            enters = home == NONE or may_move[job]
+            by_kind = enters and self._counts_by_kind(limits, shapes[job])
+            if enters:
+                mover = job if self._ordered and home != NONE else NONE
+                key = Item(shapes[job], self._zoning(spreads, by_kind=by_kind), mover)
+                item = self._item_of.setdefault(key, len(self._item_of))
+            if home != NONE:
+                domains = tuple(self.domain(spread, home) for spread in spreads)
+                held = tuple(self.amount(limit, shapes[job], home) for limit in limits)
+                place = (shapes[job], domains, held) if self._merge_running else job
+            prices = tuple(sum(cost[member] for member in jobs) for cost in costs)
+            traits = (item, group, limits, place, len(jobs), stages[job], optional[job], prices)
+            if traits not in found:
+                found[traits] = (
+                    len(found),
+                    Cohort(item, group, limits, group == NONE and not by_kind),
+                )
+            self.index[jobs], cohort = found[traits]
+            cohort.submissions.append(jobs)
+        return [cohort for _, cohort in found.values()]
+
+    def _submissions(self) -> Iterator[tuple[list[int], int, list[int]]]:
+        """Each one's jobs, the group whose rules it needs, and the spreads that zone it."""
+        problem, groups = self.problem, self.problem.groups
+        for job in problem.urgency.argsort().tolist():
+            if problem.group[job] == NONE:
+                yield [job], NONE, []
+        for group in np.unique(problem.group[problem.group != NONE]).tolist():
+            members = problem.members_of(group).tolist()
+            spreads = [s for s in groups.spreads(group) if self._matters(s, members)]
+            if not spreads and groups.min_placed[group] <= groups.fixed_count[group] + (
+                not groups.fixed_count[group]
+            ):
+                yield from (([job], NONE, []) for job in members)
+            elif self._is_rigid(group, members, spreads):
+                yield members, NONE, spreads
+            else:
+                self.spreads[group] = spreads
+                yield from (([job], group, spreads) for job in members)
+
+    def _matters(self, spread: int, members: list[int]) -> bool:
+        problem, groups = self.problem, self.problem.groups
+        if groups.kind[spread] == Spread.NEAR:
+            return groups.scatter_cost > 0
+        if not any(problem.home[job] == NONE or problem.may_move[job] for job in members):
+            return False
+        if groups.kind[spread] != Spread.MAX_PER_MACHINE:
+            return True
+        fixed, shapes = (
+            groups.fixed_count[groups.owner[spread]],
+            set(problem.shape[members].tolist()),
+        )
+        most = len(members) + fixed
+        if len(shapes) == 1 and not fixed:
+            most = min(most, self._shape_copies(shapes.pop()).max(initial=0))
+        return bool(most > groups.size[spread])
+
+    def _is_rigid(self, group: int, members: list[int], spreads: list[int]) -> bool:
+        """Whether the group is alike jobs of the batch that all go into one zone, or none does."""
+        problem, groups = self.problem, self.problem.groups
+        kinds = {groups.kind[spread] for spread in spreads}
+        alike = {(int(problem.shape[job]), self._limits_of(job)) for job in members}
+        shape, limits = min(alike)
+        return bool(
+            len(alike) == 1
+            and kinds <= _SHARED_DOMAIN
+            and not groups.fixed_count[group]
+            and groups.min_placed[group] == len(members)
+            and (problem.home[members] == NONE).all()
+            and (Spread.SAME_GPU_TYPE in kinds or not self._counts_by_kind(limits, shape))
+        )
+
+    def _limits_of(self, job: int) -> tuple[int, ...]:
+        limits = self.problem.limits.of_set(self.problem.limit_set[job])
+        return tuple(limits[self._binding[limits]].tolist())
+
+    def _counts_by_kind(self, limits: tuple[int, ...], shape: int) -> bool:
+        return any(
+            len({self.amount(limit, shape, host) for host in self.hosts(shape)}) > 1
+            for limit in limits
+        )
+
+    def domain(self, spread: int, machine: int) -> int:
+        groups = self.problem.groups
+        return int(groups.domain[groups.scope[spread], machine])
+
+    def _zoning(self, spreads: list[int], *, by_kind: bool) -> int:
+        problem, groups = self.problem, self.problem.groups
+        scopes = sorted({(int(groups.scope[s]), groups.kind[s] != Spread.NEAR) for s in spreads})
+        key = (*scopes, by_kind)
+        if key not in self._zoning_of:
+            self._zoning_of[key] = len(self.zonings)
+            zones, examples = group_rows(
+                problem.gpu_kind * by_kind, *(groups.domain[scope] for scope, _ in scopes)
+            )
+            for scope, needed in scopes:
+                zones[needed & (groups.domain[scope] < 0)] = NONE
+            self.zonings.append(zones)
+            self.zone_examples.append(examples)
+        return self._zoning_of[key]
+
+    def _copies_by_item(self) -> list[Ints]:
+        jobs: dict[int, int] = defaultdict(int)
+        for cohort in self.all:
+            jobs[cohort.item] += len(cohort.submissions) * cohort.gang_size
+        return [
+            self._shape_copies(item.shape).clip(max=jobs[at]) * (self.zonings[item.zoning] != NONE)
+            for at, item in enumerate(self.items)
+        ]

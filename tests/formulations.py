@@ -1,0 +1,14 @@
+"""Built models, for tests that look inside one."""
+
+from fragpack.engine.exact.cohorts import Cohorts
+from fragpack.engine.exact.direct.packing import DirectPacking
+from fragpack.engine.exact.formulation import Formulation
+from fragpack_heuristics.core import State
+
+
+def direct_model(problem, start, ordered=False):
+    """The model of the total."""
+    cohorts = Cohorts(problem, merge_running=False, ordered=ordered)
+    formulation = Formulation(cohorts, start, DirectPacking)
+    list(formulation.build(State(problem, start).cost().levels, fewest_moves=True))
+    return formulation
