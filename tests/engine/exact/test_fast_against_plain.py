@@ -1,10 +1,10 @@
 """The array code that CP-SAT starts from, against plain restatements on the checker's terms."""
 
 import math
+from dataclasses import replace
 from itertools import combinations
 from random import Random
 
-import numpy as np
 import pytest
 
 import fragpack
@@ -12,28 +12,22 @@ from exhaustive import legal_plans, plan_of
 from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.solving.plans import layout_of
-from fragpack.model import Placement, costs
+from fragpack.model import Placement
 from fragpack_heuristics import estimate
-from fragpack_heuristics.problem import room_left, total
+from fragpack_heuristics.core import State
+from incumbents import in_plan_units
 from random_instances import tiny_instance
 
 
-@pytest.mark.parametrize("tabulated", [True, False])
+@pytest.mark.parametrize("cells", [estimate.MAX_TABLE_CELLS, 0])
 @pytest.mark.parametrize("seed", range(40))
-def test_the_fast_estimate_and_total_equal_the_plain_ones(seed, tabulated, monkeypatch):
-    if not tabulated:
-        monkeypatch.setattr(estimate, "MAX_TABLE_CELLS", 0)
+def test_the_fast_total_equals_the_plain_one(seed, cells):
     instance = tiny_instance(seed, moves=bool(seed % 2))
     problem, plans = compile_instance(instance), list(legal_plans(instance))
-    assert (problem.estimator.table is not None) == tabulated
-    weight = costs.resolve_weights(instance)["fragmentation"]
+    problem = replace(problem, estimator=estimate.Estimator(problem.estimator.workload, cells))
     for plain_total, plan in Random(seed).sample(plans, min(len(plans), 8)):
-        layout = layout_of(instance, problem, plan)
-        free, slots, _ = room_left(problem, layout)
-        fast = problem.fragmentation(np.arange(problem.machine_count), free, slots)
-        plain = [weight * lost for lost in fragpack.fragmentation(instance, plan).values()]
-        assert fast == pytest.approx(plain, abs=1e-9)
-        assert total(problem, layout) == pytest.approx(plain_total, abs=1e-9)
+        total = State(problem, layout_of(instance, problem, plan)).cost().total
+        assert in_plan_units(problem, total) == pytest.approx(plain_total, abs=1e-9)
 
 
 def plain_greedy(instance):

@@ -1,4 +1,4 @@
-"""CP-SAT under the incumbent's rule: it stops, repeats, stays quiet, and its faults are contained."""
+"""CP-SAT under a solve's clock: it stops, repeats, stays quiet, and its faults are contained."""
 
 import signal
 import threading
