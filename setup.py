@@ -8,11 +8,7 @@ from setuptools import Extension, setup
 
 CHECKED = bool(os.environ.get("FRAGPACK_BOUNDS_CHECKS"))
 # Contracted multiplications would round differently from the interpreter's.
-FLAGS = (
-    []
-    if sys.platform == "win32"
-    else ["-O0" if CHECKED else "-O2", "-ftree-vectorize", "-g0", "-ffp-contract=off"]
-)
+FLAGS = [] if sys.platform == "win32" else ["-O0" if CHECKED else "-O3", "-g0", "-ffp-contract=off"]
 
 extensions = cythonize(
     Extension(

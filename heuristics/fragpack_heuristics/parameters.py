@@ -40,6 +40,8 @@ class SearchParameters:
     """Dual prices swing from round to round; pricing at their mean finds patterns that last."""
     negligible_saving: float = 1e-5
     """Pricing has converged once it finds less than this share of a machine's net cost."""
+    sloppiness: float = 0.2
+    """While pricing goes on, the simplex ignores gains under this share of the last round's."""
     columns_per_row: int = 3
 
     # Rounding the patterns.

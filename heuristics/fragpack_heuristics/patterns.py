@@ -195,8 +195,10 @@ class PatternMaster:
     def patterns(self) -> PatternList:
         return self.columns.patterns(np.arange(self.first_pattern, self.columns.count))
 
-    def solve(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
-        """Return False if it was stopped first."""
+    def solve(
+        self, should_stop: Callable[[], bool] = lambda: False, least_gain: float = 0.0
+    ) -> bool:
+        """Columns that gain less than that may stay out. Return False if it was stopped first."""
         rows = len(self.supply)
         open_rows = np.count_nonzero(self.supply) + np.count_nonzero(self.machines) // 2
         if (
@@ -208,12 +210,11 @@ class PatternMaster:
         patience = self.simplex.pivots + (
             allowed := 50 * self.columns.count + 4 * len(self.space.item_of)
         )
+        per_call = CELLS_PER_CALL // (rows * rows + 20 * self.columns.count) + 1
         for _ in range(2):
             while self.simplex.pivots < patience:
                 pivots = self.simplex.pivots
-                if self.simplex.solve(
-                    CELLS_PER_CALL // (rows * rows + 20 * self.columns.count) + 1
-                ):
+                if self.simplex.solve(per_call, least_gain):
                     self.usage = self.simplex.usage
                     self._in_use = rows + np.flatnonzero(self.usage[rows:] > IN_USE)
                     self.usage[: self.first_pattern] = 0

@@ -65,6 +65,7 @@ class Simplex:
     along: FloatArray
     """The pivot row."""
     scratch: FloatArray
+    nonzero: IntArray
     tolerance: Float
     least_gain: Float
     pivots = cython.declare(Int, visibility="readonly")
@@ -85,7 +86,7 @@ class Simplex:
         ceiling = np.roll(tiers[2], -1)
         ceiling[tiers[0][1:] - 1] = np.inf
         self.tier_ceiling, self.at_ceiling = ceiling, np.zeros(rows, bool)
-        self.tier, self.basic = np.zeros((2, rows), np.int64)
+        self.tier, self.basic, self.nonzero = np.zeros((3, rows), np.int64)
         self.value, self.dual, self.direction, self.scratch = np.zeros((4, rows))
         self.key, self.position = np.zeros(classes + 1, np.int64), np.full(capacity, NONE)
         self.key_value, self.class_dual, self.key_direction = np.zeros((3, classes + 1))
@@ -106,13 +107,16 @@ class Simplex:
             self.key[each] = self.rows + each
             self.position[self.rows + each] = KEY
 
-    def solve(self, most_pivots: Int) -> bool:
-        """Go on from the last basis, whatever has changed. Return whether it is optimal."""
+    def solve(self, most_pivots: Int, least_gain: Float) -> bool:
+        """Go on from the last basis, whatever has changed, until no column gains that much.
+
+        Return whether that took no more than these pivots.
+        """
         with cython.nogil:
             end: Int = self.pivots + most_pivots
             self._compute_duals()
             sound: Bool = self._compute_values() and self._restore_feasibility(end)
-            while sound and self.pivots < end and self._improve():
+            while sound and self.pivots < end and self._improve(max(least_gain, self.tolerance)):
                 pass
             self._compute_duals()
         if not sound:
@@ -185,7 +189,7 @@ class Simplex:
 
     @cython.cfunc
     @cython.nogil
-    def _improve(self) -> Bool:
+    def _improve(self, least_gain: Float) -> Bool:
         entering: Int = NONE
         steepest: Float = 0.0
         for row in range(self.rows):
@@ -194,12 +198,12 @@ class Simplex:
                 if self.reduced[row] >= 0:
                     self._face(row, False)
                 gain = self.reduced[row] if self.at_ceiling[row] else -self.reduced[row]
-                if gain > self.tolerance and gain * gain > steepest * self.weight[row]:
+                if gain > least_gain and gain * gain > steepest * self.weight[row]:
                     entering, steepest = row, gain * gain / self.weight[row]
         for column in range(self.rows, self.columns.count):
             gain = -self.reduced[column]
             if (
-                gain > self.tolerance
+                gain > least_gain
                 and gain * gain > steepest * self.weight[column]
                 and self.columns.possible[column]
                 and self.position[column] == NONE
@@ -439,11 +443,27 @@ class Simplex:
                 self.weight[column], length * self.along[column] * self.along[column]
             )
         self.weight[leaving] = max(length, 1.0)
+        self._eliminate(row, scale)
+
+    @cython.cfunc
+    @cython.nogil
+    def _eliminate(self, row: Int, scale: Float) -> Void:
+        count: Int = 0
         for other in range(self.rows):
-            self.inverse[row, other] *= scale
+            entry = self.inverse[row, other] * scale
+            kept: Int = fabs(entry) > 1e-12
+            self.inverse[row, other] = entry if kept else 0.0
+            self.nonzero[count], self.scratch[count] = other, entry
+            count += kept
         for target in range(self.rows):
-            if target != row and self.direction[target]:
-                self._add_row(target, row, -self.direction[target])
+            factor = self.direction[target]
+            if target == row or not factor:
+                continue
+            if 5 * count > 2 * self.rows:
+                self._add_row(target, row, -factor)
+                continue
+            for at in range(count):
+                self.inverse[target, self.nonzero[at]] -= factor * self.scratch[at]
 
     @cython.cfunc
     @cython.nogil

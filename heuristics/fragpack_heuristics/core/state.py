@@ -189,6 +189,7 @@ class State:
         return True
 
     def _choose(self, slots: Sequence[int]) -> None:
+        n: Int
         for n, slot in enumerate(sorted(slots)):
             self.rooms.chosen[n] = slot
 

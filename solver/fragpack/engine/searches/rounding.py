@@ -61,36 +61,36 @@ class PatternSearch:
 
         Return whether the master is solved, and was not stopped.
         """
-        clock, effort = self._clock, 1
-        if not self._solve(master):
-            return False
+        clock, parameters, effort = self._clock, self._parameters, 1
+        least_gain = self.space.problem.cost_scale * parameters.sloppiness * (most_effort > 1)
         for _ in range(rounds):
             started, steps = clock.now(), master.steps
-            if (
-                started >= deadline
-                or effort > most_effort
-                or not master.usage.size
-                or not master.machines.any()
-            ):
+            if started >= deadline or effort > most_effort or not master.machines.any():
                 break
-            scale = (
-                abs(master.value) + master.columns.costs @ master.usage
-            ) / master.machines.sum()
-            if master.price(effort) <= self._parameters.negligible_saving * abs(scale):
-                effort *= 2
-            clock.charge(WORK_PER_STEP * (master.steps - steps))
-            if not self._solve(master):
+            if not self._solve(master, least_gain):
                 return False
+            machines = master.machines.sum()
+            scale = abs(abs(master.value) + master.columns.costs @ master.usage) / machines
+            saving = master.price(effort)
+            if saving <= parameters.negligible_saving * scale and not least_gain:
+                effort *= 2
+            least_gain = (
+                parameters.sloppiness
+                * saving
+                / machines
+                * (saving > parameters.negligible_saving * scale)
+            )
+            clock.charge(WORK_PER_STEP * (master.steps - steps))
             self._seconds_per_round += 0.3 * (clock.now() - started - self._seconds_per_round)
-        return True
+        return self._solve(master, 0.0)
 
-    def _solve(self, master: PatternMaster) -> bool:
+    def _solve(self, master: PatternMaster, least_gain: float) -> bool:
         pivots = master.simplex.pivots
-        solved = not self._should_stop() and master.solve(self._should_stop)
-        cells = len(master.supply) ** 2 + 20 * master.columns.count
-        self._clock.charge(
-            WORK_PER_ROUND + WORK_PER_PIVOT_CELL * cells * (master.simplex.pivots - pivots)
+        solved = not self._should_stop() and master.solve(self._should_stop, least_gain)
+        cells = (len(master.supply) ** 2 + 20 * master.columns.count) * (
+            master.simplex.pivots - pivots
         )
+        self._clock.charge(WORK_PER_ROUND + WORK_PER_PIVOT_CELL * cells)
         return solved
 
     def dive(self, master: PatternMaster, deadline: float) -> bool:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from fragpack_heuristics.annealing import Annealer
 
 from fragpack.engine.searches.cooling import cool
 from fragpack.engine.searches.lookahead.future import Future
@@ -13,6 +12,7 @@ from fragpack.engine.solving.clock import Clock
 from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.model import Instance
 from fragpack.model.options import Options
+from fragpack_heuristics.annealing import Annealer
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.core import State
 from fragpack_heuristics.greedy import greedy_layout
