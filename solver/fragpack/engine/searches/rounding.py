@@ -1,5 +1,6 @@
 """From the master's fractions to whole machines: fix what it is surest of, and price again."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -95,19 +96,19 @@ class PatternSearch:
 
     def dive(self, master: PatternMaster, deadline: float) -> bool:
         """Fix machines of a solved master until it uses none. Return False if it was stopped."""
-        rounds = self._parameters.rounds_per_fix
         while (open_machines := master.usage.sum()) > 100 * IN_USE:
+            rounds_left = max(deadline - self._clock.now(), 0.0) / self._seconds_per_round
+            rounds = self._parameters.rounds_per_fix if rounds_left > 2 * open_machines else 1
             columns, counts = master.whole_machines()
             if not len(columns):
                 # The less time is left, the more are rounded up at once, as far as they can be.
-                fixes_left = (deadline - self._clock.now()) / self._seconds_per_round / (rounds + 1)
-                at_once = 1 + int(open_machines / max(3.0, fixes_left))
+                at_once = 1 + int(open_machines / max(4.0, rounds_left / rounds))
                 columns = np.argsort(-master.usage)[
                     : min(at_once, np.count_nonzero(master.usage > 0))
                 ]
                 counts = np.ones_like(columns)
             master.fix(columns, counts)
-            if not self.converge(master, rounds, deadline, 1):
+            if not self.converge(master, rounds, math.inf, 1):
                 return False
         return True
 
