@@ -99,4 +99,5 @@ def test_the_table_of_commands_has_exactly_the_commands():
 def test_the_tables_of_options_are_complete(name):
     section = text_of("docs/commands.md").split(f"## {name.title()}\n")[1].split("\n#")[0]
     options = [each.opts for each in COMMANDS[name].params if each.param_type_name == "option"]
-    assert [flags for flags in options if not any(f"`{flag}" in section for flag in flags)] == []
+    listed = set(re.findall(r"`(-[\w-]+)", section))
+    assert [flags for flags in options if listed.isdisjoint(flags)] == []

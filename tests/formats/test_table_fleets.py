@@ -202,7 +202,8 @@ def test_a_workbook_may_have_a_sheet_of_quotas(tmp_path):
         workbook.save(tmp_path / "book.xlsx")
         return tmp_path / "book.xlsx"
 
-    assert import_tables(book("team,gpus\na,4")).quotas == [Quota(id="a", gpu_units=4000)]
+    quotas = import_tables(book("team,gpus\na,4\nb,")).quotas
+    assert quotas == [Quota(id="a", gpu_units=4000), Quota(id="b")]
     with pytest.warns(InputWarning, match="the sheet of quotas is not read"):
         assert import_tables(book("ask,finance")).quotas == [Quota(id="a")]
 

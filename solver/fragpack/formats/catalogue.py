@@ -61,7 +61,9 @@ def read_catalogue(
 
 def _document(path: StrPath) -> Any:
     documents = read_documents(path)
-    if len(documents) != 1 or not isinstance(documents[0], dict | list):
+    if not documents:
+        raise InputError(f"{source_name(path)}: the file is empty")
+    if len(documents) > 1 or not isinstance(documents[0], dict | list):
         raise InputError(
             f"{source_name(path)}: expected one JSON or YAML object with the key 'machines'; "
             "a table's name must end in .csv or .xlsx"

@@ -52,7 +52,12 @@ def import_tables(
 
     def read(kinds: Sequence[str]) -> Instance:
         tables = {
-            kind: read_table(paths[kind], Vocabulary(kind, renamed).knows, SHEET_NAMES[kind])
+            kind: read_table(
+                paths[kind],
+                Vocabulary(kind, renamed).knows,
+                SHEET_NAMES[kind],
+                name_is_enough=kind == "quotas",
+            )
             for kind in kinds
             if kind in paths
         }

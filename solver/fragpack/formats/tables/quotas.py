@@ -11,6 +11,8 @@ from fragpack.model import InputError, InputWarning
 from fragpack.model.errors import near_match
 from fragpack.model.jobs import as_names
 
+_MAX_NAMED = 10
+
 
 def gather_quotas(table: Reading | None, jobs: Sequence[Reading]) -> tuple[list[Any], list[str]]:
     """The instance's quotas, and a line on them. A team with no row in the table is uncapped."""
@@ -29,12 +31,13 @@ def gather_quotas(table: Reading | None, jobs: Sequence[Reading]) -> tuple[list[
                 ids[team] = [name]
                 quotas.append({"id": name})
         job["quotas"] = [id for name in job["quotas"] for id in ids[folded(name)]]
-    uncapped = [ids[team][0] for team in named - capped]
+    uncapped = sorted(ids[team][0] for team in named - capped)
     for team in sorted(capped - named):
         if table and (hint := near_match(team, uncapped)):
             message = f"{table.table.source}: no job is of {ids[team][0]!r}{hint}"
             warnings.warn(message, InputWarning, stacklevel=2)
-    notes = [f"quotas: {len(capped):,} teams capped, {len(uncapped):,} uncapped"]
+    names = ", ".join(map(repr, uncapped[:_MAX_NAMED])) + ", ..." * (len(uncapped) > _MAX_NAMED)
+    notes = [f"quotas: {len(capped):,} teams with a row; uncapped: {names or 'none'}"]
     return quotas, notes if quotas else []
 
 

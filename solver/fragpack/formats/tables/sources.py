@@ -32,7 +32,13 @@ _DELIMITERS = ",;\t|"
 _SHEET_OF_WORKBOOK = re.compile(r"(?i)(.+\.xls[xm]):(.+)")
 
 
-def read_table(path: StrPath, knows: KnowsColumn, sheet_names: Sequence[str] = ()) -> Table:
+def read_table(
+    path: StrPath,
+    knows: KnowsColumn,
+    sheet_names: Sequence[str] = (),
+    *,
+    name_is_enough: bool = False,
+) -> Table:
     """The table in a CSV, TSV or xlsx file. `BOOK.xlsx:NAME` is one sheet of a workbook."""
     sheet = None
     if (named := _SHEET_OF_WORKBOOK.fullmatch(os.fspath(path))) and not Path(path).exists():
@@ -42,10 +48,11 @@ def read_table(path: StrPath, knows: KnowsColumn, sheet_names: Sequence[str] = (
         raise InputError(f"{source}: an old or encrypted Excel file; save it as xlsx or CSV")
     if data.startswith(b"PK\x03\x04"):
         title, rows = read_sheet(data, source, sheet, sheet_names, knows)
-        return find_table(f"{source}:{title}", rows, knows)
+        return find_table(f"{source}:{title}", rows, knows, name_is_enough=name_is_enough)
     text = decode(data, source)
     delimiter = max(_DELIMITERS, key=lambda mark: _best_header_score(text, mark, knows))
-    table = find_table(source, _text_rows(text, delimiter, source), knows, delimiter)
+    rows = _text_rows(text, delimiter, source)
+    table = find_table(source, rows, knows, delimiter, name_is_enough=name_is_enough)
     if not text.endswith(("\n", "\r")):
         _require_whole_last_row(table)
     return table

@@ -59,7 +59,12 @@ def header_score(cells: Iterable[Any], knows: KnowsColumn) -> int:
 
 
 def find_table(
-    source: str, rows: list[Row], knows: KnowsColumn, delimiter: str | None = None
+    source: str,
+    rows: list[Row],
+    knows: KnowsColumn,
+    delimiter: str | None = None,
+    *,
+    name_is_enough: bool = False,
 ) -> Table:
     """The table under the row that names the most known columns. Without a delimiter, a sheet."""
     rows = [(number, cells) for number, cells in rows if any(cell is not None for cell in cells)]
@@ -73,7 +78,9 @@ def find_table(
     header = ["" if cell is None else str(cell) for cell in _trimmed(rows[start][1])]
     table = Table(source, header, [], "line" if delimiter else "row", delimiter)
     for number, cells in rows[start + 1 :]:
-        if cells != rows[start][1] and _is_data(table, number, _trimmed(cells), rows[-1][0]):
+        if cells != rows[start][1] and _is_data(
+            table, number, _trimmed(cells), rows[-1][0], name_is_enough
+        ):
             table.rows.append((number, cells))
     return table
 
@@ -85,7 +92,9 @@ def _trimmed(cells: list[Any]) -> list[Any]:
     return cells[:end]
 
 
-def _is_data(table: Table, number: int, cells: list[Any], last_number: int) -> bool:
+def _is_data(
+    table: Table, number: int, cells: list[Any], last_number: int, name_is_enough: bool
+) -> bool:
     place = f"{table.source}: {table.row_word} {number}"
     filled = [cell for cell in cells if cell is not None]
     first = str(filled[0])
@@ -95,7 +104,7 @@ def _is_data(table: Table, number: int, cells: list[Any], last_number: int) -> b
         message = f"{place}: skipped {first[:60]!r} as {'a note' if is_note else 'a total'}"
         warnings.warn(message, InputWarning, stacklevel=2)
         return False
-    if is_alone and len(cells) == 1:
+    if is_alone and len(cells) == 1 and not name_is_enough:
         raise InputError(f"{place}: holds only {first[:60]!r}; complete the row or remove it")
     if table.delimiter and len(cells) > len(table.header):
         raise InputError(
