@@ -30,8 +30,8 @@ def test_what_is_cordoned_is_not_free():
 
 def test_each_unit_of_a_slot_has_one_state():
     first, second = occupancy(*busy())
-    assert first.slots == [Fill(60, 40, 0, 0, 0), Fill(0, 0, 30, 35, 35)]
-    assert second.slots == [Fill(0, 0, 40, 30, 30), Fill(0, 0, 0, 100, 0)]
+    assert first.slots == [Fill(60, 40, 0, 0, 0, 0), Fill(0, 0, 30, 35, 0, 35)]
+    assert second.slots == [Fill(0, 0, 40, 30, 0, 30), Fill(0, 0, 0, 100, 0, 0)]
     assert (first.cpu_share, second.memory_share) == (6 / 16, 8 / 64)
 
 

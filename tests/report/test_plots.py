@@ -32,7 +32,7 @@ def test_plan_plots_show_the_plans_figures():
     plots = plot(instance, plan)
     assert list(plots) == ["components", "progress", "losses"]
     [components] = plots["components"].axes
-    assert [bar.get_width() for bar in components.containers[-1]] == [65, 3000, 5]
+    assert [bar.get_width() for bar in components.containers[0]] == [65, 3000, 5]
     lines = {line.get_label(): list(line.get_ydata()) for line in plots["progress"].axes[0].lines}
     assert (lines["best total"], lines["bound"]) == ([3200, 3070], [2763])
 
@@ -40,7 +40,7 @@ def test_plan_plots_show_the_plans_figures():
 def test_without_a_batch_the_plan_is_set_beside_doing_nothing(tmp_path):
     instance, plan = busy()
     results = instance.replace(jobs=[]), Plan(placements=[], moves=plan.moves)
-    before, after = plot(*results)["components"].axes[0].containers
+    after, before = plot(*results)["components"].axes[0].containers
     assert [bar.get_width() for bar in before] == [50, 0]
     assert [bar.get_width() for bar in after] == [0, 5]
     write_report(tmp_path / "page.html", *results)

@@ -93,7 +93,7 @@ def defrag(
     notes = [note for row in (result.without_moves, *result.outcomes) for note in row.plan.warnings]
     options.warn(notes + ["interrupted, so moves that pay may be missing"] * result.interrupted)
     title = options.title_of(instance_path)
-    with options.then_report(report, result.instance, result.plan, title=title):
+    with options.then_report(report, result, title=title):
         if as_json:
             print_json(result.model_dump())
         else:

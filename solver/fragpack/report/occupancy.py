@@ -18,22 +18,27 @@ class Fill(NamedTuple):
     moved: float
     placed: float
     free: float
+    cordoned: float
     lost: float
 
 
 STATE_NAMES = {
     "running": "running",
     "moved": "moved",
+    "evicted": "evicted",
     "placed": "newly placed",
     "free": "usefully free",
+    "cordoned": "free but cordoned",
     "lost": "lost",
 }
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 STATE_COLOURS = {
     "running": "#8593a3",
     "moved": "#f0c419",
+    "evicted": "#a32a6d",
     "placed": "#0072b2",
     "free": "#bfe8da",
+    "cordoned": "#a9b2bd",
     "lost": "#d55e00",
 }
 
@@ -104,8 +109,9 @@ def _fills(room: Room, tenants: Sequence[Tenant], lost: Sequence[float]) -> list
     for job, state, slots in tenants:
         for slot in slots:
             taken[slot][state] += job.units_on(room.machine.gpu_type)
+    state = "free" if room.machine.schedulable else "cordoned"
     return [
-        Fill(**held, free=max(0.0, free - loss), lost=loss)
+        Fill(**held, **{"free": 0.0, "cordoned": 0.0, state: max(0.0, free - loss)}, lost=loss)
         for held, free, loss in zip(taken, room.gpu_slots, lost, strict=True)
     ]
 

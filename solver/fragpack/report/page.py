@@ -16,6 +16,7 @@ def write_report(path: StrPath, *results: Result, title: str | None = None) -> N
 
     - an instance, then its plans, one by one or as a mapping from names to plans;
     - a comparison;
+    - a defragmentation;
     - one replay or several;
     - a sweep.
     """

@@ -1,16 +1,32 @@
 """Sorting out what a page or a set of plots is asked to show."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from fragpack.model import Instance, Plan
 from fragpack.operating.compare import Comparison
+from fragpack.operating.defrag import Defragmentation
 from fragpack.report.review import Review, review
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
 
-Result: TypeAlias = Instance | Plan | Mapping[str, Plan] | Comparison | Replay | Sweep
+Result: TypeAlias = (
+    Instance | Plan | Mapping[str, Plan] | Comparison | Defragmentation | Replay | Sweep
+)
 Subject: TypeAlias = Review | Sweep | list[Replay]
+
+
+@dataclass(frozen=True)
+class DefragReview(Review):
+    """The review of a defragmentation's plan, with its goal and its budgets."""
+
+    result: Defragmentation
+
+    @property
+    def winners(self) -> list[str]:
+        """None: a plan that meets a goal may well cost more than one that ignores it."""
+        return []
 
 
 def subjects_of(results: Sequence[Result]) -> list[Subject]:
@@ -24,14 +40,16 @@ def subjects_of(results: Sequence[Result]) -> list[Subject]:
                 review(name, comparison.instances[name], plans)
                 for name, plans in comparison.plans.items()
             ]
+        case [Defragmentation() as result]:
+            base = review("", result.instance, {"plan": result.plan})
+            return [DefragReview("", base.instance, base.plans, base.best, result)]
         case [Sweep() as sweep]:
             return [sweep]
         case [_, *_] if all(isinstance(result, Replay) for result in results):
             return [[result for result in results if isinstance(result, Replay)]]
     given = ", ".join(type(result).__name__ for result in results) or "nothing"
-    raise TypeError(
-        f"expected an instance and its plans, a comparison, replays or a sweep; got {given}"
-    )
+    expected = "an instance and its plans, a comparison, a defragmentation, replays or a sweep"
+    raise TypeError(f"expected {expected}; got {given}")
 
 
 def _by_name(plans: Sequence[Plan]) -> dict[str, Plan]:

@@ -4,10 +4,20 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from fragpack.checker import check
 from fragpack.engine.solving.solve import solve
-from fragpack.model import InputError, InputWarning, Instance, Objective, Plan, Weights, costs
+from fragpack.model import (
+    InputError,
+    InputWarning,
+    Instance,
+    Objective,
+    Plan,
+    Stage,
+    Weights,
+    costs,
+)
 from fragpack.model.plan import relative_gap
 from fragpack.operating.compare import best_bound
 from fragpack.operating.inspection import Inspection, inspect
@@ -15,6 +25,13 @@ from fragpack.operating.summary import Summary, summarize
 
 BEFORE = "before"
 GREEDY = "greedy"
+
+
+class Lead(NamedTuple):
+    stage: Stage | None
+    """None for the total."""
+    saving: float
+    """As a share of the reference's value."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +47,36 @@ class Review:
     def plan(self) -> Plan:
         return self.plans[self.best]
 
+    @property
+    def ranked(self) -> dict[str, Plan]:
+        """The plan that the report is about, and then the others from the best to the worst."""
+        names = sorted(self.plans, key=lambda name: (name != self.best, _merit(self.plans[name])))
+        return {name: self.plans[name] for name in names}
+
+    @property
+    def winners(self) -> list[str]:
+        """The plans that no other beats, at any stage or in the total."""
+        least = min(map(_merit, self.plans.values()))
+        return [name for name, plan in self.ranked.items() if _merit(plan) == least]
+
+    @property
+    def lead(self) -> Lead | None:
+        """Where the plan first differs from the reference, if it is better there."""
+        if self.reference is None:
+            return None
+        stages = [*self.plan.stages, None]
+        pairs = zip(stages, _merit(self.plan), _merit(self.plans[self.reference]), strict=True)
+        for stage, ours, theirs in pairs:
+            if ours != theirs:
+                return Lead(stage, (theirs - ours) / (abs(theirs) or 1)) if ours < theirs else None
+        return None
+
     @cached_property
     def summary(self) -> Summary:
         """Of the best plan, with the best bound that any of the plans has."""
-        bound = best_bound(self.plans.values())
+        # A total's bound holds only among plans that are as good at each stage.
+        peers = (p for p in self.plans.values() if _merit(p)[:-1] == _merit(self.plan)[:-1])
+        bound = best_bound(list(peers))
         gap = relative_gap(self.plan.objective.total, bound)
         status = "feasible" if bound is None else self.plan.status
         proved = {"lower_bound": bound, "gap": gap, "status": status}
@@ -53,7 +96,7 @@ class Review:
 
     @property
     def objectives(self) -> dict[str, Objective]:
-        return {name: plan.objective for name, plan in self.plans.items()}
+        return {name: plan.objective for name, plan in self.ranked.items()}
 
     @cached_property
     def losses(self) -> dict[str, Inspection]:
@@ -70,13 +113,19 @@ def review(title: str, instance: Instance, plans: Mapping[str, Plan]) -> Review:
         f"{name} (plan)" if name == BEFORE else name: _scored(name, instance, plan)
         for name, plan in plans.items()
     }
-    best = min(scored, key=lambda name: (scored[name].objective.total, scored[name].gap is None))
+    best = min(scored, key=lambda name: (_merit(scored[name]), scored[name].gap is None))
     if not instance.jobs:
         scored = {BEFORE: _scored(BEFORE, instance, Plan(placements=[]))} | scored
     elif _greedy_among(scored) is None:
         name = "greedy rule" if GREEDY in scored else GREEDY
-        scored = {name: solve(instance, "greedy")} | scored
+        scored = {name: _scored(name, instance, solve(instance, "greedy"))} | scored
     return Review(title, instance, scored, best)
+
+
+def _merit(plan: Plan) -> tuple[float, ...]:
+    """Lower is better. Sums that differ only by rounding are equal."""
+    values = (*(stage.value for stage in plan.stages), plan.objective.total)
+    return tuple(float(f"{value:.12g}") for value in values)
 
 
 def _greedy_among(plans: Mapping[str, Plan]) -> str | None:
@@ -101,4 +150,6 @@ def _scored(name: str, instance: Instance, plan: Plan) -> Plan:
         message = f"{name}: {cause}; showing recomputed figures, without its bound"
         warnings.warn(message, InputWarning, stacklevel=2)
         update |= {"status": "feasible", "lower_bound": None, "gap": None, "history": []}
+    if verdict.misstatements or not plan.stages:
+        update["stages"] = verdict.stages
     return plan.model_copy(update=update)

@@ -1,54 +1,123 @@
 """The cluster map's data, as compact JSON for the page's script."""
 
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from fragpack.model import Instance, Job, Plan
+from fragpack.model import Instance, Job, Machine, Plan
 from fragpack.report.formatting import printable
-from fragpack.report.occupancy import Occupancy, occupancy
+from fragpack.report.html.short_names import short_names
+from fragpack.report.html.tags import teams_of, topology_labels
+from fragpack.report.occupancy import STATE_NAMES, Occupancy, occupancy
 from fragpack.report.sentences import reason_text
+
+_STATES = {state: at for at, state in enumerate(STATE_NAMES)}
+_NAMES_BEFORE = STATE_NAMES | {"moved": "to be moved", "evicted": "to be evicted"}
 
 
 def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) -> dict[str, Any]:
     """One view for each state of the cluster. Views name jobs by their place in `jobs`."""
-    jobs = (*instance.running, *instance.jobs)
+    jobs, machines = (*instance.running, *instance.jobs), instance.machines
     index = {job.id: at for at, job in enumerate(jobs)}
-    plan = states[shown]
+    short = short_names(printable(machine.id) for machine in machines)
+    labels = sorted({name for machine in machines for name in machine.labels})
+    topology = topology_labels(instance)
     return {
-        "moving": [index[move.job] for move in plan.moves] if plan else [],
         "jobs": [[printable(job.id), job.cpu_units, job.memory_units] for job in jobs],
-        "machines": [
-            {
-                "id": printable(machine.id),
-                "type": printable(machine.gpu_type or ("GPU" if machine.gpu_slots else "no GPU")),
-                "sizes": machine.gpu_slots,
-                "cpu": machine.cpu_units,
-                "memory": machine.memory_units,
-                "cordoned": not machine.schedulable,
-            }
-            for machine in instance.machines
-        ],
+        "tags": _tags(instance, jobs),
+        "machines": [_machine(machine, short) for machine in machines],
+        "labels": [_column(name, [m.labels.get(name) for m in machines]) for name in labels],
+        "grouped_by": labels.index(topology[0]) if topology and instance.groups else None,
         "views": [
-            {
-                "name": printable(name),
-                "before": plan is None,
-                "machines": [_machine_view(row, index) for row in occupancy(instance, plan)],
-                "unplaced": [
-                    [index[row.job], printable(reason_text(row.reason))]
-                    for row in (plan.unplaced if plan else ())
-                ],
-            }
+            {"name": printable(name)} | _view(instance, plan, states[shown], index)
             for name, plan in states.items()
         ],
         "shown": list(states).index(shown),
     }
 
 
-def _machine_view(row: Occupancy, index: Mapping[str, int]) -> dict[str, Any]:
-    def units(job: Job) -> int:
-        return job.units_on(row.machine.gpu_type)
-
+def _machine(machine: Machine, short: Mapping[str, str]) -> dict[str, Any]:
+    name = printable(machine.id)
     return {
-        "jobs": [[index[job.id], state, units(job), slots] for job, state, slots in row.tenants],
+        "id": name,
+        "type": printable(machine.gpu_type or ("GPU" if machine.gpu_slots else "no GPU")),
+        "sizes": machine.gpu_slots,
+        "cpu": machine.cpu_units,
+        "memory": machine.memory_units,
+        "cordoned": not machine.schedulable,
+    } | ({"short": short[name]} if name in short else {})
+
+
+def _tags(instance: Instance, jobs: Sequence[Job]) -> list[dict[str, Any]]:
+    """What jobs can be coloured by, each with its values in the order of the legend."""
+
+    def largest_first(name: str, cells: list[str | None]) -> dict[str, Any]:
+        sizes: Counter[str | None] = Counter()
+        for job, cell in zip(jobs, cells, strict=True):
+            sizes[cell] += job.gpu_size
+        return _column(name, cells, (cell for cell, _ in sizes.most_common()))
+
+    teams, ranks = teams_of(instance), sorted({job.rank for job in jobs}, reverse=True)
+    columns = [
+        largest_first("team", [teams.get(job.id) for job in jobs]),
+        _column("rank", [str(job.rank) for job in jobs if len(ranks) > 1], map(str, ranks)),
+        largest_first("gang", [job.group for job in jobs]),
+    ]
+    return [column for column in columns if column["values"] and column["rows"]]
+
+
+def _column(
+    name: str, cells: Sequence[str | None], order: Iterable[str | None] | None = None
+) -> dict[str, Any]:
+    """Each distinct value once, and for each row its place in that list, or -1."""
+    values = [value for value in dict.fromkeys(order or cells) if value is not None]
+    places: dict[str | None, int] = {value: at for at, value in enumerate(values)}
+    rows = [places.get(cell, -1) for cell in cells]
+    return {"name": printable(name), "values": list(map(printable, values)), "rows": rows}
+
+
+def _view(
+    instance: Instance, plan: Plan | None, main_plan: Plan | None, index: Mapping[str, int]
+) -> dict[str, Any]:
+    """Without a plan, the cluster as it stands, marked with what the main plan will do to it."""
+    fates = {}
+    if plan is None and main_plan is not None:
+        fates = {move.job: "moved" for move in main_plan.moves}
+        fates |= {eviction.job: "evicted" for eviction in main_plan.evictions}
+    return {
+        "states": _NAMES_BEFORE if plan is None else STATE_NAMES,
+        "machines": [_machine_view(row, fates, index) for row in occupancy(instance, plan)],
+        "absent": [
+            [state, printable(sentence), [index[job] for job in jobs]]
+            for (state, sentence), jobs in _absent(instance, plan).items()
+        ],
+    }
+
+
+def _machine_view(
+    row: Occupancy, fates: Mapping[str, str], index: Mapping[str, int]
+) -> dict[str, Any]:
+    gpu_type = row.machine.gpu_type
+    return {
+        "tenants": [
+            [index[job.id], _STATES[fates.get(job.id, state)], job.units_on(gpu_type), slots]
+            for job, state, slots in row.tenants
+        ],
         "lost": [float(f"{fill.lost:.4g}") or 0 for fill in row.slots],
     }
+
+
+def _absent(instance: Instance, plan: Plan | None) -> dict[tuple[str, str], list[str]]:
+    """The jobs that are on no machine, by their state and the sentence that explains it."""
+    if plan is None:
+        return {("waiting", "is still waiting in this view"): [job.id for job in instance.jobs]}
+    absent = defaultdict(list)
+    for row in plan.unplaced:
+        cause = f": {row.detail}" if row.detail else ""
+        absent["unplaced", f"is unplaced ({reason_text(row.reason)}){cause}"].append(row.job)
+    homes = {job.id: job.machine for job in instance.running}
+    for eviction in plan.evictions:
+        takers = ", ".join(eviction.makes_room_for)
+        purpose = f", to make room for {takers}" if takers else ""
+        absent["evicted", f"is evicted from {homes[eviction.job]}{purpose}"].append(eviction.job)
+    return absent

@@ -1,6 +1,7 @@
 """The look that all plots share, set on each figure so that the user's own settings are kept."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterable
 from itertools import cycle
@@ -16,9 +17,12 @@ INK = "#1c2733"
 MUTED = "#5b6876"
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Blue is for the best plan.
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#e69f00", "#009e73", "#8593a3"
-_OTHERS = (GREEN, "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#b8a600")
+_OTHERS = (GREEN, "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#b8a600", "#5d3a9b", "#8c564b")
 _KNOWN = {"before": GREY, "greedy": ORANGE}
 _MAX_LABEL = 40
+# In inches: what a phone shows without shrinking the text.
+_NARROW_WIDTH = 3.7
+_LEGEND_ROW = 0.21
 _SPACING = {"wspace": 0.08, "hspace": 0.1}
 _PAGE_FONT = "<style>text{font-family:system-ui,sans-serif!important}</style>"
 
@@ -40,8 +44,11 @@ class Plot(Figure):
 
 
 def new_plot(
-    width: float, height: float, rows: int = 1, columns: int = 1
+    width: float, height: float, rows: int = 1, columns: int = 1, *, narrow: bool
 ) -> tuple[Plot, list[Axes]]:
+    """A narrow plot has its panels one below the other."""
+    if narrow:
+        width, height, rows, columns = _NARROW_WIDTH, height * columns, rows * columns, 1
     plot = Plot(figsize=(width, height), layout="constrained")
     panels = list(plot.subplots(rows, columns, squeeze=False, gridspec_kw=_SPACING).flat)
     for axes in panels:
@@ -57,24 +64,29 @@ def name_axis(axes: Axes, which: str, title: str, *, grid: bool = True) -> None:
     axis = axes.xaxis if which == "x" else axes.yaxis
     axis.set_label_text(title, fontsize=9, color=MUTED)
     axis.set_major_formatter(FuncFormatter(lambda value, _: number(round(value, 9))))
-    axis.get_major_locator().set_params(nbins=5)  # type: ignore[call-arg]
+    crowded = which == "x" and axes.figure.bbox.width <= _NARROW_WIDTH * axes.figure.dpi + 1
+    axis.get_major_locator().set_params(nbins=3 if crowded else 5)  # type: ignore[call-arg]
     if grid:
         axis.grid(color="#e7ebef")
 
 
 def add_legend(plot: Plot, axes: Axes) -> None:
     handles, labels = axes.get_legend_handles_labels()
-    columns = 4 if max(map(len, labels), default=0) <= 16 else 2
+    width, height = plot.get_size_inches()
+    # An entry takes about 0.6 inches for its mark, and 0.075 for each letter.
+    columns = max(1, int(width / (0.6 + 0.075 * max(map(len, labels), default=0))))
+    plot.set_size_inches(width, height + _LEGEND_ROW * (math.ceil(len(labels) / columns) - 1))
     plot.legend(
         handles, labels, loc="outside upper center", ncols=columns, frameon=False, fontsize=9
     )
 
 
-def label(name: str) -> str:
+def label(name: str, line_length: int = _MAX_LABEL + 1) -> str:
     """A name that matplotlib neither reads as mathematics nor hides from a legend."""
     text = printable(name)
     if len(text) > _MAX_LABEL:
         text = f"{text[: _MAX_LABEL // 2]}…{text[-_MAX_LABEL // 2 :]}"
+    text = "\n".join(text[at : at + line_length] for at in range(0, len(text), line_length))
     return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 

@@ -8,22 +8,23 @@ from fragpack.report.plots.canvas import Plot
 from fragpack.report.plots.curves import curves_plot
 from fragpack.report.plots.progress import progress_plot
 from fragpack.report.plots.spread import spread_plot
+from fragpack.report.ranking import ranked_replays, ranked_variants
 from fragpack.report.result_kinds import Subject
 from fragpack.report.review import Review
-from fragpack.simulation.replay.results import Replay
+from fragpack.simulation.replay.results import Replay, Sample
 from fragpack.simulation.sweep.results import Sweep, Variant
 
 
-def plots_of(subject: Subject) -> dict[str, dict[str, Plot]]:
-    """By instance and name."""
+def plots_of(subject: Subject, *, narrow: bool = False) -> dict[str, dict[str, Plot]]:
+    """By instance and name. Narrow ones are for a phone."""
     drawn: Mapping[str, Mapping[str, Plot | None]]
     if isinstance(subject, Review):
-        drawn = {subject.title: _plan_plots(subject)}
+        drawn = {subject.title: _plan_plots(subject, narrow)}
     elif isinstance(subject, Sweep):
         instances = dict.fromkeys(run.instance for run in subject.runs)
-        drawn = {instance: _sweep_plots(subject, instance) for instance in instances}
+        drawn = {instance: _sweep_plots(subject, instance, narrow) for instance in instances}
     else:
-        drawn = {"": _replay_plots(subject)}
+        drawn = {"": _replay_plots(subject, narrow)}
     return {
         instance: {name: figure for name, figure in plots.items() if figure is not None}
         for instance, plots in drawn.items()
@@ -34,25 +35,28 @@ def variant_name(variant: Variant) -> str:
     return f"{variant.method} {variant.weights_text}".rstrip()
 
 
-def _plan_plots(review: Review) -> dict[str, Plot | None]:
+def _plan_plots(review: Review, narrow: bool) -> dict[str, Plot | None]:
     return {
-        "components": components_plot(review),
-        "progress": progress_plot(review),
-        "losses": losses_plot(review),
+        "components": components_plot(review, narrow=narrow),
+        "progress": progress_plot(review, narrow=narrow),
+        "losses": losses_plot(review, narrow=narrow),
     }
 
 
-def _replay_plots(replays: list[Replay]) -> dict[str, Plot | None]:
+def _replay_plots(replays: list[Replay], narrow: bool) -> dict[str, Plot | None]:
     runs = defaultdict(list)
-    for replay in replays:
+    for replay in ranked_replays(replays).rows:
         runs[replay.method].append(replay.samples)
-    return {"curves": curves_plot(runs)}
+    return {"curves": curves_plot(runs, narrow=narrow)}
 
 
-def _sweep_plots(sweep: Sweep, instance: str) -> dict[str, Plot | None]:
-    runs = defaultdict(list)
+def _sweep_plots(sweep: Sweep, instance: str, narrow: bool) -> dict[str, Plot | None]:
+    figures = {variant_name(row): row.figures for row in ranked_variants(sweep, instance).rows}
+    runs: dict[str, list[list[Sample]]] = {name: [] for name in figures}
     for run in sweep.runs:
         if run.instance == instance:
             runs[variant_name(run)].append(run.samples)
-    figures = {variant_name(row): row.figures for row in sweep.summary if row.instance == instance}
-    return {"spread": spread_plot(figures), "curves": curves_plot(runs)}
+    return {
+        "spread": spread_plot(figures, narrow=narrow),
+        "curves": curves_plot(runs, narrow=narrow),
+    }

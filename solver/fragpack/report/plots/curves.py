@@ -23,7 +23,7 @@ _ALWAYS: dict[str, _Reading] = {
 }
 
 
-def curves_plot(runs: Mapping[str, Sequence[Sequence[Sample]]]) -> Plot | None:
+def curves_plot(runs: Mapping[str, Sequence[Sequence[Sample]]], *, narrow: bool) -> Plot | None:
     """`runs` has, for each method, the samples of each seed."""
     runs = {name: kept for name, seeds in runs.items() if (kept := list(filter(None, seeds)))}
     if not runs:
@@ -31,7 +31,7 @@ def curves_plot(runs: Mapping[str, Sequence[Sequence[Sample]]]) -> Plot | None:
     last = next(iter(runs.values()))[0][-1]
     x_title, x = _horizontal(last)
     readings = _ALLOCATION | (_FILL if last.time is None else _TIMED) | _ALWAYS
-    plot, panels = new_plot(11.6, 6.4, rows=2, columns=2)
+    plot, panels = new_plot(11.6, 5.4 if narrow else 6.4, rows=2, columns=2, narrow=narrow)
     for axes, (y_title, y) in zip(panels, readings.items(), strict=True):
         dashes = cycle(("-", "--", "-.", ":"))
         for name, colour in colours(runs).items():
@@ -54,7 +54,7 @@ def _skip_the_diagonal(axes: Axes, samples: Sequence[Sample]) -> None:
 
 def _horizontal(last: Sample) -> tuple[str, _Reading]:
     if last.time is not None:
-        return "Time (the instance's units)", lambda s: s.time or 0.0
+        return "Time (time units)", lambda s: s.time or 0.0
     if last.load:
         return "GPU demand arrived (% of capacity)", lambda s: 100 * s.load
     return "Arrived (jobs)", lambda s: s.arrived

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from fragpack.report.plots.canvas import INK, Plot, colours, label, name_axis, new_plot
 from fragpack.simulation.sweep.results import Spread
 
+_NARROW_LINE = 14
 _PANELS = {
     "allocation": ("GPU allocation (% of capacity)", 100),
     "placed": ("Placed (jobs)", 1),
@@ -13,14 +14,16 @@ _PANELS = {
 }
 
 
-def spread_plot(variants: Mapping[str, Mapping[str, Spread]]) -> Plot | None:
+def spread_plot(variants: Mapping[str, Mapping[str, Spread]], *, narrow: bool) -> Plot | None:
     variants = {name: figures for name, figures in variants.items() if figures}
     if not variants:
         return None
     shown = {
         key: panel for key, panel in _PANELS.items() if any(key in v for v in variants.values())
     }
-    plot, panels = new_plot(11.6, 0.9 + 0.34 * len(variants), columns=len(shown))
+    plot, panels = new_plot(
+        11.6, 0.9 + (0.45 if narrow else 0.34) * len(variants), columns=len(shown), narrow=narrow
+    )
     for axes, (figure, (title, scale)) in zip(panels, shown.items(), strict=True):
         for row, (name, colour) in enumerate(colours(variants).items()):
             if spread := variants[name].get(figure):
@@ -30,5 +33,7 @@ def spread_plot(variants: Mapping[str, Mapping[str, Spread]]) -> Plot | None:
         axes.set_ylim(len(variants) - 0.5, -0.5)
         axes.set_yticks([])
         name_axis(axes, "x", title)
-    panels[0].set_yticks(range(len(variants)), list(map(label, variants)), color=INK)
+    names = [label(name, _NARROW_LINE) if narrow else label(name) for name in variants]
+    for axes in panels if narrow else panels[:1]:
+        axes.set_yticks(range(len(variants)), names, color=INK)
     return plot

@@ -13,7 +13,10 @@ _MAX_LISTED = 20
 _HEADER = ("Budget", "Moves", "Placed", "Free GPUs", "Free machines", "Fragmentation", "Total")
 
 
-def print_defragmentation(console: Console, result: Defragmentation) -> None:
+def print_defragmentation(
+    console: Console, result: Defragmentation, *, with_moves: bool = True
+) -> None:
+    """The page shows all this too, but lists the moves itself."""
     last = result.outcomes[-1]
     console.print(plain(_headline(result), "bold"))
     running = counted(result.movable + result.pinned, "running job")
@@ -23,7 +26,8 @@ def print_defragmentation(console: Console, result: Defragmentation) -> None:
     outcomes = [result.without_moves, *(row for row in result.outcomes if row.max_moves != 0)]
     console.print()
     console.print(table(_HEADER, map(_cells, outcomes), left=()))
-    _print_moves(console, result)
+    if with_moves:
+        _print_moves(console, result)
 
 
 def _headline(result: Defragmentation) -> str:

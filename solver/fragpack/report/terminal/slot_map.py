@@ -15,7 +15,7 @@ MAX_SLOTS = 16
 # Eight slots and their names fit in 80 columns.
 _COLUMNS = 48
 # The marks differ in shape too, for pipes and for readers who cannot tell the colours apart.
-_MARKS = {False: "▒▓█·×", True: "=%#.x"}
+_MARKS = {False: "▒▓█·/×", True: "=%#./x"}
 
 
 def print_slot_map(console: Console, instance: Instance, plan: Plan | None = None) -> None:

@@ -1,0 +1,100 @@
+// What a card says of itself: briefly in a tooltip, and in full in a dialog.
+
+const MAX_TIP_JOBS = 6;
+const MAX_TIP_MACHINES = 4;
+const MARGIN = 8;
+
+const tip = document.getElementById("tip");
+const dialog = document.querySelector("dialog");
+let tipAnchor = null;
+
+function showTip(anchor, details) {
+  tipAnchor = anchor;
+  tip.replaceChildren(...details);
+  placeTip();
+}
+
+function hideTip() {
+  tipAnchor = null;
+  tip.hidden = true;
+}
+
+// It follows its card, as the browser scrolls to a card that takes the focus.
+function placeTip() {
+  const box = tipAnchor?.getBoundingClientRect();
+  tip.hidden = !box || box.bottom < 0 || box.top > innerHeight;
+  if (tip.hidden) return;
+  tip.style.left = "0";
+  const fitsBelow = box.bottom + MARGIN + tip.offsetHeight < innerHeight;
+  const rightmost = document.documentElement.clientWidth - tip.offsetWidth - MARGIN;
+  tip.style.top = `${fitsBelow ? box.bottom + MARGIN : Math.max(MARGIN, box.top - MARGIN - tip.offsetHeight)}px`;
+  tip.style.left = `${Math.max(MARGIN, Math.min(box.left, rightmost))}px`;
+}
+
+function addTip(node, details) {
+  node.addEventListener("pointerenter", (event) => event.pointerType === "mouse" && showTip(node, details()));
+  node.addEventListener("focus", () => node.matches(":focus-visible") && showTip(node, details()));
+  for (const type of ["pointerleave", "blur", "click"]) node.addEventListener(type, () => tipAnchor === node && hideTip());
+}
+
+function showDialog([title, ...details]) {
+  dialog.querySelector("h2").replaceChildren(title);
+  dialog.querySelector(".body").replaceChildren(...details);
+  dialog.showModal();
+  dialog.scrollTop = 0;
+  fitTables(dialog);
+}
+
+function jobTable(tenants, { view, colouring, search }) {
+  const line = (tag, cells) => element("tr", "", ...cells.map((cell, at) => element(tag, at ? "" : "words", cell)));
+  const rows = tenants.map((tenant) => {
+    const { job, state, slots, units } = tenant;
+    const tags = [...job.tags].filter(([, value]) => value !== undefined).map((tag) => tag.join(" "));
+    const swatch = painted(element("i"), search.hitsJob(job) ? "hit" : colouring.taken(tenant));
+    const name = element("span", "", swatch, job.id, element("small", "", [view.stateNames[state], ...tags].join(" · ")));
+    return line("td", [name, slots.join(", ") || "-", ...[units, job.cpu, job.memory].map(number)]);
+  });
+  const header = element("thead", "", line("th", ["Job", "Slots", "GPU units", "CPU", "Memory"]));
+  return element("table", "", header, element("tbody", "", ...rows));
+}
+
+// The jobs that the search found come first, so that no limit hides them.
+function machineDetails(machine, look, limit = Infinity) {
+  const found = ({ job }) => look.search.hitsJob(job);
+  const tenants = [...machine.tenants].sort((a, b) => found(b) - found(a)).slice(0, limit);
+  const usage = (resource) => `${number(machine.used[resource])} of ${number(machine[resource])}`;
+  const labels = [...machine.labels].filter(([name, value]) => value !== undefined && (limit === Infinity || name === look.label));
+  const more = machine.tenants.length - tenants.length;
+  return [
+    element("b", "", `${machine.id} · ${machine.type}${machine.cordoned ? " · cordoned" : ""}`),
+    element("div", "", `CPU ${usage("cpu")}, memory ${usage("memory")}`),
+    freeLine([machine]),
+    tenants.length ? jobTable(tenants, look) : element("div", "hint", "No jobs"),
+    element("div", "hint", labels.map((label) => label.join(": ")).join(" · ")),
+    more ? element("div", "", `and ${counted(more, "more job")}: click or press Enter for all`) : "",
+  ];
+}
+
+function groupDetails(machines) {
+  const range = (resource) => [...new Set(shareRange(machines, resource).map(percent))].join(" to ");
+  const names = machines.slice(0, MAX_TIP_MACHINES).map((machine) => machine.id).join(", ");
+  return [
+    element("b", "", `${counted(machines.length, "machine")} alike · ${machines[0].type}`),
+    element("div", "", names + (machines.length > MAX_TIP_MACHINES ? ", …" : "")),
+    element("div", "", `CPU ${range("cpu")}, memory ${range("memory")}`),
+    freeLine(machines),
+    element("div", "hint", "The slots show their mean. Click or press Enter to open or close the group."),
+  ];
+}
+
+function freeLine(machines) {
+  if (!machines[0].slots.length) return "";
+  const left = unitsOf(machines, "left");
+  const worth = machines[0].cordoned ? "but no job may take them" : `${number(unitsOf(machines, "lost"))} of them lost`;
+  return element("div", "", `${number(left)} GPU units free${left ? `, ${worth}` : ""}`);
+}
+
+addEventListener("scroll", placeTip);
+addEventListener("keydown", (event) => event.key === "Escape" && hideTip());
+// A click on the backdrop has the dialog itself as its target.
+dialog.addEventListener("click", ({ target }) => (target === dialog || target.matches(".close")) && dialog.close());

@@ -1,0 +1,44 @@
+// Small helpers. Names reach the page only as text nodes.
+
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const number = (value) => value.toLocaleString("en-US", { maximumFractionDigits: value < 10 ? 1 : 0 });
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const naturally = new Intl.Collator("en", { numeric: true }).compare;
+
+function element(tag, className, ...children) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  node.append(...children);
+  return node;
+}
+
+function button(className, onClick, ...children) {
+  const node = element("button", className, ...children);
+  node.addEventListener("click", onClick);
+  return node;
+}
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}
+
+// Draws as many items as `howMany` says, and a button that draws the next ones.
+function paged(items, howMany, draw) {
+  const nodes = items.slice(0, howMany(items)).map(draw);
+  const rest = items.slice(nodes.length);
+  if (!rest.length) return nodes;
+  const showMore = () => {
+    const next = paged(rest, howMany, draw);
+    more.replaceWith(...next);
+    (next[0].querySelector("button") ?? next[0]).focus();
+  };
+  const more = button("more", showMore, `Show more (${number(rest.length)} left)`);
+  return [...nodes, more];
+}

@@ -1,0 +1,39 @@
+// The map's data, read into jobs, machines and views.
+
+// A column holds each distinct value once, and for each row its place in that list, or -1.
+const valuesAt = (columns, row) => new Map(columns.map(({ name, values, rows }) => [name, values[rows[row]]]));
+
+function readCluster(data) {
+  const jobs = data.jobs.map(([id, cpu, memory], row) => ({ id, cpu, memory, tags: valuesAt(data.tags, row) }));
+  const machines = data.machines.map((machine, row) => ({ ...machine, labels: valuesAt(data.labels, row) }));
+  const views = data.views.map((view) => readView(view, jobs, machines));
+  return { jobs, views, plan: views[data.shown] };
+}
+
+// `whereabouts` has each job's machine, or the sentence that says why it has none.
+function readView(view, jobs, machines) {
+  const whereabouts = new Map();
+  for (const [state, sentence, rows] of view.absent) for (const row of rows) whereabouts.set(jobs[row], { state, sentence });
+  const filled = machines.map((machine, at) => {
+    const { tenants: rows, lost } = view.machines[at];
+    const tenants = rows.map(([row, state, units, slots]) => ({ job: jobs[row], state: STATES[state], units, slots }));
+    tenants.sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
+    const slots = machine.sizes.map((size, slot) => {
+      const here = tenants.filter(({ slots }) => slots.includes(slot));
+      const left = size - sum(here.map(({ units }) => units));
+      return { size, tenants: here, left, lost: Math.min(lost[slot], left) };
+    });
+    const used = (resource) => sum(tenants.map(({ job }) => job[resource]));
+    const result = { ...machine, tenants, slots, used: { cpu: used("cpu"), memory: used("memory") } };
+    for (const { job } of tenants) whereabouts.set(job, { machine: result });
+    return result;
+  });
+  return { name: view.name, stateNames: view.states, machines: filled, whereabouts };
+}
+
+const unitsOf = (machines, kind) => sum(machines.map(({ slots }) => sum(slots.map((slot) => slot[kind]))));
+
+function shareRange(machines, resource) {
+  const shares = machines.map((machine) => machine.used[resource] / (machine[resource] || 1)).sort((a, b) => a - b);
+  return [shares[0], shares.at(-1)];
+}

@@ -1,0 +1,105 @@
+// The cluster map. It keeps no settings of its own: each drawing reads them from the controls.
+
+const FEW_MACHINES = 24;
+const CARDS_AT_ONCE = 500;
+// The first letters of a search match nearly everything, and typing must not wait for them.
+const CARDS_WHILE_SEARCHING = 30;
+
+class ClusterMap {
+  constructor(root) {
+    this.find = (selector) => root.querySelector(selector);
+    const data = JSON.parse(this.find("script").textContent);
+    this.cluster = readCluster(data);
+    this.labels = data.labels.map(({ name }) => name);
+    this.colourings = new Map(data.tags.map((tag) => [tag.name, byTag(tag)]));
+    const form = this.find("form");
+    this.controls = form.elements;
+    for (const control of this.controls) control.addEventListener(control.type === "search" ? "input" : "change", () => this.draw());
+    form.addEventListener("submit", (event) => event.preventDefault());
+    // Going back restores the controls after the scripts have run.
+    addEventListener("pageshow", () => this.draw());
+    for (const link of root.closest("article").querySelectorAll("a.find"))
+      link.addEventListener("click", () => this.lookFor(link.textContent));
+  }
+
+  lookFor(name) {
+    this.controls.query.value = name;
+    this.draw();
+  }
+
+  draw() {
+    const { view, colour, label, type, query, merge } = this.controls;
+    const look = (this.look = {
+      view: view ? this.cluster.views[view.value] : this.cluster.plan,
+      colouring: this.colourings.get(colour?.value) ?? BY_STATE,
+      label: this.labels[label?.value],
+      search: new Search(query.value, this.cluster),
+    });
+    const searching = look.search.query !== "";
+    const passesFilter = (machine) => !type?.selectedIndex || machine.type === type.value;
+    const machines = look.view.machines.filter((machine) => passesFilter(machine) && look.search.keeps(machine));
+    this.merged = Boolean(merge?.checked) && !searching;
+    this.limit = searching ? CARDS_WHILE_SEARCHING : CARDS_AT_ONCE;
+    const area = this.find(".machines");
+    area.classList.toggle("few", machines.length <= FEW_MACHINES);
+    area.replaceChildren(...paged(this.blocksOf(machines), (rest) => this.blocksAtOnce(rest), (block) => this.drawBlock(block)));
+    this.find(".legend").replaceChildren(...legendItems(look.view, look.colouring, searching));
+    this.find(".found").textContent = look.search.findings(look.view, passesFilter);
+    hideTip();
+  }
+
+  blocksOf(machines) {
+    const { label, colouring } = this.look;
+    const byValue = [...groupBy(machines, (machine) => (label === undefined ? machine.type : machine.labels.get(label)))];
+    if (label === undefined) byValue.sort(([, a], [, b]) => b.length - a.length);
+    else byValue.sort(([a], [b]) => (a === undefined) - (b === undefined) || naturally(a, b));
+    return byValue.map(([value, members]) => ({
+      title: label === undefined ? value : value === undefined ? `no ${label}` : `${label} ${value}`,
+      members,
+      cards: this.merged ? alike(members, colouring) : members.map((machine) => [machine]),
+    }));
+  }
+
+  blocksAtOnce(blocks) {
+    let room = 2 * this.limit;
+    const last = blocks.findIndex(({ cards }) => (room -= Math.min(cards.length, this.limit)) <= 0);
+    return last < 0 ? blocks.length : last + 1;
+  }
+
+  drawBlock({ title, members, cards }) {
+    const facts = [counted(members.length, "machine")];
+    const capacity = unitsOf(members, "size");
+    if (capacity) facts.push(`${percent(1 - unitsOf(members, "left") / capacity)} allocated`);
+    const heading = element("h3", "", title, " ", element("span", "", facts.join(", ")));
+    return element("div", "", heading, element("div", "cards", ...this.drawCards(cards)));
+  }
+
+  drawCards(cards) {
+    const howMany = (rest) => (rest === cards ? this.limit : CARDS_AT_ONCE);
+    return paged(cards, howMany, (machines) => (machines.length > 1 ? this.groupCard(machines) : this.machineCard(machines[0])));
+  }
+
+  machineCard(machine) {
+    const node = card([machine], this.look.colouring, this.look.search);
+    node.setAttribute("aria-haspopup", "dialog");
+    addTip(node, () => machineDetails(machine, this.look, MAX_TIP_JOBS));
+    node.addEventListener("click", () => showDialog(machineDetails(machine, this.look)));
+    return node;
+  }
+
+  // The card stays while its machines are shown after it, and closes them again.
+  groupCard(machines) {
+    const node = card(machines, this.look.colouring, this.look.search);
+    node.setAttribute("aria-expanded", false);
+    addTip(node, () => groupDetails(machines));
+    node.addEventListener("click", () => {
+      const wasOpen = node.getAttribute("aria-expanded") === "true";
+      node.setAttribute("aria-expanded", !wasOpen);
+      if (wasOpen) node.nextSibling.remove();
+      else node.after(element("div", "cards opened", ...this.drawCards(machines.map((machine) => [machine]))));
+    });
+    return node;
+  }
+}
+
+for (const root of document.querySelectorAll(".map")) new ClusterMap(root);

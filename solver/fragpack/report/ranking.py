@@ -1,0 +1,53 @@
+"""Replays and a sweep's variants in order, the best first, with the measure that decides it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from fragpack.simulation.replay.results import Replay
+from fragpack.simulation.sweep.results import Sweep, VariantSummary
+
+_Row = TypeVar("_Row")
+_BY_ALLOCATION = "the highest GPU allocation"
+_BY_WAIT = "the fewest rejected jobs, and then the shortest mean wait"
+
+
+@dataclass(frozen=True)
+class Ranking(Generic[_Row]):
+    rows: list[_Row]
+    winners: list[_Row]
+    """The first row and those that tie with it; none where there is nothing to compare."""
+    measure: str
+
+
+def ranked_replays(replays: Sequence[Replay]) -> Ranking[Replay]:
+    if replays[0].settings.mode == "timed":
+        return _ranked(
+            replays, lambda r: (r.rejected, r.waiting.mean if r.waiting else 0), _BY_WAIT
+        )
+    return _ranked(replays, lambda replay: (-replay.allocation,), _BY_ALLOCATION)
+
+
+def ranked_variants(sweep: Sweep, instance: str) -> Ranking[VariantSummary]:
+    def means(*names: str, sign: int = 1) -> Callable[[VariantSummary], tuple[float, ...]]:
+        return lambda row: tuple(
+            sign * row.figures[name].mean if name in row.figures else math.inf for name in names
+        )
+
+    rows = [row for row in sweep.summary if row.instance == instance]
+    if sweep.replay and sweep.replay.mode == "timed":
+        return _ranked(rows, means("rejected", "waiting_mean"), _BY_WAIT)
+    # Totals under different weights cannot be compared.
+    if sweep.replay or len({row.weights_text for row in rows}) > 1:
+        return _ranked(rows, means("allocation", sign=-1), _BY_ALLOCATION)
+    return _ranked(rows, means("total"), "the lowest total")
+
+
+def _ranked(
+    rows: Sequence[_Row], key: Callable[[_Row], tuple[float, ...]], measure: str
+) -> Ranking[_Row]:
+    ordered = sorted(rows, key=key)
+    comparable = len(ordered) > 1 and math.isfinite(key(ordered[0])[0])
+    winners = [row for row in ordered if comparable and key(row) == key(ordered[0])]
+    return Ranking(ordered, winners, measure)

@@ -1,0 +1,209 @@
+"""The page in real browsers: with a mouse, by keyboard and on a phone."""
+
+import base64
+import re
+
+import pytest
+from selenium.webdriver import Keys
+
+from browsers import BROWSERS, Page, start
+from report_cases import A1, A2, B2, eight_plans, fleet, many_machines, timed_replays
+from small_cases import HOSTILE, busy
+
+SHOWN = HOSTILE.replace("\x1b", "\\x1b")
+DESKTOP, PHONE = (1280, 800), (390, 700)
+
+
+@pytest.fixture(scope="module", params=BROWSERS)
+def page(request):
+    with start(request.param) as driver:
+        yield Page(driver)
+
+
+@pytest.fixture
+def visit(page, report_of):
+    """Open a report. Afterwards, require that no script failed and nothing else was fetched."""
+    page.errors.clear()
+    yield lambda results, size=DESKTOP, title=None: page.open(
+        report_of(results, title).as_uri(), *size
+    )
+    fetched = page.run("return performance.getEntriesByType('resource').map(entry => entry.name)")
+    assert [url for url in fetched if not url.startswith("data:")] == page.errors == []
+
+
+def names(page):
+    return page.texts(".card .name")
+
+
+def legend(page):
+    return page.texts(".legend li:not(.hint)")
+
+
+def search(page, query):
+    page.run("arguments[0].focus(); arguments[0].select()", page.find("[type=search]"))
+    page.type(query or Keys.BACKSPACE)
+    return page.texts("[role=status]")[0]
+
+
+def show_before(page):
+    page.find("[name=view]").click()
+
+
+def layers(page, name):
+    pieces = f".card[aria-label='{name}'] .slot > *"
+    return page.each(pieces, "`${[...node.classList].at(-1)} ${node.style.height}`")
+
+
+def cut_elements(page):
+    cut = "node.scrollWidth > node.clientWidth + 1 && node.outerHTML"
+    return list(filter(None, page.each("html, section, .table, td, .tile, .name", cut)))
+
+
+def test_the_map_shows_the_plan_and_the_cluster_before_it(page, visit):
+    visit(busy, title=HOSTILE)
+    assert layers(page, "n1") == ["running 60%", "moved 40%", "placed 30%", "free 35%", "lost 35%"]
+    assert page.each("img", "node.naturalWidth > 0") == [True] * 3
+    show_before(page)
+    assert layers(page, "n1") == ["running 60%", "free 20%", "lost 20%", "free 100%"]
+    assert (len(page.texts(".slot .moved")), legend(page)[1]) == (1, "to be moved")
+
+
+def test_names_stay_text(page, visit):
+    visit(busy, title=HOSTILE)
+    assert page.texts("h1") == [SHOWN]
+    assert names(page) == ["n1", SHOWN]
+    assert page.texts("#moves td")[:3] == ["1. mover", f"{SHOWN} [1]", "n1 [0]"]
+    page.hover(page.find(".card", -1))
+    assert f"job {SHOWN}" in page.find("#tip").text
+    assert search(page, "job </") == f"job {SHOWN} is on {SHOWN}."
+    assert search(page, "whale") == f"whale is unplaced (too big): {SHOWN}."
+    assert not any(text.startswith("[red]") for text in page.texts("b"))
+    assert len(page.texts("script")) == 2
+
+
+def test_machines_group_by_rack_and_jobs_take_the_colours_of_team_rank_or_gang(page, visit):
+    visit(fleet)
+    assert page.texts(".machines h3") == [
+        f"rack {SHOWN} 2 machines, 62.5% allocated",
+        "rack a 2 machines, 50.0% allocated",
+    ]
+    page.choose("label", "Group by GPU type")
+    assert [title.split()[0] for title in page.texts(".machines h3")] == ["H100", "T4"]
+    assert names(page) == ["…1…", "…2…", "…3…", "…4…"]
+    assert layers(page, A2) == ["cordoned 100%"] * 2
+    assert "free but cordoned" in legend(page)
+    colour = "getComputedStyle(node).backgroundColor"
+    for tag, key in (("team", SHOWN), ("rank", "rank 2"), ("gang", "train")):
+        page.choose("colour", f"Colour by {tag}")
+        *train, note = page.each(".slot .job", colour)[:5]
+        assert legend(page)[0] == key
+        assert set(train) == {page.each(".legend i", colour)[0]} != {note}
+
+
+def test_the_tables_tell_of_evictions_gangs_and_causes_and_lead_to_the_map(page, visit):
+    visit(fleet)
+    assert page.texts("#evictions td") == ["spot", "ads", "0", "1", A1, "train"]
+    assert page.texts("#gangs td") == ["train", SHOWN, "2", "2", "placed", f"a (1), {SHOWN} (1)"]
+    page.find(".tile a[href='#unplaced']").click()
+    assert page.is_on_screen("#unplaced .reason table")
+    causes = ["wide", "wants 4 GPUs", "hungry", "wants 99 CPUs", "heavy", "wants 999 of memory"]
+    assert page.texts("#unplaced .reason td") == causes
+    page.find("#gangs a").click()
+    assert (names(page), len(page.texts(".slot .hit"))) == (["…3…", "…1…"], 4)
+    assert "found by the search" in legend(page)
+
+
+def test_a_search_says_where_a_job_is_and_why_it_is_hidden(page, visit):
+    visit(fleet)
+    assert search(page, "NOTE-1") == f"note-1 is on {B2}."
+    assert search(page, "spot") == f"spot is evicted from {A1}, to make room for train-0."
+    assert (search(page, "a"), names(page)) == ("2 machines.", ["…1…", "…2…"])
+    assert (search(page, "nobody"), names(page)) == ("Nothing found.", [])
+    page.choose("type", "H100")
+    assert search(page, "note-1") == f"note-1 is on {B2} (T4), which the GPU type filter hides."
+    assert search(page, "note") == "25 jobs on 1 machine that the GPU type filter hides."
+    assert search(page, "node-4") == f"{B2} is T4, which the GPU type filter hides."
+    show_before(page)
+    assert "to be evicted" in legend(page)
+    later = f"In the view “plan” it is on {A1}."
+    assert search(page, "train-0") == f"train-0 is still waiting in this view. {later}"
+
+
+def test_every_job_of_a_full_machine_can_be_reached_on_a_phone(page, visit):
+    visit(fleet, PHONE)
+    assert cut_elements(page) == []
+    search(page, "note-24")
+    page.press(Keys.TAB)
+    page.run("addEventListener('scroll', () => (window.scrolled = true)); scrollBy(0, 20)")
+    page.wait_for("window.scrolled")
+    assert page.is_on_screen("#tip")
+    assert page.texts("#tip td")[0].startswith("note-24")
+    assert "and 19 more jobs" in page.find("#tip").text
+    page.press(Keys.ENTER)
+    assert page.is_on_screen("dialog")
+    assert len(page.texts("dialog tbody tr")) == 25
+    page.press(Keys.END)
+    page.wait_for("document.querySelector('dialog').scrollTop > 0")
+    page.press(Keys.ESCAPE)
+    assert (page.texts("dialog[open]"), page.focused()) == ([], B2)
+    page.tap(page.find(".card"))
+    page.wait_for("document.querySelector('dialog').open")
+    page.tap(page.find("dialog .close"))
+    page.wait_for("!document.querySelector('dialog').open")
+
+
+def test_a_large_cluster_is_merged_and_can_be_filtered(page, visit):
+    visit(many_machines)
+    assert names(page) == ["× 100", "× 95", "× 5"]
+    assert (search(page, "job"), len(names(page))) == ("390 jobs on 195 machines.", 60)
+    page.find(".cards .more").click()
+    assert (len(names(page)), page.focused()) == (130, "t4-30")
+    search(page, "")
+    page.choose("type", "T4")
+    assert names(page) == ["× 100"]
+    page.find("[name=merge]").click()
+    assert len(names(page)) == 100
+
+
+def test_the_keyboard_passes_opens_and_closes_groups_or_skips_the_map(page, visit):
+    visit(many_machines)
+    page.run("arguments[0].focus()", page.find("[name=merge]"))
+    stops = []
+    for keys in [Keys.TAB] * 3 + [Keys.ENTER, Keys.TAB, Keys.SHIFT + Keys.TAB]:
+        page.press(*keys)
+        stops.append(page.focused().removesuffix(" machines alike"))
+    assert stops == ["100", "95", "5", "5", "a100-95", "5"]
+    assert names(page)[3:] == [f"a100-{number}" for number in range(95, 100)]
+    page.press(Keys.SPACE)
+    assert len(names(page)) == 3
+    page.find(".skip").send_keys(Keys.ENTER)
+    page.wait_for("document.activeElement.previousElementSibling?.id === 'map'")
+
+
+def test_after_going_back_the_map_agrees_with_its_controls(page, visit, report_of):
+    visit(fleet)
+    show_before(page)
+    search(page, "spot")
+    page.driver.get(report_of(busy, HOSTILE).as_uri())
+    page.driver.back()
+    page.wait_for("document.querySelector('.found')?.textContent")
+    assert page.each("[type=search], [name=view]:checked", "node.value") == ["0", "spot"]
+    assert (page.texts(".found"), names(page)) == ([f"spot is on {A1}."], ["…1…"])
+
+
+@pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
+@pytest.mark.parametrize(("results", "winner"), [(eight_plans, "auto"), (timed_replays, "greedy")])
+def test_the_winner_is_first_nothing_is_cut_and_plots_can_be_read(
+    page, visit, results, winner, size
+):
+    visit(results, size)
+    assert f"The best is {winner}," in page.texts(".lead")[0]
+    assert page.texts("td")[0] == f"{winner} (best)"
+    assert cut_elements(page) == []
+    images = page.each("img", "[node.currentSrc, node.width]")
+    assert images
+    for source, width in images:
+        svg = base64.b64decode(source.split(",")[1]).decode()
+        points = float(re.search(r'viewBox="0 0 ([\d.]+)', svg)[1])
+        smallest = min(map(float, re.findall(r"font(?:-size)?: ([\d.]+)px", svg)))
+        assert smallest * width / points >= 9.5

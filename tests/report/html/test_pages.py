@@ -1,0 +1,65 @@
+"""What the page says, without a browser."""
+
+import html
+import io
+import re
+
+import pytest
+from rich.console import Console
+
+import fragpack
+from fragpack.model import Plan
+from fragpack.report.html.short_names import short_names
+from fragpack.report.review import review
+from fragpack.report.terminal.defrag import print_defragmentation
+from report_cases import INSTANCES, fleet, timed_replays
+
+
+def words_of(path):
+    body = re.sub(r"(?s)<(script|style).*?</\1>", "", path.read_text())
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
+
+
+def test_a_defragmentations_page_says_all_that_the_terminal_does(report_of):
+    result = fragpack.defrag(fragpack.load(INSTANCES / "untidy.json"), [0, 2], drain=["b1"])
+    printed = io.StringIO()
+    print_defragmentation(Console(file=printed, width=1000), result, with_moves=False)
+    lines = [" ".join(line.split()) for line in printed.getvalue().splitlines()]
+    page = words_of(report_of(lambda: [result]))
+    assert "Not drained: b1" in page
+    assert [line for line in lines if line.strip("─") and line not in page] == []
+
+
+def test_a_timed_replay_states_its_unit_and_its_period(report_of):
+    page = words_of(report_of(timed_replays))
+    assert "Mean wait (time units)" in page
+    assert "to the last arrival, which is from time 0 to 20." in page
+
+
+def test_stages_decide_the_winner_before_the_total_does():
+    instance, plan = fleet()
+    instance = instance.replace(weights={"unserved": 0, "activation": 1})
+    idle = Plan(placements=[], unplaced=[{"job": j.id} for j in instance.jobs], found_by="greedy")
+    result = review("", instance, {"greedy": idle, "mine": plan})
+    assert result.objectives["greedy"].total < result.objectives["mine"].total
+    assert (list(result.ranked), result.winners) == (["mine", "greedy"], ["mine"])
+    assert (result.lead.stage.rank, result.lead.saving) == (2, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        ("n1 n2 a100-0001", "n1 n2 a100-0001"),
+        ("openb-node-0019 openb-node-0011 login", "…0019 …0011 login"),
+        ("gpu1.cluster.example.org gpu2.cluster.example.org", "gpu1… gpu2…"),
+        ("ip-10-0-1-7.ec2.internal ip-10-0-2-7.ec2.internal", "…1… …2…"),
+        ("training-pool-1 training-pool-10 storage-server", "…1 …10 storage-server"),
+        (
+            "training-pool-1 training-pool-2 inference-pool-1 inference-pool-2",
+            "training…1 training…2 inferenc…1 inferenc…2",
+        ),
+    ],
+)
+def test_a_label_is_the_part_of_the_name_that_differs(names, labels):
+    short = short_names(names.split())
+    assert [short.get(name, name) for name in names.split()] == labels.split()

@@ -1,0 +1,101 @@
+"""Results with what the page must show: racks, teams, gangs, evictions, and awkward sizes."""
+
+from pathlib import Path
+
+import fragpack
+from fragpack.model import Instance, Plan
+from small_cases import HOSTILE, crowded, job, machine
+
+INSTANCES = Path(__file__).parent.parent / "instances"
+HOST = "prod-eu-west-gpu-node-{}.internal"
+A1, A2, B1, B2 = map(HOST.format, range(1, 5))
+
+
+def fleet():
+    """Gang `train` takes a machine in each of two racks, for which `spot` is evicted."""
+
+    def node(id, rack, gpu_type="H100", **fields):
+        return machine(id, gpu_type=gpu_type, labels={"rack": rack}, price=1000, **fields)
+
+    instance = Instance.model_validate(
+        {
+            "machines": [
+                node(A1, "a"),
+                node(A2, "a", schedulable=False),
+                node(B1, HOSTILE),
+                node(B2, HOSTILE, "T4"),
+            ],
+            "running": [
+                job("spot", 100, machine=A1, slots=[0], quotas=["ads"], preemptible=True),
+                job("note", 2, count=25, cpu_units=0, memory_units=0, machine=B2, slots=[0]),
+            ],
+            "jobs": [
+                job("train", 100, gpu_count=2, machine_count=2, near_labels=["rack"], rank=2)
+                | {"quotas": ["pdb", HOSTILE]},
+                job("wide", 100, gpu_count=4, rank=2, quotas=["ads"]),
+                job("hungry", 100, cpu_units=99, quotas=["ads"]),
+                job("heavy", 100, memory_units=999),
+            ],
+            "quotas": [
+                {"id": "ads", "gpu_units": 200},
+                {"id": HOSTILE, "gpu_units": 500},
+                {"id": "pdb", "disruptions": 1},
+            ],
+            "workload_types": [{"gpu_units": 100, "probability": 1}],
+        }
+    )
+    causes = {"wide": "wants 4 GPUs", "hungry": "wants 99 CPUs", "heavy": "wants 999 of memory"}
+    plan = Plan(
+        evictions=[{"job": "spot", "makes_room_for": ["train-0"]}],
+        placements=[
+            {"job": "train-0", "machine": A1, "slots": [0, 1]},
+            {"job": "train-1", "machine": B1, "slots": [0, 1]},
+        ],
+        unplaced=[{"job": id, "reason": "too_big", "detail": why} for id, why in causes.items()],
+        found_by="greedy",
+    )
+    return instance, plan
+
+
+def many_machines():
+    instance = crowded()
+    return instance, fragpack.solve(instance, "first-fit")
+
+
+def eight_plans():
+    """The last plan is the only one that places every job."""
+    instance = Instance(
+        machines=[machine("n1")], jobs=[job("job", 10, count=8, unserved_cost=117_375)]
+    )
+    ids = [job.id for job in instance.jobs]
+    names = (
+        "greedy",
+        "random",
+        "first-fit",
+        "best-fit",
+        "dot-product",
+        "lookahead",
+        "cpsat",
+        "auto",
+    )
+    return instance, {
+        name: Plan(
+            placements=[{"job": id, "machine": "n1", "slots": [0]} for id in ids[:placed]],
+            unplaced=[{"job": id} for id in ids[placed:]],
+            found_by=name,
+        )
+        for placed, name in enumerate(names, 1)
+    }
+
+
+def timed_replays():
+    """Greedy keeps a GPU whole for the large job. First fit makes it wait from 20 to 100."""
+    instance = Instance(
+        machines=[machine("a", [100]), machine("b", [50])],
+        jobs=[
+            job("half", 50, arrival=0, duration=100),
+            job("whole", 100, arrival=20, duration=10),
+        ],
+        workload_types=[{"gpu_units": 100, "probability": 1}],
+    )
+    return [fragpack.replay(instance, name, mode="timed") for name in ("first-fit", "greedy")]
