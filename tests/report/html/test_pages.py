@@ -8,11 +8,12 @@ import pytest
 from rich.console import Console
 
 import fragpack
-from fragpack.model import Plan
+from fragpack.model import Instance, Plan
 from fragpack.report.html.short_names import short_names
 from fragpack.report.review import review
 from fragpack.report.terminal.defrag import print_defragmentation
 from report_cases import INSTANCES, fleet, timed_replays
+from small_cases import job, machine
 
 
 def words_of(path):
@@ -34,6 +35,25 @@ def test_a_timed_replay_states_its_unit_and_its_period(report_of):
     page = words_of(report_of(timed_replays))
     assert "Mean wait (time units)" in page
     assert "to the last arrival, which is from time 0 to 20." in page
+
+
+def test_a_fleets_page_is_one_small_file(report_of):
+    racks = [machine(f"r{n}", [1000] * 8, count=16, labels={"rack": f"r{n}"}) for n in range(54)]
+    batch = [job("job", 1000, gpu_count=2, count=4000, quotas=["team"])]
+    instance = Instance(machines=racks, jobs=batch, quotas=[{"id": "team"}])
+    spots = [(m.id, [slot, slot + 1]) for m in instance.machines for slot in (0, 2, 4, 6)]
+    plan = Plan(
+        placements=[
+            {"job": f"job-{n}", "machine": m, "slots": s} for n, (m, s) in enumerate(spots)
+        ],
+        unplaced=[{"job": job.id} for job in instance.jobs[len(spots) :]],
+        found_by="greedy",
+    )
+    page = report_of(lambda: (instance, plan)).read_bytes()
+    assert len(page) < 1_000_000
+    assert {link[:1] for link in re.findall(rb'(?:src|srcset|href)="(?!data:)([^"]*)', page)} == {
+        b"#"
+    }
 
 
 def test_stages_decide_the_winner_before_the_total_does():

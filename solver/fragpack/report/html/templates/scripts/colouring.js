@@ -9,7 +9,7 @@ const GOLDEN_ANGLE = 137.508;
 
 function painted(node, paint) {
   if (/^[a-z]+$/.test(paint)) node.classList.add(paint);
-  else node.style.background = paint;
+  else node.style.backgroundColor = paint;
   return node;
 }
 

@@ -45,14 +45,19 @@ function showDialog([title, ...details]) {
   fitTables(dialog);
 }
 
+function slotsText(slots) {
+  const isRun = slots.length > 2 && slots.every((slot, at) => slot === slots[0] + at);
+  return isRun ? `${slots[0]}–${slots.at(-1)}` : slots.join(", ") || "-";
+}
+
 function jobTable(tenants, { view, colouring, search }) {
   const line = (tag, cells) => element("tr", "", ...cells.map((cell, at) => element(tag, at ? "" : "words", cell)));
   const rows = tenants.map((tenant) => {
     const { job, state, slots, units } = tenant;
-    const tags = [...job.tags].filter(([, value]) => value !== undefined).map((tag) => tag.join(" "));
+    const tags = [...job.tags].filter(([, value]) => value !== undefined).map((tag) => tag.join("\u00a0"));
     const swatch = painted(element("i"), search.hitsJob(job) ? "hit" : colouring.taken(tenant));
     const name = element("span", "", swatch, job.id, element("small", "", [view.stateNames[state], ...tags].join(" · ")));
-    return line("td", [name, slots.join(", ") || "-", ...[units, job.cpu, job.memory].map(number)]);
+    return line("td", [name, slotsText(slots), ...[units, job.cpu, job.memory].map(number)]);
   });
   const header = element("thead", "", line("th", ["Job", "Slots", "GPU units", "CPU", "Memory"]));
   return element("table", "", header, element("tbody", "", ...rows));

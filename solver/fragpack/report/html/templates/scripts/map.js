@@ -3,7 +3,9 @@
 const FEW_MACHINES = 24;
 const CARDS_AT_ONCE = 500;
 // The first letters of a search match nearly everything, and typing must not wait for them.
-const CARDS_WHILE_SEARCHING = 30;
+// On a phone, a whole cluster would push the rest of the page out of reach.
+const FEW_CARDS = 30;
+const PHONE = matchMedia("(max-width: 600px)");
 
 class ClusterMap {
   constructor(root) {
@@ -39,7 +41,7 @@ class ClusterMap {
     const passesFilter = (machine) => !type?.selectedIndex || machine.type === type.value;
     const machines = look.view.machines.filter((machine) => passesFilter(machine) && look.search.keeps(machine));
     this.merged = Boolean(merge?.checked) && !searching;
-    this.limit = searching ? CARDS_WHILE_SEARCHING : CARDS_AT_ONCE;
+    this.limit = searching || PHONE.matches ? FEW_CARDS : CARDS_AT_ONCE;
     const area = this.find(".machines");
     area.classList.toggle("few", machines.length <= FEW_MACHINES);
     area.replaceChildren(...paged(this.blocksOf(machines), (rest) => this.blocksAtOnce(rest), (block) => this.drawBlock(block)));
