@@ -14,7 +14,7 @@ _POINTS = 400
 _NOTICEABLE = 0.001
 _ALLOCATION: dict[str, _Reading] = {"GPU allocation (% of capacity)": lambda s: 100 * s.allocation}
 _FILL: dict[str, _Reading] = {
-    "GPU demand left out (% of capacity)": lambda s: round(100 * (s.load - s.allocation), 6)
+    "Left out (% of GPU capacity)": lambda s: round(100 * (s.load - s.allocation), 6)
 }
 _TIMED: dict[str, _Reading] = {"Waiting (jobs)": lambda s: s.queued}
 _ALWAYS: dict[str, _Reading] = {
