@@ -4,6 +4,7 @@ from .formats.kubernetes import export_kubernetes, import_kubernetes
 from .formats.native import load, load_plan, save
 from .formats.openb import import_openb
 from .formats.plan_table import plan_frame, plan_records
+from .formats.slurm import export_slurm, import_slurm
 from .formats.tables import from_records, import_tables
 from .model import (
     Eviction,
@@ -59,12 +60,14 @@ __all__ = [
     "defrag",
     "explain",
     "export_kubernetes",
+    "export_slurm",
     "fragmentation",
     "from_records",
     "generate",
     "headroom",
     "import_kubernetes",
     "import_openb",
+    "import_slurm",
     "import_tables",
     "inspect",
     "load",

@@ -13,7 +13,16 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from fragpack.cli import exporting, importing, kubernetes, operating, replaying, reporting, solving
+from fragpack.cli import (
+    exporting,
+    importing,
+    kubernetes,
+    operating,
+    replaying,
+    reporting,
+    slurm,
+    solving,
+)
 from fragpack.cli.saving import rescue
 from fragpack.cli.signals import interrupt_on_sigterm
 from fragpack.cli.usage import use_plain_usage
@@ -129,6 +138,7 @@ reporting.register(app)
 importing.register(app)
 kubernetes.register(importing.importers)
 exporting.register(app)
+slurm.register(importing.importers)
 use_plain_usage(app)
 
 

@@ -11,6 +11,7 @@ from fragpack.cli import options
 class Format(StrEnum):
     KUBERNETES = "kubernetes"
     BINDINGS = "bindings"
+    SLURM = "slurm"
     CSV = "csv"
 
 
@@ -35,13 +36,14 @@ def export(
         Format | None,
         Option(
             "--format",
-            help="Patches that pin pods to nodes, Binding objects, or a table.  "
+            help="Patches that pin pods to nodes, Binding objects, a script of scontrol "
+            "commands, or a table.  "
             "[default: csv if FILE ends in .csv, else kubernetes]",
         ),
     ] = None,
     jobs: options.JobsOption = None,
 ) -> None:
-    """Write a plan as Kubernetes YAML or as CSV."""
+    """Write a plan as Kubernetes YAML, as a script for Slurm, or as CSV."""
     from fragpack.checker import Cluster
     from fragpack.formats.files import write_atomically
     from fragpack.formats.kubernetes import export_kubernetes
@@ -54,6 +56,10 @@ def export(
     Cluster(instance, plan).require_legal()
     if form is Format.CSV or (form is None and output.lower().endswith(".csv")):
         text = plan_csv(instance, plan)
+    elif form is Format.SLURM:
+        from fragpack.formats.slurm import export_slurm
+
+        text = export_slurm(instance, plan)
     else:
         text = export_kubernetes(instance, plan, bindings=form is Format.BINDINGS)
     write_atomically(output, text)

@@ -1,0 +1,47 @@
+"""`fragpack import slurm`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from fragpack.cli import options
+
+
+def register(importers: Typer) -> None:
+    importers.command("slurm")(import_dumps)
+
+
+def import_dumps(
+    dumps: Annotated[
+        list[str],
+        Argument(
+            metavar="DUMP...",
+            help="Nodes, jobs, partitions and topology, as JSON or text; - is standard input.",
+        ),
+    ],
+    output: options.InstanceOutput = "-",
+    plan_held: Annotated[
+        bool, Option("--plan-held", help="Plan held jobs too, to pin them before their release.")
+    ] = False,
+) -> None:
+    """Read the output of `scontrol -d show node` and `scontrol -d show job`.
+
+    Nodes become machines, and pending jobs the batch. A job that waits for something other than
+    room, or has a rule that is not modelled, is withheld.
+    """
+    from fragpack.formats.native import save
+    from fragpack.formats.slurm import import_slurm
+
+    options.require_outputs(output, inputs=dumps)
+    instance = import_slurm(*dumps, plan_held=plan_held)
+    save(instance, output)
+    # As Slurm counts them: a job on several nodes is one.
+    counts = {
+        "machines": len(instance.machines),
+        "GPUs": sum(len(machine.gpu_slots) for machine in instance.machines),
+        "running jobs": len({j.group or j.id for j in instance.running if not j.withheld}),
+        "jobs to place": len({j.group or j.id for j in instance.jobs if not j.withheld}),
+        "withheld": len({j.group or j.id for j in instance.jobs if j.withheld}),
+    }
+    print(", ".join(f"{name}: {count:,}" for name, count in counts.items()), file=sys.stderr)

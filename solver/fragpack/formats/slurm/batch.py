@@ -1,0 +1,90 @@
+"""The waiting jobs, in the order of Slurm's queue, with each array's tasks written out."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import NamedTuple
+
+from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.slurm.dump import JOB_COMMAND, located
+from fragpack.formats.slurm.hostlists import count_of, numbers
+from fragpack.formats.slurm.machines import Fields
+from fragpack.formats.slurm.partitions import caps_cpus, partitions_for, rank_of
+from fragpack.formats.slurm.records import Job, Partition, Request
+from fragpack.formats.slurm.shapes import Shape, ShapeBuilder, Site
+from fragpack.formats.slurm.states import unmodelled_option, waiting_cause
+from fragpack.formats.slurm.topology import SWITCH
+from fragpack.model import InputError
+from fragpack.model.fields import MAX_JOBS
+
+_TOP_PRIORITY = 10
+_request_of = attrgetter(*Request.__struct_fields__)
+
+
+class Submission(NamedTuple):
+    """One Slurm job or array task: its members, which have no ids yet, and their group's rules."""
+
+    id: str
+    job: Job
+    members: list[Fields]
+    group: Fields
+
+
+def submissions(
+    jobs: list[Job], site: Site, notes: Notes, *, plan_held: bool
+) -> Iterator[Submission]:
+    shapes: dict[object, Shape] = {}
+    weights, room = _weights(jobs), MAX_JOBS
+    for job in sorted(jobs, key=lambda job: (-job.priority, job.submit_time, job.job_id)):
+        partitions = partitions_for(job, site.dump.partitions)
+        names = tuple(partition.name for partition in partitions)
+        with located(f"job {job.id}"):
+            if (shape := shapes.get(key := (names, _request_of(job)))) is None:
+                shape = shapes[key] = ShapeBuilder(job, site).build(names)
+            tasks = _task_list(job, notes)
+            if (room := room - len(shape.members) * (count_of(tasks) or 1)) < 0:
+                raise InputError(f"with it, more than {MAX_JOBS:,} jobs wait, which is the limit")
+        own: Fields = {"priority": weights[job.priority], "rank": rank_of(partitions)}
+        minutes = job.time_limit or max((each.maximums.time for each in partitions), default=0)
+        own["duration"] = 60 * minutes
+        if job.deadline:
+            own["deadline"] = int(job.deadline)
+        if cause := _withholding(job, shape, partitions, plan_held):
+            own["withheld"] = f"The job is {cause}."
+            notes.untidy("job", job.id, f"withheld: {cause}")
+        elif shape.group and job.switches is None and site.dump.topology.has(SWITCH):
+            notes.untidy("job", job.id, f"in JSON too old to show --switches: use {JOB_COMMAND}")
+        members = [member | own for member in shape.members]
+        if exclusion := site.eligibility.excluding(job.excluded_nodes):
+            members = [each | {"selector": each["selector"] | exclusion} for each in members]
+        ids = [f"{job.array_job_id}_{task}" for task in numbers(tasks, MAX_JOBS)]
+        for id in ids if job.array_task_string else [job.id]:
+            # A task that started between two dumps has a record of its own.
+            if id == job.id or id not in site.dump.jobs:
+                yield Submission(id, job, members, shape.group)
+
+
+def _weights(jobs: list[Job]) -> dict[int, int]:
+    """Slurm's priorities are an order and not amounts, so only their order sets the weight."""
+    ordered = sorted({job.priority for job in jobs})
+    step = (_TOP_PRIORITY - 1) / max(len(ordered) - 1, 1)
+    return {priority: 1 + round(step * place) for place, priority in enumerate(ordered)}
+
+
+def _task_list(job: Job, notes: Notes) -> str:
+    tasks = job.array_task_string.strip("[]").partition("%")[0]
+    if tasks.endswith("..."):
+        advice = "whose list of tasks Slurm cut short: dump it with SLURM_BITSTR_LEN=0"
+        notes.untidy("array", job.id, advice)
+        return tasks.rpartition(",")[0]
+    return tasks
+
+
+def _withholding(
+    job: Job, shape: Shape, partitions: list[Partition], plan_held: bool
+) -> str | None:
+    if cause := waiting_cause(job, plan_held=plan_held):
+        return cause
+    option = unmodelled_option(job) or next(iter(shape.unmodelled), None)
+    if not option and any(map(caps_cpus, partitions)):
+        option = "a partition with MaxCPUsPerNode"
+    return option and f"asking for {option}, which is not modelled"

@@ -1,0 +1,115 @@
+"""What a job's request comes to on each of its nodes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from fragpack.formats.slurm.gres import GPU, Gres, cards_in_tres, parse_gres
+from fragpack.formats.slurm.records import Request
+
+CPU, MEMORY = "cpu", "memory"
+Amounts = Counter[str]
+"""CPUs, MiB of memory, and each generic resource by its name."""
+
+
+@dataclass
+class Ask:
+    """A job's request for one generic resource."""
+
+    types: set[str] = field(default_factory=set)
+    per_node: int = 0
+    per_task: int = 0
+    per_job: int = 0
+
+
+class Demand:
+    """A request, spread as evenly as it can be over a given number of nodes."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.asks: dict[str, Ask] = {}
+        for ask, gres in self._entries(request.tres_per_node):
+            ask.per_node += gres.amount
+        for ask, gres in self._entries(request.tres_per_socket):
+            ask.per_node = max(ask.per_node, gres.amount * max(request.sockets_per_node, 1))
+        for ask, gres in self._entries(request.tres_per_task):
+            ask.per_task += gres.amount
+        for ask, gres in self._entries(request.tres_per_job):
+            ask.per_job += gres.amount
+        if GPU not in self.asks:
+            if (accounted := cards_in_tres(request.tres_req_str)) and accounted.amount:
+                self.asks[GPU] = Ask({accounted.type} - {""}, per_job=accounted.amount)
+            elif request.tasks_per_tres:
+                self.asks[GPU] = Ask(per_job=rounded_up(request.tasks, request.tasks_per_tres))
+        self._cpus_per_card = _per_card(request.cpus_per_tres)
+        self._memory_per_card = _per_card(request.memory_per_tres) if GPU in self.asks else 0
+
+    @property
+    def states_memory(self) -> bool:
+        """Without any amount, a job gets all the memory of its nodes."""
+        request = self.request
+        return bool(request.memory_per_node or request.memory_per_cpu or self._memory_per_card)
+
+    def node_counts(self, available: int) -> range:
+        """The numbers of nodes that Slurm may give the job, of so many."""
+        request, asks = self.request, self.asks.values()
+        least = max(
+            request.node_count or 1,
+            rounded_up(request.tasks, request.tasks_per_node) if request.tasks_per_node else 1,
+            *(rounded_up(ask.per_job, ask.per_node) for ask in asks if ask.per_node),
+        )
+        # A task sits on one node, but Slurm adds tasks to reach a total of GPUs.
+        divisible = max((request.tasks, *(ask.per_job for ask in asks if not ask.per_task)))
+        return range(least, max(least, min(request.max_nodes or available, divisible)) + 1)
+
+    def on_node(self, index: int, node_count: int, threads: int) -> Amounts:
+        """What it takes on one node with that many threads a core. The first node gets most."""
+        request = self.request
+        all_tasks = max(request.tasks or request.tasks_per_node * node_count, node_count)
+        tasks = _portion(all_tasks, index, node_count)
+        amounts = Amounts()
+        for name, ask in self.asks.items():
+            of_total = _portion(ask.per_job, index, node_count) if not ask.per_task else 0
+            amounts[name] = max(ask.per_node, ask.per_task * tasks, of_total, 1)
+        cpus = max(
+            rounded_up(request.cpus * tasks, all_tasks),
+            request.minimum_cpus_per_node,
+            self._cpus_per_card * amounts[GPU],
+        )
+        # Slurm hands out whole cores.
+        cores = rounded_up(cpus or 1, min(request.threads_per_core or threads, threads))
+        if request.tasks_per_core:
+            cores = max(cores, rounded_up(tasks, request.tasks_per_core))
+        amounts[CPU] = cores * threads
+        amounts[MEMORY] = self.memory(amounts[CPU], amounts[GPU])
+        return amounts
+
+    def memory(self, cpus: int, cards: int) -> int:
+        request = self.request
+        return (
+            self._memory_per_card * cards
+            or request.memory_per_node
+            or request.memory_per_cpu * cpus
+        )
+
+    def type_of(self, name: str) -> str:
+        return min(self.asks[name].types, default="") if name in self.asks else ""
+
+    def _entries(self, text: str) -> Iterator[tuple[Ask, Gres]]:
+        for gres in parse_gres(text):
+            if gres.amount and gres.name != CPU:
+                ask = self.asks.setdefault(gres.name, Ask())
+                ask.types |= {gres.type} - {""}
+                yield ask, gres
+
+
+def rounded_up(total: int, each: int) -> int:
+    return -(-total // each)
+
+
+def _portion(total: int, index: int, count: int) -> int:
+    return total // count + (index < total % count)
+
+
+def _per_card(text: str) -> int:
+    return max((gres.amount for gres in parse_gres(text) if gres.name == GPU), default=0)

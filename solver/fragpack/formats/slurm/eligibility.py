@@ -1,0 +1,101 @@
+"""Where a job may run, as a selector. Each rule becomes a label on the machines that meet it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from fragpack.formats.slurm import features
+from fragpack.formats.slurm.features import Hosts
+from fragpack.formats.slurm.hostlists import hosts
+from fragpack.formats.slurm.machines import Hardware, Host
+
+Selector = dict[str, str | list[str]]
+
+# A selector cannot say "not". A label for each list of excluded nodes would be on nearly every
+# machine, and one label for all lists would make long selectors; so a few lists share a label.
+_LISTS_A_LABEL = 32
+
+
+class Eligibility:
+    def __init__(self, all_hosts: Sequence[Host], excluded_lists: Iterable[str]) -> None:
+        self.hosts = all_hosts
+        self._rules: dict[str, Hosts] = {}
+        self._pools: dict[tuple[str, ...], list[Hardware]] = {}
+        self._of_node = self._index(lambda host: [host.node.name])
+        self._in_partition = self._index(lambda host: host.node.partitions)
+        self._having = self._index(lambda host: host.node.active_features or host.node.features)
+        self._exclusions: dict[str, Selector] = {"": {}}
+        lists = [text for text in dict.fromkeys(excluded_lists) if text]
+        for start in range(0, len(lists), _LISTS_A_LABEL):
+            self._label_exclusions(lists[start : start + _LISTS_A_LABEL], start)
+        for name in self._in_partition:
+            self.in_partitions([name])
+
+    def in_partitions(self, names: Sequence[str]) -> Selector:
+        def members() -> Iterable[int]:
+            return (index for name in names for index in self._in_partition.get(name, ()))
+
+        return self._rule(f"partition/{','.join(names)}", members)
+
+    def meeting(self, constraint: str) -> Selector:
+        label = f"constraint/{constraint}"
+        return self._rule(label, lambda: features.matching(constraint, self._having))
+
+    def with_hardware(self, name: str, suits: Callable[[Hardware], bool]) -> Selector:
+        def members() -> Iterable[int]:
+            return (index for index, host in enumerate(self.hosts) if suits(host.hardware))
+
+        return self._rule(f"has/{name}", members)
+
+    def excluding(self, nodes: str) -> Selector:
+        return self._exclusions[nodes]
+
+    def one_of(self, choices: list[str], within: str | None) -> str:
+        """A label that is equal on machines with the same choice, and the same value of another."""
+        label = f"one-of/{'|'.join(choices)}" + (f"/{within}" if within else "")
+        if label not in self._rules:
+            self._rules[label] = Hosts()
+            for choice in reversed(choices):
+                for index in self._having.get(choice, ()):
+                    labels = self.hosts[index].fields["labels"]
+                    if within is None or within in labels:
+                        labels[label] = f"{choice}/{labels[within]}" if within else choice
+        return label
+
+    def hardware(self, selector: Selector, nodes: Sequence[str]) -> list[Hardware]:
+        """The kinds of machine that meet these rules, among those nodes or else all."""
+        key = (*selector, "", *nodes)
+        if key not in self._pools:
+            named = (index for name in nodes for index in self._of_node.get(name, ()))
+            pool = Hosts(named if nodes else range(len(self.hosts)))
+            pool = pool.intersection(*(self._rules[label] for label in selector))
+            self._pools[key] = list(dict.fromkeys(self.hosts[i].hardware for i in sorted(pool)))
+        return self._pools[key]
+
+    def _rule(self, label: str, members: Callable[[], Iterable[int]]) -> Selector:
+        if label not in self._rules:
+            self._rules[label] = Hosts(members())
+            for index in self._rules[label]:
+                self.hosts[index].fields["labels"][label] = "true"
+        return {label: "true"}
+
+    def _label_exclusions(self, lists: list[str], start: int) -> None:
+        """The label's value has the numbers of the lists that name the machine's node."""
+        label, named_by = f"excluded/{start // _LISTS_A_LABEL}", defaultdict(list)
+        for number, text in enumerate(lists, start):
+            for name in hosts(text):
+                named_by[name].append(str(number))
+        values = {}
+        for host in self.hosts:
+            numbers = named_by.get(host.node.name, [])
+            value = host.fields["labels"][label] = ",".join(numbers) or "none"
+            values[value] = numbers
+        for number, text in enumerate(lists, start):
+            allowed = [value for value, numbers in values.items() if str(number) not in numbers]
+            self._exclusions[text] = {label: allowed or "none"}
+
+    def _index(self, keys_of: Callable[[Host], Iterable[str]]) -> dict[str, Hosts]:
+        found = defaultdict(list)
+        for index, host in enumerate(self.hosts):
+            for key in keys_of(host):
+                found[key].append(index)
+        return {key: Hosts(indices) for key, indices in found.items()}

@@ -1,0 +1,67 @@
+"""A plan as a shell script of `scontrol` commands."""
+
+import re
+import shlex
+from collections import defaultdict
+
+from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.slurm.machines import NODE_LABEL
+from fragpack.model import InputError, Instance, Plan
+
+_MEMBER_ID = re.compile(r"(\d+(?:_\d+)?)(?:-\d+)?", re.ASCII)
+# In a node list, Slurm reads commas and brackets as several nodes, and a slash as a file.
+_NODE_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
+_OPENING = """\
+#!/bin/sh
+# Pins pending jobs to their planned nodes. Slurm still picks the cards and cores, and the moment.
+# A pinned job waits for its nodes even if others are free. To undo a pin:
+#   scontrol update JobId=ID ReqNodeList=
+status=0
+
+# On a running job, the same update would be a request to shrink it.
+pending() {
+  state=$(squeue --all --array --noheader --jobs="$1" --format=%T)
+  [ "$state" = PENDING ] && return
+  echo "job $1 is not pending: left alone" >&2
+  return 1
+}
+
+"""
+
+
+def export_slurm(instance: Instance, plan: Plan) -> str:
+    """A legal plan as a script that pins each placed job to its nodes, if it is still pending."""
+    if plan.moves or plan.evictions:
+        raise InputError(
+            "this plan moves or evicts running jobs, and the script touches only pending ones; "
+            "requeue those jobs, and import the cluster again"
+        )
+    notes, lines = Notes(), []
+    for id, nodes in _nodes_by_job(instance, plan, notes).items():
+        update = shlex.join(["scontrol", "update", f"JobId={id}", f"ReqNodeList={','.join(nodes)}"])
+        lines.append(f"if pending {shlex.quote(id)}; then {update} || status=1; fi\n")
+    notes.report("", strict=False)
+    return f'{_OPENING}{"".join(lines)}exit "$status"\n'
+
+
+def _nodes_by_job(instance: Instance, plan: Plan, notes: Notes) -> dict[str, list[str]]:
+    """In the order of the batch, which is that of Slurm's queue."""
+    nodes = {
+        machine.id: machine.labels.get(NODE_LABEL, machine.id) for machine in instance.machines
+    }
+    hosts = {spot.job: spot.machine for spot in plan.placements}
+    by_job = defaultdict(list)
+    for job in instance.jobs:
+        if (machine := hosts.pop(job.id, None)) is None:
+            continue
+        # Copies made with `count` also end in a number, but are no members of a Slurm job.
+        found = _MEMBER_ID.fullmatch(job.id)
+        if found is None or found[1] not in (job.id, job.group):
+            notes.untidy("job", job.id, "whose id is not a Slurm job's: left out")
+        elif _NODE_NAME.fullmatch(nodes.get(machine, "")):
+            by_job[found[1]].append(nodes[machine])
+        else:
+            raise InputError(f"job {job.id!r} is on {machine!r}, which is not a Slurm node's name")
+    if hosts:
+        raise InputError(f"the instance lacks job {next(iter(hosts))!r}")
+    return by_job

@@ -1,0 +1,117 @@
+"""A node as machines, and what runs on it as running jobs.
+
+A machine has one type of card, so a node with several becomes a machine for each type.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from fragpack.formats.slurm.demands import CPU, MEMORY, Amounts
+from fragpack.formats.slurm.gres import CARDS, SHARD, Gres, parse_gres
+from fragpack.formats.slurm.occupancy import Occupancy, Tenant
+from fragpack.formats.slurm.records import Job, Node
+
+Fields = dict[str, Any]
+
+NODE_LABEL = "node"
+CPU_UNITS = 1000
+
+
+class Hardware(NamedTuple):
+    """What decides whether a job can ever fit a machine, and how much of it the job takes."""
+
+    cpus: int
+    memory: int
+    threads: int
+    gpu_type: str | None
+    cards: int
+    shards: int
+    """On each card."""
+    is_whole_node: bool
+    sockets: int
+    cores: int
+    temporary_disk: int
+    other_gres: tuple[Gres, ...]
+
+
+class Host(NamedTuple):
+    node: Node
+    hardware: Hardware
+    fields: Fields
+    """Those of the machine."""
+
+
+def amount_fields(amounts: Amounts) -> Fields:
+    fields: Fields = {"cpu_units": amounts[CPU] * CPU_UNITS, "memory_units": int(amounts[MEMORY])}
+    others = {name: n for name, n in amounts.items() if n and name not in (CPU, MEMORY, *CARDS)}
+    return fields | {"resources": others} if others else fields
+
+
+def split_node(occupancy: Occupancy) -> tuple[list[Host], list[tuple[Job | None, Fields]]]:
+    """The node's machines, and the parts of its tenants as running jobs, still without ids."""
+    node, cards = occupancy.node, occupancy.cards
+    by_type = {name: cards.of_type(name) for name in dict.fromkeys(cards.types)} or {"": []}
+    ids = {name: f"{node.name}/{name}" if len(by_type) > 1 else node.name for name in by_type}
+    capacities = _share_out(occupancy, by_type)
+    running = []
+    for tenant in occupancy.tenants:
+        for gpu_type, amounts, fields in _parts(tenant, cards.types, by_type):
+            capacities[gpu_type].update(amounts)
+            running.append((tenant.job, fields | {"machine": ids[gpu_type]}))
+    hosts = []
+    for gpu_type, own in by_type.items():
+        fields = {"id": ids[gpu_type], "labels": {NODE_LABEL: node.name}}
+        if own:
+            fields |= {"gpu_type": gpu_type, "gpu_slots": [occupancy.slot] * len(own)}
+        hardware = _hardware(occupancy, capacities[gpu_type], own)
+        hosts.append(Host(node, hardware, fields | amount_fields(capacities[gpu_type])))
+    return hosts, running
+
+
+def _share_out(occupancy: Occupancy, by_type: dict[str, list[int]]) -> dict[str, Amounts]:
+    """The node's free CPUs, memory and other resources, in proportion to each type's free GPU."""
+    weights = {name: sum(occupancy.free_units[c] for c in own) for name, own in by_type.items()}
+    if not any(weights.values()):
+        weights = dict.fromkeys(weights, 1)
+    left, portions = occupancy.free.copy(), {}
+    for gpu_type in by_type:
+        total = sum(weights.values()) or 1
+        weight = weights.pop(gpu_type)
+        portions[gpu_type] = Amounts({name: n * weight // total for name, n in left.items()})
+        left.subtract(portions[gpu_type])
+    return portions
+
+
+def _parts(
+    tenant: Tenant, types: tuple[str, ...], by_type: dict[str, list[int]]
+) -> Iterator[tuple[str, Amounts, Fields]]:
+    """A running job has one machine and one amount for all its slots, so a tenant may be many."""
+    slots = defaultdict(list)
+    for card, units in sorted(tenant.cards.items()):
+        slots[types[card], units].append(by_type[types[card]].index(card))
+    amounts = tenant.amounts
+    if not slots:
+        yield next(iter(by_type)), amounts, amount_fields(amounts)
+    for (gpu_type, units), own in slots.items():
+        gpus = {"gpu_units": units, "gpu_count": len(own), "slots": own}
+        yield gpu_type, amounts, amount_fields(amounts) | gpus
+        amounts = Amounts()
+
+
+def _hardware(occupancy: Occupancy, capacity: Amounts, own: list[int]) -> Hardware:
+    node, cards, gres = occupancy.node, occupancy.cards, parse_gres(occupancy.node.gres)
+    has_shards = own and any(each.name == SHARD for each in gres)
+    return Hardware(
+        cpus=capacity[CPU],
+        memory=capacity[MEMORY],
+        threads=node.threads or 1,
+        gpu_type=cards.types[own[0]] if own else None,
+        cards=len(own),
+        shards=min(cards.shares[card] for card in own) if has_shards else 0,
+        is_whole_node=len(own) == len(cards.types),
+        sockets=node.sockets,
+        cores=node.cores,
+        temporary_disk=node.temporary_disk,
+        other_gres=tuple(each for each in gres if each.name not in CARDS),
+    )

@@ -1,0 +1,159 @@
+"""Who holds what on one node. Room counts as taken if the node's record or a job's says so."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fragpack.formats.slurm.cards import Cards
+from fragpack.formats.slurm.demands import CPU, MEMORY, Amounts
+from fragpack.formats.slurm.gres import CARDS, GPU, Gres, cards_in_tres, parse_gres
+from fragpack.formats.slurm.holdings import Holding
+from fragpack.formats.slurm.records import Job, Node
+
+
+class Tenant(NamedTuple):
+    job: Job | None
+    """None for use that the node reports and no job explains."""
+    amounts: Amounts
+    cards: dict[int, int]
+    """Units by card."""
+
+
+class Occupancy:
+    def __init__(self, node: Node, cards: Cards, slot: int, holdings: list[Holding]) -> None:
+        self.node, self.cards, self.slot = node, cards, slot
+        self.free = _amounts(node.usable_cpus, node.usable_memory, node.gres)
+        self.free_units = [slot] * len(cards.types)
+        self.tenants: list[Tenant] = []
+        self.is_overfull = False
+        """Whether its jobs claim more than it has. Later ones then get what is left."""
+        self.is_underreported = False
+        """Whether a running job holds room that the node reports as free."""
+        self._capacity = self.free.copy()
+        # Some versions show a full node with no CPU allocated.
+        cpus = node.alloc_cpus or node.usable_cpus * ("ALLOCATED" in node.states)
+        self._reported = _amounts(cpus, node.alloc_memory, node.gres_used or "")
+        self._reported_cards = self._cards_in_use()
+        self._has_guesses = False
+        self._seat(holdings)
+        self._seat_unlisted()
+
+    @property
+    def hides_card_use(self) -> bool:
+        return bool(self.cards.types and self._reported[CPU] and self.node.gres_used is None)
+
+    def _cards_in_use(self) -> list[Gres]:
+        if self.node.gres_used is None:
+            return list(filter(None, [cards_in_tres(self.node.tres_used)]))
+        return [g for g in parse_gres(self.node.gres_used) if g.name in CARDS and g.amount]
+
+    def _seat(self, holdings: list[Holding]) -> None:
+        # A suspended job may have lent its room to a running one, so it comes last.
+        holdings = sorted(holdings, key=lambda holding: "RUNNING" not in holding.job.job_state)
+        unplaced = []
+        for holding in holdings:
+            tenant = Tenant(holding.job, self._take(holding.amounts), {})
+            self.tenants.append(tenant)
+            for gres in holding.cards:
+                if units := self._units_by_card(gres):
+                    self._take_cards(tenant, units)
+                else:
+                    unplaced.append((tenant, gres))
+        for tenant, gres in unplaced:
+            self._take_cards(tenant, self._guess_cards(gres))
+            self._has_guesses |= not gres.type or gres.name != GPU
+        running = [t for t in self.tenants if t.job and "RUNNING" in t.job.job_state]
+        self.is_underreported = sum(t.amounts[CPU] for t in running) > self._reported[CPU] or (
+            self.node.gres_used is not None
+            and not all(self._may_be_in_use(card) for t in running for card in t.cards)
+        )
+
+    def _may_be_in_use(self, card: int) -> bool:
+        listed = (gres.indices or self._units_by_card(gres) for gres in self._reported_cards)
+        return any(card in cards or not cards for cards in listed)
+
+    def _take(self, amounts: Amounts) -> Amounts:
+        taken = Amounts()
+        for name, amount in amounts.items():
+            if name in self.free:
+                taken[name] = min(amount, self.free[name])
+                self.free[name] -= taken[name]
+                self.is_overfull |= taken[name] < amount
+        return taken
+
+    def _take_cards(self, tenant: Tenant, units_by_card: dict[int, int]) -> None:
+        for card, units in units_by_card.items():
+            self.is_overfull |= units > self.free_units[card]
+            if taken := min(units, self.free_units[card]):
+                self.free_units[card] -= taken
+                tenant.cards[card] = tenant.cards.get(card, 0) + taken
+
+    def _units(self, gres: Gres, card: int, shares: int) -> int:
+        total = self.cards.shares[card]
+        return self.slot if gres.name == GPU or shares >= total else self.slot // total * shares
+
+    def _units_by_card(self, gres: Gres) -> dict[int, int]:
+        """Nothing if the entry does not say which of the node's cards it means."""
+        if listed := self.cards.shares_listed(gres):
+            return {card: self._units(gres, card, n) for card, (n, _) in listed.items() if n}
+        if not set(gres.indices).issubset(self.cards.of_type(gres.type)):
+            return {}
+        return {card: self._units(gres, card, gres.amount) for card in gres.indices}
+
+    def _guess_cards(self, gres: Gres) -> dict[int, int]:
+        """Cards with room, and first those that the node reports as used."""
+        reported = {
+            card
+            for used in self._reported_cards
+            if used.name == gres.name
+            for card in self._units_by_card(used)
+        }
+        wanted = {
+            card: self._units(gres, card, gres.amount) for card in self.cards.of_type(gres.type)
+        }
+        roomy = [card for card, units in wanted.items() if units <= self.free_units[card]]
+        roomy.sort(key=lambda card: (card not in reported, -self.free_units[card]))
+        count = gres.amount if gres.name == GPU else 1
+        self.is_overfull |= len(roomy) < count
+        return {card: wanted[card] for card in roomy[:count]}
+
+    def _seat_unlisted(self) -> None:
+        held = self._capacity - self.free
+        unlisted = Tenant(None, self._take((self._reported & self._capacity) - held), {})
+        has_unlisted_jobs = unlisted.amounts[CPU] > 0
+        if self.hides_card_use and self._has_cards_in_doubt(has_unlisted_jobs):
+            self._take_cards(unlisted, dict(enumerate(self.free_units)))
+        for gres in self._reported_cards:
+            self._take_cards(unlisted, dict(self._unexplained(gres, has_unlisted_jobs)))
+        if unlisted.cards or unlisted.amounts.total():
+            self.tenants.append(unlisted)
+
+    def _has_cards_in_doubt(self, has_unlisted_jobs: bool) -> bool:
+        """A count of cards is enough only where they are all alike and given whole."""
+        if len(set(self.cards.types)) > 1 or any(self.cards.shares):
+            return has_unlisted_jobs or self._has_guesses
+        return has_unlisted_jobs and not self._reported_cards
+
+    def _unexplained(self, gres: Gres, has_unlisted_jobs: bool) -> Iterator[tuple[int, int]]:
+        """By card, the units that the node reports as used and that no job holds."""
+        free, reported = self.free_units, self._units_by_card(gres)
+        if gres.name == GPU and not reported:
+            cards = self.cards.of_type(gres.type)
+            idle = [card for card in cards if free[card] == self.slot]
+            missing = gres.amount - sum(not free[card] for card in cards)
+            yield from ((card, self.slot) for card in idle[: max(missing, 0)])
+        elif gres.name == GPU or gres.shares:
+            for card, units in reported.items():
+                yield card, max(0, units - (self.slot - free[card]))
+        else:
+            # Up to 23.02, a node says at most which cards are shared, and not how much of them.
+            for card in reported or self.cards.of_type(gres.type):
+                if has_unlisted_jobs or (reported and free[card] == self.slot):
+                    yield card, free[card]
+
+
+def _amounts(cpus: int, memory: int, gres: str) -> Amounts:
+    amounts = Amounts({CPU: cpus, MEMORY: memory})
+    for each in parse_gres(gres):
+        if each.name not in CARDS and each.is_consumed:
+            amounts[each.name] += each.amount
+    return amounts

@@ -1,0 +1,281 @@
+"""The fields of Slurm's records that an import reads, under the names that its JSON gives them.
+
+The decoder skips every other field, so user names and command lines never reach the program.
+"""
+
+from functools import lru_cache
+from typing import Any, Self
+
+from msgspec import Struct, field
+
+from fragpack.model.fields import MAX_AMOUNT
+
+
+class Number(int):
+    """Plain up to 22.05, and later an object. It is 0 where Slurm has no value or no limit."""
+
+    __slots__ = ()
+    NO_VALUE = (2**32 - 2, 2**32 - 1, 2**64 - 2, 2**64 - 1)
+
+    @classmethod
+    def read(cls, value: Any) -> Self:
+        if type(value) is not int:
+            if value in (None, "Infinity"):
+                return cls()
+            if not str(value).removesuffix(".0").isdecimal():
+                raise ValueError(f"expected a whole number, not {str(value)[:30]!r}")
+            value = int(str(value).removesuffix(".0"))
+        if value < 0 or value in cls.NO_VALUE:
+            return cls()
+        if value > MAX_AMOUNT:
+            raise ValueError(f"{value} is too large")
+        return cls(value)
+
+
+class Short(Number):
+    """A number of 16 bits, which has other marks for no value."""
+
+    __slots__ = ()
+    NO_VALUE = (2**15 - 2, 2**15 - 1, 2**16 - 2, 2**16 - 1)
+
+
+class Words(tuple[str, ...]):
+    """A list in some versions, and text with commas in others."""
+
+    __slots__ = ()
+
+    @classmethod
+    def read(cls, value: Any) -> Self:
+        words = value if type(value) is tuple else str(value or "").split(",")
+        return cls(str(word) for word in words if word)
+
+
+def read_field(kind: type, value: Any) -> Any:
+    """The decoder calls this millions of times, with few distinct values."""
+    if type(value) is dict:
+        value = value.get("number") if value.get("set", True) else None
+    elif type(value) is list:
+        value = tuple(value)
+    return _read(kind, value)
+
+
+@lru_cache(maxsize=8192)
+def _read(kind: Any, value: Any) -> Any:
+    return kind.read(value)
+
+
+_NUMBER, _SHORT, _WORDS = Number(), Short(), Words()
+
+
+class Node(Struct, frozen=True):
+    name: str
+    state: Words
+    cpus: Number
+    real_memory: Number
+    state_flags: Words = _WORDS
+    effective_cpus: Number = _NUMBER
+    specialized_memory: Number = _NUMBER
+    sockets: Short = _SHORT
+    cores: Short = _SHORT
+    threads: Short = _SHORT
+    temporary_disk: Number = _NUMBER
+    gres: str = ""
+    gres_used: str | None = None
+    tres_used: str | None = None
+    alloc_cpus: Number = _NUMBER
+    alloc_memory: Number = _NUMBER
+    features: Words = _WORDS
+    active_features: Words = _WORDS
+    partitions: Words = _WORDS
+    owner: str | None = None
+    mcs_label: str | None = None
+
+    @property
+    def states(self) -> set[str]:
+        return {word.upper() for word in (*self.state, *self.state_flags)}
+
+    @property
+    def usable_cpus(self) -> int:
+        return self.effective_cpus or self.cpus
+
+    @property
+    def usable_memory(self) -> int:
+        return max(0, self.real_memory - self.specialized_memory)
+
+
+class Cpus(Struct, frozen=True):
+    count: Number = _NUMBER
+
+
+class Memory(Struct, frozen=True):
+    allocated: Number = _NUMBER
+
+
+class Allocation(Struct, frozen=True):
+    """What a job holds on one node, from 24.05."""
+
+    name: str
+    cpus: Cpus = Cpus()
+    memory: Memory = Memory()
+
+
+class Socket(Struct, frozen=True):
+    cores: dict[str, str] = field(default_factory=dict)
+
+
+class OldAllocation(Struct, frozen=True):
+    """What a job holds on one node, up to 23.11."""
+
+    nodename: str
+    memory_allocated: Number = _NUMBER
+    sockets: dict[str, Socket] | list[Any] | None = None
+
+    @property
+    def cores(self) -> int:
+        sockets = self.sockets.values() if isinstance(self.sockets, dict) else ()
+        return sum(use.startswith("allocated") for each in sockets for use in each.cores.values())
+
+
+class Allocations(Struct, frozen=True):
+    allocation: tuple[Allocation, ...] = ()
+
+
+class JobResources(Struct, frozen=True):
+    nodes: Allocations | str | None = None
+    allocated_nodes: tuple[OldAllocation, ...] = ()
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """What a job asks for. In the same partitions, equal requests have one shape."""
+
+    node_count: Number = _NUMBER
+    max_nodes: Number = _NUMBER
+    cpus: Number = _NUMBER
+    minimum_cpus_per_node: Short = _SHORT
+    tasks: Number = _NUMBER
+    tasks_per_node: Short = _SHORT
+    tasks_per_core: Short = _SHORT
+    tasks_per_tres: Short = _SHORT
+    sockets_per_node: Short = _SHORT
+    cores_per_socket: Short = _SHORT
+    threads_per_core: Short = _SHORT
+    memory_per_node: Number = _NUMBER
+    memory_per_cpu: Number = _NUMBER
+    minimum_tmp_disk_per_node: Number = _NUMBER
+    cpus_per_tres: str = ""
+    memory_per_tres: str = ""
+    tres_per_job: str = ""
+    tres_per_node: str = ""
+    tres_per_socket: str = ""
+    tres_per_task: str = ""
+    tres_req_str: str = ""
+    shared: Words = _WORDS
+    exclusive: Words = _WORDS
+    features: str = ""
+    required_nodes: str = ""
+    required_switches: Number | None = None
+    minimum_switches: Number | None = None
+    segment_size: Short = _SHORT
+
+    @property
+    def switches(self) -> int | None:
+        """The most leaf switches that it may span: 0 for any, and None if the dump does not say."""
+        return self.minimum_switches if self.required_switches is None else self.required_switches
+
+    @property
+    def sharing(self) -> set[str]:
+        return {word.lower() for word in (*self.shared, *self.exclusive)}
+
+    @property
+    def takes_whole_nodes(self) -> bool:
+        return not self.sharing.isdisjoint(("none", "true", "node"))
+
+
+class Job(Request, frozen=True, kw_only=True):
+    job_id: Number
+    job_state: Words
+    state_reason: str = "None"
+    partition: Words = _WORDS
+    account: str = ""
+    qos: str = ""
+    time_limit: Number = _NUMBER
+    excluded_nodes: str = ""
+    priority: Number = Number(1)
+    hold: bool = False
+    dependency: str = ""
+    array_job_id: Number = _NUMBER
+    array_task_id: int | dict[str, Any] | None = None
+    array_task_string: str = ""
+    array_max_tasks: Number = _NUMBER
+    het_job_id: Number = _NUMBER
+    submit_time: Number = _NUMBER
+    start_time: Number = _NUMBER
+    end_time: Number = _NUMBER
+    deadline: Number = _NUMBER
+    last_sched_evaluation: Number = _NUMBER
+    nodes: str = ""
+    gres_detail: tuple[str, ...] = ()
+    job_resources: JobResources | None = None
+    flags: Words = _WORDS
+    contiguous: bool = False
+    core_spec: Short = _SHORT
+    thread_spec: Short = _SHORT
+    licenses: str = ""
+    resv_name: str = ""
+    burst_buffer: str = ""
+    batch_features: str = ""
+
+    @property
+    def id(self) -> str:
+        """The name by which `squeue` and `scontrol` know it."""
+        if not self.array_job_id or self.array_task_string:
+            return str(self.job_id)
+        task = self.array_task_id
+        return f"{self.array_job_id}_{task.get('number') if isinstance(task, dict) else task or 0}"
+
+
+class Limits(Struct, frozen=True):
+    time: Number = _NUMBER
+    nodes: Number = _NUMBER
+    cpus_per_node: Number = _NUMBER
+
+
+class Access(Struct, frozen=True):
+    allowed: Words = _WORDS
+    deny: Words = _WORDS
+
+    def admits(self, name: str) -> bool:
+        return name in self.allowed if self.allowed else name not in self.deny
+
+
+class Priority(Struct, frozen=True):
+    tier: Number = Number(1)
+
+
+class Status(Struct, frozen=True):
+    state: Words = Words(["UP"])
+
+
+class Partition(Struct, frozen=True):
+    name: str
+    partition: Status = Status()
+    priority: Priority = Priority()
+    minimums: Limits = Limits()
+    maximums: Limits = Limits()
+    accounts: Access = Access()
+    qos: Access = Access()
+
+
+class Problem(Struct, frozen=True):
+    error: str = ""
+    description: str = ""
+
+
+class Reply(Struct):
+    """One file. A list is None where the file is not a dump of that kind of record."""
+
+    nodes: list[Node] | None = None
+    jobs: list[Job] | None = None
+    partitions: list[Partition] | None = None
+    errors: list[Problem] = field(default_factory=list)
+    last_update: Number = _NUMBER

@@ -1,0 +1,203 @@
+"""A waiting job's request as members, one for each node, and the rules that bind them."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from fragpack.formats.slurm import features
+from fragpack.formats.slurm.demands import CPU, MEMORY, Amounts, Demand
+from fragpack.formats.slurm.dump import Dump
+from fragpack.formats.slurm.eligibility import Eligibility, Selector
+from fragpack.formats.slurm.gres import CARDS, GPU, MPS, SHARD
+from fragpack.formats.slurm.hostlists import hosts
+from fragpack.formats.slurm.machines import NODE_LABEL, Fields, Hardware, amount_fields
+from fragpack.formats.slurm.records import Request
+from fragpack.formats.slurm.topology import BLOCK, SWITCH
+from fragpack.model import InputError
+from fragpack.model.fields import MAX_MACHINES
+
+# Where nodes differ in size, no amount of CPU fills each of them. Every machine then has this
+# resource, of which a job takes 1, and a job that wants the node to itself takes all.
+SEATS, SEATS_A_NODE = "seats", 100_000
+
+
+@dataclass
+class Shape:
+    members: list[Fields] = field(default_factory=list)
+    group: Fields = field(default_factory=dict)
+    unmodelled: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Site:
+    """What is known of the cluster when the waiting jobs are read."""
+
+    dump: Dump
+    eligibility: Eligibility
+    slot: int
+    counts_memory: bool
+
+
+class ShapeBuilder:
+    def __init__(self, request: Request, site: Site) -> None:
+        self.request, self.site, self.demand = request, site, Demand(request)
+        self.required = hosts(request.required_nodes)
+        self.shape = Shape()
+
+    def build(self, partitions: Sequence[str]) -> Shape:
+        request, demand = self.request, self.demand
+        counts = demand.node_counts(len(self.site.eligibility.hosts))
+        if counts[0] > MAX_MACHINES:
+            raise InputError(f"asks for {counts[0]:,} nodes; the limit is {MAX_MACHINES:,}")
+        if len(self.required) > counts[0] and not request.max_nodes:
+            counts = range(len(self.required), len(self.required) + 1)
+        selector = self._selector(partitions, counts[0])
+        named = self.required if len(self.required) >= counts[0] else ()
+        pool = self.site.eligibility.hardware(selector, named)
+        # The fewest nodes on which it fits. If there is no such number, it stays as it asked.
+        position = bisect_left(counts, True, key=lambda count: bool(self._fitting(pool, count)))
+        count = counts[position if position < len(counts) else 0]
+        pool = self._fitting(pool, count)
+        for index in range(count):
+            own = selector | self._named_nodes(index, count)
+            self.shape.members.append(self._member(index, count, pool) | {"selector": own})
+        if count > 1:
+            self.shape.group = self._group(count, pool)
+        self._note_unmodelled_cards()
+        return self.shape
+
+    def _selector(self, partitions: Sequence[str], node_count: int) -> Selector:
+        request, eligibility = self.request, self.site.eligibility
+        selector = eligibility.in_partitions(partitions) if partitions else {}
+        if request.features and features.is_modelled(request.features, node_count):
+            selector |= eligibility.meeting(request.features)
+        elif request.features:
+            self.shape.unmodelled.append("a --constraint with counts or nested choices")
+        least = {
+            "sockets": request.sockets_per_node,
+            "cores": request.cores_per_socket,
+            "threads": request.threads_per_core if request.threads_per_core > 1 else 0,
+            "temporary_disk": request.minimum_tmp_disk_per_node,
+            "shards": self.demand.on_node(0, node_count, 1)[SHARD],
+            "is_whole_node": int(request.takes_whole_nodes or self._takes_all_memory),
+        }
+        for name, amount in least.items():
+            if amount:
+                label = "whole-node" if name == "is_whole_node" else f"{name}>={amount}"
+                selector |= eligibility.with_hardware(label, partial(_has_at_least, name, amount))
+        for name in self.demand.asks:
+            if name not in CARDS:
+                kind = self.demand.type_of(name)
+                label = f"{name}:{kind}" if kind else name
+                selector |= eligibility.with_hardware(label, partial(_has_gres, name, kind))
+        return selector
+
+    @property
+    def _takes_all_memory(self) -> bool:
+        return self.site.counts_memory and not self.demand.states_memory
+
+    @property
+    def _gpu_type(self) -> str:
+        return self.demand.type_of(GPU) or self.demand.type_of(SHARD)
+
+    def _fitting(self, pool: list[Hardware], node_count: int) -> list[Hardware]:
+        needs = {t: self.demand.on_node(0, node_count, t) for t in {kind.threads for kind in pool}}
+        gpu_type = self._gpu_type
+        return [
+            kind
+            for kind in pool
+            if (not gpu_type or gpu_type == kind.gpu_type)
+            and (need := needs[kind.threads])[CPU] <= kind.cpus
+            and need[MEMORY] <= kind.memory
+            and need[GPU] <= kind.cards
+        ]
+
+    def _named_nodes(self, index: int, count: int) -> Selector:
+        """A job runs on every node that it names or, if it names more than it needs, on some."""
+        if len(self.required) > count:
+            return {NODE_LABEL: list(self.required)}
+        return {NODE_LABEL: self.required[index]} if index < len(self.required) else {}
+
+    def _member(self, index: int, count: int, pool: list[Hardware]) -> Fields:
+        threads = max((kind.threads for kind in pool), default=1)
+        amounts = self.demand.on_node(index, count, threads)
+        if pool:
+            self._widen_to_nodes(amounts, pool)
+        for name in {
+            gres.name for kind in pool for gres in kind.other_gres if not gres.is_consumed
+        }:
+            del amounts[name]
+        fields = amount_fields(amounts)
+        if amounts[GPU]:
+            fields |= {"gpu_units": self.site.slot, "gpu_count": amounts[GPU]}
+        elif amounts[SHARD] or amounts[MPS]:
+            fields["gpu_units"] = self._share_units(amounts, pool)
+        return fields | {"gpu_type": self._gpu_type} if self._gpu_type else fields
+
+    def _widen_to_nodes(self, amounts: Amounts, pool: list[Hardware]) -> None:
+        """Count what Slurm adds to the request, as it would be on the smallest node that fits."""
+        memory = {kind.memory for kind in pool}
+        if self.request.takes_whole_nodes:
+            cpus = {kind.cpus for kind in pool}
+            amounts[CPU], amounts[GPU] = min(cpus), min(kind.cards for kind in pool)
+            amounts[MEMORY] = min(self.demand.memory(amounts[CPU], amounts[GPU]), *memory)
+            if len(cpus) > 1:
+                amounts[SEATS] = SEATS_A_NODE
+        if self._takes_all_memory:
+            amounts[MEMORY] = min(memory)
+            if len(memory) > 1:
+                amounts[SEATS] = SEATS_A_NODE
+
+    def _share_units(self, amounts: Amounts, pool: list[Hardware]) -> int | dict[str, int]:
+        slot, units = self.site.slot, dict[str, int]()
+        for kind in pool:
+            if kind.gpu_type and kind.shards and amounts[SHARD]:
+                own = slot // kind.shards * amounts[SHARD]
+                units[kind.gpu_type] = max(own, units.get(kind.gpu_type, 0))
+        if not units:
+            return min(slot, slot // 100 * amounts[MPS]) or slot
+        return units if len(set(units.values())) > 1 else max(units.values())
+
+    def _group(self, count: int, pool: list[Hardware]) -> Fields:
+        request, topology = self.request, self.site.dump.topology
+        group: Fields = {"min_placed": count, "max_per_machine": 1}
+        # One type also keeps two members off the machines of one node.
+        if len(self.required) != count:
+            is_split = not all(kind.is_whole_node for kind in pool)
+            group["same_gpu_type"] = is_split or any(name in self.demand.asks for name in CARDS)
+            group["near_labels"] = topology.near_labels
+        within = topology.enclosing_label(count)
+        if 0 < (switches := request.switches or 0) < count:
+            if switches == 1 and topology.has(SWITCH):
+                within = SWITCH
+            else:
+                lack = "above 1" if topology.has(SWITCH) else "without a dump of the switches"
+                self.shape.unmodelled.append(f"--switches {lack}")
+        if size := request.segment_size:
+            if topology.has(BLOCK) and count % size == 0:
+                group["segment"], within = {"label": BLOCK, "size": int(size)}, None
+            else:
+                self.shape.unmodelled.append("--segment without blocks that it divides into")
+        if choices := features.choices(request.features):
+            within = self.site.eligibility.one_of(choices, within)
+        elif "[" in request.features:
+            self.shape.unmodelled.append("a --constraint with counts or nested choices")
+        return group | {"same_label": within}
+
+    def _note_unmodelled_cards(self) -> None:
+        asks = self.demand.asks
+        if MPS in asks:
+            self.shape.unmodelled.append("MPS")
+        if any(len(ask.types) > 1 for ask in asks.values()) or (GPU in asks and SHARD in asks):
+            self.shape.unmodelled.append("several types of one resource")
+
+
+def _has_at_least(name: str, amount: int, hardware: Hardware) -> bool:
+    return bool(getattr(hardware, name) >= amount)
+
+
+def _has_gres(name: str, kind: str, hardware: Hardware) -> bool:
+    """With a type, all of the resource must be of it, since only the sum is counted."""
+    types = {gres.type for gres in hardware.other_gres if gres.name == name}
+    return types == {kind} if kind else bool(types)
