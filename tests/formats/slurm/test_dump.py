@@ -49,6 +49,7 @@ def test_the_sample():
         re.sub(r"\n +", " ", TEXT),
         TEXT.replace("\n", "\n\n  "),
         TEXT.replace("   ", "\t"),
+        TEXT.replace("\n", "\r"),
         TEXT + TEXT,
         TEXT.replace("JobName=job", "JobName=é Partition=x JobState=FAILED Command=y"),
         TEXT.replace(
@@ -56,7 +57,18 @@ def test_the_sample():
         ),
         TEXT.replace("OverSubscribe=OK", "OverSubscribe=NO Exclusive=NO"),
     ],
-    ids=["utf-16", "prompt", "one-line", "spaced", "tabs", "twice", "job-name", "command", "26.05"],
+    ids=[
+        "utf-16",
+        "prompt",
+        "one-line",
+        "spaced",
+        "tabs",
+        "cr",
+        "twice",
+        "job-name",
+        "command",
+        "26.05",
+    ],
 )
 def test_other_forms_of_the_text_read_the_same(read_file, content):
     assert read_file(content).instance == read_file(TEXT).instance
@@ -121,8 +133,11 @@ def test_nodes_alone_ask_for_the_jobs(read_file):
             "line 1: SubmitTime=Ystday: expected a time",
         ),
         (TEXT[:200], "line 1: lacks NumNodes"),
+        (TEXT.replace("Command=(null)", "Command=x WorkDir=y", 1), "ends too early"),
+        ('$ squeue --json\n{"jobs": []}', "other text comes before the JSON"),
+        ("SwitchName= Nodes=n1", "line 1: a switch has no name"),
     ],
-    ids=range(15),
+    ids=range(18),
 )
 def test_bad_files_are_explained(read_file, content, message):
     with pytest.raises(InputError, match=rf"dump: .*{re.escape(message)}"):

@@ -93,6 +93,12 @@ def test_a_job_stays_within_a_fabric_and_near_few_switches(read):
     assert found.allows(on("n1", "n2")) and not found.allows(on("n1", "n4"))
 
 
+def test_a_node_outside_the_topology_joins_no_other(read):
+    found = read(NODES[:3], [pending(node_count=2)], text="SwitchName=leaf Nodes=n[1-2]")
+    assert found.allows(on("n1", "n2")) and not found.allows(on("n1", "n3"))
+    assert "1 node missing from the topology" in found.said
+
+
 @pytest.mark.parametrize("key", ["required_switches", "minimum_switches"])
 def test_one_switch(read, key):
     job = pending(node_count=2, required_switches=None) | {key: 1}

@@ -23,6 +23,8 @@ WAITING = [
     "--gres=shard:2 --array=1-2",
     "--gpus=a100:3 --partition=urgent --exclude=a[3-4]",
 ]
+# Slurm gives these more nodes, CPUs or cards than they name.
+GROWING = ["--gpus=a100:8", "--exclusive --gres=gpu:a100:1", "--gpus=v100:2 --cpus-per-gpu=3"]
 
 
 @pytest.fixture(scope="module")
@@ -80,9 +82,10 @@ def test_text_and_json_give_the_same_cluster(slurm):
     assert sum(bool(job.withheld) for job in text.instance.jobs) == 1
 
 
-def test_jobs_start_where_the_plan_put_them(slurm):
+@pytest.mark.parametrize("waiting", [WAITING, GROWING], ids=["as-asked", "grown-by-slurm"])
+def test_jobs_start_where_the_plan_put_them(slurm, waiting):
     start(slurm, "-w a1 --gres=gpu:2", "--gres=gpu:t4:1")
-    ids = [slurm.submit(f"--hold {options}") for options in WAITING]
+    ids = [slurm.submit(f"--hold {options}") for options in waiting]
     instance, plan = plan_and_export(slurm)
     assert plan.unplaced == []
     slurm.run("sh pin.sh")

@@ -61,6 +61,8 @@ def read_dump(paths: Sequence[StrPath], notes: Notes) -> Dump:
     if not dump.nodes:
         sources = ", ".join(map(source_name, paths)) or "no file"
         raise InputError(f"{sources}: no nodes; add the output of {NODE_COMMAND}")
+    for name in dump.topology.find_strays(dump.nodes):
+        notes.untidy("node", name, "missing from the topology: closed to jobs on several nodes")
     return dump
 
 
@@ -73,6 +75,8 @@ def _read_reply(path: StrPath, source: str, topology: Topology) -> Reply:
         if isinstance(content, bytes) or re.match(r"\s*{", content):
             return _read_json(content)
         if (reply := read_text(content, topology)) is None:
+            if re.search(r'"(nodes|jobs|partitions)"\s*:', content):
+                raise InputError("other text comes before the JSON; remove it")
             kind = "not a dump that fragpack reads" if content.strip() else "the file is empty"
             raise InputError(f"{kind}; {_WHAT_TO_DUMP}")
         return reply

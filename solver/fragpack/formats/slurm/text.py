@@ -175,10 +175,16 @@ def read_text(text: str, topology: Topology) -> Reply | None:
     nodes: list[Node] = []
     jobs: list[Job] = []
     partitions: list[Partition] = []
-    now, start = 0, None
+    has_tails = False
+    now, start, text = 0, None, text.replace("\r\n", "\n").replace("\r", "\n")
     for start, kind, record in _records(text):
         try:
             if kind == "JobId":
+                # The request for GPUs comes last, so a record that was cut would seem to need none.
+                if "WorkDir=" in record:
+                    has_tails = True
+                elif has_tails:
+                    raise InputError("ends too early; is the file truncated?")
                 job, shown_at = _job(record)
                 jobs.append(job)
                 now = max(now, shown_at)
@@ -191,7 +197,7 @@ def read_text(text: str, topology: Topology) -> Reply | None:
         except ValueError as error:
             line = text.count("\n", 0, start) + 1
             raise InputError(f"the record at line {line}: {error}") from None
-    if "No jobs in the system" in text[:1000] or jobs:
+    if jobs or "No jobs in the system" in text:
         return Reply(nodes or None, jobs, partitions or None, last_update=Number(now))
     return None if start is None else Reply(nodes or None, None, partitions or None)
 
@@ -210,7 +216,7 @@ def _pairs(text: str) -> Pairs:
 def _settings(record: str) -> Pairs:
     """A line of topology.conf, where people write comments, spaces and any letter case."""
     line = re.sub(r"#.*", "", record.partition("\nAggregatedBlock")[0]).replace("\\", " ")
-    pairs = _pairs(re.sub(r"[ \t]*([=,])\s*(?!\w+=)", r"\1", line).replace('"', ""))
+    pairs = _pairs(re.sub(r"[ \t]*([=,])\s*+(?!\w+\s*=)", r"\1", line).replace('"', ""))
     return {key.lower(): value for key, value in pairs.items()}
 
 

@@ -1,6 +1,7 @@
 """The network, as labels: the switches above each node, or the blocks that hold it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
 from fragpack.formats.slurm.hostlists import hosts, numbers
@@ -16,6 +17,7 @@ class Topology:
         self._parents: dict[str, str] = {}
         self._blocks: dict[str, tuple[str, ...]] = {}
         self._block_sizes: list[int] = []
+        self._strays: list[str] = []
 
     def add(self, line: dict[str, str]) -> None:
         """Take in a line of topology.conf or of `scontrol show topology`, with lower-case keys."""
@@ -23,13 +25,20 @@ class Topology:
             self._block_sizes = sorted(filter(None, numbers(line["blocksizes"], _MAX_LEVELS)))
         if "blockname" in line:
             self._blocks[line["blockname"]] = hosts(line.get("nodes", ""))
-        elif name := line.get("switchname"):
+        elif (name := line.get("switchname")) is not None:
+            if not name:
+                raise InputError("a switch has no name")
             if "switches" not in line and "nodes" not in line:
                 raise InputError(f"switch {name!r} has neither Nodes nor Switches")
             for child in hosts(line.get("switches", "")):
                 self._parents.setdefault(child, name)
             if not line.get("switches"):
                 self._leaves[name] = hosts(line.get("nodes", ""))
+
+    def find_strays(self, nodes: Iterable[str]) -> list[str]:
+        """The nodes that a topology leaves out. Slurm gives a job none of them with the others."""
+        self._strays = [node for node in nodes if self.labels and node not in self.labels]
+        return self._strays
 
     @cached_property
     def labels(self) -> dict[str, dict[str, str]]:
@@ -65,7 +74,7 @@ class Topology:
         if self._blocks:
             runs = self._block_runs.items()
             return next((name for name, run in runs if node_count <= run * self._base_size), None)
-        return FABRIC if self._fabric_count > 1 else None
+        return FABRIC if self._fabric_count > 1 or self._strays else None
 
     @cached_property
     def _fabric_count(self) -> int:
