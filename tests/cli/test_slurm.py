@@ -11,6 +11,7 @@ def test_the_walk_through(run):
     assert "JobId=4120 ReqNodeList=h03 " in script
     assert "ReqNodeList=h04,h05 " in script or "ReqNodeList=h05,h04 " in script
     assert "JobId=4124 ReqNodeList=old01 " in script
+    assert script.count("JobId=4123_") == 3  # The array runs three tasks at a time.
     assert "4125" not in script
 
 
