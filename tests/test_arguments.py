@@ -40,7 +40,9 @@ GOOD_CALLS = {
     "marginal_score": SPOT | {"cluster": INSTANCE},
     "plan_frame": BOTH,
     "plan_records": BOTH,
+    "replay": {"instance": INSTANCE, "method": "greedy"},
     "save": {"record": PLAN, "path": "plan.json"},
+    "solve": {"instance": INSTANCE, "method": "greedy"},
     "sweep": {"instances": INSTANCE, "methods": "greedy"},
 }
 

@@ -14,7 +14,7 @@ from fragpack.engine.solving.methods import ONE_PASS_METHODS, construct, improve
 from fragpack.engine.solving.plans import IllegalLayoutError, checked_plan, layout_of, with_bounds
 from fragpack.engine.solving.threads import in_background
 from fragpack.model import Instance, Plan, Progress, costs
-from fragpack.model.errors import require_type
+from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import BASELINES, DEFAULT_TIME_LIMIT, Options, checked_options
 from fragpack_heuristics.core import State
 from fragpack_heuristics.presolve import without_fixed_costs
@@ -60,6 +60,8 @@ def solve(
     """
     started = time.monotonic()
     require_type("instance", instance, Instance)
+    require_type("start", start, Plan, optional=True)
+    require_controls(on_progress, cancel)
     options = checked_options(
         method=method,
         time_limit=time_limit,

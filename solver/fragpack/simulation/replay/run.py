@@ -8,7 +8,7 @@ from typing import Literal
 
 from fragpack.engine.solving.solve import PROGRESS_INTERVAL
 from fragpack.model import Instance
-from fragpack.model.errors import require_type
+from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import checked_options
 from fragpack.model.workload import workload_types_of
 from fragpack.scheduling.live import LiveCluster
@@ -70,6 +70,7 @@ def replay(
     """
     started = time.monotonic()
     require_type("instance", instance, Instance)
+    require_controls(on_progress, cancel)
     settings = checked_settings(
         {
             "mode": mode,
