@@ -1,9 +1,10 @@
 """Plans for one instance, made comparable: checked, scored alike, and set beside greedy's."""
 
+import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, cmp_to_key
 from typing import NamedTuple
 
 from fragpack.checker import check
@@ -19,12 +20,13 @@ from fragpack.model import (
     costs,
 )
 from fragpack.model.plan import relative_gap
-from fragpack.operating.compare import best_bound
+from fragpack.operating.compare import best_bound, best_plan, compare_plans
 from fragpack.operating.inspection import Inspection, inspect
 from fragpack.operating.summary import Summary, summarize
 
 BEFORE = "before"
 GREEDY = "greedy"
+_Merit = cmp_to_key(compare_plans)
 
 
 class Lead(NamedTuple):
@@ -50,33 +52,31 @@ class Review:
     @property
     def ranked(self) -> dict[str, Plan]:
         """The plan that the report is about, and then the others from the best to the worst."""
-        names = sorted(self.plans, key=lambda name: (name != self.best, _merit(self.plans[name])))
+        names = sorted(self.plans, key=lambda name: (name != self.best, _Merit(self.plans[name])))
         return {name: self.plans[name] for name in names}
 
     @property
     def winners(self) -> list[str]:
         """The plans that no other beats, at any stage or in the total."""
-        least = min(map(_merit, self.plans.values()))
-        return [name for name, plan in self.ranked.items() if _merit(plan) == least]
+        winner = best_plan(self.plans.values())
+        return [name for name, plan in self.ranked.items() if compare_plans(plan, winner) == 0]
 
     @property
     def lead(self) -> Lead | None:
         """Where the plan first differs from the reference, if it is better there."""
-        if self.reference is None:
+        if self.reference is None or compare_plans(self.plan, self.plans[self.reference]) >= 0:
             return None
-        stages = [*self.plan.stages, None]
-        pairs = zip(stages, _merit(self.plan), _merit(self.plans[self.reference]), strict=True)
-        for stage, ours, theirs in pairs:
-            if ours != theirs:
-                return Lead(stage, (theirs - ours) / (abs(theirs) or 1)) if ours < theirs else None
-        return None
+        other = self.plans[self.reference]
+        for ours, theirs in zip(self.plan.stages, other.stages, strict=True):
+            if not math.isclose(ours.value, theirs.value):
+                return Lead(ours, 1 - ours.value / theirs.value)
+        saved = other.objective.total - self.plan.objective.total
+        return Lead(None, saved / (abs(other.objective.total) or 1))
 
     @cached_property
     def summary(self) -> Summary:
         """Of the best plan, with the best bound that any of the plans has."""
-        # A total's bound holds only among plans that are as good at each stage.
-        peers = (p for p in self.plans.values() if _merit(p)[:-1] == _merit(self.plan)[:-1])
-        bound = best_bound(list(peers))
+        bound = best_bound(self.plans.values(), self.plan)
         gap = relative_gap(self.plan.objective.total, bound)
         status = "feasible" if bound is None else self.plan.status
         proved = {"lower_bound": bound, "gap": gap, "status": status}
@@ -113,19 +113,13 @@ def review(title: str, instance: Instance, plans: Mapping[str, Plan]) -> Review:
         f"{name} (plan)" if name == BEFORE else name: _scored(name, instance, plan)
         for name, plan in plans.items()
     }
-    best = min(scored, key=lambda name: (_merit(scored[name]), scored[name].gap is None))
+    best = min(scored, key=lambda name: (_Merit(scored[name]), scored[name].gap is None))
     if not instance.jobs:
         scored = {BEFORE: _scored(BEFORE, instance, Plan(placements=[]))} | scored
     elif _greedy_among(scored) is None:
         name = "greedy rule" if GREEDY in scored else GREEDY
         scored = {name: _scored(name, instance, solve(instance, "greedy"))} | scored
     return Review(title, instance, scored, best)
-
-
-def _merit(plan: Plan) -> tuple[float, ...]:
-    """Lower is better. Sums that differ only by rounding are equal."""
-    values = (*(stage.value for stage in plan.stages), plan.objective.total)
-    return tuple(float(f"{value:.12g}") for value in values)
 
 
 def _greedy_among(plans: Mapping[str, Plan]) -> str | None:

@@ -31,6 +31,27 @@ def test_a_defragmentations_page_says_all_that_the_terminal_does(report_of):
     assert [line for line in lines if line.strip("─") and line not in page] == []
 
 
+def test_a_drains_page_names_the_machines_that_it_frees(report_of):
+    result = fragpack.defrag(fragpack.load(INSTANCES / "untidy.json"), drain=["b3"])
+    page = words_of(report_of(lambda: [result]))
+    assert "Drained: b3" in page
+    assert "Machines left empty: b3" in page
+
+
+def test_a_fleets_page_leads_with_gpus_machines_and_money(report_of):
+    page = words_of(report_of(fleet))
+    assert "GPUs served 4 of 10 asked for GPU allocation 56.2% 18.8% before" in page
+    assert "Machines in use 3 2 before Their price 3,000 2,000 before" in page
+    assert "Jobs evicted 1 1 GPU: for whom" in page
+
+
+def test_a_fleets_page_shows_each_quotas_use_and_who_waits(report_of):
+    page = words_of(report_of(fleet))
+    assert "evicted 2 4 of 8 1 of 2 4 0 0 0 of 2 0 of 2 2 1" in page
+    assert "4 of 5 GPUs 1 of 1 0 0 ads 0 of 2 GPUs 0 of 2 5 1" in page
+    assert "Rank 1 GPU 2 to 4 GPUs 2 0 1 0 2 0" in page
+
+
 def test_a_timed_replay_states_its_unit_and_its_period(report_of):
     page = words_of(report_of(timed_replays))
     assert "Mean wait (time units)" in page

@@ -1,5 +1,6 @@
 """The page's tables of jobs: who is left out, who is evicted for whom, and where gangs are."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -7,8 +8,28 @@ from typing import NamedTuple
 
 from fragpack.checker import Cluster
 from fragpack.model import Instance, Job, Plan
+from fragpack.operating.gpus import GpuScale
 from fragpack.report.html.tags import teams_of, topology_labels
 from fragpack.report.sentences import reason_text
+
+# The classes of size, each with the most GPUs that it holds.
+_SIZES = {
+    "No GPU": 0,
+    "Part of a GPU": 1 - 1e-9,
+    "1 GPU": 1,
+    "2 to 4 GPUs": 4,
+    "5 to 8 GPUs": 8,
+    "9 to 16 GPUs": 16,
+    "17 to 64 GPUs": 64,
+    "Over 64 GPUs": math.inf,
+}
+
+
+class Queue(NamedTuple):
+    """For each rank from the highest down, how many submissions of each size wait."""
+
+    sizes: list[str]
+    counts: dict[int, list[int]]
 
 
 class Cause(NamedTuple):
@@ -51,6 +72,8 @@ class JobTables:
         self._cluster = Cluster(instance, plan)
         self._jobs = {job.id: job for job in (*instance.running, *instance.jobs)}
         self._teams = teams_of(instance)
+        self._gangs = {group.id for group in instance.groups if group.min_placed > 1}
+        self._scale = GpuScale(instance)
         self.labels = topology_labels(instance)
 
     @cached_property
@@ -66,12 +89,25 @@ class JobTables:
         return sorted(reasons, key=lambda reason: -reason.jobs)
 
     @cached_property
+    def queue(self) -> Queue:
+        submissions = defaultdict(list)
+        for row in self._plan.unplaced:
+            submissions[self._submission(row.job)].append(self._jobs[row.job])
+        counts: dict[int, Counter[str]] = defaultdict(Counter)
+        for jobs in submissions.values():
+            gpus = self._scale.total(jobs)
+            counts[jobs[0].rank][next(size for size, most in _SIZES.items() if gpus <= most)] += 1
+        sizes = [size for size in _SIZES if any(size in row for row in counts.values())]
+        ranks = sorted(counts, reverse=True)
+        return Queue(sizes, {rank: [counts[rank][size] for size in sizes] for rank in ranks})
+
+    @cached_property
     def victims(self) -> list[Victim]:
         """The highest rank first, and then the largest."""
         running = {job.id: job for job in self._instance.running}
         evictions = defaultdict(list)
         for row in self._plan.evictions:
-            evictions[running[row.job].group, self._submission(row.job)].append(row)
+            evictions[self._submission(row.job)].append(row)
         victims = []
         for (_, name), rows in evictions.items():
             jobs = [running[row.job] for row in rows]
@@ -80,12 +116,18 @@ class JobTables:
                     name,
                     self._teams.get(jobs[0].id),
                     jobs[0].rank,
-                    sum(self._gpus(job, job.machine, job.slots) for job in jobs),
+                    self._scale.total(jobs),
                     _distinct(job.machine for job in jobs),
-                    _distinct(self._submission(id) for row in rows for id in row.makes_room_for),
+                    _distinct(self._submission(id)[1] for row in rows for id in row.makes_room_for),
                 )
             )
         return sorted(victims, key=lambda victim: (-victim.rank, -victim.gpus))
+
+    @cached_property
+    def emptied(self) -> list[str]:
+        """The machines that had jobs, and have none after the plan."""
+        homes = _distinct(job.machine for job in self._instance.running)
+        return [machine for machine in homes if not self._cluster.rooms[machine].jobs]
 
     @cached_property
     def gangs(self) -> list[Gang]:
@@ -118,13 +160,10 @@ class JobTables:
             "unplaced": {row.job for row in self._plan.unplaced},
         }
 
-    def _submission(self, job: str) -> str:
-        """The name of a job's gang, or else its own."""
-        return (self._jobs[job].group if job in self._jobs else None) or job
-
-    def _gpus(self, job: Job, machine_id: str, slots: list[int]) -> float:
-        machine = self._cluster.rooms[machine_id].machine
-        return sum(job.units_on(machine.gpu_type) / machine.gpu_slots[slot] for slot in slots)
+    def _submission(self, job: str) -> tuple[bool, str]:
+        """Whether a job is in a gang, and the gang's name or else its own."""
+        group = self._jobs[job].group if job in self._jobs else None
+        return (True, group) if group is not None and group in self._gangs else (False, job)
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

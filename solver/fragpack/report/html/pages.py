@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from fragpack.operating.compare import standings
+from fragpack.operating.tallies import QuotaTally
 from fragpack.report.html.job_tables import JobTables
 from fragpack.report.html.map_data import map_data
 from fragpack.report.html.transcript import Transcript
@@ -45,9 +46,20 @@ def _plan_data(review: Review) -> dict[str, Any]:
         "review": review,
         "standings": standings(review.title, instance, review.ranked),
         "running": {job.id: job for job in instance.running},
+        "quotas": _fullest_first(review.summary.by_quota),
         "tables": JobTables(instance, review.plan),
         "map": map_data(instance, review.states, review.best),
     }
+
+
+def _fullest_first(quotas: list[QuotaTally]) -> list[tuple[float, QuotaTally]]:
+    """Each quota, after the share that it uses of its tightest cap."""
+
+    def share(used: int, cap: int) -> float:
+        return used / cap if cap else 1.0 + used
+
+    shares = [max((share(q.used[k], cap) for k, cap in q.caps.items()), default=0) for q in quotas]
+    return sorted(zip(shares, quotas, strict=True), key=lambda pair: -pair[0])
 
 
 def _sweep_data(sweep: Sweep) -> dict[str, Any]:

@@ -19,7 +19,7 @@ const BY_STATE = {
   taken: ({ state }) => state,
   left: ({ cordoned }, { left, lost }) => [[cordoned ? "cordoned" : "free", left - lost], ["lost", lost]],
   key: (view) => Object.entries(view.stateNames),
-  hint: "Lost is free, but not expected to suit the next job.",
+  hint: "Lost, or stranded, is free but not expected to suit the next job.",
 };
 
 // `values` of a tag come in the legend's order: the highest rank, or the most GPU, first.
