@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from fragpack.model.schedule import arrival_of
 from fragpack.operating.compare import standings
 from fragpack.operating.tallies import QuotaTally
 from fragpack.report.html.job_tables import JobTables
@@ -11,7 +12,7 @@ from fragpack.report.ranking import ranked_replays, ranked_variants
 from fragpack.report.result_kinds import DefragReview, Subject
 from fragpack.report.review import Review
 from fragpack.report.terminal.defrag import print_defragmentation
-from fragpack.simulation.replay.arrivals import arrival_of, start_of
+from fragpack.simulation.replay.arrivals import start_of
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
 
