@@ -38,8 +38,10 @@ class Cluster:
             self._evict_all(plan.evictions)
             self._move_all(plan.moves)
             self._place_all(plan)
-            self._check_groups()
-            self._check_quotas()
+            if instance.groups:
+                self._check_groups()
+            if instance.quotas:
+                self._check_quotas()
 
     def require_legal(self) -> "Cluster":
         """Return the cluster, or refuse a plan that does not belong to the instance."""
@@ -95,8 +97,7 @@ class Cluster:
 
     def _place_all(self, plan: Plan) -> None:
         batch = {job.id: job for job in self.instance.jobs}
-        listed = Counter(row.job for row in plan.placements)
-        listed.update(row.job for row in plan.unplaced)
+        listed = Counter([row.job for row in (*plan.placements, *plan.unplaced)])
         self.violations += [f"job {id!r} is not in the batch" for id in listed if id not in batch]
         self.violations += [
             f"job {id!r} is listed {listed[id]} times as placed or unplaced, not once"
@@ -112,7 +113,8 @@ class Cluster:
     def _spot_exists(self, job: Job, spot: Placement) -> bool:
         room = self.rooms.get(spot.machine)
         fault = slot_fault(job, room.machine, spot.slots) if room else "names an unknown machine"
-        self._note(spot, fault)
+        if fault:
+            self._note(spot, fault)
         return fault is None
 
     def _arrive(self, job: Job, spot: Placement) -> None:
@@ -121,12 +123,12 @@ class Cluster:
             self._note(spot, f"is withheld: {job.withheld}")
         if rule := excluding_rule(job, room.machine):
             self._note(spot, _EXCLUDED[rule])
-        self._note(spot, room.shortfall(job, spot.slots))
+        if lack := room.shortfall(job, spot.slots):
+            self._note(spot, lack)
         self._put(job, spot.machine, spot.slots)
 
-    def _note(self, spot: Placement, fault: str | None) -> None:
-        if fault:
-            self.violations.append(f"job {spot.job!r} on {spot.machine!r} {fault}")
+    def _note(self, spot: Placement, fault: str) -> None:
+        self.violations.append(f"job {spot.job!r} on {spot.machine!r} {fault}")
 
     @cached_property
     def _hosts(self) -> dict[str | None, dict[str, Machine]]:

@@ -61,7 +61,11 @@ def objective_of(cluster: Cluster, weights: dict[str, float]) -> Objective:
     instance = cluster.instance
     slot = instance.largest_slot
     now, later = instance.now, costs.start_time(instance, placed=False)
-    starts = [(job, now if job.id in cluster.placed else later) for job in instance.jobs]
+    # Any other job neither waits nor is late.
+    timed = (
+        j for j in instance.jobs if later > now or j.arrival is not None or j.deadline is not None
+    )
+    starts = [(job, now if job.id in cluster.placed else later) for job in timed]
     terms = {
         "fragmentation": _estimates(cluster).values(),
         "unserved": (
@@ -80,6 +84,8 @@ def objective_of(cluster: Cluster, weights: dict[str, float]) -> Objective:
 def stages_of(cluster: Cluster) -> list[Stage]:
     """What is minimised before the total, in order, without bounds."""
     instance = cluster.instance
+    if not (keys := costs.stage_keys(instance)):
+        return []
     slot, lost = instance.largest_slot, defaultdict(list)
     for running in instance.running:
         if running.id in cluster.evicted:
@@ -87,10 +93,7 @@ def stages_of(cluster: Cluster) -> list[Stage]:
     for job in instance.jobs:
         if job.id not in cluster.placed:
             lost[job.rank, "unserved"].append(costs.unserved_cost(job, slot))
-    return [
-        Stage(rank=rank, kind=kind, value=math.fsum(lost[rank, kind]))
-        for rank, kind in costs.stage_keys(instance)
-    ]
+    return [Stage(rank=rank, kind=kind, value=math.fsum(lost[rank, kind])) for rank, kind in keys]
 
 
 def _estimates(cluster: Cluster) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import errno
 import gc
 import io
+import logging
 import os
 import sys
 import warnings
@@ -39,6 +40,14 @@ _PACKAGES_FOR = dict.fromkeys(REPORT_PACKAGES, REPORT_PACKAGES) | {"distributed"
 
 
 class _Program(TyperGroup):
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        """Each command takes the program's own `--verbose` too."""
+        command = super().get_command(ctx, cmd_name)
+        verbose = next(param for param in self.params if "--verbose" in param.opts)
+        if command is not None and verbose not in command.params:
+            command.params.append(verbose)
+        return command
+
     def invoke(self, ctx: Any) -> Any:
         try:
             with _plain_errors(), _plain_warnings():
@@ -110,6 +119,12 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+def _show_logs(asked: bool) -> None:
+    if asked:
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("fragpack").setLevel(logging.DEBUG)
+
+
 app = typer.Typer(
     name="fragpack",
     cls=_Program,
@@ -126,6 +141,15 @@ def _program(
     _version: Annotated[
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+    _verbose: Annotated[
+        bool,
+        typer.Option(
+            "--verbose",
+            callback=_show_logs,
+            expose_value=False,
+            help="Log the searches and the solvers to standard error.",
+        ),
     ] = False,
 ) -> None:
     """Place GPU jobs on a cluster, down to the slot, so that what stays free is still useful."""
@@ -154,7 +178,7 @@ def _tune_process() -> None:
     """Settings that a program may choose for itself, and a library may not."""
     interrupt_on_sigterm()
     # Records have no cycles, and the default threshold doubles the time to load a large file.
-    gc.set_threshold(200_000)
+    gc.set_threshold(2_000_000)
     # Our arrays are too small to gain from BLAS threads, which spin on the search's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -41,7 +41,7 @@ def solve(
     the best plan so far. A report is drawn after the time limit.
     """
     started = time.monotonic()
-    from fragpack.engine.solving.solve import solve_with
+    from fragpack.engine.solving.solve import solve_and_check
     from fragpack.formats.native import load, load_plan
     from fragpack.model.options import checked_options
     from fragpack.operating.summary import summarize
@@ -68,16 +68,17 @@ def solve(
     settings = settings.model_copy(update={"time_limit": search_limit})
     start_plan = None if start is None else load_plan(start)
     with live_progress() as show:
-        plan = solve_with(instance, settings, started, start_plan, show)
+        plan, cluster = solve_and_check(instance, settings, started, start_plan, show)
     save_all((plan, output))
     options.warn(plan.warnings)
+    summary = summarize(cluster.instance, plan, cluster)
     with options.then_report(
         report, instance, plan, title=options.title_of(jobs_path or instance_path)
     ):
         if as_json:
-            print_json(summarize(instance, plan).model_dump())
+            print_json(summary.model_dump())
         else:
-            print_plan(open_console(stderr=piped), instance, plan)
+            print_plan(open_console(stderr=piped), instance, plan, summary)
 
 
 def check(
@@ -173,7 +174,8 @@ def compare(
 
 
 def prepare() -> None:
-    """Compile the search kernels now, and not during the first large solve."""
-    from fragpack.engine.kernels import compile_kernels
+    """Say whether the core is compiled. Installing does that, so nothing is left to prepare."""
+    from fragpack_heuristics.core import COMPILED
 
-    print(f"The kernels are ready in {compile_kernels()}")
+    state = "was compiled at install" if COMPILED else "runs interpreted"
+    print(f"Nothing to prepare: the core {state}.")

@@ -205,8 +205,15 @@ def _json_text(data: dict[str, Any]) -> str:
     members = []
     for key, value in data.items():
         if value and isinstance(value, list):
-            records = ",\n    ".join(map(_encode, value))
-            members.append(f'  "{key}": [\n    {records}\n  ]')
+            members.append(f'  "{key}": [\n    {_lines(value)}\n  ]')
         else:
             members.append(f'  "{key}": {_encode(value)}')
     return "{\n" + ",\n".join(members) + "\n}\n"
+
+
+def _lines(records: list[Any]) -> str:
+    if not all(isinstance(record, dict) and record for record in records):
+        return ",\n    ".join(map(_encode, records))
+    # One call is several times faster. Inside a string, these quotes would be escaped.
+    opening = f'{{"{next(iter(records[0]))}": '
+    return _encode(records)[1:-1].replace(f"}}, {opening}", f"}},\n    {opening}")

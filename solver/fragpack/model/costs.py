@@ -14,8 +14,8 @@ _MIXED_OPENING = 0.9
 
 
 def unserved_cost(job: Job, largest_slot: int) -> float:
-    if job.unserved_cost is not None:
-        return job.unserved_cost
+    if (stated := job.unserved_cost) is not None:
+        return stated
     return job.priority * max(job.gpu_size, largest_slot // 10, 1)
 
 
@@ -87,7 +87,7 @@ def resolve_weights(instance: Instance, fallback: Weights | None = None) -> dict
 
 
 def _least_unserved_cost(instance: Instance, slot: int) -> float:
-    return min((cost for job in instance.jobs if (cost := unserved_cost(job, slot))), default=1.0)
+    return min(filter(None, [unserved_cost(job, slot) for job in instance.jobs]), default=1.0)
 
 
 def _can_spare_gpu_machines(instance: Instance) -> bool:

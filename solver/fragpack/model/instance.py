@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -61,7 +62,7 @@ class Instance(Record):
     @property
     def largest_slot(self) -> int:
         """The units of the cluster's largest GPU; 0 without any."""
-        return max((max(m.gpu_slots, default=0) for m in self.machines), default=0)
+        return max(chain.from_iterable([machine.gpu_slots for machine in self.machines]), default=0)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. Unlike `model_copy`, this validates the result."""
@@ -83,6 +84,8 @@ class Instance(Record):
     @classmethod
     def _expand_counts(cls, records: list[_Counted], info: ValidationInfo) -> list[_Counted]:
         _require_within_limit(sum(record.count for record in records), info)
+        if all(record.count == 1 for record in records):
+            return records
         return [copy for record in records for copy in _copies(record)]
 
     @field_validator("workload_types")

@@ -93,9 +93,9 @@ class Demand(Record):
 
     def units_on(self, gpu_type: str | None) -> int:
         """The units taken from each slot of that type; 0 where a map leaves the type out."""
-        if isinstance(self.gpu_units, dict):
-            return 0 if gpu_type is None else self.gpu_units.get(gpu_type, 0)
-        return self.gpu_units
+        if isinstance(units := self.gpu_units, int):
+            return units
+        return 0 if gpu_type is None else units.get(gpu_type, 0)
 
     @property
     def gpu_size(self) -> int:

@@ -35,8 +35,9 @@ class Room:
         self.jobs += copies
         self.cpu_units -= copies * job.cpu_units
         self.memory_units -= copies * job.memory_units
+        units = copies * job.units_on(self.machine.gpu_type)
         for slot in slots:
-            self.gpu_slots[slot] -= copies * job.units_on(self.machine.gpu_type)
+            self.gpu_slots[slot] -= units
         for name, amount in job.resources.items():
             self.resources[name] = self.resources.get(name, 0) - copies * amount
 
@@ -58,6 +59,8 @@ class Room:
 
 def slot_fault(job: Job, machine: Machine, slots: Sequence[int]) -> str | None:
     """Say why these are not `gpu_count` distinct slots of the machine, if they are not."""
+    if len(slots) == job.gpu_count == 1 and 0 <= slots[0] < len(machine.gpu_slots):
+        return None
     if len(slots) != job.gpu_count or len(set(slots)) != len(slots):
         return f"needs {job.gpu_count} distinct slots, but has {list(slots)}"
     if slots and not 0 <= min(slots) <= max(slots) < len(machine.gpu_slots):

@@ -25,9 +25,15 @@ def learn_workload_types(jobs: Sequence[Demand]) -> list[WorkloadType]:
 
     Where that takes more than 256 types, similar demands are pooled under their most common one.
     """
-    keys = [demand_key(job) for job in jobs]
+    # Most demands are plain numbers, whose own fields are a quicker key.
+    keys = [
+        (job.cpu_units, job.memory_units, job.gpu_units, job.gpu_count, ())
+        if job.gpu_type is None and isinstance(job.gpu_units, int)
+        else demand_key(job)
+        for job in jobs
+    ]
     example = dict(zip(keys, jobs, strict=True))
-    counts = Counter(keys)
+    counts = Counter({demand_key(example[key]): count for key, count in Counter(keys).items()})
     kept = _most_common(counts)
     for ratio in _BUCKET_RATIOS:
         if len(kept) <= MAX_LEARNED_TYPES:

@@ -59,9 +59,12 @@ class Summary(Record):
     certificate: Certificate = Field(default_factory=Certificate)
 
 
-def summarize(instance: Instance, plan: Plan) -> Summary:
-    """Describe a legal plan. An objective that it states in full is taken as it stands."""
-    before, after = Cluster(instance), Cluster(instance, plan).require_legal()
+def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> Summary:
+    """Describe a legal plan. An objective that it states in full is taken as it stands.
+
+    `after` is the checker's cluster for the plan, if that is at hand.
+    """
+    before, after = Cluster(instance), after or Cluster(instance, plan).require_legal()
     weights = costs.resolve_weights(instance, plan.weights)
     unstated = Objective.model_fields.keys() - plan.objective.model_fields_set
     if not any(group.near_labels for group in instance.groups):
@@ -90,7 +93,7 @@ def summarize(instance: Instance, plan: Plan) -> Summary:
         seconds=plan.seconds,
         evictions=len(plan.evictions),
         stages=plan.stages or (stages_of(after) if costs.stage_keys(instance) else []),
-        tally=tallies.in_all(),
+        tally=tallies.in_all,
         by_rank=tallies.by_rank(),
         by_quota=tallies.by_quota(),
         gpus_stranded_before=scale.stranded(before, objective_before.fragmentation),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 
 from fragpack.checker import Cluster
 from fragpack.checker.quotas import CAPS, held
@@ -43,17 +44,21 @@ class Tallies:
         self._gangs = {group.id for group in self._instance.groups if group.min_placed > 1}
         self._evicted = [job for job in self._instance.running if job.id in cluster.evicted]
 
+    @cached_property
     def in_all(self) -> Tally:
         return self._tally(self._instance.jobs, self._evicted)
 
     def by_rank(self) -> list[RankTally]:
         """The ranks of the batch and of the evicted jobs, from the highest down."""
+        if len(ranks := {job.rank for job in (*self._instance.jobs, *self._evicted)}) == 1:
+            return [RankTally(rank=ranks.pop(), **dict(self.in_all))]
         jobs: dict[int, tuple[list[Job], list[Job]]] = defaultdict(lambda: ([], []))
         for side, listed in enumerate((self._instance.jobs, self._evicted)):
             for job in listed:
                 jobs[job.rank][side].append(job)
-        ranks = sorted(jobs, reverse=True)
-        return [RankTally(rank=rank, **dict(self._tally(*jobs[rank]))) for rank in ranks]
+        return [
+            RankTally(rank=r, **dict(self._tally(*jobs[r]))) for r in sorted(ranks, reverse=True)
+        ]
 
     def by_quota(self) -> list[QuotaTally]:
         """In the instance's order. A job counts under each of its quotas."""
@@ -94,5 +99,7 @@ class Tallies:
         )
 
     def _submissions(self, jobs: Sequence[Job]) -> int:
-        gangs: list[Hashable] = [job.group for job in jobs if job.group in self._gangs]
+        gangs: list[Hashable] = (
+            [job.group for job in jobs if job.group in self._gangs] if self._gangs else []
+        )
         return len(jobs) - len(gangs) + len(set(gangs))

@@ -1,94 +1,112 @@
 """Which machines each job may use. Machines are indexed by label, so no pair is tried in vain."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from fragpack.engine.compiling.tables import first_places, ints, numbered, starts
+from fragpack.engine.compiling.tables import first_places, ints, numbered
 from fragpack.model import Job, Machine
 from fragpack.model.jobs import as_names
 from fragpack.model.room import excluding_rule
 from fragpack_heuristics.arrays import Ints
 from fragpack_heuristics.rules import Eligibility
 
+_Selector = tuple[tuple[str, tuple[str, ...]], ...]
 
-def restriction_key(job: Job) -> Hashable:
-    """Jobs with equal keys may use the same machines."""
-    mapped = isinstance(job.gpu_units, dict)
-    if not (job.selector or job.tolerations or job.gpu_type or job.withheld or mapped):
-        return None
-    return (
-        as_names(job.gpu_type or None),
-        tuple(sorted(job.gpu_units)) if isinstance(job.gpu_units, dict) else None,
-        tuple([(label, as_names(allowed)) for label, allowed in job.selector.items()]),
-        as_names(job.tolerations),
-        job.withheld is None,
-    )
+
+class _Profile(NamedTuple):
+    """In this order, the profiles that differ only in their labels are a range."""
+
+    gpu_kind: int
+    schedulable: bool
+    taints: tuple[str, ...]
+    labels: tuple[tuple[str, str], ...]
+    """Those that some selector asks for."""
 
 
 def compile_eligibility(
-    examples: Sequence[Job], machines: Sequence[Machine], gpu_kind: Ints
-) -> tuple[Ints, Eligibility]:
-    """Each machine's profile, and the profiles that are open to each of these jobs."""
-    asked: dict[str, set[str]] = defaultdict(set)
-    for job in examples:
-        for label, allowed in job.selector.items():
-            asked[label].update(as_names(allowed))
-
-    def profile_key(
-        machine: Machine, kind: int
-    ) -> tuple[int, bool, tuple[str, ...], list[tuple[str, str]]]:
-        labels = sorted(
-            pair for pair in machine.labels.items() if pair[1] in asked.get(pair[0], ())
-        )
-        return kind, machine.schedulable, as_names(machine.taints), labels
-
-    # In this order, the profiles of one GPU kind and one set of taints are a range.
-    keys = [(*key[:3], tuple(key[3])) for key in map(profile_key, machines, gpu_kind.tolist())]
-    number = {key: at for at, key in enumerate(sorted(set(keys)))}
-    profile = ints(number[key] for key in keys)
-    index = _ProfileIndex(
-        [machines[at] for at in first_places(profile)], [key[3] for key in number]
+    jobs: Sequence[Job], machines: Sequence[Machine], gpu_kind: Ints
+) -> tuple[Ints, Ints, Eligibility]:
+    """Each job's restriction, each machine's profile, and which of those allow which."""
+    restriction, keys = numbered(
+        [(_plain_key(job), _selector(job) if job.selector else ()) for job in jobs]
     )
-    edges = [_edges(index.open_to(job)) for job in examples]
-    return profile, Eligibility(len(number), starts(edges), ints(chain.from_iterable(edges)))
+    asked: dict[str, set[str]] = defaultdict(set)
+    for _, selector in keys:
+        for label, values in selector:
+            asked[label].update(values)
+
+    def profile_of(machine: Machine, kind: int) -> _Profile:
+        labels = [pair for pair in machine.labels.items() if pair[1] in asked.get(pair[0], ())]
+        return _Profile(kind, machine.schedulable, as_names(machine.taints), tuple(sorted(labels)))
+
+    of_machine = list(map(profile_of, machines, gpu_kind.tolist()))
+    number = {each: at for at, each in enumerate(sorted(set(of_machine)))}
+    profile = ints(number[each] for each in of_machine)
+    index = _ProfileIndex(list(number), [machines[at] for at in first_places(profile)])
+    examples = first_places(restriction)
+    edges = [index.edges(jobs[at], *key) for at, key in zip(examples, keys, strict=True)]
+    start = np.append(0, ints(map(len, edges)).cumsum())
+    return restriction, profile, Eligibility(len(number), start, ints(chain.from_iterable(edges)))
+
+
+def _plain_key(job: Job) -> Hashable:
+    """Jobs with equal keys may use the same machines, but for their selectors."""
+    mapped = tuple(job.gpu_units) if isinstance(job.gpu_units, dict) else None
+    if not (job.tolerations or job.gpu_type or job.withheld or mapped):
+        return None
+    return as_names(job.gpu_type or None), mapped, as_names(job.tolerations), job.withheld is None
+
+
+def _selector(job: Job) -> _Selector:
+    return tuple([(label, as_names(allowed)) for label, allowed in job.selector.items()])
 
 
 class _ProfileIndex:
-    def __init__(self, machines: list[Machine], labels: list[tuple[tuple[str, str], ...]]) -> None:
-        self._machines = machines
-        self._with_label: dict[tuple[str, str], list[int]] = defaultdict(list)
-        for profile, pairs in enumerate(labels):
-            for pair in pairs:
-                self._with_label[pair].append(profile)
-        plain, _ = numbered((m.gpu_type, m.schedulable, *sorted(m.taints)) for m in machines)
-        self._plain = np.split(np.arange(len(machines)), np.flatnonzero(np.diff(plain)) + 1)
+    def __init__(self, profiles: list[_Profile], examples: list[Machine]) -> None:
+        self._with_label: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for at, profile in enumerate(profiles):
+            for label, value in profile.labels:
+                self._with_label[label][value].append(at)
+        range_of, _ = numbered(profile[:3] for profile in profiles)
+        self._range_of, self._labels = range_of.tolist(), [dict(each.labels) for each in profiles]
+        self._range_starts = [*first_places(range_of), len(profiles)]
+        self._examples = [examples[at] for at in self._range_starts[:-1]]
+        self._open_ranges: dict[Hashable, list[bool]] = {}
 
-    def open_to(self, job: Job) -> Iterable[int]:
-        """The profiles, ascending."""
-        if job.withheld or not self._machines:
-            return ()
-        if not job.selector:
-            runs = (run for run in self._plain if not excluding_rule(job, self._machines[run[0]]))
-            return chain.from_iterable(run.tolist() for run in runs)
-        matches = [
-            [at for value in as_names(allowed) for at in self._with_label.get((label, value), ())]
-            for label, allowed in job.selector.items()
-        ]
-        return [
-            at
-            for at in sorted(min(matches, key=len))
-            if not excluding_rule(job, self._machines[at])
-        ]
-
-
-def _edges(profiles: Iterable[int]) -> list[int]:
-    edges: list[int] = []
-    for profile in profiles:
-        if edges and edges[-1] == profile:
-            edges[-1] += 1
+    def edges(self, job: Job, plain_key: Hashable, selector: _Selector) -> list[int]:
+        """The job's row of `Eligibility.edges`."""
+        if (is_open := self._open_ranges.get(plain_key)) is None:
+            plain = job.model_copy(update={"selector": {}})
+            is_open = [not (job.withheld or excluding_rule(plain, each)) for each in self._examples]
+            self._open_ranges[plain_key] = is_open
+        starts = self._range_starts
+        if selector:
+            ranges = [
+                (at, at + 1) for at in self._matching(selector) if is_open[self._range_of[at]]
+            ]
         else:
-            edges += (profile, profile + 1)
-    return edges
+            ranges = [(starts[at], starts[at + 1]) for at, each in enumerate(is_open) if each]
+        edges: list[int] = []
+        for first, end in ranges:
+            if edges and edges[-1] == first:
+                edges[-1] = end
+            else:
+                edges += (first, end)
+        return edges
+
+    def _matching(self, selector: _Selector) -> list[int]:
+        """The profiles of the label that has fewest, less those that another label rules out."""
+        (label, values), *others = sorted(selector, key=self._count) if selector[1:] else selector
+        with_value = self._with_label[label]
+        found = sorted([at for value in values for at in with_value.get(value, ())])
+        for label, values in others:
+            allowed = set(values)
+            found = [at for at in found if self._labels[at].get(label) in allowed]
+        return found
+
+    def _count(self, term: tuple[str, tuple[str, ...]]) -> int:
+        return sum(len(self._with_label[term[0]].get(value, ())) for value in term[1])

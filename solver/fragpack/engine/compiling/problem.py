@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from fragpack.engine.compiling.counters import compile_groups, compile_limits
-from fragpack.engine.compiling.eligibility import compile_eligibility, restriction_key
+from fragpack.engine.compiling.eligibility import compile_eligibility
 from fragpack.engine.compiling.job_costs import job_costs, scaled_weights
 from fragpack.engine.compiling.tables import first_places, floats, ints, matrix, numbered
 from fragpack.model import Demand, Instance, Job, RunningJob, costs
@@ -47,13 +47,11 @@ def compile_instance(instance: Instance, weights: dict[str, float] | None = None
         rooms[machine].take(job, job.slots)
 
     gpu_kind, gpu_types = numbered(machine.gpu_type for machine in machines)
-    restriction, _ = numbered(map(restriction_key, jobs))
-    examples = [jobs[at] for at in first_places(restriction)]
-    profile, eligibility = compile_eligibility(examples, machines, gpu_kind)
+    restriction, profile, eligibility = compile_eligibility(jobs, machines, gpu_kind)
     demand, _ = numbered(map(_demand_key, jobs))
     demands = [jobs[at] for at in first_places(demand)]
     _, first, shape = np.unique(
-        demand * len(examples) + restriction, return_index=True, return_inverse=True
+        demand * len(jobs) + restriction, return_index=True, return_inverse=True
     )
     extras = extra_resources(instance)
     width = max([1, *(len(machine.gpu_slots) for machine in machines)])

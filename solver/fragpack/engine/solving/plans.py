@@ -25,6 +25,12 @@ def checked_plan(
     instance: Instance, problem: Problem, layout: Layout, weights: dict[str, float], **fields: Any
 ) -> Plan:
     """The layout as a plan, with the checker's figures. `fields` are further keys of the plan."""
+    return plan_and_cluster(instance, problem, layout, weights, **fields)[0]
+
+
+def plan_and_cluster(
+    instance: Instance, problem: Problem, layout: Layout, weights: dict[str, float], **fields: Any
+) -> tuple[Plan, Cluster]:
     ids = [job.id for job in (*instance.jobs, *changeable_jobs(instance))]
     names = [machine.id for machine in instance.machines]
 
@@ -51,7 +57,7 @@ def checked_plan(
     if cluster.violations:
         raise IllegalLayoutError(cluster.violations[0])
     figures = {"objective": objective_of(cluster, weights), "stages": stages_of(cluster)}
-    return plan.model_copy(update=figures)
+    return plan.model_copy(update=figures), cluster
 
 
 def _evictions(problem: Problem, layout: Layout, ids: list[str]) -> list[Eviction]:

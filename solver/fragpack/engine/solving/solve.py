@@ -7,18 +7,25 @@ from concurrent.futures import wait
 
 import numpy as np
 
+from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.solving.clock import Clock
-from fragpack.engine.solving.incumbent import Incumbent, Solution
+from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.engine.solving.methods import ONE_PASS_METHODS, construct, improve
-from fragpack.engine.solving.plans import IllegalLayoutError, checked_plan, layout_of, with_bounds
+from fragpack.engine.solving.plans import (
+    IllegalLayoutError,
+    layout_of,
+    plan_and_cluster,
+    with_bounds,
+)
 from fragpack.engine.solving.threads import in_background
 from fragpack.model import Instance, Plan, Progress, costs
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import BASELINES, DEFAULT_TIME_LIMIT, Options, checked_options
+from fragpack.model.workload import workload_types_of
 from fragpack_heuristics.core import State
 from fragpack_heuristics.presolve import without_fixed_costs
-from fragpack_heuristics.problem import Cost
+from fragpack_heuristics.problem import Cost, Layout, Problem
 from fragpack_heuristics.tidying import sparing_gpu_machines, tidied
 
 PROGRESS_INTERVAL = 0.1
@@ -83,6 +90,18 @@ def solve_with(
     cancel: threading.Event | None = None,
 ) -> Plan:
     """As `solve`, with the time limit counted from `started` on the monotonic clock."""
+    return solve_and_check(instance, options, started, start, on_progress, cancel)[0]
+
+
+def solve_and_check(
+    instance: Instance,
+    options: Options,
+    started: float,
+    start: Plan | None = None,
+    on_progress: Callable[[Progress], object] | None = None,
+    cancel: threading.Event | None = None,
+) -> tuple[Plan, Cluster]:
+    """As `solve_with`, with the checker's cluster too, which is costly to work out again."""
     clock = Clock(options, started, (cancel or threading.Event()).is_set)
     solver = _Solver(instance, clock, start)
     # All the work gets a thread of its own, so that Ctrl-C finds this one only waiting.
@@ -107,9 +126,12 @@ class _Solver:
         self._weights: dict[str, float] = {}
         self.incumbent: Incumbent | None = None
 
-    def run(self) -> Plan:
-        instance, clock, method = self._instance, self._clock, self._clock.options.method
+    def run(self) -> tuple[Plan, Cluster]:
+        clock, method = self._clock, self._clock.options.method
         compiling_from = time.thread_time()
+        # Learned once, for the compiler and the checker alike.
+        types = {"workload_types": workload_types_of(self._instance)}
+        instance = self._instance = self._instance.model_copy(update=types)
         self._weights = costs.resolve_weights(instance)
         problem = compile_instance(instance, self._weights)
         clock.reserve = FINISHING_FACTOR * (time.thread_time() - compiling_from)
@@ -129,15 +151,25 @@ class _Solver:
             stop_reason = "failed"
         return self._best_plan(incumbent, stop_reason)
 
-    def _best_plan(self, incumbent: Incumbent, stop_reason: str) -> Plan:
+    def _best_plan(self, incumbent: Incumbent, stop_reason: str) -> tuple[Plan, Cluster]:
         """The best solution that the checker accepts. The first changes nothing, so one does."""
         for solution in reversed(incumbent.solutions):
             try:
-                plan, cost = self._finished(incumbent, solution)
+                layout = self._finished(incumbent.problem, solution.layout)
+                plan, cluster = plan_and_cluster(
+                    self._instance,
+                    incumbent.problem,
+                    layout,
+                    self._weights,
+                    found_by=solution.found_by,
+                )
                 break
             except IllegalLayoutError as error:
                 incumbent.warn(f"the checker refused the plan of {solution.found_by}: {error}")
                 stop_reason = "failed"
+        cost = (
+            solution.cost if layout is solution.layout else State(incumbent.problem, layout).cost()
+        )
         warned = len(incumbent.warnings)
         plan = _with_proofs(plan, cost, incumbent)
         if len(incumbent.warnings) > warned:
@@ -157,16 +189,14 @@ class _Solver:
             "history": [*steps[:: len(steps) // MAX_HISTORY + 1], last],
             "warnings": incumbent.warnings,
         }
-        return plan.model_copy(update=outcome)
+        return plan.model_copy(update=outcome), cluster
 
-    def _finished(self, incumbent: Incumbent, solution: Solution) -> tuple[Plan, Cost]:
-        instance, problem = self._instance, incumbent.problem
-        layout = tidied(problem, solution.layout)
-        if self._clock.options.method not in (*BASELINES, "lookahead"):
-            has_gpus = np.array([any(machine.gpu_slots) for machine in instance.machines], bool)
-            layout = sparing_gpu_machines(problem, layout, has_gpus)
-        plan = checked_plan(instance, problem, layout, self._weights, found_by=solution.found_by)
-        return plan, solution.cost if layout is solution.layout else State(problem, layout).cost()
+    def _finished(self, problem: Problem, layout: Layout) -> Layout:
+        layout = tidied(problem, layout)
+        if self._clock.options.method in (*BASELINES, "lookahead"):
+            return layout
+        has_gpus = np.array([any(machine.gpu_slots) for machine in self._instance.machines], bool)
+        return sparing_gpu_machines(problem, layout, has_gpus)
 
 
 def _with_proofs(plan: Plan, cost: Cost, incumbent: Incumbent) -> Plan:

@@ -21,8 +21,10 @@ _MAX_STAGES = 4
 _MAX_GUARANTEES = 6
 
 
-def print_plan(console: Console, instance: Instance, plan: Plan) -> None:
-    summary = summarize(instance, plan)
+def print_plan(
+    console: Console, instance: Instance, plan: Plan, summary: Summary | None = None
+) -> None:
+    summary = summary or summarize(instance, plan)
     console.print(plain(plain_units.headline(summary), "bold"))
     console.print(plain(_job_counts(summary)))
     guarantees = plain_units.guarantees(summary)
