@@ -1,14 +1,15 @@
 """The text of `scontrol show`, as the records that the JSON would give, and topology.conf."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from datetime import datetime
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import msgspec
 
+from fragpack.formats.slurm import values
 from fragpack.formats.slurm.hostlists import count_of, hosts
 from fragpack.formats.slurm.records import Job, Node, Number, Partition, Reply, read_field
 from fragpack.formats.slurm.topology import Topology
@@ -22,75 +23,25 @@ _START = re.compile(
 )
 _NOTHING = {"", "(null)", "N/A", "None", "NONE", "Unknown", "*", "UNLIMITED", "Partition_Limit"}
 _PAIR = re.compile(r"([^\s=]++)=(\S*)")
-_PAIR_AFTER_BREAK = re.compile(rf"\n\s*+{_PAIR.pattern}")
+_FIRST_WORD = re.compile(r"\n\s*+(\S+)")
 _DETAIL = re.compile(r"\sNodes=(\S+)\s+CPU_IDs=(\S*)\s+Mem=(\d+)(?:[ \t]+GRES=(\S*))?")
-_DURATION = re.compile(r"(?:(\d+)-)?(\d+):(\d+)(?::(\d+))?")
-_SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)([MGTP]?)")
-
-
-@lru_cache
-def _seconds(text: str) -> int:
-    if (found := _DURATION.fullmatch(text)) is None:
-        raise ValueError("expected a duration such as 1-12:00:00")
-    days, *clock = found.groups()
-    hours, minutes, seconds = map(int, clock if clock[2] else ("0", *clock[:2]))
-    return ((int(days or 0) * 24 + hours) * 60 + minutes) * 60 + seconds
-
-
-def _minutes(text: str) -> int:
-    return -(-_seconds(text) // 60)
-
-
-def _time(text: str) -> int:
-    with suppress(ValueError, OverflowError):
-        return int(text if text.isdecimal() else datetime.fromisoformat(text).timestamp())
-    raise ValueError("expected a time such as 2026-01-31T09:00:00; unset SLURM_TIME_FORMAT")
-
-
-@lru_cache
-def _mebibytes(text: str) -> int:
-    if (found := _SIZE.fullmatch(text)) is None:
-        raise ValueError("expected a size such as 512M or 4G")
-    return round(float(found[1]) * 1024 ** "MGTP".index(found[2] or "M"))
-
-
-@lru_cache
-def _number(text: str) -> int:
-    if not text.isdecimal():
-        raise ValueError("expected a whole number")
-    return int(text)
-
-
-def _part(separator: str, index: int) -> Callable[[str], int]:
-    """The reader of one number among several, as in `2-4` or `0:0:*:1`."""
-
-    @lru_cache
-    def read(text: str) -> int:
-        return _number([*text.replace("*", "0").split(separator), *"000"][index])
-
-    return read
-
-
-def _node_states(text: str) -> list[str]:
-    return re.findall(r"\w+", text) + ["NOT_RESPONDING"] * ("*" in text) + ["MAINT"] * ("$" in text)
-
 
 _NODE: _Keys = {
     "name": ("NodeName", str),
-    "state": ("State", _node_states),
-    "cpus": ("CPUTot", _number),
-    "effective_cpus": ("CPUEfctv", _number),
-    "real_memory": ("RealMemory", _mebibytes),
-    "specialized_memory": ("MemSpecLimit", _mebibytes),
-    "sockets": ("Sockets", _number),
-    "cores": ("CoresPerSocket", _number),
-    "threads": ("ThreadsPerCore", _number),
-    "temporary_disk": ("TmpDisk", _mebibytes),
+    "state": ("State", values.node_states),
+    "cpus": ("CPUTot", values.number),
+    "effective_cpus": ("CPUEfctv", values.number),
+    "real_memory": ("RealMemory", values.mebibytes),
+    "specialized_memory": ("MemSpecLimit", values.mebibytes),
+    "sockets": ("Sockets", values.number),
+    "cores": ("CoresPerSocket", values.number),
+    "threads": ("ThreadsPerCore", values.number),
+    "temporary_disk": ("TmpDisk", values.mebibytes),
     "gres": ("Gres", str),
     "gres_used": ("GresUsed", str),
     "tres_used": ("AllocTRES", str),
-    "alloc_cpus": ("CPUAlloc", _number),
-    "alloc_memory": ("AllocMem", _mebibytes),
+    "alloc_cpus": ("CPUAlloc", values.number),
+    "alloc_memory": ("AllocMem", values.mebibytes),
     "features": ("AvailableFeatures", str),
     "active_features": ("ActiveFeatures", str),
     "partitions": ("Partitions", str),
@@ -98,42 +49,45 @@ _NODE: _Keys = {
     "mcs_label": ("MCS_label", str),
 }
 _JOB: _Keys = {
-    "job_id": ("JobId", _number),
+    "job_id": ("JobId", values.number),
     "job_state": ("JobState", str.upper),
     "state_reason": ("Reason", str),
-    "priority": ("Priority", _number),
+    "priority": ("Priority", values.number),
     "dependency": ("Dependency", str),
-    "array_job_id": ("ArrayJobId", _number),
-    "array_max_tasks": ("ArrayTaskThrottle", _number),
-    "het_job_id": ("HetJobId", _number),
+    "array_job_id": ("ArrayJobId", values.number),
+    "array_task_string": ("ArrayTaskId", str),
+    "array_max_tasks": ("ArrayTaskThrottle", values.number),
+    "het_job_id": ("HetJobId", values.number),
     "partition": ("Partition", str),
     "account": ("Account", str),
     "qos": ("QOS", str),
-    "time_limit": ("TimeLimit", _minutes),
-    "submit_time": ("SubmitTime", _time),
-    "start_time": ("StartTime", _time),
-    "end_time": ("EndTime", _time),
-    "deadline": ("Deadline", _time),
-    "last_sched_evaluation": ("LastSchedEval", _time),
+    "time_limit": ("TimeLimit", values.minutes),
+    "run_time": ("RunTime", lambda text: 0 if text == "INVALID" else values.seconds(text)),
+    "submit_time": ("SubmitTime", values.moment),
+    "start_time": ("StartTime", values.moment),
+    "end_time": ("EndTime", values.moment),
+    "deadline": ("Deadline", values.moment),
+    "last_sched_evaluation": ("LastSchedEval", values.moment),
     "nodes": ("NodeList", str),
     "required_nodes": ("ReqNodeList", str),
     "excluded_nodes": ("ExcNodeList", str),
-    "node_count": ("NumNodes", _part("-", 0)),
-    "max_nodes": ("NumNodes", _part("-", 1)),
-    "cpus": ("NumCPUs", _part("-", 0)),
-    "tasks": ("NumTasks", _number),
-    "tasks_per_node": ("NtasksPerN:B:S:C", _part(":", 0)),
-    "tasks_per_core": ("NtasksPerN:B:S:C", _part(":", 3)),
-    "sockets_per_node": ("Socks/Node", _number),
-    "cores_per_socket": ("ReqB:S:C:T", _part(":", 2)),
-    "threads_per_core": ("ReqB:S:C:T", _part(":", 3)),
-    "core_spec": ("CoreSpec", _number),
-    "thread_spec": ("ThreadSpec", _number),
-    "minimum_cpus_per_node": ("MinCPUsNode", _number),
-    "memory_per_node": ("MinMemoryNode", _mebibytes),
-    "memory_per_cpu": ("MinMemoryCPU", _mebibytes),
-    "minimum_tmp_disk_per_node": ("MinTmpDiskNode", _mebibytes),
+    "node_count": ("NumNodes", values.part("-", 0)),
+    "max_nodes": ("NumNodes", values.part("-", 1)),
+    "cpus": ("NumCPUs", values.part("-", 0)),
+    "tasks": ("NumTasks", values.number),
+    "tasks_per_node": ("NtasksPerN:B:S:C", values.part(":", 0)),
+    "tasks_per_core": ("NtasksPerN:B:S:C", values.part(":", 3)),
+    "sockets_per_node": ("Socks/Node", values.number),
+    "cores_per_socket": ("ReqB:S:C:T", values.part(":", 2)),
+    "threads_per_core": ("ReqB:S:C:T", values.part(":", 3)),
+    "core_spec": ("CoreSpec", values.number),
+    "thread_spec": ("ThreadSpec", values.number),
+    "minimum_cpus_per_node": ("MinCPUsNode", values.number),
+    "memory_per_node": ("MinMemoryNode", values.mebibytes),
+    "memory_per_cpu": ("MinMemoryCPU", values.mebibytes),
+    "minimum_tmp_disk_per_node": ("MinTmpDiskNode", values.mebibytes),
     "tres_req_str": ("ReqTRES", str),
+    "tres": ("TRES", str),
     "features": ("Features", str),
     "batch_features": ("BatchFeatures", str),
     "resv_name": ("Reservation", str),
@@ -144,10 +98,10 @@ _JOB: _Keys = {
 }
 # These follow the command, the paths and the comments, which hold whatever users typed.
 _JOB_TAIL: _Keys = {
-    "required_switches": ("Switches", _part("@", 0)),
-    "segment_size": ("SegmentSize", _number),
+    "required_switches": ("Switches", values.part("@", 0)),
+    "segment_size": ("SegmentSize", values.number),
     "burst_buffer": ("BurstBuffer", str),
-    "tasks_per_tres": ("NtasksPerTRES", _number),
+    "tasks_per_tres": ("NtasksPerTRES", values.number),
     "cpus_per_tres": ("CpusPerTres", str),
     "memory_per_tres": ("MemPerTres", str),
     "tres_per_job": ("TresPerJob", str),
@@ -158,12 +112,12 @@ _JOB_TAIL: _Keys = {
 _JOB_FLAGS = {"GresEnforceBind=Yes": "GRES_BINDING_ENFORCED", "SpreadJob=Yes": "SPREAD_JOB"}
 _PARTITION: dict[str, _Keys] = {
     "partition": {"state": ("State", str)},
-    "priority": {"tier": ("PriorityTier", _number)},
-    "minimums": {"nodes": ("MinNodes", _number)},
+    "priority": {"tier": ("PriorityTier", values.number)},
+    "minimums": {"nodes": ("MinNodes", values.number)},
     "maximums": {
-        "time": ("MaxTime", _minutes),
-        "nodes": ("MaxNodes", _number),
-        "cpus_per_node": ("MaxCPUsPerNode", _number),
+        "time": ("MaxTime", values.minutes),
+        "nodes": ("MaxNodes", values.number),
+        "cpus_per_node": ("MaxCPUsPerNode", values.number),
     },
     "accounts": {"allowed": ("AllowAccounts", str), "deny": ("DenyAccounts", str)},
     "qos": {"allowed": ("AllowQos", str), "deny": ("DenyQos", str)},
@@ -231,9 +185,9 @@ def _fields(pairs: Pairs, keys: _Keys) -> dict[str, Any]:
     return fields
 
 
-def _require(pairs: Pairs, keys: tuple[str, ...], command: str) -> None:
-    if missing := [key for key in keys if key not in pairs]:
-        raise InputError(f"lacks {missing[0]}; give the whole output of `{command}`")
+def _require(record: Pairs | str, keys: tuple[str, ...], command: str) -> None:
+    if missing := [key for key in keys if key not in record]:
+        raise InputError(f"lacks {missing[0].rstrip('=')}; give the whole output of `{command}`")
 
 
 def _node(pairs: Pairs) -> Node:
@@ -248,29 +202,43 @@ def _partition(pairs: Pairs) -> Partition:
     return msgspec.convert(named, Partition, dec_hook=read_field)
 
 
+def _word_reader(keys: _Keys) -> Callable[[str], tuple[tuple[str, Any], ...]]:
+    """From `Key=value` to fields. Most words recur from job to job, and are read only once."""
+    by_key: dict[str, dict[str, Any]] = defaultdict(dict)
+    for name, entry in keys.items():
+        by_key[entry[0]][name] = entry
+
+    @lru_cache(maxsize=16384)
+    def read(word: str) -> tuple[tuple[str, Any], ...]:
+        key, _, value = word.partition("=")
+        return tuple(_fields({key: value}, by_key[key]).items()) if key in by_key else ()
+
+    return read
+
+
+_read_job_word, _read_tail_word = _word_reader(_JOB), _word_reader(_JOB_TAIL)
+
+
 def _job(record: str) -> tuple[Job, int]:
     """The job, and the time of the dump if the job runs, or else 0."""
-    is_one_line = "\n" not in record
     ids, _, rest = record.partition("JobName=")
     body, _, tail = (ids + rest[max(0, rest.find(" UserId=")) :]).partition(" Command=")
-    pairs = _pairs(body)
-    _require(pairs, ("JobState", "NumNodes", "NumCPUs"), "scontrol -a -d show job")
-    pairs.setdefault("ReqTRES", pairs.get("TRES", ""))
-    if "Exclusive" in pairs:  # From 26.05, OverSubscribe=NO no longer stands for it.
-        pairs.pop("OverSubscribe", None)
-    last_pairs = (
-        dict((_PAIR if is_one_line else _PAIR_AFTER_BREAK).findall(tail)) if tail else pairs
-    )
-    fields = _fields(pairs, _JOB) | _fields(last_pairs, _JOB_TAIL)
+    _require(body, ("JobState=", "NumNodes=", "NumCPUs="), "scontrol -a -d show job")
+    last_words = _FIRST_WORD.findall(tail) if "\n" in record else tail.split()
+    fields = dict(chain.from_iterable(map(_read_job_word, body.split())))
+    fields.update(chain.from_iterable(map(_read_tail_word, last_words if tail else body.split())))
+    if "exclusive" in fields:  # From 26.05, OverSubscribe=NO no longer stands for it.
+        fields.pop("shared", None)
+    fields.setdefault("tres_req_str", fields.get("tres", ""))
     fields.setdefault("required_switches", 0)
     fields["flags"] = [flag for shown, flag in _JOB_FLAGS.items() if shown in tail]
-    if task := pairs.get("ArrayTaskId"):
-        fields |= {"array_task_id": int(task)} if task.isdecimal() else {"array_task_string": task}
+    if fields.get("array_task_string", "").isdecimal():
+        fields["array_task_id"] = int(fields.pop("array_task_string"))
     if fields.get("job_state") != "PENDING":
         fields |= _allocation(body)
     job = msgspec.convert(fields, Job, dec_hook=read_field)
-    ran = _fields(pairs, {"seconds": ("RunTime", _seconds)}) if "RUNNING" in job.job_state else {}
-    return job, job.start_time + ran["seconds"] if ran else 0
+    is_timed = "RUNNING" in job.job_state and "run_time" in fields
+    return job, job.start_time + fields["run_time"] if is_timed else 0
 
 
 def _allocation(body: str) -> dict[str, Any]:
