@@ -5,6 +5,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
+from fragpack import solve
 from fragpack.formats.kubernetes import import_kubernetes
 from fragpack.model.room import excluding_rule
 
@@ -76,6 +77,58 @@ def open_gpu_pod(name="p", on=None, **values):
     return pod(name, on=on, annotations=names)
 
 
+def api_object(version, kind, name, spec=(), status=(), **metadata):
+    found = {"apiVersion": version, "kind": kind, "metadata": {"name": name, **metadata}}
+    return found | {"spec": dict(spec)} | ({"status": dict(status)} if status else {})
+
+
+def gpu_node(name="n", cards=4, **labels):
+    return node(name, {GPU: cards}, {HOSTNAME: name, **labels})
+
+
+def template(asks=(), labels=(), annotations=(), **spec):
+    metadata = {"labels": dict(labels), "annotations": dict(annotations)}
+    return {"metadata": metadata, "spec": {"containers": [container(asks)], **spec}}
+
+
+def replicas(name, count, asks=(), **fields):
+    spec = {"replicas": count, "template": template(asks, **fields)}
+    return api_object("apps/v1", "Deployment", name, spec)
+
+
+def owned_by(kind, name="owner"):
+    return {"ownerReferences": [{"kind": kind, "name": name}]}
+
+
+DRA = "resource.k8s.io/v1"
+DRIVER = "gpu.nvidia.com"
+
+
+def device_class(name=DRIVER, kind="gpu", **spec):
+    rule = f"device.driver == '{DRIVER}' && device.attributes['{DRIVER}'].type == '{kind}'"
+    return api_object(
+        DRA, "DeviceClass", name, {"selectors": [{"cel": {"expression": rule}}], **spec}
+    )
+
+
+def gpu_slice(host="n", cards=2, generation=1, slices=1):
+    attributes = {"type": {"string": "gpu"}, "productName": {"string": "NVIDIA H100"}}
+    spec = {
+        "driver": DRIVER,
+        "nodeName": host,
+        "pool": {"name": host, "generation": generation, "resourceSliceCount": slices},
+        "devices": [{"name": f"gpu-{card}", "attributes": attributes} for card in range(cards)],
+    }
+    return api_object(DRA, "ResourceSlice", f"{host}-{generation}", spec)
+
+
+def gpu_claim(name="cards", cards=1, **exactly):
+    request = {"name": "gpu", "exactly": {"deviceClassName": DRIVER, "count": cards, **exactly}}
+    return api_object(
+        DRA, "ResourceClaimTemplate", name, {"spec": {"devices": {"requests": [request]}}}
+    )
+
+
 class Imported:
     """The instance of some objects, its records by short name, and the warnings."""
 
@@ -100,6 +153,24 @@ class Imported:
 
     def is_pinned(self, name):
         return "movable" in self[name].model_fields_set and not self[name].movable
+
+    def placed(self):
+        """The machine of each job that the best plan places."""
+        plan = solve(self.instance, method="cpsat", time_limit=60, workers=1)
+        assert plan.status == "optimal"
+        return {spot.job.removeprefix("default/"): spot.machine for spot in plan.placements}
+
+    def rules(self):
+        """What each group states."""
+        return [
+            group.model_dump(exclude_defaults=True, exclude={"id"})
+            for group in self.instance.groups
+        ]
+
+    def caps(self, name):
+        """What the job's quotas state."""
+        own = [quota for quota in self.instance.quotas if quota.id in self[name].quotas]
+        return [quota.model_dump(exclude_defaults=True, exclude={"id"}) for quota in own]
 
     def warned(self, text):
         return any(text in warning for warning in self.warnings)

@@ -11,6 +11,7 @@ from fragpack.cli import options
 class Format(StrEnum):
     KUBERNETES = "kubernetes"
     BINDINGS = "bindings"
+    SCRIPT = "script"
     SLURM = "slurm"
     CSV = "csv"
 
@@ -36,14 +37,14 @@ def export(
         Format | None,
         Option(
             "--format",
-            help="Patches that pin pods to nodes, Binding objects, a script of scontrol "
-            "commands, or a table.  "
-            "[default: csv if FILE ends in .csv, else kubernetes]",
+            help="Patches that pin pods to nodes, Binding objects, a script of kubectl commands "
+            "that also moves and evicts, a script of scontrol commands, or a table.  "
+            "[default: csv if FILE ends in .csv, script if in .sh, else kubernetes]",
         ),
     ] = None,
     jobs: options.JobsOption = None,
 ) -> None:
-    """Write a plan as Kubernetes YAML, as a script for Slurm, or as CSV."""
+    """Write a plan as Kubernetes YAML, as a script for kubectl or Slurm, or as CSV."""
     from fragpack.checker import Cluster
     from fragpack.formats.files import write_atomically
     from fragpack.formats.kubernetes import export_kubernetes
@@ -60,6 +61,8 @@ def export(
         from fragpack.formats.slurm import export_slurm
 
         text = export_slurm(instance, plan)
+    elif form is Format.SCRIPT or (form is None and output.lower().endswith(".sh")):
+        text = export_kubernetes(instance, plan, script=True)
     else:
         text = export_kubernetes(instance, plan, bindings=form is Format.BINDINGS)
     write_atomically(output, text)

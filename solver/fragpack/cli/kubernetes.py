@@ -19,7 +19,7 @@ def import_dumps(
     ],
     output: options.InstanceOutput = "-",
     strict: Annotated[
-        bool, Option("--strict", help="Fail on a placement rule that is not modelled.")
+        bool, Option("--strict", help="Fail on a rule that is not modelled.")
     ] = False,
     daemons_as_overhead: Annotated[
         bool,
@@ -28,16 +28,45 @@ def import_dumps(
             help="Take DaemonSet and static pods off their node's capacity, so nodes can be idle.",
         ),
     ] = False,
+    evict: Annotated[
+        bool, Option("--evict", help="Let a plan evict pods for those of a higher priority.")
+    ] = False,
+    plan_withheld: Annotated[
+        bool,
+        Option(
+            "--plan-withheld",
+            help="For what-if work: plan for pods as if they had no rules that are not modelled.",
+        ),
+    ] = False,
+    allow_restarts: Annotated[
+        bool,
+        Option(
+            "--allow-restarts",
+            help="Let a plan move pods whose loss fails their Job or restarts their group.",
+        ),
+    ] = False,
+    hami_resource: Annotated[
+        str, Option("--hami-resource", metavar="NAME", help="The name of HAMi's GPU resource.")
+    ] = "nvidia.com/gpu",
 ) -> None:
-    """Read the output of `kubectl get nodes,pods -A -o json`, and manifests.
+    """Read the output of `kubectl get nodes,pods,... -A -o json`, and manifests.
 
-    Nodes become machines, bound pods running jobs, and pending pods and manifests the batch.
+    Nodes become machines, bound pods running jobs, and pending pods, queued work and manifests
+    the batch. A pod with a rule that is not modelled is withheld from every plan.
     """
     from fragpack.formats.kubernetes import import_kubernetes
     from fragpack.formats.native import save
 
     options.require_outputs(output, inputs=dumps)
-    instance = import_kubernetes(*dumps, strict=strict, daemons_as_overhead=daemons_as_overhead)
+    instance = import_kubernetes(
+        *dumps,
+        strict=strict,
+        daemons_as_overhead=daemons_as_overhead,
+        evict=evict,
+        plan_withheld=plan_withheld,
+        allow_restarts=allow_restarts,
+        hami_resource=hami_resource,
+    )
     save(instance, output)
     counts = {
         "machines": len(instance.machines),
@@ -45,4 +74,6 @@ def import_dumps(
         "running jobs": len(instance.running),
         "jobs to place": len(instance.jobs),
     }
+    if withheld := sum(bool(job.withheld) for job in (*instance.jobs, *instance.running)):
+        counts["withheld"] = withheld
     print(", ".join(f"{name}: {count:,}" for name, count in counts.items()), file=sys.stderr)

@@ -94,7 +94,8 @@ def test_whole_and_time_sliced_cards_can_be_bound(replicas):
 def test_moves_come_first_in_order_and_leave_the_running_pods_spec_alone():
     found = Imported(node("a"), node("b"), pod("p"), pod("q", on="a"), pod("r", on="b"))
     moves = [spot("r", "a"), spot("q", "b")]
-    first, second, placed = exported(found, spot("p", "a"), moves=moves)
+    with pytest.warns(InputWarning, match="only --format script"):
+        first, second, placed = exported(found, spot("p", "a"), moves=moves)
     assert first["metadata"]["annotations"] == {"fragpack/move": "1 of 2", "fragpack/machine": "a"}
     assert (second["metadata"]["name"], "spec" in second, "spec" in placed) == ("q", False, True)
     with pytest.raises(InputError, match="moves must come first"):
@@ -139,9 +140,9 @@ def test_three_moves_admit_the_two_pods_that_the_sample_leaves_out():
     with pytest.warns(InputWarning):
         instance = import_kubernetes(SAMPLES / "cluster.yaml")
     result = defrag(instance, [3], method="cpsat", time_limit=120)
-    assert (len(result.without_moves.plan.unplaced), len(result.plan.unplaced)) == (2, 0)
-    patches = validated(export_kubernetes(result.instance, result.plan))
-    assert ["spec" in patch for patch in patches] == [False] * 3 + [True] * 9
+    assert (len(result.without_moves.plan.unplaced), len(result.plan.unplaced)) == (3, 1)
+    script = export_kubernetes(result.instance, result.plan, script=True)
+    assert (script.count("\n  move "), script.count("\n  place ")) == (3, 8)
 
 
 def fragpack(*arguments, stdin=None):

@@ -68,12 +68,10 @@ def test_other_kinds_are_named_unless_they_cannot_matter():
         node(),
         kind_of("Service", "web"),
         {"kind": "DaemonSet", "metadata": {"name": "live", "uid": "1"}},
-        kind_of("Job", "train", apiVersion="batch.volcano.sh/v1alpha1"),
+        kind_of("Job", "train", apiVersion="example.com/v1"),
     )
     [warning] = found.warnings
-    assert (
-        warning == "not modelled: 1 object of kind Job.batch.volcano.sh, which is not read (train)"
-    )
+    assert warning == "not modelled: 1 object of kind Job.example.com, which is not read (train)"
 
 
 def unkinded(item):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from fragpack.formats.kubernetes import long_lists, objects
+from fragpack.formats.kubernetes import import_kubernetes, long_lists, objects
 from fragpack.model import InputError
 from kubernetes_objects import Imported, node, pod
 
@@ -21,7 +21,6 @@ def read_whole():
 @pytest.fixture(autouse=True)
 def small_sizes(read_whole, monkeypatch):
     monkeypatch.setattr(long_lists, "MIN_BYTES", 0)
-    monkeypatch.setattr(long_lists, "LONGEST_ITEM", 2000)
 
 
 @pytest.fixture
@@ -35,8 +34,9 @@ def no_other_reader(monkeypatch):
         AS_KUBECTL,
         "\ufeff" + AS_KUBECTL.replace("\n", "\r\n"),
         json.dumps({"kind": "List", "metadata": {}, "items": ITEMS}, separators=(",", ":")),
+        json.dumps(DUMP | {"items": [ITEMS[0] | {"padding": "x" * 200_000}, *ITEMS[1:]]}),
     ],
-    ids=["kubectl", "windows", "compact"],
+    ids=["kubectl", "windows", "compact", "a long item"],
 )
 def test_lists_are_read_in_pieces(text, read_whole, no_other_reader):
     assert Imported(text=text).instance == read_whole
@@ -46,11 +46,11 @@ def test_lists_are_read_in_pieces(text, read_whole, no_other_reader):
     "text",
     [
         "".join(json.dumps(DUMP | {"items": part}) for part in (ITEMS[:9], ITEMS[9:])),
-        json.dumps(DUMP | {"items": [ITEMS[0] | {"padding": "x" * 20_000}, *ITEMS[1:]]}),
+        json.dumps(DUMP | {"items": [*ITEMS[:-1], ITEMS[-1] | {"size": 10**30}]}),
         json.dumps(DUMP | {"items": []}) + AS_KUBECTL,
         json.dumps(ITEMS),
     ],
-    ids=["two lists", "a long item", "an empty list", "an array"],
+    ids=["two lists", "a huge number", "an empty list", "an array"],
 )
 def test_anything_else_is_read_whole(text, read_whole):
     found = Imported(text=text)
@@ -66,3 +66,26 @@ def test_a_truncated_dump_is_refused_unread(end, no_other_reader):
 def test_a_fault_in_the_middle_gets_its_line():
     with pytest.raises(InputError, match=r"line \d+, column \d+: not valid JSON"):
         Imported(text=AS_KUBECTL.replace('"p30"', "'p30'"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
+def test_other_encodings_are_read_whole(encoding, read_whole, tmp_path):
+    (tmp_path / "dump").write_text(json.dumps(DUMP, ensure_ascii=False), encoding)
+    assert import_kubernetes(tmp_path / "dump") == read_whole
+
+
+def test_the_items_of_a_typed_list_need_no_kind(no_other_reader):
+    item = {key: value for key, value in node().items() if key != "kind"}
+    assert Imported(text=json.dumps({"kind": "NodeList", "items": [item]}))["n"].cpu_units == 64000
+
+
+def test_a_damaged_item_is_named(no_other_reader):
+    damaged = pod("bad", {"cpu": "lots"}, metadata={"namespace": "ml"})
+    with pytest.raises(InputError, match=r"items\[41\] \(Pod ml/bad\): spec.containers"):
+        Imported(text=json.dumps(DUMP | {"items": [*ITEMS, damaged]}))
+
+
+def test_endless_nesting_is_refused():
+    with pytest.raises(InputError, match="nested"):
+        Imported(text='{"items": [{"a": ' + "[" * 500_000 + "}")

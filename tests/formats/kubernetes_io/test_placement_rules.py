@@ -1,9 +1,23 @@
-"""Where a pod may go: taints, selectors, affinity, gangs, and the rules that are only named."""
+"""Where a pod may go: taints, selectors, affinity, spread and volumes, and what is withheld."""
+
+from collections import Counter
 
 import pytest
 
 from fragpack.model import InputError
-from kubernetes_objects import HOSTNAME, REQUIRED, Imported, container, kind_of, node, pod
+from kubernetes_objects import (
+    GPU,
+    HOSTNAME,
+    REQUIRED,
+    Imported,
+    container,
+    gpu_node,
+    kind_of,
+    node,
+    owned_by,
+    pod,
+    replicas,
+)
 
 NODES = [
     node("a", labels={"zone": "1", "disk": "ssd"}),
@@ -92,45 +106,6 @@ def pod_group(**spec):
 
 
 GANG = {"labels": {"scheduling.x-k8s.io/pod-group": "g"}}
-KUEUE = {
-    "labels": {"kueue.x-k8s.io/pod-group-name": "g"},
-    "annotations": {"kueue.x-k8s.io/pod-group-total-count": "2"},
-}
-
-
-@pytest.mark.parametrize(
-    ("member", "groups"),
-    [
-        (GANG, [pod_group(minMember=2)]),
-        ({"annotations": {"scheduling.k8s.io/group-name": "g"}}, [pod_group(minMember=2)]),
-        ({"annotations": {"pod-group-name": "g"}}, [pod_group(minMember=2)]),
-        (KUEUE, []),
-        (
-            {"schedulingGroup": {"podGroupName": "g"}},
-            [pod_group(schedulingPolicy={"gang": {"minCount": 2}})],
-        ),
-    ],
-)
-def test_gangs(member, groups):
-    members = [pod("p", **member), pod("q", **member), pod("r", on="n", **member)]
-    found = Imported(node(), *members, pod("other"), *groups)
-    assert [(group.id, group.min_placed) for group in found.instance.groups] == [("default/g", 2)]
-    assert [found[name].group for name in ("p", "r", "other")] == ["default/g", "default/g", None]
-    assert not found.warnings
-
-
-def test_a_gang_without_its_pod_group_is_all_or_nothing():
-    found = Imported(node(), *(pod(name, **GANG) for name in "pqr"))
-    assert found.instance.groups[0].min_placed == 3
-    assert found.warned("1 gang without a PodGroup")
-
-
-def test_a_gang_below_its_minimum_waits_unless_members_have_finished():
-    objects = [node(), pod_group(minMember=2), pod(**GANG)]
-    assert Imported(*objects).hosts_of("p") == set()
-    assert Imported(*objects).warned("fewer pods than its minimum")
-    done = pod("done", on="n", status={"phase": "Succeeded"}, **GANG)
-    assert Imported(*objects, done).hosts_of("p") == {"n"}
 
 
 def peers(kind, key=HOSTNAME, app="web"):
@@ -145,11 +120,52 @@ def test_affinity_among_replicas_joins_their_gang_in_one_group():
     assert (group.min_placed, group.max_per_machine, group.same_label) == (2, 1, "zone")
 
 
-def test_anti_affinity_that_reaches_other_pods_is_not_passed_off_as_a_group():
-    guard = pod("guard", on="n", labels={"a": "web"}, affinity=peers("podAntiAffinity"))
-    found = Imported(node(), guard, pod(labels={"a": "web"}))
+def test_a_running_pods_anti_affinity_keeps_other_pods_out_of_its_domain():
+    guard = pod("guard", on="a", affinity=peers("podAntiAffinity", "zone"))
+    found = Imported(*NODES, guard, pod(labels={"a": "web"}), pod("other"))
+    assert (found.hosts_of("p"), found.hosts_of("other")) == (set("bcd"), set("abcd"))
+    assert found["guard"].withheld
     assert not found.instance.groups
-    assert found.warned("not modelled: 1 running pod whose anti-affinity keeps others away")
+
+
+@pytest.mark.parametrize(
+    ("cards", "pods", "counts"),
+    [
+        ((4, 4, 4), 3, [1, 1, 1]),
+        ((4, 4, 4), 4, [1, 1, 2]),
+        ((4, 4, 2), 20, [2, 3, 3]),
+        ((4, 4, 0), 4, [1, 1]),
+    ],
+)
+def test_spread_over_hostnames(cards, pods, counts):
+    rule = {"maxSkew": 1, "topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"a": "s"}}}
+    nodes = [gpu_node(f"n{number}", own) for number, own in enumerate(cards)]
+    found = Imported(
+        *nodes,
+        replicas("s", pods, {GPU: 1}, labels={"a": "s"}, topologySpreadConstraints=[rule]),
+        strict=True,
+    )
+    assert sorted(Counter(found.placed().values()).values()) == counts
+
+
+def test_a_manifest_is_assumed_to_tolerate_the_taint_of_its_resource():
+    host = node(room={GPU: 2}, taints=[{"key": GPU, "value": "present", "effect": "NoSchedule"}])
+    found = Imported(host, replicas("w", 1, {GPU: 1}), replicas("cpu", 1), pod("live", {GPU: 1}))
+    assert [found.hosts_of(name) for name in ("w-0", "cpu-0", "live")] == [{"n"}, set(), set()]
+    assert found.warned("1 pending pod assumed to get a toleration")
+
+
+def test_a_manifest_gets_what_its_runtime_class_adds():
+    runtime = kind_of(
+        "RuntimeClass",
+        "vm",
+        overhead={"podFixed": {"cpu": 1}},
+        scheduling={"nodeSelector": {"zone": "2"}},
+    )
+    found = Imported(
+        *NODES, runtime, replicas("w", 1, {"cpu": 1}, runtimeClassName="vm"), strict=True
+    )
+    assert (found.hosts_of("w-0"), found["w-0"].cpu_units) == ({"b"}, 2000)
 
 
 CLAIMS = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
@@ -166,6 +182,18 @@ def storage(mode):
 def test_a_volume_keeps_its_pod_in_its_zone():
     found = Imported(*NODES, pod(**CLAIMS), *storage("ReadWriteOnce"), strict=True)
     assert found.hosts_of("p") == {"b"}
+
+
+@pytest.mark.parametrize(
+    ("mode", "is_withheld"), [("WaitForFirstConsumer", False), ("Immediate", True)]
+)
+def test_a_volume_that_is_yet_to_be_made(mode, is_withheld):
+    zones = [{"matchLabelExpressions": [{"key": "zone", "values": ["1"]}]}]
+    made_by = kind_of("StorageClass", "fast", volumeBindingMode=mode, allowedTopologies=zones)
+    claim = kind_of("PersistentVolumeClaim", "data", spec={"storageClassName": "fast"})
+    found = Imported(*NODES, pod(**CLAIMS), claim, made_by)
+    assert bool(found["p"].withheld) == is_withheld
+    assert is_withheld or found.hosts_of("p") == {"a"}
 
 
 @pytest.mark.parametrize(("mode", "named"), [("ReadWriteOnce", True), ("ReadWriteMany", False)])
@@ -193,21 +221,88 @@ def test_a_shared_volume_for_one_node_is_named(mode, named):
         ({"annotations": {"nvidia.com/use-gpuuuid": "x"}}, "the annotation nvidia.com/use-gpuuuid"),
         ({"asks": {"aliyun.com/gpu-mem": 3}}, "aliyun.com/gpu-mem"),
         (CLAIMS, "a volume claim"),
+        ({"volumes": [{"name": "d", "iscsi": {"lun": 1}}]}, "the field spec.volumes.iscsi"),
+        ({"placementOfTomorrow": {"a": 1}}, "the field spec.placementOfTomorrow"),
+        ({"affinity": {"rackAffinity": {"a": 1}}}, "the field spec.affinity.rackAffinity"),
+        ({"asks": {"example.com/fpga": 1}}, "example.com/fpga, a resource that no node offers"),
+        ({"labels": {"example.com/gang-name": "g"}}, "the label example.com/gang-name"),
+        *(
+            ({"annotations": {key: "x"}}, f"the annotation {key}")
+            for key in (
+                "kueue.x-k8s.io/rule-of-tomorrow",
+                "volcano.sh/vgpu-podgroup-policy",
+                "leaderworkerset.sigs.k8s.io/exclusive-topology",
+            )
+        ),
         (GANG, "a PodGroup's networkTopology"),
     ],
 )
-def test_an_unmodelled_rule_is_counted_pins_running_pods_and_fails_when_strict(fields, rule):
+def test_a_pod_with_a_rule_that_is_not_modelled_is_withheld(fields, rule):
     objects = [
         node(room={"aliyun.com/gpu-mem": 8}),
         pod_group(networkTopology={"mode": "hard"}),
         *(pod(name, on=host, **fields) for name, host in [("p", None), ("q", None), ("r", "n")]),
     ]
-    found = Imported(*objects)
+    found = Imported(*objects, evict=True)
     assert found.warned(f"not modelled: 2 pending pods with {rule}")
-    assert found.warned(f"1 running pod kept in place because of {rule}")
+    assert found.warned(f"not modelled: 1 running pod with {rule}")
+    assert all(rule in found[name].withheld for name in "pqr")
     assert found.is_pinned("r")
+    assert not found["r"].preemptible
+    what_if = Imported(*objects, plan_withheld=True)
+    assert not any(what_if[name].withheld for name in "pqr")
     with pytest.raises(InputError, match=f"dump: not modelled: 2 pending pods with {rule}"):
         Imported(*objects, strict=True)
+
+
+def test_a_gang_is_withheld_whole_and_still_holds_its_room():
+    ported = [container({GPU: 1}, ports=[{"hostPort": 80}])]
+    members = [
+        pod("p", containers=ported, **GANG),
+        pod("q", **GANG),
+        pod("r", {GPU: 4}, "n", **GANG),
+    ]
+    found = Imported(
+        gpu_node(), pod_group(minMember=3), *members, pod("other", {GPU: 1}), pod("cpu")
+    )
+    assert all("host ports" in found[name].withheld for name in "pqr")
+    assert found.placed() == {"cpu": "n"}
+
+
+def test_a_node_where_the_scheduler_is_making_room_takes_nothing_else():
+    found = Imported(node("a"), node("b"), pod("first", status={"nominatedNodeName": "a"}), pod())
+    assert (bool(found["first"].withheld), found.hosts_of("p")) == (True, {"b"})
+
+
+def test_ordinary_pods_are_not_withheld():
+    usual = (
+        "kubectl.kubernetes.io/restartedAt prometheus.io/scrape sidecar.istio.io/status "
+        "cni.projectcalico.org/podIP k8s.v1.cni.cncf.io/networks kubernetes.io/psp "
+        "vault.hashicorp.com/agent-inject nvidia.com/last-applied-hash example.com/organization"
+    )
+    kinds = ("emptyDir", "configMap", "secret", "projected", "hostPath", "nfs", "downwardAPI")
+    fields = {
+        "annotations": dict.fromkeys(usual.split(), "x"),
+        "asks": {"ephemeral-storage": "1Gi", "rdma/hca": 1},
+        "volumes": [{"name": kind, kind: {"a": 1}} for kind in kinds],
+        "initContainers": [container(restartPolicy="Always")],
+        "runtimeClassName": "nvidia",
+        "securityContext": {"runAsUser": 1},
+    }
+    daemon = pod(
+        "daemon",
+        on="n",
+        metadata=owned_by("DaemonSet"),
+        containers=[container(ports=[{"hostPort": 80}])],
+    )
+    found = Imported(
+        node(room={"ephemeral-storage": "9Gi", "rdma/hca": 9}),
+        pod(**fields),
+        pod("r", on="n", **fields),
+        daemon,
+        strict=True,
+    )
+    assert (found["p"].withheld, found["r"].withheld, found.warnings) == (None, None, [])
 
 
 def test_preferences_and_our_own_gate_restrict_nothing():

@@ -34,6 +34,15 @@ def test_a_pod_being_shrunk_holds_its_old_size():
     assert Imported(node(), pod(asks={"cpu": 1}, on="n", status=status))["p"].cpu_units == 3000
 
 
+@pytest.mark.parametrize(("reason", "cpu"), [("Infeasible", 4000), ("Deferred", 50_000)])
+def test_a_resize_that_can_never_happen_does_not_count(reason, cpu):
+    status = {
+        "conditions": [{"type": "PodResizePending", "status": "True", "reason": reason}],
+        "containerStatuses": [{"name": "main", "allocatedResources": {"cpu": 4}}],
+    }
+    assert Imported(node(), pod(asks={"cpu": 50}, on="n", status=status))["p"].cpu_units == cpu
+
+
 def test_capacity_rounds_down_and_requests_up_after_summing():
     amounts = {"cpu": "1500u", "memory": "100M"}  # 95.4 MiB
     found = Imported(node(room=amounts), pod(containers=[container(amounts)] * 2))
@@ -121,6 +130,7 @@ def test_priorities_become_factors_in_the_same_order():
         pod("critical", priorityClassName="system-node-critical"),
     )
     assert [job.priority for job in found.instance.jobs] == [1, 10, 100, 1000]
+    assert [job.rank for job in found.instance.jobs] == [-10, 50, 900, 2_000_001_000]
 
 
 def test_many_priorities_stay_distinct_and_within_range():

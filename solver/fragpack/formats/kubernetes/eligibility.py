@@ -17,7 +17,7 @@ class Selectors:
 
     def __init__(self, nodes: Mapping[str, api.Node]) -> None:
         self.labels = {name: dict(sorted(n.metadata.labels.items())) for name, n in nodes.items()}
-        self._index = LabelIndex({n: own | {api.NODE_NAME: n} for n, own in self.labels.items()})
+        self.index = LabelIndex({n: own | {api.NODE_NAME: n} for n, own in self.labels.items()})
         self._label_of: dict[api.NodeSelector, str] = {}
 
     def restate(self, exact: Mapping[str, str], rules: Iterable[api.NodeSelector]) -> Selector:
@@ -40,7 +40,7 @@ class Selectors:
             self._label_of[rule] = label = f"fragpack/affinity-{len(self._label_of) + 1}"
             # Terms are alternatives, and an empty one matches nothing.
             for needs in filter(None, map(_requirements, rule.node_selector_terms)):
-                for name in self._index.matching(needs):
+                for name in self.index.matching(needs):
                     self.labels[name][label] = "true"
         return label
 
@@ -65,13 +65,14 @@ class Taints:
                 self._by_key[taint.key][taint] = self._by_key[""][taint] = name
 
     def tolerated(self, tolerations: Iterable[api.Toleration]) -> list[str]:
-        return sorted({name for toleration in tolerations for name in self._covered_by(toleration)})
+        relevant = [toleration for toleration in tolerations if toleration.key in self._by_key]
+        return sorted({name for toleration in relevant for name in self._covered_by(toleration)})
 
     def _covered_by(self, toleration: api.Toleration) -> list[str]:
         rule = (toleration.key, toleration.operator, toleration.value, toleration.effect)
         if rule not in self._known:
             taints = self._by_key[toleration.key].items()
-            self._known[rule] = [name for taint, name in taints if _tolerates(toleration, taint)]
+            self._known[rule] = [name for taint, name in taints if tolerates(toleration, taint)]
         return self._known[rule]
 
 
@@ -84,7 +85,7 @@ def excluding_taints(node: api.Node) -> dict[api.Taint, str]:
     }
 
 
-def _tolerates(toleration: api.Toleration, taint: api.Taint) -> bool:
+def tolerates(toleration: api.Toleration, taint: api.Taint) -> bool:
     if toleration.effect not in ("", taint.effect):
         return False
     if toleration.operator in ("Gt", "Lt"):

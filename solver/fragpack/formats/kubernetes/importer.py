@@ -1,90 +1,224 @@
 """From dumps and manifests to an instance."""
 
 from collections import defaultdict
-from itertools import chain
+from dataclasses import dataclass
 
 from fragpack.formats.documents import collector_paused
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.cards import cards_of
+from fragpack.formats.kubernetes.backlog import add_backlog
+from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump, read_dump
-from fragpack.formats.kubernetes.jobs import Fields, JobWriter, Needs
-from fragpack.formats.kubernetes.machines import machine_fields, occupancy_of, sharing_labels
+from fragpack.formats.kubernetes.eligibility import Selectors
+from fragpack.formats.kubernetes.gangs.affinity import add_affinities
+from fragpack.formats.kubernetes.gangs.forms import Forms
+from fragpack.formats.kubernetes.gangs.groups import Groups, add_gangs
+from fragpack.formats.kubernetes.gangs.kueue import Workloads
+from fragpack.formats.kubernetes.gangs.networks import Networks
+from fragpack.formats.kubernetes.gangs.spread import add_spreads, with_higher_levels
+from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus.inventory import Inventory
+from fragpack.formats.kubernetes.jobs import Fields, JobWriter
+from fragpack.formats.kubernetes.labels import PodIndex
+from fragpack.formats.kubernetes.machines import machine_fields
+from fragpack.formats.kubernetes.modelled import add_unmodelled_rules, withhold_whole_gangs
 from fragpack.formats.kubernetes.notes import Notes
-from fragpack.formats.kubernetes.priorities import priority_factors
-from fragpack.formats.kubernetes.restrictions import belongs_to_node
+from fragpack.formats.kubernetes.policy import disruption
+from fragpack.formats.kubernetes.policy.ceilings import Ceilings
+from fragpack.formats.kubernetes.policy.cluster_queues import ClusterQueues
+from fragpack.formats.kubernetes.policy.priorities import Priorities, share_ranks
+from fragpack.formats.kubernetes.policy.queues import add_queues
+from fragpack.formats.kubernetes.requests import pod_request
+from fragpack.formats.kubernetes.volumes import add_volume_rules
 from fragpack.formats.validation import validate
-from fragpack.model import Instance
-from fragpack.model.errors import require_path
+from fragpack.model import InputError, Instance
+from fragpack.model.errors import require_path, require_type
 from fragpack.model.workload import learn_workload_types
 
 
 def import_kubernetes(
-    *dumps: StrPath, strict: bool = False, daemons_as_overhead: bool = False
+    *dumps: StrPath,
+    strict: bool = False,
+    daemons_as_overhead: bool = False,
+    evict: bool = False,
+    plan_withheld: bool = False,
+    allow_restarts: bool = False,
+    hami_resource: str = schemes.NVIDIA_GPU,
 ) -> Instance:
     """Read `kubectl get` output and manifests, as JSON or YAML. `-` is standard input.
 
-    Nodes become machines, bound pods running jobs, and pending pods and manifests the batch.
-    Whatever is untidy or not modelled gives an `InputWarning`; with `strict`, a rule that is not
-    modelled is an `InputError`. With `daemons_as_overhead`, DaemonSet and static pods without a GPU
-    are taken off their node's capacity, so that a node with nothing else counts as idle.
+    Nodes become machines, bound pods running jobs, and pending pods, queued work and manifests the
+    batch. A pod with a rule that is not modelled is withheld from every plan, with its gang. That,
+    and whatever is untidy, gives an `InputWarning`.
+
+    Args:
+        strict: Raise an `InputError` for a rule that is not modelled.
+        daemons_as_overhead: Take DaemonSet and static pods without a GPU off their node's
+            capacity, so that a node with nothing else counts as idle.
+        evict: Let a plan evict running pods for those of a higher priority.
+        plan_withheld: Plan for such pods as if they had no such rule. Such a plan is not exported.
+        allow_restarts: Let a plan move pods whose loss fails their Job or restarts their group.
+        hami_resource: The resource under which HAMi offers its cards.
     """
     for dump in dumps:
         require_path("each of the dumps", dump)
+    require_type("hami_resource", hami_resource, str)
+    if "/" not in hami_resource:
+        raise InputError(
+            f"hami_resource: expected a name such as nvidia.com/vgpu, not {hami_resource!r}"
+        )
+    choices = _Choices(daemons_as_overhead, evict, plan_withheld, allow_restarts, hami_resource)
     notes, source = Notes(), ", ".join(map(source_name, dumps)) or "no file"
     with collector_paused():
-        fields = _instance_fields(read_dump(dumps, source, notes), daemons_as_overhead, notes)
-        instance = validate(Instance, fields, source)
+        instance = _Import(read_dump(dumps, source, notes), choices, source, notes).instance()
     notes.report(source, strict=strict)
     # Left to the default, the many small system pods would crowd the GPU jobs out.
     types = learn_workload_types([j for j in (*instance.jobs, *instance.running) if j.gpu_count])
     return instance.model_copy(update={"workload_types": types})
 
 
-def _instance_fields(dump: Dump, daemons_as_overhead: bool, notes: Notes) -> Fields:
-    cards = {name: own for name, node in dump.nodes.items() if (own := cards_of(node, notes))}
-    hosted: dict[str, list[Needs]] = defaultdict(list)
-    overhead: dict[str, list[Needs]] = defaultdict(list)
-    for pod in dump.pods.values():
-        if _counts(pod, dump, notes):
-            needs, host = Needs.of(pod, notes), pod.spec.node_name
-            is_overhead = daemons_as_overhead and host and not needs.gpus and belongs_to_node(pod)
-            (overhead if is_overhead else hosted)[host].append(needs)
-    everyone = [needs for pods in hosted.values() for needs in pods]
-    writer = JobWriter(dump, {needs.pod.id: needs.pod for needs in everyone}, cards, notes)
-    requested = {"cpu", "memory", "pods"}.union(
-        *(needs.amounts for needs in chain(everyone, *overhead.values()))
-    )
-    machines, running = [], []
-    for name, node in dump.nodes.items():
-        occupancy = occupancy_of(cards.get(name), hosted[name], notes)
-        machines.append(
-            machine_fields(node, hosted[name], overhead[name], occupancy, requested, notes)
+@dataclass(frozen=True)
+class _Choices:
+    daemons_as_overhead: bool
+    evict: bool
+    plan_withheld: bool
+    allow_restarts: bool
+    hami_resource: str
+
+
+class _Import:
+    def __init__(self, dump: Dump, choices: _Choices, source: str, notes: Notes) -> None:
+        self.dump, self.choices, self.source, self.notes = dump, choices, source, notes
+        self.workloads = Workloads(dump)
+        add_backlog(dump, self.workloads, source, notes)
+        self.drafts = {id: _draft(id, pod) for id, pod in dump.pods.items() if self._counts(pod)}
+        self.inventory = Inventory(dump, self.drafts.values(), choices.hami_resource, notes)
+        self.selectors, self.groups = Selectors(dump.nodes), Groups()
+        self.priorities = Priorities(dump, notes)
+        # A pod that is being deleted holds its room, but takes part in no rule.
+        self.lasting = {
+            id: d for id, d in self.drafts.items() if not d.pod.metadata.deletion_timestamp
+        }
+        self.index = PodIndex({id: draft.pod for id, draft in self.lasting.items()})
+
+    def instance(self) -> Instance:
+        dump, drafts, groups, notes = self.dump, self.lasting, self.groups, self.notes
+        add_unmodelled_rules(drafts.values(), dump.nodes.values(), self.inventory.resources)
+        add_volume_rules(drafts.values(), dump)
+        networks = Networks(dump, self.selectors)
+        add_gangs(groups, drafts, Forms(dump, self.workloads, networks, notes), networks, notes)
+        add_affinities(groups, drafts, self.index, dump.nodes)
+        spreads = add_spreads(groups, drafts, self.index)
+        self.priorities.add_ranks(self.drafts.values())
+        quotas = self._ceilings()
+        self._settle_withheld()
+        quotas += self._limits_on_disruption()
+        share_ranks(groups.members.values())
+        if self.choices.evict:
+            self.priorities.hold_back_non_preempting(drafts.values(), groups.members)
+        fields = self._records() | {"groups": list(groups.rules.values()), "quotas": quotas}
+        return with_higher_levels(validate(Instance, fields, self.source), spreads)
+
+    def _counts(self, pod: api.Pod) -> bool:
+        """Whether the pod holds room on a node of the dump, or waits for some."""
+        if pod.phase in ("Succeeded", "Failed"):
+            return False
+        if not pod.spec.node_name:
+            return not pod.metadata.deletion_timestamp
+        if pod.spec.node_name not in self.dump.nodes:
+            self.notes.untidy("pod", pod.id, "on a node that is not in the dump: left out")
+        return pod.spec.node_name in self.dump.nodes
+
+    def _ceilings(self) -> list[Fields]:
+        drafts, names = self.drafts.values(), self.inventory.type_names
+        ceilings = Ceilings(names)
+        add_queues(drafts, self.dump, ceilings, self.notes)
+        types = {node: names[own.type] for node, own in self.inventory.cards.items()}
+        queues = ClusterQueues(self.dump, self.selectors, types, self.notes)
+        queues.add(drafts, self.workloads, self.groups, ceilings)
+        return list(ceilings.quotas.values())
+
+    def _settle_withheld(self) -> None:
+        for draft in self.drafts.values():
+            if draft.unmodelled and draft.host and disruption.must_stay(draft.pod):
+                draft.unmodelled = ()  # No plan touches it anyway.
+        withhold_whole_gangs(self.lasting.values())
+
+    def _limits_on_disruption(self) -> list[Fields]:
+        dump, notes = self.dump, self.notes
+        running = [draft for draft in self.lasting.values() if draft.host]
+        for draft in filter(disruption.is_protected_by_kai, running):
+            draft.keep_in_place()
+        disruption.keep_unsteerable(running, notes)
+        quotas = list(disruption.budget_quotas(self.lasting, dump, self.index, notes))
+        if not self.choices.allow_restarts:
+            quotas += disruption.protect_jobs(
+                running, dump, self.groups, notes, evict=self.choices.evict
+            )
+        return quotas
+
+    def _records(self) -> Fields:
+        inventory, choices = self.inventory, self.choices
+        hosted: dict[str, list[Draft]] = defaultdict(list)
+        overhead: dict[str, list[Draft]] = defaultdict(list)
+        for draft in self.drafts.values():
+            is_daemon = (
+                choices.daemons_as_overhead and draft.host and disruption.belongs_to_node(draft.pod)
+            )
+            is_overhead = is_daemon and not (draft.gpus or draft.group)
+            (overhead if is_overhead else hosted)[draft.host].append(draft)
+        counted = self._counted_resources()
+        writer = JobWriter(
+            self.dump,
+            inventory,
+            self.selectors,
+            counted,
+            self.notes,
+            evict=choices.evict,
+            plan_withheld=choices.plan_withheld,
         )
-        running += [writer.running(needs, occupancy) for needs in hosted[name]]
-    jobs = _batch(hosted[""], dump, writer, notes)
-    for machine in machines:
-        machine["labels"] = writer.selectors.labels[machine["id"]]
-        if own := cards.get(machine["id"]):
-            machine["gpu_type"] = writer.type_names[own.type]
-            machine["labels"] |= sharing_labels(own)
-    groups = list(writer.groups.rules.values())
-    return {"machines": machines, "jobs": jobs, "running": running, "groups": groups}
+        # The oldest pod first, as in the scheduler's queue, and manifests last.
+        queue = sorted(
+            hosted[""],
+            key=lambda d: (
+                not (made := d.pod.metadata.creation_timestamp) and not d.pod.submitted,
+                made,
+            ),
+        )
+        factors = self.priorities.factors(queue)
+        machines, running = [], []
+        nominated = {draft.pod.nominated_node for draft in queue}
+        for name, node in self.dump.nodes.items():
+            occupancy = inventory.occupancy(name, hosted[name])
+            machine = machine_fields(
+                node, hosted[name], overhead[name], occupancy, counted, self.notes
+            )
+            if name in nominated and not choices.plan_withheld:
+                self.notes.untidy(
+                    "node", name, "on which the scheduler is making room: closed to new pods"
+                )
+                machine["schedulable"] = False
+            machines.append(machine)
+            running += [writer.running(draft, occupancy) for draft in hosted[name]]
+        jobs = [writer.pending(draft) | {"priority": factors[draft.id]} for draft in queue]
+        for machine in machines:
+            machine["labels"] = self.selectors.labels[name := machine["id"]]
+            if own := inventory.cards.get(name):
+                machine["gpu_type"] = inventory.type_names[own.type]
+                machine["labels"] |= inventory.labels(name)
+        return {"machines": machines, "jobs": jobs, "running": running}
+
+    def _counted_resources(self) -> set[str]:
+        """Those that some pod asks for, and that slots do not stand for."""
+        asked = {"cpu", "memory", "pods"}.union(*(draft.request for draft in self.drafts.values()))
+        as_slots = set(self.inventory.resources)
+        if any(kind.shared_tasks for kind in self.inventory.type_names):
+            as_slots.remove(schemes.SHARED_GPU)  # Only a count keeps these off the whole cards.
+        return {name for name in asked - as_slots if not name.endswith(schemes.CLASS_SUFFIX)}
 
 
-def _counts(pod: api.Pod, dump: Dump, notes: Notes) -> bool:
-    """Whether the pod holds room on a node of the dump, or waits for some."""
-    if pod.phase in ("Succeeded", "Failed"):
-        return False
-    if not pod.spec.node_name:
-        return not pod.metadata.deletion_timestamp
-    if pod.spec.node_name not in dump.nodes:
-        notes.untidy("pod", pod.id, "on a node that is not in the dump: left out")
-    return pod.spec.node_name in dump.nodes
-
-
-def _batch(pending: list[Needs], dump: Dump, writer: JobWriter, notes: Notes) -> list[Fields]:
-    """The oldest pod first, as in the scheduler's queue, and manifests last."""
-    factors = priority_factors([needs.pod for needs in pending], dump, notes)
-    queue = sorted(pending, key=lambda n: (not n.pod.submitted, n.pod.metadata.creation_timestamp))
-    return [writer.pending(needs) | {"priority": factors[needs.pod.id]} for needs in queue]
+def _draft(id: str, pod: api.Pod) -> Draft:
+    is_free = not (pod.spec.node_name and disruption.must_stay(pod))
+    return Draft(
+        id, pod, pod.spec.node_name, pod_request(pod), can_move=is_free, can_be_evicted=is_free
+    )

@@ -1,148 +1,174 @@
 """Pods as jobs."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
 from functools import cache, partial
 from typing import Any
 
-from fragpack.formats.kubernetes import api, restrictions, schemes
-from fragpack.formats.kubernetes.cards import Cards, CardType, name_types
+from fragpack.formats.kubernetes import api, origins
+from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selector, Selectors, Taints
-from fragpack.formats.kubernetes.groups import ANTI_AFFINITY, Groups
-from fragpack.formats.kubernetes.holdings import Occupancy
+from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus.cards import CardType
+from fragpack.formats.kubernetes.gpus.holdings import Occupancy
+from fragpack.formats.kubernetes.gpus.inventory import Inventory
+from fragpack.formats.kubernetes.gpus.shares import GpuRequest
+from fragpack.formats.kubernetes.modelled import is_placed_by_plan
 from fragpack.formats.kubernetes.notes import Notes
-from fragpack.formats.kubernetes.requests import Amounts, pod_request
-from fragpack.formats.kubernetes.shares import GpuRequest, gpu_request
 
 Fields = dict[str, Any]
 
-
-@dataclass(slots=True)
-class Needs:
-    """A pod and what it asks for."""
-
-    pod: api.Pod
-    amounts: Amounts
-    """Everything but GPUs, with the one pod that it is."""
-    gpus: GpuRequest | None
-
-    @classmethod
-    def of(cls, pod: api.Pod, notes: Notes) -> "Needs":
-        request = pod_request(pod)
-        amounts = {name: n for name, n in request.items() if name not in schemes.GPU_RESOURCES}
-        return cls(pod, amounts | {"pods": 1}, gpu_request(pod, request, notes))
+# These keep accounts of their own, so the script binds no pod behind their back.
+_QUEUEING_SCHEDULERS = (
+    "volcano",
+    "kai-",
+    "runai-",
+    "koord-",
+    "yunikorn",
+    "hami-",
+    "scheduler-plugins",
+)
 
 
 class JobWriter:
     """Writes the fields of jobs, in the terms of one cluster's labels, taints and GPU types."""
 
     def __init__(
-        self, dump: Dump, pods: Mapping[str, api.Pod], cards: Mapping[str, Cards], notes: Notes
+        self,
+        dump: Dump,
+        inventory: Inventory,
+        selectors: Selectors,
+        counted: Collection[str],
+        notes: Notes,
+        *,
+        evict: bool,
+        plan_withheld: bool,
     ) -> None:
-        self.selectors = Selectors(dump.nodes)
-        self.groups = Groups(pods, dump, notes)
-        self.type_names = name_types(own.type for own in cards.values())
-        self._taints = Taints(dump.nodes.values())
-        self._volumes = restrictions.Volumes(dump, pods.values())
-        self._cards, self._notes = cards, notes
+        self._selectors, self._taints = selectors, Taints(dump.nodes.values())
+        self._cards, self._type_names = inventory.cards, inventory.type_names
+        self._counted, self._notes = counted, notes
+        self._evict, self._plan_withheld = evict, plan_withheld
+        self._kinds = {name: kind for kind, name in self._type_names.items()}
         self._types_labelled: dict[tuple[str, str | None], set[str]] = defaultdict(set)
-        for node, own in cards.items():
+        for node, own in self._cards.items():
             for label in schemes.PRODUCT_LABELS:
                 value = dump.nodes[node].metadata.labels.get(label)
-                self._types_labelled[label, value].add(self.type_names[own.type])
-        self._units_by_type = cache(partial(_units_by_type, self.type_names))
+                self._types_labelled[label, value].add(self._type_names[own.type])
+        self._units_by_type = cache(partial(_units_by_type, self._kinds))
 
-    def pending(self, needs: Needs) -> Fields:
-        pod = needs.pod
-        for rule in self._unstated_rules(needs):
-            self._notes.unmodelled("pending pod", pod.id, f"with {rule}")
-        job = self._basics(needs) | self._eligibility(pod)
-        if pod.id in self.groups.incomplete:
-            job["selector"]["fragpack/gang-complete"] = ["true"]
-        if needs.gpus is None:
+    def pending(self, draft: Draft) -> Fields:
+        job = self._basics(draft, "pending pod") | self._eligibility(draft)
+        if draft.waits_for:
+            job.setdefault("withheld", draft.waits_for)
+        if (request := draft.gpus) is None:
             return job
-        if not (units := self._units_by_type(needs.gpus)):
-            self._notes.untidy(
-                "pending pod", pod.id, "asking for GPUs in a way that no node offers"
-            )
-            wanted = f"{needs.gpus.resource} ({needs.gpus.scheme})"
-            return job | _gpu_fields(needs.gpus.cards, {wanted: schemes.WHOLE_CARD})
-        return job | self._gpu_demand(needs.gpus.cards, units, job["selector"])
+        if not (units := self._units_by_type(request)):
+            if not draft.unmodelled:
+                self._notes.untidy(
+                    "pending pod", draft.id, "asking for GPUs in a way that no node offers"
+                )
+            wanted = f"{request.resource} ({request.scheme})"
+            return job | _gpu_fields(request.cards, {wanted: schemes.WHOLE_CARD})
+        units, count = self._of_selected_types(units, job["selector"]), request.cards
+        if count > 1 and all(request.is_sliced_on(self._kinds[name]) for name in units):
+            # Kubernetes only counts replicas, so it may take several of one card.
+            replicas = min(self._kinds[n].shared_tasks or self._kinds[n].tasks for n in units)
+            count = -(-request.cards // replicas)
+            units = {name: one * -(-request.cards // count) for name, one in units.items()}
+        return job | self._gpu_demand(count, units)
 
-    def running(self, needs: Needs, occupancy: Occupancy) -> Fields:
-        pod = needs.pod
-        job: Fields = self._basics(needs) | {"machine": pod.spec.node_name}
-        is_pinned = pod.id in occupancy.pinned or restrictions.cannot_move(pod)
-        rules = [] if is_pinned else self._unstated_rules(needs)
-        for rule in rules:
-            self._notes.untidy("running pod", pod.id, f"kept in place because of {rule}")
-        if ANTI_AFFINITY in self.groups.unstated.get(pod.id, ()):
-            self._notes.unmodelled("running pod", pod.id, "whose anti-affinity keeps others away")
-        job |= {"movable": False} if is_pinned or rules else self._eligibility(pod)
-        if needs.gpus is None or not (holding := occupancy.holdings.get(pod.id)):
+    def running(self, draft: Draft, occupancy: Occupancy) -> Fields:
+        job = self._basics(draft, "running pod")
+        job["machine"] = draft.host
+        is_free = draft.id not in occupancy.pinned and "withheld" not in job
+        job |= self._eligibility(draft) if is_free and draft.can_move else {"movable": False}
+        if is_free and self._evict and draft.can_be_evicted:
+            job["preemptible"] = True
+        if draft.gpus is None or not (holding := occupancy.holdings.get(draft.id)):
             return job
-        own_type, held = (
-            self.type_names[self._cards[pod.spec.node_name].type],
-            max(holding.values()),
-        )
-        units = self._units_by_type(needs.gpus)
-        if units.get(own_type) != held or len(holding) != needs.gpus.cards:
+        own_type, held = self._type_names[self._cards[draft.host].type], max(holding.values())
+        units = self._units_by_type(draft.gpus)
+        if units.get(own_type) != held or len(holding) != draft.gpus.cards:
             # It got something else than it seems to ask for, so other types cannot be worked out.
             units = {own_type: held}
-        exact = {key: [value] for key, value in pod.spec.node_selector.items()}
-        selector: Selector = job.get("selector", exact)
-        demand = self._gpu_demand(len(holding), units, selector, own_type)
-        return job | demand | {"slots": sorted(holding)}
+        exact = {key: [value] for key, value in draft.pod.spec.node_selector.items()}
+        units = self._of_selected_types(units, job.get("selector", exact), own_type)
+        return job | self._gpu_demand(len(holding), units) | {"slots": sorted(holding)}
 
-    def _basics(self, needs: Needs) -> Fields:
-        resources = dict(sorted(needs.amounts.items()))
-        job = {
-            "id": needs.pod.id,
+    def _basics(self, draft: Draft, noun: str) -> Fields:
+        pod, counted = draft.pod, self._counted
+        resources = {name: amount for name, amount in draft.request.items() if name in counted}
+        job: Fields = {
+            "id": draft.id,
             "cpu_units": resources.pop("cpu", 0),
             "memory_units": resources.pop("memory", 0),
-            "resources": resources,
         }
-        group = self.groups.group_of.get(needs.pod.id)
-        return job | {"group": group} if group else job
+        job["resources"] = dict(sorted((resources | {"pods": 1}).items()))
+        origin = {origins.STATE: origins.pod_state(pod)} if pod.submitted else {}
+        if draft.unmodelled:
+            rules = list(dict.fromkeys(draft.unmodelled))
+            outcome = "planned without it" if self._plan_withheld else "withheld"
+            for rule in rules:
+                self._notes.unmodelled(noun, draft.id, f"with {rule}: {outcome}")
+            if self._plan_withheld:
+                origin[origins.UNMODELLED] = rules[0]
+            else:
+                job["withheld"] = f"not modelled: {'; '.join(rules)}"
+        if draft.needs_scheduler:
+            origin[origins.NEEDS_SCHEDULER] = "true"
+        if pod.spec.scheduler_name.startswith(_QUEUEING_SCHEDULERS):
+            origin[origins.QUEUED] = "true"
+        if draft.segment and pod.submitted:
+            origin[origins.SEGMENT] = draft.segment
+        optional = (
+            ("group", draft.group),
+            ("rank", draft.rank),
+            ("quotas", draft.quotas),
+            ("origin", origin),
+        )
+        job.update(pair for pair in optional if pair[1])
+        return job
 
-    def _eligibility(self, pod: api.Pod) -> Fields:
+    def _eligibility(self, draft: Draft) -> Fields:
+        pod = draft.pod
         exact = pod.spec.node_selector
-        if restrictions.is_placed_by_plan(pod):
+        if is_placed_by_plan(pod):
             exact = {key: value for key, value in exact.items() if key != api.HOSTNAME}
-        rules = filter(None, (pod.spec.node_affinity, *self._volumes.node_rules(pod)))
-        return {
-            "selector": self.selectors.restate(exact, rules),
-            "tolerations": self._taints.tolerated(pod.spec.tolerations),
-        }
+        rules = filter(None, (pod.spec.node_affinity, *draft.node_rules))
+        tolerated = self._taints.tolerated(pod.spec.tolerations + draft.tolerations)
+        if not pod.submitted:
+            tolerated = self._with_admitted_tolerations(draft, tolerated)
+        return {"selector": self._selectors.restate(exact, rules), "tolerations": tolerated}
 
-    def _unstated_rules(self, needs: Needs) -> list[str]:
-        pod = needs.pod
-        rules = [
-            *restrictions.unstated_rules(pod, needs.amounts),
-            *self._volumes.unstated_rules(pod),
-            *self.groups.unstated.get(pod.id, ()),
+    def _with_admitted_tolerations(self, draft: Draft, tolerated: list[str]) -> list[str]:
+        """Managed clusters add these when the pod is made, so manifests leave them out."""
+        added = [
+            api.Toleration(r, "Exists", effect="NoSchedule") for r in draft.request if "/" in r
         ]
-        if needs.gpus and len(needs.gpus.shares) > 1:
-            rules.append("GPU shares in several containers, which count as equal shares of cards")
-        return rules
+        if assumed := set(self._taints.tolerated(added)).difference(tolerated):
+            reading = "assumed to get a toleration for its resource's taint when it is made"
+            self._notes.untidy("pending pod", draft.id, reading)
+        return sorted(assumed.union(tolerated))
 
-    def _gpu_demand(
-        self, count: int, units: dict[str, int], selector: Selector, own_type: str | None = None
-    ) -> Fields:
+    def _of_selected_types(
+        self, units: dict[str, int], selector: Selector, own_type: str | None = None
+    ) -> dict[str, int]:
         # The fragmentation estimate knows GPU types but not selectors, so it must be told.
         for label in filter(selector.__contains__, schemes.PRODUCT_LABELS):
             names = {own_type}.union(*(self._types_labelled[label, v] for v in selector[label]))
             units = {name: amount for name, amount in units.items() if name in names} or units
+        return units
+
+    def _gpu_demand(self, count: int, units: dict[str, int]) -> Fields:
         fields = _gpu_fields(count, units)
-        if len(units) == len(self.type_names):
+        if len(units) == len(self._kinds):
             fields.pop("gpu_type", None)
         return fields
 
 
-def _units_by_type(type_names: dict[CardType, str], request: GpuRequest) -> dict[str, int]:
-    return {name: units for kind, name in type_names.items() if (units := request.units_on(kind))}
+def _units_by_type(kinds: dict[str, CardType], request: GpuRequest) -> dict[str, int]:
+    return {name: units for name, kind in kinds.items() if (units := request.units_on(kind))}
 
 
 def _gpu_fields(count: int, units: dict[str, int]) -> Fields:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from fragpack.formats.kubernetes.api import Requirement
+from fragpack.formats.kubernetes.api import Pod, Requirement
 from fragpack.formats.kubernetes.quantity import integer
 
 
@@ -28,6 +28,10 @@ class LabelIndex:
             found = found - ids
         return found
 
+    def values(self, key: str) -> Mapping[str, set[str]]:
+        """The ids that have each value of a label."""
+        return self._ids[key]
+
     def _named_by(self, requirement: Requirement) -> set[str]:
         by_value, values = self._ids[requirement.key], requirement.values
         if requirement.operator in ("Exists", "DoesNotExist"):
@@ -37,6 +41,25 @@ class LabelIndex:
             values = tuple(v for v in by_value if compares(v, requirement.operator, bound))
         sets = [by_value[value] for value in values if value in by_value]
         return sets[0] if len(sets) == 1 else set().union(*sets)
+
+
+class PodIndex:
+    """Pods by namespace. A namespace is indexed when a selector first asks about it."""
+
+    def __init__(self, pods: Mapping[str, Pod]) -> None:
+        self._labels: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+        for id, pod in pods.items():
+            self._labels[pod.metadata.namespace or "default"][id] = pod.metadata.labels
+        self._indexes: dict[str, LabelIndex] = {}
+
+    @property
+    def namespaces(self) -> list[str]:
+        return list(self._labels)
+
+    def matching(self, namespace: str, requirements: Iterable[Requirement]) -> set[str]:
+        if (namespace := namespace or "default") not in self._indexes:
+            self._indexes[namespace] = LabelIndex(self._labels.get(namespace, {}))
+        return self._indexes[namespace].matching(requirements)
 
 
 def compares(value: str, operator: str, bound: str) -> bool:

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from fragpack.formats.kubernetes import api, schemes
-from fragpack.formats.kubernetes.cards import Cards
+from fragpack.formats.kubernetes import api, origins
+from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.eligibility import excluding_taints
-from fragpack.formats.kubernetes.holdings import Occupancy, occupy
-from fragpack.formats.kubernetes.jobs import Fields, Needs
+from fragpack.formats.kubernetes.gpus.holdings import Occupancy
+from fragpack.formats.kubernetes.jobs import Fields
 from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.quantity import NANO, capacity_units
 
@@ -15,19 +15,10 @@ from fragpack.formats.kubernetes.quantity import NANO, capacity_units
 _PODS_A_NODE = 110
 
 
-def occupancy_of(cards: Cards | None, hosted: Sequence[Needs], notes: Notes) -> Occupancy:
-    on_gpus = [(needs.pod, needs.gpus) for needs in hosted if needs.gpus]
-    if cards is not None:
-        return occupy(cards, on_gpus, notes)
-    for pod, _ in on_gpus:
-        notes.untidy("running pod", pod.id, "on a node that shows no GPU: kept in place")
-    return Occupancy(pinned={pod.id for pod, _ in on_gpus})
-
-
 def machine_fields(
     node: api.Node,
-    hosted: Sequence[Needs],
-    overhead: Collection[Needs],
+    hosted: Sequence[Draft],
+    overhead: Collection[Draft],
     occupancy: Occupancy,
     requested: Collection[str],
     notes: Notes,
@@ -36,8 +27,8 @@ def machine_fields(
     name = node.metadata.name
     allocatable = {"pods": _PODS_A_NODE * NANO} | node.allocatable
     capacity = Counter({r: capacity_units(r, n) for r, n in allocatable.items() if r in requested})
-    capacity.subtract(_total(overhead))
-    used = _total(hosted)
+    capacity.subtract(_total(overhead, requested))
+    used = _total(hosted, requested)
     short = sorted(r for r in {*capacity, *used} if used[r] > capacity[r])
     short += ["GPUs"] * occupancy.overcommitted
     for resource in short:
@@ -56,19 +47,14 @@ def machine_fields(
         "schedulable": is_ready and not (short or node.unschedulable),
         "taints": sorted(excluding_taints(node).values()),
         "resources": resources,
+        "origin": origins.of_node(node, [draft.pod for draft in overhead]),
     }
 
 
-def _total(pods: Collection[Needs]) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for needs in pods:
-        total.update(needs.amounts)
+def _total(pods: Collection[Draft], requested: Collection[str]) -> Counter[str]:
+    total = Counter(pods=len(pods))
+    for draft in pods:
+        for name, amount in draft.request.items():
+            if name in requested and name != "pods":
+                total[name] += amount
     return total
-
-
-def sharing_labels(cards: Cards) -> dict[str, str]:
-    """What an export needs to know in order to name a card."""
-    if cards.type.scheme == schemes.PLUGIN:
-        return {}
-    ids = {schemes.CARD_IDS_LABEL: ",".join(cards.ids)} if cards.ids else {}
-    return {schemes.SCHEME_LABEL: cards.type.scheme} | ids

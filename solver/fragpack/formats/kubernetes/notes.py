@@ -20,7 +20,7 @@ class Notes:
         self._untidy[noun, reading][name] = None
 
     def unmodelled(self, noun: str, name: str, rule: str) -> None:
-        """Note a rule that a plan may break."""
+        """Note a rule that the instance does not state. It is an error in a strict import."""
         self._unmodelled[noun, rule][name] = None
 
     def report(self, source: str, *, strict: bool) -> None:

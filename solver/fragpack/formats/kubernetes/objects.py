@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from fragpack.formats.documents import read_documents
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
+from fragpack.formats.kubernetes.api.core import drop_settled_statuses
 from fragpack.formats.kubernetes.long_lists import IrregularList, long_list_items
 from fragpack.formats.kubernetes.notes import Notes
 from fragpack.model import InputError
@@ -14,14 +16,34 @@ from fragpack.model import InputError
 _Found = tuple[str, str, dict[str, Any]]
 """An object's place, its kind, and its data."""
 
+# By kind alone. Hand-written objects often state no apiVersion.
 _KINDS: dict[str, type[api.Object]] = {
-    "Node": api.Node,
-    "Pod": api.Pod,
-    "PodGroup": api.PodGroup,
-    "PriorityClass": api.PriorityClass,
-    "PersistentVolumeClaim": api.PersistentVolumeClaim,
-    "PersistentVolume": api.PersistentVolume,
-    **dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "Job"), api.Workload),
+    **dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "Job"), api.Controller),
+    **{
+        kind.__name__: kind
+        for kind in (
+            *(api.Node, api.Pod, api.PriorityClass, api.RuntimeClass),
+            *(api.PersistentVolumeClaim, api.PersistentVolume, api.StorageClass),
+            *(api.PodDisruptionBudget, api.ResourceQuota),
+            *(api.ResourceSlice, api.ResourceClaim, api.ResourceClaimTemplate, api.DeviceClass),
+        )
+    },
+}
+_KINDS_OF_ANY_GROUP: dict[str, type[api.Object]] = {
+    kind.__name__: kind
+    for kind in (
+        *(api.PodGroup, api.CompositePodGroup, api.ElasticQuota),
+        *(api.Topology, api.HyperNode, api.ClusterNetworkTopology),
+        *(api.LocalQueue, api.ClusterQueue, api.Cohort, api.ResourceFlavor),
+        api.WorkloadPriorityClass,
+    )
+}
+_KINDS_BY_GROUP: dict[tuple[str, str], type[api.Object]] = {
+    ("Job", "batch.volcano.sh"): api.VolcanoJob,
+    ("Queue", "scheduling.volcano.sh"): api.VolcanoQueue,
+    ("Queue", "scheduling.run.ai"): api.KaiQueue,
+    ("Workload", "kueue.x-k8s.io"): api.KueueWorkload,
+    ("Workload", "scheduling.k8s.io"): api.NativeWorkload,
 }
 # What usually comes with a manifest, and neither makes pods nor restricts them.
 _IRRELEVANT = (
@@ -64,14 +86,22 @@ def _in_documents(path: StrPath) -> Iterator[_Found]:
 
 def _relevant(found: Iterator[_Found], notes: Notes) -> Iterator[api.Object]:
     for place, kind, data in found:
-        name = _text_at(data.get("metadata"), "name")
-        # Other projects reuse these names: Volcano has a Job, for one.
         group = _text_at(data, "apiVersion").rpartition("/")[0]
-        if kind in _KINDS and ("." not in group or kind in ("PodGroup", "PriorityClass")):
-            yield _parsed(kind, data, f"{place} ({kind} {name})" if name else place)
+        if model := _model_of(kind, group):
+            yield _parsed(model, kind, data, place)
         elif not _is_irrelevant(kind, data):
+            name = _text_at(data.get("metadata"), "name")
             of = f"{kind}.{group}" if group else kind
             notes.unmodelled("object", name or place, f"of kind {of}, which is not read")
+
+
+@lru_cache(maxsize=256)
+def _model_of(kind: str, group: str) -> type[api.Object] | None:
+    # Other projects reuse the names of built-in kinds: Volcano has a Job, for one.
+    is_built_in = "." not in group or group.endswith(".k8s.io")
+    if is_built_in and kind in _KINDS:
+        return _KINDS[kind]
+    return _KINDS_BY_GROUP.get((kind, group)) or _KINDS_OF_ANY_GROUP.get(kind)
 
 
 def _is_irrelevant(kind: str, data: dict[str, Any]) -> bool:
@@ -100,8 +130,13 @@ def _text_at(data: Any, key: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _parsed(kind: str, data: dict[str, Any], place: str) -> api.Object:
-    found = api.parse(_KINDS[kind], {**data, "kind": kind}, place)
+def _parsed(model: type[api.Object], kind: str, data: dict[str, Any], place: str) -> api.Object:
+    if name := _text_at(metadata := data.get("metadata"), "name"):
+        namespace = _text_at(metadata, "namespace")
+        place = f"{place} ({kind} {namespace}{'/' * bool(namespace)}{name})"
+    if model is api.Pod:
+        drop_settled_statuses(data)
+    found = api.parse(model, data if "kind" in data else data | {"kind": kind}, place)
     if not found.metadata.name and not found.metadata.generate_name:
         raise InputError(f"{place}: metadata: the {kind} has no name")
     return found

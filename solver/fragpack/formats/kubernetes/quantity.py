@@ -40,15 +40,16 @@ def billionths(text: str) -> int:
 
 def capacity_units(resource: str, amount: int) -> int:
     """Billionths as whole units, rounded down."""
-    return min(amount // _unit(resource), MAX_AMOUNT)
+    return min(amount // unit_of(resource), MAX_AMOUNT)
 
 
+@lru_cache(maxsize=4096)
 def request_units(resource: str, amount: int) -> int:
     """Billionths as whole units, rounded up."""
-    return min(-(-amount // _unit(resource)), MAX_AMOUNT)
+    return min(-(-amount // unit_of(resource)), MAX_AMOUNT)
 
 
-def _unit(resource: str) -> int:
+def unit_of(resource: str) -> int:
     """A thousandth of a core for CPU, a MiB for what is given in bytes, else one."""
     if resource == "cpu":
         return NANO // 1000

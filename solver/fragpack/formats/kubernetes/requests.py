@@ -16,7 +16,13 @@ def pod_request(pod: api.Pod) -> Amounts:
         for name, amount in (limits | spec.resources.requests).items():
             if name in ("cpu", "memory") or name.startswith("hugepages-"):
                 total[name] = amount
-    total = _sum(total, spec.overhead)
+        for name, amount in (pod.held_by_pod or {}).items():
+            if name in spec.resources.requests:
+                total[name] = (
+                    amount if pod.resize_is_infeasible else max(amount, total.get(name, 0))
+                )
+    if spec.overhead:
+        total = _sum(total, spec.overhead)
     return {name: request_units(name, amount) for name, amount in total.items() if amount}
 
 
@@ -26,6 +32,8 @@ def container_request(container: api.Container) -> Amounts:
 
 
 def _peak_of_containers(pod: api.Pod) -> Amounts:
+    if len(pod.spec.containers) == 1 and not (pod.spec.init_containers or pod.container_statuses):
+        return container_request(pod.spec.containers[0])
     statuses = {s.name: s for s in (*pod.init_container_statuses, *pod.container_statuses)}
 
     def held_by(container: api.Container) -> Amounts:
@@ -33,7 +41,8 @@ def _peak_of_containers(pod: api.Pod) -> Amounts:
         if (status := statuses.get(container.name)) is None:
             return request
         # While it is resized in place, a container holds the larger of its old and new size.
-        return _larger(_larger(request, status.allocated_resources), status.actuated or {})
+        held = _larger(status.allocated_resources, status.actuated or {})
+        return request | held if pod.resize_is_infeasible else _larger(request, held)
 
     lasting: Amounts = {}
     starting: Amounts = {}
@@ -49,8 +58,12 @@ def _peak_of_containers(pod: api.Pod) -> Amounts:
 
 
 def _sum(one: Amounts, other: Amounts) -> Amounts:
+    if not (one and other):
+        return {**one, **other}
     return one | {name: amount + one.get(name, 0) for name, amount in other.items()}
 
 
 def _larger(one: Amounts, other: Amounts) -> Amounts:
+    if not other or one == other:
+        return one
     return one | {name: amount for name, amount in other.items() if amount > one.get(name, -1)}

@@ -1,14 +1,13 @@
 """Which cards of a node its running pods hold, and what that leaves for a plan."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from fragpack.formats.kubernetes import api, schemes
-from fragpack.formats.kubernetes.cards import Cards
+from fragpack.formats.kubernetes import api
+from fragpack.formats.kubernetes.gpus.cards import Cards
+from fragpack.formats.kubernetes.gpus.shares import GpuRequest, Record
 from fragpack.formats.kubernetes.notes import Notes
-from fragpack.formats.kubernetes.quantity import integer
-from fragpack.formats.kubernetes.shares import GpuRequest, Share
 
 _KAI_GROUP = "runai-gpu-group"
 
@@ -28,9 +27,14 @@ class Occupancy:
     overcommitted: bool = False
 
 
-def occupy(cards: Cards, pods: Sequence[tuple[api.Pod, GpuRequest]], notes: Notes) -> Occupancy:
+def occupy(
+    cards: Cards, pods: Sequence[tuple[api.Pod, GpuRequest, Record | None]], notes: Notes
+) -> Occupancy:
     node = _Node(cards, notes)
-    unrecorded = [(pod, request) for pod, request in pods if not node.take_recorded(pod, request)]
+    for pod, _, record in pods:
+        if record:
+            node.take_recorded(pod, record)
+    unrecorded = [(pod, request) for pod, request, record in pods if not record]
     shared = {g for pod, _ in unrecorded if not is_reservation(pod) for g in _kai_groups(pod)}
     # Pods that need cards to themselves go first, so that guesses about the rest leave them room.
     for pod, request in sorted(unrecorded, key=lambda pair: node.turn(*pair)):
@@ -52,50 +56,20 @@ def _kai_groups(pod: api.Pod) -> list[str]:
 class _Node:
     def __init__(self, cards: Cards, notes: Notes) -> None:
         self.cards, self.notes = cards, notes
-        self.limits = [cards.type.units * usable for usable in cards.usable]
+        self.sizes = cards.sizes
+        self.limits = [size * usable for size, usable in zip(self.sizes, cards.usable, strict=True)]
         self.used = [0] * len(self.limits)
         self.holdings: dict[str, Holding] = {}
         self.card_of_group: dict[str, int] = {}
         self.overcommitted = False
 
-    def take_recorded(self, pod: api.Pod, request: GpuRequest) -> bool:
-        """Give the pod the cards that its annotation names, if the scheme writes one."""
-        scheme, annotations = self.cards.type.scheme, pod.metadata.annotations
-        if scheme == schemes.PLUGIN:
-            return False
-        if virtual := schemes.VIRTUAL.get(scheme):
-            holding = self._assigned(annotations.get(virtual.assignment, ""))
-        else:
-            holding = self._indexed(annotations.get(schemes.OPEN_GPU_INDEX, ""), request)
-        if not holding:
-            self.notes.untidy("running pod", pod.id, "on no known card: the emptiest is assumed")
-            return False
+    def take_recorded(self, pod: api.Pod, record: Record) -> None:
+        kind, holding = self.cards.type, {}
+        for card, (share, tasks) in record.items():
+            units = share.units_on(kind, tasks)
+            # All of a small card is less than all of the node's largest.
+            holding[card] = self.sizes[card] or units if units == kind.units else units
         self._take(pod, holding)
-        return True
-
-    def _assigned(self, text: str) -> Holding:
-        parts = defaultdict(list)
-        for entry in filter(None, text.replace(";", ":").split(":")):
-            id, _, memory, cores, *_ = *entry.split(","), "", "", ""
-            # A MIG slice is written as its card's id and a position in brackets.
-            id, sizes = id.partition("[")[0], (integer(memory), integer(cores))
-            if id in self.cards.ids and None not in sizes:
-                parts[self.cards.ids.index(id)].append([size or 0 for size in sizes])
-            elif id:
-                return {}
-        holding = {}
-        for card, tasks in parts.items():
-            all_memory, all_cores = map(sum, zip(*tasks, strict=True))
-            share = Share.of(all_memory, 0, all_cores)
-            holding[card] = share.units_on(self.cards.type, len(tasks))
-        return holding
-
-    def _indexed(self, text: str, request: GpuRequest) -> Holding:
-        index_of = {str(card): card for card in range(len(self.limits))}
-        listed = Counter(text.split("-"))
-        if not listed.keys() <= index_of.keys():
-            return {}
-        return {index_of[name]: times * self._units(request) for name, times in listed.items()}
 
     def turn(self, pod: api.Pod, request: GpuRequest) -> tuple[bool, int, int]:
         return not _kai_groups(pod), -self._units(request), -request.cards
@@ -110,9 +84,16 @@ class _Node:
                 self.overcommitted |= self.used[card] > 0 or not self.limits[card]
             holding[self.card_of_group[group]] += units
         # However many it asks for, it can do no more than fill every card.
-        most = len(self.limits) * self.cards.type.tasks + 1
-        for _ in range(min(request.cards, most) - len(groups)):
-            holding[card := self._emptiest(holding)] += units
+        kind = self.cards.type
+        most = len(self.limits) * (kind.shared_tasks or kind.tasks) + 1
+        for missing in range(min(request.cards, most) - len(groups), 0, -1):
+            # Replicas are only counted, so the free ones may as well be of one card.
+            card = (
+                self._fullest(holding, units, missing)
+                if request.is_sliced_on(kind)
+                else self._emptiest(holding)
+            )
+            holding[card] += units
             self.overcommitted |= self.used[card] + holding[card] > self.limits[card]
         self._take(pod, holding)
 
@@ -122,6 +103,13 @@ class _Node:
 
     def _emptiest(self, taken: Counter[int]) -> int:
         return min(range(len(self.used)), key=lambda c: self.used[c] + taken[c] - self.limits[c])
+
+    def _fullest(self, taken: Counter[int], units: int, count: int) -> int:
+        """The fullest card with room for `count` shares, or else the emptiest."""
+        free = {c: limit - self.used[c] - taken[c] for c, limit in enumerate(self.limits)}
+        fitting = [card for card, left in free.items() if left >= count * units]
+        begun = [card for card in taken if free[card] >= units]
+        return min(begun or fitting, key=free.__getitem__, default=self._emptiest(taken))
 
     def _take(self, pod: api.Pod, holding: Holding) -> None:
         self.holdings[pod.id] = holding

@@ -5,7 +5,24 @@ from dataclasses import dataclass
 WHOLE_CARD = 1000
 
 NVIDIA_GPU = "nvidia.com/gpu"
-PLUGIN_RESOURCES = (NVIDIA_GPU, "nvidia.com/gpu.shared", "amd.com/gpu")
+SHARED_GPU = "nvidia.com/gpu.shared"
+PLUGIN_RESOURCES = (NVIDIA_GPU, SHARED_GPU, "amd.com/gpu")
+KOORDINATOR_GPU = "koordinator.sh/gpu"
+KOORDINATOR_CORES = "koordinator.sh/gpu-core"
+KOORDINATOR_MEMORY = "koordinator.sh/gpu-memory"
+KOORDINATOR_RATIO = "koordinator.sh/gpu-memory-ratio"
+KOORDINATOR_CARDS = "koordinator.sh/gpu.shared"
+KOORDINATOR_RESOURCES = (
+    KOORDINATOR_GPU,
+    KOORDINATOR_CORES,
+    KOORDINATOR_MEMORY,
+    KOORDINATOR_RATIO,
+    KOORDINATOR_CARDS,
+)
+KOORDINATOR_ASSIGNMENT = "scheduling.koordinator.sh/device-allocated"
+HAMI_POLICY = "hami.io/gpu-scheduler-policy"
+# After the name of a DeviceClass, this makes the name under which a ResourceQuota counts it.
+CLASS_SUFFIX = ".deviceclass.resource.k8s.io/devices"
 OPEN_GPU_COUNT = "alibabacloud.com/gpu-count"
 OPEN_GPU_MILLI = "alibabacloud.com/gpu-milli"
 OPEN_GPU_MODEL = "alibabacloud.com/gpu-card-model"
@@ -21,12 +38,15 @@ PRODUCT_LABELS = (
 # Labels that an import gives to machines, for the export to read.
 SCHEME_LABEL = "fragpack/gpu-sharing"
 CARD_IDS_LABEL = "fragpack/gpu-ids"
+REPLICAS_LABEL = "fragpack/gpu-replicas"
 # Marks a pod whose node and cards a plan chose, which a later plan may therefore choose anew.
 PINNED_ANNOTATION = "fragpack/pinned-by-plan"
 
 PLUGIN = "device-plugin"
 KAI = "kai"
 OPEN_GPU_SHARE = "open-gpu-share"
+KOORDINATOR = "koordinator"
+DRA = "dra"
 
 
 @dataclass(frozen=True)
@@ -77,5 +97,6 @@ VIRTUAL = {scheme.name: scheme for scheme in (HAMI, VOLCANO)}
 # These become slots and shares of slots; any other resource is counted by name.
 GPU_RESOURCES = frozenset(
     {*PLUGIN_RESOURCES, OPEN_GPU_COUNT, OPEN_GPU_MILLI, "nvidia.com/priority"}
+    | {*KOORDINATOR_RESOURCES}
     | {name for s in VIRTUAL.values() for name in (s.count, s.memory, s.memory_percentage, s.cores)}
 )

@@ -1,0 +1,212 @@
+"""What makes pods, and what makes gangs of them."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from fragpack.formats.kubernetes.api.base import Count, LabelSelector, Object, Part, Priority, under
+from fragpack.formats.kubernetes.api.core import Condition, PersistentVolumeClaim, Template
+
+
+class _FailureRule(Part):
+    action: str = ""
+    on_pod_conditions: tuple[Condition, ...] = ()
+
+
+class ControllerSpec(Part):
+    template: Template
+    replicas: Count = 1
+    parallelism: Count = 1
+    completions: int | None = Field(default=None, ge=0)
+    suspend: bool = False
+    first_ordinal: Annotated[int, under("ordinals", "start")] = 0
+    volume_claim_templates: tuple[PersistentVolumeClaim, ...] = ()
+    backoff_limit: int = Field(default=6, lt=2**31)
+    backoff_limit_per_index: int | None = None
+    failure_rules: Annotated[tuple[_FailureRule, ...], under("podFailurePolicy", "rules")] = ()
+
+
+class Controller(Object):
+    """A Deployment, ReplicaSet, StatefulSet or Job."""
+
+    kind: str
+    spec: ControllerSpec
+    failed: Annotated[int, under("status", "failed"), Field(ge=0)] = 0
+    succeeded: Annotated[int, under("status", "succeeded"), Field(ge=0)] = 0
+
+
+class NetworkTopology(Part):
+    """Volcano's topology rule."""
+
+    mode: str = "hard"
+    highest_tier_allowed: int = 1
+    highest_tier_name: str = ""
+
+
+class _Task(Part):
+    name: str = "default"
+    replicas: Count = 0
+    min_available: Count | None = None
+    template: Template
+    partition_size: Annotated[Count, under("partitionPolicy", "partitionSize")] = 0
+    partition_topology: Annotated[
+        NetworkTopology | None, under("partitionPolicy", "networkTopology")
+    ] = None
+    depends_on: Any = None
+
+
+class VolcanoJob(Object):
+    tasks: Annotated[tuple[_Task, ...], under("spec", "tasks")] = ()
+    min_available: Annotated[Count, under("spec", "minAvailable")] = 0
+    queue: Annotated[str, under("spec", "queue")] = ""
+    priority_class_name: Annotated[str, under("spec", "priorityClassName")] = ""
+    network_topology: Annotated[NetworkTopology | None, under("spec", "networkTopology")] = None
+    phase: Annotated[str, under("status", "state", "phase")] = "Pending"
+
+
+class TopologyConstraint(Part):
+    """KAI's topology rule."""
+
+    topology: str = ""
+    required_topology_level: str = ""
+    preferred_topology_level: str = ""
+
+
+class SubGroup(Part):
+    name: str
+    parent: str = ""
+    min_member: Count = 0
+    min_sub_group: Count | None = None
+    topology_constraint: TopologyConstraint = Field(default_factory=TopologyConstraint)
+
+
+class SubGroupPolicy(Part):
+    sub_group_size: Count = 1
+    min_sub_groups: Count = 0
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    network_topology: NetworkTopology | None = None
+
+
+class _TopologyKey(Part):
+    key: str = Field(min_length=1)
+
+
+class _Constraints(Part, extra="allow"):
+    topology: tuple[_TopologyKey, ...] = ()
+
+
+class PodGroupSpec(Part, extra="allow"):
+    """The fields of all four APIs that have a PodGroup."""
+
+    min_member: Count = 0
+    queue: str = ""
+    priority: Priority | None = None
+    priority_class_name: str = ""
+    # Kubernetes
+    scheduling_policy: dict[str, Any] = Field(default_factory=dict)
+    scheduling_constraints: _Constraints = Field(default_factory=_Constraints)
+    disruption_mode: dict[str, Any] | str = ""
+    preemption_policy: str = ""
+    parent_composite_pod_group_name: str = ""
+    # Volcano
+    min_task_member: dict[str, Count] = Field(default_factory=dict)
+    network_topology: NetworkTopology | None = None
+    sub_group_policy: tuple[SubGroupPolicy, ...] = ()
+    # KAI
+    min_sub_group: Count | None = None
+    sub_groups: tuple[SubGroup, ...] = ()
+    topology_constraint: TopologyConstraint = Field(default_factory=TopologyConstraint)
+    preemptibility: str = ""
+
+
+class PodGroup(Object):
+    api_version: str = ""
+    spec: PodGroupSpec = Field(default_factory=PodGroupSpec)
+    min_count: Annotated[Count, under("spec", "schedulingPolicy", "gang", "minCount")] = 0
+
+
+class CompositePodGroup(Object):
+    spec: PodGroupSpec = Field(default_factory=PodGroupSpec)
+    min_groups: Annotated[Count, under("spec", "schedulingPolicy", "gang", "minGroupCount")] = 0
+
+
+class _NamedGroup(Part):
+    name: str
+    min_count: Annotated[Count, under("policy", "gang", "minCount")] = 0
+
+
+class NativeWorkload(Object):
+    """The Workload of Kubernetes itself, which holds the gangs in 1.35."""
+
+    pod_groups: Annotated[tuple[_NamedGroup, ...], under("spec", "podGroups")] = ()
+
+
+class Slice(Part):
+    topology: str = Field(min_length=1)
+    size: int = Field(ge=1)
+
+
+class TopologyRequest(Part):
+    """Kueue's topology rule."""
+
+    required: str = ""
+    preferred: str = ""
+    pod_set_slice_required_topology: str = ""
+    pod_set_slice_size: Count = 0
+    podset_slice_required_topology_constraints: tuple[Slice, ...] = ()
+
+
+class PodSet(Part):
+    name: str = "main"
+    template: Template
+    count: Count = 1
+    min_count: Count | None = None
+    topology_request: TopologyRequest | None = None
+
+
+class KueueWorkload(Object):
+    pod_sets: Annotated[tuple[PodSet, ...], under("spec", "podSets")] = ()
+    queue_name: Annotated[str, under("spec", "queueName")] = ""
+    priority: Annotated[Priority | None, under("spec", "priority")] = None
+    active: Annotated[bool, under("spec", "active")] = True
+    admission: Annotated[Part | None, under("status", "admission")] = None
+    admitted_by: Annotated[str, under("status", "admission", "clusterQueue")] = ""
+    conditions: Annotated[tuple[Condition, ...], under("status", "conditions")] = ()
+
+
+class WorkloadPriorityClass(Object):
+    value: Priority
+
+
+class _Level(Part):
+    node_label: str
+    alias: str = ""
+
+
+class Topology(Object):
+    levels: Annotated[tuple[_Level, ...], under("spec", "levels")] = ()
+
+
+class HyperNodeMember(Part):
+    type: str = "Node"
+    name: Annotated[str, under("selector", "exactMatch", "name")] = ""
+    pattern: Annotated[str, under("selector", "regexMatch", "pattern")] = ""
+    labels: Annotated[LabelSelector | None, under("selector", "labelMatch")] = None
+
+
+class HyperNode(Object):
+    tier: Annotated[int, under("spec", "tier")] = 1
+    tier_name: Annotated[str, under("spec", "tierName")] = ""
+    members: Annotated[tuple[HyperNodeMember, ...], under("spec", "members")] = ()
+
+
+class _Layer(Part):
+    topology_layer: str
+    label_key: tuple[str, ...] = ()
+
+
+class ClusterNetworkTopology(Object):
+    """Koordinator's names for the levels of a network."""
+
+    layers: Annotated[tuple[_Layer, ...], under("spec", "networkTopologySpec")] = ()

@@ -1,0 +1,281 @@
+"""Nodes, pods and volumes. What every pod has are dataclasses, which take far less memory."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from fragpack.formats.kubernetes.api.base import (
+    REQUIRED,
+    LabelSelector,
+    Metadata,
+    NodeSelector,
+    Object,
+    Owner,
+    Part,
+    Priority,
+    Quantities,
+    Requirement,
+    under,
+)
+from fragpack.formats.kubernetes.api.known_fields import with_unknown_fields
+
+
+class PodTerm(Part):
+    topology_key: str = Field(min_length=1)
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: Any = None
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class Taint(Part):
+    key: str
+    value: str = ""
+    effect: str
+
+
+@dataclass(frozen=True, slots=True)
+class Toleration:
+    key: str = ""
+    operator: Literal["", "Equal", "Exists", "Gt", "Lt"] = ""
+    value: str = ""
+    effect: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+
+
+def holds(conditions: tuple[Condition, ...], *kinds: str) -> bool:
+    return any(c.type in kinds and c.status.lower() == "true" for c in conditions)
+
+
+class NodeStatus(Part):
+    capacity: Quantities = Field(default_factory=dict)
+    allocatable: Quantities = Field(default_factory=dict)
+    conditions: tuple[Condition, ...] = ()
+
+
+class Node(Object):
+    unschedulable: Annotated[bool, under("spec", "unschedulable")] = False
+    taints: Annotated[tuple[Taint, ...], under("spec", "taints")] = ()
+    status: NodeStatus = Field(default_factory=NodeStatus)
+    allocatable_as_written: Annotated[dict[str, Any], under("status", "allocatable")] = Field(
+        default_factory=dict
+    )
+
+    @property
+    def allocatable(self) -> dict[str, int]:
+        return self.status.allocatable or self.status.capacity
+
+
+@dataclass(frozen=True, slots=True)
+class Resources:
+    requests: Quantities = field(default_factory=dict)
+    limits: Quantities = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    container_port: int = 0
+    host_port: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    name: str = ""
+    resources: Resources = field(default_factory=Resources)
+    restart_policy: str = ""
+    ports: tuple[Port, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ContainerStatus:
+    name: str = ""
+    allocated_resources: Quantities = field(default_factory=dict)
+    actuated: Annotated[Quantities | None, under("resources", "requests")] = None
+
+
+class Spread(Part):
+    when_unsatisfiable: str = "DoNotSchedule"
+    topology_key: str = ""
+    max_skew: int = Field(default=1, ge=1, lt=2**31)
+    min_domains: int = 1
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+
+
+@dataclass(frozen=True, slots=True)
+class PodClaim:
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadRef:
+    name: str = ""
+    pod_group: str = ""
+    pod_group_replica_key: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimSpec:
+    volume_name: str = ""
+    access_modes: tuple[str, ...] = ()
+    storage_class_name: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Volume:
+    name: str = ""
+    claim: Annotated[str, under("persistentVolumeClaim", "claimName")] = ""
+    ephemeral: Annotated[ClaimSpec | None, under("ephemeral", "volumeClaimTemplate", "spec")] = None
+
+
+@dataclass(frozen=True, slots=True)
+class PodSpec:
+    containers: tuple[Container, ...]
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: Quantities = field(default_factory=dict)
+    node_name: str = ""
+    node_selector: dict[str, str] = field(default_factory=dict)
+    node_affinity: Annotated[NodeSelector | None, under("affinity", "nodeAffinity", REQUIRED)] = (
+        None
+    )
+    pod_affinity: Annotated[tuple[PodTerm, ...], under("affinity", "podAffinity", REQUIRED)] = ()
+    pod_anti_affinity: Annotated[
+        tuple[PodTerm, ...], under("affinity", "podAntiAffinity", REQUIRED)
+    ] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    priority: Priority | None = None
+    priority_class_name: str = ""
+    preemption_policy: str = ""
+    scheduler_name: str = ""
+    runtime_class_name: str = ""
+    workload_ref: WorkloadRef | None = None
+    pod_group_name: Annotated[str, under("schedulingGroup", "podGroupName")] = ""
+    host_network: bool = False
+    topology_spread_constraints: tuple[Spread, ...] = ()
+    scheduling_gates: tuple[Gate, ...] = ()
+    resource_claims: tuple[PodClaim, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    unknown_fields: tuple[str, ...] = ()
+
+
+_CheckedSpec = Annotated[PodSpec, BeforeValidator(with_unknown_fields)]
+
+
+def _has_infeasible_resize(conditions: Any) -> bool:
+    for condition in conditions if isinstance(conditions, list) else ():
+        if isinstance(condition, dict) and condition.get("reason") == "Infeasible":
+            return condition.get("type") == "PodResizePending"
+    return False
+
+
+def drop_settled_statuses(pod: dict[str, Any]) -> None:
+    """Unless a resize is under way they only repeat the spec, and take long to read."""
+    try:
+        status = pod["status"]
+        asked = {c["name"]: c["resources"].get("requests") for c in pod["spec"]["containers"]}
+        for container in status["containerStatuses"]:
+            own = asked[container["name"]]
+            actuated = container.get("resources", {}).get("requests", own)
+            if not own == actuated == container.get("allocatedResources", own):
+                return
+    except (LookupError, TypeError, AttributeError):
+        return
+    del status["containerStatuses"]
+    if "allocatedResources" not in status and not status.get("initContainerStatuses"):
+        status.pop("conditions", None)
+
+
+class Pod(Object):
+    spec: _CheckedSpec
+    phase: Annotated[str, under("status", "phase")] = ""
+    container_statuses: Annotated[
+        tuple[ContainerStatus, ...], under("status", "containerStatuses")
+    ] = ()
+    init_container_statuses: Annotated[
+        tuple[ContainerStatus, ...], under("status", "initContainerStatuses")
+    ] = ()
+    held_by_pod: Annotated[Quantities | None, under("status", "allocatedResources")] = None
+    resize_is_infeasible: Annotated[
+        bool, under("status", "conditions"), BeforeValidator(_has_infeasible_resize)
+    ] = False
+    nominated_node: Annotated[str, under("status", "nominatedNodeName")] = ""
+    generated_claims: Annotated[tuple[PodClaim, ...], under("status", "resourceClaimStatuses")] = ()
+    extended_claim: Annotated[
+        str, under("status", "extendedResourceClaimStatus", "resourceClaimName")
+    ] = ""
+
+    @property
+    def owner(self) -> Owner | None:
+        owners = self.metadata.owner_references
+        return owners[0] if owners else None
+
+    @property
+    def submitted(self) -> bool:
+        return bool(self.metadata.uid or self.phase)
+
+
+class Template(Part):
+    metadata: Metadata = Field(default_factory=Metadata)
+    spec: _CheckedSpec
+
+
+class PriorityClass(Object):
+    value: Priority
+    global_default: bool = False
+    preemption_policy: str = ""
+
+
+class RuntimeClass(Object):
+    overhead: Annotated[Quantities, under("overhead", "podFixed")] = Field(default_factory=dict)
+    node_selector: Annotated[dict[str, str], under("scheduling", "nodeSelector")] = Field(
+        default_factory=dict
+    )
+    tolerations: Annotated[tuple[Toleration, ...], under("scheduling", "tolerations")] = ()
+
+
+class _TopologyValues(Part):
+    key: str
+    values: tuple[str, ...] = ()
+
+
+class _TopologyTerm(Part):
+    match_label_expressions: tuple[_TopologyValues, ...] = ()
+
+
+class StorageClass(Object):
+    provisioner: str = ""
+    volume_binding_mode: str = "Immediate"
+    allowed_topologies: tuple[_TopologyTerm, ...] = ()
+
+    @property
+    def node_affinity(self) -> NodeSelector | None:
+        terms = [
+            [Requirement(need.key, "In", need.values) for need in term.match_label_expressions]
+            for term in self.allowed_topologies
+        ]
+        return NodeSelector.any_of(*terms) if terms else None
+
+
+class PersistentVolumeClaim(Object):
+    spec: ClaimSpec = Field(default_factory=ClaimSpec)
+
+
+class PersistentVolume(Object):
+    node_affinity: Annotated[NodeSelector | None, under("spec", "nodeAffinity", "required")] = None

@@ -1,0 +1,94 @@
+"""Dynamic resource allocation: slices, classes and claims."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, model_validator
+
+from fragpack.formats.kubernetes.api.base import Count, Object, Part, under
+
+
+def _lifted(data: Any, key: str) -> Any:
+    """The beta and final APIs differ in whether some fields are wrapped in `key`."""
+    if isinstance(data, dict) and isinstance(data.get(key), dict):
+        return {name: value for name, value in data.items() if name != key} | data[key]
+    return data
+
+
+class _DeviceTaint(Part):
+    effect: str = ""
+
+
+class _Counters(Part):
+    counter_set: str = ""
+
+
+class Device(Part):
+    name: str
+    attributes: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    taints: tuple[_DeviceTaint, ...] = ()
+    consumes_counters: tuple[_Counters, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unwrap(cls, data: Any) -> Any:
+        return _lifted(data, "basic")
+
+    def text(self, attribute: str) -> str:
+        """An attribute's name may start with its driver's."""
+        values = (v for name, v in self.attributes.items() if name.split("/")[-1] == attribute)
+        return str(next(values, {}).get("string", ""))
+
+
+class ResourceSlice(Object):
+    driver: Annotated[str, under("spec", "driver")]
+    pool: Annotated[str, under("spec", "pool", "name")]
+    generation: Annotated[int, under("spec", "pool", "generation")] = 0
+    slice_count: Annotated[int, under("spec", "pool", "resourceSliceCount")] = 1
+    node_name: Annotated[str, under("spec", "nodeName")] = ""
+    devices: Annotated[tuple[Device, ...], under("spec", "devices")] = ()
+
+
+class _DeviceSelector(Part):
+    expression: Annotated[str, under("cel", "expression")] = ""
+
+
+class DeviceClass(Object):
+    selectors: Annotated[tuple[_DeviceSelector, ...], under("spec", "selectors")] = ()
+    extended_resource_name: Annotated[str, under("spec", "extendedResourceName")] = ""
+
+
+class DeviceRequest(Part, extra="allow"):
+    name: str = ""
+    device_class_name: str = ""
+    allocation_mode: str = "ExactCount"
+    count: Count = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unwrap(cls, data: Any) -> Any:
+        return _lifted(data, "exactly")
+
+
+class DeviceClaim(Part, extra="allow"):
+    requests: tuple[DeviceRequest, ...] = ()
+    config: Part | list[Part] | None = None
+
+
+class AllocatedDevice(Part):
+    driver: str
+    pool: str
+    device: str
+    admin_access: bool = False
+
+
+class ResourceClaim(Object):
+    devices: Annotated[DeviceClaim, under("spec", "devices")] = Field(default_factory=DeviceClaim)
+    results: Annotated[
+        tuple[AllocatedDevice, ...], under("status", "allocation", "devices", "results")
+    ] = ()
+
+
+class ResourceClaimTemplate(Object):
+    devices: Annotated[DeviceClaim, under("spec", "spec", "devices")] = Field(
+        default_factory=DeviceClaim
+    )

@@ -1,0 +1,265 @@
+#!/bin/sh
+# Carries out a fragpack plan on kubectl's current cluster. The plan's steps are at the end.
+#
+#   sh FILE              check that the cluster is as it was in the dump, and then act
+#   sh FILE --check      only check
+#   sh FILE --uncordon   lift the cordons of a run whose machine or connection was lost
+#
+# TIMEOUT is the seconds to wait for each pod, and GRACE replaces the pods' own grace periods.
+set -euf
+TIMEOUT=${TIMEOUT:-300}
+GRACE=${GRACE:-}
+
+# Marks the cordons that this script sets, so that it lifts all of those and no others.
+MARK=fragpack/cordoned
+POD_STATE='{{.metadata.uid}}@{{or .metadata.generation 0}}@{{range .metadata.ownerReferences}}{{.kind}}{{end}}'
+NODE_STATE='uid:{{.metadata.uid}}{{if .spec.unschedulable}} cordoned{{end}}
+{{range .status.conditions}}{{if eq .type "Ready"}}Ready:{{.status}}{{end}}{{end}}
+{{range .spec.taints}}taint:{{.key}}={{or .value ""}}:{{.effect}} {{end}}
+{{range $name, $amount := .status.allocatable}}allocatable:{{$name}}={{$amount}} {{end}}
+{{range $key, $value := .metadata.labels}}label:{{$key}}={{$value}} {{end}}'
+OWNERS='{{range .metadata.ownerReferences}}{{.uid}}{{end}}'
+
+outcome='Nothing was changed.' cordoned='' watchdog='' early='' late=''
+
+say() { printf '%s\n' "$*" >&2; }
+fail() { say "error: $*"; exit 1; }
+changed() { fail "the cluster has changed since the dump: $*"; }
+has() { case " $1 " in *" $2 "*) ;; *) return 1 ;; esac; }
+words() { printf '%s ' "$@"; }
+# NAMESPACE NAME TEMPLATE. Prints nothing if there is no such pod.
+of_pod() { kubectl get pod -n "$1" "$2" --ignore-not-found -o go-template="$3"; }
+
+# WHAT COMMAND...
+await() {
+  what=$1 waited=0
+  shift
+  until "$@"; do
+    [ "$waited" -lt "$TIMEOUT" ] || fail "gave up after $TIMEOUT s of waiting for $what"
+    sleep 1
+    waited=$((waited + 1))
+  done
+}
+
+# --- Checks
+
+# SUBJECT VERB THESE THOSE
+expect_among() {
+  those=$(words $4)
+  for word in $3; do
+    case $word in label:fragpack/* | label:*timestamp*) continue ;; esac
+    has "$those" "$word" || changed "$1 $2 ${word%%@*}"
+  done
+}
+
+# NAME STATE PODS
+expect_node() {
+  state=$(kubectl get node "$1" --ignore-not-found -o go-template="$NODE_STATE")
+  [ -n "$state" ] || changed "node $1 is gone"
+  expect_among "node $1" 'now has' "$state" "$2"
+  expect_among "node $1" 'no longer has' "$2" "$state"
+  pods=$(kubectl get pods -A \
+    --field-selector "spec.nodeName=$1,status.phase!=Succeeded,status.phase!=Failed" \
+    -o go-template="{{range .items}}{{.metadata.namespace}}/{{.metadata.name}}@$POD_STATE {{end}}")
+  expect_among "node $1" 'has a new or changed pod,' "$pods" "$3"
+  expect_among "node $1" 'no longer has the pod' "$3" "$pods"
+}
+
+# NAMESPACE NAME STATE
+expect_pending() {
+  state=$(of_pod "$1" "$2" "$POD_STATE{{or .spec.nodeName \"\"}}{{or .metadata.deletionTimestamp \"\"}}")
+  [ "$state" = "$3" ] || changed "pod $1/$2 is gone, bound or changed"
+}
+
+# NAMESPACE NAME UID
+expect_evictable() {
+  post_eviction "$1" "$2" "$3" ', "dryRun": ["All"]' || fail "the eviction of $1/$2 would be refused"
+}
+
+# --- Cordons. While pods make room, these keep every other pod out of it.
+
+# TRUE-OR-NULL NODE...
+set_cordons() {
+  value=$1 label=null
+  shift
+  [ "$value" = null ] || label='"true"'
+  [ $# = 0 ] || kubectl patch node "$@" --type merge >/dev/null \
+    -p "{\"metadata\": {\"labels\": {\"$MARK\": $label}}, \"spec\": {\"unschedulable\": $value}}"
+}
+
+marked_nodes() {
+  kubectl get nodes -l "$MARK" -o go-template='{{range .items}}{{.metadata.name}} {{end}}'
+}
+
+# Asks again until none is left, since a cordon may have been under way when the run was stopped.
+uncordon() {
+  for _ in 1 2 3 4 5; do
+    if left=$(marked_nodes); then
+      [ -n "$left" ] || return 0
+      set_cordons null $left && continue
+    fi
+    sleep 1
+  done
+  say "error: nodes may still be cordoned; run this script with --uncordon"
+  return 1
+}
+
+# KEEP-IF-LISTED NODE...
+cordon() {
+  wanted=$1
+  shift
+  open=$(kubectl get nodes --field-selector spec.unschedulable=false \
+    -o go-template='{{range .items}}{{.metadata.name}} {{end}}')
+  for node in $open; do
+    if has "$*" "$node"; then listed=yes; else listed=no; fi
+    [ "$listed" != "$wanted" ] || cordoned="$cordoned $node"
+  done
+  # No trap runs on SIGKILL, so another process watches this one.
+  (
+    trap '' HUP INT TERM
+    while kill -0 $$; do sleep 1; done
+    uncordon
+  ) </dev/null >/dev/null 2>&1 &
+  watchdog=$!
+  set_cordons true $cordoned
+}
+cordon_only() { cordon yes "$@"; }
+cordon_all_but() { cordon no "$@"; }
+
+lift_cordons() {
+  [ -n "$watchdog" ] || return 0
+  lifted=0
+  uncordon || lifted=$?
+  kill -9 "$watchdog" 2>/dev/null || :
+  watchdog='' cordoned=''
+  return "$lifted"
+}
+
+# --- Steps
+
+# NAMESPACE NAME UID OPTIONS
+post_eviction() {
+  printf '{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "%s"},
+    "deleteOptions": {"preconditions": {"uid": "%s"}%s%s}}' \
+    "$2" "$3" "${GRACE:+, \"gracePeriodSeconds\": $GRACE}" "$4" |
+    kubectl create --raw "/api/v1/namespaces/$1/pods/$2/eviction" -f - >/dev/null
+}
+
+# NAMESPACE NAME UID
+evict() {
+  post_eviction "$1" "$2" "$3" '' || fail "the eviction of $1/$2 was refused"
+  say "evicted $1/$2"
+}
+
+is_gone() { uid=$(of_pod "$1" "$2" '{{.metadata.uid}}') && [ "$uid" != "$3" ]; }
+await_gone() { await "$1/$2 to stop" is_gone "$@"; }
+
+# NAMESPACE NAME NODE
+is_bound() {
+  host=$(of_pod "$1" "$2" '{{or .spec.nodeName "-"}}') && [ "$host" != - ] || return 1
+  [ "$host" = "$3" ] || fail "$1/$2 ${host:+went to }${host:-is gone}, and is not on $3"
+  say "$1/$2 is on $3"
+}
+await_bound() { await "$1/$2 to be bound to $3" is_bound "$@"; }
+
+# NAMESPACE NAME UID NODE HOW ANNOTATIONS PIN. Sets `passes` if no cordon holds the pod up.
+send() {
+  passes=yes
+  found=$(of_pod "$1" "$2" '{{.metadata.uid}} {{.spec.schedulerName}} {{if .spec.nodeName}}bound{{end}}
+    {{range .spec.schedulingGates}}gated {{.name}} {{end}}')
+  found=$(words $found)
+  has "$found" "$3" || changed "pod $1/$2 is gone"
+  if has "$found" bound; then
+    return
+  elif has "$found" fragpack/plan; then
+    # With this toleration it takes its room before the cordon lets any other pod at it.
+    if has "$cordoned" "$4"; then
+      has "$found" default-scheduler && kubectl patch pod -n "$1" "$2" --type json >/dev/null \
+        -p '[{"op": "add", "path": "/spec/tolerations/-", "value":
+          {"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoSchedule"}}]' ||
+        passes=''
+    fi
+    kubectl patch pod -n "$1" "$2" -p "$7" >/dev/null
+  elif [ "$5" = binding ] && ! has "$found" gated; then
+    printf '{"apiVersion": "v1", "kind": "Binding", "target": {"kind": "Node", "name": "%s"},
+      "metadata": {"name": "%s", "uid": "%s", "annotations": %s}}' "$4" "$2" "$3" "$6" |
+      kubectl create --raw "/api/v1/namespaces/$1/pods/$2/binding" -f - >/dev/null
+  else
+    kubectl patch pod -n "$1" "$2" -p "{\"metadata\": {\"annotations\": $6}}" >/dev/null
+    passes=''
+  fi
+}
+
+# NAMESPACE. Prints OWNERS/NAME/UID for each pod.
+pods_of() {
+  kubectl get pods -n "$1" -o go-template="{{range .items}}$OWNERS/{{.metadata.name}}/{{.metadata.uid}} {{end}}"
+}
+
+# NAMESPACE OWNERS EARLIER-PODS. Sets `replacement` to NAME/UID.
+is_replaced() {
+  for entry in $(pods_of "$1"); do
+    case $entry in "$2"/*) has "$3" "$entry" || { replacement=${entry#*/} && return; } ;; esac
+  done
+  return 1
+}
+
+# As for `send`.
+move() {
+  owners=$(of_pod "$1" "$2" "$OWNERS")
+  source=$(of_pod "$1" "$2" '{{.spec.nodeName}}')
+  earlier=$(pods_of "$1")
+  [ -n "$owners" ] || changed "pod $1/$2 is gone"
+  evict "$1" "$2" "$3"
+  [ "$source" != "$4" ] || await_gone "$1" "$2" "$3"
+  await "a pod to replace $1/$2" is_replaced "$1" "$owners" "$earlier"
+  send "$1" "${replacement%/*}" "${replacement#*/}" "$4" "$5" "$6" "$7"
+  has "$cordoned" "$4" || passes=yes
+  [ -n "$passes" ] || set_cordons null "$4"
+  await_bound "$1" "${replacement%/*}" "$4"
+  [ -n "$passes" ] || set_cordons true "$4"
+  await_gone "$1" "$2" "$3"
+}
+
+# As for `send`. No pod is waited for yet, since a gang starts only when all of it is released.
+place() {
+  send "$@"
+  if [ -n "$passes" ]; then early="$early $1/$2/$4"; else late="$late $1/$2/$4"; fi
+}
+
+await_all() {
+  for entry in "$@"; do
+    rest=${entry#*/}
+    await_bound "${entry%%/*}" "${rest%/*}" "${rest#*/}"
+  done
+}
+
+finish() {
+  status=$?
+  trap '' HUP INT PIPE QUIT TERM
+  set +e
+  lift_cordons || status=1
+  [ "$status" = 0 ] || say "Stopped. $outcome"
+  exit "$status"
+}
+
+main() {
+  case $* in
+    '' | --check) ;;
+    --uncordon) uncordon; exit ;;
+    *) fail "the options are --check and --uncordon" ;;
+  esac
+  case $TIMEOUT$GRACE in *[!0-9]*) fail "TIMEOUT and GRACE are whole numbers of seconds" ;; esac
+  trap finish EXIT
+  trap 'exit 130' HUP INT PIPE QUIT TERM
+  left=$(marked_nodes)
+  [ -z "$left" ] || fail "another run has cordoned ${left% }; if it has ended, use --uncordon"
+  check
+  say "The cluster is as it was in the dump."
+  [ $# = 0 ] || exit 0
+  outcome='The steps above stand. Dump the cluster and plan again.'
+  act
+  await_all $early
+  lift_cordons
+  await_all $late
+  say "The plan is carried out."
+}

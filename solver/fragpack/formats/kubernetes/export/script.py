@@ -1,0 +1,150 @@
+"""A plan as a shell script: the procedure in `procedure.sh`, and a call of it for each step."""
+
+import json
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from importlib import resources
+
+from fragpack.formats.kubernetes import api, marks, origins
+from fragpack.formats.kubernetes.export.steps import NAME, POD_ID, Arrival, Steps
+from fragpack.formats.kubernetes.notes import Notes
+from fragpack.model import InputError, Job, Machine
+from fragpack.model.room import excluding_rule
+
+
+def script_text(steps: Steps, notes: Notes) -> str:
+    if not all(origins.seen(machine) for machine in steps.instance.machines):
+        raise InputError(
+            "a script checks the cluster against the dump, but the instance has machines that "
+            "keep no record of one; make it with this version's `fragpack import kubernetes`"
+        )
+    if bare := [move.job.id for move in steps.moves if not origins.has_owner(move.job)]:
+        pins = " ".join(f"--pin {shlex.quote(id)}" for id in bare)
+        raise InputError(
+            f"a move would destroy pods that no controller replaces; defrag with {pins}"
+        )
+    placements = []
+    for arrival in steps.placements:
+        if origins.seen(arrival.job):
+            placements.append(arrival)
+        else:
+            notes.untidy("pod", arrival.job.id, "not yet in the cluster: left out of the script")
+    touched = _touched(steps, placements)
+    procedure = resources.files(__package__).joinpath("procedure.sh").read_text("utf-8")
+    check = _function("check", _checks(steps, placements, touched))
+    return (
+        procedure + check + _function("act", _actions(steps, placements, touched)) + '\nmain "$@"\n'
+    )
+
+
+def _touched(steps: Steps, placements: list[Arrival]) -> list[str]:
+    """The nodes that pods leave or go to."""
+    left = [steps.running[job.id].machine for job in _disrupted(steps)]
+    return sorted({*left, *(arrival.machine.id for arrival in (*steps.moves, *placements))})
+
+
+def _disrupted(steps: Steps) -> list[Job]:
+    return [*steps.evictions, *(move.job for move in steps.moves)]
+
+
+def _checks(steps: Steps, placements: list[Arrival], touched: list[str]) -> Iterator[str]:
+    groups = {job.group for job in (*_disrupted(steps), *(a.job for a in placements))} - {None}
+    pods, nodes = defaultdict(list), set(touched)
+    for job in steps.instance.running:
+        pods[job.machine].append(f"{job.id}@{origins.seen(job)}")
+        if job.group in groups:
+            nodes.add(job.machine)
+    for name in sorted(nodes):
+        machine = steps.machines[name]
+        hosted = " ".join([*pods[name], origins.seen(machine, origins.OVERHEAD)]).strip()
+        yield _call("expect_node", _node(name), _node_state(machine), hosted)
+    for arrival in placements:
+        yield _call("expect_pending", *_pod(arrival.job), origins.seen(arrival.job))
+    for disrupted in _disrupted(steps):
+        yield _call("expect_evictable", *_pod(disrupted), _uid(disrupted))
+
+
+def _node_state(machine: Machine) -> str:
+    labels = (
+        f"label:{key}={value}" for key, value in machine.labels.items() if key != api.NODE_NAME
+    )
+    return " ".join([origins.seen(machine), *labels])
+
+
+def _actions(steps: Steps, placements: list[Arrival], touched: list[str]) -> Iterator[str]:
+    if steps.moves:
+        yield _call("cordon_all_but", *map(_node, _out_of_reach(steps, touched)))
+    elif steps.evictions:
+        yield _call("cordon_only", *map(_node, touched))
+    for job in steps.evictions:
+        yield _call("evict", *_pod(job), _uid(job))
+    for job in steps.evictions:
+        yield _call("await_gone", *_pod(job), _uid(job))
+    for move in steps.moves:
+        yield _call("move", *_pod(move.job), _uid(move.job), *_destination(move))
+    for arrival in placements:
+        yield _call("place", *_pod(arrival.job), _uid(arrival.job), *_destination(arrival))
+
+
+def _out_of_reach(steps: Steps, touched: list[str]) -> list[str]:
+    """The nodes that no replacement could go to, however much room they had."""
+    anywhere = {"gpu_type": None, "gpu_units": 0}
+    jobs = [move.job.model_copy(update=anywhere) for move in steps.moves]
+
+    def could_host(machine: Machine) -> bool:
+        opened = machine.model_copy(update={"schedulable": True})
+        return any(
+            (machine.gpu_slots or not job.gpu_count) and not excluding_rule(job, opened)
+            for job in jobs
+        )
+
+    others = steps.machines.keys() - touched
+    return sorted(name for name in others if not could_host(steps.machines[name]))
+
+
+def _destination(arrival: Arrival) -> tuple[str, str, str, str]:
+    is_queued = origins.seen(arrival.job, origins.QUEUED)
+    pin = {
+        "nodeSelector": {api.HOSTNAME: arrival.hostname},
+        "schedulingGates": [{"name": marks.GATE, "$patch": "delete"}],
+    }
+    return (
+        _node(arrival.machine.id),
+        "scheduler" if arrival.needs_scheduler or is_queued else "binding",
+        json.dumps(arrival.record | arrival.choice_of_cards),
+        json.dumps({"metadata": {"annotations": arrival.pin_annotations}, "spec": pin}),
+    )
+
+
+# Names go into URLs, JSON and the arguments of kubectl, so quoting them is not enough.
+
+
+def _pod(job: Job) -> list[str]:
+    if "/" not in job.id or not POD_ID.fullmatch(job.id):
+        raise InputError(f"job {job.id!r}: that is not the namespace and name of a pod")
+    return job.id.split("/")
+
+
+def _node(name: str) -> str:
+    if not re.fullmatch(NAME, name):
+        raise InputError(f"machine {name!r}: that is not the name of a node")
+    return name
+
+
+def _uid(job: Job) -> str:
+    if not re.fullmatch(r"[\w.-]*", uid := origins.seen(job).partition("@")[0], re.ASCII):
+        raise InputError(f"job {job.id!r}: {uid!r} is not the uid of a pod")
+    return uid
+
+
+def _call(*words: str) -> str:
+    if unprintable := [word for word in words if not word.isprintable()]:
+        raise InputError(f"no cluster has such names: {unprintable[0][:200]!r}")
+    return shlex.join(words)
+
+
+def _function(name: str, calls: Iterable[str]) -> str:
+    body = "".join(f"  {call}\n" for call in calls) or "  :\n"
+    return f"\n{name}() {{\n{body}}}\n"

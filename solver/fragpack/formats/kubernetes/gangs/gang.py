@@ -1,0 +1,63 @@
+"""A gang, in terms that every scheduler's form is turned into."""
+
+from dataclasses import dataclass, field
+
+from fragpack.formats.kubernetes import api
+
+
+@dataclass(frozen=True, slots=True)
+class Topology:
+    """Where some pods must be, or would rather be, in relation to one another."""
+
+    required: tuple[str, ...] = ()
+    preferred: tuple[str, ...] = ()
+    slices: tuple[tuple[str, int], ...] = ()
+    """A label, and how many consecutive pods must share a value of it."""
+    unmodelled: tuple[str, ...] = ()
+
+    def __add__(self, other: "Topology") -> "Topology":
+        return Topology(
+            tuple(dict.fromkeys(self.required + other.required)),
+            tuple(dict.fromkeys(self.preferred + other.preferred)),
+            tuple(dict.fromkeys(self.slices + other.slices)),
+            tuple(dict.fromkeys(self.unmodelled + other.unmodelled)),
+        )
+
+
+ANYWHERE = Topology()
+
+
+def required(label: str) -> Topology:
+    return Topology(required=(label,)) if label else ANYWHERE
+
+
+def preferred(label: str) -> Topology:
+    return Topology(preferred=(label,)) if label else ANYWHERE
+
+
+def unmodelled(rule: str) -> Topology:
+    return Topology(unmodelled=(rule,))
+
+
+@dataclass(slots=True)
+class Role:
+    """Some pods of a gang, or all of them. Those that have succeeded count towards the minimum."""
+
+    pods: list[api.Pod]
+    minimum: int = 0
+    topology: Topology = ANYWHERE
+
+
+@dataclass(slots=True, eq=False)
+class Gang:
+    """It starts when each of its roles has its minimum."""
+
+    id: str
+    roles: list[Role] = field(default_factory=list)
+    pod_group: api.PodGroup | None = None
+    priority: int | None = None
+    priority_class: str = ""
+    never_preempts: bool = False
+    is_disrupted_whole: bool = False
+    binds: bool = False
+    """Whether any rule ties its members together."""

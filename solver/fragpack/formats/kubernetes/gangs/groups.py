@@ -1,0 +1,167 @@
+"""Gangs as groups. Where a group cannot say the same, it says something stricter."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.gangs.forms import Forms
+from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Gang, Topology, unmodelled
+from fragpack.formats.kubernetes.gangs.networks import Networks
+from fragpack.formats.kubernetes.notes import Notes
+
+Rules = dict[str, Any]
+
+
+class Groups:
+    """A job has one group, so rules must have the same members or none in common."""
+
+    def __init__(self) -> None:
+        self.rules: dict[str, Rules] = {}
+        self.members: dict[str, list[Draft]] = {}
+
+    def add(self, name: str, members: Collection[Draft], rules: Rules) -> bool:
+        """State the rules, in a new group or in the members' own, unless they clash with it."""
+        id, *others = {member.group for member in members}
+        if others:
+            return False
+        if not id:
+            id = name
+            while id in self.rules:
+                id += "'"
+            self.rules[id], self.members[id] = {"id": id}, list(members)
+            for member in members:
+                member.group = id
+        own = self.rules[id]
+        if len(self.members[id]) != len(members) or any(
+            own.get(k, v) != v for k, v in rules.items()
+        ):
+            return False
+        own |= rules
+        return True
+
+
+def add_gangs(
+    groups: Groups, drafts: Mapping[str, Draft], forms: Forms, networks: Networks, notes: Notes
+) -> None:
+    for gang, pods in forms.gangs():
+        members = sorted((drafts[p.id] for p in pods if p.id in drafts), key=_by_index)
+        for member in members:
+            member.gang = gang
+        if not members:
+            continue
+        rules = _topology_rules(gang, members, networks, notes)
+        least = _least(gang, members, notes)
+        if "segment" in rules and members[0].pod.submitted:
+            least = len(members)  # Which pods form a segment is settled.
+        if least > 1:
+            rules["min_placed"] = least
+        gang.binds = bool(rules) or any(role.topology.unmodelled for role in gang.roles)
+        if rules:
+            groups.add(gang.id, members, rules)
+
+
+def _by_index(draft: Draft) -> list[tuple[int, str]]:
+    """Controllers put a pod's index in its name."""
+    return [(len(part) * part.isdigit(), part) for part in re.split(r"[-/]", draft.id)]
+
+
+def _least(gang: Gang, members: list[Draft], notes: Notes) -> int:
+    """So many members that, whichever they are, each role has its minimum."""
+    spare = min(
+        (len(role.pods) - role.minimum for role in gang.roles if role.minimum), default=len(members)
+    )
+    waiting = [member for member in members if not member.host]
+    if spare < 0 and waiting:
+        notes.untidy("gang", gang.id, "with fewer pods than its minimum: none is placed")
+        for member in waiting:
+            member.waits_for = f"its gang {gang.id} has fewer pods than its minimum"
+    if gang.is_disrupted_whole and len(waiting) < len(members):
+        spare = 0
+        for member in members if len(members) > 1 else ():
+            member.can_move = False
+    return len(members) - max(0, spare)
+
+
+def _topology_rules(gang: Gang, members: list[Draft], networks: Networks, notes: Notes) -> Rules:
+    by_id, whole = {member.id: member for member in members}, ANYWHERE
+    parts: list[tuple[Topology, list[Draft]]] = []
+    for role in gang.roles:
+        if role.topology != ANYWHERE and (own := [by_id[p.id] for p in role.pods if p.id in by_id]):
+            if len(own) == len(members):
+                whole += role.topology
+            else:
+                parts.append((role.topology, own))
+    if whole == ANYWHERE and not parts:
+        return {}
+    for _, size in whole.slices:
+        for number, member in enumerate(members):
+            member.segment = str(number // size)
+    whole += _of_parts(parts, members, gang, notes)
+    rules: Rules = {"near_labels": list(whole.preferred)} if whole.preferred else {}
+    labels = whole.required
+    if narrowest := [a for a in labels if all(a == b or networks.is_within(a, b) for b in labels)]:
+        rules["same_label"] = narrowest[0]
+    elif labels:
+        whole += unmodelled("required topology levels that do not nest")
+    if whole.slices:
+        (label, size), *nested = whole.slices
+        if fault := "of several sizes or levels" if nested else _slice_fault(size, members):
+            whole += unmodelled(f"topology slices {fault}")
+        else:
+            rules["segment"] = {"label": label, "size": size}
+            for member in members:
+                member.can_move = False  # Two that swapped would keep the counts, not the slices.
+    for member in members:
+        member.unmodelled += whole.unmodelled
+        member.segment = member.segment if "segment" in rules else ""
+    return rules
+
+
+def _of_parts(
+    parts: list[tuple[Topology, list[Draft]]], members: list[Draft], gang: Gang, notes: Notes
+) -> Topology:
+    """The rules of parts of a gang, as rules of all of it."""
+    total = sum((topology for topology, _ in parts), ANYWHERE)
+    if total.slices:
+        return total + unmodelled("topology slices in a part of its gang")
+    bound = [own for topology, own in parts if topology.required]
+    ids = [member.id for own in bound for member in own]
+    is_even = len({len(own) for own in bound}) == 1 and len(ids) == len(set(ids)) == len(members)
+    if is_even and len(total.required) == 1 and not _slice_fault(len(bound[0]), members):
+        for number, own in enumerate(bound):
+            for member in own:
+                member.segment = str(number)
+        slices = ((total.required[0], len(bound[0])),)
+        return Topology((), total.preferred, slices, total.unmodelled)
+    if bound and not all(member.host for member in members):
+        notes.untidy("gang", gang.id, "whose parts each need one domain: all of it is kept in one")
+    return total
+
+
+def _slice_fault(size: int, members: list[Draft]) -> str:
+    """A group only counts pods, so they must be alike, and all be placed at once."""
+    if len(members) % size:
+        return "whose size does not divide its gang"
+    if len({bool(member.host) for member in members}) > 1:
+        return "of a gang that partly runs"
+    first = members[0]
+    is_alike = first.host or all(is_like(member, first) for member in members)
+    return "" if is_alike else "of unlike pods"
+
+
+def is_like(one: Draft, other: Draft) -> bool:
+    """Whether either fits wherever the other does."""
+
+    def rules(draft: Draft) -> tuple[Any, ...]:
+        spec = draft.pod.spec
+        return (
+            draft.request,
+            draft.gpus,
+            draft.node_rules,
+            spec.node_selector,
+            spec.node_affinity,
+            spec.tolerations,
+        )
+
+    return rules(one) == rules(other)

@@ -1,0 +1,148 @@
+"""Kueue: which Workload a pod or a Job belongs to, and the gang that this makes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from pydantic import RootModel, ValidationError
+
+from fragpack.formats.kubernetes import api, marks
+from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.gangs.gang import (
+    ANYWHERE,
+    Gang,
+    Role,
+    Topology,
+    preferred,
+    required,
+    unmodelled,
+)
+from fragpack.formats.kubernetes.quantity import integer
+
+_TOTAL = "kueue.x-k8s.io/pod-group-total-count"
+_LEAST = "kueue.x-k8s.io/job-min-parallelism"
+_POD_SET = "kueue.x-k8s.io/podset-"
+
+
+class Workloads:
+    def __init__(self, dump: Dump) -> None:
+        self._dump = dump
+        self._by_id = {
+            id: workload
+            for id, workload in dump.all(api.KueueWorkload).items()
+            if not api.holds(workload.conditions, "Finished")
+        }
+        self._by_owner = {
+            (owner.kind, workload.metadata.qualified(owner.name)): workload
+            for workload in self._by_id.values()
+            for owner in workload.metadata.owner_references
+        }
+
+    def waiting(self) -> Iterator[api.KueueWorkload]:
+        """Those that are not admitted and have no pods. A plain pod exists while it waits."""
+        if not self._by_id:
+            return
+        pods = (p for p in self._dump.pods.values() if p.phase not in ("Succeeded", "Failed"))
+        with_pods = {workload.id for pod in pods if (workload := self.of(pod))}
+        for id, workload in self._by_id.items():
+            if workload.admission is None and id not in with_pods:
+                yield workload
+
+    def stands_for(self, job: api.Controller) -> bool:
+        """Whether a waiting Workload has this suspended Job's pods."""
+        workload = self._of_object(job.kind, job.metadata)
+        return workload is not None and workload.admission is None
+
+    def of(self, pod: api.Pod) -> api.KueueWorkload | None:
+        if not self._by_id:
+            return None
+        metadata, job = pod.metadata, self._dump.job_of(pod)
+        name = metadata.mark(marks.KUEUE_WORKLOAD) or metadata.mark(marks.KUEUE_POD_GROUP)
+        return (
+            self._by_id.get(metadata.qualified(name))
+            or self._of_object("Pod", metadata)
+            or (self._of_object("Job", job.metadata) if job else None)
+        )
+
+    def _of_object(self, kind: str, metadata: api.Metadata) -> api.KueueWorkload | None:
+        """That of the object itself, of its owner, or of its JobSet."""
+        owners = [(kind, metadata.name), ("JobSet", metadata.mark(marks.JOB_SET))]
+        owners += [(owner.kind, owner.name) for owner in metadata.owner_references]
+        found = (self._by_owner.get((kind, metadata.qualified(name))) for kind, name in owners)
+        return next(filter(None, found), None)
+
+    def mark(self, pod: api.Pod, key: str) -> str:
+        """Kueue's label or annotation, of the pod or of its Job."""
+        job = self._dump.job_of(pod)
+        return pod.metadata.mark(key) or (job.metadata.mark(key) if job else "")
+
+    def gang_name(self, pod: api.Pod) -> str:
+        metadata, owner = pod.metadata, pod.owner
+        if name := metadata.mark(marks.KUEUE_POD_GROUP):
+            return name
+        if workload := self.of(pod):
+            return workload.metadata.name
+        if name := metadata.mark(marks.KUEUE_WORKLOAD):
+            return name
+        # Kueue admits the pods of a Deployment one by one.
+        is_alone = owner is None or owner.kind in ("ReplicaSet", "Deployment")
+        is_queued = not is_alone and self.mark(pod, marks.KUEUE_QUEUE)
+        if not (is_queued or any(key.startswith(_POD_SET) for key in metadata.annotations)):
+            return ""
+        if owner is None or is_alone:
+            return metadata.name
+        return metadata.mark(marks.JOB_SET) or owner.name
+
+    def gang(self, id: str, pods: list[api.Pod]) -> Gang:
+        first, workload = pods[0], self.of(pods[0])
+        gang = Gang(id, is_disrupted_whole=True, priority=workload.priority if workload else None)
+        classes = self._dump.all(api.WorkloadPriorityClass)
+        if gang.priority is None and (found := classes.get(self.mark(first, marks.KUEUE_PRIORITY))):
+            gang.priority = found.value
+        if total := integer(first.metadata.mark(_TOTAL)):
+            gang.roles.append(Role(pods, total))
+        pod_sets = {s.name: s for s in workload.pod_sets} if workload else {}
+        members = defaultdict(list)
+        for pod in pods:
+            members[pod.metadata.mark(marks.KUEUE_POD_SET)].append(pod)
+        for name, own in members.items():
+            pod_set = pod_sets.get(name) or (
+                next(iter(pod_sets.values())) if len(pod_sets) == 1 else None
+            )
+            least = integer(self.mark(own[0], _LEAST)) or (pod_set and pod_set.min_count)
+            # Once it is admitted, its size is settled.
+            minimum = min(least, len(own)) if least and not own[0].submitted else len(own)
+            request = pod_set.topology_request if pod_set else None
+            topology = _topology(request) if request else _annotated(own[0].metadata.annotations)
+            gang.roles.append(Role(own, 0 if total else minimum, topology))
+        return gang
+
+
+def _topology(request: api.TopologyRequest) -> Topology:
+    slices = [(s.topology, s.size) for s in request.podset_slice_required_topology_constraints]
+    if request.pod_set_slice_required_topology:
+        if not request.pod_set_slice_size:
+            return unmodelled("a slice topology without a size")
+        slices.append((request.pod_set_slice_required_topology, request.pod_set_slice_size))
+    return (
+        required(request.required) + preferred(request.preferred) + Topology(slices=tuple(slices))
+    )
+
+
+def _annotated(annotations: dict[str, str]) -> Topology:
+    own = {k.removeprefix(_POD_SET): v for k, v in annotations.items() if k.startswith(_POD_SET)}
+    if not own:
+        return ANYWHERE
+    try:
+        layers = own.get("slice-required-topology-constraints", "[]")
+        fields = {
+            "required": own.get("required-topology", ""),
+            "preferred": own.get("preferred-topology", ""),
+            "podSetSliceRequiredTopology": own.get("slice-required-topology", ""),
+            "podSetSliceSize": own.get("slice-size", 0),
+            "podsetSliceRequiredTopologyConstraints": RootModel[list[api.Slice]]
+            .model_validate_json(layers)
+            .root,
+        }
+        return _topology(api.TopologyRequest.model_validate(fields))
+    except ValidationError:
+        return unmodelled("an unreadable slice topology")

@@ -1,0 +1,138 @@
+"""What a pod asks of GPUs, in the words of each scheme."""
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from fractions import Fraction
+
+from fragpack.formats.kubernetes import api
+from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus.schemes import VirtualGpus
+from fragpack.formats.kubernetes.gpus.shares import ALL, WHOLE, GpuRequest, Share
+from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.kubernetes.quantity import NANO, parse_quantity
+from fragpack.formats.kubernetes.requests import Amounts, container_request
+
+_MODEL_WISHES = ("nvidia.com/use-gputype", "nvidia.com/nouse-gputype")
+_KAI_BYTES = (".gpu-memory.request", ".gpu-memory.limit")
+
+
+def gpu_request(
+    pod: api.Pod, amounts: Amounts, virtual: Sequence[VirtualGpus], notes: Notes
+) -> GpuRequest | None:
+    """The pod's request under the scheme that it uses, if it asks for a GPU."""
+    if pod.metadata.annotations.get(schemes.OPEN_GPU_COUNT, "0") != "0":
+        return _open_gpu_share_request(pod, notes)
+    if schemes.GPU_RESOURCES.isdisjoint(amounts) and virtual[0].count not in amounts:
+        return _kai_request(pod, notes) if "gpu-" in "".join(pod.metadata.annotations) else None
+    if not amounts.keys().isdisjoint(schemes.KOORDINATOR_RESOURCES):
+        return _koordinator_request(amounts)
+    for scheme in virtual:
+        sizes = (scheme.memory, scheme.memory_percentage, scheme.cores)
+        is_own = scheme.count in amounts and scheme.count not in schemes.PLUGIN_RESOURCES
+        if is_own or any(name in amounts for name in sizes):
+            return _virtual_request(pod, amounts, scheme)
+    for resource in (*schemes.PLUGIN_RESOURCES, schemes.OPEN_GPU_COUNT):
+        if resource in amounts:
+            return _with_models(GpuRequest(schemes.PLUGIN, resource, amounts[resource]), pod)
+    return None
+
+
+def _virtual_request(pod: api.Pod, amounts: Amounts, scheme: VirtualGpus) -> GpuRequest | None:
+    names = (scheme.count, scheme.memory, scheme.memory_percentage, scheme.cores)
+    shares: list[Share] = []
+    passing: list[Share] = []
+    unstated = 0
+    for container in (*pod.spec.init_containers, *pod.spec.containers):
+        request = container_request(container)
+        count, memory, percentage, cores = (-(-request.get(name, 0) // NANO) for name in names)
+        if scheme.count not in request and (memory or percentage or cores):
+            # A size without a count is a size on one card.
+            count, unstated = 1, unstated + lasts(container, pod)
+        if percentage and scheme.name == schemes.VOLCANO.name:
+            memory = 0  # Given both, HAMi uses the amount, and Volcano the percentage.
+        if count:
+            (shares if lasts(container, pod) else passing).append(
+                Share.of(memory, percentage, cores)
+            )
+    if not (shares or passing):
+        return None
+    # An init container is done with its share before the others start.
+    largest = Share(*map(max, zip(*shares[:1], *passing, Share(), strict=True)))
+    if wants_idle_cards(pod):
+        largest = largest._replace(millionths=ALL)
+    count = max(1, amounts.get(scheme.count, 0) + unstated)
+    return _with_models(GpuRequest(scheme.name, scheme.count, count, (largest, *shares[1:])), pod)
+
+
+def lasts(container: api.Container, pod: api.Pod) -> bool:
+    return container.restart_policy == "Always" or any(container is c for c in pod.spec.containers)
+
+
+def wants_idle_cards(pod: api.Pod) -> bool:
+    return "mutex" in pod.metadata.annotations.get(schemes.HAMI_POLICY, "")
+
+
+def _koordinator_request(request: Amounts) -> GpuRequest:
+    """Koordinator adds up the containers. Its percentages are of one card: 200 is two."""
+    both = request.get(schemes.KOORDINATOR_GPU, 0) + 100 * request.get(schemes.NVIDIA_GPU, 0)
+    cores = request.get(schemes.KOORDINATOR_CORES, both)
+    ratio = request.get(schemes.KOORDINATOR_RATIO, both)
+    memory = request.get(schemes.KOORDINATOR_MEMORY, 0)
+    count = request.get(schemes.KOORDINATOR_CARDS) or max(1, -(-max(cores, ratio) // 100))
+    share = Share(-(-memory // (count * 2**20)), ratio // count * ALL // 100, cores // count)
+    return GpuRequest(
+        schemes.KOORDINATOR, schemes.NVIDIA_GPU, count, (share if any(share) else WHOLE,)
+    )
+
+
+def _with_models(request: GpuRequest, pod: api.Pod) -> GpuRequest:
+    """HAMi and Volcano take parts of model names, in any case."""
+    if pod.metadata.annotations.keys().isdisjoint(_MODEL_WISHES):
+        return request
+    wanted, unwanted = (
+        _names(pod.metadata.annotations.get(key, "").upper().split(",")) for key in _MODEL_WISHES
+    )
+    return request._replace(models=wanted, not_models=unwanted)
+
+
+def _kai_request(pod: api.Pod, notes: Notes) -> GpuRequest | None:
+    """From the first of KAI's annotations that the pod has, in KAI's order."""
+    annotations = pod.metadata.annotations
+    in_bytes = sorted((key for key in annotations if key.endswith(_KAI_BYTES)), reverse=True)
+    key = next(filter(annotations.get, (*in_bytes, "gpu-fraction", "gpu-memory")), None)
+    if key is None:
+        return None
+    number = _number(pod, key, notes)
+    if number is None or key == "gpu-fraction":
+        share = Share(millionths=math.ceil((number or 1) * ALL))
+    else:
+        share = Share(memory=math.ceil(number / 2**20 if key in in_bytes else number))
+    count = math.ceil(_number(pod, "gpu-fraction-num-devices", notes) or 1)
+    return GpuRequest(schemes.KAI, schemes.NVIDIA_GPU, count, (share,))
+
+
+def _open_gpu_share_request(pod: api.Pod, notes: Notes) -> GpuRequest:
+    count = _number(pod, schemes.OPEN_GPU_COUNT, notes) or 1
+    share = Share(
+        millionths=math.ceil((_number(pod, schemes.OPEN_GPU_MILLI, notes) or 1000) * 1000)
+    )
+    models = _names(pod.metadata.annotations.get(schemes.OPEN_GPU_MODEL, "").split("|"))
+    return GpuRequest(
+        schemes.OPEN_GPU_SHARE, schemes.OPEN_GPU_COUNT, math.ceil(count), (share,), models
+    )
+
+
+def _number(pod: api.Pod, annotation: str, notes: Notes) -> Fraction | None:
+    """The positive number in an annotation. Kubernetes itself accepts any text there."""
+    if (text := pod.metadata.annotations.get(annotation)) is None:
+        return None
+    with suppress(ValueError):
+        if 0 < (number := parse_quantity(text)) < 2**40:
+            return number
+    notes.untidy("pod", pod.id, f"with an unreadable {annotation}: one whole card is assumed")
+    return None
+
+
+def _names(parts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, parts)))

@@ -1,0 +1,174 @@
+"""The GPUs of a node: how many, of what type, and which of them take no new work."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fragpack.formats.kubernetes import api
+from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus.schemes import WHOLE_CARD
+from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.kubernetes.quantity import NANO, integer
+from fragpack.model.fields import MAX_SLOTS
+
+_REPLICA_LABELS = (
+    "nvidia.com/gpu.replicas",
+    "cloud.google.com/gke-max-shared-clients-per-gpu",
+    schemes.REPLICAS_LABEL,
+)
+
+
+class CardType(NamedTuple):
+    """Cards on which any one request takes the same share."""
+
+    product: str
+    scheme: str
+    resource: str
+    memory: int = 0
+    cores: int = 100
+    tasks: int = 1
+    """How many pods a card takes: its time-slicing replicas, or its task slots."""
+    models: tuple[str, ...] = ()
+    """The names that a pod's wish for a model is matched against."""
+    is_mps: bool = False
+    shared_tasks: int = 0
+    """Where only some cards are shared, under a resource of their own: the replicas of each."""
+    driver: str = ""
+    """Under DRA."""
+    scale: int = WHOLE_CARD
+    """What all of its memory counts as when a part of it is turned into units."""
+
+    @property
+    def task_units(self) -> int:
+        """A share so large that one more than `tasks` of them do not fit."""
+        return max(WHOLE_CARD // self.tasks, WHOLE_CARD // (self.tasks + 1) + 1)
+
+    @property
+    def shared_units(self) -> int:
+        """One of `shared_tasks`. Together they are less than a card, which keeps whole pods off."""
+        return (WHOLE_CARD - 1) // self.shared_tasks
+
+    @property
+    def units(self) -> int:
+        """The size of a slot. Three time slices make 999, so that no sliver is left over."""
+        return self.tasks * self.task_units if self.scheme == schemes.PLUGIN else WHOLE_CARD
+
+    @property
+    def divisible_memory(self) -> int:
+        """The memory that shares are taken from; 0 if they are fractions of nothing known."""
+        if self.scheme == schemes.PLUGIN:
+            return self.memory - self.memory % 100  # As KAI reads the label.
+        return 0 if self.scheme == schemes.OPEN_GPU_SHARE else self.memory
+
+
+@dataclass(frozen=True)
+class Cards:
+    type: CardType
+    usable: tuple[bool, ...]
+    ids: tuple[str, ...] = ()
+    memories: tuple[int, ...] = ()
+    shared: int = 0
+    """How many of them, at the end, are under `shared_tasks`."""
+
+    @property
+    def sizes(self) -> list[int]:
+        """The units of each card."""
+        kind = self.type
+        if self.memories:
+            return [
+                kind.units if own >= kind.memory else max(0, own) * kind.scale // kind.memory
+                for own in self.memories
+            ]
+        shared = [kind.shared_tasks * kind.shared_units] * self.shared if self.shared else []
+        return [kind.units] * (len(self.usable) - self.shared) + shared
+
+
+def counted_cards(node: api.Node, notes: Notes) -> Cards | None:
+    """The cards of a node that only says how much it has of a resource."""
+    labels = node.metadata.labels
+    healthy = {name: amount // NANO for name, amount in node.allocatable.items()}
+    installed = healthy | {name: amount // NANO for name, amount in node.status.capacity.items()}
+    resources = (
+        schemes.KOORDINATOR_RATIO,
+        schemes.KOORDINATOR_CORES,
+        schemes.OPEN_GPU_COUNT,
+        *schemes.PLUGIN_RESOURCES,
+    )
+    if not (offered := [r for r in resources if installed.get(r, 0) > 0]):
+        return None
+    # A resource that a plugin has stopped offering keeps its capacity for a while.
+    resource = max(offered, key=lambda resource: healthy.get(resource, 0) > 0)
+    product = product_of(node) or "gpu"
+    memory = max(0, integer(labels.get("nvidia.com/gpu.memory")) or 0)
+    kind = CardType(product, schemes.PLUGIN, resource, memory)
+    kind = kind._replace(models=(labels.get(schemes.OPEN_GPU_MODEL, product),))
+    is_mps = labels.get("nvidia.com/gpu.sharing-strategy") == "mps"
+    shared = 0
+    if resource in schemes.KOORDINATOR_RESOURCES:
+        per_card = 100
+        total = installed.get(schemes.KOORDINATOR_MEMORY, 0) // 2**20
+        memory = total * per_card // installed[resource] or memory
+        kind = kind._replace(scheme=schemes.KOORDINATOR, resource=schemes.NVIDIA_GPU, memory=memory)
+    elif resource == schemes.OPEN_GPU_COUNT:
+        per_card, kind = 1, kind._replace(scheme=schemes.OPEN_GPU_SHARE)
+    elif resource == schemes.NVIDIA_GPU and (slices := healthy.get(schemes.SHARED_GPU, 0)):
+        per_card, others = 1, _card_count(labels) - installed[resource]
+        replicas = min(_replicas(labels, slices, others, is_shared=True), WHOLE_CARD - 1)
+        shared = min(slices // replicas, MAX_SLOTS - 1)
+        kind = kind._replace(shared_tasks=replicas, is_mps=is_mps)
+    else:
+        is_shared = resource == schemes.SHARED_GPU
+        per_card = _replicas(labels, installed[resource], _card_count(labels), is_shared=is_shared)
+        kind = kind._replace(tasks=per_card, is_mps=is_mps and per_card > 1)
+    working = healthy.get(resource, 0) // per_card
+    count = max(working, installed[resource] // per_card)
+    if count + shared > MAX_SLOTS:
+        notes.untidy("node", node.metadata.name, f"with over {MAX_SLOTS} GPUs: that many are used")
+    usable = [card < working for card in range(min(count, MAX_SLOTS - shared))] + [True] * shared
+    return Cards(kind, tuple(usable), shared=shared) if usable else None
+
+
+def _card_count(labels: dict[str, str]) -> int:
+    return integer(labels.get("nvidia.com/gpu.count")) or 0
+
+
+def _replicas(labels: dict[str, str], offered: int, cards: int, *, is_shared: bool) -> int:
+    """The label lags behind the plugin, so the number of cards counts for more."""
+    replicas = replicas_of(labels)
+    if (is_shared or replicas > 1) and cards > 0 and offered % cards == 0:
+        replicas = offered // cards
+    return min(replicas, offered, WHOLE_CARD)
+
+
+def replicas_of(labels: dict[str, str]) -> int:
+    """How many times a node with these labels offers each card: more than once if time-sliced."""
+    return max(1, *(integer(labels.get(label)) or 1 for label in _REPLICA_LABELS))
+
+
+def product_of(node: api.Node) -> str:
+    return next(filter(None, map(node.metadata.labels.get, schemes.PRODUCT_LABELS)), "")
+
+
+def name_types(types: Iterable[CardType]) -> dict[CardType, str]:
+    """Name each type for its product, and for whatever sets it apart from others of that name."""
+    alike = defaultdict(list)
+    for kind in sorted(set(types)):
+        alike[kind.product].append(kind)
+    names: dict[CardType, str] = {}
+    for product, kinds in alike.items():
+        traits = [_traits(kind) for kind in kinds]
+        uses: Counter[str] = Counter()
+        for kind, own in zip(kinds, traits, strict=True):
+            peers = [other for other in traits if other[0] == own[0]]
+            telling = [t for t in own[1:] if any(t not in other for other in peers)]
+            if len(peers) < len(kinds) and kind.scheme != schemes.PLUGIN:
+                telling.insert(0, kind.scheme)
+            name = "/".join([product, *telling])
+            uses[name] += 1
+            names[kind] = name if uses[name] == 1 else f"{name}/{uses[name]}"
+    return names
+
+
+def _traits(kind: CardType) -> tuple[str, ...]:
+    return kind.scheme, f"{kind.memory}MiB", f"x{kind.tasks}"

@@ -1,0 +1,197 @@
+"""Whole cards under dynamic resource allocation: slices are the supply, and claims the demand."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
+
+from fragpack.formats.kubernetes import api
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus.cards import Cards, CardType, product_of
+from fragpack.formats.kubernetes.gpus.shares import WHOLE, GpuRequest
+from fragpack.model.fields import MAX_SLOTS
+
+_NVIDIA = "gpu.nvidia.com"
+# All the CEL that is understood, without its spaces and with one kind of quote.
+_OF_DRIVER = re.compile(r"device\.driver=='([^']+)'")
+_OF_TYPE_GPU = re.compile(r"device\.attributes\['[^']+'\](\.type|\['type'\])=='gpu'")
+
+_DeviceId = tuple[str, str, str]
+"""Driver, pool and name."""
+
+
+class Devices:
+    def __init__(self, dump: Dump, drafts: Collection[Draft]) -> None:
+        self._dump, self._claims = dump, dump.all(api.ResourceClaim)
+        self._users = [d for d in drafts if d.pod.spec.resource_claims or d.pod.extended_claim]
+        self._user_counts = Counter(id for d in self._users for id in _claim_ids(d.pod))
+        self._on_node: dict[str, dict[_DeviceId, api.Device]] = defaultdict(dict)
+        self._incomplete: set[tuple[str, str]] = set()
+        self._not_local: set[str] = set()
+        self._read_slices()
+        self._allocated = {device for id in self._claims for device in self._results(id)}
+        running = (id for d in self._users if d.host for id in _claim_ids(d.pod))
+        self._held_by_pods = {device for id in running for device in self._results(id)}
+        self._drivers = {id[0] for own in self._on_node.values() for id in own}
+        classes = dump.all(api.DeviceClass)
+        self._driver_of_class = {_NVIDIA: _NVIDIA} | {
+            name: _driver_of(found, name) for name, found in classes.items()
+        }
+        self._resource_of = {
+            self._driver_of_class[name]: found.extended_resource_name
+            for name, found in classes.items()
+            if found.extended_resource_name in schemes.PLUGIN_RESOURCES
+        }
+
+    def _read_slices(self) -> None:
+        pools = defaultdict(list)
+        for found in self._dump.all(api.ResourceSlice).values():
+            if "gpu" in found.driver:
+                pools[found.driver, found.pool].append(found)
+        for pool, slices in pools.items():
+            newest = max(found.generation for found in slices)
+            current = [found for found in slices if found.generation == newest]
+            if len(current) < current[0].slice_count:
+                self._incomplete.add(pool)
+            for found in current:
+                if found.devices and not found.node_name:
+                    self._not_local.add(found.driver)
+                self._on_node[found.node_name] |= {(*pool, d.name): d for d in found.devices}
+
+    def _results(self, claim_id: str) -> list[_DeviceId]:
+        results = self._claims[claim_id].results if claim_id in self._claims else ()
+        return [(r.driver, r.pool, r.device) for r in results if not r.admin_access]
+
+    def _whole_cards(self, node: str) -> dict[_DeviceId, api.Device]:
+        """A machine has one type of GPU, so of two drivers the first counts."""
+        cards = {
+            id: d for id, d in self._on_node.get(node, {}).items() if d.text("type") in ("gpu", "")
+        }
+        ids = sorted(cards, key=lambda id: (id[:2], len(id[2]), id[2]))
+        return {id: cards[id] for id in ids[:MAX_SLOTS] if id[0] == ids[0][0]}
+
+    def cards_of(self, node: api.Node) -> Cards | None:
+        if not (cards := self._whole_cards(node.metadata.name)):
+            return None
+        in_use = {
+            id: d for id, d in self._on_node[node.metadata.name].items() if id in self._allocated
+        }
+
+        def is_usable(id: _DeviceId, card: api.Device) -> bool:
+            others = (d for other, d in in_use.items() if other != id and other[:2] == id[:2])
+            return not (
+                id[:2] in self._incomplete
+                or any(taint.effect in ("NoSchedule", "NoExecute") for taint in card.taints)
+                or (id in in_use and id not in self._held_by_pods)
+                or any(_hardware(card) & _hardware(other) for other in others)
+            )
+
+        (driver, _, _), first = next(iter(cards.items()))
+        product = product_of(node) or first.text("productName").replace(" ", "-") or "gpu"
+        kind = CardType(product, schemes.DRA, self._resource_of.get(driver, ""), driver=driver)
+        usable = tuple(is_usable(id, card) for id, card in cards.items())
+        return Cards(kind, usable, tuple(name for _, _, name in cards))
+
+    def add_claims(self, cards: Mapping[str, Cards]) -> set[str]:
+        """Give pods their requests and holdings. Return the nodes whose holdings are not known."""
+        unknown, counted = set(), set[_DeviceId]()
+        for draft in self._users:
+            asked = self._add_request(draft) if draft.pod.spec.resource_claims else 0
+            if not draft.host:
+                continue
+            ids, on_node = _claim_ids(draft.pod), list(self._whole_cards(draft.host))
+            held = [d for id in ids for d in self._results(id) if d in on_node and d not in counted]
+            counted.update(held)
+            if held:
+                draft.gpus = draft.gpus or GpuRequest(schemes.DRA, held[0][0], len(held))
+                if draft.host in cards and cards[draft.host].type.scheme == schemes.DRA:
+                    draft.record = {on_node.index(device): (WHOLE, 1) for device in held}
+            elif ids and all(id in self._claims and self._claims[id].results for id in ids):
+                draft.gpus = (
+                    None if asked else draft.gpus
+                )  # A pod that shares the claim holds them.
+            elif on_node and (draft.unmodelled or not draft.gpus):
+                unknown.add(draft.host)
+        return unknown
+
+    def _add_request(self, draft: Draft) -> int:
+        pod, counts = draft.pod, Counter[str]()
+        faults = []
+        for claim in pod.spec.resource_claims:
+            source: api.ResourceClaim | api.ResourceClaimTemplate | None
+            if claim.resource_claim_name:
+                source = self._claims.get(pod.metadata.qualified(claim.resource_claim_name))
+                # The claim outlives the pod, and could take a replacement back to the same cards.
+                draft.can_move = False
+            else:
+                made = {c.name: c.resource_claim_name for c in pod.generated_claims}
+                templates = self._dump.all(api.ResourceClaimTemplate)
+                source = self._claims.get(
+                    pod.metadata.qualified(made.get(claim.name, ""))
+                ) or templates.get(pod.metadata.qualified(claim.resource_claim_template_name))
+            if source is None:
+                faults.append("that are not in the dump")
+                continue
+            faults += self._faults(source.devices)
+            for request in source.devices.requests:
+                counts[request.device_class_name] += request.count
+        for id in _claim_ids(pod):
+            if self._user_counts[id] > 1:
+                faults.append("that other pods share")
+            elif not draft.host and self._results(id):
+                faults.append("that are allocated already")
+        drivers = {self._driver_of_class.get(name, "") for name in counts}
+        if not faults and (len(drivers) > 1 or (drivers and draft.gpus)):
+            faults.append("beside another request for GPUs")
+        draft.unmodelled += tuple(f"DRA resource claims {fault}" for fault in faults)
+        draft.needs_scheduler = True
+        count = sum(n for name, n in counts.items() if self._driver_of_class.get(name))
+        if not count or draft.gpus:
+            return 0
+        draft.gpus = GpuRequest(schemes.DRA, max(drivers), count)
+        draft.request = draft.request | {f"{c}{schemes.CLASS_SUFFIX}": n for c, n in counts.items()}
+        return count
+
+    def _faults(self, claim: api.DeviceClaim) -> Iterator[str]:
+        for part in (claim, *claim.requests):
+            yield from (
+                f"that use {key}" for key, value in (part.model_extra or {}).items() if value
+            )
+        for request in filter(lambda request: request.device_class_name, claim.requests):
+            driver = self._driver_of_class.get(request.device_class_name)
+            if request.allocation_mode != "ExactCount":
+                yield f"that use allocationMode {request.allocation_mode}"
+            elif not driver:
+                yield f"for {request.device_class_name}, which is not a class of whole GPUs"
+            elif driver not in self._drivers:
+                yield f"for {driver}, whose ResourceSlices are not in the dump"
+            elif driver in self._not_local:
+                yield f"for {driver}, whose devices are not each on one node"
+
+
+def _claim_ids(pod: api.Pod) -> list[str]:
+    names = [c.resource_claim_name for c in (*pod.spec.resource_claims, *pod.generated_claims)]
+    return [
+        pod.metadata.qualified(name) for name in dict.fromkeys([*names, pod.extended_claim]) if name
+    ]
+
+
+def _driver_of(device_class: api.DeviceClass, name: str) -> str:
+    """The driver whose whole cards the class selects, if it selects just those."""
+    text = "&&".join(selector.expression for selector in device_class.selectors)
+    terms = [term.strip("()") for term in re.sub(r"\s", "", text).replace('"', "'").split("&&")]
+    drivers = {found[1] for term in terms if (found := _OF_DRIVER.fullmatch(term))}
+    if not text and name == _NVIDIA:
+        return name
+    if len(drivers) != 1 or not all(
+        _OF_DRIVER.fullmatch(t) or _OF_TYPE_GPU.fullmatch(t) for t in terms
+    ):
+        return ""
+    return driver if "gpu" in (driver := drivers.pop()) else ""
+
+
+def _hardware(device: api.Device) -> set[str]:
+    """Names that a card has in common with its MIG slices and its passthrough form."""
+    counters = {counters.counter_set for counters in device.consumes_counters}
+    return {*counters, device.text("uuid"), device.text("parentUUID")} - {""}

@@ -1,0 +1,97 @@
+"""A request for GPUs, and the share of a card that this is on each type of card."""
+
+from typing import NamedTuple
+
+from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus.cards import CardType
+from fragpack.formats.kubernetes.gpus.rounding import memory_units
+from fragpack.formats.kubernetes.gpus.schemes import WHOLE_CARD
+
+# A fraction of a card is kept in millionths, so that a third is not rounded before its time.
+ALL = 10**6
+
+
+class Share(NamedTuple):
+    """A part of one card: the larger of an amount and a fraction of its memory, and its cores."""
+
+    memory: int = 0
+    millionths: int = 0
+    cores: int = 0
+
+    @classmethod
+    def of(cls, memory: int, percentage: int, cores: int) -> "Share":
+        """Under HAMi and Volcano, all the cores or no stated memory is the whole card."""
+        if cores >= 100 or not (memory or percentage):
+            return cls(memory, ALL, min(cores, 100))
+        return cls(memory, 0 if memory else percentage * ALL // 100, cores)
+
+    def memory_on(self, kind: CardType) -> int:
+        """Every scheme rounds a fraction of a card down to whole MiB."""
+        return max(self.memory, kind.divisible_memory * self.millionths // ALL)
+
+    def units_on(self, kind: CardType, tasks: int = 1) -> int:
+        """The largest of its parts of the memory, cores and task slots, so none is overfilled."""
+        if whole := kind.divisible_memory:
+            parts = [memory_units(self.memory_on(kind), whole, kind.scale)]
+        else:
+            parts = [_part(self.millionths, ALL)]
+        if kind.scheme in schemes.VIRTUAL:
+            parts.append(tasks * kind.task_units)
+        return max(1, _part(self.cores, kind.cores), *parts)
+
+
+WHOLE = Share(millionths=ALL)
+Record = dict[int, tuple[Share, int]]
+"""By card: what a pod holds of it, and in how many containers."""
+
+
+def _part(amount: int, whole: int) -> int:
+    return -(-amount * WHOLE_CARD // whole)
+
+
+class GpuRequest(NamedTuple):
+    scheme: str
+    resource: str
+    cards: int
+    shares: tuple[Share, ...] = (WHOLE,)
+    """One for each container that asks; every card is given the largest."""
+    models: tuple[str, ...] = ()
+    not_models: tuple[str, ...] = ()
+
+    def units_on(self, kind: CardType) -> int:
+        """The units taken from each card of that type, or 0 if it cannot serve the request."""
+        if self.scheme == schemes.DRA:
+            return WHOLE_CARD if kind.driver == self.resource else 0
+        if self.is_sliced_on(kind):
+            # The plugin refuses a container more than one replica under MPS.
+            units = kind.shared_units if kind.shared_tasks else kind.task_units
+            return 0 if kind.is_mps and self.cards > 1 else units
+        if kind.resource != self.resource or not self._is_served_by(kind):
+            return 0
+        return max(share.units_on(kind) for share in self.shares)
+
+    def is_sliced_on(self, kind: CardType) -> bool:
+        """Whether it gets replicas of cards there, of which several may be of one card."""
+        if not self.scheme == kind.scheme == schemes.PLUGIN:
+            return False
+        if kind.shared_tasks:
+            return self.resource == schemes.SHARED_GPU
+        return kind.tasks > 1 and kind.resource == self.resource
+
+    def _is_served_by(self, kind: CardType) -> bool:
+        if self.scheme == schemes.KAI:
+            is_whole = kind.tasks == 1 and not kind.shared_tasks and "-MIG-" not in kind.product
+            is_measurable = kind.divisible_memory > 0 or not self.shares[0].memory
+            return kind.scheme == schemes.PLUGIN and is_whole and is_measurable
+        if self.scheme == schemes.KOORDINATOR:
+            is_measurable = kind.memory > 0 or not any(share.memory for share in self.shares)
+            return kind.scheme == schemes.KOORDINATOR and is_measurable
+        if kind.scheme == schemes.OPEN_GPU_SHARE:
+            return not self.models or kind.models[0] in self.models
+        if kind.scheme in schemes.VIRTUAL:
+            return all(self._accepts(model.upper()) for model in kind.models)
+        return self.scheme == schemes.PLUGIN
+
+    def _accepts(self, model: str) -> bool:
+        is_wanted = not self.models or any(part in model for part in self.models)
+        return is_wanted and not any(part in model for part in self.not_models)

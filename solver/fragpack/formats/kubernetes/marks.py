@@ -1,0 +1,15 @@
+"""The labels and annotations of schedulers that several modules read or write."""
+
+GATE = "fragpack/plan"
+"""The gate with which a pod waits for a plan, and so for nothing that a plan must respect."""
+
+KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
+KUEUE_WORKLOAD = "kueue.x-k8s.io/workload"
+KUEUE_POD_SET = "kueue.x-k8s.io/podset"
+KUEUE_POD_GROUP = "kueue.x-k8s.io/pod-group-name"
+KUEUE_PRIORITY = "kueue.x-k8s.io/priority-class"
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
+VOLCANO_TASK = "volcano.sh/task-spec"
+VOLCANO_PARTITION = "volcano.sh/partition-id"
+KAI_SCHEDULERS = ("kai-scheduler", "runai-scheduler")
+JOB_SET = "jobset.sigs.k8s.io/jobset-name"

@@ -1,0 +1,42 @@
+"""What an import saw of each node and pod, in the words in which the exported script sees it."""
+
+from collections.abc import Iterable
+
+from fragpack.formats.kubernetes import api
+from fragpack.model import Job, Machine
+
+# Keys of an `origin`.
+STATE = "state"
+OVERHEAD = "overhead"
+NEEDS_SCHEDULER = "needs_scheduler"
+QUEUED = "queued"
+SEGMENT = "segment"
+UNMODELLED = "unmodelled"
+
+
+def pod_state(pod: api.Pod) -> str:
+    """The generation counts changes to the spec, such as a resize."""
+    metadata = pod.metadata
+    owners = "".join(owner.kind for owner in metadata.owner_references)
+    return f"{metadata.uid}@{metadata.generation}@{owners}"
+
+
+def of_node(node: api.Node, overhead: Iterable[api.Pod]) -> dict[str, str]:
+    """All but its labels and its running jobs, which the instance has anyway."""
+    words = [
+        f"uid:{node.metadata.uid}",
+        *["cordoned"] * node.unschedulable,
+        *(f"Ready:{c.status}" for c in node.status.conditions if c.type == "Ready"),
+        *(f"taint:{t.key}={t.value}:{t.effect}" for t in node.taints),
+        *(f"allocatable:{name}={amount}" for name, amount in node.allocatable_as_written.items()),
+    ]
+    pods = " ".join(f"{pod.id}@{pod_state(pod)}" for pod in overhead)
+    return {STATE: " ".join(words)} | ({OVERHEAD: pods} if pods else {})
+
+
+def seen(record: Job | Machine, key: str = STATE) -> str:
+    return (record.origin or {}).get(key, "")
+
+
+def has_owner(job: Job) -> bool:
+    return not seen(job).endswith("@")

@@ -1,0 +1,1 @@
+"""Who comes first, how much a queue may hold, and which pods may be disrupted."""

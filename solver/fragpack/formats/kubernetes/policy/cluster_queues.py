@@ -1,0 +1,163 @@
+"""Kueue's ClusterQueues: the nodes of each flavor, and how much of it a queue may hold."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from fragpack.formats.kubernetes import api, marks
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.eligibility import Selectors, tolerates
+from fragpack.formats.kubernetes.gangs.groups import Groups
+from fragpack.formats.kubernetes.gangs.kueue import Workloads
+from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.kubernetes.policy.ceilings import Ceilings
+from fragpack.formats.kubernetes.policy.queues import lineage, note_missing_queue
+
+_Key = tuple[str, str]
+"""A flavor and a resource."""
+
+
+class ClusterQueues:
+    def __init__(
+        self, dump: Dump, selectors: Selectors, gpu_types: Mapping[str, str], notes: Notes
+    ) -> None:
+        """`gpu_types` has the type of each node with cards."""
+        self._dump, self._notes = dump, notes
+        self._queues, self._cohorts = dump.all(api.ClusterQueue), dump.all(api.Cohort)
+        self._flavors = dump.all(api.ResourceFlavor)
+        self._nodes = {
+            name: selectors.index.matching(api.exactly(flavor.node_labels))
+            for name, flavor in self._flavors.items()
+        }
+        self._types: dict[str, set[str]] = {}
+        """For each flavor whose nodes are all those of some types of GPU: those types."""
+        for name, nodes in self._nodes.items():
+            types = {gpu_types.get(node, "") for node in nodes}
+            if "" not in types and all(n in nodes for n, own in gpu_types.items() if own in types):
+                self._types[name] = types
+        self._members: dict[tuple[str, _Key], list[Draft]] = defaultdict(list)
+        self._with_choice: set[str] = set()
+        """Flavors that a plan picks by picking a type of GPU."""
+
+    def add(
+        self, drafts: Collection[Draft], workloads: Workloads, groups: Groups, ceilings: Ceilings
+    ) -> None:
+        for draft in drafts:
+            if queue := self._queue_of(draft, workloads):
+                for group in queue.resource_groups:
+                    self._assign(draft, queue.metadata.name, group, groups)
+        of_cohort: dict[tuple[str, _Key], list[Draft]] = defaultdict(list)
+        for (name, key), pods in self._members.items():
+            self._cap(f"kueue:{name}", key, self._ceiling(name, key), pods, ceilings)
+            if root := self._root(self._queues[name].parent):
+                of_cohort[root, key] += pods
+        for (root, key), pods in of_cohort.items():
+            total = sum(
+                q.nominal_quota for lender in self._lenders(root) if (q := lender.quotas.get(key))
+            )
+            self._cap(f"cohort:{root}", key, total, pods, ceilings)
+
+    def _cap(self, name: str, key: _Key, most: int, pods: list[Draft], ceilings: Ceilings) -> None:
+        flavor, resource = key
+        types = self._types[flavor] if flavor in self._with_choice else ()
+        ceilings.add(f"{name}:{flavor}", resource, most, pods, types)
+
+    def _queue_of(self, draft: Draft, workloads: Workloads) -> api.ClusterQueue | None:
+        pod, workload = draft.pod, workloads.of(draft.pod)
+        local_name = workload.queue_name if workload else workloads.mark(pod, marks.KUEUE_QUEUE)
+        if not local_name and not workload:
+            return None
+        local = self._dump.all(api.LocalQueue).get(pod.metadata.qualified(local_name))
+        name = (workload.admitted_by if workload else "") or (local.cluster_queue if local else "")
+        if (queue := self._queues.get(name)) is None:
+            note_missing_queue(draft, self._notes)
+        elif not pod.submitted and {queue.stop_policy, local.stop_policy if local else "None"} != {
+            "None"
+        }:
+            draft.waits_for = f"its queue {local_name} is stopped"
+        return queue
+
+    def _assign(self, draft: Draft, queue: str, group: api.ResourceGroup, groups: Groups) -> None:
+        covered = {f.name: [q.name for q in f.resources] for f in group.flavors}
+        if not any(name in draft.request for names in covered.values() for name in names):
+            return
+        if len(covered) > 1 and not self._flavors.keys() >= covered.keys():
+            draft.unmodelled += ("a queue whose ResourceFlavors are not in the dump",)
+            return
+        flavors = [
+            name for name in covered if name not in self._flavors or self._suits(name, draft)
+        ]
+        if len(flavors) > 1 and not self._differ_in_type(flavors):
+            flavors = flavors[:1]
+            if not draft.host:
+                reading = (
+                    "of a queue whose flavors are not types of GPU: the first that suits is used"
+                )
+                self._notes.untidy("pending pod", draft.id, reading)
+        if len(flavors) > 1:
+            self._with_choice.update(flavors)
+            if draft.gang and draft.gang.binds and draft.group:
+                groups.rules[draft.group]["same_gpu_type"] = True
+        if not flavors:
+            draft.waits_for = f"no flavor of its queue {queue} suits it"
+        known = [self._flavors[name] for name in flavors if name in self._flavors]
+        if known and all(flavor.node_labels for flavor in known):
+            draft.node_rules += (
+                api.NodeSelector.any_of(*(api.exactly(f.node_labels) for f in known)),
+            )
+        if not draft.pod.submitted:
+            draft.tolerations += tuple(t for flavor in known for t in flavor.tolerations)
+        for name in flavors:
+            for resource in covered[name]:
+                self._members[queue, (name, resource)].append(draft)
+
+    def _suits(self, name: str, draft: Draft) -> bool:
+        flavor, spec = self._flavors[name], draft.pod.spec
+        if draft.host:
+            return draft.host in self._nodes[name]
+        tolerations = spec.tolerations + flavor.tolerations
+        return (
+            bool(self._nodes[name])
+            and all(
+                spec.node_selector.get(key, value) == value
+                for key, value in flavor.node_labels.items()
+            )
+            and all(
+                any(t.key in ("", taint.key) and tolerates(t, taint) for t in tolerations)
+                for taint in flavor.node_taints
+                if taint.effect != "PreferNoSchedule"
+            )
+        )
+
+    def _differ_in_type(self, flavors: list[str]) -> bool:
+        if not all(name in self._types for name in flavors):
+            return False
+        types = [kind for name in flavors for kind in self._types[name]]
+        return len(types) == len(set(types))
+
+    def _root(self, cohort: str) -> str:
+        line = [
+            cohort,
+            *(self._cohorts[n].parent for n in lineage(cohort, self._cohorts, lambda c: c.parent)),
+        ]
+        return next(filter(None, reversed(line)), "")
+
+    def _lenders(self, root: str) -> list[api.ClusterQueue | api.Cohort]:
+        queues = [queue for queue in self._queues.values() if self._root(queue.parent) == root]
+        return [*queues, *(c for name, c in self._cohorts.items() if self._root(name) == root)]
+
+    def _ceiling(self, name: str, key: _Key) -> int:
+        """Its own quota, and what it may borrow of what the others may lend."""
+        queue = self._queues[name]
+        own, root = queue.quotas[key], self._root(queue.parent)
+        others = (
+            [lender.quotas.get(key) for lender in self._lenders(root) if lender is not queue]
+            if root
+            else []
+        )
+        lent = sum(
+            q.nominal_quota if q.lending_limit is None else q.lending_limit for q in others if q
+        )
+        return own.nominal_quota + (
+            lent if own.borrowing_limit is None else min(lent, own.borrowing_limit)
+        )
