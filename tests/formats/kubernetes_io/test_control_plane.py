@@ -1,0 +1,420 @@
+"""Dump, import, solve, export and apply, against a real API server and scheduler."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import fragpack
+from control_plane import BIN, IS_INSTALLED, ControlPlane, path_of, until
+from fragpack.cli.app import app
+from kubernetes_objects import GPU, HOSTNAME, REQUIRED, device_class, gpu_claim, gpu_slice, node
+
+pytestmark = [
+    pytest.mark.skipif(
+        not IS_INSTALLED and not os.environ.get("FRAGPACK_REQUIRE_KUBERNETES"),
+        reason="no control plane; .ci/install-kubernetes installs one",
+    ),
+    pytest.mark.filterwarnings("ignore::fragpack.InputWarning"),
+]
+GATED = {"schedulingGates": [{"name": "fragpack/plan"}]}
+
+
+@pytest.fixture(scope="module")
+def control_plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as running:
+        yield running
+
+
+@pytest.fixture
+def cluster(control_plane, tmp_path, monkeypatch):
+    control_plane.clear()
+    monkeypatch.chdir(tmp_path)
+    return control_plane
+
+
+def host(name, gpus=4, room=(), labels=(), **spec):
+    room = ({GPU: str(gpus)} if gpus else {}) | dict(room)
+    made = node(name, room, {HOSTNAME: name, **dict(labels)}, **spec)
+    made["status"]["capacity"] = made["status"]["allocatable"]
+    made["status"]["conditions"] = [{"type": "Ready", "status": "True"}]
+    return made
+
+
+def box(limits, name="main", **fields):
+    return {"name": name, "image": "none", "resources": {"limits": limits}, **fields}
+
+
+def spec_of(gpus, **spec):
+    # Without a kubelet, a pod with a grace period would never finish stopping.
+    return {
+        "containers": [box({GPU: gpus} if gpus else {})],
+        "terminationGracePeriodSeconds": 0,
+        **spec,
+    }
+
+
+def pod(name, gpus=1, metadata=(), **spec):
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": name, **dict(metadata)},
+        "spec": spec_of(gpus, **spec),
+    }
+
+
+def deployment(name, gpus, **spec):
+    labels = {"app": name}
+    template = {"metadata": {"labels": labels}, "spec": spec_of(gpus, **spec)}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name},
+        "spec": {"replicas": 1, "selector": {"matchLabels": labels}, "template": template},
+    }
+
+
+def run(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+
+
+def plan_for(cluster, *import_options, moves=0):
+    """Leaves plan.sh and pins.yaml in the current folder."""
+    run("import", "kubernetes", cluster.dump(), "-o", "cluster.json", *import_options)
+    options = ("-o", "plan.json", "--method", "cpsat", "--time-limit", 60)
+    run(*(("defrag", "--max-moves", moves) if moves else ("solve",)), "cluster.json", *options)
+    for output in ("plan.sh", "pins.yaml"):
+        run("export", "plan.instance.json" if moves else "cluster.json", "plan.json", "-o", output)
+    return fragpack.load_plan("plan.json")
+
+
+def start_script(cluster, *options):
+    """With nothing on its path but kubectl and sleep."""
+    Path("bin").mkdir(exist_ok=True)
+    for name, target in {"kubectl": BIN / "kubectl", "sleep": shutil.which("sleep")}.items():
+        if not (link := Path("bin", name)).exists():
+            link.symlink_to(target)
+    environment = cluster.environment | {"PATH": str(Path("bin").resolve()), "TIMEOUT": "60"}
+    return subprocess.Popen(
+        ["/bin/sh", "plan.sh", *options],
+        env=environment,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def script(cluster, *options, status=0):
+    with start_script(cluster, *options) as process:
+        said = process.stderr.read()
+    assert process.returncode == status, said
+    return said
+
+
+def apply_patches(cluster):
+    cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f", "pins.yaml")
+    lift = '{"spec":{"schedulingGates":[{"name":"fragpack/plan","$patch":"delete"}]}}'
+    cluster.kubectl("patch", "-f", "pins.yaml", "-p", lift)
+
+
+def planned(plan):
+    return {spot.job.removeprefix("default/"): spot.machine for spot in plan.placements}
+
+
+def bound(hosts):
+    return {name: node for name, node in hosts.items() if node}
+
+
+def replica_of(cluster, name):
+    [found] = until(lambda: [pod for pod in cluster.pods() if pod.startswith(f"{name}-")])
+    return found
+
+
+def test_gated_pods_bind_as_planned_and_a_withheld_one_is_left_alone(cluster):
+    rule = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
+    cluster.create(
+        *(host(name, labels={"zone": name}) for name in "ab"),
+        *(pod(f"p{number}", gpus, **GATED) for number, gpus in enumerate((1, 3, 2))),
+        pod("unclaimed", 2, schedulerName="nobody"),
+        pod("spread", 0, topologySpreadConstraints=[rule], **GATED),
+    )
+    plan = plan_for(cluster)
+    assert [(row.job, row.reason) for row in plan.unplaced] == [("default/spread", "withheld")]
+    script(cluster)
+    assert bound(cluster.hosts()) == planned(plan)
+    assert "nodeSelector" not in cluster.pods()["spread"]["spec"]
+
+
+def test_a_gang_starts_in_the_one_rack_that_holds_it(cluster):
+    marks = {
+        "labels": {"kueue.x-k8s.io/pod-group-name": "train"},
+        "annotations": {
+            "kueue.x-k8s.io/pod-group-total-count": "3",
+            "kueue.x-k8s.io/podset-required-topology": "rack",
+        },
+    }
+    nodes = ("a1", "a2", "b1", "b2", "b3")
+    cluster.create(*(host(name, labels={"rack": name[0]}) for name in nodes))
+    cluster.create(*(pod(f"w{number}", 4, marks, **GATED) for number in range(3)))
+    plan_for(cluster)
+    apply_patches(cluster)
+    assert set(cluster.settled().values()) == {"b1", "b2", "b3"}
+
+
+def test_pods_with_claims_get_the_cards_that_are_free(cluster):
+    def claimant(name, cards, **spec):
+        return pod(
+            name,
+            0,
+            resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": f"cards-{cards}"}],
+            **spec,
+        )
+
+    cluster.create(*(host(name, 0) for name in ("a", "b", "cpu")), device_class())
+    cluster.create(
+        gpu_slice("a", 2), gpu_slice("b", 2), *(gpu_claim(f"cards-{n}", n) for n in (1, 2))
+    )
+    cluster.create(claimant("old", 1, nodeSelector={HOSTNAME: "a"}))
+    until(lambda: cluster.hosts()["old"])
+    cluster.create(
+        claimant("one", 1, **GATED), claimant("two", 2, **GATED), claimant("three", 2, **GATED)
+    )
+    plan = plan_for(cluster)
+    script(cluster)
+    assert bound(cluster.hosts()) == {"old": "a"} | planned(plan)
+    assert sorted(planned(plan).values()) == ["a", "b"]
+
+
+def test_an_eviction_makes_room_that_the_replacement_does_not_take_back(cluster):
+    cluster.create(host("a"), deployment("batch", 4))
+    victim = replica_of(cluster, "batch")
+    cluster.settled()
+    cluster.create(pod("urgent", 4, priorityClassName="system-cluster-critical", **GATED))
+    assert plan_for(cluster).evictions == []
+    assert [row.job for row in plan_for(cluster, "--evict").evictions] == [f"default/{victim}"]
+    script(cluster)
+    assert (bound(cluster.hosts()), cluster.cordoned()) == ({"urgent": "a"}, set())
+
+
+def fragmented(cluster, **spec):
+    """A pod of 8 GPUs fits once a replica leaves `a` for `b`. The scheduler prefers `a`."""
+    cluster.create(host("a", 8), deployment("web", 2, **spec))
+    web = replica_of(cluster, "web")
+    if "schedulingGates" in spec:
+        cluster.request("PATCH", f"{path_of('v1', 'Pod')}/{web}", {"spec": {"schedulingGates": []}})
+    until(lambda: cluster.hosts()[web])
+    ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    cluster.request("PATCH", f"{path_of('v1', 'Pod')}/{web}/status", {"status": ready})
+    stays = {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}
+    cluster.create(host("b"), host("c"), host("closed", unschedulable=True))
+    cluster.create(pod("stays", 2, stays, nodeName="b"), pod("other", 4, **GATED))
+    cluster.create(pod("big", 8, **GATED))
+    return web
+
+
+def plan_the_move(cluster, web):
+    plan = plan_for(cluster, moves=1)
+    assert [(move.job, move.machine) for move in plan.moves] == [(f"default/{web}", "b")]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [{}, GATED, {"resourceClaims": [{"name": "none", "resourceClaimTemplateName": "none"}]}],
+    ids=["ungated", "gated", "bound by its scheduler"],
+)
+def test_a_deployments_pod_moves_to_its_planned_node(cluster, spec):
+    nothing = gpu_claim("none", 0)
+    nothing["spec"]["spec"]["devices"] = {}
+    cluster.create(nothing)
+    web = fragmented(cluster, **spec)
+    plan_the_move(cluster, web)
+    script(cluster)
+    replacement = replica_of(cluster, "web")
+    assert replacement != web
+    assert cluster.hosts() == {replacement: "b", "stays": "b", "big": "a", "other": "c"}
+    assert cluster.cordoned() == {"closed"}
+
+
+def test_a_budget_that_refuses_stops_the_script_and_then_the_plan(cluster):
+    web = fragmented(cluster)
+    plan_the_move(cluster, web)
+    rule = {"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}}
+    cluster.create(
+        {
+            "apiVersion": "policy/v1",
+            "kind": "PodDisruptionBudget",
+            "metadata": {"name": "web"},
+            "spec": rule,
+        }
+    )
+    budget = f"{path_of('policy/v1', 'PodDisruptionBudget')}/web"
+    until(lambda: cluster.request("GET", budget)["status"].get("currentHealthy"))
+    before = cluster.hosts()
+    assert "disruption budget" in script(cluster, status=1)
+    assert (cluster.hosts(), cluster.cordoned()) == (before, {"closed"})
+    assert plan_for(cluster, moves=1).moves == []
+
+
+def test_a_cluster_that_has_changed_is_left_alone(cluster):
+    web = fragmented(cluster)
+    plan_the_move(cluster, web)
+    script(cluster, "--check")
+    pods, b = path_of("v1", "Pod"), f"{path_of('v1', 'Node')}/b"
+
+    def refusal():
+        before = cluster.hosts()
+        said = script(cluster, status=1)
+        assert (cluster.hosts(), cluster.cordoned()) == (before, {"closed"})
+        return said
+
+    # In the reverse of the order in which they are checked, so each shows beside those before.
+    cluster.request("DELETE", f"{pods}/big")
+    cluster.create(pod("big", 8, **GATED))
+    assert "pod default/big is gone, bound or changed" in refusal()
+    cluster.create(pod("newcomer", 1, nodeName="b"))
+    assert "node b has a new or changed pod, default/newcomer" in refusal()
+    cluster.request("PATCH", b, {"spec": {"taints": [{"key": "k", "effect": "NoSchedule"}]}})
+    assert "node b now has taint:k=:NoSchedule" in refusal()
+    cluster.request("DELETE", f"{pods}/{web}")
+    assert "node a " in refusal()
+
+
+@pytest.mark.parametrize(
+    ("send", "how"),
+    [
+        (os.killpg, signal.SIGINT),
+        (os.kill, signal.SIGTERM),
+        (os.kill, signal.SIGKILL),
+        (os.killpg, signal.SIGKILL),
+    ],
+    ids=["Ctrl-C", "terminated", "killed", "killed with its children"],
+)
+def test_an_interrupted_script_leaves_no_cordon_of_its_own(cluster, send, how):
+    # Its replacement waits for ever behind a gate that is not ours, and the script with it.
+    web = fragmented(cluster, schedulingGates=[{"name": "example.com/never"}])
+    plan_the_move(cluster, web)
+    with start_script(cluster) as process:
+        assert any("evicted" in line for line in process.stderr)
+        assert "a" in cluster.cordoned()
+        send(process.pid, how)
+        assert process.wait() != 0
+    if (send, how) == (os.killpg, signal.SIGKILL):
+        assert "--uncordon" in script(cluster, status=1)
+        script(cluster, "--uncordon")
+    elif how == signal.SIGKILL:
+        until(lambda: cluster.cordoned() == {"closed"})
+    assert cluster.cordoned() == {"closed"}
+
+
+def random_host(rng, name):
+    room = {"cpu": rng.choice(["4", "7500m", "16"]), "memory": rng.choice(["8Gi", "32Gi"])}
+    room |= {"pods": rng.choice(["3", "110"]), "example.com/nic": rng.choice(["0", "2"])}
+    labels = {"zone": rng.choice("xyz"), "size": rng.choice("139")}
+    labels |= {"disk": "ssd"} if rng.random() < 0.5 else {}
+    effect = rng.choice(["NoSchedule", "NoExecute", "PreferNoSchedule"])
+    taints = [{"key": "team", "value": rng.choice("ab"), "effect": effect}] * (rng.random() < 0.4)
+    return host(
+        name,
+        rng.choice([0, 2, 4, 8]),
+        room,
+        labels,
+        taints=taints,
+        unschedulable=rng.random() < 0.1,
+    )
+
+
+def random_pod(rng, name):
+    def amounts():
+        return {
+            "cpu": rng.choice(["250m", "1", "2500m", "6"]),
+            "memory": rng.choice(["512Mi", "2Gi", "7Gi"]),
+        }
+
+    def need():
+        return rng.choice(
+            [
+                {
+                    "key": "zone",
+                    "operator": rng.choice(["In", "NotIn"]),
+                    "values": rng.sample("xyz", 2),
+                },
+                {"key": "disk", "operator": rng.choice(["Exists", "DoesNotExist"])},
+                {"key": "size", "operator": rng.choice(["Gt", "Lt"]), "values": ["3"]},
+            ]
+        )
+
+    app = rng.choice(["apart", "web", "web", "db"])
+    main = amounts() | {
+        GPU: rng.choice([0, 0, 1, 1, 2, 4, 8]),
+        "example.com/nic": int(rng.random() < 0.15),
+    }
+    terms = [
+        {"matchExpressions": [need() for _ in range(rng.randint(1, 2))]}
+        for _ in range(rng.randint(1, 2))
+    ]
+    affinity = (
+        {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}} if rng.random() < 0.4 else {}
+    )
+    if app == "apart":
+        peers = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": app}}}
+        affinity["podAntiAffinity"] = {REQUIRED: [peers]}
+    starters = [box(amounts(), "init"), box(amounts(), "sidecar", restartPolicy="Always")]
+    tolerations = [
+        {"key": "team", "operator": "Exists"},
+        {"key": "team", "value": "a"},
+        {"key": "team", "value": "b", "effect": "NoSchedule"},
+    ]
+    return pod(
+        name,
+        metadata={"labels": {"app": app}},
+        containers=[box(main)],
+        initContainers=rng.sample(starters, rng.choice([0, 0, 0, 1, 2])),
+        nodeSelector={"zone": rng.choice("xyz")} if rng.random() < 0.2 else {},
+        tolerations=rng.sample(tolerations, rng.randint(0, 2)),
+        affinity=affinity,
+    )
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FRAGPACK_SEEDS", 2))))
+def test_the_scheduler_agrees_on_random_clusters(cluster, seed):
+    rng = random.Random(seed)
+    cluster.create(*(random_host(rng, f"n{number}") for number in range(12)))
+    # A guard keeps one application out of its zone, though that has no rule of its own.
+    keep_out = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "db"}}}
+    cluster.create(
+        pod("guard", 0, nodeName="n0", affinity={"podAntiAffinity": {REQUIRED: [keep_out]}})
+    )
+    for number in range(50):
+        made = random_pod(rng, f"p{number}")
+        made["spec"] |= GATED if number >= 8 else {}
+        cluster.create(made)
+    for name, found in cluster.settled().items():
+        if not found and "schedulingGates" not in cluster.pods()[name]["spec"]:
+            cluster.request("DELETE", f"{path_of('v1', 'Pod')}/{name}")
+
+    instance = fragpack.import_kubernetes(cluster.dump())
+    plan = fragpack.solve(instance, method="greedy")
+    Path("pins.yaml").write_text(fragpack.export_kubernetes(instance, plan))
+    apply_patches(cluster)
+    until(lambda: planned(plan).items() <= cluster.hosts().items(), 30)
+
+    instance = fragpack.import_kubernetes(cluster.dump())
+    hopeless = [
+        job.id.removeprefix("default/")
+        for job in instance.jobs
+        if not job.withheld
+        and not fragpack.solve(instance.replace(jobs=[job]), method="greedy").placements
+    ]
+    for name in hopeless:
+        cluster.request(
+            "PATCH", f"{path_of('v1', 'Pod')}/{name}", {"spec": {"schedulingGates": []}}
+        )
+    hosts = cluster.settled()
+    assert [name for name in hopeless if hosts[name]] == []
+    assert min(len(plan.placements), len(hopeless)) >= 3
