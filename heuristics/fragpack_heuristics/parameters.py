@@ -10,6 +10,15 @@ class SearchParameters:
     parts: frozenset[str] = frozenset({"cpsat", "bound", "annealing", "patterns"})
     """What `auto` runs; an ablation leaves some out."""
 
+    # The exact models.
+    stage_shares: int = 3
+    """A level gets one in so many parts of the time that is left, while that many are open."""
+    most_aggregated_shapes: int = 300
+    direct_with_moves: int = 2_500
+    """Up to this size, a problem with moves goes to the direct model even if GPUs are whole."""
+    widening: float = 1.5
+    """How many times more variables each further solve of the aggregated model may use."""
+
     # Look-ahead.
     lookahead_temperatures: tuple[float, float] = (0.03, 0.01)
     lookahead_steps_per_job: int = 20_000

@@ -7,14 +7,14 @@ import pytest
 from ortools.sat.python import cp_model
 
 import fragpack
-from exhaustive import assert_no_eviction_can_be_undone, best_levels, legal_plans
+from exhaustive import legal_plans
 from formulations import direct_model
 from fragpack.engine.exact.cp_sat import run
 from fragpack.engine.exact.direct import fragmentation, variables
 from fragpack.engine.solving.plans import layout_of
 from fragpack.model import Instance
 from incumbents import greedy_incumbent, in_plan_units
-from random_instances import fleet_instance, tiny_instance
+from random_instances import tiny_instance
 
 FEATURES = {
     "plain": (False, False),
@@ -43,18 +43,6 @@ def assert_solved_exactly(instance, plans):
 @pytest.mark.parametrize("seed", range(40))
 def test_the_optimum_is_found_and_proved_with_the_fewest_moves(seed, features):
     assert_solved_exactly(*searched(seed, features))
-
-
-@pytest.mark.parametrize("moves", [False, True])
-@pytest.mark.parametrize("whole", [False, True])
-@pytest.mark.parametrize("seed", range(40))
-def test_all_rules_mixed_are_solved_stage_by_stage(seed, whole, moves):
-    instance = fleet_instance(seed, whole, moves)
-    plan = fragpack.solve(instance, "cpsat", time_limit=120, workers=1)
-    assert (plan.status, plan.warnings) == ("optimal", [])
-    levels = [*(stage.value for stage in plan.stages), plan.objective.total]
-    assert levels == pytest.approx(best_levels(instance), rel=2e-7, abs=1e-9)
-    assert_no_eviction_can_be_undone(instance, plan)
 
 
 @pytest.mark.parametrize("seed", range(25))

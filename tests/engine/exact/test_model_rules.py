@@ -7,9 +7,8 @@ from ortools.sat.python import cp_model
 
 from formulations import direct_model
 from fragpack.engine.compiling import changeable_jobs
-from fragpack.engine.exact.cp_sat import run
+from fragpack.engine.exact.cp_sat import LIGHT_PRESOLVE, run
 from fragpack.engine.exact.direct import constraints, variables
-from fragpack.engine.exact.stages import LIGHT_PRESOLVE
 from fragpack.engine.exact.terms import summed
 from fragpack_heuristics.problem import Layout
 from incumbents import greedy_incumbent

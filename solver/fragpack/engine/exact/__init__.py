@@ -13,9 +13,9 @@ def solve_exactly(
     clock = incumbent.clock
     seconds = clock.remaining() if seconds is None else min(seconds, clock.remaining())
     deadline = clock.now() + seconds
-    if too_large(incumbent.problem, seconds):
+    problem = incumbent.problem
+    if not problem.stage_count and outlook(problem) is None and too_large(problem, seconds):
         return False
     from fragpack.engine.exact.stages import StageSearch
 
-    StageSearch(incumbent, deadline, workers or incumbent.options.threads).run()
-    return True
+    return StageSearch(incumbent, deadline, workers or incumbent.options.threads).run()

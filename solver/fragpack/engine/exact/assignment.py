@@ -13,17 +13,22 @@ _Zone = tuple[int, int]
 """An item, and one of its zones."""
 
 
-def assigned_layout(rules: JobRules, spots: Spots, value: Values) -> Layout | None:
-    """Moves for which no order is found are not made. None if that breaks a rule."""
+def assigned_layout(
+    rules: JobRules, spots: Spots, value: Values
+) -> tuple[Layout | None, list[int]]:
+    """The layout, and the jobs whose moves found no order and are not made.
+
+    The layout is None if that breaks a rule.
+    """
     problem, zone_of = rules.problem, _zones(rules, spots, value)
     start = Layout.untouched(problem)
     start.machine[[job for job in spots.leaving if job not in zone_of]] = NONE
     state = State(problem, start)
-    _move(state, [job for job in spots.leaving if job in zone_of], zone_of, spots)
+    stuck = _move(state, [job for job in spots.leaving if job in zone_of], zone_of, spots)
     for job, zone in zone_of.items():
         if problem.home[job] == NONE:
             _take_a_spot(state, job, spots.by_zone[zone])
-    return None if state.fault() else state.layout()
+    return None if stuck and state.fault() else state.layout(), stuck
 
 
 def _zones(rules: JobRules, spots: Spots, value: Values) -> dict[int, _Zone]:
@@ -46,10 +51,11 @@ def _zones(rules: JobRules, spots: Spots, value: Values) -> dict[int, _Zone]:
     return zone_of
 
 
-def _move(state: State, movers: list[int], zone_of: dict[int, _Zone], spots: Spots) -> None:
+def _move(state: State, movers: list[int], zone_of: dict[int, _Zone], spots: Spots) -> list[int]:
     """A job takes any spot of its item and zone that has room by now.
 
     A job whose own spot others wait for goes first, unless the model gave the order.
+    Return the jobs that never find room.
     """
     homes = state.problem.home
     ordered = len({zone_of[job][0] for job in movers}) == len(movers)
@@ -68,8 +74,9 @@ def _move(state: State, movers: list[int], zone_of: dict[int, _Zone], spots: Spo
             if moved := {j for j in jobs if _take_a_spot(state, j, spots.by_zone[zone_of[j]])}:
                 break
         else:
-            return
+            break
         movers = [job for job in movers if job not in moved]
+    return movers
 
 
 def _take_a_spot(state: State, job: int, spots: list[Spot]) -> bool:

@@ -73,7 +73,15 @@ class Cohorts:
         """Per job, its cohort."""
         self.all = self._merged()
         self.items = list(self._item_of)
-        self.copies = self._copies_by_item()
+        self.job_counts: dict[int, int] = defaultdict(int)
+        """Per item."""
+        for cohort in self.all:
+            self.job_counts[cohort.item] += len(cohort.submissions) * cohort.gang_size
+        self.copies = [
+            self._shape_copies(item.shape).clip(max=self.job_counts[at])
+            * (self.zonings[item.zoning] != NONE)
+            for at, item in enumerate(self.items)
+        ]
         """Per item and machine, the most jobs that could arrive."""
         self.residents: dict[int, list[int]] = defaultdict(list)
         for job, home in zip(
@@ -236,12 +244,3 @@ class Cohorts:
             self.zonings.append(zones)
             self.zone_examples.append(examples)
         return self._zoning_of[key]
-
-    def _copies_by_item(self) -> list[Ints]:
-        jobs: dict[int, int] = defaultdict(int)
-        for cohort in self.all:
-            jobs[cohort.item] += len(cohort.submissions) * cohort.gang_size
-        return [
-            self._shape_copies(item.shape).clip(max=jobs[at]) * (self.zonings[item.zoning] != NONE)
-            for at, item in enumerate(self.items)
-        ]

@@ -13,6 +13,13 @@ SECONDS_PER_DETERMINISTIC_UNIT = 2.5
 # Loading and presolving are hardly counted in the solver's deterministic time.
 SECONDS_PER_RUN, SECONDS_PER_VARIABLE = 0.002, 1e-4
 
+# Probing and further rounds take seconds on a hundred machines; expanded reservoirs are quadratic.
+LIGHT_PRESOLVE: dict[str, object] = {
+    "cp_model_probing_level": 0,
+    "max_presolve_iterations": 1,
+    "expand_reservoir_constraints": False,
+}
+
 OnSolution = Callable[[cp_model.CpSolverSolutionCallback], object]
 
 log = logging.getLogger(__name__)
@@ -44,7 +51,10 @@ def run(
 
     solver = _solver(incumbent, max(0.0, min(seconds, clock.remaining())), workers)
     for name, value in parameters.items():
-        setattr(solver.parameters, name, value)
+        if isinstance(value, list):
+            getattr(solver.parameters, name).extend(value)
+        else:
+            setattr(solver.parameters, name, value)
     relay = _Relay(solver, should_stop, on_solution)
     if on_bound is not None:
         solver.best_bound_callback = lambda bound: relay.call(on_bound, bound)

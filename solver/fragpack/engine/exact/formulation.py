@@ -8,7 +8,7 @@ from fragpack.engine.exact.group_rules import add_group_rules
 from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.objective import Objective, keep_stage
 from fragpack.engine.exact.packing import Packing
-from fragpack.engine.exact.terms import Costs, Model, Values
+from fragpack.engine.exact.terms import Costs, Model, Values, weighted
 from fragpack.engine.solving.incumbent import CLOSED_GAP, CLOSED_STAGE_GAP
 from fragpack_heuristics.problem import Layout
 
@@ -48,9 +48,10 @@ class Formulation:
             CLOSED_GAP if is_total else CLOSED_STAGE_GAP,
             rules.moves if fewest_moves else [],
         )
-        self.objective.minimise()
+        self.model.minimize(weighted(self.objective.terms))
         self.model.add_hints()
         yield
 
-    def layout(self, value: Values) -> Layout | None:
+    def layout(self, value: Values) -> tuple[Layout | None, list[int]]:
+        """See `assigned_layout`."""
         return assigned_layout(self.rules, self.packing.read(value), value)

@@ -20,8 +20,13 @@ class Level:
     It has none of the total's costs either. Its optimum is that of the stage in the whole problem.
     """
 
-    def __init__(self, whole: Problem, layout: Layout, known: tuple[float, ...]) -> None:
-        """`known` has the layout's value at each level, up to this one."""
+    def __init__(
+        self, whole: Problem, layout: Layout, known: tuple[float, ...], *, scatter: bool
+    ) -> None:
+        """`known` has the layout's value at each level, up to this one.
+
+        Without `scatter` the total leaves that cost out, so its bounds still hold.
+        """
         self._whole, self.known, self.index = whole, known, len(known) - 1
         self.is_total = self.index == whole.stage_count
         self._jobs = jobs = np.flatnonzero(~self._dispensable())
@@ -30,6 +35,8 @@ class Level:
         spent = np.append(known[: whole.stage_count], np.full(whole.stage_count + 1, np.inf))
         safe = (problem.home != NONE) & (problem.stage_cost > spent[problem.stage] * (1 + 1e-9))
         problem = replace(problem, optional=problem.optional & ~safe)
+        if not (scatter and self.is_total):
+            problem = replace(problem, groups=replace(problem.groups, scatter_cost=0.0))
         self.problem = problem if self.is_total else _without_total(problem)
         self.start = Layout(layout.machine[jobs], layout.slots[jobs], layout.turn[jobs])
 
@@ -67,6 +74,5 @@ def _without_total(problem: Problem) -> Problem:
     return replace(
         problem,
         activation=np.zeros_like(problem.activation),
-        groups=replace(problem.groups, scatter_cost=0.0),
         estimator=Estimator(replace(types, **{name: getattr(types, name)[:0] for name in columns})),
     )

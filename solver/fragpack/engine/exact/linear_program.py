@@ -119,10 +119,14 @@ class LinearProgram:
         With the duals times the rows' limits, that is a bound however inexact the duals are: weak
         duality holds for any multipliers of the right sign, since every column is boxed.
         """
+        reduced = self.reduced_costs()
+        return math.fsum((np.minimum(reduced, 0.0) * self._most)[first_column:].tolist())
+
+    def reduced_costs(self) -> Floats:
+        """Per column, erring on the low side."""
         duals = np.where(self._exact, self.duals, np.minimum(self.duals, 0.0))
         terms = np.array(self._coefficients) * duals[np.array(self._entry_rows, np.int64)]
         cost, count = np.array(self._cost), len(self._cost)
         column = np.repeat(np.arange(count), self._entry_counts)
         error = ROUNDING_MARGIN * (np.abs(cost) + np.bincount(column, np.abs(terms), count))
-        reduced = cost - np.bincount(column, terms, count) - error
-        return math.fsum((np.minimum(reduced, 0.0) * self._most)[first_column:].tolist())
+        return cost - np.bincount(column, terms, count) - error

@@ -4,6 +4,8 @@ from typing import Literal
 
 import numpy as np
 
+from fragpack.engine.exact.aggregated.rooms import has_whole_gpus
+from fragpack_heuristics.parameters import SearchParameters
 from fragpack_heuristics.problem import Problem
 
 MAX_ARCS_PER_SLOT = 100
@@ -12,6 +14,7 @@ TINY_MODEL, SMALL_MODEL = 2_500, 4_500
 MAX_SIZE = 200_000
 # A model larger than this for its time is still in presolve when the time is up.
 SIZE_ALWAYS_TRIED, SIZE_PER_SECOND = 2000, 3000
+ARCS_ALWAYS_TRIED, ARCS_PER_SECOND = 5000, 1500
 
 
 def outlook(problem: Problem) -> Literal["tiny", "small", "aggregated"] | None:
@@ -19,7 +22,20 @@ def outlook(problem: Problem) -> Literal["tiny", "small", "aggregated"] | None:
     size = model_size(problem)
     if size <= TINY_MODEL:
         return "tiny"
+    if suits_aggregation(problem, SearchParameters()):
+        return "aggregated"
     return "small" if size <= SMALL_MODEL else None
+
+
+def suits_aggregation(problem: Problem, parameters: SearchParameters) -> bool:
+    """Tiny problems with moves go to the direct model, which finds the fewest, and in order."""
+    if len(problem.movable) and model_size(problem) <= parameters.direct_with_moves:
+        return False
+    return len(problem.demand) <= parameters.most_aggregated_shapes and has_whole_gpus(problem)
+
+
+def most_arcs(seconds: float) -> int:
+    return int(min(MAX_SIZE, ARCS_ALWAYS_TRIED + ARCS_PER_SECOND * seconds))
 
 
 def too_large(problem: Problem, seconds: float) -> bool:

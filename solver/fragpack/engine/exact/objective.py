@@ -6,7 +6,7 @@ down. So a bound on the integer sum holds for the true one, and a cap on it cuts
 
 from fractions import Fraction
 
-from fragpack.engine.exact.terms import Costs, Model, Terms, weighted
+from fragpack.engine.exact.terms import Costs, Model, Terms
 from fragpack.engine.solving.incumbent import CLOSED_STAGE_GAP
 
 _MAX_SUM = 2**56
@@ -20,7 +20,6 @@ class Objective:
     def __init__(
         self, model: Model, costs: Costs, known: float, closed_gap: float, ties: Terms
     ) -> None:
-        self._model, self._ties = model, ties
         self._tie_room = model.peak(ties) + 1
         """All the ties together weigh less than one step of the scaled costs."""
         # A weight that alone outdoes the known value need not be any larger.
@@ -30,23 +29,22 @@ class Objective:
         self._scale = _scale_for({weight for _, weight in costs}, closed_gap)
         if reach:
             self._scale = min(self._scale, _MAX_SUM / (reach * self._tie_room))
-        self.steps: Terms = [(variable, self._in_steps(weight)) for variable, weight in costs]
-
-    def minimise(self) -> None:
-        self._model.minimize(self._tie_room * weighted(self.steps) + weighted(self._ties))
+        self.steps: Terms = [(variable, self.in_steps(weight)) for variable, weight in costs]
+        self.terms = [(variable, self._tie_room * steps) for variable, steps in self.steps] + ties
+        """What the solver minimises."""
 
     def at_least(self, bound: float) -> float:
         """The bound on the level that a bound on the integer objective proves."""
         return max(0, round(bound)) // self._tie_room / self._scale
 
-    def _in_steps(self, weight: float) -> int:
+    def in_steps(self, weight: float) -> int:
         return int(weight * self._scale * _NUDGE)
 
 
 def keep_stage(model: Model, costs: Costs, value: float) -> None:
     """Allow only the layouts that are no worse at an earlier stage."""
     stage = Objective(model, costs, value, CLOSED_STAGE_GAP, [])
-    model.at_most(stage.steps, stage._in_steps(value * (1 + 1e-12)))
+    model.at_most(stage.steps, stage.in_steps(value * (1 + 1e-12)))
 
 
 def _scale_for(weights: set[float], closed_gap: float) -> float:

@@ -1,26 +1,12 @@
-"""Solving a whole problem level by level, for layouts and for proved bounds."""
+"""Solving a whole problem level by level, each with the model that suits it."""
 
-from collections.abc import Callable
-from functools import partial
-
-from ortools.sat.python import cp_model
-
-from fragpack.engine.exact.cohorts import Cohorts
-from fragpack.engine.exact.cp_sat import SolverError, run
-from fragpack.engine.exact.direct.packing import DirectPacking
-from fragpack.engine.exact.formulation import Formulation
-from fragpack.engine.exact.level import Level
-from fragpack.engine.exact.terms import Values
+from fragpack.engine.exact.aggregated.graph import TooLargeError
+from fragpack.engine.exact.aggregated.search import solve_aggregated
+from fragpack.engine.exact.direct.search import solve_directly
+from fragpack.engine.exact.level_run import LevelRun, is_closed
+from fragpack.engine.exact.model_size import most_arcs, suits_aggregation, too_large
 from fragpack.engine.solving.incumbent import Incumbent
-
-# Probing and further rounds take seconds on a hundred machines; expanded reservoirs are quadratic.
-LIGHT_PRESOLVE: dict[str, object] = {
-    "cp_model_probing_level": 0,
-    "max_presolve_iterations": 1,
-    "expand_reservoir_constraints": False,
-}
-# A level may take one in so many parts of the time that is left, if that many levels are open.
-MOST_SHARES = 3
+from fragpack_heuristics.rules import Spread
 
 
 class StageSearch:
@@ -29,91 +15,70 @@ class StageSearch:
     def __init__(self, incumbent: Incumbent, deadline: float, workers: int) -> None:
         self._incumbent, self._clock = incumbent, incumbent.clock
         self._deadline, self._workers = deadline, workers
+        self._seconds = deadline - self._clock.now()
         self._exhausted: set[tuple[float, ...]] = set()
-        """The values up to each level whose model has nothing more to give."""
+        """The values up to each level whose models have nothing more to give."""
+        self._too_large_from = incumbent.problem.stage_count + 1
+        """Each level's problem holds the jobs of those before it, so none is smaller."""
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Return False if it ended for want of a model that is small enough."""
         levels = range(self._incumbent.problem.stage_count + 1)
-        while any(map(self._is_open, levels)):
-            for level in levels:
-                if self._should_stop(self._deadline):
-                    return
+        while waiting := [level for level in levels if self._is_open(level)]:
+            for done, level in enumerate(waiting):
+                now = self._clock.now()
+                if self._incumbent.should_stop() or now >= self._deadline:
+                    return True
+                shares = min(len(waiting) - done, self._incumbent.parameters.stage_shares)
                 if self._is_open(level):
-                    shares = min(sum(map(self._is_open, levels[level:])), MOST_SHARES)
-                    now = self._clock.now()
-                    self._solve(level, now + (self._deadline - now) / max(shares, 1))
-
-    def _should_stop(self, deadline: float) -> bool:
-        return self._incumbent.should_stop() or self._clock.now() >= deadline
+                    self._solve(level, now + (self._deadline - now) / shares)
+        return self._too_large_from == len(levels)
 
     def _known(self, level: int) -> tuple[float, ...]:
         return self._incumbent.cost.levels[: level + 1]
 
-    def _is_closed(self, level: int) -> bool:
-        value, bound = self._incumbent.cost.levels[level], self._incumbent.bounds[level]
-        return bound is not None and value - bound <= self._incumbent.tolerance(level, value)
-
     def _is_open(self, level: int) -> bool:
-        return not self._is_closed(level) and self._known(level) not in self._exhausted
-
-    def _solve(self, index: int, deadline: float) -> None:
-        incumbent, ordered = self._incumbent, False
-        while True:
-            best = incumbent.best
-            if not best.cost.levels[index]:
-                incumbent.prove(0.0, index)
-                return
-            level = Level(incumbent.problem, best.layout, best.cost.levels[: index + 1])
-            if not self._solve_directly(level, deadline, ordered=ordered):
-                return
-            if self._is_closed(index):
-                return
-            # Solved, yet the gap is open. Either the best moves have no order, or the weights,
-            # which are scaled to the starting value, were too coarse for a far lower one.
-            if len(level.problem.movable) and not ordered:
-                ordered = True
-            elif self._known(index)[-1] >= level.known[-1] / 2:
-                self._exhausted.add(self._known(index))
-                return
-
-    def _solve_directly(self, level: Level, deadline: float, *, ordered: bool) -> bool:
-        """Return whether the model was solved to the end."""
-        cohorts = Cohorts(level.problem, merge_running=False, ordered=ordered)
-        formulation = Formulation(cohorts, level.start, DirectPacking)
-        steps = formulation.build(level.known, fewest_moves=True)
-        if any(self._should_stop(deadline) for _ in steps):
-            return False
-        offer = partial(self._offer, level, formulation)
-        prove = partial(self._prove, level, formulation)
-        # A closed gap would end the search, perhaps before an equal layout with fewer moves.
-        patient = level.is_total and bool(formulation.rules.moves)
-        solver, status = run(
-            formulation.model,
-            self._incumbent,
-            deadline - self._clock.now(),
-            self._workers,
-            lambda solution: offer(solution.value),
-            partial(prove, short=patient),
-            self._closing(level.index),
-            **LIGHT_PRESOLVE,
+        return (
+            level < self._too_large_from
+            and not is_closed(self._incumbent, level)
+            and self._known(level) not in self._exhausted
         )
-        if status == cp_model.INFEASIBLE:
-            raise SolverError("the model is infeasible, though its starting layout is legal")
-        if status != cp_model.UNKNOWN:
-            prove(solver.best_objective_bound)
-        return status == cp_model.OPTIMAL
 
-    def _closing(self, level: int) -> Callable[[], bool]:
-        return lambda: self._is_closed(level)
+    def _solve(self, level: int, deadline: float) -> None:
+        incumbent, before = self._incumbent, self._known(level)[-1]
+        if not before:
+            incumbent.prove(0.0, level)
+            return
+        finished = self._solve_aggregated(level, deadline)
+        # Once a model is solved, an open gap means that the best moves have no order...
+        for ordered in (False, True)[bool(finished) : 1 + bool(len(incumbent.problem.movable))]:
+            if finished is False or is_closed(incumbent, level):
+                return
+            attempt = LevelRun(incumbent, level, deadline)
+            if not too_large(attempt.level.problem, self._seconds):
+                finished = solve_directly(attempt, self._workers, ordered=ordered)
+        if finished is None:
+            self._too_large_from = level
+        # ...or that the weights, scaled to the starting value, were too coarse for a far lower one.
+        elif finished and self._known(level)[-1] >= before / 2:
+            self._exhausted.add(self._known(level))
 
-    def _offer(self, level: Level, formulation: Formulation, value: Values) -> None:
-        if (layout := formulation.layout(value)) is not None:
-            self._incumbent.offer(level.completed(layout), "cpsat")
-
-    def _prove(
-        self, level: Level, formulation: Formulation, bound: float, *, short: bool = False
-    ) -> None:
-        proved = formulation.objective.at_least(bound)
-        if short:
-            proved -= 2 * self._incumbent.tolerance(level.index, level.known[-1])
-        self._incumbent.prove(proved, level.index, level.known[:-1])
+    def _solve_aggregated(self, level: int, deadline: float) -> bool | None:
+        """Whether the model was solved to the end; None if it does not suit."""
+        incumbent, groups = self._incumbent, self._incumbent.problem.groups
+        is_total, arcs = level == incumbent.problem.stage_count, most_arcs(self._seconds)
+        scatters = is_total and groups.scatter_cost > 0 and Spread.NEAR in groups.kind
+        # Without scatter the model is far easier, and its optimum is a good start and a bound.
+        halfway = (self._clock.now() + deadline) / 2
+        attempt = LevelRun(incumbent, level, halfway if scatters else deadline, scatter=False)
+        if not suits_aggregation(attempt.level.problem, incumbent.parameters):
+            return None
+        try:
+            finished = solve_aggregated(attempt, self._workers, arcs)
+            if scatters and not attempt.is_closed():
+                finished = solve_aggregated(
+                    LevelRun(incumbent, level, deadline), self._workers, arcs
+                )
+        except TooLargeError:
+            return None
+        return finished

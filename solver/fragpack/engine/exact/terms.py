@@ -2,12 +2,22 @@
 
 import math
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from ortools.sat.python.cp_model import CpModel, IntVar, LinearExpr
+from ortools.sat.python.cp_model import INT_MIN, CpModel, IntVar, LinearExpr
 
 Terms = list[tuple[IntVar, int]]
 Costs = list[tuple[IntVar, float]]
 Values = Callable[[IntVar], int]
+
+
+class Row(NamedTuple):
+    """A sum that is at most, or exactly, its limit."""
+
+    amounts: dict[int, int]
+    """Per variable's index."""
+    limit: int
+    exact: bool
 
 
 class Model(CpModel):
@@ -17,6 +27,8 @@ class Model(CpModel):
         super().__init__()
         self.most: list[int] = []
         self.start: list[int] = []
+        self.rows: list[Row] = []
+        """What `at_most` and `equal` have added."""
         self.zero = self.integer(0)
 
     def integer(self, most: int, start: int = 0) -> IntVar:
@@ -28,8 +40,7 @@ class Model(CpModel):
         self.start[variable.index] = int(start)
 
     def add_hints(self) -> None:
-        self.proto.solution_hint.vars.extend(range(len(self.start)))
-        self.proto.solution_hint.values.extend(self.start)
+        _add_hints(self, self.start)
 
     def largest(self, variable: IntVar) -> int:
         return self.most[variable.index]
@@ -43,10 +54,40 @@ class Model(CpModel):
     def at_most(self, terms: Terms, most: int) -> None:
         if self.peak(terms) > most:
             divisor = grain(terms)
-            self.add(weighted(terms, divisor) <= most // divisor)
+            terms = [(count, amount // divisor) for count, amount in terms]
+            self._add_row(terms, most // divisor, exact=False)
 
     def equal(self, terms: Terms, amount: int = 0) -> None:
-        self.add(weighted(terms) == amount)
+        self._add_row(terms, amount, exact=True)
+
+    def _add_row(self, terms: Terms, limit: int, *, exact: bool) -> None:
+        amounts: dict[int, int] = {}
+        for count, amount in terms:
+            if amount and self.most[index := count.index]:
+                amounts[index] = amounts.get(index, 0) + amount
+        self.rows.append(Row(amounts, limit, exact))
+        linear = self.proto.constraints.add().linear
+        linear.vars.extend(list(amounts))
+        linear.coeffs.extend(list(amounts.values()))
+        linear.domain.extend([limit if exact else INT_MIN, limit])
+
+    def without(self, variables: list[int], hint: list[int] | None) -> CpModel:
+        """A copy in which the variables of these indices are 0."""
+        copy = CpModel()
+        copy.proto.copy_from(self.proto)
+        copy.proto.clear_solution_hint()
+        if hint is not None:
+            _add_hints(copy, hint)
+        linear = copy.proto.constraints.add().linear
+        linear.vars.extend(variables)
+        linear.coeffs.extend([1] * len(variables))
+        linear.domain.extend([0, 0])
+        return copy
+
+
+def _add_hints(model: CpModel, values: list[int]) -> None:
+    model.proto.solution_hint.vars.extend(range(len(values)))
+    model.proto.solution_hint.values.extend(values)
 
 
 def each(variables: Iterable[IntVar], amount: int = 1) -> Terms:

@@ -1,0 +1,110 @@
+"""A machine's room when GPUs are whole: a count of free slots, and then the resources."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from operator import sub
+
+import numpy as np
+
+from fragpack_heuristics.arrays import Floats, Ints
+from fragpack_heuristics.core import Rooms
+from fragpack_heuristics.problem import Problem
+
+Room = tuple[int, ...]
+
+
+def least_shares(problem: Problem) -> Ints:
+    """Per machine, the least that any job could take from one of its slots."""
+    shapes, unlimited = np.unique(problem.shape)[:, None], np.iinfo(np.int64).max
+    _, examples, profile = np.unique(problem.profile, return_index=True, return_inverse=True)
+    units = problem.units[shapes, problem.gpu_kind[examples]]
+    able = problem.eligible(shapes, examples) & (problem.slot_count[shapes] > 0) & (units > 0)
+    least: Ints = np.where(able, units, unlimited).min(0, initial=unlimited)[profile]
+    jobs = problem.running[problem.slot_count[problem.shape[problem.running]] > 0]
+    homes = problem.home[jobs]
+    np.minimum.at(least, homes, problem.units[problem.shape[jobs], problem.gpu_kind[homes]])
+    return least
+
+
+def has_whole_gpus(problem: Problem) -> bool:
+    """Whether each job takes all that is free of its slots, and asks for something."""
+    asks = problem.demand.any(1) | (problem.slot_count > 0)
+    return bool(asks[problem.shape].all() and (least_shares(problem) >= problem.slots.T).all())
+
+
+def need_of(problem: Problem, shape: int) -> Room:
+    return (int(problem.slot_count[shape]), *problem.demand[shape].tolist())
+
+
+def less(room: Room, need: Room) -> Room | None:
+    left = tuple(map(sub, room, need))
+    return left if min(left) >= 0 else None
+
+
+class Family:
+    """Machines of one profile whose rooms are all that tells them apart."""
+
+    def __init__(
+        self, problem: Problem, example: int, slot: int, slivers: tuple[int, ...], shapes: set[int]
+    ) -> None:
+        """`slivers` are the slots that are too small for any job; `shapes` are what may arrive."""
+        self._problem, self._example, self._slot, self._slivers = problem, example, slot, slivers
+        kind, types = problem.gpu_kind[example], problem.estimator.workload
+        self.needs = {
+            shape: need_of(problem, shape)
+            for shape in shapes
+            if problem.eligible(shape, example)
+            and (not problem.slot_count[shape] or problem.units[shape, kind] == slot)
+        }
+        """Per shape that these machines take."""
+        extras = (0,) * (problem.free.shape[1] - 2)
+        columns = (types.slot_count * (not slivers), types.cpu, types.memory)
+        rows = np.column_stack(columns)[types.accepts[:, kind]].tolist()
+        jobs, wishes = set(self.needs.values()), {(*row, *extras) for row in rows}
+        self._grains = [
+            math.gcd(*(need[at] for need in jobs | wishes)) for at in range(len(extras) + 3)
+        ]
+        self._ceilings = _ceilings(jobs, wishes, len(self._grains))
+        self._useful: dict[Room, Room] = {}
+
+    def useful(self, room: Room) -> Room:
+        """Without what no jobs and workload type together could use, so that more rooms merge."""
+        if room not in self._useful:
+            left = list(room)
+            for at, by, ratio, extra in self._ceilings:
+                left[at] = min(left[at], left[by] * ratio.numerator // ratio.denominator + extra)
+            grains = zip(left[1:], self._grains[1:], strict=True)
+            self._useful[room] = (room[0], *(grain and n - n % grain for n, grain in grains))
+        return self._useful[room]
+
+    def fragmentation(self, rooms: list[Room]) -> Floats:
+        problem, table = self._problem, np.array(rooms, np.int64)
+        whole = self._slot * (np.arange(problem.slots.shape[1]) < table[:, :1])
+        slivers = np.tile(np.array(self._slivers, np.int64), (len(rooms), 1))
+        like = np.full(len(rooms), self._example)
+        machines = replace(
+            problem,
+            free=table[:, 1:],
+            slots=np.hstack([whole, slivers]),
+            gpu_kind=problem.gpu_kind[like],
+            profile=problem.profile[like],
+        )
+        return Rooms(machines).fragmentation_by_machine()
+
+
+def _ceilings(
+    jobs: set[Room], wishes: set[Room], size: int
+) -> list[tuple[int, int, Fraction, int]]:
+    """Of a resource `at`, any jobs and one type use at most `ratio` × that of `by`, + `extra`."""
+    return [
+        (
+            at,
+            by,
+            max((Fraction(n[at], n[by]) for n in jobs | wishes if n[by]), default=Fraction()),
+            max((n[at] for n in wishes if not n[by]), default=0),
+        )
+        for at in range(1, size)
+        for by in range(size)
+        if at != by and all(need[by] for need in jobs if need[at])
+    ]

@@ -1,0 +1,159 @@
+"""Solving one level with the aggregated model.
+
+The linear relaxation gives a first bound, and says which variables are dear. CP-SAT then solves the
+model with only the cheapest ones, and with ever more of them until the gap is closed.
+"""
+
+import logging
+import math
+from functools import partial
+
+import numpy as np
+from ortools.sat.python import cp_model
+
+from fragpack.engine.exact import linear_program
+from fragpack.engine.exact.aggregated.packing import AggregatedPacking
+from fragpack.engine.exact.aggregated.relaxation import Relaxation, relax
+from fragpack.engine.exact.cohorts import Cohorts
+from fragpack.engine.exact.cp_sat import LIGHT_PRESOLVE, SolverError, run
+from fragpack.engine.exact.formulation import Formulation
+from fragpack.engine.exact.level_run import LevelRun
+from fragpack_heuristics.arrays import Bools
+
+# The relaxation is tight only as a whole, and CP-SAT's other subsolvers make little use of it.
+LED_BY_THE_RELAXATION: dict[str, object] = {
+    "linearization_level": 2,
+    "add_lp_constraints_lazily": False,
+    "root_lp_iterations": 1_000_000,
+    "subsolvers": ["max_lp"],
+}
+# For the repeatable clock.
+_WORK_PER_VARIABLE = 5e-5
+
+log = logging.getLogger(__name__)
+
+
+def solve_aggregated(attempt: LevelRun, workers: int, most_arcs: int) -> bool:
+    """Return whether the model was solved to the end. Raises `TooLargeError`."""
+    level, started = attempt.level, attempt.clock.now()
+    formulation = attempt.built(
+        Cohorts(level.problem, merge_running=True),
+        partial(AggregatedPacking, most_arcs=most_arcs),
+        # At a stage moves cost nothing, and idle ones would only be hard to order.
+        fewest_moves=not level.is_total,
+    )
+    if formulation is None:
+        return False
+    size = len(formulation.model.most)
+    attempt.clock.charge(_WORK_PER_VARIABLE * size)
+    log.info("level %d: an aggregated model of %d variables", level.index, size)
+    # Reading a solution back takes a part of what building took.
+    attempt.deadline -= 0.3 * (attempt.clock.now() - started)
+    try:
+        relaxation = relax(formulation.model, formulation.objective.terms, attempt)
+    except linear_program.StoppedError:
+        return False
+    except linear_program.SolverError as error:
+        attempt.incumbent.warn(f"the aggregated model's relaxation failed: {error}")
+        relaxation = Relaxation(0.0, np.zeros(size), np.ones(size, bool))
+    return _Widening(attempt, formulation, relaxation, workers).run()
+
+
+class _Widening:
+    """Values here are those of the integer objective."""
+
+    def __init__(
+        self, attempt: LevelRun, formulation: Formulation, relaxation: Relaxation, workers: int
+    ) -> None:
+        self._attempt, self._formulation, self._workers = attempt, formulation, workers
+        self._model, self._objective = formulation.model, formulation.objective
+        self._relaxation, self._bound = relaxation, 0
+        self._best = np.array(self._model.start)
+        self._value = self._model.at_start(self._objective.terms)
+        self._prove(relaxation.bound)
+
+    def run(self) -> bool:
+        attempt, relaxation = self._attempt, self._relaxation
+        reduced = np.where(relaxation.used, 0.0, relaxation.reduced_costs)
+        ascending = np.sort(reduced)
+        count = int(ascending.searchsorted(1e-9 * self._value, "right"))
+        while not attempt.should_stop():
+            useful = reduced <= self._value - relaxation.bound
+            allowed = reduced <= ascending[min(count, len(reduced)) - 1]
+            if allowed[useful].all():
+                return self._solve_rest(useful | (self._best > 0))
+            before = self._value
+            solved = self._solve_part(allowed, attempt.clock.now() + attempt.seconds_left() / 2)
+            count = math.ceil(attempt.incumbent.parameters.widening * allowed.sum())
+            if solved and self._value == before:
+                count = len(reduced)  # It is likely the optimum, and only the proof is missing.
+        return attempt.is_closed()
+
+    def _solve_part(self, allowed: Bools, deadline: float) -> bool:
+        status, bound, stuck = self._solve(allowed, deadline, 1)
+        if status != cp_model.UNKNOWN:
+            dearer = self._relaxation.bound + self._relaxation.reduced_costs[~allowed].min()
+            self._prove(min(bound, dearer))
+        self._avoid_deadlocks(allowed, stuck, deadline)
+        return status == cp_model.OPTIMAL
+
+    def _solve_rest(self, allowed: Bools) -> bool:
+        """No better solution has any other variable."""
+        deadline, known = self._attempt.deadline, self._value
+        status, bound, stuck = self._solve(allowed, deadline, self._workers)
+        if status == cp_model.INFEASIBLE:
+            raise SolverError("the model is infeasible, though its starting layout is legal")
+        if status != cp_model.UNKNOWN:
+            self._prove(min(bound, known))
+        self._avoid_deadlocks(allowed, stuck, deadline)
+        return status == cp_model.OPTIMAL
+
+    def _avoid_deadlocks(self, allowed: Bools, stuck: list[int], deadline: float) -> None:
+        """Solve again without the departures that could not be ordered, which proves nothing."""
+        allowed = allowed.copy()
+        while stuck and not self._attempt.should_stop() and self._attempt.clock.now() < deadline:
+            allowed[stuck] = False
+            stuck = self._solve(allowed, deadline, 1)[2]
+
+    def _solve(
+        self, allowed: Bools, deadline: float, workers: int
+    ) -> tuple[cp_model.CpSolverStatus, float, list[int]]:
+        """The status, the bound with just these variables, and those to blame for a deadlock."""
+        attempt, found = self._attempt, [math.inf]
+        hint = None if self._best[~allowed].any() else self._best.tolist()
+        solver, status = run(
+            self._model.without(np.flatnonzero(~allowed).tolist(), hint),
+            attempt.incumbent,
+            deadline - attempt.clock.now(),
+            workers,
+            lambda solution: found.append(solution.objective_value),
+            done=lambda: attempt.is_closed() or self._is_good_enough(found[-1]),
+            **LIGHT_PRESOLVE | LED_BY_THE_RELAXATION,
+        )
+        log.info("%d variables: %s at %.10g", allowed.sum(), status.name, found[-1])
+        if status == cp_model.INFEASIBLE:
+            return status, math.inf, []
+        stuck = []
+        if status != cp_model.UNKNOWN and solver.objective_value < self._value:
+            values = list(solver.response_proto.solution)
+            jobs = attempt.offer(self._formulation, lambda count: values[count.index])
+            packing = self._formulation.packing
+            assert isinstance(packing, AggregatedPacking)
+            stuck = packing.starts_of(jobs, lambda count: values[count.index])
+            if not stuck:
+                self._best, self._value = np.array(values), round(solver.objective_value)
+        return status, solver.best_objective_bound, stuck
+
+    def _is_good_enough(self, value: float) -> bool:
+        attempt, level = self._attempt, self._attempt.level
+        if value == math.inf:
+            return False
+        found, bound = self._objective.at_least(value), self._objective.at_least(self._bound)
+        allowed_gap = attempt.incumbent.options.gap_limit * found * level.is_total
+        return found - bound <= max(
+            attempt.incumbent.tolerance(level.index, found) / 2, allowed_gap
+        )
+
+    def _prove(self, bound: float) -> None:
+        self._bound = max(self._bound, math.ceil(bound))
+        self._attempt.prove(self._objective.at_least(self._bound))

@@ -1,0 +1,92 @@
+"""Ranks, eviction, quotas and topology mixed, in both models, against exhaustive search."""
+
+from functools import cache
+from random import Random
+
+import pytest
+from ortools.sat.python import cp_model
+
+import fragpack
+from exhaustive import assert_no_eviction_can_be_undone, legal_plans
+from formulations import aggregated_model, direct_model
+from fragpack.engine.compiling import compile_instance
+from fragpack.engine.exact import solve_exactly, stages
+from fragpack.engine.exact.aggregated.rooms import has_whole_gpus
+from fragpack.engine.exact.cp_sat import run
+from fragpack.engine.solving.plans import layout_of
+from fragpack_heuristics.parameters import SearchParameters
+from incumbents import greedy_incumbent, in_plan_units
+from random_instances import fleet_instance
+
+SEEDS = range(20)
+AGGREGATED = [
+    (seed, moves)
+    for seed in SEEDS
+    for moves in (False, True)
+    if has_whole_gpus(compile_instance(fleet_instance(seed, True, moves)))
+]
+each_kind = pytest.mark.parametrize("whole", [False, True], ids=["shared", "whole"])
+with_and_without_moves = pytest.mark.parametrize("moves", [False, True], ids=["still", "moves"])
+
+
+def levels_of(plan, total):
+    return (*(round(stage.value, 9) for stage in plan.stages), total)
+
+
+@cache
+def searched(seed, whole, moves):
+    instance = fleet_instance(seed, whole, moves)
+    plans = list(legal_plans(instance))
+    return instance, plans, min(levels_of(plan, total) for total, plan in plans)
+
+
+def close_to(levels):
+    return pytest.approx(levels, rel=2e-7, abs=1e-9)
+
+
+@each_kind
+@with_and_without_moves
+@pytest.mark.parametrize("method", ["cpsat", "auto"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_each_stage_and_the_total_are_found_and_proved(seed, method, whole, moves):
+    instance, _, best = searched(seed, whole, moves)
+    plan = fragpack.solve(instance, method, time_limit=120, workers=1)
+    assert (plan.status, plan.warnings) == ("optimal", [])
+    assert levels_of(plan, plan.objective.total) == close_to(best)
+    assert (*(stage.lower_bound for stage in plan.stages), plan.lower_bound) == close_to(best)
+    assert_no_eviction_can_be_undone(instance, plan)
+
+
+@pytest.mark.parametrize(("seed", "moves"), AGGREGATED)
+def test_the_aggregated_model_alone_proves_only_what_is_true(seed, moves, monkeypatch):
+    instance, _, best = searched(seed, True, moves)
+    monkeypatch.setattr(stages, "too_large", lambda *_: True)
+    incumbent = greedy_incumbent(instance, parameters=SearchParameters(direct_with_moves=0))
+    solve_exactly(incumbent, workers=1)
+    found = (*incumbent.cost.stages, in_plan_units(incumbent.problem, incumbent.cost.total))
+    assert (found, incumbent.warnings) == (close_to(best), [])
+    assert all(
+        b <= v * (1 + 1e-9) for b, v in zip(incumbent.bounds, incumbent.cost.levels, strict=True)
+    )
+    assert moves or incumbent.stop_reason() == "optimal"
+
+
+@each_kind
+@with_and_without_moves
+@pytest.mark.parametrize("seed", SEEDS)
+def test_any_legal_plan_is_a_complete_hint_with_the_checkers_total(seed, whole, moves):
+    instance, plans, _ = searched(seed, whole, moves)
+    incumbent = greedy_incumbent(instance)
+    problem = incumbent.problem
+    for total, plan in Random(seed).sample(plans, min(len(plans), 3)):
+        start = layout_of(instance, problem, plan)
+        aggregated = whole and has_whole_gpus(problem)
+        built = (
+            aggregated_model(problem, start) if aggregated else direct_model(problem, start, True)
+        )
+        solver, status = run(
+            built.model, incumbent, 60, 1, fix_variables_to_their_hinted_value=True
+        )
+        assert status == cp_model.OPTIMAL
+        modelled = in_plan_units(problem, built.objective.at_least(solver.objective_value))
+        assert modelled == close_to(total)
