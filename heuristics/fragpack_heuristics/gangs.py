@@ -14,10 +14,10 @@ from fragpack_heuristics.rules import Spread
 DOMAINS_COMPARED = 3
 
 
-def shared_domains(problem: Problem, group: int) -> Ints:
+def shared_domains(problem: Problem, group: int, spreads: Sequence[int] | None = None) -> Ints:
     """A number per machine: all the group's members must be on machines with the same one."""
     groups, domains = problem.groups, np.zeros(problem.machine_count, np.int64)
-    for spread in groups.spreads(group):
+    for spread in groups.spreads(group) if spreads is None else spreads:
         if groups.kind[spread] in (Spread.SAME_LABEL, Spread.SAME_GPU_TYPE):
             values = groups.domain[groups.scope[spread]].clip(0)
             if domains.any():
@@ -27,14 +27,22 @@ def shared_domains(problem: Problem, group: int) -> Ints:
     return domains
 
 
-def room_for_members(state: State, jobs: Sequence[int]) -> tuple[Ints, Ints]:
+def room_for_members(
+    state: State, jobs: Sequence[int], spreads: Sequence[int] | None = None
+) -> tuple[Ints, Ints]:
     """No more of these unplaced members of a group fit: on each machine, and in each domain.
 
     The domains are `shared_domains`. Both are exact for alike members, but for quotas and segments.
+    With `spreads`, only those of the group's rules count.
     """
     problem = state.problem
     group = int(problem.group[jobs[0]])
-    domains, seats = shared_domains(problem, group), state.groups.seats_by_machine(group)
+    domains, seats = (
+        shared_domains(problem, group, spreads),
+        np.full_like(problem.profile, len(jobs)),
+    )
+    for spread in problem.groups.spreads(group) if spreads is None else spreads:
+        seats = np.minimum(seats, state.groups.seats_by_spread(spread))
     by_machine, by_domain = np.zeros_like(domains), np.zeros(domains.max(initial=0) + 1)
     for shape, count in Counter(problem.shape[jobs].tolist()).items():
         copies = np.minimum(state.rooms.copies_by_machine(shape), seats).clip(max=count)

@@ -9,8 +9,8 @@ from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Cost, Layout, Problem
 from fragpack_heuristics.rules import Groups
 
-_PER_SHAPE = ("demand", "units", "slot_count", "restriction")
-_PER_JOB = (
+PER_SHAPE = ("demand", "units", "slot_count", "restriction")
+PER_JOB = (
     "urgency", "group", "limit_set", "penalty", "stage", "stage_cost", "optional", "home",
     "home_slots", "may_move", "move_cost",
 )  # fmt: skip
@@ -66,8 +66,8 @@ def subproblem(problem: Problem, layout: Layout, machines: Ints, jobs: Ints) -> 
 def with_jobs(problem: Problem, jobs: Ints) -> Problem:
     """The problem with just these jobs, which may repeat, and just their shapes."""
     shapes, shape = np.unique(problem.shape[jobs], return_inverse=True)
-    fields = {name: getattr(problem, name)[shapes] for name in _PER_SHAPE}
-    fields |= {name: getattr(problem, name)[jobs] for name in _PER_JOB}
+    fields = {name: getattr(problem, name)[shapes] for name in PER_SHAPE}
+    fields |= {name: getattr(problem, name)[jobs] for name in PER_JOB}
     return replace(problem, shape=shape, **fields)
 
 

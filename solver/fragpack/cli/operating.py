@@ -24,7 +24,7 @@ def register(app: typer.Typer) -> None:
 def explain(
     instance_path: options.InstancePath,
     plan_path: options.PlanPath,
-    job: Annotated[str, typer.Argument(metavar="JOB", help="A pending or running job's id.")],
+    job: Annotated[str, typer.Argument(metavar="JOB", help="The id of a job or of a group.")],
     jobs_path: options.JobsOption = None,
     top: Annotated[int, typer.Option(metavar="N", min=0, help="How many spots to list.")] = 5,
     as_json: options.Json = False,
@@ -95,6 +95,18 @@ def headroom(
     tolerate: Annotated[
         list[str] | None, typer.Option(metavar="TAINT", help="A taint to tolerate; repeatable.")
     ] = None,
+    machine_count: Annotated[
+        int | None, typer.Option(metavar="N", help="Machines that it spans, with all this on each.")
+    ] = None,
+    same_label: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Keep its machines within one value.")
+    ] = None,
+    segment: Annotated[
+        str | None, typer.Option(metavar="LABEL=SIZE", help="Take machines in whole segments.")
+    ] = None,
+    quota: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Count within this quota; repeatable.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Count how many more jobs fit.
@@ -107,7 +119,7 @@ def headroom(
     from fragpack.report.terminal.console import open_console, print_json
     from fragpack.report.terminal.headroom import print_headroom
 
-    fields = {
+    fields: dict[str, Any] = {
         "gpu_count": gpu_count,
         "gpu_units": gpu_units,
         "gpu_type": gpu_type or None,
@@ -116,7 +128,12 @@ def headroom(
         "resources": {name: values[-1] for name, values in _pairs(resource).items()} or None,
         "selector": _pairs(selector) or None,
         "tolerations": tolerate or None,
+        "machine_count": machine_count,
+        "same_label": same_label,
+        "quotas": quota or None,
     }
+    for label, sizes in _pairs([segment] if segment else None).items():
+        fields["segment"] = {"label": label, "size": sizes[0]}
     instance = load(instance_path, jobs_path)
     plan = None if plan_path is None else options.plan_for(instance, plan_path)
     answers = capacity.headroom(instance, _shape(instance, like, fields), plan)
@@ -145,7 +162,7 @@ def apply(
 ) -> None:
     """Write the instance as it stands after a plan.
 
-    Placed jobs are running, and unplaced ones are still pending, for the next batch.
+    Placed jobs are running, and unplaced and evicted ones are pending, for the next batch.
     """
     from fragpack.formats.batch import Batch, load_batch
     from fragpack.formats.native import load, load_plan, save

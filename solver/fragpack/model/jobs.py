@@ -150,6 +150,8 @@ class Job(Demand):
     rank: Rank = 0
     quotas: _NameList = Field(default_factory=list)
     withheld: Name | None = Field(default=None, description="Why no plan may touch the job.")
+    preemptible: bool = Field(default=False, description="Whether it may be evicted once it runs.")
+    evict_cost: Cost | None = None
     machine_count: PositiveAmount = Field(
         default=1, description="Machines that it spans, with its demand on each."
     )
@@ -166,8 +168,6 @@ class RunningJob(Job):
     slots: list[Amount] = Field(default_factory=list)
     movable: Annotated[bool, WithJsonSchema({"type": ["boolean", "null"]})] = False
     move_cost: Cost = 1
-    preemptible: bool = False
-    evict_cost: Cost | None = None
     started: Time | None = None
 
     # `movable` has three meanings: a stated false pins the job in `defrag`, and an unstated one

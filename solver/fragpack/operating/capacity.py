@@ -1,5 +1,6 @@
 """Headroom: how many more jobs of a shape the cluster can take."""
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,15 +9,19 @@ from typing import Any
 import numpy as np
 
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.explanations.stock import UNLIMITED, Stock
+from fragpack.engine.explanations.copies import copies_by_kind, copies_by_machine, within_quotas
 from fragpack.formats.validation import validate
-from fragpack.model import Demand, InputWarning, Instance, Job, Plan, WorkloadType
+from fragpack.model import Demand, InputError, InputWarning, Instance, Job, Plan, WorkloadType
 from fragpack.model.errors import near_match, require_type
 from fragpack.model.fields import Record
 from fragpack.model.jobs import DemandKey, as_names, demand_fields, demand_key
+from fragpack.model.multi_machine import GANG_KEYS, gang_of, stands_for_gang
 from fragpack.model.workload import workload_types_of
 from fragpack.operating.chaining import apply
-from fragpack.operating.naming import job_named
+from fragpack.operating.naming import job_named, members_named
+from fragpack_heuristics.core import State
+
+_RULES = ("resources", "selector", "tolerations", "quotas", *GANG_KEYS)
 
 
 class Headroom(Record):
@@ -32,9 +37,11 @@ class Headroom(Record):
     by_gpu_alone: int | None
     """The count if GPU were all that it asked for; None for a shape without GPU."""
     machines: int
-    """The machines that have room for one or more."""
+    """The machines that have room for one or more, or for a member of one."""
     excluded: int
     """The machines that GPU type, selector, taints or cordons close to it."""
+    without_quotas: int | None = None
+    """The count if it named no quota; None for a shape that names none, or with no limit."""
 
 
 def headroom(
@@ -43,35 +50,51 @@ def headroom(
     """Count exactly how many more fit, after the plan or as the cluster stands.
 
     Args:
-        shape: A job, whose group is disregarded, or a workload type. By default there is one
-            answer for each workload type. A type tolerates the taints that all of the
-            instance's jobs with its demand tolerate.
+        shape: A job or a workload type. A job may span machines and name quotas; its `group` is
+            disregarded. By default there is one answer for each workload type. A type tolerates
+            the taints that all of the instance's jobs with its demand tolerate.
     """
     require_type("instance", instance, Instance)
     require_type("shape", shape, Demand, optional=True)
     demands: Sequence[Demand] = workload_types_of(instance) if shape is None else [shape]
     tolerations = _shared_tolerations(instance)
     probes = [_probe(demand, tolerations) for demand in demands]
-    running = instance.running if plan is None else apply(instance, plan).running
-    changes = {
-        "jobs": probes,
-        "running": [job.model_copy(update={"preemptible": False}) for job in running],
-        "workload_types": [],
-        "max_moves": 0,
-    }
-    problem = compile_instance(instance.model_copy(update=changes))
-    stock = Stock(problem, problem.free, problem.slots)
+    state = _state_with(instance if plan is None else apply(instance, plan), probes)
+    names = list(dict.fromkeys(machine.gpu_type for machine in instance.machines))
     return [
-        _headroom(instance, stock, int(number), probe, demand)
-        for number, probe, demand in zip(problem.shape, probes, demands, strict=True)
+        _headroom(state, at, probe, demand, names)
+        for at, (probe, demand) in enumerate(zip(probes, demands, strict=True))
     ]
+
+
+def _state_with(instance: Instance, probes: Sequence[Job]) -> State:
+    """The cluster as it stands, with a batch of one member of each probe."""
+    jobs, groups = [], list(instance.groups)
+    quotas = {quota.id for quota in instance.quotas}
+    for probe in probes:
+        if name := next((name for name in probe.quotas if name not in quotas), None):
+            raise InputError(f"the shape has unknown quota {name!r}{near_match(name, quotas)}")
+        if probe.segment and probe.machine_count % probe.segment.size:
+            cause = (
+                f"{probe.segment.size}, which does not divide its {probe.machine_count} machines"
+            )
+            raise InputError(f"the shape has a segment of {cause}")
+        if stands_for_gang(probe):
+            unused = max((group.id for group in groups), key=len, default="") + "+"
+            group, members = gang_of(probe.model_copy(update={"id": unused, "machine_count": 1}))
+            groups.append(group)
+            jobs += members
+        else:
+            jobs.append(probe)
+    changes = {"jobs": jobs, "groups": groups, "workload_types": [], "max_moves": 0}
+    return State(compile_instance(instance.model_copy(update=changes)))
 
 
 def shape_of(instance: Instance, like: str | None, fields: Mapping[str, Any]) -> Job:
     """A job's shape with some fields changed, or those fields alone. GPUs are whole by default."""
     data: dict[str, Any] = {"id": "shape"}
     if like is not None:
-        data = _probe(job_named(instance, like), {}).model_dump(exclude_defaults=True)
+        data = _probe(_submitted_as(instance, like), {}).model_dump(exclude_defaults=True)
         if not data.get("gpu_count", 1):
             del data["gpu_count"]
     data |= fields
@@ -83,10 +106,25 @@ def shape_of(instance: Instance, like: str | None, fields: Mapping[str, Any]) ->
         message = f"no machine has GPU type {name!r}{near_match(name, known)}"
         warnings.warn(message, InputWarning, stacklevel=2)
     labels = {label for machine in instance.machines for label in machine.labels}
-    for label in sorted(shape.selector.keys() - labels):
+    asked = {*shape.selector, shape.same_label, shape.segment and shape.segment.label}
+    for label in sorted(name for name in asked - labels if name):
         message = f"no machine has the label {label!r}{near_match(label, labels)}"
         warnings.warn(message, InputWarning, stacklevel=2)
     return shape
+
+
+def _submitted_as(instance: Instance, name: str) -> Job:
+    """The job with that id, or the job over several machines that a group stands for."""
+    if not (members := members_named(instance, name)):
+        return job_named(instance, name)
+    group = next(group for group in instance.groups if group.id == name)
+    shapes = {_probe(job, {}).model_dump_json(exclude={"id"}) for job in members}
+    if len(shapes) > 1 or group.max_per_machine != 1 or not group.same_gpu_type:
+        cause = f"is not one job over several machines; name a member, such as {members[0].id!r}"
+        raise InputError(f"group {name!r} {cause}")
+    rules = {"same_label": group.same_label, "segment": group.segment}
+    count = max(group.min_placed, len(members))
+    return members[0].model_copy(update={"id": name, "machine_count": count} | rules)
 
 
 def _whole_gpu_units(instance: Instance) -> int | dict[str, int]:
@@ -113,30 +151,34 @@ def _shared_tolerations(instance: Instance) -> dict[DemandKey, set[str]]:
 def _probe(demand: Demand, tolerations: dict[DemandKey, set[str]]) -> Job:
     """A job that has only what decides where the demand fits."""
     if isinstance(demand, Job):
-        rules = {name: getattr(demand, name) for name in ("resources", "selector", "tolerations")}
+        rules = {name: getattr(demand, name) for name in _RULES}
         return Job(id=demand.id, **demand_fields(demand), **rules)
     tolerated = sorted(tolerations.get(demand_key(demand), ()))
     return Job(id="workload type", **demand_fields(demand), tolerations=tolerated)
 
 
-def _headroom(instance: Instance, stock: Stock, shape: int, job: Job, demand: Demand) -> Headroom:
-    problem = stock.problem
-    machines = np.flatnonzero(problem.eligible(shape, np.arange(problem.machine_count)))
-    copies = stock.copies(shape, machines)
-    unlimited = bool((copies == UNLIMITED).any())
+def _headroom(
+    state: State, at: int, job: Job, demand: Demand, gpu_types: Sequence[str | None]
+) -> Headroom:
+    problem, span = state.problem, job.machine_count
+    copies = copies_by_machine(state, at)
+    room = copies_by_kind(state, at, span, copies)
+    counts = within_quotas(state, at, span, room)
     by_type: Counter[str] = Counter()
-    if not unlimited:
-        for at, count in zip(
-            machines[copies > 0].tolist(), copies[copies > 0].tolist(), strict=True
-        ):
-            by_type[instance.machines[at].gpu_type or ""] += count
-    gpu_alone = stock.copies(shape, machines, gpu_only=True)
+    for kind, count in counts.items() if _sum(counts) else ():
+        by_type[gpu_types[kind] or ""] += int(count)
+    gpu_alone = copies_by_kind(state, at, span, copies_by_machine(state, at, gpu_only=True))
     return Headroom(
         shape=job,
         probability=demand.probability if isinstance(demand, WorkloadType) else None,
-        count=None if unlimited else by_type.total(),
-        by_gpu_type=dict(by_type.most_common()),
-        by_gpu_alone=sum(gpu_alone.tolist()) if job.gpu_count else None,
+        count=_sum(counts),
+        by_gpu_type=dict((+by_type).most_common()),
+        by_gpu_alone=_sum(gpu_alone) if job.gpu_count else None,
         machines=int((copies > 0).sum()),
-        excluded=problem.machine_count - len(machines),
+        excluded=int((~problem.eligible(problem.shape[at], np.arange(len(copies)))).sum()),
+        without_quotas=_sum(room) if job.quotas else None,
     )
+
+
+def _sum(counts: Mapping[int, float]) -> int | None:
+    return None if math.inf in counts.values() else int(sum(counts.values()))

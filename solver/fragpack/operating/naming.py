@@ -11,8 +11,16 @@ from fragpack.model.errors import near_match
 def job_named(instance: Instance, job_id: str) -> Job:
     jobs = {job.id: job for job in (*instance.jobs, *instance.running)}
     if job_id not in jobs:
-        raise InputError(f"unknown job {job_id!r}{near_match(job_id, jobs)}")
+        names = [*jobs, *(group.id for group in instance.groups)]
+        raise InputError(f"unknown job {job_id!r}{near_match(job_id, names)}")
     return jobs[job_id]
+
+
+def members_named(instance: Instance, name: str) -> list[Job]:
+    """Those of the group with this id, unless a job has it: then, or without a group, none."""
+    jobs = (*instance.jobs, *instance.running)
+    members = [job for job in jobs if job.group == name]
+    return [] if any(job.id == name for job in jobs) else members
 
 
 def with_movable_jobs(instance: Instance, pin: Iterable[str] = ()) -> Instance:

@@ -9,13 +9,15 @@ from itertools import combinations, islice
 import pytest
 
 from exhaustive import legal_plans, plan_of
-from fragpack import Instance, Placement, check, solve
+from fragpack import Instance, Placement, Quota, check, solve
 from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.explanations.reasons import unplaced_with_reasons
 from fragpack.engine.solving.plans import layout_of
 from fragpack.model.room import Room, excluding_rule
-from random_instances import tiny_instance
+from random_instances import fleet_instance, tiny_instance
+
+SEEDS = 50
 
 
 def reasons(instance, plan):
@@ -38,6 +40,8 @@ def expected_reason(instance, plan, job):
     """The code, and numbers that the sentence must have."""
     rooms = Cluster(instance, plan).rooms.values()
     allowed = [room for room in rooms if excluding_rule(job, room.machine) is None]
+    if job.withheld:
+        return "withheld", []
     if not any(spots_in(job, Room.of(room.machine)) for room in allowed):
         sized = [m for m in instance.machines if job.units_on(m.gpu_type) or not job.gpu_count]
         if sized and not any(spots_in(job, Room.of(machine)) for machine in sized):
@@ -69,39 +73,159 @@ def shortage(job, rooms):
     raise AssertionError("the job fits")
 
 
+def with_placed(instance, plan, rows):
+    evicted = [row.job for row in plan.evictions]
+    return plan_of(instance, [*plan.placements, *rows], plan.moves, evicted)
+
+
+def levels(instance, plan):
+    verdict = check(instance, plan)
+    return [round(stage.value, 7) for stage in verdict.stages], round(verdict.objective.total, 7)
+
+
 def verdict_on_spots(instance, plan, job, spots):
-    verdicts = [
-        check(instance, plan_of(instance, [*plan.placements, added], plan.moves))
-        for added in (Placement(job=job.id, machine=name, slots=slots) for name, slots in spots)
+    rows = [Placement(job=job.id, machine=name, slots=slots) for name, slots in spots]
+    plans = [with_placed(instance, plan, [row]) for row in rows]
+    if legal := [levels(instance, each) for each in plans if check(instance, each).feasible]:
+        return "passed_over" if min(legal) < levels(instance, plan) else "not_worth_it", []
+    return "has_room", []
+
+
+def cluster_after(instance, plan, without=()):
+    """The cluster as the plan leaves it, where nothing moves and all else waits."""
+    cluster, jobs = Cluster(instance, plan), (*instance.running, *instance.jobs)
+    running = [
+        dict(job)
+        | dict(zip(("machine", "slots"), cluster.spots[job.id], strict=True))
+        | {"movable": False, "preemptible": False}
+        for job in jobs
+        if job.id in cluster.spots and job.id not in without
     ]
-    if legal := [verdict.objective.total for verdict in verdicts if verdict.feasible]:
-        pays = min(legal) < check(instance, plan).objective.total - 1e-7
-        return "passed_over" if pays else "not_worth_it", []
-    if any(all("min_placed" in fault for fault in v.violations) for v in verdicts):
-        return "gang_incomplete", [g.min_placed for g in instance.groups if g.id == job.group]
-    return "group_rule", [len({name for name, _ in spots})]
+    return instance.replace(
+        running=running, jobs=[], groups=[{"id": g.id} for g in instance.groups]
+    )
+
+
+def most_members(cluster, jobs, group, *, including=None, quotas=True, **waived):
+    """The most of these jobs that a legal plan adds to the cluster, with some rules waived."""
+    groups = [
+        group.model_copy(update=waived) if group and g.id == group.id else g for g in cluster.groups
+    ]
+    open_quotas = [quota if quotas else Quota(id=quota.id) for quota in cluster.quotas]
+    trial = cluster.model_copy(update={"jobs": jobs, "groups": groups, "quotas": open_quotas})
+    placed = ({row.job for row in plan.placements} for _, plan in legal_plans(trial))
+    return max((len(ids) for ids in placed if including in (None, *ids)), default=0)
+
+
+RULES_IN_ORDER = {"same_gpu_type": False, "same_label": None, "segment": None}
+
+
+def assert_true(instance, plan, row):
+    """Each claim of the code and the sentence, by trying every way to add the job or its group."""
+    job = next(job for job in instance.jobs if job.id == row.job)
+    group = next((group for group in instance.groups if group.id == job.group), None)
+    waiting = {row.job for row in plan.unplaced}
+    jobs = (
+        [j for j in instance.jobs if j.id in waiting and j.group == job.group] if group else [job]
+    )
+    plain, figures = expected_reason(instance, plan, job)
+    code, now = row.reason, cluster_after(instance, plan)
+    empty = now.replace(running=[])
+    if plain in ("withheld", "too_big", "excluded"):
+        assert (code, set(figures) - set(numbers_in(row.detail))) == (plain, set())
+        return
+    if code in ("passed_over", "not_worth_it"):
+        assert most_members(now, jobs, group, including=job.id)
+        assert code == plain or "gang" in row.detail
+        return
+    assert not most_members(now, jobs, group, including=job.id) or "was found" in row.detail
+    if code == "outranked":
+        higher = {j.id for j in instance.jobs if j.rank > job.rank}
+        assert most_members(cluster_after(instance, plan, higher), jobs, group, including=job.id)
+    elif code == "quota":
+        assert re.search(r"quota '(\w+)'", row.detail)[1] in {q for j in jobs for q in j.quotas}
+        if row.detail.startswith("wants"):
+            # No room would help: it is refused even with machines to itself.
+            spare = [m.model_copy(update={"id": f"{m.id}+"}) for m in now.machines]
+            roomy, loose = (
+                now.replace(machines=[*now.machines, *spare]),
+                {"min_placed": 0, "segment": None},
+            )
+            assert not most_members(roomy, [job], group, **loose)
+        if "wherever it has room" in row.detail:
+            assert plain == "has_room"
+    elif code in ("gang_incomplete", *RULES_IN_ORDER):
+        if stated := re.search(r"at most (\d+)", row.detail):
+            later = list(RULES_IN_ORDER)[["gang_incomplete", *RULES_IN_ORDER].index(code) :]
+            rules = {"min_placed": 0} | {name: RULES_IN_ORDER[name] for name in later}
+            cluster = empty if "even on empty" in row.detail else now
+            assert most_members(cluster, jobs, group, quotas=False, **rules) <= int(stated[1])
+    elif code == "group_rule":
+        assert plain == "has_room"
+        assert not most_members(now, [job], group, quotas=False, min_placed=0)
+    else:
+        assert (code, set(figures) - set(numbers_in(row.detail))) == (plain, set())
+        if not group:
+            assert most_members(empty, jobs, None, quotas=False)
+            higher = {j.id for j in instance.jobs if j.rank > job.rank}
+            assert not most_members(cluster_after(instance, plan, higher), jobs, None)
 
 
 def numbers_in(detail):
     return [int(text.replace(",", "")) for text in re.findall(r"(?<![\w'])\d[\d,]*", detail)]
 
 
+def gang_instance(seed):
+    """A gang of alike members on a few racks, behind jobs of a higher rank."""
+    rng = random.Random(seed)
+    machines = [
+        machine(f"m{n}", 1, gpu_type=rng.choice("AAB"), labels={"rack": rng.choice("112")})
+        for n in range(rng.randint(2, 4))
+    ]
+    count = rng.choice([2, 2, 3, 4])
+    rules = {"same_label": "rack", "segment": {"label": "rack", "size": 3 if count == 3 else 2}}
+    gang = whole(1, machine_count=count, quotas=["team"])
+    gang |= {name: rule for name, rule in rules.items() if rng.random() < 0.4}
+    urgent = [whole(1, id=f"u{n}", rank=1) for n in range(rng.randint(0, 1))]
+    quota = {"id": "team", "gpu_units": rng.choice([100, 400, 400]), "gpu_type": rng.choice("AB")}
+    return Instance(machines=machines, jobs=[gang, *urgent], quotas=[quota])
+
+
 def test_each_reason_is_true_of_any_legal_plan():
     seen = Counter()
-    for seed in range(240):
-        instance = tiny_instance(seed, groups=seed % 3 > 0, moves=seed % 4 == 0)
-        plans = [plan for _, plan in islice(legal_plans(instance), 12)]
-        jobs = {job.id: job for job in instance.jobs}
-        for plan in (plans[0], plans[-1], solve(instance, "greedy")):
+    instances = [
+        tiny_instance(seed, groups=seed % 3 > 0, moves=seed % 4 == 0) for seed in range(SEEDS)
+    ]
+    instances += [
+        fleet_instance(seed, whole=seed % 2, moves=seed % 5 == 0) for seed in range(SEEDS)
+    ]
+    for at, instance in enumerate((*instances, *map(gang_instance, range(SEEDS // 2)))):
+        plans = [plan for _, plan in islice(legal_plans(instance), 6)]
+        for plan in (plans[-1], solve(instance, "greedy")):
             for row in reasons(instance, plan):
-                code, figures = expected_reason(instance, plan, jobs[row.job])
-                assert row.reason == code, (seed, row)
-                assert set(figures) <= set(numbers_in(row.detail)), (seed, row, figures)
-                seen[code] += 1
-    assert len(seen) == 11, seen
+                try:
+                    assert_true(instance, plan, row)
+                except AssertionError as error:
+                    raise AssertionError(f"instance {at}: {row}") from error
+                seen[row.reason] += 1
+    assert len(seen) == 17, seen
 
 
-def test_reasons_stay_true_when_many_shapes_have_thinned_the_machines():
+def test_a_gang_of_alike_members_is_told_the_first_rule_that_stops_it():
+    for seed in range(25):
+        instance = gang_instance(seed)
+        instance = instance.replace(jobs=[job for job in instance.jobs if job.group])
+        empty, group = cluster_after(instance, None), instance.groups[0]
+        waived, expected = dict(RULES_IN_ORDER), "passed_over"
+        for code in ("gang_incomplete", *RULES_IN_ORDER, "quota"):
+            waived.pop(code, None)
+            if not most_members(empty, instance.jobs, group, quotas=code == "quota", **waived):
+                expected = code
+                break
+        assert {row.reason for row in reasons(instance, plan_of(instance, []))} == {expected}, seed
+
+
+def test_shortages_are_true_of_many_unlike_jobs_and_machines():
     rng = random.Random(0)
     machines = [
         {
@@ -132,22 +256,6 @@ def test_reasons_stay_true_when_many_shapes_have_thinned_the_machines():
         assert (row.reason, set(figures) - set(numbers_in(row.detail))) == (code, set())
 
 
-def test_no_plan_has_more_of_a_gang_than_the_stated_room():
-    stated = 0
-    for seed in range(250):
-        instance = tiny_instance(seed, groups=True)
-        group_of = {job.id: job.group for job in instance.jobs}
-        for row in reasons(instance, plan_of(instance, [])):
-            if not (room := re.search(r"at most (\d+)", row.detail)):
-                continue
-            members = [job for job in instance.jobs if job.group == group_of[row.job]]
-            loose = [group.model_copy(update={"min_placed": 0}) for group in instance.groups]
-            alone = instance.replace(jobs=members, groups=loose)
-            assert max(len(plan.placements) for _, plan in legal_plans(alone)) <= int(room[1])
-            stated += 1
-    assert stated > 10
-
-
 def machine(id, gpus, **fields):
     return {"id": id, "cpu_units": 8, "memory_units": 8, "gpu_slots": [100] * gpus} | fields
 
@@ -156,6 +264,7 @@ def whole(gpus, **fields):
     return {"id": "job", "gpu_units": 100, "gpu_count": gpus} | fields
 
 
+RACKS = [machine(name, 6, labels={"rack": name}) for name in "ab"]
 THREE_TAKEN = [whole(3, id=name, machine=name, slots=[0, 1, 2]) for name in "ab"]
 
 
@@ -191,6 +300,39 @@ THREE_TAKEN = [whole(3, id=name, machine=name, slots=[0, 1, 2]) for name in "ab"
             "gang 'g' needs 3 members, but there is room for at most 2, "
             "as it allows 1 on a machine",
         ),
+        (
+            {
+                "machines": RACKS,
+                "jobs": [whole(6, machine_count=2, same_label="rack"), whole(6, id="x", count=2)],
+            },
+            "same_label",
+            "even on empty machines, gang 'job' needs 2 members, but there is room for at most 1, "
+            "as it stays within one 'rack'",
+        ),
+        (
+            {"jobs": [whole(6), whole(6, id="x", count=2, rank=1)]},
+            "outranked",
+            "its room went to higher ranks: wants 6 GPUs of 100 units, the best machine has 0 "
+            "free, 0 units are free in all",
+        ),
+        (
+            {
+                "jobs": [whole(2, quotas=["a"]), whole(3, id="x", quotas=["a"], rank=1)],
+                "quotas": [{"id": "a", "gpu_units": 400}],
+            },
+            "quota",
+            "wants 200, and quota 'a' holds 300 of its 400 gpu_units, of which this plan gives "
+            "300 to higher ranks",
+        ),
+        (
+            {
+                "jobs": [whole(1, group="g"), whole(1, id="x", group="g", withheld="on hold")],
+                "groups": [{"id": "g", "min_placed": 2}],
+            },
+            "gang_incomplete",
+            "gang 'g' needs 2 members, but only 1 waits, apart from 1 withheld",
+        ),
+        ({"jobs": [whole(1, withheld="on hold")]}, "withheld", "on hold"),
         (
             {"jobs": [whole(1, unserved_cost=2)], "weights": {"unserved": 1, "activation": 1500}},
             "not_worth_it",

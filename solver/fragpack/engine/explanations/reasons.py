@@ -1,177 +1,174 @@
 """Why each unplaced job is unplaced: a code and a sentence, both true of the final layout."""
 
-from collections import Counter
+from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
-
 from fragpack.engine.compiling import extra_resources
-from fragpack.engine.explanations.stock import Stock
-from fragpack.model import Instance, Job, Unplaced
-from fragpack.model.room import excluding_rule
-from fragpack_heuristics.arrays import NONE, Bools, Ints, group_rows
-from fragpack_heuristics.core import Ranking, State
-from fragpack_heuristics.gangs import room_for_members
+from fragpack.engine.compiling.tables import matrix
+from fragpack.engine.explanations.obstacles import Obstacle, Obstacles, reason_of
+from fragpack.engine.explanations.shortages import Reason, Shortages
+from fragpack.engine.explanations.submissions import Submission, alone, submission_of
+from fragpack.engine.explanations.worth import Trials, Worth
+from fragpack.model import Instance, Unplaced
+from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.core import Shortage, State
 from fragpack_heuristics.problem import Layout, Problem
-
-Reason = tuple[str, str]
-"""A code, and a sentence about the job that leaves out its name."""
-
-_RULES = {"gpu_type": "GPU type", "selector": "selector", "taint": "taint", "cordon": "cordon"}
 
 
 def unplaced_with_reasons(instance: Instance, problem: Problem, layout: Layout) -> list[Unplaced]:
     """The batch's unplaced jobs, in file order."""
-    jobs = np.flatnonzero(layout.machine[: len(instance.jobs)] == NONE)
-    if not len(jobs):
+    jobs = problem.batch[layout.machine[problem.batch] == NONE].tolist()
+    if not jobs:
         return []
     diagnosis = Diagnosis(instance, problem, layout)
-    reasons: dict[object, Reason] = {}
-    rows = []
-    columns = (problem.shape, problem.group, problem.limit_set, problem.penalty)
-    for at, *key in zip(jobs.tolist(), *(each[jobs].tolist() for each in columns), strict=True):
-        job = instance.jobs[at]
-        if (reason := reasons.get(known := (*key, job.withheld))) is None:
-            reason = reasons[known] = diagnosis.reason(job, at)
-        rows.append(Unplaced(job=job.id, reason=reason[0], detail=reason[1]))
-    return rows
+    reasons = sorted((job, diagnosis.reason(job)) for job in jobs)
+    return [
+        Unplaced(job=instance.jobs[job].id, reason=code, detail=detail)
+        for job, (code, detail) in reasons
+    ]
 
 
 class Diagnosis:
     """Finds the first thing that keeps an unplaced job out, from the lasting to the passing."""
 
     def __init__(self, instance: Instance, problem: Problem, layout: Layout) -> None:
-        self.instance, self.problem = instance, problem
-        self._state = State(problem, layout)
+        self._instance, self._problem = instance, problem
+        self.state = State(problem, layout)
+        self._now, self._worth = Obstacles(self.state), Worth(instance, self.state)
+        self._higher = _HigherRanks(instance, problem, layout)
         self._extras = extra_resources(instance)
-        self._free = Stock(problem, self._state.rooms.free, self._state.rooms.slots, self._extras)
-        _, self._profile_examples, self._profile_sizes = np.unique(
-            problem.profile, return_index=True, return_counts=True
-        )
-        self._gang_room: dict[int, int] = {}
+        self._shortages = Shortages(instance.machines, problem.profile, self._extras)
+        self._groups: dict[int, Submission] = {}
+        self._shapes: dict[int, Reason | None] = {}
+        self._known: dict[Hashable, tuple[Reason | None, Submission]] = {}
 
-    def reason(self, job: Job, at: int) -> Reason:
-        if job.withheld:
-            return "withheld", job.withheld
-        shape = int(self.problem.shape[at])
-        if self._state.rooms.first_host(shape) == NONE:
-            if len(self._capacity.hosts(shape, self._eligible(shape))):
-                return self._no_room(job, shape)
-            return self._never_fits(job, shape)
-        if job.group is not None and (reason := self._in_group(job, at)):
-            return reason
-        return self._by_score(at)
+    def reason(self, job: int) -> Reason:
+        """For a job of the batch, by its index. It is quickest from the highest rank down."""
+        problem, record = self._problem, self._instance.jobs[job]
+        if record.withheld:
+            return Reason("withheld", record.withheld)
+        shape, group = problem.shape.item(job), problem.group.item(job)
+        if (key := (shape, group, problem.limit_set.item(job), record.rank)) not in self._known:
+            members = None if group == NONE else self.members(group)
+            units = [alone(self.state, job, members)]
+            if members and members.is_gang:
+                units.append(members)
+            self._known[key] = self._blocked(job, shape, units), units[-1]
+        blocked, who = self._known[key]
+        if blocked:
+            return blocked
+        if who.is_gang:
+            return self._worth.of_member(job, who)
+        return self._worth.of_job(job, who, self._now.host(shape))
 
-    def _eligible(self, shape: int) -> Bools:
-        return self.problem.eligible(shape, self._profile_examples)
+    def members(self, group: int) -> Submission:
+        if group not in self._groups:
+            self._groups[group] = submission_of(self.state, group)
+        return self._groups[group]
 
-    def _no_room(self, job: Job, shape: int) -> Reason:
-        eligible = self._eligible(shape)
-        code, gap, in_all = self._free.shortage(job, shape, eligible)
-        detail = f"{gap} free, {in_all}" if in_all else f"{gap} free"
-        if not eligible.all():
-            usable = self._profile_sizes @ eligible
-            detail += f" (it may use {usable:,} of {self.problem.machine_count:,} machines)"
-        return code, detail
-
-    def _never_fits(self, job: Job, shape: int) -> Reason:
-        problem, eligible = self.problem, self._eligible(shape)
-        if not problem.machine_count:
-            return "too_big", "the cluster has 0 machines"
-        # A map of units by GPU type gives the job no size on the types that it leaves out.
-        units = problem.units[shape, problem.gpu_kind[self._profile_examples]]
-        sized = (units > 0) | (job.gpu_count == 0)
-        if sized.any() and not len(self._capacity.hosts(shape, sized)):
-            gap = self._capacity.shortage(job, shape, sized).gap
-            return "too_big", f"fits no machine even when empty: {gap}"
-        detail = self._exclusions(job, ~eligible)
-        if eligible.any():
-            gap = self._capacity.shortage(job, shape, eligible).gap
-            detail += f"; it fits no other even when empty: {gap}"
-        return "excluded", detail
-
-    def _exclusions(self, job: Job, profiles: Bools) -> str:
-        counts: Counter[str | None] = Counter()
-        for profile in np.flatnonzero(profiles):
-            machine = self.instance.machines[self._profile_examples[profile]]
-            counts[excluding_rule(job, machine)] += self._profile_sizes[profile]
-        rules = ", ".join(f"{counts[r]:,} by {name}" for r, name in _RULES.items() if counts[r])
-        return f"is excluded from {counts.total():,} of {self._all_machines}: {rules}"
-
-    def _in_group(self, job: Job, at: int) -> Reason | None:
-        state, group = self._state, int(self.problem.group[at])
-        rule = self.instance.groups[group]
-        fitting = state.rooms.fitting(int(self.problem.shape[at]))
-        if not state.groups.seats_by_machine(group)[fitting].any():
-            detail = f"has room on {fitting.sum():,} of {self._all_machines}"
-            return "group_rule", f"{detail}, but group {job.group!r} {self._limits(group)}"
-        if (missing := state.groups.missing(group)) <= 1:
+    def _blocked(self, job: int, shape: int, units: list[Submission]) -> Reason | None:
+        """`units` has the job by itself, and then its gang if it cannot start alone."""
+        if (found := self._now.first(*units)) is None:
             return None
-        detail = f"gang {job.group!r} needs {rule.min_placed:,} members"
-        if present := rule.min_placed - missing:
-            detail += f" and has {present:,}"
-        if group not in self._gang_room:
-            members = self.problem.members_of(group)
-            waiting = members[state.machines[members] == NONE].tolist()
-            self._gang_room[group] = int(room_for_members(state, waiting)[1].max())
-        if (room := self._gang_room[group]) >= missing:
-            return "gang_incomplete", f"{detail}; this one has room, but cannot start alone"
-        detail += f", but there is room for at most {room:,}{' more' if present else ''}"
-        if limits := self._limits(group):
-            detail += f", as it {limits}"
-        return "gang_incomplete", detail
+        shortage = self._shortage(job, shape)
+        if shortage and shortage.code in ("too_big", "excluded"):
+            return shortage
+        if lasting := self._lasting(job, units):
+            return lasting
+        reason = shortage or self._worded(job, *found)
+        if reason.code == "quota":
+            return Reason("quota", f"a quota stops it wherever it has room: {reason.detail}")
+        if self._higher.took_the_room(job, units):
+            return Reason("outranked", f"its room went to higher ranks: {reason.detail}")
+        return reason
 
-    def _limits(self, group: int) -> str:
-        rule, limits = self.instance.groups[group], []
-        if rule.max_per_machine is not None:
-            limits.append(f"allows {rule.max_per_machine:,} on a machine")
-        if rule.same_label is not None:
-            limits.append(f"stays within one {rule.same_label!r}")
-        return " and ".join(limits)
+    def _lasting(self, job: int, units: list[Submission]) -> Reason | None:
+        """What would keep it out even if every machine were empty."""
+        gang = units[-1]
+        if gang.is_gang and not gang.present and (obstacle := self.empty.of_room(gang)):
+            code, detail = self._worded(job, gang, obstacle)
+            return Reason(code, f"even on empty machines, {detail}" if self._in_use else detail)
+        for who in units:
+            if obstacle := self._now.of_quotas(who, self.empty.state):
+                return self._worded(job, who, obstacle)
+        return None
 
-    def _by_score(self, at: int) -> Reason:
-        """Weigh the job's best spot against leaving it out."""
-        problem, state = self.problem, self._state
-        if not self._ranking.put_best(at, True):
-            return "quota", "has room, but not within its quotas"
-        name, change = self.instance.machines[state.machines[at]].id, state.delta()
-        pays = state.stage_delta() < 0 or change < -problem.near_tie
-        state.undo()
-        penalty = _cost(problem.unit * problem.penalty[at])
-        if pays:
-            fits = f"fits on {name!r} for less than the {penalty} that leaving it out costs"
-            return "passed_over", f"{fits}, but the method did not place it"
-        added = _cost(problem.unit * (change + problem.penalty[at]))
-        best = f"its best spot, on {name!r}, adds {added}"
-        return "not_worth_it", f"fits, but {best} and leaving it out costs {penalty}"
+    def _worded(self, job: int, who: Submission, obstacle: Obstacle) -> Reason:
+        code, detail = reason_of(self._instance, self.state, who, obstacle)
+        if obstacle.limit != NONE and (taken := self._higher.held(job, obstacle.limit)):
+            detail += f", of which this plan gives {taken:,} to higher ranks"
+        return Reason(code, detail)
 
-    @property
-    def _all_machines(self) -> str:
-        count = self.problem.machine_count
-        return f"{count:,} machine{'' if count == 1 else 's'}"
+    def _shortage(self, job: int, shape: int) -> Reason | None:
+        if shape not in self._shapes:
+            record, reason = self._instance.jobs[job], None
+            if self._now.host(shape) == NONE:
+                reason = self._shortages.never_fits(record, shape, Shortage(self.empty.state.rooms))
+                if reason is None:
+                    (found := Shortage(self.state.rooms)).survey(shape)
+                    reason = self._shortages.no_room(record, found)
+            self._shapes[shape] = reason
+        return self._shapes[shape]
 
     @cached_property
-    def _ranking(self) -> Ranking:
-        return Ranking(self._state)
+    def _in_use(self) -> bool:
+        return bool(self._instance.running or self.state.job_counts.any())
 
     @cached_property
-    def _capacity(self) -> Stock:
+    def empty(self) -> Obstacles:
         """The machines with nothing on them, not even the running jobs."""
-        amounts, slots = np.zeros_like(self.problem.free), np.zeros_like(self.problem.slots)
-        for at, machine in enumerate(self.instance.machines):
-            extras = [machine.resources.get(name, 0) for name in self._extras]
-            amounts[at] = [machine.cpu_units, machine.memory_units, *extras]
-            slots[at, : len(machine.gpu_slots)] = machine.gpu_slots
-        return Stock(self.problem, amounts, slots, self._extras)
+        problem, machines = self._problem, self._instance.machines
+        if len(self._instance.running) > len(problem.running):
+            amounts = [
+                [m.cpu_units, m.memory_units, *(m.resources.get(name, 0) for name in self._extras)]
+                for m in machines
+            ]
+            slots = matrix([machine.gpu_slots for machine in machines], problem.slots.shape[1])
+            problem = replace(problem, free=matrix(amounts, problem.free.shape[1]), slots=slots)
+        nowhere = Layout.untouched(problem)
+        nowhere.machine[:] = NONE
+        return Obstacles(State(problem, nowhere))
 
 
-def alike_machines(state: State) -> Ints:
-    """A number per machine; those that share one offer every job the same spots and scores."""
-    problem = state.problem
-    opening = problem.activation * (state.job_counts == 0)
-    return group_rows(problem.profile, state.rooms.free, np.sort(state.rooms.slots), opening)[0]
+class _HigherRanks:
+    """The layout without the jobs that it places above some rank."""
 
+    def __init__(self, instance: Instance, problem: Problem, layout: Layout) -> None:
+        self._jobs, self._problem, self._layout = instance.jobs, problem, layout
+        self._placed: list[int] = problem.batch[layout.machine[problem.batch] != NONE].tolist()
+        self._lifted = 0
+        self._without: tuple[Obstacles, Trials] | None = None
 
-def _cost(value: float) -> str:
-    """Six significant digits, with no exponent for large values."""
-    return f"{float(f'{value:.6g}'):,.15g}"
+    def took_the_room(self, job: int, units: list[Submission]) -> bool:
+        if (without := self._above(job)) is None or without[0].first(*units):
+            return False
+        problem, gang = self._problem, units[-1]
+        kinds = set(zip(problem.shape[gang.jobs], problem.limit_set[gang.jobs], strict=True))
+        if not gang.is_gang or (len(kinds) == 1 and not gang.present):
+            return True
+        # For other gangs the room is only an upper bound.
+        return gang.jobs.index(job) in without[1].of_gang(gang).placed
+
+    def held(self, job: int, limit: int) -> int:
+        """What they count against a limit."""
+        if (without := self._above(job)) is None:
+            return 0
+        return int(self._used[limit] - without[0].state.limits_used[limit])
+
+    def _above(self, job: int) -> tuple[Obstacles, Trials] | None:
+        jobs, placed, rank = self._jobs, self._placed, self._jobs[job].rank
+        if not placed or jobs[placed[0]].rank <= rank:
+            return None
+        if self._without is None or jobs[placed[self._lifted - 1]].rank <= rank:
+            state = State(self._problem, self._layout)
+            self._without, self._lifted = (Obstacles(state), Trials(state)), 0
+            self._used = state.limits_used.copy()
+        obstacles, before = self._without[0], self._lifted
+        while self._lifted < len(placed) and jobs[placed[self._lifted]].rank > rank:
+            obstacles.state.lift(placed[self._lifted])
+            self._lifted += 1
+        if self._lifted > before:
+            obstacles.state.commit()
+            obstacles.forget()
+        return self._without

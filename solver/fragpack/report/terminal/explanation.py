@@ -1,22 +1,40 @@
 """Why one job is where it is, printed for people."""
 
+from collections import Counter
+
 from rich.console import Console
 
+from fragpack.engine.explanations.obstacles import rule_text
 from fragpack.model import COMPONENTS
 from fragpack.operating.explanation import RULES, Explanation, Spot
+from fragpack.operating.outcome import GroupExplanation
+from fragpack.report.formatting import counted, listed
 from fragpack.report.sentences import spot_text
 from fragpack.report.terminal.console import plain, table
+from fragpack_heuristics.rules import Spread
 
+_MAX_NAMED = 8
+_GANG_RULES = {
+    "room": "anywhere",
+    "same_gpu_type": "and on one GPU type",
+    "same_label": "and within one value of the label",
+    "segment": "and in whole segments",
+}
 _STATES = {"placed": "is placed on", "running": "runs on", "moved": "moves to"}
 
 
 def print_explanation(console: Console, explanation: Explanation) -> None:
+    if explanation.group:
+        _print_group(console, explanation.group)
     if chosen := explanation.chosen:
         where = spot_text(chosen.machine, chosen.slots)
         console.print(plain(f"{explanation.job} {_STATES[explanation.state]} {where}", "bold"))
     else:
-        console.print(plain(f"{explanation.job} is unplaced: {explanation.reason}", "bold"))
+        state = "evicted" if explanation.state == "evicted" else f"unplaced: {explanation.reason}"
+        console.print(plain(f"{explanation.job} is {state}", "bold"))
         console.print(plain(f"  {explanation.detail}"))
+    if explanation.evicts:
+        console.print(plain(f"  Evicted to make room: {listed(explanation.evicts, _MAX_NAMED)}"))
     rows = [(RULES[rule], count) for rule, count in explanation.excluded.items()]
     rows.append(("none: it has room", explanation.feasible))
     console.print()
@@ -24,6 +42,27 @@ def print_explanation(console: Console, explanation: Explanation) -> None:
     if explanation.spots or chosen:
         console.print()
         _print_spots(console, explanation)
+
+
+def _print_group(console: Console, explained: GroupExplanation) -> None:
+    group, members = explained.group, explained.members
+    states = Counter(member.state for member in members)
+    counts = ", ".join(f"{count:,} {state}" for state, count in states.items())
+    console.print(
+        plain(f"Group {group.id} has {counted(len(members), 'member')}: {counts}", "bold")
+    )
+    rules = [f"needs {group.min_placed:,} at once"] * (group.min_placed > 1)
+    if rules := rules + [text for kind in Spread if (text := rule_text(group, kind))]:
+        console.print(plain(f"  It {', '.join(rules)}"))
+    if machines := list(dict.fromkeys(member.machine for member in members if member.machine)):
+        console.print(plain(f"  Machines: {listed(machines, _MAX_NAMED)}"))
+    for label, values in explained.spans.items():
+        console.print(plain(f"  Label {label}: {listed(values, _MAX_NAMED) or 'none'}"))
+    if explained.room:
+        rows = [(_GANG_RULES[row.rule], row.now, row.if_empty) for row in explained.room]
+        console.print()
+        console.print(table(("Waiting members that fit", "Now", "On empty machines"), rows))
+    console.print()
 
 
 def _print_spots(console: Console, explanation: Explanation) -> None:

@@ -40,10 +40,20 @@ def _print_one_shape(console: Console, answer: Headroom) -> None:
     job = answer.shape
     wants = [f"GPU {_gpu_text(job)}", f"CPU {job.cpu_units:,}", f"memory {job.memory_units:,}"]
     wants += [f"{name} {amount:,}" for name, amount in job.resources.items()]
+    wants += [f"on each of {job.machine_count:,} machines"] * (job.machine_count > 1)
+    wants += [f"within one {job.same_label}"] if job.same_label else []
+    wants += [f"in segments of {job.segment.size:,} by {job.segment.label}"] if job.segment else []
+    wants += [f"under quota {name}" for name in job.quotas]
     count = "any number of jobs" if answer.count is None else counted(answer.count, "more job")
-    console.print(plain(f"Room for {count}, on {counted(answer.machines, 'machine')}", "bold"))
+    machines = counted(answer.machines, "machine")
+    limited = job.machine_count > 1 or answer.without_quotas not in (None, answer.count)
+    where = f"; there is room for its demand on {machines}" if limited else f", on {machines}"
+    console.print(plain(f"Room for {count}{where}", "bold"))
     console.print(plain(f"Shape: {', '.join(wants)}"))
-    if (by_gpu := answer.by_gpu_alone) is not None and by_gpu != answer.count:
+    room = answer.count if answer.without_quotas is None else answer.without_quotas
+    if room != answer.count:
+        console.print(f"Its quotas set that limit; without them {room:,} would fit.")
+    if (by_gpu := answer.by_gpu_alone) is not None and by_gpu != room:
         console.print(f"The free GPU alone would take {by_gpu:,}.")
     if answer.excluded:
         excluded = counted(answer.excluded, "machine")

@@ -1,0 +1,113 @@
+"""How many more jobs of one shape fit at once. Counts are exact, and infinite without a limit."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from fragpack.engine.explanations.submissions import left_under
+from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.core import State
+from fragpack_heuristics.gangs import shared_domains
+from fragpack_heuristics.rules import Spread
+
+UNLIMITED = np.iinfo(np.int64).max
+
+
+def copies_by_machine(state: State, job: int, *, gpu_only: bool = False) -> Ints:
+    """Of a job, or of a member of an otherwise empty group; `UNLIMITED` if it asks for nothing."""
+    problem = state.problem
+    copies = state.rooms.copies_by_machine(int(problem.shape[job]), gpu_only)
+    if (group := int(problem.group[job])) != NONE:
+        copies[state.groups.seats_by_machine(group) == 0] = 0
+    return copies
+
+
+def copies_by_kind(state: State, job: int, span: int, copies: Ints) -> dict[int, float]:
+    """Per GPU kind, of jobs that each have a member like `job` on `span` machines."""
+    problem, groups = state.problem, state.problem.groups
+    machines, counts = np.flatnonzero(copies), defaultdict[int, float](int)
+    domains, racks, size = problem.gpu_kind, problem.gpu_kind, 1
+    if (group := int(problem.group[job])) != NONE:
+        domains = shared_domains(problem, group)
+        for spread in groups.spreads(group):
+            if groups.kind[spread] == Spread.SEGMENT:
+                racks, size = groups.domain[groups.scope[spread]], int(groups.size[spread])
+    cells: dict[tuple[int, int], dict[int, Counter[int]]] = defaultdict(
+        lambda: defaultdict(Counter)
+    )
+    columns = (each[machines].tolist() for each in (problem.gpu_kind, domains, racks, copies))
+    for kind, domain, rack, count in zip(*columns, strict=True):
+        cells[kind, domain][rack][count] += 1
+    for (kind, _), by_rack in cells.items():
+        counts[kind] += _most_gangs(list(by_rack.values()), span, size)
+    return {kind: count for kind, count in counts.items() if count}
+
+
+def _most_gangs(racks: Sequence[Counter[int]], span: int, size: int) -> float:
+    """Each rack counts its machines by the members that they take; a segment is in one rack."""
+
+    def fit(gangs: int) -> bool:
+        return sum(_segments(rack, gangs, size) for rack in racks) * size >= gangs * span
+
+    if any(UNLIMITED in rack for rack in racks):
+        return math.inf if fit(1) else 0
+    members = sum(copies * machines for rack in racks for copies, machines in rack.items())
+    return members if span == 1 else _largest(members // span, fit)
+
+
+def _segments(rack: Counter[int], gangs: int, size: int) -> int:
+    """The most that a rack holds for so many gangs, which is when it deals them out evenly."""
+
+    def seats(count: int) -> int:
+        """For so many gangs, each with at most one member on a machine."""
+        return sum(min(copies, count) * machines for copies, machines in rack.items())
+
+    each, left = divmod(seats(gangs) // size, gangs)
+    return each * gangs + _largest(left, lambda more: more * (each + 1) * size <= seats(more))
+
+
+def _largest(most: int, holds: Callable[[int], bool]) -> int:
+    """Of the numbers up to `most`, where each one below one that holds does too; or 0."""
+    low = 0
+    while low < most:
+        middle = (low + most + 1) // 2
+        low, most = (middle, most) if holds(middle) else (low, middle - 1)
+    return low
+
+
+def within_quotas(state: State, job: int, span: int, room: dict[int, float]) -> dict[int, float]:
+    """The counts by GPU kind with the largest sum that the job's quotas allow."""
+    problem, counts = state.problem, dict(room)
+    shape, examples = int(problem.shape[job]), np.unique(problem.gpu_kind, return_index=True)[1]
+    rows = []
+    for limit in problem.limits.of_set(problem.limit_set[job]).tolist():
+        left = left_under(state, limit)
+        amounts = {
+            k: span * int(state.limits.amount(limit, shape, examples[k], False)) for k in room
+        }
+        amounts = {kind: amount for kind, amount in amounts.items() if amount}
+        counts |= {kind: min(counts[kind], left // amount) for kind, amount in amounts.items()}
+        rows.append((amounts, left))
+    rows = [(row, left) for row, left in rows if sum(row[k] * counts[k] for k in row) > left]
+    return counts | _shared_out(rows, counts) if rows else counts
+
+
+def _shared_out(rows: list[tuple[dict[int, int], int]], most: dict[int, float]) -> dict[int, int]:
+    """Kinds that compete for the same caps make a small integer program."""
+    from ortools.sat.python import cp_model  # Slow to import, and seldom needed.
+
+    model, solver = cp_model.CpModel(), cp_model.CpSolver()
+    kinds = sorted({kind for amounts, _ in rows for kind in amounts})
+    count = {kind: model.new_int_var(0, int(most[kind]), "") for kind in kinds}
+    for amounts, left in rows:
+        step = math.gcd(*amounts.values())
+        model.add(sum(each // step * count[kind] for kind, each in amounts.items()) <= left // step)
+    model.maximize(sum(count.values()))
+    solver.parameters.num_workers = 1
+    if (status := solver.solve(model)) != cp_model.OPTIMAL:
+        raise RuntimeError(
+            f"CP-SAT could not count within the quotas: {solver.status_name(status)}"
+        )
+    return {kind: solver.value(variable) for kind, variable in count.items()}

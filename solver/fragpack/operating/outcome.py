@@ -1,0 +1,126 @@
+"""What a plan does with a job and with its group, and why."""
+
+from functools import cached_property
+
+from fragpack.checker import Cluster
+from fragpack.engine.compiling import compile_instance
+from fragpack.engine.explanations.reasons import Diagnosis
+from fragpack.engine.explanations.submissions import room_by_rule
+from fragpack.engine.solving.plans import layout_of
+from fragpack.model import (
+    Group,
+    Instance,
+    Job,
+    Plan,
+    RunningJob,
+    costs,
+)
+from fragpack.model.fields import Record
+
+_MAX_NAMED = 3
+
+
+class Member(Record):
+    job: str
+    state: str
+    machine: str | None
+
+
+class GangRoom(Record):
+    """No more of a group's waiting members fit under this rule and those before it."""
+
+    rule: str
+    """First "room", with any `max_per_machine`; then "same_gpu_type", "same_label", "segment"."""
+    now: int
+    if_empty: int | None
+    """With nothing on any machine; None for a group that has members on the cluster."""
+
+
+class GroupExplanation(Record):
+    """A group as the plan leaves it."""
+
+    group: Group
+    members: list[Member]
+    spans: dict[str, list[str]]
+    """For each label that its rules name, the values on its members' machines."""
+    room: list[GangRoom]
+    """Empty if no member waits."""
+
+
+class Outcome:
+    """Of a legal plan."""
+
+    def __init__(self, instance: Instance, plan: Plan) -> None:
+        self._instance, self._plan = instance, plan
+        self.cluster = Cluster(instance, plan).require_legal()
+        self.weights = costs.resolve_weights(instance, plan.weights)
+        self.beneficiaries = {row.job: row.makes_room_for for row in plan.evictions}
+
+    def state_of(self, job: Job) -> str:
+        cluster = self.cluster
+        if not isinstance(job, RunningJob):
+            return "placed" if job.id in cluster.placed else "unplaced"
+        if job.id in cluster.evicted:
+            return "evicted"
+        return "moved" if job.id in cluster.moved else "running"
+
+    def reason(self, job: Job) -> tuple[str | None, str | None]:
+        if job.id in self.cluster.spots:
+            return None, None
+        if isinstance(job, RunningJob):
+            return "evicted", self._eviction_text(job)
+        return self._diagnosis.reason([other.id for other in self._instance.jobs].index(job.id))
+
+    def _eviction_text(self, job: RunningJob) -> str:
+        text = f"has rank {job.rank} and ran on {job.machine!r}"
+        jobs = {other.id: other for other in (*self._instance.jobs, *self._instance.running)}
+        if not (helped := [jobs[id] for id in self.beneficiaries[job.id] if id in jobs]):
+            return f"{text}; the plan names no job that it makes room for"
+        names = ", ".join(f"{other.id!r} (rank {other.rank})" for other in helped[:_MAX_NAMED])
+        names += f" and {len(helped) - _MAX_NAMED} more" * (len(helped) > _MAX_NAMED)
+        if any((host := self.cluster.host(j.id)) and host.id == job.machine for j in helped):
+            return f"{text}; it makes room there for {names}"
+        shared = [name for name in job.quotas if any(name in other.quotas for other in helped)]
+        fellows = {j.machine for j in self._instance.running if job.group and j.group == job.group}
+        if any((host := self.cluster.host(j.id)) and host.id in fellows for j in helped):
+            return f"{text}; it goes with its gang {job.group!r}, which makes room for {names}"
+        return f"{text}; it makes room{f' in quota {shared[0]!r}' if shared else ''} for {names}"
+
+    def group_of(self, job: Job) -> GroupExplanation | None:
+        if job.group is None:
+            return None
+        instance = self._instance
+        index = [group.id for group in instance.groups].index(job.group)
+        group = instance.groups[index]
+        jobs = [other for other in (*instance.running, *instance.jobs) if other.group == group.id]
+        hosts = [self.cluster.host(other.id) for other in jobs]
+        members = [
+            Member(job=other.id, state=self.state_of(other), machine=host.id if host else None)
+            for other, host in zip(jobs, hosts, strict=True)
+        ]
+        labels = (group.same_label, group.segment and group.segment.label, *group.near_labels)
+        spans = {
+            label: sorted({host.labels[label] for host in hosts if host and label in host.labels})
+            for label in labels
+            if label and any(hosts)
+        }
+        waits = any(member.state == "unplaced" for member in members)
+        room = self._room_of(index) if waits else []
+        return GroupExplanation(group=group, members=members, spans=spans, room=room)
+
+    def _room_of(self, group: int) -> list[GangRoom]:
+        gang = self._diagnosis.members(group)
+        empty = {} if gang.present else dict(room_by_rule(self._diagnosis.empty.state, gang))
+        return [
+            GangRoom(
+                rule="room" if rule is None else rule.name.lower(),
+                now=room,
+                if_empty=empty.get(rule),
+            )
+            for rule, room in room_by_rule(self._diagnosis.state, gang)
+        ]
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        problem = compile_instance(self._instance, self.weights)
+        return Diagnosis(self._instance, problem, layout_of(self._instance, problem, self._plan))
