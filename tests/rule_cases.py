@@ -15,12 +15,17 @@ class RuleCase(NamedTuple):
 
 
 def plan_from(instance, text):
-    """A plan from steps such as "a x 0 1, b y": job, machine, slots. Running jobs move."""
+    """A plan from steps such as "a x 0 1, b y": job, machine, slots. Running jobs move.
+
+    A step such as "-r" evicts r.
+    """
     steps = [step.split() for step in text.split(",") if step]
+    evicted = [step[0][1:] for step in steps if step[0].startswith("-")]
+    steps = [step for step in steps if not step[0].startswith("-")]
     rows = [Placement(job=s[0], machine=s[1], slots=[int(slot) for slot in s[2:]]) for s in steps]
     running = {job.id for job in instance.running}
     placements = [row for row in rows if row.job not in running]
-    return plan_of(instance, placements, [row for row in rows if row.job in running])
+    return plan_of(instance, placements, [row for row in rows if row.job in running], evicted)
 
 
 def rule(legal, illegal, complaint, x=None, y=None, **fields):
@@ -32,6 +37,14 @@ def rule(legal, illegal, complaint, x=None, y=None, **fields):
 
 def mover(id, where, slot, units=100, **fields):
     return job(id, units, machine=where, slots=[slot], movable=True) | fields
+
+
+def spot_job(id, where, slot, **fields):
+    return job(id, 100, machine=where, slots=[slot], preemptible=True) | fields
+
+
+def quota(**caps):
+    return [{"id": "q"} | caps]
 
 
 def members(*ids):
@@ -50,6 +63,9 @@ def only_on_y(complaint, **fields):
 RACKS = {"x": {"labels": {"rack": "1"}}, "y": {"labels": {"rack": "2"}}}
 ONE_RACK = [{"id": "g", "same_label": "rack"}]
 ONE_EACH = [{"id": "g", "max_per_machine": 1}]
+TYPES = {"x": {"gpu_type": "S"}, "y": {"gpu_type": "T"}}
+PAIRS = [{"id": "g", "segment": {"label": "rack", "size": 2}}]
+Q = {"quotas": ["q"]}
 NIC = {"resources": {"nic": 1}}
 
 RULES = {
@@ -154,5 +170,124 @@ RULES = {
     ),
     "placements follow moves": rule(
         "r y 0, a x 0", "a x 0", "slot 0", jobs=[job("a", 100)], running=[mover("r", "x", 0)]
+    ),
+    "one gpu type": rule(
+        "a x 0, b x 0",
+        "a x 0, b y 0",
+        "more than one GPU type",
+        **TYPES,
+        jobs=members(*"ab"),
+        groups=[{"id": "g", "same_gpu_type": True}],
+    ),
+    "segment": rule(
+        "a x 0, b x 0", "a x 0, b y 0", "whole segments", **RACKS, jobs=members(*"ab"), groups=PAIRS
+    ),
+    "segment needs its label": rule(
+        "a y 0, b y 0",
+        "a x 0, b x 0",
+        "whole segments",
+        y=RACKS["y"],
+        jobs=members(*"ab"),
+        groups=PAIRS,
+    ),
+    "segment counts running members": only_on_y(
+        "whole segments",
+        **RACKS,
+        jobs=members("a"),
+        running=[mover("r", "y", 1, group="g", movable=False)],
+        groups=PAIRS,
+    ),
+    "a job over several machines": rule(
+        "a-0 x 0, a-1 y 0",
+        "a-0 x 0, a-1 x 1",
+        "max_per_machine",
+        jobs=[job("a", 10, machine_count=2)],
+    ),
+    "withheld": rule("", "a x 0", "withheld", jobs=[job("a", 10, withheld="on hold")]),
+    "placements follow evictions": rule(
+        "-r, a x 0",
+        "a x 0",
+        "slot 0",
+        jobs=[job("a", 100, rank=1)],
+        running=[spot_job("r", "x", 0)],
+    ),
+    "moves follow evictions": rule(
+        "-r, s x 0", "s x 0", "slot 0", running=[spot_job("r", "x", 0), mover("s", "y", 0)]
+    ),
+    "a gang is evicted whole": rule(
+        "-r, -s",
+        "-r",
+        "min_placed",
+        running=[spot_job("r", "x", 0, group="g"), spot_job("s", "y", 0, group="g")],
+        groups=[{"id": "g", "min_placed": 2}],
+    ),
+    "an eviction binds only the size": rule(
+        "-r",
+        "-r, -s",
+        "min_placed",
+        **RACKS,
+        running=[
+            spot_job(*spot, group="g") for spot in (("r", "x", 0), ("s", "x", 1), ("t", "y", 0))
+        ],
+        groups=[{"id": "g", "min_placed": 2, "same_label": "rack"}],
+    ),
+    "gpu quota counts all slots": rule(
+        "a x 0 1",
+        "a x 0 1, b y 0",
+        "holds 61 gpu_units",
+        jobs=[job("a", 30, gpu_count=2, **Q), job("b", 1, **Q)],
+        quotas=quota(gpu_units=60),
+    ),
+    **{
+        f"{cap} quota counts running jobs": rule(
+            "a x 0",
+            "b x 0",
+            f"holds 6 {cap}",
+            jobs=[job("a", 10, **Q) | {cap: 2}, job("b", 10, **Q) | {cap: 3}],
+            running=[mover("r", "y", 0, movable=False, **Q) | {cap: 3}],
+            quotas=quota(**{cap: 5}),
+        )
+        for cap in ("cpu_units", "memory_units")
+    },
+    "quota of one gpu type": only_on_y(
+        "allows 9", **TYPES, jobs=[job("a", 10, **Q)], quotas=quota(gpu_units=9, gpu_type="S")
+    ),
+    "each of a job's quotas": rule(
+        "b x 0",
+        "a x 0",
+        "quota 'p'",
+        jobs=[job("a", 10, quotas=["q", "p"]), job("b", 10, **Q)],
+        quotas=[*quota(gpu_units=10), {"id": "p", "gpu_units": 9}],
+    ),
+    "an exceeded quota keeps what it has": rule(
+        "r y 0",
+        "a y 0",
+        "allows 50",
+        jobs=[job("a", 10, **Q)],
+        running=[mover("r", "x", 0, **Q)],
+        quotas=quota(gpu_units=50),
+    ),
+    "a quota binds though its sum falls": rule(
+        "-r, -s, a y 0",
+        "-r, a y 0",
+        "allows 50",
+        jobs=[job("a", 10, rank=1, **Q)],
+        running=[spot_job("r", "x", 0, **Q), spot_job("s", "x", 1, **Q)],
+        quotas=quota(gpu_units=50),
+    ),
+    "a move into a quota's gpu type": rule(
+        "r y 1",
+        "r x 0",
+        "allows 9",
+        **TYPES,
+        running=[mover("r", "y", 0, **Q)],
+        quotas=quota(gpu_units=9, gpu_type="S"),
+    ),
+    "disruptions count moves and evictions": rule(
+        "-r",
+        "-r, s y 1",
+        "disruptions is 1",
+        running=[spot_job("r", "x", 0, **Q), mover("s", "y", 0, **Q)],
+        quotas=quota(disruptions=1),
     ),
 }

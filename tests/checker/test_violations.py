@@ -4,7 +4,7 @@ import pytest
 
 from fragpack import check
 from fragpack.model import Instance, Placement, Plan, Unplaced
-from rule_cases import RULES, mover, plan_from
+from rule_cases import RULES, mover, plan_from, spot_job
 from small_cases import job, machine
 
 INSTANCE = Instance(
@@ -76,3 +76,24 @@ def test_every_broken_rule_is_reported():
     assert (
         len(check(INSTANCE, plan_from(INSTANCE, "fixed y 0, a x 0, cpu nowhere")).violations) == 3
     )
+
+
+@pytest.mark.parametrize(
+    ("steps", "complaint"),
+    [
+        ("-safe", "no preemptible running job"),
+        ("-waiting", "no preemptible running job"),
+        ("-held", "is evicted, but is withheld"),
+        ("held y 1", "is withheld"),
+        ("-r, -r", "evicted twice"),
+        ("-r, r y 1", "moves, but is evicted"),
+    ],
+)
+def test_only_a_preemptible_job_is_evicted_and_only_once(steps, complaint):
+    running = [
+        spot_job("r", "x", 0, movable=True),
+        spot_job("safe", "x", 1, preemptible=False),
+        spot_job("held", "y", 0, movable=True, withheld="not ours"),
+    ]
+    instance = INSTANCE.replace(jobs=[job("waiting", 10, preemptible=True)], running=running)
+    assert_only_violation(instance, plan_from(instance, steps), complaint)

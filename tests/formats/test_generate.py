@@ -1,3 +1,6 @@
+import json
+from hashlib import sha256
+
 import pytest
 
 from fragpack.model import InputError
@@ -21,6 +24,25 @@ def test_shares_are_as_asked():
     assert instance.next_batch > instance.now
 
 
+def test_the_fleet_options_change_no_older_instance():
+    instance = generate(12, running=0.3, deadlines=0.5, gangs=0.2, rack_size=4, seed=7)
+    text = json.dumps(instance.model_dump(exclude_defaults=True), sort_keys=True)
+    assert sha256(text.encode()).hexdigest()[:16] == "77e496501e7fb911"
+
+
+def test_ranks_teams_and_jobs_over_several_machines():
+    fleet = {"ranks": 3, "teams": 4, "preemptible": 0.3, "multi_node": 0.5}
+    instance = generate(200, load=0.6, running=0.3, gangs=0.2, rack_size=10, **fleet)
+    capacity = sum(sum(machine.gpu_slots) for machine in instance.machines)
+    assert sum(job.gpu_size for job in instance.jobs) / capacity == pytest.approx(0.6, abs=0.06)
+    spot = [job for job in instance.running if job.preemptible]
+    assert len(spot) / len(instance.running) == pytest.approx(0.3, abs=0.08)
+    assert ({job.rank for job in spot}, {job.rank for job in instance.jobs}) == ({0}, {0, 1, 2})
+    assert {name for job in instance.jobs for name in job.quotas} == {q.id for q in instance.quotas}
+    spanning = [group for group in instance.groups if group.max_per_machine == 1]
+    assert {(g.same_label, *g.near_labels) for g in spanning} == {("rack",), (None, "rack")}
+
+
 def test_jobs_arrive_in_order_and_end():
     instance = generate(10, arrival_span=1000)
     arrivals = [job.arrival for job in instance.jobs]
@@ -38,7 +60,16 @@ def test_one_full_machine_gets_only_jobs_of_its_size(seed):
 
 
 @pytest.mark.parametrize(
-    "option", [{"machines": 0}, {"load": -1}, {"load": 1e9}, {"running": 2}, {"rack_size": 0}]
+    "option",
+    [
+        {"machines": 0},
+        {"load": -1},
+        {"load": 1e9},
+        {"running": 2},
+        {"rack_size": 0},
+        {"ranks": 0},
+        {"teams": -1},
+    ],
 )
 def test_bad_options_are_named(option):
     with pytest.raises(InputError, match=f"generate: {next(iter(option))}"):

@@ -85,7 +85,8 @@ def claims(sentence, own, everyone):
     else:
         clauses = sentence.removeprefix("Without a loss elsewhere, no plan ")
         for clause in re.split(", | or ", clauses):
-            measure = {"uses": "machines", "strands": "stranded"}.get(clause.split()[0], "price")
+            measure = "stranded" if "strands" in clause else "price"
+            measure = "machines" if "machine" in clause else measure
             free = "fragmentation" if measure == "stranded" else "activation"
             gains = [
                 getattr(own, measure) - getattr(facts, measure)

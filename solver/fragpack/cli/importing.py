@@ -143,6 +143,14 @@ def generate(
     arrival_span: Annotated[
         float, _option("--arrival-span", "SECONDS", "Let jobs arrive over this time, and end.")
     ] = 0,
+    ranks: Annotated[int, _option("--ranks", "N", "How many ranks the jobs have.")] = 1,
+    teams: Annotated[int, _option("--teams", "N", "How many teams, each with a GPU quota.")] = 0,
+    preemptible: Annotated[
+        float, _option("--preemptible", "SHARE", "The share of jobs that may be evicted.")
+    ] = 0,
+    multi_node: Annotated[
+        float, _option("--multi-node", "SHARE", "The share of large jobs that span machines.")
+    ] = 0,
     seed: Seed = 0,
 ) -> None:
     """Make up a realistic cluster and batch. The same options give the same file."""
@@ -157,6 +165,10 @@ def generate(
         gangs=gangs,
         rack_size=rack_size,
         arrival_span=arrival_span,
+        ranks=ranks,
+        teams=teams,
+        preemptible=preemptible,
+        multi_node=multi_node,
         seed=seed,
     )
     _write(instance, output)

@@ -62,8 +62,9 @@ def _of_stage(limit: StageLimit, is_first: bool) -> str:
 
 def _savings(proved: Certificate) -> list[str]:
     savings = []
-    if proved.fewer_machines is not None:
-        savings.append(f"uses {_over(proved.fewer_machines, 'fewer machine')}")
+    if (machines := proved.fewer_machines) is not None:
+        saves = f"saves more than {counted(machines, 'machine')}"
+        savings.append(saves if machines else "uses fewer machines")
     if (price := proved.lower_price) is not None:
         savings.append(f"saves more than {_at_most(price)} in price" if price else "costs less")
     if proved.fewer_stranded_gpus is not None:

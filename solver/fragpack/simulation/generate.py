@@ -3,12 +3,13 @@
 import math
 import random
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
 from fragpack.formats.validation import validate
-from fragpack.model import InputError, Instance, Job, Machine, RunningJob, WorkloadType
+from fragpack.model import InputError, Instance, Job, Machine, WorkloadType
 from fragpack.model.fields import MAX_JOBS, MAX_MACHINES, Cost, PositiveAmount, Record
 from fragpack.model.jobs import demand_fields
 from fragpack.model.room import Room
@@ -18,6 +19,7 @@ _GIB = 1024
 _BATCH_INTERVAL = 1800
 _MEDIAN_DURATION = 3600
 _TRIES_TO_RUN = 30
+_QUOTAS_PER_CAPACITY = 1.25
 
 
 class _Hardware(NamedTuple):
@@ -64,6 +66,10 @@ class _Settings(Record):
     gangs: _Share
     rack_size: PositiveAmount | None
     arrival_span: Cost
+    ranks: Annotated[int, Field(ge=1, le=MAX_JOBS)]
+    teams: Annotated[int, Field(ge=0, le=MAX_MACHINES)]
+    preemptible: _Share
+    multi_node: _Share
     seed: int
 
 
@@ -76,6 +82,10 @@ def generate(
     gangs: float = 0.0,
     rack_size: int | None = None,
     arrival_span: float = 0.0,
+    ranks: int = 1,
+    teams: int = 0,
+    preemptible: float = 0.0,
+    multi_node: float = 0.0,
     seed: int = 0,
 ) -> Instance:
     """Make up a cluster and a batch. The same arguments give the same instance.
@@ -88,6 +98,10 @@ def generate(
         gangs: the share of whole-GPU jobs that belong to all-or-nothing gangs of 2 to 8.
         rack_size: machines to a rack. Half of the gangs must then stay within one.
         arrival_span: the seconds over which jobs arrive, each with a duration, for a timed replay.
+        ranks: how many ranks the jobs are spread over, from 0 up.
+        teams: how many teams there are. Their GPU quotas are equal, but their demand is not.
+        preemptible: the share of jobs that may be evicted while they run. They have rank 0.
+        multi_node: the share of jobs of four or more GPUs that span 2 to 8 machines.
         seed: seeds every random choice.
     """
     return _Generator(validate(_Settings, locals(), "generate")).instance()
@@ -103,16 +117,20 @@ class _Generator:
 
     def instance(self) -> Instance:
         jobs, groups = self._batch()
+        running = self._running()
+        times = self._add_times(jobs)
+        self._add_owners([*jobs, *running])
         return validate(
             Instance,
             {
                 "machines": self.machines,
-                "running": self._running(),
+                "running": running,
                 "jobs": jobs,
                 "groups": groups,
                 "workload_types": [kind for _, kind in self.workload],
             }
-            | self._add_times(jobs),
+            | times
+            | ({"quotas": self._quotas()} if self.settings.teams else {}),
             "generate",
         )
 
@@ -152,13 +170,45 @@ class _Generator:
                     groups.append(self._gang(len(groups), size))
                     fields["group"] = groups[-1]["id"]
                     whole, in_gangs = whole + size - 1, in_gangs + size
+            if size == 1 and kind.gpu_count >= 4 and self._happens(self.settings.multi_node):
+                fields |= self._span()
             jobs += [fields | {"id": f"{name}-{n}"} for n in range(len(jobs), len(jobs) + size)]
-            wanted -= size * kind.gpu_size
+            wanted -= size * fields.get("machine_count", 1) * kind.gpu_size
         return jobs, groups
 
     def _gang(self, number: int, size: int) -> dict[str, Any]:
         label = "rack" if self.settings.rack_size and number % 2 == 0 else None
         return {"id": f"gang-{number}", "min_placed": size, "same_label": label}
+
+    def _happens(self, share: float) -> bool:
+        """An option that is off draws nothing, so that it changes no seed's instance."""
+        return share > 0 and self.random.random() < share
+
+    def _span(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {"machine_count": self.random.choice((2, 2, 4, 4, 8))}
+        if self.settings.rack_size:
+            fields[self.random.choice(("same_label", "near_labels"))] = "rack"
+        return fields
+
+    def _add_owners(self, jobs: list[dict[str, Any]]) -> None:
+        """Give each job, or each gang as one, its rank and its team."""
+        ranks, teams = self.settings.ranks, self.settings.teams
+        shares = list(accumulate(1 / (team + 1) for team in range(teams)))
+        of_gang: dict[str, dict[str, Any]] = {}
+        for job in jobs:
+            owner: dict[str, Any] = {"rank": self.random.randrange(ranks)} if ranks > 1 else {}
+            if self._happens(self.settings.preemptible):
+                owner = {"preemptible": True}
+            if teams:
+                owner["quotas"] = [
+                    f"team-{self.random.choices(range(teams), cum_weights=shares)[0]}"
+                ]
+            job |= of_gang.setdefault(job["group"], owner) if "group" in job else owner
+
+    def _quotas(self) -> list[dict[str, Any]]:
+        teams = self.settings.teams
+        cap = math.ceil(_QUOTAS_PER_CAPACITY * self.capacity / teams / _SLOT) * _SLOT
+        return [{"id": f"team-{team}", "gpu_units": cap} for team in range(teams)]
 
     def _add_times(self, jobs: list[dict[str, Any]]) -> dict[str, float]:
         """Give the jobs their times, and return the instance's own."""
@@ -175,11 +225,11 @@ class _Generator:
             job |= of_gang.setdefault(job["group"], times) if "group" in job else times
         return {"now": now, "next_batch": now + _BATCH_INTERVAL} if share else {"now": now}
 
-    def _running(self) -> list[RunningJob]:
+    def _running(self) -> list[dict[str, Any]]:
         """Each job on a random machine with room: a cluster that nobody has tidied."""
         rooms = [Room.of(machine) for machine in self.machines]
         wanted = self.settings.running * self.capacity
-        running: list[RunningJob] = []
+        running: list[dict[str, Any]] = []
         misses = 0
         while wanted > 0 and misses < _TRIES_TO_RUN:
             name, kind = self._draw()
@@ -188,11 +238,8 @@ class _Generator:
             for room in self.random.choices(rooms, k=_TRIES_TO_RUN):
                 if (slots := _spot(job, room)) is not None:
                     room.take(job, slots)
-                    running.append(
-                        RunningJob(
-                            id=job.id, **demand_fields(job), machine=room.machine.id, slots=slots
-                        )
-                    )
+                    spot = {"id": job.id, "machine": room.machine.id, "slots": slots}
+                    running.append(demand_fields(job) | spot)
                     wanted, misses = wanted - job.gpu_size, 0
                     break
         return running

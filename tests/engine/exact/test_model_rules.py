@@ -10,6 +10,7 @@ from fragpack.engine.compiling import changeable_jobs
 from fragpack.engine.exact.cp_sat import LIGHT_PRESOLVE, run
 from fragpack.engine.exact.direct import constraints, variables
 from fragpack.engine.exact.terms import summed
+from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.problem import Layout
 from incumbents import greedy_incumbent
 from rule_cases import RULES
@@ -24,10 +25,16 @@ def slots_and_machines_keep_their_names(monkeypatch):
 
 def admits(instance, plan, ordered=True):
     incumbent = greedy_incumbent(instance)
-    formulation = direct_model(incumbent.problem, Layout.untouched(incumbent.problem), ordered)
+    # The model admits no worse stages than its start has, so that start loses all it can.
+    start = Layout.untouched(incumbent.problem)
+    start.machine[incumbent.problem.optional] = NONE
+    formulation = direct_model(incumbent.problem, start, ordered)
     model, decisions = formulation.model, formulation.packing.variables
     ids = [job.id for job in (*instance.jobs, *changeable_jobs(instance))]
     item_of = {name: decisions.cohorts.of(job).item for job, name in enumerate(ids)}
+    out = {row.job for row in (*plan.unplaced, *plan.evictions)}
+    for cohort, counts in zip(decisions.cohorts.all, formulation.rules.counts, strict=True):
+        model.add(counts.out == sum(ids[jobs[0]] in out for jobs in cohort.submissions))
     for machine, named in zip(decisions.machines, instance.machines, strict=True):
         rows = [row for row in (*plan.moves, *plan.placements) if row.machine == named.id]
         items = [item_of[row.job] for row in rows]

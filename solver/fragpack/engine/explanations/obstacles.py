@@ -88,7 +88,8 @@ def reason_of(instance: Instance, state: State, who: Submission, obstacle: Obsta
     if code == "quota" and not who.is_gang:
         shape = int(state.problem.shape[who.jobs[0]])
         wanted = state.limits.amount(obstacle.limit, shape, obstacle.machine, False)
-        return Reason(code, f"wants {wanted:,}, and {_quota_text(instance, state, obstacle.limit)}")
+        quota = _quota_text(instance, state, obstacle.limit)
+        return Reason(code, f"wants {wanted:,} more, but {quota}")
     group = instance.groups[who.group]
     if code == "group_rule":
         rules = " and ".join(rule_text(group, kind) for kind in Spread if rule_text(group, kind))
