@@ -267,6 +267,14 @@ def test_a_time_slice_counts_as_one_gpu():
     )
 
 
+@pytest.mark.parametrize(("pods", "selector"), [(3, {}), (4, {PRODUCT: "A100"})])
+def test_time_slices_elsewhere_do_not_shrink_a_quota_needlessly(pods, selector):
+    nodes = [node("a", {GPU: 4}, {PRODUCT: "A100"}), node("b", {GPU: 4}, {f"{GPU}.replicas": "4"})]
+    quota = resource_quota(**{f"requests.{GPU}": 3})
+    found = Imported(*nodes, quota, replicas("w", pods, {GPU: 1}, nodeSelector=selector))
+    assert found.caps("w-0") == [{"gpu_units": 3000}]
+
+
 @pytest.mark.parametrize(("most", "is_withheld"), [(3, False), (2, True)])
 def test_a_ceiling_that_no_quota_states_withholds_pods_that_could_pass_it(most, is_withheld):
     assert (

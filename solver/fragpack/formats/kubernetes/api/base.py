@@ -1,6 +1,7 @@
 """What all objects share: metadata, quantities, selectors, and how they are parsed."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -33,10 +34,10 @@ Count = Annotated[int, Field(ge=0, le=MAX_JOBS)]
 
 
 def parse(part: type[_Part], data: Any, source: str) -> _Part:
-    try:
+    # Not chained to the error below, since pydantic's own message may quote a secret.
+    with suppress(ValidationError):
         return part.model_validate(data)
-    except ValidationError:
-        return validate(part, _tidied(data), source)
+    return validate(part, _tidied(data), source)
 
 
 def _tidied(data: Any, key: str = "", depth: int = 0) -> Any:

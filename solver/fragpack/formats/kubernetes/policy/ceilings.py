@@ -32,14 +32,17 @@ class Ceilings:
         if not members:
             return
         limit = capacity_units(resource, max(0, most))
+        could_pass = sum(asked(draft, resource) for draft in members) > limit
         if resource in _CAPS:
             cap = {_CAPS[resource]: limit}
         elif resource == ANY_GPU:
             cap = {"gpu_units": most * schemes.WHOLE_CARD // NANO}
         elif all(_counts_cards(draft, resource) for draft in members):
-            cap = {"gpu_units": limit * self._least_units(members, gpu_types)}
+            # A share counts as one GPU too. Where shares differ, the smallest keeps the cap safe.
+            units = self._units(members, gpu_types) or [schemes.WHOLE_CARD]
+            cap = {"gpu_units": limit * (min(units) if could_pass else max(units))}
         else:
-            if sum(asked(draft, resource) for draft in members) > limit:
+            if could_pass:
                 for draft in (draft for draft in members if not draft.host):
                     draft.unmodelled += (f"a ceiling on {resource} that could be passed",)
             return
@@ -50,12 +53,21 @@ class Ceilings:
         for draft in members:
             draft.quotas += (id,)
 
-    def _least_units(self, members: list[Draft], gpu_types: Collection[str]) -> int:
-        """A share counts as one GPU too. Where shares differ, the smallest keeps the cap safe."""
+    def _units(self, members: list[Draft], gpu_types: Collection[str]) -> list[int]:
+        """What one of their GPUs is, on each type that one of them could get."""
         kinds = [k for k, name in self._type_names.items() if not gpu_types or name in gpu_types]
-        requests = {draft.gpus for draft in members if draft.gpus}
-        units = (request.units_on(kind) for request in requests for kind in kinds)
-        return min(filter(None, units), default=schemes.WHOLE_CARD)
+        wishes = {(draft.gpus, _product_of(draft)) for draft in members if draft.gpus}
+        return [
+            units
+            for request, product in wishes
+            for kind in kinds
+            if product in ("", kind.product) and (units := request.units_on(kind))
+        ]
+
+
+def _product_of(draft: Draft) -> str:
+    """The product that the pod selects by the label that names types of GPU."""
+    return draft.pod.spec.node_selector.get(schemes.PRODUCT_LABELS[0], "")
 
 
 def asked(draft: Draft, resource: str) -> int:
