@@ -161,7 +161,7 @@ def test_compare_gives_the_same_rows_in_each_form(run):
     assert [float(row["total"]) for row in table] == [row["total"] for row in rows]
     printed = run(f"{command} --report both.html").stdout
     assert "halves.json: 3 jobs, best bound 3,000" in printed
-    assert re.search(r"greedy +2 +50.0% +1 +0 +3,000 +0.00%", printed)
+    assert re.search(r"greedy +2 +1 +0 +1 +3,000 +0.00%", printed)
     assert Path("both.html").read_text().count('class="map"') == 2
 
 

@@ -136,7 +136,8 @@ def test_ranks_as_numbers_or_names():
         read("cpus\n1", ranks=["prod"])
 
 
-def test_running_jobs_may_be_preemptible():
+def test_jobs_may_be_preemptible():
+    assert [job.preemptible for job in read("cpus,spot\n1,yes\n1,no").jobs] == [True, False]
     running = "name,node,cpus,Spot\na,h1,1,yes\nb,h1,1,on-demand\nc,h1,1,Spot\nd,h1,1,"
     jobs = read("cpus\n1", running=running).running
     assert [job.preemptible for job in jobs] == [True, False, True, False]
@@ -173,7 +174,6 @@ def test_quotas_that_would_bind_nobody_are_noticed():
         ("rank\nhigh\nlow", "--ranks high,low; the column is not read"),
         ("nodes\ngpu[1-4]\n1", "column 'nodes': expected a number"),
         ("queue\n60\n0", "holds numbers, such as seconds waited"),
-        ("spot\nyes\nno", "only running jobs are evicted"),
         ("gpu_memory\n16Gi\n8Gi", "needs a column gpu_memory in the machines' table"),
         ("rank\n1\n2", "must share one rank.* not read: 'rank'"),
         ("nodes\n2\n2", "gang of its own.* not read: 'nodes'"),

@@ -1,6 +1,7 @@
 """The operator's commands, as a user runs them."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import fragpack
 from fragpack.cli.app import app
 
 UNTIDY = Path(__file__).parents[2] / "instances" / "untidy.json"
+PAIRS = "headroom untidy.json --gpu-count 2 --machine-count 2"
 DRAIN = "defrag untidy.json --method greedy --drain a1"
 
 
@@ -45,6 +47,9 @@ def run(tmp_path, monkeypatch):
         ("headroom untidy.json plan.json --like embed-3", "Room for 20 more jobs"),
         ("headroom untidy.json --like etl --gpu-units 25", "GPU 1 × 25, CPU 10"),
         ("headroom untidy.json --cpu-units 1 --resource nic=1", "Room for 0 more jobs"),
+        (f"{PAIRS} --same-label rack", "Room for 1 more job;"),
+        (f"{PAIRS} --segment rack=2", "in segments of 2 by rack"),
+        ("explain untidy.json plan.json train", "Group train has 2 members: 2 unplaced"),
         ("apply untidy.json plan.json -o next.json", "12 running, 3 pending"),
         (f"{DRAIN} --drain b1", "serve-search (pinned)"),
         (DRAIN, "2 moves: 1 machine drained"),
@@ -131,3 +136,33 @@ def test_apply_refuses_a_path_or_an_instance_as_its_jobs(run):
     for jobs in ("untidy.json", instance):
         with pytest.raises(fragpack.InputError, match="expected a list of jobs"):
             fragpack.apply(instance, plan, jobs=jobs)
+
+
+def test_each_command_shows_evictions_stages_and_quotas(run):
+    spot = {"machine": "m", "slots": [0], "gpu_units": 100, "preemptible": True}
+    fleet = fragpack.Instance(
+        machines=[
+            {"id": "m", "cpu_units": 1, "memory_units": 1, "gpu_slots": [100, 50], "price": 7}
+        ],
+        running=[{"id": "spot"} | spot],
+        jobs=[{"id": "urgent", "gpu_units": 100, "rank": 1, "quotas": ["a"]}],
+        quotas=[{"id": "a", "gpu_units": 110}],
+    )
+    fragpack.save(fleet, "fleet.json")
+    for command, patterns in {
+        "solve fleet.json -m greedy -o p.json": [
+            "^1 of 1 GPU served, 1 evicted, 0.5 stranded; 1 of 1 machine in use, priced at 7",
+            "after 1 eviction",
+            r"spot +urgent",
+            "1 of 1.1 GPUs",
+            r"rank 0 evicted +100",
+        ],
+        "check fleet.json p.json": [r"rank 1 unserved +0", r"rank 0 evicted +100"],
+        "compare fleet.json --methods greedy": ["Rank 0 evicted", "then the total: greedy"],
+        "compare fleet.json --methods greedy --csv": ["rank_1_unserved,rank_0_evicted"],
+        "explain fleet.json p.json spot": ["spot is evicted", "room there for 'urgent'"],
+        "explain fleet.json p.json urgent": ["Evicted to make room: spot"],
+        "headroom fleet.json --gpu-units 10 --quota a": ["Room for 5 more jobs"],
+    }.items():
+        output = run(command).stdout
+        assert [pattern for pattern in patterns if not re.search(pattern, output)] == [], output

@@ -126,7 +126,12 @@ def _best_spots(state: ClusterState, job: Job, machines: list[str], top: int) ->
             score = state.change(job, machine, slots)
             taken = sorted(free[slot] for slot in slots)
             found[score, *taken, None, *sorted(free)].append((machine, slots, score))
-    ranked = sorted(found.values(), key=lambda alike: round(alike[0][2].total, 6))[:top]
+
+    def merit(alike: list[tuple[str, list[int], Objective]]) -> tuple[float, int]:
+        machine, _, score = alike[0]
+        return round(score.total, 6), sum(state.free_slots(machine))
+
+    ranked = sorted(found.values(), key=merit)[:top]
     return [
         Spot(machine=machine, slots=slots, score=score, alike=len({row[0] for row in others}))
         for (machine, slots, score), *others in ranked

@@ -53,7 +53,8 @@ class Tallies:
         if len(ranks := {job.rank for job in (*self._instance.jobs, *self._evicted)}) == 1:
             return [RankTally(rank=ranks.pop(), **dict(self.in_all))]
         jobs: dict[int, tuple[list[Job], list[Job]]] = defaultdict(lambda: ([], []))
-        for side, listed in enumerate((self._instance.jobs, self._evicted)):
+        sides: list[Sequence[Job]] = [self._instance.jobs, self._evicted]
+        for side, listed in enumerate(sides):
             for job in listed:
                 jobs[job.rank][side].append(job)
         return [
@@ -64,7 +65,8 @@ class Tallies:
         """In the instance's order. A job counts under each of its quotas."""
         instance = self._instance
         jobs: dict[str, tuple[list[Job], list[Job]]] = defaultdict(lambda: ([], []))
-        for side, listed in enumerate((instance.jobs, instance.running) if instance.quotas else ()):
+        sides: list[Sequence[Job]] = [instance.jobs, instance.running] if instance.quotas else []
+        for side, listed in enumerate(sides):
             for job in listed:
                 for name in job.quotas:
                     jobs[name][side].append(job)

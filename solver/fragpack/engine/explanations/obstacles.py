@@ -53,13 +53,15 @@ class Obstacles:
         return None
 
     def of_room(self, submission: Submission) -> Obstacle | None:
-        if submission.key not in self._known:
+        if (key := submission.key[:-1]) not in self._known:
             find = self._for_gang if submission.is_gang else self._for_job
-            self._known[submission.key] = find(submission)
-        return self._known[submission.key]
+            self._known[key] = find(submission)
+        return self._known[key]
 
     def of_quotas(self, submission: Submission, rooms: State) -> Obstacle | None:
         """With the room that `rooms` has."""
+        if not len(self.state.problem.limits):
+            return None
         if (key := (submission.key, id(rooms))) not in self._known:
             found = self._quotas.shortfall(submission, rooms)
             self._known[key] = Obstacle("quota", *found) if found else None

@@ -18,15 +18,21 @@ from fragpack_heuristics.problem import Layout, Problem
 
 def unplaced_with_reasons(instance: Instance, problem: Problem, layout: Layout) -> list[Unplaced]:
     """The batch's unplaced jobs, in file order."""
-    jobs = problem.batch[layout.machine[problem.batch] == NONE].tolist()
-    if not jobs:
+    jobs = problem.batch[layout.machine[problem.batch] == NONE]
+    if not len(jobs):
         return []
     diagnosis = Diagnosis(instance, problem, layout)
-    reasons = sorted((job, diagnosis.reason(job)) for job in jobs)
-    return [
-        Unplaced(job=instance.jobs[job].id, reason=code, detail=detail)
-        for job, (code, detail) in reasons
-    ]
+    known: dict[Hashable, Reason] = {}
+    rows = {}
+    traits = (problem.shape, problem.group, problem.limit_set, problem.penalty, problem.stage_cost)
+    for at, *alike in zip(jobs.tolist(), *(each[jobs].tolist() for each in traits), strict=True):
+        job = instance.jobs[at]
+        # Of a group's alike members, some may be left out for another reason than the rest.
+        key = (*alike, job.rank, job.withheld) if job.group is None else at
+        if (reason := known.get(key)) is None:
+            reason = known[key] = diagnosis.reason(at)
+        rows[at] = Unplaced(job=job.id, reason=reason.code, detail=reason.detail)
+    return [rows[at] for at in sorted(rows)]
 
 
 class Diagnosis:

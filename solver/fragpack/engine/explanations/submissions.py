@@ -25,7 +25,7 @@ class Submission(NamedTuple):
     """The group's members that are on the cluster."""
     is_gang: bool
     key: tuple[Hashable, ...]
-    """Submissions with equal keys have the same room. It starts with the group's rules."""
+    """The group's rules, what the jobs ask for, and last their quotas."""
 
 
 def submission_of(state: State, group: int) -> Submission:

@@ -50,7 +50,7 @@ def columns_of(
     unused = vocabulary.meanings - {meaning.name for meaning in meanings.values()}
     for index, unread in found.items():
         if index not in meanings and (unread is None or unread.name != IGNORE):
-            _warn_of_unread(table, index, unused, vocabulary.kind)
+            _warn_of_unread(table, index, unused)
     return columns
 
 
@@ -114,15 +114,13 @@ def _is_readable(column: Column) -> bool:
     return True
 
 
-def _warn_of_unread(table: Table, index: int, unused: set[str], kind: str) -> None:
+def _warn_of_unread(table: Table, index: int, unused: set[str]) -> None:
     header = table.header[index]
     if not header or all(cell is None for cell in table.cells(index)):
         return
     key, hint = column_key(header), ""
     amount = next((name for word, name in _AMOUNT_WORDS.items() if word in key), None)
-    if kind == "jobs" and key in ("preemptible", "spot"):
-        hint = ", as only running jobs are evicted; it is read in the table of those"
-    elif close := difflib.get_close_matches(key, sorted(unused - {"app"}), n=1, cutoff=_TYPO):
+    if close := difflib.get_close_matches(key, sorted(unused - {"app"}), n=1, cutoff=_TYPO):
         hint = f"; did you mean {close[0]!r}? To read it, give {column_option(header, close[0])}"
     elif amount in unused:
         hint = f"; if it holds the {amount}, give {column_option(header, str(amount))}"

@@ -98,6 +98,8 @@ _TENTATIVE_JOB = _TENTATIVE_DEMAND | {
     "max_per_machine": "max_per_node max_per_host max_instance_per_node max_instances_per_node",
     "app": "app_name application",
     "withheld": "",
+    "preemptible": "spot preemptable",
+    "evict_cost": "",
 }
 TENTATIVE = {
     "machines": {"gpu_memory": _TENTATIVE_DEMAND["gpu_memory"], "price": ""},
@@ -107,8 +109,7 @@ TENTATIVE = {
         "workers": "worker_count worker_num world_size",
         **dict.fromkeys(("same_label", "near_labels", "segment"), ""),
     },
-    "running": _TENTATIVE_JOB
-    | {"preemptible": "spot preemptable", "evict_cost": "", "started": "start_time"},
+    "running": _TENTATIVE_JOB | {"started": "start_time"},
     "workload_types": _TENTATIVE_DEMAND,
 }
 SHEET_NAMES = {

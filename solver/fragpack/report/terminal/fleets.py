@@ -25,8 +25,9 @@ def print_tallies(console: Console, summary: Summary) -> None:
     header += ["Evicted", "GPUs evicted"] * bool(summary.evictions)
 
     def cells(row: Tally) -> list[Cell]:
-        served = [row.started, row.submissions, amount(row.gpus_served), amount(row.gpus_asked)]
-        return [*served, row.evicted, amount(row.gpus_evicted)][: len(header)]
+        gpus = amount(row.gpus_served), amount(row.gpus_asked)
+        evicted: list[Cell] = [row.evicted, amount(row.gpus_evicted)] if summary.evictions else []
+        return [row.started, row.submissions, *gpus, *evicted]
 
     if len(summary.by_rank) > 1:
         ranks = [(str(row.rank), *cells(row)) for row in summary.by_rank]
