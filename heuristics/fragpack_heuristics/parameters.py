@@ -24,6 +24,18 @@ class SearchParameters:
     lookahead_steps_per_job: int = 20_000
     lookahead_spots_compared: int = 300
 
+    # Planning over time. Waits are in median durations.
+    reservations: int = 6
+    patience: float = 8.0
+    """The wait that doubles a job's weight."""
+    overdue_after: float = 32.0
+    gang_weight: float = 2.0
+    size_discount: float = 0.2
+    """A job's weight falls with this power of its GPUs; 0 weighs GPUs alike, and 1 jobs."""
+    end_alignment: float = 1.0
+    overrun_share: float = 0.5
+    """A job past its estimate is expected to run on for this share of its time so far."""
+
     # Annealing.
     warmest: float = 0.02
     coldest: float = 7e-4

@@ -1,4 +1,5 @@
 from .checker import check, fragmentation
+from .checker.schedule import check_schedule
 from .engine.solving.solve import solve
 from .formats.kubernetes import export_kubernetes, import_kubernetes
 from .formats.native import load, load_plan, save
@@ -29,6 +30,7 @@ from .operating.chaining import apply
 from .operating.compare import compare
 from .operating.defrag import defrag
 from .operating.explanation import explain
+from .operating.forecast import forecast
 from .operating.inspection import inspect
 from .operating.marginal import ClusterState, marginal_score
 from .report.page import plot, write_report
@@ -56,11 +58,13 @@ __all__ = [
     "WorkloadType",
     "apply",
     "check",
+    "check_schedule",
     "compare",
     "defrag",
     "explain",
     "export_kubernetes",
     "export_slurm",
+    "forecast",
     "fragmentation",
     "from_records",
     "generate",

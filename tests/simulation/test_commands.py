@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import fragpack
 from fragpack.cli import replaying
 from fragpack.cli.app import app
-from fragpack.simulation.replay import settings
+from fragpack.model import options
 from replay_instances import workload
 
 
@@ -26,7 +26,7 @@ def run(tmp_path, monkeypatch):
 
 
 def test_the_repeated_default_is_the_library_s():
-    assert replaying.DEFAULT_BATCH_TIME_LIMIT == settings.DEFAULT_BATCH_TIME_LIMIT
+    assert replaying.DEFAULT_BATCH_TIME_LIMIT == options.DEFAULT_BATCH_TIME_LIMIT
 
 
 def test_the_plan_is_for_the_instance_as_given_or_as_saved(run):

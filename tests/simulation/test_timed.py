@@ -111,6 +111,21 @@ def test_defragmenting_admits_a_job_within_its_budget(instance, budget, start, m
     assert (starts(result)["whole"], result.moves) == (start, moves)
 
 
+def test_no_job_starts_before_now_while_others_run():
+    running = [job("old", 10, machine="m0", slots=[0], arrival=0, started=60, duration=50)]
+    jobs = [job("early", 10, arrival=20, duration=1), job("whole", arrival=30, duration=1)]
+    assert starts(timed(cluster(jobs, running=running, now=100))) == {"early": 100, "whole": 110}
+    assert starts(timed(cluster(jobs, now=100))) == {"early": 20, "whole": 30}
+
+
+def test_a_gang_counts_as_one_job():
+    jobs = [job("a", duration=12), job("g", duration=1, machine_count=3)]
+    result = timed(cluster(jobs, machines=3))
+    assert (result.arrived, result.placed, result.longest_queue, len(result.jobs)) == (2, 2, 1, 4)
+    assert (result.waiting.mean, result.waiting_by_gpu, result.gang_waiting.mean) == (6, 9, 12)
+    assert [(row.size, row.jobs) for row in result.sizes] == [("1 GPU", 1), ("gang on 3 GPUs", 1)]
+
+
 def test_jobs_without_times_get_a_warning():
     assert timed(cluster([job("a")])).warnings == [
         "no job has an arrival time, so all come at once",

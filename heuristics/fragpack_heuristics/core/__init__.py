@@ -22,6 +22,7 @@ except ModuleNotFoundError:
     warnings.warn(NOT_COMPILED, RuntimeWarning, stacklevel=2)
 
 if TYPE_CHECKING or not COMPILED:
+    from fragpack_heuristics.core.calendars import Calendar
     from fragpack_heuristics.core.columns import Columns
     from fragpack_heuristics.core.draws import Draws
     from fragpack_heuristics.core.insertion import Insertion
@@ -43,9 +44,11 @@ if TYPE_CHECKING or not COMPILED:
     from fragpack_heuristics.core.shortage import Shortage
     from fragpack_heuristics.core.simplex import Simplex
     from fragpack_heuristics.core.state import State
+    from fragpack_heuristics.core.vacancies import Vacancies
 
 __all__ = [
     "COMPILED",
+    "Calendar",
     "Columns",
     "Draws",
     "EjectionChain",
@@ -65,4 +68,5 @@ __all__ = [
     "Shortage",
     "Simplex",
     "State",
+    "Vacancies",
 ]

@@ -132,6 +132,19 @@ class GroupCounters:
             seats = min(seats, self._seats_under(spread, machine))
         return seats
 
+    def needed_by_group(self, groups: IntArray) -> Ints:
+        """The fewest further members with which each of these groups could hold; 1 for NONE."""
+        found: IntArray = np.ones(groups.shape[0], np.int64)
+        for at in range(groups.shape[0]):
+            group = groups[at]
+            if group != NONE:
+                found[at] = max(self.missing(group), 1)
+                for spread in range(self.start[group], self.start[group + 1]):
+                    if self.kind[spread] == SEGMENT:
+                        over = (self.placed[group] + found[at]) % self.size[spread]
+                        found[at] += self.size[spread] - over if over else 0
+        return np.asarray(found)
+
     def seats_by_machine(self, group: Int) -> Ints:
         found: IntArray = np.zeros(self.domain.shape[1], np.int64)
         for machine in range(found.shape[0]):

@@ -557,6 +557,9 @@ class State:
     def limits_used(self) -> Ints:
         return np.asarray(self.limits.used)
 
+    def slots_of(self, job: Int) -> list[int]:
+        return [int(self.slots[job, n]) for n in range(self.rooms.slot_count[self.shape[job]])]
+
     def jobs_on(self, machine: Int) -> list[int]:
         jobs = []
         job: Int = self.hosts.first[machine]

@@ -16,6 +16,7 @@ from typer.core import TyperGroup
 
 from fragpack.cli import (
     exporting,
+    forecasting,
     importing,
     kubernetes,
     operating,
@@ -157,6 +158,7 @@ def _program(
 
 solving.register(app)
 operating.register(app)
+forecasting.register(app)
 replaying.register(app)
 reporting.register(app)
 importing.register(app)

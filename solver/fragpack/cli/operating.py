@@ -158,6 +158,9 @@ def apply(
         bool,
         typer.Option("--allow-moves", help="Accept the moves of `defrag` on the instance it read."),
     ] = False,
+    drop_finished: Annotated[
+        bool, typer.Option("--drop-finished", help="Drop the jobs that have ended by then.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Write the instance as it stands after a plan.
@@ -173,7 +176,7 @@ def apply(
     plan = load_plan(plan_path) if allow_moves else options.plan_for(instance, plan_path)
     new = Batch(jobs=[]) if add is None else load_batch(add)
     after = chaining.apply(
-        instance, plan, now=now, jobs=new.jobs, groups=new.groups, allow_moves=allow_moves
+        instance, plan, now=now, jobs=new.jobs, groups=new.groups, allow_moves=allow_moves, drop_finished=drop_finished
     )
     save(after, output)
     if output in ("-", "/dev/stdout"):

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from fragpack.model import Instance, Plan
 
 # Repeated from the model, which takes too long to import for `--help`. A test keeps them equal.
-METHODS = ("auto", "greedy", "cpsat", "lookahead", "first-fit", "best-fit", "dot-product", "random")
+METHODS = (
+    *("auto", "greedy", "cpsat", "lookahead", "first-fit", "best-fit", "dot-product", "random"),
+    *("horizon", "easy", "shortest-first"),
+)
 DEFAULT_TIME_LIMIT = 10.0
 
 _OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".xls", ".html")

@@ -57,6 +57,10 @@ DefragEvery = Annotated[
 DefragMoves = Annotated[
     int | None, Option(metavar="N", help="How many jobs each defragmentation may move.")
 ]
+EstimateError = Annotated[
+    float | None,
+    Option(metavar="FACTOR", help="In timed mode, tell the method durations off by up to this."),
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -80,6 +84,7 @@ def replay(
     learn_from: LearnFrom = None,
     defrag_every: DefragEvery = None,
     defrag_moves: DefragMoves = None,
+    estimate_error: EstimateError = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     work_limit: options.WorkLimit = None,
@@ -124,6 +129,7 @@ def replay(
             learn_from=learn_from,
             defrag_every=defrag_every,
             defrag_moves=defrag_moves,
+            estimate_error=estimate_error,
             seed=seed,
             workers=workers,
             work_limit=work_limit,
@@ -177,6 +183,7 @@ def sweep(
     learn_from: LearnFrom = None,
     defrag_every: DefragEvery = None,
     defrag_moves: DefragMoves = None,
+    estimate_error: EstimateError = None,
     workers: Annotated[int, Option(metavar="N", help="Threads that each run searches on.")] = 1,
     work_limit: options.WorkLimit = None,
     future_load: options.FutureLoad = None,
@@ -228,6 +235,7 @@ def sweep(
         "learn_from": learn_from,
         "defrag_every": defrag_every,
         "defrag_moves": defrag_moves,
+        "estimate_error": estimate_error,
     }
     given = {name: value for name, value in settings.items() if value is not None}
     axes: dict[str, Any] = {"seeds": _seeds(seeds), "weights": _weight_sets(weight or [])}

@@ -181,6 +181,10 @@ class Instance(Record):
         for index, job in enumerate(self.running):
             if fault := _running_fault(job, rooms):
                 raise FieldError(_locate("running", self.running, index), f"job {job.id!r} {fault}")
+            if job.started is not None and job.started > self.now:
+                times = f"started at {job.started:.15g}, which is after now ({self.now:.15g})"
+                cause = f"job {job.id!r} {times}; correct it, or set now"
+                raise FieldError(_locate("running", self.running, index, "started"), cause)
             rooms[job.machine].take(job, job.slots)
 
 

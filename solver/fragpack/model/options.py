@@ -9,8 +9,10 @@ from fragpack.model.errors import InputError, near_match
 from fragpack.model.fields import Record
 
 BASELINES = ("first-fit", "best-fit", "dot-product", "random")
-METHODS = ("auto", "greedy", "cpsat", "lookahead", *BASELINES)
+TIMED_METHODS = ("horizon", "easy", "shortest-first")
+METHODS = ("auto", "greedy", "cpsat", "lookahead", *BASELINES, *TIMED_METHODS)
 DEFAULT_TIME_LIMIT = 10.0
+DEFAULT_BATCH_TIME_LIMIT = 1.0
 
 
 class Options(Record):

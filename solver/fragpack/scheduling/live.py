@@ -9,12 +9,12 @@ import numpy as np
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.compiling.over_time import compile_over_time
 from fragpack.engine.solving.methods import rule_of
-from fragpack.model import Instance, Job, Placement, Weights, costs
+from fragpack.model import Instance, Job, Placement, Plan, Weights, costs
 from fragpack.model.options import Options
 from fragpack.model.schedule import Step, waiting_again
 from fragpack.model.workload import learn_workload_types
 from fragpack_heuristics.arrays import NONE, Ints
-from fragpack_heuristics.core import State
+from fragpack_heuristics.core import Calendar, Preemption, State, Vacancies
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.rules import Measure
@@ -70,7 +70,11 @@ class LiveCluster:
             self.known.model_copy(update=whole | {"groups": instance.groups}), self.weights
         )
         if self.estimates:
-            self.lifetimes.duration[:] = [self.expected(j).duration or np.inf for j in self.jobs]
+            expected = np.array([self.expected(job).duration for job in self.jobs], float)
+            self.lifetimes.latest_start[:] += [job.duration for job in self.jobs] - expected
+            self.lifetimes.duration[:] = np.where(expected > 0, expected, np.inf)
+        if not timed:
+            self.lifetimes.duration[:] = np.inf
         self._use(problem)
         self._unfinished = np.ones(len(self.jobs), bool)
         self._unfinished[len(instance.jobs) : self.first_running] = False
@@ -78,6 +82,10 @@ class LiveCluster:
     def _use(self, problem: Problem) -> None:
         self.problem, self.state = problem, State(problem)
         self.greedy = Greedy(self.state, rule_of(self.options.method), self.options.seed)
+        if self.timed:
+            never = np.full(len(self.jobs), np.inf)
+            preemption = Preemption(self.state, self.greedy.ranking)
+            self.vacancies = Vacancies(Calendar(self.state, preemption, never))
 
     def standing(self) -> tuple[Problem, Layout]:
         """The problem and the layout in which all that has been settled runs."""
@@ -107,9 +115,8 @@ class LiveCluster:
         """The jobs in the greedy rule's order, but for gangs that still wait for members."""
         group = self.problem.group[jobs]
         if len(self.problem.groups) and (grouped := group != NONE).any():
-            groups, number, come = np.unique(group, return_inverse=True, return_counts=True)
-            missing = [g != NONE and self.state.groups.missing(g) for g in groups.tolist()]
-            jobs = jobs[~grouped | (come >= missing)[number]]
+            come = np.bincount(group + 1)[group + 1]
+            jobs = jobs[~grouped | (come >= self.state.groups.needed_by_group(group))]
         return jobs[self.problem.urgency[jobs].argsort()] if len(jobs) > 1 else jobs
 
     def evicting_rank(self) -> float:
@@ -130,6 +137,17 @@ class LiveCluster:
             self.state.put_at(job, self.machine_index[row.machine], row.slots)
         self.state.commit()
 
+    def reinstate(self, plan: Plan) -> None:
+        """Follow a plan of all batches, in which some of the evicted jobs run after all."""
+        evicted, rows = {row.job for row in plan.evictions}, []
+        for at, job in enumerate(self.instance.running, self.first_running):
+            if self.index[job.id] != at and job.id not in evicted:
+                self.index[job.id] = at
+                rows.append(Placement(job=job.id, machine=job.machine, slots=job.slots))
+        for row in plan.placements:
+            self.state.lift(self.index[row.job])
+        self.put(Step(time=self.instance.now, placements=[*rows, *plan.placements]))
+
     def adopt(self, layout: Layout, jobs: Ints) -> None:
         """Give these jobs the spots that they have in a layout."""
         for job in jobs.tolist():
@@ -149,12 +167,12 @@ class LiveCluster:
             evicted, self._preemptible = self._preemptible[gone].tolist(), self._preemptible[~gone]
         if not (started or evicted or moves):
             return [], []
-        names, slots = self.instance.machines, state.layout().slots
+        names = self.instance.machines
         rows = [
             Placement(
                 job=self.jobs[j].id,
                 machine=names[machines[j]].id,
-                slots=slots[j, : self.jobs[j].gpu_count].tolist(),
+                slots=state.slots_of(j),
             )
             for j in started
         ]

@@ -14,10 +14,13 @@ from fragpack.engine.solving.methods import ONE_PASS_METHODS, construct, improve
 from fragpack.engine.solving.solve import solve_with
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance, Machine, Placement, Plan, Unplaced
+from fragpack.model.options import TIMED_METHODS
 from fragpack.model.schedule import Step
 from fragpack.scheduling.live import LiveCluster
 from fragpack.scheduling.snapshots import Snapshots
 from fragpack_heuristics.arrays import Ints
+from fragpack_heuristics.core import State
+from fragpack_heuristics.queueing.backfill import Backfill
 from fragpack_heuristics.presolve import without_fixed_costs
 from fragpack_heuristics.problem import Problem
 from fragpack_heuristics.subproblem import subproblem
@@ -37,6 +40,8 @@ class Placing:
         self.batches = 0
         self.warnings: list[str] = []
         self._snapshots = Snapshots(live)
+        self._backfill: Backfill | None = None
+        self._planned_state: State | None = None
         self._lookahead: tuple[Problem, LookAhead] | None = None
 
     def place(self, jobs: Ints, now: float) -> None:
@@ -45,6 +50,8 @@ class Placing:
         live, method = self.live, self.live.options.method
         if self.policy is not None:
             live.put(self._ask(self.policy, jobs, now))
+        elif method in TIMED_METHODS:
+            self._planner().decide(jobs, now)
         elif method in ONE_PASS_METHODS:
             live.greedy.place_all(jobs)
         else:
@@ -53,12 +60,13 @@ class Placing:
                 live.greedy.place_all(jobs)
 
     def worth_offering(self, queue: Ints) -> Ints:
-        """Only a user's policy sees the jobs that fit nowhere: it may keep room for them."""
+        """Jobs that cannot start are shown only to those who may keep room for them."""
         live = self.live
-        if self.policy is None:
-            shapes, shape = np.unique(live.problem.shape[queue], return_inverse=True)
-            fits = np.array([live.state.rooms.first_host(s) >= 0 for s in shapes.tolist()], bool)
-            queue = queue[fits[shape] | (live.lifetimes.rank[queue] > live.evicting_rank())]
+        if self.policy is None and live.options.method not in TIMED_METHODS:
+            possible = np.ones(len(queue), bool)
+            live.vacancies.survey(queue)
+            live.vacancies.rule_out(queue, possible)
+            queue = queue[possible | (live.lifetimes.rank[queue] > live.evicting_rank())]
         return live.ready(queue)
 
     def defragment(self, jobs: Ints, now: float, max_moves: int) -> list[Placement]:
@@ -66,7 +74,17 @@ class Placing:
         plan = self._solve(self._snapshots.instance(jobs, now, max_moves), "auto")
         if plan.moves:  # Without any, placing the queue would be the method's work done by another.
             self.live.put(_as_step(plan, now))
+            self._planned_state = None
         return plan.moves
+
+    def _planner(self) -> Backfill:
+        live = self.live
+        if self._backfill is None:
+            self._backfill = Backfill(live.options.method, live.state, live.lifetimes)
+        elif self._planned_state is not live.state:
+            self._backfill.use(live.state)
+        self._planned_state = live.state
+        return self._backfill
 
     def _solve(self, snapshot: Instance, method: str) -> Plan:
         options = self.live.options.model_copy(update={"method": method})

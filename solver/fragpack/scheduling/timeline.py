@@ -58,10 +58,10 @@ class Timeline:
         """With a `window`, the queue is offered only as one ends."""
         self._placing, self._live, self._batches = placing, placing.live, batches
         self._window, self._defrag_every, self._defrag_moves = window, defrag_every, defrag_moves
-        self._start = self._now = self._defragmented_at = start
+        self._start = self.now = self._defragmented_at = start
         self._events = [(time, _Event.BATCH, at) for at, (time, _) in enumerate(batches)]
         self._planned: set[_Event] = set()
-        self._queue = np.zeros(0, np.int64)
+        self.queue = np.zeros(0, np.int64)
         self._changed = False
         """Whether room has come free, or a job been evicted, since the queue was last offered."""
         for job in range(self._live.first_running, len(self._live.jobs)):
@@ -74,10 +74,10 @@ class Timeline:
             time, event, subject = heapq.heappop(events)
             self._planned.discard(event)
             if event != _Event.LEAVE or live.state.machines[subject] != NONE:
-                self._now = max(self._now, time)
+                self.now = max(self.now, time)
                 self._handle(event, subject)
-            if not events or events[0][0] > self._now:
-                observe(self._now, self._queue)
+            if not events or events[0][0] > self.now:
+                observe(self.now, self.queue)
         if faults := check_schedule(live.instance, live.steps):
             raise IllegalLayoutError(faults[0])
 
@@ -88,15 +88,15 @@ class Timeline:
         elif event == _Event.BATCH:
             self._live.receive(batch := self._batches[subject][1])
             # Rounding can close a window a hair before its last job comes.
-            self._now = max(self._now, float(self._live.lifetimes.arrival[batch].max()))
-            self._queue = np.concatenate([self._queue, batch])
+            self.now = max(self.now, float(self._live.lifetimes.arrival[batch].max()))
+            self.queue = np.concatenate([self.queue, batch])
             self._offer()
         elif event == _Event.RETRY and self._changed:
             self._offer()
         elif event == _Event.DEFRAGMENT and not self._defragment():
             return
         if period := self._defrag_every:
-            earliest = max(self._now, self._defragmented_at + period)
+            earliest = max(self.now, self._defragmented_at + period)
             self._plan(_Event.DEFRAGMENT, period_end(earliest, self._start, period))
 
     def _plan(self, event: _Event, time: float) -> None:
@@ -110,29 +110,29 @@ class Timeline:
             heapq.heappush(self._events, (end, _Event.LEAVE, job))
 
     def _retry(self) -> None:
-        if len(self._queue):
-            self._changed, window, now = True, self._window, self._now
+        if len(self.queue):
+            self._changed, window, now = True, self._window, self.now
             self._plan(_Event.RETRY, period_end(now, self._start, window) if window else now)
 
     def _offer(self) -> None:
         self._changed = False
-        if len(jobs := self._placing.worth_offering(self._queue)):
-            self._placing.place(jobs, self._now)
+        if len(jobs := self._placing.worth_offering(self.queue)):
+            self._placing.place(jobs, self.now)
             self._settle(jobs)
 
     def _defragment(self) -> bool:
-        self._defragmented_at = self._now
-        jobs = self._live.ready(self._queue)
-        moves = self._placing.defragment(jobs, self._now, self._defrag_moves)
+        self._defragmented_at = self.now
+        jobs = self._live.ready(self.queue)
+        moves = self._placing.defragment(jobs, self.now, self._defrag_moves)
         self._settle(jobs, moves)
         return bool(moves)
 
     def _settle(self, jobs: Ints, moves: Sequence[Placement] = ()) -> None:
-        started, reruns = self._live.settle(jobs, self._now, moves)
+        started, reruns = self._live.settle(jobs, self.now, moves)
         for job in started:
             self._plan_leaving(job)
         if started:
-            self._queue = self._live.unplaced(self._queue)
+            self.queue = self._live.unplaced(self.queue)
         if reruns:
-            self._queue = np.append(self._queue, reruns)
+            self.queue = np.append(self.queue, reruns)
             self._retry()

@@ -1,11 +1,11 @@
 """The methods by name: each gives the incumbent a first layout, and some then improve it."""
 
 from fragpack.engine.solving.incumbent import Incumbent
-from fragpack.model.options import BASELINES
+from fragpack.model.options import BASELINES, TIMED_METHODS
 from fragpack_heuristics.greedy import greedy_layout
 from fragpack_heuristics.problem import Layout
 
-ONE_PASS_METHODS = ("greedy", *BASELINES)
+ONE_PASS_METHODS = ("greedy", *BASELINES, *TIMED_METHODS)
 
 
 def rule_of(method: str) -> str:

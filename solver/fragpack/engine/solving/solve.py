@@ -21,7 +21,7 @@ from fragpack.engine.solving.plans import (
 from fragpack.engine.solving.threads import in_background
 from fragpack.model import Instance, Plan, Progress, costs
 from fragpack.model.errors import require_controls, require_type
-from fragpack.model.options import BASELINES, DEFAULT_TIME_LIMIT, Options, checked_options
+from fragpack.model.options import BASELINES, DEFAULT_TIME_LIMIT, TIMED_METHODS, Options, checked_options
 from fragpack.model.workload import workload_types_of
 from fragpack_heuristics.core import State
 from fragpack_heuristics.presolve import without_fixed_costs
@@ -52,7 +52,8 @@ def solve(
 
     Args:
         method: "auto", "greedy", "cpsat", "lookahead", or a baseline: "first-fit", "best-fit",
-            "dot-product" or "random".
+            "dot-product" or "random". "horizon", "easy" and "shortest-first" plan over time,
+            and place the jobs that they would start now.
         time_limit: Seconds for the whole call. Greedy always finishes, however short this is.
         seed: Seeds every random choice.
         workers: Threads to search on; by default one a core, up to eight.
@@ -138,6 +139,8 @@ class _Solver:
         if method not in ONE_PASS_METHODS:
             problem = without_fixed_costs(problem)
         incumbent = self.incumbent = Incumbent(problem, clock)
+        if method in TIMED_METHODS:
+            return self._plan_over_time(incumbent)
         construct(incumbent, self._start and layout_of(instance, problem, self._start))
         if method == "lookahead" and not clock.halted():
             from fragpack.engine.searches.lookahead import look_ahead  # Late: see `improve`.
@@ -150,6 +153,17 @@ class _Solver:
         if (incumbent.warnings or not succeeded) and stop_reason == "finished":
             stop_reason = "failed"
         return self._best_plan(incumbent, stop_reason)
+
+    def _plan_over_time(self, incumbent: Incumbent) -> tuple[Plan, Cluster]:
+        from fragpack.engine.searches.horizon import start_now, with_reservations
+
+        kept = start_now(self._instance, self._weights, incumbent)
+        if self._start is not None:
+            incumbent.offer(layout_of(self._instance, incumbent.problem, self._start), "start")
+        ending = "failed" if incumbent.warnings else "finished"
+        halted = self._clock.halted() and self._clock.stop_reason()
+        plan, cluster = self._best_plan(incumbent, halted or ending)
+        return with_reservations(plan, kept), cluster
 
     def _best_plan(self, incumbent: Incumbent, stop_reason: str) -> tuple[Plan, Cluster]:
         """The best solution that the checker accepts. The first changes nothing, so one does."""
@@ -193,7 +207,7 @@ class _Solver:
 
     def _finished(self, problem: Problem, layout: Layout) -> Layout:
         layout = tidied(problem, layout)
-        if self._clock.options.method in (*BASELINES, "lookahead"):
+        if self._clock.options.method in (*BASELINES, *TIMED_METHODS, "lookahead"):
             return layout
         has_gpus = np.array([any(machine.gpu_slots) for machine in self._instance.machines], bool)
         return sparing_gpu_machines(problem, layout, has_gpus)

@@ -83,10 +83,11 @@ def settle_times(readings: list[Reading], settings: dict[str, Any]) -> list[str]
     notes = []
     if any(BARE not in column.units for column in columns):
         notes.append("times: seconds since 1970 (UTC)" if dated else "times: seconds")
-    arrivals = [r["arrival"] for reading in readings for r in reading.records if "arrival" in r]
-    if "now" not in settings and max(arrivals, default=0) > 0:
-        settings["now"] = max(arrivals)
-        notes.append(f"now: {settings['now']:.15g}, the latest arrival")
+    records = [record for reading in readings for record in reading.records]
+    past = [(r[name], name) for name in ("arrival", "started") for r in records if name in r]
+    if "now" not in settings and (latest := max(past, default=(0, "")))[0] > 0:
+        settings["now"] = latest[0]
+        notes.append(f"now: {latest[0]:.15g}, the latest {latest[1].removesuffix('ed')}")
     if dated and not settings.get("now"):
         raise InputError(f"{_name(dated[0])} has dates; say when the batch starts with --now DATE")
     return notes

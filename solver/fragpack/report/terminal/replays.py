@@ -58,8 +58,16 @@ def print_replay(console: Console, result: Replay) -> None:
         rows.append(("Longest queue", counted(result.longest_queue, "job")))
     if result.settings.defrag_every:
         rows.append(("Moves", result.moves))
-    spreads = {"Waiting": result.waiting, "Lateness": result.lateness}
+    if result.evictions:
+        rows.append(("Evictions", result.evictions))
+    spreads = {
+        "Waiting": result.waiting,
+        "Waiting of gangs": result.gang_waiting,
+        "Lateness": result.lateness,
+    }
     rows += [(name, _percentiles(spread)) for name, spread in spreads.items() if spread]
+    if result.waiting_by_gpu is not None:
+        rows.append(("Mean wait by GPU", result.waiting_by_gpu))
     console.print(facts(rows))
     if result.arrived:
         console.print()

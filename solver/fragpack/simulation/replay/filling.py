@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fragpack.engine.compiling import changeable_jobs, compile_instance
+from fragpack.engine.compiling import compile_instance
+from fragpack.engine.compiling.over_time import plan_layout
 from fragpack.engine.solving.plans import checked_plan
 from fragpack.model import Instance, Plan
 from fragpack.scheduling.live import LiveCluster
 from fragpack.scheduling.placing import Placing
 from fragpack.scheduling.timeline import Batches
 from fragpack_heuristics.arrays import Ints
-from fragpack_heuristics.problem import Layout
 from fragpack_heuristics.tidying import tidied
 
 
@@ -35,16 +35,6 @@ def fill(placing: Placing, batches: Batches, observe: Callable[[float, Ints], ob
 
 def whole_plan(instance: Instance, live: LiveCluster, **fields: Any) -> Plan:
     """All batches as one checked plan, without the evictions that later ones made needless."""
-    problem, final = compile_instance(instance, live.weights), live.state.layout()
-    own = {job.id: live.first_running + at for at, job in enumerate(instance.running)}
-    jobs = np.array(
-        [*range(len(instance.jobs)), *(own[job.id] for job in changeable_jobs(instance))], np.int64
-    )
-    width = problem.home_slots.shape[1]
-    slots = np.ascontiguousarray(final.slots[jobs, :width])
-    layout = Layout(final.machine[jobs], slots, final.turn[jobs])
-    if len(layout.evicted(problem)):
-        layout = tidied(problem, layout)
-        final.machine[jobs], final.slots[jobs, :width] = layout.machine, layout.slots
-        live.adopt(final, jobs)
+    problem = compile_instance(instance, live.weights)
+    layout = tidied(problem, plan_layout(instance, problem, live.state.layout()))
     return checked_plan(instance, problem, layout, live.weights, **fields)

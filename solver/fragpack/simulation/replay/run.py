@@ -2,24 +2,24 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Literal
 
 from fragpack.engine.solving.solve import PROGRESS_INTERVAL
 from fragpack.model import Instance
 from fragpack.model.errors import require_controls, require_type
-from fragpack.model.options import checked_options
+from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, TIMED_METHODS, checked_options
 from fragpack.model.workload import workload_types_of
 from fragpack.scheduling.live import LiveCluster
 from fragpack.scheduling.placing import Placing, Policy
 from fragpack.scheduling.timeline import Timeline
 from fragpack.simulation.replay.arrivals import arranged, batches, start_of
+from fragpack.simulation.replay.estimates import estimates_for
 from fragpack.simulation.replay.filling import fill, whole_plan
 from fragpack.simulation.replay.recorder import Recorder
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.replay.settings import (
-    DEFAULT_BATCH_TIME_LIMIT,
     ReplaySettings,
     checked_settings,
 )
@@ -38,6 +38,8 @@ def replay(
     learn_from: float | None = None,
     defrag_every: float | None = None,
     defrag_moves: int | None = None,
+    estimate_error: float | None = None,
+    estimates: Mapping[str, float] | None = None,
     seed: int = 0,
     workers: int | None = None,
     work_limit: float | None = None,
@@ -54,7 +56,7 @@ def replay(
         time_limit: Seconds for each batch. `work_limit` is for each batch too.
         mode: In "fill", jobs come in file order and stay, and one that is left out is dropped.
             In "timed", they come at `arrival`, leave after `duration`, and queue when left out.
-        batch_size: Jobs in a batch; by default 1.
+        batch_size: Jobs in a batch; by default 1, or in timed mode all that come at one moment.
         batch_window: In place of a size, the time between batches.
         shuffle: Shuffle the jobs first.
         load: Pad the jobs with draws from themselves, or cut them short, so that GPU demand is
@@ -63,6 +65,9 @@ def replay(
             come, until this share has. An instance without types learns from all that have come.
         defrag_every: In timed mode, the time between chances to move running jobs.
         defrag_moves: How many may move each time.
+        estimate_error: In timed mode, the method sees each duration too long or too short by a
+            random factor of up to this.
+        estimates: In timed mode, the durations that the method sees, by job id.
         seed, workers, work_limit, future_load: As for `solve`.
         on_progress: Called about ten times a second, on the caller's thread, with the number of
             jobs that have come and the number in all.
@@ -81,6 +86,7 @@ def replay(
             "learn_from": learn_from,
             "defrag_every": defrag_every,
             "defrag_moves": defrag_moves,
+            "estimate_error": estimate_error,
         }
     )
     policy = method if callable(method) else None
@@ -97,6 +103,7 @@ def replay(
         options,
         timed=settings.mode == "timed",
         learn_from=settings.learn_from or float(instance.workload_types is None),
+        estimates=estimates_for(instance, settings, options.seed, estimates),
     )
     placing, types = Placing(live, policy, threading.Event()), workload_types_of(instance)
     recorder = Recorder(live, types)
@@ -107,19 +114,19 @@ def replay(
         replayed = replayed.model_copy(update={"workload_types": types})
     name = getattr(policy, "__name__", type(policy).__name__) if policy else options.method
     outcome = {"stop_reason": stop_reason, "seconds": time.monotonic() - started}
-    notes = {"warnings": [*_doubts(instance, settings), *dict.fromkeys(placing.warnings)]}
-    figures = {}
-    if mode == "fill":
-        plan = whole_plan(replayed, live, found_by=name, **outcome, **notes)
-        figures = {"plan": plan, "evictions": len(plan.evictions)}
+    notes = {"warnings": [*_doubts(instance, settings, name), *dict.fromkeys(placing.warnings)]}
+    plan = None if live.timed else whole_plan(replayed, live, found_by=name, **outcome, **notes)
+    if plan and len(plan.evictions) < sum(len(step.evictions) for step in live.steps):
+        live.reinstate(plan)
     return Replay(
         method=name,
         seed=options.seed,
         settings=settings,
         batches=placing.batches,
         instance=replayed,
+        plan=plan,
         schedule=live.steps if live.timed else None,
-        **(outcome | notes | recorder.figures() | figures),
+        **(outcome | notes | recorder.figures()),
     )
 
 
@@ -169,11 +176,13 @@ def _watch(
     return stop_reason
 
 
-def _doubts(instance: Instance, settings: ReplaySettings) -> list[str]:
+def _doubts(instance: Instance, settings: ReplaySettings, method: str) -> list[str]:
     doubts, timed = [], settings.mode == "timed"
     if instance.jobs and (timed or settings.batch_window):
         if all(job.arrival is None for job in instance.jobs):
             doubts.append("no job has an arrival time, so all come at once")
         if timed and not any(job.duration for job in (*instance.jobs, *instance.running)):
             doubts.append("no job has a duration, so none leaves")
+    if method in TIMED_METHODS and not timed:
+        doubts.append(f"no job ends in fill mode, so {method} has no use for durations")
     return doubts

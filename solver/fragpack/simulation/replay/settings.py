@@ -9,8 +9,6 @@ from fragpack.formats.validation import validate
 from fragpack.model import InputError
 from fragpack.model.fields import Record
 
-DEFAULT_BATCH_TIME_LIMIT = 1.0
-
 _Period = Annotated[float, Field(gt=0)]
 
 
@@ -25,6 +23,7 @@ class ReplaySettings(Record):
     learn_from: Annotated[float, Field(gt=0, le=1)] | None = None
     defrag_every: _Period | None = None
     defrag_moves: Annotated[int, Field(ge=0)] | None = None
+    estimate_error: Annotated[float, Field(ge=1, le=1000)] | None = None
 
 
 def checked_settings(given: Mapping[str, Any]) -> ReplaySettings:
@@ -45,4 +44,6 @@ def _conflict(settings: ReplaySettings) -> str | None:
         return "defragmenting takes both a period and a number of moves"
     if settings.defrag_every and not timed:
         return "defragmenting takes timed mode: in fill mode jobs stay where they are put"
+    if settings.estimate_error and not timed:
+        return "estimates take timed mode: in fill mode no job ends"
     return None

@@ -14,5 +14,7 @@ class Lifetimes:
     """As estimated; infinite for a job that never ends."""
     start: Floats
     """NaN until it starts."""
+    latest_start: Floats
+    """That meets its deadline; infinite without one."""
     rank: Floats
     priority: Floats

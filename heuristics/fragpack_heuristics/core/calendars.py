@@ -1,0 +1,281 @@
+"""When each job's room comes free, and what is reserved from when."""
+
+import cython
+import numpy as np
+
+from fragpack_heuristics.arrays import Floats, Ints
+
+if not cython.compiled:
+    from fragpack_heuristics.core.containers import Bag, Rings
+    from fragpack_heuristics.core.native import (
+        INFINITY,
+        NONE,
+        Bool,
+        Float,
+        FloatArray,
+        Int,
+        IntArray,
+        IntTable,
+        SlotTable,
+        Void,
+    )
+    from fragpack_heuristics.core.preemption import Preemption
+    from fragpack_heuristics.core.rooms import Rooms
+    from fragpack_heuristics.core.state import State
+
+
+@cython.final
+@cython.cclass
+class Calendar:
+    """Knows no rule. It makes the state show a span of time, and the state's own rules then judge.
+
+    A span includes its beginning, but not its end. With a `viewer`, the jobs that this one could
+    evict count as gone.
+    """
+
+    state: State
+    rooms: Rooms
+    preemption: Preemption
+    # Per job, running or reserved. Whoever runs the clock writes `end`.
+    begin: FloatArray
+    end: FloatArray
+    machine: IntArray
+    slots: SlotTable
+    reserved: Bag
+    reserved_on: Rings
+    # What `show` added to each machine's room and to each limit's count.
+    shown: IntArray
+    shown_count: Int
+    room_shift: IntTable
+    limit_shift: IntArray
+    limit_change: IntArray
+    least: Int
+    """A spare row of `rooms`, of those that only a trial uses."""
+
+    def __init__(self, state: State, preemption: Preemption, end: Floats) -> None:
+        self.state, self.rooms, self.preemption, self.end = state, state.rooms, preemption, end
+        jobs, machines = len(end), state.problem.machine_count
+        self.begin, self.machine = np.zeros(jobs), np.zeros(jobs, np.int64)
+        self.slots = np.zeros_like(state.problem.home_slots)
+        self.reserved, self.reserved_on = Bag(jobs), Rings(machines, jobs)
+        self.shown, self.shown_count = np.zeros(machines, np.int64), 0
+        self.room_shift = np.zeros((machines, self.rooms.room.shape[1]), np.int64)
+        self.limit_shift, self.limit_change = np.zeros((2, len(state.problem.limits)), np.int64)
+        self.least = machines
+
+    @property
+    def reserved_counts(self) -> Ints:
+        """Per machine, how many jobs have room reserved there: a view."""
+        return np.asarray(self.reserved_on.size)
+
+    def ends(self) -> Floats:
+        """Of all running and reserved jobs."""
+        jobs = np.asarray(self.reserved.jobs)[: self.reserved.size]
+        return np.asarray(self.end)[np.append(np.flatnonzero(self.state.machines != NONE), jobs)]
+
+    def reserve(self, job: Int, machine: Int, slots: list[int], begin: Float) -> None:
+        self.begin[job], self.machine[job] = begin, machine
+        for n in range(len(slots)):
+            self.slots[job, n] = slots[n]
+        self.reserved.add(job)
+        self.reserved_on.add(machine, job)
+
+    def take_busiest_slots(self, job: Int) -> None:
+        """Shift a job in a shown span to the slots that have least free now, to block fewest."""
+        machine: Int = self.state.machine[job]
+        shape: Int = self.state.shape[job]
+        self.state.lift(job)
+        self.rooms.choose_first(shape, machine, True)
+        self.rooms.copy(machine, self.state.scratch)
+        for at in range(self.rooms.usable_count):
+            column = self.rooms.first_slot + self.rooms.usable[at]
+            free_now = max(self.rooms.room[machine, column] - self.room_shift[machine, column], 0)
+            units = self.rooms.units[shape, self.rooms.kind[machine]]
+            self.rooms.room[self.state.scratch, column] = units + free_now
+        self.rooms.choose_first(shape, self.state.scratch, False)
+        self.state.put(job, machine)
+
+    def cancel_all(self) -> None:
+        while self.reserved.size:
+            job = self.reserved.jobs[0]
+            self.reserved_on.remove(self.machine[job], job)
+            self.reserved.remove(job)
+
+    def show(self, machines: IntArray, begin: Float, end: Float, viewer: Int) -> None:
+        """Between trials, give these machines and all limits the least room of a span."""
+        for at in range(machines.shape[0]):
+            machine = machines[at]
+            self._find_least(machine, begin, end, viewer)
+            differs: Bool = False
+            for column in range(self.room_shift.shape[1]):
+                shift = self.rooms.room[self.least, column] - self.rooms.room[machine, column]
+                self.room_shift[machine, column] = shift
+                differs |= shift != 0
+            if differs:
+                self.shown[self.shown_count] = machine
+                self.shown_count += 1
+        if self.limit_shift.shape[0]:
+            self._find_most_used(begin, end, viewer)
+        self._shift(1)
+
+    def restore(self) -> None:
+        """Between trials, show the present again."""
+        self._shift(-1)
+        for at in range(self.shown_count):
+            for column in range(self.room_shift.shape[1]):
+                self.room_shift[self.shown[at], column] = 0
+        self.shown_count = 0
+
+    def first_room(self, job: Int, now: Float, duration: Float, viewer: Int) -> Floats:
+        """Per machine, the first time from which it has room for the job; or infinity."""
+        shape: Int = self.state.shape[job]
+        found: FloatArray = np.full(self.rooms.machine_count, np.inf)
+        for machine in range(self.rooms.machine_count):
+            if self.rooms.eligible(shape, machine):
+                found[machine] = self._first_room(shape, machine, now, duration, viewer)
+        return np.asarray(found)
+
+    def last_ends(self, machines: IntArray, now: Float) -> Floats:
+        """When the last job of each of these machines ends."""
+        found: FloatArray = np.full(machines.shape[0], now)
+        for at in range(machines.shape[0]):
+            job: Int = self.state.hosts.first[machines[at]]
+            for _ in range(self.state.hosts.size[machines[at]]):
+                found[at] = max(found[at], self.end[job])
+                job = self.state.hosts.next[job]
+        return np.asarray(found)
+
+    @cython.cfunc
+    @cython.nogil
+    def has_room(self, shape: Int, machine: Int, begin: Float, end: Float, viewer: Int) -> Bool:
+        self._find_least(machine, begin, end, viewer)
+        return self.rooms.fits(shape, self.least)
+
+    @cython.cfunc
+    @cython.nogil
+    def _first_room(self, shape: Int, machine: Int, now: Float, span: Float, viewer: Int) -> Float:
+        time: Float = now
+        self.rooms.copy(machine, self.state.scratch)
+        self._release(machine, -INFINITY, now, viewer)
+        while time < INFINITY and not self.rooms.fits(shape, self.state.scratch):
+            later = self._next_end(self.state.hosts, machine, time)
+            self._release(machine, time, later, viewer)
+            time = later
+        while time < INFINITY and self.reserved_on.size[machine]:
+            if self.has_room(shape, machine, time, time + span, viewer):
+                break
+            time = min(
+                self._next_end(self.state.hosts, machine, time),
+                self._next_end(self.reserved_on, machine, time),
+            )
+        return time
+
+    @cython.cfunc
+    @cython.nogil
+    def _next_end(self, jobs: Rings, machine: Int, after: Float) -> Float:
+        first: Float = INFINITY
+        job: Int = jobs.first[machine]
+        for _ in range(jobs.size[machine]):
+            if after < self.end[job] < first:
+                first = self.end[job]
+            job = jobs.next[job]
+        return first
+
+    @cython.cfunc
+    @cython.nogil
+    def _gone(self, job: Int, time: Float, viewer: Int) -> Bool:
+        return self.end[job] <= time or (viewer != NONE and self.preemption._may_evict(viewer, job))
+
+    @cython.cfunc
+    @cython.nogil
+    def _release(self, machine: Int, since: Float, time: Float, viewer: Int) -> Void:
+        """Give the scratch row the room of the jobs that go between two times."""
+        job: Int = self.state.hosts.first[machine]
+        for _ in range(self.state.hosts.size[machine]):
+            if self._gone(job, time, viewer) and (
+                since == -INFINITY or not self._gone(job, since, viewer)
+            ):
+                self.state.choose_own_slots(job)
+                self.rooms.take(self.state.shape[job], self.state.scratch, -1)
+            job = self.state.hosts.next[job]
+
+    @cython.cfunc
+    @cython.nogil
+    def _find_room(self, machine: Int, time: Float, viewer: Int) -> Void:
+        """Leave the machine's room at that time in the scratch row."""
+        self.rooms.copy(machine, self.state.scratch)
+        self._release(machine, -INFINITY, time, viewer)
+        job: Int = self.reserved_on.first[machine]
+        for _ in range(self.reserved_on.size[machine]):
+            if self.begin[job] <= time < self.end[job]:
+                for n in range(self.rooms.slot_count[self.state.shape[job]]):
+                    self.rooms.chosen[n] = self.slots[job, n]
+                self.rooms.take(self.state.shape[job], self.state.scratch, 1)
+            job = self.reserved_on.next[job]
+
+    @cython.cfunc
+    @cython.nogil
+    def _find_least(self, machine: Int, begin: Float, end: Float, viewer: Int) -> Void:
+        """Room shrinks only as a reservation begins."""
+        self._find_room(machine, begin, viewer)
+        self.rooms.copy(self.state.scratch, self.least)
+        job: Int = self.reserved_on.first[machine]
+        for _ in range(self.reserved_on.size[machine]):
+            if begin < self.begin[job] < end:
+                self._find_room(machine, self.begin[job], viewer)
+                for column in range(self.room_shift.shape[1]):
+                    self.rooms.room[self.least, column] = min(
+                        self.rooms.room[self.least, column],
+                        self.rooms.room[self.state.scratch, column],
+                    )
+            job = self.reserved_on.next[job]
+
+    @cython.cfunc
+    @cython.nogil
+    def _find_most_used(self, begin: Float, end: Float, viewer: Int) -> Void:
+        self._find_used(begin, viewer)
+        for limit in range(self.limit_shift.shape[0]):
+            self.limit_shift[limit] = self.limit_change[limit]
+        time: Float = begin
+        for at in range(self.reserved.size):
+            job = self.reserved.jobs[at]
+            if self.state.limit_set[job] and begin < self.begin[job] < end:
+                if self.begin[job] != time:
+                    time = self.begin[job]
+                    self._find_used(time, viewer)
+                for limit in range(self.limit_shift.shape[0]):
+                    self.limit_shift[limit] = max(self.limit_shift[limit], self.limit_change[limit])
+
+    @cython.cfunc
+    @cython.nogil
+    def _find_used(self, time: Float, viewer: Int) -> Void:
+        """Per limit, how much more is used at that time than now."""
+        for limit in range(self.limit_change.shape[0]):
+            self.limit_change[limit] = 0
+        for job in range(self.end.shape[0]):
+            if self.state.machine[job] != NONE and self._gone(job, time, viewer):
+                self._count(job, self.state.machine[job], -1)
+        for at in range(self.reserved.size):
+            other = self.reserved.jobs[at]
+            if self.begin[other] <= time < self.end[other]:
+                self._count(other, self.machine[other], 1)
+
+    @cython.cfunc
+    @cython.nogil
+    def _count(self, job: Int, machine: Int, copies: Int) -> Void:
+        limit_set: Int = self.state.limit_set[job]
+        for at in range(self.state.limits.start[limit_set], self.state.limits.start[limit_set + 1]):
+            limit = self.state.limits.listed[at]
+            amount = self.state.limits.amount(limit, self.state.shape[job], machine, False)
+            self.limit_change[limit] += copies * amount
+
+    @cython.cfunc
+    @cython.nogil
+    def _shift(self, sign: Int) -> Void:
+        for at in range(self.shown_count):
+            machine = self.shown[at]
+            for column in range(self.room_shift.shape[1]):
+                self.rooms.room[machine, column] += sign * self.room_shift[machine, column]
+            self.state._note_change(machine)
+        for limit in range(self.limit_shift.shape[0]):
+            self.state.limits.used[limit] += sign * self.limit_shift[limit]

@@ -1,0 +1,1 @@
+"""Planning over time: the order of a queue, reservations, and backfill."""

@@ -1,0 +1,211 @@
+"""Serving a queue in order: a job starts if it delays no reservation, or else may get one."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fragpack_heuristics.arrays import NONE, Bools, Ints, group_rows
+from fragpack_heuristics.core import State, Vacancies
+from fragpack_heuristics.greedy import Greedy
+from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.problem import Problem
+from fragpack_heuristics.queueing.disciplines import DISCIPLINES
+from fragpack_heuristics.queueing.lifetimes import Lifetimes
+from fragpack_heuristics.queueing.reservations import Booking, Reservation
+from fragpack_heuristics.tidying import undo_idle_evictions
+
+
+class Backfill:
+    """Decides one moment after another. All running jobs must be jobs of the state's problem."""
+
+    def __init__(
+        self,
+        method: str,
+        state: State,
+        lifetimes: Lifetimes,
+        parameters: SearchParameters | None = None,
+    ) -> None:
+        self._lifetimes, self._parameters = lifetimes, parameters or SearchParameters()
+        self._discipline = DISCIPLINES[method](state.problem, lifetimes, self._parameters)
+        self._gang = self._discipline.gang
+        self._kind = _kinds(state.problem, lifetimes)
+        self._end = np.full(len(self._gang), math.inf)
+        self._seen, self._hopeless = np.zeros((2, len(self._gang)), bool)
+        self._promised: dict[float, int] = {}
+        """Per rank, the job whose reservation is first."""
+        self.reservations: dict[int, Reservation] = {}
+        """Those of the last decision, by their first job."""
+        self.use(state)
+
+    def use(self, state: State) -> None:
+        """Go on with this state, after changes other than jobs that end."""
+        self.state, discipline = state, self._discipline
+        alignment = self._parameters.end_alignment * state.problem.cost_scale
+        self._booking = Booking(
+            Greedy(state, discipline.rule),
+            self._lifetimes.duration,
+            self._end,
+            alignment=alignment if discipline.rule == "greedy" else None,
+        )
+        self._vacancies = Vacancies(self._booking.calendar)
+        self._running = running = np.flatnonzero(state.machines != NONE)
+        self._end[running] = self._lifetimes.start[running] + self._lifetimes.duration[running]
+        self._meet(running)
+        self._hopeless[:], self.reservations = False, {}
+
+    def decide(
+        self, queue: Ints, now: float, should_stop: Callable[[], bool] = lambda: False
+    ) -> None:
+        """Place those of the queue that start now. Its order settles ties."""
+        self._follow_the_clock(now)
+        self._meet(queue)
+        queue, needs_room = self._ordered(queue, now)
+        optional = self._running[self.state.problem.optional[self._running]]
+        evicts = self._lifetimes.rank[queue] > self._lifetimes.rank[optional].min(initial=math.inf)
+        kept, self.reservations = self.reservations, {}
+        self._serve(queue, now, needs_room, evicts, kept, should_stop)
+        self._booking.calendar.cancel_all()
+        if (self.state.machines[optional] == NONE).any():
+            undo_idle_evictions(self.state)
+            self._hopeless[:] = False
+        self._running = np.append(self._running, queue[self.state.machines[queue] != NONE])
+
+    def _serve(
+        self,
+        queue: Ints,
+        now: float,
+        needs_room: Bools,
+        evicts: Bools,
+        kept: dict[int, Reservation],
+        should_stop: Callable[[], bool],
+    ) -> None:
+        """Walk down the queue, past the jobs that can neither start nor be given a reservation."""
+        duration, left = self._discipline.duration, self._discipline.reservations
+        fits, may_evict, any_evicts = np.ones(len(queue), bool), evicts.copy(), evicts.any()
+        self._vacancies.survey(queue)
+        while not should_stop():
+            starter = self._vacancies.first(queue, fits, now, self._lifetimes.duration)
+            starter = min(starter, _first(may_evict)) if any_evicts else starter
+            waiter = _first(needs_room) if left else len(queue)
+            owed = self._unpromised(queue, needs_room) if waiter < starter else queue[:0]
+            if starter == len(queue) and not len(owed):
+                break  # A reservation that holds no job back now can wait.
+            at = min(starter, waiter)
+            job = queue[at]
+            places = [at] if self._gang[job] == NONE else self._gang[queue] == self._gang[job]
+            jobs = queue[places]
+            fits[places] = may_evict[places] = False
+            if at < starter:
+                needs_room[places], left = False, left - self._reserve(jobs, now, evicts[at], kept)
+                if job in self.reservations and job in owed:
+                    self._promised[self._lifetimes.rank[job]] = job
+            elif self._booking.start(jobs, now, may_evict=evicts[at]):
+                needs_room[places] = False
+                self._note_start(jobs, now)
+                if evicts[at]:
+                    self._vacancies.survey(queue)
+            else:
+                # The cluster only fills meanwhile, so its like cannot run any longer either.
+                others = (self._kind[queue] != self._kind[job]) | (duration[queue] < duration[job])
+                fits, may_evict = fits & others, may_evict & others
+        if left == self._discipline.reservations:
+            self.reservations = kept
+
+    def _unpromised(self, queue: Ints, needs_room: Bools) -> Ints:
+        """The jobs that are first in their rank of all that wait, and are owed its promise."""
+        if not self._discipline.promises:
+            return queue[:0]
+        places = np.flatnonzero((self.state.machines[queue] == NONE) & ~self._hopeless[queue])
+        ranks = self._lifetimes.rank[queue[places]]
+        heads = places[:1].tolist() + places[1:][ranks[1:] != ranks[:-1]].tolist()
+        owed = [at for at in heads if self._lifetimes.rank[queue[at]] not in self._promised]
+        return queue[owed][needs_room[owed]]
+
+    def _reserve(
+        self, jobs: Ints, now: float, may_evict: bool, kept: dict[int, Reservation]
+    ) -> bool:
+        """Return whether this used up one of the reservations."""
+        job = int(jobs[0])
+        reservation = kept.pop(job, None)
+        if not (reservation and reservation.begin > now and self._booking.renew(reservation)):
+            reservation = self._booking.reserve(jobs, now, may_evict=may_evict)
+        if reservation is None:
+            # Only the jobs that never end are in its way, be they running or reserved.
+            ahead = [other for each in self.reservations.values() for other, _, _ in each.spots]
+            self._hopeless[jobs] = bool((self._end[ahead] < math.inf).all())
+            self._forget_promise(jobs)
+            return not self._hopeless[job]
+        self.reservations[job] = reservation
+        return True
+
+    def _note_start(self, jobs: Ints, now: float) -> None:
+        self._end[jobs] = now + self._lifetimes.duration[jobs]
+        self._forget_promise(jobs)
+        if (group := self.state.problem.group[jobs[0]]) != NONE:
+            self._kind[self.state.problem.members_of(group)] = ~jobs[0]
+
+    def _forget_promise(self, jobs: Ints) -> None:
+        if self._promised.get(rank := self._lifetimes.rank[jobs[0]]) in jobs.tolist():
+            del self._promised[rank]
+
+    def _ordered(self, queue: Ints, now: float) -> tuple[Ints, Bools]:
+        """The queue in order, and who should get a reservation if it cannot start.
+
+        In each rank the promised job leads, and then the overdue job that has waited longest.
+        """
+        lifetimes, discipline = self._lifetimes, self._discipline
+        rank, leads = lifetimes.rank[queue], np.zeros(len(queue))
+        late = np.flatnonzero(discipline.overdue(queue, now) & ~self._hopeless[queue])
+        if len(late):
+            late = late[lifetimes.arrival[queue[late]].argsort(kind="stable")]
+            leads[late[np.unique(rank[late], return_index=True)[1]]] = 1
+        for own_rank, job in list(self._promised.items()):
+            leads[found := queue == job] = 2
+            if not found.any():
+                del self._promised[own_rank]
+        order = np.lexsort((*discipline.keys(queue, now), -leads, -rank))
+        needs_room = (discipline.needs_reservation(queue) | (leads > 0)) & ~self._hopeless[queue]
+        return queue[order], needs_room[order]
+
+    def _meet(self, jobs: Ints) -> None:
+        if len(new := jobs[~self._seen[jobs]]):
+            self._seen[new] = True
+            self._discipline.meet(new)
+            self._reconsider_groups(new)
+
+    def _follow_the_clock(self, now: float) -> None:
+        """A job that overruns its estimate keeps its room, and is expected to run on for a while."""
+        stays = self.state.machines[self._running] != NONE
+        if not stays.all():
+            gone, self._running = self._running[~stays], self._running[stays]
+            self._reconsider_groups(gone)
+            if (self._end[gone] > now).any():
+                self.reservations = {}
+        if len(late := self._running[self._end[self._running] <= now]):
+            more = self._parameters.overrun_share * (now - self._lifetimes.start[late])
+            self._end[late] = np.maximum(now + more, math.nextafter(now, math.inf))
+
+    def _reconsider_groups(self, jobs: Ints) -> None:
+        """A group's other members may have room once one of them comes or goes."""
+        problem = self.state.problem
+        for group in set(problem.group[jobs].tolist()) - {NONE}:
+            self._hopeless[problem.members_of(group)] = False
+
+
+def _first(flags: Bools) -> int:
+    return int(flags.argmax()) if flags.any() else len(flags)
+
+
+def _kinds(problem: Problem, lifetimes: Lifetimes) -> Ints:
+    """Per job, a number shared by those of which one fits wherever the other does."""
+    groups, kinds = problem.groups, dict[object, int]()
+    own = group_rows(problem.shape, problem.limit_set, lifetimes.rank)[0]
+    of_group = np.zeros(len(groups) + 1, np.int64)
+    for group in range(len(groups)):
+        members, spreads = problem.members_of(group), slice(*groups.start[group : group + 2])
+        rules = (column[spreads].tobytes() for column in (groups.kind, groups.scope, groups.size))
+        key = (own[members].tobytes(), groups.min_placed[group], *rules)
+        fresh = groups.min_placed[group] == len(members) and (problem.home[members] == NONE).all()
+        of_group[group] = kinds.setdefault(key if fresh else group, len(kinds) + 1)
+    return own + len(own) * of_group[problem.group]

@@ -1,0 +1,107 @@
+"""The order in which a queue is served, and for whom room is kept. Higher ranks go first."""
+
+import numpy as np
+
+from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
+from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.problem import Problem
+from fragpack_heuristics.queueing.lifetimes import Lifetimes
+
+
+class Discipline:
+    """Each job is served with its gang, so `duration` is that of the gang's longest member."""
+
+    rule = "best-fit"
+    """How a spot is chosen."""
+    reservations = 0
+    promises = False
+    """Whether a job that got a reservation at the head of its rank stays there until it starts."""
+
+    def __init__(self, problem: Problem, lifetimes: Lifetimes, parameters: SearchParameters) -> None:
+        self._problem, self._lifetimes, self._parameters = problem, lifetimes, parameters
+        gangs = np.append(~problem.groups.loose, False)[problem.group]
+        self.gang: Ints = np.where(gangs, problem.group, NONE)
+        longest = np.zeros(len(problem.groups) + 1)
+        np.maximum.at(longest, self.gang, np.where(problem.home == NONE, lifetimes.duration, 0))
+        self.duration: Floats = np.where(gangs, longest[self.gang], lifetimes.duration)
+
+    def meet(self, jobs: Ints) -> None:
+        """Learn from jobs that are seen for the first time."""
+
+    def keys(self, queue: Ints, now: float) -> tuple[Floats, ...]:
+        """What to sort by within a rank: the last key decides first."""
+        raise NotImplementedError
+
+    def overdue(self, queue: Ints, now: float) -> Bools:
+        """Who has waited so long that nothing else counts."""
+        return np.zeros(len(queue), bool)
+
+    def needs_reservation(self, queue: Ints) -> Bools:
+        return np.ones(len(queue), bool)
+
+
+class ShortestFirst(Discipline):
+    """Whatever fits starts, the shortest first. Nothing is reserved."""
+
+    def keys(self, queue: Ints, now: float) -> tuple[Floats, ...]:
+        return self._lifetimes.arrival[queue], self.duration[queue]
+
+
+class Easy(Discipline):
+    """By priority and then arrival, with one reservation for the first job that must wait."""
+
+    reservations = 1
+
+    def keys(self, queue: Ints, now: float) -> tuple[Floats, ...]:
+        return self._lifetimes.arrival[queue], -self._lifetimes.priority[queue]
+
+
+class Horizon(Discipline):
+    """Smith's rule, which minimises the weighted wait, with a weight that grows as a job waits.
+
+    Times are measured in the median duration seen so far, so the instance's unit does not matter.
+    """
+
+    rule = "greedy"
+    promises = True
+
+    def __init__(self, problem: Problem, lifetimes: Lifetimes, parameters: SearchParameters) -> None:
+        super().__init__(problem, lifetimes, parameters)
+        self.reservations = parameters.reservations
+        members = np.where(self.gang == NONE, 1, np.append(problem.groups.min_placed, 0)[self.gang])
+        demands = np.column_stack([problem.gpu_size, problem.demand])
+        self._size = demands[problem.shape] * members.clip(1)[:, None]
+        self._smallest = np.full(demands.shape[1], np.inf)
+        gpus = (problem.slot_count[problem.shape] * members).clip(1)
+        self._weight = lifetimes.priority * gpus**-parameters.size_discount
+        self._weight[members > 1] *= parameters.gang_weight
+        self._durations: list[float] = []
+        self._typical = self._longest = 1.0
+        self._measured = 0
+
+    def meet(self, jobs: Ints) -> None:
+        sizes, durations = self._size[jobs], self._lifetimes.duration[jobs]
+        least = sizes.min(0, where=sizes > 0, initial=np.inf)
+        self._smallest = np.minimum(self._smallest, least)
+        self._durations += durations[durations < np.inf].tolist()
+        if len(self._durations) > 1.1 * self._measured:
+            self._measured = len(self._durations)
+            self._typical, self._longest = float(np.median(self._durations)), max(self._durations)
+
+    def keys(self, queue: Ints, now: float) -> tuple[Floats, ...]:
+        """Deadlines that can still be met come first, by the latest start that meets them."""
+        arrival, duration = self._lifetimes.arrival[queue], self.duration[queue]
+        aged = (now - arrival).clip(0) + self._parameters.patience * self._typical
+        duration = np.where(duration < np.inf, duration, 2 * self._longest)
+        latest = self._lifetimes.latest_start[queue]
+        return -self._weight[queue] * aged / duration, np.where(latest < now, np.inf, latest)
+
+    def overdue(self, queue: Ints, now: float) -> Bools:
+        return self._lifetimes.arrival[queue] < now - self._parameters.overdue_after * self._typical
+
+    def needs_reservation(self, queue: Ints) -> Bools:
+        """No smaller job can take the room that the smallest wait for."""
+        return np.asarray((self._size[queue] > self._smallest).any(1))
+
+
+DISCIPLINES = {"horizon": Horizon, "easy": Easy, "shortest-first": ShortestFirst}

@@ -1,0 +1,165 @@
+"""Starting a job now without delaying a reservation, and reserving room as early as can be."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
+from fragpack_heuristics.core import Calendar, Preemption, Rooms
+from fragpack_heuristics.gangs import GangPlacer, shared_domains
+from fragpack_heuristics.greedy import Greedy
+
+
+class Reservation(NamedTuple):
+    begin: float
+    spots: list[tuple[int, int, list[int]]]
+    """Each job with its machine and slots."""
+    viewer: int
+    """The job whose evictions it counts on, or NONE."""
+
+
+class Booking:
+    """`jobs` are one job, or the waiting members of a gang. `end` is per job, and shared."""
+
+    def __init__(
+        self, greedy: Greedy, duration: Floats, end: Floats, *, alignment: float | None
+    ) -> None:
+        """With an `alignment`, a spot costs that much more if the job outlasts all beside it."""
+        self._greedy, self._state, self._problem = greedy, greedy.state, greedy.problem
+        self._duration, self._end, self._alignment = duration, end, alignment
+        preemption = Preemption(greedy.state, greedy.ranking)
+        self.calendar = Calendar(greedy.state, preemption, end)
+        self._gangs = GangPlacer(greedy.state, greedy.ranking, preemption, alignment is not None)
+        self._empty = Rooms(greedy.problem)
+
+    def start(self, jobs: Ints, now: float, *, may_evict: bool) -> bool:
+        """Place and commit as many as can run from now without delaying any reservation."""
+        reserved = self.calendar.reserved_counts.nonzero()[0]
+        until = now + self._duration[jobs].max()
+        with self._showing(reserved, now, until, NONE):
+            if self._place(jobs, now, until):
+                return True
+        if not may_evict:
+            return False
+        # Evicting frees room for the whole span, even that which a reservation already counts on.
+        victims = np.flatnonzero(self._problem.optional & (self._state.homes != NONE))
+        ends, self._end[victims] = self._end[victims], math.inf
+        with self._showing(reserved, now, until, NONE):
+            self._greedy.place_all(jobs)
+        self._end[victims] = ends
+        return bool((self._state.machines[jobs] != NONE).any())
+
+    def reserve(self, jobs: Ints, now: float, *, may_evict: bool) -> Reservation | None:
+        """Reserve the earliest room that is found; or None if no job's end makes any."""
+        job, span = int(jobs[0]), float(self._duration[jobs].max())
+        examples = dict(zip(self._problem.shape[jobs].tolist(), jobs, strict=True)).values()
+        for viewer in (job, NONE) if may_evict else (NONE,):
+            ready = np.min([self.calendar.first_room(j, now, span, viewer) for j in examples], 0)
+            earliest = self._earliest(jobs if len(examples) == 1 else jobs[:1], ready)
+            if earliest == math.inf:
+                return None
+            found = self._try(jobs, earliest, ready, viewer)
+            if found and earliest > now:
+                return self._book(found)
+            if not found:
+                found = self._search(jobs, earliest, ready, viewer)
+                return found and self._book(found)
+            # It seems to fit now but did not start, so those evictions are not allowed after all.
+        return None
+
+    def renew(self, reservation: Reservation) -> bool:
+        """Book an earlier reservation again, if it still holds."""
+        state, (begin, spots, viewer) = self._state, reservation
+        until = begin + max(self._duration[job] for job, _, _ in spots)
+        machines = np.array(list({machine for _, machine, _ in spots}))
+        with self._showing(machines, begin, until, viewer):
+            holds = all(state.put_at(*spot) for spot in spots) and state.legal()
+            state.undo()
+        if holds:
+            self._book(reservation)
+        return holds
+
+    def _book(self, reservation: Reservation) -> Reservation:
+        for job, machine, slots in reservation.spots:
+            self._end[job] = reservation.begin + self._duration[job]
+            self.calendar.reserve(job, machine, slots, reservation.begin)
+        return reservation
+
+    def _earliest(self, jobs: Ints, ready: Floats) -> float:
+        """No earlier than when enough machines of one domain have room, for alike members."""
+        group = self._problem.group[jobs[0]]
+        if len(jobs) == 1 or (missing := self._state.groups.missing(group)) <= 1:
+            return float(ready.min(initial=math.inf))
+        copies = self._empty.copies_by_machine(self._problem.shape[jobs[0]])
+        seats = np.minimum(copies, self._state.groups.seats_by_machine(group)).max(initial=0)
+        others = (missing - 1) // max(int(seats), 1)
+        domains = shared_domains(self._problem, group)
+        order = np.lexsort((ready, domains))
+        enough = domains[order[others:]] == domains[order[: max(len(order) - others, 0)]]
+        return float(ready[order[others:]][enough].min(initial=math.inf))
+
+    def _search(self, jobs: Ints, after: float, ready: Floats, viewer: int) -> Reservation | None:
+        """Try later and later ends, in strides that double, and then halve back."""
+        ends = self.calendar.ends()
+        times = np.unique(ends[(ends > after) & (ends < math.inf)]).tolist()
+        found: dict[int, Reservation | None] = {}
+
+        def works(at: int) -> bool:
+            found[at] = self._try(jobs, times[at], ready, viewer)
+            return found[at] is not None
+
+        low, high = 0, 0
+        while low < len(times) and not works(high):
+            low, high = high + 1, min(2 * high + 2, len(times) - 1)
+        return found.get(bisect_left(range(len(times)), True, low, max(low, high), key=works))
+
+    def _try(self, jobs: Ints, begin: float, ready: Floats, viewer: int) -> Reservation | None:
+        state, until = self._state, begin + self._duration[jobs].max()
+        shown: Bools = (ready <= begin) | (self.calendar.reserved_counts > 0)
+        free_now = state.rooms.slots.sum(1)
+        with self._showing(shown.nonzero()[0], begin, until, viewer):
+            if len(jobs) > 1:
+                self._gangs.place(jobs.tolist(), may_evict=False)
+            else:
+                self._place_one(int(jobs[0]), lambda hosts, _: free_now[hosts].argmin())
+            placed = jobs[state.machines[jobs] != NONE].tolist()
+            for job in placed:
+                self.calendar.take_busiest_slots(job)
+            spots = [(job, int(state.machines[job]), state.slots_of(job)) for job in placed]
+            for job in placed:
+                state.lift(job)
+            state.commit()
+        return Reservation(begin, spots, viewer) if spots else None
+
+    def _place(self, jobs: Ints, now: float, until: float) -> bool:
+        def best(hosts: Ints, scores: Floats) -> np.intp:
+            if self._alignment is None or len(hosts) == 1 or not now < until < math.inf:
+                return scores.argmin()
+            # Jobs that end together free whole machines.
+            last = self.calendar.last_ends(hosts, now)
+            outlasts = (until - last).clip(0) / (until - now)
+            return np.lexsort((last, scores + self._alignment * outlasts))[0]
+
+        if len(jobs) > 1:
+            self._gangs.place(jobs.tolist(), may_evict=False)
+        else:
+            self._place_one(int(jobs[0]), best)
+        return bool((self._state.machines[jobs] != NONE).any())
+
+    def _place_one(self, job: int, choose: Callable[[Ints, Floats], np.intp]) -> None:
+        state, ranking = self._state, self._greedy.ranking
+        scores = ranking.scores_by_machine(job)
+        if len(hosts := (scores < np.inf).nonzero()[0]):
+            at = choose(hosts, scores[hosts])
+            ranking.put_on(job, hosts[at])
+            state.commit() if state.legal() else state.undo()
+
+    @contextmanager
+    def _showing(self, machines: Ints, begin: float, end: float, viewer: int) -> Iterator[None]:
+        self.calendar.show(machines, begin, end, viewer)
+        yield
+        self.calendar.restore()

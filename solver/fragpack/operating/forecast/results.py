@@ -1,0 +1,63 @@
+"""What a forecast found, as data."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from fragpack.formats.csv_output import csv_text
+from fragpack.model import Instance
+from fragpack.model.fields import Record
+from fragpack.model.schedule import Step
+
+
+class JobForecast(Record):
+    """One waiting job. If it never starts, it has no times and no machine."""
+
+    job: str
+    gang: str | None = None
+    start: float | None = None
+    end: float | None = None
+    """None also for a job without a duration."""
+    machine: str | None = None
+    slots: list[int] = Field(default_factory=list)
+    reason: str = ""
+    """What it waits for last: "arrival", "room", "quota" or "turn". Nothing if it starts now, and
+    a plan's reason for an unplaced job if it never does."""
+    detail: str = ""
+    waits_for: list[str] = Field(default_factory=list)
+    """The jobs that must end first, the last one first."""
+    evicted: float | None = None
+    """For a job that runs now, when it is evicted; the other fields are of its second run."""
+
+
+class Forecast(Record):
+    """The result of `fragpack.forecast`. Its JSON leaves out `instance` and `schedule`."""
+
+    method: str
+    now: float
+    seconds: float
+    jobs: list[JobForecast]
+    """The batch, in file order."""
+    evicted: list[JobForecast]
+    warnings: list[str]
+    instance: Instance | None = Field(default=None, exclude=True)
+    schedule: list[Step] = Field(default_factory=list, exclude=True)
+    """The checked steps."""
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Flat rows, as `pandas.DataFrame` takes them."""
+        return [
+            row.model_dump()
+            | {"slots": " ".join(map(str, row.slots)), "waits_for": " ".join(row.waits_for)}
+            for row in (*self.jobs, *self.evicted)
+        ]
+
+    def to_csv(self) -> str:
+        return csv_text(self.rows())
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        # Counts, so that a notebook or a debugger does not print every job.
+        yield "method", self.method
+        yield "jobs", len(self.jobs)
+        yield "never", sum(row.start is None for row in self.jobs)

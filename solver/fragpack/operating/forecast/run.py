@@ -1,0 +1,139 @@
+"""`forecast`: run the clock forward from `now`, with the stated durations."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from fragpack.engine.compiling import compile_instance
+from fragpack.engine.explanations.reasons import unplaced_with_reasons
+from fragpack.model import Instance, Unplaced
+from fragpack.model.errors import require_type
+from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, Options, checked_options
+from fragpack.model.schedule import arrival_of, end_of, started_at
+from fragpack.operating.forecast.causes import Causes
+from fragpack.operating.forecast.results import Forecast, JobForecast
+from fragpack.scheduling.live import LiveCluster
+from fragpack.scheduling.placing import Placing
+from fragpack.scheduling.runs import finite, runs_of
+from fragpack.scheduling.snapshots import Snapshots
+from fragpack.scheduling.timeline import Timeline, batches_by_moment
+from fragpack_heuristics.arrays import Ints
+from fragpack_heuristics.problem import Layout
+
+
+def forecast(
+    instance: Instance,
+    method: str = "horizon",
+    time_limit: float = DEFAULT_BATCH_TIME_LIMIT,
+    *,
+    seed: int = 0,
+    work_limit: float | None = None,
+    on_progress: Callable[[int, int], object] | None = None,
+) -> Forecast:
+    """When and where each waiting job starts, if durations hold and no other jobs come.
+
+    Args:
+        method: What schedules the cluster: any method of `solve`.
+        time_limit, work_limit: For each decision of a method that searches.
+        on_progress: Called at each moment, with the jobs that have started and the number in all.
+    """
+    require_type("instance", instance, Instance)
+    options = checked_options(method=method, time_limit=time_limit, seed=seed, work_limit=work_limit)
+
+    def go_on(live: LiveCluster, queue: Ints) -> bool:
+        if on_progress is not None:
+            on_progress(max(live.arrived - len(queue), 0), len(instance.jobs))
+        return True
+
+    return _run(instance, options, go_on)
+
+
+def forecast_of_job(instance: Instance, job_id: str) -> JobForecast:
+    """As in `forecast`, for one waiting job. The clock stops once that has started."""
+    result = _run(
+        instance,
+        Options(method="horizon"),
+        lambda live, _: math.isnan(live.lifetimes.start[live.index[job_id]]),
+    )
+    return next(row for row in result.jobs if row.job == job_id)
+
+
+def _run(
+    instance: Instance, options: Options, go_on: Callable[[LiveCluster, Ints], bool]
+) -> Forecast:
+    started, stop = time.monotonic(), threading.Event()
+    jobs = sorted(instance.jobs, key=lambda job: arrival_of(job, instance))
+    live = LiveCluster(
+        instance.model_copy(update={"jobs": jobs}),
+        options,
+        timed=True,
+        learn_from=float(instance.workload_types is None),
+    )
+    placing = Placing(live, None, stop)
+    batches = batches_by_moment([max(instance.now, arrival_of(job, instance)) for job in jobs])
+    timeline = Timeline(placing, batches, instance.now)
+    timeline.run(lambda _, queue: go_on(live, queue) or stop.set())
+    rows = _rows(live, [] if stop.is_set() else _never_started(live, timeline))
+    return Forecast(
+        method=options.method,
+        now=instance.now,
+        jobs=[rows.pop(job.id) for job in instance.jobs],
+        evicted=list(rows.values()),
+        warnings=[*_doubts(instance), *dict.fromkeys(placing.warnings)],
+        instance=instance,
+        schedule=live.steps,
+        seconds=time.monotonic() - started,
+    )
+
+
+def _never_started(live: LiveCluster, timeline: Timeline) -> list[Unplaced]:
+    """The reasons of a plan for the cluster as it is left once every job that can end has."""
+    if not len(timeline.queue):
+        return []
+    left = Snapshots(live).instance(np.sort(timeline.queue), timeline.now)
+    problem = compile_instance(left, live.weights)
+    rows = unplaced_with_reasons(left, problem, Layout.untouched(problem))
+    if not left.running:
+        return rows
+    emptied = left.model_copy(update={"running": []})
+    problem = compile_instance(emptied, live.weights)
+    for_good = unplaced_with_reasons(emptied, problem, Layout.untouched(problem))
+    return [
+        row.model_copy(update={"detail": f"jobs that never end are in its way: {row.detail}"})
+        if other.reason == "passed_over" != row.reason
+        else row
+        for row, other in zip(rows, for_good, strict=True)
+    ]
+
+
+def _rows(live: LiveCluster, never: list[Unplaced]) -> dict[str, JobForecast]:
+    instance = live.instance
+    runs = runs_of(instance, live.steps)
+    causes = Causes(instance, runs)
+    evicted = {run.job.id: run.end for run in runs if run.evicted}
+    fields: dict[str, dict[str, object]] = {row.job: dict(row) for row in never}
+    for run in runs[len(instance.running) :]:
+        arrival = evicted.get(run.job.id, max(arrival_of(run.job, instance), instance.now))
+        spot = {"machine": run.machine, "slots": run.slots}
+        times = {"start": run.start, "end": finite(run.end)}
+        fields[run.job.id] = spot | times | causes.of(run, arrival)._asdict()
+    return {
+        job.id: JobForecast.model_validate(
+            fields.get(job.id, {})
+            | {"job": job.id, "evicted": evicted.get(job.id)}
+            | {"gang": job.group if job.group in causes.gangs else None}
+        )
+        for job in (*instance.jobs, *(job for job in instance.running if job.id in evicted))
+    }
+
+
+def _doubts(instance: Instance) -> list[str]:
+    jobs, doubts = (*instance.jobs, *instance.running), []
+    if endless := sum(not job.duration for job in jobs):
+        doubts.append(f"jobs without a duration never end: {endless:,} of {len(jobs):,}")
+    if late := sum(end_of(j, started_at(j, instance)) < instance.now for j in instance.running):
+        doubts.append(f"running jobs that are past their end are taken to end now: {late:,}")
+    return doubts

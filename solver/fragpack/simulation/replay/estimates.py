@@ -1,0 +1,34 @@
+"""The durations that a method is told, where they are not the true ones."""
+
+import random
+from collections.abc import Mapping
+
+from fragpack.formats.validation import validate
+from fragpack.model import InputError, Instance
+from fragpack.model.errors import near_match
+from fragpack.model.fields import Cost, Record
+from fragpack.simulation.replay.settings import ReplaySettings
+
+
+class _Given(Record):
+    estimates: dict[str, Cost]
+
+
+def estimates_for(
+    instance: Instance, settings: ReplaySettings, seed: int, given: Mapping[str, float] | None
+) -> dict[str, float]:
+    """By job id. An error is as likely to halve as to double, and a gang's members share theirs."""
+    jobs, estimates = (*instance.jobs, *instance.running), {}
+    if error := settings.estimate_error:
+        gangs = {group.id for group in instance.groups if group.min_placed > 1}
+        for job in jobs:
+            rng = random.Random(f"{seed} {job.group if job.group in gangs else job.id}")
+            estimates[job.id] = job.duration * error ** rng.uniform(-1, 1)
+    if given is None:
+        return estimates
+    if settings.mode != "timed":
+        raise InputError("replay: estimates take timed mode: in fill mode no job ends")
+    stated, known = validate(_Given, {"estimates": given}, "replay").estimates, {j.id for j in jobs}
+    if unknown := next((name for name in stated if name not in known), None):
+        raise InputError(f"replay: estimates: unknown job {unknown!r}{near_match(unknown, known)}")
+    return estimates | stated
