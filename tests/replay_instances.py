@@ -32,3 +32,16 @@ def workload(seed, count=60, **fields):
             )
         )
     return cluster(jobs, machines=5, slots=[100] * 4, **fields)
+
+
+def with_times(instance, seed, latest_arrival=30):
+    """The instance at time 0, with an arrival and a duration for each job."""
+    rng = Random(seed)
+
+    def timed(job, arrival):
+        return job.model_copy(update={"arrival": arrival, "duration": rng.randint(5, 60)})
+
+    return instance.replace(
+        jobs=[timed(job, rng.randint(0, latest_arrival)) for job in instance.jobs],
+        running=[timed(job, 0) for job in instance.running],
+    )
