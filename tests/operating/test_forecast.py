@@ -50,7 +50,9 @@ def test_a_wait_for_quota_is_named():
 
 
 def test_a_job_behind_one_that_never_ends_is_told_so():
-    result = fragpack.forecast(cluster([job("j", duration=1)], running=[job("r", machine="m0", slots=[0])]))
+    result = fragpack.forecast(
+        cluster([job("j", duration=1)], running=[job("r", machine="m0", slots=[0])])
+    )
     assert result.jobs[0].start is None
     assert result.jobs[0].detail.startswith("jobs that never end are in its way")
     assert result.warnings == ["jobs without a duration never end: 1 of 2"]
@@ -65,7 +67,10 @@ def test_a_replay_starts_every_job_when_the_forecast_said(method):
     waited = 0
     for seed in range(10):
         instance = with_times(fleet_instance(seed, machine_count=8), seed, latest_arrival=0)
-        said, ran = fragpack.forecast(instance, method), fragpack.replay(instance, method, mode="timed")
+        said, ran = (
+            fragpack.forecast(instance, method),
+            fragpack.replay(instance, method, mode="timed"),
+        )
         rows = (*said.jobs, *said.evicted)
         assert {(r.job, r.start, r.machine) for r in rows} == {
             (r.job, r.start, r.machine) for r in ran.jobs
@@ -77,7 +82,11 @@ def test_a_replay_starts_every_job_when_the_forecast_said(method):
 
 def test_apply_states_when_jobs_started_and_drops_those_that_ended():
     running = [job("old", 10, machine="m0", slots=[0], duration=30)]
-    jobs = [job("brief", 10, arrival=2, duration=10), job("long", 10, duration=11), job("stays", 10)]
+    jobs = [
+        job("brief", 10, arrival=2, duration=10),
+        job("long", 10, duration=11),
+        job("stays", 10),
+    ]
     instance = cluster(jobs, running=running, now=5)
     plan = fragpack.solve(instance, "greedy")
     kept = fragpack.apply(instance, plan, now=15)
@@ -114,7 +123,10 @@ def test_the_command_draws_the_timeline(run):
 
 def test_the_command_prints_data(run):
     jobs = json.loads(run("forecast b.json --json --method easy"))["jobs"]
-    assert [(row["job"], row["start"]) for row in jobs[::4]] == [("wide", 1_800_003_600), ("huge", None)]
+    assert [(row["job"], row["start"]) for row in jobs[::4]] == [
+        ("wide", 1_800_003_600),
+        ("huge", None),
+    ]
     assert next(csv.DictReader(run("forecast b.json --csv").splitlines()))["slots"] == "0 1 2"
 
 

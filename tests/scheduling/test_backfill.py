@@ -14,7 +14,9 @@ def starts(instance, method="horizon", **settings):
 
 
 def runs(name, slots, duration, machine="m0", **fields):
-    return job(name, gpu_count=len(slots), machine=machine, slots=slots, duration=duration, **fields)
+    return job(
+        name, gpu_count=len(slots), machine=machine, slots=slots, duration=duration, **fields
+    )
 
 
 def stream(**wide):
@@ -113,7 +115,11 @@ def test_nothing_is_kept_for_a_job_that_can_never_start(method):
 
 @pytest.mark.parametrize(
     ("method", "order"),
-    [("easy", "dear due long short"), ("shortest-first", "short due dear long"), ("horizon", "due dear short long")],
+    [
+        ("easy", "dear due long short"),
+        ("shortest-first", "short due dear long"),
+        ("horizon", "due dear short long"),
+    ],
 )
 def test_the_order_of_each_method(method, order):
     jobs = [

@@ -48,11 +48,15 @@ class Calendar:
     shown_count: Int
     room_shift: IntTable
     limit_shift: IntArray
-    limit_change: IntArray
+    # What counts against each limit as each reservation begins. The next row is spare.
+    peaks: IntTable
+    peak_time: FloatArray
+    peak_count: Int
     least: Int
     """A spare row of `rooms`, of those that only a trial uses."""
 
-    def __init__(self, state: State, preemption: Preemption, end: Floats) -> None:
+    def __init__(self, state: State, preemption: Preemption, end: Floats, most: int) -> None:
+        """Reservations may begin at `most` different times."""
         self.state, self.rooms, self.preemption, self.end = state, state.rooms, preemption, end
         jobs, machines = len(end), state.problem.machine_count
         self.begin, self.machine = np.zeros(jobs), np.zeros(jobs, np.int64)
@@ -60,7 +64,9 @@ class Calendar:
         self.reserved, self.reserved_on = Bag(jobs), Rings(machines, jobs)
         self.shown, self.shown_count = np.zeros(machines, np.int64), 0
         self.room_shift = np.zeros((machines, self.rooms.room.shape[1]), np.int64)
-        self.limit_shift, self.limit_change = np.zeros((2, len(state.problem.limits)), np.int64)
+        self.limit_shift = np.zeros(len(state.problem.limits), np.int64)
+        self.peaks = np.zeros((most + 1, len(state.problem.limits)), np.int64)
+        self.peak_time, self.peak_count = np.zeros(most + 1), 0
         self.least = machines
 
     @property
@@ -79,6 +85,25 @@ class Calendar:
             self.slots[job, n] = slots[n]
         self.reserved.add(job)
         self.reserved_on.add(machine, job)
+        self.note_stay(job, machine, begin)
+        for row in range(self.peak_count):
+            if self.peak_time[row] == begin:
+                return
+        if self.peak_count + 1 == self.peak_time.shape[0]:
+            raise ValueError("too many reservations")
+        self._count_at(self.peak_count, begin, NONE)
+        self.peak_count += 1
+
+    def note_stay(self, job: Int, machine: Int, begin: Float) -> None:
+        """Count a job that has just started, or been reserved, against the limits to come."""
+        for row in range(self.peak_count):
+            if begin <= self.peak_time[row] < self.end[job]:
+                self._count(row, job, machine, 1)
+
+    def recount(self) -> None:
+        """Follow evictions and changed ends."""
+        for row in range(self.peak_count):
+            self._count_at(row, self.peak_time[row], NONE)
 
     def take_busiest_slots(self, job: Int) -> None:
         """Shift a job in a shown span to the slots that have least free now, to block fewest."""
@@ -96,6 +121,7 @@ class Calendar:
         self.state.put(job, machine)
 
     def cancel_all(self) -> None:
+        self.peak_count = 0
         while self.reserved.size:
             job = self.reserved.jobs[0]
             self.reserved_on.remove(self.machine[job], job)
@@ -114,8 +140,10 @@ class Calendar:
             if differs:
                 self.shown[self.shown_count] = machine
                 self.shown_count += 1
-        if self.limit_shift.shape[0]:
-            self._find_most_used(begin, end, viewer)
+        self._count_at(self.peak_count, begin, viewer)
+        for limit in range(self.limit_shift.shape[0]):
+            most = max(self.peaks[self.peak_count, limit], self.most_used(limit, begin, end))
+            self.limit_shift[limit] = most - self.state.limits.used[limit]
         self._shift(1)
 
     def restore(self) -> None:
@@ -232,42 +260,37 @@ class Calendar:
 
     @cython.cfunc
     @cython.nogil
-    def _find_most_used(self, begin: Float, end: Float, viewer: Int) -> Void:
-        self._find_used(begin, viewer)
-        for limit in range(self.limit_shift.shape[0]):
-            self.limit_shift[limit] = self.limit_change[limit]
-        time: Float = begin
-        for at in range(self.reserved.size):
-            job = self.reserved.jobs[at]
-            if self.state.limit_set[job] and begin < self.begin[job] < end:
-                if self.begin[job] != time:
-                    time = self.begin[job]
-                    self._find_used(time, viewer)
-                for limit in range(self.limit_shift.shape[0]):
-                    self.limit_shift[limit] = max(self.limit_shift[limit], self.limit_change[limit])
+    def most_used(self, limit: Int, begin: Float, end: Float) -> Int:
+        """The most that counts against a limit as any reservation begins within a span."""
+        most: Int = 0
+        for row in range(self.peak_count):
+            if begin < self.peak_time[row] < end:
+                most = max(most, self.peaks[row, limit])
+        return most
 
     @cython.cfunc
     @cython.nogil
-    def _find_used(self, time: Float, viewer: Int) -> Void:
-        """Per limit, how much more is used at that time than now."""
-        for limit in range(self.limit_change.shape[0]):
-            self.limit_change[limit] = 0
-        for job in range(self.end.shape[0]):
+    def _count_at(self, row: Int, time: Float, viewer: Int) -> Void:
+        """Fill a row of `peaks` with what counts against each limit at that time."""
+        self.peak_time[row] = time
+        for limit in range(self.peaks.shape[1]):
+            self.peaks[row, limit] = self.state.limits.used[limit]
+        for job in range(self.end.shape[0] if self.peaks.shape[1] else 0):
             if self.state.machine[job] != NONE and self._gone(job, time, viewer):
-                self._count(job, self.state.machine[job], -1)
+                self._count(row, job, self.state.machine[job], -1)
         for at in range(self.reserved.size):
             other = self.reserved.jobs[at]
             if self.begin[other] <= time < self.end[other]:
-                self._count(other, self.machine[other], 1)
+                self._count(row, other, self.machine[other], 1)
 
     @cython.cfunc
     @cython.nogil
-    def _count(self, job: Int, machine: Int, copies: Int) -> Void:
+    def _count(self, row: Int, job: Int, machine: Int, copies: Int) -> Void:
         limit_set: Int = self.state.limit_set[job]
         for at in range(self.state.limits.start[limit_set], self.state.limits.start[limit_set + 1]):
             limit = self.state.limits.listed[at]
             amount = self.state.limits.amount(limit, self.state.shape[job], machine, False)
-            self.limit_change[limit] += copies * amount
+            self.peaks[row, limit] += copies * amount
 
     @cython.cfunc
     @cython.nogil

@@ -3,6 +3,7 @@
 import cython
 import numpy as np
 
+from fragpack_heuristics.arrays import Ints
 from fragpack_heuristics.rules import Spread
 
 if not cython.compiled:
@@ -43,8 +44,14 @@ class Vacancies:
     together: IntArray
     """Per group, the scope in one domain of which all its members must be, or NONE."""
     seats_in: IntArray
+    kind: IntArray
+    too_long: FloatArray
+    """Per kind of job, the least duration that is known not to fit; or negative."""
+    met_reservation: Bool
 
-    def __init__(self, calendar: Calendar) -> None:
+    def __init__(self, calendar: Calendar, kind: Ints) -> None:
+        """Of two jobs of one `kind`, each fits wherever the other does."""
+        self.kind, self.too_long = kind, np.zeros(len(kind))
         self.calendar, self.state, self.rooms = calendar, calendar.state, calendar.rooms
         problem, groups = self.state.problem, self.state.problem.groups
         self.vacant, self.seats_in = np.zeros((2, problem.machine_count), np.int64)
@@ -68,6 +75,7 @@ class Vacancies:
         count: Int = 0
         for at in range(queue.shape[0]):
             shape = self.state.shape[queue[at]]
+            self.too_long[self.kind[queue[at]]] = -1.0
             if self.last_survey[shape] != self.surveys:
                 self.shapes[count] = shape
                 if self.last_survey[shape] != self.surveys - 1:
@@ -88,13 +96,13 @@ class Vacancies:
     def rule_out(self, queue: IntArray, possible: BoolArray) -> None:
         """While nothing is reserved, clear `possible` for each job that would have to evict."""
         for at in range(queue.shape[0]):
-            possible[at] = possible[at] and self._may_start(queue[at], 0.0, 0.0)
+            possible[at] = possible[at] and self._may_run(queue[at], 0.0, 0.0)
 
     def first(self, queue: IntArray, possible: BoolArray, now: Float, duration: FloatArray) -> int:
         """As `rule_out`, with reservations, up to the first job that may start: its place."""
         for at in range(queue.shape[0]):
             job = queue[at]
-            if possible[at] and self._may_start(job, now, now + duration[job]):
+            if possible[at] and self._may_run(job, now, duration[job]):
                 return at
             possible[at] = False
         return queue.shape[0]
@@ -106,6 +114,18 @@ class Vacancies:
             shape = self.shapes[at]
             if self.rooms.fits(shape, machine) and self.rooms.eligible(shape, machine):
                 return True
+        return False
+
+    @cython.cfunc
+    @cython.nogil
+    def _may_run(self, job: Int, now: Float, duration: Float) -> Bool:
+        """The cluster only fills between surveys, so a refusal holds for the job's like."""
+        if 0 <= self.too_long[self.kind[job]] <= duration:
+            return False
+        self.met_reservation = False
+        if self._may_start(job, now, now + duration):
+            return True
+        self.too_long[self.kind[job]] = duration if self.met_reservation else 0.0
         return False
 
     @cython.cfunc
@@ -125,7 +145,8 @@ class Vacancies:
         for at in range(self.vacant_count):
             machine = self.vacant[at]
             if self.rooms.kind[machine] != kind:
-                kind, allowed = self.rooms.kind[machine], self._allowed_by_limits(job, machine)
+                kind = self.rooms.kind[machine]
+                allowed = self._allowed_by_limits(job, machine, begin, end)
                 if not allowed:
                     allowed = NONE
             if allowed == NONE or not self.rooms.fits(shape, machine):
@@ -148,10 +169,13 @@ class Vacancies:
             return 0
         reserved: Bool = self.calendar.reserved_on.size[machine] > 0
         if reserved and not self.calendar.has_room(shape, machine, begin, end, NONE):
+            self.met_reservation = True
             return 0
         if group == NONE:
             return 1
-        return min(self.rooms.copies(shape, machine, False), self.state.groups.seats(group, machine))
+        return min(
+            self.rooms.copies(shape, machine, False), self.state.groups.seats(group, machine)
+        )
 
     @cython.cfunc
     @cython.nogil
@@ -161,7 +185,7 @@ class Vacancies:
 
     @cython.cfunc
     @cython.nogil
-    def _allowed_by_limits(self, job: Int, machine: Int) -> Int:
+    def _allowed_by_limits(self, job: Int, machine: Int, begin: Float, end: Float) -> Int:
         """How many such jobs the limits let onto machines of this one's GPU kind."""
         most: Int = UNLIMITED
         limit_set: Int = self.state.limit_set[job]
@@ -169,6 +193,8 @@ class Vacancies:
             limit = self.state.limits.listed[at]
             amount = self.state.limits.amount(limit, self.state.shape[job], machine, False)
             if amount:
-                left = max(self.state.limits.cap[limit] - self.state.limits.used[limit], 0)
+                peak = self.calendar.most_used(limit, begin, end)
+                self.met_reservation |= peak > self.state.limits.used[limit]
+                left = max(self.state.limits.cap[limit] - max(self.state.limits.used[limit], peak), 0)
                 most = min(most, left // amount)
         return most

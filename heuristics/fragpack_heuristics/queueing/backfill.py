@@ -5,15 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Bools, Ints, group_rows
+from fragpack_heuristics.arrays import NONE, Bools, Ints
 from fragpack_heuristics.core import State, Vacancies
-from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.parameters import SearchParameters
-from fragpack_heuristics.problem import Problem
 from fragpack_heuristics.queueing.disciplines import DISCIPLINES
+from fragpack_heuristics.queueing.kinds import job_kinds
 from fragpack_heuristics.queueing.lifetimes import Lifetimes
 from fragpack_heuristics.queueing.reservations import Booking, Reservation
-from fragpack_heuristics.tidying import undo_idle_evictions
 
 
 class Backfill:
@@ -29,7 +27,7 @@ class Backfill:
         self._lifetimes, self._parameters = lifetimes, parameters or SearchParameters()
         self._discipline = DISCIPLINES[method](state.problem, lifetimes, self._parameters)
         self._gang = self._discipline.gang
-        self._kind = _kinds(state.problem, lifetimes)
+        self._kind = job_kinds(state.problem)
         self._end = np.full(len(self._gang), math.inf)
         self._seen, self._hopeless = np.zeros((2, len(self._gang)), bool)
         self._promised: dict[float, int] = {}
@@ -41,14 +39,10 @@ class Backfill:
     def use(self, state: State) -> None:
         """Go on with this state, after changes other than jobs that end."""
         self.state, discipline = state, self._discipline
-        alignment = self._parameters.end_alignment * state.problem.cost_scale
         self._booking = Booking(
-            Greedy(state, discipline.rule),
-            self._lifetimes.duration,
-            self._end,
-            alignment=alignment if discipline.rule == "greedy" else None,
+            state, discipline.rule, self._lifetimes.duration, self._end, self._parameters
         )
-        self._vacancies = Vacancies(self._booking.calendar)
+        self._vacancies = Vacancies(self._booking.calendar, self._kind)
         self._running = running = np.flatnonzero(state.machines != NONE)
         self._end[running] = self._lifetimes.start[running] + self._lifetimes.duration[running]
         self._meet(running)
@@ -66,8 +60,8 @@ class Backfill:
         kept, self.reservations = self.reservations, {}
         self._serve(queue, now, needs_room, evicts, kept, should_stop)
         self._booking.calendar.cancel_all()
+        self._booking.undo_idle_evictions()
         if (self.state.machines[optional] == NONE).any():
-            undo_idle_evictions(self.state)
             self._hopeless[:] = False
         self._running = np.append(self._running, queue[self.state.machines[queue] != NONE])
 
@@ -102,7 +96,7 @@ class Backfill:
                     self._promised[self._lifetimes.rank[job]] = job
             elif self._booking.start(jobs, now, may_evict=evicts[at]):
                 needs_room[places] = False
-                self._note_start(jobs, now)
+                self._forget_promise(jobs)
                 if evicts[at]:
                     self._vacancies.survey(queue)
             else:
@@ -139,12 +133,6 @@ class Backfill:
         self.reservations[job] = reservation
         return True
 
-    def _note_start(self, jobs: Ints, now: float) -> None:
-        self._end[jobs] = now + self._lifetimes.duration[jobs]
-        self._forget_promise(jobs)
-        if (group := self.state.problem.group[jobs[0]]) != NONE:
-            self._kind[self.state.problem.members_of(group)] = ~jobs[0]
-
     def _forget_promise(self, jobs: Ints) -> None:
         if self._promised.get(rank := self._lifetimes.rank[jobs[0]]) in jobs.tolist():
             del self._promised[rank]
@@ -175,7 +163,7 @@ class Backfill:
             self._reconsider_groups(new)
 
     def _follow_the_clock(self, now: float) -> None:
-        """A job that overruns its estimate keeps its room, and is expected to run on for a while."""
+        """A job that overruns its estimate keeps its room, and is expected to run a while more."""
         stays = self.state.machines[self._running] != NONE
         if not stays.all():
             gone, self._running = self._running[~stays], self._running[stays]
@@ -195,17 +183,3 @@ class Backfill:
 
 def _first(flags: Bools) -> int:
     return int(flags.argmax()) if flags.any() else len(flags)
-
-
-def _kinds(problem: Problem, lifetimes: Lifetimes) -> Ints:
-    """Per job, a number shared by those of which one fits wherever the other does."""
-    groups, kinds = problem.groups, dict[object, int]()
-    own = group_rows(problem.shape, problem.limit_set, lifetimes.rank)[0]
-    of_group = np.zeros(len(groups) + 1, np.int64)
-    for group in range(len(groups)):
-        members, spreads = problem.members_of(group), slice(*groups.start[group : group + 2])
-        rules = (column[spreads].tobytes() for column in (groups.kind, groups.scope, groups.size))
-        key = (own[members].tobytes(), groups.min_placed[group], *rules)
-        fresh = groups.min_placed[group] == len(members) and (problem.home[members] == NONE).all()
-        of_group[group] = kinds.setdefault(key if fresh else group, len(kinds) + 1)
-    return own + len(own) * of_group[problem.group]

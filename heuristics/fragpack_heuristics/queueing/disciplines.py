@@ -17,7 +17,9 @@ class Discipline:
     promises = False
     """Whether a job that got a reservation at the head of its rank stays there until it starts."""
 
-    def __init__(self, problem: Problem, lifetimes: Lifetimes, parameters: SearchParameters) -> None:
+    def __init__(
+        self, problem: Problem, lifetimes: Lifetimes, parameters: SearchParameters
+    ) -> None:
         self._problem, self._lifetimes, self._parameters = problem, lifetimes, parameters
         gangs = np.append(~problem.groups.loose, False)[problem.group]
         self.gang: Ints = np.where(gangs, problem.group, NONE)
@@ -65,7 +67,9 @@ class Horizon(Discipline):
     rule = "greedy"
     promises = True
 
-    def __init__(self, problem: Problem, lifetimes: Lifetimes, parameters: SearchParameters) -> None:
+    def __init__(
+        self, problem: Problem, lifetimes: Lifetimes, parameters: SearchParameters
+    ) -> None:
         super().__init__(problem, lifetimes, parameters)
         self.reservations = parameters.reservations
         members = np.where(self.gang == NONE, 1, np.append(problem.groups.min_placed, 0)[self.gang])

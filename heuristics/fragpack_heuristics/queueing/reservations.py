@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
-from fragpack_heuristics.core import Calendar, Preemption, Rooms
+from fragpack_heuristics.core import Calendar, Preemption, Ranking, Rooms, State
 from fragpack_heuristics.gangs import GangPlacer, shared_domains
-from fragpack_heuristics.greedy import Greedy
+from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.tidying import undo_idle_evictions
 
 
 class Reservation(NamedTuple):
@@ -26,32 +27,55 @@ class Booking:
     """`jobs` are one job, or the waiting members of a gang. `end` is per job, and shared."""
 
     def __init__(
-        self, greedy: Greedy, duration: Floats, end: Floats, *, alignment: float | None
+        self, state: State, rule: str, duration: Floats, end: Floats, parameters: SearchParameters
     ) -> None:
-        """With an `alignment`, a spot costs that much more if the job outlasts all beside it."""
-        self._greedy, self._state, self._problem = greedy, greedy.state, greedy.problem
-        self._duration, self._end, self._alignment = duration, end, alignment
-        preemption = Preemption(greedy.state, greedy.ranking)
-        self.calendar = Calendar(greedy.state, preemption, end)
-        self._gangs = GangPlacer(greedy.state, greedy.ranking, preemption, alignment is not None)
-        self._empty = Rooms(greedy.problem)
+        self._state, self._problem, self._duration, self._end = state, state.problem, duration, end
+        self._ranking, greedy = Ranking(state, rule), rule == "greedy"
+        self._alignment = greedy * parameters.end_alignment * state.problem.cost_scale
+        self._preemption = Preemption(state, self._ranking)
+        self.calendar = Calendar(state, self._preemption, end, parameters.reservations + 1)
+        self._gangs = GangPlacer(state, self._ranking, self._preemption, greedy)
+        self._empty = Rooms(state.problem)
+        self._has_evicted = False
 
     def start(self, jobs: Ints, now: float, *, may_evict: bool) -> bool:
         """Place and commit as many as can run from now without delaying any reservation."""
+        if not may_evict:  # Or lower ranks could take what was freed in vain.
+            self.undo_idle_evictions()
         reserved = self.calendar.reserved_counts.nonzero()[0]
-        until = now + self._duration[jobs].max()
+        self._end[jobs] = now + self._duration[jobs]
+        until = self._end[jobs].max()
         with self._showing(reserved, now, until, NONE):
-            if self._place(jobs, now, until):
-                return True
-        if not may_evict:
-            return False
-        # Evicting frees room for the whole span, even that which a reservation already counts on.
-        victims = np.flatnonzero(self._problem.optional & (self._state.homes != NONE))
+            self._place(jobs, now, until)
+        started = jobs[self._state.machines[jobs] != NONE].tolist()
+        for job in started:
+            self.calendar.note_stay(job, self._state.machines[job], now)
+        return bool(started) or (may_evict and self._start_by_evicting(jobs, reserved, now, until))
+
+    def _start_by_evicting(self, jobs: Ints, reserved: Ints, now: float, until: float) -> bool:
+        state = self._state
+        # Evicting frees room for the whole span, so none may be counted on to come free anyway.
+        victims = np.flatnonzero(self._problem.optional & (state.homes != NONE))
         ends, self._end[victims] = self._end[victims], math.inf
+        self.calendar.recount()
         with self._showing(reserved, now, until, NONE):
-            self._greedy.place_all(jobs)
+            if self._problem.group[jobs[0]] != NONE:
+                self._gangs.place(jobs.tolist(), may_evict=True)
+            else:
+                self._ranking.restrict(None)
+                placed = self._preemption.put_by_evicting(jobs[0])
+                state.commit() if placed and state.legal() else state.undo()
         self._end[victims] = ends
-        return bool((self._state.machines[jobs] != NONE).any())
+        self.calendar.recount()
+        started = bool((state.machines[jobs] != NONE).any())
+        self._has_evicted |= started
+        return started
+
+    def undo_idle_evictions(self) -> None:
+        if self._has_evicted:
+            undo_idle_evictions(self._state)
+            self.calendar.recount()
+        self._has_evicted = False
 
     def reserve(self, jobs: Ints, now: float, *, may_evict: bool) -> Reservation | None:
         """Reserve the earliest room that is found; or None if no job's end makes any."""
@@ -135,9 +159,9 @@ class Booking:
             state.commit()
         return Reservation(begin, spots, viewer) if spots else None
 
-    def _place(self, jobs: Ints, now: float, until: float) -> bool:
+    def _place(self, jobs: Ints, now: float, until: float) -> None:
         def best(hosts: Ints, scores: Floats) -> np.intp:
-            if self._alignment is None or len(hosts) == 1 or not now < until < math.inf:
+            if not self._alignment or len(hosts) == 1 or not now < until < math.inf:
                 return scores.argmin()
             # Jobs that end together free whole machines.
             last = self.calendar.last_ends(hosts, now)
@@ -148,10 +172,9 @@ class Booking:
             self._gangs.place(jobs.tolist(), may_evict=False)
         else:
             self._place_one(int(jobs[0]), best)
-        return bool((self._state.machines[jobs] != NONE).any())
 
     def _place_one(self, job: int, choose: Callable[[Ints, Floats], np.intp]) -> None:
-        state, ranking = self._state, self._greedy.ranking
+        state, ranking = self._state, self._ranking
         scores = ranking.scores_by_machine(job)
         if len(hosts := (scores < np.inf).nonzero()[0]):
             at = choose(hosts, scores[hosts])

@@ -176,7 +176,13 @@ def apply(
     plan = load_plan(plan_path) if allow_moves else options.plan_for(instance, plan_path)
     new = Batch(jobs=[]) if add is None else load_batch(add)
     after = chaining.apply(
-        instance, plan, now=now, jobs=new.jobs, groups=new.groups, allow_moves=allow_moves, drop_finished=drop_finished
+        instance,
+        plan,
+        now=now,
+        jobs=new.jobs,
+        groups=new.groups,
+        allow_moves=allow_moves,
+        drop_finished=drop_finished,
     )
     save(after, output)
     if output in ("-", "/dev/stdout"):

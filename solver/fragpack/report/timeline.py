@@ -43,7 +43,9 @@ class TimelineView:
         for row in (*self.forecast.jobs, *self.forecast.evicted):
             together[row.gang, None if row.gang else row.job, row.start].append(row)
         arrivals = {job.id: arrival_of(job, self.instance) for job in self.instance.jobs}
-        lanes = [self._lane(rows, arrivals.get(rows[0].job, self.now)) for rows in together.values()]
+        lanes = [
+            self._lane(rows, arrivals.get(rows[0].job, self.now)) for rows in together.values()
+        ]
         return sorted(lanes, key=lambda lane: (lane.start, lane.end))
 
     def _lane(self, rows: list[JobForecast], arrival: float) -> Lane:

@@ -17,6 +17,7 @@ from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.core import Calendar, Preemption, State, Vacancies
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.problem import Layout, Problem
+from fragpack_heuristics.queueing.kinds import job_kinds
 from fragpack_heuristics.rules import Measure
 
 # Learning anew drops every cached score, so it waits until this many times as much was seen.
@@ -82,10 +83,18 @@ class LiveCluster:
     def _use(self, problem: Problem) -> None:
         self.problem, self.state = problem, State(problem)
         self.greedy = Greedy(self.state, rule_of(self.options.method), self.options.seed)
-        if self.timed:
-            never = np.full(len(self.jobs), np.inf)
+        self._vacancies: Vacancies | None = None
+
+    def might_start(self, queue: Ints) -> Ints:
+        """The queue without the jobs that are sure to find no room now."""
+        if self._vacancies is None:
             preemption = Preemption(self.state, self.greedy.ranking)
-            self.vacancies = Vacancies(Calendar(self.state, preemption, never))
+            calendar = Calendar(self.state, preemption, np.full(len(self.jobs), np.inf), 0)
+            self._vacancies = Vacancies(calendar, job_kinds(self.problem))
+        possible = np.ones(len(queue), bool)
+        self._vacancies.survey(queue)
+        self._vacancies.rule_out(queue, possible)
+        return queue[possible | (self.lifetimes.rank[queue] > self.evicting_rank())]
 
     def standing(self) -> tuple[Problem, Layout]:
         """The problem and the layout in which all that has been settled runs."""

@@ -20,9 +20,9 @@ from fragpack.scheduling.live import LiveCluster
 from fragpack.scheduling.snapshots import Snapshots
 from fragpack_heuristics.arrays import Ints
 from fragpack_heuristics.core import State
-from fragpack_heuristics.queueing.backfill import Backfill
 from fragpack_heuristics.presolve import without_fixed_costs
 from fragpack_heuristics.problem import Problem
+from fragpack_heuristics.queueing.backfill import Backfill
 from fragpack_heuristics.subproblem import subproblem
 
 if TYPE_CHECKING:
@@ -63,10 +63,7 @@ class Placing:
         """Jobs that cannot start are shown only to those who may keep room for them."""
         live = self.live
         if self.policy is None and live.options.method not in TIMED_METHODS:
-            possible = np.ones(len(queue), bool)
-            live.vacancies.survey(queue)
-            live.vacancies.rule_out(queue, possible)
-            queue = queue[possible | (live.lifetimes.rank[queue] > live.evicting_rank())]
+            queue = live.might_start(queue)
         return live.ready(queue)
 
     def defragment(self, jobs: Ints, now: float, max_moves: int) -> list[Placement]:

@@ -8,8 +8,8 @@ from fragpack.engine.compiling.problem import changeable_jobs, compile_instance
 from fragpack.engine.compiling.tables import floats, ints
 from fragpack.model import Instance
 from fragpack.model.schedule import arrival_of, started_at
-from fragpack_heuristics.queueing.lifetimes import Lifetimes
 from fragpack_heuristics.problem import Layout, Problem
+from fragpack_heuristics.queueing.lifetimes import Lifetimes
 
 
 def compile_over_time(instance: Instance, weights: dict[str, float]) -> tuple[Problem, Lifetimes]:
@@ -34,7 +34,9 @@ def compile_over_time(instance: Instance, weights: dict[str, float]) -> tuple[Pr
         arrival=floats(arrival_of(job, instance) for job in jobs),
         duration=floats(job.duration or np.inf for job in jobs),
         start=np.append(np.full(len(instance.jobs), np.nan), starts),
-        latest_start=floats(np.inf if j.deadline is None else j.deadline - j.duration for j in jobs),
+        latest_start=floats(
+            np.inf if j.deadline is None else j.deadline - j.duration for j in jobs
+        ),
         rank=floats(job.rank for job in jobs),
         priority=floats(job.priority for job in jobs),
     )

@@ -21,7 +21,13 @@ from fragpack.engine.solving.plans import (
 from fragpack.engine.solving.threads import in_background
 from fragpack.model import Instance, Plan, Progress, costs
 from fragpack.model.errors import require_controls, require_type
-from fragpack.model.options import BASELINES, DEFAULT_TIME_LIMIT, TIMED_METHODS, Options, checked_options
+from fragpack.model.options import (
+    BASELINES,
+    DEFAULT_TIME_LIMIT,
+    TIMED_METHODS,
+    Options,
+    checked_options,
+)
 from fragpack.model.workload import workload_types_of
 from fragpack_heuristics.core import State
 from fragpack_heuristics.presolve import without_fixed_costs

@@ -41,7 +41,9 @@ def forecast(
         on_progress: Called at each moment, with the jobs that have started and the number in all.
     """
     require_type("instance", instance, Instance)
-    options = checked_options(method=method, time_limit=time_limit, seed=seed, work_limit=work_limit)
+    options = checked_options(
+        method=method, time_limit=time_limit, seed=seed, work_limit=work_limit
+    )
 
     def go_on(live: LiveCluster, queue: Ints) -> bool:
         if on_progress is not None:

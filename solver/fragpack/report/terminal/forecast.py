@@ -65,7 +65,9 @@ def _bar(view: TimelineView, lane: Lane, width: int, *, plain_marks: bool) -> Te
     start = min(cell(lane.start), width - 1)
     first, end = min(cell(lane.waits_from), start), max(cell(lane.end), start + 1)
     waits, runs = (".", "#") if plain_marks else (_WAITS, _RUNS)
-    return Text.assemble(" " * first, (waits * (start - first), "dim"), (runs * (end - start), "blue"))
+    return Text.assemble(
+        " " * first, (waits * (start - first), "dim"), (runs * (end - start), "blue")
+    )
 
 
 def _print_never(console: Console, lanes: list[Lane], top: int) -> None:

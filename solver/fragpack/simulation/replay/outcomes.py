@@ -36,7 +36,9 @@ def submissions(live: LiveCluster) -> Ints:
 
 def job_figures(live: LiveCluster) -> dict[str, Any]:
     """The figures are of the jobs that came. The rows also have those that were evicted."""
-    evicted = [job for job in live.index.values() if len(live.instance.jobs) <= job < live.first_running]
+    evicted = [
+        job for job in live.index.values() if len(live.instance.jobs) <= job < live.first_running
+    ]
     rows = _job_rows(live, [*range(live.arrived), *(evicted if live.timed else ())])
     members = defaultdict(list)
     for job, number in enumerate(submissions(live)[: live.arrived].tolist()):

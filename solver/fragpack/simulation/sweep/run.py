@@ -14,7 +14,12 @@ from fragpack.formats.files import StrPath
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance, Weights
 from fragpack.model.errors import require_controls, require_path, require_type
-from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, DEFAULT_TIME_LIMIT, Options, checked_options
+from fragpack.model.options import (
+    DEFAULT_BATCH_TIME_LIMIT,
+    DEFAULT_TIME_LIMIT,
+    Options,
+    checked_options,
+)
 from fragpack.simulation.replay.settings import (
     ReplaySettings,
     checked_settings,
