@@ -195,6 +195,8 @@ class Vacancies:
             if amount:
                 peak = self.calendar.most_used(limit, begin, end)
                 self.met_reservation |= peak > self.state.limits.used[limit]
-                left = max(self.state.limits.cap[limit] - max(self.state.limits.used[limit], peak), 0)
+                left = max(
+                    self.state.limits.cap[limit] - max(self.state.limits.used[limit], peak), 0
+                )
                 most = min(most, left // amount)
         return most

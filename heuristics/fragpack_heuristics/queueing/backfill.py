@@ -77,6 +77,7 @@ class Backfill:
         """Walk down the queue, past the jobs that can neither start nor be given a reservation."""
         duration, left = self._discipline.duration, self._discipline.reservations
         fits, may_evict, any_evicts = np.ones(len(queue), bool), evicts.copy(), evicts.any()
+        untried = fits.copy()
         self._vacancies.survey(queue)
         while not should_stop():
             starter = self._vacancies.first(queue, fits, now, self._lifetimes.duration)
@@ -89,7 +90,7 @@ class Backfill:
             job = queue[at]
             places = [at] if self._gang[job] == NONE else self._gang[queue] == self._gang[job]
             jobs = queue[places]
-            fits[places] = may_evict[places] = False
+            untried[places] = fits[places] = may_evict[places] = False
             if at < starter:
                 needs_room[places], left = False, left - self._reserve(jobs, now, evicts[at], kept)
                 if job in self.reservations and job in owed:
@@ -97,8 +98,9 @@ class Backfill:
             elif self._booking.start(jobs, now, may_evict=evicts[at]):
                 needs_room[places] = False
                 self._forget_promise(jobs)
-                if evicts[at]:
+                if evicts[at]:  # That may have freed more than it took.
                     self._vacancies.survey(queue)
+                    fits[at:] = untried[at:]
             else:
                 # The cluster only fills meanwhile, so its like cannot run any longer either.
                 others = (self._kind[queue] != self._kind[job]) | (duration[queue] < duration[job])
