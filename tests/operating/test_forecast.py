@@ -130,6 +130,28 @@ def test_the_command_prints_data(run):
     assert next(csv.DictReader(run("forecast b.json --csv").splitlines()))["slots"] == "0 1 2"
 
 
+def test_explain_says_what_a_job_is_waiting_for(run):
+    run("solve b.json -m horizon -o plan.json")
+    said = "it waits for old, capped, quick to end on m0, and can run at 2027-01-15 09:00 UTC"
+    assert said in run("explain b.json plan.json wide")
+    assert "Forecast" not in run("explain b.json plan.json quick")
+
+
+def test_the_page_and_the_plots_draw_each_job(run, tmp_path):
+    run("forecast b.json --report page.html")
+    assert "waits for old, capped, quick to end on m0" in (tmp_path / "page.html").read_text()
+    plots = fragpack.plot(fragpack.forecast(backlog()))
+    (axes,) = plots["timeline"].axes
+    names = [name.get_text() for name in axes.get_yticklabels()]
+    assert dict(zip(names, (bar.get_x() for bar in axes.containers[1]), strict=True)) == {
+        "quick": 0,
+        "late": 50,
+        "capped": 600,
+        "wide": 3600,
+    }
+    assert plots["load"].axes[0].lines[0].get_ydata()[0] == 4
+
+
 def test_apply_drops_finished_jobs_on_request(run):
     run("solve b.json -m horizon -o plan.json")
     after = json.loads(run("apply b.json plan.json --now 1800000600 --drop-finished"))

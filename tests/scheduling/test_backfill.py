@@ -162,3 +162,5 @@ def test_for_one_instant_the_plan_has_what_starts_now():
     held = plan.unplaced[1]
     assert (held.job, held.reason) == ("too-long", "reserved")
     assert held.detail.endswith("'wide' from 100")
+    explained = fragpack.explain(instance, plan, "too-long")
+    assert (explained.reason, explained.forecast.start) == ("reserved", 600)

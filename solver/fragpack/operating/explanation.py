@@ -16,6 +16,7 @@ from fragpack.model import (
 )
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
+from fragpack.operating.forecast import JobForecast, forecast_after
 from fragpack.operating.marginal import ClusterState
 from fragpack.operating.naming import job_named, members_named
 from fragpack.operating.outcome import GroupExplanation, Outcome
@@ -74,6 +75,9 @@ class Explanation(Record):
     evicts: list[str] = Field(default_factory=list)
     """The evicted jobs that make room for it, or for its group."""
     group: GroupExplanation | None = None
+    forecast: JobForecast | None = None
+    """Of a job that is left out or evicted, where jobs have durations: see `fragpack.forecast`."""
+    now: float = 0
 
 
 def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Explanation:
@@ -94,6 +98,9 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
     counts = Counter(obstacles.values())
     feasible = [machine for machine, rule in obstacles.items() if rule is None]
     reason, detail = outcome.reason(job)
+    for row in plan.unplaced if reason == "passed_over" else ():
+        if (row.job, row.reason) == (job.id, "reserved"):  # Only the method knows that.
+            reason, detail = row.reason, row.detail
     group = outcome.group_of(job)
     helped = {member.job for member in group.members} if group else {job.id}
     return Explanation(
@@ -110,6 +117,8 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
         makes_room_for=outcome.beneficiaries.get(job.id, []),
         evicts=[id for id, jobs in outcome.beneficiaries.items() if helped.intersection(jobs)],
         group=group,
+        forecast=None if where else forecast_after(instance, plan, job.id),
+        now=instance.now,
     )
 
 

@@ -17,6 +17,7 @@ def write_report(path: StrPath, *results: Result, title: str | None = None) -> N
     - an instance, then its plans, one by one or as a mapping from names to plans;
     - a comparison;
     - a defragmentation;
+    - a forecast;
     - one replay or several;
     - a sweep.
     """
@@ -30,7 +31,8 @@ def write_report(path: StrPath, *results: Result, title: str | None = None) -> N
 def plot(*results: Result) -> "dict[str, Figure]":
     """The plots that `write_report` draws for the same results, as matplotlib figures by name.
 
-    Plans give "components", "progress" and "losses"; replays give "curves"; a sweep gives
+    Plans give "components", "progress" and "losses"; a forecast gives "timeline" and "load";
+    replays give "curves"; a sweep gives
     "spread", and "curves" if it replayed. A plot with nothing to show is left out. Where there
     are several instances, the instance comes first in the name: "small/progress".
     """

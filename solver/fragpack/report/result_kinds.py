@@ -7,14 +7,16 @@ from typing import TypeAlias
 from fragpack.model import Instance, Plan
 from fragpack.operating.compare import Comparison
 from fragpack.operating.defrag import Defragmentation
+from fragpack.operating.forecast import Forecast
 from fragpack.report.review import Review, review
+from fragpack.report.timeline import TimelineView
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
 
 Result: TypeAlias = (
-    Instance | Plan | Mapping[str, Plan] | Comparison | Defragmentation | Replay | Sweep
+    Instance | Plan | Mapping[str, Plan] | Comparison | Defragmentation | Forecast | Replay | Sweep
 )
-Subject: TypeAlias = Review | Sweep | list[Replay]
+Subject: TypeAlias = Review | TimelineView | Sweep | list[Replay]
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,16 @@ def subjects_of(results: Sequence[Result]) -> list[Subject]:
         case [Defragmentation() as result]:
             base = review("", result.instance, {"plan": result.plan})
             return [DefragReview("", base.instance, base.plans, base.best, result)]
+        case [Forecast() as forecast]:
+            return [TimelineView(forecast)]
         case [Sweep() as sweep]:
             return [sweep]
         case [_, *_] if all(isinstance(result, Replay) for result in results):
             return [[result for result in results if isinstance(result, Replay)]]
     given = ", ".join(type(result).__name__ for result in results) or "nothing"
-    expected = "an instance and its plans, a comparison, a defragmentation, replays or a sweep"
+    expected = (
+        "an instance and its plans, a comparison, a defragmentation, a forecast, replays or a sweep"
+    )
     raise TypeError(f"expected {expected}; got {given}")
 
 

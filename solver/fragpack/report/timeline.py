@@ -72,6 +72,14 @@ class TimelineView:
         return self.lanes[len(self.starting) :]
 
     @property
+    def causes_of_never(self) -> list[tuple[str, str]]:
+        """The jobs that share a cause, and that cause."""
+        alike = defaultdict(list)
+        for lane in self.never:
+            alike[lane.why].append(lane.name)
+        return [(listed(names), why) for why, names in alike.items()]
+
+    @property
     def at_once(self) -> int:
         return sum(lane.start <= self.now for lane in self.lanes)
 
@@ -105,6 +113,14 @@ class TimelineView:
 
     def span(self, length: float) -> str:
         return span_text(length, self.now)
+
+
+def forecast_sentence(row: JobForecast, now: float) -> str:
+    if row.start is None:
+        return f"Forecast: it never starts; {row.detail}"
+    if row.start <= now:
+        return f"Forecast: it can start now, on {row.machine}"
+    return f"Forecast: it {row.detail}, and can run {moment_text(row.start, now, at=True)}"
 
 
 def moment_text(time: float, now: float, *, at: bool = False) -> str:

@@ -9,10 +9,11 @@ import numpy as np
 
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.explanations.reasons import unplaced_with_reasons
-from fragpack.model import Instance, Unplaced
+from fragpack.model import Instance, Plan, Unplaced
 from fragpack.model.errors import require_type
 from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, Options, checked_options
 from fragpack.model.schedule import arrival_of, end_of, started_at
+from fragpack.operating.chaining import apply
 from fragpack.operating.forecast.causes import Causes
 from fragpack.operating.forecast.results import Forecast, JobForecast
 from fragpack.scheduling.live import LiveCluster
@@ -53,10 +54,12 @@ def forecast(
     return _run(instance, options, go_on)
 
 
-def forecast_of_job(instance: Instance, job_id: str) -> JobForecast:
-    """As in `forecast`, for one waiting job. The clock stops once that has started."""
+def forecast_after(instance: Instance, plan: Plan, job_id: str) -> JobForecast | None:
+    """For one job that waits after the plan; or None if no job has a duration."""
+    if not any(job.duration for job in (*instance.jobs, *instance.running)):
+        return None
     result = _run(
-        instance,
+        apply(instance, plan),
         Options(method="horizon"),
         lambda live, _: math.isnan(live.lifetimes.start[live.index[job_id]]),
     )

@@ -12,6 +12,7 @@ from fragpack.report.ranking import ranked_replays, ranked_variants
 from fragpack.report.result_kinds import DefragReview, Subject
 from fragpack.report.review import Review
 from fragpack.report.terminal.defrag import print_defragmentation
+from fragpack.report.timeline import TimelineView
 from fragpack.simulation.replay.arrivals import start_of
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
@@ -34,6 +35,8 @@ def part_of(subject: Subject) -> Part:
             tidies = subject.plan.moves or (instance.running and not instance.jobs)
             kind = "Defragmentation" if tidies else "Placement"
             return Part(kind, "plans.html", _plan_data(subject))
+        case TimelineView():
+            return Part("Forecast", "forecast.html", {"view": subject})
         case Sweep():
             return Part("Sweep", "sweep.html", _sweep_data(subject))
         case _:

@@ -8,9 +8,11 @@ from fragpack.report.plots.canvas import Plot
 from fragpack.report.plots.curves import curves_plot
 from fragpack.report.plots.progress import progress_plot
 from fragpack.report.plots.spread import spread_plot
+from fragpack.report.plots.timeline import load_plot, timeline_plot
 from fragpack.report.ranking import ranked_replays, ranked_variants
 from fragpack.report.result_kinds import Subject
 from fragpack.report.review import Review
+from fragpack.report.timeline import TimelineView
 from fragpack.simulation.replay.results import Replay, Sample
 from fragpack.simulation.sweep.results import Sweep, Variant
 
@@ -20,6 +22,9 @@ def plots_of(subject: Subject, *, narrow: bool = False) -> dict[str, dict[str, P
     drawn: Mapping[str, Mapping[str, Plot | None]]
     if isinstance(subject, Review):
         drawn = {subject.title: _plan_plots(subject, narrow)}
+    elif isinstance(subject, TimelineView):
+        draw = {"timeline": timeline_plot, "load": load_plot}
+        drawn = {"": {name: plot(subject, narrow=narrow) for name, plot in draw.items()}}
     elif isinstance(subject, Sweep):
         instances = dict.fromkeys(run.instance for run in subject.runs)
         drawn = {instance: _sweep_plots(subject, instance, narrow) for instance in instances}

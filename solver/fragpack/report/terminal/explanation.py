@@ -11,6 +11,7 @@ from fragpack.operating.outcome import GroupExplanation
 from fragpack.report.formatting import counted, listed
 from fragpack.report.sentences import spot_text
 from fragpack.report.terminal.console import plain, table
+from fragpack.report.timeline import forecast_sentence
 from fragpack_heuristics.rules import Spread
 
 _MAX_NAMED = 8
@@ -33,6 +34,8 @@ def print_explanation(console: Console, explanation: Explanation) -> None:
         state = "evicted" if explanation.state == "evicted" else f"unplaced: {explanation.reason}"
         console.print(plain(f"{explanation.job} is {state}", "bold"))
         console.print(plain(f"  {explanation.detail}"))
+    if explanation.forecast:
+        console.print(plain(f"  {forecast_sentence(explanation.forecast, explanation.now)}"))
     if explanation.evicts:
         console.print(plain(f"  Evicted to make room: {listed(explanation.evicts, _MAX_NAMED)}"))
     rows = [(RULES[rule], count) for rule, count in explanation.excluded.items()]

@@ -1,12 +1,10 @@
 """A forecast on a terminal, with its timeline."""
 
-from collections import defaultdict
-
 from rich.console import Console
 from rich.text import Text
 
 from fragpack.operating.forecast import Forecast
-from fragpack.report.formatting import counted, listed
+from fragpack.report.formatting import counted
 from fragpack.report.terminal.console import facts, plain, table
 from fragpack.report.timeline import Lane, TimelineView
 
@@ -30,7 +28,7 @@ def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
         _print_lanes(console, view, lanes)
     if view.never and top:
         console.print()
-        _print_never(console, view.never, top)
+        _print_never(console, view.causes_of_never, top)
 
 
 def _print_lanes(console: Console, view: TimelineView, lanes: list[Lane]) -> None:
@@ -70,11 +68,7 @@ def _bar(view: TimelineView, lane: Lane, width: int, *, plain_marks: bool) -> Te
     )
 
 
-def _print_never(console: Console, lanes: list[Lane], top: int) -> None:
-    alike = defaultdict(list)
-    for lane in lanes:
-        alike[lane.why].append(lane.name)
-    rows = [(listed(names), why) for why, names in alike.items()]
+def _print_never(console: Console, rows: list[tuple[str, str]], top: int) -> None:
     console.print(table(("Never starts", "Why"), rows[:top], left=(0, 1)))
     if len(rows) > top:
         console.print(plain(f"And {counted(len(rows) - top, 'other cause')}.", "dim"))

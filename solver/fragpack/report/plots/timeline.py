@@ -1,0 +1,80 @@
+"""A forecast: when each job waits and runs, and how much GPU is in use and queued."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fragpack.model.schedule import arrival_of
+from fragpack.report.plots.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    Plot,
+    add_legend,
+    label,
+    name_axis,
+    new_plot,
+)
+from fragpack.report.timeline import TimelineView
+from fragpack_heuristics.arrays import Floats
+
+MOST_LANES, MOST_NAMED_LANES = 400, 30
+_STEPS = 600
+_HOUR = 3600
+
+
+def timeline_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
+    if not (lanes := view.sample(MOST_LANES)):
+        return None
+    named = len(lanes) <= MOST_NAMED_LANES
+    plot, (axes,) = new_plot(10, 1.3 + 0.26 * min(len(lanes), 18), narrow=narrow)
+    if named:
+        plot.set_figheight(1.3 + 0.26 * len(lanes))
+    times = np.array([(lane.waits_from, lane.start, lane.end) for lane in lanes])
+    come, start, end = _from_now(view, times.clip(max=view.until)).T
+    rows, height = np.arange(len(lanes)), 0.66 if named else 1.0
+    axes.barh(rows, start - come, height, come, color="#f6dca6", linewidth=0, label="Waits")
+    axes.barh(rows, end - start, height, start, color=BLUE, linewidth=0, label="Runs")
+    axes.set_ylim(len(lanes) - 0.5, -0.5)
+    names = [label(lane.name, 14 if narrow else 41) for lane in lanes if named]
+    axes.set_yticks(rows[: len(names)], names, color=INK)
+    if not named:
+        axes.set_ylabel("Jobs, by start", fontsize=9, color=GREY)
+    _time_axis(axes, view)
+    add_legend(plot, axes)
+    return plot
+
+
+def load_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
+    instance = view.instance
+    if not (slot := instance.largest_slot) or not view.starting:
+        return None
+    moments = np.linspace(view.now, view.until, _STEPS)
+    evicted = {run.job.id: run.end for run in view.runs if run.evicted}
+    gpu_types = {machine.id: machine.gpu_type for machine in instance.machines}
+    running, queued = np.zeros((2, _STEPS + 1))
+    for run in view.runs:
+        gpus = run.job.units_on(gpu_types[run.machine]) * run.job.gpu_count / slot
+        np.add.at(running, moments.searchsorted([run.start, run.end]), (gpus, -gpus))
+        if run.queued:
+            since = evicted.get(run.job.id, arrival_of(run.job, instance))
+            np.add.at(queued, moments.searchsorted([since, run.start]), (gpus, -gpus))
+    plot, (axes,) = new_plot(10, 2.8, narrow=narrow)
+    x, capacity = _from_now(view, moments), sum(sum(m.gpu_slots) for m in instance.machines) / slot
+    axes.fill_between(x, running.cumsum()[:-1], step="post", color=BLUE, lw=0, label="In use")
+    axes.step(x, queued.cumsum()[:-1].round(6), where="post", color=ORANGE, label="Queued")
+    axes.axhline(capacity, color=GREY, linestyle="--", linewidth=1, label="Capacity")
+    axes.set_ylim(bottom=0)
+    name_axis(axes, "y", "GPUs")
+    _time_axis(axes, view)
+    add_legend(plot, axes)
+    return plot
+
+
+def _from_now(view: TimelineView, times: Floats) -> Floats:
+    return (times - view.now) / (_HOUR if view.dated else 1)
+
+
+def _time_axis(axes: Axes, view: TimelineView) -> None:
+    axes.set_xlim(0, _from_now(view, np.array([view.until]))[0])
+    name_axis(axes, "x", f"{'Hours' if view.dated else 'Time units'} from now")
