@@ -163,6 +163,8 @@ def test_each_command_shows_evictions_stages_and_quotas(run):
         "explain fleet.json p.json spot": ["spot is evicted", "room there for 'urgent'"],
         "explain fleet.json p.json urgent": ["Evicted to make room: spot"],
         "headroom fleet.json --gpu-units 10 --quota a": ["Room for 5 more jobs"],
+        "headroom fleet.json p.json --gpu-units 10 --quota a": ["for 1 more", "without them 5"],
+        "apply fleet.json p.json -o next.json": ["1 running, 1 pending"],
     }.items():
         output = run(command).stdout
         assert [pattern for pattern in patterns if not re.search(pattern, output)] == [], output

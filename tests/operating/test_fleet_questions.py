@@ -1,24 +1,27 @@
 """Explain, headroom and marginal scores under ranks, quotas, eviction and topology."""
 
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, islice
 from random import Random
 
 import pytest
 
-from exhaustive import plan_of
+from exhaustive import legal_plans, plan_of
 from fragpack import (
     ClusterState,
     InputError,
+    InputWarning,
     Instance,
     Job,
     Placement,
+    apply,
     check,
     explain,
     headroom,
     marginal_score,
     solve,
 )
+from fragpack.checker import Cluster
 from fragpack.operating.capacity import shape_of
 from random_instances import fleet_instance
 from small_cases import job, machine
@@ -240,3 +243,40 @@ def test_headroom_like_a_job_over_several_machines():
 def test_headroom_refuses(fields, message):
     with pytest.raises(InputError, match=message):
         headroom(fleet(), Job(id="shape", **fields))
+
+
+def test_after_any_plan_the_evicted_wait_again_and_the_instance_loads():
+    evictions = 0
+    for seed in range(30):
+        instance = fleet_instance(seed)
+        for _, plan in islice(legal_plans(instance), 0, 40, 8):
+            after = apply(instance, plan)
+            assert Instance.model_validate_json(after.model_dump_json()) == after
+            assert Cluster(after).rooms == Cluster(instance, plan).rooms
+            waiting = {each.id: each for each in after.jobs}
+            assert waiting.keys() == {row.job for row in (*plan.unplaced, *plan.evictions)}
+            assert all(waiting[row.job].preemptible for row in plan.evictions)
+            evictions += len(plan.evictions)
+    assert evictions > 20
+
+
+@pytest.mark.parametrize(
+    ("left", "segment", "least", "kept"), [(3, None, 3, None), (3, 2, 2, 2), (1, 2, 1, None)]
+)
+def test_an_evicted_gang_that_had_lost_members_can_start_again(left, segment, least, kept):
+    spot = {"machine": "m", "slots": [0], "preemptible": True, "group": "g", "count": left}
+    rule = {"segment": {"label": "rack", "size": segment}} if segment else {}
+    instance = Instance(
+        machines=[machine("m", labels={"rack": "a"})],
+        jobs=[],
+        running=[job("r", 10, **spot)],
+        groups=[{"id": "g", "min_placed": 4} | rule],
+    )
+    plan = plan_of(instance, [], evicted=[each.id for each in instance.running])
+    with pytest.warns(InputWarning, match=f"min_placed is now {least}"):
+        after = apply(instance, plan)
+    [group] = after.groups
+    assert (group.min_placed, group.segment and group.segment.size) == (least, kept)
+    assert len(solve(after, "greedy").placements) == least
+    replacements = [Job(id="new", group="g", count=4 - left)]
+    assert apply(instance, plan, jobs=replacements).groups == instance.groups

@@ -1,12 +1,13 @@
 """The instance as it stands after a plan, from which the next batch starts."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Real
 
 from fragpack.checker import Cluster
 from fragpack.formats.validation import validate
-from fragpack.model import Group, InputError, Instance, Job, Plan, RunningJob
+from fragpack.model import Group, InputError, InputWarning, Instance, Job, Plan, RunningJob
 from fragpack.model.errors import require_type
 from fragpack.model.schedule import arrival_of, at_time, end_of, started_at, waiting_again
 from fragpack.operating.naming import with_movable_jobs
@@ -57,7 +58,7 @@ def apply(
     changes = {
         "jobs": [*pending, *arrivals],
         "running": running,
-        "groups": [*_groups_left(instance, running, pending), *groups],
+        "groups": [*_groups_left(instance, running, [*pending, *arrivals]), *groups],
     }
     return validate(Instance, dict(at_time(instance, now)) | changes, "the instance after the plan")
 
@@ -85,13 +86,25 @@ def _after(cluster: Cluster, instance: Instance) -> tuple[list[RunningJob], list
 
 
 def _groups_left(
-    instance: Instance, running: list[RunningJob], pending: list[Job]
+    instance: Instance, running: list[RunningJob], waiting: list[Job]
 ) -> Iterator[Group]:
     """Once none of a gang runs, those who wait can start without the members that finished."""
-    runs, waits = {job.group for job in running}, Counter(job.group for job in pending)
+    runs, waits = {job.group for job in running}, Counter[str | None]()
+    for job in waiting:
+        if isinstance(job, Job):
+            waits[job.group] += job.count
     for group in instance.groups:
-        short = group.id not in runs and 0 < waits[group.id] < group.min_placed
-        yield group.model_copy(update={"min_placed": waits[group.id]}) if short else group
+        yield group if group.id in runs or not waits[group.id] else _cut_to(group, waits[group.id])
+
+
+def _cut_to(group: Group, members: int) -> Group:
+    whole = members - members % group.segment.size if group.segment else members
+    if whole >= max(group.min_placed, 1):
+        return group
+    least = min(group.min_placed, whole or members)
+    message = f"group {group.id!r} waits with only {members} left, so min_placed is now {least}"
+    warnings.warn(message + ("" if whole else ", without a segment"), InputWarning, stacklevel=4)
+    return group.model_copy(update={"min_placed": least} | ({} if whole else {"segment": None}))
 
 
 def _require_new_ids(present: Sequence[Job], jobs: Sequence[Job]) -> None:
