@@ -3,7 +3,8 @@
 import pytest
 
 import fragpack
-from replay_instances import cluster, job
+from random_instances import fleet_instance
+from replay_instances import cluster, job, with_times
 
 RESERVING = ["horizon", "easy"]
 
@@ -77,6 +78,35 @@ def test_a_gang_reserves_the_rack_that_empties_first(method):
         ],
     )
     assert starts(instance, method) == {"g-0": 100, "g-1": 100, "x-0": 1, "x-1": 150}
+
+
+@pytest.mark.parametrize("method", RESERVING)
+@pytest.mark.parametrize("spare", ["m1", "m2"])
+def test_of_two_idle_machines_that_are_alike_only_one_is_reserved(method, spare):
+    jobs = [
+        job("g", machine_count=2, same_label="rack", duration=50),
+        job("long", arrival=1, duration=1000),
+    ]
+    instance = cluster(jobs, 3, running=[runs("r", [0], 100)])
+    for machine in instance.machines:
+        machine.labels["rack"] = "b" if machine.id == spare else "a"
+    assert starts(instance, method) == {"g-0": 100, "g-1": 100, "long": 1}
+
+
+@pytest.mark.parametrize("method", RESERVING)
+def test_later_jobs_never_delay_the_first_reservation(method):
+    plain = {"rank": 0, "preemptible": False, "priority": 1, "deadline": None, "group": None}
+    first = job("wide", gpu_count=2, machine_count=2, duration=99, quotas="q1", arrival=0)
+    waited = 0
+    for seed in range(20):
+        busy = with_times(fleet_instance(seed, whole=seed % 2, machine_count=8), seed)
+        running = [j.model_copy(update=plain) for j in busy.running]
+        later = [j.model_copy(update=plain | {"arrival": 1 + j.arrival}) for j in busy.jobs]
+        alone = busy.replace(jobs=[first], running=running, groups=[], weights={})
+        if start := starts(alone, method)["wide-0"]:
+            assert starts(alone.replace(jobs=[*alone.jobs, *later]), method)["wide-0"] == start
+            waited += 1
+    assert waited > 3
 
 
 @pytest.mark.parametrize("method", RESERVING)

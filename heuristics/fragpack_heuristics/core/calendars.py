@@ -299,6 +299,7 @@ class Calendar:
             machine = self.shown[at]
             for column in range(self.room_shift.shape[1]):
                 self.rooms.room[machine, column] += sign * self.room_shift[machine, column]
+            self.state.hosted[machine] += sign  # Idle machines of one class share their scores.
             self.state._note_change(machine)
         for limit in range(self.limit_shift.shape[0]):
             self.state.limits.used[limit] += sign * self.limit_shift[limit]

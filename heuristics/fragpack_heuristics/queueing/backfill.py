@@ -59,6 +59,7 @@ class Backfill:
         evicts = self._lifetimes.rank[queue] > self._lifetimes.rank[optional].min(initial=math.inf)
         kept, self.reservations = self.reservations, {}
         self._serve(queue, now, needs_room, evicts, kept, should_stop)
+        self.reservations = self.reservations or kept
         self._booking.calendar.cancel_all()
         self._booking.undo_idle_evictions()
         if (self.state.machines[optional] == NONE).any():
@@ -75,29 +76,33 @@ class Backfill:
         should_stop: Callable[[], bool],
     ) -> None:
         """Walk down the queue, past the jobs that can neither start nor be given a reservation."""
-        duration, left = self._discipline.duration, self._discipline.reservations
-        fits, may_evict, any_evicts = np.ones(len(queue), bool), evicts.copy(), evicts.any()
-        untried = fits.copy()
+        duration, most = self._discipline.duration, self._discipline.reservations
+        (untried, fits), may_evict = np.ones((2, len(queue)), bool), evicts.copy()
+        needs_room &= most > 0
+        used, heads = 0, self._heads(queue)
         self._vacancies.survey(queue)
         while not should_stop():
             starter = self._vacancies.first(queue, fits, now, self._lifetimes.duration)
-            starter = min(starter, _first(may_evict)) if any_evicts else starter
-            waiter = _first(needs_room) if left else len(queue)
-            owed = self._unpromised(queue, needs_room) if waiter < starter else queue[:0]
-            if starter == len(queue) and not len(owed):
+            starter = min(starter, _first(may_evict))
+            # Once the reservations are used up, there are as many again for the heads of ranks.
+            waiters = [at for at in heads if needs_room[at]] if used < 2 * most else []
+            if starter == len(queue) and all(self._has_promise(queue[at]) for at in waiters):
                 break  # A reservation that holds no job back now can wait.
-            at = min(starter, waiter)
+            at = min(starter, _first(needs_room)) if used < most else min([starter, *waiters])
             job = queue[at]
             places = [at] if self._gang[job] == NONE else self._gang[queue] == self._gang[job]
             jobs = queue[places]
             untried[places] = fits[places] = may_evict[places] = False
             if at < starter:
-                needs_room[places], left = False, left - self._reserve(jobs, now, evicts[at], kept)
-                if job in self.reservations and job in owed:
-                    self._promised[self._lifetimes.rank[job]] = job
+                needs_room[places], used = False, used + self._reserve(jobs, now, evicts[at], kept)
+                if job not in self.reservations:
+                    heads = self._heads(queue)
+                elif at in heads:
+                    self._promised.setdefault(self._lifetimes.rank[job], job)
             elif self._booking.start(jobs, now, may_evict=evicts[at]):
                 needs_room[places] = False
                 self._forget_promise(jobs)
+                heads = self._heads(queue) if at in heads else heads
                 if evicts[at]:  # That may have freed more than it took.
                     self._vacancies.survey(queue)
                     fits[at:] = untried[at:]
@@ -105,18 +110,18 @@ class Backfill:
                 # The cluster only fills meanwhile, so its like cannot run any longer either.
                 others = (self._kind[queue] != self._kind[job]) | (duration[queue] < duration[job])
                 fits, may_evict = fits & others, may_evict & others
-        if left == self._discipline.reservations:
-            self.reservations = kept
 
-    def _unpromised(self, queue: Ints, needs_room: Bools) -> Ints:
-        """The jobs that are first in their rank of all that wait, and are owed its promise."""
+    def _heads(self, queue: Ints) -> list[int]:
+        """The place of each rank's first job that still waits, which is owed the promise."""
         if not self._discipline.promises:
-            return queue[:0]
+            return []
         places = np.flatnonzero((self.state.machines[queue] == NONE) & ~self._hopeless[queue])
         ranks = self._lifetimes.rank[queue[places]]
-        heads = places[:1].tolist() + places[1:][ranks[1:] != ranks[:-1]].tolist()
-        owed = [at for at in heads if self._lifetimes.rank[queue[at]] not in self._promised]
-        return queue[owed][needs_room[owed]]
+        return [*places[:1].tolist(), *places[1:][ranks[1:] != ranks[:-1]].tolist()]
+
+    def _has_promise(self, job: int) -> bool:
+        """Whether its rank's promise is given."""
+        return self._lifetimes.rank[job] in self._promised
 
     def _reserve(
         self, jobs: Ints, now: float, may_evict: bool, kept: dict[int, Reservation]

@@ -33,7 +33,7 @@ class Booking:
         self._ranking, greedy = Ranking(state, rule), rule == "greedy"
         self._alignment = greedy * parameters.end_alignment * state.problem.cost_scale
         self._preemption = Preemption(state, self._ranking)
-        self.calendar = Calendar(state, self._preemption, end, parameters.reservations + 1)
+        self.calendar = Calendar(state, self._preemption, end, 2 * parameters.reservations + 1)
         self._gangs = GangPlacer(state, self._ranking, self._preemption, greedy)
         self._empty = Rooms(state.problem)
         self._has_evicted = False
