@@ -18,6 +18,9 @@ class SearchParameters:
     """Up to this size, a problem with moves goes to the direct model even if GPUs are whole."""
     widening: float = 1.5
     """How many times more variables each further solve of the aggregated model may use."""
+    most_variables_at_once: int = 8_000
+    """Past this many cheap variables, the aggregated model is solved a few zones at a time."""
+    variables_per_second: float = 600
 
     # Look-ahead.
     lookahead_temperatures: tuple[float, float] = (0.03, 0.01)

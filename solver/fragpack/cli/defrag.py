@@ -34,6 +34,17 @@ def defrag(
             "--max-moves, nothing moves but what that takes.",
         ),
     ] = None,
+    admit: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="JOB...",
+            help="Pending jobs, groups or patterns to place, by the cheapest moves.",
+        ),
+    ] = None,
+    free_machines: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Leave N fewer machines in use, by the cheapest moves."),
+    ] = None,
     output: options.PlanOutput = None,
     save_instance: Annotated[
         str | None,
@@ -81,6 +92,8 @@ def defrag(
             budgets,
             pin=pin or (),
             drain=drain or (),
+            admit=admit or (),
+            free_machines=free_machines,
             method=method,
             # Saving and printing take about as long as starting and loading did.
             time_limit=max(time_limit - 2 * (time.monotonic() - started), min(time_limit, 0.0)),

@@ -27,10 +27,10 @@ def with_movable_jobs(instance: Instance, pin: Iterable[str] = ()) -> Instance:
     """Let every running job move, but those that `pin` matches or that state `movable` false."""
     ids, pinned = [job.id for job in instance.running], set()
     for pattern in pin:
-        if not (matches := _matches(pattern, ids)):
+        if not (found := matches(pattern, ids)):
             message = f"pin: no running job matches {pattern!r}{near_match(pattern, ids)}"
             warnings.warn(message, InputWarning, stacklevel=3)
-        pinned.update(matches)
+        pinned.update(found)
 
     def may_move(job: RunningJob) -> bool:
         return job.id not in pinned and (job.movable or "movable" not in job.model_fields_set)
@@ -42,9 +42,9 @@ def with_movable_jobs(instance: Instance, pin: Iterable[str] = ()) -> Instance:
 def machines_to_drain(instance: Instance, patterns: Iterable[str]) -> list[str]:
     ids, chosen = [machine.id for machine in instance.machines], []
     for pattern in patterns:
-        if not (matches := _matches(pattern, ids)):
+        if not (found := matches(pattern, ids)):
             raise InputError(f"drain: unknown machine {pattern!r}{near_match(pattern, ids)}")
-        chosen += matches
+        chosen += found
     return list(dict.fromkeys(chosen))
 
 
@@ -57,6 +57,6 @@ def with_cordons(instance: Instance, ids: Collection[str]) -> Instance:
     return instance.model_copy(update={"machines": machines})
 
 
-def _matches(pattern: str, ids: list[str]) -> list[str]:
+def matches(pattern: str, ids: list[str]) -> list[str]:
     """An id stands for itself, even one with brackets; anything else is a shell pattern."""
     return [pattern] if pattern in ids else matching(ids, pattern)

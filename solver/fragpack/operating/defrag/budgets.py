@@ -6,27 +6,30 @@ from numbers import Integral
 from typing import NamedTuple
 
 from fragpack.checker import Cluster
-from fragpack.engine.compiling import compile_instance
 from fragpack.engine.solving.incumbent import CLOSED_GAP
-from fragpack.engine.solving.plans import checked_plan, layout_of, with_bounds
-from fragpack.model import InputError, Instance, Plan, Progress, Unplaced, costs
+from fragpack.engine.solving.plans import with_bounds
+from fragpack.model import InputError, Instance, Plan, Progress
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.fields import MAX_AMOUNT
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
-from fragpack.operating.chaining import apply
+from fragpack.operating.defrag.continuing import after, first_step, joined
 from fragpack.operating.defrag.draining import Evacuation, evacuate
-from fragpack.operating.defrag.results import Blocker, Defragmentation, Outcome
+from fragpack.operating.defrag.goals import goal_of
+from fragpack.operating.defrag.pursuing import pursue
+from fragpack.operating.defrag.results import Blocker, Defragmentation, GoalReport, Outcome
 from fragpack.operating.defrag.searching import Searcher
 from fragpack.operating.naming import machines_to_drain, with_cordons, with_movable_jobs
 from fragpack.operating.summary import usage_of
 
-_SEARCH_RECORD = ("found_by", "stop_reason", "seconds", "history", "warnings")
+# The plan without moves is only compared with, so a budget gets this many times its time.
+_BUDGET_WEIGHT = 4
 
 
 class _Found(NamedTuple):
     budget: int | None
     plan: Plan
     blockers: list[Blocker]
+    goal: GoalReport | None = None
 
     @property
     def blocked(self) -> set[str]:
@@ -39,6 +42,8 @@ def defrag(
     *,
     pin: str | Iterable[str] = (),
     drain: str | Iterable[str] = (),
+    admit: str | Iterable[str] = (),
+    free_machines: int | None = None,
     method: str = "auto",
     time_limit: float = DEFAULT_TIME_LIMIT,
     seed: int = 0,
@@ -56,12 +61,15 @@ def defrag(
         pin: Ids or shell patterns of jobs that stay. So do jobs that state `movable` as false.
         drain: Ids or shell patterns of machines to cordon and empty. Without `max_moves`,
             nothing moves but what that takes.
+        admit: Pending jobs or groups to place, by the cheapest moves. Ids or shell patterns.
+        free_machines: So many fewer machines are to be in use, by the cheapest moves.
         time_limit: Seconds for all the searches together.
         work_limit: For each search. It and the other arguments are those of `solve`.
     """
     require_type("instance", instance, Instance)
     require_type("pin", pin, str, Iterable)
     require_type("drain", drain, str, Iterable)
+    require_type("admit", admit, str, Iterable)
     require_controls(on_progress, cancel)
     options = checked_options(
         method=method, time_limit=time_limit, seed=seed, workers=workers, work_limit=work_limit
@@ -69,22 +77,34 @@ def defrag(
     searcher = Searcher(options, on_progress, cancel)
     budgets = [instance.max_moves] if max_moves is None else _checked_budgets(max_moves)
     machines = machines_to_drain(instance, [drain] if isinstance(drain, str) else drain)
+    goal = goal_of(instance, [admit] if isinstance(admit, str) else list(admit), free_machines)
+    if goal is not None and machines:
+        raise InputError("drain cannot be combined with admit or free_machines")
     instance = with_movable_jobs(instance, [pin] if isinstance(pin, str) else pin)
     instance = _limited(with_cordons(instance, machines), budgets[-1])
     drain_only = bool(machines) and max_moves is None
     steps = list(dict.fromkeys([0, *budgets]))
-    found = list(_search(instance, steps, machines, searcher, drain_only=drain_only))
-    best = {step.budget: _best_within(step, found) for step in found}
-    outcomes = {
-        budget: _outcome(instance, step, best[0].plan, machines) for budget, step in best.items()
-    }
-    movable = sum(job.movable for job in instance.running)
+    searcher.reserve_for(len(steps))
+    if goal is None:
+        found = list(_search(instance, steps, machines, searcher, drain_only=drain_only))
+        best = [_best_within(step, found) for step in found]
+        shown = best[len(steps) - len(budgets) :]
+    else:
+        best = [_Found(0, searcher.solve(_limited(instance, 0), 1 / 10), [])]
+        for done, budget in enumerate(budgets):
+            plan, report = pursue(
+                _limited(instance, budget), goal, searcher, 1 / (len(budgets) - done)
+            )
+            best.append(_Found(budget, plan, [], report))
+        shown = best[1:]
+    without_moves = _outcome(instance, best[0], machines, None)
+    movable = sum(job.movable and not job.withheld for job in instance.running)
     return Defragmentation(
         movable=movable,
         interrupted=searcher.interrupted,
         pinned=len(instance.running) - movable,
-        without_moves=outcomes[0],
-        outcomes=[outcomes[budget] for budget in budgets],
+        without_moves=without_moves,
+        outcomes=[_outcome(instance, step, machines, without_moves) for step in shown],
     )
 
 
@@ -114,45 +134,22 @@ def _search(
     evacuation: Evacuation | None = None
     plan = None
     for done, budget in enumerate(budgets):
-        share, limited = 1 / (len(budgets) - done), _limited(instance, budget)
+        later, limited = len(budgets) - done - 1, _limited(instance, budget)
+        share = 1 / (1 + later * (1 if done else _BUDGET_WEIGHT))
         if evacuation is None or evacuation.blockers:
             earlier, evacuation = evacuation, evacuate(limited, machines, searcher, share)
             if earlier is None or earlier.moves != evacuation.moves:
                 plan = None
-        rest = _after(limited, evacuation)
+        first = first_step(limited, evacuation.moves)
+        rest = after(limited, first)
         plan = searcher.solve(_limited(rest, 0) if drain_only else rest, share, plan)
         whole = plan
         if evacuation.moves or (drain_only and budget != 0):
-            # That search had less freedom than the instance gives, so its bound does not carry.
-            moves = [*evacuation.moves, *plan.moves]
-            whole = _rechecked(limited, plan.model_copy(update={"moves": moves}))
+            whole = joined(limited, first, plan)
         # Moves that pay in themselves can empty a machine that the drain gave up on.
-        moved = {move.job for move in whole.moves}
+        moved = {row.job for row in (*whole.moves, *whole.evictions)}
         occupied = {job.machine for job in instance.running if job.id not in moved}
         yield _Found(budget, whole, [b for b in evacuation.blockers if b.machine in occupied])
-
-
-def _rechecked(instance: Instance, plan: Plan) -> Plan:
-    """An edited plan with its objective and reasons worked out afresh, and with no bound."""
-    weights = costs.resolve_weights(instance)
-    problem = compile_instance(instance, weights)
-    record = {name: getattr(plan, name) for name in _SEARCH_RECORD}
-    return checked_plan(instance, problem, layout_of(instance, problem, plan), weights, **record)
-
-
-def _after(instance: Instance, evacuation: Evacuation) -> Instance:
-    """The instance once the drain is done. No job moves twice, so those that moved are pinned."""
-    if not evacuation.moves:
-        return instance
-    waiting = [Unplaced(job=job.id) for job in instance.jobs]
-    after = apply(instance, Plan(placements=[], unplaced=waiting, moves=evacuation.moves))
-    moved, budget = {move.job for move in evacuation.moves}, instance.max_moves
-    running = [
-        job.model_copy(update={"movable": False}) if job.id in moved else job
-        for job in after.running
-    ]
-    left = None if budget is None else budget - len(moved)
-    return after.model_copy(update={"running": running, "max_moves": left})
 
 
 def _best_within(step: _Found, found: Sequence[_Found]) -> _Found:
@@ -187,22 +184,26 @@ def _with_bounds_of(proved: Plan, plan: Plan) -> Plan:
     return with_bounds(plan, kept, optimal=proved.status == "optimal" and _is_as_good(own, theirs))
 
 
-def _outcome(instance: Instance, step: _Found, baseline: Plan, machines: Sequence[str]) -> Outcome:
+def _outcome(
+    instance: Instance, step: _Found, machines: Sequence[str], baseline: Outcome | None
+) -> Outcome:
     plan = step.plan
-    before, after = usage_of(Cluster(instance, baseline)), usage_of(Cluster(instance, plan))
+    usage = usage_of(Cluster(instance, plan))
+    before, unmoved = (usage, plan) if baseline is None else (baseline.usage, baseline.plan)
     return Outcome(
         max_moves=step.budget,
         instance=_limited(instance, step.budget),
         plan=plan,
         moves=plan.moves,
         placed=len(plan.placements),
-        usage=after,
+        usage=usage,
         total=plan.objective.total,
-        jobs_admitted=len(plan.placements) - len(baseline.placements),
-        gpus_freed=after.whole_gpus_free - before.whole_gpus_free,
-        machines_freed=after.machines_free - before.machines_free,
-        fragmentation_before=baseline.objective.fragmentation,
+        jobs_admitted=len(plan.placements) - len(unmoved.placements),
+        gpus_freed=usage.whole_gpus_free - before.whole_gpus_free,
+        machines_freed=usage.machines_free - before.machines_free,
+        fragmentation_before=unmoved.objective.fragmentation,
         fragmentation_after=plan.objective.fragmentation,
         drained=[machine for machine in machines if machine not in step.blocked],
         blockers=step.blockers,
+        goal=step.goal,
     )

@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fragpack.model import Instance, Job, Placement, Plan, RunningJob, Weights, costs
+from fragpack.checker import Cluster
+from fragpack.checker.quotas import CAPS, held
+from fragpack.model import Instance, Job, Placement, Plan, Quota, RunningJob, Weights, costs
 from fragpack.model.jobs import demand_fields
 from fragpack.model.workload import workload_types_of
+from fragpack.operating.defrag.continuing import first_step, less_disruptions, without_evictions
 from fragpack.operating.defrag.results import Blocker
 from fragpack.operating.defrag.searching import Searcher
 
@@ -28,40 +31,61 @@ def evacuate(
     for job in instance.running:
         if job.machine in leaving:
             leaving[job.machine].append(job)
-    blockers = [*_drop_pinned(leaving), *_drop_over_budget(leaving, instance.max_moves)]
+    blockers = [*_drop_pinned(leaving), *_drop_over_budget(leaving, instance)]
     while jobs := [job for hosted in leaving.values() for job in hosted]:
         plan = _rehouse(instance, jobs, searcher, share)
-        if not plan.unplaced:
-            return Evacuation([*plan.moves, *plan.placements], blockers)
-        blockers += _drop_most_stuck(leaving, plan)
+        moves = [*plan.moves, *plan.placements]
+        if plan.unplaced:
+            blockers += _drop_most_stuck(leaving, plan)
+        elif instance.quotas and (
+            faults := Cluster(instance, first_step(instance, moves)).violations
+        ):
+            # Within a quota that is exceeded, one job would hold more and another less.
+            machine = max(leaving, key=lambda name: sum(bool(job.quotas) for job in leaving[name]))
+            blockers += _blockers(leaving.pop(machine), "quota", faults[0])
+        else:
+            return Evacuation(moves, blockers)
     return Evacuation([], blockers)
 
 
 def _drop_pinned(leaving: _JobsByMachine) -> list[Blocker]:
     blockers = [
-        Blocker(machine=machine, job=job.id, reason="pinned", detail="may not move")
+        Blocker(
+            machine=machine,
+            job=job.id,
+            reason="withheld" if job.withheld else "pinned",
+            detail=job.withheld or "may not move",
+        )
         for machine, jobs in leaving.items()
         for job in jobs
-        if not job.movable
+        if job.withheld or not job.movable
     ]
     for blocker in blockers:
         leaving.pop(blocker.machine, None)
     return blockers
 
 
-def _drop_over_budget(leaving: _JobsByMachine, budget: int | None) -> list[Blocker]:
+def _drop_over_budget(leaving: _JobsByMachine, instance: Instance) -> list[Blocker]:
     """Serve the machines with the fewest jobs first, which empties the most of them."""
-    blockers, needed = [], 0
+    budgets: dict[str | None, int | None] = {None: instance.max_moves}
+    budgets |= {quota.id: quota.disruptions for quota in instance.quotas}
+    blockers, spent = [], Counter[str | None]()
     for machine, jobs in sorted(leaving.items(), key=lambda entry: len(entry[1])):
-        needed += len(jobs)
-        if budget is not None and needed > budget:
-            detail = f"the drain would come to {needed:,} moves, and the budget is {budget:,}"
-            blockers += [
-                Blocker(machine=machine, job=job.id, reason="max_moves", detail=detail)
-                for job in leaving.pop(machine)
-            ]
-            needed -= len(jobs)
+        needed = spent + Counter(name for job in jobs for name in (None, *job.quotas))
+        for name, moves in needed.items():
+            if (budget := budgets[name]) is not None and moves > budget:
+                limit = "the budget is" if name is None else f"quota {name!r} allows"
+                detail = f"the drain would come to {moves:,} moves, and {limit} {budget:,}"
+                reason = "max_moves" if name is None else "disruptions"
+                blockers += _blockers(leaving.pop(machine), reason, detail)
+                break
+        else:
+            spent = needed
     return blockers
+
+
+def _blockers(jobs: Sequence[RunningJob], reason: str, detail: str) -> list[Blocker]:
+    return [Blocker(machine=job.machine, job=job.id, reason=reason, detail=detail) for job in jobs]
 
 
 def _drop_most_stuck(leaving: _JobsByMachine, plan: Plan) -> list[Blocker]:
@@ -82,11 +106,12 @@ def _rehouse(
 ) -> Plan:
     """Place the jobs tidily where there is room; failing that, with the fewest other moves."""
     ids, weights = {job.id for job in jobs}, costs.resolve_weights(instance)
-    staying = [job for job in instance.running if job.id not in ids]
+    staying = without_evictions(job for job in instance.running if job.id not in ids)
     tidy = instance.model_copy(
         update={
             "jobs": [_as_pending(job) for job in sorted(jobs, key=lambda job: -job.gpu_size)],
             "running": staying,
+            "quotas": _quotas_for_rehousing(instance, jobs),
             "workload_types": workload_types_of(instance),
             "weights": Weights(**{name: weights[name] for name in ("fragmentation", "activation")}),
             "next_batch": None,
@@ -106,6 +131,20 @@ def _rehouse(
     return searcher.solve(tidy.model_copy(update=changes), share / 2, plan)
 
 
+def _quotas_for_rehousing(instance: Instance, jobs: Sequence[RunningJob]) -> list[Quota]:
+    """A team that is over its cap may take again what it holds now."""
+    machines, quotas = {machine.id: machine for machine in instance.machines}, []
+    for quota in less_disruptions(instance, jobs):
+        holders = [job for job in instance.running if quota.id in job.quotas]
+        caps = {
+            cap: max(most, sum(held(quota, cap, job, machines[job.machine]) for job in holders))
+            for cap in CAPS
+            if (most := getattr(quota, cap)) is not None
+        }
+        quotas.append(quota.model_copy(update=caps))
+    return quotas
+
+
 def _as_pending(job: RunningJob) -> Job:
     return Job(
         id=job.id,
@@ -114,5 +153,6 @@ def _as_pending(job: RunningJob) -> Job:
         selector=job.selector,
         tolerations=job.tolerations,
         group=job.group,
+        quotas=job.quotas,
         unserved_cost=1,
     )

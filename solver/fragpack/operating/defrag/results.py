@@ -1,6 +1,8 @@
 """What a defragmentation returns."""
 
-from pydantic import Field
+from typing import Literal
+
+from pydantic import Field, computed_field
 
 from fragpack.model import Instance, Placement, Plan
 from fragpack.model.fields import Record
@@ -13,8 +15,38 @@ class Blocker(Record):
     machine: str
     job: str
     reason: str
-    """Either "pinned", "max_moves" or the reason code of an unplaced job."""
+    """Either "pinned", "withheld", "max_moves", "disruptions", or an unplaced job's reason."""
     detail: str
+
+
+class Obstacle(Record):
+    """What keeps a goal from being met."""
+
+    reason: str
+    """Either "max_moves", "disruptions", "pinned", "no_room", or the reason code of `job`."""
+    detail: str
+    job: str | None = None
+
+
+class GoalReport(Record):
+    """How near a plan comes to a goal, in jobs admitted or machines freed."""
+
+    kind: Literal["admit", "free_machines"]
+    wanted: int
+    reached: int
+    reachable: int
+    """It is proved that no plan reaches more, up to what is wanted."""
+    move_cost: float
+    least_move_cost: float | None
+    """A proved bound, for the plans that come as near."""
+    proved: bool
+    """Whether no plan comes nearer, and none comes as near at a lower cost."""
+    obstacles: list[Obstacle]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def met(self) -> bool:
+        return self.reached >= self.wanted
 
 
 class Outcome(Record):
@@ -36,6 +68,7 @@ class Outcome(Record):
     fragmentation_after: float
     drained: list[str]
     blockers: list[Blocker]
+    goal: GoalReport | None = None
 
 
 class Defragmentation(Record):

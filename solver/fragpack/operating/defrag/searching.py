@@ -8,6 +8,8 @@ from fragpack.engine.solving.solve import solve_with
 from fragpack.model import Instance, Plan, Progress
 from fragpack.model.options import Options
 
+_SUMMING_UP_FACTOR = 2
+
 
 class Searcher:
     """Hands out what is left of the time limit. A work limit holds for each search by itself."""
@@ -19,8 +21,13 @@ class Searcher:
         cancel: threading.Event | None,
     ) -> None:
         self._options, self._on_progress, self._cancel = options, on_progress, cancel
-        self._deadline = time.monotonic() + options.time_limit
+        self._started = time.monotonic()
+        self._deadline = self._started + options.time_limit
         self.interrupted = False
+
+    def reserve_for(self, plans: int) -> None:
+        """Keep time for summing up so many plans, judged by how long preparing has taken."""
+        self._deadline -= _SUMMING_UP_FACTOR * plans * (time.monotonic() - self._started)
 
     def solve(self, instance: Instance, share: float, start: Plan | None = None) -> Plan:
         """Search for this share of the remaining time; after an interruption, only greedily."""

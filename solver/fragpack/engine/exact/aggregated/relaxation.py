@@ -8,7 +8,7 @@ import numpy as np
 from fragpack.engine.exact.level_run import LevelRun
 from fragpack.engine.exact.linear_program import ROUNDING_MARGIN, LinearProgram
 from fragpack.engine.exact.terms import Model, Terms
-from fragpack_heuristics.arrays import Bools, Floats
+from fragpack_heuristics.arrays import Floats
 
 _LARGEST_COST = 2**14
 
@@ -19,8 +19,8 @@ class Relaxation(NamedTuple):
     bound: float
     reduced_costs: Floats
     """A solution in which a variable is not 0 costs at least this much more than the bound."""
-    used: Bools
-    """The variables that the fractional optimum uses."""
+    values: Floats
+    """The fractional optimum."""
 
 
 def relax(model: Model, objective: Terms, attempt: LevelRun) -> Relaxation:
@@ -45,7 +45,7 @@ def relax(model: Model, objective: Terms, attempt: LevelRun) -> Relaxation:
     margin = ROUNDING_MARGIN * np.abs(earned).sum()
     bound = math.fsum([*earned, program.least_reduced_cost(), -margin])
     reduced = np.maximum(program.reduced_costs(), 0.0)
-    return Relaxation(unit * bound, unit * reduced, program.values > 1e-6)
+    return Relaxation(unit * bound, unit * reduced, program.values)
 
 
 def _power_of_two(amount: float) -> float:

@@ -1,17 +1,17 @@
 """A machine's room when GPUs are whole: a count of free slots, and then the resources."""
 
-import math
 from dataclasses import replace
-from fractions import Fraction
 from operator import sub
 
 import numpy as np
 
-from fragpack_heuristics.arrays import Floats, Ints
+from fragpack_heuristics.arrays import Bools, Floats, Ints
 from fragpack_heuristics.core import Rooms
 from fragpack_heuristics.problem import Problem
 
 Room = tuple[int, ...]
+# Keeps rounding from making a ceiling too low.
+_UP = 1 + 1e-12
 
 
 def least_shares(problem: Problem) -> Ints:
@@ -61,21 +61,21 @@ class Family:
         extras = (0,) * (problem.free.shape[1] - 2)
         columns = (types.slot_count * (not slivers), types.cpu, types.memory)
         rows = np.column_stack(columns)[types.accepts[:, kind]].tolist()
-        jobs, wishes = set(self.needs.values()), {(*row, *extras) for row in rows}
-        self._grains = [
-            math.gcd(*(need[at] for need in jobs | wishes)) for at in range(len(extras) + 3)
-        ]
-        self._ceilings = _ceilings(jobs, wishes, len(self._grains))
+        jobs = sorted(set(self.needs.values()))
+        wishes = sorted({(*row, *extras) for row in rows})
+        self._takers = np.array(jobs + wishes, np.int64).reshape(-1, len(extras) + 3)
+        self._is_job = np.arange(len(self._takers)) < len(jobs)
+        self._ceilings: dict[bytes, _Ceilings] = {}
+        """Per set of the jobs and types that fit."""
         self._useful: dict[Room, Room] = {}
 
     def useful(self, room: Room) -> Room:
         """Without what no jobs and workload type together could use, so that more rooms merge."""
         if room not in self._useful:
-            left = list(room)
-            for at, by, ratio, extra in self._ceilings:
-                left[at] = min(left[at], left[by] * ratio.numerator // ratio.denominator + extra)
-            grains = zip(left[1:], self._grains[1:], strict=True)
-            self._useful[room] = (room[0], *(grain and n - n % grain for n, grain in grains))
+            fitting = (self._takers <= room).all(1)
+            if (key := fitting.tobytes()) not in self._ceilings:
+                self._ceilings[key] = _Ceilings(self._takers[fitting], self._is_job[fitting])
+            self._useful[room] = self._ceilings[key].clipped(room)
         return self._useful[room]
 
     def fragmentation(self, rooms: list[Room]) -> Floats:
@@ -93,18 +93,21 @@ class Family:
         return Rooms(machines).fragmentation_by_machine()
 
 
-def _ceilings(
-    jobs: set[Room], wishes: set[Room], size: int
-) -> list[tuple[int, int, Fraction, int]]:
+class _Ceilings:
     """Of a resource `at`, any jobs and one type use at most `ratio` × that of `by`, + `extra`."""
-    return [
-        (
-            at,
-            by,
-            max((Fraction(n[at], n[by]) for n in jobs | wishes if n[by]), default=Fraction()),
-            max((n[at] for n in wishes if not n[by]), default=0),
-        )
-        for at in range(1, size)
-        for by in range(size)
-        if at != by and all(need[by] for need in jobs if need[at])
-    ]
+
+    def __init__(self, needs: Ints, is_job: Bools) -> None:
+        self._grains = np.gcd.reduce(needs, 0)[1:].tolist()
+        used, per = needs[:, :, None], needs[:, None, :]
+        ratios = (np.where(per > 0, used / np.maximum(per, 1), 0).max(0, initial=0) * _UP).tolist()
+        unrelated = np.where(per > 0, 0, used)
+        extras = unrelated.max(0, initial=0).tolist()
+        pairs = np.argwhere(~unrelated[is_job].any(0)).tolist()
+        self._rules = [(at, by, ratios[at][by], extras[at][by]) for at, by in pairs if 0 < at != by]
+
+    def clipped(self, room: Room) -> Room:
+        left = list(room)
+        for at, by, ratio, extra in self._rules:
+            left[at] = min(left[at], int(left[by] * ratio) + extra)
+        grains = zip(left[1:], self._grains, strict=True)
+        return (room[0], *(grain and amount - amount % grain for amount, grain in grains))

@@ -1,0 +1,74 @@
+"""A plan in two steps: first the moves that were asked for, and then the rest of the batch."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from fragpack.engine.compiling import compile_instance
+from fragpack.engine.solving.plans import checked_plan, layout_of
+from fragpack.model import Instance, Placement, Plan, Quota, RunningJob, Unplaced, costs
+from fragpack.operating.chaining import apply
+
+_SEARCH_RECORD = ("found_by", "stop_reason", "seconds", "history", "warnings")
+
+
+def first_step(
+    instance: Instance, moves: Sequence[Placement], placements: Sequence[Placement] = ()
+) -> Plan:
+    """The plan that does just this."""
+    placed = {row.job for row in placements}
+    waiting = [Unplaced(job=job.id) for job in instance.jobs if job.id not in placed]
+    return Plan(placements=list(placements), unplaced=waiting, moves=list(moves))
+
+
+def after(instance: Instance, first: Plan) -> Instance:
+    """What is left to decide. No job is disturbed twice, and no gang that has changed is evicted."""
+    if not (first.moves or first.placements):
+        return instance
+    later = apply(instance, first)
+    changed = {row.job for row in (*first.moves, *first.placements)}
+    gangs = {job.group for job in later.running if job.id in changed} - {None}
+
+    def settled(job: RunningJob) -> RunningJob:
+        if job.id in changed:
+            return job.model_copy(update={"movable": False, "preemptible": False})
+        return job.model_copy(update={"preemptible": False}) if job.group in gangs else job
+
+    budget = instance.max_moves
+    changes = {
+        "running": [settled(job) for job in later.running],
+        "quotas": less_disruptions(instance, (j for j in instance.running if j.id in changed)),
+        "max_moves": None if budget is None else budget - len(first.moves),
+    }
+    return later.model_copy(update=changes)
+
+
+def joined(instance: Instance, first: Plan, rest: Plan) -> Plan:
+    """Both steps, with their figures worked out afresh.
+
+    It has no bound, since neither search had all the freedom that the instance gives.
+    """
+    steps = {
+        "moves": [*first.moves, *rest.moves],
+        "placements": [*first.placements, *rest.placements],
+    }
+    weights = costs.resolve_weights(instance)
+    problem = compile_instance(instance, weights)
+    layout = layout_of(instance, problem, rest.model_copy(update=steps))
+    record = {name: getattr(rest, name) for name in _SEARCH_RECORD}
+    record["warnings"] = list(dict.fromkeys([*first.warnings, *rest.warnings]))
+    return checked_plan(instance, problem, layout, weights, **record)
+
+
+def less_disruptions(instance: Instance, moved: Iterable[RunningJob]) -> list[Quota]:
+    """The quotas once these jobs have been disrupted."""
+    spent = Counter(name for job in moved for name in job.quotas)
+    return [
+        quota
+        if quota.disruptions is None
+        else quota.model_copy(update={"disruptions": quota.disruptions - spent[quota.id]})
+        for quota in instance.quotas
+    ]
+
+
+def without_evictions(running: Iterable[RunningJob]) -> list[RunningJob]:
+    return [j.model_copy(update={"preemptible": False}) if j.preemptible else j for j in running]

@@ -1,0 +1,149 @@
+"""Goals as ordinary instances: one stage counts what is missed, and the total is the moves' cost.
+
+A machine is free just if it can take a placeholder that shares a machine with no job. So both goals
+ask that some jobs be admitted, and every search and bound serves them as it is.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Literal
+
+from fragpack.model import COMPONENTS, InputError, Instance, Job, Machine, Plan, Weights
+from fragpack.model.errors import near_match
+from fragpack.operating.defrag.continuing import without_evictions
+from fragpack.operating.defrag.results import Obstacle
+from fragpack.operating.naming import matches, with_cordons
+
+# The name of a resource, a taint and the placeholders, which is unlike any of the user's.
+_VACANCY = "\0vacancy"
+
+
+class Goal(ABC):
+    kind: Literal["admit", "free_machines"]
+    wanted: int
+    """Jobs or machines."""
+
+    @abstractmethod
+    def as_instance(self, instance: Instance) -> Instance:
+        """Its one stage is how far a plan falls short of the goal."""
+
+    def guarded(self, rest: Instance) -> Instance:
+        """The instance in which the rest of the batch cannot undo the goal."""
+        return rest
+
+    def obstacles(self, plan: Plan) -> list[Obstacle]:
+        """What the cluster itself lacks, as this plan leaves it."""
+        return []
+
+
+class Admit(Goal):
+    kind = "admit"
+
+    def __init__(self, instance: Instance, names: Iterable[str]) -> None:
+        self._ids = {name for pattern in names for name in _pending_jobs(instance, pattern)}
+        self.wanted = len(self._ids)
+
+    def as_instance(self, instance: Instance) -> Instance:
+        """The other members of a job's gang may come along, but count for nothing."""
+        gangs = {job.group for job in instance.jobs if job.id in self._ids} - {None}
+        jobs = [
+            job.model_copy(update={"rank": 1, "unserved_cost": float(job.id in self._ids)})
+            for job in instance.jobs
+            if job.id in self._ids or job.group in gangs
+        ]
+        return _admitting(instance, jobs)
+
+    def obstacles(self, plan: Plan) -> list[Obstacle]:
+        return [
+            Obstacle(job=row.job, reason=row.reason, detail=row.detail)
+            for row in plan.unplaced
+            if row.job in self._ids
+        ]
+
+
+class FreeMachines(Goal):
+    kind = "free_machines"
+
+    def __init__(self, instance: Instance, count: int) -> None:
+        in_use = len({job.machine for job in instance.running})
+        if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
+            raise InputError(f"free_machines: expected a whole number from 1, not {count!r}")
+        if count >= in_use:
+            cause = (
+                f"only {in_use:,} in use, and the running jobs need one"
+                if in_use
+                else "no job runs"
+            )
+            raise InputError(f"free_machines: cannot free {count:,}: {cause}")
+        self.wanted, self._idle = int(count), len(instance.machines) - in_use
+
+    def as_instance(self, instance: Instance) -> Instance:
+        """Each job takes one of a machine's vacancies, and a placeholder takes them all."""
+        vacancies = len(instance.running) + 1
+        taints = sorted({_VACANCY, *(taint for m in instance.machines for taint in m.taints)})
+        placeholder = _own_job(rank=1, unserved_cost=1.0, tolerations=taints).model_copy(
+            update={"resources": {_VACANCY: vacancies}}
+        )
+        jobs = [
+            placeholder.model_copy(update={"id": f"{_VACANCY}{number}"})
+            for number in range(self._idle + self.wanted)
+        ]
+        changes = {
+            "machines": [_with_vacancies(machine, vacancies) for machine in instance.machines],
+            "running": [
+                job.model_copy(update={"resources": job.resources | {_VACANCY: 1}})
+                for job in instance.running
+            ],
+        }
+        return _admitting(instance.model_copy(update=changes), jobs)
+
+    def guarded(self, rest: Instance) -> Instance:
+        in_use = {job.machine for job in rest.running}
+        return with_cordons(rest, [m.id for m in rest.machines if m.id not in in_use])
+
+
+def goal_of(instance: Instance, admit: Sequence[str], free_machines: int | None) -> Goal | None:
+    if admit and free_machines is not None:
+        raise InputError("give one goal: admit or free_machines")
+    if free_machines is not None:
+        return FreeMachines(instance, free_machines)
+    return Admit(instance, admit) if admit else None
+
+
+def _pending_jobs(instance: Instance, name: str) -> list[str]:
+    """A job's id, a group's, or a shell pattern."""
+    if not isinstance(name, str):
+        raise TypeError(f"admit: expected ids of jobs, not {type(name).__name__}")
+    ids = [job.id for job in instance.jobs]
+    if found := matches(name, ids) or [job.id for job in instance.jobs if job.group == name]:
+        return found
+    if any(name in (job.id, job.group) for job in instance.running):
+        raise InputError(f"admit: {name!r} is already running")
+    groups = {job.group for job in instance.jobs if job.group is not None}
+    raise InputError(f"admit: unknown job {name!r}{near_match(name, [*ids, *sorted(groups)])}")
+
+
+def _own_job(**fields: object) -> Job:
+    return Job(id="placeholder").model_copy(update={"id": _VACANCY} | fields)
+
+
+def _with_vacancies(machine: Machine, vacancies: int) -> Machine:
+    """A cordon becomes a taint that only placeholders tolerate, so that the machine can be freed."""
+    changes: dict[str, object] = {"resources": machine.resources | {_VACANCY: vacancies}}
+    if not machine.schedulable:
+        changes |= {"schedulable": True, "taints": [*machine.taints, _VACANCY]}
+    return machine.model_copy(update=changes)
+
+
+def _admitting(instance: Instance, jobs: list[Job]) -> Instance:
+    # Only with a lower rank in the batch are the jobs a stage of their own.
+    lower = _own_job(rank=0, unserved_cost=0.0, withheld="it only marks a rank")
+    changes = {
+        "jobs": [*jobs, lower],
+        "running": without_evictions(instance.running),
+        "workload_types": [],
+        "weights": Weights.model_construct(**dict.fromkeys(COMPONENTS, 0) | {"migration": 1}),
+        "next_batch": None,
+    }
+    return instance.model_copy(update=changes)

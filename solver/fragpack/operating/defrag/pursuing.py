@@ -1,0 +1,92 @@
+"""The cheapest moves that meet a goal; or those that come nearest, and what is in the way."""
+
+import math
+from collections.abc import Iterator
+
+from fragpack.model import Instance, Plan
+from fragpack.operating.defrag.continuing import after, first_step, joined, without_evictions
+from fragpack.operating.defrag.goals import Goal
+from fragpack.operating.defrag.results import GoalReport, Obstacle
+from fragpack.operating.defrag.searching import Searcher
+
+# Of the time, and then of what is left each time; the rest is for the batch.
+_GOAL_SHARE, _OBSTACLE_SHARE = 0.75, 0.35
+
+
+def pursue(
+    instance: Instance, goal: Goal, searcher: Searcher, share: float
+) -> tuple[Plan, GoalReport]:
+    """Nothing is evicted. The other pending jobs are placed where they fit with no further move."""
+    posed = goal.as_instance(instance)
+    best = searcher.solve(posed, share * _GOAL_SHARE)
+    obstacles = _obstacles(posed, best, goal, searcher, share) if _missed(best) else []
+    pending = {job.id for job in instance.jobs}
+    first = first_step(instance, best.moves, [r for r in best.placements if r.job in pending])
+    rest = goal.guarded(after(instance, first))
+    frozen = {"max_moves": 0, "running": without_evictions(rest.running)}
+    second = searcher.solve(rest.model_copy(update=frozen), share / 2)
+    record = {name: getattr(best, name) for name in ("found_by", "stop_reason")}
+    plan = joined(
+        instance,
+        first.model_copy(update={"warnings": best.warnings}),
+        second.model_copy(update=record),
+    )
+    least_missed = math.ceil((best.stages[0].lower_bound or 0) - 1e-6)
+    report = GoalReport(
+        kind=goal.kind,
+        wanted=goal.wanted,
+        reached=goal.wanted - _missed(best),
+        reachable=goal.wanted - least_missed,
+        move_cost=best.objective.total,
+        least_move_cost=best.lower_bound,
+        proved=best.status == "optimal",
+        obstacles=[*obstacles, *goal.obstacles(plan)],
+    )
+    return plan, report
+
+
+def _missed(plan: Plan) -> int:
+    return round(plan.stages[0].value)
+
+
+def _obstacles(
+    posed: Instance, best: Plan, goal: Goal, searcher: Searcher, share: float
+) -> list[Obstacle]:
+    """Lift one limit after another, and name each whose lifting brings the goal nearer."""
+    obstacles = []
+    for reason, lifted, freer in _lifting(posed):
+        plan = searcher.solve(freer, share * _OBSTACLE_SHARE, best)
+        if _missed(plan) < _missed(best):
+            moves = f"{len(plan.moves):,} move{'' if len(plan.moves) == 1 else 's'}"
+            reached = f"{goal.wanted - _missed(plan):,} of {goal.wanted:,}"
+            outcome = f"reach {reached}" if _missed(plan) else "meet the goal"
+            obstacles.append(Obstacle(reason=reason, detail=f"{lifted}, {moves} would {outcome}"))
+            best = plan
+        if not _missed(best):
+            return obstacles
+    if goal.kind == "free_machines":
+        sure = (best.stages[0].lower_bound or 0) > _missed(best) - 1e-6
+        verdict = "there is no room" if sure else "the search found no room"
+        detail = f"{verdict} for the running jobs on fewer machines than that"
+        obstacles.append(Obstacle(reason="no_room", detail=detail))
+    return obstacles
+
+
+def _lifting(posed: Instance) -> Iterator[tuple[str, str, Instance]]:
+    """Each limit stays lifted for those that follow."""
+    too = ""
+    if posed.max_moves is not None:
+        lifted = f"without the budget of {posed.max_moves:,}"
+        yield "max_moves", lifted, (posed := posed.model_copy(update={"max_moves": None}))
+        too = " either"
+    if any(quota.disruptions is not None for quota in posed.quotas):
+        quotas = [quota.model_copy(update={"disruptions": None}) for quota in posed.quotas]
+        posed = posed.model_copy(update={"quotas": quotas})
+        yield "disruptions", f"without the quotas' limits on disruptions{too}", posed
+        too = " either"
+    if any(job.withheld or not job.movable for job in posed.running):
+        free = {"movable": True, "withheld": None}
+        posed = posed.model_copy(
+            update={"running": [j.model_copy(update=free) for j in posed.running]}
+        )
+        yield "pinned", f"with no job pinned or withheld{too}", posed
