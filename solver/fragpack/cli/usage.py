@@ -9,6 +9,19 @@ from typer.core import TyperArgument, TyperCommand
 class _Command(TyperCommand):
     """Typer would add braces and Python's type names: `{INSTANCE} [[JOBS]]`, `<list[str]>`."""
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """An option that is shown as `--admit JOB...` takes every word up to the next option."""
+        lists = {o for p in self.params if (p.metavar or "").endswith("...") for o in p.opts}
+        spelled: list[str] = []
+        flag = None
+        for word in args:
+            if word.startswith("-"):
+                flag = word if word in lists else None
+            elif flag is not None and spelled[-1] != flag:
+                spelled.append(flag)
+            spelled.append(word)
+        return super().parse_args(ctx, spelled)
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [*(_name(argument) for argument in self._arguments()), "[OPTIONS]"]
 

@@ -35,7 +35,12 @@ def with_movable_jobs(instance: Instance, pin: Iterable[str] = ()) -> Instance:
     def may_move(job: RunningJob) -> bool:
         return job.id not in pinned and (job.movable or "movable" not in job.model_fields_set)
 
-    running = [job.model_copy(update={"movable": may_move(job)}) for job in instance.running]
+    running = [
+        job
+        if job.movable == may_move(job) and "movable" in job.model_fields_set
+        else job.model_copy(update={"movable": may_move(job)})
+        for job in instance.running
+    ]
     return instance.model_copy(update={"running": running})
 
 

@@ -28,6 +28,7 @@ _BUDGET_WEIGHT = 4
 class _Found(NamedTuple):
     budget: int | None
     plan: Plan
+    cluster: Cluster
     blockers: list[Blocker]
     goal: GoalReport | None = None
 
@@ -74,7 +75,7 @@ def defrag(
     options = checked_options(
         method=method, time_limit=time_limit, seed=seed, workers=workers, work_limit=work_limit
     )
-    searcher = Searcher(options, on_progress, cancel)
+    searcher = Searcher(instance, options, on_progress, cancel)
     budgets = [instance.max_moves] if max_moves is None else _checked_budgets(max_moves)
     machines = machines_to_drain(instance, [drain] if isinstance(drain, str) else drain)
     goal = goal_of(instance, [admit] if isinstance(admit, str) else list(admit), free_machines)
@@ -84,22 +85,21 @@ def defrag(
     instance = _limited(with_cordons(instance, machines), budgets[-1])
     drain_only = bool(machines) and max_moves is None
     steps = list(dict.fromkeys([0, *budgets]))
-    searcher.reserve_for(len(steps))
     if goal is None:
         found = list(_search(instance, steps, machines, searcher, drain_only=drain_only))
         best = [_best_within(step, found) for step in found]
         shown = best[len(steps) - len(budgets) :]
     else:
-        best = [_Found(0, searcher.solve(_limited(instance, 0), 1 / 10), [])]
+        best = [_Found(0, *searcher.solve_and_check(_limited(instance, 0), 1 / 10), [])]
         for done, budget in enumerate(budgets):
-            plan, report = pursue(
+            plan, cluster, report = pursue(
                 _limited(instance, budget), goal, searcher, 1 / (len(budgets) - done)
             )
-            best.append(_Found(budget, plan, [], report))
+            best.append(_Found(budget, plan, cluster, [], report))
         shown = best[1:]
     without_moves = _outcome(instance, best[0], machines, None)
     movable = sum(job.movable and not job.withheld for job in instance.running)
-    return Defragmentation(
+    return Defragmentation.model_construct(
         movable=movable,
         interrupted=searcher.interrupted,
         pinned=len(instance.running) - movable,
@@ -142,14 +142,18 @@ def _search(
                 plan = None
         first = first_step(limited, evacuation.moves)
         rest = after(limited, first)
-        plan = searcher.solve(_limited(rest, 0) if drain_only else rest, share, plan)
+        plan, cluster = searcher.solve_and_check(
+            _limited(rest, 0) if drain_only else rest, share, plan
+        )
         whole = plan
         if evacuation.moves or (drain_only and budget != 0):
-            whole = joined(limited, first, plan)
+            whole, cluster = joined(limited, first, plan)
         # Moves that pay in themselves can empty a machine that the drain gave up on.
         moved = {row.job for row in (*whole.moves, *whole.evictions)}
         occupied = {job.machine for job in instance.running if job.id not in moved}
-        yield _Found(budget, whole, [b for b in evacuation.blockers if b.machine in occupied])
+        yield _Found(
+            budget, whole, cluster, [b for b in evacuation.blockers if b.machine in occupied]
+        )
 
 
 def _best_within(step: _Found, found: Sequence[_Found]) -> _Found:
@@ -164,7 +168,10 @@ def _best_within(step: _Found, found: Sequence[_Found]) -> _Found:
     blockers = step.blockers if step.blocked == best.blocked else best.blockers
     record = {name: getattr(step.plan, name) for name in ("stop_reason", "warnings")}
     return _Found(
-        step.budget, _with_bounds_of(step.plan, best.plan.model_copy(update=record)), blockers
+        step.budget,
+        _with_bounds_of(step.plan, best.plan.model_copy(update=record)),
+        best.cluster,
+        blockers,
     )
 
 
@@ -173,7 +180,9 @@ def _levels(plan: Plan) -> list[float]:
 
 
 def _is_as_good(levels: list[float], best: list[float]) -> bool:
-    return all(own <= least * (1 + CLOSED_GAP) for own, least in zip(levels, best, strict=True))
+    return all(
+        own <= least + CLOSED_GAP * abs(least) for own, least in zip(levels, best, strict=True)
+    )
 
 
 def _with_bounds_of(proved: Plan, plan: Plan) -> Plan:
@@ -188,9 +197,10 @@ def _outcome(
     instance: Instance, step: _Found, machines: Sequence[str], baseline: Outcome | None
 ) -> Outcome:
     plan = step.plan
-    usage = usage_of(Cluster(instance, plan))
+    usage = usage_of(step.cluster)
     before, unmoved = (usage, plan) if baseline is None else (baseline.usage, baseline.plan)
-    return Outcome(
+    # Validating would go through the whole instance again.
+    return Outcome.model_construct(
         max_moves=step.budget,
         instance=_limited(instance, step.budget),
         plan=plan,
@@ -206,4 +216,4 @@ def _outcome(
         drained=[machine for machine in machines if machine not in step.blocked],
         blockers=step.blockers,
         goal=step.goal,
-    )
+    ).checked_as(step.cluster)

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.solving.plans import checked_plan, layout_of
+from fragpack.engine.solving.plans import layout_of, plan_and_cluster
 from fragpack.model import Instance, Placement, Plan, Quota, RunningJob, Unplaced, costs
 from fragpack.operating.chaining import apply
 
@@ -21,7 +22,7 @@ def first_step(
 
 
 def after(instance: Instance, first: Plan) -> Instance:
-    """What is left to decide. No job is disturbed twice, and no gang that has changed is evicted."""
+    """What is left to decide. No job is disturbed twice, and no changed gang is evicted."""
     if not (first.moves or first.placements):
         return instance
     later = apply(instance, first)
@@ -42,7 +43,7 @@ def after(instance: Instance, first: Plan) -> Instance:
     return later.model_copy(update=changes)
 
 
-def joined(instance: Instance, first: Plan, rest: Plan) -> Plan:
+def joined(instance: Instance, first: Plan, rest: Plan) -> tuple[Plan, Cluster]:
     """Both steps, with their figures worked out afresh.
 
     It has no bound, since neither search had all the freedom that the instance gives.
@@ -56,7 +57,7 @@ def joined(instance: Instance, first: Plan, rest: Plan) -> Plan:
     layout = layout_of(instance, problem, rest.model_copy(update=steps))
     record = {name: getattr(rest, name) for name in _SEARCH_RECORD}
     record["warnings"] = list(dict.fromkeys([*first.warnings, *rest.warnings]))
-    return checked_plan(instance, problem, layout, weights, **record)
+    return plan_and_cluster(instance, problem, layout, weights, **record)
 
 
 def less_disruptions(instance: Instance, moved: Iterable[RunningJob]) -> list[Quota]:

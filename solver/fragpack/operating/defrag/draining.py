@@ -8,7 +8,6 @@ from fragpack.checker import Cluster
 from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Instance, Job, Placement, Plan, Quota, RunningJob, Weights, costs
 from fragpack.model.jobs import demand_fields
-from fragpack.model.workload import workload_types_of
 from fragpack.operating.defrag.continuing import first_step, less_disruptions, without_evictions
 from fragpack.operating.defrag.results import Blocker
 from fragpack.operating.defrag.searching import Searcher
@@ -112,7 +111,6 @@ def _rehouse(
             "jobs": [_as_pending(job) for job in sorted(jobs, key=lambda job: -job.gpu_size)],
             "running": staying,
             "quotas": _quotas_for_rehousing(instance, jobs),
-            "workload_types": workload_types_of(instance),
             "weights": Weights(**{name: weights[name] for name in ("fragmentation", "activation")}),
             "next_batch": None,
             "max_moves": 0,

@@ -129,7 +129,7 @@ def _own_job(**fields: object) -> Job:
 
 
 def _with_vacancies(machine: Machine, vacancies: int) -> Machine:
-    """A cordon becomes a taint that only placeholders tolerate, so that the machine can be freed."""
+    """A cordon becomes a taint that only placeholders tolerate, so it can be freed too."""
     changes: dict[str, object] = {"resources": machine.resources | {_VACANCY: vacancies}}
     if not machine.schedulable:
         changes |= {"schedulable": True, "taints": [*machine.taints, _VACANCY]}
@@ -138,7 +138,7 @@ def _with_vacancies(machine: Machine, vacancies: int) -> Machine:
 
 def _admitting(instance: Instance, jobs: list[Job]) -> Instance:
     # Only with a lower rank in the batch are the jobs a stage of their own.
-    lower = _own_job(rank=0, unserved_cost=0.0, withheld="it only marks a rank")
+    lower = _own_job(rank=0, cpu_units=1, unserved_cost=0.0, withheld="it only marks a rank")
     changes = {
         "jobs": [*jobs, lower],
         "running": without_evictions(instance.running),

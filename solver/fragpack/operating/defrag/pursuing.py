@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from fragpack.checker import Cluster
 from fragpack.model import Instance, Plan
 from fragpack.operating.defrag.continuing import after, first_step, joined, without_evictions
 from fragpack.operating.defrag.goals import Goal
@@ -15,7 +16,7 @@ _GOAL_SHARE, _OBSTACLE_SHARE = 0.75, 0.35
 
 def pursue(
     instance: Instance, goal: Goal, searcher: Searcher, share: float
-) -> tuple[Plan, GoalReport]:
+) -> tuple[Plan, Cluster, GoalReport]:
     """Nothing is evicted. The other pending jobs are placed where they fit with no further move."""
     posed = goal.as_instance(instance)
     best = searcher.solve(posed, share * _GOAL_SHARE)
@@ -26,7 +27,7 @@ def pursue(
     frozen = {"max_moves": 0, "running": without_evictions(rest.running)}
     second = searcher.solve(rest.model_copy(update=frozen), share / 2)
     record = {name: getattr(best, name) for name in ("found_by", "stop_reason")}
-    plan = joined(
+    plan, cluster = joined(
         instance,
         first.model_copy(update={"warnings": best.warnings}),
         second.model_copy(update=record),
@@ -42,7 +43,7 @@ def pursue(
         proved=best.status == "optimal",
         obstacles=[*obstacles, *goal.obstacles(plan)],
     )
-    return plan, report
+    return plan, cluster, report
 
 
 def _missed(plan: Plan) -> int:

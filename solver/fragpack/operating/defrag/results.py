@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from pydantic import Field, computed_field
+from pydantic import Field, PrivateAttr, computed_field
 
+from fragpack.checker import Cluster
 from fragpack.model import Instance, Placement, Plan
 from fragpack.model.fields import Record
-from fragpack.operating.summary import Usage
+from fragpack.operating.summary import Summary, Usage, summarize
 
 
 class Blocker(Record):
@@ -69,6 +70,17 @@ class Outcome(Record):
     drained: list[str]
     blockers: list[Blocker]
     goal: GoalReport | None = None
+
+    _cluster: Cluster | None = PrivateAttr(None)
+
+    @property
+    def summary(self) -> Summary:
+        return summarize(self.instance, self.plan, self._cluster)
+
+    def checked_as(self, cluster: Cluster) -> "Outcome":
+        """Keep the checker's cluster for the plan, which is costly to work out again."""
+        self._cluster = cluster
+        return self
 
 
 class Defragmentation(Record):

@@ -4,11 +4,11 @@ import threading
 import time
 from collections.abc import Callable
 
-from fragpack.engine.solving.solve import solve_with
+from fragpack.checker import Cluster
+from fragpack.engine.solving.solve import solve_and_check
 from fragpack.model import Instance, Plan, Progress
 from fragpack.model.options import Options
-
-_SUMMING_UP_FACTOR = 2
+from fragpack.model.workload import workload_types_of
 
 
 class Searcher:
@@ -16,20 +16,23 @@ class Searcher:
 
     def __init__(
         self,
+        instance: Instance,
         options: Options,
         on_progress: Callable[[Progress], object] | None,
         cancel: threading.Event | None,
     ) -> None:
         self._options, self._on_progress, self._cancel = options, on_progress, cancel
-        self._started = time.monotonic()
-        self._deadline = self._started + options.time_limit
+        self._deadline = time.monotonic() + options.time_limit
         self.interrupted = False
-
-    def reserve_for(self, plans: int) -> None:
-        """Keep time for summing up so many plans, judged by how long preparing has taken."""
-        self._deadline -= _SUMMING_UP_FACTOR * plans * (time.monotonic() - self._started)
+        self._types = workload_types_of(instance)
+        """Learned once, and from the instance as it was given."""
 
     def solve(self, instance: Instance, share: float, start: Plan | None = None) -> Plan:
+        return self.solve_and_check(instance, share, start)[0]
+
+    def solve_and_check(
+        self, instance: Instance, share: float, start: Plan | None = None
+    ) -> tuple[Plan, Cluster]:
         """Search for this share of the remaining time; after an interruption, only greedily."""
         started = time.monotonic()
         limits: dict[str, object] = {"time_limit": max(0.0, self._deadline - started) * share}
@@ -38,6 +41,12 @@ class Searcher:
             limits["method"] = "greedy"
         options = self._options.model_copy(update=limits)
         cancel = None if self.interrupted else self._cancel
-        plan = solve_with(instance, options, started, start, self._on_progress, cancel)
+        if instance.workload_types is None:
+            instance = instance.model_copy(update={"workload_types": self._types})
+        if start is not None and start.found_by == "greedy" and not start.moves:
+            start = None  # The search begins there anyway, and reading a plan takes time.
+        plan, cluster = solve_and_check(
+            instance, options, started, start, self._on_progress, cancel
+        )
         self.interrupted |= plan.stop_reason in ("interrupted", "cancelled")
-        return plan
+        return plan, cluster

@@ -4,7 +4,9 @@ from itertools import groupby
 
 from rich.console import Console
 
-from fragpack.operating.defrag import Defragmentation, Outcome
+from fragpack.operating.defrag import Defragmentation, GoalReport, Outcome
+from fragpack.operating.summary import Summary
+from fragpack.report import plain_units
 from fragpack.report.formatting import counted, number
 from fragpack.report.sentences import spot_text
 from fragpack.report.terminal.console import Cell, plain, table
@@ -19,11 +21,14 @@ def print_defragmentation(
     """The page shows all this too, but lists the moves itself."""
     last = result.outcomes[-1]
     console.print(plain(_headline(result), "bold"))
+    _print_goal(console, last)
+    for line in _in_plain_units(last.summary):
+        console.print(plain(line))
     running = counted(result.movable + result.pinned, "running job")
     pending = f"{len(result.instance.jobs):,} pending"
     console.print(f"{running}, {result.pinned:,} of them pinned; {pending}")
     _print_drain(console, last)
-    outcomes = [result.without_moves, *(row for row in result.outcomes if row.max_moves != 0)]
+    outcomes = [result.without_moves, *(r for r in result.outcomes if r.max_moves != 0 or r.goal)]
     console.print()
     console.print(table(_HEADER, map(_cells, outcomes), left=()))
     if with_moves:
@@ -32,6 +37,8 @@ def print_defragmentation(
 
 def _headline(result: Defragmentation) -> str:
     last = result.outcomes[-1]
+    if last.goal is not None:
+        return _goal_headline(last.goal, len(last.moves))
     if not last.moves:
         return f"No moves: {_why_none(result)}"
     gains = [
@@ -49,6 +56,44 @@ def _headline(result: Defragmentation) -> str:
         gains.append(f"fragmentation from {before} to {after}")
     total = f"total from {number(result.without_moves.total)} to {number(last.total)}"
     return f"{counted(len(last.moves), 'move')}: {', '.join(gains) or total}"
+
+
+def _in_plain_units(summary: Summary) -> list[str]:
+    before = f"{summary.before.machines_used:,} now"
+    if summary.before.price is not None:
+        before += f", priced at {plain_units.amount(summary.before.price)}"
+    lines = [f"{plain_units.headline(summary)} ({before})"]
+    if summary.evictions:
+        lines.append(f"First, {counted(summary.evictions, 'job')} of lower rank must be evicted.")
+    return lines + plain_units.guarantees(summary)[-2:]
+
+
+def _goal_headline(goal: GoalReport, moves: int) -> str:
+    noun, verb = ("job", "admitted") if goal.kind == "admit" else ("machine", "freed")
+    done = f"{counted(goal.wanted, noun)} {verb} with {counted(moves, 'move')}"
+    return f"Goal met: {done}" if goal.met else f"Goal not met: {goal.reached:,} of {done}"
+
+
+def _print_goal(console: Console, outcome: Outcome) -> None:
+    if (goal := outcome.goal) is None:
+        return
+    cost, least = plain_units.amount(goal.move_cost), goal.least_move_cost
+    if goal.proved and goal.move_cost:
+        nearer = "" if goal.met else "comes nearer, or "
+        verdict = f"Proved: no plan {nearer}does it for a move cost under {cost}."
+    elif goal.proved:
+        verdict = "Proved: no plan " + ("does it for less." if goal.met else "comes nearer.")
+    elif goal.reachable > goal.reached:
+        verdict = f"Not proved: some plan may reach {goal.reachable:,}."
+    else:
+        bound = f"the least is {plain_units.amount(least)} or more" if least else "less may do"
+        verdict = f"Not proved: the moves cost {cost}, and {bound}."
+    console.print(plain(verdict))
+    for obstacle in goal.obstacles[:_MAX_LISTED]:
+        subject = f"{obstacle.job} ({obstacle.reason})" if obstacle.job else obstacle.reason
+        console.print(plain(f"  {subject}: {obstacle.detail}", "yellow"))
+    if (more := len(goal.obstacles) - _MAX_LISTED) > 0:
+        console.print(f"  and {more:,} more, which --json lists")
 
 
 def _why_none(result: Defragmentation) -> str:
