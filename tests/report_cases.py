@@ -57,6 +57,13 @@ def fleet():
     return instance, plan
 
 
+def sized():
+    """A purchase with growth, an alternative, and a job that fits no kind."""
+    jobs = [job("web", 100, count=9), job(f"whale {HOSTILE}", 300)]
+    kinds = [machine(HOSTILE, [100] * 4, price=1_250_000), machine("small", [100], price=400_000)]
+    return (fragpack.size(Instance(machines=[], jobs=jobs), kinds, growth=1, work_limit=2),)
+
+
 def many_machines():
     instance = crowded()
     return instance, fragpack.solve(instance, "first-fit")

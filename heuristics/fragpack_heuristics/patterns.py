@@ -1,6 +1,7 @@
 """Column generation: how many machines of each class get each pattern, in fractions."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -70,6 +71,12 @@ class PatternSpace:
         self._jobs = np.lexsort((problem.urgency, -self.worth, self.item_of))
         self.supply = np.bincount(self.item_of, minlength=len(example))
         self.machines = np.bincount(self.class_of, minlength=len(first))
+
+    def copied(self, machines: Ints) -> "PatternSpace":
+        """A space only for `laid_out`, on a copy of each of these machines."""
+        space = copy(self)
+        space.class_of, space._slot_order = self.class_of[machines], self._slot_order[machines]
+        return space
 
     def tiers(self) -> tuple[Ints, Floats, Floats]:
         """Leaving out an item's jobs, the cheapest first: see `Simplex`."""

@@ -1,6 +1,7 @@
 from .checker import check, fragmentation
 from .checker.schedule import check_schedule
 from .engine.solving.solve import solve
+from .formats.catalogue import read_catalogue
 from .formats.kubernetes import export_kubernetes, import_kubernetes
 from .formats.native import load, load_plan, save
 from .formats.openb import import_openb
@@ -25,6 +26,7 @@ from .model import (
     Weights,
     WorkloadType,
 )
+from .model.catalogue import Catalogue, MachineKind
 from .operating.capacity import headroom
 from .operating.chaining import apply
 from .operating.compare import compare
@@ -37,8 +39,10 @@ from .report.page import plot, write_report
 from .simulation.generate import generate
 from .simulation.replay.run import replay
 from .simulation.sweep.run import sweep
+from .sizing.run import size
 
 __all__ = [
+    "Catalogue",
     "ClusterState",
     "Eviction",
     "Group",
@@ -47,6 +51,7 @@ __all__ = [
     "Instance",
     "Job",
     "Machine",
+    "MachineKind",
     "Placement",
     "Plan",
     "Progress",
@@ -80,8 +85,10 @@ __all__ = [
     "plan_frame",
     "plan_records",
     "plot",
+    "read_catalogue",
     "replay",
     "save",
+    "size",
     "solve",
     "sweep",
     "write_report",

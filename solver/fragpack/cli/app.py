@@ -22,6 +22,7 @@ from fragpack.cli import (
     operating,
     replaying,
     reporting,
+    sizing,
     slurm,
     solving,
 )
@@ -159,6 +160,7 @@ def _program(
 solving.register(app)
 operating.register(app)
 forecasting.register(app)
+sizing.register(app)
 replaying.register(app)
 reporting.register(app)
 importing.register(app)

@@ -1,8 +1,6 @@
 """The `defrag` command."""
 
-import shlex
 import time
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -46,14 +44,7 @@ def defrag(
         typer.Option(metavar="N", help="Leave N fewer machines in use, by the cheapest moves."),
     ] = None,
     output: options.PlanOutput = None,
-    save_instance: Annotated[
-        str | None,
-        typer.Option(
-            metavar="INSTANCE",
-            help="Write the instance for which the plan is legal here.  "
-            "[default: beside the plan, as NAME.instance.json]",
-        ),
-    ] = None,
+    save_instance: options.SavedInstance = None,
     method: Annotated[
         str, typer.Option("--method", "-m", metavar="METHOD", help="auto or cpsat.")
     ] = "auto",
@@ -72,19 +63,15 @@ def defrag(
     started = time.monotonic()
     from fragpack.formats.native import load
     from fragpack.operating import defrag as analysis
-    from fragpack.report.terminal.console import open_console, plain, print_json
+    from fragpack.report.terminal.console import open_console, print_json
     from fragpack.report.terminal.defrag import print_defragmentation
     from fragpack.report.terminal.progress import live_progress
 
     budgets = None if max_moves is None else _budgets(max_moves)
-    save_instance = save_instance or _beside(output)
+    save_instance = save_instance or options.instance_beside(output)
     piped = options.takes_standard_output(output, save_instance, report, as_json=as_json)
-    options.require_outputs(output, report=report, inputs=(instance_path, jobs_path))
-    options.require_outputs(save_instance, inputs=(instance_path, jobs_path))
-    if save_instance and Path(save_instance).resolve() in {
-        Path(p).resolve() for p in (output, report) if p
-    }:
-        raise typer.BadParameter(f"{save_instance} cannot take both the instance and another file")
+    inputs = (instance_path, jobs_path)
+    options.require_outputs(output, report=report, instance=save_instance, inputs=inputs)
     instance = load(instance_path, jobs_path)
     with live_progress() as show:
         result = analysis.defrag(
@@ -112,7 +99,7 @@ def defrag(
         else:
             print_defragmentation(open_console(stderr=piped), result)
     if output is not None and result.plan.moves:
-        open_console(stderr=True).print(plain(_hint(output, save_instance)), soft_wrap=True)
+        options.say_which_instance(output, save_instance)
 
 
 def _budgets(text: str) -> list[int]:
@@ -121,17 +108,3 @@ def _budgets(text: str) -> list[int]:
     except ValueError:
         cause = f"expected whole numbers with commas between, such as 5,20, not {text!r}"
         raise typer.BadParameter(cause, param_hint="--max-moves") from None
-
-
-def _beside(output: str | None) -> str | None:
-    """Where the instance goes by default: next to a plan that is an ordinary file."""
-    if output is None or output == "-" or output.startswith("/dev/") or not Path(output).name:
-        return None
-    return str(Path(output).with_suffix(f".instance{Path(output).suffix or '.json'}"))
-
-
-def _hint(plan: str, instance: str | None) -> str:
-    if instance is None:
-        return "To check, export or report this plan, also keep its instance: --save-instance FILE"
-    command = shlex.join(["fragpack", "check", instance, plan])
-    return f"To check, export or report this plan, use the instance saved with it: {command}"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from fragpack.cli.options import InstanceOutput, Seed, require_outputs
+from fragpack.cli.options import InstanceOutput, Seed, header_meanings, require_outputs
 from fragpack.report.formatting import printable
 
 if TYPE_CHECKING:
@@ -94,20 +94,13 @@ def import_csv(
         workload_types,
         quotas=quotas,
         ranks=ranks,
-        columns=dict(map(_header_and_meaning, column or ())),
+        columns=header_meanings(column),
         decimal=decimal,
         account=lambda line: _say(line, output),
         now=now,
         next_batch=next_batch,
     )
     _write(instance, output)
-
-
-def _header_and_meaning(text: str) -> tuple[str, str]:
-    header, _, meaning = (part.strip() for part in text.rpartition("="))
-    if not header or not meaning:
-        raise typer.BadParameter(f"expected HEADER=MEANING, not {text!r}", param_hint="--column")
-    return header, meaning
 
 
 def import_openb(

@@ -4,6 +4,7 @@ Paths are text, because `-` stands for standard input or output and the readers 
 file. Values are checked by the library, so that both ways in give the same message.
 """
 
+import shlex
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -75,6 +76,16 @@ InstanceOutput = Annotated[
         help="Write the instance here; - is standard output.",
     ),
 ]
+SavedInstance = Annotated[
+    str | None,
+    Option(
+        "--save-instance",
+        metavar="INSTANCE",
+        callback=_native_name,
+        help="Write the instance for which the plan is legal here.  "
+        "[default: beside the plan, as NAME.instance.json]",
+    ),
+]
 Method = Annotated[
     str, Option("--method", "-m", metavar="METHOD", help=f"One of {', '.join(METHODS)}.")
 ]
@@ -118,7 +129,11 @@ def comma_list(text: str) -> list[str]:
 
 
 def require_outputs(
-    output: str | None = None, *, report: str | None = None, inputs: Iterable[str | None] = ()
+    output: str | None = None,
+    *,
+    report: str | None = None,
+    instance: str | None = None,
+    inputs: Iterable[str | None] = (),
 ) -> None:
     """Refuse before the work starts whatever would fail, or destroy an input, after it."""
     from fragpack.formats.files import require_writable
@@ -126,7 +141,7 @@ def require_outputs(
     from fragpack.report.optional_libraries import require_report_extra
 
     taken = {Path(path).resolve(): "an input" for path in inputs if path and Path(path).is_file()}
-    for path in (output, report):
+    for path in (output, report, instance):
         if path is None:
             continue
         require_writable(path)
@@ -135,6 +150,36 @@ def require_outputs(
         taken[target] = "the other output"
     if report is not None:
         require_report_extra()
+
+
+def instance_beside(output: str | None) -> str | None:
+    """Where a plan's instance goes by default: next to it, if it is an ordinary file."""
+    if output is None or output == "-" or output.startswith("/dev/") or not Path(output).name:
+        return None
+    return str(Path(output).with_suffix(f".instance{Path(output).suffix or '.json'}"))
+
+
+def say_which_instance(plan: str, instance: str | None) -> None:
+    """For a plan that is legal only for another instance than the one that was given."""
+    from fragpack.report.terminal.console import open_console, plain
+
+    advice = "also keep its instance: --save-instance FILE"
+    if instance is not None:
+        command = shlex.join(["fragpack", "check", instance, plan])
+        advice = f"use the instance saved with it: {command}"
+    hint = plain(f"To check, export or report this plan, {advice}")
+    open_console(stderr=True).print(hint, soft_wrap=True)
+
+
+def header_meanings(texts: Iterable[str] | None) -> dict[str, str]:
+    """The values of `--column`."""
+    meanings = {}
+    for text in texts or ():
+        header, _, meaning = (part.strip() for part in text.rpartition("="))
+        if not header or not meaning:
+            raise BadParameter(f"expected HEADER=MEANING, not {text!r}", param_hint="--column")
+        meanings[header] = meaning
+    return meanings
 
 
 def plan_for(instance: "Instance", path: str) -> "Plan":

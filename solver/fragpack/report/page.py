@@ -18,6 +18,7 @@ def write_report(path: StrPath, *results: Result, title: str | None = None) -> N
     - a comparison;
     - a defragmentation;
     - a forecast;
+    - a sizing;
     - one replay or several;
     - a sweep.
     """
@@ -32,7 +33,7 @@ def plot(*results: Result) -> "dict[str, Figure]":
     """The plots that `write_report` draws for the same results, as matplotlib figures by name.
 
     Plans give "components", "progress" and "losses"; a forecast gives "timeline" and "load";
-    replays give "curves"; a sweep gives
+    a sizing gives "growth"; replays give "curves"; a sweep gives
     "spread", and "curves" if it replayed. A plot with nothing to show is left out. Where there
     are several instances, the instance comes first in the name: "small/progress".
     """

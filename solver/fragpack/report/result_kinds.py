@@ -12,11 +12,20 @@ from fragpack.report.review import Review, review
 from fragpack.report.timeline import TimelineView
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
+from fragpack.sizing.results import Sizing
 
 Result: TypeAlias = (
-    Instance | Plan | Mapping[str, Plan] | Comparison | Defragmentation | Forecast | Replay | Sweep
+    Instance
+    | Plan
+    | Mapping[str, Plan]
+    | Comparison
+    | Defragmentation
+    | Forecast
+    | Sizing
+    | Replay
+    | Sweep
 )
-Subject: TypeAlias = Review | TimelineView | Sweep | list[Replay]
+Subject: TypeAlias = Review | TimelineView | Sizing | Sweep | list[Replay]
 
 
 @dataclass(frozen=True)
@@ -47,13 +56,14 @@ def subjects_of(results: Sequence[Result]) -> list[Subject]:
             return [DefragReview("", base.instance, base.plans, base.best, result)]
         case [Forecast() as forecast]:
             return [TimelineView(forecast)]
-        case [Sweep() as sweep]:
-            return [sweep]
+        case [Sizing() | Sweep() as result_in_full]:
+            return [result_in_full]
         case [_, *_] if all(isinstance(result, Replay) for result in results):
             return [[result for result in results if isinstance(result, Replay)]]
     given = ", ".join(type(result).__name__ for result in results) or "nothing"
     expected = (
-        "an instance and its plans, a comparison, a defragmentation, a forecast, replays or a sweep"
+        "an instance and its plans, a comparison, a defragmentation, a forecast, a sizing, "
+        "replays or a sweep"
     )
     raise TypeError(f"expected {expected}; got {given}")
 

@@ -7,7 +7,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from browsers import BROWSERS, Page, start
-from report_cases import A1, A2, B2, eight_plans, fleet, many_machines, timed_replays
+from report_cases import A1, A2, B2, eight_plans, fleet, many_machines, sized, timed_replays
 from small_cases import HOSTILE, busy
 
 SHOWN = HOSTILE.replace("\x1b", "\\x1b")
@@ -207,3 +207,13 @@ def test_the_winner_is_first_nothing_is_cut_and_plots_can_be_read(
         points = float(re.search(r'viewBox="0 0 ([\d.]+)', svg)[1])
         smallest = min(map(float, re.findall(r"font(?:-size)?: ([\d.]+)px", svg)))
         assert smallest * width / points >= 9.5
+
+
+def test_a_purchase_can_be_read_on_a_phone(page, visit):
+    visit(sized, PHONE)
+    assert page.texts(".lead b") == ["Buy 3 machines for 2,900,000."]
+    assert page.texts("td")[:4] == [SHOWN, "2", "1,250,000", "2,500,000"]
+    assert page.texts("#left-out td")[0] == f"whale {SHOWN}"
+    assert len(page.texts("img")) == 1
+    assert len(names(page)) == 3
+    assert cut_elements(page) == []

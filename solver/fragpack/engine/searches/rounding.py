@@ -46,7 +46,7 @@ class PatternSearch:
         finished = self.dive(master, deadline)
         yield self._completed(master, finished)
         if finished:
-            yield from map(space.laid_out, self._round_again(master.fixed, deadline))
+            yield from map(space.laid_out, self.round_again(master.fixed, deadline))
 
     def _completed(self, master: PatternMaster, finished: bool = False) -> Layout:
         """What is fixed, and greedy for the rest."""
@@ -112,7 +112,7 @@ class PatternSearch:
                 return False
         return True
 
-    def _round_again(self, best: PatternList, deadline: float) -> Iterator[PatternList]:
+    def round_again(self, best: PatternList, deadline: float) -> Iterator[PatternList]:
         """What rounding loses falls on a few machines, which the dual prices show.
 
         Each try frees them, with some others to trade jobs with, and rounds them again.

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import wait
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from fragpack.engine.solving.plans import (
     plan_and_cluster,
     with_bounds,
 )
-from fragpack.engine.solving.threads import in_background
+from fragpack.engine.solving.threads import watched
 from fragpack.model import Instance, Plan, Progress, costs
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import (
@@ -34,7 +33,6 @@ from fragpack_heuristics.presolve import without_fixed_costs
 from fragpack_heuristics.problem import Cost, Layout, Problem
 from fragpack_heuristics.tidying import sparing_gpu_machines, tidied
 
-PROGRESS_INTERVAL = 0.1
 MAX_HISTORY = 200
 # Writing out and checking a plan takes about this many times as long as compiling its instance.
 FINISHING_FACTOR = 2.5
@@ -111,20 +109,12 @@ def solve_and_check(
     """As `solve_with`, with the checker's cluster too, which is costly to work out again."""
     clock = Clock(options, started, (cancel or threading.Event()).is_set)
     solver = _Solver(instance, clock, start)
-    # All the work gets a thread of its own, so that Ctrl-C finds this one only waiting.
-    search = in_background(solver.run)
-    try:
-        while not search.done():
-            try:
-                wait([search], PROGRESS_INTERVAL)
-                if on_progress is not None and solver.incumbent is not None:
-                    on_progress(solver.incumbent.progress())
-            except KeyboardInterrupt:
-                clock.halt("interrupted")
-    finally:
-        clock.halt("cancelled")
-        wait([search])
-    return search.result()
+
+    def report() -> None:
+        if on_progress is not None and solver.incumbent is not None:
+            on_progress(solver.incumbent.progress())
+
+    return watched(solver.run, clock, report)
 
 
 class _Solver:

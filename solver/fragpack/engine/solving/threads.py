@@ -2,8 +2,12 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
+
+from fragpack.engine.solving.clock import Clock
+
+PROGRESS_INTERVAL = 0.1
 
 _Result = TypeVar("_Result")
 
@@ -20,3 +24,19 @@ def in_background(function: Callable[[], _Result]) -> Future[_Result]:
 
     threading.Thread(target=run, name="fragpack").start()
     return future
+
+
+def watched(work: Callable[[], _Result], clock: Clock, report: Callable[[], object]) -> _Result:
+    """The work gets a thread of its own, so that Ctrl-C finds this one only waiting."""
+    search = in_background(work)
+    try:
+        while not search.done():
+            try:
+                wait([search], PROGRESS_INTERVAL)
+                report()
+            except KeyboardInterrupt:
+                clock.halt("interrupted")
+    finally:
+        clock.halt("cancelled")
+        wait([search])
+    return search.result()

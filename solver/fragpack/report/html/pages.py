@@ -16,6 +16,7 @@ from fragpack.report.timeline import TimelineView
 from fragpack.simulation.replay.arrivals import start_of
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
+from fragpack.sizing.results import Sizing
 
 
 class Part(NamedTuple):
@@ -37,6 +38,9 @@ def part_of(subject: Subject) -> Part:
             return Part(kind, "plans.html", _plan_data(subject))
         case TimelineView():
             return Part("Forecast", "forecast.html", {"view": subject})
+        case Sizing():
+            drawn = map_data(subject.instance, {"plan": subject.plan}, "plan")
+            return Part("Sizing", "sizing.html", {"sizing": subject, "map": drawn})
         case Sweep():
             return Part("Sweep", "sweep.html", _sweep_data(subject))
         case _:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from fragpack.model import COMPONENTS
 from fragpack.operating.inspection import CAUSES
-from fragpack.report import plain_units, sentences
+from fragpack.report import buying, plain_units, sentences
 from fragpack.report.formatting import counted, number, percent, printable
 from fragpack.report.html.pages import part_of
 from fragpack.report.occupancy import STATE_COLOURS
@@ -64,6 +64,7 @@ def _environment() -> Environment:
         "CAUSES": CAUSES,
         "COMPONENTS": COMPONENTS,
         "STATE_COLOURS": STATE_COLOURS,
+        "buying": buying,
         "plain_units": plain_units,
         "sentences": sentences,
     }

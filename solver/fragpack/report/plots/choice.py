@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from fragpack.report.plots.bars import components_plot, losses_plot
 from fragpack.report.plots.canvas import Plot
 from fragpack.report.plots.curves import curves_plot
+from fragpack.report.plots.growth import growth_plot
 from fragpack.report.plots.progress import progress_plot
 from fragpack.report.plots.spread import spread_plot
 from fragpack.report.plots.timeline import load_plot, timeline_plot
@@ -15,6 +16,7 @@ from fragpack.report.review import Review
 from fragpack.report.timeline import TimelineView
 from fragpack.simulation.replay.results import Replay, Sample
 from fragpack.simulation.sweep.results import Sweep, Variant
+from fragpack.sizing.results import Sizing
 
 
 def plots_of(subject: Subject, *, narrow: bool = False) -> dict[str, dict[str, Plot]]:
@@ -25,6 +27,8 @@ def plots_of(subject: Subject, *, narrow: bool = False) -> dict[str, dict[str, P
     elif isinstance(subject, TimelineView):
         draw = {"timeline": timeline_plot, "load": load_plot}
         drawn = {"": {name: plot(subject, narrow=narrow) for name, plot in draw.items()}}
+    elif isinstance(subject, Sizing):
+        drawn = {"": {"growth": growth_plot(subject, narrow=narrow)}}
     elif isinstance(subject, Sweep):
         instances = dict.fromkeys(run.instance for run in subject.runs)
         drawn = {instance: _sweep_plots(subject, instance, narrow) for instance in instances}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Literal
 
-from fragpack.engine.solving.solve import PROGRESS_INTERVAL
+from fragpack.engine.solving.threads import PROGRESS_INTERVAL
 from fragpack.model import Instance
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, TIMED_METHODS, checked_options

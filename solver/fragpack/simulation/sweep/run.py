@@ -9,7 +9,7 @@ from itertools import product
 from numbers import Integral
 from typing import Any, Literal
 
-from fragpack.engine.solving.solve import PROGRESS_INTERVAL
+from fragpack.engine.solving.threads import PROGRESS_INTERVAL
 from fragpack.formats.files import StrPath
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance, Weights

@@ -1,0 +1,129 @@
+"""The `size` command."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from fragpack.cli import options
+from fragpack.cli.saving import save_all
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(size)
+
+
+def size(
+    instance_path: options.InstancePath,
+    catalogue_path: Annotated[
+        str,
+        typer.Argument(
+            metavar="CATALOGUE",
+            help="The kinds of machine on sale, with prices: JSON, YAML, CSV or a workbook.",
+        ),
+    ],
+    growth: Annotated[
+        str,
+        typer.Option(
+            metavar="SHARE",
+            help="Also size for up to so much more of each kind of job, in five steps: 0.5 or 50%.",
+            show_default=False,
+        ),
+    ] = "0",
+    rack_size: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[LABEL=]N",
+            help="How many bought machines share a rack, or another label that gangs go by; "
+            "repeatable.  [default: all of them]",
+        ),
+    ] = None,
+    output: options.PlanOutput = None,
+    save_instance: options.SavedInstance = None,
+    time_limit: options.TimeLimit = options.DEFAULT_TIME_LIMIT,
+    gap_limit: Annotated[
+        float, typer.Option(metavar="SHARE", help="Stop at this gap: 0.01 is 1% of the cost.")
+    ] = 0.0,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    work_limit: options.WorkLimit = None,
+    jobs_path: options.JobsOption = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="HEADER=MEANING", help="What a column of the catalogue holds; repeatable."
+        ),
+    ] = None,
+    decimal: Annotated[
+        str | None,
+        typer.Option(metavar="MARK", help="The catalogue's decimal mark, if that is unclear."),
+    ] = None,
+    as_json: options.Json = False,
+    report: options.Report = None,
+) -> None:
+    """Find the cheapest machines to buy, so that every job is placed.
+
+    The instance's machines are owned, and cost nothing; it need not have any. Says what is proved
+    of the cost, which resource binds, and what the next best mix costs.
+    """
+    started = time.monotonic()
+    from fragpack.formats.catalogue import read_catalogue
+    from fragpack.formats.native import load
+    from fragpack.report.terminal.console import open_console, print_json
+    from fragpack.report.terminal.progress import live_progress
+    from fragpack.report.terminal.sizing import print_sizing
+    from fragpack.sizing import run
+
+    share, rack_sizes = _share(growth), _rack_sizes(rack_size or [])
+    inputs = (instance_path, jobs_path, catalogue_path)
+    save_instance = save_instance or options.instance_beside(output)
+    piped = options.takes_standard_output(output, save_instance, report, as_json=as_json)
+    options.require_outputs(output, report=report, instance=save_instance, inputs=inputs)
+    loading_from = time.monotonic()
+    instance = load(instance_path, jobs_path)
+    catalogue = read_catalogue(
+        catalogue_path, instance, columns=options.header_meanings(column), decimal=decimal
+    )
+    # Saving and printing take about as long as loading did.
+    spent = 2 * time.monotonic() - loading_from - started
+    with live_progress() as show:
+        result = run.size(
+            instance,
+            catalogue,
+            growth=share,
+            time_limit=max(time_limit - spent, min(time_limit, 0.0)),
+            rack_size=rack_sizes,
+            seed=seed,
+            workers=workers,
+            gap_limit=gap_limit,
+            work_limit=work_limit,
+            on_progress=show,
+        )
+    save_all((result.plan, output), (result.instance, save_instance))
+    options.warn(result.warnings)
+    with options.then_report(report, result, title=options.title_of(jobs_path or instance_path)):
+        if as_json:
+            print_json(result.model_dump())
+        else:
+            print_sizing(open_console(stderr=piped), result)
+    if output is not None:
+        options.say_which_instance(output, save_instance)
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        cause = f"expected a share such as 0.5 or 50%, not {text!r}"
+        raise typer.BadParameter(cause, param_hint="--growth") from None
+
+
+def _rack_sizes(texts: list[str]) -> int | dict[str, int] | None:
+    try:
+        sizes = {label: int(size) for label, _, size in (text.rpartition("=") for text in texts)}
+        if "" in sizes and len(texts) > 1:
+            raise ValueError
+    except ValueError:
+        cause = f"expected one whole number, or LABEL=N for each label, not {' '.join(texts)!r}"
+        raise typer.BadParameter(cause, param_hint="--rack-size") from None
+    return sizes.get("", sizes or None)

@@ -1,0 +1,152 @@
+"""A sizing in a buyer's words, for the terminal and the page."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+from fragpack.report.formatting import MISSING, counted, listed, percent
+from fragpack.sizing.results import Sizing
+
+# A resource with less than this share in use is not what sets the count.
+FULL = 0.8
+_RESOURCES = {"gpu_units": "GPU", "cpu_units": "CPU", "memory_units": "memory"}
+
+
+class Listing(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    words: tuple[int, ...]
+    """The columns that hold no figures."""
+
+
+def money(value: float, result: Sizing, *, down: bool = False) -> str:
+    """With as many decimals as the prices have. A bound is rounded down, so that it stays true."""
+    prices = [result.cost, value * (not down), *(kind.price for kind in result.kinds)]
+    exact = (n for n in (0, 2, 3, 4, 5) if all(math.isclose(p, round(p, n)) for p in prices))
+    decimals = next(exact, 6)
+    if down:
+        value = math.floor(value * 10**decimals * (1 + 1e-12)) / 10**decimals
+    return f"{value:,.{decimals}f}"
+
+
+def order_text(buy: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} × {kind}" for kind, count in buy.items()) or "nothing"
+
+
+def resource_name(resource: str) -> str:
+    return _RESOURCES.get(resource, resource)
+
+
+def headline(result: Sizing) -> str:
+    if not result.buy:
+        return "Buy nothing"
+    machines = counted(sum(result.buy.values()), "machine")
+    return f"Buy {machines} for {money(result.cost, result)}"
+
+
+def findings(result: Sizing) -> list[str]:
+    """Who is placed, what is proved, what binds, and how racks are formed; a sentence each."""
+    return [_placed(result), *_proved(result), *_binding(result), *_racks(result)]
+
+
+def _placed(result: Sizing) -> str:
+    if not result.jobs:
+        return "No job is waiting."
+    jobs = counted(result.jobs, "job")
+    placed = f"{result.placed:,} of {jobs}" if result.unplaced else f"All {jobs}"
+    owned = f", with {counted(result.owned, 'owned machine')}" * bool(result.owned)
+    moves = f" and {counted(result.moves, 'move')}" * bool(result.moves)
+    return f"{placed.replace('All 1 job', 'The job')} placed{owned}{moves}."
+
+
+def _proved(result: Sizing) -> list[str]:
+    if not result.buy:
+        return []
+    rival = "purchase that places as much" if result.unplaced else "purchase"
+    if result.lower_bound >= result.cost:
+        return [f"No {rival} costs less: that is proved."]
+    if not result.lower_bound:
+        return ["No least cost was proved in the time."]
+    least = money(result.lower_bound, result, down=True)
+    return [f"No {rival} costs less than {least}: a gap of {percent(result.gap, 2)}."]
+
+
+def _binding(result: Sizing) -> list[str]:
+    if result.binding is None:
+        return []
+    shares = sorted(result.in_use.items(), key=lambda pair: -pair[1])
+    name, share = resource_name(result.binding), shares[0][1]
+    if share < FULL:
+        fullest = f"the fullest, {name}, is {percent(share)} in use"
+        return [f"No resource binds: {fullest}. The jobs' sizes and rules set the count."]
+    then = "".join(f", then {resource_name(n)} at {percent(s)}" for n, s in shares[1:2])
+    return [f"What binds is {name}: {percent(share)} of what is bought is in use{then}."]
+
+
+def _racks(result: Sizing) -> list[str]:
+    return [
+        f"Bought machines share one new {label!r}; --rack-size limits that."
+        if size is None
+        else f"Bought machines come in new values of {label!r}, up to {size:,} of one kind in each."
+        for label, size in result.rack_sizes.items()
+    ]
+
+
+def order_listing(result: Sizing) -> Listing:
+    """The last columns say how much of each resource is in use."""
+    header = ["Kind", "Count", "Price", "Cost"]
+    header += map(resource_name, result.in_use)
+    rows = [
+        [
+            kind.kind,
+            f"{kind.count:,}{' (most)' * (kind.count == kind.most)}",
+            money(kind.price, result),
+            money(kind.cost, result),
+            *(percent(kind.in_use.get(name)) for name in result.in_use),
+        ]
+        for kind in result.kinds
+    ]
+    return Listing(header, rows, (0,))
+
+
+def alternatives_listing(result: Sizing) -> Listing:
+    rows = []
+    for row in result.alternatives:
+        if row.cost is None:
+            more = row.unplaced - len(result.unplaced)
+            jobs = counted(more, "more job" if result.unplaced else "job") if more > 0 else None
+            rows.append([row.without, MISSING, MISSING, f"{jobs or 'weightier jobs'} left out"])
+        else:
+            cost = money(row.cost, result)
+            rows.append([row.without, cost, _rise(row.cost, result), order_text(row.buy)])
+    return Listing(["Without", "Cost", "More", "Next best mix"], rows, (0, 3))
+
+
+def growth_listing(result: Sizing) -> Listing:
+    any_left_out = any(step.unplaced for step in result.growth)
+    header = ["Growth", "Jobs", *["Left out"] * any_left_out, "Cost", "More", "At least", "Buy"]
+    rows = [
+        [
+            f"+{100 * step.growth:,.6g}%",
+            f"{step.jobs:,}",
+            *[f"{step.unplaced:,}"] * any_left_out,
+            money(step.cost, result),
+            _rise(step.cost, result) if step.growth else MISSING,
+            money(step.lower_bound, result, down=True),
+            order_text(step.buy),
+        ]
+        for step in result.growth
+    ]
+    return Listing(header, rows, (len(header) - 1,))
+
+
+def unplaced_listing(result: Sizing, most_named: int) -> Listing:
+    jobs = defaultdict(list)
+    for row in result.unplaced:
+        jobs[row.detail].append(row.job)
+    rows = [[listed(names, most_named), detail] for detail, names in jobs.items()]
+    return Listing(["Left out", "Why"], rows, (0, 1))
+
+
+def _rise(cost: float, result: Sizing) -> str:
+    return f"+{percent(cost / result.cost - 1)}" if cost >= result.cost > 0 else MISSING

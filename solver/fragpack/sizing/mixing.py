@@ -1,0 +1,136 @@
+"""Choosing the mix with the pattern master: each kind is one class, and its count is free."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fragpack.engine.searches.rounding import PatternSearch
+from fragpack.engine.solving.incumbent import Incumbent
+from fragpack.sizing.filling import filled
+from fragpack.sizing.market import Market, Purchase
+from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.core import State
+from fragpack_heuristics.pattern_list import PatternList
+from fragpack_heuristics.patterns import PatternMaster, PatternSpace
+from fragpack_heuristics.problem import Layout, Problem
+from fragpack_heuristics.subproblem import subproblem
+
+MOST_ROUNDS = 5000
+
+
+class KnownPatterns(NamedTuple):
+    """A solved master's columns, with a job for each item and a machine for each class.
+
+    They suit any market with the same machines whose batch starts with the same jobs.
+    """
+
+    patterns: PatternList
+    jobs: Ints
+    machines: Ints
+
+
+class MixSearch:
+    """The master knows room, eligibility and caps per machine. It takes running jobs as they are.
+
+    What its layouts break of other rules is taken out, and placed again by greedy.
+    """
+
+    def __init__(self, market: Market, most: Ints, known: KnownPatterns | None) -> None:
+        self._market, self._most, self.known = market, most, known
+        problem = market.problem
+        self._jobs = np.flatnonzero(problem.stage_cost > 0)
+        machines = np.arange(problem.machine_count)
+        part = subproblem(problem, Layout.untouched(problem), machines, self._jobs)
+        self._space = space = PatternSpace(_without_idle_groups(part.problem))
+        copies = np.append(np.ones(market.owned), most)
+        space.machines = np.bincount(space.class_of, copies).astype(np.int64)
+        self.item_count, self.class_count = len(space.supply), len(space.machines)
+
+    def purchases(
+        self, incumbent: Incumbent, rng: np.random.Generator, halted: Callable[[], bool]
+    ) -> Iterator[Purchase]:
+        """Ever better ones, as a rule, until the time of the incumbent's clock is up."""
+        clock, parameters = incumbent.clock, incumbent.parameters
+        started, seconds = clock.now(), clock.remaining()
+        search = PatternSearch(incumbent, self._space, rng)
+        master = PatternMaster(self._space, parameters, rng)
+        if self.known is not None:
+            master.columns.add(self._translated(self.known))
+        root_deadline = started + parameters.root_share * seconds
+        finished = search.converge(master, MOST_ROUNDS, root_deadline, parameters.most_effort)
+        if finished:
+            search.duals, search.columns = master.simplex.duals, master.patterns
+            self.known = self._with_examples(master.patterns)
+            finished = search.dive(master, started + 0.9 * seconds)
+        if halted():
+            return
+        if not finished:
+            master.fix(*master.whole_machines())
+        yield self._purchase(master.fixed, halted)
+        for patterns in search.round_again(master.fixed, started + seconds) if finished else ():
+            yield self._purchase(patterns, halted)
+
+    def _with_examples(self, patterns: PatternList) -> KnownPatterns:
+        jobs, machines = (
+            np.unique(numbers, return_index=True)[1]
+            for numbers in (self._space.item_of, self._space.class_of)
+        )
+        return KnownPatterns(patterns, self._jobs[jobs], machines)
+
+    def _translated(self, known: KnownPatterns) -> PatternList:
+        item_of = np.full(len(self._market.problem.shape), NONE)
+        item_of[self._jobs] = self._space.item_of
+        patterns = replace(
+            known.patterns,
+            machine_class=self._space.class_of[known.machines][known.patterns.machine_class],
+            item=item_of[known.jobs][known.patterns.item],
+        )
+        unknown = np.bincount(patterns.owner, patterns.item == NONE, len(patterns))
+        return patterns.take(np.flatnonzero(unknown == 0))
+
+    def _purchase(self, patterns: PatternList, halted: Callable[[], bool]) -> Purchase:
+        market, space = self._market, self._space
+        used = np.bincount(patterns.machine_class, minlength=self.class_count)
+        stock = np.minimum(used[space.class_of[market.owned :]], self._most)
+        # In this order, the members of a gang tend to get neighbouring machines of one kind.
+        patterns = patterns.take(np.argsort(patterns.machine_class, kind="stable"))
+        proposed = space.copied(market.originals(stock)).laid_out(patterns)
+        state = _legal_part(market.stocked(stock), self._jobs, proposed)
+        return filled(market, market.purchase(stock, state), halted)
+
+
+def _without_idle_groups(problem: Problem) -> Problem:
+    """A group that never has fewer seats than a machine has room needs no items of its own."""
+    state, group = State(problem), problem.group.copy()
+    for each in np.setdiff1d(group, [NONE]).tolist():
+        members = problem.members_of(each)
+        shapes = np.unique(problem.shape[members]).tolist()
+        room = sum(state.rooms.copies_by_machine(shape).astype(float) for shape in shapes)
+        if (room <= state.groups.seats_by_machine(each)).all():
+            group[members] = NONE
+    return replace(problem, group=group)
+
+
+def _legal_part(problem: Problem, jobs: Ints, proposed: Layout) -> State:
+    """Take the proposed spots of these jobs, but for gangs and jobs that would break a rule."""
+    layout = Layout.untouched(problem)
+    layout.machine[jobs], layout.slots[jobs] = proposed.machine, proposed.slots
+    if (state := State(problem, layout)).fault() is None:
+        return state
+    state = State(problem)
+    placed = jobs[proposed.machine != NONE]
+    loose = np.append(problem.groups.loose, True)[problem.group]
+    together: dict[int, list[int]] = {}
+    for job in placed[np.argsort(problem.stage[placed], kind="stable")].tolist():
+        together.setdefault(~job if loose[job] else int(problem.group[job]), []).append(job)
+    for members in together.values():
+        for job in members:
+            slots = layout.slots[job, : problem.slot_count[problem.shape[job]]]
+            state.put_at(job, layout.machine[job], slots.tolist())
+        if state.legal():
+            state.commit()
+        else:
+            state.undo()
+    return state

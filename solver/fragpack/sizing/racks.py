@@ -1,0 +1,79 @@
+"""How bought machines get the labels, such as a rack, that gangs go by."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import count
+from numbers import Integral
+
+from fragpack.model import InputError, Instance
+from fragpack.model.catalogue import MachineKind
+from fragpack.model.errors import near_match, require_type
+from fragpack.model.fields import MAX_MACHINES
+from fragpack.model.jobs import as_names
+
+
+class Racks:
+    """A kind that states such a label keeps it. All other bought machines share one new value or,
+    if the label has a size, come in new racks of that many machines of one kind.
+    """
+
+    def __init__(
+        self,
+        instance: Instance,
+        kinds: Sequence[MachineKind],
+        rack_size: int | Mapping[str, int] | None,
+    ) -> None:
+        self._kinds = kinds
+        ruling = {group.same_label for group in instance.groups if group.same_label}
+        ruling.update(group.segment.label for group in instance.groups if group.segment)
+        labels = sorted(ruling.union(*(group.near_labels for group in instance.groups)))
+        stated = _checked_sizes(rack_size, labels)
+        self.sizes = {
+            label: stated.get(label)
+            for label in labels
+            if any(label not in kind.labels for kind in kinds)
+        }
+        """Per label that some kind lacks, the machines that share a value; None for all."""
+        self.limits = {
+            label: size for label, size in self.sizes.items() if size and label in ruling
+        }
+        """The sizes that can keep a gang from being placed."""
+        self.period = min(math.lcm(*self.limits.values()), MAX_MACHINES)
+        """After so many machines of a kind, each of those labels starts a new value."""
+        self._prefix = _unused_prefix(instance, kinds, labels)
+
+    def labels_of(self, kind: int, number: int | None = None) -> dict[str, str]:
+        """For a kind's machine of this number. Without one, sizes are ignored."""
+        name, prefix = self._kinds[kind].id, self._prefix
+        new = {
+            label: prefix if size is None or number is None else f"{prefix}-{name}-{number // size}"
+            for label, size in self.sizes.items()
+        }
+        return new | self._kinds[kind].labels
+
+
+def _checked_sizes(rack_size: int | Mapping[str, int] | None, labels: list[str]) -> dict[str, int]:
+    require_type("rack_size", rack_size, Integral, Mapping, optional=True)
+    if rack_size is None:
+        return {}
+    named = isinstance(rack_size, Mapping)
+    sizes = dict(rack_size) if isinstance(rack_size, Mapping) else {"": rack_size}
+    for label, size in sizes.items():
+        require_type("rack_size", size, Integral)
+        if not 1 <= size <= MAX_MACHINES:
+            raise InputError(f"rack_size: should be from 1 to {MAX_MACHINES:,}, but is {size}")
+        if named and labels and label not in labels:
+            hint = near_match(str(label), labels) or f"; they go by {', '.join(map(repr, labels))}"
+            raise InputError(f"rack_size: no gang goes by the label {label!r}{hint}")
+    return {label: int(sizes[key]) for label in labels if (key := label * named) in sizes}
+
+
+def _unused_prefix(instance: Instance, kinds: Sequence[MachineKind], labels: list[str]) -> str:
+    """So that no new rack is taken for one that exists, or that a selector asks for."""
+    taken: set[str] = set()
+    for label in labels:
+        taken.update(each.labels.get(label, "") for each in (*instance.machines, *kinds))
+        for job in (*instance.jobs, *instance.running):
+            taken.update(as_names(job.selector.get(label)))
+    first_words = {value.split("-")[0] for value in taken}
+    return next(word for n in count(1) if (word := f"new{n if n > 1 else ''}") not in first_words)

@@ -1,0 +1,181 @@
+"""The search for one market's cheapest purchase, and for the proof of it."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from fragpack.engine import exact
+from fragpack.engine.bounds import Bounder
+from fragpack.engine.solving.clock import Clock
+from fragpack.engine.solving.incumbent import Incumbent
+from fragpack.engine.solving.portfolio import Portfolio
+from fragpack.engine.solving.threads import in_background
+from fragpack.model.plan import relative_gap
+from fragpack.sizing.filling import first_purchase
+from fragpack.sizing.market import Market, Purchase
+from fragpack.sizing.mixing import KnownPatterns, MixSearch
+from fragpack.sizing.price_sums import least_sum_from
+from fragpack_heuristics.arrays import Ints
+from fragpack_heuristics.core import State
+from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.tidying import tidied
+
+# Up to this many machines on offer, the polishing gets them all, and its proofs hold.
+SMALL_STOCK = 400
+SPARE_SHARE, LEAST_SPARE = 0.05, 4
+# Of a search's time: for the master if it has to be mended, and otherwise.
+MIXING_SHARES = (0.4, 0.95)
+
+
+class PurchaseSearch:
+    """It has a purchase from the start. `improve` may be called again to go on."""
+
+    def __init__(self, market: Market, clock: Clock, warnings: list[str]) -> None:
+        self._clock, self._warnings = clock, warnings
+        self._rng = np.random.default_rng(clock.options.seed)
+        self.best = first_purchase(market, clock.halted)
+        self.market = market.unranked() if self.best.is_complete else market
+        self.known: KnownPatterns | None = None
+        self._provers: list[Incumbent] = []
+        """Their bounds hold for every purchase."""
+        self._lock = threading.Lock()
+        self._rounded = (0.0, 0.0)
+
+    def offer(self, purchase: Purchase) -> None:
+        """One of this market, or of the same with fewer kinds."""
+        with self._lock:
+            if purchase.cost.compare(self.best.cost) < 0:
+                self.best = purchase
+
+    @property
+    def cost(self) -> float:
+        return self.market.price_of(self.best.bought)
+
+    @property
+    def lower_bound(self) -> float:
+        """On the cost of every purchase that leaves out no more than the best one."""
+        if self._closed_levels() > len(self.best.cost.stages):
+            return self.cost
+        return min(self.market.problem.unit * self._bounds()[-1], self.cost)
+
+    @property
+    def stop_reason(self) -> str | None:
+        """Why no more search is needed, if it is not."""
+        closed, stages = self._closed_levels(), len(self.best.cost.stages)
+        if closed > stages:
+            return "optimal"
+        gap = relative_gap(self.cost, self.lower_bound) or 0.0
+        return "gap_limit" if closed == stages and gap < self._clock.options.gap_limit else None
+
+    def _closed_levels(self) -> int:
+        cost, bounds = self.best.cost, self._bounds()
+        if self._provers:
+            return self._provers[0].closed_levels(cost, bounds)
+        return next((at for at, value in enumerate(cost.levels) if value), len(bounds))
+
+    def _bounds(self) -> list[float]:
+        cost, unit = self.best.cost, self.market.problem.unit
+        proved = [prover.bounds_for(cost) for prover in self._provers]
+        bounds = [
+            max([0.0, *(each[at] or 0.0 for each in proved)]) for at in range(len(cost.levels))
+        ]
+        for at, (bound, value) in enumerate(zip(bounds, cost.levels, strict=True)):
+            if bound > value * (1 + 1e-6):
+                self._warn("dropped a bound: it is above a purchase that was found")
+                bounds[at] = 0.0
+        if bounds[-1] != self._rounded[0]:
+            least = least_sum_from(unit * bounds[-1], self.market.prices, self.market.most)
+            self._rounded = bounds[-1], max(least / unit, bounds[-1])
+        return [*bounds[:-1], min(self._rounded[1], cost.total)]
+
+    def improve(self, seconds: float, workers: int, *, prove: bool = True) -> None:
+        """Search for so long on the clock, or until the best purchase is proved."""
+        deadline = self._clock.now() + seconds
+        if self._is_over(deadline):
+            return
+        market, sufficient = self.market, self.market.sufficient(self.best)
+        small = sufficient.sum() <= SMALL_STOCK
+        if not (small and exact.outlook(market.stocked(sufficient)) == "tiny"):
+            problem = market.problem
+            plain = problem.groups.loose.all() and not len(problem.limits) + len(problem.running)
+            mixing = seconds * MIXING_SHARES[bool(plain and not small)]
+            if prove and workers > 1:
+                proving = in_background(lambda: self._prove(mixing))
+                self._mix(mixing)
+                proving.result()
+            else:
+                if prove:
+                    self._prove(0.25 * mixing)
+                self._mix(min(mixing, deadline - self._clock.now()))
+        if not self._is_over(deadline):
+            self._polish(deadline - self._clock.now(), workers)
+
+    def _is_over(self, deadline: float) -> bool:
+        return bool(self._clock.now() >= deadline or self._clock.halted() or self.stop_reason)
+
+    def _mix(self, seconds: float) -> None:
+        market = self.market
+
+        def mix(incumbent: Incumbent) -> None:
+            search = MixSearch(market, market.most_useful(self.best), self.known)
+            limits = incumbent.parameters
+            if (
+                0 < search.item_count <= limits.most_items
+                and search.class_count <= limits.most_classes
+            ):
+                for purchase in search.purchases(incumbent, self._rng, incumbent.clock.halted):
+                    self.offer(purchase)
+                self.known = search.known
+
+        with self._incumbent(self.best.stock, self.best, seconds) as incumbent:
+            incumbent.attempt("patterns", lambda: mix(incumbent))
+
+    def _prove(self, seconds: float) -> None:
+        start = self.best
+        stock = np.maximum(self.market.most_useful(start), start.stock)
+        with self._incumbent(stock, start, seconds) as incumbent:
+            self._provers.append(incumbent)
+            incumbent.attempt("bound", lambda: Bounder(incumbent).refine(seconds))
+
+    def _polish(self, seconds: float, workers: int) -> None:
+        """All the searches of `solve`, on the machines bought and some more."""
+        market, stock = self.market, self.market.sufficient(self.best)
+        parameters, proves = SearchParameters(), stock.sum() <= SMALL_STOCK
+        if not proves:
+            spare = max(LEAST_SPARE, math.ceil(SPARE_SHARE * self.best.stock.sum() / len(stock)))
+            stock = np.minimum(stock, self.best.stock + spare + market.racks.period - 1)
+            parameters = replace(parameters, parts=parameters.parts - {"bound"})
+        with self._incumbent(stock, self.best, seconds, workers, parameters) as incumbent:
+            self._provers += [incumbent] * bool(proves)
+            incumbent.attempt("auto", Portfolio(incumbent).run)
+            layout = tidied(incumbent.problem, incumbent.layout)
+            self.offer(market.purchase(stock, State(incumbent.problem, layout)))
+
+    @contextmanager
+    def _incumbent(
+        self,
+        stock: Ints,
+        start: Purchase,
+        seconds: float,
+        workers: int = 1,
+        parameters: SearchParameters | None = None,
+    ) -> Iterator[Incumbent]:
+        """A purchase on a stock, with a part of the time."""
+        whole = self._clock
+        limit = {"work_limit" if whole.repeatable else "time_limit": max(seconds, 0.0)}
+        options = whole.options.model_copy(update=limit | {"workers": workers})
+        clock = Clock(options, cancelled=lambda: whole.halted() or bool(self.stop_reason))
+        incumbent = Incumbent(self.market.stocked(stock), clock, parameters)
+        incumbent.offer(self.market.laid_on(stock, start), "start")
+        yield incumbent
+        whole.charge(clock.now())
+        for warning in incumbent.warnings:
+            self._warn(warning)
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warnings:
+            self._warnings.append(message)
