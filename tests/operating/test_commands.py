@@ -100,7 +100,7 @@ def test_defrag_writes_a_report(run):
         ("defrag untidy.json --drain nowhere", "unknown machine 'nowhere'"),
         ("defrag untidy.json --max-moves few", "expected whole numbers"),
         ("defrag untidy.json -o p.json --save-instance untidy.json", "also an input"),
-        ("defrag untidy.json -o p.json --save-instance ./p.json", "cannot take both"),
+        ("defrag untidy.json -o p.json --save-instance ./p.json", "also the other output"),
     ],
 )
 def test_bad_input(run, command, message):
