@@ -7,7 +7,7 @@ import pytest
 import fragpack
 from exhaustive import legal_plans
 from fragpack.model import costs
-from fragpack.sizing import search
+from fragpack.sizing import enumeration, search
 from fragpack_heuristics.core import COMPILED
 from random_instances import fleet_instance
 
@@ -70,13 +70,14 @@ def test_the_least_cost_is_found_and_proved(seed, monkeypatch):
     assert (result.cost, result.lower_bound, result.status) == (best[-1], best[-1], "optimal")
     assert (result.plan.evictions, result.warnings) == ([], [])
 
-    # As on a large market: the master, and a bound without the exact model.
-    monkeypatch.setattr(search, "SMALL_STOCK", -1)
-    rough = fragpack.size(instance, kinds, work_limit=0.05)
-    assert fragpack.check(rough.instance, rough.plan)
-    assert rough.warnings == []
-    if outcome(rough.instance, rough.plan, slot)[:-1] == pytest.approx(best[:-1]):
-        assert rough.lower_bound <= best[-1] <= rough.cost
+    # As on larger markets: all patterns without the exact model, and then only generated ones.
+    for module, limit in ((search, "SMALL_STOCK"), (enumeration, "MOST_ITEMS")):
+        monkeypatch.setattr(module, limit, -1)
+        rough = fragpack.size(instance, kinds, work_limit=0.05)
+        assert fragpack.check(rough.instance, rough.plan)
+        assert rough.warnings == []
+        if outcome(rough.instance, rough.plan, slot)[:-1] == pytest.approx(best[:-1]):
+            assert rough.lower_bound <= best[-1] <= rough.cost
 
 
 @pytest.mark.parametrize("seed", SEEDS[:10])

@@ -7,7 +7,7 @@ import pytest
 
 import fragpack
 from fragpack import InputError, Instance
-from fragpack.sizing import search
+from fragpack.sizing import enumeration, search
 from fragpack.sizing.growth import Growth
 from fragpack.sizing.price_sums import least_sum_from
 from small_cases import job, machine
@@ -44,7 +44,8 @@ def test_the_cheapest_mix_and_what_a_buyer_asks_next():
 
 
 @pytest.mark.parametrize("gang", [{}, {"same_label": "rack"}, {"same_gpu_type": True}])
-def test_the_master_finds_and_the_bound_proves_a_mix_of_hundreds(gang):
+@pytest.mark.parametrize("lists_patterns", [False, True])
+def test_a_mix_of_hundreds_of_machines(gang, lists_patterns, monkeypatch):
     """A wide job and a tall one fill a square machine; alone, each is cheaper on its own kind."""
     jobs = [
         job("wide", 0, cpu_units=12, memory_units=4, count=300),
@@ -56,9 +57,11 @@ def test_the_master_finds_and_the_bound_proves_a_mix_of_hundreds(gang):
         machine("wide", [], cpu_units=12, memory_units=4, price=7),
         machine("tall", [], cpu_units=4, memory_units=12, price=7),
     ]
+    monkeypatch.setattr(enumeration, "MOST_ITEMS", 10 * lists_patterns)
     result = size(jobs, kinds, groups=[{"id": "g", "min_placed": 5} | gang])
     assert result.buy == {"square": 305, "tall": 100}
     assert 0.9 * 3750 < result.lower_bound <= result.cost == 3750
+    assert result.status == "optimal" or not lists_patterns
 
 
 def test_owned_machines_are_free_and_running_jobs_stay():

@@ -8,8 +8,10 @@ import numpy as np
 
 from fragpack.engine.searches.rounding import PatternSearch
 from fragpack.engine.solving.incumbent import Incumbent
+from fragpack.sizing.enumeration import cheapest_cover, full_patterns
 from fragpack.sizing.filling import filled
 from fragpack.sizing.market import Market, Purchase
+from fragpack.sizing.price_sums import whole_prices
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.core import State
 from fragpack_heuristics.pattern_list import PatternList
@@ -46,13 +48,27 @@ class MixSearch:
         self._space = space = PatternSpace(_without_idle_groups(part.problem))
         copies = np.append(np.ones(market.owned), most)
         space.machines = np.bincount(space.class_of, copies).astype(np.int64)
-        self.item_count, self.class_count = len(space.supply), len(space.machines)
 
-    def purchases(
-        self, incumbent: Incumbent, rng: np.random.Generator, halted: Callable[[], bool]
-    ) -> Iterator[Purchase]:
+    def exact_purchase(self, incumbent: Incumbent) -> Purchase | None:
+        """From all patterns, if they are few. Posts what that proves of placing every job."""
+        market, space = self._market, self._space
+        whole = whole_prices(np.append(np.zeros(market.owned), market.prices))
+        if whole is None or not (patterns := full_patterns(space, incumbent)):
+            return None
+        prices = np.full(len(space.machines), whole[0].max())
+        np.minimum.at(prices, space.class_of, whole[0])
+        chosen, bound = cheapest_cover(space, patterns, prices, incumbent)
+        if not len(market.problem.movable):
+            given = (0.0,) * market.problem.stage_count
+            incumbent.prove(bound * whole[1] / market.problem.unit, given=given)
+        return None if chosen is None else self._purchase(chosen, incumbent.clock.halted)
+
+    def purchases(self, incumbent: Incumbent, rng: np.random.Generator) -> Iterator[Purchase]:
         """Ever better ones, as a rule, until the time of the incumbent's clock is up."""
-        clock, parameters = incumbent.clock, incumbent.parameters
+        clock, parameters, halted = incumbent.clock, incumbent.parameters, incumbent.clock.halted
+        items, classes = len(self._space.supply), len(self._space.machines)
+        if not 0 < items <= parameters.most_items or classes > parameters.most_classes:
+            return
         started, seconds = clock.now(), clock.remaining()
         search = PatternSearch(incumbent, self._space, rng)
         master = PatternMaster(self._space, parameters, rng)
@@ -92,7 +108,7 @@ class MixSearch:
 
     def _purchase(self, patterns: PatternList, halted: Callable[[], bool]) -> Purchase:
         market, space = self._market, self._space
-        used = np.bincount(patterns.machine_class, minlength=self.class_count)
+        used = np.bincount(patterns.machine_class, minlength=len(space.machines))
         stock = np.minimum(used[space.class_of[market.owned :]], self._most)
         # In this order, the members of a gang tend to get neighbouring machines of one kind.
         patterns = patterns.take(np.argsort(patterns.machine_class, kind="stable"))

@@ -1,29 +1,38 @@
-"""Only sums of prices can be paid, so a bound can be rounded up to the next one."""
+"""Prices as whole numbers. Only their sums can be paid, so a bound can be rounded up to one."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
-from fragpack_heuristics.arrays import Floats
+from fragpack_heuristics.arrays import Floats, Ints
 
 # Over all kinds; beyond it, sums lie so close together that rounding gains nothing.
 MOST_STEPS = 20_000_000
+MOST_STEPS_OF_A_PRICE = 2**30
+
+
+def whole_prices(prices: Floats) -> tuple[Ints, Fraction] | None:
+    """Each price as a multiple of one step, and that step; None if there is no such step."""
+    for scale in (1, 10**2, 10**4, 10**6):
+        whole = np.rint(prices * scale)
+        if (np.abs(prices * scale - whole) <= 1e-14 * whole).all() and whole.max() < 2**53:
+            step = int(np.gcd.reduce(whole.astype(np.int64))) or 1
+            if whole.max() <= step * MOST_STEPS_OF_A_PRICE:
+                return whole.astype(np.int64) // step, Fraction(step, scale)
+    return None
 
 
 def least_sum_from(bound: float, prices: Floats, most: Floats) -> float:
     """The least cost of any purchase that is not below the bound; failing that, the bound."""
     on_sale = (prices > 0) & (most > 0)
-    prices, most = prices[on_sale], most[on_sale]
-    for scale in (1, 1e2, 1e4, 1e6) if bound > 0 and len(prices) else ():
-        whole = np.rint(prices * scale)
-        if (np.abs(prices * scale - whole) <= 1e-14 * whole).all() and whole.max() < 2**53:
-            step = int(np.gcd.reduce(whole.astype(np.int64)))
-            first = math.ceil(bound * scale / step * (1 - 1e-9))
-            if (first + whole.max() / step) * len(prices) <= MOST_STEPS:
-                sizes = [int(price) // step for price in whole]
-                if later := _sums(sizes, most.tolist(), first + max(sizes)) >> first:
-                    return (first + (later & -later).bit_length() - 1) * step / scale
-            break
+    if bound > 0 and on_sale.any() and (whole := whole_prices(prices[on_sale])):
+        sizes, step = whole[0].tolist(), whole[1]
+        first = math.ceil(bound / step * (1 - 1e-9))
+        if (end := first + max(sizes)) * len(sizes) <= MOST_STEPS and (
+            later := _sums(sizes, most[on_sale].tolist(), end) >> first
+        ):
+            return float((first + (later & -later).bit_length() - 1) * step)
     return bound
 
 

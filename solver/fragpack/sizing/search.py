@@ -27,7 +27,8 @@ from fragpack_heuristics.tidying import tidied
 # Up to this many machines on offer, the polishing gets them all, and its proofs hold.
 SMALL_STOCK = 400
 SPARE_SHARE, LEAST_SPARE = 0.05, 4
-# Of a search's time: for the master if it has to be mended, and otherwise.
+# Of a search's time: for listing all patterns; then for the master, if it has to be mended or not.
+EXACT_SHARE = 0.4
 MIXING_SHARES = (0.4, 0.95)
 
 
@@ -94,45 +95,47 @@ class PurchaseSearch:
 
     def improve(self, seconds: float, workers: int, *, prove: bool = True) -> None:
         """Search for so long on the clock, or until the best purchase is proved."""
-        deadline = self._clock.now() + seconds
+        clock, market = self._clock, self.market
+        deadline = clock.now() + seconds
         if self._is_over(deadline):
             return
-        market, sufficient = self.market, self.market.sufficient(self.best)
+        mixer = MixSearch(market, market.most_useful(self.best), self.known)
+        self._mix_exactly(mixer, EXACT_SHARE * seconds)
+        sufficient, problem = market.sufficient(self.best), market.problem
         small = sufficient.sum() <= SMALL_STOCK
-        if not (small and exact.outlook(market.stocked(sufficient)) == "tiny"):
-            problem = market.problem
-            plain = problem.groups.loose.all() and not len(problem.limits) + len(problem.running)
-            mixing = seconds * MIXING_SHARES[bool(plain and not small)]
-            if prove and workers > 1:
-                proving = in_background(lambda: self._prove(mixing))
-                self._mix(mixing)
+        tiny = small and exact.outlook(market.stocked(sufficient)) == "tiny"
+        if not (tiny or self._is_over(deadline)):
+            plain = problem.groups.loose.all() and not len(problem.limits) + len(problem.movable)
+            seconds = (deadline - clock.now()) * MIXING_SHARES[bool(plain and not small)]
+            proving = in_background(lambda: self._prove(seconds)) if prove and workers > 1 else None
+            if prove and proving is None:
+                self._prove(0.25 * seconds)
+            self._mix(mixer, min(seconds, deadline - clock.now()))
+            if proving is not None:
                 proving.result()
-            else:
-                if prove:
-                    self._prove(0.25 * mixing)
-                self._mix(min(mixing, deadline - self._clock.now()))
         if not self._is_over(deadline):
-            self._polish(deadline - self._clock.now(), workers)
+            self._polish(deadline - clock.now(), workers)
 
     def _is_over(self, deadline: float) -> bool:
         return bool(self._clock.now() >= deadline or self._clock.halted() or self.stop_reason)
 
-    def _mix(self, seconds: float) -> None:
-        market = self.market
-
-        def mix(incumbent: Incumbent) -> None:
-            search = MixSearch(market, market.most_useful(self.best), self.known)
-            limits = incumbent.parameters
-            if (
-                0 < search.item_count <= limits.most_items
-                and search.class_count <= limits.most_classes
-            ):
-                for purchase in search.purchases(incumbent, self._rng, incumbent.clock.halted):
-                    self.offer(purchase)
-                self.known = search.known
+    def _mix_exactly(self, mixer: MixSearch, seconds: float) -> None:
+        def mix() -> None:
+            if purchase := mixer.exact_purchase(incumbent):
+                self.offer(purchase)
 
         with self._incumbent(self.best.stock, self.best, seconds) as incumbent:
-            incumbent.attempt("patterns", lambda: mix(incumbent))
+            incumbent.attempt("all patterns", mix)
+            self._provers.append(incumbent)
+
+    def _mix(self, mixer: MixSearch, seconds: float) -> None:
+        def mix() -> None:
+            for purchase in mixer.purchases(incumbent, self._rng):
+                self.offer(purchase)
+
+        with self._incumbent(self.best.stock, self.best, seconds) as incumbent:
+            incumbent.attempt("patterns", mix)
+        self.known = mixer.known
 
     def _prove(self, seconds: float) -> None:
         start = self.best

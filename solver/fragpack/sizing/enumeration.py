@@ -1,0 +1,145 @@
+"""With few kinds of job, every pattern can be listed, and the master solved in whole machines."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fragpack.engine.solving.incumbent import Incumbent
+from fragpack_heuristics.arrays import NONE, Ints, rank_among_equals
+from fragpack_heuristics.core import COMPILED, State
+from fragpack_heuristics.pattern_list import PatternList
+from fragpack_heuristics.patterns import PatternSpace
+
+MOST_ITEMS, MOST_JOBS_OF_A_PATTERN = 40, 200
+# A try asks where one more job of an item could go.
+MOST_TRIES = 200_000 if COMPILED else 5_000
+WORK_PER_TRY = 2e-6
+
+_Load = list[tuple[int, list[int]]]
+"""Each job's item and slots."""
+
+
+class _TooManyError(Exception):
+    pass
+
+
+def full_patterns(space: PatternSpace, incumbent: Incumbent) -> PatternList | None:
+    """Every load that takes no further job, or None if they are too many. Costs are left at 0."""
+    if len(space.supply) > MOST_ITEMS:
+        return None
+    lister = _Lister(space, incumbent.should_stop)
+    examples = np.unique(space.class_of, return_index=True)[1]
+    try:
+        loads = [
+            (at, load)
+            for at in np.flatnonzero(space.machines).tolist()
+            for load in lister.full_loads(int(examples[at]))
+        ]
+    except _TooManyError:
+        return None
+    finally:
+        incumbent.clock.charge(WORK_PER_TRY * lister.tries)
+    jobs = [job for _, load in loads for job in load]
+    slots = np.full((len(jobs), space.problem.home_slots.shape[1]), NONE, np.int8)
+    for row, (_, chosen) in zip(slots, jobs, strict=True):
+        row[: len(chosen)] = chosen
+    return PatternList(
+        np.array([at for at, _ in loads], np.int64),
+        np.zeros(len(loads)),
+        np.cumsum([0, *(len(load) for _, load in loads)]),
+        np.array([item for item, _ in jobs], np.int64),
+        slots,
+    )
+
+
+class _Lister:
+    """Adds jobs to one machine in the order of their items. The state says what fits."""
+
+    def __init__(self, space: PatternSpace, should_stop: Callable[[], bool]) -> None:
+        self._problem, self._should_stop = space.problem, should_stop
+        self._state, self.tries = State(space.problem), 0
+        items = range(len(space.supply))
+        self._jobs = [np.flatnonzero(space.item_of == item).tolist() for item in items]
+        self._shape, self._group = space.problem.shape.tolist(), space.problem.group.tolist()
+
+    def full_loads(self, machine: int) -> list[_Load]:
+        """With slots counted from the machine's largest."""
+        self._machine, self._counts = machine, [0] * len(self._jobs)
+        self._slots = self._state.rooms.slots[machine]
+        self._seen: set[tuple[int, ...]] = set()
+        self._full: dict[tuple[int, ...], _Load] = {}
+        self._extend([])
+        place = np.argsort(-self._problem.slots[machine], kind="stable").argsort().tolist()
+        return [
+            [(item, [place[slot] for slot in slots]) for item, slots in load]
+            for load in self._full.values()
+        ]
+
+    def _extend(self, load: _Load) -> None:
+        if (key := (*self._counts, *sorted(self._slots.tolist()))) in self._seen:
+            return
+        self._seen.add(key)
+        self.tries += len(self._jobs) + 4
+        stopped = len(self._seen) % 1024 == 0 and self._should_stop()
+        if stopped or self.tries > MOST_TRIES or len(load) > MOST_JOBS_OF_A_PATTERN:
+            raise _TooManyError
+        choices = [self._choices(item) for item in range(len(self._jobs))]
+        if load and not any(choices):
+            self._full[tuple(self._counts)] = load
+        for item in range(load[-1][0] if load else 0, len(choices)):
+            for slots in choices[item]:
+                job = self._jobs[item][self._counts[item]]
+                self._state.put_at(job, self._machine, slots)
+                self._counts[item] += 1
+                self._extend([*load, (item, slots)])
+                self._counts[item] -= 1
+                self._state.lift(job)
+
+    def _choices(self, item: int) -> list[list[int]]:
+        jobs, state, machine = self._jobs[item], self._state, self._machine
+        shape, group = self._shape[jobs[0]], self._group[jobs[0]]
+        if self._counts[item] == len(jobs) or not state.rooms.eligible(shape, machine):
+            return []
+        if group != NONE and not state.groups.seats(group, machine):
+            return []
+        return state.rooms.slot_choices(shape, machine)
+
+
+def cheapest_cover(
+    space: PatternSpace, patterns: PatternList, prices: Ints, incumbent: Incumbent
+) -> tuple[PatternList | None, float]:
+    """The cheapest machines that were found to hold all jobs, and the least that any can cost.
+
+    `prices` are per class.
+    """
+    from ortools.sat.python import cp_model  # Late, as it is slow to load.
+
+    from fragpack.engine.exact.cp_sat import run
+
+    model, most = cp_model.CpModel(), space.machines.tolist()
+    bought = [model.new_int_var(0, count, "") for count in most]
+    used = [model.new_int_var(0, most[at], "") for at in patterns.machine_class.tolist()]
+    for at, count in enumerate(bought):
+        own = np.flatnonzero(patterns.machine_class == at).tolist()
+        model.add(cp_model.LinearExpr.sum([used[each] for each in own]) == count)
+    for item, supply in enumerate(space.supply.tolist()):
+        holders, places = np.unique(patterns.owner[patterns.item == item], return_counts=True)
+        terms = [used[each] for each in holders.tolist()]
+        model.add(cp_model.LinearExpr.weighted_sum(terms, places.tolist()) >= supply)
+    model.minimize(cp_model.LinearExpr.weighted_sum(bought, prices.tolist()))
+    seconds = incumbent.clock.remaining()
+    solver, status = run(
+        model, incumbent, seconds, 1, cp_model_presolve=False, linearization_level=2
+    )
+    if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
+        return None, 0.0
+    chosen = patterns.take(np.arange(len(used)).repeat([solver.value(each) for each in used]))
+    return _without_surplus(chosen, space.supply), solver.best_objective_bound
+
+
+def _without_surplus(patterns: PatternList, supply: Ints) -> PatternList:
+    kept = rank_among_equals(patterns.item) < supply[patterns.item]
+    start = np.append(0, kept.cumsum())[patterns.start]
+    return PatternList(
+        patterns.machine_class, patterns.cost, start, patterns.item[kept], patterns.slots[kept]
+    )
