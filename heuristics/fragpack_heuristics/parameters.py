@@ -18,9 +18,8 @@ class SearchParameters:
     """Up to this size, a problem with moves goes to the direct model even if GPUs are whole."""
     widening: float = 1.5
     """How many times more variables each further solve of the aggregated model may use."""
-    most_variables_at_once: int = 8_000
-    """Past this many cheap variables, the aggregated model is solved a few zones at a time."""
-    variables_per_second: float = 600
+    cheapest_share: float = 0.7
+    """Of a level's time, for a solve with only the cheapest variables."""
 
     # Look-ahead.
     lookahead_temperatures: tuple[float, float] = (0.03, 0.01)

@@ -10,7 +10,7 @@ from fragpack.engine.exact.aggregated.graph import Graph, Layer, MachineClass, N
 from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.packing import Packing, Spot, Spots
 from fragpack.engine.exact.terms import Terms, Values, each
-from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.arrays import NONE
 
 ONWARD = NONE
 """In place of an item: the arc into the shared layer."""
@@ -124,19 +124,6 @@ class AggregatedPacking(Packing):
                     spots.by_zone[item, node.layer.zones[item]].append(Spot(machine, None))
                 node = _head(node, item)
         return spots
-
-    def neighbourhoods(self) -> Ints:
-        """Per variable that starts machines, a number; and NONE for the others.
-
-        Machines share a number if they share a zone that gangs mind, or else a class.
-        """
-        numbers: dict[object, int] = {}
-        found = np.full(len(self._model.most), NONE)
-        for at, (alike, counts) in enumerate(zip(self._graph.classes, self._starts, strict=True)):
-            local = [node.layer for node in alike.starts.values() if node.layer.onward]
-            number = numbers.setdefault(local[0] if local else at, len(numbers))
-            found[[count.index for count in counts.values()]] = number
-        return found
 
     def starts_of(self, jobs: list[int], value: Values) -> list[int]:
         """The indices of the variables by which these running jobs' machines start."""

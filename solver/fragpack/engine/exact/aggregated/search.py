@@ -18,7 +18,7 @@ from fragpack.engine.exact.cohorts import Cohorts
 from fragpack.engine.exact.cp_sat import LIGHT_PRESOLVE, SolverError, run
 from fragpack.engine.exact.formulation import Formulation
 from fragpack.engine.exact.level_run import LevelRun
-from fragpack_heuristics.arrays import NONE, Bools
+from fragpack_heuristics.arrays import Bools
 
 # The relaxation is tight only as a whole, and CP-SAT's other subsolvers make little use of it.
 LED_BY_THE_RELAXATION: dict[str, object] = {
@@ -27,7 +27,6 @@ LED_BY_THE_RELAXATION: dict[str, object] = {
     "root_lp_iterations": 1_000_000,
     "subsolvers": ["max_lp"],
 }
-_SOME = 1e-6
 # For the repeatable clock.
 _WORK_PER_VARIABLE = 5e-5
 
@@ -77,54 +76,32 @@ class _Widening:
 
     def run(self) -> bool:
         attempt, relaxation = self._attempt, self._relaxation
-        reduced = np.where(relaxation.values > _SOME, 0.0, relaxation.reduced_costs)
+        reduced = np.where(relaxation.values > 1e-6, 0.0, relaxation.reduced_costs)
         ascending = np.sort(reduced)
         count = int(ascending.searchsorted(1e-9 * self._value, "right"))
-        start = self._value
-        if count > attempt.incumbent.parameters.most_variables_at_once:
-            self._search_near_the_relaxation(count)
+        parameters = attempt.incumbent.parameters
         while not attempt.should_stop():
             useful = reduced <= self._value - relaxation.bound
             allowed = reduced <= ascending[min(count, len(reduced)) - 1]
             if allowed[useful].all():
                 return self._solve_rest(useful | (self._best > 0))
             before = self._value
-            solved = self._solve_part(allowed, attempt.clock.now() + attempt.seconds_left() / 2)
-            count = math.ceil(attempt.incumbent.parameters.widening * allowed.sum())
-            if solved and self._value == before < start:
-                count = len(reduced)  # It is likely the optimum, and only the proof is missing.
+            seconds = parameters.cheapest_share * attempt.seconds_left()
+            status = self._solve_part(allowed, attempt.clock.now() + seconds)
+            count = math.ceil(parameters.widening * allowed.sum())
+            # Out of time, or likely at the optimum with only the proof missing.
+            improved = status == cp_model.OPTIMAL and self._value < before
+            if status != cp_model.INFEASIBLE and not improved:
+                count = len(reduced)
         return attempt.is_closed()
 
-    def _search_near_the_relaxation(self, most_variables: int) -> None:
-        """Most machines start as in the relaxation or the best solution, and some as they like.
-
-        Those are the ones that the relaxation splits, and others at random, ever more of them.
-        """
-        attempt, values = self._attempt, self._relaxation.values
-        parameters, near = attempt.incumbent.parameters, self._packing.neighbourhoods()
-        rng = np.random.default_rng([attempt.incumbent.options.seed, self._value])
-        split = np.isin(near, near[np.abs(values - values.round()) > _SOME])
-        always = (values > _SOME) | (near == NONE)
-        extra, start = parameters.most_variables_at_once / 2, self._value
-        while not attempt.should_stop() and extra < most_variables:
-            draw = rng.random(near.max() + 1)[near] - split
-            allowed = always | (self._best > 0) & (self._value < start)
-            allowed |= draw <= np.sort(draw[~allowed])[: int(extra)].max(initial=-1)
-            deadline = attempt.clock.now() + min(
-                attempt.seconds_left(), extra / parameters.variables_per_second
-            )
-            before = self._value
-            solved = allowed.all() or self._solve_part(allowed, deadline)
-            if self._value == before:
-                extra *= parameters.widening if solved else parameters.widening**0.25
-
-    def _solve_part(self, allowed: Bools, deadline: float) -> bool:
+    def _solve_part(self, allowed: Bools, deadline: float) -> cp_model.CpSolverStatus:
         status, bound, stuck = self._solve(allowed, deadline, 1)
         if status != cp_model.UNKNOWN:
             dearer = self._relaxation.bound + self._relaxation.reduced_costs[~allowed].min()
             self._prove(min(bound, dearer))
         self._avoid_deadlocks(allowed, stuck, deadline)
-        return status in (cp_model.OPTIMAL, cp_model.INFEASIBLE)
+        return status
 
     def _solve_rest(self, allowed: Bools) -> bool:
         """No better solution has any other variable."""
