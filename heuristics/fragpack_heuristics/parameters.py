@@ -1,6 +1,30 @@
 """Every setting of the searches, in one place."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class ArcFlowDetail(NamedTuple):
+    """How much the arc-flow bound tells apart."""
+
+    items: int
+    pools: int
+    arcs: int
+    """In each pool."""
+
+
+class PatternDetail(NamedTuple):
+    """How much the pattern bound tells apart."""
+
+    items: int = 600
+    pools: int = 160
+    bundles: int = 1500
+    weighed: int = 0
+    """The resource that holds in each load: 0 for the scarcest, and 1 for the next."""
+    weights: int = 1024
+    """The steps in which it is counted."""
+    levels: tuple[int, int] = (32, 1)
+    """Of what is left of that resource, and of each other one."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +44,24 @@ class SearchParameters:
     """How many times more variables each further solve of the aggregated model may use."""
     cheapest_share: float = 0.7
     """Of a level's time, for a solve with only the cheapest variables."""
+
+    # Bounds.
+    quickly_bounded_stages: int = 3
+    arc_flow_details: tuple[ArcFlowDetail, ...] = (
+        ArcFlowDetail(400, 16, 1200),
+        ArcFlowDetail(2000, 48, 4000),
+        ArcFlowDetail(4000, 128, 12_000),
+    )
+    pattern_details: tuple[PatternDetail, ...] = (
+        PatternDetail(),
+        PatternDetail(pools=400, weights=4096, levels=(32, 4)),
+        PatternDetail(weighed=1, levels=(32, 4)),
+    )
+    bound_smoothing: float = 0.8
+    box_widths: tuple[float, float] = (0.03, 0.1)
+    """As shares of a typical dual price, and of a typical cost; the larger counts."""
+    negligible_gap: float = 2e-4
+    gap_worth_detail: float = 1.5e-3
 
     # Look-ahead.
     lookahead_temperatures: tuple[float, float] = (0.03, 0.01)

@@ -25,7 +25,9 @@ if TYPE_CHECKING or not COMPILED:
     from fragpack_heuristics.core.calendars import Calendar
     from fragpack_heuristics.core.columns import Columns
     from fragpack_heuristics.core.draws import Draws
+    from fragpack_heuristics.core.frontiers import Frontiers
     from fragpack_heuristics.core.insertion import Insertion
+    from fragpack_heuristics.core.load_knapsack import LoadKnapsack
     from fragpack_heuristics.core.metropolis import Metropolis
     from fragpack_heuristics.core.operators import (
         EjectionChain,
@@ -54,7 +56,9 @@ __all__ = [
     "EjectionChain",
     "EmptyMachine",
     "Exchange",
+    "Frontiers",
     "Insertion",
+    "LoadKnapsack",
     "MergeMachines",
     "Metropolis",
     "MoveOperator",

@@ -4,24 +4,25 @@ import numpy as np
 import pytest
 
 from bound_cases import FAMILIES, share_tight
-from fragpack.engine.bounds.arc_flow import Detail, arc_flow_bound
+from fragpack.engine.bounds.arc_flow import arc_flow_bound
 from fragpack.engine.bounds.demand import Demand
 from fragpack.engine.exact.linear_program import LinearProgram
+from fragpack_heuristics.parameters import ArcFlowDetail
 from incumbents import greedy_incumbent
 from random_instances import busy_instance, tiny_instance
 
-EXACT = Detail(items=1000, pools=1000, arcs=10**6)
+EXACT = ArcFlowDetail(items=1000, pools=1000, arcs=10**6)
 DETAILS = {
     "exact": EXACT,
     "merged jobs": EXACT._replace(items=1),
     "merged classes": EXACT._replace(pools=1),
     "coarse grid": EXACT._replace(arcs=1),
-    "all at once": Detail(items=2, pools=2, arcs=7),
+    "all at once": ArcFlowDetail(items=2, pools=2, arcs=7),
 }
 
 
 def bound_at(detail):
-    return lambda incumbent, demand: arc_flow_bound(LinearProgram(incumbent), demand, detail).bound
+    return lambda incumbent, demand: arc_flow_bound(incumbent, demand, detail)[0]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

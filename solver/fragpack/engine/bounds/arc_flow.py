@@ -8,16 +8,18 @@ gives a feasible point that costs no more than its total.
 
 import math
 from collections import Counter
-from typing import NamedTuple
 
 import numpy as np
 
-from fragpack.engine.bounds.demand import Demand, open_to_jobs
-from fragpack.engine.bounds.merging import Items, merged_items
-from fragpack.engine.bounds.pools import pools, usable_shares
+from fragpack.engine.bounds.credit import usable_shares
+from fragpack.engine.bounds.demand import Demand, Prices, open_to_jobs
+from fragpack.engine.bounds.merging import Items, grid_step, merged_items
+from fragpack.engine.bounds.pools import pools
 from fragpack.engine.exact.linear_program import ROUNDING_MARGIN, LinearProgram
+from fragpack.engine.solving.incumbent import Incumbent
 from fragpack_heuristics.arrays import Floats, Ints
 from fragpack_heuristics.core import Rooms
+from fragpack_heuristics.parameters import ArcFlowDetail
 from fragpack_heuristics.problem import Problem
 
 _NODE_COUNTS = (1000, 500, 200, 100, 50, 25, 10, 3, 1)
@@ -25,47 +27,36 @@ _NODE_COUNTS = (1000, 500, 200, 100, 50, 25, 10, 3, 1)
 _MOST_ENVELOPES = 32
 
 
-class Detail(NamedTuple):
-    """How much the relaxation tells apart."""
-
-    items: int
-    pools: int
-    arcs: int
-    """In each pool."""
-
-
-class Priced(NamedTuple):
-    bound: float
-    price: Floats
-    """Per job, the dual price that proves it."""
-    side_duals: Floats
-
-
-def arc_flow_bound(program: LinearProgram, demand: Demand, detail: Detail) -> Priced:
-    """Fills and solves an empty program. Raises `StoppedError` if there is no time for that."""
-    problem = demand.problem
+def arc_flow_bound(
+    incumbent: Incumbent, demand: Demand, detail: ArcFlowDetail, deadline: float = math.inf
+) -> tuple[float, Prices]:
+    """The bound, and the prices that prove it. Raises `StoppedError` if there is no time."""
+    problem, program = demand.problem, LinearProgram(incumbent, "", deadline, demand.typical_cost)
     number, first = problem.classes
-    count, parts = np.bincount(number), pools(problem, detail.pools)
-    program.require_time()
-    eligible = open_to_jobs(problem, [np.flatnonzero(np.isin(number, part)) for part in parts])
+    count = np.bincount(number)
+    machines = pools(problem, detail.pools, program.require_time)
+    eligible = open_to_jobs(problem, machines)
     items = merged_items(problem, np.flatnonzero(demand.matters), eligible, detail.items)
     item_rows, side_rows = demand.add_to(program, items.of_job)
-    first_column = program.column_count
-    rooms = Rooms(problem)
+    first_column, rooms = program.column_count, Rooms(problem)
     idle = np.array([rooms.fragmentation(each) for each in first.tolist()]) * demand.is_total
-    for at, classes in enumerate(parts):
+    resource_rows, scales = np.zeros((2, *problem.free.shape), np.int64)
+    for at, members in enumerate(machines):
+        classes = np.unique(number[members])
         pool = _Pool(program, demand, items, at, first[classes], count[classes], detail.arcs)
         pool.add_machines(idle[classes])
         pool.add_jobs(item_rows)
         pool.add_paths()
+        resource_rows[members], scales[members] = pool.resource_rows, pool.scale
     program.solve()
-    price, side_duals = np.append(program.duals[item_rows], 0.0), program.duals[side_rows]
+    duals = program.duals
+    price = np.append(duals[item_rows], 0.0)[items.of_job]
     terms = (
         math.fsum(idle * count) * (1 - ROUNDING_MARGIN),
-        demand.least_payment(price[items.of_job], side_duals),
+        demand.least_payment(price, duals[side_rows]),
         program.least_reduced_cost(first_column),
     )
-    return Priced(math.fsum(terms), price[items.of_job], side_duals)
+    return math.fsum(terms), Prices(price, duals[side_rows], duals[resource_rows] / scales)
 
 
 class _Pool:
@@ -95,7 +86,7 @@ class _Pool:
         sizes = set(self.size[self.room > 0].tolist()) - {0}
         self.node_row = {node: program.add_row() for node in nodes}
         self.size_row = {size: program.add_row(exact=True) for size in sorted(sizes)}
-        self.scale = np.maximum(problem.free[machines].max(0), 1).astype(float)
+        self.scale = np.maximum(problem.free[machines].max(0), 1)
         self.slot_size = float(max(self.slots.max(), 1))
         self.resource_rows = [program.add_row() for _ in self.scale]
         self.gpu_row, self.credit_row = program.add_row(), program.add_row()
@@ -110,12 +101,15 @@ class _Pool:
             by_resource = self.problem.free[self.machines[part]].max(0) // np.maximum(
                 items.demand, 1
             )
-            most = np.where(items.demand > 0, by_resource, items.count[:, None]).min(1)
+            most = np.where(items.demand > 0, by_resource, items.count[:, None] + 1).min(1)
             per_slot = np.sort(self.slots[part]).max(0) // np.maximum(units, 1)[:, None]
             by_slots = per_slot.sum(1) // np.maximum(wanted, 1) * ((per_slot > 0).sum(1) >= wanted)
             most = np.where((wanted > 0) & (units > 0), np.minimum(most, by_slots), most)
             room += float(self.count[part].sum()) * most
-        return np.minimum(room, items.count)
+        capped = items.per_machine < items.count
+        room[capped] = np.minimum(room, items.per_machine * float(self.count.sum()))[capped]
+        # A limit that an item's row implies is kept slack, or it would take the row's dual price.
+        return np.minimum(room, items.count + 1)
 
     def add_machines(self, idle: Floats) -> None:
         """A column per class: how many of its machines are in use."""
@@ -131,14 +125,15 @@ class _Pool:
         columns = [np.flatnonzero(free), *np.flatnonzero(~free)[:, None]]
         for classes in columns if free.any() else columns[1:]:
             count = self.count[classes]
-            share = count / count.sum()
+            total = int(count.sum())
+            share = count / total
             starts: Counter[int] = Counter()
             for row, copies in zip(nodes[classes].tolist(), count.tolist(), strict=True):
                 for node in row:
                     starts[node] += copies
             entries = [
                 *(
-                    (self.node_row[node], -many / count.sum())
+                    (self.node_row[node], -many / total)
                     for node, many in starts.items()
                     if node >= 0
                 ),
@@ -185,22 +180,12 @@ def _graph(
     Rounding sizes and free amounts both down keeps every real packing possible.
     """
     for most_nodes in _NODE_COUNTS:
-        grid = _grid(np.append(units, slots), most_nodes)
+        grid = grid_step(np.append(units, slots), most_nodes)
         sizes = sorted(set((units // grid).tolist()) - {0}, reverse=True)
         arcs, nodes = _arcs(set((slots[slots > 0] // grid).tolist()), sizes)
         if len(arcs) <= most_arcs:
             break
     return grid, arcs, nodes
-
-
-def _grid(amounts: Ints, most_nodes: int) -> int:
-    """The units per node: exact if few nodes do, else the coarser step that rounds off least."""
-    exact, finest = max(int(np.gcd.reduce(amounts)), 1), -(-int(amounts.max()) // most_nodes)
-    if exact >= finest:
-        return exact
-    steps = np.unique(np.linspace(finest, 1.5 * finest, 64).astype(np.int64))
-    amounts, weight = np.unique(amounts, return_counts=True)
-    return int(steps[((amounts % steps[:, None]).astype(float) @ weight).argmin()])
 
 
 def _arcs(starts: set[int], sizes: list[int]) -> tuple[list[tuple[int, int]], list[int]]:

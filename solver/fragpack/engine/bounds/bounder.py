@@ -3,101 +3,186 @@
 import math
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
-from fragpack.engine.bounds.arc_flow import Detail, arc_flow_bound
-from fragpack.engine.bounds.demand import Demand
-from fragpack.engine.exact.linear_program import LinearProgram, StoppedError
+from fragpack.engine.bounds.arc_flow import arc_flow_bound
+from fragpack.engine.bounds.demand import Demand, Prices
+from fragpack.engine.bounds.layers import TooLargeError
+from fragpack.engine.bounds.patterns import PatternBound
+from fragpack.engine.bounds.whole_costs import cost_step, rounded_up
+from fragpack.engine.exact.linear_program import StoppedError
 from fragpack.engine.solving.incumbent import Incumbent
-from fragpack_heuristics.problem import Cost, Problem
+from fragpack_heuristics.arrays import NONE, group_rows
+from fragpack_heuristics.parameters import ArcFlowDetail, PatternDetail
 
-DETAILS = (Detail(400, 16, 1200), Detail(2000, 48, 4000), Detail(4000, 128, 12_000))
-# A finer detail takes up to about this many times as long as the one before.
+# A finer arc-flow bound takes up to about this many times as long as the one before.
 _GROWTH = 8
-# The quick bounds go to the total, and to this many of the first stages that are still open.
-_QUICK_STAGES = 3
+
+
+@dataclass
+class _Question:
+    """How low one level can be, given the earlier stages; and the best answer so far."""
+
+    level: int
+    given: tuple[float, ...]
+    demand: Demand
+    step: float
+    bound: float = -math.inf
+    prices: Prices | None = None
+    refined: bool = False
 
 
 class Bounder:
-    """Posts bounds on the stages and on the total to the incumbent."""
+    """Posts bounds on the stages and on the total to the incumbent.
+
+    A bound takes the best layout's earlier stages as given, so ask again once they have changed.
+    Otherwise a further call costs nothing.
+    """
 
     def __init__(self, incumbent: Incumbent) -> None:
         self._incumbent, self._clock = incumbent, incumbent.clock
-        self._done: set[tuple[int, tuple[float, ...], Detail]] = set()
+        self._problem, self._parameters = incumbent.problem, incumbent.parameters
+        self._questions: dict[int, _Question] = {}
         self._took = 0.0
         self._proving = threading.Lock()
         # Time spent waiting for other threads says nothing of how long the next bound takes.
         self._effort = self._clock.now if self._clock.repeatable else time.thread_time
 
     def prove_quickly(self) -> None:
-        """Bound the total and the first open stages, or wait for the thread that is at it.
-
-        A bound takes the best layout's earlier stages as given, so call this again once they have
-        changed. Otherwise a further call costs nothing.
-        """
-        incumbent, problem = self._incumbent, self._incumbent.problem
+        """Bound the total and the first open stages, or wait for the thread that is at it."""
+        incumbent, problem = self._incumbent, self._problem
         with self._proving, suppress(StoppedError):
-            for level in [at for at, bound in enumerate(incumbent.bounds) if bound is None]:
-                incumbent.prove(0.0, level)
             if not problem.machine_count or not len(problem.shape):
                 for level, value in enumerate(incumbent.solutions[0].cost.levels):
                     incumbent.prove(value, level)
-                return
-            for level in [*self._open_stages()[:_QUICK_STAGES], problem.stage_count]:
-                self._prove(level, DETAILS[0], math.inf)
+            incumbent.prove_no_level_negative()
+            stages = self._open_stages()[: self._parameters.quickly_bounded_stages]
+            for level in (problem.stage_count, *stages):
+                self._question(level, math.inf)
 
     def refine(self, seconds: float) -> None:
         """Raise the bounds for at most so long. Returns early once nothing more is to be had."""
-        deadline, total = self._clock.now() + seconds, self._incumbent.problem.stage_count
+        deadline, total = self._clock.now() + seconds, self._problem.stage_count
         self.prove_quickly()
+        if self._open_stages():
+            self._prove_whatever_the_stages(deadline)
+        # A later stage can seldom be proved while an earlier one is open.
+        for level in self._open_stages():
+            halfway = (self._clock.now() + deadline) / 2
+            self._refine_level(level, halfway)
+            if self._is_open(level):
+                break
+        self._refine_level(total, deadline)
+
+    def _prove_whatever_the_stages(self, deadline: float) -> None:
+        """A bound on the total that still holds if the stages change at the last moment."""
+        incumbent, total = self._incumbent, self._problem.stage_count
+        demand = Demand(self._problem, total, (), incumbent.cost.total)
         with suppress(StoppedError):
-            for level in self._open_stages():
-                self._prove(level, DETAILS[0], deadline)
-            for detail in DETAILS[1:]:
-                in_time = self._clock.now() + _GROWTH * self._took < deadline
-                if not (in_time and self._prove(total, detail, deadline)):
-                    break
+            detail = self._parameters.arc_flow_details[0]
+            incumbent.prove(arc_flow_bound(incumbent, demand, detail, deadline)[0])
 
     def _open_stages(self) -> list[int]:
-        stages = self._incumbent.cost.stages
-        return [at for at in range(len(stages)) if self._is_open(at, self._incumbent.cost)]
+        return [at for at in range(self._problem.stage_count) if self._is_open(at)]
 
-    def _is_open(self, level: int, cost: Cost) -> bool:
-        value, bound = cost.levels[level], self._incumbent.bounds[level] or 0.0
-        return value - bound > self._incumbent.tolerance(level, value)
+    def _is_open(self, level: int) -> bool:
+        incumbent = self._incumbent
+        value = incumbent.cost.levels[level]
+        return value - (incumbent.bounds[level] or 0.0) > incumbent.tolerance(level, value)
 
-    def _prove(self, level: int, detail: Detail, deadline: float) -> bool:
-        """Return whether the level's bound rose."""
-        incumbent, cost, started = self._incumbent, self._incumbent.cost, self._effort()
-        given, before = cost.stages[:level], incumbent.bounds[level] or 0.0
-        if (level, given, detail) in self._done or not self._is_open(level, cost):
+    def _question(self, level: int, deadline: float) -> _Question | None:
+        """The question that the best layout raises at a level, with its quick answer."""
+        cost, known = self._incumbent.cost, self._questions.get(level)
+        if not self._is_open(level) or self._incumbent.should_stop():
+            return None
+        if known is None or known.given != cost.stages[:level]:
+            given = cost.stages[:level]
+            demand = Demand(self._problem, level, given, cost.levels[level])
+            known = _Question(level, given, demand, cost_step(self._problem, level))
+            self._by_arc_flow(known, self._parameters.arc_flow_details[0], deadline)
+            self._questions[level] = known
+        return known
+
+    def _refine_level(self, level: int, deadline: float) -> None:
+        with suppress(StoppedError):
+            while (question := self._question(level, deadline)) and not question.refined:
+                if not self._by_patterns(question, deadline):
+                    self._by_finer_arc_flow(question, deadline)
+                question.refined = True
+
+    def _post(self, question: _Question, bound: float) -> bool:
+        """Return whether it is the question's best."""
+        if bound <= question.bound:
             return False
-        program = LinearProgram(incumbent, deadline=deadline)
-        program.require_time()
-        self._done.add((level, given, detail))
-        demand = Demand(incumbent.problem, level, given, cost.levels[level])
-        bound = _rounded_up(incumbent.problem, level, arc_flow_bound(program, demand, detail).bound)
-        incumbent.prove(bound, level, given)
+        question.bound = bound
+        self._incumbent.prove(rounded_up(bound, question.step), question.level, question.given)
+        return True
+
+    def _by_arc_flow(self, question: _Question, detail: ArcFlowDetail, deadline: float) -> bool:
+        started = self._effort()
+        bound, question.prices = arc_flow_bound(self._incumbent, question.demand, detail, deadline)
         self._took = self._effort() - started
-        return bound > before
+        return self._post(question, bound)
 
+    def _by_finer_arc_flow(self, question: _Question, deadline: float) -> None:
+        for detail in self._parameters.arc_flow_details[1:]:
+            in_time = self._clock.now() + _GROWTH * self._took < deadline
+            if not (in_time and self._by_arc_flow(question, detail, deadline)):
+                return
 
-def _rounded_up(problem: Problem, level: int, bound: float) -> float:
-    """Without fragmentation, whole costs allow only values that are whole steps apart."""
-    if level < problem.stage_count:
-        costs = problem.stage_cost[problem.stage == level]
-    elif problem.estimator.at_stake.any() and problem.slots.any():
-        return bound
-    else:
-        scatter = [problem.groups.scatter_cost] * bool(len(problem.groups))
-        costs = np.concatenate([problem.activation, problem.penalty, problem.move_cost, scatter])
-    # Scaling by a power of ten leaves whole costs with a few decimals.
-    for scale in (1, 1e3, 1e6):
-        scaled = np.unique(costs) * scale
-        whole = np.rint(scaled)
-        if (np.abs(scaled - whole) <= 1e-14 * whole).all() and 0 < whole.max(initial=0) < 2**53:
-            step = np.gcd.reduce(whole.astype(np.int64)) / scale
-            return max(bound, float(step * math.ceil(bound / step * (1 - 1e-12) - 1e-6)))
-    return bound
+    def _by_patterns(self, question: _Question, deadline: float) -> bool:
+        """Return False if the jobs are too unlike, or their loads too many."""
+        problem, details = self._problem, self._parameters.pattern_details
+        if len(group_rows(problem.demand, problem.units, problem.slot_count)[1]) > details[0].items:
+            return False
+        for done, detail in enumerate(details):
+            try:
+                if not self._ascend(question, detail, deadline):
+                    break
+            except TooLargeError:
+                return done > 0
+        return True
+
+    def _ascend(self, question: _Question, detail: PatternDetail, deadline: float) -> bool:
+        """Generate columns until they converge. Returns whether more detail could still pay."""
+        incumbent, level = self._incumbent, question.level
+        patterns = PatternBound(incumbent, question.demand, detail, deadline)
+        for prices in self._starting_prices(question):
+            patterns.try_prices(prices)
+        shown, tried, going = math.inf, None, True
+        while going and self._is_open(level) and incumbent.cost.stages[:level] == question.given:
+            value, latest = incumbent.cost.levels[level], incumbent.dual_prices
+            if value - patterns.bound < 0.8 * (shown - patterns.bound):
+                patterns.add_layout(incumbent.layout)
+                shown = value
+            if latest is not tried and latest is not None and level == self._problem.stage_count:
+                known, tried = patterns.prices, latest
+                patterns.try_prices(known._replace(jobs=latest[self._problem.shape]))
+            going = patterns.step()
+            self._post(question, patterns.bound)
+            gap = value - question.bound
+            negligible = min(self._parameters.negligible_gap * value, 0.05 * gap)
+            going &= rounded_up(patterns.ceiling, question.step) - question.bound > negligible
+        question.prices = patterns.prices
+        gap = incumbent.cost.levels[level] - question.bound
+        return not going and gap > self._parameters.gap_worth_detail * abs(question.bound)
+
+    def _starting_prices(self, question: _Question) -> Iterator[Prices]:
+        """The last prices; then those with the jobs that are left out at what that costs."""
+        problem, demand, prices = self._problem, question.demand, question.prices
+        assert prices is not None
+        if not prices.move and problem.max_moves < len(problem.movable):
+            # Few loads pay at a high price, which makes it the easier side to start from.
+            gap = self._incumbent.cost.levels[question.level] - question.bound
+            prices = prices._replace(move=0.5 * gap / problem.max_moves)
+        yield prices
+        left_out = problem.shape[self._incumbent.layout.machine == NONE]
+        size = np.bincount(demand.submission)
+        out = (demand.out_prices(prices.side_rows) / size)[demand.submission]
+        dear = np.isin(problem.shape, left_out) & ~demand.needed
+        jobs = np.where(dear, out, prices.jobs)
+        yield prices._replace(jobs=jobs, resources=np.zeros_like(prices.resources))

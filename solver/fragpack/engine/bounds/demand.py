@@ -31,6 +31,16 @@ class SideRow(NamedTuple):
     limit: float
 
 
+class Prices(NamedTuple):
+    """Dual prices in terms that do not depend on how a relaxation has merged things."""
+
+    jobs: Floats
+    side_rows: Floats
+    resources: Floats
+    """[machine, resource], per unit, and never positive."""
+    move: float = 0.0
+
+
 class Demand:
     """The jobs at one level, for layouts whose first stages are at most `given`.
 
@@ -50,8 +60,10 @@ class Demand:
         needed = ~problem.optional | (at_stage > allowed[np.where(earlier, problem.stage, NONE)])
         self.needed: Bools = (self._summed(needed) > 0)[self.submission]
         """Per job, whether every layout in question has it on a machine."""
-        self.dearest = DEAREST * best
-        self.cost = np.minimum(self._summed(np.where(needed, math.inf, cost)), self.dearest)
+        positive = cost[cost > 0] if cost.any() else [best]
+        self.typical_cost = problem.cost_scale if self.is_total else float(np.median(positive))
+        dearest = DEAREST * max(best, self.typical_cost)
+        self.cost = np.minimum(self._summed(np.where(needed, math.inf, cost)), dearest)
         """Per submission, when it is left out."""
         rows = [*self._stage_rows(allowed[:-1], earlier & ~self.needed), *self._quota_rows()]
         self.side_rows = [_normalised(row) for row in rows]
@@ -98,15 +110,17 @@ class Demand:
 
     def least_payment(self, price: Floats, side_duals: Floats) -> float:
         """The least that the jobs pay, when each one that is placed pays its price."""
-        out, size, parts = self.cost.copy(), self.cost.copy(), []
+        earned = np.minimum(side_duals, 0.0) * [row.limit for row in self.side_rows]
+        placed = self._summed(_lowered(price * self.matters))
+        least = np.minimum(placed, self.out_prices(side_duals))
+        return math.fsum(_lowered(np.append(earned, least)).tolist())
+
+    def out_prices(self, side_duals: Floats) -> Floats:
+        """Per submission, at most what leaving it out costs, with what that takes of side rows."""
+        out = _lowered(self.cost)
         for row, dual in zip(self.side_rows, np.minimum(side_duals, 0.0).tolist(), strict=True):
-            np.add.at(out, self.submission[row.jobs], -dual * row.amounts)
-            np.add.at(size, self.submission[row.jobs], np.abs(dual * row.amounts))
-            parts += [dual * row.limit, -ROUNDING_MARGIN * abs(dual * row.limit)]
-        price = price * self.matters
-        placed = self._summed(price - ROUNDING_MARGIN * np.abs(price))
-        least = np.minimum(placed, out - ROUNDING_MARGIN * size)
-        return math.fsum([*parts, *least.tolist()])
+            out += np.bincount(self.submission[row.jobs], _lowered(-dual * row.amounts), len(out))
+        return out
 
     def add_to(self, program: LinearProgram, item: Ints) -> tuple[Ints, Ints]:
         """Add a row for each item's jobs, the side rows, and columns for leaving jobs out.
@@ -151,6 +165,11 @@ class Demand:
             magnitude = np.frexp(self.cost)[1] // 4
             column, _ = group_rows(kind, magnitude, place * MOST_COLUMNS // len(kind))
         return column
+
+
+def _lowered(terms: Floats) -> Floats:
+    """Terms whose sum is below that of the true ones, however it is rounded."""
+    return terms - ROUNDING_MARGIN * np.abs(terms)
 
 
 def _normalised(row: SideRow) -> SideRow:

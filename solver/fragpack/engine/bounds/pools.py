@@ -1,53 +1,37 @@
-"""Pools of like machines, and the most that the estimate can credit on them."""
+"""Pools of like machines."""
+
+from collections.abc import Callable
 
 import numpy as np
 
+from fragpack.engine.bounds.credit import usable_shares
 from fragpack_heuristics.arrays import Floats, Ints
-from fragpack_heuristics.problem import CPU, MEMORY, Problem
+from fragpack_heuristics.problem import Problem
 
 # A split is chosen on a sample of about this many of a pool's classes.
 _SAMPLE = 500
 
 
-def usable_shares(problem: Problem, machines: Ints, amounts: Ints) -> Floats:
-    """[machine, amount]: the most that the estimate credits per unit of a slot with that much free.
-
-    Jobs only take room away, so the types that fit a machine now are all that ever can.
-    """
-    estimator, kinds = problem.estimator, problem.gpu_kind[machines]
-    if not len(estimator.cpu_steps):
-        return np.outer(estimator.at_stake[kinds], np.ones(len(amounts)))
-    types, free = estimator.workload, problem.free[machines]
-    cell = (
-        estimator.table_of[kinds][:, None],
-        covering_step(estimator.cpu_steps, types.cpu, free[:, CPU])[:, None],
-        covering_step(estimator.memory_steps, types.memory, free[:, MEMORY])[:, None],
-    )
-    steps = estimator.unit_steps.searchsorted(amounts, "right")
-    shares: Floats = estimator.table[(*cell, 0, steps)]
-    largest = -np.sort(-problem.slots[machines])
-    for wide, count in enumerate(estimator.wide_counts.tolist(), 1):
-        if count <= largest.shape[1]:
-            highest = estimator.unit_steps.searchsorted(largest[:, count - 1, None], "right")
-            shares += estimator.table[(*cell, wide, np.minimum(steps, highest))]
-    return shares
-
-
-def covering_step(steps: Ints, asked: Ints, free: Ints) -> Ints:
-    """The first of the estimator's steps that counts every type which asks for at most `free`."""
-    amounts = np.unique(asked)
-    return np.append(0, steps.searchsorted(amounts) + 1)[amounts.searchsorted(free, "right")]
-
-
-def pools(problem: Problem, most: int) -> list[Ints]:
-    """Split the classes into about `most` pools, each of one GPU kind.
+def pools(problem: Problem, most: int, require_time: Callable[[], None]) -> list[Ints]:
+    """Split the machines into about `most` pools, each of whole classes of one GPU kind.
 
     A pool is credited with its best member's shares, so the split that saves the most such
     over-credit is made first.
     """
     number, first = problem.classes
-    if len(first) <= most:
-        return list(np.arange(len(first))[:, None])
+    parts = (
+        list(np.arange(len(first))[:, None])
+        if len(first) <= most
+        else _split(problem, most, require_time)
+    )
+    pool = np.repeat(np.arange(len(parts)), list(map(len, parts)))[np.concatenate(parts).argsort()]
+    machines = np.argsort(pool[number], kind="stable")
+    return np.split(machines, np.bincount(pool[number]).cumsum()[:-1])
+
+
+def _split(problem: Problem, most: int, require_time: Callable[[], None]) -> list[Ints]:
+    """The classes of each pool."""
+    number, first = problem.classes
     count, slots = np.bincount(number), problem.slots[first]
     amounts = np.unique(np.linspace(0, slots.max(), 21).astype(np.int64))
     shares = usable_shares(problem, first, amounts)
@@ -59,6 +43,7 @@ def pools(problem: Problem, most: int) -> list[Ints]:
 
     def best_split(pool: Ints) -> tuple[float, list[Ints]]:
         best: tuple[float, list[Ints]] = (-1.0, [pool])
+        require_time()
         step = len(pool) // _SAMPLE + 1
         for feature in features if len(pool) > 1 else ():
             ordered = pool[np.argsort(feature[pool], kind="stable")]

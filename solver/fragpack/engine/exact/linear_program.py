@@ -31,10 +31,15 @@ class LinearProgram:
     """Minimise `cost · x` with `0 <= x <= most` and each row at most, or equal to, its limit."""
 
     def __init__(
-        self, incumbent: Incumbent, parameters: str = "", deadline: float = math.inf
+        self,
+        incumbent: Incumbent,
+        parameters: str = "",
+        deadline: float = math.inf,
+        typical_cost: float = 1.0,
     ) -> None:
         """`parameters` are GLOP's, and `deadline` is on the incumbent's clock."""
         self._incumbent, self._clock, self._deadline = incumbent, incumbent.clock, deadline
+        self._unit = 2.0 ** math.frexp(typical_cost)[1]
         self._solver = pywraplp.Solver.CreateSolver("GLOP")
         self._solver.SetSolverSpecificParametersAsString(_PARAMETERS + parameters)
         self._rows: list[pywraplp.Constraint] = []
@@ -68,7 +73,7 @@ class LinearProgram:
         index, column = len(self._columns), self._solver.NumVar(0.0, most, "")
         if index % 256 == 255:
             self.require_time()
-        self._objective.SetCoefficient(column, cost)
+        self._objective.SetCoefficient(column, cost / self._unit)
         before = len(self._entry_rows)
         for row, coefficient in entries:
             if coefficient:
@@ -83,12 +88,11 @@ class LinearProgram:
         return index
 
     def set_limit(self, row: int, limit: float) -> None:
-        """Change the limit of a row that is not exact."""
-        self._rows[row].SetUb(limit)
+        self._rows[row].SetBounds(limit if self._exact[row] else -math.inf, limit)
 
-    def set_most(self, column: int, most: float) -> None:
-        self._columns[column].SetUb(most)
-        self._most[column] = most
+    def set_cost(self, column: int, cost: float) -> None:
+        self._objective.SetCoefficient(self._columns[column], cost / self._unit)
+        self._cost[column] = cost
 
     def should_stop(self) -> bool:
         return self._incumbent.should_stop() or self._clock.now() > self._deadline
@@ -110,8 +114,9 @@ class LinearProgram:
             raise SolverError(f"GLOP ended with status {status}")
         response = linear_solver_pb2.MPSolutionResponse()
         self._solver.FillSolutionResponseProto(response)
-        self.values, self.duals = np.array(response.variable_value), np.array(response.dual_value)
-        self.objective = response.objective_value
+        self.values = np.array(response.variable_value)
+        self.duals = np.array(response.dual_value) * self._unit
+        self.objective = response.objective_value * self._unit
 
     def least_reduced_cost(self, first_column: int = 0) -> float:
         """The least that the columns from this one on can sum to, at their reduced costs.

@@ -106,6 +106,13 @@ class Incumbent:
                 self._record()
                 log.info("%.2f s: level %d is at least %.10g", self.clock.elapsed(), level, bound)
 
+    def prove_no_level_negative(self) -> None:
+        """Post 0 for all levels at once, which proves those that are 0."""
+        with self._lock:
+            if unbounded := [at for at, bound in enumerate(self.bounds) if bound is None]:
+                self._proofs += [(level, 0.0, ()) for level in unbounded]
+                self._record()
+
     def bounds_for(self, cost: Cost) -> list[float | None]:
         """Per level, the best bound on the layouts that are no worse at each earlier stage."""
         bounds: list[float | None] = [None] * len(self.bounds)

@@ -120,6 +120,8 @@ class Portfolio:
         able = [polisher for polisher in self._polishers if polisher.name in self._parts]
         if not able:
             return False
+        # Bounds take the best layout's stages as given, and those may have changed.
+        self._attempt("bound", lambda _: self._bounder.prove_quickly(), rng)
         polisher = min(able, key=lambda each: each.due)
         started, before = clock.now(), incumbent.cost.total
         # Paid in advance, so that other threads choose differently meanwhile.
