@@ -191,8 +191,9 @@ def test_pods_with_claims_get_the_cards_that_are_free(cluster):
     assert sorted(planned(plan).values()) == ["a", "b"]
 
 
-def test_an_eviction_makes_room_that_the_replacement_does_not_take_back(cluster):
-    cluster.create(host("a"), deployment("batch", 4))
+def test_an_eviction_makes_room_that_the_replacement_does_not_take_back(cluster, monkeypatch):
+    monkeypatch.setitem(cluster.environment, "GRACE", "0")
+    cluster.create(host("a"), deployment("batch", 4, terminationGracePeriodSeconds=600))
     victim = replica_of(cluster, "batch")
     cluster.settled()
     cluster.create(pod("urgent", 4, priorityClassName="system-cluster-critical", **GATED))
