@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from fragpack.engine.exact.aggregated.packing import AggregatedPacking
+from fragpack.engine.exact.aggregated.flow import FlowPacking
 from fragpack.engine.exact.cohorts import Cohorts
 from fragpack.engine.exact.direct.packing import DirectPacking
 from fragpack.engine.exact.formulation import Formulation
@@ -12,13 +12,16 @@ from fragpack_heuristics.core import State
 def direct_model(problem, start, ordered=False):
     """The model of the total."""
     cohorts = Cohorts(problem, merge_running=False, ordered=ordered)
+    list(cohorts.build())
     formulation = Formulation(cohorts, start, DirectPacking)
     list(formulation.build(State(problem, start).cost().levels, fewest_moves=True))
     return formulation
 
 
-def aggregated_model(problem, start, most_arcs=10**6):
-    packing = partial(AggregatedPacking, most_arcs=most_arcs)
-    formulation = Formulation(Cohorts(problem, merge_running=True), start, packing)
+def aggregated_model(problem, start):
+    packing = partial(FlowPacking, most_size=10**6)
+    cohorts = Cohorts(problem, merge_running=True)
+    list(cohorts.build())
+    formulation = Formulation(cohorts, start, packing)
     list(formulation.build(State(problem, start).cost().levels, fewest_moves=False))
     return formulation

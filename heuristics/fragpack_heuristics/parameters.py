@@ -37,7 +37,7 @@ class SearchParameters:
     # The exact models.
     stage_shares: int = 3
     """A level gets one in so many parts of the time that is left, while that many are open."""
-    most_aggregated_shapes: int = 300
+    most_aggregated_shapes: int = 1000
     direct_with_moves: int = 2_500
     """Up to this size, a problem with moves goes to the direct model even if GPUs are whole."""
     widening: float = 1.5

@@ -7,7 +7,7 @@ import pytest
 from ortools.sat.python import cp_model
 
 import fragpack
-from exhaustive import assert_no_eviction_can_be_undone, legal_plans
+from exhaustive import assert_no_eviction_can_be_undone, best_levels, legal_plans
 from formulations import aggregated_model, direct_model
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.exact import solve_exactly, stages
@@ -69,6 +69,19 @@ def test_the_aggregated_model_alone_proves_only_what_is_true(seed, moves, monkey
         b <= v * (1 + 1e-9) for b, v in zip(incumbent.bounds, incumbent.cost.levels, strict=True)
     )
     assert moves or incumbent.stop_reason() == "optimal"
+
+
+@pytest.mark.parametrize(("seed", "moves"), AGGREGATED)
+def test_counting_by_machine_is_exact_but_for_fragmentation(seed, moves, monkeypatch):
+    drawn = fleet_instance(seed, True, moves)
+    instance = drawn.model_copy(update={"workload_types": []})
+    monkeypatch.setattr(stages, "too_large", lambda *_: True)
+    monkeypatch.setattr(stages, "FlowPacking", stages.CountedPacking)
+    incumbent = greedy_incumbent(instance, parameters=SearchParameters(direct_with_moves=0))
+    solve_exactly(incumbent, workers=1)
+    found = (*incumbent.cost.stages, in_plan_units(incumbent.problem, incumbent.cost.total))
+    assert (found, incumbent.warnings) == (close_to(best_levels(instance)), [])
+    assert incumbent.bounds == close_to(incumbent.cost.levels)
 
 
 @each_kind

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Bools, Ints, group_rows
+from fragpack_heuristics.arrays import NONE, Ints, group_rows
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.rules import Measure, Spread
@@ -68,10 +68,17 @@ class Cohorts:
         self.spreads: dict[int, list[int]] = {}
         """Per group that needs rules of its own, the spreads that can bind or cost."""
         self.used_at_home = State(problem).limits_used.tolist()
-        self._binding = self._binding_limits()
+        self._binding: list[tuple[int, ...]] = []
+        """Per set of limits, those that the jobs could take past their caps."""
         self.index = np.zeros(len(problem.shape), np.int64)
         """Per job, its cohort."""
-        self.all = self._merged()
+        self.all: list[Cohort] = []
+
+    def build(self) -> Iterator[None]:
+        """In steps, between which it can be given up."""
+        problem = self.problem
+        yield from self._find_binding_limits()
+        yield from self._merge()
         self.items = list(self._item_of)
         self.job_counts: dict[int, int] = defaultdict(int)
         """Per item."""
@@ -119,24 +126,33 @@ class Cohorts:
             self._copies[shape] = self._empty.rooms.copies_by_machine(shape)
         return self._copies[shape]
 
-    def _binding_limits(self) -> Bools:
-        """Per limit, whether the jobs could take it past its cap."""
+    def _find_binding_limits(self) -> Iterator[None]:
         problem, limits = self.problem, self.problem.limits
-        growth = [0] * len(limits)
-        jobs = np.flatnonzero(problem.limit_set)
-        for job in jobs.tolist():
+        growth, jobs = [0] * len(limits), np.flatnonzero(problem.limit_set)
+        columns = (
+            problem.shape,
+            problem.limit_set,
+            np.append(problem.gpu_kind, NONE)[problem.home],
+        )
+        kinds, examples = group_rows(*(column[jobs] for column in (*columns, problem.may_move)))
+        for job, count in zip(jobs[examples].tolist(), np.bincount(kinds).tolist(), strict=True):
             shape, home = int(problem.shape[job]), int(problem.home[job])
             hosts = self.hosts(shape) if home == NONE or problem.may_move[job] else []
             for limit in limits.of_set(problem.limit_set[job]).tolist():
                 if limits.measure[limit] == Measure.DISRUPTIONS:
-                    growth[limit] += home != NONE
+                    growth[limit] += count * (home != NONE)
                 elif hosts:
                     most = max(self.amount(limit, shape, host) for host in hosts)
-                    growth[limit] += max(most - self.amount(limit, shape, home), 0)
+                    growth[limit] += count * max(most - self.amount(limit, shape, home), 0)
+            yield
         rows = zip(growth, self.used_at_home, limits.cap.tolist(), strict=True)
-        return np.array([more and used + more > cap for more, used, cap in rows], bool)
+        binds = [more and used + more > cap for more, used, cap in rows]
+        self._binding = [
+            tuple(limit for limit in limits.of_set(at).tolist() if binds[limit])
+            for at in range(len(limits.start) - 1)
+        ]
 
-    def _merged(self) -> list[Cohort]:
+    def _merge(self) -> Iterator[None]:
         problem, found = self.problem, dict[Hashable, tuple[int, Cohort]]()
         homes, shapes, stages = (c.tolist() for c in (problem.home, problem.shape, problem.stage))
         costs = [c.tolist() for c in (problem.penalty, problem.stage_cost, problem.move_cost)]
@@ -163,7 +179,8 @@ class Cohorts:
                 )
             self.index[jobs], cohort = found[traits]
             cohort.submissions.append(jobs)
-        return [cohort for _, cohort in found.values()]
+            yield
+        self.all = [cohort for _, cohort in found.values()]
 
     def _submissions(self) -> Iterator[tuple[list[int], int, list[int]]]:
         """Each one's jobs, the group whose rules it needs, and the spreads that zone it."""
@@ -174,9 +191,8 @@ class Cohorts:
         for group in np.unique(problem.group[problem.group != NONE]).tolist():
             members = problem.members_of(group).tolist()
             spreads = [s for s in groups.spreads(group) if self._matters(s, members)]
-            if not spreads and groups.min_placed[group] <= groups.fixed_count[group] + (
-                not groups.fixed_count[group]
-            ):
+            # With no more than this, a member that is placed or left completes the gang by itself.
+            if not spreads and groups.min_placed[group] <= max(groups.fixed_count[group], 1):
                 yield from (([job], NONE, []) for job in members)
             elif self._is_rigid(group, members, spreads):
                 yield members, NONE, spreads
@@ -217,8 +233,7 @@ class Cohorts:
         )
 
     def _limits_of(self, job: int) -> tuple[int, ...]:
-        limits = self.problem.limits.of_set(self.problem.limit_set[job])
-        return tuple(limits[self._binding[limits]].tolist())
+        return self._binding[int(self.problem.limit_set[job])]
 
     def _counts_by_kind(self, limits: tuple[int, ...], shape: int) -> bool:
         return any(

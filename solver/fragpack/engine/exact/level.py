@@ -62,9 +62,9 @@ class Level:
         counted = np.append(0, (limits.measure[limits.listed] == Measure.DISRUPTIONS).cumsum())
         protected = np.diff(counted[limits.start]) > 0
         free = later & ((problem.home == NONE) | ~protected[problem.limit_set])
+        # A group goes only as a whole, since its rules tie its members together.
         held = np.append(problem.groups.fixed_count > 0, False)
         held[problem.group[~free & (problem.group != NONE)]] = True
-        # Members share a rank, so a waiting one may be needed to keep its running gang complete.
         return free & ~held[problem.group]
 
 

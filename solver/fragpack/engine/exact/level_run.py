@@ -1,6 +1,6 @@
 """One try at one level: what its models get from the incumbent, and what they give back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from fragpack.engine.exact.cohorts import Cohorts
 from fragpack.engine.exact.formulation import Formulation
@@ -38,16 +38,23 @@ class LevelRun:
         return self.incumbent.should_stop() or self.seconds_left() <= 0 or self.is_closed()
 
     def built(
-        self, cohorts: Cohorts, packing: Callable[[JobRules], Packing], *, fewest_moves: bool
+        self,
+        packing: Callable[[JobRules], Packing],
+        *,
+        merge_running: bool,
+        fewest_moves: bool,
+        ordered: bool = False,
     ) -> Formulation | None:
         """None if it was time to stop first."""
+        cohorts = Cohorts(self.level.problem, merge_running=merge_running, ordered=ordered)
+        if not self._completes(cohorts.build()):
+            return None
         formulation = Formulation(cohorts, self.level.start, packing)
         steps = formulation.build(self.level.known, fewest_moves=fewest_moves)
-        return (
-            None
-            if any(not at % 32 and self.should_stop() for at, _ in enumerate(steps))
-            else formulation
-        )
+        return formulation if self._completes(steps) else None
+
+    def _completes(self, steps: Iterator[None]) -> bool:
+        return not any(not at % 32 and self.should_stop() for at, _ in enumerate(steps))
 
     def offer(self, formulation: Formulation, value: Values) -> list[int]:
         """Offer a solution. Return the jobs whose moves could not be ordered."""

@@ -12,9 +12,11 @@ MAX_ARCS_PER_SLOT = 100
 # Models up to the first size are often proved at once; up to the second, they are worth a thread.
 TINY_MODEL, SMALL_MODEL = 2_500, 4_500
 MAX_SIZE = 200_000
+# Of a shape and a machine: the aggregated models keep a number for each.
+MAX_PAIRS = 10_000_000
 # A model larger than this for its time is still in presolve when the time is up.
 SIZE_ALWAYS_TRIED, SIZE_PER_SECOND = 2000, 3000
-ARCS_ALWAYS_TRIED, ARCS_PER_SECOND = 5000, 1500
+COUNTS_ALWAYS_TRIED, COUNTS_PER_SECOND = 5000, 1500
 
 
 def outlook(problem: Problem) -> Literal["tiny", "small", "aggregated"] | None:
@@ -31,11 +33,15 @@ def suits_aggregation(problem: Problem, parameters: SearchParameters) -> bool:
     """Tiny problems with moves go to the direct model, which finds the fewest, and in order."""
     if len(problem.movable) and model_size(problem) <= parameters.direct_with_moves:
         return False
-    return len(problem.demand) <= parameters.most_aggregated_shapes and has_whole_gpus(problem)
+    shapes = len(problem.demand)
+    few = (
+        shapes <= parameters.most_aggregated_shapes and shapes * problem.machine_count <= MAX_PAIRS
+    )
+    return few and has_whole_gpus(problem)
 
 
-def most_arcs(seconds: float) -> int:
-    return int(min(MAX_SIZE, ARCS_ALWAYS_TRIED + ARCS_PER_SECOND * seconds))
+def most_aggregated_size(seconds: float) -> int:
+    return int(min(MAX_SIZE, COUNTS_ALWAYS_TRIED + COUNTS_PER_SECOND * seconds))
 
 
 def too_large(problem: Problem, seconds: float) -> bool:

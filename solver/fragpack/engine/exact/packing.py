@@ -41,3 +41,7 @@ class Packing(ABC):
 
     @abstractmethod
     def read(self, value: Values) -> Spots: ...
+
+    def departures_of(self, jobs: list[int], value: Values) -> list[int]:
+        """The indices of variables which, set to 0, keep these jobs from leaving in that way."""
+        return []

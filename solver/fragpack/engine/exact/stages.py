@@ -1,10 +1,14 @@
 """Solving a whole problem level by level, each with the model that suits it."""
 
+from functools import partial
+
+from fragpack.engine.exact.aggregated.counts import CountedPacking
+from fragpack.engine.exact.aggregated.flow import FlowPacking
 from fragpack.engine.exact.aggregated.graph import TooLargeError
 from fragpack.engine.exact.aggregated.search import solve_aggregated
 from fragpack.engine.exact.direct.search import solve_directly
 from fragpack.engine.exact.level_run import LevelRun, is_closed
-from fragpack.engine.exact.model_size import most_arcs, suits_aggregation, too_large
+from fragpack.engine.exact.model_size import most_aggregated_size, suits_aggregation, too_large
 from fragpack.engine.solving.incumbent import Incumbent
 from fragpack_heuristics.rules import Spread
 
@@ -20,6 +24,8 @@ class StageSearch:
         """The values up to each level whose models have nothing more to give."""
         self._too_large_from = incumbent.problem.stage_count + 1
         """Each level's problem holds the jobs of those before it, so none is smaller."""
+        self._outgrown: dict[type, int] = {}
+        """The same, for each aggregated model."""
 
     def run(self) -> bool:
         """Return False if it ended for want of a model that is small enough."""
@@ -49,36 +55,47 @@ class StageSearch:
         if not before:
             incumbent.prove(0.0, level)
             return
-        finished = self._solve_aggregated(level, deadline)
-        # Once a model is solved, an open gap means that the best moves have no order...
-        for ordered in (False, True)[bool(finished) : 1 + bool(len(incumbent.problem.movable))]:
-            if finished is False or is_closed(incumbent, level):
-                return
-            attempt = LevelRun(incumbent, level, deadline)
-            if not too_large(attempt.level.problem, self._seconds):
-                finished = solve_directly(attempt, self._workers, ordered=ordered)
+        # Each is None if its model does not suit, and else whether that was solved to the end.
+        finished = self._solve_aggregated(level, deadline, FlowPacking)
+        if finished is None:
+            finished = self._solve_directly(level, deadline, ordered=False)
+        if finished is None:
+            finished = self._solve_aggregated(level, deadline, CountedPacking)
+        # Solved with the gap open: the best moves may have no order.
+        if finished and len(incumbent.problem.movable) and not is_closed(incumbent, level):
+            finished = self._solve_directly(level, deadline, ordered=True) is not False
         if finished is None:
             self._too_large_from = level
-        # ...or that the weights, scaled to the starting value, were too coarse for a far lower one.
+        # Weights are scaled to the starting value, so a far lower one deserves another try.
         elif finished and self._known(level)[-1] >= before / 2:
             self._exhausted.add(self._known(level))
 
-    def _solve_aggregated(self, level: int, deadline: float) -> bool | None:
-        """Whether the model was solved to the end; None if it does not suit."""
+    def _solve_directly(self, level: int, deadline: float, *, ordered: bool) -> bool | None:
+        attempt = LevelRun(self._incumbent, level, deadline)
+        if too_large(attempt.level.problem, self._seconds):
+            return None
+        return solve_directly(attempt, self._workers, ordered=ordered)
+
+    def _solve_aggregated(
+        self, level: int, deadline: float, kind: type[FlowPacking | CountedPacking]
+    ) -> bool | None:
         incumbent, groups = self._incumbent, self._incumbent.problem.groups
-        is_total, arcs = level == incumbent.problem.stage_count, most_arcs(self._seconds)
+        if level >= self._outgrown.get(kind, level + 1):
+            return None
+        is_total = level == incumbent.problem.stage_count
         scatters = is_total and groups.scatter_cost > 0 and Spread.NEAR in groups.kind
         # Without scatter the model is far easier, and its optimum is a good start and a bound.
         halfway = (self._clock.now() + deadline) / 2
         attempt = LevelRun(incumbent, level, halfway if scatters else deadline, scatter=False)
         if not suits_aggregation(attempt.level.problem, incumbent.parameters):
             return None
+        packing = partial(kind, most_size=most_aggregated_size(self._seconds))
         try:
-            finished = solve_aggregated(attempt, self._workers, arcs)
+            finished = solve_aggregated(attempt, packing, self._workers)
             if scatters and not attempt.is_closed():
-                finished = solve_aggregated(
-                    LevelRun(incumbent, level, deadline), self._workers, arcs
-                )
+                attempt = LevelRun(incumbent, level, deadline)
+                finished = solve_aggregated(attempt, packing, self._workers)
         except TooLargeError:
+            self._outgrown[kind] = level
             return None
         return finished

@@ -1,1 +1,1 @@
-"""The aggregated model of the machines' room: for whole GPUs, with equal machines merged."""
+"""The aggregated models of the machines' room, for whole GPUs."""

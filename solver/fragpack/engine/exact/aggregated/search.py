@@ -1,4 +1,4 @@
-"""Solving one level with the aggregated model.
+"""Solving one level with an aggregated model.
 
 The linear relaxation gives a first bound, and says which variables are dear. CP-SAT then solves the
 model with only the cheapest ones, and with ever more of them until the gap is closed.
@@ -6,18 +6,18 @@ model with only the cheapest ones, and with ever more of them until the gap is c
 
 import logging
 import math
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 from ortools.sat.python import cp_model
 
 from fragpack.engine.exact import linear_program
-from fragpack.engine.exact.aggregated.packing import AggregatedPacking
 from fragpack.engine.exact.aggregated.relaxation import Relaxation, relax
-from fragpack.engine.exact.cohorts import Cohorts
 from fragpack.engine.exact.cp_sat import LIGHT_PRESOLVE, SolverError, run
 from fragpack.engine.exact.formulation import Formulation
+from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.level_run import LevelRun
+from fragpack.engine.exact.packing import Packing
 from fragpack_heuristics.arrays import Bools
 
 # The relaxation is tight only as a whole, and CP-SAT's other subsolvers make little use of it.
@@ -33,12 +33,14 @@ _WORK_PER_VARIABLE = 5e-5
 log = logging.getLogger(__name__)
 
 
-def solve_aggregated(attempt: LevelRun, workers: int, most_arcs: int) -> bool:
+def solve_aggregated(
+    attempt: LevelRun, packing: Callable[[JobRules], Packing], workers: int
+) -> bool:
     """Return whether the model was solved to the end. Raises `TooLargeError`."""
     level, started = attempt.level, attempt.clock.now()
     formulation = attempt.built(
-        Cohorts(level.problem, merge_running=True),
-        partial(AggregatedPacking, most_arcs=most_arcs),
+        packing,
+        merge_running=True,
         # At a stage moves cost nothing, and idle ones would only be hard to order.
         fewest_moves=not level.is_total,
     )
@@ -70,8 +72,6 @@ class _Widening:
         self._relaxation, self._bound = relaxation, 0
         self._best = np.array(self._model.start)
         self._value = self._model.at_start(self._objective.terms)
-        assert isinstance(formulation.packing, AggregatedPacking)
-        self._packing = formulation.packing
         self._prove(relaxation.bound)
 
     def run(self) -> bool:
@@ -80,7 +80,7 @@ class _Widening:
         ascending = np.sort(reduced)
         count = int(ascending.searchsorted(1e-9 * self._value, "right"))
         parameters = attempt.incumbent.parameters
-        while not attempt.should_stop():
+        while not attempt.should_stop() and not self._is_good_enough(self._value):
             useful = reduced <= self._value - relaxation.bound
             allowed = reduced <= ascending[min(count, len(reduced)) - 1]
             if allowed[useful].all():
@@ -93,7 +93,7 @@ class _Widening:
             improved = status == cp_model.OPTIMAL and self._value < before
             if status != cp_model.INFEASIBLE and not improved:
                 count = len(reduced)
-        return attempt.is_closed()
+        return attempt.is_closed() or self._is_good_enough(self._value)
 
     def _solve_part(self, allowed: Bools, deadline: float) -> cp_model.CpSolverStatus:
         status, bound, stuck = self._solve(allowed, deadline, 1)
@@ -112,7 +112,7 @@ class _Widening:
         if status != cp_model.UNKNOWN:
             self._prove(min(bound, known))
         self._avoid_deadlocks(allowed, stuck, deadline)
-        return status == cp_model.OPTIMAL
+        return status == cp_model.OPTIMAL or self._is_good_enough(self._value)
 
     def _avoid_deadlocks(self, allowed: Bools, stuck: list[int], deadline: float) -> None:
         """Solve again without the departures that could not be ordered, which proves nothing."""
@@ -143,7 +143,7 @@ class _Widening:
         if status != cp_model.UNKNOWN and solver.objective_value < self._value:
             values = list(solver.response_proto.solution)
             jobs = attempt.offer(self._formulation, lambda count: values[count.index])
-            stuck = self._packing.starts_of(jobs, lambda count: values[count.index])
+            stuck = self._formulation.packing.departures_of(jobs, lambda count: values[count.index])
             if not stuck:
                 self._best, self._value = np.array(values), round(solver.objective_value)
         return status, solver.best_objective_bound, stuck

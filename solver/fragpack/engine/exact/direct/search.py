@@ -4,7 +4,6 @@ from functools import partial
 
 from ortools.sat.python import cp_model
 
-from fragpack.engine.exact.cohorts import Cohorts
 from fragpack.engine.exact.cp_sat import LIGHT_PRESOLVE, SolverError, run
 from fragpack.engine.exact.direct.packing import DirectPacking
 from fragpack.engine.exact.level_run import LevelRun
@@ -13,8 +12,10 @@ from fragpack.engine.exact.level_run import LevelRun
 def solve_directly(attempt: LevelRun, workers: int, *, ordered: bool) -> bool:
     """Return whether the model was solved to the end."""
     level = attempt.level
-    cohorts = Cohorts(level.problem, merge_running=False, ordered=ordered)
-    if (formulation := attempt.built(cohorts, DirectPacking, fewest_moves=True)) is None:
+    formulation = attempt.built(
+        DirectPacking, merge_running=False, ordered=ordered, fewest_moves=True
+    )
+    if formulation is None:
         return False
 
     def prove(bound: float, short_by: float = 0.0) -> None:

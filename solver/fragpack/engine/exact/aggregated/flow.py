@@ -16,13 +16,13 @@ ONWARD = NONE
 """In place of an item: the arc into the shared layer."""
 
 
-class AggregatedPacking(Packing):
+class FlowPacking(Packing):
     """Each variable counts the machines that take one start or one arc."""
 
-    def __init__(self, rules: JobRules, most_arcs: int) -> None:
+    def __init__(self, rules: JobRules, most_size: int) -> None:
         super().__init__(rules)
         self._model, self._cohorts = rules.model, rules.cohorts
-        self._graph = Graph(rules.cohorts, most_arcs)
+        self._graph = Graph(rules.cohorts, most_size)
         self._starts: list[dict[tuple[int, ...], IntVar]] = []
         """Per class of machines, and choice of the jobs that stay."""
         self._arcs: dict[Node, dict[int, IntVar]] = defaultdict(dict)
@@ -125,8 +125,7 @@ class AggregatedPacking(Packing):
                 node = _head(node, item)
         return spots
 
-    def starts_of(self, jobs: list[int], value: Values) -> list[int]:
-        """The indices of the variables by which these running jobs' machines start."""
+    def departures_of(self, jobs: list[int], value: Values) -> list[int]:
         homes = set(self.rules.problem.home[jobs].tolist())
         starts = self._chosen_starts(value) if jobs else ()
         return [count.index for machine, _, _, count in starts if machine in homes]
