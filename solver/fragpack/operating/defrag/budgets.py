@@ -149,7 +149,7 @@ def _search(
         if evacuation.moves or (drain_only and budget != 0):
             whole, cluster = joined(limited, first, plan)
         # Moves that pay in themselves can empty a machine that the drain gave up on.
-        moved = {row.job for row in (*whole.moves, *whole.evictions)}
+        moved = {row.job for row in whole.moves} | {row.job for row in whole.evictions}
         occupied = {job.machine for job in instance.running if job.id not in moved}
         yield _Found(
             budget, whole, cluster, [b for b in evacuation.blockers if b.machine in occupied]

@@ -76,7 +76,8 @@ class FreeMachines(Goal):
                 else "no job runs"
             )
             raise InputError(f"free_machines: cannot free {count:,}: {cause}")
-        self.wanted, self._idle = int(count), len(instance.machines) - in_use
+        self.wanted = int(count)
+        self._idle = len(instance.machines) - in_use
 
     def as_instance(self, instance: Instance) -> Instance:
         """Each job takes one of a machine's vacancies, and a placeholder takes them all."""
@@ -143,7 +144,9 @@ def _admitting(instance: Instance, jobs: list[Job]) -> Instance:
         "jobs": [*jobs, lower],
         "running": without_evictions(instance.running),
         "workload_types": [],
-        "weights": Weights.model_construct(**dict.fromkeys(COMPONENTS, 0) | {"migration": 1}),
+        "weights": Weights(migration=1).model_copy(
+            update=dict.fromkeys(set(COMPONENTS) - {"migration"}, 0)
+        ),
         "next_batch": None,
     }
     return instance.model_copy(update=changes)

@@ -133,7 +133,8 @@ class _Widening:
             deadline - attempt.clock.now(),
             workers,
             lambda solution: found.append(solution.objective_value),
-            done=lambda: attempt.is_closed() or self._is_good_enough(found[-1]),
+            None,
+            lambda: attempt.is_closed() or self._is_good_enough(found[-1]),
             **LIGHT_PRESOLVE | LED_BY_THE_RELAXATION,
         )
         log.info("%d variables: %s at %.10g", allowed.sum(), status.name, found[-1])
