@@ -61,7 +61,7 @@ class SearchParameters:
     box_widths: tuple[float, float] = (0.03, 0.1)
     """As shares of a typical dual price, and of a typical cost; the larger counts."""
     negligible_gap: float = 2e-4
-    gap_worth_detail: float = 1.5e-3
+    gap_worth_detail: float = 1.8e-3
 
     # Look-ahead.
     lookahead_temperatures: tuple[float, float] = (0.03, 0.01)

@@ -21,6 +21,8 @@ from fragpack_heuristics.parameters import ArcFlowDetail, PatternDetail
 
 # A finer arc-flow bound takes up to about this many times as long as the one before.
 _GROWTH = 8
+# Shapes that differ only in where they may go mostly merge without loss, up to about this many.
+_SHAPES_PER_ITEM = 4
 
 
 @dataclass
@@ -137,7 +139,8 @@ class Bounder:
     def _by_patterns(self, question: _Question, deadline: float) -> bool:
         """Return False if the jobs are too unlike, or their loads too many."""
         problem, details = self._problem, self._parameters.pattern_details
-        if len(group_rows(problem.demand, problem.units, problem.slot_count)[1]) > details[0].items:
+        demands = len(group_rows(problem.demand, problem.units, problem.slot_count)[1])
+        if max(demands, len(problem.demand) / _SHAPES_PER_ITEM) > details[0].items:
             return False
         for done, detail in enumerate(details):
             try:
@@ -165,7 +168,7 @@ class Bounder:
             going = patterns.step()
             self._post(question, patterns.bound)
             gap = value - question.bound
-            negligible = min(self._parameters.negligible_gap * value, 0.05 * gap)
+            negligible = min(self._parameters.negligible_gap * value, 0.15 * gap)
             going &= rounded_up(patterns.ceiling, question.step) - question.bound > negligible
         question.prices = patterns.prices
         gap = incumbent.cost.levels[level] - question.bound

@@ -30,19 +30,22 @@ class Items:
 
 
 def merged_items(
-    problem: Problem, jobs: Ints, eligible: Bools, most: int, *, by_group: bool = False
+    problem: Problem, jobs: Ints, eligible: Bools, most: int, *, arriving: bool = False
 ) -> Items:
     """Pool like jobs until about `most` items are left. `eligible` is [job, set of machines].
 
-    `by_group` keeps apart the groups whose cap per machine can bind, if that leaves few enough.
+    With `arriving`, an item stands only for jobs that enter a machine. The groups whose cap per
+    machine can bind are then kept apart, if that leaves few enough items.
     """
     of_job, caps = np.full(len(problem.shape), NONE), _binding_caps(problem)
     of_job[jobs] = item = _alike(problem, jobs, eligible, most)
-    group = np.where(caps[problem.group[jobs]] > 0, problem.group[jobs], NONE)
+    # Members that stay where they run may be over their cap.
+    capped = (caps[problem.group[jobs]] > 0) & (arriving | (problem.home[jobs] == NONE))
+    group = np.where(capped, problem.group[jobs], NONE)
     parts, first, part, size = np.unique(
         item * len(caps) + group + 1, return_index=True, return_inverse=True, return_counts=True
     )
-    if by_group and len(parts) <= most:
+    if arriving and len(parts) <= most:
         of_job[jobs] = item = part
     seats = np.where(group[first] == NONE, size, np.minimum(size, caps[group[first]]))
     jobs = jobs[np.argsort(item, kind="stable")]

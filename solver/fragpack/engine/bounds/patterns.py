@@ -45,7 +45,7 @@ class PatternBound:
         machines = pools(problem, detail.pools, program.require_time)
         arriving = np.flatnonzero(demand.matters & ((problem.home == NONE) | problem.may_move))
         eligible = open_to_jobs(problem, machines)
-        items = merged_items(problem, arriving, eligible, detail.items, by_group=True)
+        items = merged_items(problem, arriving, eligible, detail.items, arriving=True)
         priced = items.of_job.copy()
         priced[problem.running] = len(items.count) + resident_kinds(demand, items, detail.items)
         rows, self._side_rows = demand.add_to(program, priced)
