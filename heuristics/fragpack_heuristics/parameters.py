@@ -97,8 +97,8 @@ class SearchParameters:
     pricing_starts: int = 96
     lone_starts: int = 8
     """Starts from one valuable job, which is many steps away from any pattern without it."""
-    pricing_steps: int = 150
-    most_effort: int = 4
+    pricing_steps: int = 60
+    most_effort: int = 8
     pricing_temperatures: tuple[float, float] = (1e-4, 0.03)
     """As shares of a typical job's dual price."""
     price_smoothing: float = 0.8
@@ -107,11 +107,16 @@ class SearchParameters:
     """Pricing has converged once it finds less than this share of a machine's net cost."""
     sloppiness: float = 0.2
     """While pricing goes on, the simplex ignores gains under this share of the last round's."""
+    price_discount: float = 0.4
+    """How fast a round's new patterns lower the prices of the scarce items that they use."""
+    fewest_coarse_shapes: int = 160
+    most_coarse_waste: float = 0.003
+    """The first packing merges shapes down to so many, if that reserves no more in vain."""
     columns_per_row: int = 3
 
     # Rounding the patterns.
-    root_share: float = 0.6
-    rounds_per_fix: int = 3
+    root_share: float = 0.4
+    rounds_per_fix: int = 2
     dearest_freed: int = 8
     most_freed: int = 80
     most_misses: int = 20

@@ -98,12 +98,13 @@ class PatternSpace:
         return float(patterns.cost.sum() + self.worth[self._jobs[left_out]].sum())
 
     def of_layout(self, layout: Layout) -> PatternList:
-        """The pattern of each machine in use."""
-        jobs = np.flatnonzero(layout.machine != NONE)
+        """The pattern of each machine in use, but for those that merged shapes overfill."""
+        state = core.State(self.problem, layout)
+        jobs = np.flatnonzero(np.append((state.rooms.free >= 0).all(1), False)[layout.machine])
         jobs = jobs[np.argsort(layout.machine[jobs], kind="stable")]
         machines, start = np.unique(layout.machine[jobs], return_index=True)
         idle = core.Rooms(self.by_class).fragmentation_by_machine()[self.class_of]
-        costs = core.State(self.problem, layout).machine_costs() - idle
+        costs = state.machine_costs() - idle
         place = self._slot_order.argsort()[layout.machine[jobs][:, None], layout.slots[jobs]]
         slots = np.where(layout.slots[jobs] == NONE, NONE, place).astype(np.int8)
         return PatternList(
@@ -258,8 +259,9 @@ class PatternMaster:
             rng.uniform(*np.log(parameters.pricing_temperatures), len(starts))
         )
         self.steps += len(starts) * parameters.pricing_steps * effort
+        steps = parameters.pricing_steps * effort
         return self._pricing.add_columns(
-            starts, price, temperatures, parameters.pricing_steps * effort
+            starts, price.copy(), temperatures, steps, parameters.price_discount / effort**2
         )
 
     def whole_machines(self) -> tuple[Ints, Ints]:

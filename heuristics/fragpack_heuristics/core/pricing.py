@@ -58,6 +58,7 @@ class Pricing:
     slots: SlotTable
     """[load × MAX_PATTERN_JOBS + job, n]"""
     saving: FloatArray
+    discount: Float
 
     def __init__(
         self, problem: Problem, simplex: Simplex, cap_group: Ints, seats: Ints, random: Random
@@ -73,14 +74,20 @@ class Pricing:
         self.saving = np.zeros(problem.machine_count)
 
     def add_columns(
-        self, starts: IntArray, price: FloatArray, temperatures: FloatArray, steps: Int
+        self,
+        starts: IntArray,
+        price: FloatArray,
+        temperatures: FloatArray,
+        steps: Int,
+        discount: Float,
     ) -> float:
         """Anneal from each column at these prices, and add what pays at the simplex's own.
 
         An item's column stands for one such job on a random class. Return the most that the new
-        patterns could save.
+        patterns could save. Each new pattern lowers its jobs' prices by `discount` over their
+        supply, so that the next ones cover other scarce items.
         """
-        self.price, self.machine_class = price, NONE
+        self.price, self.machine_class, self.discount = price, NONE, discount
         with cython.nogil:
             for at in range(starts.shape[0]):
                 if self._start_from(starts[at]):
@@ -190,6 +197,11 @@ class Pricing:
                     BEST_LOAD * MAX_PATTERN_JOBS + n, slot
                 ]
         self.columns.append(self.machine_class, cost, size)
+        for n in range(size):
+            item = self.item[BEST_LOAD, n]
+            self.price[item] -= (
+                self.discount / self.columns.supply[item] * max(self.price[item], 0.0)
+            )
 
     @cython.cfunc
     @cython.nogil

@@ -455,7 +455,9 @@ class Simplex:
             self.inverse[row, other] = entry if kept else 0.0
             self.nonzero[count], self.scratch[count] = other, entry
             count += kept
-        for target in range(self.rows):
+        for step in range(self.rows):
+            # Back and forth, so that the rows last touched are still in the cache.
+            target: Int = step if self.pivots & 1 else self.rows - 1 - step
             factor = self.direction[target]
             if target == row or not factor:
                 continue

@@ -5,6 +5,7 @@ import numpy as np
 from fragpack.engine.searches.rounding import PatternSearch
 from fragpack.engine.solving.incumbent import Incumbent
 from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, draw, group_rows, log_uniform
+from fragpack_heuristics.coarsening import coarsened
 from fragpack_heuristics.core import State
 from fragpack_heuristics.patterns import PatternSpace
 from fragpack_heuristics.problem import CPU, Layout, Problem
@@ -25,17 +26,24 @@ class Packer:
         self.suits_regions = items > 0
         self._last: tuple[Subproblem, PatternSearch] | None = None
 
-    def pack_all(self, rng: np.random.Generator, seconds: float) -> Layout | None:
+    def pack_all(
+        self, rng: np.random.Generator, seconds: float, *, coarse: bool = False
+    ) -> Layout | None:
         """Return the last layout that it found, which need not be the best."""
-        incumbent, machines = self._incumbent, np.arange(self._problem.machine_count)
-        part = self._part(rng, machines)
+        incumbent, parameters = self._incumbent, self._incumbent.parameters
+        part = self._part(rng, np.arange(self._problem.machine_count))
+        problem = part.problem
+        if coarse:
+            problem = coarsened(
+                problem, parameters.fewest_coarse_shapes, parameters.most_coarse_waste
+            )
         # Taken, so that no two threads share it.
         last, self._last = self._last, None
         if last is not None and _same_room(last[0], part):
             search = last[1]
         else:
-            space = PatternSpace(part.problem)
-            if not len(space.supply) or len(space.machines) > incumbent.parameters.most_classes:
+            space = PatternSpace(problem)
+            if not len(space.supply) or len(space.machines) > parameters.most_classes:
                 self.suits_whole = False
                 return None
             search = PatternSearch(incumbent, space, rng)
@@ -44,7 +52,8 @@ class Packer:
             merged = self._offer(part, layout)
             if search.duals is not None:
                 incumbent.dual_prices = self._by_shape(part, search)
-        self._last = part, search
+        if problem is part.problem:
+            self._last = part, search
         return merged
 
     def _by_shape(self, part: Subproblem, search: PatternSearch) -> Floats:

@@ -16,6 +16,7 @@ from fragpack.engine.searches.packing import Packer
 from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.engine.solving.threads import in_background
 from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.draining import drained
 from fragpack_heuristics.greedy import greedy_layout
 
 LEADER_SHARE_FACTOR = 4
@@ -84,6 +85,8 @@ class Portfolio:
             seconds = min(3.0, 0.5 * self._clock.remaining())
             self._attempt("cpsat", lambda _: exact.solve_exactly(incumbent, seconds), rngs[0])
         self._place_gangs_first()
+        if len(incumbent.problem.movable):
+            self._attempt("annealing", self._drain, rngs[0])
         for thread in wait([in_background(partial(self._work, rng)) for rng in rngs]).done:
             thread.result()
         found_by = incumbent.best.found_by
@@ -103,6 +106,14 @@ class Portfolio:
             incumbent.offer(
                 greedy_layout(problem, None, incumbent.should_stop, order=order), "groups-first"
             )
+
+    def _drain(self, _: Generator) -> None:
+        incumbent, deadline = self._incumbent, self._clock.now() + 0.3 * self._clock.remaining()
+
+        def should_stop() -> bool:
+            return incumbent.should_stop() or self._clock.now() > deadline
+
+        incumbent.offer(drained(incumbent.problem, incumbent.layout, should_stop), "draining")
 
     def _work(self, rng: Generator) -> None:
         while not self._incumbent.should_stop():
@@ -145,7 +156,7 @@ class Portfolio:
     def _pack_first(self, rng: Generator) -> None:
         left = self._clock.remaining()
         # Polishing pays only after a few seconds of patterns, but a hurried rounding needs mending.
-        self._pack(rng, max(0.4 * left, min(0.85 * left, 5.0)))
+        self._pack(rng, max(0.4 * left, min(0.85 * left, 5.0)), coarse=left < 20)
 
     def _pack_again(self, rng: Generator) -> None:
         """What rounding loses varies widely by try."""
@@ -153,8 +164,10 @@ class Portfolio:
             rng, min(0.8 * self._clock.remaining(), self._incumbent.parameters.repack_seconds)
         )
 
-    def _pack(self, rng: Generator, seconds: float) -> None:
-        packed = self._packer.pack_all(rng, seconds) if self._packer.suits_whole else None
+    def _pack(self, rng: Generator, seconds: float, *, coarse: bool = False) -> None:
+        packed = (
+            self._packer.pack_all(rng, seconds, coarse=coarse) if self._packer.suits_whole else None
+        )
         if packed is not None and not self._incumbent.should_stop():
             # Its rounding is easy to mend, so it may overtake a layout that is better as yet.
             seconds = min(0.5 * self._clock.remaining(), 1.0)
