@@ -22,8 +22,10 @@ class Annealer:
         self._scale = problem.cost_scale
         self._least_surcharge = 1e-6 * self._scale
         self._rationed = problem.max_moves < len(problem.movable)
-        unspent = self._rationed and not self.state.moves
-        self._metropolis.move_surcharge = self._scale if unspent else self._least_surcharge
+        self._metropolis.move_surcharge = self._least_surcharge
+        if self._rationed:
+            self._metropolis.move_surcharge = self._scale
+            self._ration_moves(0.0)
 
     def _shares(self) -> dict[type[core.MoveOperator], float]:
         problem, parameters = self.problem, self.parameters
@@ -56,23 +58,27 @@ class Annealer:
                 operator, math.ceil(steps * share / whole), temperature * self._scale
             )
         if self._rationed:
-            self._metropolis.move_surcharge = self._next_surcharge(progress)
+            self._ration_moves(progress)
 
-    def _next_surcharge(self, progress: float) -> float:
+    def _ration_moves(self, progress: float) -> None:
         """A price on each move spends a tight budget on the moves that buy the most.
 
-        Part of the budget is held back early on, for gains that take several moves at once.
+        Some moves are held back until late, for gains that take several at once.
         """
-        parameters, surcharge = self.parameters, self._metropolis.move_surcharge
-        if progress >= parameters.last_surcharge_at:
-            return min(surcharge / parameters.surcharge_step**2, surcharge) + self._least_surcharge
-        early = parameters.early_move_share
-        share = early + (1 - early) * progress / parameters.last_surcharge_at
-        if self.state.moves > math.floor(share * self.problem.max_moves):
-            return min(
-                max(surcharge * parameters.surcharge_step, 0.01 * self._scale), 1e3 * self._scale
-            )
-        return max(surcharge / parameters.surcharge_step, self._least_surcharge)
+        parameters, metropolis, budget = self.parameters, self._metropolis, self.problem.max_moves
+        reserve = min(parameters.spare_moves, 0.3 * budget)
+        left = 1 - progress / parameters.last_surcharge_at
+        metropolis.move_target, metropolis.move_band = (
+            budget - reserve * max(left, 0.5),
+            max(reserve / 2, 1.0),
+        )
+        step = parameters.surcharge_step
+        if left < 0:
+            step **= -1 if self.state.moves < budget else 0
+        elif self.state.moves <= metropolis.move_target:
+            step **= -1
+        surcharge = metropolis.move_surcharge * (step if progress < 0.97 else 0.0)
+        metropolis.move_surcharge = min(max(surcharge, self._least_surcharge), 1e3 * self._scale)
 
     def layout(self) -> Layout:
         return self.state.layout()

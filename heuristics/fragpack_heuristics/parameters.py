@@ -86,8 +86,8 @@ class SearchParameters:
     far_share: float = 0.015
     """Steps for each operator that ranges over the whole cluster, per step of exchanges."""
     far_share_under_rules: float = 0.4
-    early_move_share: float = 0.7
-    surcharge_step: float = 1.25
+    spare_moves: float = 16
+    surcharge_step: float = 1.1
     last_surcharge_at: float = 0.9
     reheat_seconds: float = 3.0
 

@@ -4,7 +4,7 @@ import cython
 
 if not cython.compiled:
     from fragpack_heuristics.core.insertion import Insertion
-    from fragpack_heuristics.core.native import Bool, Float, Int, Void
+    from fragpack_heuristics.core.native import INFINITY, Bool, Float, Int, Void
     from fragpack_heuristics.core.operators import MoveOperator
     from fragpack_heuristics.core.state import State
 
@@ -20,13 +20,19 @@ class Metropolis:
     total = cython.declare(Float, visibility="readonly")
     """Summed change by change."""
     move_surcharge = cython.declare(Float, visibility="public")
-    """Added to each move's cost in judging a change, but not to the total."""
+    """Added to each move's cost in judging a change, but not to the total.
+
+    It doubles with every `move_band` moves over `move_target`, and halves with as many under.
+    """
+    move_target = cython.declare(Float, visibility="public")
+    move_band = cython.declare(Float, visibility="public")
     state: State
     insertion: Insertion
 
     def __init__(self, insertion: Insertion) -> None:
         self.state, self.insertion = insertion.state, insertion
         self.total, self.move_surcharge = self.state.cost().total, 0.0
+        self.move_target, self.move_band = 0.0, INFINITY
 
     def run(self, operator: MoveOperator, steps: Int, temperature: Float) -> None:
         self.insertion.work = 0
@@ -39,11 +45,12 @@ class Metropolis:
     def _try(self, operator: MoveOperator, tolerated: Float) -> Void:
         moves: Int = self.state.moves
         operator.tried += 1
-        keep: Bool = operator.propose(tolerated, self.move_surcharge)
+        keep: Bool = operator.propose(tolerated, self._surcharge_at(moves))
         self.insertion.work += WORK_PER_STEP + 10 * max(self.state.trial_job_count - 4, 0)
         keep = keep and self.state.moves <= self.state.max_moves
         keep = keep and self.state.no_worse(
-            tolerated - (self.state.moves - moves) * self.move_surcharge
+            tolerated
+            - (self.state.moves - moves) * self._surcharge_at(0.5 * (self.state.moves + moves))
         )
         if keep and self._find_turns() and self.state.legal():
             operator.accepted += 1
@@ -51,6 +58,13 @@ class Metropolis:
             self.state.commit()
         else:
             self.state.undo()
+
+    @cython.cfunc
+    @cython.nogil
+    def _surcharge_at(self, moves: Float) -> Float:
+        if self.move_band == INFINITY:
+            return self.move_surcharge
+        return self.move_surcharge * 2.0 ** max((moves - self.move_target) / self.move_band, -2.0)
 
     @cython.cfunc
     @cython.nogil

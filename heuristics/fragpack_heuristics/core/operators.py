@@ -226,7 +226,7 @@ class PlaceGang(MoveOperator):
 @cython.final
 @cython.cclass
 class ReturnHome(MoveOperator):
-    """Give a moved or evicted job its spot back, with its gang, and rehouse who had taken it."""
+    """Send a moved or evicted job home, with its gang or its neighbours, and rehouse the rest."""
 
     @cython.cfunc
     @cython.nogil
@@ -245,6 +245,11 @@ class ReturnHome(MoveOperator):
                     self.state.machine[member] == NONE or self.state.away[member]
                 ):
                     self.state.lift(member)
+        if self.random.below(2):
+            other: Int = self.state.departed.first[self.state.home[job]]
+            for _ in range(self.state.departed.size[self.state.home[job]]):
+                self.state.lift(other)
+                other = self.state.departed.next[other]
         count: Int = self.state.trial_job_count
         for at in range(count):
             if not self.insertion.put_home_by_force(self.state.trial_jobs[at]):
