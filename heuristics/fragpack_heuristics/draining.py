@@ -12,9 +12,15 @@ MOST_FAILURES = 500
 
 
 def drained(
-    problem: Problem, layout: Layout, should_stop: Callable[[], bool] = lambda: False
+    problem: Problem,
+    layout: Layout,
+    should_stop: Callable[[], bool] = lambda: False,
+    most: int | None = None,
 ) -> Layout:
-    """Each job of such a machine takes its best spot on the others, and that stays if it pays."""
+    """Each job of such a machine takes its best spot on the others, and that stays if it pays.
+
+    With `most`, no more machines than that are emptied.
+    """
     state = State(problem, layout)
     ranking, running = Ranking(state), problem.running
     pinned = np.unique(layout.machine[running[~problem.may_move[running]]])
@@ -28,11 +34,11 @@ def drained(
     # Machines that are soon to be emptied take no jobs, as long as the others have room.
     later = np.setdiff1d(
         np.flatnonzero(state.job_counts + (problem.activation == 0)),
-        machines[budget <= problem.max_moves - state.moves][: len(machines) // 3],
+        machines[budget <= problem.max_moves - state.moves][: most or len(machines) // 3],
     )
-    failures = 0
+    failures = done = 0
     for machine in machines.tolist():
-        if failures > MOST_FAILURES or should_stop():
+        if failures > MOST_FAILURES or done == most or should_stop():
             break
         jobs = sorted(state.jobs_on(machine), key=lambda job: -problem.gpu_size[problem.shape[job]])
         for job in jobs:
@@ -46,6 +52,7 @@ def drained(
         emptied = not state.job_counts[machine] and (state.machines[jobs] != NONE).all()
         if emptied and state.no_worse(-problem.near_tie) and state.legal():
             state.commit()
+            done += 1
         else:
             state.undo()
             failures += 1

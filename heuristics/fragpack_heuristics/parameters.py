@@ -35,8 +35,8 @@ class SearchParameters:
     """What `auto` runs; an ablation leaves some out."""
 
     # The exact models.
-    stage_shares: int = 3
-    """A level gets one in so many parts of the time that is left, while that many are open."""
+    stage_share: float = 0.75
+    """Of the time that is left, for a level while later ones are open too."""
     most_aggregated_shapes: int = 1000
     direct_with_moves: int = 2_500
     """Up to this size, a problem with moves goes to the direct model even if GPUs are whole."""

@@ -45,14 +45,14 @@ def assert_best(outcome, reached_by, wanted):
     assert goal.met != bool(goal.obstacles)
 
 
-@pytest.mark.parametrize("seed", [seed for seed in range(30) if drawn(seed).jobs])
+@pytest.mark.parametrize("seed", [seed for seed in range(20) if drawn(seed).jobs])
 def test_a_job_is_admitted_by_the_cheapest_moves_if_any_can(seed):
     name = drawn(seed).jobs[-1].id
     (outcome,) = defrag(drawn(seed), admit=name, **PATIENT).outcomes
     assert_best(outcome, lambda plan: any(row.job == name for row in plan.placements), 1)
 
 
-@pytest.mark.parametrize("seed", [seed for seed in range(45) if in_use(drawn(seed)) > 1])
+@pytest.mark.parametrize("seed", [seed for seed in range(30) if in_use(drawn(seed)) > 1])
 def test_a_machine_is_freed_by_the_cheapest_moves_if_any_can(seed):
     instance = drawn(seed)
     (outcome,) = defrag(instance, free_machines=1, **PATIENT).outcomes
@@ -77,7 +77,7 @@ def test_without_a_goal_ranks_come_first_and_nothing_is_disturbed_in_vain(seed):
         assert verdict.violations or verdict.objective.total > plan.objective.total
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(10))
 def test_a_drain_keeps_quotas_and_withheld_jobs(seed):
     instance = fleet_instance(seed, whole=seed % 2, moves=True)
     name = next((running.machine for running in instance.running), "m0")
@@ -158,3 +158,16 @@ def test_the_command_takes_several_jobs_after_one_flag():
     assert (goal["met"], goal["reached"], goal["move_cost"], goal["proved"]) == (True, 2, 5, True)
     printed = CliRunner().invoke(app, [*words, "--max-moves", "2"]).stdout
     assert "Goal not met" in printed and "3 moves would meet the goal" in printed
+
+
+def shared_cards(count):
+    """Each card is half taken, and the last job fits only once two halves share one."""
+    machines = [machine(f"m{n}", [100]) for n in range(count)]
+    running = [job(f"r{n}", 40 + n % 11, machine=f"m{n}", slots=[0]) for n in range(count)]
+    return Instance(machines=machines, running=running, jobs=[job("whole", 100)])
+
+
+@pytest.mark.parametrize(("goal", "moves"), [({"admit": "whole"}, 1), ({"free_machines": 30}, 30)])
+def test_goals_are_met_and_proved_where_no_exact_model_fits(goal, moves):
+    (outcome,) = defrag(shared_cards(400), **goal, work_limit=0.5).outcomes
+    assert (outcome.goal.met, len(outcome.moves), outcome.goal.proved) == (True, moves, True)

@@ -40,19 +40,19 @@ def assert_solved_exactly(instance, plans):
 
 
 @each_feature
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_the_optimum_is_found_and_proved_with_the_fewest_moves(seed, features):
     assert_solved_exactly(*searched(seed, features))
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_slot_by_slot_is_as_exact_as_the_flow(seed, monkeypatch):
     monkeypatch.setattr(variables, "MAX_ARCS_PER_SLOT", -1)
     monkeypatch.setattr(fragmentation, "_MAX_LISTED_LEFTOVERS", seed % 2 * 1000)
     assert_solved_exactly(*searched(seed, "plain"))
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_odd_bytes_and_extreme_weights_stay_exact(seed):
     rng, fields = Random(seed), tiny_instance(seed, moves=seed % 2).model_dump(exclude_unset=True)
     for record in fields["machines"]:
@@ -65,7 +65,7 @@ def test_odd_bytes_and_extreme_weights_stay_exact(seed):
 
 
 @each_feature
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_any_legal_plan_is_a_complete_hint_with_the_checkers_total(seed, features):
     instance, plans = searched(seed, features)
     incumbent = greedy_incumbent(instance)

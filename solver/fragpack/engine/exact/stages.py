@@ -31,13 +31,13 @@ class StageSearch:
         """Return False if it ended for want of a model that is small enough."""
         levels = range(self._incumbent.problem.stage_count + 1)
         while waiting := [level for level in levels if self._is_open(level)]:
-            for done, level in enumerate(waiting):
+            for level in waiting:
                 now = self._clock.now()
                 if self._incumbent.should_stop() or now >= self._deadline:
                     return True
-                shares = min(len(waiting) - done, self._incumbent.parameters.stage_shares)
+                share = 1 if level == waiting[-1] else self._incumbent.parameters.stage_share
                 if self._is_open(level):
-                    self._solve(level, now + (self._deadline - now) / shares)
+                    self._solve(level, now + share * (self._deadline - now))
         return self._too_large_from == len(levels)
 
     def _known(self, level: int) -> tuple[float, ...]:

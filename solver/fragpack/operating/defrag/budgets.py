@@ -85,6 +85,7 @@ def defrag(
     instance = _limited(with_cordons(instance, machines), budgets[-1])
     drain_only = bool(machines) and max_moves is None
     steps = list(dict.fromkeys([0, *budgets]))
+    searcher.closing_passes = 3 if goal else 2 if machines else 0
     if goal is None:
         found = list(_search(instance, steps, machines, searcher, drain_only=drain_only))
         best = [_best_within(step, found) for step in found]

@@ -4,16 +4,37 @@ A machine is free just if it can take a placeholder that shares a machine with n
 ask that some jobs be admitted, and every search and bound serves them as it is.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Literal
 
-from fragpack.model import COMPONENTS, InputError, Instance, Job, Machine, Plan, Weights
+import numpy as np
+
+from fragpack.engine.compiling import compile_instance
+from fragpack.engine.solving.plans import checked_plan
+from fragpack.model import (
+    COMPONENTS,
+    InputError,
+    Instance,
+    Job,
+    Machine,
+    Plan,
+    RunningJob,
+    Weights,
+    costs,
+)
 from fragpack.model.errors import near_match
 from fragpack.operating.defrag.continuing import without_evictions
 from fragpack.operating.defrag.results import Obstacle
 from fragpack.operating.naming import matches, with_cordons
+from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.core import State
+from fragpack_heuristics.draining import drained
+from fragpack_heuristics.problem import Layout
 
 # The name of a resource, a taint and the placeholders, which is unlike any of the user's.
 _VACANCY = "\0vacancy"
@@ -27,6 +48,14 @@ class Goal(ABC):
     @abstractmethod
     def as_instance(self, instance: Instance) -> Instance:
         """Its one stage is how far a plan falls short of the goal."""
+
+    def start(self, posed: Instance, should_stop: Callable[[], bool]) -> Plan | None:
+        """A plan for that instance to improve on."""
+        return None
+
+    def least_move_cost(self, posed: Instance, reached: int) -> float:
+        """A bound that counting alone gives, for the plans that reach so much."""
+        return 0.0
 
     def guarded(self, rest: Instance) -> Instance:
         """The instance in which the rest of the batch cannot undo the goal."""
@@ -53,6 +82,15 @@ class Admit(Goal):
             if job.id in self._ids or job.group in gangs
         ]
         return _admitting(instance, jobs)
+
+    def least_move_cost(self, posed: Instance, reached: int) -> float:
+        """If fewer jobs than that have a spot now, even one at a time, some job has to move."""
+        problem = compile_instance(posed.model_copy(update={"max_moves": 0}))
+        rooms, shapes = State(problem).rooms, problem.shape.tolist()
+        named = [at for at, job in enumerate(posed.jobs) if job.id in self._ids]
+        if sum(rooms.first_host(shapes[job]) != NONE for job in named) >= reached:
+            return 0.0
+        return min((job.move_cost for job in posed.running if _may_move(job)), default=0.0)
 
     def obstacles(self, plan: Plan) -> list[Obstacle]:
         return [
@@ -99,6 +137,24 @@ class FreeMachines(Goal):
         }
         return _admitting(instance.model_copy(update=changes), jobs)
 
+    def start(self, posed: Instance, should_stop: Callable[[], bool]) -> Plan:
+        """The machines with the fewest jobs, emptied one by one."""
+        weights = costs.resolve_weights(posed)
+        problem = compile_instance(posed, weights)
+        # Dear enough for any moves to pay, and nothing where a job is pinned.
+        pinned = {job.machine for job in posed.running if not _may_move(job)}
+        worth = [(m.id not in pinned) * (1 + problem.move_cost.sum()) for m in posed.machines]
+        valued = replace(problem, activation=np.array(worth))
+        layout = drained(valued, Layout.untouched(problem), should_stop, self.wanted)
+        return checked_plan(posed, problem, layout, weights)
+
+    def least_move_cost(self, posed: Instance, reached: int) -> float:
+        """Every job of that many machines has to move."""
+        emptying: dict[str, float] = defaultdict(float)
+        for job in posed.running:
+            emptying[job.machine] += job.move_cost if _may_move(job) else math.inf
+        return math.fsum(sorted(emptying.values())[:reached])
+
     def guarded(self, rest: Instance) -> Instance:
         in_use = {job.machine for job in rest.running}
         return with_cordons(rest, [m.id for m in rest.machines if m.id not in in_use])
@@ -123,6 +179,10 @@ def _pending_jobs(instance: Instance, name: str) -> list[str]:
         raise InputError(f"admit: {name!r} is already running")
     groups = {job.group for job in instance.jobs if job.group is not None}
     raise InputError(f"admit: unknown job {name!r}{near_match(name, [*ids, *sorted(groups)])}")
+
+
+def _may_move(job: RunningJob) -> bool:
+    return job.movable and not job.withheld
 
 
 def _own_job(**fields: object) -> Job:

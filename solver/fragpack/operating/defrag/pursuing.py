@@ -19,7 +19,7 @@ def pursue(
 ) -> tuple[Plan, Cluster, GoalReport]:
     """Nothing is evicted. The other pending jobs are placed where they fit with no further move."""
     posed = goal.as_instance(instance)
-    best = searcher.solve(posed, share * _GOAL_SHARE)
+    best = searcher.solve(posed, share * _GOAL_SHARE, goal.start(posed, searcher.is_over))
     obstacles = _obstacles(posed, best, goal, searcher, share) if _missed(best) else []
     pending = {job.id for job in instance.jobs}
     first = first_step(instance, best.moves, [r for r in best.placements if r.job in pending])
@@ -33,14 +33,18 @@ def pursue(
         second.model_copy(update=record),
     )
     least_missed = math.ceil((best.stages[0].lower_bound or 0) - 1e-6)
+    reached, cost = goal.wanted - _missed(best), best.objective.total
+    least = best.lower_bound or 0.0
+    if least < cost:
+        least = min(max(least, goal.least_move_cost(posed, reached)), cost)
     report = GoalReport(
         kind=goal.kind,
         wanted=goal.wanted,
-        reached=goal.wanted - _missed(best),
+        reached=reached,
         reachable=goal.wanted - least_missed,
-        move_cost=best.objective.total,
-        least_move_cost=best.lower_bound,
-        proved=best.status == "optimal",
+        move_cost=cost,
+        least_move_cost=least,
+        proved=least_missed == _missed(best) and math.isclose(least, cost),
         obstacles=[*obstacles, *goal.obstacles(plan)],
     )
     return plan, cluster, report

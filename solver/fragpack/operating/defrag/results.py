@@ -38,7 +38,7 @@ class GoalReport(Record):
     reachable: int
     """It is proved that no plan reaches more, up to what is wanted."""
     move_cost: float
-    least_move_cost: float | None
+    least_move_cost: float
     """A proved bound, for the plans that come as near."""
     proved: bool
     """Whether no plan comes nearer, and none comes as near at a lower cost."""

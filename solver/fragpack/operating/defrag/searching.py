@@ -10,6 +10,9 @@ from fragpack.model import Instance, Plan, Progress
 from fragpack.model.options import Options
 from fragpack.model.workload import workload_types_of
 
+# Compiling and checking take about this many times as long as reaching the first layout.
+_PASS_FACTOR = 2
+
 
 class Searcher:
     """Hands out what is left of the time limit. A work limit holds for each search by itself."""
@@ -24,8 +27,16 @@ class Searcher:
         self._options, self._on_progress, self._cancel = options, on_progress, cancel
         self._deadline = time.monotonic() + options.time_limit
         self.interrupted = False
+        self.closing_passes = 0
+        """How often a plan is still compiled and checked once the time for searching is up."""
+        self._pass_seconds = 0.0
         self._types = workload_types_of(instance)
         """Learned once, and from the instance as it was given."""
+
+    def is_over(self) -> bool:
+        """For work between the searches. Under a work limit, only a cancellation ends it."""
+        late = self._options.work_limit is None and time.monotonic() > self._deadline
+        return late or self.interrupted or (self._cancel is not None and self._cancel.is_set())
 
     def solve(self, instance: Instance, share: float, start: Plan | None = None) -> Plan:
         return self.solve_and_check(instance, share, start)[0]
@@ -35,7 +46,8 @@ class Searcher:
     ) -> tuple[Plan, Cluster]:
         """Search for this share of the remaining time; after an interruption, only greedily."""
         started = time.monotonic()
-        limits: dict[str, object] = {"time_limit": max(0.0, self._deadline - started) * share}
+        left = self._deadline - started - self.closing_passes * self._pass_seconds
+        limits: dict[str, object] = {"time_limit": max(0.0, left) * share}
         self.interrupted |= self._cancel is not None and self._cancel.is_set()
         if self.interrupted:
             limits["method"] = "greedy"
@@ -49,4 +61,5 @@ class Searcher:
             instance, options, started, start, self._on_progress, cancel
         )
         self.interrupted |= plan.stop_reason in ("interrupted", "cancelled")
+        self._pass_seconds = self._pass_seconds or _PASS_FACTOR * plan.history[0].seconds
         return plan, cluster
