@@ -69,12 +69,12 @@ class SearchParameters:
     lookahead_spots_compared: int = 300
 
     # Planning over time. Waits are in median durations.
-    reservations: int = 6
+    reservations: int = 12
     patience: float = 8.0
     """The wait that doubles a job's weight."""
     overdue_after: float = 32.0
     gang_weight: float = 2.0
-    size_discount: float = 0.2
+    size_discount: float = 0.1
     """A job's weight falls with this power of its GPUs; 0 weighs GPUs alike, and 1 jobs."""
     end_alignment: float = 1.0
     overrun_share: float = 0.5

@@ -96,13 +96,13 @@ class Backfill:
             if at < starter:
                 needs_room[places], used = False, used + self._reserve(jobs, now, evicts[at], kept)
                 if job not in self.reservations:
-                    heads = self._heads(queue)
+                    heads = self._advanced(queue, heads)
                 elif at in heads:
                     self._promised.setdefault(self._lifetimes.rank[job], job)
             elif self._booking.start(jobs, now, may_evict=evicts[at]):
                 needs_room[places] = False
                 self._forget_promise(jobs)
-                heads = self._heads(queue) if at in heads else heads
+                heads = self._advanced(queue, heads)
                 if evicts[at]:  # That may have freed more than it took.
                     self._vacancies.survey(queue)
                     fits[at:] = untried[at:]
@@ -118,6 +118,18 @@ class Backfill:
         places = np.flatnonzero((self.state.machines[queue] == NONE) & ~self._hopeless[queue])
         ranks = self._lifetimes.rank[queue[places]]
         return [*places[:1].tolist(), *places[1:][ranks[1:] != ranks[:-1]].tolist()]
+
+    def _advanced(self, queue: Ints, heads: list[int]) -> list[int]:
+        """`_heads` again, found from the old ones."""
+        machines, rank, found = self.state.machines, self._lifetimes.rank, []
+        for head in heads:
+            for at in range(head, len(queue)):
+                if rank[job := queue[at]] != rank[queue[head]]:
+                    break
+                if machines[job] == NONE and not self._hopeless[job]:
+                    found.append(at)
+                    break
+        return found
 
     def _has_promise(self, job: int) -> bool:
         """Whether its rank's promise is given."""

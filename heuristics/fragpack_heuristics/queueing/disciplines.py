@@ -79,6 +79,8 @@ class Horizon(Discipline):
         gpus = (problem.slot_count[problem.shape] * members).clip(1)
         self._weight = lifetimes.priority * gpus**-parameters.size_discount
         self._weight[members > 1] *= parameters.gang_weight
+        # Without durations this is the greedy rule's order.
+        self._weight = np.where(self.duration < np.inf, self._weight, lifetimes.priority)
         self._durations: list[float] = []
         self._typical = self._longest = 1.0
         self._measured = 0

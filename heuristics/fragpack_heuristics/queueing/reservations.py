@@ -161,7 +161,7 @@ class Booking:
 
     def _place(self, jobs: Ints, now: float, until: float) -> None:
         def best(hosts: Ints, scores: Floats) -> np.intp:
-            if not self._alignment or len(hosts) == 1 or not now < until < math.inf:
+            if len(hosts) == 1:
                 return scores.argmin()
             # Jobs that end together free whole machines.
             last = self.calendar.last_ends(hosts, now)
@@ -170,8 +170,12 @@ class Booking:
 
         if len(jobs) > 1:
             self._gangs.place(jobs.tolist(), may_evict=False)
-        else:
+        elif self._alignment and now < until < math.inf:
             self._place_one(int(jobs[0]), best)
+        else:
+            self._ranking.restrict(None)
+            placed = self._ranking.put_best(jobs[0], True)
+            self._state.commit() if placed and self._state.legal() else self._state.undo()
 
     def _place_one(self, job: int, choose: Callable[[Ints, Floats], np.intp]) -> None:
         state, ranking = self._state, self._ranking

@@ -22,6 +22,7 @@ _SPANS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 class Lane:
     """A job, or the members of a gang that start together. Never is infinity."""
 
+    id: str
     name: str
     waits_from: float
     start: float
@@ -55,6 +56,7 @@ class TimelineView:
         if first.evicted is not None:
             arrival, why = first.evicted, f"evicted {self.moment(first.evicted, at=True)}; {why}"
         return Lane(
+            id=(len(rows) > 1 and first.gang) or first.job,
             name=name,
             waits_from=max(arrival, self.now),
             start=math.inf if first.start is None else first.start,
@@ -138,7 +140,7 @@ def span_text(length: float, now: float) -> str:
     """Such as "2 h 5 min" where times are dates; otherwise their unit is unknown."""
     if not _DATES[0] <= now <= _DATES[1] or length < 1:
         return number(length)
-    parts, left = [], round(length)
+    parts, left = list[tuple[int, str]](), round(length)
     for size, unit in _SPANS:
         if parts or left >= size:
             parts.append((left // size, unit))

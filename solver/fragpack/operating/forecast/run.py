@@ -80,7 +80,7 @@ def _run(
     placing = Placing(live, None, stop)
     batches = batches_by_moment([max(instance.now, arrival_of(job, instance)) for job in jobs])
     timeline = Timeline(placing, batches, instance.now)
-    timeline.run(lambda _, queue: go_on(live, queue) or stop.set())
+    timeline.run(lambda _, queue: None if go_on(live, queue) else stop.set())
     rows = _rows(live, [] if stop.is_set() else _never_started(live, timeline))
     return Forecast(
         method=options.method,

@@ -36,7 +36,7 @@ def timeline_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
     axes.barh(rows, start - come, height, come, color="#f6dca6", linewidth=0, label="Waits")
     axes.barh(rows, end - start, height, start, color=BLUE, linewidth=0, label="Runs")
     axes.set_ylim(len(lanes) - 0.5, -0.5)
-    names = [label(lane.name, 14 if narrow else 41) for lane in lanes if named]
+    names = [label(lane.id, 14) if narrow else label(lane.name) for lane in lanes if named]
     axes.set_yticks(rows[: len(names)], names, color=INK)
     if not named:
         axes.set_ylabel("Jobs, by start", fontsize=9, color=GREY)

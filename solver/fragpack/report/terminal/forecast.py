@@ -5,7 +5,7 @@ from rich.text import Text
 
 from fragpack.operating.forecast import Forecast
 from fragpack.report.formatting import counted
-from fragpack.report.terminal.console import facts, plain, table
+from fragpack.report.terminal.console import Cell, facts, plain, table
 from fragpack.report.timeline import Lane, TimelineView
 
 WIDEST_BAR = 32
@@ -34,7 +34,7 @@ def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
 def _print_lanes(console: Console, view: TimelineView, lanes: list[Lane]) -> None:
     width = min(WIDEST_BAR, max(console.width // 4, 10))
     header = ["Job", "Start", "Wait", "Timeline", "On", "Why then"]
-    rows = [
+    rows: list[list[Cell]] = [
         [
             lane.name,
             view.moment(lane.start),
