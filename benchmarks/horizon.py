@@ -15,7 +15,7 @@ import fragpack
 from benchmarks import running
 
 HOUR, WEEK, SLOT, GPUS = 3600, 7 * 86_400, 1000, 8
-# For each week, a fifth fewer machines than its jobs would keep busy.
+# For each week, about a fifth fewer machines than its jobs would keep busy.
 MACHINES = {0: 64, 1: 48, 2: 64, 3: 48, 4: 56, 5: 44, 6: 40, 7: 48}
 METHODS = ("best-fit", "easy", "shortest-first", "horizon")
 FLEET, RACK, BACKLOG, TEAMS = 1000, 20, 2000, 8

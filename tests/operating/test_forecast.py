@@ -99,7 +99,9 @@ def test_the_rest_of_a_gang_can_start_once_its_other_members_have_finished():
     running = [job(name, 10, machine="m0", slots=[0], duration=1, group="g") for name in "ab"]
     groups = [{"id": "g", "min_placed": 2}]
     instance = cluster([job("c", group="g")], running=running, groups=groups)
-    later = fragpack.apply(instance, fragpack.solve(instance, "greedy"), now=1, drop_finished=True)
+    plan = fragpack.solve(instance, "greedy")
+    with pytest.warns(fragpack.InputWarning, match="min_placed is now 1"):
+        later = fragpack.apply(instance, plan, now=1, drop_finished=True)
     assert fragpack.solve(later, "greedy").placements[0].job == "c"
 
 
