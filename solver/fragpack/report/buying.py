@@ -95,7 +95,9 @@ def _racks(result: Sizing) -> list[str]:
 def order_listing(result: Sizing) -> Listing:
     """The last columns say how much of each resource is in use."""
     header = ["Kind", "Count", "Price", "Cost"]
-    header += map(resource_name, result.in_use)
+    header += [
+        "Memory" if name == "memory_units" else resource_name(name) for name in result.in_use
+    ]
     rows = [
         [
             kind.kind,

@@ -40,18 +40,26 @@ def first_purchase(market: Market, halted: Callable[[], bool]) -> Purchase:
 
 
 def filled(market: Market, purchase: Purchase, halted: Callable[[], bool]) -> Purchase:
-    """The purchase with the jobs that it leaves out added, as far as they can be."""
-    at_once = max(market.largest_gang, SPARE_MACHINES // len(market.kinds))
-    while not purchase.is_complete and not halted():
-        waiting = (purchase.layout.machine == NONE) & (market.problem.stage_cost > 0)
-        spare = np.minimum(market.takers(waiting) * market.racks.period, at_once)
-        stock = np.maximum(market.within_most(purchase.stock + spare), purchase.stock)
-        state = State(market.stocked(stock), market.laid_on(stock, purchase))
-        Greedy(state).place_all(_order(market), halted)
-        fuller = market.purchase(stock, state)
-        if fuller.cost.compare(purchase.cost) >= 0:
-            break
-        purchase = fuller
+    """The purchase with the jobs that it leaves out added, as far as they can be.
+
+    Greedy is first offered only the kinds that are the best value for one of them.
+    """
+    problem, values = market.problem, _values(market, _shares(market))
+    for choosy in (True, False):
+        while not purchase.is_complete and not halted():
+            waiting = (purchase.layout.machine == NONE) & (problem.stage_cost > 0)
+            spare = market.takers(waiting) * market.racks.period * (market.most > purchase.stock)
+            if choosy:
+                best = np.where(spare > 0, values, np.inf).argmin(1)[problem.shape[waiting]]
+                spare *= np.isin(np.arange(len(spare)), best)
+            at_once = max(market.largest_gang, SPARE_MACHINES // max(np.count_nonzero(spare), 1))
+            stock = market.within_most(purchase.stock + np.minimum(spare, at_once))
+            state = State(market.stocked(stock), market.laid_on(stock, purchase))
+            Greedy(state).place_all(_order(market), halted)
+            fuller = market.purchase(stock, state)
+            if fuller.cost.compare(purchase.cost) >= 0:
+                break
+            purchase = fuller
     return purchase
 
 

@@ -12,7 +12,7 @@ from fragpack.engine.compiling import compile_instance
 from fragpack.model import Instance, Weights, costs
 from fragpack.model.catalogue import MachineKind
 from fragpack.sizing.racks import Racks
-from fragpack_heuristics.arrays import NONE, Bools, Ints, rank_among_equals
+from fragpack_heuristics.arrays import NONE, Bools, Ints, group_rows, rank_among_equals
 from fragpack_heuristics.core import Rooms, State
 from fragpack_heuristics.presolve import never_placed
 from fragpack_heuristics.problem import Cost, Layout, Problem
@@ -93,12 +93,27 @@ class Market:
         return counts @ (self.copies > 0)
 
     def most_useful(self, known: Purchase) -> Ints:
-        """Per kind, the most machines that a purchase at least as good as this one can have."""
+        """Per kind, as many machines as some best purchase has at most, given this one."""
         most = self.takers((self.problem.stage_cost > 0) | self.problem.may_move)
         if known.is_complete:
             affordable = self.price_of(known.bought) * (1 + 1e-12) / self.prices.clip(1e-200)
             most = np.where(self.prices > 0, np.minimum(most, affordable), most).astype(np.int64)
-        return self.within_most(most)
+        return self.within_most(most * ~self._dominated())
+
+    def _dominated(self) -> Bools:
+        """Per kind, whether another is unlimited, no dearer, no smaller, and alike to all rules."""
+        problem, kinds = self.problem, slice(self.owned, None)
+        dominated = np.zeros(len(self.kinds), bool)
+        # A rack holds one kind, so its machines cannot be replaced one by one.
+        if self.racks.limits:
+            return dominated
+        alike, _ = group_rows(problem.profile[kinds], problem.groups.domain[1:, kinds].T)
+        room = np.hstack([problem.free[kinds], np.sort(problem.slots[kinds])])
+        for kind in np.lexsort((-room.sum(1, float), self.prices)).tolist():
+            if self.most[kind] == math.inf and not dominated[kind]:
+                worse = (self.prices >= self.prices[kind]) & (room <= room[kind]).all(1)
+                dominated |= worse & (alike == alike[kind]) & (np.arange(len(alike)) != kind)
+        return dominated
 
     def sufficient(self, known: Purchase) -> Ints:
         """A stock that holds a best purchase, with the racks that it may leave part empty."""

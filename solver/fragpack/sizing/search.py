@@ -26,6 +26,8 @@ from fragpack_heuristics.tidying import tidied
 
 # Up to this many machines on offer, the polishing gets them all, and its proofs hold.
 SMALL_STOCK = 400
+AGGREGATED_FACTOR = 10
+"""So many times more will do for the aggregated model, which merges equal machines."""
 SPARE_SHARE, LEAST_SPARE = 0.05, 4
 # Of a search's time: for listing all patterns; then for the master, if it has to be mended or not.
 EXACT_SHARE = 0.4
@@ -61,7 +63,7 @@ class PurchaseSearch:
         """On the cost of every purchase that leaves out no more than the best one."""
         if self._closed_levels() > len(self.best.cost.stages):
             return self.cost
-        return min(self.market.problem.unit * self._bounds()[-1], self.cost)
+        return min(float(f"{self.market.problem.unit * self._bounds()[-1]:.14g}"), self.cost)
 
     @property
     def stop_reason(self) -> str | None:
@@ -148,6 +150,8 @@ class PurchaseSearch:
         """All the searches of `solve`, on the machines bought and some more."""
         market, stock = self.market, self.market.sufficient(self.best)
         parameters, proves = SearchParameters(), stock.sum() <= SMALL_STOCK
+        if not proves and stock.sum() <= AGGREGATED_FACTOR * SMALL_STOCK:
+            proves = exact.outlook(market.stocked(stock)) == "aggregated"
         if not proves:
             spare = max(LEAST_SPARE, math.ceil(SPARE_SHARE * self.best.stock.sum() / len(stock)))
             stock = np.minimum(stock, self.best.stock + spare + market.racks.period - 1)
