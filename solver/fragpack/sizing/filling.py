@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from fragpack.sizing.market import Market, Purchase
-from fragpack_heuristics.arrays import NONE, Floats, Ints
+from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
 from fragpack_heuristics.core import State
 from fragpack_heuristics.greedy import Greedy, greedy_layout
-from fragpack_heuristics.problem import Layout
+from fragpack_heuristics.problem import Layout, Problem
 
 # Greedy is offered about this many further machines at a time, over all kinds.
 SPARE_MACHINES = 20_000
+KINDS_PER_BLEND = 3
 
 
 def first_purchase(market: Market, halted: Callable[[], bool]) -> Purchase:
@@ -61,6 +62,53 @@ def filled(market: Market, purchase: Purchase, halted: Callable[[], bool]) -> Pu
                 break
             purchase = fuller
     return purchase
+
+
+def refilled(market: Market, purchase: Purchase, halted: Callable[[], bool]) -> Purchase:
+    """The purchase without what this market does not sell, and its jobs placed anew."""
+    stock, jobs = market.within_most(purchase.stock), market.problem.batch
+    layout = market.laid_on(stock, purchase)
+    proposed = Layout(layout.machine[jobs], layout.slots[jobs], layout.turn[jobs])
+    state = legal_part(market.stocked(stock), jobs, proposed)
+    return filled(market, market.purchase(stock, state), halted)
+
+
+def legal_part(problem: Problem, jobs: Ints, proposed: Layout) -> State:
+    """Take the proposed spots of these jobs, but for gangs and jobs that would break a rule."""
+    layout = Layout.untouched(problem)
+    layout.machine[jobs], layout.slots[jobs] = proposed.machine, proposed.slots
+    if (state := State(problem, layout)).fault() is None:
+        return state
+    state = State(problem)
+    placed = jobs[proposed.machine != NONE]
+    loose = np.append(problem.groups.loose, True)[problem.group]
+    together: dict[int, list[int]] = {}
+    for job in placed[np.argsort(problem.stage[placed], kind="stable")].tolist():
+        together.setdefault(~job if loose[job] else int(problem.group[job]), []).append(job)
+    for members in together.values():
+        for job in members:
+            slots = layout.slots[job, : problem.slot_count[problem.shape[job]]]
+            state.put_at(job, layout.machine[job], slots.tolist())
+        if state.legal():
+            state.commit()
+        else:
+            state.undo()
+    return state
+
+
+def promising_kinds(market: Market) -> Bools:
+    """The best value for each shape, and for some blends of the jobs with GPU and those without."""
+    problem, share = market.problem, _shares(market)
+    promising = np.zeros(len(market.kinds), bool)
+    promising[_values(market, share).argmin(1)] = True
+    counts = np.bincount(problem.shape[problem.stage_cost > 0], minlength=len(share))
+    demand = np.column_stack([problem.demand, problem.gpu_size]) * counts[:, None].astype(float)
+    capacity = np.column_stack([problem.free, problem.slots.sum(1)])[market.owned :]
+    with_gpu, without = (demand[(problem.gpu_size > 0) == has].sum(0) for has in (True, False))
+    for blend in (without, *(with_gpu + part * without for part in (0, 0.125, 0.25, 0.5, 1))):
+        costs = (blend / capacity.clip(1e-9)).max(1) * market.prices
+        promising[np.argsort(np.where(market.most > 0, costs, np.inf))[:KINDS_PER_BLEND]] = True
+    return promising
 
 
 def _shares(market: Market) -> Floats:

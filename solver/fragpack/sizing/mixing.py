@@ -9,7 +9,7 @@ import numpy as np
 from fragpack.engine.searches.rounding import PatternSearch
 from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.sizing.enumeration import cheapest_cover, full_patterns
-from fragpack.sizing.filling import filled
+from fragpack.sizing.filling import filled, legal_part, promising_kinds
 from fragpack.sizing.market import Market, Purchase
 from fragpack.sizing.price_sums import whole_prices
 from fragpack_heuristics.arrays import NONE, Ints
@@ -20,6 +20,8 @@ from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.subproblem import subproblem
 
 MOST_ROUNDS = 5000
+# Of a longer catalogue, the master gets the promising kinds first.
+FEW_KINDS = 16
 
 
 class KnownPatterns(NamedTuple):
@@ -71,11 +73,17 @@ class MixSearch:
             return
         started, seconds = clock.now(), clock.remaining()
         search = PatternSearch(incumbent, self._space, rng)
-        master = PatternMaster(self._space, parameters, rng)
+        choices = self._widening_choices()
+        master = PatternMaster(self._space, parameters, rng, machines=choices[0])
         if self.known is not None:
             master.columns.add(self._translated(self.known))
         root_deadline = started + parameters.root_share * seconds
-        finished = search.converge(master, MOST_ROUNDS, root_deadline, parameters.most_effort)
+        finished = False
+        for machines in choices:
+            if finished and clock.now() > (started + root_deadline) / 2:
+                break
+            master.machines[:] = machines
+            finished = search.converge(master, MOST_ROUNDS, root_deadline, parameters.most_effort)
         if finished:
             search.duals, search.columns = master.simplex.duals, master.patterns
             self.known = self._with_examples(master.patterns)
@@ -87,6 +95,14 @@ class MixSearch:
         yield self._purchase(master.fixed, halted)
         for patterns in search.round_again(master.fixed, started + seconds) if finished else ():
             yield self._purchase(patterns, halted)
+
+    def _widening_choices(self) -> list[Ints]:
+        """The machines of each class that the master gets, in turn."""
+        market, space = self._market, self._space
+        if np.count_nonzero(self._most) <= FEW_KINDS:
+            return [space.machines]
+        first = np.append(np.ones(market.owned, bool), promising_kinds(market))
+        return [space.machines * (np.bincount(space.class_of, first) > 0), space.machines]
 
     def _with_examples(self, patterns: PatternList) -> KnownPatterns:
         jobs, machines = (
@@ -113,7 +129,7 @@ class MixSearch:
         # In this order, the members of a gang tend to get neighbouring machines of one kind.
         patterns = patterns.take(np.argsort(patterns.machine_class, kind="stable"))
         proposed = space.copied(market.originals(stock)).laid_out(patterns)
-        state = _legal_part(market.stocked(stock), self._jobs, proposed)
+        state = legal_part(market.stocked(stock), self._jobs, proposed)
         return filled(market, market.purchase(stock, state), halted)
 
 
@@ -127,26 +143,3 @@ def _without_idle_groups(problem: Problem) -> Problem:
         if (room <= state.groups.seats_by_machine(each)).all():
             group[members] = NONE
     return replace(problem, group=group)
-
-
-def _legal_part(problem: Problem, jobs: Ints, proposed: Layout) -> State:
-    """Take the proposed spots of these jobs, but for gangs and jobs that would break a rule."""
-    layout = Layout.untouched(problem)
-    layout.machine[jobs], layout.slots[jobs] = proposed.machine, proposed.slots
-    if (state := State(problem, layout)).fault() is None:
-        return state
-    state = State(problem)
-    placed = jobs[proposed.machine != NONE]
-    loose = np.append(problem.groups.loose, True)[problem.group]
-    together: dict[int, list[int]] = {}
-    for job in placed[np.argsort(problem.stage[placed], kind="stable")].tolist():
-        together.setdefault(~job if loose[job] else int(problem.group[job]), []).append(job)
-    for members in together.values():
-        for job in members:
-            slots = layout.slots[job, : problem.slot_count[problem.shape[job]]]
-            state.put_at(job, layout.machine[job], slots.tolist())
-        if state.legal():
-            state.commit()
-        else:
-            state.undo()
-    return state

@@ -21,6 +21,7 @@ from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.model.plan import relative_gap
 from fragpack.sizing.delivery import Delivery, left_out, order_of, require_within_limit
+from fragpack.sizing.filling import first_purchase, refilled
 from fragpack.sizing.growth import Growth, growth_steps
 from fragpack.sizing.market import Market, Purchase
 from fragpack.sizing.results import Alternative, GrowthStep, Sizing
@@ -28,7 +29,7 @@ from fragpack.sizing.search import PurchaseSearch
 
 MOST_ALTERNATIVES = 6
 # Of the time, for the purchase itself: without growth, and with it.
-MAIN_SHARES = (0.7, 0.4)
+MAIN_SHARES = (0.65, 0.4)
 # Writing out and checking the plan takes about this many times as long as compiling the market.
 FINISHING_FACTOR = 3.5
 
@@ -101,7 +102,7 @@ class _Sizer:
         compiling_from = time.thread_time()
         market = self._market_of(self._instance)
         clock.reserve = FINISHING_FACTOR * (time.thread_time() - compiling_from)
-        main = self.main = PurchaseSearch(market, clock, self._warnings)
+        main = self.main = self._search(market)
         require_within_limit(market, main.best)
         share = MAIN_SHARES[bool(steps)] if steps or len(market.kinds) > 1 else 1.0
         main.improve(share * clock.remaining(), threads)
@@ -113,6 +114,10 @@ class _Sizer:
         # The mix may have changed.
         self._answer(self._alternatives_to_find(main))
         return self._result(main)
+
+    def _search(self, market: Market, start: Purchase | None = None) -> PurchaseSearch:
+        start = start or first_purchase(market, self._clock.halted)
+        return PurchaseSearch(market, start, self._clock, self._warnings)
 
     def _answer(self, questions: list[Callable[[float], None]]) -> None:
         """Each gets a thread, and an equal part of the time that is left."""
@@ -138,8 +143,10 @@ class _Sizer:
 
     def _do_without(self, main: PurchaseSearch, kind: int, deadline: float) -> None:
         market = main.market.without(kind)
-        search = PurchaseSearch(market, self._clock, self._warnings)
-        if not (market.hopeless() & (main.best.layout.machine >= 0)).any():
+        search = self._search(market, refilled(market, main.best, self._clock.halted))
+        # With fewer kinds, a search would hardly make up for what a shortage already leaves out.
+        short = not main.best.is_complete and not _serves_as_well(search.best, main.best)
+        if not short and not (market.hopeless() & (main.best.layout.machine >= 0)).any():
             search.known = main.known
             search.improve(deadline - self._clock.now(), 1, prove=False)
         if not self._clock.halted():
@@ -147,8 +154,7 @@ class _Sizer:
             main.offer(search.best)
 
     def _grow(self, main: PurchaseSearch, growth: Growth, share: float, deadline: float) -> None:
-        market = self._market_of(growth.grown(share))
-        search = PurchaseSearch(market, self._clock, self._warnings)
+        search = self._search(self._market_of(growth.grown(share)))
         search.known = main.known
         search.improve(deadline - self._clock.now(), 1)
         if not self._clock.halted():
@@ -196,7 +202,7 @@ class _Sizer:
         for kind in _main_kinds(main):
             if found := [each for each in self._without.values() if not each.bought[kind]]:
                 best = min(found, key=lambda each: each.cost.levels)
-                serves = best.cost._replace(total=0).compare(main.best.cost) <= 0
+                serves = _serves_as_well(best, main.best)
                 row = Alternative(
                     without=market.kinds[kind].id,
                     buy=order_of(market, best.bought) if serves else {},
@@ -205,6 +211,10 @@ class _Sizer:
                 )
                 rows.append(row)
         return sorted(rows, key=lambda row: (row.cost is None, row.cost))
+
+
+def _serves_as_well(purchase: Purchase, other: Purchase) -> bool:
+    return purchase.cost._replace(total=0).compare(other.cost) <= 0
 
 
 def _main_kinds(main: PurchaseSearch) -> list[int]:

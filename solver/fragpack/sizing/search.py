@@ -15,7 +15,6 @@ from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.engine.solving.portfolio import Portfolio
 from fragpack.engine.solving.threads import in_background
 from fragpack.model.plan import relative_gap
-from fragpack.sizing.filling import first_purchase
 from fragpack.sizing.market import Market, Purchase
 from fragpack.sizing.mixing import KnownPatterns, MixSearch
 from fragpack.sizing.price_sums import least_sum_from
@@ -28,6 +27,7 @@ from fragpack_heuristics.tidying import tidied
 SMALL_STOCK = 400
 AGGREGATED_FACTOR = 10
 """So many times more will do for the aggregated model, which merges equal machines."""
+MOST_BOUNDED_STOCK = 1_000_000
 SPARE_SHARE, LEAST_SPARE = 0.05, 4
 # Of a search's time: for listing all patterns; then for the master, if it has to be mended or not.
 EXACT_SHARE = 0.4
@@ -35,12 +35,12 @@ MIXING_SHARES = (0.4, 0.95)
 
 
 class PurchaseSearch:
-    """It has a purchase from the start. `improve` may be called again to go on."""
+    """`improve` may be called again to go on."""
 
-    def __init__(self, market: Market, clock: Clock, warnings: list[str]) -> None:
+    def __init__(self, market: Market, start: Purchase, clock: Clock, warnings: list[str]) -> None:
         self._clock, self._warnings = clock, warnings
         self._rng = np.random.default_rng(clock.options.seed)
-        self.best = first_purchase(market, clock.halted)
+        self.best = start
         self.market = market.unranked() if self.best.is_complete else market
         self.known: KnownPatterns | None = None
         self._provers: list[Incumbent] = []
@@ -142,6 +142,9 @@ class PurchaseSearch:
     def _prove(self, seconds: float) -> None:
         start = self.best
         stock = np.maximum(self.market.most_useful(start), start.stock)
+        if stock.sum() > MOST_BOUNDED_STOCK:
+            self._warn("no bound was sought, as the kinds are too many for so many jobs")
+            return
         with self._incumbent(stock, start, seconds) as incumbent:
             self._provers.append(incumbent)
             incumbent.attempt("bound", lambda: Bounder(incumbent).refine(seconds))
