@@ -20,6 +20,8 @@ from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.subproblem import subproblem
 
 MOST_ROUNDS = 5000
+# Of the time, for converging: a hurried rounding loses far less than a master that is cut short.
+ROOT_SHARE = 0.75
 # Of a longer catalogue, the master gets the promising kinds first.
 FEW_KINDS = 16
 
@@ -65,19 +67,21 @@ class MixSearch:
             incumbent.prove(bound * whole[1] / market.problem.unit, given=given)
         return None if chosen is None else self._purchase(chosen, incumbent.clock.halted)
 
-    def purchases(self, incumbent: Incumbent, rng: np.random.Generator) -> Iterator[Purchase]:
-        """Ever better ones, as a rule, until the time of the incumbent's clock is up."""
+    def purchases(
+        self, incumbent: Incumbent, seconds: float, rng: np.random.Generator
+    ) -> Iterator[Purchase]:
+        """Ever better ones, as a rule, for so long. The first may take all of the clock's time."""
         clock, parameters, halted = incumbent.clock, incumbent.parameters, incumbent.clock.halted
         items, classes = len(self._space.supply), len(self._space.machines)
         if not 0 < items <= parameters.most_items or classes > parameters.most_classes:
             return
-        started, seconds = clock.now(), clock.remaining()
+        started, longest = clock.now(), clock.remaining()
         search = PatternSearch(incumbent, self._space, rng)
         choices = self._widening_choices()
         master = PatternMaster(self._space, parameters, rng, machines=choices[0])
         if self.known is not None:
             master.columns.add(self._translated(self.known))
-        root_deadline = started + parameters.root_share * seconds
+        root_deadline = started + ROOT_SHARE * longest
         finished = False
         for machines in choices:
             if finished and clock.now() > (started + root_deadline) / 2:
@@ -87,7 +91,8 @@ class MixSearch:
         if finished:
             search.duals, search.columns = master.simplex.duals, master.patterns
             self.known = self._with_examples(master.patterns)
-            finished = search.dive(master, started + 0.9 * seconds)
+            diving_until = max(started + 0.85 * seconds, clock.now() + 0.15 * longest)
+            finished = search.dive(master, diving_until)
         if halted():
             return
         if not finished:

@@ -28,8 +28,10 @@ from fragpack.sizing.results import Alternative, GrowthStep, Sizing
 from fragpack.sizing.search import PurchaseSearch
 
 MOST_ALTERNATIVES = 6
-# Of the time, for the purchase itself: without growth, and with it.
-MAIN_SHARES = (0.65, 0.4)
+# Of the time, for the purchase itself: as a rule, and as overtime. Growth needs more of the rest.
+MAIN_SHARES, MAIN_SHARES_WITH_GROWTH = (0.65, 0.23), (0.3, 0.3)
+# Stands in for an infinite time limit, of which no share could be taken.
+LONGEST_SEARCH = 1e9
 # Writing out and checking the plan takes about this many times as long as compiling the market.
 FINISHING_FACTOR = 3.5
 
@@ -104,8 +106,11 @@ class _Sizer:
         clock.reserve = FINISHING_FACTOR * (time.thread_time() - compiling_from)
         main = self.main = self._search(market)
         require_within_limit(market, main.best)
-        share = MAIN_SHARES[bool(steps)] if steps or len(market.kinds) > 1 else 1.0
-        main.improve(share * clock.remaining(), threads)
+        share, overtime = MAIN_SHARES if len(market.kinds) > 1 else (1.0, 0.0)
+        if steps:
+            share, overtime = MAIN_SHARES_WITH_GROWTH
+        left = min(clock.remaining(), LONGEST_SEARCH)
+        main.improve(share * left, threads, overtime=overtime * left)
         growth = Growth(self._instance) if steps else None
         questions = [partial(self._grow, main, growth, step) for step in steps if growth]
         self._answer([*questions, *self._alternatives_to_find(main)])

@@ -25,13 +25,12 @@ from fragpack_heuristics.tidying import tidied
 
 # Up to this many machines on offer, the polishing gets them all, and its proofs hold.
 SMALL_STOCK = 400
+# So many times more will do for the aggregated model, which merges equal machines.
 AGGREGATED_FACTOR = 10
-"""So many times more will do for the aggregated model, which merges equal machines."""
 MOST_BOUNDED_STOCK = 1_000_000
 SPARE_SHARE, LEAST_SPARE = 0.05, 4
-# Of a search's time: for listing all patterns; then for the master, if it has to be mended or not.
-EXACT_SHARE = 0.4
-MIXING_SHARES = (0.4, 0.95)
+# Of a search's time: for listing all patterns; then for the master, if it will need mending.
+EXACT_SHARE, MIXING_SHARE = 0.4, 0.4
 
 
 class PurchaseSearch:
@@ -95,28 +94,36 @@ class PurchaseSearch:
             self._rounded = bounds[-1], max(least / unit, bounds[-1])
         return [*bounds[:-1], min(self._rounded[1], cost.total)]
 
-    def improve(self, seconds: float, workers: int, *, prove: bool = True) -> None:
-        """Search for so long on the clock, or until the best purchase is proved."""
+    def improve(
+        self, seconds: float, workers: int, *, overtime: float = 0.0, prove: bool = True
+    ) -> None:
+        """Search for so long on the clock, or until the best purchase is proved.
+
+        The master may go into overtime to converge, as it has little to show before.
+        """
         clock, market = self._clock, self.market
         deadline = clock.now() + seconds
         if self._is_over(deadline):
             return
         mixer = MixSearch(market, market.most_useful(self.best), self.known)
         self._mix_exactly(mixer, EXACT_SHARE * seconds)
-        sufficient, problem = market.sufficient(self.best), market.problem
+        sufficient, problem, proving = market.sufficient(self.best), market.problem, None
         small = sufficient.sum() <= SMALL_STOCK
         tiny = small and exact.outlook(market.stocked(sufficient)) == "tiny"
         if not (tiny or self._is_over(deadline)):
+            if prove and workers > 1:
+                proving = in_background(lambda: self._prove(deadline - clock.now()))
+            elif prove:
+                self._prove(0.25 * (deadline - clock.now()))
             plain = problem.groups.loose.all() and not len(problem.limits) + len(problem.movable)
-            seconds = (deadline - clock.now()) * MIXING_SHARES[bool(plain and not small)]
-            proving = in_background(lambda: self._prove(seconds)) if prove and workers > 1 else None
-            if prove and proving is None:
-                self._prove(0.25 * seconds)
-            self._mix(mixer, min(seconds, deadline - clock.now()))
-            if proving is not None:
-                proving.result()
-        if not self._is_over(deadline):
+            if plain and not small:
+                self._mix(mixer, deadline - clock.now(), overtime)
+            else:
+                self._mix(mixer, MIXING_SHARE * (deadline - clock.now()), 0.0)
+        if not self._is_over(deadline - 0.05 * seconds):
             self._polish(deadline - clock.now(), workers)
+        if proving is not None:
+            proving.result()
 
     def _is_over(self, deadline: float) -> bool:
         return bool(self._clock.now() >= deadline or self._clock.halted() or self.stop_reason)
@@ -130,12 +137,12 @@ class PurchaseSearch:
             incumbent.attempt("all patterns", mix)
             self._provers.append(incumbent)
 
-    def _mix(self, mixer: MixSearch, seconds: float) -> None:
+    def _mix(self, mixer: MixSearch, seconds: float, overtime: float) -> None:
         def mix() -> None:
-            for purchase in mixer.purchases(incumbent, self._rng):
+            for purchase in mixer.purchases(incumbent, seconds, self._rng):
                 self.offer(purchase)
 
-        with self._incumbent(self.best.stock, self.best, seconds) as incumbent:
+        with self._incumbent(self.best.stock, self.best, seconds + overtime) as incumbent:
             incumbent.attempt("patterns", mix)
         self.known = mixer.known
 
