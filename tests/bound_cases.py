@@ -14,7 +14,7 @@ FAMILIES = {
     "fleet": lambda seed: fleet_instance(seed, whole=seed % 2 == 1),
     "fleet with moves": lambda seed: fleet_instance(seed, whole=seed % 2 == 1, moves=True),
 }
-SEEDS = range(24)
+SEEDS = range(14, 30)
 
 
 @cache

@@ -156,13 +156,15 @@ class Bounder:
         patterns = PatternBound(incumbent, question.demand, detail, deadline)
         for prices in self._starting_prices(question):
             patterns.try_prices(prices)
+        # The pattern search prices only the total, and takes the moves as given.
+        takes_search_prices = question.demand.is_total and not len(self._problem.movable)
         shown, tried, going = math.inf, None, True
         while going and self._is_open(level) and incumbent.cost.stages[:level] == question.given:
             value, latest = incumbent.cost.levels[level], incumbent.dual_prices
             if value - patterns.bound < 0.8 * (shown - patterns.bound):
                 patterns.add_layout(incumbent.layout)
                 shown = value
-            if latest is not tried and latest is not None and level == self._problem.stage_count:
+            if latest is not tried and latest is not None and takes_search_prices:
                 known, tried = patterns.prices, latest
                 patterns.try_prices(known._replace(jobs=latest[self._problem.shape]))
             going = patterns.step()
@@ -179,9 +181,9 @@ class Bounder:
         problem, demand, prices = self._problem, question.demand, question.prices
         assert prices is not None
         if not prices.move and problem.max_moves < len(problem.movable):
-            # Few loads pay at a high price, which makes it the easier side to start from.
+            # The arc-flow bound has no price for a move, and most of its gap is for want of one.
             gap = self._incumbent.cost.levels[question.level] - question.bound
-            prices = prices._replace(move=0.5 * gap / problem.max_moves)
+            prices = prices._replace(move=0.25 * gap / problem.max_moves)
         yield prices
         left_out = problem.shape[self._incumbent.layout.machine == NONE]
         size = np.bincount(demand.submission)

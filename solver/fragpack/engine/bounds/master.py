@@ -15,6 +15,9 @@ from fragpack_heuristics.arrays import NONE, Floats, Ints, group_rows
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Layout
 
+# In one round. More would mostly repeat each other, and slow the solver.
+MOST_NEW_COLUMNS = 500
+
 
 class Columns(NamedTuple):
     cost: Floats
@@ -76,7 +79,7 @@ class Master:
         return value, program.duals[: self.price_count], at_edge
 
     def add_loads(self, loads: Loads) -> int:
-        """Add those that would lower the last solution's value, and count them."""
+        """Add those that would lower the last solution's value most, and count them."""
         columns = self._columns(self._examples, self._class_size, loads)
         if not len(duals := self._program.duals):
             return self._add(columns, np.arange(len(columns.cost)))
@@ -86,7 +89,9 @@ class Master:
         )
         size = np.bincount(columns.column, np.abs(terms), count) + np.abs(columns.cost)
         least_gain = 1e-7 * (size + self._setting.demand.typical_cost)
-        return self._add(columns, np.flatnonzero(earned - columns.cost > least_gain))
+        wanted = np.flatnonzero(earned - columns.cost > least_gain)
+        gain = ((earned - columns.cost) * self._bundle_size[columns.bundle])[wanted]
+        return self._add(columns, wanted[np.argsort(-gain, kind="stable")[:MOST_NEW_COLUMNS]])
 
     def add_layout(self, layout: Layout) -> None:
         """Add the loads of a layout, which are likely to be among the best."""

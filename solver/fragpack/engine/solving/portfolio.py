@@ -177,7 +177,7 @@ class Portfolio:
             self._attempt("annealing", mend, rng)
 
     def _refine_bound(self, _: Generator) -> None:
-        self._bounder.refine((0.5 if self._alone else 0.8) * self._clock.remaining())
+        self._bounder.refine((0.5 if self._alone else 0.9) * self._clock.remaining())
 
     def _solve_exactly(self, _: Generator) -> None:
         if self._outlook is not None:
