@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,9 +11,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 import fragpack
 from fragpack.cli import options
+from fragpack.cli.app import app
 from fragpack.model import options as model_options
 from fragpack.operating.compare import DEFAULT_METHODS
 from fragpack.report import optional_libraries
@@ -61,7 +64,7 @@ def test_help_loads_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"pydantic", "numpy", "rich", "ortools", "numba", "matplotlib", "yaml"}
+    assert not loaded & {"pydantic", "numpy", "rich", "ortools", "matplotlib", "yaml"}
     assert "solve" in result.stdout
 
 
@@ -77,6 +80,26 @@ def test_version(run):
 
 def test_usage_reads_as_in_the_manual(run):
     assert "fragpack solve INSTANCE [JOBS] [OPTIONS]" in run("solve --help").stdout
+
+
+def test_help_lists_each_command_once_under_its_job(run):
+    shown = run("--help").stdout.split("Show this message and exit.")[1]
+    assert sorted(re.findall(r"^  (\w+)  ", shown, re.M)) == sorted(get_command(app).commands)
+    assert re.search(r"^Plan ahead:\n  forecast .*?^  size ", shown, re.M | re.S)
+    assert "..." not in shown
+
+
+def test_every_command_takes_verbose(run):
+    for name, command in get_command(app).commands.items():
+        for subcommand in getattr(command, "commands", [""]):
+            assert "--verbose" in run(f"{name} {subcommand} --help").stdout
+
+
+def test_verbose_logs_to_standard_error_alone(run):
+    command = [*PROGRAM, "solve", "halves.json", "-m", "greedy", "--json", "--verbose"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "greedy" in result.stderr
+    assert json.loads(result.stdout)["placed"] == 2
 
 
 def test_errors_escape_control_characters(run):

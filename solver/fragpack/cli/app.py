@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from typing import Annotated, Any, NoReturn
 
 import typer
-from typer.core import TyperGroup
 
 from fragpack.cli import (
     exporting,
@@ -28,7 +27,7 @@ from fragpack.cli import (
 )
 from fragpack.cli.saving import rescue
 from fragpack.cli.signals import interrupt_on_sigterm
-from fragpack.cli.usage import use_plain_usage
+from fragpack.cli.usage import CommandsByJob, use_plain_usage
 from fragpack.report.formatting import printable
 from fragpack.report.optional_libraries import REPORT_PACKAGES
 
@@ -41,13 +40,14 @@ BROKEN_PIPE = 141
 _PACKAGES_FOR = dict.fromkeys(REPORT_PACKAGES, REPORT_PACKAGES) | {"distributed": ("distributed",)}
 
 
-class _Program(TyperGroup):
+class _Program(CommandsByJob):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         """Each command takes the program's own `--verbose` too."""
         command = super().get_command(ctx, cmd_name)
         verbose = next(param for param in self.params if "--verbose" in param.opts)
-        if command is not None and verbose not in command.params:
-            command.params.append(verbose)
+        for each in (command, *getattr(command, "commands", {}).values()):
+            if each is not None and verbose not in each.params:
+                each.params.append(verbose)
         return command
 
     def invoke(self, ctx: Any) -> Any:

@@ -55,7 +55,7 @@ def defrag(
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
-    """Move running jobs to admit pending ones, free GPUs or drain machines.
+    """Move running jobs to admit others, or free or drain machines.
 
     Says what the moves buy against the best plan without any. Every running job may move, but
     those that --pin matches or that state "movable": false.

@@ -44,7 +44,7 @@ def export(
     ] = None,
     jobs: options.JobsOption = None,
 ) -> None:
-    """Write a plan as Kubernetes YAML, as a script for kubectl or Slurm, or as CSV."""
+    """Write a plan for Kubernetes or Slurm, or as CSV."""
     from fragpack.checker import Cluster
     from fragpack.formats.files import write_atomically
     from fragpack.formats.kubernetes import export_kubernetes

@@ -1,9 +1,31 @@
-"""Help that shows arguments as the manual writes them."""
+"""Help that shows commands and arguments as the manual writes them."""
 
 from typing import Any
 
 import typer
-from typer.core import TyperArgument, TyperCommand
+from typer.core import TyperArgument, TyperCommand, TyperGroup
+
+COMMANDS_BY_JOB = {
+    "Get an instance": ("import", "generate"),
+    "Place a batch": ("solve", "explain", "check"),
+    "Use a plan": ("export", "apply", "report"),
+    "Look after a running cluster": ("inspect", "headroom", "defrag"),
+    "Plan ahead": ("forecast", "size"),
+    "Try methods and weights": ("compare", "replay", "sweep"),
+    "Set up": ("schema", "prepare"),
+}
+
+
+class CommandsByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for title, names in COMMANDS_BY_JOB.items():
+            rows = [
+                (name.ljust(width), self.commands[name].get_short_help_str(limit=200))
+                for name in names
+            ]
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
 
 class _Command(TyperCommand):
