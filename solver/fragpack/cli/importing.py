@@ -13,7 +13,9 @@ from fragpack.report.formatting import printable
 if TYPE_CHECKING:
     from fragpack.model import Instance
 
-importers = typer.Typer(help="Read spreadsheets, Kubernetes or Slurm dumps, or a trace.", no_args_is_help=True)
+importers = typer.Typer(
+    help="Read spreadsheets, Kubernetes or Slurm dumps, or a trace.", no_args_is_help=True
+)
 
 
 def register(app: typer.Typer) -> None:
