@@ -205,3 +205,10 @@ def test_a_failed_relaxation_is_a_warning_and_cp_sat_goes_on(monkeypatch):
     plan = fragpack.solve(Instance(**fields, workload_types=[], weights=WEIGHTS), "cpsat", 600)
     assert (plan.status, levels_of(plan)) == ("optimal", levels)
     assert "relaxation failed" in plan.warnings[0]
+
+
+def test_rules_that_tell_every_machine_apart_are_refused_before_they_are_built():
+    jobs = [wants(f"j{n}", 1, group=f"g{n}", count=3) for n in range(40)]
+    groups = [{"id": f"g{n}", "max_per_machine": 1} for n in range(40)]
+    instance = Instance(machines=[host("m", 8, count=500)], jobs=jobs, groups=groups)
+    assert fragpack.solve(instance, "cpsat", work_limit=1).stop_reason == "too_large"

@@ -3,7 +3,7 @@
 Ranks, quotas and costs are a cohort's. Machines see only items: a shape, counted zone by zone.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -109,6 +109,16 @@ class Cohorts:
         zones, copies = self.zonings[self.items[item].zoning], self.copies[item]
         room = np.bincount(zones[copies > 0], copies[copies > 0]).tolist()
         return {zone: int(count) for zone, count in enumerate(room) if count}
+
+    def zone_choices(self) -> int:
+        """About how many counts it takes to say which zones the submissions enter."""
+        pools = Counter(cohort.item for cohort in self.all if not cohort.pooled)
+        pools.update({cohort.item for cohort in self.all if cohort.pooled})
+        del pools[NONE]
+        return sum(
+            count * len(np.unique(self.zonings[self.items[at].zoning][self.copies[at] > 0]))
+            for at, count in pools.items()
+        )
 
     def amount(self, limit: int, shape: int, machine: int) -> int:
         return int(self._empty.limits.amount(limit, shape, machine, False))

@@ -54,7 +54,7 @@ class LevelRun:
         return formulation if self._completes(steps) else None
 
     def _completes(self, steps: Iterator[None]) -> bool:
-        return not any(not at % 32 and self.should_stop() for at, _ in enumerate(steps))
+        return not any(not at % 4 and self.should_stop() for at, _ in enumerate(steps))
 
     def offer(self, formulation: Formulation, value: Values) -> list[int]:
         """Offer a solution. Return the jobs whose moves could not be ordered."""

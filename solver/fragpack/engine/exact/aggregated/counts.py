@@ -23,7 +23,10 @@ class CountedPacking(Packing):
     def __init__(self, rules: JobRules, most_size: int) -> None:
         super().__init__(rules)
         self._model, self._cohorts, self._problem = rules.model, rules.cohorts, rules.problem
-        if sum(map(np.count_nonzero, rules.cohorts.copies)) > most_size:
+        if (
+            sum(map(np.count_nonzero, rules.cohorts.copies)) + rules.cohorts.zone_choices()
+            > most_size
+        ):
             raise TooLargeError
         self._needs = [need_of(rules.problem, shape) for shape in range(len(rules.problem.demand))]
         self._arrivals: list[tuple[int, int, IntVar]] = []

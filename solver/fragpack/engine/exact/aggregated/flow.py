@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from ortools.sat.python.cp_model import IntVar
 
-from fragpack.engine.exact.aggregated.graph import Graph, Layer, MachineClass, Node
+from fragpack.engine.exact.aggregated.graph import Graph, Layer, MachineClass, Node, TooLargeError
 from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.packing import Packing, Spot, Spots
 from fragpack.engine.exact.terms import Terms, Values, each
@@ -22,7 +22,9 @@ class FlowPacking(Packing):
     def __init__(self, rules: JobRules, most_size: int) -> None:
         super().__init__(rules)
         self._model, self._cohorts = rules.model, rules.cohorts
-        self._graph = Graph(rules.cohorts, most_size)
+        if (choices := rules.cohorts.zone_choices()) > most_size:
+            raise TooLargeError
+        self._graph = Graph(rules.cohorts, most_size - choices)
         self._starts: list[dict[tuple[int, ...], IntVar]] = []
         """Per class of machines, and choice of the jobs that stay."""
         self._arcs: dict[Node, dict[int, IntVar]] = defaultdict(dict)

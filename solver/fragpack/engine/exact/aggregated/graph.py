@@ -19,7 +19,7 @@ from fragpack_heuristics.arrays import NONE
 
 
 class TooLargeError(Exception):
-    """The graph has outgrown what it was allowed."""
+    """The model has outgrown what it was allowed."""
 
 
 class Layer:
