@@ -158,7 +158,10 @@ def _join(cluster: NativeFile, batch: NativeFile) -> dict[str, Any]:
 
 def _require_both_halves(data: dict[str, Any], files: list[NativeFile]) -> None:
     if "machines" not in data:
-        advice = "give the cluster's file (cluster_config.json) first, then the file of jobs"
+        advice = (
+            "give the cluster's file (cluster_config.json) first, then the file of jobs; "
+            'to size from nothing, add "machines": []'
+        )
         raise InputError(f"{files[0].source}: the key 'machines' is missing; {advice}")
     if "jobs" not in data:
         advice = 'give a file of jobs too (as JOBS or --jobs: see --help), or add "jobs": []'

@@ -53,7 +53,7 @@ def filled(market: Market, purchase: Purchase, halted: Callable[[], bool]) -> Pu
             if choosy:
                 best = np.where(spare > 0, values, np.inf).argmin(1)[problem.shape[waiting]]
                 spare *= np.isin(np.arange(len(spare)), best)
-            at_once = max(market.largest_gang, SPARE_MACHINES // max(np.count_nonzero(spare), 1))
+            at_once = max(market.largest_gang, SPARE_MACHINES // max(int((spare > 0).sum()), 1))
             stock = market.within_most(purchase.stock + np.minimum(spare, at_once))
             state = State(market.stocked(stock), market.laid_on(stock, purchase))
             Greedy(state).place_all(_order(market), halted)
