@@ -85,8 +85,8 @@ class StageSearch:
         is_total = level == incumbent.problem.stage_count
         scatters = is_total and groups.scatter_cost > 0 and Spread.NEAR in groups.kind
         # Without scatter the model is far easier, and its optimum is a good start and a bound.
-        halfway = (self._clock.now() + deadline) / 2
-        attempt = LevelRun(incumbent, level, halfway if scatters else deadline, scatter=False)
+        now, share = self._clock.now(), incumbent.parameters.stage_share if scatters else 1
+        attempt = LevelRun(incumbent, level, now + share * (deadline - now), scatter=False)
         if not suits_aggregation(attempt.level.problem, incumbent.parameters):
             return None
         packing = partial(kind, most_size=most_aggregated_size(self._seconds))

@@ -115,7 +115,7 @@ class FreeMachines(Goal):
             )
             raise InputError(f"free_machines: cannot free {count:,}: {cause}")
         self.wanted = int(count)
-        self._idle = len(instance.machines) - in_use
+        self._idle: int = len(instance.machines) - in_use
 
     def as_instance(self, instance: Instance) -> Instance:
         """Each job takes one of a machine's vacancies, and a placeholder takes them all."""
