@@ -33,8 +33,8 @@ def questions(family, seed):
     return incumbent, found
 
 
-def share_tight(family, bound_of):
-    """Assert that no bound exceeds its optimum. Return how often one above 0 is met."""
+def share_tight(family, bound_of, within=1e-4):
+    """Assert that no bound exceeds its optimum. Return how often one above 0 is nearly met."""
     tight = []
     for seed in SEEDS:
         incumbent, found = questions(family, seed)
@@ -42,5 +42,5 @@ def share_tight(family, bound_of):
             bound = bound_of(incumbent, demand)
             assert bound <= best + 1e-9 * max(1, best), seed
             if best > 1e-6:
-                tight.append(bound >= best * (1 - 1e-4))
+                tight.append(bound >= best * (1 - within))
     return sum(tight) / len(tight)

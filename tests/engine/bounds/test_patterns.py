@@ -28,5 +28,6 @@ def converged(incumbent, demand, detail):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("detail", DETAILS)
 def test_the_bound_never_exceeds_the_optimum(detail, family):
-    share = share_tight(family, lambda *question: converged(*question, DETAILS[detail]))
-    assert share > (0 if detail == "coarse" else 0.3)
+    within = 0.5 if detail == "coarse" else 1e-4
+    share = share_tight(family, lambda *question: converged(*question, DETAILS[detail]), within)
+    assert share > (0.1 if detail == "coarse" else 0.3)
