@@ -46,7 +46,6 @@ def main() -> None:
     parser.add_argument("--rebalancer", metavar="PYTHON", help="a Python that has `rebalancer`")
     parser.add_argument("--keep", type=Path, help="a folder to keep instances and plans in")
     args = parser.parse_args()
-    running.prepare()
 
     results = {}
     print_header("Case", "Seed", "Total", "Bound", "Gap", "To 1% (s)", "Time (s)", "Peak (MB)")

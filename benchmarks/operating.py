@@ -47,7 +47,6 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="a folder to keep instances and plans in")
     args = parser.parse_args()
-    running.prepare()
     warm, full = (build(args.trace, case, args.seed) for case in ("warm", "full"))
     lists = ("openb_node_list_gpu_node.csv", "openb_pod_list_default.csv")
     trace = fragpack.import_openb(*(args.trace / name for name in lists))

@@ -41,7 +41,6 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3, 4, 5])
     parser.add_argument("--time-limit", type=float, default=10)
     args = parser.parse_args()
-    running.prepare()
     print("Machines used, by seed:")
     running.print_header("Jobs", "Optimum", *METHODS, "Longest auto (s)")
     for count in args.jobs:

@@ -82,6 +82,8 @@ class SearchParameters:
 
     # Annealing.
     warmest: float = 0.02
+    warmest_with_moves: float = 0.3
+    """Each rationed move is worth much, so it takes more heat to trade one for a better."""
     coldest: float = 7e-4
     far_share: float = 0.015
     """Steps for each operator that ranges over the whole cluster, per step of exchanges."""

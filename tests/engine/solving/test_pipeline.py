@@ -179,8 +179,8 @@ def test_when_one_search_of_auto_fails_the_others_go_on(greedy, monkeypatch):
 
 
 def test_what_was_found_before_a_failure_is_kept(improved, monkeypatch):
-    def find_then_fail(board):
-        board.offer(layout_of(HARD, board.problem, improved), "luck")
+    def find_then_fail(incumbent):
+        incumbent.offer(layout_of(HARD, incumbent.problem, improved), "luck")
         broken()
 
     monkeypatch.setattr("fragpack.engine.solving.solve.improve", find_then_fail)
@@ -189,24 +189,38 @@ def test_what_was_found_before_a_failure_is_kept(improved, monkeypatch):
     assert plan.placements == improved.placements
 
 
-def test_an_illegal_layout_never_leaves_the_engine(monkeypatch):
-    def overfill(board):
-        layout = board.layout.copy()
-        layout.set(1, 0, [0])
-        assert board.offer(layout, "cheating")
+def test_an_illegal_layout_costs_only_itself(improved, monkeypatch):
+    def cheat_after_luck(incumbent):
+        incumbent.offer(layout_of(HARD, incumbent.problem, improved), "luck")
+        layout = incumbent.layout.copy()
+        layout.machine[layout.machine >= 0] = 0
+        assert not incumbent.offer(layout, "cheating")
 
-    monkeypatch.setattr("fragpack.engine.solving.solve.improve", overfill)
+    monkeypatch.setattr("fragpack.engine.solving.solve.improve", cheat_after_luck)
+    plan = solve(HARD, time_limit=NO_HURRY)
+    assert (plan.found_by, plan.placements) == ("luck", improved.placements)
+    assert plan.warnings[0].startswith("dropped an illegal layout of cheating")
+
+
+def test_a_layout_that_only_the_checker_refuses_gives_way_to_the_one_before(monkeypatch):
+    def slip_past_the_core(incumbent):
+        layout = incumbent.layout.copy()
+        layout.set(1, 0, [0])
+        incumbent.solutions.append(incumbent.best._replace(layout=layout, found_by="cheating"))
+
+    monkeypatch.setattr("fragpack.engine.solving.solve.improve", slip_past_the_core)
     instance = Instance(machines=[machine("x", [100])], jobs=[job("a", 60), job("b", 60)])
     plan = solve(instance)
     assert (plan.found_by, plan.stop_reason, len(plan.placements)) == ("greedy", "failed", 1)
     assert plan.warnings[0].startswith("the checker refused the plan of cheating: job 'b'")
-    assert {step.found_by for step in plan.history} == {"greedy"} and check(instance, plan)
+    assert check(instance, plan)
 
 
 def test_a_bound_above_a_checked_plan_is_dropped(monkeypatch):
-    monkeypatch.setattr(
-        "fragpack.engine.solving.solve.improve", lambda board: board.prove(2 * board.total)
-    )
+    def boast(incumbent):
+        incumbent.prove(2 * incumbent.cost.total)
+
+    monkeypatch.setattr("fragpack.engine.solving.solve.improve", boast)
     plan = solve(SMALL)
     assert (plan.status, plan.lower_bound, plan.stop_reason) == ("feasible", None, "failed")
     assert plan.warnings[0].startswith("dropped the bound")

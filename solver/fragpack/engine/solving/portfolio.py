@@ -190,5 +190,9 @@ class Portfolio:
         anneal(self._incumbent, rng, 0.1 * self._clock.remaining(), 500)
 
     def _anneal_slowly(self, rng: Generator) -> None:
-        share = 0.3 if self._packer.suits_whole and "patterns" in self._parts else 0.5
-        anneal(self._incumbent, rng, share * self._clock.remaining(), 30_000)
+        incumbent, left = self._incumbent, self._clock.remaining()
+        if incumbent.problem.max_moves < len(incumbent.problem.movable):
+            anneal(incumbent, rng, 0.7 * left, 30_000, incumbent.parameters.warmest_with_moves)
+        else:
+            packing = self._packer.suits_whole and "patterns" in self._parts
+            anneal(incumbent, rng, (0.3 if packing else 0.5) * left, 30_000)

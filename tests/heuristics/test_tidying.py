@@ -1,16 +1,16 @@
-"""No plan proposes a move that it could do without."""
+"""No plan proposes a move or an eviction that it could do without."""
 
 from itertools import islice
 
 import pytest
-from fragpack.engine.idle_moves import without_idle_moves
 
 import fragpack
-from exhaustive import assert_every_move_pays, legal_plans
+from exhaustive import assert_every_move_pays, legal_plans, plan_of
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.solving.plans import checked_plan, layout_of
 from fragpack.model import Instance, costs
 from fragpack.model.options import METHODS
+from fragpack_heuristics import tidying
 from random_instances import tiny_instance
 from rule_cases import mover, plan_from
 from small_cases import job, machine
@@ -20,7 +20,7 @@ FREE_MOVES = {"workload_types": [], "weights": {"activation": 0, "migration": 0}
 
 def tidied(instance, plan):
     problem = compile_instance(instance)
-    layout = without_idle_moves(problem, layout_of(instance, problem, plan))
+    layout = tidying.tidied(problem, layout_of(instance, problem, plan))
     return checked_plan(instance, problem, layout, costs.resolve_weights(instance))
 
 
@@ -92,3 +92,11 @@ def test_any_plan_stays_legal_and_no_worse_and_keeps_only_moves_that_pay():
             dropped += len(plan.moves) - len(result.moves)
             kept += len(result.moves)
     assert dropped > 20 and kept > 20
+
+
+def test_an_eviction_is_undone_where_the_newcomer_can_take_another_slot():
+    spot = job("spot", 100, machine="x", slots=[0], preemptible=True)
+    instance = Instance(machines=[machine("x")], running=[spot], jobs=[job("new", 100, rank=1)])
+    plan = plan_of(instance, [fragpack.Placement(job="new", machine="x", slots=[0])], [], ["spot"])
+    result = tidied(instance, plan)
+    assert (result.evictions, result.placements[0].slots) == ([], [1])
