@@ -18,7 +18,7 @@ KINDS = {
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_hot_annealing_stays_legal_and_keeps_its_total(kind):
-    visited = set()
+    accepted = 0
     for seed in range(40):
         instance = KINDS[kind](seed)
         incumbent = greedy_incumbent(instance)
@@ -27,8 +27,8 @@ def test_hot_annealing_stays_legal_and_keeps_its_total(kind):
             annealer.run(300, 1e4, 1.0)
             value = checked_total(instance, problem, annealer.layout())
             assert in_plan_units(problem, annealer.total) == pytest.approx(value, abs=1e-4), seed
-            visited.add((seed, round(value, 6)))
-    assert len(visited) > 50, "the layouts hardly changed"
+        accepted += sum(operator.accepted for operator in annealer.operators)
+    assert accepted > 10_000, "the layouts hardly changed"
 
 
 @pytest.mark.parametrize("kind", KINDS)

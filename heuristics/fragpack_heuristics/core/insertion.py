@@ -235,7 +235,7 @@ class Insertion:
                 machine = self.host_to_clear(job)
                 if machine != NONE and self.put_by_force(job, machine):
                     continue
-            if not self.state.optional[job] and not self.put_somewhere(job, True):
+            if not self.put_somewhere(job, True) and not self.state.optional[job]:
                 return False
         self._drop_broken_gangs()
         self._refill()

@@ -361,6 +361,15 @@ class State:
         for at in range(self.trial_machine_count if self.moves else 0):
             if not self._arrivals_fit(self.trial_machines[at]):
                 return False
+        # A job that had moved already may now leave its home later.
+        for at in range(self.trial_job_count if self.moves else 0):
+            home = self.home[self.trial_jobs[at]]
+            if (
+                self.old_away[at]
+                and not self.machine_in_trial[home]
+                and not self._arrivals_fit(home)
+            ):
+                return False
         return True
 
     @cython.cfunc
@@ -441,8 +450,8 @@ class State:
     @cython.cfunc
     @cython.nogil
     def _left_out_change(self, at: Int) -> Int:
-        now: Int = self.machine[self.trial_jobs[at]] == NONE
-        before: Int = self.old_machine[at] == NONE
+        now: Int = 1 if self.machine[self.trial_jobs[at]] == NONE else 0
+        before: Int = 1 if self.old_machine[at] == NONE else 0
         return now - before
 
     @cython.cfunc

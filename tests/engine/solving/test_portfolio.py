@@ -100,4 +100,5 @@ def test_beside_a_cpu_machine_gpu_machines_still_fill_first_and_are_freed():
     assert len({row.machine for row in solve(instance, "greedy").placements}) == 1
     apart = [job(f"r{n}", 100, machine=f"gpu-{n % 2}", slots=[n // 2]) for n in range(4)]
     result = fragpack.defrag(instance.replace(running=[etl, *apart], jobs=[]), work_limit=5)
-    assert result.outcomes[0].machines_freed == 1
+    after = fragpack.apply(result.instance, result.plan)
+    assert len({each.machine for each in after.running if each.gpu_count}) == 1

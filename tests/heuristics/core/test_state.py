@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 
 from exhaustive import plan_of
-from fragpack import Placement, check
+from fragpack import Instance, Placement, check
 from fragpack.engine.compiling import changeable_jobs, compile_instance
+from fragpack.engine.solving.plans import layout_of
 from fragpack_heuristics.core import State
 from fragpack_heuristics.estimate import Estimator
 from incumbents import in_plan_units
 from random_instances import busy_instance, fleet_instance
+from rule_cases import mover, plan_from
+from small_cases import machine
 
 
 def verdict_on(instance, problem, layout):
@@ -67,7 +70,7 @@ def test_a_trial_is_legal_and_costs_just_what_the_checker_says():
     assert 0.2 < np.mean(outcomes) < 0.8
 
 
-@pytest.mark.parametrize("cells", [0, 300, 3000])
+@pytest.mark.parametrize("cells", [0, 300, 1500])
 def test_the_estimate_is_exact_however_few_steps_its_table_keeps(cells):
     problem = compile_instance(busy_instance(1, 30))
     coarse = Estimator(problem.estimator.workload, cells)
@@ -90,3 +93,19 @@ def test_a_spot_that_does_not_exist_is_refused(machine, slot):
     layout.set(np.flatnonzero(problem.slot_count[problem.shape] == 1)[0], machine, [slot])
     with pytest.raises(ValueError, match="do not exist"):
         State(problem, layout)
+
+
+def test_a_job_may_not_leave_home_later_than_another_needs_its_room():
+    instance = Instance(
+        machines=[machine(name, [100]) for name in "wxyz"],
+        running=[mover("early", "w", 0), mover("follower", "x", 0)],
+        jobs=[],
+    )
+    problem = compile_instance(instance)
+    state = State(
+        problem, layout_of(instance, problem, plan_from(instance, "early y 0, follower w 0"))
+    )
+    state.lift(0)
+    assert state.put_at(0, 3, [0]) and state.legal()
+    state.take_last_turn(0)
+    assert not state.legal()
