@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from functools import cached_property
 
+from fragpack.checker.estimate import fragmentation_by_machine
 from fragpack.checker.groups import group_faults, scatter
 from fragpack.checker.quotas import Holder, quota_faults
 from fragpack.model import Eviction, InputError, Instance, Job, Machine, Placement, Plan
@@ -52,6 +53,9 @@ class Cluster:
     def host(self, job: str) -> Machine | None:
         """The machine that the job with this id is on, if any."""
         return self.rooms[self.spots[job][0]].machine if job in self.spots else None
+
+    def fragmentation(self) -> dict[str, float]:
+        return fragmentation_by_machine(self.instance, self.rooms.values())
 
     def scatter(self) -> int:
         return sum(scatter(group, self._hosts[group.id]) for group in self.instance.groups)

@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from fragpack.checker.cluster import Cluster
-from fragpack.checker.estimate import fragmentation_by_machine
 from fragpack.model import COMPONENTS, Instance, Objective, Plan, Stage, Weights, costs
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
-from fragpack.model.workload import workload_types_of
 
 TOLERANCE = 1e-6
 STAGE_TOLERANCE = 1e-9
@@ -54,7 +52,7 @@ def check(instance: Instance, plan: Plan) -> Verdict:
 
 def fragmentation(instance: Instance, plan: Plan | None = None) -> dict[str, float]:
     """Each machine's expected unusable GPU units, after the plan or as the cluster stands."""
-    return _estimates(Cluster(instance, plan).require_legal())
+    return Cluster(instance, plan).require_legal().fragmentation()
 
 
 def objective_of(cluster: Cluster, weights: dict[str, float]) -> Objective:
@@ -67,7 +65,7 @@ def objective_of(cluster: Cluster, weights: dict[str, float]) -> Objective:
     )
     starts = [(job, now if job.id in cluster.placed else later) for job in timed]
     terms = {
-        "fragmentation": _estimates(cluster).values(),
+        "fragmentation": cluster.fragmentation().values(),
         "unserved": (
             costs.unserved_cost(job, slot) for job in instance.jobs if job.id not in cluster.placed
         ),
@@ -94,12 +92,6 @@ def stages_of(cluster: Cluster) -> list[Stage]:
         if job.id not in cluster.placed:
             lost[job.rank, "unserved"].append(costs.unserved_cost(job, slot))
     return [Stage(rank=rank, kind=kind, value=math.fsum(lost[rank, kind])) for rank, kind in keys]
-
-
-def _estimates(cluster: Cluster) -> dict[str, float]:
-    types = workload_types_of(cluster.instance)
-    stranded = cluster.instance.incompatible_types == "stranded"
-    return fragmentation_by_machine(cluster.rooms.values(), types, stranded=stranded)
 
 
 def misstatements(plan: Plan, actual: Objective) -> Iterator[str]:

@@ -5,10 +5,8 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from fragpack.checker import Cluster
-from fragpack.checker.estimate import fragmentation_by_machine
 from fragpack.model import Instance, Job
 from fragpack.model.jobs import demand_key
-from fragpack.model.workload import workload_types_of
 
 
 class GpuScale:
@@ -46,13 +44,8 @@ class GpuScale:
         """The cluster's estimate, which is `fragmentation` units, in GPUs."""
         if len(set(self.units.values())) < 2:
             return fragmentation / max(self.units.values(), default=1)
-        instance = cluster.instance
-        lost = fragmentation_by_machine(
-            cluster.rooms.values(),
-            workload_types_of(instance),
-            stranded=instance.incompatible_types == "stranded",
-        )
-        return math.fsum(lost[m.id] / self.units.get(m.gpu_type, 1) for m in instance.machines)
+        lost, machines = cluster.fragmentation(), cluster.instance.machines
+        return math.fsum(lost[m.id] / self.units.get(m.gpu_type, 1) for m in machines)
 
 
 def _common_step(first: Fraction, second: Fraction) -> Fraction:

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fragpack.checker import Cluster
-from fragpack.model import Instance, Plan, WorkloadType
-from fragpack.model.errors import require_type
+from fragpack.checker.estimate import fragmentation_by_cause
+from fragpack.model import Instance, Plan
 from fragpack.model.fields import Record
 from fragpack.model.room import Room
-from fragpack.model.workload import workload_types_of
 
 CAUSES = {
     "slivers": "slivers",
@@ -56,42 +55,17 @@ def inspect(instance: Instance, plan: Plan | None = None) -> Inspection:
     another GPU type (only where that counts as stranded); the unit's slot has too little free;
     too few slots have enough; the machine is short of CPU; it is short of memory.
     """
-    require_type("instance", instance, Instance)
-    types, stranded = workload_types_of(instance), instance.incompatible_types == "stranded"
-    known: dict[tuple[object, ...], dict[str, float]] = {}
+    rooms = [r for r in Cluster(instance, plan).require_legal().rooms.values() if r.gpu_slots]
+    causes = fragmentation_by_cause(instance, rooms)
     by_type: dict[str, list[Loss]] = defaultdict(list)
-    for room in Cluster(instance, plan).require_legal().rooms.values():
-        if not room.gpu_slots:
-            continue
-        key = (room.machine.gpu_type, room.cpu_units, room.memory_units, *sorted(room.gpu_slots))
-        if key not in known:
-            known[key] = _causes(room, types, stranded=stranded)
-        by_type[room.machine.gpu_type or ""].append(_machine_loss(room, known[key]))
+    for room in rooms:
+        by_type[room.machine.gpu_type or ""].append(_machine_loss(room, causes[room.machine.id]))
     machines = [loss for losses in by_type.values() for loss in losses]
     return Inspection(
         total=_summed("all", machines),
         gpu_types=_worst_first([_summed(name, losses) for name, losses in by_type.items()]),
         machines=_worst_first(machines),
     )
-
-
-def _causes(room: Room, types: Sequence[WorkloadType], *, stranded: bool) -> dict[str, float]:
-    gpu_type, free = room.machine.gpu_type, sum(room.gpu_slots)
-    causes = dict.fromkeys(CAUSES, 0.0)
-    for kind in types:
-        if not kind.accepts(gpu_type):
-            causes["gpu_type"] += kind.probability * free * stranded
-            continue
-        units = kind.units_on(gpu_type)
-        large = [slot for slot in room.gpu_slots if slot >= units]
-        causes["slivers"] += kind.probability * (free - sum(large))
-        if len(large) < kind.gpu_count:
-            causes["too_few_cards"] += kind.probability * sum(large)
-        elif kind.cpu_units > room.cpu_units:
-            causes["cpu"] += kind.probability * sum(large)
-        elif kind.memory_units > room.memory_units:
-            causes["memory"] += kind.probability * sum(large)
-    return causes
 
 
 def _machine_loss(room: Room, causes: dict[str, float]) -> Loss:
@@ -102,7 +76,7 @@ def _machine_loss(room: Room, causes: dict[str, float]) -> Loss:
         free=sum(room.gpu_slots),
         cordoned=0 if room.machine.schedulable else sum(room.gpu_slots),
         lost=math.fsum(causes.values()),
-        causes=causes,
+        causes=dict.fromkeys(CAUSES, 0.0) | causes,
     )
 
 

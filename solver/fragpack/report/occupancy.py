@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fragpack.checker import Cluster
-from fragpack.model import Instance, Job, Machine, Plan, WorkloadType
+from fragpack.checker.estimate import fragmentation_by_slot
+from fragpack.model import Instance, Job, Machine, Plan
 from fragpack.model.room import Room
-from fragpack.model.workload import workload_types_of
 
 
 class Fill(NamedTuple):
@@ -74,24 +74,17 @@ def occupancy(instance: Instance, plan: Plan | None = None) -> list[Occupancy]:
     """Every machine in file order, after a legal plan or as the cluster stands."""
     cluster = Cluster(instance, plan).require_legal()
     tenants = _tenants(cluster)
-    types, stranded = workload_types_of(instance), instance.incompatible_types == "stranded"
-    known: dict[tuple[object, ...], list[float]] = {}
-    machines = []
-    for room in cluster.rooms.values():
-        machine = room.machine
-        key = (machine.gpu_type, room.cpu_units, room.memory_units, *room.gpu_slots)
-        if key not in known:
-            known[key] = _lost_by_slot(room, types, stranded=stranded)
-        machines.append(
-            Occupancy(
-                machine,
-                tenants[machine.id],
-                _fills(room, tenants[machine.id], known[key]),
-                cpu_used=machine.cpu_units - room.cpu_units,
-                memory_used=machine.memory_units - room.memory_units,
-            )
+    lost = fragmentation_by_slot(instance, list(cluster.rooms.values()))
+    return [
+        Occupancy(
+            room.machine,
+            tenants[id],
+            _fills(room, tenants[id], lost[id]),
+            cpu_used=room.machine.cpu_units - room.cpu_units,
+            memory_used=room.machine.memory_units - room.memory_units,
         )
-    return machines
+        for id, room in cluster.rooms.items()
+    ]
 
 
 def _tenants(cluster: Cluster) -> dict[str, list[Tenant]]:
@@ -114,22 +107,3 @@ def _fills(room: Room, tenants: Sequence[Tenant], lost: Sequence[float]) -> list
         Fill(**held, **{"free": 0.0, "cordoned": 0.0, state: max(0.0, free - loss)}, lost=loss)
         for held, free, loss in zip(taken, room.gpu_slots, lost, strict=True)
     ]
-
-
-def _lost_by_slot(room: Room, types: Sequence[WorkloadType], *, stranded: bool) -> list[float]:
-    """The machine's fragmentation estimate, split over the slots whose free units it counts."""
-    gpu_type, lost = room.machine.gpu_type, [0.0] * len(room.gpu_slots)
-    for kind in types if any(room.gpu_slots) else ():
-        if not (accepted := kind.accepts(gpu_type)) and not stranded:
-            continue
-        units = kind.units_on(gpu_type)
-        fits = (
-            accepted
-            and kind.cpu_units <= room.cpu_units
-            and kind.memory_units <= room.memory_units
-            and sum(free >= units for free in room.gpu_slots) >= kind.gpu_count
-        )
-        for slot, free in enumerate(room.gpu_slots):
-            if not fits or free < units:
-                lost[slot] += kind.probability * free
-    return lost
