@@ -30,18 +30,22 @@ def ranked_replays(replays: Sequence[Replay]) -> Ranking[Replay]:
 
 
 def ranked_variants(sweep: Sweep, instance: str) -> Ranking[VariantSummary]:
-    def means(*names: str, sign: int = 1) -> Callable[[VariantSummary], tuple[float, ...]]:
+    def means(*names: str) -> Callable[[VariantSummary], tuple[float, ...]]:
+        signs = [-1 if name == "allocation" else 1 for name in names]
         return lambda row: tuple(
-            sign * row.figures[name].mean if name in row.figures else math.inf for name in names
+            sign * row.figures[name].mean if name in row.figures else math.inf
+            for name, sign in zip(names, signs, strict=True)
         )
 
     rows = [row for row in sweep.summary if row.instance == instance]
     if sweep.replay and sweep.replay.mode == "timed":
         return _ranked(rows, means("rejected", "waiting_mean"), _BY_WAIT)
+    stages = max((row.stage_figures for row in rows), key=len, default=[])
+    first = "the least loss at each stage in turn, and then " if stages else ""
     # Totals under different weights cannot be compared.
     if sweep.replay or len({row.weights_text for row in rows}) > 1:
-        return _ranked(rows, means("allocation", sign=-1), _BY_ALLOCATION)
-    return _ranked(rows, means("total"), "the lowest total")
+        return _ranked(rows, means(*stages, "allocation"), first + _BY_ALLOCATION)
+    return _ranked(rows, means(*stages, "total"), first + "the lowest total")
 
 
 def _ranked(

@@ -118,7 +118,8 @@ def _print_samples(console: Console, samples: Sequence[Sample], *, timed: bool) 
 def print_sweep(console: Console, result: Sweep) -> None:
     summary = result.summary
     if result.replay is None:
-        wanted: Sequence[str] = _SOLVE_FIGURES
+        stages = dict.fromkeys(name for row in summary for name in row.stage_figures)
+        wanted: Sequence[str] = (*stages, *_SOLVE_FIGURES)
     else:
         wanted = _FILL_FIGURES if result.replay.mode == "fill" else _TIMED_FIGURES
     names = [name for name in wanted if any(name in row.figures for row in summary)]

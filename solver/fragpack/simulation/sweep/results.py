@@ -8,9 +8,14 @@ from typing import Any, Literal
 from pydantic import Field, computed_field
 
 from fragpack.formats.csv_output import csv_text
+from fragpack.model import Stage
 from fragpack.model.fields import Record
 from fragpack.simulation.replay.results import Sample, flat
 from fragpack.simulation.replay.settings import ReplaySettings
+
+
+def stage_figure(stage: Stage) -> str:
+    return f"rank_{stage.rank}_{stage.kind}"
 
 
 class Variant(Record):
@@ -66,6 +71,11 @@ class VariantSummary(Variant):
     runs: int
     failed: int
     figures: dict[str, Spread]
+
+    @property
+    def stage_figures(self) -> list[str]:
+        """The names of those that are stages, in the order in which they are minimised."""
+        return [name for name in self.figures if name.startswith("rank_")]
 
 
 class Sweep(Record):

@@ -16,7 +16,7 @@ from fragpack.operating.summary import summarize
 from fragpack.simulation.replay.results import Replay, flat
 from fragpack.simulation.replay.run import replay
 from fragpack.simulation.replay.settings import ReplaySettings
-from fragpack.simulation.sweep.results import Run
+from fragpack.simulation.sweep.results import Run, stage_figure
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,7 @@ def _plan_figures(instance: Instance, plan: Plan) -> dict[str, float]:
         "unplaced": summary.unplaced,
         "moves": summary.moves,
         "machines_in_use": summary.after.machines_used,
+        **{stage_figure(stage): stage.value for stage in plan.stages},
         **plan.objective.model_dump(),
         **plan.model_dump(include={"lower_bound", "gap", "seconds"}),
     }
