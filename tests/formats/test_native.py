@@ -152,6 +152,10 @@ def with_job(**fields):
         ([{"id": "j"}], "the key 'machines' is missing; give the cluster's file"),
         ({"placements": []}, "this is a plan"),
         ({"apiVersion": "v1"}, "make an instance of this with `fragpack import kubernetes`"),
+        (
+            {"meta": {"slurm": {}}, "jobs": []},
+            "make an instance of this with `fragpack import slurm`",
+        ),
         ("", "the file is empty"),
         ("hello", "expected a JSON or YAML object"),
         ("a: 1\n---\na: 2", "holds 2 documents"),
@@ -197,3 +201,9 @@ def test_the_schema_states_limits_and_both_spellings():
     machine = json_schema(Instance)["$defs"]["Machine"]["properties"]
     assert machine["cpu_units"]["minimum"] == machine["cpu_free"]["minimum"] == 0
     assert machine["gpu_slots"]["maxItems"] == 128
+
+
+def test_a_saved_quota_has_only_the_caps_that_it_states(tmp_path):
+    quota = {"id": "team", "gpu_units": 0}
+    save(Instance(machines=[MACHINE], jobs=[], quotas=[quota]), tmp_path / "saved.json")
+    assert json.loads((tmp_path / "saved.json").read_text())["quotas"] == [quota]

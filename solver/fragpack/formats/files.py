@@ -2,6 +2,7 @@
 
 import codecs
 import errno
+import io
 import math
 import os
 import shutil
@@ -56,13 +57,11 @@ def require_size(size: int, limit: int, source: str) -> None:
 
 
 def _read_stream(stream: BinaryIO, limit: int, source: str) -> bytes:
-    # In pieces, because a pipe does not tell its size.
-    pieces, size = [], 0
-    while piece := stream.read(16 * MIB):
-        pieces.append(piece)
-        size += len(piece)
-        require_size(size, limit, source)
-    return b"".join(pieces)
+    # In pieces, because a pipe does not tell its size. `getvalue` makes no second copy.
+    content = io.BytesIO()
+    while content.write(stream.read(MIB)):
+        require_size(content.tell(), limit, source)
+    return content.getvalue()
 
 
 def decode(data: bytes, source: str) -> str:

@@ -97,11 +97,19 @@ def read_native(path: StrPath) -> NativeFile:
         raise InputError(f"{source}: expected a JSON or YAML object, and found plain text")
     if "apiVersion" in data:
         raise InputError(f"{source}: make an instance of this with `fragpack import kubernetes`")
+    if _is_from_slurm(data):
+        raise InputError(f"{source}: make an instance of this with `fragpack import slurm`")
     if len(documents) > 1:
         raise InputError(f"{source}: holds {len(documents)} documents, where one was expected")
     _require_known_format(data.pop("format", FORMAT), source)
     data.pop("$schema", None)
     return NativeFile(source, _without_nulls(data))
+
+
+def _is_from_slurm(data: dict[str, Any]) -> bool:
+    """Each of its replies names its version there."""
+    meta = data.get("meta")
+    return isinstance(meta, dict) and not meta.keys().isdisjoint(("slurm", "Slurm"))
 
 
 def _require_known_format(number: Any, source: str) -> None:
@@ -192,7 +200,7 @@ def _instance_data(instance: Instance) -> dict[str, Any]:
 
 def _record_data(record: Record, changed: dict[str, Any]) -> dict[str, Any]:
     fields = record.__dict__
-    data = {key: fields[key] for key in _LEADING if key in fields}
+    data = {key: fields[key] for key in _LEADING if fields.get(key) is not None}
     for key, value in changed.items():
         data[key] = int(value) if isinstance(value, float) and value.is_integer() else value
     return data

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_JOBS
 

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from fragpack.formats.files import StrPath
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.objects import objects_in
+from fragpack.formats.notes import Notes
 from fragpack.model import InputError
 
 _Kept = TypeVar("_Kept", bound=api.Object)

@@ -22,7 +22,6 @@ from fragpack.formats.kubernetes.jobs import Fields, JobWriter
 from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.formats.kubernetes.machines import machine_fields
 from fragpack.formats.kubernetes.modelled import add_unmodelled_rules, withhold_whole_gangs
-from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.policy import disruption
 from fragpack.formats.kubernetes.policy.ceilings import Ceilings
 from fragpack.formats.kubernetes.policy.cluster_queues import ClusterQueues
@@ -30,6 +29,7 @@ from fragpack.formats.kubernetes.policy.priorities import Priorities, share_rank
 from fragpack.formats.kubernetes.policy.queues import add_queues
 from fragpack.formats.kubernetes.requests import pod_request
 from fragpack.formats.kubernetes.volumes import add_volume_rules
+from fragpack.formats.notes import Notes
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance
 from fragpack.model.errors import require_path, require_type

@@ -15,7 +15,7 @@ from fragpack.formats.kubernetes.gpus.holdings import Occupancy
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
 from fragpack.formats.kubernetes.gpus.shares import GpuRequest
 from fragpack.formats.kubernetes.modelled import is_placed_by_plan
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 
 Fields = dict[str, Any]
 

@@ -8,8 +8,8 @@ from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.eligibility import excluding_taints
 from fragpack.formats.kubernetes.gpus.holdings import Occupancy
 from fragpack.formats.kubernetes.jobs import Fields
-from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.quantity import NANO, capacity_units
+from fragpack.formats.notes import Notes
 
 # The kubelet's default, for a hand-written node that states no limit.
 _PODS_A_NODE = 110

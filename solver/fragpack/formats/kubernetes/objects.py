@@ -10,7 +10,7 @@ from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.api.core import drop_settled_statuses
 from fragpack.formats.kubernetes.long_lists import IrregularList, long_list_items
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 from fragpack.model import InputError
 
 _Found = tuple[str, str, dict[str, Any]]

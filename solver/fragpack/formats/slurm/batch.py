@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.dump import JOB_COMMAND, located
 from fragpack.formats.slurm.hostlists import count_of, numbers
 from fragpack.formats.slurm.machines import Fields

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import msgspec
 
 from fragpack.formats.documents import MAX_JSON_BYTES
 from fragpack.formats.files import StrPath, decode, read_bytes, source_name
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.records import Job, Node, Partition, Reply, read_field
 from fragpack.formats.slurm.states import has_ended, is_waiting
 from fragpack.formats.slurm.text import read_text
@@ -67,7 +66,7 @@ def read_dump(paths: Sequence[StrPath], notes: Notes) -> Dump:
 
 
 def _read_reply(path: StrPath, source: str, topology: Topology) -> Reply:
-    data = _read_once(path)
+    data = read_bytes(path, MAX_JSON_BYTES)
     # Slurm's own JSON may run to gigabytes, and is parsed without a second copy as text.
     content = data if re.match(rb'{\s*"', data) else decode(data, source)
     del data
@@ -80,14 +79,6 @@ def _read_reply(path: StrPath, source: str, topology: Topology) -> Reply:
             kind = "not a dump that fragpack reads" if content.strip() else "the file is empty"
             raise InputError(f"{kind}; {_WHAT_TO_DUMP}")
         return reply
-
-
-def _read_once(path: StrPath) -> bytes:
-    """Read in pieces, as a pipe must be, a file would take twice its size in memory."""
-    with suppress(OSError):
-        if path != "-" and 0 < Path(path).stat().st_size <= MAX_JSON_BYTES and Path(path).is_file():
-            return Path(path).read_bytes()
-    return read_bytes(path, MAX_JSON_BYTES)
 
 
 def _read_json(content: bytes | str) -> Reply:

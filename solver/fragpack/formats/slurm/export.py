@@ -4,7 +4,7 @@ import re
 import shlex
 from collections import defaultdict
 
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.machines import NODE_LABEL
 from fragpack.model import InputError, Instance, Plan
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from fragpack.formats.documents import collector_paused
 from fragpack.formats.files import StrPath, source_name
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.batch import Submission, submissions
 from fragpack.formats.slurm.cards import cards_of, slot_units
 from fragpack.formats.slurm.dump import JOB_COMMAND, NODE_COMMAND, Dump, located, read_dump

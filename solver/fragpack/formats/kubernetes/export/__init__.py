@@ -3,7 +3,7 @@
 from fragpack.formats.kubernetes.export.manifests import binding_text, patch_text
 from fragpack.formats.kubernetes.export.script import script_text
 from fragpack.formats.kubernetes.export.steps import Steps
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Instance, Plan
 from fragpack.model.errors import require_type
 

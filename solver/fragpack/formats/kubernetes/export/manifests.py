@@ -7,7 +7,7 @@ import yaml
 
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.export.steps import POD_ID, Arrival, Steps
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Job
 from fragpack.model.jobs import as_names
 

@@ -9,7 +9,7 @@ from importlib import resources
 
 from fragpack.formats.kubernetes import api, marks, origins
 from fragpack.formats.kubernetes.export.steps import NAME, POD_ID, Arrival, Steps
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Job, Machine
 from fragpack.model.room import excluding_rule
 

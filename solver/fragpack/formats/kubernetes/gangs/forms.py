@@ -11,8 +11,8 @@ from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Gang, Role, unmodel
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
 from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.kubernetes.gangs.pod_groups import MINIMUMS, PodGroups, group_name
-from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.quantity import integer
+from fragpack.formats.notes import Notes
 
 _Form = Callable[[str, list[api.Pod]], Gang]
 

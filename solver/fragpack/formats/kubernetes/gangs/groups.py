@@ -8,7 +8,7 @@ from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.gangs.forms import Forms
 from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Gang, Topology, unmodelled
 from fragpack.formats.kubernetes.gangs.networks import Networks
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 
 Rules = dict[str, Any]
 

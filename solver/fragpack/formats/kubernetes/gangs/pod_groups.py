@@ -8,8 +8,8 @@ from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Gang, Role, Topology, unmodelled
 from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.kubernetes.labels import LabelIndex
-from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.quantity import integer
+from fragpack.formats.notes import Notes
 
 MEMBERSHIP = (
     "scheduling.x-k8s.io/pod-group",

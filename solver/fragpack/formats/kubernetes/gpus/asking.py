@@ -9,9 +9,9 @@ from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.schemes import VirtualGpus
 from fragpack.formats.kubernetes.gpus.shares import ALL, WHOLE, GpuRequest, Share
-from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.quantity import NANO, parse_quantity
 from fragpack.formats.kubernetes.requests import Amounts, container_request
+from fragpack.formats.notes import Notes
 
 _MODEL_WISHES = ("nvidia.com/use-gputype", "nvidia.com/nouse-gputype")
 _KAI_BYTES = (".gpu-memory.request", ".gpu-memory.limit")

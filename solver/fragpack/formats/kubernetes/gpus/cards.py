@@ -8,8 +8,8 @@ from typing import NamedTuple
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.schemes import WHOLE_CARD
-from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.quantity import NANO, integer
+from fragpack.formats.notes import Notes
 from fragpack.model.fields import MAX_SLOTS
 
 _REPLICA_LABELS = (

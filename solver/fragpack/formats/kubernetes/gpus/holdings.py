@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus.cards import Cards
 from fragpack.formats.kubernetes.gpus.shares import GpuRequest, Record
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 
 _KAI_GROUP = "runai-gpu-group"
 

@@ -17,7 +17,7 @@ from fragpack.formats.kubernetes.gpus.registers import register_of, registered_c
 from fragpack.formats.kubernetes.gpus.rounding import scale_for
 from fragpack.formats.kubernetes.gpus.shares import Share
 from fragpack.formats.kubernetes.modelled import is_unknown_gpu_part
-from fragpack.formats.kubernetes.notes import Notes
+from fragpack.formats.notes import Notes
 
 
 class Inventory:

@@ -10,8 +10,8 @@ from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.asking import lasts, wants_idle_cards
 from fragpack.formats.kubernetes.gpus.cards import Cards
 from fragpack.formats.kubernetes.gpus.shares import ALL, WHOLE, GpuRequest, Record, Share
-from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.quantity import NANO, integer
+from fragpack.formats.notes import Notes
 
 
 class _KoordinatorCard(api.Part):

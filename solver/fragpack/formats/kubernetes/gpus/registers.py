@@ -6,8 +6,8 @@ from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import Cards, CardType, product_of
 from fragpack.formats.kubernetes.gpus.schemes import VirtualGpus
-from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.quantity import NANO
+from fragpack.formats.notes import Notes
 from fragpack.model.fields import MAX_SLOTS
 
 

@@ -9,9 +9,9 @@ from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selectors, tolerates
 from fragpack.formats.kubernetes.gangs.groups import Groups
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
-from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.policy.ceilings import Ceilings
 from fragpack.formats.kubernetes.policy.queues import lineage, note_missing_queue
+from fragpack.formats.notes import Notes
 
 _Key = tuple[str, str]
 """A flavor and a resource."""

@@ -12,8 +12,8 @@ from fragpack.formats.kubernetes.gangs.groups import Groups
 from fragpack.formats.kubernetes.gpus.holdings import is_reservation
 from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.formats.kubernetes.modelled import is_placed_by_plan
-from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.quantity import integer
+from fragpack.formats.notes import Notes
 
 _DO_NOT_DISRUPT = {
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",

@@ -8,10 +8,10 @@ from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gpus import schemes
-from fragpack.formats.kubernetes.notes import Notes
 from fragpack.formats.kubernetes.policy.ceilings import ANY_GPU, Ceilings, asked
 from fragpack.formats.kubernetes.policy.disruption import is_protected_by_kai
 from fragpack.formats.kubernetes.quantity import NANO, unit_of
+from fragpack.formats.notes import Notes
 
 _Queue = TypeVar("_Queue")
 
