@@ -48,8 +48,8 @@ def test_json_is_the_summary(run):
 
 def test_every_option_reaches_the_search(run, monkeypatch):
     run("solve halves.json -m greedy -o start.json")
-    calls, solve_with = [], engine.solve_with
-    monkeypatch.setattr(engine, "solve_with", lambda *args: calls.append(args) or solve_with(*args))
+    calls, solve = [], engine.solve_and_check
+    monkeypatch.setattr(engine, "solve_and_check", lambda *args: calls.append(args) or solve(*args))
     run(
         "solve halves.json -m random -t 50 --seed 3 --workers 2 --gap-limit 0.5 --work-limit 4 "
         "--future-load 0.25 --start start.json -o start.json"
@@ -93,7 +93,8 @@ def test_names_are_neither_markup_nor_cut_short(run):
 def test_empty_and_gpu_less_instances_are_summed_up_and_drawn(run, data):
     write("edge.json", data)
     assert "Placed" in run("solve edge.json -m greedy --report edge.html").stdout
-    assert "Jobs placed" in Path("edge.html").read_text()
+    unplaced = data["jobs"] and not fragpack.solve(fragpack.load("edge.json"), "greedy").placements
+    assert ("Jobs unplaced" if unplaced else "Jobs placed") in Path("edge.html").read_text()
 
 
 @pytest.mark.parametrize(

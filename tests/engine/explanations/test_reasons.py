@@ -321,8 +321,8 @@ THREE_TAKEN = [whole(3, id=name, machine=name, slots=[0, 1, 2]) for name in "ab"
                 "quotas": [{"id": "a", "gpu_units": 400}],
             },
             "quota",
-            "wants 200 more, but quota 'a' holds 300 of its 400 gpu_units, of which this plan gives "
-            "300 to higher ranks",
+            "wants 200 more, but quota 'a' holds 300 of its 400 gpu_units, of which this plan "
+            "gives 300 to higher ranks",
         ),
         (
             {
