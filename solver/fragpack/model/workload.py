@@ -20,6 +20,11 @@ def workload_types_of(instance: Instance) -> list[WorkloadType]:
     return learn_workload_types([*instance.jobs, *instance.running])
 
 
+def with_workload_types(instance: Instance) -> Instance:
+    """With the types stated, so that they are learned only once."""
+    return instance.model_copy(update={"workload_types": workload_types_of(instance)})
+
+
 def learn_workload_types(jobs: Sequence[Demand]) -> list[WorkloadType]:
     """The most common demands, up to 95% of the jobs, with probabilities that sum to 1.
 

@@ -16,6 +16,7 @@ from fragpack.model import (
 )
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
+from fragpack.model.workload import with_workload_types
 from fragpack.operating.forecast import JobForecast, forecast_after
 from fragpack.operating.marginal import ClusterState
 from fragpack.operating.naming import job_named, members_named
@@ -88,10 +89,11 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
     require_type("top", top, Integral)
     if top < 0:
         raise InputError(f"top: should be 0 or more, but is {top}")
-    outcome = Outcome(instance, plan)
     members = members_named(instance, job_id) or [job_named(instance, job_id)]
+    learned = with_workload_types(instance)
+    outcome = Outcome(learned, plan)
     job = min(members, key=lambda member: member.id in outcome.cluster.spots)
-    state = ClusterState(instance, plan)
+    state = ClusterState(learned, plan, outcome.cluster)
     if where := state.spot(job.id):
         state.remove(job.id)
     obstacles = {machine.id: state.obstacle(job, machine.id) for machine in instance.machines}

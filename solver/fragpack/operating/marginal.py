@@ -21,8 +21,11 @@ class ClusterState:
     once, here, so that each later call costs only as much as one machine.
     """
 
-    def __init__(self, instance: Instance, plan: Plan | None = None) -> None:
-        cluster = Cluster(instance, plan).require_legal()
+    def __init__(
+        self, instance: Instance, plan: Plan | None = None, after: Cluster | None = None
+    ) -> None:
+        """`after` is the checker's cluster for the plan, if that is at hand."""
+        cluster = (after or Cluster(instance, plan)).require_legal()
         self.instance = instance
         self._weights = costs.resolve_weights(instance, None if plan is None else plan.weights)
         self._largest_slot = instance.largest_slot

@@ -6,7 +6,7 @@ from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.explanations.reasons import Diagnosis
 from fragpack.engine.explanations.submissions import room_by_rule
-from fragpack.engine.solving.plans import layout_of
+from fragpack.engine.solving.plans import layout_of_legal
 from fragpack.model import (
     Group,
     Instance,
@@ -123,4 +123,6 @@ class Outcome:
     @cached_property
     def _diagnosis(self) -> Diagnosis:
         problem = compile_instance(self._instance, self.weights)
-        return Diagnosis(self._instance, problem, layout_of(self._instance, problem, self._plan))
+        return Diagnosis(
+            self._instance, problem, layout_of_legal(self._instance, problem, self._plan)
+        )

@@ -110,6 +110,11 @@ def with_bounds(plan: Plan, bounds: Sequence[float | None], *, optimal: bool) ->
 def layout_of(instance: Instance, problem: Problem, plan: Plan) -> Layout:
     """The layout of a plan. Raises `InputError` if the plan is not legal for the instance."""
     Cluster(instance, plan).require_legal()
+    return layout_of_legal(instance, problem, plan)
+
+
+def layout_of_legal(instance: Instance, problem: Problem, plan: Plan) -> Layout:
+    """As `layout_of`, for a plan that the checker has passed already."""
     job_index = {job.id: at for at, job in enumerate((*instance.jobs, *changeable_jobs(instance)))}
     machine_index = {machine.id: at for at, machine in enumerate(instance.machines)}
     layout = Layout.untouched(problem)
