@@ -101,7 +101,7 @@ class Cluster:
 
     def _place_all(self, plan: Plan) -> None:
         batch = {job.id: job for job in self.instance.jobs}
-        listed = Counter([row.job for row in (*plan.placements, *plan.unplaced)])
+        listed = Counter([row.job for row in plan.placements] + [row.job for row in plan.unplaced])
         self.violations += [f"job {id!r} is not in the batch" for id in listed if id not in batch]
         self.violations += [
             f"job {id!r} is listed {listed[id]} times as placed or unplaced, not once"

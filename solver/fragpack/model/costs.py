@@ -4,7 +4,7 @@ import math
 from typing import Literal
 
 from fragpack.model.instance import Instance, Weights
-from fragpack.model.jobs import Job, RunningJob
+from fragpack.model.jobs import Job
 
 StageKey = tuple[int, Literal["evicted", "unserved"]]
 
@@ -19,7 +19,7 @@ def unserved_cost(job: Job, largest_slot: int) -> float:
     return job.priority * max(job.gpu_size, largest_slot // 10, 1)
 
 
-def evict_cost(job: RunningJob, largest_slot: int) -> float:
+def evict_cost(job: Job, largest_slot: int) -> float:
     return unserved_cost(job, largest_slot) if job.evict_cost is None else job.evict_cost
 
 

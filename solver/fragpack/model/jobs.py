@@ -1,6 +1,6 @@
 """What asks for room: jobs, running jobs and workload types; and their groups and quotas."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Hashable
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import (
@@ -113,6 +113,13 @@ def demand_key(demand: Demand) -> DemandKey:
         demand.gpu_count,
         as_names(demand.gpu_type or None),
     )
+
+
+def gpu_key(demand: Demand) -> Hashable:
+    """Equal keys ask for the same GPUs. Most demands are plain numbers, which are a quicker key."""
+    units = demand.gpu_units
+    plain = isinstance(units, int) and not demand.gpu_type
+    return (units, demand.gpu_count) if plain else demand_key(demand)[2:]
 
 
 def demand_fields(demand: Demand) -> dict[str, Any]:

@@ -6,7 +6,7 @@ it, if it could choose freely, and in fractions, which jobs to leave out or whic
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from pydantic import Field
 
@@ -15,6 +15,7 @@ from fragpack.checker.verdict import STAGE_TOLERANCE, TOLERANCE
 from fragpack.model import Job, Objective, Plan, Stage, costs
 from fragpack.model.fields import Record
 from fragpack.model.workload import workload_types_of
+from fragpack.operating.alike import Alike, alike_jobs
 from fragpack.operating.gpus import GpuScale
 
 
@@ -44,23 +45,26 @@ class Certificate(Record):
 
 
 def certificate_of(
-    cluster: Cluster, plan: Plan, objective: Objective, weights: dict[str, float], stranded: float
+    cluster: Cluster,
+    batch: Sequence[Alike],
+    plan: Plan,
+    objective: Objective,
+    weights: dict[str, float],
+    stranded: float,
 ) -> Certificate:
     """`cluster` is as the plan leaves it, with that objective and so many stranded GPUs."""
     if not plan.weights.model_dump(exclude_none=True).items() <= weights.items():
         return Certificate()  # Its bounds speak of another total.
     if plan.lower_bound is None and all(stage.lower_bound is None for stage in plan.stages):
         return Certificate()
-    prover = _Prover(cluster, plan, objective, weights)
+    prover = _Prover(cluster, batch, plan, objective, weights)
     stages = [limit for stage in plan.stages if (limit := prover.stage_limit(stage))]
     if plan.lower_bound is None or plan.lower_bound > objective.total + prover.rounding:
         return Certificate(stages=stages)
     slack = max(objective.total - plan.lower_bound, 0.0)
     return Certificate(
         more_gpus=prover.more_gpus(slack),
-        places_jobs_without_gpu=any(
-            not job.gpu_count and job.id in cluster.placed for job in cluster.instance.jobs
-        ),
+        places_jobs_without_gpu=any(row.on_cluster and not row.job.gpu_count for row in batch),
         fewer_machines=prover.fewer_machines(slack),
         fewer_stranded_gpus=prover.fewer_stranded_gpus(slack, stranded),
         lower_price=prover.lower_price(slack),
@@ -69,8 +73,11 @@ def certificate_of(
 
 
 def least_amount(items: Iterable[tuple[float, float]], cost: float) -> float:
-    """No set of these (amount, cost) pairs that costs so much has a smaller amount."""
-    counts = Counter(item for item in items if item[1] > 0)
+    """No set of these (amount, cost) pairs that costs so much has a smaller amount.
+
+    A `Counter` stands for so many of each pair.
+    """
+    counts = {item: count for item, count in Counter(items).items() if item[1] > 0}
     amount = 0.0
     for (each, price), count in sorted(counts.items(), key=lambda row: row[0][0] / row[0][1]):
         taken = max(min(count, cost / price), 0)
@@ -78,43 +85,58 @@ def least_amount(items: Iterable[tuple[float, float]], cost: float) -> float:
     return amount
 
 
+def _pairs(
+    rows: Iterable[tuple[Alike, float]], amount: Callable[[Job], float]
+) -> Counter[tuple[float, float]]:
+    """The (amount, cost) pairs of jobs that each have that cost."""
+    pairs: Counter[tuple[float, float]] = Counter()
+    for row, cost in rows:
+        pairs[amount(row.job), cost] += row.copies
+    return pairs
+
+
 class _Prover:
     def __init__(
-        self, cluster: Cluster, plan: Plan, objective: Objective, weights: dict[str, float]
+        self,
+        cluster: Cluster,
+        batch: Sequence[Alike],
+        plan: Plan,
+        objective: Objective,
+        weights: dict[str, float],
     ) -> None:
-        self._cluster, self._instance = cluster, cluster.instance
+        self._cluster, self._instance, self._batch = cluster, cluster.instance, batch
         self._objective, self._weights = objective, weights
         self._scale, self._slot = GpuScale(self._instance), self._instance.largest_slot
         self.rounding = TOLERANCE * abs(objective.total)
         """A bound is stated as the total itself once it is this near."""
-        self._at_stake: dict[tuple[int, str], list[tuple[Job, float]]] = defaultdict(list)
-        for job in self._instance.jobs if plan.stages else ():
-            self._at_stake[job.rank, "unserved"].append((job, costs.unserved_cost(job, self._slot)))
-        for running in self._instance.running:
-            if running.preemptible:
-                cost = costs.evict_cost(running, self._slot)
-                self._at_stake[running.rank, "evicted"].append((running, cost))
+        self._at_stake: dict[tuple[int, str], list[tuple[Alike, float]]] = defaultdict(list)
+        for row in batch if plan.stages else ():
+            cost = costs.unserved_cost(row.job, self._slot)
+            self._at_stake[row.job.rank, "unserved"].append((row, cost))
+        for row in alike_jobs(cluster, [job for job in self._instance.running if job.preemptible]):
+            cost = costs.evict_cost(row.job, self._slot)
+            self._at_stake[row.job.rank, "evicted"].append((row, cost))
 
     def stage_limit(self, stage: Stage) -> StageLimit | None:
-        jobs = self._at_stake[stage.rank, stage.kind]
-        lost = self._scale.total(job for job, _ in jobs if job.id not in self._cluster.spots)
+        rows = self._at_stake[stage.rank, stage.kind]
+        lost = self._scale.of_alike(row for row, _ in rows if not row.on_cluster)
         if stage.lower_bound is None:
             return None
         cost = stage.lower_bound * (1 - STAGE_TOLERANCE)
-        least = least_amount([(self._scale.of(job), each) for job, each in jobs], cost)
+        least = least_amount(_pairs(rows, self._scale.of), cost)
         gain = self._in_steps(lost - least)
         return StageLimit(rank=stage.rank, kind=stage.kind, gpus=gain) if gain < lost else None
 
     def more_gpus(self, slack: float) -> float | None:
         """A plan that leaves out less must pay the difference in the other components."""
-        placed, scale = self._cluster.placed, self._scale
-        open_jobs = [job for job in self._instance.jobs if job.gpu_count or job.id not in placed]
-        pairs = [(scale.of(job), self._penalty(job)) for job in open_jobs]
-        out = [pair for job, pair in zip(open_jobs, pairs, strict=True) if job.id not in placed]
-        waiting = math.fsum(gpus for gpus, _ in out)
-        served = math.fsum(gpus for gpus, _ in pairs) - waiting
-        cost = math.fsum(penalty for _, penalty in out) - slack - self.rounding
-        least = least_amount(pairs, cost - self._most_added(served))
+        rows = [
+            (r, self._penalty(r.job)) for r in self._batch if r.job.gpu_count or not r.on_cluster
+        ]
+        out = [(row, penalty) for row, penalty in rows if not row.on_cluster]
+        waiting = math.fsum(row.copies * self._scale.of(row.job) for row, _ in out)
+        served = math.fsum(row.copies * self._scale.of(row.job) for row, _ in rows) - waiting
+        cost = math.fsum(row.copies * penalty for row, penalty in out) - slack - self.rounding
+        least = least_amount(_pairs(rows, self._scale.of), cost - self._most_added(served))
         gain = self._in_steps(waiting - least)
         return gain if gain < waiting - 1e-9 else None
 
@@ -132,7 +154,8 @@ class _Prover:
         instance = self._instance
         hosts = {job.machine for job in instance.running}
         moves = sorted((job.move_cost for job in instance.running if job.movable), reverse=True)
-        members = Counter(job.group for job in (*instance.jobs, *instance.running))
+        jobs = (*instance.jobs, *instance.running) if instance.groups else ()
+        members = Counter(job.group for job in jobs)
         share = math.fsum(kind.probability for kind in workload_types_of(instance))
         most = {
             "fragmentation": share * self._most_free(served),
@@ -154,10 +177,10 @@ class _Prover:
         instance = self._instance
         taken = served * min(self._scale.units.values(), default=0)
         taken += sum(_fewest_units(job) for job in instance.running if not job.preemptible)
-        for (_, kind), jobs in self._at_stake.items():
+        for (_, kind), rows in self._at_stake.items():
             if kind == "evicted":
-                kept = math.fsum(cost for job, cost in jobs if job.id in self._cluster.spots)
-                taken += least_amount([(_fewest_units(job), cost) for job, cost in jobs], kept)
+                kept = math.fsum(row.copies * cost for row, cost in rows if row.on_cluster)
+                taken += least_amount(_pairs(rows, _fewest_units), kept)
         return max(sum(sum(machine.gpu_slots) for machine in instance.machines) - taken, 0.0)
 
     def fewer_machines(self, slack: float) -> int | None:

@@ -6,7 +6,8 @@ from fractions import Fraction
 
 from fragpack.checker import Cluster
 from fragpack.model import Instance, Job
-from fragpack.model.jobs import demand_key
+from fragpack.model.jobs import gpu_key
+from fragpack.operating.alike import Alike
 
 
 class GpuScale:
@@ -24,9 +25,7 @@ class GpuScale:
 
     def of(self, job: Job) -> float:
         """Its slots, each as a share of the roomiest GPU that it accepts, and at most 1."""
-        plain = isinstance(job.gpu_units, int) and not job.gpu_type
-        key = (job.gpu_units, job.gpu_count) if plain else demand_key(job)[2:]
-        if (gpus := self._known.get(key)) is None:
+        if (gpus := self._known.get(key := gpu_key(job))) is None:
             shares = (
                 Fraction(job.units_on(name), size)
                 for name, size in self.units.items()
@@ -39,6 +38,9 @@ class GpuScale:
 
     def total(self, jobs: Iterable[Job]) -> float:
         return round(math.fsum(map(self.of, jobs)), 9)
+
+    def of_alike(self, rows: Iterable[Alike]) -> float:
+        return round(math.fsum(row.copies * self.of(row.job) for row in rows), 9)
 
     def stranded(self, cluster: Cluster, fragmentation: float) -> float:
         """The cluster's estimate, which is `fragmentation` units, in GPUs."""

@@ -6,7 +6,10 @@ from pydantic import Field
 
 from fragpack.checker import Cluster, objective_of, stages_of
 from fragpack.model import Instance, Objective, Plan, Stage, Weights, costs
+from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
+from fragpack.model.workload import with_workload_types
+from fragpack.operating.alike import alike_jobs
 from fragpack.operating.certificate import Certificate, certificate_of
 from fragpack.operating.gpus import GpuScale
 from fragpack.operating.tallies import QuotaTally, RankTally, Tallies, Tally
@@ -64,6 +67,8 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
 
     `after` is the checker's cluster for the plan, if that is at hand.
     """
+    require_type("instance", instance, Instance)
+    instance = with_workload_types(instance)
     before, after = Cluster(instance), after or Cluster(instance, plan).require_legal()
     weights = costs.resolve_weights(instance, plan.weights)
     unstated = Objective.model_fields.keys() - plan.objective.model_fields_set
@@ -71,8 +76,8 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
         unstated.discard("scatter")  # It is 0, and older plans leave it out.
     objective = objective_of(after, weights) if unstated else plan.objective
     objective_before = objective_of(before, weights)
-    scale = GpuScale(instance)
-    tallies, stranded = Tallies(after, scale), scale.stranded(after, objective.fragmentation)
+    scale, batch = GpuScale(instance), alike_jobs(after, instance.jobs)
+    tallies, stranded = Tallies(after, scale, batch), scale.stranded(after, objective.fragmentation)
     return Summary(
         jobs=len(instance.jobs),
         placed=len(plan.placements),
@@ -93,12 +98,12 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
         seconds=plan.seconds,
         evictions=len(plan.evictions),
         stages=plan.stages or (stages_of(after) if costs.stage_keys(instance) else []),
-        tally=tallies.in_all,
+        tally=tallies.in_all(),
         by_rank=tallies.by_rank(),
         by_quota=tallies.by_quota(),
         gpus_stranded_before=scale.stranded(before, objective_before.fragmentation),
         gpus_stranded=stranded,
-        certificate=certificate_of(after, plan, objective, weights, stranded),
+        certificate=certificate_of(after, batch, plan, objective, weights, stranded),
     )
 
 
@@ -119,6 +124,7 @@ def usage_of(cluster: Cluster) -> Usage:
         whole_gpus_free=sum(
             0 < free == size
             for room in open_rooms
+            if any(room.gpu_slots)
             for free, size in zip(room.gpu_slots, room.machine.gpu_slots, strict=True)
         ),
     )

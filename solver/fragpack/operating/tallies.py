@@ -1,14 +1,17 @@
 """What a plan does for the whole batch, for each rank and for each quota."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from fragpack.checker import Cluster
 from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Job, Quota
 from fragpack.model.fields import Record
+from fragpack.operating.alike import Alike, alike_jobs
 from fragpack.operating.gpus import GpuScale
+
+_Key = TypeVar("_Key")
 
 
 class Tally(Record):
@@ -39,69 +42,72 @@ class QuotaTally(Tally):
 class Tallies:
     """Counts on a cluster after a plan."""
 
-    def __init__(self, cluster: Cluster, scale: GpuScale) -> None:
+    def __init__(self, cluster: Cluster, scale: GpuScale, batch: Sequence[Alike]) -> None:
         self._cluster, self._instance, self._scale = cluster, cluster.instance, scale
         self._gangs = {group.id for group in self._instance.groups if group.min_placed > 1}
-        self._evicted = [job for job in self._instance.running if job.id in cluster.evicted]
+        evicted = [job for job in self._instance.running if job.id in cluster.evicted]
+        self._sides = batch, alike_jobs(cluster, evicted)
 
-    @cached_property
     def in_all(self) -> Tally:
-        return self._tally(self._instance.jobs, self._evicted)
+        return self._tally(*self._sides)
 
     def by_rank(self) -> list[RankTally]:
         """The ranks of the batch and of the evicted jobs, from the highest down."""
-        if len(ranks := {job.rank for job in (*self._instance.jobs, *self._evicted)}) == 1:
-            return [RankTally(rank=ranks.pop(), **dict(self.in_all))]
-        jobs: dict[int, tuple[list[Job], list[Job]]] = defaultdict(lambda: ([], []))
-        sides: list[Sequence[Job]] = [self._instance.jobs, self._evicted]
-        for side, listed in enumerate(sides):
-            for job in listed:
-                jobs[job.rank][side].append(job)
-        return [
-            RankTally(rank=r, **dict(self._tally(*jobs[r]))) for r in sorted(ranks, reverse=True)
-        ]
+        rows = self._split(lambda job: [job.rank])
+        return [RankTally(rank=r, **dict(self._tally(*rows[r]))) for r in sorted(rows)[::-1]]
 
     def by_quota(self) -> list[QuotaTally]:
         """In the instance's order. A job counts under each of its quotas."""
-        instance = self._instance
-        jobs: dict[str, tuple[list[Job], list[Job]]] = defaultdict(lambda: ([], []))
-        sides: list[Sequence[Job]] = [instance.jobs, instance.running] if instance.quotas else []
-        for side, listed in enumerate(sides):
-            for job in listed:
-                for name in job.quotas:
-                    jobs[name][side].append(job)
-        return [self._of_quota(quota, *jobs[quota.id]) for quota in instance.quotas]
+        instance, rows, jobs = (
+            self._instance,
+            self._split(lambda job: job.quotas),
+            defaultdict(list),
+        )
+        for job in (*instance.running, *instance.jobs) if instance.quotas else ():
+            for name in job.quotas:
+                jobs[name].append(job)
+        return [self._of_quota(q, jobs[q.id], self._tally(*rows[q.id])) for q in instance.quotas]
 
-    def _of_quota(self, quota: Quota, batch: list[Job], running: list[Job]) -> QuotaTally:
+    def _split(
+        self, keys_of: Callable[[Job], Iterable[_Key]]
+    ) -> dict[_Key, tuple[list[Alike], list[Alike]]]:
+        """For each key, its jobs of the batch and its evicted jobs."""
+        split: dict[_Key, tuple[list[Alike], list[Alike]]] = defaultdict(lambda: ([], []))
+        for side, rows in enumerate(self._sides):
+            for row in rows:
+                for key in keys_of(row.job):
+                    split[key][side].append(row)
+        return split
+
+    def _of_quota(self, quota: Quota, jobs: list[Job], tally: Tally) -> QuotaTally:
         cluster = self._cluster
-        evicted = [job for job in running if job.id in cluster.evicted]
         caps = quota.model_dump(include={*CAPS, "disruptions"}, exclude_none=True)
-        hosts = [(job, cluster.host(job.id)) for job in (*running, *batch)]
+        hosts = [(job, cluster.host(job.id)) for job in jobs]
         used = {cap: sum(held(quota, cap, *pair) for pair in hosts) for cap in CAPS if cap in caps}
         if "disruptions" in caps:
-            used["disruptions"] = len(evicted) + sum(job.id in cluster.moved for job in running)
+            used["disruptions"] = sum(
+                j.id in cluster.moved or j.id in cluster.evicted for j in jobs
+            )
         sizes = {size for name, size in self._scale.units.items() if quota.covers(name)}
         return QuotaTally(
             quota=quota.id,
             caps=caps,
             used=used,
             gpu_size=sizes.pop() if len(sizes) == 1 else None,
-            **dict(self._tally(batch, evicted)),
+            **dict(tally),
         )
 
-    def _tally(self, batch: Sequence[Job], evicted: Sequence[Job]) -> Tally:
-        placed = [job for job in batch if job.id in self._cluster.placed]
+    def _tally(self, batch: Sequence[Alike], evicted: Sequence[Alike]) -> Tally:
+        placed = [row for row in batch if row.on_cluster]
         return Tally(
             submissions=self._submissions(batch),
             started=self._submissions(placed),
             evicted=self._submissions(evicted),
-            gpus_asked=self._scale.total(batch),
-            gpus_served=self._scale.total(placed),
-            gpus_evicted=self._scale.total(evicted),
+            gpus_asked=self._scale.of_alike(batch),
+            gpus_served=self._scale.of_alike(placed),
+            gpus_evicted=self._scale.of_alike(evicted),
         )
 
-    def _submissions(self, jobs: Sequence[Job]) -> int:
-        gangs: list[Hashable] = (
-            [job.group for job in jobs if job.group in self._gangs] if self._gangs else []
-        )
-        return len(jobs) - len(gangs) + len(set(gangs))
+    def _submissions(self, rows: Sequence[Alike]) -> int:
+        singles = sum(row.copies for row in rows if row.job.group not in self._gangs)
+        return singles + len(self._gangs & {row.job.group for row in rows})
