@@ -183,6 +183,8 @@ def _tune_process() -> None:
     interrupt_on_sigterm()
     # Records have no cycles, and the default threshold doubles the time to load a large file.
     gc.set_threshold(2_000_000)
+    # A search that returns from compiled code waits this long for a thread that runs Python.
+    sys.setswitchinterval(3e-4)
     # Our arrays are too small to gain from BLAS threads, which spin on the search's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
