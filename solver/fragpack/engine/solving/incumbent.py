@@ -87,7 +87,8 @@ class Incumbent:
                 return False
             self.solutions = [*self.solutions[:2], *self.solutions[2:][-KEPT_SOLUTIONS:], found]
             self._record()
-        log.info("%.2f s: %s found %s", self.clock.elapsed(), found_by, found.cost.levels)
+        values = (self._described(*each) for each in enumerate(found.cost.levels))
+        log.info("%.2f s: %s found %s", self.clock.elapsed(), found_by, ", ".join(values))
         return True
 
     def prove(self, bound: float, level: int = -1, given: Sequence[float] = ()) -> None:
@@ -104,7 +105,7 @@ class Incumbent:
             ):
                 self._proofs.append((level, max(bound, 0.0), tuple(given)))
                 self._record()
-                log.info("%.2f s: level %d is at least %.10g", self.clock.elapsed(), level, bound)
+                log.info("%.2f s: proved %s", self.clock.elapsed(), self._described(level, bound))
 
     def prove_no_level_negative(self) -> None:
         """Post 0 for all levels at once, which proves those that are 0."""
@@ -112,6 +113,14 @@ class Incumbent:
             if unbounded := [at for at, bound in enumerate(self.bounds) if bound is None]:
                 self._proofs += [(level, 0.0, ()) for level in unbounded]
                 self._record()
+
+    def in_plan_units(self, level: int, value: float) -> float:
+        unit = self.problem.unit if level == self.problem.stage_count else 1.0
+        return self.problem.offset.levels[level] + unit * value
+
+    def _described(self, level: int, value: float) -> str:
+        name = "total" if level == self.problem.stage_count else f"stage {level + 1}"
+        return f"{name} {self.in_plan_units(level, value):,.10g}"
 
     def bounds_for(self, cost: Cost) -> list[float | None]:
         """Per level, the best bound on the layouts that are no worse at each earlier stage."""

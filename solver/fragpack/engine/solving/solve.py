@@ -211,15 +211,10 @@ class _Solver:
 
 def _with_proofs(plan: Plan, cost: Cost, incumbent: Incumbent) -> Plan:
     """A bound above the checked plan is refuted by it, and dropped."""
-    problem, bounds = incumbent.problem, incumbent.bounds_for(cost)
-    stated: list[float | None] = []
-    for level, (value, offset) in enumerate(zip(cost.levels, problem.offset.levels, strict=True)):
-        unit = problem.unit if level == problem.stage_count else 1.0
-        bound = bounds[level]
+    bounds = incumbent.bounds_for(cost)
+    stated = [b if b is None else incumbent.in_plan_units(at, b) for at, b in enumerate(bounds)]
+    for level, (value, bound) in enumerate(zip(cost.levels, bounds, strict=True)):
         if bound is not None and bound > value * (1 + 1e-9) + incumbent.tolerance(level, value):
-            incumbent.warn(
-                f"dropped the bound {offset + unit * bound:.10g}: it is above a checked plan"
-            )
-            bound = bounds[level] = None
-        stated.append(None if bound is None else offset + unit * bound)
+            incumbent.warn(f"dropped the bound {stated[level]:.10g}: it is above a checked plan")
+            stated[level] = bounds[level] = None
     return with_bounds(plan, stated, optimal=incumbent.closed_levels(cost, bounds) == len(bounds))
