@@ -94,7 +94,10 @@ def read_native(path: StrPath) -> NativeFile:
         raise InputError(f"{source}: the file is empty")
     data = {"jobs": documents[0]} if isinstance(documents[0], list) else documents[0]
     if not isinstance(data, dict):
-        raise InputError(f"{source}: expected a JSON or YAML object, and found plain text")
+        advice = "for a table or a scheduler's dump, see `fragpack import --help`"
+        raise InputError(
+            f"{source}: expected a JSON or YAML object, and found plain text; {advice}"
+        )
     if "apiVersion" in data:
         raise InputError(f"{source}: make an instance of this with `fragpack import kubernetes`")
     if _is_from_slurm(data):

@@ -56,7 +56,8 @@ def _print_group(console: Console, explained: GroupExplanation) -> None:
     )
     rules = [f"needs {group.min_placed:,} at once"] * (group.min_placed > 1)
     if rules := rules + [text for kind in Spread if (text := rule_text(group, kind))]:
-        console.print(plain(f"  It {' and '.join(rules)}"))
+        clauses = filter(None, (", ".join(rules[:-1]), rules[-1]))
+        console.print(plain(f"  It {' and '.join(clauses)}"))
     if machines := list(dict.fromkeys(member.machine for member in members if member.machine)):
         console.print(plain(f"  Machines: {listed(machines, _MAX_NAMED)}"))
     for label, values in explained.spans.items():
