@@ -140,7 +140,7 @@ class GangPlacer:
         inside, count = domains[machines[order]], domains.max(initial=0) + 1
         needed = np.arange(len(inside)) - inside.searchsorted(inside) < len(jobs)
         room = np.bincount(domains, self._room, count).clip(max=len(jobs)).astype(np.int64)
-        return room, np.bincount(inside, prices[order] * needed, count)
+        return room, np.bincount(inside, prices[order] * needed, count).astype(float)
 
     def _attempt(self, jobs: list[int], machines: Ints | None) -> int:
         """Fill an open trial. Return how many it places, or 0 if it is illegal or does not pay."""

@@ -214,7 +214,7 @@ class PatternMaster:
             > self.first_pattern
             + (kept := self._parameters.columns_per_row * open_rows + 200) * 1.3
         ):
-            self.simplex.drop_columns(kept + self.first_pattern)
+            self.simplex.drop_columns(int(kept) + self.first_pattern)
         patience = self.simplex.pivots + (
             allowed := 50 * self.columns.count + 4 * len(self.space.item_of)
         )
@@ -255,9 +255,8 @@ class PatternMaster:
         starts = np.concatenate([starts, lone])
         at_stake = problem.estimator.at_stake.max() * problem.gpu_size
         typical = np.average(np.abs(price + at_stake), weights=self.supply + 1e-9)
-        temperatures = typical * np.exp(
-            rng.uniform(*np.log(parameters.pricing_temperatures), len(starts))
-        )
+        coldest, warmest = np.log(parameters.pricing_temperatures)
+        temperatures = typical * np.exp(rng.uniform(coldest, warmest, len(starts)))
         self.steps += len(starts) * parameters.pricing_steps * effort
         steps = parameters.pricing_steps * effort
         return self._pricing.add_columns(

@@ -64,8 +64,9 @@ class Vacancies:
         odd |= problem.limit_set[members] != problem.limit_set[first]
         self.alike = np.bincount(problem.group[members], odd, len(groups)) == 0
         together = np.full(len(groups), NONE)
-        for kind in (Spread.SAME_GPU_TYPE, Spread.SAME_LABEL):
-            together[groups.owner[groups.kind == kind]] = groups.scope[groups.kind == kind]
+        for rule in (Spread.SAME_GPU_TYPE, Spread.SAME_LABEL):
+            spreads = np.flatnonzero(groups.kind == rule)
+            together[groups.owner[spreads]] = groups.scope[spreads]
         self.together = together
 
     def survey(self, queue: IntArray) -> None:

@@ -63,8 +63,8 @@ def solve(
     options.warn_of_unused_future_load(future_load, [method])
     loading_from = time.monotonic()
     instance = load(instance_path, jobs_path)
-    # Summing up and saving a plan take about half as long as reading its instance did.
-    search_limit = max(0.0, time_limit - (time.monotonic() - loading_from) / 2)
+    # Summing up and saving a plan take somewhat less than reading its instance did.
+    search_limit = max(0.0, time_limit - 0.8 * (time.monotonic() - loading_from))
     settings = settings.model_copy(update={"time_limit": search_limit})
     start_plan = None if start is None else load_plan(start)
     with live_progress() as show:

@@ -139,6 +139,7 @@ class Instance(Record):
                 continue
             group, members = gang_of(job)
             clash = next((m.id for m in members if m.id in taken and m.id != job.id), None)
+            fault: str | None
             if job.group is not None:
                 fault = f"is a gang of its own, and cannot also be in group {job.group!r}"
             elif job.id in groups:

@@ -118,8 +118,9 @@ def demand_key(demand: Demand) -> DemandKey:
 def gpu_key(demand: Demand) -> Hashable:
     """Equal keys ask for the same GPUs. Most demands are plain numbers, which are a quicker key."""
     units = demand.gpu_units
-    plain = isinstance(units, int) and not demand.gpu_type
-    return (units, demand.gpu_count) if plain else demand_key(demand)[2:]
+    if isinstance(units, int) and not demand.gpu_type:
+        return units, demand.gpu_count
+    return demand_key(demand)[2:]
 
 
 def demand_fields(demand: Demand) -> dict[str, Any]:

@@ -283,6 +283,7 @@ def test_a_cluster_that_has_changed_is_left_alone(cluster):
     cluster.request("PATCH", b, {"spec": {"taints": [{"key": "k", "effect": "NoSchedule"}]}})
     assert "node b now has taint:k=:NoSchedule" in refusal()
     cluster.request("DELETE", f"{pods}/{web}")
+    until(lambda: any(n.startswith("web-") and n != web for n in bound(cluster.hosts())))
     assert "node a " in refusal()
 
 

@@ -74,7 +74,7 @@ def test_text_and_json_give_the_same_cluster(slurm):
         Imported(*paths, plan_held=True),
         Imported(*dump_text(slurm, "-do"), plan_held=True),
     ):
-        assert other.instance.replace(now=0) == text.instance.replace(now=0)
+        assert other.instance == text.instance.replace(now=other.instance.now)
     assert "in use" not in text.said
     assert text.free("a3") == (0, 48000, [0] * 4)
     assert sorted(text.free("sharded")[2]) == [250, 1000]

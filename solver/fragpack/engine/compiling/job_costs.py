@@ -1,7 +1,7 @@
 """What each job costs when it is left out, evicted or moved, in a unit that suits the solvers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +29,7 @@ def scaled_weights(instance: Instance, weights: dict[str, float]) -> tuple[dict[
     It is one of the weights times a power of ten, so scaling them all gives the same problem.
     """
     slot = instance.largest_slot
-    sizes = {
+    sizes: dict[str, Callable[[], float]] = {
         "fragmentation": lambda: slot,
         "activation": lambda: max((m.activation_cost for m in instance.machines), default=0),
         "unserved": lambda: min(

@@ -1,5 +1,7 @@
 """Laying out some or all machines afresh by patterns. Gangs and running jobs stay put."""
 
+from functools import cache
+
 import numpy as np
 
 from fragpack.engine.searches.rounding import PatternSearch
@@ -9,7 +11,6 @@ from fragpack_heuristics.coarsening import coarsened
 from fragpack_heuristics.core import State
 from fragpack_heuristics.patterns import PatternSpace
 from fragpack_heuristics.problem import CPU, Layout, Problem
-from fragpack_heuristics.rules import Measure
 from fragpack_heuristics.subproblem import Subproblem, subproblem
 
 MOST_ROUNDS = 5000
@@ -122,21 +123,20 @@ def _same_room(first: Subproblem, second: Subproblem) -> bool:
 
 
 def _within_limits(state: State, jobs: Ints) -> Bools:
-    """Which of these jobs, in turn, their limits have room for on any machine."""
+    """Which of these jobs, in turn, their limits have room for on any kind of GPU."""
     problem, limits = state.problem, state.problem.limits
-    left, within = (limits.cap - state.limits_used).tolist(), np.ones(len(jobs), bool)
+    examples = np.unique(problem.gpu_kind, return_index=True)[1].tolist()
+    left, within = limits.cap - state.limits_used, np.ones(len(jobs), bool)
+
+    @cache
+    def most(limit: int, shape: int) -> int:
+        return max((state.limits.amount(limit, shape, each, False) for each in examples), default=0)
+
     for at in np.flatnonzero(problem.limit_set[jobs]).tolist():
-        shape = problem.shape[jobs[at]]
-        amounts = {Measure.GPU: problem.gpu_size[shape], Measure.DISRUPTIONS: 0} | dict(
-            enumerate(problem.demand[shape, :2])
-        )
-        own = [
-            (limit, amounts[limits.measure[limit]])
-            for limit in limits.of_set(problem.limit_set[jobs[at]])
-        ]
-        within[at] = all(not amount or amount <= left[limit] for limit, amount in own)
-        for limit, amount in own if within[at] else ():
-            left[limit] -= amount
+        own = limits.of_set(problem.limit_set[jobs[at]])
+        amounts = np.array([most(limit, problem.shape[jobs[at]]) for limit in own.tolist()])
+        within[at] = (amounts <= left[own].clip(0)).all()
+        left[own] -= amounts * within[at]
     return within
 
 

@@ -65,7 +65,8 @@ def _evictions(problem: Problem, layout: Layout, ids: list[str]) -> list[Evictio
     if not len(evicted := layout.evicted(problem).tolist()):
         return []
     entered = problem.batch[layout.machine[problem.batch] != NONE].tolist()
-    on_machine, in_limit, of_gang = defaultdict(list), defaultdict(list), defaultdict(list)
+    on_machine, in_limit = defaultdict(list), defaultdict(list)
+    of_gang: dict[int, list[int]] = defaultdict(list)
     for job in (*entered, *layout.moved(problem).tolist()):
         on_machine[layout.machine[job]].append(job)
         for limit in problem.limits.of_set(problem.limit_set[job]).tolist():

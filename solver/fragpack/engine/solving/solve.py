@@ -137,7 +137,8 @@ class _Solver:
         incumbent = self.incumbent = Incumbent(problem, clock)
         if method in TIMED_METHODS:
             return self._plan_over_time(incumbent)
-        construct(incumbent, self._start and layout_of(instance, problem, self._start))
+        start = None if self._start is None else layout_of(instance, problem, self._start)
+        construct(incumbent, start)
         if method == "lookahead" and not clock.halted():
             from fragpack.engine.searches.lookahead import look_ahead  # Late: see `improve`.
 
