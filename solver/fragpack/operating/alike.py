@@ -18,16 +18,15 @@ class Alike(NamedTuple):
     on_cluster: bool
 
 
-def alike_jobs(cluster: Cluster, jobs: Sequence[Job]) -> list[Alike]:
+def alike_jobs(cluster: Cluster, jobs: Sequence[Job], *, by_cost: bool = True) -> list[Alike]:
+    """Without `by_cost` their costs may differ, which makes far fewer kinds."""
     spots = cluster.spots
     keys = [
         (
             job.id in spots,
             gpu_key(job),
-            job.priority,
-            job.unserved_cost,
-            job.evict_cost,
-            None if job.deadline is None else (job.deadline, job.duration),
+            by_cost and (job.priority, job.unserved_cost, job.evict_cost),
+            by_cost and job.deadline is not None and (job.deadline, job.duration),
             job.rank,
             job.group,
             *job.quotas,

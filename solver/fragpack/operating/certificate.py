@@ -45,18 +45,14 @@ class Certificate(Record):
 
 
 def certificate_of(
-    cluster: Cluster,
-    batch: Sequence[Alike],
-    plan: Plan,
-    objective: Objective,
-    weights: dict[str, float],
-    stranded: float,
+    cluster: Cluster, plan: Plan, objective: Objective, weights: dict[str, float], stranded: float
 ) -> Certificate:
     """`cluster` is as the plan leaves it, with that objective and so many stranded GPUs."""
     if not plan.weights.model_dump(exclude_none=True).items() <= weights.items():
         return Certificate()  # Its bounds speak of another total.
     if plan.lower_bound is None and all(stage.lower_bound is None for stage in plan.stages):
         return Certificate()
+    batch = alike_jobs(cluster, cluster.instance.jobs)
     prover = _Prover(cluster, batch, plan, objective, weights)
     stages = [limit for stage in plan.stages if (limit := prover.stage_limit(stage))]
     if plan.lower_bound is None or plan.lower_bound > objective.total + prover.rounding:

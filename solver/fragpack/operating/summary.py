@@ -76,7 +76,7 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
         unstated.discard("scatter")  # It is 0, and older plans leave it out.
     objective = objective_of(after, weights) if unstated else plan.objective
     objective_before = objective_of(before, weights)
-    scale, batch = GpuScale(instance), alike_jobs(after, instance.jobs)
+    scale, batch = GpuScale(instance), alike_jobs(after, instance.jobs, by_cost=False)
     tallies, stranded = Tallies(after, scale, batch), scale.stranded(after, objective.fragmentation)
     return Summary(
         jobs=len(instance.jobs),
@@ -103,7 +103,7 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
         by_quota=tallies.by_quota(),
         gpus_stranded_before=scale.stranded(before, objective_before.fragmentation),
         gpus_stranded=stranded,
-        certificate=certificate_of(after, batch, plan, objective, weights, stranded),
+        certificate=certificate_of(after, plan, objective, weights, stranded),
     )
 
 

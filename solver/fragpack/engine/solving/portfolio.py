@@ -1,16 +1,17 @@
 """`auto`: which search runs when. Every thread takes the next opening, then helps to polish."""
 
+import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
 
 from fragpack.engine import exact
-from fragpack.engine.bounds import Bounder
 from fragpack.engine.searches.cooling import anneal, reheat
 from fragpack.engine.searches.packing import Packer
 from fragpack.engine.solving.incumbent import Incumbent
@@ -18,6 +19,9 @@ from fragpack.engine.solving.threads import in_background
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.draining import drained
 from fragpack_heuristics.greedy import greedy_layout
+
+if TYPE_CHECKING:
+    from fragpack.engine.bounds import Bounder
 
 LEADER_SHARE_FACTOR = 4
 
@@ -42,7 +46,8 @@ class Portfolio:
     def __init__(self, incumbent: Incumbent) -> None:
         self._incumbent, self._clock = incumbent, incumbent.clock
         self._parts, self._alone = set(incumbent.parameters.parts), incumbent.options.threads == 1
-        self._packer, self._bounder = Packer(incumbent), Bounder(incumbent)
+        self._packer, self._loading = Packer(incumbent), threading.Lock()
+        self._loaded_bounder: Bounder | None = None
         self._outlook = exact.outlook(incumbent.problem)
         self._openings = deque(self._list_openings())
         self._polishers = [_Polisher("annealing", partial(reheat, incumbent), 0.5)]
@@ -53,6 +58,15 @@ class Portfolio:
             and incumbent.problem.machine_count > incumbent.parameters.most_freed
         ):
             self._polishers.append(_Polisher("patterns", self._pack_again, 0.7))
+
+    @property
+    def _bounder(self) -> "Bounder":
+        """Loaded by the thread that first needs it, so that no search waits for OR-Tools."""
+        from fragpack.engine.bounds import Bounder
+
+        with self._loading:
+            self._loaded_bounder = self._loaded_bounder or Bounder(self._incumbent)
+        return self._loaded_bounder
 
     def _list_openings(self) -> list[tuple[str, Search]]:
         packing: tuple[str, Search] = ("patterns", self._pack_first)
@@ -108,7 +122,7 @@ class Portfolio:
             )
 
     def _drain(self, _: Generator) -> None:
-        incumbent, deadline = self._incumbent, self._clock.now() + 0.3 * self._clock.remaining()
+        incumbent, deadline = self._incumbent, self._clock.now() + 0.8 * self._clock.remaining()
 
         def should_stop() -> bool:
             return incumbent.should_stop() or self._clock.now() > deadline

@@ -34,7 +34,8 @@ from fragpack_heuristics.problem import Cost, Layout, Problem
 from fragpack_heuristics.tidying import sparing_gpu_machines, tidied
 
 MAX_HISTORY = 200
-# Writing out and checking a plan takes about this many times as long as compiling its instance.
+# Writing out and checking a plan takes about this many times as long as compiling its instance;
+# for jobs that run already, about as long.
 FINISHING_FACTOR = 2.5
 
 
@@ -131,7 +132,9 @@ class _Solver:
         instance = self._instance = self._instance.model_copy(update=types)
         self._weights = costs.resolve_weights(instance)
         problem = compile_instance(instance, self._weights)
-        clock.reserve = FINISHING_FACTOR * (time.thread_time() - compiling_from)
+        waiting = len(instance.jobs) / max(len(instance.jobs) + len(instance.running), 1)
+        factor = 1 + (FINISHING_FACTOR - 1) * waiting
+        clock.reserve = factor * (time.thread_time() - compiling_from)
         if method not in ONE_PASS_METHODS:
             problem = without_fixed_costs(problem)
         incumbent = self.incumbent = Incumbent(problem, clock)
