@@ -207,32 +207,29 @@ class PatternMaster:
         self, should_stop: Callable[[], bool] = lambda: False, least_gain: float = 0.0
     ) -> bool:
         """Columns that gain less than that may stay out. Return False if it was stopped first."""
-        rows = len(self.supply)
         open_rows = np.count_nonzero(self.supply) + np.count_nonzero(self.machines) // 2
-        if (
-            self.columns.count
-            > self.first_pattern
-            + (kept := self._parameters.columns_per_row * open_rows + 200) * 1.3
-        ):
-            self.simplex.drop_columns(int(kept) + self.first_pattern)
-        patience = self.simplex.pivots + (
-            allowed := 50 * self.columns.count + 4 * len(self.space.item_of)
-        )
-        per_call = CELLS_PER_CALL // (rows * rows + 20 * self.columns.count) + 1
+        kept = int(self._parameters.columns_per_row * open_rows + 200)
+        if self.columns.count > self.first_pattern + 1.3 * kept:
+            self.simplex.drop_columns(self.first_pattern + kept)
+            self._read_usage()  # The columns have new numbers, even if the solve is stopped.
+        most_pivots = 50 * self.columns.count + 4 * len(self.space.item_of)
+        per_call = CELLS_PER_CALL // (len(self.supply) ** 2 + 20 * self.columns.count) + 1
         for _ in range(2):
-            while self.simplex.pivots < patience:
-                pivots = self.simplex.pivots
+            last_pivot = self.simplex.pivots + most_pivots
+            while (pivots := self.simplex.pivots) < last_pivot:
                 if self.simplex.solve(per_call, least_gain):
-                    self.usage = self.simplex.usage
-                    self._in_use = rows + np.flatnonzero(self.usage[rows:] > IN_USE)
-                    self.usage[: self.first_pattern] = 0
+                    self._read_usage()
                     return True
                 if should_stop():
                     return False
-                patience -= self.simplex.pivots == pivots
+                last_pivot -= self.simplex.pivots == pivots
             self.simplex.reset()
-            patience = self.simplex.pivots + allowed
         raise StalledError("the pattern master's simplex method stalled")
+
+    def _read_usage(self) -> None:
+        self.usage, items = self.simplex.usage, len(self.supply)
+        self._in_use = items + np.flatnonzero(self.usage[items:] > IN_USE)
+        self.usage[: self.first_pattern] = 0
 
     @property
     def value(self) -> float:

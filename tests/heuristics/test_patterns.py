@@ -105,3 +105,15 @@ def test_a_layout_of_merged_shapes_is_legal_for_the_real_ones():
     assert len(np.unique(coarse.shape)) == 5
     assert State(problem, greedy_layout(coarse)).fault() is None
     assert len(np.unique(coarsened(problem, 5, 0.0).shape)) == 30
+
+
+def test_a_solve_that_is_stopped_after_dropping_columns_keeps_the_last_solution(monkeypatch):
+    master = priced_master(compile_instance(fragpack.generate(25, load=0.9, seed=1)), 3)
+    before = master.columns.patterns(np.flatnonzero(master.usage))
+    for _ in range(60):
+        master.price()
+    count = master.columns.count
+    monkeypatch.setattr("fragpack_heuristics.patterns.CELLS_PER_CALL", 0)
+    assert not master.solve(lambda: True) and master.columns.count < count
+    after = master.columns.patterns(np.flatnonzero(master.usage))
+    assert after.item.tolist() == before.item.tolist()
