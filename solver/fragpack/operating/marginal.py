@@ -25,6 +25,7 @@ class ClusterState:
         self, instance: Instance, plan: Plan | None = None, after: Cluster | None = None
     ) -> None:
         """`after` is the checker's cluster for the plan, if that is at hand."""
+        require_type("after", after, Cluster, optional=True)
         cluster = (after or Cluster(instance, plan)).require_legal()
         self.instance = instance
         self._weights = costs.resolve_weights(instance, None if plan is None else plan.weights)
