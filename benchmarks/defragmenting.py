@@ -15,6 +15,7 @@ from fragpack.engine.solving.plans import checked_plan
 from fragpack.model import costs
 from fragpack_heuristics.core import Ranking, State
 from fragpack_heuristics.greedy import Greedy
+from fragpack_heuristics.problem import Layout
 
 HOSTS_TRIED = 8
 
@@ -32,12 +33,7 @@ class Baseline:
         self._state = State(self._problem)
         Greedy(self._state).place_all(self._problem.batch)
         self._best_fit = Ranking(self._state, "best-fit")
-        self._empty = State(self._problem, self._nowhere()).rooms
-
-    def _nowhere(self):
-        layout = self._state.layout()
-        layout.machine[:] = -1
-        return layout
+        self._empty = State(self._problem, Layout.empty(self._problem)).rooms
 
     def plan(self) -> fragpack.Plan:
         state, problem = self._state, self._problem

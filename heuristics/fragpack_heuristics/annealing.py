@@ -34,9 +34,7 @@ class Annealer:
         # Exchanges alone do well on an open batch, but cannot get past a rule.
         ruled = len(problem.running) or problem.stage_count or len(problem.limits)
         share = parameters.far_share_under_rules if ruled else parameters.far_share
-        gangs = (~problem.groups.loose[problem.group[problem.members[0]]]).sum() / len(
-            problem.shape
-        )
+        gangs = (~problem.loose_jobs).mean()
         return {
             core.Exchange: 1.0,
             core.EjectionChain: 2 * share,

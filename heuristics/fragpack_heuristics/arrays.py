@@ -1,5 +1,7 @@
 """Array types, and small array helpers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,6 +24,26 @@ def group_rows(*columns: NDArray[np.generic]) -> tuple[Ints, Ints]:
     rows = raw.view(np.dtype((np.void, raw.shape[1]))).ravel()
     _, first, number = np.unique(rows, return_index=True, return_inverse=True)
     return number, first
+
+
+def first_places(numbers: Ints) -> Ints:
+    """Where each distinct number first stands, from the lowest number up."""
+    return np.unique(numbers, return_index=True)[1]
+
+
+def owners(lengths: Ints | Sequence[int]) -> Ints:
+    """For lists of these lengths, laid end to end: the list that each entry is of."""
+    return np.repeat(np.arange(len(lengths)), lengths)
+
+
+def joined_ranges(starts: Ints, lengths: Ints) -> Ints:
+    """The indices of these ranges, laid end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - lengths.cumsum() + lengths, lengths)
+
+
+def part_of(parts: Sequence[Ints]) -> Ints:
+    """Per index, which of these parts has it. Together they have each index once."""
+    return owners(list(map(len, parts)))[np.concatenate(parts).argsort()]
 
 
 def rank_among_equals(values: Ints) -> Ints:

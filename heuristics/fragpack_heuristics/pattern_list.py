@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fragpack_heuristics.arrays import Floats, Ints, SlotIndices
+from fragpack_heuristics.arrays import Floats, Ints, SlotIndices, joined_ranges, owners
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,11 @@ class PatternList:
     @property
     def owner(self) -> Ints:
         """Per job, its pattern."""
-        return np.repeat(np.arange(len(self)), np.diff(self.start))
+        return owners(np.diff(self.start))
 
     def take(self, patterns: Ints) -> "PatternList":
         sizes = self.start[patterns + 1] - self.start[patterns]
-        start = np.append(0, sizes.cumsum())
-        jobs = np.arange(start[-1]) + np.repeat(self.start[patterns] - start[:-1], sizes)
+        start, jobs = np.append(0, sizes.cumsum()), joined_ranges(self.start[patterns], sizes)
         return PatternList(
             self.machine_class[patterns],
             self.cost[patterns],

@@ -29,14 +29,12 @@ def without_fixed_costs(problem: Problem) -> Problem:
 
 def never_placed(problem: Problem) -> Bools:
     """Per job: whether it is of the batch, and has no spot even with all else out of the way."""
-    nowhere = Layout.untouched(problem)
-    nowhere.machine[:] = NONE
-    state, batch = State(problem, nowhere), problem.home == NONE
+    state, batch = State(problem, Layout.empty(problem)), problem.home == NONE
     hosts = np.array(
         [state.rooms.first_host(shape) for shape in range(len(problem.demand))], np.int64
     )
     hopeless = batch & (hosts[problem.shape] == NONE)
-    examples = np.unique(problem.gpu_kind, return_index=True)[1].tolist()
+    examples = problem.machine_of_each_kind
     for job in np.flatnonzero(batch & ~hopeless & (problem.limit_set > 0)).tolist():
         if state.closing_limit(job, hosts[problem.shape[job]]) != NONE:
             hopeless[job] = all(state.closing_limit(job, machine) != NONE for machine in examples)

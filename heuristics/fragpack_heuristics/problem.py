@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, SlotIndices, group_rows
+from fragpack_heuristics.arrays import (
+    NONE,
+    Bools,
+    Floats,
+    Ints,
+    SlotIndices,
+    first_places,
+    group_rows,
+)
 from fragpack_heuristics.estimate import Estimator
 from fragpack_heuristics.rules import Eligibility, Groups, Limits
 
@@ -123,6 +131,11 @@ class Problem:
         jobs = jobs[np.argsort(self.group[jobs], kind="stable")]
         return jobs, self.group[jobs].searchsorted(np.arange(len(self.groups) + 1))
 
+    @cached_property
+    def loose_jobs(self) -> Bools:
+        """Per job, whether it can come and go by itself: see `Groups.loose`."""
+        return np.append(self.groups.loose, True)[self.group]
+
     def members_of(self, group: int) -> Ints:
         jobs, start = self.members
         return jobs[start[group] : start[group + 1]]
@@ -136,6 +149,11 @@ class Problem:
     def classes(self) -> tuple[Ints, Ints]:
         """Machines that are interchangeable, but for groups and homes: see `group_rows`."""
         return group_rows(self.profile, self.free, np.sort(self.slots), self.activation)
+
+    @cached_property
+    def machine_of_each_kind(self) -> list[int]:
+        """Limits see only a machine's GPU kind, so these stand for all machines there."""
+        return first_places(self.gpu_kind).tolist()
 
     @cached_property
     def by_profile(self) -> tuple[Ints, Ints]:
@@ -180,6 +198,13 @@ class Layout:
     def untouched(cls, problem: Problem) -> "Layout":
         """Nothing placed, moved or evicted."""
         return cls(problem.home.copy(), problem.home_slots.copy(), np.zeros_like(problem.home))
+
+    @classmethod
+    def empty(cls, problem: Problem) -> "Layout":
+        """No job on any machine."""
+        layout = cls.untouched(problem)
+        layout.machine[:] = NONE
+        return layout
 
     def copy(self) -> "Layout":
         return Layout(self.machine.copy(), self.slots.copy(), self.turn.copy())

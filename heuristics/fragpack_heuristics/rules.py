@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fragpack_heuristics.arrays import Bools, Ints
+from fragpack_heuristics.arrays import Bools, Ints, joined_ranges, owners
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,7 @@ class Eligibility:
 
     @cached_property
     def _keys(self) -> Ints:
-        owner = np.repeat(np.arange(len(self.start) - 1), np.diff(self.start))
-        return owner * (self.profile_count + 1) + self.edges
+        return owners(np.diff(self.start)) * (self.profile_count + 1) + self.edges
 
 
 class Spread(IntEnum):
@@ -75,15 +74,13 @@ class Groups:
     def rows_of(self, groups: Ints, machines: Ints) -> Ints:
         """The rows of `fixed` for members of these groups on these machines."""
         counts = np.diff(self.start)[groups]
-        spreads = np.arange(counts.sum()) + np.repeat(
-            self.start[groups] - counts.cumsum() + counts, counts
-        )
+        spreads = joined_ranges(self.start[groups], counts)
         return np.column_stack([spreads, self.domain[self.scope[spreads], machines.repeat(counts)]])
 
     @cached_property
     def owner(self) -> Ints:
         """Per spread, its group."""
-        return np.repeat(np.arange(len(self)), np.diff(self.start))
+        return owners(np.diff(self.start))
 
     @cached_property
     def loose(self) -> Bools:

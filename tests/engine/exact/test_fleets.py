@@ -11,6 +11,7 @@ from formulations import aggregated_model
 from fragpack import Instance
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.exact import linear_program, outlook
+from fragpack.engine.exact.errors import SolverError
 from fragpack_heuristics.problem import Layout
 from random_instances import busy_instance
 
@@ -198,7 +199,7 @@ def test_equal_machines_add_no_variables():
 
 def test_a_failed_relaxation_is_a_warning_and_cp_sat_goes_on(monkeypatch):
     def fail(_):
-        raise linear_program.SolverError("status 4")
+        raise SolverError("status 4")
 
     monkeypatch.setattr(linear_program.LinearProgram, "solve", fail)
     fields, levels = CASES["a quota is filled by the best subset"]

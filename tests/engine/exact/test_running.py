@@ -9,8 +9,9 @@ from ortools.sat.python import cp_model
 import fragpack
 from formulations import direct_model
 from fragpack.engine.exact import solve_exactly
-from fragpack.engine.exact.cp_sat import SolverError, run
+from fragpack.engine.exact.cp_sat import run
 from fragpack.engine.exact.direct.constraints import Constraints
+from fragpack.engine.exact.errors import SolverError
 from fragpack.engine.exact.model_size import model_size
 from fragpack.model import Instance
 from incumbents import greedy_incumbent

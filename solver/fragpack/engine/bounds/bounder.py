@@ -11,10 +11,9 @@ import numpy as np
 
 from fragpack.engine.bounds.arc_flow import arc_flow_bound
 from fragpack.engine.bounds.demand import Demand, Prices
-from fragpack.engine.bounds.layers import TooLargeError
 from fragpack.engine.bounds.patterns import PatternBound
 from fragpack.engine.bounds.whole_costs import cost_step, rounded_up
-from fragpack.engine.exact.linear_program import StoppedError
+from fragpack.engine.exact.errors import StoppedError, TooLargeError
 from fragpack.engine.solving.incumbent import Incumbent
 from fragpack_heuristics.arrays import NONE, group_rows
 from fragpack_heuristics.parameters import ArcFlowDetail, PatternDetail
@@ -76,7 +75,7 @@ class Bounder:
         for level in self._open_stages():
             halfway = (self._clock.now() + deadline) / 2
             self._refine_level(level, halfway)
-            if self._is_open(level):
+            if not self._incumbent.is_closed(level):
                 break
         self._refine_level(total, deadline)
 
@@ -89,17 +88,12 @@ class Bounder:
             incumbent.prove(arc_flow_bound(incumbent, demand, detail, deadline)[0])
 
     def _open_stages(self) -> list[int]:
-        return [at for at in range(self._problem.stage_count) if self._is_open(at)]
-
-    def _is_open(self, level: int) -> bool:
-        incumbent = self._incumbent
-        value = incumbent.cost.levels[level]
-        return value - (incumbent.bounds[level] or 0.0) > incumbent.tolerance(level, value)
+        return [at for at in range(self._problem.stage_count) if not self._incumbent.is_closed(at)]
 
     def _question(self, level: int, deadline: float) -> _Question | None:
         """The question that the best layout raises at a level, with its quick answer."""
         cost, known = self._incumbent.cost, self._questions.get(level)
-        if not self._is_open(level) or self._incumbent.should_stop():
+        if self._incumbent.is_closed(level) or self._incumbent.should_stop():
             return None
         if known is None or known.given != cost.stages[:level]:
             given = cost.stages[:level]
@@ -159,7 +153,11 @@ class Bounder:
         # The pattern search prices only the total, and takes the moves as given.
         takes_search_prices = question.demand.is_total and not len(self._problem.movable)
         shown, tried, going = math.inf, None, True
-        while going and self._is_open(level) and incumbent.cost.stages[:level] == question.given:
+        while (
+            going
+            and not incumbent.is_closed(level)
+            and incumbent.cost.stages[:level] == question.given
+        ):
             value, latest = incumbent.cost.levels[level], incumbent.dual_prices
             if value - patterns.bound < 0.8 * (shown - patterns.bound):
                 patterns.add_layout(incumbent.layout)

@@ -11,7 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fragpack.engine.exact.linear_program import ROUNDING_MARGIN, LinearProgram
-from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, group_rows, rank_among_equals
+from fragpack_heuristics.arrays import (
+    NONE,
+    Bools,
+    Floats,
+    Ints,
+    group_rows,
+    owners,
+    rank_among_equals,
+)
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Problem
 from fragpack_heuristics.rules import Measure
@@ -86,7 +94,7 @@ class Demand:
         if not len(limits):
             return []
         room = np.maximum(limits.cap, State(problem).limits_used) - limits.fixed
-        sets = np.repeat(np.arange(len(limits.start) - 1), np.diff(limits.start))
+        sets = owners(np.diff(limits.start))
         by_set = np.argsort(problem.limit_set, kind="stable")
         of_set = np.split(
             by_set, problem.limit_set[by_set].searchsorted(range(1, sets.max(initial=0) + 1))
@@ -199,7 +207,7 @@ def _open_kinds(problem: Problem) -> Bools:
 def open_to_jobs(problem: Problem, sets: Sequence[Ints]) -> Bools:
     """[job, set of machines]: whether the job may end on one of them."""
     eligibility = problem.eligibility
-    owner = np.repeat(np.arange(len(eligibility.start) - 1), np.diff(eligibility.start) // 2)
+    owner = owners(np.diff(eligibility.start) // 2)
     restriction, enters = (
         problem.restriction[problem.shape],
         (problem.home == NONE) | problem.may_move,

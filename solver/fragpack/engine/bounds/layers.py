@@ -6,6 +6,7 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
+from fragpack.engine.exact.errors import TooLargeError
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.problem import Problem
 
@@ -14,10 +15,6 @@ MOST_BASES_OF_A_LAYER = 1024
 RunningJob = tuple[int, int, int, list[int]]
 """Its row, its shape, the units that it takes of each slot, and those slots."""
 Residents = dict[int, list[RunningJob]]
-
-
-class TooLargeError(Exception):
-    """The loads cannot be priced in this much detail."""
 
 
 class Resident(NamedTuple):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fragpack.engine.bounds.pricing import Loads, PoolPricing, Setting
-from fragpack_heuristics.arrays import NONE, Floats, Ints, group_rows
+from fragpack_heuristics.arrays import NONE, Floats, Ints, group_rows, part_of
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Layout
 
@@ -39,8 +39,7 @@ class Master:
         self._program = program = setting.program
         self.price_count = program.row_count
         members = [each for pool in pools for each in pool.members]
-        classes = np.repeat(np.arange(len(members)), list(map(len, members)))
-        self._class = classes[np.concatenate(members).argsort()]
+        self._class = part_of(members)
         self._examples = np.array([each[0] for each in members])
         self._class_size = np.bincount(self._class)
         self._bundled = len(members) > most_bundles

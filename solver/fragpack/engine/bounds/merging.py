@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fragpack.engine.bounds.demand import Demand
-from fragpack_heuristics.arrays import NONE, Bools, Ints, group_rows
+from fragpack_heuristics.arrays import NONE, Bools, Ints, first_places, group_rows
 from fragpack_heuristics.problem import Problem
 from fragpack_heuristics.rules import Spread
 
@@ -49,7 +49,7 @@ def merged_items(
         of_job[jobs] = item = part
     seats = np.where(group[first] == NONE, size, np.minimum(size, caps[group[first]]))
     jobs = jobs[np.argsort(item, kind="stable")]
-    starts, shapes = np.unique(of_job[jobs], return_index=True)[1], problem.shape[jobs]
+    starts, shapes = first_places(of_job[jobs]), problem.shape[jobs]
     return Items(
         of_job=of_job,
         count=np.bincount(item),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fragpack.engine.bounds.credit import usable_shares
-from fragpack_heuristics.arrays import Floats, Ints
+from fragpack_heuristics.arrays import Floats, Ints, part_of
 from fragpack_heuristics.problem import Problem
 
 # A split is chosen on a sample of about this many of a pool's classes.
@@ -24,9 +24,8 @@ def pools(problem: Problem, most: int, require_time: Callable[[], None]) -> list
         if len(first) <= most
         else _split(problem, most, require_time)
     )
-    pool = np.repeat(np.arange(len(parts)), list(map(len, parts)))[np.concatenate(parts).argsort()]
-    machines = np.argsort(pool[number], kind="stable")
-    return np.split(machines, np.bincount(pool[number]).cumsum()[:-1])
+    pool = part_of(parts)[number]
+    return np.split(np.argsort(pool, kind="stable"), np.bincount(pool).cumsum()[:-1])
 
 
 def _split(problem: Problem, most: int, require_time: Callable[[], None]) -> list[Ints]:

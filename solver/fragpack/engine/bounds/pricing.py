@@ -14,10 +14,11 @@ import numpy as np
 
 from fragpack.engine.bounds.credit import reserves_of, shares_at
 from fragpack.engine.bounds.demand import Demand
-from fragpack.engine.bounds.layers import Layer, Residents, TooLargeError, layers_of
+from fragpack.engine.bounds.layers import Layer, Residents, layers_of
 from fragpack.engine.bounds.merging import Items, grid_step
+from fragpack.engine.exact.errors import TooLargeError
 from fragpack.engine.exact.linear_program import LinearProgram
-from fragpack_heuristics.arrays import NONE, Floats, Ints
+from fragpack_heuristics.arrays import NONE, Floats, Ints, joined_ranges, owners
 from fragpack_heuristics.core import COMPILED, Frontiers, LoadKnapsack, Rooms
 from fragpack_heuristics.load_model import LoadModel
 from fragpack_heuristics.parameters import PatternDetail
@@ -125,12 +126,10 @@ class PoolPricing:
         bound, value, parts_end, parts = self._knapsack.results()
         part_count = np.diff(parts_end, prepend=0)
         used = np.flatnonzero(part_count)
-        owner = np.append(np.repeat(np.arange(len(opening)), part_count), used)
+        owner = np.append(owners(part_count), used)
         parts = np.append(parts, self._first_machine + used)
         lengths = np.diff(self._start)[parts]
-        entries = np.arange(lengths.sum()) + np.repeat(
-            self._start[parts + 1] - lengths.cumsum(), lengths
-        )
+        entries = joined_ranges(self._start[parts], lengths)
         owner, rows, amounts = owner.repeat(lengths), self._row[entries], self._amount[entries]
         cost = self._idle + value + opening + np.bincount(owner, amounts * duals[rows], len(value))
         least = self._idle * (1 - _MARGIN) + (bound + opening) * (1 + _MARGIN)

@@ -5,13 +5,11 @@ from collections.abc import Hashable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-import numpy as np
-
-from fragpack.engine.compiling.tables import first_places, ints, numbered
+from fragpack.engine.compiling.tables import ints, numbered, starts
 from fragpack.model import Job, Machine
 from fragpack.model.jobs import as_names
 from fragpack.model.room import excluding_rule
-from fragpack_heuristics.arrays import Ints
+from fragpack_heuristics.arrays import Ints, first_places
 from fragpack_heuristics.rules import Eligibility
 
 _Selector = tuple[tuple[str, tuple[str, ...]], ...]
@@ -46,11 +44,11 @@ def compile_eligibility(
     of_machine = list(map(profile_of, machines, gpu_kind.tolist()))
     number = {each: at for at, each in enumerate(sorted(set(of_machine)))}
     profile = ints(number[each] for each in of_machine)
-    index = _ProfileIndex(list(number), [machines[at] for at in first_places(profile)])
-    examples = first_places(restriction)
+    index = _ProfileIndex(list(number), [machines[at] for at in first_places(profile).tolist()])
+    examples = first_places(restriction).tolist()
     edges = [index.edges(jobs[at], *key) for at, key in zip(examples, keys, strict=True)]
-    start = np.append(0, ints(map(len, edges)).cumsum())
-    return restriction, profile, Eligibility(len(number), start, ints(chain.from_iterable(edges)))
+    eligibility = Eligibility(len(number), starts(edges), ints(chain.from_iterable(edges)))
+    return restriction, profile, eligibility
 
 
 def _plain_key(job: Job) -> Hashable:
@@ -73,7 +71,7 @@ class _ProfileIndex:
                 self._with_label[label][value].append(at)
         range_of, _ = numbered(profile[:3] for profile in profiles)
         self._range_of, self._labels = range_of.tolist(), [dict(each.labels) for each in profiles]
-        self._range_starts = [*first_places(range_of), len(profiles)]
+        self._range_starts = [*first_places(range_of).tolist(), len(profiles)]
         self._examples = [examples[at] for at in self._range_starts[:-1]]
         self._open_ranges: dict[Hashable, list[bool]] = {}
 
@@ -83,13 +81,13 @@ class _ProfileIndex:
             plain = job.model_copy(update={"selector": {}})
             is_open = [not (job.withheld or excluding_rule(plain, each)) for each in self._examples]
             self._open_ranges[plain_key] = is_open
-        starts = self._range_starts
+        bounds = self._range_starts
         if selector:
             ranges = [
                 (at, at + 1) for at in self._matching(selector) if is_open[self._range_of[at]]
             ]
         else:
-            ranges = [(starts[at], starts[at + 1]) for at, each in enumerate(is_open) if each]
+            ranges = [(bounds[at], bounds[at + 1]) for at, each in enumerate(is_open) if each]
         edges: list[int] = []
         for first, end in ranges:
             if edges and edges[-1] == first:

@@ -8,11 +8,11 @@ import numpy as np
 from fragpack.engine.compiling.counters import compile_groups, compile_limits
 from fragpack.engine.compiling.eligibility import compile_eligibility
 from fragpack.engine.compiling.job_costs import job_costs, scaled_weights
-from fragpack.engine.compiling.tables import first_places, floats, ints, matrix, numbered
+from fragpack.engine.compiling.tables import floats, ints, matrix, numbered
 from fragpack.model import Demand, Instance, Job, RunningJob, costs
 from fragpack.model.room import Room
 from fragpack.model.workload import workload_types_of
-from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.arrays import NONE, Ints, first_places
 from fragpack_heuristics.estimate import Estimator, Workload
 from fragpack_heuristics.problem import Cost, Problem
 
@@ -49,7 +49,7 @@ def compile_instance(instance: Instance, weights: dict[str, float] | None = None
     gpu_kind, gpu_types = numbered(machine.gpu_type for machine in machines)
     restriction, profile, eligibility = compile_eligibility(jobs, machines, gpu_kind)
     demand, _ = numbered(map(_demand_key, jobs))
-    demands = [jobs[at] for at in first_places(demand)]
+    demands = [jobs[at] for at in first_places(demand).tolist()]
     _, first, shape = np.unique(
         demand * len(jobs) + restriction, return_index=True, return_inverse=True
     )

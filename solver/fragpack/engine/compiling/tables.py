@@ -32,7 +32,3 @@ def numbered(keys: Iterable[_Key]) -> tuple[Ints, list[_Key]]:
     """Number the distinct keys as they come. Return each one's number, and the distinct ones."""
     seen: dict[_Key, int] = {}
     return np.array([seen.setdefault(key, len(seen)) for key in keys], np.int64), list(seen)
-
-
-def first_places(numbers: Ints) -> list[int]:
-    return np.unique(numbers, return_index=True)[1].tolist()

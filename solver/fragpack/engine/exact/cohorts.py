@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Ints, group_rows
+from fragpack_heuristics.arrays import NONE, Ints, first_places, group_rows
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.rules import Measure, Spread
@@ -54,9 +54,7 @@ class Cohorts:
 
     def __init__(self, problem: Problem, *, merge_running: bool, ordered: bool = False) -> None:
         self.problem, self._merge_running, self._ordered = problem, merge_running, ordered
-        nowhere = Layout.untouched(problem)
-        nowhere.machine[:] = NONE
-        self._empty = State(problem, nowhere)
+        self._empty = State(problem, Layout.empty(problem))
         self._copies: dict[int, Ints] = {}
         self._hosts: dict[int, list[int]] = {}
         self._zoning_of: dict[Hashable, int] = {}
@@ -127,8 +125,7 @@ class Cohorts:
         """A machine of each GPU kind on which the shape could arrive."""
         if shape not in self._hosts:
             machines = np.flatnonzero(self._shape_copies(shape))
-            first = np.unique(self.problem.gpu_kind[machines], return_index=True)[1]
-            self._hosts[shape] = machines[first].tolist()
+            self._hosts[shape] = machines[first_places(self.problem.gpu_kind[machines])].tolist()
         return self._hosts[shape]
 
     def _shape_copies(self, shape: int) -> Ints:

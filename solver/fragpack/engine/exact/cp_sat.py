@@ -6,6 +6,7 @@ from typing import Any
 
 from ortools.sat.python import cp_model
 
+from fragpack.engine.exact.errors import SolverError
 from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.engine.solving.interrupts import interrupting
 
@@ -23,10 +24,6 @@ LIGHT_PRESOLVE: dict[str, object] = {
 OnSolution = Callable[[cp_model.CpSolverSolutionCallback], object]
 
 log = logging.getLogger(__name__)
-
-
-class SolverError(RuntimeError):
-    """CP-SAT gave an answer that cannot be right: a fault in fragpack or in OR-Tools."""
 
 
 def run(

@@ -42,8 +42,7 @@ class Level:
 
     def completed(self, layout: Layout) -> Layout:
         """A layout of the whole problem, in which greedy has seen to the later stages."""
-        whole, jobs = Layout.untouched(self._whole), self._jobs
-        whole.machine[:] = NONE
+        whole, jobs = Layout.empty(self._whole), self._jobs
         whole.machine[jobs], whole.slots[jobs] = layout.machine, layout.slots
         whole.turn[jobs] = layout.turn
         if self.is_total:

@@ -11,12 +11,6 @@ from fragpack.engine.exact.terms import Values
 from fragpack.engine.solving.incumbent import Incumbent
 
 
-def is_closed(incumbent: Incumbent, level: int) -> bool:
-    """Whether the level's value is proved the least, given those before it."""
-    value, bound = incumbent.cost.levels[level], incumbent.bounds[level]
-    return bound is not None and value - bound <= incumbent.tolerance(level, value)
-
-
 class LevelRun:
     """It starts from the best layout. `deadline` is on the incumbent's clock."""
 
@@ -32,7 +26,7 @@ class LevelRun:
         return self.deadline - self.clock.now()
 
     def is_closed(self) -> bool:
-        return is_closed(self.incumbent, self.level.index)
+        return self.incumbent.is_closed(self.level.index)
 
     def should_stop(self) -> bool:
         return self.incumbent.should_stop() or self.seconds_left() <= 0 or self.is_closed()

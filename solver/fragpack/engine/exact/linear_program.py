@@ -6,9 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 from ortools.linear_solver import linear_solver_pb2, pywraplp
 
+from fragpack.engine.exact.errors import SolverError, StoppedError
 from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.engine.solving.interrupts import interrupting
-from fragpack_heuristics.arrays import Floats
+from fragpack_heuristics.arrays import Floats, owners
 
 # Work for the repeatable clock, per simplex iteration and row or column, and to add one.
 _WORK_PER_PIVOT_CELL = 1e-8
@@ -17,14 +18,6 @@ _WORK_PER_COLUMN = 4e-5
 ROUNDING_MARGIN = 1e-13
 # Inexact duals still prove a bound, so they are no failure.
 _PARAMETERS = "change_status_to_imprecise:false "
-
-
-class StoppedError(Exception):
-    """The solve was stopped, or this program's time ran out, before it was solved."""
-
-
-class SolverError(RuntimeError):
-    """GLOP gave up on a program that has a solution."""
 
 
 class LinearProgram:
@@ -132,6 +125,6 @@ class LinearProgram:
         duals = np.where(self._exact, self.duals, np.minimum(self.duals, 0.0))
         terms = np.array(self._coefficients) * duals[np.array(self._entry_rows, np.int64)]
         cost, count = np.array(self._cost), len(self._cost)
-        column = np.repeat(np.arange(count), self._entry_counts)
+        column = owners(self._entry_counts)
         error = ROUNDING_MARGIN * (np.abs(cost) + np.bincount(column, np.abs(terms), count))
         return cost - np.bincount(column, terms, count) - error

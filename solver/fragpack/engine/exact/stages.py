@@ -4,10 +4,10 @@ from functools import partial
 
 from fragpack.engine.exact.aggregated.counts import CountedPacking
 from fragpack.engine.exact.aggregated.flow import FlowPacking
-from fragpack.engine.exact.aggregated.graph import TooLargeError
 from fragpack.engine.exact.aggregated.search import solve_aggregated
 from fragpack.engine.exact.direct.search import solve_directly
-from fragpack.engine.exact.level_run import LevelRun, is_closed
+from fragpack.engine.exact.errors import TooLargeError
+from fragpack.engine.exact.level_run import LevelRun
 from fragpack.engine.exact.model_size import most_aggregated_size, suits_aggregation, too_large
 from fragpack.engine.solving.incumbent import Incumbent
 from fragpack_heuristics.rules import Spread
@@ -46,7 +46,7 @@ class StageSearch:
     def _is_open(self, level: int) -> bool:
         return (
             level < self._too_large_from
-            and not is_closed(self._incumbent, level)
+            and not self._incumbent.is_closed(level)
             and self._known(level) not in self._exhausted
         )
 
@@ -62,7 +62,7 @@ class StageSearch:
         if finished is None:
             finished = self._solve_aggregated(level, deadline, CountedPacking)
         # Solved with the gap open: the best moves may have no order.
-        if finished and len(incumbent.problem.movable) and not is_closed(incumbent, level):
+        if finished and len(incumbent.problem.movable) and not incumbent.is_closed(level):
             finished = self._solve_directly(level, deadline, ordered=True) is not False
         if finished is None:
             self._too_large_from = level

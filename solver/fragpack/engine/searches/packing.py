@@ -21,7 +21,7 @@ class Packer:
     def __init__(self, incumbent: Incumbent) -> None:
         self._incumbent, self._problem = incumbent, incumbent.problem
         problem = incumbent.problem
-        self._loose = (problem.home == NONE) & np.append(problem.groups.loose, True)[problem.group]
+        self._loose = (problem.home == NONE) & problem.loose_jobs
         items = len(group_rows(problem.shape[self._loose], problem.group[self._loose])[1])
         self.suits_whole = 0 < items <= incumbent.parameters.most_items
         self.suits_regions = items > 0
@@ -125,7 +125,7 @@ def _same_room(first: Subproblem, second: Subproblem) -> bool:
 def _within_limits(state: State, jobs: Ints) -> Bools:
     """Which of these jobs, in turn, their limits have room for on any kind of GPU."""
     problem, limits = state.problem, state.problem.limits
-    examples = np.unique(problem.gpu_kind, return_index=True)[1].tolist()
+    examples = problem.machine_of_each_kind
     left, within = limits.cap - state.limits_used, np.ones(len(jobs), bool)
 
     @cache

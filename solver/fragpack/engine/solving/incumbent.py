@@ -144,14 +144,16 @@ class Incumbent:
     def closed_levels(self, cost: Cost, bounds: Sequence[float | None]) -> int:
         """How many levels, from the first, the bounds prove the least."""
         for level, (value, bound) in enumerate(zip(cost.levels, bounds, strict=True)):
-            if bound is None or value - bound > self.tolerance(level, value):
+            if not self._proves(level, value, bound):
                 return level
         return len(bounds)
 
-    @property
-    def open_level(self) -> int:
-        """The first level at which a better layout may exist; past the last if there is none."""
-        return self._closed
+    def is_closed(self, level: int) -> bool:
+        """Whether the level's value is proved the least, given those before it."""
+        return self._proves(level, self.cost.levels[level], self.bounds[level])
+
+    def _proves(self, level: int, value: float, bound: float | None) -> bool:
+        return bound is not None and value - bound <= self.tolerance(level, value)
 
     def _record(self) -> None:
         self.bounds = self.bounds_for(self.cost)
@@ -159,14 +161,12 @@ class Incumbent:
         self.history.append(self.progress())
 
     def progress(self) -> Progress:
-        best, bound, problem = self.best, self.bound, self.problem
-        total = problem.offset.total + problem.unit * best.cost.total
+        best, bound, level = self.best, self.bound, self.problem.stage_count
+        total = self.in_plan_units(level, best.cost.total)
         return Progress(
             seconds=self.clock.elapsed(),
             total=total,
-            lower_bound=None
-            if bound is None
-            else min(problem.offset.total + problem.unit * bound, total),
+            lower_bound=None if bound is None else min(self.in_plan_units(level, bound), total),
             found_by=best.found_by,
         )
 

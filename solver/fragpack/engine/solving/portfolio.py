@@ -113,7 +113,7 @@ class Portfolio:
     def _place_gangs_first(self) -> None:
         """Within each rank, gangs find room first, and the searches then keep them placed."""
         incumbent, problem = self._incumbent, self._incumbent.problem
-        loose = np.append(problem.groups.loose, True)[problem.group[problem.batch]]
+        loose = problem.loose_jobs[problem.batch]
         if not loose.all() and loose.any() and not incumbent.should_stop():
             stage = np.where(problem.stage == NONE, problem.stage_count, problem.stage)
             order = problem.batch[np.lexsort((loose, stage[problem.batch]))]

@@ -27,7 +27,7 @@ from fragpack.model.options import (
     Options,
     checked_options,
 )
-from fragpack.model.workload import workload_types_of
+from fragpack.model.workload import with_workload_types
 from fragpack_heuristics.core import State
 from fragpack_heuristics.presolve import without_fixed_costs
 from fragpack_heuristics.problem import Cost, Layout, Problem
@@ -127,9 +127,7 @@ class _Solver:
     def run(self) -> tuple[Plan, Cluster]:
         clock, method = self._clock, self._clock.options.method
         compiling_from = time.thread_time()
-        # Learned once, for the compiler and the checker alike.
-        types = {"workload_types": workload_types_of(self._instance)}
-        instance = self._instance = self._instance.model_copy(update=types)
+        instance = self._instance = with_workload_types(self._instance)
         self._weights = costs.resolve_weights(instance)
         problem = compile_instance(instance, self._weights)
         waiting = len(instance.jobs) / max(len(instance.jobs) + len(instance.running), 1)

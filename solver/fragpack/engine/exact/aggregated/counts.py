@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from ortools.sat.python.cp_model import IntVar
 
-from fragpack.engine.exact.aggregated.graph import TooLargeError
 from fragpack.engine.exact.aggregated.rooms import least_shares, need_of
+from fragpack.engine.exact.errors import TooLargeError
 from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.packing import Packing, Spot, Spots
 from fragpack.engine.exact.terms import Terms, Values, each

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from ortools.sat.python.cp_model import IntVar
 
-from fragpack.engine.exact.aggregated.graph import Graph, Layer, MachineClass, Node, TooLargeError
+from fragpack.engine.exact.aggregated.graph import Graph, Layer, MachineClass, Node
+from fragpack.engine.exact.errors import TooLargeError
 from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.packing import Packing, Spot, Spots
 from fragpack.engine.exact.terms import Terms, Values, each

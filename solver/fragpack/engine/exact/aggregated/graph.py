@@ -15,11 +15,8 @@ import numpy as np
 
 from fragpack.engine.exact.aggregated.rooms import Family, Room, least_shares, less, need_of
 from fragpack.engine.exact.cohorts import Cohorts
+from fragpack.engine.exact.errors import TooLargeError
 from fragpack_heuristics.arrays import NONE
-
-
-class TooLargeError(Exception):
-    """The model has outgrown what it was allowed."""
 
 
 class Layer:

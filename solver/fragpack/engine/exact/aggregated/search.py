@@ -11,9 +11,9 @@ from collections.abc import Callable
 import numpy as np
 from ortools.sat.python import cp_model
 
-from fragpack.engine.exact import linear_program
 from fragpack.engine.exact.aggregated.relaxation import Relaxation, relax
-from fragpack.engine.exact.cp_sat import LIGHT_PRESOLVE, SolverError, run
+from fragpack.engine.exact.cp_sat import LIGHT_PRESOLVE, run
+from fragpack.engine.exact.errors import SolverError, StoppedError
 from fragpack.engine.exact.formulation import Formulation
 from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.level_run import LevelRun
@@ -53,9 +53,9 @@ def solve_aggregated(
     attempt.deadline -= 0.3 * (attempt.clock.now() - started)
     try:
         relaxation = relax(formulation.model, formulation.objective.terms, attempt)
-    except linear_program.StoppedError:
+    except StoppedError:
         return False
-    except linear_program.SolverError as error:
+    except SolverError as error:
         attempt.incumbent.warn(f"the aggregated model's relaxation failed: {error}")
         relaxation = Relaxation(0.0, np.zeros(size), np.ones(size))
     return _Widening(attempt, formulation, relaxation, workers).run()

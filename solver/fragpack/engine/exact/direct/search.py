@@ -4,8 +4,9 @@ from functools import partial
 
 from ortools.sat.python import cp_model
 
-from fragpack.engine.exact.cp_sat import LIGHT_PRESOLVE, SolverError, run
+from fragpack.engine.exact.cp_sat import LIGHT_PRESOLVE, run
 from fragpack.engine.exact.direct.packing import DirectPacking
+from fragpack.engine.exact.errors import SolverError
 from fragpack.engine.exact.level_run import LevelRun
 
 

@@ -10,7 +10,14 @@ from fragpack.engine.compiling.tables import ints, numbered, starts
 from fragpack.model import Instance, Job, costs
 from fragpack.model.jobs import demand_fields
 from fragpack.model.workload import workload_types_of
-from fragpack_heuristics.arrays import NONE, Ints, SlotIndices, group_rows, rank_among_equals
+from fragpack_heuristics.arrays import (
+    NONE,
+    Ints,
+    SlotIndices,
+    first_places,
+    group_rows,
+    rank_among_equals,
+)
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.rules import Eligibility
@@ -121,7 +128,7 @@ class Future:
 def _joint_eligibility(real: Problem, kinds: Problem) -> tuple[Ints, Ints, Eligibility]:
     """The rows of the real restrictions and of the imagined shapes, in one table of no repeats."""
     # The real problem's profiles tell at least as many machines apart.
-    examples, own = np.unique(real.profile, return_index=True)[1], real.eligibility
+    examples, own = first_places(real.profile), real.eligibility
     rows = [own.edges[first:end] for first, end in pairwise(own.start.tolist())]
     for shape in range(len(kinds.demand)):
         rows.append(np.flatnonzero(np.diff(kinds.eligible(shape, examples), prepend=0, append=0)))
