@@ -71,6 +71,7 @@ def test_help_loads_nothing_heavy():
 def test_the_options_repeat_the_librarys_values(run):
     assert options.METHODS == model_options.METHODS
     assert options.DEFAULT_TIME_LIMIT == model_options.DEFAULT_TIME_LIMIT
+    assert options.DEFAULT_BATCH_TIME_LIMIT == model_options.DEFAULT_BATCH_TIME_LIMIT
     assert ",".join(DEFAULT_METHODS) in "".join(run("compare --help").stdout.split())
 
 

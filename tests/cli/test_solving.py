@@ -26,7 +26,7 @@ def test_solve_writes_a_plan_and_sums_it_up(run):
     assert fragpack.check(fragpack.load("halves.json"), fragpack.load_plan("out/plan.json"))
     assert result.stderr == ""
     assert "Placed 2 of 3 jobs; 1 unplaced" in result.stdout
-    assert re.search(r"1 job unplaced, .*: whale", result.stdout)
+    assert re.search(r"1 job unplaced, too big:\n  whale: ", result.stdout)
     assert re.search(r"GPU allocation +0.0% +50.0%", result.stdout)
     assert re.search(r"unserved +10 +400 +300 +3,000", result.stdout)
     assert re.search(r"n1 +█{10} ·{10}", result.stdout)
@@ -93,8 +93,8 @@ def test_names_are_neither_markup_nor_cut_short(run):
 def test_empty_and_gpu_less_instances_are_summed_up_and_drawn(run, data):
     write("edge.json", data)
     assert "Placed" in run("solve edge.json -m greedy --report edge.html").stdout
-    unplaced = data["jobs"] and not fragpack.solve(fragpack.load("edge.json"), "greedy").placements
-    assert ("Jobs unplaced" if unplaced else "Jobs placed") in Path("edge.html").read_text()
+    unplaced = fragpack.solve(fragpack.load("edge.json"), "greedy").unplaced
+    assert ("Jobs unplaced" in Path("edge.html").read_text()) == bool(unplaced)
 
 
 @pytest.mark.parametrize(
@@ -108,6 +108,8 @@ def test_empty_and_gpu_less_instances_are_summed_up_and_drawn(run, data):
         ("solve halves.json -o ./halves.json", "it is also an input"),
         ("solve halves.json -o x --report x", "it is also the other output"),
         ("solve halves.json -o - --json", "standard output cannot take both"),
+        ("solve halves.json -o /dev/fd/1 --json", "standard output cannot take both"),
+        ("solve halves.json -o - --report /dev/stdout", "it is also the other output"),
         ("solve halves.json --start halves.json", "where a plan was expected"),
         ("check halves.json a b c", "at most one file of jobs"),
         ("compare halves.json --methods greedy,nope", "unknown method 'nope'"),
@@ -185,6 +187,7 @@ def test_report_refuses_the_plan_of_another_instance(run):
     ("command", "remedy"),
     [
         ("solve halves.json -o out.csv", "fragpack export"),
+        ("replay halves.json --save-instance out.csv", ".json or .yaml"),
         ("generate -o out.XLSX", ".json or .yaml"),
         ("export halves.json plan.json -o out.xlsx", ".csv"),
         ("sweep halves.json -o out.xlsx", ".csv"),

@@ -12,7 +12,7 @@ from fragpack.checker import Cluster
 from fragpack.model import COMPONENTS
 from fragpack.operating.certificate import least_amount
 from fragpack.operating.summary import summarize
-from fragpack.report.plain_units import guarantees
+from fragpack.report.content.plain_units import guarantees
 from random_instances import fleet_instance, tiny_instance
 
 MOST_PLANS = 120

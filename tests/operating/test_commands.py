@@ -158,7 +158,7 @@ def test_each_command_shows_evictions_stages_and_quotas(run):
             r"rank 0 evicted +100",
         ],
         "check fleet.json p.json": [r"rank 1 unserved +0", r"rank 0 evicted +100"],
-        "compare fleet.json --methods greedy": ["Rank 0 evicted", "then the total: greedy"],
+        "compare fleet.json --methods greedy": ["Rank 0 evicted", "The best is greedy"],
         "compare fleet.json --methods greedy --csv": ["rank_1_unserved,rank_0_evicted"],
         "explain fleet.json p.json spot": ["spot is evicted", "room there for 'urgent'"],
         "explain fleet.json p.json urgent": ["Evicted to make room: spot"],

@@ -5,7 +5,7 @@ import pytest
 from fragpack import Instance, Plan, Stage, solve
 from fragpack.operating.compare import best_bound, best_plan
 from fragpack.operating.summary import summarize
-from fragpack.report.plain_units import headline, quota_use
+from fragpack.report.content.plain_units import headline, quota_use
 from small_cases import job, machine
 
 

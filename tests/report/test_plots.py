@@ -78,7 +78,7 @@ def test_a_sweeps_page_has_its_spread_and_its_failures(tmp_path):
     write_report(tmp_path / "page.html", sweep())
     page = (tmp_path / "page.html").read_text()
     assert "85.00% ± 7.07%" in page
-    assert "seed 3, failed: &lt;/script&gt;" in page
+    assert "seed 3 failed: &lt;/script&gt;" in page
 
 
 @pytest.mark.parametrize(("mode", "maps"), [("fill", 1), ("timed", 0)])

@@ -15,5 +15,5 @@ def test_a_sweeps_best_variant_goes_by_its_stages_before_its_total():
     assert sweep.summary[0].stage_figures == ["rank_2_unserved", "rank_1_unserved"]
     figures = run.figures | {"rank_2_unserved": 100, "rank_1_unserved": 0, "total": 0}
     cheaper = Run(**dict(run) | {"method": "random", "figures": figures})
-    ranking = ranked_variants(sweep.model_copy(update={"runs": [cheaper, run]}), "one")
+    ranking = ranked_variants(sweep.model_copy(update={"runs": [cheaper, run]}))["one"]
     assert [row.method for row in ranking.winners] == ["greedy"]

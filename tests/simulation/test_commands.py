@@ -6,9 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 import fragpack
-from fragpack.cli import replaying
 from fragpack.cli.app import app
-from fragpack.model import options
 from replay_instances import workload
 
 
@@ -23,10 +21,6 @@ def run(tmp_path, monkeypatch):
         return result
 
     return run
-
-
-def test_the_repeated_default_is_the_library_s():
-    assert replaying.DEFAULT_BATCH_TIME_LIMIT == options.DEFAULT_BATCH_TIME_LIMIT
 
 
 def test_the_plan_is_for_the_instance_as_given_or_as_saved(run):
@@ -73,7 +67,7 @@ def test_a_report_is_written(run, line):
     ("line", "message"),
     [
         ("replay w.json --mode timed -o p.json", "no one plan"),
-        ("replay w.json -o p.json --save-instance p.json", "same path"),
+        ("replay w.json -o p.json --save-instance p.json", "the other output"),
         ("replay w.json --save-instance w.json", "also an input"),
         ("replay w.json --json --csv", "not both"),
         ("replay w.json --batch-size -1", "batch_size"),

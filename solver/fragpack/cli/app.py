@@ -14,6 +14,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from fragpack.cli import (
+    defrag,
     exporting,
     forecasting,
     importing,
@@ -24,6 +25,7 @@ from fragpack.cli import (
     sizing,
     slurm,
     solving,
+    sweeping,
 )
 from fragpack.cli.saving import rescue
 from fragpack.cli.signals import interrupt_on_sigterm
@@ -157,12 +159,13 @@ def _program(
     """Place GPU jobs on a cluster, down to the slot, so that what stays free is still useful."""
 
 
-solving.register(app)
-operating.register(app)
-forecasting.register(app)
-sizing.register(app)
-replaying.register(app)
-reporting.register(app)
+for _command in (
+    *(solving.solve, solving.check, solving.compare, solving.prepare),
+    *(operating.explain, operating.inspect, operating.headroom, operating.apply),
+    *(defrag.defrag, forecasting.forecast, sizing.size),
+    *(replaying.replay, sweeping.sweep, reporting.report),
+):
+    app.command()(_command)
 importing.register(app)
 kubernetes.register(importing.importers)
 exporting.register(app)

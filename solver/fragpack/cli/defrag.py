@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fragpack.cli import options
+from fragpack.cli.outputs import Outputs, instance_beside, say_which_instance
 from fragpack.cli.saving import save_all
 
 
@@ -63,15 +64,13 @@ def defrag(
     started = time.monotonic()
     from fragpack.formats.native import load
     from fragpack.operating import defrag as analysis
-    from fragpack.report.terminal.console import open_console, print_json
     from fragpack.report.terminal.defrag import print_defragmentation
     from fragpack.report.terminal.progress import live_progress
 
     budgets = None if max_moves is None else _budgets(max_moves)
-    save_instance = save_instance or options.instance_beside(output)
-    piped = options.takes_standard_output(output, save_instance, report, as_json=as_json)
+    save_instance = save_instance or instance_beside(output)
     inputs = (instance_path, jobs_path)
-    options.require_outputs(output, report=report, instance=save_instance, inputs=inputs)
+    outputs = Outputs(output, save_instance, inputs=inputs, report=report, as_json=as_json)
     instance = load(instance_path, jobs_path)
     with live_progress() as show:
         result = analysis.defrag(
@@ -92,14 +91,14 @@ def defrag(
     save_all((result.plan, output), (result.instance, save_instance))
     notes = [note for row in (result.without_moves, *result.outcomes) for note in row.plan.warnings]
     options.warn(notes + ["interrupted, so moves that pay may be missing"] * result.interrupted)
-    title = options.title_of(instance_path)
-    with options.then_report(report, result, title=title):
-        if as_json:
-            print_json(result.model_dump())
-        else:
-            print_defragmentation(open_console(stderr=piped), result)
+    outputs.show(
+        lambda console: print_defragmentation(console, result),
+        json=result.model_dump,
+        page=[result],
+        title=options.title_of(jobs_path or instance_path),
+    )
     if output is not None and result.plan.moves:
-        options.say_which_instance(output, save_instance)
+        say_which_instance(output, save_instance)
 
 
 def _budgets(text: str) -> list[int]:

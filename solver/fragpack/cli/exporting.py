@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 from fragpack.cli import options
+from fragpack.cli.outputs import require_outputs
 
 
 class Format(StrEnum):
@@ -51,7 +52,7 @@ def export(
     from fragpack.formats.native import load
     from fragpack.formats.plan_table import plan_csv
 
-    options.require_outputs(output, inputs=(instance_path, plan_path, jobs))
+    require_outputs(output, inputs=(instance_path, plan_path, jobs))
     instance = load(instance_path, jobs)
     plan = options.plan_for(instance, plan_path)
     Cluster(instance, plan).require_legal()

@@ -2,15 +2,10 @@
 
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from fragpack.cli import options
-from fragpack.cli.replaying import DEFAULT_BATCH_TIME_LIMIT
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(forecast)
+from fragpack.cli.outputs import Outputs
 
 
 def forecast(
@@ -20,7 +15,7 @@ def forecast(
     time_limit: Annotated[
         float,
         Option("--time-limit", "-t", metavar="SECONDS", help="Time for each decision of a search."),
-    ] = DEFAULT_BATCH_TIME_LIMIT,
+    ] = options.DEFAULT_BATCH_TIME_LIMIT,
     seed: options.Seed = 0,
     work_limit: options.WorkLimit = None,
     top: Annotated[int, Option(metavar="N", min=0, help="How many jobs to list.")] = 20,
@@ -34,24 +29,21 @@ def forecast(
     """
     from fragpack.formats.native import load
     from fragpack.operating.forecast import run
-    from fragpack.report.terminal.console import open_console, print_json
     from fragpack.report.terminal.forecast import print_forecast
-    from fragpack.report.terminal.replays import progress_bar
+    from fragpack.report.terminal.progress import progress_bar
 
-    if as_json and as_csv:
-        raise typer.BadParameter("give --json or --csv, not both")
-    piped = options.takes_standard_output(report, as_json=as_json or as_csv)
-    options.require_outputs(report=report, inputs=(instance_path, jobs_path))
+    inputs = (instance_path, jobs_path)
+    outputs = Outputs(inputs=inputs, report=report, as_json=as_json, as_csv=as_csv)
     instance = load(instance_path, jobs_path)
     with progress_bar("jobs") as show:
         result = run.forecast(
             instance, method, time_limit, seed=seed, work_limit=work_limit, on_progress=show
         )
     options.warn(result.warnings)
-    with options.then_report(report, result, title=options.title_of(jobs_path or instance_path)):
-        if as_json:
-            print_json(result.model_dump())
-        elif as_csv:
-            print(result.to_csv(), end="")
-        else:
-            print_forecast(open_console(stderr=piped), result, top)
+    outputs.show(
+        lambda console: print_forecast(console, result, top),
+        json=result.model_dump,
+        csv=result.to_csv,
+        page=[result],
+        title=options.title_of(jobs_path or instance_path),
+    )

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from fragpack.cli.options import InstanceOutput, Seed, header_meanings, require_outputs
+from fragpack.cli.options import InstanceOutput, Seed, header_meanings
+from fragpack.cli.outputs import require_outputs
 from fragpack.report.formatting import printable
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from fragpack.cli import options
+from fragpack.cli.outputs import require_outputs
 
 
 def register(importers: Typer) -> None:
@@ -57,7 +58,7 @@ def import_dumps(
     from fragpack.formats.kubernetes import import_kubernetes
     from fragpack.formats.native import save
 
-    options.require_outputs(output, inputs=dumps)
+    require_outputs(output, inputs=dumps)
     instance = import_kubernetes(
         *dumps,
         strict=strict,

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fragpack.cli import options
-from fragpack.cli.defrag import defrag
 
 if TYPE_CHECKING:
     from fragpack.model import Instance, Job
@@ -14,11 +13,6 @@ OptionalPlan = Annotated[
     str | None,
     typer.Argument(metavar="[PLAN]", help="Look at the cluster as this plan leaves it."),
 ]
-
-
-def register(app: typer.Typer) -> None:
-    for command in (explain, inspect, headroom, apply, defrag):
-        app.command()(command)
 
 
 def explain(
@@ -168,6 +162,7 @@ def apply(
     Placed jobs are running, and unplaced and evicted ones are pending, for the next batch.
     """
     from fragpack.formats.batch import Batch, load_batch
+    from fragpack.formats.files import is_standard_output
     from fragpack.formats.native import load, load_plan, save
     from fragpack.operating import chaining
     from fragpack.report.terminal.console import open_console, plain, print_json
@@ -185,7 +180,7 @@ def apply(
         drop_finished=drop_finished,
     )
     save(after, output)
-    if output in ("-", "/dev/stdout"):
+    if is_standard_output(output):
         return
     running, pending = len(after.running), len(after.jobs)
     if as_json:

@@ -4,12 +4,10 @@ Paths are text, because `-` stands for standard input or output and the readers 
 file. Values are checked by the library, so that both ways in give the same message.
 """
 
-import shlex
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
@@ -22,11 +20,12 @@ METHODS = (
     *("horizon", "easy", "shortest-first"),
 )
 DEFAULT_TIME_LIMIT = 10.0
+DEFAULT_BATCH_TIME_LIMIT = 1.0
 
 _OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".xls", ".html")
 
 
-def _native_name(path: str | None) -> str | None:
+def native_name(path: str | None) -> str | None:
     """Refuse a name that promises another format than the JSON or YAML that would be written."""
     if path is not None and path.lower().endswith(_OTHER_FORMATS):
         raise BadParameter(
@@ -62,7 +61,7 @@ PlanOutput = Annotated[
         "--output",
         "-o",
         metavar="PLAN",
-        callback=_native_name,
+        callback=native_name,
         help="Write the plan here; - is standard output.",
     ),
 ]
@@ -72,7 +71,7 @@ InstanceOutput = Annotated[
         "--output",
         "-o",
         metavar="INSTANCE",
-        callback=_native_name,
+        callback=native_name,
         help="Write the instance here; - is standard output.",
     ),
 ]
@@ -81,7 +80,7 @@ SavedInstance = Annotated[
     Option(
         "--save-instance",
         metavar="INSTANCE",
-        callback=_native_name,
+        callback=native_name,
         help="Write the instance for which the plan is legal here.  "
         "[default: beside the plan, as NAME.instance.json]",
     ),
@@ -128,49 +127,6 @@ def comma_list(text: str) -> list[str]:
     return list(dict.fromkeys(item for part in text.split(",") if (item := part.strip())))
 
 
-def require_outputs(
-    output: str | None = None,
-    *,
-    report: str | None = None,
-    instance: str | None = None,
-    inputs: Iterable[str | None] = (),
-) -> None:
-    """Refuse before the work starts whatever would fail, or destroy an input, after it."""
-    from fragpack.formats.files import require_writable
-    from fragpack.model.errors import InputError
-    from fragpack.report.optional_libraries import require_report_extra
-
-    taken = {Path(path).resolve(): "an input" for path in inputs if path and Path(path).is_file()}
-    for path in (output, report, instance):
-        if path is None:
-            continue
-        require_writable(path)
-        if role := taken.get(target := Path(path).resolve()):
-            raise InputError(f"{path}: cannot write: it is also {role}")
-        taken[target] = "the other output"
-    if report is not None:
-        require_report_extra()
-
-
-def instance_beside(output: str | None) -> str | None:
-    """Where a plan's instance goes by default: next to it, if it is an ordinary file."""
-    if output is None or output == "-" or output.startswith("/dev/") or not Path(output).name:
-        return None
-    return str(Path(output).with_suffix(f".instance{Path(output).suffix or '.json'}"))
-
-
-def say_which_instance(plan: str, instance: str | None) -> None:
-    """For a plan that is legal only for another instance than the one that was given."""
-    from fragpack.report.terminal.console import open_console, plain
-
-    advice = "also keep its instance: --save-instance FILE"
-    if instance is not None:
-        command = shlex.join(["fragpack", "check", instance, plan])
-        advice = f"use the instance saved with it: {command}"
-    hint = plain(f"To check, export or report this plan, {advice}")
-    open_console(stderr=True).print(hint, soft_wrap=True)
-
-
 def header_meanings(texts: Iterable[str] | None) -> dict[str, str]:
     """The values of `--column`."""
     meanings = {}
@@ -197,14 +153,6 @@ def plan_for(instance: "Instance", path: str) -> "Plan":
     return plan
 
 
-def takes_standard_output(*paths: str | None, as_json: bool) -> bool:
-    """Whether a file goes to standard output, which the tables must then leave to it."""
-    piped = any(path in ("-", "/dev/stdout") for path in paths)
-    if piped and as_json:
-        raise BadParameter("standard output cannot take both a file and --json or --csv")
-    return piped
-
-
 def warn_of_unused_future_load(future_load: float | None, methods: Iterable[str]) -> None:
     if future_load is not None and "lookahead" not in methods:
         warn(["--future-load has no effect, as only the method lookahead uses it"])
@@ -213,18 +161,6 @@ def warn_of_unused_future_load(future_load: float | None, methods: Iterable[str]
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
         warnings.warn(message, stacklevel=2)
-
-
-@contextmanager
-def then_report(path: str | None, *results: Any, title: str | None = None) -> Iterator[None]:
-    """Write the report, if one was asked for, after printing: also when `| head` cut that short."""
-    try:
-        yield
-    finally:
-        if path is not None:
-            from fragpack.report.page import write_report
-
-            write_report(path, *results, title=title)
 
 
 def title_of(path: str) -> str:

@@ -1,21 +1,14 @@
-"""The commands that try a method on a workload: `replay` and `sweep`."""
+"""The `replay` command, and the options that `sweep` shares with it."""
 
-from contextlib import nullcontext
 from enum import StrEnum
-from itertools import product
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from fragpack.cli import options
+from fragpack.cli.outputs import Outputs
 from fragpack.cli.saving import save_all
-from fragpack.cli.signals import uninterrupted
-
-# Repeated from the library, which takes too long to import for `--help`.
-DEFAULT_BATCH_TIME_LIMIT = 1.0
-MAX_SEEDS = 100_000
 
 
 class Mode(StrEnum):
@@ -29,12 +22,7 @@ class ReplayTable(StrEnum):
     jobs = "jobs"
 
 
-class SweepTable(StrEnum):
-    summary = "summary"
-    runs = "runs"
-
-
-_MODES = (
+MODES = (
     "fill: jobs come in file order and stay, and one that is left out is dropped. "
     "timed: they come at their arrival, leave after their duration, and queue."
 )
@@ -63,11 +51,6 @@ EstimateError = Annotated[
 ]
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(replay)
-    app.command()(sweep)
-
-
 def replay(
     instance_path: options.InstancePath,
     jobs_path: options.JobsPath = None,
@@ -75,8 +58,8 @@ def replay(
     method: options.Method = "auto",
     time_limit: Annotated[
         float, Option("--time-limit", "-t", metavar="SECONDS", help="Time for each batch.")
-    ] = DEFAULT_BATCH_TIME_LIMIT,
-    mode: Annotated[Mode, Option(help=_MODES)] = Mode.fill,
+    ] = options.DEFAULT_BATCH_TIME_LIMIT,
+    mode: Annotated[Mode, Option(help=MODES)] = Mode.fill,
     batch_size: BatchSize = None,
     batch_window: BatchWindow = None,
     shuffle: Shuffle = False,
@@ -90,7 +73,12 @@ def replay(
     work_limit: options.WorkLimit = None,
     future_load: options.FutureLoad = None,
     save_instance: Annotated[
-        str | None, Option(metavar="FILE", help="Write the instance as shuffled and padded.")
+        str | None,
+        Option(
+            metavar="INSTANCE",
+            callback=options.native_name,
+            help="Write the instance as shuffled and padded.",
+        ),
     ] = None,
     as_json: options.Json = False,
     as_csv: options.Csv = False,
@@ -103,17 +91,17 @@ def replay(
     the replay and keeps the results so far.
     """
     from fragpack.formats import native
-    from fragpack.report.terminal.console import open_console, print_json
-    from fragpack.report.terminal.replays import print_replay, progress_bar
+    from fragpack.report.terminal.progress import progress_bar
+    from fragpack.report.terminal.replays import print_replay
     from fragpack.simulation.replay import run
 
     if output is not None and mode is Mode.timed:
         raise typer.BadParameter("no one plan holds jobs that leave; try --csv --table jobs")
     as_csv = as_csv or table is not ReplayTable.samples
-    piped = _is_piped([output, save_instance, report], as_json=as_json, as_csv=as_csv)
     inputs = (instance_path, jobs_path)
-    for path in (output, save_instance):
-        options.require_outputs(path, report=report, inputs=inputs)
+    outputs = Outputs(
+        output, save_instance, inputs=inputs, report=report, as_json=as_json, as_csv=as_csv
+    )
     options.warn_of_unused_future_load(future_load, [method])
     instance = native.load(*inputs)
     with progress_bar("jobs") as show:
@@ -142,194 +130,10 @@ def replay(
         options.warn(["the plan is for the jobs at that load; --save-instance writes those"])
     if result.stop_reason != "finished":
         options.warn([f"interrupted after {result.arrived:,} jobs; the results are of those"])
-    with options.then_report(report, result, title=options.title_of(jobs_path or instance_path)):
-        if as_json:
-            print_json(result.model_dump())
-        elif as_csv:
-            print(result.to_csv(table.value), end="")
-        else:
-            print_replay(open_console(stderr=piped), result)
-
-
-def sweep(
-    paths: Annotated[list[str], Argument(metavar="INSTANCE...", help="As JSON or YAML.")],
-    methods: options.Methods = "greedy,auto",
-    seeds: Annotated[str, Option(metavar="N,N-N", help="Seeds and ranges, such as 1-10.")] = "0",
-    weight: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME=W,W",
-            help="Values to try for one weight, such as activation=0,1,default. "
-            "Repeat it to try all combinations.",
-        ),
-    ] = None,
-    time_limit: Annotated[
-        float | None,
-        Option(
-            "--time-limit",
-            "-t",
-            metavar="SECONDS",
-            help="Time for each solve, or each batch of a replay.  [default: 10, or 1]",
-        ),
-    ] = None,
-    replay: Annotated[
-        bool, Option("--replay", help="Replay in place of solving. Replay's options imply it.")
-    ] = False,
-    mode: Annotated[Mode | None, Option(help=_MODES)] = None,
-    batch_size: BatchSize = None,
-    batch_window: BatchWindow = None,
-    shuffle: Shuffle = False,
-    load: Load = None,
-    learn_from: LearnFrom = None,
-    defrag_every: DefragEvery = None,
-    defrag_moves: DefragMoves = None,
-    estimate_error: EstimateError = None,
-    workers: Annotated[int, Option(metavar="N", help="Threads that each run searches on.")] = 1,
-    work_limit: options.WorkLimit = None,
-    future_load: options.FutureLoad = None,
-    processes: Annotated[
-        int | None, Option(metavar="N", help="Runs at a time.  [default: as the cores allow]")
-    ] = None,
-    dask: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
-    ] = None,
-    store: Annotated[
-        str, Option(metavar="FOLDER", help="Where finished runs are kept, to resume from.")
-    ] = ".fragpack-runs",
-    jobs_path: options.JobsOption = None,
-    output: Annotated[
-        str | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            callback=options.table_name,
-            help="Write the table: CSV, or JSON by its name.",
-        ),
-    ] = None,
-    as_json: options.Json = False,
-    as_csv: options.Csv = False,
-    table: Annotated[
-        SweepTable, Option(help="What CSV holds: means and spread, or each run.")
-    ] = SweepTable.summary,
-    report: options.Report = None,
-) -> None:
-    """Run methods x instances x seeds x weights into one table.
-
-    A run that fails is recorded, and the others go on. After an interruption, give the same
-    command again: finished runs are not redone.
-    """
-    from fragpack.formats import native
-    from fragpack.formats.files import write_atomically
-    from fragpack.model import InputError
-    from fragpack.report.terminal.console import open_console, print_json
-    from fragpack.report.terminal.replays import print_sweep, progress_bar, sweep_warnings
-    from fragpack.simulation.sweep import run
-
-    settings = {
-        "mode": mode and mode.value,
-        "batch_size": batch_size,
-        "batch_window": batch_window,
-        "shuffle": shuffle or None,
-        "load": load,
-        "learn_from": learn_from,
-        "defrag_every": defrag_every,
-        "defrag_moves": defrag_moves,
-        "estimate_error": estimate_error,
-    }
-    given = {name: value for name, value in settings.items() if value is not None}
-    axes: dict[str, Any] = {"seeds": _seeds(seeds), "weights": _weight_sets(weight or [])}
-    as_csv = as_csv or (table is SweepTable.runs and output is None)
-    piped = _is_piped([output, report], as_json=as_json, as_csv=as_csv)
-    options.require_outputs(output, report=report, inputs=(*paths, jobs_path))
-    options.warn_of_unused_future_load(future_load, options.comma_list(methods))
-    named = {name: native.load(path, jobs_path) for name, path in options.by_title(paths).items()}
-    with _cluster(dask) as cluster, progress_bar("runs", log=True) as show:
-
-        def on_progress(ended: int, total: int) -> None:
-            show(ended, total)
-            if cluster:
-                cluster.watch(now=ended == total)
-
-        result = run.sweep(
-            named,
-            options.comma_list(methods),
-            time_limit,
-            **axes,
-            replay=given if given or replay else None,
-            workers=workers,
-            work_limit=work_limit,
-            future_load=future_load,
-            store=store,
-            executor=cluster and cluster.executor,
-            processes=processes,
-            on_progress=on_progress,
-            cancel=cluster and cluster.lost,
-        )
-    if output is not None:
-        is_json = output.lower().endswith(".json")
-        text = result.model_dump_json(indent=2) + "\n" if is_json else result.to_csv(table.value)
-        with uninterrupted():
-            write_atomically(output, text)
-    options.warn(sweep_warnings(result))
-    finished = result.stop_reason == "finished"
-    with options.then_report(report if finished else None, result):
-        if as_json:
-            print_json(result.model_dump())
-        elif as_csv:
-            print(result.to_csv(table.value), end="")
-        else:
-            print_sweep(open_console(stderr=piped), result)
-    if (
-        cluster
-        and cluster.fault
-        and (done := sum(not r.error for r in result.runs)) < result.planned
-    ):
-        raise InputError(
-            f"{cluster.fault}; {done:,} of {result.planned:,} runs are kept in {store}, "
-            "and the same command does the rest"
-        )
-    if not finished:
-        raise KeyboardInterrupt  # A script must not take part of a table for the whole.
-
-
-def _is_piped(outputs: list[str | None], *, as_json: bool, as_csv: bool) -> bool:
-    """Whether a file takes standard output. Refuses outputs that would overwrite each other."""
-    targets = [Path(path).resolve() for path in outputs if path is not None]
-    if len(set(targets)) < len(targets):
-        raise typer.BadParameter("two outputs have the same path")
-    if as_json and as_csv:
-        raise typer.BadParameter("give --json or --csv, not both")
-    return options.takes_standard_output(*outputs, as_json=as_json or as_csv)
-
-
-def _cluster(dask_address: str | None) -> Any:
-    if dask_address is None:
-        return nullcontext()
-    from fragpack.simulation.sweep.dask import dask_cluster
-
-    return dask_cluster(dask_address)
-
-
-def _seeds(text: str) -> list[int]:
-    seeds: list[int] = []
-    for item in options.comma_list(text):
-        first, dash, last = item.partition("-")
-        last = last if dash else first
-        if not (first.isdecimal() and last.isdecimal() and 0 <= int(last) - int(first) < MAX_SEEDS):
-            cause = f"expected a number or a range such as 1-10, not {item!r}"
-            raise typer.BadParameter(cause, param_hint="--seeds")
-        seeds += range(int(first), int(last) + 1)
-    return seeds
-
-
-def _weight_sets(texts: list[str]) -> list[dict[str, str | None]]:
-    """Every combination of the values. The library checks the names and the numbers."""
-    values: dict[str, list[str | None]] = {}
-    for text in texts:
-        name, _, listed = text.partition("=")
-        if not (items := options.comma_list(listed)):
-            cause = f"expected a name and values, such as activation=0,1, not {text!r}"
-            raise typer.BadParameter(cause, param_hint="--weight")
-        values.setdefault(name.strip(), []).extend(None if v == "default" else v for v in items)
-    return [dict(zip(values, chosen, strict=True)) for chosen in product(*values.values())]
+    outputs.show(
+        lambda console: print_replay(console, result),
+        json=result.model_dump,
+        csv=lambda: result.to_csv(table.value),
+        page=[result],
+        title=options.title_of(jobs_path or instance_path),
+    )

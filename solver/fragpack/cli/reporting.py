@@ -5,10 +5,7 @@ from typing import Annotated
 import typer
 
 from fragpack.cli import options
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(report)
+from fragpack.cli.outputs import require_outputs
 
 
 def report(
@@ -33,7 +30,7 @@ def report(
     from fragpack.formats.native import load
     from fragpack.report.page import write_report
 
-    options.require_outputs(report=output, inputs=(instance_path, jobs_path, *plan_paths))
+    require_outputs(output, inputs=(instance_path, jobs_path, *plan_paths))
     instance = load(instance_path, jobs_path)
     paths = options.by_title(plan_paths)
     plans = {name: options.plan_for(instance, path) for name, path in paths.items()}

@@ -6,11 +6,8 @@ from typing import Annotated
 import typer
 
 from fragpack.cli import options
+from fragpack.cli.outputs import Outputs, instance_beside, say_which_instance
 from fragpack.cli.saving import save_all
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(size)
 
 
 def size(
@@ -69,16 +66,14 @@ def size(
     started = time.monotonic()
     from fragpack.formats.catalogue import read_catalogue
     from fragpack.formats.native import load
-    from fragpack.report.terminal.console import open_console, print_json
     from fragpack.report.terminal.progress import live_progress
     from fragpack.report.terminal.sizing import print_sizing
     from fragpack.sizing import run
 
     share, rack_sizes = _share(growth), _rack_sizes(rack_size or [])
     inputs = (instance_path, jobs_path, catalogue_path)
-    save_instance = save_instance or options.instance_beside(output)
-    piped = options.takes_standard_output(output, save_instance, report, as_json=as_json)
-    options.require_outputs(output, report=report, instance=save_instance, inputs=inputs)
+    save_instance = save_instance or instance_beside(output)
+    outputs = Outputs(output, save_instance, inputs=inputs, report=report, as_json=as_json)
     loading_from = time.monotonic()
     instance = load(instance_path, jobs_path)
     catalogue = read_catalogue(
@@ -101,13 +96,14 @@ def size(
         )
     save_all((result.plan, output), (result.instance, save_instance))
     options.warn(result.warnings)
-    with options.then_report(report, result, title=options.title_of(jobs_path or instance_path)):
-        if as_json:
-            print_json(result.model_dump())
-        else:
-            print_sizing(open_console(stderr=piped), result)
+    outputs.show(
+        lambda console: print_sizing(console, result),
+        json=result.model_dump,
+        page=[result],
+        title=options.title_of(jobs_path or instance_path),
+    )
     if output is not None:
-        options.say_which_instance(output, save_instance)
+        say_which_instance(output, save_instance)
 
 
 def _share(text: str) -> float:

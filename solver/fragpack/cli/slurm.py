@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from fragpack.cli import options
+from fragpack.cli.outputs import require_outputs
 
 
 def register(importers: Typer) -> None:
@@ -33,7 +34,7 @@ def import_dumps(
     from fragpack.formats.native import save
     from fragpack.formats.slurm import import_slurm
 
-    options.require_outputs(output, inputs=dumps)
+    require_outputs(output, inputs=dumps)
     instance = import_slurm(*dumps, plan_held=plan_held)
     save(instance, output)
     # As Slurm counts them: a job on several nodes is one.

@@ -6,14 +6,8 @@ from typing import Annotated
 import typer
 
 from fragpack.cli import options
+from fragpack.cli.outputs import Outputs
 from fragpack.cli.saving import save_all
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(solve)
-    app.command()(check)
-    app.command()(compare)
-    app.command()(prepare)
 
 
 def solve(
@@ -45,7 +39,6 @@ def solve(
     from fragpack.formats.native import load, load_plan
     from fragpack.model.options import checked_options
     from fragpack.operating.summary import summarize
-    from fragpack.report.terminal.console import open_console, print_json
     from fragpack.report.terminal.plans import print_plan
     from fragpack.report.terminal.progress import live_progress
 
@@ -58,8 +51,7 @@ def solve(
         work_limit=work_limit,
         future_load=future_load,
     )
-    piped = options.takes_standard_output(output, report, as_json=as_json)
-    options.require_outputs(output, report=report, inputs=(instance_path, jobs_path))
+    outputs = Outputs(output, inputs=(instance_path, jobs_path), report=report, as_json=as_json)
     options.warn_of_unused_future_load(future_load, [method])
     loading_from = time.monotonic()
     instance = load(instance_path, jobs_path)
@@ -72,13 +64,12 @@ def solve(
     save_all((plan, output))
     options.warn(plan.warnings)
     summary = summarize(cluster.instance, plan, cluster)
-    with options.then_report(
-        report, instance, plan, title=options.title_of(jobs_path or instance_path)
-    ):
-        if as_json:
-            print_json(summary.model_dump())
-        else:
-            print_plan(open_console(stderr=piped), instance, plan, summary)
+    outputs.show(
+        lambda console: print_plan(console, instance, plan, summary),
+        json=summary.model_dump,
+        page=[instance, plan],
+        title=options.title_of(jobs_path or instance_path),
+    )
 
 
 def check(
@@ -140,14 +131,10 @@ def compare(
     from fragpack.formats.csv_output import csv_text
     from fragpack.formats.native import load
     from fragpack.operating import compare as analysis
-    from fragpack.report.terminal.console import open_console, print_json
     from fragpack.report.terminal.plans import print_comparison
     from fragpack.report.terminal.progress import live_progress
 
-    if as_json and as_csv:
-        raise typer.BadParameter("give --json or --csv, not both")
-    piped = options.takes_standard_output(report, as_json=as_json or as_csv)
-    options.require_outputs(report=report, inputs=(*paths, jobs_path))
+    outputs = Outputs(inputs=(*paths, jobs_path), report=report, as_json=as_json, as_csv=as_csv)
     instances = {name: load(path, jobs_path) for name, path in options.by_title(paths).items()}
     with live_progress() as show:
         comparison = analysis.compare(
@@ -162,13 +149,12 @@ def compare(
     for name, plans in comparison.plans.items():
         for method, plan in plans.items():
             options.warn([f"{name}, {method}: {warning}" for warning in plan.warnings])
-    with options.then_report(report, comparison):
-        if as_json:
-            print_json([row.model_dump() for row in comparison.rows])
-        elif as_csv:
-            print(csv_text(row.flat() for row in comparison.rows), end="")
-        else:
-            print_comparison(open_console(stderr=piped), comparison.rows)
+    outputs.show(
+        lambda console: print_comparison(console, comparison.rows),
+        json=lambda: [row.model_dump() for row in comparison.rows],
+        csv=lambda: csv_text(row.flat() for row in comparison.rows),
+        page=[comparison],
+    )
     if comparison.rows[-1].stop_reason == "interrupted":
         raise KeyboardInterrupt  # A script must not take part of a table for the whole.
 

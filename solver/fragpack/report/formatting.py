@@ -21,6 +21,17 @@ def number(value: float | None) -> str:
     return f"{value:.4g}".replace("1000", "1,000") if abs(value) >= 1 else f"{value:.3g}"
 
 
+def amount(value: float) -> str:
+    """GPUs or money, to two decimals at most."""
+    if 1e-9 < value < 0.005:
+        return "<0.01"
+    return f"{value:,.2f}".rstrip("0").removesuffix(".")
+
+
+def gpus(value: float) -> str:
+    return f"{amount(value)} GPU{'' if amount(value) == '1' else 's'}"
+
+
 def percent(share: float | None, decimals: int = 1) -> str:
     """A share of 1 as a percentage, which is never rounded to none or to all."""
     if share is None:
@@ -36,6 +47,11 @@ def percent(share: float | None, decimals: int = 1) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as "1 job" or "1,200 jobs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(clauses: Sequence[str], conjunction: str) -> str:
+    """Such as "a, b or c"."""
+    return f" {conjunction} ".join(filter(None, (", ".join(clauses[:-1]), clauses[-1])))
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

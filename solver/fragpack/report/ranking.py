@@ -1,15 +1,18 @@
-"""Replays and a sweep's variants in order, the best first, with the measure that decides it."""
+"""Which of several results is the best, and by what measure."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from fragpack.report.formatting import joined
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep, VariantSummary
 
 _Row = TypeVar("_Row")
 _BY_ALLOCATION = "the highest GPU allocation"
+_BY_STAGES = "the least loss at each stage in turn, and then "
 _BY_WAIT = "the fewest rejected jobs, and then the shortest mean wait"
 
 
@@ -21,6 +24,18 @@ class Ranking(Generic[_Row]):
     measure: str
 
 
+def verdict(winners: Sequence[str], measure: str) -> str:
+    """Such as "The best is auto, with the lowest total." Empty without a winner."""
+    if not winners:
+        return ""
+    start = "The best is" if len(winners) == 1 else "Equally best are"
+    return f"{start} {joined(winners, 'and')}, with {measure}."
+
+
+def plans_measure(has_stages: bool) -> str:
+    return _BY_STAGES * has_stages + "the lowest total"
+
+
 def ranked_replays(replays: Sequence[Replay]) -> Ranking[Replay]:
     if replays[0].settings.mode == "timed":
         return _ranked(
@@ -29,7 +44,15 @@ def ranked_replays(replays: Sequence[Replay]) -> Ranking[Replay]:
     return _ranked(replays, lambda replay: (-replay.allocation,), _BY_ALLOCATION)
 
 
-def ranked_variants(sweep: Sweep, instance: str) -> Ranking[VariantSummary]:
+def ranked_variants(sweep: Sweep) -> dict[str, Ranking[VariantSummary]]:
+    """By instance."""
+    by_instance = defaultdict(list)
+    for row in sweep.summary:
+        by_instance[row.instance].append(row)
+    return {instance: _ranked_variants(sweep, rows) for instance, rows in by_instance.items()}
+
+
+def _ranked_variants(sweep: Sweep, rows: list[VariantSummary]) -> Ranking[VariantSummary]:
     def means(*names: str) -> Callable[[VariantSummary], tuple[float, ...]]:
         signs = [-1 if name == "allocation" else 1 for name in names]
         return lambda row: tuple(
@@ -37,15 +60,14 @@ def ranked_variants(sweep: Sweep, instance: str) -> Ranking[VariantSummary]:
             for name, sign in zip(names, signs, strict=True)
         )
 
-    rows = [row for row in sweep.summary if row.instance == instance]
     if sweep.replay and sweep.replay.mode == "timed":
         return _ranked(rows, means("rejected", "waiting_mean"), _BY_WAIT)
     stages = max((row.stage_figures for row in rows), key=len, default=[])
-    first = "the least loss at each stage in turn, and then " if stages else ""
+    first = _BY_STAGES if stages else ""
     # Totals under different weights cannot be compared.
     if sweep.replay or len({row.weights_text for row in rows}) > 1:
         return _ranked(rows, means(*stages, "allocation"), first + _BY_ALLOCATION)
-    return _ranked(rows, means(*stages, "total"), first + "the lowest total")
+    return _ranked(rows, means(*stages, "total"), plans_measure(bool(stages)))
 
 
 def _ranked(

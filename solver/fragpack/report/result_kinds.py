@@ -8,8 +8,8 @@ from fragpack.model import Instance, Plan
 from fragpack.operating.compare import Comparison
 from fragpack.operating.defrag import Defragmentation
 from fragpack.operating.forecast import Forecast
+from fragpack.report.content.forecast import TimelineView
 from fragpack.report.review import Review, review
-from fragpack.report.timeline import TimelineView
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
 from fragpack.sizing.results import Sizing

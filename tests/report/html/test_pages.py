@@ -24,8 +24,10 @@ def words_of(path):
 def test_a_defragmentations_page_says_all_that_the_terminal_does(report_of):
     result = fragpack.defrag(fragpack.load(INSTANCES / "untidy.json"), [0, 2], drain=["b1"])
     printed = io.StringIO()
-    print_defragmentation(Console(file=printed, width=1000), result, with_moves=False)
-    lines = [" ".join(line.split()) for line in printed.getvalue().splitlines()]
+    print_defragmentation(Console(file=printed, width=1000), result)
+    # The page has a fuller table of the moves.
+    before_moves = printed.getvalue().split("Move, in order")[0]
+    lines = [" ".join(line.split()) for line in before_moves.splitlines()]
     page = words_of(report_of(lambda: [result]))
     assert "Not drained: b1" in page
     assert [line for line in lines if line.strip("─") and line not in page] == []
@@ -55,7 +57,7 @@ def test_a_fleets_page_shows_each_quotas_use_and_who_waits(report_of):
 def test_a_timed_replay_states_its_unit_and_its_period(report_of):
     page = words_of(report_of(timed_replays))
     assert "Mean wait (time units)" in page
-    assert "to the last arrival, which is from time 0 to 20." in page
+    assert "on average from time 0 to the last arrival, at time 20" in page
 
 
 def test_a_fleets_page_is_one_small_file(report_of):

@@ -1,4 +1,4 @@
-"""The page's tables of jobs: who is left out, who is evicted for whom, and where gangs are."""
+"""The page's tables of jobs: who waits, who is evicted for whom, and where gangs are."""
 
 import math
 from collections import Counter, defaultdict
@@ -10,7 +10,6 @@ from fragpack.checker import Cluster
 from fragpack.model import Instance, Job, Plan
 from fragpack.operating.gpus import GpuScale
 from fragpack.report.html.tags import teams_of, topology_labels
-from fragpack.report.sentences import reason_text
 
 # The classes of size, each with the most GPUs that it holds.
 _SIZES = {
@@ -30,19 +29,6 @@ class Queue(NamedTuple):
 
     sizes: list[str]
     counts: dict[int, list[int]]
-
-
-class Cause(NamedTuple):
-    """Jobs that are left out with the same explanation."""
-
-    detail: str
-    jobs: list[str]
-
-
-class Reason(NamedTuple):
-    reason: str
-    jobs: int
-    causes: list[Cause]
 
 
 class Victim(NamedTuple):
@@ -75,18 +61,6 @@ class JobTables:
         self._gangs = {group.id for group in instance.groups if group.min_placed > 1}
         self._scale = GpuScale(instance)
         self.labels = topology_labels(instance)
-
-    @cached_property
-    def unplaced(self) -> list[Reason]:
-        """The most common reason first."""
-        found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for row in self._plan.unplaced:
-            found[reason_text(row.reason)][row.detail].append(row.job)
-        reasons = (
-            Reason(reason, sum(map(len, causes.values())), [Cause(*c) for c in causes.items()])
-            for reason, causes in found.items()
-        )
-        return sorted(reasons, key=lambda reason: -reason.jobs)
 
     @cached_property
     def queue(self) -> Queue:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from fragpack.model import Instance, Job, Machine, Plan
+from fragpack.report.content.plans import reason_text
 from fragpack.report.formatting import printable
 from fragpack.report.html.short_names import short_names
 from fragpack.report.html.tags import teams_of, topology_labels
 from fragpack.report.occupancy import STATE_NAMES, Occupancy, occupancy
-from fragpack.report.sentences import reason_text
 
 _STATES = {state: at for at, state in enumerate(STATE_NAMES)}
 _NAMES_BEFORE = STATE_NAMES | {"moved": "to be moved", "evicted": "to be evicted"}

@@ -2,18 +2,15 @@
 
 from typing import Any, NamedTuple
 
-from fragpack.model.schedule import arrival_of
 from fragpack.operating.compare import standings
 from fragpack.operating.tallies import QuotaTally
+from fragpack.report.content import defrag
+from fragpack.report.content.forecast import TimelineView
 from fragpack.report.html.job_tables import JobTables
 from fragpack.report.html.map_data import map_data
-from fragpack.report.html.transcript import Transcript
 from fragpack.report.ranking import ranked_replays, ranked_variants
 from fragpack.report.result_kinds import DefragReview, Subject
 from fragpack.report.review import Review
-from fragpack.report.terminal.defrag import print_defragmentation
-from fragpack.report.timeline import TimelineView
-from fragpack.simulation.replay.arrivals import start_of
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
 from fragpack.sizing.results import Sizing
@@ -28,9 +25,10 @@ class Part(NamedTuple):
 def part_of(subject: Subject) -> Part:
     match subject:
         case DefragReview():
-            printed = Transcript()
-            print_defragmentation(printed, subject.result, with_moves=False)
-            data = _plan_data(subject) | {"printed": printed.blocks}
+            data = _plan_data(subject) | {
+                "findings": list(defrag.findings(subject.result)),
+                "budgets": defrag.budgets_listing(subject.result),
+            }
             return Part("Defragmentation", "plans.html", data)
         case Review(instance=instance):
             tidies = subject.plan.moves or (instance.running and not instance.jobs)
@@ -42,7 +40,9 @@ def part_of(subject: Subject) -> Part:
             drawn = map_data(subject.instance, {"plan": subject.plan}, "plan")
             return Part("Sizing", "sizing.html", {"sizing": subject, "map": drawn})
         case Sweep():
-            return Part("Sweep", "sweep.html", _sweep_data(subject))
+            return Part(
+                "Sweep", "sweep.html", {"sweep": subject, "rankings": ranked_variants(subject)}
+            )
         case _:
             return Part("Replay", "replays.html", _replay_data(subject))
 
@@ -50,7 +50,7 @@ def part_of(subject: Subject) -> Part:
 def _plan_data(review: Review) -> dict[str, Any]:
     instance = review.instance
     return {
-        "printed": [],
+        "findings": [],
         "review": review,
         "standings": standings(review.title, instance, review.ranked),
         "running": {job.id: job for job in instance.running},
@@ -70,22 +70,10 @@ def _fullest_first(quotas: list[QuotaTally]) -> list[tuple[float, QuotaTally]]:
     return sorted(zip(shares, quotas, strict=True), key=lambda pair: -pair[0])
 
 
-def _sweep_data(sweep: Sweep) -> dict[str, Any]:
-    instances = dict.fromkeys(run.instance for run in sweep.runs)
-    return {"sweep": sweep, "rankings": {name: ranked_variants(sweep, name) for name in instances}}
-
-
 def _replay_data(replays: list[Replay]) -> dict[str, Any]:
     ranking = ranked_replays(replays)
     best = ranking.rows[0]
     # Seeds shuffle and pad the jobs, so only the runs of one seed share an instance.
     plans = {r.method: r.plan for r in ranking.rows if r.plan and r.instance == best.instance}
     drawn = map_data(best.instance, plans, best.method) if best.instance and best.plan else None
-    return {"ranking": ranking, "period": _arrival_period(best), "map": drawn}
-
-
-def _arrival_period(replay: Replay) -> tuple[float, float] | None:
-    """From the start to the last arrival. A replay that was read from JSON has no instance."""
-    if not (instance := replay.instance) or not replay.arrived:
-        return None
-    return start_of(instance), arrival_of(instance.jobs[replay.arrived - 1], instance)
+    return {"ranking": ranking, "map": drawn}

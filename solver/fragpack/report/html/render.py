@@ -8,12 +8,15 @@ from markupsafe import Markup
 
 from fragpack.model import COMPONENTS
 from fragpack.operating.inspection import CAUSES
-from fragpack.report import buying, plain_units, sentences
-from fragpack.report.formatting import counted, number, percent, printable
+from fragpack.report.content import plain_units, plans, replays, sizing, sweeps
+from fragpack.report.content.clock import TIME_UNIT
+from fragpack.report.content.standings import standings_listing
+from fragpack.report.formatting import amount, counted, gpus, number, percent, printable
 from fragpack.report.html.pages import part_of
 from fragpack.report.occupancy import STATE_COLOURS
 from fragpack.report.plots.canvas import Plot
-from fragpack.report.plots.choice import plots_of, variant_name
+from fragpack.report.plots.choice import plots_of
+from fragpack.report.ranking import plans_measure, verdict
 from fragpack.report.result_kinds import Subject
 from fragpack.report.review import Review
 
@@ -54,19 +57,26 @@ def _environment() -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {
-        "amount": plain_units.amount,
+        "amount": amount,
+        "gpus": gpus,
         "number": number,
         "percent": percent,
         "counted": counted,
-        "variant_name": variant_name,
+        "variant_name": sweeps.variant_name,
     }
     environment.globals |= {
         "CAUSES": CAUSES,
         "COMPONENTS": COMPONENTS,
         "STATE_COLOURS": STATE_COLOURS,
-        "buying": buying,
+        "TIME_UNIT": TIME_UNIT,
         "plain_units": plain_units,
-        "sentences": sentences,
+        "plans": plans,
+        "replays": replays,
+        "sizing": sizing,
+        "sweeps": sweeps,
+        "plans_measure": plans_measure,
+        "standings_listing": standings_listing,
+        "verdict": verdict,
     }
     return environment
 

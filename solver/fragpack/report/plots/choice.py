@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from fragpack.report.content.forecast import TimelineView
+from fragpack.report.content.sweeps import variant_name
 from fragpack.report.plots.bars import components_plot, losses_plot
 from fragpack.report.plots.canvas import Plot
 from fragpack.report.plots.curves import curves_plot
@@ -13,9 +15,8 @@ from fragpack.report.plots.timeline import load_plot, timeline_plot
 from fragpack.report.ranking import ranked_replays, ranked_variants
 from fragpack.report.result_kinds import Subject
 from fragpack.report.review import Review
-from fragpack.report.timeline import TimelineView
 from fragpack.simulation.replay.results import Replay, Sample
-from fragpack.simulation.sweep.results import Sweep, Variant
+from fragpack.simulation.sweep.results import Sweep, VariantSummary
 from fragpack.sizing.results import Sizing
 
 
@@ -30,18 +31,16 @@ def plots_of(subject: Subject, *, narrow: bool = False) -> dict[str, dict[str, P
     elif isinstance(subject, Sizing):
         drawn = {"": {"growth": growth_plot(subject, narrow=narrow)}}
     elif isinstance(subject, Sweep):
-        instances = dict.fromkeys(run.instance for run in subject.runs)
-        drawn = {instance: _sweep_plots(subject, instance, narrow) for instance in instances}
+        drawn = {
+            instance: _sweep_plots(subject, ranking.rows, narrow)
+            for instance, ranking in ranked_variants(subject).items()
+        }
     else:
         drawn = {"": _replay_plots(subject, narrow)}
     return {
         instance: {name: figure for name, figure in plots.items() if figure is not None}
         for instance, plots in drawn.items()
     }
-
-
-def variant_name(variant: Variant) -> str:
-    return f"{variant.method} {variant.weights_text}".rstrip()
 
 
 def _plan_plots(review: Review, narrow: bool) -> dict[str, Plot | None]:
@@ -59,11 +58,11 @@ def _replay_plots(replays: list[Replay], narrow: bool) -> dict[str, Plot | None]
     return {"curves": curves_plot(runs, narrow=narrow)}
 
 
-def _sweep_plots(sweep: Sweep, instance: str, narrow: bool) -> dict[str, Plot | None]:
-    figures = {variant_name(row): row.figures for row in ranked_variants(sweep, instance).rows}
+def _sweep_plots(sweep: Sweep, rows: list[VariantSummary], narrow: bool) -> dict[str, Plot | None]:
+    figures = {variant_name(row): row.figures for row in rows}
     runs: dict[str, list[list[Sample]]] = {name: [] for name in figures}
     for run in sweep.runs:
-        if run.instance == instance:
+        if run.instance == rows[0].instance:
             runs[variant_name(run)].append(run.samples)
     return {
         "spread": spread_plot(figures, narrow=narrow),

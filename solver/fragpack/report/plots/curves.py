@@ -6,6 +6,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
+from fragpack.report.content.clock import Clock
 from fragpack.report.plots.canvas import Plot, add_legend, colours, label, name_axis, new_plot
 from fragpack.simulation.replay.results import Sample
 
@@ -28,8 +29,8 @@ def curves_plot(runs: Mapping[str, Sequence[Sequence[Sample]]], *, narrow: bool)
     runs = {name: kept for name, seeds in runs.items() if (kept := list(filter(None, seeds)))}
     if not runs:
         return None
-    last = next(iter(runs.values()))[0][-1]
-    x_title, x = _horizontal(last)
+    first, last = (next(iter(runs.values()))[0][at] for at in (0, -1))
+    x_title, x = _horizontal(first, last)
     readings = _ALLOCATION | (_FILL if last.time is None else _TIMED) | _ALWAYS
     plot, panels = new_plot(11.6, 5.4 if narrow else 6.4, rows=2, columns=2, narrow=narrow)
     for axes, (y_title, y) in zip(panels, readings.items(), strict=True):
@@ -52,9 +53,11 @@ def _skip_the_diagonal(axes: Axes, samples: Sequence[Sample]) -> None:
         axes.set_ylim(start, 100 * max(s.allocation for s in samples) + 1)
 
 
-def _horizontal(last: Sample) -> tuple[str, _Reading]:
-    if last.time is not None:
-        return "Time (time units)", lambda s: s.time or 0.0
+def _horizontal(first: Sample, last: Sample) -> tuple[str, _Reading]:
+    if first.time is not None:
+        clock = Clock(first.time)
+        unit, length = clock.axis_unit
+        return f"From the start ({unit})", lambda s: ((s.time or 0.0) - clock.start) / length
     if last.load:
         return "GPU demand arrived (% of capacity)", lambda s: 100 * s.load
     return "Arrived (jobs)", lambda s: s.arrived

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fragpack.model.schedule import arrival_of
+from fragpack.report.content.forecast import TimelineView
 from fragpack.report.plots.canvas import (
     BLUE,
     GREY,
@@ -15,12 +16,10 @@ from fragpack.report.plots.canvas import (
     name_axis,
     new_plot,
 )
-from fragpack.report.timeline import TimelineView
 from fragpack_heuristics.arrays import Floats
 
 MOST_LANES, MOST_NAMED_LANES = 400, 30
 _STEPS = 600
-_HOUR = 3600
 
 
 def timeline_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
@@ -72,9 +71,9 @@ def load_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
 
 
 def _from_now(view: TimelineView, times: Floats) -> Floats:
-    return (times - view.now) / (_HOUR if view.dated else 1)
+    return (times - view.now) / view.clock.axis_unit[1]
 
 
 def _time_axis(axes: Axes, view: TimelineView) -> None:
     axes.set_xlim(0, _from_now(view, np.array([view.until]))[0])
-    name_axis(axes, "x", f"{'Hours' if view.dated else 'Time units'} from now")
+    name_axis(axes, "x", f"From now ({view.clock.axis_unit[0]})")

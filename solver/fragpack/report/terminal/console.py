@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from fragpack.report.content.blocks import Line, Listing
 from fragpack.report.formatting import MISSING, number, printable
 
 Cell = str | float | Text | None
@@ -41,6 +42,25 @@ def table(
     for row in rows:
         result.add_row(*map(plain, row))
     return result
+
+
+def print_blocks(console: Console, *blocks: Line | Listing) -> None:
+    """A blank line comes before each listing. One without rows is left out."""
+    for block in blocks:
+        if isinstance(block, Line):
+            console.print(plain("  " * block.indented + block.text, block.style))
+        elif block.rows:
+            console.print()
+            print_listing(console, block)
+
+
+def print_listing(console: Console, listing: Listing) -> None:
+    shown = table(listing.header, listing.rows, left=listing.words)
+    for at in listing.best:
+        shown.rows[at].style = "bold"
+    console.print(shown)
+    if listing.note:
+        console.print(plain(listing.note, "dim"))
 
 
 def facts(rows: Iterable[tuple[str, Cell]]) -> Table:

@@ -8,10 +8,10 @@ from fragpack.engine.explanations.obstacles import rule_text
 from fragpack.model import COMPONENTS
 from fragpack.operating.explanation import RULES, Explanation, Spot
 from fragpack.operating.outcome import GroupExplanation
-from fragpack.report.formatting import counted, listed
-from fragpack.report.sentences import spot_text
+from fragpack.report.content.forecast import forecast_sentence
+from fragpack.report.content.plans import spot_text
+from fragpack.report.formatting import counted, joined, listed
 from fragpack.report.terminal.console import plain, table
-from fragpack.report.timeline import forecast_sentence
 from fragpack_heuristics.rules import Spread
 
 _MAX_NAMED = 8
@@ -56,8 +56,7 @@ def _print_group(console: Console, explained: GroupExplanation) -> None:
     )
     rules = [f"needs {group.min_placed:,} at once"] * (group.min_placed > 1)
     if rules := rules + [text for kind in Spread if (text := rule_text(group, kind))]:
-        clauses = filter(None, (", ".join(rules[:-1]), rules[-1]))
-        console.print(plain(f"  It {' and '.join(clauses)}"))
+        console.print(plain(f"  It {joined(rules, 'and')}"))
     if machines := list(dict.fromkeys(member.machine for member in members if member.machine)):
         console.print(plain(f"  Machines: {listed(machines, _MAX_NAMED)}"))
     for label, values in explained.spans.items():

@@ -4,9 +4,9 @@ from rich.console import Console
 from rich.text import Text
 
 from fragpack.operating.forecast import Forecast
+from fragpack.report.content.forecast import Lane, TimelineView
 from fragpack.report.formatting import counted
-from fragpack.report.terminal.console import Cell, facts, plain, table
-from fragpack.report.timeline import Lane, TimelineView
+from fragpack.report.terminal.console import Cell, facts, plain, print_blocks, table
 
 WIDEST_BAR = 32
 _WAITS, _RUNS = "·", "█"
@@ -18,42 +18,32 @@ def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
     starts = f"{view.at_once:,} start now, {later:,} later, {len(view.never):,} never"
     rows = [("Method", f"{forecast.method}, in {forecast.seconds:.1f} s"), ("Jobs", starts)]
     if later:
-        mean, longest = map(view.span, view.waits)
-        rows.append(("Wait to come", f"mean {mean}, longest {longest}"))
+        mean, longest = map(view.clock.span, view.waits)
+        rows.append((view.clock.titled("Wait to come"), f"mean {mean}, longest {longest}"))
     if forecast.evicted:
         rows.append(("Evicted", counted(len(forecast.evicted), "running job")))
     console.print(facts(rows))
-    if lanes := view.sample(top):
+    if view.sample(top):
         console.print()
-        _print_lanes(console, view, lanes)
-    if view.never and top:
-        console.print()
-        _print_never(console, view.causes_of_never, top)
+        _print_starts(console, view, top)
+    print_blocks(console, view.never_listing().first(top, "--top or --csv"))
 
 
-def _print_lanes(console: Console, view: TimelineView, lanes: list[Lane]) -> None:
-    width = min(WIDEST_BAR, max(console.width // 4, 10))
-    header = ["Job", "Start", "Wait", "Timeline", "On", "Why then"]
-    rows: list[list[Cell]] = [
-        [
-            lane.name,
-            view.moment(lane.start),
-            view.span(lane.start - lane.waits_from),
-            _bar(view, lane, width, plain_marks=not console.encoding.startswith("utf")),
-            lane.where,
-            lane.why,
-        ]
-        for lane in lanes
-    ]
+def _print_starts(console: Console, view: TimelineView, top: int) -> None:
+    width, ascii_only = min(WIDEST_BAR, max(console.width // 4, 10)), console.options.ascii_only
+    listing = view.starts_listing(top, "--top or --csv")
     # The last column would fold each row into many on a narrow screen.
-    shown = len(header) - (console.width < 130 or not any(lane.why for lane in lanes))
-    printed = table(header[:shown], [row[:shown] for row in rows], left=(0, 3, 4, 5))
+    after_bar = slice(3, 4 if console.width < 130 else None)
+    rows: list[list[Cell]] = [
+        [*row[:3], _bar(view, lane, width, plain_marks=ascii_only), *row[after_bar]]
+        for lane, row in zip(view.sample(top), listing.rows, strict=True)
+    ]
+    header = [*listing.header[:3], "Timeline", *listing.header[after_bar]]
+    printed = table(header, rows, left=(0, 3, 4, 5))
     printed.columns[3].min_width, printed.columns[3].no_wrap = width, True
     console.print(printed)
-    note = f"Each job waits, then runs; the timeline is from now to {view.moment(view.until)}."
-    if len(lanes) < len(view.starting):
-        note += f" These are {len(lanes):,} of {len(view.starting):,}; --top or --csv shows more."
-    console.print(plain(note, "dim"))
+    note = f"Each job waits, then runs; the timeline is from now to {view.clock.when(view.until)}."
+    console.print(plain(f"{note} {listing.note}".rstrip(), "dim"))
 
 
 def _bar(view: TimelineView, lane: Lane, width: int, *, plain_marks: bool) -> Text:
@@ -66,9 +56,3 @@ def _bar(view: TimelineView, lane: Lane, width: int, *, plain_marks: bool) -> Te
     return Text.assemble(
         " " * first, (waits * (start - first), "dim"), (runs * (end - start), "blue")
     )
-
-
-def _print_never(console: Console, rows: list[tuple[str, str]], top: int) -> None:
-    console.print(table(("Never starts", "Why"), rows[:top], left=(0, 1)))
-    if len(rows) > top:
-        console.print(plain(f"And {counted(len(rows) - top, 'other cause')}.", "dim"))

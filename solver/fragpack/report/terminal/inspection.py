@@ -3,10 +3,8 @@
 from rich.console import Console
 
 from fragpack.operating.inspection import CAUSES, Inspection, Loss
-from fragpack.report.formatting import counted, number, percent
+from fragpack.report.formatting import counted, listed, number, percent
 from fragpack.report.terminal.console import Cell, plain, table
-
-_MAX_NAMED = 3
 
 
 def print_inspection(console: Console, inspection: Inspection, top: int) -> None:
@@ -21,8 +19,7 @@ def print_inspection(console: Console, inspection: Inspection, top: int) -> None
         lost = f"{number(total.lost)} of them ({percent(total.lost / total.free)})"
         console.print(plain(f"{free}; the next job is expected to find {lost} unusable.", "bold"))
     if closed := [loss.name for loss in inspection.machines if loss.cordoned]:
-        names = ", ".join(closed[:_MAX_NAMED] + ["..."] * (len(closed) > _MAX_NAMED))
-        where = f"{counted(len(closed), 'cordoned machine')} ({names})"
+        where = f"{counted(len(closed), 'cordoned machine')} ({listed(closed)})"
         console.print(
             plain(f"{total.cordoned:,} of the free units are on {where}: no job can go there.")
         )

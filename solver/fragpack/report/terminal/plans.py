@@ -1,50 +1,55 @@
 """Plans, verdicts and comparisons, printed for people."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from rich.console import Console
 
 from fragpack.checker import Verdict
-from fragpack.model import Instance, Plan
+from fragpack.model import COMPONENTS, Instance, Objective, Plan, Weights
 from fragpack.operating.compare import Standing
-from fragpack.operating.summary import Summary, summarize
-from fragpack.report import plain_units, sentences
-from fragpack.report.formatting import counted, listed, number, percent
-from fragpack.report.terminal.console import Cell, plain, table
-from fragpack.report.terminal.fleets import print_evictions, print_stages, print_tallies, stage_name
+from fragpack.operating.summary import Summary
+from fragpack.report.content import plain_units
+from fragpack.report.content.blocks import Line, Listing, the_rest
+from fragpack.report.content.plans import (
+    outcome,
+    stages_listing,
+    total_and_bound,
+    unplaced_by_reason,
+)
+from fragpack.report.content.standings import standings_listing
+from fragpack.report.formatting import MISSING, amount, counted, listed, number, percent
+from fragpack.report.ranking import plans_measure, verdict
+from fragpack.report.terminal.console import plain, print_blocks, print_listing
+from fragpack.report.terminal.fleets import MAX_ROWS, evictions_listing, tally_listings
 from fragpack.report.terminal.slot_map import print_slot_map
 
 _MAX_LISTED = 20
 _MAX_SPOTS = 12
-_MAX_STAGES = 4
+_MAX_CAUSES = 5
 _MAX_GUARANTEES = 6
 
 
-def print_plan(
-    console: Console, instance: Instance, plan: Plan, summary: Summary | None = None
-) -> None:
-    summary = summary or summarize(instance, plan)
-    console.print(plain(plain_units.headline(summary), "bold"))
-    console.print(plain(_job_counts(summary)))
+def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summary) -> None:
     guarantees = plain_units.guarantees(summary)
     del guarantees[_MAX_GUARANTEES - 2 : -2]  # Of many stages, the first few.
-    for sentence in guarantees:
-        console.print(plain(sentence))
+    headline = Line(plain_units.headline(summary), "bold")
+    print_blocks(console, headline, Line(_job_counts(summary)), *map(Line, guarantees))
     print_slot_map(console, instance, plan)
-    print_evictions(console, plan)
-    if len(plan.moves) + len(plan.placements) <= _MAX_SPOTS:
-        _print_spots(console, plan)
-    _print_unplaced(console, plan)
-    print_tallies(console, summary)
-    console.print()
-    _print_before_and_after(console, summary)
-    print_stages(console, summary.stages)
-    console.print()
-    bound = f"bound {number(summary.lower_bound)}, gap {percent(summary.gap, 2)}"
-    proved = "no bound proved" if summary.lower_bound is None else bound
-    console.print(plain(f"Total {number(summary.objective.total)}, {proved}", "bold"))
-    console.print(plain(f"Status: {sentences.outcome(summary)}"))
+    components = _component_rows(summary.weights, summary.objective_before, summary.objective)
+    print_blocks(
+        console,
+        evictions_listing(plan),
+        *_spots(plan),
+        *_unplaced(plan),
+        *tally_listings(summary),
+        _before_and_after(summary),
+        Listing(("Component", "Weight", "Before", "After", "Weighted"), components),
+        stages_listing(summary.stages).first(MAX_ROWS),
+        Line(""),
+        Line(total_and_bound(summary), "bold"),
+        Line(f"Status: {outcome(summary)}"),
+    )
 
 
 def _job_counts(summary: Summary) -> str:
@@ -57,64 +62,69 @@ def _job_counts(summary: Summary) -> str:
     return text + (f"; {summary.unplaced:,} unplaced" if summary.unplaced else "")
 
 
-def _print_spots(console: Console, plan: Plan) -> None:
-    for title, spots in (("Move, in order", plan.moves), ("Job", plan.placements)):
-        if spots:
-            rows = [(row.job, row.machine, ", ".join(map(str, row.slots)) or None) for row in spots]
-            console.print()
-            console.print(table((title, "Machine", "Slots"), rows, left=(0, 1, 2)))
-
-
-def _print_unplaced(console: Console, plan: Plan) -> None:
-    for reason, jobs, detail in sentences.unplaced_by_reason(plan):
-        console.print()
-        title = f"{counted(len(jobs), 'job')} unplaced, {reason}: "
-        console.print(plain(title, "yellow"), plain(listed(jobs)), sep="")
-        if detail:
-            console.print(plain(f"  {jobs[0]}: {detail}"))
-
-
-def _print_before_and_after(console: Console, summary: Summary) -> None:
-    usages = (summary.before, summary.after)
-    cluster: list[Sequence[Cell]] = [
-        ("GPU allocation", *(percent(usage.gpu_allocation) for usage in usages), None),
-        ("machines used", *(usage.machines_used for usage in usages), summary.machines),
-        ("whole GPUs free", *(usage.whole_gpus_free for usage in usages), summary.gpus),
-    ]
-    stranded = (summary.gpus_stranded_before, summary.gpus_stranded)
-    cluster.append(("GPUs stranded", *map(plain_units.amount, stranded), summary.gpus))
-    rows = cluster if summary.gpus else cluster[1:2]
-    if summary.after.price is not None:
-        rows.append(("price", *(plain_units.amount(usage.price or 0) for usage in usages), None))
-    console.print(table(("Cluster", "Before", "After", "Of"), rows))
-    console.print()
-    components = sentences.component_rows(
-        summary.weights, summary.objective_before, summary.objective
-    )
-    console.print(table(("Component", "Weight", "Before", "After", "Weighted"), components))
-
-
-def print_verdict(console: Console, verdict: Verdict) -> None:
-    if verdict.violations:
-        _print_faults(console, "Not legal", verdict.violations, "broken rule")
+def _spots(plan: Plan) -> Iterator[Listing]:
+    if len(plan.moves) + len(plan.placements) > _MAX_SPOTS:
         return
-    if verdict.misstatements:
-        _print_faults(console, "Legal, but misstated", verdict.misstatements, "false figure")
-    else:
-        console.print(plain("The plan is legal, and its figures are true.", "bold green"))
-    print_stages(console, verdict.stages)
-    rows = sentences.component_rows(verdict.weights, verdict.objective)
-    rows.append(["total", "", "", number(verdict.objective.total)])
-    console.print()
-    console.print(table(("Component", "Weight", "Value", "Weighted"), rows))
+    for title, spots in (("Move, in order", plan.moves), ("Job", plan.placements)):
+        rows = [(row.job, row.machine, ", ".join(map(str, row.slots)) or MISSING) for row in spots]
+        yield Listing((title, "Machine", "Slots"), rows, words=(0, 1, 2))
 
 
-def _print_faults(console: Console, title: str, faults: Sequence[str], noun: str) -> None:
-    console.print(plain(f"{title}: {counted(len(faults), noun)}", "bold red"))
-    for fault in faults[:_MAX_LISTED]:
-        console.print(plain(f"  {fault}"))
+def _unplaced(plan: Plan) -> Iterator[Line]:
+    for reason, jobs, causes in unplaced_by_reason(plan):
+        yield Line("")
+        yield Line(f"{counted(jobs, 'job')} unplaced, {reason}:", "yellow")
+        for detail, names in causes[:_MAX_CAUSES]:
+            yield Line(listed(names) + (f": {detail}" if detail else ""), indented=True)
+        if rest := causes[_MAX_CAUSES:]:
+            others = the_rest(sum(len(cause.jobs) for cause in rest), "the plan")
+            yield Line(f"{others} with their own causes", indented=True)
+
+
+def _before_and_after(summary: Summary) -> Listing:
+    usages, gpus = (summary.before, summary.after), number(summary.gpus)
+    stranded = (summary.gpus_stranded_before, summary.gpus_stranded)
+    rows = [("machines used", *(number(u.machines_used) for u in usages), number(summary.machines))]
+    if summary.gpus:
+        rows = [
+            ("GPU allocation", *(percent(usage.gpu_allocation) for usage in usages), MISSING),
+            *rows,
+            ("whole GPUs free", *(number(usage.whole_gpus_free) for usage in usages), gpus),
+            ("GPUs stranded", *map(amount, stranded), gpus),
+        ]
+    if summary.after.price is not None:
+        rows.append(("price", *(amount(usage.price or 0) for usage in usages), MISSING))
+    return Listing(("Cluster", "Before", "After", "Of"), rows)
+
+
+def _component_rows(weights: Weights, *objectives: Objective) -> list[list[str]]:
+    """Each component's weight, its value in each objective, and its weighted value in the last."""
+    rows = []
+    for name in COMPONENTS:
+        weight, values = getattr(weights, name), [getattr(each, name) for each in objectives]
+        rows.append([name, *map(number, (weight, *values, weight * values[-1]))])
+    return rows
+
+
+def print_verdict(console: Console, checked: Verdict) -> None:
+    if checked.violations:
+        print_blocks(console, *_faults("Not legal", checked.violations, "broken rule"))
+        return
+    lines = [Line("The plan is legal, and its figures are true.", "bold green")]
+    if checked.misstatements:
+        lines = _faults("Legal, but misstated", checked.misstatements, "false figure")
+    rows = _component_rows(checked.weights, checked.objective)
+    rows.append(["total", "", "", number(checked.objective.total)])
+    components = Listing(("Component", "Weight", "Value", "Weighted"), rows)
+    print_blocks(console, *lines, stages_listing(checked.stages).first(MAX_ROWS), components)
+
+
+def _faults(title: str, faults: Sequence[str], noun: str) -> list[Line]:
+    shown = list(faults[:_MAX_LISTED])
     if len(faults) > _MAX_LISTED:
-        console.print(f"  and {len(faults) - _MAX_LISTED:,} more, which --json lists")
+        shown.append(the_rest(len(faults) - _MAX_LISTED))
+    headline = Line(f"{title}: {counted(len(faults), noun)}", "bold red")
+    return [headline, *(Line(text, indented=True) for text in shown)]
 
 
 def print_comparison(console: Console, standings: Sequence[Standing]) -> None:
@@ -126,37 +136,7 @@ def print_comparison(console: Console, standings: Sequence[Standing]) -> None:
         if at:
             console.print()
         console.print(plain(f"{name}: {counted(jobs, 'job')}, {proved}", "bold"))
-        columns = _standing_columns(rows)
-        shown = table(list(columns), zip(*columns.values(), strict=True))
-        for row, line in zip(rows, shown.rows, strict=True):
-            line.style = "bold" if row.best else None
-        console.print(shown)
+        winners = [row.method for row in rows if row.best]
+        print_listing(console, standings_listing(rows, "Method", winners))
         if rows[0].stages:
-            best = " and ".join(row.method for row in rows if row.best)
-            console.print(plain(f"Best, by each stage in turn and then the total: {best}"))
-
-
-def _standing_columns(rows: Sequence[Standing]) -> dict[str, Sequence[Cell]]:
-    amount = plain_units.amount
-    columns: dict[str, Sequence[Cell]] = {
-        "Method": [row.method for row in rows],
-        "Placed": [row.placed for row in rows],
-    }
-    if rows[0].gpu_allocation is not None:
-        columns["GPUs served"] = [amount(row.gpus_served) for row in rows]
-        columns["Stranded"] = [amount(row.gpus_stranded) for row in rows]
-    columns["Machines"] = [row.machines_used for row in rows]
-    if rows[0].price is not None:
-        columns["Price"] = [amount(row.price or 0) for row in rows]
-    if any(row.evictions for row in rows):
-        columns["Evicted"] = [row.evictions for row in rows]
-    stages = list(zip(*(row.stages for row in rows), strict=True))
-    if len(stages) > _MAX_STAGES:
-        stages = [each for each in stages if len({stage.value for stage in each}) > 1]
-    for each in stages[:_MAX_STAGES]:
-        columns[stage_name(each[0]).capitalize()] = [stage.value for stage in each]
-    return columns | {
-        "Total": [row.total for row in rows],
-        "Gap": [percent(row.gap, 2) for row in rows],
-        "Time": [f"{row.seconds:,.1f} s" for row in rows],
-    }
+            console.print(plain(verdict(winners, plans_measure(has_stages=True))))

@@ -57,6 +57,7 @@ class Recorder:
         last = self._sample()
         return job_figures(self._live) | {
             "allocation": self._mean_allocation() if self._live.timed else last.allocation,
+            "period": self._period() if self._live.timed else None,
             "longest_queue": self._longest_queue,
             "samples": self._samples if last == self._samples[-1] else [*self._samples, last],
         }
@@ -85,12 +86,14 @@ class Recorder:
             rejected=arrived - self._count(np.append(come[~pending], queued)),
         )
 
+    def _period(self) -> tuple[float, float]:
+        """Up to the last arrival, as one long job would otherwise decide the mean."""
+        live, start, end = self._live, self._times[0], self._times[-1]
+        last = arrival_of(live.jobs[live.arrived - 1], live.instance) if live.arrived else start
+        return start, min(last, end) if last > start else end
+
     def _mean_allocation(self) -> float:
-        """Up to the last arrival, as one long job would otherwise decide the figure."""
-        live, times = self._live, np.array(self._times)
-        if live.arrived:
-            last = arrival_of(live.jobs[live.arrived - 1], live.instance)
-            times = times.clip(max=last) if last > times[0] else times
+        times = np.array(self._times).clip(max=self._period()[1])
         if times[-1] == times[0]:
             return self._allocations[-1]
         return float(np.average(self._allocations[:-1], weights=np.diff(times)))

@@ -82,7 +82,9 @@ class Replay(Record):
     moves: int
     evictions: int = 0
     allocation: float
-    """At the end in fill mode; in timed mode, the mean over time up to the last arrival."""
+    """At the end in fill mode; in timed mode, the mean over `period`."""
+    period: tuple[float, float] | None = None
+    """In timed mode, from the start to the last arrival, or to the end if all came at once."""
     longest_queue: int
     waiting: Percentiles | None
     """In timed mode, over the jobs that started."""

@@ -5,20 +5,9 @@ import math
 from fragpack.operating.certificate import Certificate, StageLimit
 from fragpack.operating.summary import Summary
 from fragpack.operating.tallies import QuotaTally
-from fragpack.report.formatting import counted
+from fragpack.report.formatting import amount, counted, gpus, joined
 
 _CAP_NAMES = {"gpu_units": "GPU units", "cpu_units": "CPU units", "memory_units": "memory units"}
-
-
-def amount(value: float) -> str:
-    """GPUs or money, to two decimals at most."""
-    if 1e-9 < value < 0.005:
-        return "<0.01"
-    return f"{value:,.2f}".rstrip("0").removesuffix(".")
-
-
-def gpus(value: float) -> str:
-    return f"{amount(value)} GPU{'' if amount(value) == '1' else 's'}"
 
 
 def headline(summary: Summary) -> str:
@@ -30,9 +19,9 @@ def headline(summary: Summary) -> str:
         machines += f" ({after.machines_unpriced:,} unpriced)" if after.machines_unpriced else ""
     if not summary.gpus:
         return machines
-    figures = [f"{amount(tally.gpus_served)} of {gpus(tally.gpus_asked)} served"] * bool(
-        tally.gpus_asked
-    )
+    figures = []
+    if tally.gpus_asked:
+        figures.append(f"{amount(tally.gpus_served)} of {gpus(tally.gpus_asked)} served")
     for value, what in ((tally.gpus_evicted, "evicted"), (summary.gpus_stranded, "stranded")):
         if value or what == "stranded":
             figures.append(f"{amount(value) if figures else gpus(value)} {what}")
@@ -49,8 +38,7 @@ def guarantees(summary: Summary) -> list[str]:
         unless = ", short of turning away jobs without GPU" * proved.places_jobs_without_gpu
         lines.append(f"No {rival} serves {_over(proved.more_gpus, 'more GPU')}{unless}.")
     if savings := _savings(proved):
-        listed = " or ".join(filter(None, (", ".join(savings[:-1]), savings[-1])))
-        lines.append(f"Without a loss elsewhere, no plan {listed}.")
+        lines.append(f"Without a loss elsewhere, no plan {joined(savings, 'or')}.")
     return lines
 
 

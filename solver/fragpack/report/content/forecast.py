@@ -3,19 +3,16 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 from statistics import fmean
 
 from fragpack.model import Instance
 from fragpack.model.schedule import arrival_of
 from fragpack.operating.forecast import Forecast, JobForecast
-from fragpack.report.formatting import listed, number
+from fragpack.report.content.blocks import Listing
+from fragpack.report.content.clock import Clock
+from fragpack.report.formatting import listed
 from fragpack.scheduling.runs import Run, runs_of
-
-# Between these, a `now` is taken for seconds since 1970, as the importers write it.
-_DATES = (1e9, 4e9)
-_SPANS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class TimelineView:
     def __init__(self, forecast: Forecast) -> None:
         self.forecast, self.now = forecast, forecast.now
         self.instance = forecast.instance or Instance(machines=[], jobs=[], now=forecast.now)
-        self.dated = _DATES[0] <= self.now <= _DATES[1]
+        self.clock = Clock(forecast.now)
 
     @cached_property
     def lanes(self) -> list[Lane]:
@@ -54,7 +51,10 @@ class TimelineView:
         name = f"{first.gang} ({len(rows):,} members)" if len(rows) > 1 else first.job
         why = first.detail
         if first.evicted is not None:
-            arrival, why = first.evicted, f"evicted {self.moment(first.evicted, at=True)}; {why}"
+            arrival, why = (
+                first.evicted,
+                f"evicted {self.clock.when(first.evicted, at=True)}; {why}",
+            )
         return Lane(
             id=(len(rows) > 1 and first.gang) or first.job,
             name=name,
@@ -73,13 +73,13 @@ class TimelineView:
     def never(self) -> list[Lane]:
         return self.lanes[len(self.starting) :]
 
-    @property
-    def causes_of_never(self) -> list[tuple[str, str]]:
+    def never_listing(self) -> Listing:
         """The jobs that share a cause, and that cause."""
         alike = defaultdict(list)
         for lane in self.never:
             alike[lane.why].append(lane.name)
-        return [(listed(names), why) for why, names in alike.items()]
+        rows = [(listed(names), why) for why, names in alike.items()]
+        return Listing(("Never starts", "Why"), rows, words=(0, 1))
 
     @property
     def at_once(self) -> int:
@@ -110,11 +110,21 @@ class TimelineView:
             return lanes
         return [lanes[round(at * (len(lanes) - 1) / max(most - 1, 1))] for at in range(most)]
 
-    def moment(self, time: float, *, at: bool = False) -> str:
-        return moment_text(time, self.now, at=at)
-
-    def span(self, length: float) -> str:
-        return span_text(length, self.now)
+    def starts_listing(self, most: int, listed_by: str) -> Listing:
+        """A row for each lane of `sample(most)`."""
+        lanes, clock = self.sample(most), self.clock
+        columns = {
+            "Job": [lane.name for lane in lanes],
+            "Start": [clock.when(lane.start) for lane in lanes],
+            clock.titled("Wait"): [clock.span(lane.start - lane.waits_from) for lane in lanes],
+            "On": [lane.where for lane in lanes],
+        }
+        if any(lane.why for lane in lanes):
+            columns["Why then"] = [lane.why for lane in lanes]
+        note = ""
+        if len(lanes) < len(self.starting):
+            note = f"These are {len(lanes):,} of {len(self.starting):,}; {listed_by} lists more."
+        return Listing.of_columns(columns, words=(0, 3, 4), note=note)
 
 
 def forecast_sentence(row: JobForecast, now: float) -> str:
@@ -122,27 +132,4 @@ def forecast_sentence(row: JobForecast, now: float) -> str:
         return f"Forecast: it never starts; {row.detail}"
     if row.start <= now:
         return f"Forecast: it can start now, on {row.machine}"
-    return f"Forecast: it {row.detail}, and can run {moment_text(row.start, now, at=True)}"
-
-
-def moment_text(time: float, now: float, *, at: bool = False) -> str:
-    if time == math.inf:
-        return "never"
-    if time <= now:
-        return "now"
-    text = number(time)
-    if _DATES[0] <= now <= time <= _DATES[1]:
-        text = f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M} UTC"
-    return f"at {text}" if at else text
-
-
-def span_text(length: float, now: float) -> str:
-    """Such as "2 h 5 min" where times are dates; otherwise their unit is unknown."""
-    if not _DATES[0] <= now <= _DATES[1] or length < 1:
-        return number(length)
-    parts, left = list[tuple[int, str]](), round(length)
-    for size, unit in _SPANS:
-        if parts or left >= size:
-            parts.append((left // size, unit))
-            left %= size
-    return " ".join(f"{count:,} {unit}" for count, unit in parts[:2] if count)
+    return f"Forecast: it {row.detail}, and can run {Clock(now).when(row.start, at=True)}"

@@ -1,22 +1,15 @@
-"""A sizing in a buyer's words, for the terminal and the page."""
+"""A sizing in a buyer's words."""
 
 import math
 from collections import defaultdict
-from typing import NamedTuple
 
+from fragpack.report.content.blocks import Listing
 from fragpack.report.formatting import MISSING, counted, listed, percent
 from fragpack.sizing.results import Sizing
 
 # A resource with less than this share in use is not what sets the count.
 FULL = 0.8
 _RESOURCES = {"gpu_units": "GPU", "cpu_units": "CPU", "memory_units": "memory"}
-
-
-class Listing(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
-    words: tuple[int, ...]
-    """The columns that hold no figures."""
 
 
 def money(value: float, result: Sizing, *, down: bool = False) -> str:
@@ -53,10 +46,12 @@ def _placed(result: Sizing) -> str:
     if not result.jobs:
         return "No job is waiting."
     jobs = counted(result.jobs, "job")
-    placed = f"{result.placed:,} of {jobs}" if result.unplaced else f"All {jobs}"
+    placed = "The job" if result.jobs == 1 else f"All {jobs}"
+    if result.unplaced:
+        placed = f"{result.placed:,} of {jobs}"
     owned = f", with {counted(result.owned, 'owned machine')}" * bool(result.owned)
     moves = f" and {counted(result.moves, 'move')}" * bool(result.moves)
-    return f"{placed.replace('All 1 job', 'The job')} placed{owned}{moves}."
+    return f"{placed} placed{owned}{moves}."
 
 
 def _proved(result: Sizing) -> list[str]:
@@ -108,7 +103,7 @@ def order_listing(result: Sizing) -> Listing:
         ]
         for kind in result.kinds
     ]
-    return Listing(header, rows, (0,))
+    return Listing(header, rows)
 
 
 def alternatives_listing(result: Sizing) -> Listing:

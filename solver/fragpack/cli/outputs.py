@@ -1,0 +1,100 @@
+"""Where a command's results go: files, standard output and the page."""
+
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from typer import BadParameter
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from fragpack.report.result_kinds import Result
+
+
+def require_outputs(*paths: str | None, inputs: Iterable[str | None] = ()) -> None:
+    """Refuse before the work starts whatever would fail, or destroy an input, after it."""
+    from fragpack.formats.files import is_standard_output, require_writable
+    from fragpack.model.errors import InputError
+
+    taken: dict[Path | None, str] = {
+        Path(path).resolve(): "an input" for path in inputs if path and Path(path).is_file()
+    }
+    for path in paths:
+        if path is None:
+            continue
+        require_writable(path)
+        target = None if is_standard_output(path) else Path(path).resolve()
+        if role := taken.get(target):
+            raise InputError(f"{path}: cannot write: it is also {role}")
+        taken[target] = "the other output"
+
+
+class Outputs:
+    """Made before the work starts, as it refuses outputs that clash or cannot be written."""
+
+    def __init__(
+        self,
+        *files: str | None,
+        inputs: Iterable[str | None],
+        report: str | None,
+        as_json: bool = False,
+        as_csv: bool = False,
+    ) -> None:
+        from fragpack.formats.files import is_standard_output
+        from fragpack.report.optional_libraries import require_report_extra
+
+        self._report, self._as_json, self._as_csv = report, as_json, as_csv
+        self._piped = any(path and is_standard_output(path) for path in (*files, report))
+        if as_json and as_csv:
+            raise BadParameter("give --json or --csv, not both")
+        if self._piped and (as_json or as_csv):
+            raise BadParameter("standard output cannot take both a file and --json or --csv")
+        require_outputs(*files, report, inputs=inputs)
+        if report is not None:
+            require_report_extra()
+
+    def show(
+        self,
+        tables: "Callable[[Console], None]",
+        *,
+        json: Callable[[], Any],
+        csv: Callable[[], str] = str,
+        page: "Sequence[Result]",
+        title: str | None = None,
+    ) -> None:
+        """Print the form that was asked for. Then write the page, even if `| head` cut it short."""
+        from fragpack.report.terminal.console import open_console, print_json
+
+        try:
+            if self._as_json:
+                print_json(json())
+            elif self._as_csv:
+                print(csv(), end="")
+            else:
+                tables(open_console(stderr=self._piped))
+        finally:
+            if self._report is not None and page:
+                from fragpack.report.page import write_report
+
+                write_report(self._report, *page, title=title)
+
+
+def instance_beside(output: str | None) -> str | None:
+    """Where a plan's instance goes by default: next to it, if it is an ordinary file."""
+    if output is None or output == "-" or output.startswith("/dev/") or not Path(output).name:
+        return None
+    return str(Path(output).with_suffix(f".instance{Path(output).suffix or '.json'}"))
+
+
+def say_which_instance(plan: str, instance: str | None) -> None:
+    """For a plan that is legal only for another instance than the one that was given."""
+    from fragpack.report.terminal.console import open_console, plain
+
+    advice = "also keep its instance: --save-instance FILE"
+    if instance is not None:
+        command = shlex.join(["fragpack", "check", instance, plan])
+        advice = f"use the instance saved with it: {command}"
+    hint = plain(f"To check, export or report this plan, {advice}")
+    open_console(stderr=True).print(hint, soft_wrap=True)

@@ -1,0 +1,191 @@
+"""The `sweep` command."""
+
+from contextlib import nullcontext
+from enum import StrEnum
+from itertools import product
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from fragpack.cli import options, replaying
+from fragpack.cli.outputs import Outputs
+from fragpack.cli.signals import uninterrupted
+
+MAX_SEEDS = 100_000
+
+
+class SweepTable(StrEnum):
+    summary = "summary"
+    runs = "runs"
+
+
+def sweep(
+    paths: Annotated[list[str], Argument(metavar="INSTANCE...", help="As JSON or YAML.")],
+    methods: options.Methods = "greedy,auto",
+    seeds: Annotated[str, Option(metavar="N,N-N", help="Seeds and ranges, such as 1-10.")] = "0",
+    weight: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=W,W",
+            help="Values to try for one weight, such as activation=0,1,default. "
+            "Repeat it to try all combinations.",
+        ),
+    ] = None,
+    time_limit: Annotated[
+        float | None,
+        Option(
+            "--time-limit",
+            "-t",
+            metavar="SECONDS",
+            help="Time for each solve, or each batch of a replay.  [default: 10, or 1]",
+        ),
+    ] = None,
+    replay: Annotated[
+        bool, Option("--replay", help="Replay in place of solving. Replay's options imply it.")
+    ] = False,
+    mode: Annotated[replaying.Mode | None, Option(help=replaying.MODES)] = None,
+    batch_size: replaying.BatchSize = None,
+    batch_window: replaying.BatchWindow = None,
+    shuffle: replaying.Shuffle = False,
+    load: replaying.Load = None,
+    learn_from: replaying.LearnFrom = None,
+    defrag_every: replaying.DefragEvery = None,
+    defrag_moves: replaying.DefragMoves = None,
+    estimate_error: replaying.EstimateError = None,
+    workers: Annotated[int, Option(metavar="N", help="Threads that each run searches on.")] = 1,
+    work_limit: options.WorkLimit = None,
+    future_load: options.FutureLoad = None,
+    processes: Annotated[
+        int | None, Option(metavar="N", help="Runs at a time.  [default: as the cores allow]")
+    ] = None,
+    dask: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
+    ] = None,
+    store: Annotated[
+        str, Option(metavar="FOLDER", help="Where finished runs are kept, to resume from.")
+    ] = ".fragpack-runs",
+    jobs_path: options.JobsOption = None,
+    output: Annotated[
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            callback=options.table_name,
+            help="Write the table: CSV, or JSON by its name.",
+        ),
+    ] = None,
+    as_json: options.Json = False,
+    as_csv: options.Csv = False,
+    table: Annotated[
+        SweepTable, Option(help="What CSV holds: means and spread, or each run.")
+    ] = SweepTable.summary,
+    report: options.Report = None,
+) -> None:
+    """Run methods x instances x seeds x weights into one table.
+
+    A run that fails is recorded, and the others go on. After an interruption, give the same
+    command again: finished runs are not redone.
+    """
+    from fragpack.formats import native
+    from fragpack.formats.files import write_atomically
+    from fragpack.model import InputError
+    from fragpack.report.content.sweeps import sweep_warnings
+    from fragpack.report.terminal.progress import progress_bar
+    from fragpack.report.terminal.replays import print_sweep
+    from fragpack.simulation.sweep import run
+
+    settings = {
+        "mode": mode and mode.value,
+        "batch_size": batch_size,
+        "batch_window": batch_window,
+        "shuffle": shuffle or None,
+        "load": load,
+        "learn_from": learn_from,
+        "defrag_every": defrag_every,
+        "defrag_moves": defrag_moves,
+        "estimate_error": estimate_error,
+    }
+    given = {name: value for name, value in settings.items() if value is not None}
+    axes: dict[str, Any] = {"seeds": _seeds(seeds), "weights": _weight_sets(weight or [])}
+    as_csv = as_csv or (table is SweepTable.runs and output is None)
+    inputs = (*paths, jobs_path)
+    outputs = Outputs(output, inputs=inputs, report=report, as_json=as_json, as_csv=as_csv)
+    options.warn_of_unused_future_load(future_load, options.comma_list(methods))
+    named = {name: native.load(path, jobs_path) for name, path in options.by_title(paths).items()}
+    with _cluster(dask) as cluster, progress_bar("runs", log=True) as show:
+
+        def on_progress(ended: int, total: int) -> None:
+            show(ended, total)
+            if cluster:
+                cluster.watch(now=ended == total)
+
+        result = run.sweep(
+            named,
+            options.comma_list(methods),
+            time_limit,
+            **axes,
+            replay=given if given or replay else None,
+            workers=workers,
+            work_limit=work_limit,
+            future_load=future_load,
+            store=store,
+            executor=cluster and cluster.executor,
+            processes=processes,
+            on_progress=on_progress,
+            cancel=cluster and cluster.lost,
+        )
+    if output is not None:
+        is_json = output.lower().endswith(".json")
+        text = result.model_dump_json(indent=2) + "\n" if is_json else result.to_csv(table.value)
+        with uninterrupted():
+            write_atomically(output, text)
+    options.warn(sweep_warnings(result))
+    finished = result.stop_reason == "finished"
+    outputs.show(
+        lambda console: print_sweep(console, result),
+        json=result.model_dump,
+        csv=lambda: result.to_csv(table.value),
+        page=[result] if finished else [],
+    )
+    done = sum(not each.error for each in result.runs)
+    if cluster and cluster.fault and done < result.planned:
+        raise InputError(
+            f"{cluster.fault}; {done:,} of {result.planned:,} runs are kept in {store}, "
+            "and the same command does the rest"
+        )
+    if not finished:
+        raise KeyboardInterrupt  # A script must not take part of a table for the whole.
+
+
+def _cluster(dask_address: str | None) -> Any:
+    if dask_address is None:
+        return nullcontext()
+    from fragpack.simulation.sweep.dask import dask_cluster
+
+    return dask_cluster(dask_address)
+
+
+def _seeds(text: str) -> list[int]:
+    seeds: list[int] = []
+    for item in options.comma_list(text):
+        first, dash, last = item.partition("-")
+        last = last if dash else first
+        if not (first.isdecimal() and last.isdecimal() and 0 <= int(last) - int(first) < MAX_SEEDS):
+            cause = f"expected a number or a range such as 1-10, not {item!r}"
+            raise typer.BadParameter(cause, param_hint="--seeds")
+        seeds += range(int(first), int(last) + 1)
+    return seeds
+
+
+def _weight_sets(texts: list[str]) -> list[dict[str, str | None]]:
+    """Every combination of the values. The library checks the names and the numbers."""
+    values: dict[str, list[str | None]] = {}
+    for text in texts:
+        name, _, listed = text.partition("=")
+        if not (items := options.comma_list(listed)):
+            cause = f"expected a name and values, such as activation=0,1, not {text!r}"
+            raise typer.BadParameter(cause, param_hint="--weight")
+        values.setdefault(name.strip(), []).extend(None if v == "default" else v for v in items)
+    return [dict(zip(values, chosen, strict=True)) for chosen in product(*values.values())]

@@ -1,0 +1,132 @@
+"""What a defragmentation did, and what each budget of moves buys."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from fragpack.operating.defrag import Defragmentation, GoalReport, Outcome
+from fragpack.operating.summary import Summary
+from fragpack.report.content import plain_units
+from fragpack.report.content.blocks import Line, Listing, the_rest
+from fragpack.report.formatting import amount, counted, number
+
+MAX_LISTED = 20
+_HEADER = ("Budget", "Moves", "Placed", "Free GPUs", "Free machines", "Fragmentation", "Total")
+
+
+def findings(result: Defragmentation) -> Iterator[Line]:
+    """The gains, the goal and what is proved of it, and what blocks a drain."""
+    last = result.outcomes[-1]
+    yield Line(_headline(result), "bold")
+    if last.goal is not None:
+        yield from _of_goal(last.goal)
+    yield from map(Line, _in_plain_units(last.summary))
+    running = counted(result.movable + result.pinned, "running job")
+    yield Line(
+        f"{running}, {result.pinned:,} of them pinned; {len(result.instance.jobs):,} pending"
+    )
+    yield from _of_drain(last)
+
+
+def budgets_listing(result: Defragmentation) -> Listing:
+    outcomes = [result.without_moves, *(r for r in result.outcomes if r.max_moves != 0 or r.goal)]
+    return Listing(_HEADER, [_cells(outcome) for outcome in outcomes], words=())
+
+
+def _headline(result: Defragmentation) -> str:
+    last = result.outcomes[-1]
+    if last.goal is not None:
+        return _goal_headline(last.goal, len(last.moves))
+    if not last.moves:
+        return f"No moves: {_why_none(result)}"
+    gains = [
+        f"{counted(count, noun)} {verb}"
+        for count, noun, verb in (
+            (len(last.drained), "machine", "drained"),
+            (last.jobs_admitted, "job", "admitted"),
+            (last.gpus_freed, "whole GPU", "freed"),
+            (last.machines_freed, "machine", "freed"),
+        )
+        if count > 0
+    ]
+    before, after = number(last.fragmentation_before), number(last.fragmentation_after)
+    if before != after:
+        gains.append(f"fragmentation from {before} to {after}")
+    total = f"total from {number(result.without_moves.total)} to {number(last.total)}"
+    return f"{counted(len(last.moves), 'move')}: {', '.join(gains) or total}"
+
+
+def _in_plain_units(summary: Summary) -> list[str]:
+    before = f"{summary.before.machines_used:,} now"
+    if summary.before.price is not None:
+        before += f", priced at {amount(summary.before.price)}"
+    lines = [f"{plain_units.headline(summary)} ({before})"]
+    if summary.evictions:
+        lines.append(f"First, {counted(summary.evictions, 'job')} of lower rank must be evicted.")
+    return lines + plain_units.guarantees(summary)[-2:]
+
+
+def _goal_headline(goal: GoalReport, moves: int) -> str:
+    noun, verb = ("job", "admitted") if goal.kind == "admit" else ("machine", "freed")
+    done = f"{counted(goal.wanted, noun)} {verb} with {counted(moves, 'move')}"
+    return f"Goal met: {done}" if goal.met else f"Goal not met: {goal.reached:,} of {done}"
+
+
+def _of_goal(goal: GoalReport) -> Iterator[Line]:
+    cost, least = amount(goal.move_cost), goal.least_move_cost
+    if goal.proved and goal.move_cost:
+        nearer = "" if goal.met else "comes nearer, or "
+        verdict = f"Proved: no plan {nearer}does it for a move cost under {cost}."
+    elif goal.proved:
+        verdict = "Proved: no plan " + ("does it for less." if goal.met else "comes nearer.")
+    elif goal.reachable > goal.reached:
+        verdict = f"Not proved: some plan may reach {goal.reachable:,}."
+    else:
+        bound = f"the least is {amount(least)} or more" if least else "less may do"
+        verdict = f"Not proved: the moves cost {cost}, and {bound}."
+    yield Line(verdict)
+    for obstacle in goal.obstacles[:MAX_LISTED]:
+        subject = f"{obstacle.job} ({obstacle.reason})" if obstacle.job else obstacle.reason
+        yield Line(f"{subject}: {obstacle.detail}", "yellow", indented=True)
+    if (more := len(goal.obstacles) - MAX_LISTED) > 0:
+        yield Line(the_rest(more), indented=True)
+
+
+def _why_none(result: Defragmentation) -> str:
+    last = result.outcomes[-1]
+    if last.blockers:
+        return "the drain is blocked"
+    if last.drained:
+        return "nothing runs on the machines to drain"
+    if not result.movable:
+        return "no running job may move"
+    if last.max_moves == 0:
+        return "the budget is 0"
+    if last.plan.status == "optimal":
+        return "none would pay"
+    more = "; a longer --time-limit may" if last.plan.stop_reason == "time_limit" else ""
+    return f"the search found none that pays{more}"
+
+
+def _cells(outcome: Outcome) -> list[str]:
+    def with_gain(value: int, gain: int) -> str:
+        return f"({gain:+,}) {value:,}" if gain else f"{value:,}"
+
+    return [
+        "no limit" if outcome.max_moves is None else number(outcome.max_moves),
+        number(len(outcome.moves)),
+        with_gain(outcome.placed, outcome.jobs_admitted),
+        with_gain(outcome.usage.whole_gpus_free, outcome.gpus_freed),
+        with_gain(outcome.usage.machines_free, outcome.machines_freed),
+        number(outcome.fragmentation_after),
+        number(outcome.total),
+    ]
+
+
+def _of_drain(outcome: Outcome) -> Iterator[Line]:
+    if outcome.drained:
+        yield Line(f"Drained: {', '.join(outcome.drained)}", "green")
+    by_machine = sorted(outcome.blockers, key=lambda blocker: blocker.machine)
+    for machine, blockers in groupby(by_machine, lambda blocker: blocker.machine):
+        yield Line(f"Not drained: {machine}", "yellow")
+        for blocker in blockers:
+            yield Line(f"{blocker.job} ({blocker.reason}): {blocker.detail}", indented=True)
