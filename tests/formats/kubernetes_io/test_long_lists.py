@@ -63,6 +63,11 @@ def test_a_truncated_dump_is_refused_unread(end, no_other_reader):
         Imported(text=AS_KUBECTL[:end])
 
 
+def test_a_missing_file_is_missing_whatever_its_name(tmp_path):
+    with pytest.raises(InputError, match="cannot read"):
+        import_kubernetes(tmp_path / "truncated.json")
+
+
 def test_a_fault_in_the_middle_gets_its_line():
     with pytest.raises(InputError, match=r"line \d+, column \d+: not valid JSON"):
         Imported(text=AS_KUBECTL.replace('"p30"', "'p30'"))

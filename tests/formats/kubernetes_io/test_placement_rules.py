@@ -148,6 +148,23 @@ def test_spread_over_hostnames(cards, pods, counts):
     assert sorted(Counter(found.placed().values()).values()) == counts
 
 
+def test_a_node_that_a_neighbour_rules_out_still_counts_in_a_spread():
+    rule = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"a": "web"}}}
+    guard = pod("guard", on="a", affinity=peers("podAntiAffinity"))
+    spread = replicas("s", 4, labels={"a": "web"}, topologySpreadConstraints=[rule])
+    found = Imported(*map(gpu_node, "abc"), guard, spread)
+    assert sorted(found.placed().values()) == ["b", "c"]
+
+
+def test_no_namespace_and_the_default_one_are_the_same():
+    rule = {"topologyKey": HOSTNAME, "labelSelector": {}}
+    pods = [
+        pod(name, metadata=metadata, topologySpreadConstraints=[rule])
+        for name, metadata in [("p", {}), ("q", {"namespace": ""}), ("r", {"namespace": "default"})]
+    ]
+    assert Imported(*map(gpu_node, "abc"), *pods, strict=True).rules() == [{"max_per_machine": 1}]
+
+
 def test_a_manifest_is_assumed_to_tolerate_the_taint_of_its_resource():
     host = node(room={GPU: 2}, taints=[{"key": GPU, "value": "present", "effect": "NoSchedule"}])
     found = Imported(host, replicas("w", 1, {GPU: 1}), replicas("cpu", 1), pod("live", {GPU: 1}))

@@ -46,18 +46,14 @@ def _replica_sets(dump: Dump, workloads: Workloads, notes: Notes) -> Iterator[_R
             yield from _of_workload(workload)
         else:
             notes.untidy("Workload", workload.id, "not active: left out")
-    started = (
-        {pod.metadata.qualified(pod.owner.name) for pod in dump.pods.values() if pod.owner}
-        if dump.manifests
-        else set()
-    )
+    with_pods = {pod.metadata.qualified(pod.owner.name) for pod in dump.pods.values() if pod.owner}
     for manifest in dump.manifests:
         if isinstance(manifest, api.Pod):
             stem = "" if manifest.metadata.name else _stem(manifest)
             yield _Replicas(stem, 1, manifest.metadata, manifest.spec)
         elif isinstance(manifest, api.VolcanoJob):
             # Volcano makes no pods while a job waits in its queue.
-            is_queued = manifest.phase == "Pending" and manifest.id not in started
+            is_queued = manifest.phase == "Pending" and manifest.id not in with_pods
             if is_queued or not manifest.metadata.uid:
                 yield from _of_volcano_job(manifest, dump)
         elif manifest.metadata.uid and not manifest.spec.suspend:
@@ -75,8 +71,8 @@ def _stem(manifest: api.Object) -> str:
 def _from_template(
     parent: api.Object, kind: str, template: api.Template, labels: dict[str, str]
 ) -> tuple[api.Metadata, api.PodSpec]:
-    def inherited(marks: dict[str, str]) -> dict[str, str]:
-        return {key: value for key, value in marks.items() if key.startswith(_INHERITED)}
+    def inherited(values: dict[str, str]) -> dict[str, str]:
+        return {key: value for key, value in values.items() if key.startswith(_INHERITED)}
 
     own, spec = parent.metadata, template.spec
     metadata = api.Metadata(

@@ -1,11 +1,15 @@
 """A pod on its way to becoming a job. Each part of the import adds what it knows."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from fragpack.formats.kubernetes import api
+from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.gangs.gang import Gang
 from fragpack.formats.kubernetes.gpus.shares import GpuRequest, Record
 from fragpack.formats.kubernetes.requests import Amounts
+
+Fields = dict[str, Any]
+"""A record of the instance, before it is validated."""
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +41,15 @@ class Draft:
     """Names the members of its group that must share a domain with it."""
     rank: int = 0
     quotas: tuple[str, ...] = ()
+
+    @property
+    def pod_group(self) -> api.PodGroup | None:
+        return self.gang.pod_group if self.gang else None
+
+    @property
+    def is_placed_by_plan(self) -> bool:
+        """Whether its pin to a node and cards came from an export, and would end with the pod."""
+        return bool(self.host) and marks.PINNED_BY_PLAN in self.pod.metadata.annotations
 
     def keep_in_place(self) -> None:
         self.can_move = self.can_be_evicted = False

@@ -13,16 +13,9 @@ from fragpack.model import InputError
 _Kept = TypeVar("_Kept", bound=api.Object)
 Manifest = api.Pod | api.Controller | api.VolcanoJob
 
-_CLUSTER_WIDE = {
-    *(api.Node, api.PriorityClass, api.RuntimeClass, api.PersistentVolume, api.StorageClass),
-    *(api.ResourceSlice, api.DeviceClass, api.Topology, api.HyperNode, api.ClusterNetworkTopology),
-    *(api.ClusterQueue, api.Cohort, api.ResourceFlavor, api.WorkloadPriorityClass),
-    *(api.KaiQueue, api.VolcanoQueue),
-}
-
 
 class Dump:
-    """Objects by kind, and by `namespace/name` or, where they have no namespace, by name."""
+    """Objects by kind and id."""
 
     def __init__(self) -> None:
         self._objects: dict[type, dict[str, Any]] = defaultdict(dict)
@@ -36,9 +29,8 @@ class Dump:
 
     def keep(self, found: api.Object, notes: Notes) -> None:
         kind = type(found)
-        key = found.metadata.name if kind in _CLUSTER_WIDE else found.id
-        if self._objects[kind].setdefault(key, found) is not found:
-            notes.untidy(kind.__name__, key, "given twice: the first counts")
+        if self._objects[kind].setdefault(found.id, found) is not found:
+            notes.untidy(kind.__name__, found.id, "given twice: the first counts")
 
     def job_of(self, pod: api.Pod) -> api.Controller | None:
         if (owner := pod.owner) is None or owner.kind != "Job":

@@ -59,7 +59,7 @@ class Taints:
 
     def __init__(self, nodes: Iterable[api.Node]) -> None:
         self._by_key: dict[str, dict[api.Taint, str]] = defaultdict(dict)
-        self._known: dict[tuple[str, str, str, str], list[str]] = {}
+        self._known: dict[api.Toleration, list[str]] = {}
         for node in nodes:
             for taint, name in excluding_taints(node).items():
                 self._by_key[taint.key][taint] = self._by_key[""][taint] = name
@@ -69,11 +69,11 @@ class Taints:
         return sorted({name for toleration in relevant for name in self._covered_by(toleration)})
 
     def _covered_by(self, toleration: api.Toleration) -> list[str]:
-        rule = (toleration.key, toleration.operator, toleration.value, toleration.effect)
-        if rule not in self._known:
+        if (names := self._known.get(toleration)) is None:
             taints = self._by_key[toleration.key].items()
-            self._known[rule] = [name for taint, name in taints if tolerates(toleration, taint)]
-        return self._known[rule]
+            names = [name for taint, name in taints if tolerates(toleration, taint)]
+            self._known[toleration] = names
+        return names
 
 
 def excluding_taints(node: api.Node) -> dict[api.Taint, str]:
@@ -81,12 +81,12 @@ def excluding_taints(node: api.Node) -> dict[api.Taint, str]:
     return {
         taint: f"{taint.key}{'=' * bool(taint.value)}{taint.value}:{taint.effect}"
         for taint in node.taints
-        if taint.effect in ("NoSchedule", "NoExecute")
+        if taint.excludes
     }
 
 
 def tolerates(toleration: api.Toleration, taint: api.Taint) -> bool:
-    if toleration.effect not in ("", taint.effect):
+    if toleration.key not in ("", taint.key) or toleration.effect not in ("", taint.effect):
         return False
     if toleration.operator in ("Gt", "Lt"):
         return compares(taint.value, toleration.operator, toleration.value)

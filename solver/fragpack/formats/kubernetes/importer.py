@@ -7,7 +7,7 @@ from fragpack.formats.documents import collector_paused
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.backlog import add_backlog
-from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.drafts import Draft, Fields
 from fragpack.formats.kubernetes.dump import Dump, read_dump
 from fragpack.formats.kubernetes.eligibility import Selectors
 from fragpack.formats.kubernetes.gangs.affinity import add_affinities
@@ -18,7 +18,7 @@ from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.kubernetes.gangs.spread import add_spreads, with_higher_levels
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
-from fragpack.formats.kubernetes.jobs import Fields, JobWriter
+from fragpack.formats.kubernetes.jobs import JobWriter
 from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.formats.kubernetes.machines import machine_fields
 from fragpack.formats.kubernetes.modelled import add_unmodelled_rules, withhold_whole_gangs
@@ -121,7 +121,7 @@ class _Import:
 
     def _counts(self, pod: api.Pod) -> bool:
         """Whether the pod holds room on a node of the dump, or waits for some."""
-        if pod.phase in ("Succeeded", "Failed"):
+        if pod.has_ended:
             return False
         if not pod.spec.node_name:
             return not pod.metadata.deletion_timestamp
@@ -130,11 +130,9 @@ class _Import:
         return pod.spec.node_name in self.dump.nodes
 
     def _ceilings(self) -> list[Fields]:
-        drafts, names = self.drafts.values(), self.inventory.type_names
-        ceilings = Ceilings(names)
+        drafts, ceilings = self.drafts.values(), Ceilings(self.inventory.type_names)
         add_queues(drafts, self.dump, ceilings, self.notes)
-        types = {node: names[own.type] for node, own in self.inventory.cards.items()}
-        queues = ClusterQueues(self.dump, self.selectors, types, self.notes)
+        queues = ClusterQueues(self.dump, self.selectors, self.inventory.gpu_types, self.notes)
         queues.add(drafts, self.workloads, self.groups, ceilings)
         return list(ceilings.quotas.values())
 
@@ -158,67 +156,58 @@ class _Import:
         return quotas
 
     def _records(self) -> Fields:
-        inventory, choices = self.inventory, self.choices
+        dump, inventory, choices, notes = self.dump, self.inventory, self.choices, self.notes
         hosted: dict[str, list[Draft]] = defaultdict(list)
         overhead: dict[str, list[Draft]] = defaultdict(list)
         for draft in self.drafts.values():
-            is_daemon = (
-                choices.daemons_as_overhead and draft.host and disruption.belongs_to_node(draft.pod)
-            )
-            is_overhead = is_daemon and not (draft.gpus or draft.group)
+            is_overhead = choices.daemons_as_overhead and _is_plain_daemon(draft)
             (overhead if is_overhead else hosted)[draft.host].append(draft)
-        counted = self._counted_resources()
+        queue = sorted(hosted[""], key=_turn_in_queue)
+        occupancies = {name: inventory.occupancy(name, hosted[name]) for name in dump.nodes}
+        counted = inventory.counted_resources(self.drafts.values())
         writer = JobWriter(
-            self.dump,
+            dump,
             inventory,
             self.selectors,
             counted,
-            self.notes,
+            notes,
             evict=choices.evict,
             plan_withheld=choices.plan_withheld,
         )
-        # The oldest pod first, as in the scheduler's queue, and manifests last.
-        queue = sorted(
-            hosted[""],
-            key=lambda d: (
-                not (made := d.pod.metadata.creation_timestamp) and not d.pod.submitted,
-                made,
-            ),
-        )
+        on_nodes = (draft for name in dump.nodes for draft in hosted[name])
+        running = [writer.running(draft, occupancies[draft.host]) for draft in on_nodes]
         factors = self.priorities.factors(queue)
-        machines, running = [], []
-        nominated = {draft.pod.nominated_node for draft in queue}
-        for name, node in self.dump.nodes.items():
-            occupancy = inventory.occupancy(name, hosted[name])
+        jobs = [writer.pending(draft) | {"priority": factors[draft.id]} for draft in queue]
+        # Machines come last, since the jobs' selectors give them labels.
+        machines, nominated = [], {draft.pod.nominated_node for draft in queue}
+        for name, node in dump.nodes.items():
             machine = machine_fields(
-                node, hosted[name], overhead[name], occupancy, counted, self.notes
+                node, hosted[name], overhead[name], occupancies[name], counted, notes
             )
+            machine["labels"] = self.selectors.labels[name] | inventory.labels(name)
+            if name in inventory.cards:
+                machine["gpu_type"] = inventory.gpu_types[name]
             if name in nominated and not choices.plan_withheld:
-                self.notes.untidy(
-                    "node", name, "on which the scheduler is making room: closed to new pods"
-                )
+                reading = "on which the scheduler is making room: closed to new pods"
+                notes.untidy("node", name, reading)
                 machine["schedulable"] = False
             machines.append(machine)
-            running += [writer.running(draft, occupancy) for draft in hosted[name]]
-        jobs = [writer.pending(draft) | {"priority": factors[draft.id]} for draft in queue]
-        for machine in machines:
-            machine["labels"] = self.selectors.labels[name := machine["id"]]
-            if own := inventory.cards.get(name):
-                machine["gpu_type"] = inventory.type_names[own.type]
-                machine["labels"] |= inventory.labels(name)
         return {"machines": machines, "jobs": jobs, "running": running}
-
-    def _counted_resources(self) -> set[str]:
-        """Those that some pod asks for, and that slots do not stand for."""
-        asked = {"cpu", "memory", "pods"}.union(*(draft.request for draft in self.drafts.values()))
-        as_slots = set(self.inventory.resources)
-        if any(kind.shared_tasks for kind in self.inventory.type_names):
-            as_slots.remove(schemes.SHARED_GPU)  # Only a count keeps these off the whole cards.
-        return {name for name in asked - as_slots if not name.endswith(schemes.CLASS_SUFFIX)}
 
 
 def _draft(id: str, pod: api.Pod) -> Draft:
-    is_free = not (pod.spec.node_name and disruption.must_stay(pod))
-    return Draft(
-        id, pod, pod.spec.node_name, pod_request(pod), can_move=is_free, can_be_evicted=is_free
-    )
+    draft = Draft(id, pod, pod.spec.node_name, pod_request(pod))
+    if draft.host and disruption.must_stay(pod):
+        draft.keep_in_place()
+    return draft
+
+
+def _is_plain_daemon(draft: Draft) -> bool:
+    is_daemon = bool(draft.host) and disruption.belongs_to_node(draft.pod)
+    return is_daemon and not (draft.gpus or draft.group)
+
+
+def _turn_in_queue(draft: Draft) -> tuple[bool, str]:
+    """The oldest pod first, as in the scheduler's queue, and manifests last."""
+    made = draft.pod.metadata.creation_timestamp
+    return not (made or draft.pod.submitted), made

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cache, partial
-from typing import Any
 
 from fragpack.formats.kubernetes import api, origins
-from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.drafts import Draft, Fields
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selector, Selectors, Taints
 from fragpack.formats.kubernetes.gpus import schemes
@@ -14,10 +13,7 @@ from fragpack.formats.kubernetes.gpus.cards import CardType
 from fragpack.formats.kubernetes.gpus.holdings import Occupancy
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
 from fragpack.formats.kubernetes.gpus.shares import GpuRequest
-from fragpack.formats.kubernetes.modelled import is_placed_by_plan
 from fragpack.formats.notes import Notes
-
-Fields = dict[str, Any]
 
 # These keep accounts of their own, so the script binds no pod behind their back.
 _QUEUEING_SCHEDULERS = (
@@ -46,15 +42,15 @@ class JobWriter:
         plan_withheld: bool,
     ) -> None:
         self._selectors, self._taints = selectors, Taints(dump.nodes.values())
-        self._cards, self._type_names = inventory.cards, inventory.type_names
+        self._gpu_types = inventory.gpu_types
         self._counted, self._notes = counted, notes
         self._evict, self._plan_withheld = evict, plan_withheld
-        self._kinds = {name: kind for kind, name in self._type_names.items()}
+        self._kinds = {name: kind for kind, name in inventory.type_names.items()}
         self._types_labelled: dict[tuple[str, str | None], set[str]] = defaultdict(set)
-        for node, own in self._cards.items():
+        for node, gpu_type in self._gpu_types.items():
             for label in schemes.PRODUCT_LABELS:
                 value = dump.nodes[node].metadata.labels.get(label)
-                self._types_labelled[label, value].add(self._type_names[own.type])
+                self._types_labelled[label, value].add(gpu_type)
         self._units_by_type = cache(partial(_units_by_type, self._kinds))
 
     def pending(self, draft: Draft) -> Fields:
@@ -73,7 +69,7 @@ class JobWriter:
         units, count = self._of_selected_types(units, job["selector"]), request.cards
         if count > 1 and all(request.is_sliced_on(self._kinds[name]) for name in units):
             # Kubernetes only counts replicas, so it may take several of one card.
-            replicas = min(self._kinds[n].shared_tasks or self._kinds[n].tasks for n in units)
+            replicas = min(self._kinds[name].replicas for name in units)
             count = -(-request.cards // replicas)
             units = {name: one * -(-request.cards // count) for name, one in units.items()}
         return job | self._gpu_demand(count, units)
@@ -87,7 +83,7 @@ class JobWriter:
             job["preemptible"] = True
         if draft.gpus is None or not (holding := occupancy.holdings.get(draft.id)):
             return job
-        own_type, held = self._type_names[self._cards[draft.host].type], max(holding.values())
+        own_type, held = self._gpu_types[draft.host], max(holding.values())
         units = self._units_by_type(draft.gpus)
         if units.get(own_type) != held or len(holding) != draft.gpus.cards:
             # It got something else than it seems to ask for, so other types cannot be worked out.
@@ -133,7 +129,7 @@ class JobWriter:
     def _eligibility(self, draft: Draft) -> Fields:
         pod = draft.pod
         exact = pod.spec.node_selector
-        if is_placed_by_plan(pod):
+        if draft.is_placed_by_plan:
             exact = {key: value for key, value in exact.items() if key != api.HOSTNAME}
         rules = filter(None, (pod.spec.node_affinity, *draft.node_rules))
         tolerated = self._taints.tolerated(pod.spec.tolerations + draft.tolerations)

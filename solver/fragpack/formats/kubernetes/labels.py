@@ -49,7 +49,7 @@ class PodIndex:
     def __init__(self, pods: Mapping[str, Pod]) -> None:
         self._labels: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
         for id, pod in pods.items():
-            self._labels[pod.metadata.namespace or "default"][id] = pod.metadata.labels
+            self._labels[pod.metadata.namespace][id] = pod.metadata.labels
         self._indexes: dict[str, LabelIndex] = {}
 
     @property
@@ -57,7 +57,7 @@ class PodIndex:
         return list(self._labels)
 
     def matching(self, namespace: str, requirements: Iterable[Requirement]) -> set[str]:
-        if (namespace := namespace or "default") not in self._indexes:
+        if namespace not in self._indexes:
             self._indexes[namespace] = LabelIndex(self._labels.get(namespace, {}))
         return self._indexes[namespace].matching(requirements)
 

@@ -49,7 +49,7 @@ def long_list_items(path: StrPath) -> Iterator[tuple[Any, str]]:
                 text.madvise(mmap.MADV_DONTNEED)
             yield msgspec.json.decode(item), found.kind
     except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
-        if "truncated" in str(error):
+        if str(error) == "Input data was truncated":
             cause = "the JSON ends too early; is the file truncated?"
             raise InputError(f"{source_name(path)}: {cause}") from None
         raise IrregularList from error

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from fragpack.formats.kubernetes import api, origins
-from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.drafts import Draft, Fields
 from fragpack.formats.kubernetes.eligibility import excluding_taints
 from fragpack.formats.kubernetes.gpus.holdings import Occupancy
-from fragpack.formats.kubernetes.jobs import Fields
 from fragpack.formats.kubernetes.quantity import NANO, capacity_units
 from fragpack.formats.notes import Notes
 

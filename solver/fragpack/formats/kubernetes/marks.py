@@ -1,7 +1,10 @@
-"""The labels and annotations of schedulers that several modules read or write."""
+"""The labels and annotations that several modules read or write."""
 
 GATE = "fragpack/plan"
 """The gate with which a pod waits for a plan, and so for nothing that a plan must respect."""
+PLANNED_NODE = "fragpack/machine"
+PINNED_BY_PLAN = "fragpack/pinned-by-plan"
+"""On a pod whose node and cards a plan chose, which a later plan may therefore choose anew."""
 
 KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 KUEUE_WORKLOAD = "kueue.x-k8s.io/workload"
@@ -11,5 +14,6 @@ KUEUE_PRIORITY = "kueue.x-k8s.io/priority-class"
 VOLCANO_GROUP = "scheduling.k8s.io/group-name"
 VOLCANO_TASK = "volcano.sh/task-spec"
 VOLCANO_PARTITION = "volcano.sh/partition-id"
+KAI_QUEUE = "kai.scheduler/queue"
 KAI_SCHEDULERS = ("kai-scheduler", "runai-scheduler")
 JOB_SET = "jobset.sigs.k8s.io/jobset-name"

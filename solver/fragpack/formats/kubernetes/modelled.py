@@ -75,17 +75,6 @@ def add_unmodelled_rules(
                 draft.unmodelled += tuple(_unknown_resources(draft.request.keys() - known))
 
 
-def is_unknown_gpu_part(resource: str, gpus: Collection[str]) -> bool:
-    return (
-        "gpu" in resource and resource not in gpus and not resource.endswith(schemes.CLASS_SUFFIX)
-    )
-
-
-def is_placed_by_plan(pod: api.Pod) -> bool:
-    """Whether its pin to a node and cards came from an export, and would not outlive the pod."""
-    return bool(pod.spec.node_name) and schemes.PINNED_ANNOTATION in pod.metadata.annotations
-
-
 def _spec_rules(pod: api.Pod) -> Iterator[str]:
     spec = pod.spec
     for path in spec.unknown_fields:
@@ -105,10 +94,9 @@ def _spec_rules(pod: api.Pod) -> Iterator[str]:
 
 def _unknown_marks(pod: api.Pod) -> Iterator[str]:
     labels, annotations = pod.metadata.labels, pod.metadata.annotations
+    has_planned_cards = pod.spec.node_name and marks.PLANNED_NODE in annotations
     for key in _unknown_among((*labels, *annotations)):
-        if not (
-            key in _CHOICES_OF_CARD and pod.spec.node_name and "fragpack/machine" in annotations
-        ):
+        if not (has_planned_cards and key in _CHOICES_OF_CARD):
             yield f"the {'label' if key in labels else 'annotation'} {key}"
     if not pod.spec.node_name and schemes.OPEN_GPU_INDEX in annotations:
         yield f"the annotation {schemes.OPEN_GPU_INDEX}"
@@ -137,6 +125,6 @@ def withhold_whole_gangs(drafts: Collection[Draft]) -> None:
     for draft in drafts:
         if draft.unmodelled and draft.gang and draft.gang.binds:
             causes.setdefault(draft.gang.id, draft.unmodelled[0])
-    for draft in drafts if causes else ():
+    for draft in drafts:
         if draft.gang and not draft.unmodelled and (cause := causes.get(draft.gang.id)):
             draft.unmodelled = (f"a member of its gang that has {cause}",)

@@ -8,7 +8,6 @@ from typing import Any
 from fragpack.formats.documents import read_documents
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.api.core import drop_settled_statuses
 from fragpack.formats.kubernetes.long_lists import IrregularList, long_list_items
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError
@@ -135,7 +134,7 @@ def _parsed(model: type[api.Object], kind: str, data: dict[str, Any], place: str
         namespace = _text_at(metadata, "namespace")
         place = f"{place} ({kind} {namespace}{'/' * bool(namespace)}{name})"
     if model is api.Pod:
-        drop_settled_statuses(data)
+        api.drop_settled_statuses(data)
     found = api.parse(model, data if "kind" in data else data | {"kind": kind}, place)
     if not found.metadata.name and not found.metadata.generate_name:
         raise InputError(f"{place}: metadata: the {kind} has no name")

@@ -29,16 +29,13 @@ def add_volume_rules(drafts: Iterable[Draft], dump: Dump) -> None:
             continue
         if users[id] > 1 and not _MANY_NODES & {*spec.access_modes}:
             draft.unmodelled += ("a shared volume that only one node can mount",)
+        is_tied = users[id] > 1 or (claim and _SELECTED_NODE in claim.metadata.annotations)
         if volume := dump.all(api.PersistentVolume).get(spec.volume_name):
             draft.node_rules += _reach_of(volume)
         elif spec.volume_name or draft.host:
             draft.unmodelled += ("a volume claim whose PersistentVolume is not in the dump",)
-        elif (
-            (storage := _made_on_any_node(spec, dump))
-            and users[id] == 1
-            and not (claim and _SELECTED_NODE in claim.metadata.annotations)
-        ):
-            draft.node_rules += tuple(filter(None, [storage.node_affinity]))
+        elif not is_tied and (storage := _made_on_any_node(spec, dump)):
+            draft.node_rules += (storage.node_affinity,) if storage.node_affinity else ()
             draft.needs_scheduler = True
         else:
             draft.unmodelled += ("a volume claim that is not bound",)
@@ -68,12 +65,9 @@ def _reach_of(volume: api.PersistentVolume) -> tuple[api.NodeSelector, ...]:
 def _made_on_any_node(claim: api.ClaimSpec, dump: Dump) -> api.StorageClass | None:
     """The claim's class, if that makes a volume wherever the pod is scheduled."""
     classes = dump.all(api.StorageClass)
-    name = claim.storage_class_name
-    if name is None:
-        name = next(
-            (n for n, c in classes.items() if c.metadata.mark(_DEFAULT_CLASS) == "true"), ""
-        )
-    found = classes.get(name)
+    defaults = (name for name, c in classes.items() if c.metadata.mark(_DEFAULT_CLASS) == "true")
+    stated = claim.storage_class_name
+    found = classes.get(next(defaults, "") if stated is None else stated)
     if found is None or found.provisioner == "kubernetes.io/no-provisioner":
         return None
     return found if found.volume_binding_mode == "WaitForFirstConsumer" else None

@@ -1,11 +1,21 @@
 """What all objects share: metadata, quantities, selectors, and how they are parsed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AliasPath, BaseModel, ConfigDict, Field, GetPydanticSchema, ValidationError
+from pydantic import (
+    AfterValidator,
+    AliasPath,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    TypeAdapter,
+    ValidationError,
+)
 from pydantic.alias_generators import to_camel
 from pydantic_core import core_schema
 
@@ -17,9 +27,10 @@ from fragpack.model.fields import MAX_JOBS
 HOSTNAME = "kubernetes.io/hostname"
 # The one field that a node selector can match. It is treated as a label of every node.
 NODE_NAME = "metadata.name"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 _Part = TypeVar("_Part", bound="Part")
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_Value = TypeVar("_Value")
 _TEXT_MAPS = ("labels", "annotations", "nodeSelector", "matchLabels")
 
 # A dump has millions of these, and in this form one that was seen before runs no Python.
@@ -38,6 +49,16 @@ def parse(part: type[_Part], data: Any, source: str) -> _Part:
     with suppress(ValidationError):
         return part.model_validate(data)
     return validate(part, _tidied(data), source)
+
+
+def from_json(kind: type[_Value], text: str) -> _Value | None:
+    """The value in an annotation, if it is readable. Kubernetes itself accepts any text there."""
+    with suppress(ValidationError):
+        return _adapter(kind).validate_json(text)
+    return None
+
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def _tidied(data: Any, key: str = "", depth: int = 0) -> Any:
@@ -73,7 +94,7 @@ class Owner:
 class Metadata:
     name: str = ""
     generate_name: str = ""
-    namespace: str = ""
+    namespace: Annotated[str, AfterValidator(lambda name: name or "default")] = "default"
     uid: str = ""
     generation: int = 0
     creation_timestamp: str = ""
@@ -84,11 +105,19 @@ class Metadata:
 
     def qualified(self, name: str) -> str:
         """The id of something of that name in this object's namespace."""
-        return f"{self.namespace or 'default'}/{name}"
+        return f"{self.namespace}/{name}"
 
-    def mark(self, key: str) -> str:
-        """The label of that name, or else the annotation."""
-        return self.labels.get(key) or self.annotations.get(key, "")
+    def mark(self, *keys: str) -> str:
+        """The first of these that is set, as a label or else as an annotation."""
+        for key in keys:
+            if value := self.labels.get(key) or self.annotations.get(key):
+                return value
+        return ""
+
+    def annotations_under(self, prefix: str) -> dict[str, str]:
+        """Those that start with the prefix, by the rest of their names."""
+        own = self.annotations.items()
+        return {key.removeprefix(prefix): value for key, value in own if key.startswith(prefix)}
 
 
 class Object(Part):
@@ -97,6 +126,14 @@ class Object(Part):
     @property
     def id(self) -> str:
         return self.metadata.qualified(self.metadata.name or self.metadata.generate_name)
+
+
+class ClusterObject(Object):
+    """An object that is in no namespace."""
+
+    @property
+    def id(self) -> str:
+        return self.metadata.name
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,15 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from fragpack.formats.kubernetes.api.base import Count, LabelSelector, Object, Part, Priority, under
+from fragpack.formats.kubernetes.api.base import (
+    ClusterObject,
+    Count,
+    LabelSelector,
+    Object,
+    Part,
+    Priority,
+    under,
+)
 from fragpack.formats.kubernetes.api.core import Condition, PersistentVolumeClaim, Template
 
 
@@ -175,7 +183,7 @@ class KueueWorkload(Object):
     conditions: Annotated[tuple[Condition, ...], under("status", "conditions")] = ()
 
 
-class WorkloadPriorityClass(Object):
+class WorkloadPriorityClass(ClusterObject):
     value: Priority
 
 
@@ -184,7 +192,7 @@ class _Level(Part):
     alias: str = ""
 
 
-class Topology(Object):
+class Topology(ClusterObject):
     levels: Annotated[tuple[_Level, ...], under("spec", "levels")] = ()
 
 
@@ -195,7 +203,7 @@ class HyperNodeMember(Part):
     labels: Annotated[LabelSelector | None, under("selector", "labelMatch")] = None
 
 
-class HyperNode(Object):
+class HyperNode(ClusterObject):
     tier: Annotated[int, under("spec", "tier")] = 1
     tier_name: Annotated[str, under("spec", "tierName")] = ""
     members: Annotated[tuple[HyperNodeMember, ...], under("spec", "members")] = ()
@@ -206,7 +214,7 @@ class _Layer(Part):
     label_key: tuple[str, ...] = ()
 
 
-class ClusterNetworkTopology(Object):
+class ClusterNetworkTopology(ClusterObject):
     """Koordinator's names for the levels of a network."""
 
     layers: Annotated[tuple[_Layer, ...], under("spec", "networkTopologySpec")] = ()

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from fragpack.formats.kubernetes.api.base import (
     REQUIRED,
+    ClusterObject,
     LabelSelector,
     Metadata,
     NodeSelector,
@@ -34,6 +35,10 @@ class Taint(Part):
     value: str = ""
     effect: str
 
+    @property
+    def excludes(self) -> bool:
+        return self.effect in ("NoSchedule", "NoExecute")
+
 
 @dataclass(frozen=True, slots=True)
 class Toleration:
@@ -60,7 +65,7 @@ class NodeStatus(Part):
     conditions: tuple[Condition, ...] = ()
 
 
-class Node(Object):
+class Node(ClusterObject):
     unschedulable: Annotated[bool, under("spec", "unschedulable")] = False
     taints: Annotated[tuple[Taint, ...], under("spec", "taints")] = ()
     status: NodeStatus = Field(default_factory=NodeStatus)
@@ -108,7 +113,6 @@ class Spread(Part):
     label_selector: LabelSelector | None = None
     match_label_keys: tuple[str, ...] = ()
     node_affinity_policy: str = "Honor"
-    node_taints_policy: str = "Ignore"
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,7 +190,7 @@ def _has_infeasible_resize(conditions: Any) -> bool:
 
 
 def drop_settled_statuses(pod: dict[str, Any]) -> None:
-    """Unless a resize is under way they only repeat the spec, and take long to read."""
+    """Save parsing the statuses of containers: unless one is resized, they repeat the spec."""
     try:
         status = pod["status"]
         asked = {c["name"]: c["resources"].get("requests") for c in pod["spec"]["containers"]}
@@ -227,6 +231,10 @@ class Pod(Object):
         return owners[0] if owners else None
 
     @property
+    def has_ended(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
     def submitted(self) -> bool:
         return bool(self.metadata.uid or self.phase)
 
@@ -236,13 +244,13 @@ class Template(Part):
     spec: _CheckedSpec
 
 
-class PriorityClass(Object):
+class PriorityClass(ClusterObject):
     value: Priority
     global_default: bool = False
     preemption_policy: str = ""
 
 
-class RuntimeClass(Object):
+class RuntimeClass(ClusterObject):
     overhead: Annotated[Quantities, under("overhead", "podFixed")] = Field(default_factory=dict)
     node_selector: Annotated[dict[str, str], under("scheduling", "nodeSelector")] = Field(
         default_factory=dict
@@ -259,7 +267,7 @@ class _TopologyTerm(Part):
     match_label_expressions: tuple[_TopologyValues, ...] = ()
 
 
-class StorageClass(Object):
+class StorageClass(ClusterObject):
     provisioner: str = ""
     volume_binding_mode: str = "Immediate"
     allowed_topologies: tuple[_TopologyTerm, ...] = ()
@@ -277,5 +285,5 @@ class PersistentVolumeClaim(Object):
     spec: ClaimSpec = Field(default_factory=ClaimSpec)
 
 
-class PersistentVolume(Object):
+class PersistentVolume(ClusterObject):
     node_affinity: Annotated[NodeSelector | None, under("spec", "nodeAffinity", "required")] = None

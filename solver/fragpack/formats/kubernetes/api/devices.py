@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from fragpack.formats.kubernetes.api.base import Count, Object, Part, under
+from fragpack.formats.kubernetes.api.base import ClusterObject, Count, Object, Part, under
+from fragpack.formats.kubernetes.api.core import Taint
 
 
 def _lifted(data: Any, key: str) -> Any:
@@ -14,10 +15,6 @@ def _lifted(data: Any, key: str) -> Any:
     return data
 
 
-class _DeviceTaint(Part):
-    effect: str = ""
-
-
 class _Counters(Part):
     counter_set: str = ""
 
@@ -25,7 +22,7 @@ class _Counters(Part):
 class Device(Part):
     name: str
     attributes: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    taints: tuple[_DeviceTaint, ...] = ()
+    taints: tuple[Taint, ...] = ()
     consumes_counters: tuple[_Counters, ...] = ()
 
     @model_validator(mode="before")
@@ -39,7 +36,7 @@ class Device(Part):
         return str(next(values, {}).get("string", ""))
 
 
-class ResourceSlice(Object):
+class ResourceSlice(ClusterObject):
     driver: Annotated[str, under("spec", "driver")]
     pool: Annotated[str, under("spec", "pool", "name")]
     generation: Annotated[int, under("spec", "pool", "generation")] = 0
@@ -52,7 +49,7 @@ class _DeviceSelector(Part):
     expression: Annotated[str, under("cel", "expression")] = ""
 
 
-class DeviceClass(Object):
+class DeviceClass(ClusterObject):
     selectors: Annotated[tuple[_DeviceSelector, ...], under("spec", "selectors")] = ()
     extended_resource_name: Annotated[str, under("spec", "extendedResourceName")] = ""
 

@@ -1,11 +1,14 @@
 """Queues, quotas and disruption budgets."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 from pydantic import Field
 
 from fragpack.formats.kubernetes.api.base import (
     REQUIRED,
+    ClusterObject,
     LabelSelector,
     Object,
     Part,
@@ -22,7 +25,8 @@ class PodDisruptionBudget(Object):
     observed_generation: Annotated[int, under("status", "observedGeneration")] = 0
 
 
-class Scope(Part):
+@dataclass(frozen=True, slots=True)
+class Scope:
     scope_name: str
     operator: str = "Exists"
     values: tuple[str, ...] = ()
@@ -61,10 +65,10 @@ class ResourceGroup(Part):
     flavors: tuple[_Flavor, ...] = ()
 
 
-class _Lender(Object):
+class _Lender(ClusterObject):
     resource_groups: Annotated[tuple[ResourceGroup, ...], under("spec", "resourceGroups")] = ()
 
-    @property
+    @cached_property
     def quotas(self) -> dict[tuple[str, str], FlavorQuota]:
         """By flavor and resource."""
         flavors = (flavor for group in self.resource_groups for flavor in group.flavors)
@@ -85,7 +89,7 @@ class Cohort(_Lender):
     parent: Annotated[str, under("spec", "parentName")] = ""
 
 
-class ResourceFlavor(Object):
+class ResourceFlavor(ClusterObject):
     node_labels: Annotated[dict[str, str], under("spec", "nodeLabels")] = Field(
         default_factory=dict
     )
@@ -100,14 +104,14 @@ class _KaiAmounts(Part):
     limit: float = Field(default=-1, allow_inf_nan=False, le=1e18)
 
 
-class KaiQueue(Object):
+class KaiQueue(ClusterObject):
     parent: Annotated[str, under("spec", "parentQueue")] = ""
     resources: Annotated[dict[str, _KaiAmounts], under("spec", "resources")] = Field(
         default_factory=dict
     )
 
 
-class VolcanoQueue(Object):
+class VolcanoQueue(ClusterObject):
     parent: Annotated[str, under("spec", "parent")] = ""
     capability: Annotated[Quantities, under("spec", "capability")] = Field(default_factory=dict)
     state: Annotated[str, under("status", "state")] = "Open"

@@ -26,10 +26,9 @@ _BINDINGS = "# Bindings, for `kubectl create`. Each starts a pending pod on its 
 
 def patch_text(steps: Steps, notes: Notes) -> str:
     """A patch leaves the last step to the pod's scheduler."""
-    disrupted = [*steps.evictions, *(move.job for move in steps.moves)]
-    for job in disrupted:
+    for job in steps.disrupted:
         notes.untidy("pod", job.id, "to move or evict first, which only --format script does")
-    return _PATCHES + _DISRUPTIONS * bool(disrupted) + _yaml(_patches(steps, notes))
+    return _PATCHES + _DISRUPTIONS * bool(steps.disrupted) + _yaml(_patches(steps, notes))
 
 
 def binding_text(steps: Steps, notes: Notes) -> str:

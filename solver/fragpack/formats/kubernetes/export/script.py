@@ -34,23 +34,18 @@ def script_text(steps: Steps, notes: Notes) -> str:
     touched = _touched(steps, placements)
     procedure = resources.files(__package__).joinpath("procedure.sh").read_text("utf-8")
     check = _function("check", _checks(steps, placements, touched))
-    return (
-        procedure + check + _function("act", _actions(steps, placements, touched)) + '\nmain "$@"\n'
-    )
+    act = _function("act", _actions(steps, placements, touched))
+    return f'{procedure}{check}{act}\nmain "$@"\n'
 
 
 def _touched(steps: Steps, placements: list[Arrival]) -> list[str]:
     """The nodes that pods leave or go to."""
-    left = [steps.running[job.id].machine for job in _disrupted(steps)]
+    left = [steps.running[job.id].machine for job in steps.disrupted]
     return sorted({*left, *(arrival.machine.id for arrival in (*steps.moves, *placements))})
 
 
-def _disrupted(steps: Steps) -> list[Job]:
-    return [*steps.evictions, *(move.job for move in steps.moves)]
-
-
 def _checks(steps: Steps, placements: list[Arrival], touched: list[str]) -> Iterator[str]:
-    groups = {job.group for job in (*_disrupted(steps), *(a.job for a in placements))} - {None}
+    groups = {job.group for job in (*steps.disrupted, *(a.job for a in placements))} - {None}
     pods, nodes = defaultdict(list), set(touched)
     for job in steps.instance.running:
         pods[job.machine].append(f"{job.id}@{origins.seen(job)}")
@@ -62,7 +57,7 @@ def _checks(steps: Steps, placements: list[Arrival], touched: list[str]) -> Iter
         yield _call("expect_node", _node(name), _node_state(machine), hosted)
     for arrival in placements:
         yield _call("expect_pending", *_pod(arrival.job), origins.seen(arrival.job))
-    for disrupted in _disrupted(steps):
+    for disrupted in steps.disrupted:
         yield _call("expect_evictable", *_pod(disrupted), _uid(disrupted))
 
 

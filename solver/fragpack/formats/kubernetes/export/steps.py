@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from fragpack.formats.kubernetes import api, origins
+from fragpack.formats.kubernetes import api, marks, origins
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import replicas_of
 from fragpack.model import InputError, Instance, Job, Machine, Placement, Plan, RunningJob
@@ -28,7 +28,7 @@ class Arrival(NamedTuple):
     @property
     def record(self) -> dict[str, str]:
         """Annotations that only say what was planned."""
-        record = {"fragpack/machine": self.machine.id}
+        record = {marks.PLANNED_NODE: self.machine.id}
         if self.slots:
             record["fragpack/gpu-slots"] = ",".join(map(str, self.slots))
         if self._card_ids:
@@ -48,7 +48,7 @@ class Arrival(NamedTuple):
     @property
     def pin_annotations(self) -> dict[str, str]:
         is_own_choice = len(as_names(self.job.selector.get(api.HOSTNAME))) == 1
-        mark = {} if is_own_choice else {schemes.PINNED_ANNOTATION: "true"}
+        mark = {} if is_own_choice else {marks.PINNED_BY_PLAN: "true"}
         return self.record | self.choice_of_cards | mark
 
     @property
@@ -60,9 +60,8 @@ class Arrival(NamedTuple):
         if not self.slots:
             return False
         is_part = job.units_on(machine.gpu_type) < max(machine.gpu_slots)
-        return schemes.SCHEME_LABEL in machine.labels or (
-            is_part and replicas_of(machine.labels) == 1
-        )
+        is_sliced = replicas_of(machine.labels) > 1
+        return schemes.SCHEME_LABEL in machine.labels or (is_part and not is_sliced)
 
     @property
     def _card_ids(self) -> str:
@@ -80,6 +79,7 @@ class Steps:
         self.moves = [
             self._arrival(move)._replace(job=self._running(move.job)) for move in plan.moves
         ]
+        self.disrupted = [*self.evictions, *(move.job for move in self.moves)]
         self.placements = self._in_segments([self._arrival(spot) for spot in plan.placements])
 
     def _job(self, id: str) -> Job:

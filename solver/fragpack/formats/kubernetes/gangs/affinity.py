@@ -1,10 +1,9 @@
 """Pod affinity and anti-affinity, where a group or a rule on nodes can state them."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.drafts import Draft, Fields
 from fragpack.formats.kubernetes.gangs.groups import Groups
 from fragpack.formats.kubernetes.labels import PodIndex
 
@@ -23,7 +22,7 @@ def add_affinities(
             (_ANTI_AFFINITY, spec.pod_anti_affinity),
         ):
             for term in terms:
-                key = (kind, draft.pod.metadata.namespace or "default", term.model_dump_json())
+                key = (kind, draft.pod.metadata.namespace, term.model_dump_json())
                 carriers.setdefault(key, (term, {}))[1][draft.id] = draft
     for (kind, namespace, _), (term, own) in carriers.items():
         selected = _selected(term, namespace, index)
@@ -34,9 +33,8 @@ def add_affinities(
         for draft in own.values():
             draft.unmodelled += (kind,)
         if kind == _ANTI_AFFINITY:
-            _keep_away(
-                term.topology_key, own.values(), [drafts[id] for id in selected - own.keys()], nodes
-            )
+            others = [drafts[id] for id in selected - own.keys()]
+            _keep_away(term.topology_key, own.values(), others, nodes)
 
 
 def _selected(term: api.PodTerm, namespace: str, index: PodIndex) -> set[str]:
@@ -48,7 +46,7 @@ def _selected(term: api.PodTerm, namespace: str, index: PodIndex) -> set[str]:
     return set().union(*(index.matching(name, needs) for name in namespaces or [namespace]))
 
 
-def _as_rule(kind: str, term: api.PodTerm) -> dict[str, Any] | None:
+def _as_rule(kind: str, term: api.PodTerm) -> Fields | None:
     if kind == _AFFINITY:
         return {"same_label": term.topology_key}
     return {"max_per_machine": 1} if term.topology_key == api.HOSTNAME else None

@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from pydantic import Field, RootModel, ValidationError
+from pydantic import Field
 
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.dump import Dump
-from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Gang, Role, unmodelled
+from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Gang, Role, missing_part, unmodelled
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
 from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.kubernetes.gangs.pod_groups import MINIMUMS, PodGroups, group_name
-from fragpack.formats.kubernetes.quantity import integer
 from fragpack.formats.notes import Notes
 
 _Form = Callable[[str, list[api.Pod]], Gang]
@@ -63,12 +62,11 @@ class Forms:
         if name := group_name(pod):
             return self._id_with_pod_groups(pod, metadata.qualified(name)), self._of_pod_groups
         owner = pod.owner.name if pod.owner else metadata.name
-        if metadata.mark(_TASK_GROUP) or metadata.mark(_TASK_GROUPS):
-            application = next(filter(None, map(metadata.mark, _APPLICATION)), owner)
-            return metadata.qualified(application), self._of_yunikorn
+        if metadata.mark(_TASK_GROUP, _TASK_GROUPS):
+            return metadata.qualified(metadata.mark(*_APPLICATION) or owner), self._of_yunikorn
         if name := self._workloads.gang_name(pod):
             return metadata.qualified(name), self._workloads.gang
-        if any(map(metadata.mark, MINIMUMS)) or self._networks.of_kai_annotations(pod) != ANYWHERE:
+        if metadata.mark(*MINIMUMS) or self._networks.of_kai_annotations(pod) != ANYWHERE:
             return metadata.qualified(owner), self._of_owner
         return None
 
@@ -90,9 +88,7 @@ class Forms:
         """The gangs that Koordinator starts together; None if the list is unreadable."""
         if not (text := self._koordinator_mark(pod, _LINKED)):
             return []
-        try:
-            names = RootModel[list[str]].model_validate_json(text).root
-        except ValidationError:
+        if (names := api.from_json(list[str], text)) is None:
             return None
         return [name if "/" in name else pod.metadata.qualified(name) for name in names]
 
@@ -102,7 +98,7 @@ class Forms:
         if linked is None:
             topology += unmodelled(f"an unreadable {_LINKED}")
         elif not {pod.metadata.qualified(group_name(pod)) for pod in pods}.issuperset(linked):
-            gang.roles.append(Role([], 1))
+            gang.roles.append(missing_part())
         gang.roles.append(Role(pods, 0, topology))
         if self._workloads.gang_name(pods[0]):
             # Kueue may queue what another scheduler places.
@@ -124,9 +120,7 @@ class Forms:
 
     def _of_yunikorn(self, id: str, pods: list[api.Pod]) -> Gang:
         text = next(filter(None, (pod.metadata.mark(_TASK_GROUPS) for pod in pods)), "")
-        try:
-            groups = RootModel[list[_TaskGroup]].model_validate_json(text).root
-        except ValidationError:
+        if (groups := api.from_json(list[_TaskGroup], text)) is None:
             return Gang(id, [Role(pods, len(pods), unmodelled(f"no readable {_TASK_GROUPS}"))])
         roles = [
             Role([pod for pod in pods if pod.metadata.mark(_TASK_GROUP) == g.name], g.min_member)
@@ -136,6 +130,4 @@ class Forms:
 
     def _of_owner(self, id: str, pods: list[api.Pod]) -> Gang:
         """Volcano and KAI make a PodGroup for the pods of one owner."""
-        least = integer(next(filter(None, map(pods[0].metadata.mark, MINIMUMS)), ""))
-        topology = self._networks.of_kai_annotations(pods[0])
-        return Gang(id, [Role(pods, len(pods) if least is None else least, topology)])
+        return Gang(id, [self._pod_groups.role_from_marks(pods)])

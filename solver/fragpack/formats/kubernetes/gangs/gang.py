@@ -48,6 +48,11 @@ class Role:
     topology: Topology = ANYWHERE
 
 
+def missing_part() -> Role:
+    """Stands for a part of a gang that has no pods in the dump, and keeps it from starting."""
+    return Role([], 1)
+
+
 @dataclass(slots=True, eq=False)
 class Gang:
     """It starts when each of its roles has its minimum."""

@@ -4,23 +4,21 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.drafts import Draft, Fields
 from fragpack.formats.kubernetes.gangs.forms import Forms
 from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Gang, Topology, unmodelled
 from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.notes import Notes
-
-Rules = dict[str, Any]
 
 
 class Groups:
     """A job has one group, so rules must have the same members or none in common."""
 
     def __init__(self) -> None:
-        self.rules: dict[str, Rules] = {}
+        self.rules: dict[str, Fields] = {}
         self.members: dict[str, list[Draft]] = {}
 
-    def add(self, name: str, members: Collection[Draft], rules: Rules) -> bool:
+    def add(self, name: str, members: Collection[Draft], rules: Fields) -> bool:
         """State the rules, in a new group or in the members' own, unless they clash with it."""
         id, *others = {member.group for member in members}
         if others:
@@ -33,9 +31,8 @@ class Groups:
             for member in members:
                 member.group = id
         own = self.rules[id]
-        if len(self.members[id]) != len(members) or any(
-            own.get(k, v) != v for k, v in rules.items()
-        ):
+        clashes = any(own.get(key, value) != value for key, value in rules.items())
+        if clashes or len(self.members[id]) != len(members):
             return False
         own |= rules
         return True
@@ -78,12 +75,12 @@ def _least(gang: Gang, members: list[Draft], notes: Notes) -> int:
             member.waits_for = f"its gang {gang.id} has fewer pods than its minimum"
     if gang.is_disrupted_whole and len(waiting) < len(members):
         spare = 0
-        for member in members if len(members) > 1 else ():
-            member.can_move = False
+        for member in members:
+            member.can_move &= len(members) == 1
     return len(members) - max(0, spare)
 
 
-def _topology_rules(gang: Gang, members: list[Draft], networks: Networks, notes: Notes) -> Rules:
+def _topology_rules(gang: Gang, members: list[Draft], networks: Networks, notes: Notes) -> Fields:
     by_id, whole = {member.id: member for member in members}, ANYWHERE
     parts: list[tuple[Topology, list[Draft]]] = []
     for role in gang.roles:
@@ -98,7 +95,7 @@ def _topology_rules(gang: Gang, members: list[Draft], networks: Networks, notes:
         for number, member in enumerate(members):
             member.segment = str(number // size)
     whole += _of_parts(parts, members, gang, notes)
-    rules: Rules = {"near_labels": list(whole.preferred)} if whole.preferred else {}
+    rules: Fields = {"near_labels": list(whole.preferred)} if whole.preferred else {}
     labels = whole.required
     if narrowest := [a for a in labels if all(a == b or networks.is_within(a, b) for b in labels)]:
         rules["same_label"] = narrowest[0]

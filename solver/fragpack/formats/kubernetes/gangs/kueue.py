@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from pydantic import RootModel, ValidationError
+from pydantic import ValidationError
 
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.dump import Dump
@@ -41,7 +41,7 @@ class Workloads:
         """Those that are not admitted and have no pods. A plain pod exists while it waits."""
         if not self._by_id:
             return
-        pods = (p for p in self._dump.pods.values() if p.phase not in ("Succeeded", "Failed"))
+        pods = (pod for pod in self._dump.pods.values() if not pod.has_ended)
         with_pods = {workload.id for pod in pods if (workload := self.of(pod))}
         for id, workload in self._by_id.items():
             if workload.admission is None and id not in with_pods:
@@ -56,7 +56,7 @@ class Workloads:
         if not self._by_id:
             return None
         metadata, job = pod.metadata, self._dump.job_of(pod)
-        name = metadata.mark(marks.KUEUE_WORKLOAD) or metadata.mark(marks.KUEUE_POD_GROUP)
+        name = metadata.mark(marks.KUEUE_WORKLOAD, marks.KUEUE_POD_GROUP)
         return (
             self._by_id.get(metadata.qualified(name))
             or self._of_object("Pod", metadata)
@@ -86,7 +86,7 @@ class Workloads:
         # Kueue admits the pods of a Deployment one by one.
         is_alone = owner is None or owner.kind in ("ReplicaSet", "Deployment")
         is_queued = not is_alone and self.mark(pod, marks.KUEUE_QUEUE)
-        if not (is_queued or any(key.startswith(_POD_SET) for key in metadata.annotations)):
+        if not (is_queued or metadata.annotations_under(_POD_SET)):
             return ""
         if owner is None or is_alone:
             return metadata.name
@@ -101,18 +101,17 @@ class Workloads:
         if total := integer(first.metadata.mark(_TOTAL)):
             gang.roles.append(Role(pods, total))
         pod_sets = {s.name: s for s in workload.pod_sets} if workload else {}
+        only_set = next(iter(pod_sets.values())) if len(pod_sets) == 1 else None
         members = defaultdict(list)
         for pod in pods:
             members[pod.metadata.mark(marks.KUEUE_POD_SET)].append(pod)
         for name, own in members.items():
-            pod_set = pod_sets.get(name) or (
-                next(iter(pod_sets.values())) if len(pod_sets) == 1 else None
-            )
+            pod_set = pod_sets.get(name, only_set)
             least = integer(self.mark(own[0], _LEAST)) or (pod_set and pod_set.min_count)
             # Once it is admitted, its size is settled.
             minimum = min(least, len(own)) if least and not own[0].submitted else len(own)
             request = pod_set.topology_request if pod_set else None
-            topology = _topology(request) if request else _annotated(own[0].metadata.annotations)
+            topology = _topology(request) if request else _annotated(own[0].metadata)
             gang.roles.append(Role(own, 0 if total else minimum, topology))
         return gang
 
@@ -128,21 +127,19 @@ def _topology(request: api.TopologyRequest) -> Topology:
     )
 
 
-def _annotated(annotations: dict[str, str]) -> Topology:
-    own = {k.removeprefix(_POD_SET): v for k, v in annotations.items() if k.startswith(_POD_SET)}
+def _annotated(metadata: api.Metadata) -> Topology:
+    own = metadata.annotations_under(_POD_SET)
     if not own:
         return ANYWHERE
+    layers = own.get("slice-required-topology-constraints", "[]")
+    fields = {
+        "required": own.get("required-topology", ""),
+        "preferred": own.get("preferred-topology", ""),
+        "podSetSliceRequiredTopology": own.get("slice-required-topology", ""),
+        "podSetSliceSize": own.get("slice-size", 0),
+        "podsetSliceRequiredTopologyConstraints": api.from_json(list[api.Slice], layers),
+    }
     try:
-        layers = own.get("slice-required-topology-constraints", "[]")
-        fields = {
-            "required": own.get("required-topology", ""),
-            "preferred": own.get("preferred-topology", ""),
-            "podSetSliceRequiredTopology": own.get("slice-required-topology", ""),
-            "podSetSliceSize": own.get("slice-size", 0),
-            "podsetSliceRequiredTopologyConstraints": RootModel[list[api.Slice]]
-            .model_validate_json(layers)
-            .root,
-        }
         return _topology(api.TopologyRequest.model_validate(fields))
     except ValidationError:
         return unmodelled("an unreadable slice topology")

@@ -4,8 +4,6 @@ import re
 from contextlib import suppress
 from functools import cache, partial
 
-from pydantic import ValidationError
-
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selectors
@@ -37,33 +35,25 @@ class Networks:
         self.is_within = cache(partial(_is_within, selectors.labels))
 
     def of_kai(self, rule: api.TopologyConstraint) -> Topology:
-        soft = preferred(self._kai_label(rule.topology, rule.preferred_topology_level))
-        if not rule.required_topology_level:
-            return soft
-        if label := self._kai_label(rule.topology, rule.required_topology_level):
-            return soft + required(label)
-        return unmodelled("a KAI topology level that is not in the dump")
+        return self._of_kai_levels(
+            rule.topology, rule.required_topology_level, rule.preferred_topology_level
+        )
+
+    def _of_kai_levels(self, topology: str, hard_level: str, soft_level: str) -> Topology:
+        hard, soft = self._kai_label(topology, hard_level), self._kai_label(topology, soft_level)
+        if hard_level and not hard:
+            return unmodelled("a KAI topology level that is not in the dump")
+        return required(hard) + preferred(soft)
 
     def of_kai_annotations(self, pod: api.Pod) -> Topology:
         """KAI copies these into the PodGroup. A manifest has none yet."""
-        own = {
-            k.removeprefix("kai.scheduler/"): v
-            for k, v in pod.metadata.annotations.items()
-            if k.startswith("kai.scheduler/")
-        }
+        own = pod.metadata.annotations_under("kai.scheduler/")
         if not own:
             return ANYWHERE
 
         def rule(prefix: str) -> Topology:
-            levels = {
-                f"{how}TopologyLevel": own.get(f"{prefix}-{how}-placement", "")
-                for how in ("required", "preferred")
-            }
-            return self.of_kai(
-                api.TopologyConstraint.model_validate(
-                    levels | {"topology": own.get("topology", "")}
-                )
-            )
+            levels = (own.get(f"{prefix}-{how}-placement", "") for how in ("required", "preferred"))
+            return self._of_kai_levels(own.get("topology", ""), *levels)
 
         segment, size = rule("segment-topology"), integer(own.get("segment-size")) or 0
         if segment.required and size < 1:
@@ -72,21 +62,20 @@ class Networks:
         return rule("topology") + Topology((), segment.preferred, slices, segment.unmodelled)
 
     def _kai_label(self, topology: str, level: str) -> str:
+        if not level:
+            return ""
         found = self._dump.all(api.Topology).get(topology)
-        for known in found.levels if found and level else ():
+        for known in found.levels if found else ():
             if level in (known.alias, known.node_label):
                 return known.node_label
-        return level if level and self._selectors.index.values(level) else ""
+        return level if self._selectors.index.values(level) else ""
 
     def of_volcano(self, rule: api.NetworkTopology | None) -> Topology:
         if rule is None:
             return ANYWHERE
         tiers = {h.tier_name: h.tier for h in self._hyper_nodes.values()}
-        tier = (
-            tiers.get(rule.highest_tier_name)
-            if rule.highest_tier_name
-            else rule.highest_tier_allowed
-        )
+        name = rule.highest_tier_name
+        tier = tiers.get(name) if name else rule.highest_tier_allowed
         if tier is None or not tiers:
             missing = "a PodGroup's networkTopology, whose HyperNodes are not in the dump"
             return ANYWHERE if rule.mode == "soft" else unmodelled(missing)
@@ -113,16 +102,14 @@ class Networks:
         if member.pattern:
             with suppress(re.error):
                 names = set(filter(re.compile(member.pattern).search, candidates))
-        return (
-            set().union(*map(nodes_in.__getitem__, names)) if member.type == "HyperNode" else names
-        )
+        if member.type == "HyperNode":
+            return {node for name in names for node in nodes_in[name]}
+        return names
 
     def of_koordinator(self, text: str) -> Topology:
         if not text:
             return ANYWHERE
-        try:
-            gatherings = _KoordinatorRule.model_validate_json(text).gather_strategy
-        except ValidationError:
+        if (found := api.from_json(_KoordinatorRule, text)) is None:
             return unmodelled("an unreadable network-topology-spec")
         networks = self._dump.all(api.ClusterNetworkTopology).values()
         labels = {"NodeTopologyLayer": api.HOSTNAME} | {
@@ -132,7 +119,7 @@ class Networks:
             if len(layer.label_key) == 1
         }
         topology = ANYWHERE
-        for rule in gatherings:
+        for rule in found.gather_strategy:
             label, is_hard = labels.get(rule.layer, ""), rule.strategy == "MustGather"
             if not label and (is_hard or rule.pod_count_multiple > 1):
                 return unmodelled("a network layer that is not in the dump")

@@ -5,13 +5,21 @@ from collections.abc import Iterator
 
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.dump import Dump
-from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Gang, Role, Topology, unmodelled
+from fragpack.formats.kubernetes.gangs.gang import (
+    ANYWHERE,
+    Gang,
+    Role,
+    Topology,
+    missing_part,
+    unmodelled,
+)
 from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.kubernetes.labels import LabelIndex
+from fragpack.formats.kubernetes.lineage import lineage
 from fragpack.formats.kubernetes.quantity import integer
 from fragpack.formats.notes import Notes
 
-MEMBERSHIP = (
+_MEMBERSHIP = (
     "scheduling.x-k8s.io/pod-group",
     "pod-group.scheduling.sigs.k8s.io",
     "pod-group.scheduling.sigs.k8s.io/name",
@@ -27,55 +35,46 @@ MINIMUMS = (
     "kai.scheduler/batch-min-member",
 )
 _SUB_GROUP = "kai.scheduler/subgroup-name"
-_NOT_ABOUT_PLACEMENT = {
+# Beside those of `api.PodGroupSpec`. Only the gang policy bears on placement.
+_KNOWN_FIELDS = {
     *("minResources", "scheduleTimeoutSeconds", "markUnschedulable", "schedulingBackoff"),
     *("parallelism", "completions", "backoffLimit", "preemptionDelay", "stalenessGracePeriod"),
-    *("podGroupTemplateRef", "workloadRef"),
+    *("podGroupTemplateRef", "workloadRef", "schedulingPolicy.gang", "schedulingPolicy.basic"),
 }
 
 
 def group_name(pod: api.Pod) -> str:
-    return pod.spec.pod_group_name or next(filter(None, map(pod.metadata.mark, MEMBERSHIP)), "")
+    return pod.spec.pod_group_name or pod.metadata.mark(*_MEMBERSHIP)
 
 
 class PodGroups:
     def __init__(self, dump: Dump, networks: Networks, notes: Notes) -> None:
         self.all, self._composites = dump.all(api.PodGroup), dump.all(api.CompositePodGroup)
         self._networks, self._notes = networks, notes
+        self._parents = {id: _parent_id(composite) for id, composite in self._composites.items()}
         self._under: dict[str, list[api.PodGroup]] = defaultdict(list)
         for group in self.all.values():
             for composite in self.binding_ancestors(group):
                 self._under[composite.id].append(group)
 
-    def binding_ancestors(
-        self, group: api.PodGroup | api.CompositePodGroup
-    ) -> list[api.CompositePodGroup]:
+    def binding_ancestors(self, group: api.PodGroup) -> list[api.CompositePodGroup]:
         """The composites above it, up to the last one that ties its children together."""
-        line: dict[str, api.CompositePodGroup] = {}
-        while parent := self._composites.get(_parent_id(group)):
-            if parent.id in line:
-                break
-            line[parent.id] = group = parent
-        ancestors = list(line.values())
-        while (
-            ancestors
-            and ancestors[-1].min_groups <= 1
-            and self._topology(ancestors[-1]) == ANYWHERE
-        ):
+        ancestors = [self._composites[id] for id in lineage(_parent_id(group), self._parents)]
+        while ancestors and self._is_loose(ancestors[-1], ancestors[-1].min_groups):
             ancestors.pop()
         return ancestors
 
     def independent_part(self, group: api.PodGroup, pod: api.Pod) -> str:
         """The pod's top subgroup, if any one of those may start without the others."""
-        spec = group.spec
-        if (
-            spec.min_sub_group is None
-            or spec.min_sub_group > 1
-            or self._topology(group) != ANYWHERE
-        ):
+        least = group.spec.min_sub_group
+        if least is None or not self._is_loose(group, least):
             return ""
-        tops = [sub.name for sub in spec.sub_groups if not sub.parent]
-        return (_lineage(pod, group) or [""])[-1] if len(tops) > 1 else ""
+        tops = [sub.name for sub in group.spec.sub_groups if not sub.parent]
+        names = _sub_groups_of(pod, group)
+        return names[-1] if names and len(tops) > 1 else ""
+
+    def _is_loose(self, group: api.PodGroup | api.CompositePodGroup, least_parts: int) -> bool:
+        return least_parts <= 1 and self._topology(group) == ANYWHERE
 
     def gang(self, id: str, pods: list[api.Pod]) -> Gang:
         """The gang of pods that name one PodGroup, or several that start together."""
@@ -89,17 +88,18 @@ class PodGroups:
                 _take_policy(gang, group.spec)
                 gang.pod_group = gang.pod_group or group
             else:
-                gang.roles.append(self._role_without_group(group_id, own))
+                gang.roles.append(self.role_from_marks(own))
+                if _stated_minimum(own[0]) is None and not all(pod.spec.node_name for pod in own):
+                    reading = "without a PodGroup in the dump: all pods or none"
+                    self._notes.untidy("gang", group_id, reading)
         if gang.pod_group and (ancestors := self.binding_ancestors(gang.pod_group)):
             gang.roles += self._roles_of_composites(ancestors[-1], members)
             _take_policy(gang, ancestors[-1].spec)
         return gang
 
-    def _role_without_group(self, id: str, pods: list[api.Pod]) -> Role:
-        least = integer(next(filter(None, map(pods[0].metadata.mark, MINIMUMS)), ""))
-        if least is None and not all(pod.spec.node_name for pod in pods):
-            self._notes.untidy("gang", id, "without a PodGroup in the dump: all pods or none")
-        topology = self._networks.of_kai_annotations(pods[0])
+    def role_from_marks(self, pods: list[api.Pod]) -> Role:
+        """What pods say of their gang where there is no PodGroup to say it."""
+        least, topology = _stated_minimum(pods[0]), self._networks.of_kai_annotations(pods[0])
         return Role(pods, len(pods) if least is None else least, topology)
 
     def _roles(self, group: api.PodGroup, pods: list[api.Pod]) -> Iterator[Role]:
@@ -117,31 +117,18 @@ class PodGroups:
 
     def _topology(self, group: api.PodGroup | api.CompositePodGroup) -> Topology:
         spec, constraints = group.spec, group.spec.scheduling_constraints
-        unknown = [
-            *(
-                key
-                for key, value in (spec.model_extra or {}).items()
-                if value and key not in _NOT_ABOUT_PLACEMENT
-            ),
-            *(f"schedulingConstraints.{key}" for key in constraints.model_extra or ()),
-            *(
-                f"schedulingPolicy.{key}"
-                for key in spec.scheduling_policy
-                if key not in ("gang", "basic")
-            ),
-        ]
+        stated = [key for key, value in (spec.model_extra or {}).items() if value]
+        stated += [f"schedulingConstraints.{key}" for key in constraints.model_extra or ()]
+        stated += [f"schedulingPolicy.{key}" for key in spec.scheduling_policy]
+        unknown = [key for key in stated if key not in _KNOWN_FIELDS]
         if spec.parent_composite_pod_group_name and _parent_id(group) not in self._composites:
             unknown.append("parent, which is not in the dump")
         own = Topology(
             required=tuple(rule.key for rule in constraints.topology),
             unmodelled=tuple(f"a PodGroup's {key}" for key in unknown),
         )
-        networks = self._networks
-        return (
-            own
-            + networks.of_kai(spec.topology_constraint)
-            + networks.of_volcano(spec.network_topology)
-        )
+        own += self._networks.of_kai(spec.topology_constraint)
+        return own + self._networks.of_volcano(spec.network_topology)
 
     def _roles_of_policy(self, policy: api.SubGroupPolicy, pods: list[api.Pod]) -> Iterator[Role]:
         index = LabelIndex({pod.id: pod.metadata.labels for pod in pods})
@@ -153,14 +140,14 @@ class PodGroups:
         topology = self._networks.of_volcano(policy.network_topology)
         yield from (Role(part, policy.sub_group_size, topology) for part in parts.values())
         if len(parts) < policy.min_sub_groups:
-            yield Role([], 1)
+            yield missing_part()
 
     def _roles_of_sub_groups(self, group: api.PodGroup, pods: list[api.Pod]) -> Iterator[Role]:
         members, children = defaultdict(list), defaultdict(list)
         for pod in pods:
-            if not (lineage := _lineage(pod, group)):
+            if not (names := _sub_groups_of(pod, group)):
                 yield Role(pods, 0, unmodelled("a PodGroup's subGroups, none of which it names"))
-            for name in lineage:
+            for name in names:
                 members[name].append(pod)
         for sub in group.spec.sub_groups:
             children[sub.parent].append(sub)
@@ -174,13 +161,12 @@ class PodGroups:
                 if least < len(subs):
                     self._note_all_needed(group.id)
             if least is not None and len(subs) < least:
-                yield Role([], 1)
+                yield missing_part()
             for sub in subs:
                 # The minimum of a subgroup that has others under it counts those, not pods.
                 minimum = 0 if children.get(sub.name) else sub.min_member
-                yield Role(
-                    members[sub.name], minimum, self._networks.of_kai(sub.topology_constraint)
-                )
+                topology = self._networks.of_kai(sub.topology_constraint)
+                yield Role(members[sub.name], minimum, topology)
                 unseen.append((sub.name, sub.min_sub_group))
 
     def _roles_of_composites(
@@ -194,7 +180,7 @@ class PodGroups:
             children = sum(_parent_id(child) == id for child in nodes)
             yield Role(pods, 0, self._topology(composite))
             if children < composite.min_groups:
-                yield Role([], 1)
+                yield missing_part()
             elif children > composite.min_groups:
                 self._note_all_needed(id)
 
@@ -206,14 +192,14 @@ def _parent_id(group: api.PodGroup | api.CompositePodGroup) -> str:
     return group.metadata.qualified(group.spec.parent_composite_pod_group_name)
 
 
-def _lineage(pod: api.Pod, group: api.PodGroup) -> list[str]:
+def _stated_minimum(pod: api.Pod) -> int | None:
+    return integer(pod.metadata.mark(*MINIMUMS))
+
+
+def _sub_groups_of(pod: api.Pod, group: api.PodGroup) -> list[str]:
     """The pod's subgroup, and those above it."""
     parents = {sub.name: sub.parent for sub in group.spec.sub_groups}
-    names, name = [], pod.metadata.mark(_SUB_GROUP)
-    while name in parents:
-        names.append(name)
-        name = parents.pop(name)
-    return names
+    return lineage(pod.metadata.mark(_SUB_GROUP), parents)
 
 
 def _take_policy(gang: Gang, spec: api.PodGroupSpec) -> None:

@@ -5,19 +5,19 @@ A pin leaves the scheduler one node to compare, so it checks nothing, and the pl
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.gangs.groups import Groups, is_like
 from fragpack.formats.kubernetes.labels import PodIndex
-from fragpack.model import Instance, Job
-from fragpack.model.jobs import as_names
-from fragpack.model.room import Room, excluding_rule
+from fragpack.model import Instance, Job, Machine
+from fragpack.model.room import Room, excluding_rule, slot_fault
 
 
 class HostSpread(NamedTuple):
-    group: str
+    members: list[Draft]
     rule: api.Spread
 
 
@@ -41,13 +41,12 @@ def add_spreads(groups: Groups, drafts: Mapping[str, Draft], index: PodIndex) ->
         members, rule = [draft for draft, _ in pairs], pairs[0][1]
         ids, cap = {member.id for member in members}, {"max_per_machine": rule.max_skew}
         is_own_group = not any(member.group for member in members)
-        if index.matching(namespace, needs) != ids or not groups.add(
-            f"{min(ids)}/peers", members, cap
-        ):
+        is_among_peers = index.matching(namespace, needs) == ids
+        if not (is_among_peers and groups.add(f"{min(ids)}/peers", members, cap)):
             for member in members:
                 member.unmodelled += ("topology spread constraints",)
         elif is_own_group and all(is_like(member, members[0]) for member in members):
-            spreads.append(HostSpread(members[0].group, rule))
+            spreads.append(HostSpread(members, rule))
     return spreads
 
 
@@ -56,32 +55,34 @@ def with_higher_levels(instance: Instance, spreads: list[HostSpread]) -> Instanc
 
     The pods are then placed all or none, since the level must be reached on every node.
     """
-    if not spreads:
+    # A node that a volume, a queue or a neighbour rules out still counts, and would stay empty.
+    rules = {
+        members[0].group: rule
+        for members, rule in spreads
+        if rule.node_affinity_policy == "Honor"
+        and not all(member.host for member in members)
+        and not any(member.node_rules for member in members)
+    }
+    if not rules:
         return instance
-    waiting, groups = defaultdict(list), {group.id: group for group in instance.groups}
+    waiting, running = defaultdict(list), defaultdict(list)
+    rooms = {machine.id: Room.of(machine) for machine in instance.machines}
     for job in instance.jobs:
         waiting[job.group].append(job)
+    for job in instance.running:
+        running[job.group].append(job)
+        rooms[job.machine].take(job, job.slots)
+    groups = {group.id: group for group in instance.groups}
     changed: dict[str, Job] = {}
-    for id, rule in spreads:
+    for id, rule in rules.items():
         jobs = waiting[id]
-        if not jobs or any(job.withheld for job in jobs) or rule.node_affinity_policy != "Honor":
-            continue
-        hosts = [
-            machine
-            for machine in instance.machines
-            if all(machine.labels.get(k) in as_names(v) for k, v in jobs[0].selector.items())
-        ]
-        running = [job for job in instance.running if job.group == id]
-        counts, total = Counter(job.machine for job in running), len(jobs) + len(running)
+        hosts = _selected(jobs[0], instance.machines)
+        counts, total = Counter(job.machine for job in running[id]), len(jobs) + len(running[id])
         if total <= len(hosts) * rule.max_skew or len(hosts) < max(1, rule.min_domains):
             continue
-        rooms = {machine.id: Room.of(machine) for machine in hosts}
-        for other in instance.running:
-            if other.machine in rooms:
-                rooms[other.machine].take(other, other.slots)
-        most = {
-            name: counts[name] + _copies(jobs[0], room, len(jobs)) for name, room in rooms.items()
-        }
+        if any(job.withheld for job in jobs):
+            continue
+        most = {m.id: counts[m.id] + _copies(jobs[0], rooms[m.id], len(jobs)) for m in hosts}
         level = min(-(-total // len(hosts)) - rule.max_skew, *most.values())
         ties = [m for m in hosts for _ in range(level - counts[m.id])]
         if level < 1 or len(ties) > len(jobs) or not all(api.HOSTNAME in m.labels for m in ties):
@@ -94,9 +95,9 @@ def with_higher_levels(instance: Instance, spreads: list[HostSpread]) -> Instanc
         for job, host in zip(jobs, ties, strict=False):
             selector = job.selector | {api.HOSTNAME: [host.labels[api.HOSTNAME]]}
             changed[job.id] = job.model_copy(update={"selector": selector})
-        for job in running:
+        for job in running[id]:
             changed[job.id] = job.model_copy(update={"movable": False, "preemptible": False})
-        update = {"max_per_machine": cap, "min_placed": len(running) + placed}
+        update = {"max_per_machine": cap, "min_placed": len(running[id]) + placed}
         groups[id] = groups[id].model_copy(update=update)
     records = {
         key: [changed.get(job.id, job) for job in getattr(instance, key)]
@@ -105,14 +106,21 @@ def with_higher_levels(instance: Instance, spreads: list[HostSpread]) -> Instanc
     return instance.model_copy(update=records | {"groups": list(groups.values())})
 
 
+def _selected(job: Job, machines: list[Machine]) -> list[Machine]:
+    """The machines that the job's selector allows, whether or not it could run there."""
+    of_any_type = job.model_copy(update={"gpu_type": None, "gpu_units": 0})
+    return [machine for machine in machines if excluding_rule(of_any_type, machine) != "selector"]
+
+
 def _copies(job: Job, room: Room, most: int) -> int:
     """How many copies of the job the room holds."""
     if excluding_rule(job, room.machine):
         return 0
-    units = job.units_on(room.machine.gpu_type)
+    room = replace(room, gpu_slots=list(room.gpu_slots), resources=dict(room.resources))
     for count in range(most):
-        slots = [s for s, free in enumerate(room.gpu_slots) if free >= units][: job.gpu_count]
-        if len(slots) < job.gpu_count or room.shortfall(job, slots):
+        emptiest = sorted(range(len(room.gpu_slots)), key=room.gpu_slots.__getitem__, reverse=True)
+        slots = emptiest[: job.gpu_count]
+        if slot_fault(job, room.machine, slots) or room.shortfall(job, slots):
             return count
         room.take(job, slots)
     return most

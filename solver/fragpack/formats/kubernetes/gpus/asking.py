@@ -52,9 +52,8 @@ def _virtual_request(pod: api.Pod, amounts: Amounts, scheme: VirtualGpus) -> Gpu
         if percentage and scheme.name == schemes.VOLCANO.name:
             memory = 0  # Given both, HAMi uses the amount, and Volcano the percentage.
         if count:
-            (shares if lasts(container, pod) else passing).append(
-                Share.of(memory, percentage, cores)
-            )
+            stage = shares if lasts(container, pod) else passing
+            stage.append(Share.of(memory, percentage, cores))
     if not (shares or passing):
         return None
     # An init container is done with its share before the others start.
@@ -66,6 +65,7 @@ def _virtual_request(pod: api.Pod, amounts: Amounts, scheme: VirtualGpus) -> Gpu
 
 
 def lasts(container: api.Container, pod: api.Pod) -> bool:
+    """Whether it runs as long as the pod does, unlike an ordinary init container."""
     return container.restart_policy == "Always" or any(container is c for c in pod.spec.containers)
 
 
@@ -114,9 +114,8 @@ def _kai_request(pod: api.Pod, notes: Notes) -> GpuRequest | None:
 
 def _open_gpu_share_request(pod: api.Pod, notes: Notes) -> GpuRequest:
     count = _number(pod, schemes.OPEN_GPU_COUNT, notes) or 1
-    share = Share(
-        millionths=math.ceil((_number(pod, schemes.OPEN_GPU_MILLI, notes) or 1000) * 1000)
-    )
+    thousandths = _number(pod, schemes.OPEN_GPU_MILLI, notes) or 1000
+    share = Share(millionths=math.ceil(thousandths * 1000))
     models = _names(pod.metadata.annotations.get(schemes.OPEN_GPU_MODEL, "").split("|"))
     return GpuRequest(
         schemes.OPEN_GPU_SHARE, schemes.OPEN_GPU_COUNT, math.ceil(count), (share,), models

@@ -40,6 +40,11 @@ class CardType(NamedTuple):
     """What all of its memory counts as when a part of it is turned into units."""
 
     @property
+    def replicas(self) -> int:
+        """How many pods a card takes, of the cards that are shared."""
+        return self.shared_tasks or self.tasks
+
+    @property
     def task_units(self) -> int:
         """A share so large that one more than `tasks` of them do not fit."""
         return max(WHOLE_CARD // self.tasks, WHOLE_CARD // (self.tasks + 1) + 1)

@@ -82,7 +82,7 @@ class Devices:
             others = (d for other, d in in_use.items() if other != id and other[:2] == id[:2])
             return not (
                 id[:2] in self._incomplete
-                or any(taint.effect in ("NoSchedule", "NoExecute") for taint in card.taints)
+                or any(taint.excludes for taint in card.taints)
                 or (id in in_use and id not in self._held_by_pods)
                 or any(_hardware(card) & _hardware(other) for other in others)
             )
@@ -108,29 +108,21 @@ class Devices:
                 if draft.host in cards and cards[draft.host].type.scheme == schemes.DRA:
                     draft.record = {on_node.index(device): (WHOLE, 1) for device in held}
             elif ids and all(id in self._claims and self._claims[id].results for id in ids):
-                draft.gpus = (
-                    None if asked else draft.gpus
-                )  # A pod that shares the claim holds them.
+                if asked:
+                    draft.gpus = None  # A pod that shares the claim holds them.
             elif on_node and (draft.unmodelled or not draft.gpus):
                 unknown.add(draft.host)
         return unknown
 
     def _add_request(self, draft: Draft) -> int:
+        """Return how many cards its claims ask for."""
         pod, counts = draft.pod, Counter[str]()
         faults = []
         for claim in pod.spec.resource_claims:
-            source: api.ResourceClaim | api.ResourceClaimTemplate | None
             if claim.resource_claim_name:
-                source = self._claims.get(pod.metadata.qualified(claim.resource_claim_name))
                 # The claim outlives the pod, and could take a replacement back to the same cards.
                 draft.can_move = False
-            else:
-                made = {c.name: c.resource_claim_name for c in pod.generated_claims}
-                templates = self._dump.all(api.ResourceClaimTemplate)
-                source = self._claims.get(
-                    pod.metadata.qualified(made.get(claim.name, ""))
-                ) or templates.get(pod.metadata.qualified(claim.resource_claim_template_name))
-            if source is None:
+            if (source := self._source(claim, pod)) is None:
                 faults.append("that are not in the dump")
                 continue
             faults += self._faults(source.devices)
@@ -152,6 +144,16 @@ class Devices:
         draft.gpus = GpuRequest(schemes.DRA, max(drivers), count)
         draft.request = draft.request | {f"{c}{schemes.CLASS_SUFFIX}": n for c, n in counts.items()}
         return count
+
+    def _source(
+        self, claim: api.PodClaim, pod: api.Pod
+    ) -> api.ResourceClaim | api.ResourceClaimTemplate | None:
+        """The pod's claim or, until that is made, its template."""
+        made = {own.name: own.resource_claim_name for own in pod.generated_claims}
+        name = claim.resource_claim_name or made.get(claim.name, "")
+        templates, id_of = self._dump.all(api.ResourceClaimTemplate), pod.metadata.qualified
+        template = templates.get(id_of(claim.resource_claim_template_name))
+        return self._claims.get(id_of(name), template)
 
     def _faults(self, claim: api.DeviceClaim) -> Iterator[str]:
         for part in (claim, *claim.requests):
@@ -184,9 +186,8 @@ def _driver_of(device_class: api.DeviceClass, name: str) -> str:
     drivers = {found[1] for term in terms if (found := _OF_DRIVER.fullmatch(term))}
     if not text and name == _NVIDIA:
         return name
-    if len(drivers) != 1 or not all(
-        _OF_DRIVER.fullmatch(t) or _OF_TYPE_GPU.fullmatch(t) for t in terms
-    ):
+    is_understood = all(_OF_DRIVER.fullmatch(t) or _OF_TYPE_GPU.fullmatch(t) for t in terms)
+    if len(drivers) != 1 or not is_understood:
         return ""
     return driver if "gpu" in (driver := drivers.pop()) else ""
 

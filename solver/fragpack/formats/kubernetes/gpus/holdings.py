@@ -85,7 +85,7 @@ class _Node:
             holding[self.card_of_group[group]] += units
         # However many it asks for, it can do no more than fill every card.
         kind = self.cards.type
-        most = len(self.limits) * (kind.shared_tasks or kind.tasks) + 1
+        most = len(self.limits) * kind.replicas + 1
         for missing in range(min(request.cards, most) - len(groups), 0, -1):
             # Replicas are only counted, so the free ones may as well be of one card.
             card = (

@@ -16,7 +16,6 @@ from fragpack.formats.kubernetes.gpus.records import record_of
 from fragpack.formats.kubernetes.gpus.registers import register_of, registered_cards
 from fragpack.formats.kubernetes.gpus.rounding import scale_for
 from fragpack.formats.kubernetes.gpus.shares import Share
-from fragpack.formats.kubernetes.modelled import is_unknown_gpu_part
 from fragpack.formats.notes import Notes
 
 
@@ -41,6 +40,7 @@ class Inventory:
                 draft.record = record_of(draft.pod, draft.gpus, cards, notes)
         self._choose_scales(drafts)
         self.type_names = name_types(own.type for own in self.cards.values())
+        self.gpu_types = {node: self.type_names[own.type] for node, own in self.cards.items()}
 
     def _cards_of(self, node: api.Node, devices: Devices) -> Cards | None:
         for scheme in self._virtual:
@@ -66,13 +66,9 @@ class Inventory:
         requests = {draft.gpus for draft in drafts if draft.gpus}
         held: dict[CardType, set[Share]] = defaultdict(set)
         for draft in drafts:
-            if draft.gpus and draft.host in self.cards:
-                shares = (
-                    [share for share, _ in draft.record.values()]
-                    if draft.record
-                    else draft.gpus.shares
-                )
-                held[self.cards[draft.host].type].update(shares)
+            if draft.gpus and (cards := self.cards.get(draft.host)):
+                recorded = [share for share, _ in (draft.record or {}).values()]
+                held[cards.type].update(recorded or draft.gpus.shares)
         scaled = {}
         for kind in {own.type for own in self.cards.values()}:
             asked = {
@@ -91,21 +87,32 @@ class Inventory:
                 )
             return Occupancy(pinned={pod.id for pod, _, _ in on_gpus})
         cards = self.cards[node]
-        asked = {name for draft in hosted if draft.unmodelled for name in draft.request}
-        if node in self._not_known or any(is_unknown_gpu_part(r, self.resources) for r in asked):
+        others = {name for draft in hosted for name in draft.request} - self.resources
+        if any(map(_is_part_of_a_card, others)) or node in self._not_known:
             reading = "where a pod holds cards in a way that is not read: they take no new pods"
             self._notes.untidy("node", node, reading)
-            occupancy = occupy(
-                replace(cards, usable=(False,) * len(cards.usable)), on_gpus, self._notes
-            )
-            return replace(occupancy, overcommitted=False)
+            closed = replace(cards, usable=(False,) * len(cards.usable))
+            return replace(occupy(closed, on_gpus, self._notes), overcommitted=False)
         return occupy(cards, on_gpus, self._notes)
+
+    def counted_resources(self, drafts: Collection[Draft]) -> set[str]:
+        """Those that some pod asks for, and that slots do not stand for."""
+        asked = {"cpu", "memory", "pods"}.union(*(draft.request for draft in drafts))
+        as_slots = set(self.resources)
+        if any(kind.shared_tasks for kind in self.type_names):
+            as_slots.remove(schemes.SHARED_GPU)  # Only a count keeps these off the whole cards.
+        return {name for name in asked - as_slots if not name.endswith(schemes.CLASS_SUFFIX)}
 
     def labels(self, node: str) -> dict[str, str]:
         """What an export needs to know in order to name a card, or to leave that to a scheduler."""
-        cards = self.cards[node]
+        if (cards := self.cards.get(node)) is None:
+            return {}
         if cards.type.scheme == schemes.PLUGIN:
-            replicas = cards.type.shared_tasks or cards.type.tasks
+            replicas = cards.type.replicas
             return {schemes.REPLICAS_LABEL: str(replicas)} if replicas > 1 else {}
         ids = {schemes.CARD_IDS_LABEL: ",".join(cards.ids)} if cards.ids else {}
         return {schemes.SCHEME_LABEL: cards.type.scheme} | ids
+
+
+def _is_part_of_a_card(resource: str) -> bool:
+    return ("gpu" in resource or "cuda" in resource) and not resource.endswith(schemes.CLASS_SUFFIX)

@@ -2,10 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from pydantic import ValidationError
-
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.api.base import Quantities
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.asking import lasts, wants_idle_cards
 from fragpack.formats.kubernetes.gpus.cards import Cards
@@ -16,7 +13,7 @@ from fragpack.formats.notes import Notes
 
 class _KoordinatorCard(api.Part):
     minor: int
-    resources: Quantities
+    resources: api.Quantities
 
 
 class _KoordinatorAllocation(api.Part):
@@ -78,12 +75,10 @@ def _indexed(text: str, request: GpuRequest, cards: Cards) -> Record:
 
 
 def _allocated(text: str, cards: Cards) -> Record:
-    try:
-        listed = _KoordinatorAllocation.model_validate_json(text).gpu
-    except ValidationError:
+    if (allocation := api.from_json(_KoordinatorAllocation, text)) is None:
         return {}
     record = {}
-    for card in listed:
+    for card in allocation.gpu:
         if not 0 <= card.minor < len(cards.usable):
             return {}
         # Older releases name the same resources kubernetes.io/gpu-core and so on.

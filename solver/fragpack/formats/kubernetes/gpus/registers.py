@@ -1,6 +1,6 @@
 """The cards that HAMi and Volcano list in an annotation of their node."""
 
-from pydantic import RootModel, ValidationError
+import json
 
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
@@ -80,15 +80,13 @@ def registered_cards(
 
 
 def _read_register(text: str, scheme: VirtualGpus) -> list[_Registered]:
-    register = RootModel[list[_Registered]]
-    try:
-        if text.lstrip().startswith("["):
-            return register.model_validate_json(text).root
+    if not text.lstrip().startswith("["):
         rows = (row.strip().split(",") for row in text.split(":") if row.strip())
         cards = [dict(zip(scheme.columns, row, strict=False)) for row in rows]
-        return register.model_validate(cards).root if all("health" in c for c in cards) else []
-    except ValidationError:
-        return []
+        if not all("health" in card for card in cards):
+            return []
+        text = json.dumps(cards)
+    return api.from_json(list[_Registered], text) or []
 
 
 def _is_shareable(card: _Registered) -> bool:

@@ -39,8 +39,6 @@ PRODUCT_LABELS = (
 SCHEME_LABEL = "fragpack/gpu-sharing"
 CARD_IDS_LABEL = "fragpack/gpu-ids"
 REPLICAS_LABEL = "fragpack/gpu-replicas"
-# Marks a pod whose node and cards a plan chose, which a later plan may therefore choose anew.
-PINNED_ANNOTATION = "fragpack/pinned-by-plan"
 
 PLUGIN = "device-plugin"
 KAI = "kai"

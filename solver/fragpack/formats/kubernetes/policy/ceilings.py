@@ -1,9 +1,8 @@
 """Ceilings on Kubernetes resources, as quotas in an instance's units."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
 
-from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.drafts import Draft, Fields
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType
 from fragpack.formats.kubernetes.quantity import NANO, capacity_units
@@ -16,7 +15,7 @@ _CAPS = {"cpu": "cpu_units", "memory": "memory_units"}
 
 class Ceilings:
     def __init__(self, type_names: Mapping[CardType, str]) -> None:
-        self.quotas: dict[str, dict[str, Any]] = {}
+        self.quotas: dict[str, Fields] = {}
         self._type_names = type_names
 
     def add(

@@ -9,12 +9,14 @@ from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selectors, tolerates
 from fragpack.formats.kubernetes.gangs.groups import Groups
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
+from fragpack.formats.kubernetes.lineage import lineage
 from fragpack.formats.kubernetes.policy.ceilings import Ceilings
-from fragpack.formats.kubernetes.policy.queues import lineage, note_missing_queue
+from fragpack.formats.kubernetes.policy.queues import note_missing_queue
 from fragpack.formats.notes import Notes
 
 _Key = tuple[str, str]
 """A flavor and a resource."""
+_FIRST_FLAVOR = "of a queue whose flavors are not types of GPU: the first that suits is used"
 
 
 class ClusterQueues:
@@ -23,8 +25,15 @@ class ClusterQueues:
     ) -> None:
         """`gpu_types` has the type of each node with cards."""
         self._dump, self._notes = dump, notes
-        self._queues, self._cohorts = dump.all(api.ClusterQueue), dump.all(api.Cohort)
-        self._flavors = dump.all(api.ResourceFlavor)
+        self._queues, self._flavors = dump.all(api.ClusterQueue), dump.all(api.ResourceFlavor)
+        self._parents = {name: cohort.parent for name, cohort in dump.all(api.Cohort).items()}
+        self._lenders: dict[str, list[api.ClusterQueue | api.Cohort]] = defaultdict(list)
+        """By the cohort at the root of their tree."""
+        for queue in self._queues.values():
+            if queue.parent:
+                self._lenders[self._root(queue.parent)].append(queue)
+        for name, cohort in dump.all(api.Cohort).items():
+            self._lenders[self._root(name)].append(cohort)
         self._nodes = {
             name: selectors.index.matching(api.exactly(flavor.node_labels))
             for name, flavor in self._flavors.items()
@@ -52,9 +61,8 @@ class ClusterQueues:
             if root := self._root(self._queues[name].parent):
                 of_cohort[root, key] += pods
         for (root, key), pods in of_cohort.items():
-            total = sum(
-                q.nominal_quota for lender in self._lenders(root) if (q := lender.quotas.get(key))
-            )
+            quotas = filter(None, (lender.quotas.get(key) for lender in self._lenders[root]))
+            total = sum(quota.nominal_quota for quota in quotas)
             self._cap(f"cohort:{root}", key, total, pods, ceilings)
 
     def _cap(self, name: str, key: _Key, most: int, pods: list[Draft], ceilings: Ceilings) -> None:
@@ -71,9 +79,9 @@ class ClusterQueues:
         name = (workload.admitted_by if workload else "") or (local.cluster_queue if local else "")
         if (queue := self._queues.get(name)) is None:
             note_missing_queue(draft, self._notes)
-        elif not pod.submitted and {queue.stop_policy, local.stop_policy if local else "None"} != {
-            "None"
-        }:
+            return None
+        is_stopped = any(each and each.stop_policy != "None" for each in (queue, local))
+        if is_stopped and not pod.submitted:
             draft.waits_for = f"its queue {local_name} is stopped"
         return queue
 
@@ -90,10 +98,7 @@ class ClusterQueues:
         if len(flavors) > 1 and not self._differ_in_type(flavors):
             flavors = flavors[:1]
             if not draft.host:
-                reading = (
-                    "of a queue whose flavors are not types of GPU: the first that suits is used"
-                )
-                self._notes.untidy("pending pod", draft.id, reading)
+                self._notes.untidy("pending pod", draft.id, _FIRST_FLAVOR)
         if len(flavors) > 1:
             self._with_choice.update(flavors)
             if draft.gang and draft.gang.binds and draft.group:
@@ -102,9 +107,8 @@ class ClusterQueues:
             draft.waits_for = f"no flavor of its queue {queue} suits it"
         known = [self._flavors[name] for name in flavors if name in self._flavors]
         if known and all(flavor.node_labels for flavor in known):
-            draft.node_rules += (
-                api.NodeSelector.any_of(*(api.exactly(f.node_labels) for f in known)),
-            )
+            alternatives = (api.exactly(flavor.node_labels) for flavor in known)
+            draft.node_rules += (api.NodeSelector.any_of(*alternatives),)
         if not draft.pod.submitted:
             draft.tolerations += tuple(t for flavor in known for t in flavor.tolerations)
         for name in flavors:
@@ -115,19 +119,11 @@ class ClusterQueues:
         flavor, spec = self._flavors[name], draft.pod.spec
         if draft.host:
             return draft.host in self._nodes[name]
-        tolerations = spec.tolerations + flavor.tolerations
-        return (
-            bool(self._nodes[name])
-            and all(
-                spec.node_selector.get(key, value) == value
-                for key, value in flavor.node_labels.items()
-            )
-            and all(
-                any(t.key in ("", taint.key) and tolerates(t, taint) for t in tolerations)
-                for taint in flavor.node_taints
-                if taint.effect != "PreferNoSchedule"
-            )
-        )
+        labels, tolerations = flavor.node_labels.items(), spec.tolerations + flavor.tolerations
+        if not self._nodes[name] or any(spec.node_selector.get(k, v) != v for k, v in labels):
+            return False
+        taints = (taint for taint in flavor.node_taints if taint.excludes)
+        return all(any(tolerates(own, taint) for own in tolerations) for taint in taints)
 
     def _differ_in_type(self, flavors: list[str]) -> bool:
         if not all(name in self._types for name in flavors):
@@ -136,28 +132,16 @@ class ClusterQueues:
         return len(types) == len(set(types))
 
     def _root(self, cohort: str) -> str:
-        line = [
-            cohort,
-            *(self._cohorts[n].parent for n in lineage(cohort, self._cohorts, lambda c: c.parent)),
-        ]
-        return next(filter(None, reversed(line)), "")
-
-    def _lenders(self, root: str) -> list[api.ClusterQueue | api.Cohort]:
-        queues = [queue for queue in self._queues.values() if self._root(queue.parent) == root]
-        return [*queues, *(c for name, c in self._cohorts.items() if self._root(name) == root)]
+        """A cohort needs no object, so the root may be only a name."""
+        line = lineage(cohort, self._parents)
+        return (self._parents[line[-1]] or line[-1]) if line else cohort
 
     def _ceiling(self, name: str, key: _Key) -> int:
         """Its own quota, and what it may borrow of what the others may lend."""
-        queue = self._queues[name]
-        own, root = queue.quotas[key], self._root(queue.parent)
-        others = (
-            [lender.quotas.get(key) for lender in self._lenders(root) if lender is not queue]
-            if root
-            else []
-        )
-        lent = sum(
-            q.nominal_quota if q.lending_limit is None else q.lending_limit for q in others if q
-        )
-        return own.nominal_quota + (
-            lent if own.borrowing_limit is None else min(lent, own.borrowing_limit)
-        )
+        queue, lent = self._queues[name], 0
+        for lender in self._lenders[self._root(queue.parent)]:
+            if lender is not queue and (quota := lender.quotas.get(key)):
+                lent += quota.nominal_quota if quota.lending_limit is None else quota.lending_limit
+        own = queue.quotas[key]
+        borrowed = lent if own.borrowing_limit is None else min(lent, own.borrowing_limit)
+        return own.nominal_quota + borrowed

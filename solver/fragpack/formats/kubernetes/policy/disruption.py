@@ -2,16 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.drafts import Draft, Fields
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import tolerates
 from fragpack.formats.kubernetes.gangs.groups import Groups
 from fragpack.formats.kubernetes.gpus.holdings import is_reservation
 from fragpack.formats.kubernetes.labels import PodIndex
-from fragpack.formats.kubernetes.modelled import is_placed_by_plan
 from fragpack.formats.kubernetes.quantity import integer
 from fragpack.formats.notes import Notes
 
@@ -30,9 +28,9 @@ _KAI_PROTECTS_FROM = 100
 
 def belongs_to_node(pod: api.Pod) -> bool:
     """Whether this is a DaemonSet's pod or the mirror of a static pod."""
-    return "kubernetes.io/config.mirror" in pod.metadata.annotations or (
-        pod.owner is not None and pod.owner.kind in ("DaemonSet", "Node")
-    )
+    if (owner := pod.owner) and owner.kind in ("DaemonSet", "Node"):
+        return True
+    return "kubernetes.io/config.mirror" in pod.metadata.annotations
 
 
 def must_stay(pod: api.Pod) -> bool:
@@ -47,8 +45,7 @@ def must_stay(pod: api.Pod) -> bool:
 
 
 def is_protected_by_kai(draft: Draft) -> bool:
-    group = draft.gang.pod_group if draft.gang else None
-    stated = group.spec.preemptibility if group else ""
+    stated = draft.pod_group.spec.preemptibility if draft.pod_group else ""
     if stated := stated or draft.pod.metadata.mark("kai.scheduler/preemptibility"):
         return stated == "non-preemptible"
     return (
@@ -60,18 +57,17 @@ def keep_unsteerable(running: Iterable[Draft], notes: Notes) -> None:
     """Only a cordon or a gate gets a pod's replacement onto another node."""
     cordon = api.Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
     for draft in running:
-        for toleration in draft.pod.spec.tolerations if draft.can_move else ():
-            ignores_cordons = toleration.key in ("", cordon.key) and tolerates(toleration, cordon)
-            if ignores_cordons and not is_placed_by_plan(draft.pod):
-                draft.can_move = False
-                notes.untidy(
-                    "running pod", draft.id, "kept in place, as no cordon can steer a replacement"
-                )
+        if not draft.can_move or draft.is_placed_by_plan:
+            continue
+        if any(tolerates(toleration, cordon) for toleration in draft.pod.spec.tolerations):
+            draft.can_move = False
+            reading = "kept in place, as no cordon can steer a replacement"
+            notes.untidy("running pod", draft.id, reading)
 
 
 def protect_jobs(
     running: Iterable[Draft], dump: Dump, groups: Groups, notes: Notes, *, evict: bool
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Fields]:
     """Move no pod whose loss is felt by others. Yield a quota for each Job that can bear a few."""
     fates: dict[tuple[str, str], list[Draft]] = defaultdict(list)
     retrying: dict[str, list[Draft]] = defaultdict(list)
@@ -140,7 +136,7 @@ def _retries(job: api.Controller, pod: api.Pod | None = None) -> float:
 
 def budget_quotas(
     drafts: Mapping[str, Draft], dump: Dump, index: PodIndex, notes: Notes
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Fields]:
     covered = Counter[str]()
     for id, budget in dump.all(api.PodDisruptionBudget).items():
         if budget.selector is None:

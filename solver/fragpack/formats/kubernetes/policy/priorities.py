@@ -18,6 +18,8 @@ class Priorities:
         self._values, self._notes = _class_values(dump), notes
         classes = dump.all(api.PriorityClass)
         self._never = {name for name, c in classes.items() if c.preemption_policy == "Never"}
+        if any(classes[name].global_default for name in self._never):
+            self._never.add("")
 
     def _of_pod(self, draft: Draft) -> int:
         spec = draft.pod.spec
@@ -56,14 +58,10 @@ class Priorities:
     ) -> None:
         """Only a higher rank evicts, so a pod that must not gets the rank of the lowest victim."""
         ranks = [d.rank for d in drafts if d.host and d.can_be_evicted and not d.unmodelled]
-        lowest = min(ranks, default=None)
+        if (lowest := min(ranks, default=None)) is None:
+            return
         for draft in drafts:
-            if (
-                lowest is None
-                or draft.host
-                or draft.rank <= lowest
-                or not self._never_preempts(draft)
-            ):
+            if draft.host or draft.rank <= lowest or not self._never_preempts(draft):
                 continue
             for member in groups.get(draft.group, [draft]):
                 member.rank = lowest
@@ -73,9 +71,11 @@ class Priorities:
 
     def _never_preempts(self, draft: Draft) -> bool:
         spec, gang = draft.pod.spec, draft.gang
-        if gang and (gang.never_preempts or gang.priority_class in self._never):
+        if gang and (gang.never_preempts or gang.priority_class in self._never - {""}):
             return True
-        return spec.preemption_policy == "Never" or spec.priority_class_name in self._never
+        if spec.preemption_policy:
+            return spec.preemption_policy == "Never"
+        return spec.priority_class_name in self._never
 
 
 def share_ranks(groups: Iterable[list[Draft]]) -> None:

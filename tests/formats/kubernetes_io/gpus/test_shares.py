@@ -192,7 +192,9 @@ def test_the_count_of_cards_outweighs_a_stale_replicas_label():
     assert (len(free(found)), copies(found)) == (1, 6)
 
 
-def test_a_share_of_an_unknown_scheme_closes_its_nodes_cards():
-    host = node(room={GPU: 2, "aliyun.com/gpu-mem": 32})
-    found = Imported(host, pod("r", {"aliyun.com/gpu-mem": 4}, on="n"))
+@pytest.mark.parametrize("resource", ["aliyun.com/gpu-mem", "tencent.com/vcuda-core"])
+@pytest.mark.parametrize("marks", [{}, {"karpenter.sh/do-not-disrupt": "true"}])
+def test_a_share_of_an_unknown_scheme_closes_its_nodes_cards(resource, marks):
+    host = node(room={GPU: 2, resource: 32})
+    found = Imported(host, pod("r", {resource: 4}, on="n", annotations=marks))
     assert (free(found), found["n"].schedulable) == ([0, 0], True)
