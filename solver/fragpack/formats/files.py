@@ -45,8 +45,8 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
         if os.fspath(path) == "-":
             return _read_stream(sys.stdin.buffer, limit, source)
         with Path(path).open("rb") as file:
-            require_size(os.fstat(file.fileno()).st_size, limit, source)
-            return _read_stream(file, limit, source)
+            require_size(size := os.fstat(file.fileno()).st_size, limit, source)
+            return file.read() if size else _read_stream(file, limit, source)
     except OSError as error:
         raise InputError(f"{source}: cannot read: {error.strerror}") from error
 

@@ -1,9 +1,11 @@
 """Reading and writing instances and plans."""
 
-import json
 import warnings
 from dataclasses import dataclass
 from typing import Any
+
+import msgspec
+import pydantic_core
 
 from fragpack.formats.documents import collector_paused, has_yaml_suffix, read_documents
 from fragpack.formats.files import StrPath, source_name, write_atomically
@@ -26,7 +28,6 @@ _LEADING = (
     "gpu_units",
     "gpu_count",
 )
-_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 @dataclass
@@ -214,20 +215,17 @@ def _plan_data(plan: Plan) -> dict[str, Any]:
     return plan.model_dump() | stated
 
 
-def _json_text(data: dict[str, Any]) -> str:
+def _json_text(data: dict[str, Any]) -> bytes:
     """JSON with one record a line, which suits readers, grep and diff."""
     members = []
     for key, value in data.items():
         if value and isinstance(value, list):
-            members.append(f'  "{key}": [\n    {_lines(value)}\n  ]')
+            text = b"[\n    %s\n  ]" % b",\n    ".join(map(_one_line, value))
         else:
-            members.append(f'  "{key}": {_encode(value)}')
-    return "{\n" + ",\n".join(members) + "\n}\n"
+            text = _one_line(value)
+        members.append(b'  "%s": %s' % (key.encode(), text))
+    return b"{\n%s\n}\n" % b",\n".join(members)
 
 
-def _lines(records: list[Any]) -> str:
-    if not all(isinstance(record, dict) and record for record in records):
-        return ",\n    ".join(map(_encode, records))
-    # One call is several times faster. Inside a string, these quotes would be escaped.
-    opening = f'{{"{next(iter(records[0]))}": '
-    return _encode(records)[1:-1].replace(f"}}, {opening}", f"}},\n    {opening}")
+def _one_line(value: Any) -> bytes:
+    return msgspec.json.format(pydantic_core.to_json(value), indent=0)

@@ -8,10 +8,10 @@ from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.dump import JOB_COMMAND, located
 from fragpack.formats.slurm.hostlists import count_of, numbers
 from fragpack.formats.slurm.machines import Fields
-from fragpack.formats.slurm.partitions import caps_cpus, partitions_for, rank_of
-from fragpack.formats.slurm.records import Job, Partition, Request
+from fragpack.formats.slurm.partitions import partitions_for
+from fragpack.formats.slurm.records import Job, Request
 from fragpack.formats.slurm.shapes import Shape, ShapeBuilder, Site
-from fragpack.formats.slurm.states import unmodelled_option, waiting_cause
+from fragpack.formats.slurm.states import waiting_cause
 from fragpack.formats.slurm.topology import SWITCH
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_JOBS
@@ -39,16 +39,15 @@ def submissions(
         names = tuple(partition.name for partition in partitions)
         with located(f"job {job.id}"):
             if (shape := shapes.get(key := (names, _request_of(job)))) is None:
-                shape = shapes[key] = ShapeBuilder(job, site).build(names)
+                shape = shapes[key] = ShapeBuilder(job, site).build(partitions)
             tasks = _task_list(job, notes)
             if (room := room - len(shape.members) * (count_of(tasks) or 1)) < 0:
                 raise InputError(f"with it, more than {MAX_JOBS:,} jobs wait, which is the limit")
-        own: Fields = {"priority": weights[job.priority], "rank": rank_of(partitions)}
         minutes = job.time_limit or max((each.maximums.time for each in partitions), default=0)
-        own["duration"] = 60 * minutes
+        own: Fields = {"priority": weights[job.priority], "duration": 60 * minutes}
         if job.deadline:
             own["deadline"] = int(job.deadline)
-        if cause := _withholding(job, shape, partitions, plan_held):
+        if cause := _withholding(job, shape, plan_held):
             own["withheld"] = f"The job is {cause}."
             notes.untidy("job", job.id, f"withheld: {cause}")
         elif shape.group and job.switches is None and site.dump.topology.has(SWITCH):
@@ -56,10 +55,12 @@ def submissions(
         members = [member | own for member in shape.members]
         if exclusion := site.eligibility.excluding(job.excluded_nodes):
             members = [each | {"selector": each["selector"] | exclusion} for each in members]
-        ids = [f"{job.array_job_id}_{task}" for task in numbers(tasks, MAX_JOBS)]
-        for id in ids if job.array_task_string else [job.id]:
+        if not job.array_task_string:
+            yield Submission(job.id, job, members, shape.group)
+            continue
+        for task in numbers(tasks, MAX_JOBS):
             # A task that started between two dumps has a record of its own.
-            if id == job.id or id not in site.dump.jobs:
+            if (id := f"{job.array_job_id}_{task}") not in site.dump.jobs:
                 yield Submission(id, job, members, shape.group)
 
 
@@ -79,12 +80,7 @@ def _task_list(job: Job, notes: Notes) -> str:
     return tasks
 
 
-def _withholding(
-    job: Job, shape: Shape, partitions: list[Partition], plan_held: bool
-) -> str | None:
+def _withholding(job: Job, shape: Shape, plan_held: bool) -> str | None:
     if cause := waiting_cause(job, plan_held=plan_held):
         return cause
-    option = unmodelled_option(job) or next(iter(shape.unmodelled), None)
-    if not option and any(map(caps_cpus, partitions)):
-        option = "a partition with MaxCPUsPerNode"
-    return option and f"asking for {option}, which is not modelled"
+    return shape.unmodelled and f"asking for {shape.unmodelled}, which is not modelled"

@@ -32,6 +32,7 @@ def hosts(text: str) -> tuple[str, ...]:
         raise InputError(f"{text[:60]!r} is not a host list") from None
 
 
+@lru_cache(maxsize=4096)
 def count_of(text: str) -> int:
     return sum(map(len, _ranges(text)))
 

@@ -176,6 +176,15 @@ class Request(Struct, frozen=True, kw_only=True):
     required_switches: Number | None = None
     minimum_switches: Number | None = None
     segment_size: Short = _SHORT
+    het_job_id: Number = _NUMBER
+    flags: Words = _WORDS
+    contiguous: bool = False
+    core_spec: Short = _SHORT
+    thread_spec: Short = _SHORT
+    licenses: str = ""
+    resv_name: str = ""
+    burst_buffer: str = ""
+    batch_features: str = ""
 
     @property
     def switches(self) -> int | None:
@@ -207,7 +216,6 @@ class Job(Request, frozen=True, kw_only=True):
     array_task_id: int | dict[str, Any] | None = None
     array_task_string: str = ""
     array_max_tasks: Number = _NUMBER
-    het_job_id: Number = _NUMBER
     submit_time: Number = _NUMBER
     start_time: Number = _NUMBER
     end_time: Number = _NUMBER
@@ -216,14 +224,6 @@ class Job(Request, frozen=True, kw_only=True):
     nodes: str = ""
     gres_detail: tuple[str, ...] = ()
     job_resources: JobResources | None = None
-    flags: Words = _WORDS
-    contiguous: bool = False
-    core_spec: Short = _SHORT
-    thread_spec: Short = _SHORT
-    licenses: str = ""
-    resv_name: str = ""
-    burst_buffer: str = ""
-    batch_features: str = ""
 
     @property
     def id(self) -> str:

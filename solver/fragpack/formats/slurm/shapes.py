@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from fragpack.formats.slurm import features
@@ -12,8 +12,10 @@ from fragpack.formats.slurm.eligibility import Eligibility, Selector
 from fragpack.formats.slurm.gres import CARDS, GPU, MPS, SHARD
 from fragpack.formats.slurm.hostlists import hosts
 from fragpack.formats.slurm.machines import NODE_LABEL, Fields, Hardware, amount_fields
-from fragpack.formats.slurm.records import Request
+from fragpack.formats.slurm.partitions import rank_of
+from fragpack.formats.slurm.records import Partition, Request
 from fragpack.formats.slurm.topology import BLOCK, SWITCH
+from fragpack.formats.slurm.unmodelled import unmodelled_option
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_MACHINES
 
@@ -24,9 +26,9 @@ SEATS, SEATS_A_NODE = "seats", 100_000
 
 @dataclass
 class Shape:
-    members: list[Fields] = field(default_factory=list)
-    group: Fields = field(default_factory=dict)
-    unmodelled: list[str] = field(default_factory=list)
+    members: list[Fields]
+    group: Fields
+    unmodelled: str | None
 
 
 @dataclass
@@ -43,37 +45,35 @@ class ShapeBuilder:
     def __init__(self, request: Request, site: Site) -> None:
         self.request, self.site, self.demand = request, site, Demand(request)
         self.required = hosts(request.required_nodes)
-        self.shape = Shape()
 
-    def build(self, partitions: Sequence[str]) -> Shape:
+    def build(self, partitions: Sequence[Partition]) -> Shape:
         request, demand = self.request, self.demand
         counts = demand.node_counts(len(self.site.eligibility.hosts))
         if counts[0] > MAX_MACHINES:
             raise InputError(f"asks for {counts[0]:,} nodes; the limit is {MAX_MACHINES:,}")
         if len(self.required) > counts[0] and not request.max_nodes:
             counts = range(len(self.required), len(self.required) + 1)
-        selector = self._selector(partitions, counts[0])
+        selector = self._selector([partition.name for partition in partitions], counts[0])
         named = self.required if len(self.required) >= counts[0] else ()
         pool = self.site.eligibility.hardware(selector, named)
         # The fewest nodes on which it fits. If there is no such number, it stays as it asked.
         position = bisect_left(counts, True, key=lambda count: bool(self._fitting(pool, count)))
         count = counts[position if position < len(counts) else 0]
         pool = self._fitting(pool, count)
-        for index in range(count):
-            own = selector | self._named_nodes(index, count)
-            self.shape.members.append(self._member(index, count, pool) | {"selector": own})
-        if count > 1:
-            self.shape.group = self._group(count, pool)
-        self._note_unmodelled_cards()
-        return self.shape
+        members = [
+            self._member(index, count, pool)
+            | {"rank": rank_of(partitions), "selector": selector | self._named_nodes(index, count)}
+            for index in range(count)
+        ]
+        group = self._group(count, pool) if count > 1 else {}
+        unmodelled = unmodelled_option(demand, count, partitions, self.site.dump.topology)
+        return Shape(members, group, unmodelled)
 
     def _selector(self, partitions: Sequence[str], node_count: int) -> Selector:
         request, eligibility = self.request, self.site.eligibility
         selector = eligibility.in_partitions(partitions) if partitions else {}
         if request.features and features.is_modelled(request.features, node_count):
             selector |= eligibility.meeting(request.features)
-        elif request.features:
-            self.shape.unmodelled.append("a --constraint with counts or nested choices")
         least = {
             "sockets": request.sockets_per_node,
             "cores": request.cores_per_socket,
@@ -168,29 +168,13 @@ class ShapeBuilder:
             group["same_gpu_type"] = is_split or any(name in self.demand.asks for name in CARDS)
             group["near_labels"] = topology.near_labels
         within = topology.enclosing_label(count)
-        if 0 < (switches := request.switches or 0) < count:
-            if switches == 1 and topology.has(SWITCH):
-                within = SWITCH
-            else:
-                lack = "above 1" if topology.has(SWITCH) else "without a dump of the switches"
-                self.shape.unmodelled.append(f"--switches {lack}")
-        if size := request.segment_size:
-            if topology.has(BLOCK) and count % size == 0:
-                group["segment"], within = {"label": BLOCK, "size": int(size)}, None
-            else:
-                self.shape.unmodelled.append("--segment without blocks that it divides into")
+        if request.switches == 1 and topology.has(SWITCH):
+            within = SWITCH
+        if (size := request.segment_size) and topology.has(BLOCK) and count % size == 0:
+            group["segment"], within = {"label": BLOCK, "size": int(size)}, None
         if choices := features.choices(request.features):
             within = self.site.eligibility.one_of(choices, within)
-        elif "[" in request.features:
-            self.shape.unmodelled.append("a --constraint with counts or nested choices")
         return group | {"same_label": within}
-
-    def _note_unmodelled_cards(self) -> None:
-        asks = self.demand.asks
-        if MPS in asks:
-            self.shape.unmodelled.append("MPS")
-        if any(len(ask.types) > 1 for ask in asks.values()) or (GPU in asks and SHARD in asks):
-            self.shape.unmodelled.append("several types of one resource")
 
 
 def _has_at_least(name: str, amount: int, hardware: Hardware) -> bool:

@@ -15,10 +15,6 @@ _OPEN = {
 # The last is how the text words one case of Resources.
 _WAITS_FOR_ROOM = ("None", "Priority", "Resources", "Nodes_required_for_job_are_DOWN")
 _HOLDS = ("JobHeldUser", "JobHeldAdmin")
-_UNMODELLED_FLAGS = {
-    "GRES_BINDING_ENFORCED": "--gres-flags=enforce-binding",
-    "SPREAD_JOB": "--spread-job",
-}
 
 
 def has_ended(job: Job) -> bool:
@@ -51,21 +47,3 @@ def waiting_cause(job: Job, *, plan_held: bool) -> str | None:
     if reason == "JobArrayTaskLimit" and job.array_max_tasks:
         return None  # The array's quota holds it back.
     return f"pending for the reason {reason}"
-
-
-def unmodelled_option(job: Job) -> str | None:
-    """An option of the job that bears on where or whether it may start, and that no rule covers."""
-    options = {
-        "a heterogeneous allocation": job.het_job_id,
-        "--reservation": job.resv_name,
-        "--licenses": job.licenses,
-        "a burst buffer": job.burst_buffer,
-        "--batch": job.batch_features,
-        "--contiguous": job.contiguous and job.node_count > 1,
-        "--core-spec": job.core_spec or job.thread_spec,
-    }
-    found = [name for name, is_used in options.items() if is_used]
-    found += [option for flag, option in _UNMODELLED_FLAGS.items() if flag in job.flags]
-    harmless = ("none", "true", "node", "no", "false", "ok", "yes", "oversubscribe")
-    found += [f"--exclusive={word}" for word in sorted(job.sharing.difference(harmless))]
-    return found[0] if found else None

@@ -19,12 +19,12 @@ Pairs = dict[str, str]
 _Keys = Mapping[str, tuple[str, Callable[[str], Any]]]
 
 _START = re.compile(
-    r"^[ \t]*(JobId|NodeName|PartitionName|(?i:SwitchName|BlockName|BlockSizes))[ \t]*=", re.M
+    r"\n[ \t]*+(JobId|NodeName|PartitionName|(?i:SwitchName|BlockName|BlockSizes))[ \t]*="
 )
 _NOTHING = {"", "(null)", "N/A", "None", "NONE", "Unknown", "*", "UNLIMITED", "Partition_Limit"}
 _PAIR = re.compile(r"([^\s=]++)=(\S*)")
 _FIRST_WORD = re.compile(r"\n\s*+(\S+)")
-_DETAIL = re.compile(r"\sNodes=(\S+)\s+CPU_IDs=(\S*)\s+Mem=(\d+)(?:[ \t]+GRES=(\S*))?")
+_DETAIL = re.compile(r"Nodes=(\S+)\s+CPU_IDs=(\S*)\s+Mem=(\d+)(?:[ \t]+GRES=(\S*))?")
 
 _NODE: _Keys = {
     "name": ("NodeName", str),
@@ -130,7 +130,8 @@ def read_text(text: str, topology: Topology) -> Reply | None:
     jobs: list[Job] = []
     partitions: list[Partition] = []
     has_tails = False
-    now, start, text = 0, None, text.replace("\r\n", "\n").replace("\r", "\n")
+    now, start = 0, None
+    text = "\n" + text.replace("\r\n", "\n").replace("\r", "\n")
     for start, kind, record in _records(text):
         try:
             if kind == "JobId":
@@ -202,21 +203,25 @@ def _partition(pairs: Pairs) -> Partition:
     return msgspec.convert(named, Partition, dec_hook=read_field)
 
 
-def _word_reader(keys: _Keys) -> Callable[[str], tuple[tuple[str, Any], ...]]:
-    """From `Key=value` to fields. Most words recur from job to job, and are read only once."""
+def _line_reader(keys: _Keys) -> Callable[[str], dict[str, Any]]:
+    """From `Key=value` words to fields. Most lines and words recur, and are read only once."""
     by_key: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, entry in keys.items():
         by_key[entry[0]][name] = entry
 
     @lru_cache(maxsize=16384)
-    def read(word: str) -> tuple[tuple[str, Any], ...]:
+    def read_word(word: str) -> tuple[tuple[str, Any], ...]:
         key, _, value = word.partition("=")
         return tuple(_fields({key: value}, by_key[key]).items()) if key in by_key else ()
 
-    return read
+    @lru_cache(maxsize=16384)
+    def read_line(line: str) -> dict[str, Any]:
+        return dict(chain.from_iterable(map(read_word, line.split())))
+
+    return read_line
 
 
-_read_job_word, _read_tail_word = _word_reader(_JOB), _word_reader(_JOB_TAIL)
+_read_body_line, _read_tail_line = _line_reader(_JOB), _line_reader(_JOB_TAIL)
 
 
 def _job(record: str) -> tuple[Job, int]:
@@ -224,9 +229,11 @@ def _job(record: str) -> tuple[Job, int]:
     ids, _, rest = record.partition("JobName=")
     body, _, tail = (ids + rest[max(0, rest.find(" UserId=")) :]).partition(" Command=")
     _require(body, ("JobState=", "NumNodes=", "NumCPUs="), "scontrol -a -d show job")
-    last_words = _FIRST_WORD.findall(tail) if "\n" in record else tail.split()
-    fields = dict(chain.from_iterable(map(_read_job_word, body.split())))
-    fields.update(chain.from_iterable(map(_read_tail_word, last_words if tail else body.split())))
+    fields: dict[str, Any] = {}
+    for line in body.split("\n"):
+        fields |= _read_body_line(line)
+    last_words = " ".join(_FIRST_WORD.findall(tail)) if "\n" in record else tail
+    fields |= _read_tail_line(last_words if tail else body)
     if "exclusive" in fields:  # From 26.05, OverSubscribe=NO no longer stands for it.
         fields.pop("shared", None)
     fields.setdefault("tres_req_str", fields.get("tres", ""))
