@@ -8,6 +8,7 @@ def test_the_walk_through(run):
     assert "running jobs: 4, jobs to place: 8, withheld: 1" in imported.stderr
     run("solve cluster.json --time-limit 1 -o plan.json")
     script = run("export cluster.json plan.json --format slurm").stdout
+    assert run("export cluster.json plan.json").stdout == script
     assert "JobId=4120 ReqNodeList=h03 " in script
     assert "ReqNodeList=h04,h05 " in script or "ReqNodeList=h05,h04 " in script
     assert "JobId=4124 ReqNodeList=old01 " in script

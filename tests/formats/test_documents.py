@@ -30,13 +30,20 @@ def test_any_unicode_encoding_reads_the_same(read, text, encoding):
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("name", ["узел 😀 €5 – –", "日本語", "Ã©", "ñ"])
 def test_short_wide_files_are_not_read_with_their_bytes_swapped(read, name, encoding):
-    assert read(f"[{name}]".encode(encoding)) == [[name]]
+    assert read(f"jobs: [{name}]".encode(encoding)) == [{"jobs": [name]}]
 
 
 @pytest.mark.parametrize("name", ["é", "±", "größe", "€5", "ñññ!"])
 def test_windows_1252_is_read_with_a_warning(read, name):
     with pytest.warns(InputWarning, match="Windows-1252"):
         assert read(f"id: {name}\n".encode("cp1252")) == [{"id": name}]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
+def test_one_letter_at_the_end_of_a_long_file_decides_the_encoding(read, encoding):
+    words = ["a" * 999] * 400 + ["±"]
+    assert read(json.dumps(words, ensure_ascii=False).encode(encoding)) == [words]
 
 
 def test_a_byte_that_windows_1252_lacks_does_not_stop_the_file(read):

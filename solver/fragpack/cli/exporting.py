@@ -40,7 +40,8 @@ def export(
             "--format",
             help="Patches that pin pods to nodes, Binding objects, a script of kubectl commands "
             "that also moves and evicts, a script of scontrol commands, or a table.  "
-            "[default: csv if FILE ends in .csv, script if in .sh, else kubernetes]",
+            "[default: csv if FILE ends in .csv, slurm for an import from Slurm, script if FILE "
+            "ends in .sh, else kubernetes]",
         ),
     ] = None,
     jobs: options.JobsOption = None,
@@ -51,19 +52,24 @@ def export(
     from fragpack.formats.kubernetes import export_kubernetes
     from fragpack.formats.native import load
     from fragpack.formats.plan_table import plan_csv
+    from fragpack.formats.slurm import export_slurm, is_from_slurm
 
     require_outputs(output, inputs=(instance_path, plan_path, jobs))
     instance = load(instance_path, jobs)
     plan = options.plan_for(instance, plan_path)
     Cluster(instance, plan).require_legal()
-    if form is Format.CSV or (form is None and output.lower().endswith(".csv")):
+    if form is None:
+        form = Format.SLURM if is_from_slurm(instance) else Format.KUBERNETES
+        if output.lower().endswith(".csv"):
+            form = Format.CSV
+        elif output.lower().endswith(".sh") and form is Format.KUBERNETES:
+            form = Format.SCRIPT
+    if form is Format.CSV:
         text = plan_csv(instance, plan)
     elif form is Format.SLURM:
-        from fragpack.formats.slurm import export_slurm
-
         text = export_slurm(instance, plan)
-    elif form is Format.SCRIPT or (form is None and output.lower().endswith(".sh")):
-        text = export_kubernetes(instance, plan, script=True)
     else:
-        text = export_kubernetes(instance, plan, bindings=form is Format.BINDINGS)
+        text = export_kubernetes(
+            instance, plan, bindings=form is Format.BINDINGS, script=form is Format.SCRIPT
+        )
     write_atomically(output, text)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from fragpack.cli.options import InstanceOutput, Seed, header_meanings
 from fragpack.cli.outputs import require_outputs
-from fragpack.report.formatting import printable
+from fragpack.report.formatting import counted, printable
 
 if TYPE_CHECKING:
     from fragpack.model import Instance
@@ -196,7 +196,7 @@ def _write(instance: "Instance", output: str) -> None:
         "GPU": sum(len(machine.gpu_slots) for machine in instance.machines),
         "job": len(instance.jobs),
     } | ({"running job": len(instance.running)} if instance.running else {})
-    sizes = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    sizes = ", ".join(counted(count, noun) for noun, count in counts.items())
     _say(f"Wrote {sizes}" + ("" if output == "-" else f" to {output}"), output)
 
 

@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pydantic import BaseModel
-
 from fragpack.formats.catalogue_units import convert_amounts, warn_of_other_units
 from fragpack.formats.documents import read_documents
 from fragpack.formats.files import StrPath, source_name
@@ -14,7 +12,7 @@ from fragpack.formats.tables.links import folded
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.prices import price_figure
 from fragpack.formats.tables.reading import Reading
-from fragpack.formats.tables.sources import read_table, table_of_records
+from fragpack.formats.tables.sources import as_mappings, read_table, table_of_records
 from fragpack.formats.tables.table import Table
 from fragpack.formats.tables.vocabulary import Meaning, Vocabulary
 from fragpack.formats.validation import validate
@@ -43,8 +41,6 @@ def read_catalogue(
     require_type("instance", instance, Instance, optional=True)
     if isinstance(source, Catalogue):
         return warn_of_other_units(source, instance, "the catalogue")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"the decimal mark is '.' or ',', not {decimal!r}")
     vocabulary, name = Vocabulary("catalogue", columns or {}), "the catalogue"
     if isinstance(source, str | os.PathLike):
         name = source_name(source)
@@ -78,11 +74,7 @@ def _kinds_in(data: Any, name: str) -> list[dict[str, Any]]:
             found = ", ".join(map(repr, data)) or "none"
             raise InputError(f"{name}: a catalogue has the one key 'machines'; found {found}")
         data = data["machines"] or ()
-    kinds = [
-        kind.model_dump(exclude_unset=True) if isinstance(kind, BaseModel) else kind
-        for kind in (data if isinstance(data, Iterable) else [data])
-    ]
-    if not all(isinstance(kind, Mapping) for kind in kinds):
+    if (kinds := as_mappings(data)) is None:
         raise InputError(f"{name}: machines: expected a list of objects, one for each kind")
     return [{key: value for key, value in kind.items() if value is not None} for kind in kinds]
 

@@ -1,9 +1,7 @@
 """Reading files within a size limit, and writing them so that nobody sees half of one."""
 
-import codecs
 import errno
 import io
-import math
 import os
 import shutil
 import sys
@@ -18,8 +16,8 @@ from fragpack.model.errors import InputError, InputWarning
 StrPath = str | os.PathLike[str]
 MIB = 2**20
 
-# Given more to choose from, charset-normalizer misreads short Windows-1252 files.
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# A few names are too little text to tell one 8-bit encoding from another.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 class WriteError(InputError):
@@ -66,24 +64,19 @@ def _read_stream(stream: BinaryIO, limit: int, source: str) -> bytes:
 
 def decode(data: bytes, source: str) -> str:
     """Text from UTF-8, UTF-16 or UTF-32, or else, with a warning, from Windows-1252."""
-    if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
-        raise InputError(f"{source}: a compressed file or a workbook, where text was expected")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if b"\0" not in data:
-        with suppress(UnicodeDecodeError):
-            return data.decode()
-    from charset_normalizer import from_bytes  # Late: it loads slower than most files do.
+    import chardet  # Late: some commands only write.
 
-    # Tables and JSON are not prose, so no amount of punctuation may rule an encoding out.
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
-    # Most bytes also pass for Chinese in UTF-16, with which no unmarked file of ours starts.
-    texts = (m for m in matches if "\0" not in str(m) and (m.bom or str(m)[:1] <= "\xff"))
-    encoding = next((match.encoding for match in texts), "cp1252")
-    if "\0" in (text := data.decode(encoding, errors="replace")):
-        raise InputError(f"{source}: not a text file, or a damaged or truncated one")
-    if encoding == "cp1252":
-        warnings.warn(f"{source}: not UTF-8, so read as Windows-1252", InputWarning, stacklevel=2)
-    return text
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    is_windows = found == "Windows-1252"
+    # Windows-1252 leaves five bytes undefined, which other 8-bit encodings use.
+    errors = "replace" if is_windows else "strict"
+    with suppress(UnicodeDecodeError):
+        if found and "\0" not in (text := data.decode(found, errors)):
+            if is_windows and not text.isascii():
+                message = f"{source}: not UTF-8, so read as Windows-1252"
+                warnings.warn(message, InputWarning, stacklevel=2)
+            return text
+    raise InputError(f"{source}: not a text file, or a compressed, damaged or truncated one")
 
 
 def write_atomically(path: StrPath, content: str | bytes) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fragpack.formats.slurm import features
 from fragpack.formats.slurm.features import Hosts
 from fragpack.formats.slurm.hostlists import hosts
-from fragpack.formats.slurm.machines import Hardware, Host
+from fragpack.formats.slurm.machines import PARTITION_PREFIX, Hardware, Host
 
 Selector = dict[str, str | list[str]]
 
@@ -34,7 +34,7 @@ class Eligibility:
         def members() -> Iterable[int]:
             return (index for name in names for index in self._in_partition.get(name, ()))
 
-        return self._rule(f"partition/{','.join(names)}", members)
+        return self._rule(PARTITION_PREFIX + ",".join(names), members)
 
     def meeting(self, constraint: str) -> Selector:
         label = f"constraint/{constraint}"

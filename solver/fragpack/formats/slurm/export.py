@@ -5,8 +5,9 @@ import shlex
 from collections import defaultdict
 
 from fragpack.formats.notes import Notes
-from fragpack.formats.slurm.machines import NODE_LABEL
+from fragpack.formats.slurm.machines import NODE_LABEL, PARTITION_PREFIX
 from fragpack.model import InputError, Instance, Plan
+from fragpack.model.errors import require_type
 
 _MEMBER_ID = re.compile(r"(\d+(?:_\d+)?)(?:-\d+)?", re.ASCII)
 # In a node list, Slurm reads commas and brackets as several nodes, and a slash as a file.
@@ -29,8 +30,19 @@ pending() {
 """
 
 
+def is_from_slurm(instance: Instance) -> bool:
+    """Whether its machines have the labels that `import_slurm` gives."""
+    return any(
+        NODE_LABEL in machine.labels
+        and any(key.startswith(PARTITION_PREFIX) for key in machine.labels)
+        for machine in instance.machines
+    )
+
+
 def export_slurm(instance: Instance, plan: Plan) -> str:
     """A legal plan as a script that pins each placed job to its nodes, if it is still pending."""
+    require_type("instance", instance, Instance)
+    require_type("plan", plan, Plan)
     if plan.moves or plan.evictions:
         raise InputError(
             "this plan moves or evicts running jobs, and the script touches only pending ones; "

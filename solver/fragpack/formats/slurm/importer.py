@@ -20,6 +20,7 @@ from fragpack.formats.slurm.shapes import SEATS, SEATS_A_NODE, Site
 from fragpack.formats.slurm.states import closing_cause, is_waiting
 from fragpack.formats.validation import validate
 from fragpack.model import InputWarning, Instance
+from fragpack.model.errors import require_path
 from fragpack.model.workload import learn_workload_types
 
 _UNLISTED = "Its node reports this room as in use, and no job in the dump holds it."
@@ -32,6 +33,8 @@ def import_slurm(*dumps: StrPath, plan_held: bool = False) -> Instance:
     room, or has a rule that is not modelled, is withheld; with `plan_held`, a hold is no such
     cause. Whatever is untidy or withheld gives an `InputWarning`.
     """
+    for path in dumps:
+        require_path("each dump", path)
     notes, source = Notes(), ", ".join(map(source_name, dumps))
     with collector_paused():
         dump = read_dump(dumps, notes)

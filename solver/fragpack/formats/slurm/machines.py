@@ -15,6 +15,7 @@ from fragpack.formats.slurm.records import Job, Node
 Fields = dict[str, Any]
 
 NODE_LABEL = "node"
+PARTITION_PREFIX = "partition/"
 CPU_UNITS = 1000
 
 

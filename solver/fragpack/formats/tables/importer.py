@@ -167,8 +167,6 @@ def _import(
     ranks: str | Sequence[str] | None,
     settings: dict[str, Any],
 ) -> Import:
-    if decimal not in (None, ".", ","):
-        raise InputError(f"the decimal mark is '.' or ',', not {decimal!r}")
     require_type("ranks", ranks, str, Iterable, optional=True)
     names = re.split(r"[,>]", ranks) if isinstance(ranks, str) else map(str, ranks or ())
     _require_headers(tables, renamed)

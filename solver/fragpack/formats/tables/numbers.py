@@ -10,6 +10,7 @@ from fractions import Fraction
 from typing import Any, Self
 
 from fragpack.formats.tables.table import Table
+from fragpack.model import InputError
 
 _QUANTITY = re.compile(
     r"(?P<sign>[-+]?)(?P<digits>[.,]?\d[\d.,' ]{0,40}?)(?:e(?P<exponent>[-+]?\d{1,2}))?"
@@ -38,6 +39,8 @@ class Notation:
         figures: Iterable[str] = (),
     ) -> Self:
         """With the decimal mark that the table's own numbers prove, if none is given."""
+        if decimal_mark not in (None, ".", ","):
+            raise InputError(f"the decimal mark is '.' or ',', not {decimal_mark!r}")
         texts = {
             cell for column in columns for cell in table.cells(column) if isinstance(cell, str)
         }

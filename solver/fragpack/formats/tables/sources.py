@@ -99,8 +99,9 @@ def table_of_records(records: Any, source: str) -> Table:
     if hasattr(records, "itertuples"):
         frame = records.reset_index() if any(records.index.names) else records
         header, rows = list(frame.columns), list(frame.itertuples(index=False, name=None))
+    elif (mappings := as_mappings(records)) is None:
+        raise InputError(f"{source}: expected a data frame or a list of dictionaries")
     else:
-        mappings = _mappings(records, source)
         header = list(dict.fromkeys(key for mapping in mappings for key in mapping))
         rows = [[mapping.get(key) for key in header] for mapping in mappings]
     numbered = [(number, list(map(_plain, row))) for number, row in enumerate(rows)]
@@ -108,15 +109,15 @@ def table_of_records(records: Any, source: str) -> Table:
     return Table(source, list(map(str, header)), filled, "record")
 
 
-def _mappings(records: Any, source: str) -> list[Mapping[str, Any]]:
-    if isinstance(records, Iterable) and not isinstance(records, str | Mapping):
-        mappings = [
-            record.model_dump(exclude_unset=True) if isinstance(record, BaseModel) else record
-            for record in records
-        ]
-        if all(isinstance(mapping, Mapping) for mapping in mappings):
-            return mappings
-    raise InputError(f"{source}: expected a data frame or a list of dictionaries")
+def as_mappings(records: Any) -> list[Mapping[str, Any]] | None:
+    """The records, if all are mappings or models."""
+    if not isinstance(records, Iterable) or isinstance(records, str | Mapping):
+        return None
+    mappings = [
+        record.model_dump(exclude_unset=True) if isinstance(record, BaseModel) else record
+        for record in records
+    ]
+    return mappings if all(isinstance(mapping, Mapping) for mapping in mappings) else None
 
 
 def _plain(cell: Any) -> Any:

@@ -6,13 +6,17 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
+from dateutil import parser
+
 from fragpack.formats.tables.vocabulary import SECONDS
 
 _CLOCK = re.compile(r"(?:(\d+)(?:-| days?,? ))?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _COMPOUND = re.compile(r"(\d+\s*[a-z]+\s*){2,}")
-_DAY_FIRST, _MONTH_FIRST = ("%d/%m/%Y", "%d/%m/%y"), ("%m/%d/%Y", "%m/%d/%y")
-_PLAIN_DAYS = ("%Y/%m/%d", "%d/%b/%Y", "%d/%b/%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
-_TIMES_OF_DAY = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+# The parser would also make a date of 1.000.000, and of a month alone.
+_WHOLE_DATE = re.compile(
+    r"(?i)\d[/.-](\d\d?|[a-z]+)[/.-]\d|\d\.? [a-z]{3,},? \d{4}|[a-z]{3} +\d\d?\b.* \d{4}"
+)
+_DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(?P<first>\d\d?)(?P<mark>[/.-])(?P<second>\d\d?)[/.-]")
 
 
 def span_seconds(cell: Any) -> float | None:
@@ -35,13 +39,13 @@ class Calendar:
     """Reads the dates of one column, whose own cells may prove which of 01/02 is the day."""
 
     def __init__(self, cells: Iterable[Any]) -> None:
-        texts = {
-            cell
-            for cell in cells
-            if isinstance(cell, str) and re.match(r"\d\d?[/.-]\d\d?[/.-]", cell)
-        }
-        orders = [_DAY_FIRST, _MONTH_FIRST]
-        self._orders = [o for o in orders if all(_parse(text, o) for text in texts)] or orders
+        texts = {cell for cell in cells if isinstance(cell, str)}
+        dates = list(filter(None, map(_DAY_AND_MONTH.search, texts)))
+        self._day_first = [
+            day_first
+            for day_first, month in ((True, "second"), (False, "first"))
+            if all(int(found[month]) <= 12 for found in dates)
+        ] or [True, False]
 
     def unix_seconds(self, cell: Any) -> float | None:
         """The moment in a cell, in UTC unless it has a zone; None if it is no date."""
@@ -53,20 +57,28 @@ class Calendar:
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
     def _moment(self, text: str) -> datetime | None:
-        if not re.search(r"\d[/.-]\w+[/.-]\d|[a-zA-Z] \d{4}|, \d{4}", text):
+        if not _WHOLE_DATE.search(text):
             return None
         with suppress(ValueError):
-            return datetime.fromisoformat(text.upper().removesuffix(" UTC"))
-        orders = [_DAY_FIRST] if re.match(r"\d\d?\.", text) else self._orders
-        moments = {_parse(text, order + _PLAIN_DAYS) for order in orders} - {None}
+            return datetime.fromisoformat(text)  # A hundred times faster, for long traces.
+        orders = [False]
+        if found := _DAY_AND_MONTH.search(text):
+            orders = [True] if found["mark"] == "." else self._day_first
+        # The parser reads UTC+1 as POSIX does, an hour behind.
+        plain = re.sub(r"(UTC|GMT)(?=[+-])", "", text.upper())
+        try:
+            moments = {parser.parse(plain, dayfirst=order, tzinfos=_offset) for order in orders}
+        except (ValueError, OverflowError):
+            raise ValueError(
+                f"expected a date such as 2026-03-02 08:00+01:00, not {text!r}"
+            ) from None
         if len(moments) > 1:
             raise ValueError(f"{text!r} may have the day or the month first; write YYYY-MM-DD")
-        return moments.pop() if moments else None
+        return moments.pop()
 
 
-def _parse(text: str, day_formats: tuple[str, ...]) -> datetime | None:
-    for day in day_formats:
-        for time_of_day in _TIMES_OF_DAY:
-            with suppress(ValueError):
-                return datetime.strptime(re.sub(r"[.-]", "/", text), day + time_of_day)
-    return None
+def _offset(zone: str | None, seconds: int | None) -> int:
+    """A name such as CST stands for several zones."""
+    if zone and seconds is None:
+        raise ValueError(zone)
+    return seconds or 0

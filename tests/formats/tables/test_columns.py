@@ -12,7 +12,7 @@ from fragpack.formats.tables import from_records
 from fragpack.model import InputError, InputWarning
 
 MACHINE = {"name": "n", "cpus": 64, "memory": "256Gi", "gpus": 4, "gpu_type": "A100"}
-FROZEN = Path(__file__).parent / "format1" / "instance.json"
+FROZEN = Path(__file__).parents[1] / "format1" / "instance.json"
 pytestmark = pytest.mark.filterwarnings("error")
 
 
@@ -47,6 +47,14 @@ def job(cells, **options):
         ({"arrival": "1970-01-02T01:00:00+01:00"}, {"arrival": 86400}),
         ({"arrival": "13/01/1970"}, {"arrival": 12 * 86400}),
         ({"arrival": "02.01.1970 00:01"}, {"arrival": 86460}),
+        ({"arrival": "1/13/1970 12:01 am"}, {"arrival": 12 * 86400 + 60}),
+        ({"arrival": "1970/01/02"}, {"arrival": 86400}),
+        ({"arrival": "02-Jan-1970"}, {"arrival": 86400}),
+        ({"arrival": "January 2, 1970"}, {"arrival": 86400}),
+        ({"arrival": "Fri Jan  2 00:00:00 UTC 1970"}, {"arrival": 86400}),
+        ({"arrival": "Fri, 02 Jan 1970 01:00:00 +0100"}, {"arrival": 86400}),
+        ({"arrival": "1970-01-02 01:00 GMT+1"}, {"arrival": 86400}),
+        ({"arrival": "1.001.002"}, {"arrival": 1001002}),
         ({"selector": "zone=a|b, rack=r1"}, {"selector": {"zone": ["a", "b"], "rack": "r1"}}),
         ({"resource:example.com/NIC": 2}, {"resources": {"example.com/NIC": 2}}),
         ({"tolerations": "['spot', 'gpu']"}, {"tolerations": ["spot", "gpu"]}),
@@ -73,6 +81,10 @@ def test_cells(cells, fields):
         ({"duration": "1:30"}, "may be hours or minutes"),
         ({"duration": "1h", "deadline": 90}, "'deadline' has 90 without a unit"),
         ({"arrival": "01/02/2026"}, "day or the month first"),
+        ({"arrival": "Mon 01/02/2026"}, "day or the month first"),
+        ({"arrival": "2026-01-02 08:00 CST"}, "expected a date such as"),
+        ({"arrival": "2026-02-30"}, "expected a date such as"),
+        ({"arrival": "March 2026"}, "expected a number"),
         ({"arrival": "2026-01-02", "deadline": "2h"}, "'deadline' has '2h', but .* has dates"),
         ({"deadline": "2026-01-02"}, "say when the batch starts"),
         ({"name": None}, "'name' is blank"),
