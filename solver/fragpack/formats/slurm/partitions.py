@@ -1,6 +1,6 @@
 """The partitions in which a job runs or may run, and the rank that they give it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from fragpack.formats.slurm.records import Job, Partition
 
@@ -19,7 +19,7 @@ def caps_cpus(partition: Partition) -> bool:
     return partition.maximums.cpus_per_node > 0
 
 
-def rank_of(partitions: list[Partition]) -> int:
+def rank_of(partitions: Iterable[Partition]) -> int:
     """From the priority tier, so that Slurm's default of 1 is the default rank."""
     return min((partition.priority.tier for partition in partitions), default=1) - 1
 
