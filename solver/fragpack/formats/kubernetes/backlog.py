@@ -46,6 +46,8 @@ def _replica_sets(dump: Dump, workloads: Workloads, notes: Notes) -> Iterator[_R
             yield from _of_workload(workload)
         else:
             notes.untidy("Workload", workload.id, "not active: left out")
+    if not dump.manifests:
+        return
     with_pods = {pod.metadata.qualified(pod.owner.name) for pod in dump.pods.values() if pod.owner}
     for manifest in dump.manifests:
         if isinstance(manifest, api.Pod):
