@@ -272,6 +272,12 @@ def test_a_pod_with_a_rule_that_is_not_modelled_is_withheld(fields, rule):
         Imported(*objects, strict=True)
 
 
+@pytest.mark.parametrize("resources", [{"limit": {GPU: 1}}, {GPU: 1}])
+def test_a_misspelt_request_is_not_taken_for_none(resources):
+    found = Imported(gpu_node(), replicas("w", 1, containers=[{"resources": resources}]))
+    assert "the field spec.containers.resources." in found["w-0"].withheld
+
+
 def test_a_gang_is_withheld_whole_and_still_holds_its_room():
     ported = [container({GPU: 1}, ports=[{"hostPort": 80}])]
     members = [

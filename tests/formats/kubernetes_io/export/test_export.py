@@ -7,6 +7,7 @@ import pytest
 import yaml
 from kubernetes import client
 
+from fragpack import solve
 from fragpack.formats.kubernetes import export_kubernetes, import_kubernetes
 from fragpack.formats.native import load, save
 from fragpack.model import InputError, InputWarning, Placement, Plan, Unplaced
@@ -23,6 +24,7 @@ from kubernetes_objects import (
     open_gpu_node,
     open_gpu_pod,
     pod,
+    replicas,
     volcano_node,
 )
 
@@ -175,3 +177,11 @@ def test_the_export_command(tmp_path):
     refused = fragpack("export", *files)
     assert (refused.returncode, refused.stdout) == (2, "")
     assert "not legal" in refused.stderr
+
+
+@pytest.mark.parametrize("bindings", [False, True])
+def test_a_pod_that_does_not_exist_yet_is_named(bindings):
+    instance = Imported(node(), pod("live"), replicas("w", 1)).instance
+    plan = solve(instance, method="greedy")
+    with pytest.warns(InputWarning, match=r"1 pod not yet in the cluster.*\(default/w-0\)"):
+        export_kubernetes(instance, plan, bindings=bindings)

@@ -61,6 +61,7 @@ def on_eviction(action):
 
 
 OF_JOB = {"metadata": owned_by("Job")}
+CONTROLLER = {"kind": "ReplicaSet", "controller": True}
 LEADER = {"leaderworkerset.sigs.k8s.io/name": "llm", "leaderworkerset.sigs.k8s.io/group-index": "0"}
 
 
@@ -68,6 +69,7 @@ LEADER = {"leaderworkerset.sigs.k8s.io/name": "llm", "leaderworkerset.sigs.k8s.i
     ("fields", "others", "moves"),
     [
         ({"metadata": owned_by("ReplicaSet")}, [], 1),
+        ({"metadata": {"ownerReferences": [{"kind": "ConfigMap"}, CONTROLLER]}}, [], 1),
         (OF_JOB, [job()], 1),
         (OF_JOB, [job(backoffLimit=0, podFailurePolicy=on_eviction("Ignore"))], 1),
         (OF_JOB, [job(backoffLimit=0)], 0),

@@ -88,6 +88,7 @@ class Part(BaseModel):
 class Owner:
     kind: str = ""
     name: str = ""
+    controller: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -227,7 +227,11 @@ class Pod(Object):
 
     @property
     def owner(self) -> Owner | None:
+        """Its controller, or else its first owner."""
         owners = self.metadata.owner_references
+        for owner in owners:
+            if owner.controller:
+                return owner
         return owners[0] if owners else None
 
     @property

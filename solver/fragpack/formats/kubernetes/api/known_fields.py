@@ -21,6 +21,7 @@ _VOLUMES = """
 """
 _SPEC_KEYS = frozenset((_READ + _NOT_ABOUT_PLACEMENT).split())
 _VOLUME_KEYS = frozenset(_VOLUMES.split())
+_RESOURCES_KEYS = frozenset({"requests", "limits", "claims"})
 _AFFINITY_KEYS = frozenset({"nodeAffinity", "podAffinity", "podAntiAffinity"})
 _TERM_KEYS = frozenset(
     f"{how}DuringSchedulingIgnoredDuringExecution" for how in ("required", "preferred")
@@ -39,6 +40,11 @@ def with_unknown_fields(spec: Any) -> Any:
     if isinstance(volumes := spec.get("volumes"), list):
         for volume in volumes:
             found += _unknown(volume, _VOLUME_KEYS, "spec.volumes")
+    # In a manifest, a misspelt `limits` would make a pod that asks for nothing.
+    if "nodeName" not in spec and isinstance(containers := spec.get("containers"), list):
+        for container in containers:
+            resources = container.get("resources") if isinstance(container, dict) else None
+            found += _unknown(resources, _RESOURCES_KEYS, "spec.containers.resources")
     return spec | {"unknownFields": found} if found else spec
 
 

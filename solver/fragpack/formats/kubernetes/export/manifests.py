@@ -28,6 +28,7 @@ def patch_text(steps: Steps, notes: Notes) -> str:
     """A patch leaves the last step to the pod's scheduler."""
     for job in steps.disrupted:
         notes.untidy("pod", job.id, "to move or evict first, which only --format script does")
+    _note_absent_pods(steps, notes)
     return _PATCHES + _DISRUPTIONS * bool(steps.disrupted) + _yaml(_patches(steps, notes))
 
 
@@ -37,7 +38,14 @@ def binding_text(steps: Steps, notes: Notes) -> str:
         raise InputError(
             f"bindings act at once, but this plan's {first} must come first; export it as a script"
         )
+    _note_absent_pods(steps, notes)
     return _BINDINGS + _yaml(_bindings(steps, notes))
+
+
+def _note_absent_pods(steps: Steps, notes: Notes) -> None:
+    for arrival in steps.placements:
+        if arrival.is_yet_to_be_made:
+            notes.untidy("pod", arrival.job.id, "not yet in the cluster: kubectl will fail there")
 
 
 def _patches(steps: Steps, notes: Notes) -> Iterator[_Document]:

@@ -27,10 +27,10 @@ def script_text(steps: Steps, notes: Notes) -> str:
         )
     placements = []
     for arrival in steps.placements:
-        if origins.seen(arrival.job):
-            placements.append(arrival)
-        else:
+        if arrival.is_yet_to_be_made:
             notes.untidy("pod", arrival.job.id, "not yet in the cluster: left out of the script")
+        else:
+            placements.append(arrival)
     touched = _touched(steps, placements)
     procedure = resources.files(__package__).joinpath("procedure.sh").read_text("utf-8")
     check = _function("check", _checks(steps, placements, touched))

@@ -26,6 +26,11 @@ class Arrival(NamedTuple):
         return self.machine.labels.get(api.HOSTNAME, self.machine.id)
 
     @property
+    def is_yet_to_be_made(self) -> bool:
+        """Whether the import saw the cluster, and this pod only as a manifest or queued work."""
+        return bool(origins.seen(self.machine)) and not origins.seen(self.job)
+
+    @property
     def record(self) -> dict[str, str]:
         """Annotations that only say what was planned."""
         record = {marks.PLANNED_NODE: self.machine.id}
