@@ -4,8 +4,9 @@ from functools import cached_property
 
 from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
+from fragpack.engine.explanations.gang_room import room_by_rule
 from fragpack.engine.explanations.reasons import Diagnosis
-from fragpack.engine.explanations.submissions import room_by_rule
+from fragpack.engine.explanations.wording import listed
 from fragpack.engine.solving.plans import layout_of_legal
 from fragpack.model import (
     Group,
@@ -16,8 +17,6 @@ from fragpack.model import (
     costs,
 )
 from fragpack.model.fields import Record
-
-_MAX_NAMED = 3
 
 
 class Member(Record):
@@ -76,8 +75,7 @@ class Outcome:
         jobs = {other.id: other for other in (*self._instance.jobs, *self._instance.running)}
         if not (helped := [jobs[id] for id in self.beneficiaries[job.id] if id in jobs]):
             return f"{text}; the plan names no job that it makes room for"
-        names = ", ".join(f"{other.id!r} (rank {other.rank})" for other in helped[:_MAX_NAMED])
-        names += f" and {len(helped) - _MAX_NAMED} more" * (len(helped) > _MAX_NAMED)
+        names = listed([f"{other.id!r} (rank {other.rank})" for other in helped])
         if any((host := self.cluster.host(j.id)) and host.id == job.machine for j in helped):
             return f"{text}; it makes room there for {names}"
         shared = [name for name in job.quotas if any(name in other.quotas for other in helped)]

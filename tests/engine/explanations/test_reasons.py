@@ -344,3 +344,24 @@ def test_sentences(fields, reason, detail):
     instance = Instance(**{"machines": [machine("a", 6), machine("b", 6)]} | fields)
     row = solve(instance, "greedy").unplaced[0]
     assert (row.reason, row.detail) == (reason, detail)
+
+
+@pytest.mark.parametrize(
+    ("running", "quota", "words"),
+    [
+        (0, 100, "needs 2 members, but its quotas leave room for at most 1"),
+        (2, 300, "needs 4 members and has 2, but its quotas leave room for at most 1"),
+    ],
+)
+def test_a_gang_is_told_that_it_needs_a_whole_further_segment(running, quota, words):
+    member = whole(1, group="g", quotas=["team"])
+    instance = Instance(
+        machines=RACKS,
+        running=[member | {"id": f"r{n}", "machine": "a", "slots": [n]} for n in range(running)],
+        jobs=[member | {"count": 2}],
+        groups=[{"id": "g", "segment": {"label": "rack", "size": 2}}],
+        quotas=[{"id": "team", "gpu_units": quota}],
+    )
+    row = solve(instance, "greedy").unplaced[0]
+    assert row.reason == "quota"
+    assert words in row.detail

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fragpack.engine.explanations.submissions import left_under
+from fragpack.engine.explanations.quota_room import left_under
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.core import State
 from fragpack_heuristics.gangs import shared_domains

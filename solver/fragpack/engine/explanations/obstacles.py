@@ -3,13 +3,11 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from fragpack.engine.explanations.shortages import Reason, machine_count
-from fragpack.engine.explanations.submissions import (
-    Quotas,
-    Submission,
-    room_by_rule,
-    room_for_gang,
-)
+from fragpack.engine.explanations.gang_room import room_by_rule, room_for_gang
+from fragpack.engine.explanations.quota_room import Quotas
+from fragpack.engine.explanations.shortages import Reason
+from fragpack.engine.explanations.submissions import Submission
+from fragpack.engine.explanations.wording import counted
 from fragpack.model import Group, Instance
 from fragpack.model.jobs import as_names
 from fragpack_heuristics.arrays import NONE
@@ -95,7 +93,7 @@ def reason_of(instance: Instance, state: State, who: Submission, obstacle: Obsta
     group = instance.groups[who.group]
     if code == "group_rule":
         rules = " and ".join(rule_text(group, kind) for kind in Spread if rule_text(group, kind))
-        where = f"{room:,} of {machine_count(len(instance.machines))}"
+        where = f"{room:,} of {counted(len(instance.machines), 'machine')}"
         return Reason(code, f"has room on {where}, but group {group.id!r} {rules}")
     needs, most = gang_text(group, who), f"at most {room:,}{' more' if who.present else ''}"
     if code == "quota":
@@ -113,9 +111,8 @@ def reason_of(instance: Instance, state: State, who: Submission, obstacle: Obsta
 
 
 def gang_text(group: Group, gang: Submission) -> str:
-    least = max(group.min_placed, group.segment.size if group.segment else 0)
     has = f" and has {gang.present:,}" if gang.present else ""
-    return f"gang {group.id!r} needs {least:,} members{has}"
+    return f"gang {group.id!r} needs {gang.present + gang.needed:,} members{has}"
 
 
 def rule_text(group: Group, kind: Spread) -> str:

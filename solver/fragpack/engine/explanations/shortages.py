@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fragpack.engine.explanations.wording import counted
 from fragpack.model import Job, Machine
 from fragpack.model.jobs import as_names
 from fragpack.model.room import excluding_rule
@@ -21,10 +22,6 @@ class Reason(NamedTuple):
     code: str
     detail: str
     """A sentence about the job that leaves out its name."""
-
-
-def machine_count(count: int) -> str:
-    return f"{count:,} machine{'' if count == 1 else 's'}"
 
 
 class Shortages:
@@ -64,7 +61,7 @@ class Shortages:
             return Reason("too_big", f"fits no machine even when empty: {self._gap(job, empty)}")
         counts = self._exclusions(job)
         rules = ", ".join(f"{counts[r]:,} by {name}" for r, name in _RULES.items() if counts[r])
-        closed = f"{counts.total() - counts[None]:,} of {machine_count(len(self._machines))}"
+        closed = f"{counts.total() - counts[None]:,} of {counted(len(self._machines), 'machine')}"
         return Reason("excluded", f"is excluded from {closed}: {rules}{others}")
 
     def _wants(self, job: Job) -> list[int]:
@@ -86,7 +83,7 @@ class Shortages:
             return f"wants {units:,} units of one GPU, the best GPU has {found.largest_slot:,}"
         else:
             size = f"{units:,}"
-        gpus = f"{job.gpu_count:,} GPU{'' if job.gpu_count == 1 else 's'}"
+        gpus = counted(job.gpu_count, "GPU")
         return f"wants {gpus} of {size} units, the best machine has {found.most}"
 
     def _exclusions(self, job: Job) -> Counter[str | None]:

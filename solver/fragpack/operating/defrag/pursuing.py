@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from fragpack.checker import Cluster
+from fragpack.engine.explanations.wording import counted
 from fragpack.model import Instance, Plan
 from fragpack.operating.defrag.continuing import after, first_step, joined, without_evictions
 from fragpack.operating.defrag.goals import Goal
@@ -62,7 +63,7 @@ def _obstacles(
     for reason, lifted, freer in _lifting(posed):
         plan = searcher.solve(freer, share * _OBSTACLE_SHARE, best)
         if _missed(plan) < _missed(best):
-            moves = f"{len(plan.moves):,} move{'' if len(plan.moves) == 1 else 's'}"
+            moves = counted(len(plan.moves), "move")
             reached = f"{goal.wanted - _missed(plan):,} of {goal.wanted:,}"
             outcome = f"reach {reached}" if _missed(plan) else "meet the goal"
             obstacles.append(Obstacle(reason=reason, detail=f"{lifted}, {moves} would {outcome}"))

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fragpack.engine.explanations.wording import listed
 from fragpack.model import Instance
 from fragpack.scheduling.runs import Run
 
-MOST_LISTED, MOST_NAMED = 16, 3
+MOST_LISTED = 16
 
 
 class Cause(NamedTuple):
@@ -56,7 +57,7 @@ class Causes:
         ahead.sort(key=lambda other: -other.end)
         if ahead and ahead[0].end == start:
             machines = list(dict.fromkeys(run.machine for run in runs))
-            return _waiting("room", ahead, f"on {_listed(machines)}")
+            return _waiting("room", ahead, f"on {listed(machines)}")
         for quota in runs[0].job.quotas:
             if holders := [other for other in self._ending[start] if quota in other.job.quotas]:
                 return _waiting("quota", holders, f"within quota {quota!r}")
@@ -65,9 +66,4 @@ class Causes:
 
 def _waiting(reason: str, runs: list[Run], where: str) -> Cause:
     names = list(dict.fromkeys(run.job.id for run in runs))
-    return Cause(reason, f"waits for {_listed(names)} to end {where}", tuple(names[:MOST_LISTED]))
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return Cause(reason, f"waits for {listed(names)} to end {where}", tuple(names[:MOST_LISTED]))
