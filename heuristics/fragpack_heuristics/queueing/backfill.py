@@ -50,21 +50,22 @@ class Backfill:
 
     def decide(
         self, queue: Ints, now: float, should_stop: Callable[[], bool] = lambda: False
-    ) -> None:
-        """Place those of the queue that start now. Its order settles ties."""
+    ) -> bool:
+        """Place those of the queue that start now; its order settles ties. False if stopped."""
         self._follow_the_clock(now)
         self._meet(queue)
         queue, needs_room = self._ordered(queue, now)
         optional = self._running[self.state.problem.optional[self._running]]
         evicts = self._lifetimes.rank[queue] > self._lifetimes.rank[optional].min(initial=math.inf)
         kept, self.reservations = self.reservations, {}
-        self._serve(queue, now, needs_room, evicts, kept, should_stop)
+        finished = self._serve(queue, now, needs_room, evicts, kept, should_stop)
         self.reservations = self.reservations or kept
         self._booking.calendar.cancel_all()
         self._booking.undo_idle_evictions()
         if (self.state.machines[optional] == NONE).any():
             self._hopeless[:] = False
         self._running = np.append(self._running, queue[self.state.machines[queue] != NONE])
+        return finished
 
     def _serve(
         self,
@@ -74,20 +75,25 @@ class Backfill:
         evicts: Bools,
         kept: dict[int, Reservation],
         should_stop: Callable[[], bool],
-    ) -> None:
+    ) -> bool:
         """Walk down the queue, past the jobs that can neither start nor be given a reservation."""
         duration, most = self._discipline.duration, self._discipline.reservations
         (untried, fits), may_evict = np.ones((2, len(queue)), bool), evicts.copy()
         needs_room &= most > 0
         used, heads = 0, self._heads(queue)
+        # No job before these places fits, or may evict, so a long queue is gone through only once.
+        fitter = evicter = 0
         self._vacancies.survey(queue)
         while not should_stop():
-            starter = self._vacancies.first(queue, fits, now, self._lifetimes.duration)
-            starter = min(starter, _first(may_evict))
+            fitter += self._vacancies.first(
+                queue[fitter:], fits[fitter:], now, self._lifetimes.duration
+            )
+            evicter += _first(may_evict[evicter:])
+            starter = min(fitter, evicter)
             # Once the reservations are used up, there are as many again for the heads of ranks.
             waiters = [at for at in heads if needs_room[at]] if used < 2 * most else []
             if starter == len(queue) and all(self._has_promise(queue[at]) for at in waiters):
-                break  # A reservation that holds no job back now can wait.
+                return True  # A reservation that holds no job back now can wait.
             at = min(starter, _first(needs_room)) if used < most else min([starter, *waiters])
             job = queue[at]
             places = [at] if self._gang[job] == NONE else self._gang[queue] == self._gang[job]
@@ -105,11 +111,12 @@ class Backfill:
                 heads = self._advanced(queue, heads)
                 if evicts[at]:  # That may have freed more than it took.
                     self._vacancies.survey(queue)
-                    fits[at:] = untried[at:]
+                    fits[at:], fitter = untried[at:], min(fitter, at)
             else:
                 # The cluster only fills meanwhile, so its like cannot run any longer either.
                 others = (self._kind[queue] != self._kind[job]) | (duration[queue] < duration[job])
                 fits, may_evict = fits & others, may_evict & others
+        return False
 
     def _heads(self, queue: Ints) -> list[int]:
         """The place of each rank's first job that still waits, which is owed the promise."""
@@ -201,4 +208,5 @@ class Backfill:
 
 
 def _first(flags: Bools) -> int:
-    return int(flags.argmax()) if flags.any() else len(flags)
+    """The place of the first that is set, or else their number."""
+    return at if len(flags) and flags[at := int(flags.argmax())] else len(flags)
