@@ -15,7 +15,7 @@ import fragpack
 from benchmarks.suite import read_machines, read_pods
 from fragpack.engine.compiling import compile_instance
 from fragpack.model.workload import learn_workload_types
-from fragpack.simulation.replay.arrivals import gpu_capacity
+from fragpack.operating.gpus import gpu_capacity
 from fragpack.simulation.replay.run import replay
 from fragpack_heuristics.arrays import NONE, Floats
 from fragpack_heuristics.core import Ranking, State

@@ -19,7 +19,7 @@ import fragpack
 from benchmarks.fgd import PUBLISHED_FGD
 from benchmarks.suite import CASES, build, read_pods
 from fragpack.model.workload import learn_workload_types
-from fragpack.simulation.replay.arrivals import gpu_capacity
+from fragpack.operating.gpus import gpu_capacity
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.replay.run import replay
 

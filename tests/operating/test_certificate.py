@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from random import Random
 
+import numpy as np
 import pytest
 
 from exhaustive import legal_plans
@@ -155,4 +156,4 @@ def test_no_sentence_without_a_bound_that_implies_it(changes):
 
 
 def test_the_least_amount_takes_the_dearest_per_unit_first():
-    assert least_amount([(4, 4), (1, 10), (0, 3), (9, 0)], 15) == 1 + 2
+    assert least_amount(np.array([4, 1, 0, 9]), np.array([4, 10, 3, 0]), 15) == 1 + 2

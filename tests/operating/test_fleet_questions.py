@@ -280,3 +280,16 @@ def test_an_evicted_gang_that_had_lost_members_can_start_again(left, segment, le
     assert len(solve(after, "greedy").placements) == least
     replacements = [Job(id="new", group="g", count=4 - left)]
     assert apply(instance, plan, jobs=replacements).groups == instance.groups
+
+
+def test_explain_names_the_right_resource_and_scores_without_a_weight():
+    instance = Instance(
+        machines=[machine("m", gpu_slots=[100], resources={"disk": 1, "nic": 1})],
+        running=[{"id": "fixed", "machine": "m", "resources": {"disk": 1, "nic": 1}}],
+        jobs=[{"id": "wired", "resources": {"nic": 1}}, {"id": "small", "gpu_units": 30}],
+        workload_types=[{"gpu_units": 100, "probability": 1}],
+        weights={"fragmentation": 0},
+    )
+    plan = solve(instance, "greedy")
+    assert "1 units of 'nic'" in explain(instance, plan, "wired").detail
+    assert explain(instance, plan, "small").chosen.score.fragmentation == 70

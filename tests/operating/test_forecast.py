@@ -58,6 +58,13 @@ def test_a_job_behind_one_that_never_ends_is_told_so():
     assert result.warnings == ["jobs without a duration never end: 1 of 2"]
 
 
+def test_a_limit_that_has_no_effect_gets_a_warning():
+    instance = cluster([job("a", duration=5)])
+    assert fragpack.forecast(instance).warnings == []
+    assert "has no effect" in fragpack.forecast(instance, time_limit=30).warnings[0]
+    assert fragpack.forecast(instance, "auto", time_limit=30).warnings == []
+
+
 def test_it_starts_nothing_in_the_past():
     assert fragpack.forecast(cluster([job("j", arrival=1, duration=1)], now=9)).jobs[0].start == 9
 

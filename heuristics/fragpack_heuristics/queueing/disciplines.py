@@ -21,7 +21,7 @@ class Discipline:
         self, problem: Problem, lifetimes: Lifetimes, parameters: SearchParameters
     ) -> None:
         self._problem, self._lifetimes, self._parameters = problem, lifetimes, parameters
-        gangs = np.append(~problem.groups.loose, False)[problem.group]
+        gangs = ~problem.loose_jobs
         self.gang: Ints = np.where(gangs, problem.group, NONE)
         longest = np.zeros(len(problem.groups) + 1)
         np.maximum.at(longest, self.gang, np.where(problem.home == NONE, lifetimes.duration, 0))

@@ -18,6 +18,7 @@ from fragpack.model.jobs import DemandKey, as_names, demand_fields, demand_key
 from fragpack.model.multi_machine import GANG_KEYS, gang_of, stands_for_gang
 from fragpack.model.workload import workload_types_of
 from fragpack.operating.chaining import apply
+from fragpack.operating.gpus import GpuScale
 from fragpack.operating.naming import job_named, members_named
 from fragpack_heuristics.core import State
 
@@ -129,10 +130,7 @@ def _submitted_as(instance: Instance, name: str) -> Job:
 
 def _whole_gpu_units(instance: Instance) -> int | dict[str, int]:
     """The `gpu_units` of a job that wants whole GPUs: by GPU type, where those differ in size."""
-    sizes: dict[str | None, int] = {}
-    for machine in instance.machines:
-        if size := max(machine.gpu_slots, default=0):
-            sizes[machine.gpu_type] = max(size, sizes.get(machine.gpu_type, 0))
+    sizes = GpuScale(instance).units
     if len(set(sizes.values())) < 2 or None in sizes:
         return max(sizes.values(), default=1)
     return {str(name): size for name, size in sizes.items()}

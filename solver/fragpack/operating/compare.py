@@ -19,6 +19,10 @@ from fragpack_heuristics.problem import ROUNDING, Cost
 DEFAULT_METHODS = ("first-fit", "best-fit", "greedy", "auto")
 
 
+def stage_figure(stage: Stage) -> str:
+    return f"rank_{stage.rank}_{stage.kind}"
+
+
 class Standing(Record):
     """How one method's plan stands among the plans for its instance."""
 
@@ -49,7 +53,7 @@ class Standing(Record):
 
     def flat(self) -> dict[str, object]:
         """As a row of a table, with a column for each stage."""
-        stages = {f"rank_{stage.rank}_{stage.kind}": stage.value for stage in self.stages}
+        stages = {stage_figure(stage): stage.value for stage in self.stages}
         return self.model_dump(exclude={"stages"}) | stages
 
 
@@ -125,11 +129,11 @@ def _by_name(
 
 def compare_plans(first: Plan, second: Plan) -> int:
     """Negative if the first is the better: at the first stage that differs, or else in total."""
-    first_cost, second_cost = (
-        Cost(tuple(stage.value for stage in plan.stages), plan.objective.total)
-        for plan in (first, second)
-    )
-    return first_cost.compare(second_cost)
+    return cost_of(first).compare(cost_of(second))
+
+
+def cost_of(plan: Plan) -> Cost:
+    return Cost(tuple(stage.value for stage in plan.stages), plan.objective.total)
 
 
 def best_plan(plans: Collection[Plan]) -> Plan:

@@ -5,22 +5,14 @@ from numbers import Integral
 
 from pydantic import Field
 
-from fragpack.model import (
-    InputError,
-    Instance,
-    Job,
-    Objective,
-    Plan,
-    RunningJob,
-    Weights,
-)
+from fragpack.model import InputError, Instance, Job, Objective, Plan, RunningJob, Weights
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
 from fragpack.model.workload import with_workload_types
 from fragpack.operating.forecast import JobForecast, forecast_after
-from fragpack.operating.marginal import ClusterState
 from fragpack.operating.naming import job_named, members_named
-from fragpack.operating.outcome import GroupExplanation, Outcome
+from fragpack.operating.outcome import GroupExplanation, PlanOutcome
+from fragpack.operating.spots import Spots
 
 RULES = {
     "withheld": "it is withheld",
@@ -90,19 +82,21 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
     if top < 0:
         raise InputError(f"top: should be 0 or more, but is {top}")
     members = members_named(instance, job_id) or [job_named(instance, job_id)]
-    learned = with_workload_types(instance)
-    outcome = Outcome(learned, plan)
+    outcome = PlanOutcome(with_workload_types(instance), plan)
     job = min(members, key=lambda member: member.id in outcome.cluster.spots)
-    state = ClusterState(learned, plan, outcome.cluster)
-    if where := state.spot(job.id):
-        state.remove(job.id)
-    obstacles = {machine.id: state.obstacle(job, machine.id) for machine in instance.machines}
-    counts = Counter(obstacles.values())
-    feasible = [machine for machine, rule in obstacles.items() if rule is None]
+    row, names = outcome.row_of(job), [machine.id for machine in instance.machines]
+    spots, chosen = outcome.spots_without(row), None
+    if where := outcome.cluster.spots.get(job.id):
+        machine, slots = where
+        score = spots.change(job, row, names.index(machine), slots)
+        chosen = Spot(machine=machine, slots=slots, score=score)
+    obstacles = [spots.obstacle(job, row, at) for at in range(len(names))]
+    counts = Counter(obstacles)
+    feasible = {at: names[at] for at, rule in enumerate(obstacles) if rule is None}
     reason, detail = outcome.reason(job)
-    for row in plan.unplaced if reason == "passed_over" else ():
-        if (row.job, row.reason) == (job.id, "reserved"):  # Only the method knows that.
-            reason, detail = row.reason, row.detail
+    for stated in plan.unplaced if reason == "passed_over" else ():
+        if (stated.job, stated.reason) == (job.id, "reserved"):  # Only the method knows that.
+            reason, detail = stated.reason, stated.detail
     group = outcome.group_of(job)
     helped = {member.job for member in group.members} if group else {job.id}
     return Explanation(
@@ -113,8 +107,8 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
         machines=len(instance.machines),
         excluded={rule: counts[rule] for rule in RULES if counts[rule]},
         feasible=len(feasible),
-        chosen=None if where is None else _scored(state, job, *where),
-        spots=_best_spots(state, job, feasible, top),
+        chosen=chosen,
+        spots=_best_spots(spots, job, row, feasible, top),
         weights=Weights(**outcome.weights),
         makes_room_for=outcome.beneficiaries.get(job.id, []),
         evicts=[id for id, jobs in outcome.beneficiaries.items() if helped.intersection(jobs)],
@@ -124,30 +118,26 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
     )
 
 
-def _best_spots(state: ClusterState, job: Job, machines: list[str], top: int) -> list[Spot]:
+def _best_spots(spots: Spots, job: Job, row: int, machines: dict[int, str], top: int) -> list[Spot]:
     """Machines are alike if they have the same free GPU, and their spots the same scores."""
-    found: dict[object, list[tuple[str, list[int], Objective]]] = defaultdict(list)
-    for machine in machines if top else ():
-        choices, free = state.slot_choices(job, machine), state.free_slots(machine)
-        if isinstance(job, RunningJob) and machine == job.machine:
+    found: dict[object, list[tuple[int, list[int], Objective]]] = defaultdict(list)
+    for at in machines if top else ():
+        choices, free = spots.slot_choices(row, at), spots.free_slots(at)
+        if isinstance(job, RunningJob) and machines[at] == job.machine:
             # Only its own slots spare it the move, and they need not be the first of their equals.
             choices += [own for own in [sorted(job.slots)] if own not in choices]
-            choices = [slots for slots in choices if not state.obstacle(job, machine, slots)]
+            choices = [slots for slots in choices if not spots.obstacle(job, row, at, slots)]
         for slots in choices:
-            score = state.change(job, machine, slots)
+            score = spots.change(job, row, at, slots)
             taken = sorted(free[slot] for slot in slots)
-            found[score, *taken, None, *sorted(free)].append((machine, slots, score))
+            found[score, *taken, None, *sorted(free)].append((at, slots, score))
 
-    def merit(alike: list[tuple[str, list[int], Objective]]) -> tuple[float, int]:
-        machine, _, score = alike[0]
-        return round(score.total, 6), sum(state.free_slots(machine))
+    def merit(alike: list[tuple[int, list[int], Objective]]) -> tuple[float, int]:
+        at, _, score = alike[0]
+        return round(score.total, 6), sum(spots.free_slots(at))
 
     ranked = sorted(found.values(), key=merit)[:top]
     return [
-        Spot(machine=machine, slots=slots, score=score, alike=len({row[0] for row in others}))
-        for (machine, slots, score), *others in ranked
+        Spot(machine=machines[at], slots=slots, score=score, alike=len({o[0] for o in others}))
+        for (at, slots, score), *others in ranked
     ]
-
-
-def _scored(state: ClusterState, job: Job, machine: str, slots: list[int]) -> Spot:
-    return Spot(machine=machine, slots=slots, score=state.change(job, machine, slots))

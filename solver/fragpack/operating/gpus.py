@@ -7,7 +7,10 @@ from fractions import Fraction
 from fragpack.checker import Cluster
 from fragpack.model import Instance, Job
 from fragpack.model.jobs import gpu_key
-from fragpack.operating.alike import Alike
+
+
+def gpu_capacity(instance: Instance) -> int:
+    return sum(sum(machine.gpu_slots) for machine in instance.machines)
 
 
 class GpuScale:
@@ -20,8 +23,7 @@ class GpuScale:
             if size := max(machine.gpu_slots, default=0):
                 self.units[machine.gpu_type] = max(size, self.units.get(machine.gpu_type, 0))
         self._known: dict[object, float] = {}
-        self.step = Fraction(0)
-        """Every job counted so far is a whole multiple of this many GPUs."""
+        self._exact: dict[float, Fraction] = {}
 
     def of(self, job: Job) -> float:
         """Its slots, each as a share of the roomiest GPU that it accepts, and at most 1."""
@@ -32,15 +34,18 @@ class GpuScale:
                 if job.accepts(name)
             )
             exact = job.gpu_count * min([Fraction(1), *shares])
-            self.step = _common_step(self.step, exact)
             gpus = self._known[key] = float(exact)
+            self._exact[gpus] = exact
         return gpus
+
+    def step(self, counts: Iterable[float]) -> Fraction:
+        """The most GPUs of which each of these results of `of` is a whole multiple."""
+        exact = [self._exact[count] for count in set(counts)]
+        numerator = math.gcd(*(each.numerator for each in exact))
+        return Fraction(numerator, math.lcm(*(each.denominator for each in exact)))
 
     def total(self, jobs: Iterable[Job]) -> float:
         return round(math.fsum(map(self.of, jobs)), 9)
-
-    def of_alike(self, rows: Iterable[Alike]) -> float:
-        return round(math.fsum(row.copies * self.of(row.job) for row in rows), 9)
 
     def stranded(self, cluster: Cluster, fragmentation: float) -> float:
         """The cluster's estimate, which is `fragmentation` units, in GPUs."""
@@ -48,8 +53,3 @@ class GpuScale:
             return fragmentation / max(self.units.values(), default=1)
         lost, machines = cluster.fragmentation(), cluster.instance.machines
         return math.fsum(lost[m.id] / self.units.get(m.gpu_type, 1) for m in machines)
-
-
-def _common_step(first: Fraction, second: Fraction) -> Fraction:
-    numerator = math.gcd(first.numerator, second.numerator)
-    return Fraction(numerator, math.lcm(first.denominator, second.denominator))

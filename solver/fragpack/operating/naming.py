@@ -1,10 +1,9 @@
-"""Jobs and machines that an operator names: to ask about, to pin and to drain."""
+"""Jobs, gangs and machines by the names that an operator gives."""
 
-import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from fnmatch import filter as matching
 
-from fragpack.model import InputError, InputWarning, Instance, Job, RunningJob
+from fragpack.model import InputError, Instance, Job
 from fragpack.model.errors import near_match
 
 
@@ -23,27 +22,6 @@ def members_named(instance: Instance, name: str) -> list[Job]:
     return [] if any(job.id == name for job in jobs) else members
 
 
-def with_movable_jobs(instance: Instance, pin: Iterable[str] = ()) -> Instance:
-    """Let every running job move, but those that `pin` matches or that state `movable` false."""
-    ids, pinned = [job.id for job in instance.running], set()
-    for pattern in pin:
-        if not (found := matches(pattern, ids)):
-            message = f"pin: no running job matches {pattern!r}{near_match(pattern, ids)}"
-            warnings.warn(message, InputWarning, stacklevel=3)
-        pinned.update(found)
-
-    def may_move(job: RunningJob) -> bool:
-        return job.id not in pinned and (job.movable or "movable" not in job.model_fields_set)
-
-    running = [
-        job
-        if job.movable == may_move(job) and "movable" in job.model_fields_set
-        else job.model_copy(update={"movable": may_move(job)})
-        for job in instance.running
-    ]
-    return instance.model_copy(update={"running": running})
-
-
 def machines_to_drain(instance: Instance, patterns: Iterable[str]) -> list[str]:
     ids, chosen = [machine.id for machine in instance.machines], []
     for pattern in patterns:
@@ -53,13 +31,9 @@ def machines_to_drain(instance: Instance, patterns: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def with_cordons(instance: Instance, ids: Collection[str]) -> Instance:
-    closed = set(ids)
-    machines = [
-        machine.model_copy(update={"schedulable": False}) if machine.id in closed else machine
-        for machine in instance.machines
-    ]
-    return instance.model_copy(update={"machines": machines})
+def gang_ids(instance: Instance) -> set[str]:
+    """The groups that count as one submission."""
+    return {group.id for group in instance.groups if group.min_placed > 1}
 
 
 def matches(pattern: str, ids: list[str]) -> list[str]:

@@ -8,15 +8,10 @@ from fragpack.engine.explanations.gang_room import room_by_rule
 from fragpack.engine.explanations.reasons import Diagnosis
 from fragpack.engine.explanations.wording import listed
 from fragpack.engine.solving.plans import layout_of_legal
-from fragpack.model import (
-    Group,
-    Instance,
-    Job,
-    Plan,
-    RunningJob,
-    costs,
-)
+from fragpack.model import Group, Instance, Job, Plan, RunningJob, costs
 from fragpack.model.fields import Record
+from fragpack.operating.spots import Spots, with_unweighted_estimate
+from fragpack_heuristics.core import State
 
 
 class Member(Record):
@@ -46,14 +41,31 @@ class GroupExplanation(Record):
     """Empty if no member waits."""
 
 
-class Outcome:
-    """Of a legal plan."""
+class PlanOutcome:
+    """Of a legal plan, for an instance that states its workload types."""
 
     def __init__(self, instance: Instance, plan: Plan) -> None:
-        self._instance, self._plan = instance, plan
+        self._instance = instance
         self.cluster = Cluster(instance, plan).require_legal()
         self.weights = costs.resolve_weights(instance, plan.weights)
         self.beneficiaries = {row.job: row.makes_room_for for row in plan.evictions}
+        # Only a job that a plan may change is a job of the problem, so each is said to be movable.
+        running = [
+            j.model_copy(update={"movable": True, "withheld": None}) for j in instance.running
+        ]
+        self._freed = freed = instance.model_copy(update={"running": running, "max_moves": None})
+        self._problem = compile_instance(freed, self.weights)
+        self._layout = layout_of_legal(freed, self._problem, plan)
+
+    def row_of(self, job: Job) -> int:
+        return [other.id for other in (*self._instance.jobs, *self._instance.running)].index(job.id)
+
+    def spots_without(self, row: int) -> Spots:
+        """With every other job where the plan leaves it."""
+        state = State(with_unweighted_estimate(self._problem, self._instance), self._layout)
+        state.lift(row)
+        state.commit()
+        return Spots(self._instance, self.weights, state)
 
     def state_of(self, job: Job) -> str:
         cluster = self.cluster
@@ -68,7 +80,7 @@ class Outcome:
             return None, None
         if isinstance(job, RunningJob):
             return "evicted", self._eviction_text(job)
-        return self._diagnosis.reason([other.id for other in self._instance.jobs].index(job.id))
+        return self._diagnosis.reason(self.row_of(job))
 
     def _eviction_text(self, job: RunningJob) -> str:
         text = f"has rank {job.rank} and ran on {job.machine!r}"
@@ -120,7 +132,4 @@ class Outcome:
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:
-        problem = compile_instance(self._instance, self.weights)
-        return Diagnosis(
-            self._instance, problem, layout_of_legal(self._instance, problem, self._plan)
-        )
+        return Diagnosis(self._freed, self._problem, self._layout)

@@ -9,9 +9,9 @@ from fragpack.model import Instance, Objective, Plan, Stage, Weights, costs
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
 from fragpack.model.workload import with_workload_types
-from fragpack.operating.alike import alike_jobs
-from fragpack.operating.certificate import Certificate, certificate_of
+from fragpack.operating.certificate import Certificate, Prover
 from fragpack.operating.gpus import GpuScale
+from fragpack.operating.job_table import JobTable
 from fragpack.operating.tallies import QuotaTally, RankTally, Tallies, Tally
 
 
@@ -76,7 +76,8 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
         unstated.discard("scatter")  # It is 0, and older plans leave it out.
     objective = objective_of(after, weights) if unstated else plan.objective
     objective_before = objective_of(before, weights)
-    scale, batch = GpuScale(instance), alike_jobs(after, instance.jobs, by_cost=False)
+    scale = GpuScale(instance)
+    batch = JobTable.of(instance.jobs, after, scale)
     tallies, stranded = Tallies(after, scale, batch), scale.stranded(after, objective.fragmentation)
     return Summary(
         jobs=len(instance.jobs),
@@ -103,7 +104,7 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
         by_quota=tallies.by_quota(),
         gpus_stranded_before=scale.stranded(before, objective_before.fragmentation),
         gpus_stranded=stranded,
-        certificate=certificate_of(after, plan, objective, weights, stranded),
+        certificate=Prover(after, scale, batch, objective, weights).certificate(plan, stranded),
     )
 
 

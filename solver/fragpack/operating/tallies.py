@@ -1,17 +1,16 @@
 """What a plan does for the whole batch, for each rank and for each quota."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
+from itertools import compress
 
 from fragpack.checker import Cluster
 from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Job, Quota
 from fragpack.model.fields import Record
-from fragpack.operating.alike import Alike, alike_jobs
 from fragpack.operating.gpus import GpuScale
-
-_Key = TypeVar("_Key")
+from fragpack.operating.job_table import JobTable
+from fragpack.operating.naming import gang_ids
 
 
 class Tally(Record):
@@ -42,42 +41,35 @@ class QuotaTally(Tally):
 class Tallies:
     """Counts on a cluster after a plan."""
 
-    def __init__(self, cluster: Cluster, scale: GpuScale, batch: Sequence[Alike]) -> None:
+    def __init__(self, cluster: Cluster, scale: GpuScale, batch: JobTable) -> None:
         self._cluster, self._instance, self._scale = cluster, cluster.instance, scale
-        self._gangs = {group.id for group in self._instance.groups if group.min_placed > 1}
+        self._gangs = gang_ids(self._instance)
         evicted = [job for job in self._instance.running if job.id in cluster.evicted]
-        self._sides = batch, alike_jobs(cluster, evicted)
+        self._sides = batch, JobTable.of(evicted, cluster, scale)
 
     def in_all(self) -> Tally:
         return self._tally(*self._sides)
 
     def by_rank(self) -> list[RankTally]:
         """The ranks of the batch and of the evicted jobs, from the highest down."""
-        rows = self._split(lambda job: [job.rank])
-        return [RankTally(rank=r, **dict(self._tally(*rows[r]))) for r in sorted(rows)[::-1]]
+        batch, evicted = (side.split(lambda job: [job.rank]) for side in self._sides)
+        return [
+            RankTally(rank=rank, **dict(self._tally(batch[rank], evicted[rank])))
+            for rank in sorted({*batch, *evicted}, reverse=True)
+        ]
 
     def by_quota(self) -> list[QuotaTally]:
         """In the instance's order. A job counts under each of its quotas."""
-        instance, rows, jobs = (
-            self._instance,
-            self._split(lambda job: job.quotas),
-            defaultdict(list),
-        )
-        for job in (*instance.running, *instance.jobs) if instance.quotas else ():
+        if not (quotas := self._instance.quotas):
+            return []
+        batch, evicted = (side.split(lambda job: job.quotas) for side in self._sides)
+        jobs = defaultdict(list)
+        for job in (*self._instance.running, *self._instance.jobs):
             for name in job.quotas:
                 jobs[name].append(job)
-        return [self._of_quota(q, jobs[q.id], self._tally(*rows[q.id])) for q in instance.quotas]
-
-    def _split(
-        self, keys_of: Callable[[Job], Iterable[_Key]]
-    ) -> dict[_Key, tuple[list[Alike], list[Alike]]]:
-        """For each key, its jobs of the batch and its evicted jobs."""
-        split: dict[_Key, tuple[list[Alike], list[Alike]]] = defaultdict(lambda: ([], []))
-        for side, rows in enumerate(self._sides):
-            for row in rows:
-                for key in keys_of(row.job):
-                    split[key][side].append(row)
-        return split
+        return [
+            self._of_quota(q, jobs[q.id], self._tally(batch[q.id], evicted[q.id])) for q in quotas
+        ]
 
     def _of_quota(self, quota: Quota, jobs: list[Job], tally: Tally) -> QuotaTally:
         cluster = self._cluster
@@ -97,17 +89,16 @@ class Tallies:
             **dict(tally),
         )
 
-    def _tally(self, batch: Sequence[Alike], evicted: Sequence[Alike]) -> Tally:
-        placed = [row for row in batch if row.on_cluster]
+    def _tally(self, batch: JobTable, evicted: JobTable) -> Tally:
         return Tally(
-            submissions=self._submissions(batch),
-            started=self._submissions(placed),
-            evicted=self._submissions(evicted),
-            gpus_asked=self._scale.of_alike(batch),
-            gpus_served=self._scale.of_alike(placed),
-            gpus_evicted=self._scale.of_alike(evicted),
+            submissions=self._submissions(batch.jobs),
+            started=self._submissions(list(compress(batch.jobs, batch.on_cluster.tolist()))),
+            evicted=self._submissions(evicted.jobs),
+            gpus_asked=batch.gpus_of(),
+            gpus_served=batch.gpus_of(batch.on_cluster),
+            gpus_evicted=evicted.gpus_of(),
         )
 
-    def _submissions(self, rows: Sequence[Alike]) -> int:
-        singles = sum(row.copies for row in rows if row.job.group not in self._gangs)
-        return singles + len(self._gangs & {row.job.group for row in rows})
+    def _submissions(self, jobs: Sequence[Job]) -> int:
+        members = [job.group for job in jobs if job.group in self._gangs] if self._gangs else []
+        return len(jobs) - len(members) + len(set(members))

@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -35,8 +36,10 @@ Policy = Callable[[Instance, Mapping[str, Machine]], Plan | Iterable[Placement]]
 class Placing:
     """Each way of placing a batch changes the state, and leaves out what it does not place."""
 
-    def __init__(self, live: LiveCluster, policy: Policy | None, stop: threading.Event) -> None:
-        self.live, self.policy, self.stop = live, policy, stop
+    def __init__(
+        self, live: LiveCluster, policy: Policy | None, halted: Callable[[], bool]
+    ) -> None:
+        self.live, self.policy, self.halted = live, policy, halted
         self.batches = 0
         self.warnings: list[str] = []
         self._snapshots = Snapshots(live)
@@ -56,7 +59,7 @@ class Placing:
             live.greedy.place_all(jobs)
         else:
             self._look_ahead(jobs) if method == "lookahead" else self._search(jobs, now)
-            if self.stop.is_set():  # Or the rest of the batch would count as rejected.
+            if self.halted():  # Or the rest of the batch would count as rejected.
                 live.greedy.place_all(jobs)
 
     def worth_offering(self, queue: Ints) -> Ints:
@@ -85,7 +88,8 @@ class Placing:
 
     def _solve(self, snapshot: Instance, method: str) -> Plan:
         options = self.live.options.model_copy(update={"method": method})
-        plan = solve_with(snapshot, options, time.monotonic(), cancel=self.stop)
+        cancel = cast(threading.Event, SimpleNamespace(is_set=self.halted))
+        plan = solve_with(snapshot, options, time.monotonic(), cancel=cancel)
         self.warnings += plan.warnings
         return plan
 
@@ -121,7 +125,7 @@ class Placing:
         if live.lifetimes.rank[jobs[0]] > live.evicting_rank():
             live.greedy.place_all(jobs)
             greedy = live.state.layout()
-        layout = self._lookahead[1].place(problem, jobs, self.stop.is_set, greedy)
+        layout = self._lookahead[1].place(problem, jobs, self.halted, greedy)
         live.adopt(layout, jobs if greedy is None else np.append(jobs, problem.running))
 
     def _search(self, jobs: Ints, now: float) -> None:
@@ -136,7 +140,7 @@ class Placing:
         else:
             problem, layout = live.standing()
             part = subproblem(problem, layout, np.arange(problem.machine_count), jobs)
-            clock = Clock(live.options, started, self.stop.is_set)
+            clock = Clock(live.options, started, self.halted)
             incumbent = Incumbent(without_fixed_costs(part.problem), clock)
             construct(incumbent)
             incumbent.attempt(live.options.method, lambda: improve(incumbent))

@@ -70,7 +70,7 @@ class Timeline:
     def run(self, observe: Callable[[float, Ints], object] = lambda *_: None) -> None:
         """`observe` gets each moment, and the queue after it. The schedule is checked last."""
         events, live = self._events, self._live
-        while events and not self._placing.stop.is_set():
+        while events and not self._placing.halted():
             time, event, subject = heapq.heappop(events)
             self._planned.discard(event)
             if event != _Event.LEAVE or live.state.machines[subject] != NONE:

@@ -12,7 +12,7 @@ from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance, Job, Machine, WorkloadType
 from fragpack.model.fields import MAX_JOBS, MAX_MACHINES, Cost, PositiveAmount, Record
 from fragpack.model.jobs import demand_fields
-from fragpack.model.room import Room
+from fragpack.model.room import Room, excluding_rule, slot_fault
 
 _CORE = _SLOT = 1000
 _GIB = 1024
@@ -148,9 +148,8 @@ class _Generator:
             )
 
     def _draw(self) -> tuple[str, WorkloadType]:
-        return self.random.choices(self.workload, [kind.probability for _, kind in self.workload])[
-            0
-        ]
+        shares = [kind.probability for _, kind in self.workload]
+        return self.random.choices(self.workload, shares)[0]
 
     def _batch(self) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
         jobs: list[dict[str, Any]] = []
@@ -269,7 +268,12 @@ def _workload(machines: list[Machine]) -> list[tuple[str, WorkloadType]]:
 
 def _spot(job: Job, room: Room) -> list[int] | None:
     """The first slots with room for the job, if the machine can take it."""
-    units = job.units_on(room.machine.gpu_type)
-    slots = [slot for slot, free in enumerate(room.gpu_slots) if free >= units][: job.gpu_count]
-    fits = len(slots) == job.gpu_count and not room.shortfall(job, slots)
-    return slots if fits and job.accepts(room.machine.gpu_type) else None
+    slots = [s for s in range(len(room.gpu_slots)) if not room.shortfall(job, [s])][: job.gpu_count]
+    machine = room.machine
+    if (
+        excluding_rule(job, machine)
+        or slot_fault(job, machine, slots)
+        or room.shortfall(job, slots)
+    ):
+        return None
+    return slots

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fragpack.engine.solving.incumbent import Incumbent
-from fragpack_heuristics.arrays import NONE, Ints, rank_among_equals
+from fragpack_heuristics.arrays import NONE, Ints, first_places, rank_among_equals
 from fragpack_heuristics.core import COMPILED, State
 from fragpack_heuristics.pattern_list import PatternList
 from fragpack_heuristics.patterns import PatternSpace
@@ -28,7 +28,7 @@ def full_patterns(space: PatternSpace, incumbent: Incumbent) -> PatternList | No
     if len(space.supply) > MOST_ITEMS:
         return None
     lister = _Lister(space, incumbent.should_stop)
-    examples = np.unique(space.class_of, return_index=True)[1]
+    examples = first_places(space.class_of)
     try:
         loads = [
             (at, load)

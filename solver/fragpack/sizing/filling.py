@@ -81,7 +81,7 @@ def legal_part(problem: Problem, jobs: Ints, proposed: Layout) -> State:
         return state
     state = State(problem)
     placed = jobs[proposed.machine != NONE]
-    loose = np.append(problem.groups.loose, True)[problem.group]
+    loose = problem.loose_jobs
     together: dict[int, list[int]] = {}
     for job in placed[np.argsort(problem.stage[placed], kind="stable")].tolist():
         together.setdefault(~job if loose[job] else int(problem.group[job]), []).append(job)
@@ -132,6 +132,6 @@ def _order(market: Market) -> Ints:
     jobs = np.flatnonzero(problem.stage_cost > 0)
     value = _values(market, _shares(market)).min(1)[problem.shape]
     choice = ((market.copies > 0) @ market.most.clip(max=len(jobs)))[problem.shape]
-    loose = np.append(problem.groups.loose, True)[problem.group]
+    loose = problem.loose_jobs
     keys = (-value, problem.gpu_size[problem.shape] == 0, choice >= len(jobs), loose, problem.stage)
     return jobs[np.lexsort([key[jobs] for key in keys])]

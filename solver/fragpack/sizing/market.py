@@ -11,6 +11,7 @@ import numpy as np
 from fragpack.engine.compiling import compile_instance
 from fragpack.model import Instance, Weights, costs
 from fragpack.model.catalogue import MachineKind
+from fragpack.operating.restrictions import without_evictions
 from fragpack.sizing.racks import Racks
 from fragpack_heuristics.arrays import NONE, Bools, Ints, group_rows, rank_among_equals
 from fragpack_heuristics.core import Rooms, State
@@ -195,10 +196,7 @@ def _offer(instance: Instance, kinds: Sequence[MachineKind], racks: Racks) -> In
         # No owned machine can have an empty id.
         changes = {"id": "", "activation_cost": kind.price, "labels": racks.labels_of(at)}
         machines.append(kind.model_copy(update=changes))
-    running = [
-        job.model_copy(update={"preemptible": False}) if job.preemptible else job
-        for job in instance.running
-    ]
+    running = without_evictions(instance.running)
     groups = [
         group.model_copy(update={"near_labels": []}) if group.near_labels else group
         for group in instance.groups

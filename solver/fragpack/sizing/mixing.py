@@ -12,7 +12,7 @@ from fragpack.sizing.enumeration import cheapest_cover, full_patterns
 from fragpack.sizing.filling import filled, legal_part, promising_kinds
 from fragpack.sizing.market import Market, Purchase
 from fragpack.sizing.price_sums import whole_prices
-from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.arrays import NONE, Ints, first_places
 from fragpack_heuristics.core import State
 from fragpack_heuristics.pattern_list import PatternList
 from fragpack_heuristics.patterns import PatternMaster, PatternSpace
@@ -110,10 +110,7 @@ class MixSearch:
         return [space.machines * (np.bincount(space.class_of, first) > 0), space.machines]
 
     def _with_examples(self, patterns: PatternList) -> KnownPatterns:
-        jobs, machines = (
-            np.unique(numbers, return_index=True)[1]
-            for numbers in (self._space.item_of, self._space.class_of)
-        )
+        jobs, machines = first_places(self._space.item_of), first_places(self._space.class_of)
         return KnownPatterns(patterns, self._jobs[jobs], machines)
 
     def _translated(self, known: KnownPatterns) -> PatternList:

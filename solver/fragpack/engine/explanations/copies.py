@@ -80,7 +80,7 @@ def _largest(most: int, holds: Callable[[int], bool]) -> int:
 def within_quotas(state: State, job: int, span: int, room: dict[int, float]) -> dict[int, float]:
     """The counts by GPU kind with the largest sum that the job's quotas allow."""
     problem, counts = state.problem, dict(room)
-    shape, examples = int(problem.shape[job]), np.unique(problem.gpu_kind, return_index=True)[1]
+    shape, examples = int(problem.shape[job]), problem.machine_of_each_kind
     rows = []
     for limit in problem.limits.of_set(problem.limit_set[job]).tolist():
         left = left_under(state, limit)

@@ -21,11 +21,11 @@ class QuotaRoom(NamedTuple):
 
 
 class Quotas:
-    """Limits see only a machine's GPU kind, so one machine stands for each kind."""
+    """Asks on one machine of each GPU kind."""
 
     def __init__(self, state: State) -> None:
         self._state, self._problem = state, state.problem
-        self._examples: list[int] = np.unique(state.problem.gpu_kind, return_index=True)[1].tolist()
+        self._examples = state.problem.machine_of_each_kind
 
     def shortfall(self, submission: Submission, rooms: State) -> QuotaRoom | None:
         """If `rooms` has room for enough of the jobs, but not within this state's quotas."""

@@ -132,9 +132,7 @@ class Diagnosis:
             ]
             slots = matrix([machine.gpu_slots for machine in machines], problem.slots.shape[1])
             problem = replace(problem, free=matrix(amounts, problem.free.shape[1]), slots=slots)
-        nowhere = Layout.untouched(problem)
-        nowhere.machine[:] = NONE
-        return Obstacles(State(problem, nowhere))
+        return Obstacles(State(problem, Layout.empty(problem)))
 
 
 class _HigherRanks:

@@ -12,13 +12,15 @@ from fragpack.model import InputError, Instance, Plan, Progress
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.fields import MAX_AMOUNT
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
+from fragpack.operating.compare import cost_of
 from fragpack.operating.defrag.continuing import after, first_step, joined
 from fragpack.operating.defrag.draining import Evacuation, evacuate
 from fragpack.operating.defrag.goals import goal_of
 from fragpack.operating.defrag.pursuing import pursue
 from fragpack.operating.defrag.results import Blocker, Defragmentation, GoalReport, Outcome
 from fragpack.operating.defrag.searching import Searcher
-from fragpack.operating.naming import machines_to_drain, with_cordons, with_movable_jobs
+from fragpack.operating.naming import machines_to_drain
+from fragpack.operating.restrictions import may_move, with_cordons, with_movable_jobs
 from fragpack.operating.summary import usage_of
 
 # The plan without moves is only compared with, so a budget gets this many times its time.
@@ -99,7 +101,7 @@ def defrag(
             best.append(_Found(budget, plan, cluster, [], report))
         shown = best[1:]
     without_moves = _outcome(instance, best[0], machines, None)
-    movable = sum(job.movable and not job.withheld for job in instance.running)
+    movable = sum(map(may_move, instance.running))
     return Defragmentation.model_construct(
         movable=movable,
         interrupted=searcher.interrupted,
@@ -162,8 +164,8 @@ def _best_within(step: _Found, found: Sequence[_Found]) -> _Found:
     legal = [f for f in found if step.budget is None or len(f.plan.moves) <= step.budget]
     fewest = min(len(f.blocked) for f in legal)
     legal = [f for f in legal if len(f.blocked) == fewest]
-    lowest = min(_levels(f.plan) for f in legal)
-    ties = [f for f in legal if _is_as_good(_levels(f.plan), lowest)]
+    lowest = min(cost_of(f.plan).levels for f in legal)
+    ties = [f for f in legal if _is_as_good(cost_of(f.plan).levels, lowest)]
     best = min(ties, key=lambda f: (len(f.plan.moves), f is not step))
     # Another budget's blockers would speak of that budget.
     blockers = step.blockers if step.blocked == best.blocked else best.blockers
@@ -176,11 +178,7 @@ def _best_within(step: _Found, found: Sequence[_Found]) -> _Found:
     )
 
 
-def _levels(plan: Plan) -> list[float]:
-    return [*(stage.value for stage in plan.stages), plan.objective.total]
-
-
-def _is_as_good(levels: list[float], best: list[float]) -> bool:
+def _is_as_good(levels: Sequence[float], best: Sequence[float]) -> bool:
     return all(
         own <= least + CLOSED_GAP * abs(least) for own, least in zip(levels, best, strict=True)
     )
@@ -189,7 +187,7 @@ def _is_as_good(levels: list[float], best: list[float]) -> bool:
 def _with_bounds_of(proved: Plan, plan: Plan) -> Plan:
     """A bound carries over to a plan that is no worse at each earlier stage."""
     bounds = [*(stage.lower_bound for stage in proved.stages), proved.lower_bound]
-    own, theirs = _levels(plan), _levels(proved)
+    own, theirs = cost_of(plan).levels, cost_of(proved).levels
     kept = [b if _is_as_good(own[:at], theirs[:at]) else None for at, b in enumerate(bounds)]
     return with_bounds(plan, kept, optimal=proved.status == "optimal" and _is_as_good(own, theirs))
 

@@ -69,7 +69,3 @@ def less_disruptions(instance: Instance, moved: Iterable[RunningJob]) -> list[Qu
         else quota.model_copy(update={"disruptions": quota.disruptions - spent[quota.id]})
         for quota in instance.quotas
     ]
-
-
-def without_evictions(running: Iterable[RunningJob]) -> list[RunningJob]:
-    return [j.model_copy(update={"preemptible": False}) if j.preemptible else j for j in running]

@@ -8,9 +8,10 @@ from fragpack.checker import Cluster
 from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Instance, Job, Placement, Plan, Quota, RunningJob, Weights, costs
 from fragpack.model.jobs import demand_fields
-from fragpack.operating.defrag.continuing import first_step, less_disruptions, without_evictions
+from fragpack.operating.defrag.continuing import first_step, less_disruptions
 from fragpack.operating.defrag.results import Blocker
 from fragpack.operating.defrag.searching import Searcher
+from fragpack.operating.restrictions import may_move, without_evictions
 
 _JobsByMachine = dict[str, list[RunningJob]]
 
@@ -57,7 +58,7 @@ def _drop_pinned(leaving: _JobsByMachine) -> list[Blocker]:
         )
         for machine, jobs in leaving.items()
         for job in jobs
-        if job.withheld or not job.movable
+        if not may_move(job)
     ]
     for blocker in blockers:
         leaving.pop(blocker.machine, None)

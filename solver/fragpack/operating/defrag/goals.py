@@ -23,14 +23,13 @@ from fragpack.model import (
     Job,
     Machine,
     Plan,
-    RunningJob,
     Weights,
     costs,
 )
 from fragpack.model.errors import near_match
-from fragpack.operating.defrag.continuing import without_evictions
 from fragpack.operating.defrag.results import Obstacle
-from fragpack.operating.naming import matches, with_cordons
+from fragpack.operating.naming import matches
+from fragpack.operating.restrictions import may_move, with_cordons, without_evictions
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.core import State
 from fragpack_heuristics.draining import drained
@@ -90,7 +89,7 @@ class Admit(Goal):
         named = [at for at, job in enumerate(posed.jobs) if job.id in self._ids]
         if sum(rooms.first_host(shapes[job]) != NONE for job in named) >= reached:
             return 0.0
-        return min((job.move_cost for job in posed.running if _may_move(job)), default=0.0)
+        return min((job.move_cost for job in posed.running if may_move(job)), default=0.0)
 
     def obstacles(self, plan: Plan) -> list[Obstacle]:
         return [
@@ -142,7 +141,7 @@ class FreeMachines(Goal):
         weights = costs.resolve_weights(posed)
         problem = compile_instance(posed, weights)
         # Dear enough for any moves to pay, and nothing where a job is pinned.
-        pinned = {job.machine for job in posed.running if not _may_move(job)}
+        pinned = {job.machine for job in posed.running if not may_move(job)}
         worth = [(m.id not in pinned) * (1 + problem.move_cost.sum()) for m in posed.machines]
         valued = replace(problem, activation=np.array(worth))
         layout = drained(valued, Layout.untouched(problem), should_stop, self.wanted)
@@ -152,7 +151,7 @@ class FreeMachines(Goal):
         """Every job of that many machines has to move."""
         emptying: dict[str, float] = defaultdict(float)
         for job in posed.running:
-            emptying[job.machine] += job.move_cost if _may_move(job) else math.inf
+            emptying[job.machine] += job.move_cost if may_move(job) else math.inf
         return math.fsum(sorted(emptying.values())[:reached])
 
     def guarded(self, rest: Instance) -> Instance:
@@ -179,10 +178,6 @@ def _pending_jobs(instance: Instance, name: str) -> list[str]:
         raise InputError(f"admit: {name!r} is already running")
     groups = {job.group for job in instance.jobs if job.group is not None}
     raise InputError(f"admit: unknown job {name!r}{near_match(name, [*ids, *sorted(groups)])}")
-
-
-def _may_move(job: RunningJob) -> bool:
-    return job.movable and not job.withheld
 
 
 def _own_job(**fields: object) -> Job:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from fragpack.checker import Cluster
 from fragpack.engine.explanations.wording import counted
 from fragpack.model import Instance, Plan
-from fragpack.operating.defrag.continuing import after, first_step, joined, without_evictions
+from fragpack.operating.defrag.continuing import after, first_step, joined
 from fragpack.operating.defrag.goals import Goal
 from fragpack.operating.defrag.results import GoalReport, Obstacle
 from fragpack.operating.defrag.searching import Searcher
+from fragpack.operating.restrictions import may_move, without_evictions
 
 # Of the time, and then of what is left each time; the rest is for the batch.
 _GOAL_SHARE, _OBSTACLE_SHARE = 0.75, 0.35
@@ -90,7 +91,7 @@ def _lifting(posed: Instance) -> Iterator[tuple[str, str, Instance]]:
         posed = posed.model_copy(update={"quotas": quotas})
         yield "disruptions", f"without the quotas' limits on disruptions{too}", posed
         too = " either"
-    if any(job.withheld or not job.movable for job in posed.running):
+    if not all(map(may_move, posed.running)):
         free = {"movable": True, "withheld": None}
         posed = posed.model_copy(
             update={"running": [j.model_copy(update=free) for j in posed.running]}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from fragpack.engine.explanations.wording import listed
 from fragpack.model import Instance
+from fragpack.operating.naming import gang_ids
 from fragpack.scheduling.runs import Run
 
 MOST_LISTED = 16
@@ -20,7 +21,7 @@ class Cause(NamedTuple):
 class Causes:
     def __init__(self, instance: Instance, runs: Sequence[Run]) -> None:
         self._now = instance.now
-        self.gangs = {group.id for group in instance.groups if group.min_placed > 1}
+        self.gangs = gang_ids(instance)
         self._on_machine: dict[str, list[Run]] = defaultdict(list)
         self._ending: dict[float, list[Run]] = defaultdict(list)
         self._together: dict[tuple[str | None, float], list[Run]] = defaultdict(list)

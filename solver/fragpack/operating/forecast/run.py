@@ -9,8 +9,9 @@ import numpy as np
 
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.explanations.reasons import unplaced_with_reasons
+from fragpack.engine.solving.methods import ONE_PASS_METHODS
 from fragpack.model import Instance, Plan, Unplaced
-from fragpack.model.errors import require_type
+from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, Options, checked_options
 from fragpack.model.schedule import arrival_of, end_of, started_at
 from fragpack.operating.chaining import apply
@@ -42,6 +43,7 @@ def forecast(
         on_progress: Called at each moment, with the jobs that have started and the number in all.
     """
     require_type("instance", instance, Instance)
+    require_controls(on_progress)
     options = checked_options(
         method=method, time_limit=time_limit, seed=seed, work_limit=work_limit
     )
@@ -60,7 +62,7 @@ def forecast_after(instance: Instance, plan: Plan, job_id: str) -> JobForecast |
         return None
     result = _run(
         apply(instance, plan),
-        Options(method="horizon"),
+        Options(method="horizon", time_limit=DEFAULT_BATCH_TIME_LIMIT),
         lambda live, _: math.isnan(live.lifetimes.start[live.index[job_id]]),
     )
     return next(row for row in result.jobs if row.job == job_id)
@@ -77,7 +79,7 @@ def _run(
         timed=True,
         learn_from=float(instance.workload_types is None),
     )
-    placing = Placing(live, None, stop)
+    placing = Placing(live, None, stop.is_set)
     batches = batches_by_moment([max(instance.now, arrival_of(job, instance)) for job in jobs])
     timeline = Timeline(placing, batches, instance.now)
     timeline.run(lambda _, queue: None if go_on(live, queue) else stop.set())
@@ -87,7 +89,7 @@ def _run(
         now=instance.now,
         jobs=[rows.pop(job.id) for job in instance.jobs],
         evicted=list(rows.values()),
-        warnings=[*_doubts(instance), *dict.fromkeys(placing.warnings)],
+        warnings=[*_doubts(instance, options), *dict.fromkeys(placing.warnings)],
         instance=instance,
         schedule=live.steps,
         seconds=time.monotonic() - started,
@@ -135,10 +137,13 @@ def _rows(live: LiveCluster, never: list[Unplaced]) -> dict[str, JobForecast]:
     }
 
 
-def _doubts(instance: Instance) -> list[str]:
+def _doubts(instance: Instance, options: Options) -> list[str]:
     jobs, doubts = (*instance.jobs, *instance.running), []
     if endless := sum(not job.duration for job in jobs):
         doubts.append(f"jobs without a duration never end: {endless:,} of {len(jobs):,}")
     if late := sum(end_of(j, started_at(j, instance)) < instance.now for j in instance.running):
         doubts.append(f"running jobs that are past their end are taken to end now: {late:,}")
+    limited = options.time_limit != DEFAULT_BATCH_TIME_LIMIT or options.work_limit is not None
+    if limited and options.method in ONE_PASS_METHODS:
+        doubts.append(f"{options.method} does not search, so a time or work limit has no effect")
     return doubts

@@ -9,6 +9,7 @@ import numpy as np
 from fragpack.model import Group, InputError, Instance, Job
 from fragpack.model.fields import MAX_JOBS
 from fragpack.model.schedule import arrival_of
+from fragpack.operating.gpus import gpu_capacity
 from fragpack.scheduling.timeline import Batches, batches_by_moment, period_end
 from fragpack.simulation.replay.settings import ReplaySettings
 
@@ -51,10 +52,6 @@ def start_of(instance: Instance) -> float:
     if instance.running or not instance.jobs:
         return instance.now
     return min(arrival_of(job, instance) for job in instance.jobs)
-
-
-def gpu_capacity(instance: Instance) -> int:
-    return sum(sum(machine.gpu_slots) for machine in instance.machines)
 
 
 def _units(jobs: list[Job]) -> list[list[Job]]:

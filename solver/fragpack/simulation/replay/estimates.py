@@ -7,6 +7,7 @@ from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance
 from fragpack.model.errors import near_match
 from fragpack.model.fields import Cost, Record
+from fragpack.operating.naming import gang_ids
 from fragpack.simulation.replay.settings import ReplaySettings
 
 
@@ -20,7 +21,7 @@ def estimates_for(
     """By job id. An error is as likely to halve as to double, and a gang's members share theirs."""
     jobs, estimates = (*instance.jobs, *instance.running), {}
     if error := settings.estimate_error:
-        gangs = {group.id for group in instance.groups if group.min_placed > 1}
+        gangs = gang_ids(instance)
         for job in jobs:
             rng = random.Random(f"{seed} {job.group if job.group in gangs else job.id}")
             estimates[job.id] = job.duration * error ** rng.uniform(-1, 1)

@@ -21,7 +21,7 @@ def fill(placing: Placing, batches: Batches, observe: Callable[[float, Ints], ob
     live, now = placing.live, placing.live.instance.now
     held = np.zeros(0, np.int64)
     for _, batch in batches:
-        if placing.stop.is_set():
+        if placing.halted():
             return
         live.receive(batch)
         waiting = np.concatenate([held, batch]) if len(held) else batch

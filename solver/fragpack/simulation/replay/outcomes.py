@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fragpack.model import Job
+from fragpack.operating.gpus import GpuScale
+from fragpack.operating.naming import gang_ids
 from fragpack.scheduling.live import LiveCluster
 from fragpack.simulation.replay.results import JobRow, Percentiles, SizeRow
 from fragpack_heuristics.arrays import Ints
@@ -29,7 +31,8 @@ class _Outcome(NamedTuple):
 
 def submissions(live: LiveCluster) -> Ints:
     """Per job, a number that in timed mode the members of a gang share."""
-    gangs = [group.min_placed > 1 and live.timed for group in live.instance.groups]
+    ids = gang_ids(live.instance) if live.timed else ()
+    gangs = [group.id in ids for group in live.instance.groups]
     group, count = live.problem.group, len(live.jobs)
     return np.where(np.array([*gangs, False])[group], count + group, np.arange(count))
 
@@ -63,9 +66,7 @@ def job_figures(live: LiveCluster) -> dict[str, Any]:
 
 def _job_rows(live: LiveCluster, jobs: list[int]) -> list[JobRow]:
     hosts = {row.job: row.machine for step in live.steps for row in step.placements}
-    whole: dict[str | None, int] = defaultdict(int)
-    for machine in live.instance.machines:
-        whole[machine.gpu_type] = max([whole[machine.gpu_type], *machine.gpu_slots])
+    whole = GpuScale(live.instance).units
     sizes: dict[int, str] = {}
     shapes, rows = live.problem.shape.tolist(), []
     arrivals, starts = live.lifetimes.arrival.tolist(), live.lifetimes.start.tolist()

@@ -1,16 +1,16 @@
 """Measuring the cluster as a replay runs."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fragpack.engine.compiling import compile_instance
 from fragpack.model import WorkloadType
 from fragpack.model.schedule import arrival_of
+from fragpack.operating.gpus import gpu_capacity
+from fragpack.operating.spots import with_unweighted_estimate
 from fragpack.scheduling.live import LiveCluster
-from fragpack.simulation.replay.arrivals import gpu_capacity, start_of
+from fragpack.simulation.replay.arrivals import start_of
 from fragpack.simulation.replay.outcomes import job_figures, submissions
 from fragpack.simulation.replay.results import Sample
 from fragpack_heuristics.arrays import Ints
@@ -26,10 +26,8 @@ class Recorder:
         """Fragmentation is measured by `types` throughout, whatever the method knows."""
         self._live, instance = live, live.instance
         cluster = live.known.model_copy(update={"workload_types": types})
-        yardstick = compile_instance(
-            cluster, dict.fromkeys(live.weights, 0.0) | {"fragmentation": 1.0}
-        )
-        self._yardstick = Rooms(replace(live.problem, estimator=yardstick.estimator))
+        yardstick = with_unweighted_estimate(live.problem, cluster)
+        self._yardstick = Rooms(yardstick)
         self._unit, self._capacity = yardstick.unit, gpu_capacity(instance)
         running = sum(job.gpu_size for job in instance.running)
         self._demand = np.cumsum([float(running), *(job.gpu_size for job in instance.jobs)])

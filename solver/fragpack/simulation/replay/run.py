@@ -3,10 +3,10 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Literal
 
-from fragpack.engine.solving.threads import PROGRESS_INTERVAL
+from fragpack.engine.solving.clock import Clock
+from fragpack.engine.solving.threads import watched
 from fragpack.model import Instance
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, TIMED_METHODS, checked_options
@@ -19,10 +19,7 @@ from fragpack.simulation.replay.estimates import estimates_for
 from fragpack.simulation.replay.filling import fill, whole_plan
 from fragpack.simulation.replay.recorder import Recorder
 from fragpack.simulation.replay.results import Replay
-from fragpack.simulation.replay.settings import (
-    ReplaySettings,
-    checked_settings,
-)
+from fragpack.simulation.replay.settings import ReplaySettings, checked_settings
 
 
 def replay(
@@ -105,9 +102,19 @@ def replay(
         learn_from=settings.learn_from or float(instance.workload_types is None),
         estimates=estimates_for(instance, settings, options.seed, estimates),
     )
-    placing, types = Placing(live, policy, threading.Event()), workload_types_of(instance)
+    clock = Clock(options, started, (cancel or threading.Event()).is_set)
+    placing, types = Placing(live, policy, clock.halted), workload_types_of(instance)
     recorder = Recorder(live, types)
-    stop_reason = _watch(placing, recorder, settings, on_progress, cancel)
+
+    def run() -> str | None:
+        _feed(placing, recorder, settings)
+        return clock.stop_reason() if clock.halted() else "finished"
+
+    def report() -> None:
+        if on_progress is not None:
+            on_progress(live.arrived, len(live.instance.jobs))
+
+    stop_reason = watched(run, clock, report)
 
     replayed = live.instance
     if replayed is not instance:  # Types learned from the same jobs can depend on their order.
@@ -130,50 +137,21 @@ def replay(
     )
 
 
-def _watch(
-    placing: Placing,
-    recorder: Recorder,
-    settings: ReplaySettings,
-    on_progress: Callable[[int, int], object] | None,
-    cancel: threading.Event | None,
-) -> str:
-    """Run the replay on a thread of its own, so that Ctrl-C cannot leave a batch half placed."""
-    live, stop_reason = placing.live, "finished"
-
-    def run() -> None:
-        coming = batches(live.instance, settings)
-        if settings.mode == "fill":
-            fill(placing, coming, recorder.observe)
-            return
-        timeline = Timeline(
-            placing,
-            coming,
-            start_of(live.instance),
-            window=settings.batch_window,
-            defrag_every=settings.defrag_every,
-            defrag_moves=settings.defrag_moves or 0,
-        )
-        timeline.run(recorder.observe)
-
-    with ThreadPoolExecutor(1, "fragpack") as pool:
-        running = None
-        try:
-            while running is None or not running.done():
-                try:
-                    if cancel is not None and cancel.is_set():
-                        stop_reason = "cancelled"
-                        placing.stop.set()
-                    running = running or pool.submit(run)
-                    wait([running], PROGRESS_INTERVAL)
-                    if on_progress is not None:
-                        on_progress(live.arrived, len(live.instance.jobs))
-                except KeyboardInterrupt:
-                    stop_reason = "interrupted"
-                    placing.stop.set()
-        finally:
-            placing.stop.set()
-    running.result()
-    return stop_reason
+def _feed(placing: Placing, recorder: Recorder, settings: ReplaySettings) -> None:
+    instance = placing.live.instance
+    coming = batches(instance, settings)
+    if settings.mode == "fill":
+        fill(placing, coming, recorder.observe)
+        return
+    timeline = Timeline(
+        placing,
+        coming,
+        start_of(instance),
+        window=settings.batch_window,
+        defrag_every=settings.defrag_every,
+        defrag_moves=settings.defrag_moves or 0,
+    )
+    timeline.run(recorder.observe)
 
 
 def _doubts(instance: Instance, settings: ReplaySettings, method: str) -> list[str]:

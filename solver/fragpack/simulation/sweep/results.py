@@ -8,14 +8,9 @@ from typing import Any, Literal
 from pydantic import Field, computed_field
 
 from fragpack.formats.csv_output import csv_text
-from fragpack.model import Stage
 from fragpack.model.fields import Record
 from fragpack.simulation.replay.results import Sample, flat
 from fragpack.simulation.replay.settings import ReplaySettings
-
-
-def stage_figure(stage: Stage) -> str:
-    return f"rank_{stage.rank}_{stage.kind}"
 
 
 class Variant(Record):

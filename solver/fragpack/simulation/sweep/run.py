@@ -1,6 +1,5 @@
 """`sweep`: plan the runs, hand those that are not done to an executor, and gather the results."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
@@ -8,6 +7,8 @@ from contextlib import nullcontext
 from itertools import product
 from numbers import Integral
 from typing import Any, Literal
+
+from loky import cpu_count
 
 from fragpack.engine.solving.threads import PROGRESS_INTERVAL
 from fragpack.formats.files import StrPath
@@ -20,10 +21,7 @@ from fragpack.model.options import (
     Options,
     checked_options,
 )
-from fragpack.simulation.replay.settings import (
-    ReplaySettings,
-    checked_settings,
-)
+from fragpack.simulation.replay.settings import ReplaySettings, checked_settings
 from fragpack.simulation.sweep.processes import Processes
 from fragpack.simulation.sweep.results import Run, Sweep
 from fragpack.simulation.sweep.store import Store
@@ -104,8 +102,7 @@ def _pool_size(processes: int | None, executor: Executor | None, options: Option
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be an Executor, not {type(executor).__name__}")
     if processes is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return max(1, (cores or 1) // options.threads)
+        return max(1, cpu_count() // options.threads)
     if executor is not None:
         raise InputError("processes: only for local processes, and another executor was given")
     require_type("processes", processes, Integral)

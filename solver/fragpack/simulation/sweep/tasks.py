@@ -12,11 +12,12 @@ from time import monotonic
 from fragpack.engine.solving.solve import solve_with
 from fragpack.model import Instance, Plan
 from fragpack.model.options import Options
+from fragpack.operating.compare import stage_figure
 from fragpack.operating.summary import summarize
 from fragpack.simulation.replay.results import Replay, flat
 from fragpack.simulation.replay.run import replay
 from fragpack.simulation.replay.settings import ReplaySettings
-from fragpack.simulation.sweep.results import Run, stage_figure
+from fragpack.simulation.sweep.results import Run
 
 
 @dataclass(frozen=True)

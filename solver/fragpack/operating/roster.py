@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fragpack.engine.compiling import compile_instance, extra_resources
-from fragpack.model import COMPONENTS, InputError, Instance, Job, RunningJob
+from fragpack.engine.compiling import extra_resources
+from fragpack.model import InputError, Instance, Job, RunningJob
 from fragpack.model.errors import near_match
 from fragpack.model.workload import workload_types_of
+from fragpack.operating.spots import Spots, compile_for_fragmentation
 from fragpack_heuristics.arrays import NONE
-from fragpack_heuristics.core import Rooms, Shortage, State
+from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.subproblem import PER_JOB, PER_SHAPE
 
@@ -35,10 +36,12 @@ class Roster:
     quotas. Its costs are the fragmentation estimate alone.
     """
 
-    def __init__(self, instance: Instance, entries: Mapping[str, Entry]) -> None:
+    def __init__(
+        self, instance: Instance, weights: dict[str, float], entries: Mapping[str, Entry]
+    ) -> None:
         types = workload_types_of(instance)
         self._instance = instance.model_copy(update={"workload_types": types, "running": []})
-        self.entries = dict(entries)
+        self._weights, self.entries = weights, dict(entries)
         self._machines = {machine.id: at for at, machine in enumerate(instance.machines)}
         self._gpu_types = list(dict.fromkeys(machine.gpu_type for machine in instance.machines))
         self._groups = {group.id: at for at, group in enumerate(instance.groups)}
@@ -49,7 +52,7 @@ class Roster:
         entries = list(self.entries.values())
         jobs = [*(entry.job for entry in entries), *self._examples.values()]
         instance = self._instance.model_copy(update={"jobs": jobs})
-        compiled = compile_instance(instance, dict.fromkeys(COMPONENTS, 0.0) | {"fragmentation": 1})
+        compiled = compile_for_fragmentation(instance)
         problem = _with_spare_rows(compiled, max(LEAST_SPARE_ROWS, len(entries) // 4))
         for row, (job, _, _) in enumerate(entries):
             problem.home[row], slots = self._home_of(job)
@@ -57,8 +60,8 @@ class Roster:
         layout = Layout.untouched(problem)
         for row, (_, machine, slots) in enumerate(entries):
             layout.set(row, machine, sorted(slots))
-        self.state = State(problem, layout)
-        self.shortage, self.empty = Shortage(self.state.rooms), Shortage(Rooms(problem))
+        self._state = State(problem, layout)
+        self.spots = Spots(self._instance, self._weights, self._state)
         self._extras = extra_resources(instance)
         sets = compiled.limit_set[len(entries) :].tolist()
         self._limit_sets = {needs[0]: at for needs, at in zip(self._examples, sets, strict=True)}
@@ -69,37 +72,32 @@ class Roster:
 
     @contextmanager
     def waiting(self, job: Job) -> Iterator[int]:
-        """A row for the job, on no machine. Any trial is undone afterwards."""
+        """A row for the job, on no machine."""
         evicted = job.id in self._rows and self.entries[job.id].machine == NONE
         row = self._rows[job.id] if evicted else self._write(job)
         if not evicted:
-            self.state.rehome(row, *self._home_of(job))
+            self._state.rehome(row, *self._home_of(job))
         try:
             yield row
         finally:
-            self.state.undo()
             if self._rows.get(job.id) != row:
-                self.state.rehome(row, NONE, ())
+                self._state.rehome(row, NONE, ())
 
     def place(self, job: Job, machine: int, slots: Sequence[int]) -> None:
         """On a spot with room."""
         with self.waiting(job) as row:
-            self.state.put_at(row, machine, slots)
-            self.state.commit()
+            self._state.put_at(row, machine, slots)
+            self._state.commit()
             if job.id not in self._rows:
                 self._rows[job.id], self._written = self._spare.pop(), None
         self.entries[job.id] = Entry(job, machine, list(slots))
 
-    def disrupts_too_many(self, row: int) -> bool:
-        """For a row that is waiting."""
-        return self.state.limits.exceeded(self.state.problem.limit_set[row]) != NONE
-
     def remove(self, job_id: str) -> None:
         """The job has ended, so that it counts as no disruption."""
         row, self._written = self._rows.pop(job_id), None
-        self.state.lift(row)
-        self.state.commit()
-        self.state.rehome(row, NONE, ())
+        self._state.lift(row)
+        self._state.commit()
+        self._state.rehome(row, NONE, ())
         del self.entries[job_id]
         if row >= self._first_spare:
             self._spare.append(row)
@@ -116,7 +114,7 @@ class Roster:
             self._compile()
         elif not self._spare:
             self._compile()
-        problem, row = self.state.problem, self._spare[-1]
+        problem, row = self._state.problem, self._spare[-1]
         shape, extras = problem.shape[row], (job.resources.get(name, 0) for name in self._extras)
         problem.demand[shape] = [job.cpu_units, job.memory_units, *extras]
         problem.units[shape] = [job.units_on(name) for name in self._gpu_types]
