@@ -188,3 +188,8 @@ def test_a_damaged_dump_is_read_or_refused_but_never_crashes(sample_items, rando
         )
     with suppress(InputError):
         assert len(Imported(*items).instance.machines) == 1
+
+
+def test_the_order_of_a_nodes_resources_does_not_matter():
+    one, other = node(room={"a/a": 1, "b/b": 2}), node(room={"b/b": 2, "a/a": 1})
+    assert Imported(one).instance == Imported(other).instance

@@ -28,7 +28,7 @@ def of_node(node: api.Node, overhead: Iterable[api.Pod]) -> dict[str, str]:
         *["cordoned"] * node.unschedulable,
         *(f"Ready:{c.status}" for c in node.status.conditions if c.type == "Ready"),
         *(f"taint:{t.key}={t.value}:{t.effect}" for t in node.taints),
-        *(f"allocatable:{name}={amount}" for name, amount in node.allocatable_as_written.items()),
+        *sorted(f"allocatable:{name}={n}" for name, n in node.allocatable_as_written.items()),
     ]
     pods = " ".join(f"{pod.id}@{pod_state(pod)}" for pod in overhead)
     return {STATE: " ".join(words)} | ({OVERHEAD: pods} if pods else {})
