@@ -76,7 +76,9 @@ def decode(data: bytes, source: str) -> str:
                 message = f"{source}: not UTF-8, so read as Windows-1252"
                 warnings.warn(message, InputWarning, stacklevel=2)
             return text
-    raise InputError(f"{source}: not a text file, or a compressed, damaged or truncated one")
+    raise InputError(
+        f"{source}: not a text file: it is compressed, damaged or truncated, or has control codes"
+    )
 
 
 def write_atomically(path: StrPath, content: str | bytes) -> None:

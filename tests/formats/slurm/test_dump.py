@@ -132,12 +132,14 @@ def test_nodes_alone_ask_for_the_jobs(read_file):
             TEXT.replace("2026-03-02T05:10:00", "Ystday"),
             "line 1: SubmitTime=Ystday: expected a time",
         ),
+        (TEXT.replace("JobId=4101", "JobId=", 1), "line 1: JobId or JobState is blank"),
+        (TEXT.replace("JobId=4101", "JobId=" + "9" * 18, 1), "is too large"),
         (TEXT[:200], "line 1: lacks NumNodes"),
         (TEXT.replace("Command=(null)", "Command=x WorkDir=y", 1), "ends too early"),
         ('$ squeue --json\n{"jobs": []}', "other text comes before the JSON"),
         ("SwitchName= Nodes=n1", "line 1: a switch has no name"),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_bad_files_are_explained(read_file, content, message):
     with pytest.raises(InputError, match=rf"dump: .*{re.escape(message)}"):

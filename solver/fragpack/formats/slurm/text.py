@@ -2,126 +2,42 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 import msgspec
 
-from fragpack.formats.slurm import values
 from fragpack.formats.slurm.hostlists import count_of, hosts
-from fragpack.formats.slurm.records import Job, Node, Number, Partition, Reply, read_field
+from fragpack.formats.slurm.records import (
+    Allocation,
+    Allocations,
+    Cpus,
+    Job,
+    JobResources,
+    Memory,
+    Node,
+    Number,
+    Partition,
+    Reply,
+    Words,
+    read_field,
+)
+from fragpack.formats.slurm.text_keys import JOB, JOB_FLAGS, JOB_TAIL, NODE, PARTITION, Keys
 from fragpack.formats.slurm.topology import Topology
 from fragpack.model import InputError
 
 Pairs = dict[str, str]
-_Keys = Mapping[str, tuple[str, Callable[[str], Any]]]
 
 _START = re.compile(
     r"\n[ \t]*+(JobId|NodeName|PartitionName|(?i:SwitchName|BlockName|BlockSizes))[ \t]*="
 )
 _NOTHING = {"", "(null)", "N/A", "None", "NONE", "Unknown", "*", "UNLIMITED", "Partition_Limit"}
+_JOB_TYPES = {field.name: field.type for field in msgspec.structs.fields(Job)}
 _PAIR = re.compile(r"([^\s=]++)=(\S*)")
 _FIRST_WORD = re.compile(r"\n\s*+(\S+)")
 _DETAIL = re.compile(r"Nodes=(\S+)\s+CPU_IDs=(\S*)\s+Mem=(\d+)(?:[ \t]+GRES=(\S*))?")
-
-_NODE: _Keys = {
-    "name": ("NodeName", str),
-    "state": ("State", values.node_states),
-    "cpus": ("CPUTot", values.number),
-    "effective_cpus": ("CPUEfctv", values.number),
-    "real_memory": ("RealMemory", values.mebibytes),
-    "specialized_memory": ("MemSpecLimit", values.mebibytes),
-    "sockets": ("Sockets", values.number),
-    "cores": ("CoresPerSocket", values.number),
-    "threads": ("ThreadsPerCore", values.number),
-    "temporary_disk": ("TmpDisk", values.mebibytes),
-    "gres": ("Gres", str),
-    "gres_used": ("GresUsed", str),
-    "tres_used": ("AllocTRES", str),
-    "alloc_cpus": ("CPUAlloc", values.number),
-    "alloc_memory": ("AllocMem", values.mebibytes),
-    "features": ("AvailableFeatures", str),
-    "active_features": ("ActiveFeatures", str),
-    "partitions": ("Partitions", str),
-    "owner": ("Owner", str),
-    "mcs_label": ("MCS_label", str),
-}
-_JOB: _Keys = {
-    "job_id": ("JobId", values.number),
-    "job_state": ("JobState", str.upper),
-    "state_reason": ("Reason", str),
-    "priority": ("Priority", values.number),
-    "dependency": ("Dependency", str),
-    "array_job_id": ("ArrayJobId", values.number),
-    "array_task_string": ("ArrayTaskId", str),
-    "array_max_tasks": ("ArrayTaskThrottle", values.number),
-    "het_job_id": ("HetJobId", values.number),
-    "partition": ("Partition", str),
-    "account": ("Account", str),
-    "qos": ("QOS", str),
-    "time_limit": ("TimeLimit", values.minutes),
-    "run_time": ("RunTime", lambda text: 0 if text == "INVALID" else values.seconds(text)),
-    "submit_time": ("SubmitTime", values.moment),
-    "start_time": ("StartTime", values.moment),
-    "end_time": ("EndTime", values.moment),
-    "deadline": ("Deadline", values.moment),
-    "last_sched_evaluation": ("LastSchedEval", values.moment),
-    "nodes": ("NodeList", str),
-    "required_nodes": ("ReqNodeList", str),
-    "excluded_nodes": ("ExcNodeList", str),
-    "node_count": ("NumNodes", values.part("-", 0)),
-    "max_nodes": ("NumNodes", values.part("-", 1)),
-    "cpus": ("NumCPUs", values.part("-", 0)),
-    "tasks": ("NumTasks", values.number),
-    "tasks_per_node": ("NtasksPerN:B:S:C", values.part(":", 0)),
-    "tasks_per_core": ("NtasksPerN:B:S:C", values.part(":", 3)),
-    "sockets_per_node": ("Socks/Node", values.number),
-    "cores_per_socket": ("ReqB:S:C:T", values.part(":", 2)),
-    "threads_per_core": ("ReqB:S:C:T", values.part(":", 3)),
-    "core_spec": ("CoreSpec", values.number),
-    "thread_spec": ("ThreadSpec", values.number),
-    "minimum_cpus_per_node": ("MinCPUsNode", values.number),
-    "memory_per_node": ("MinMemoryNode", values.mebibytes),
-    "memory_per_cpu": ("MinMemoryCPU", values.mebibytes),
-    "minimum_tmp_disk_per_node": ("MinTmpDiskNode", values.mebibytes),
-    "tres_req_str": ("ReqTRES", str),
-    "tres": ("TRES", str),
-    "features": ("Features", str),
-    "batch_features": ("BatchFeatures", str),
-    "resv_name": ("Reservation", str),
-    "licenses": ("Licenses", str),
-    "contiguous": ("Contiguous", lambda text: text != "0"),
-    "exclusive": ("Exclusive", str),
-    "shared": ("OverSubscribe", lambda text: "none" if text == "NO" else text),
-}
-# These follow the command, the paths and the comments, which hold whatever users typed.
-_JOB_TAIL: _Keys = {
-    "required_switches": ("Switches", values.part("@", 0)),
-    "segment_size": ("SegmentSize", values.number),
-    "burst_buffer": ("BurstBuffer", str),
-    "tasks_per_tres": ("NtasksPerTRES", values.number),
-    "cpus_per_tres": ("CpusPerTres", str),
-    "memory_per_tres": ("MemPerTres", str),
-    "tres_per_job": ("TresPerJob", str),
-    "tres_per_node": ("TresPerNode", str),
-    "tres_per_socket": ("TresPerSocket", str),
-    "tres_per_task": ("TresPerTask", str),
-}
-_JOB_FLAGS = {"GresEnforceBind=Yes": "GRES_BINDING_ENFORCED", "SpreadJob=Yes": "SPREAD_JOB"}
-_PARTITION: dict[str, _Keys] = {
-    "partition": {"state": ("State", str)},
-    "priority": {"tier": ("PriorityTier", values.number)},
-    "minimums": {"nodes": ("MinNodes", values.number)},
-    "maximums": {
-        "time": ("MaxTime", values.minutes),
-        "nodes": ("MaxNodes", values.number),
-        "cpus_per_node": ("MaxCPUsPerNode", values.number),
-    },
-    "accounts": {"allowed": ("AllowAccounts", str), "deny": ("DenyAccounts", str)},
-    "qos": {"allowed": ("AllowQos", str), "deny": ("DenyQos", str)},
-}
 
 
 def read_text(text: str, topology: Topology) -> Reply | None:
@@ -131,7 +47,7 @@ def read_text(text: str, topology: Topology) -> Reply | None:
     partitions: list[Partition] = []
     has_tails = False
     now, start = 0, None
-    text = "\n" + text.replace("\r\n", "\n").replace("\r", "\n")
+    text = "\n" + (re.sub(r"\r\n?", "\n", text) if "\r" in text else text)
     for start, kind, record in _records(text):
         try:
             if kind == "JobId":
@@ -175,7 +91,7 @@ def _settings(record: str) -> Pairs:
     return {key.lower(): value for key, value in pairs.items()}
 
 
-def _fields(pairs: Pairs, keys: _Keys) -> dict[str, Any]:
+def _fields(pairs: Pairs, keys: Keys) -> dict[str, Any]:
     fields = {}
     for name, (key, read) in keys.items():
         if (value := pairs.get(key, "")) not in _NOTHING:
@@ -193,18 +109,18 @@ def _require(record: Pairs | str, keys: tuple[str, ...], command: str) -> None:
 
 def _node(pairs: Pairs) -> Node:
     _require(pairs, ("CPUTot", "RealMemory", "State", "CPUAlloc"), "scontrol -a -d show node")
-    return msgspec.convert(_fields(pairs, _NODE), Node, dec_hook=read_field)
+    return msgspec.convert(_fields(pairs, NODE), Node, dec_hook=read_field)
 
 
 def _partition(pairs: Pairs) -> Partition:
     limits = {key: value for key, value in pairs.items() if value != "ALL"}
-    fields = {name: _fields(limits, keys) for name, keys in _PARTITION.items()}
+    fields = {name: _fields(limits, keys) for name, keys in PARTITION.items()}
     named = fields | {"name": pairs.get("PartitionName")}
     return msgspec.convert(named, Partition, dec_hook=read_field)
 
 
-def _line_reader(keys: _Keys) -> Callable[[str], dict[str, Any]]:
-    """From `Key=value` words to fields. Most lines and words recur, and are read only once."""
+def _line_reader(keys: Keys) -> Callable[[str], dict[str, Any]]:
+    """From `Key=value` words to a job's fields. Most lines and words recur, and are read once."""
     by_key: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, entry in keys.items():
         by_key[entry[0]][name] = entry
@@ -212,7 +128,10 @@ def _line_reader(keys: _Keys) -> Callable[[str], dict[str, Any]]:
     @lru_cache(maxsize=16384)
     def read_word(word: str) -> tuple[tuple[str, Any], ...]:
         key, _, value = word.partition("=")
-        return tuple(_fields({key: value}, by_key[key]).items()) if key in by_key else ()
+        return tuple(
+            (name, msgspec.convert(field, _JOB_TYPES.get(name, Any), dec_hook=read_field))
+            for name, field in _fields({key: value}, by_key.get(key, {})).items()
+        )
 
     @lru_cache(maxsize=16384)
     def read_line(line: str) -> dict[str, Any]:
@@ -221,7 +140,7 @@ def _line_reader(keys: _Keys) -> Callable[[str], dict[str, Any]]:
     return read_line
 
 
-_read_body_line, _read_tail_line = _line_reader(_JOB), _line_reader(_JOB_TAIL)
+_read_body_line, _read_tail_line = _line_reader(JOB), _line_reader(JOB_TAIL)
 
 
 def _job(record: str) -> tuple[Job, int]:
@@ -236,22 +155,25 @@ def _job(record: str) -> tuple[Job, int]:
     fields |= _read_tail_line(last_words if tail else body)
     if "exclusive" in fields:  # From 26.05, OverSubscribe=NO no longer stands for it.
         fields.pop("shared", None)
-    fields.setdefault("tres_req_str", fields.get("tres", ""))
-    fields.setdefault("required_switches", 0)
-    fields["flags"] = [flag for shown, flag in _JOB_FLAGS.items() if shown in tail]
+    if "job_id" not in fields or "job_state" not in fields:
+        raise InputError("JobId or JobState is blank")
+    fields.setdefault("tres_req_str", fields.pop("tres", ""))
+    fields.setdefault("required_switches", Number())
+    fields["flags"] = Words(flag for shown, flag in JOB_FLAGS.items() if shown in tail)
     if fields.get("array_task_string", "").isdecimal():
         fields["array_task_id"] = int(fields.pop("array_task_string"))
-    if fields.get("job_state") != "PENDING":
+    if "PENDING" not in fields["job_state"]:
         fields |= _allocation(body)
-    job = msgspec.convert(fields, Job, dec_hook=read_field)
-    is_timed = "RUNNING" in job.job_state and "run_time" in fields
-    return job, job.start_time + fields["run_time"] if is_timed else 0
+    run_time = fields.pop("run_time", None)
+    job = Job(**fields)
+    is_timed = "RUNNING" in job.job_state and run_time is not None
+    return job, job.start_time + run_time if is_timed else 0
 
 
 def _allocation(body: str) -> dict[str, Any]:
     nodes, gres = [], []
-    for names, cpu_ids, memory, held in _DETAIL.findall(body):
-        amounts = {"cpus": {"count": count_of(cpu_ids)}, "memory": {"allocated": int(memory)}}
-        nodes += [{"name": name} | amounts for name in hosts(names)]
+    for names, cpu_ids, mebibytes, held in _DETAIL.findall(body):
+        cpus, memory = Cpus(Number.read(count_of(cpu_ids))), Memory(Number.read(int(mebibytes)))
+        nodes += [Allocation(name, cpus, memory) for name in hosts(names)]
         gres += [held] * len(hosts(names))
-    return {"job_resources": {"nodes": {"allocation": nodes}}, "gres_detail": gres}
+    return {"job_resources": JobResources(Allocations(tuple(nodes))), "gres_detail": tuple(gres)}

@@ -1,0 +1,105 @@
+"""For each field of a record: its key in the text of `scontrol show`, and how that is read."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from fragpack.formats.slurm import values
+
+Keys = Mapping[str, tuple[str, Callable[[str], Any]]]
+
+NODE: Keys = {
+    "name": ("NodeName", str),
+    "state": ("State", values.node_states),
+    "cpus": ("CPUTot", values.number),
+    "effective_cpus": ("CPUEfctv", values.number),
+    "real_memory": ("RealMemory", values.mebibytes),
+    "specialized_memory": ("MemSpecLimit", values.mebibytes),
+    "sockets": ("Sockets", values.number),
+    "cores": ("CoresPerSocket", values.number),
+    "threads": ("ThreadsPerCore", values.number),
+    "temporary_disk": ("TmpDisk", values.mebibytes),
+    "gres": ("Gres", str),
+    "gres_used": ("GresUsed", str),
+    "tres_used": ("AllocTRES", str),
+    "alloc_cpus": ("CPUAlloc", values.number),
+    "alloc_memory": ("AllocMem", values.mebibytes),
+    "features": ("AvailableFeatures", str),
+    "active_features": ("ActiveFeatures", str),
+    "partitions": ("Partitions", str),
+    "owner": ("Owner", str),
+    "mcs_label": ("MCS_label", str),
+}
+JOB: Keys = {
+    "job_id": ("JobId", values.number),
+    "job_state": ("JobState", str.upper),
+    "state_reason": ("Reason", str),
+    "priority": ("Priority", values.number),
+    "dependency": ("Dependency", str),
+    "array_job_id": ("ArrayJobId", values.number),
+    "array_task_string": ("ArrayTaskId", str),
+    "array_max_tasks": ("ArrayTaskThrottle", values.number),
+    "het_job_id": ("HetJobId", values.number),
+    "partition": ("Partition", str),
+    "account": ("Account", str),
+    "qos": ("QOS", str),
+    "time_limit": ("TimeLimit", values.minutes),
+    "run_time": ("RunTime", lambda text: 0 if text == "INVALID" else values.seconds(text)),
+    "submit_time": ("SubmitTime", values.moment),
+    "start_time": ("StartTime", values.moment),
+    "end_time": ("EndTime", values.moment),
+    "deadline": ("Deadline", values.moment),
+    "last_sched_evaluation": ("LastSchedEval", values.moment),
+    "nodes": ("NodeList", str),
+    "required_nodes": ("ReqNodeList", str),
+    "excluded_nodes": ("ExcNodeList", str),
+    "node_count": ("NumNodes", values.part("-", 0)),
+    "max_nodes": ("NumNodes", values.part("-", 1)),
+    "cpus": ("NumCPUs", values.part("-", 0)),
+    "tasks": ("NumTasks", values.number),
+    "tasks_per_node": ("NtasksPerN:B:S:C", values.part(":", 0)),
+    "tasks_per_core": ("NtasksPerN:B:S:C", values.part(":", 3)),
+    "sockets_per_node": ("Socks/Node", values.number),
+    "cores_per_socket": ("ReqB:S:C:T", values.part(":", 2)),
+    "threads_per_core": ("ReqB:S:C:T", values.part(":", 3)),
+    "core_spec": ("CoreSpec", values.number),
+    "thread_spec": ("ThreadSpec", values.number),
+    "minimum_cpus_per_node": ("MinCPUsNode", values.number),
+    "memory_per_node": ("MinMemoryNode", values.mebibytes),
+    "memory_per_cpu": ("MinMemoryCPU", values.mebibytes),
+    "minimum_tmp_disk_per_node": ("MinTmpDiskNode", values.mebibytes),
+    "tres_req_str": ("ReqTRES", str),
+    "tres": ("TRES", str),
+    "features": ("Features", str),
+    "batch_features": ("BatchFeatures", str),
+    "resv_name": ("Reservation", str),
+    "licenses": ("Licenses", str),
+    "contiguous": ("Contiguous", lambda text: text != "0"),
+    "exclusive": ("Exclusive", str),
+    "shared": ("OverSubscribe", lambda text: "none" if text == "NO" else text),
+}
+# These follow the command, the paths and the comments, which hold whatever users typed.
+JOB_TAIL: Keys = {
+    "required_switches": ("Switches", values.part("@", 0)),
+    "segment_size": ("SegmentSize", values.number),
+    "burst_buffer": ("BurstBuffer", str),
+    "tasks_per_tres": ("NtasksPerTRES", values.number),
+    "cpus_per_tres": ("CpusPerTres", str),
+    "memory_per_tres": ("MemPerTres", str),
+    "tres_per_job": ("TresPerJob", str),
+    "tres_per_node": ("TresPerNode", str),
+    "tres_per_socket": ("TresPerSocket", str),
+    "tres_per_task": ("TresPerTask", str),
+}
+JOB_FLAGS = {"GresEnforceBind=Yes": "GRES_BINDING_ENFORCED", "SpreadJob=Yes": "SPREAD_JOB"}
+PARTITION: dict[str, Keys] = {
+    "partition": {"state": ("State", str)},
+    "priority": {"tier": ("PriorityTier", values.number)},
+    "minimums": {"nodes": ("MinNodes", values.number)},
+    "maximums": {
+        "time": ("MaxTime", values.minutes),
+        "nodes": ("MaxNodes", values.number),
+        "cpus_per_node": ("MaxCPUsPerNode", values.number),
+    },
+    "accounts": {"allowed": ("AllowAccounts", str), "deny": ("DenyAccounts", str)},
+    "qos": {"allowed": ("AllowQos", str), "deny": ("DenyQos", str)},
+}
