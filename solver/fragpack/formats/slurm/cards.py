@@ -19,7 +19,7 @@ class Cards:
     shares: tuple[int, ...]
     """Per card, its shards or its MPS percentage; 0 if it is only given whole."""
 
-    def of_type(self, name: str) -> list[int]:
+    def of_type(self, name: str) -> tuple[int, ...]:
         """The indices of the cards of a type; all of them for no type, or one that is not here."""
         return _of_type(self.types, name)
 
@@ -65,11 +65,14 @@ def _types(has: list[Gres], uses: Iterable[Gres]) -> tuple[str, ...]:
     return tuple(known.get(card) or next(rest) for card in range(count))
 
 
-def _of_type(types: tuple[str, ...], name: str) -> list[int]:
-    return [card for card, own in enumerate(types) if own == name or name not in types]
+@lru_cache(maxsize=4096)
+def _of_type(types: tuple[str, ...], name: str) -> tuple[int, ...]:
+    return tuple(card for card, own in enumerate(types) if own == name or name not in types)
 
 
 def _shares_listed(types: tuple[str, ...], gres: Gres) -> dict[int, tuple[int, int]]:
     """By card, from a list such as `(3/8,0/8)`, which covers the node or one type of its cards."""
+    if gres.name not in SHARES:
+        return {}
     cards = _of_type(types, "" if len(gres.shares) == len(types) else gres.type)
-    return dict(zip(cards, gres.shares, strict=False)) if gres.name in SHARES else {}
+    return dict(zip(cards, gres.shares, strict=False))

@@ -8,8 +8,13 @@ from fragpack.formats.slurm.gres import GPU, Gres, cards_in_tres, parse_gres
 from fragpack.formats.slurm.records import Request
 
 CPU, MEMORY = "cpu", "memory"
-Amounts = Counter[str]
-"""CPUs, MiB of memory, and each generic resource by its name."""
+
+
+class Amounts(Counter[str]):
+    """CPUs, MiB of memory, and each generic resource by its name."""
+
+    # Only ever made from a mapping, for which Counter's own constructor is ten times slower.
+    __init__ = dict.__init__
 
 
 @dataclass

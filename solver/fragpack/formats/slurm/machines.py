@@ -13,6 +13,7 @@ from fragpack.formats.slurm.occupancy import Occupancy, Tenant
 from fragpack.formats.slurm.records import Job, Node
 
 Fields = dict[str, Any]
+_CardsByType = dict[str, tuple[int, ...]]
 
 NODE_LABEL = "node"
 PARTITION_PREFIX = "partition/"
@@ -52,7 +53,7 @@ def amount_fields(amounts: Amounts) -> Fields:
 def split_node(occupancy: Occupancy) -> tuple[list[Host], list[tuple[Job | None, Fields]]]:
     """The node's machines, and the parts of its tenants as running jobs, still without ids."""
     node, cards = occupancy.node, occupancy.cards
-    by_type = {name: cards.of_type(name) for name in dict.fromkeys(cards.types)} or {"": []}
+    by_type = {name: cards.of_type(name) for name in dict.fromkeys(cards.types)} or {"": ()}
     ids = {name: f"{node.name}/{name}" if len(by_type) > 1 else node.name for name in by_type}
     capacities = _share_out(occupancy, by_type)
     running = []
@@ -70,7 +71,7 @@ def split_node(occupancy: Occupancy) -> tuple[list[Host], list[tuple[Job | None,
     return hosts, running
 
 
-def _share_out(occupancy: Occupancy, by_type: dict[str, list[int]]) -> dict[str, Amounts]:
+def _share_out(occupancy: Occupancy, by_type: _CardsByType) -> dict[str, Amounts]:
     """The node's free CPUs, memory and other resources, in proportion to each type's free GPU."""
     weights = {name: sum(occupancy.free_units[c] for c in own) for name, own in by_type.items()}
     if not any(weights.values()):
@@ -85,7 +86,7 @@ def _share_out(occupancy: Occupancy, by_type: dict[str, list[int]]) -> dict[str,
 
 
 def _parts(
-    tenant: Tenant, types: tuple[str, ...], by_type: dict[str, list[int]]
+    tenant: Tenant, types: tuple[str, ...], by_type: _CardsByType
 ) -> Iterator[tuple[str, Amounts, Fields]]:
     """A running job has one machine and one amount for all its slots, so a tenant may be many."""
     slots = defaultdict(list)
@@ -100,7 +101,7 @@ def _parts(
         amounts = Amounts()
 
 
-def _hardware(occupancy: Occupancy, capacity: Amounts, own: list[int]) -> Hardware:
+def _hardware(occupancy: Occupancy, capacity: Amounts, own: tuple[int, ...]) -> Hardware:
     node, cards, gres = occupancy.node, occupancy.cards, parse_gres(occupancy.node.gres)
     has_shards = own and any(each.name == SHARD for each in gres)
     return Hardware(

@@ -1,6 +1,6 @@
 """Who holds what on one node. Room counts as taken if the node's record or a job's says so."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from fragpack.formats.slurm.cards import Cards
@@ -63,15 +63,17 @@ class Occupancy:
             self._has_guesses |= not gres.type or gres.name != GPU
         running = [t for t in self.tenants if t.job and "RUNNING" in t.job.job_state]
         self.is_underreported = sum(t.amounts[CPU] for t in running) > self._reported[CPU] or (
-            self.node.gres_used is not None
-            and not all(self._may_be_in_use(card) for t in running for card in t.cards)
+            not self._may_be_in_use().issuperset(card for t in running for card in t.cards)
         )
 
-    def _may_be_in_use(self, card: int) -> bool:
-        listed = (gres.indices or self._units_by_card(gres) for gres in self._reported_cards)
-        return any(card in cards or not cards for cards in listed)
+    def _may_be_in_use(self) -> set[int]:
+        """The cards that the node reports as used, or all of them where it does not say which."""
+        listed = [gres.indices or self._units_by_card(gres) for gres in self._reported_cards]
+        if self.node.gres_used is None or not all(listed):
+            return set(range(len(self.free_units)))
+        return set().union(*listed)
 
-    def _take(self, amounts: Amounts) -> Amounts:
+    def _take(self, amounts: Mapping[str, int]) -> Amounts:
         taken = Amounts()
         for name, amount in amounts.items():
             if name in self.free:
