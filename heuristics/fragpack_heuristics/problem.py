@@ -215,6 +215,19 @@ class Layout:
         self.slots[job] = NONE
         self.slots[job, : len(slots)] = slots
 
+    def require_real_spots(self, problem: Problem) -> None:
+        """The compiled core does not check indices."""
+        placed = self.machine != NONE
+        slots, counts = self.slots[placed], problem.slot_count[problem.shape[placed]]
+        wanted = np.arange(slots.shape[1]) < counts[:, None]
+        if (
+            self.slots.shape != problem.home_slots.shape
+            or ((self.machine < NONE) | (self.machine >= problem.machine_count)).any()
+            or (((slots < 0) | (slots > problem.slots.shape[1] - 1)) & wanted).any()
+            or ((slots[:, 1:] <= slots[:, :-1]) & wanted[:, 1:]).any()
+        ):
+            raise ValueError("the layout names a machine or slots that do not exist")
+
     def moved(self, problem: Problem) -> Ints:
         """The running jobs that are on another spot, in the order in which they move."""
         jobs = problem.running[self.machine[problem.running] != NONE]

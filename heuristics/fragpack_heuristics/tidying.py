@@ -1,4 +1,4 @@
-"""Finishing a layout: ordering its moves, and taking back the changes that buy nothing."""
+"""Finishing a layout: taking back the changes that buy nothing."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -8,33 +8,6 @@ import numpy as np
 from fragpack_heuristics.arrays import NONE, Bools
 from fragpack_heuristics.core import Ranking, State
 from fragpack_heuristics.problem import Layout, Problem
-
-
-def order_moves(problem: Problem, layout: Layout) -> bool:
-    """Set the turns by making whichever move has room, until none is left or none can go.
-
-    An order that already works is kept. Another may be missed.
-    """
-    if not (pending := layout.moved(problem).tolist()):
-        return True
-    start, turn = Layout.untouched(problem), 0
-    start.machine[layout.evicted(problem)] = NONE
-    state = State(problem, start)
-    while pending:
-        blocked = []
-        for job in pending:
-            state.lift(job)
-            slots = layout.slots[job, : problem.slot_count[problem.shape[job]]].tolist()
-            if state.put_at(job, int(layout.machine[job]), slots):
-                state.commit()
-                layout.turn[job] = turn = turn + 1
-            else:
-                state.undo()
-                blocked.append(job)
-        if len(blocked) == len(pending):
-            return False
-        pending = blocked
-    return True
 
 
 def tidied(

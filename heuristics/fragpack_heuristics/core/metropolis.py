@@ -4,6 +4,7 @@ import cython
 
 if not cython.compiled:
     from fragpack_heuristics.core.insertion import Insertion
+    from fragpack_heuristics.core.move_order import moves_in_order
     from fragpack_heuristics.core.native import INFINITY, Bool, Float, Int, Void
     from fragpack_heuristics.core.operators import MoveOperator
     from fragpack_heuristics.core.state import State
@@ -78,6 +79,6 @@ class Metropolis:
                 if self.state.away[job] and (attempt or not self.state.old_away[place]):
                     self.state.take_last_turn(job)
             self.insertion.work += 10 * self.state.trial_machine_count
-            if self.state.moves_in_order():
+            if moves_in_order(self.state):
                 return True
         return not self.state.moves

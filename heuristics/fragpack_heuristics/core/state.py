@@ -12,6 +12,7 @@ from fragpack_heuristics.problem import Cost, Layout, Problem
 if not cython.compiled:
     from fragpack_heuristics.core.containers import Bag, Rings
     from fragpack_heuristics.core.counters import GroupCounters, LimitCounters
+    from fragpack_heuristics.core.move_order import arrivals_fit, moves_in_order
     from fragpack_heuristics.core.native import (
         NONE,
         Bool,
@@ -91,6 +92,7 @@ class State:
     old_scatter: Int
     stage_change: FloatArray
     movers: IntArray
+    """Where `move_order.py` lists the moves of one machine."""
 
     def __init__(self, problem: Problem, layout: Layout | None = None) -> None:
         """Without a layout, running jobs are at home and the batch is left out."""
@@ -125,7 +127,7 @@ class State:
         self._load(problem, layout or Layout.untouched(problem))
 
     def _load(self, problem: Problem, layout: Layout) -> None:
-        _require_real_spots(problem, layout)
+        layout.require_real_spots(problem)
         moved = layout.moved(problem)
         away, turn = np.zeros((2, len(problem.shape)), np.int64)
         away[moved], turn[moved] = 1, np.arange(1, len(moved) + 1)
@@ -353,24 +355,7 @@ class State:
         for at in range(self.trial_job_count):
             if not self._keeps_rules(self.trial_jobs[at]):
                 return False
-        return self.moves <= self.max_moves and self.moves_in_order()
-
-    @cython.cfunc
-    @cython.nogil
-    def moves_in_order(self) -> Bool:
-        for at in range(self.trial_machine_count if self.moves else 0):
-            if not self._arrivals_fit(self.trial_machines[at]):
-                return False
-        # A job that had moved already may now leave its home later.
-        for at in range(self.trial_job_count if self.moves else 0):
-            home = self.home[self.trial_jobs[at]]
-            if (
-                self.old_away[at]
-                and not self.machine_in_trial[home]
-                and not self._arrivals_fit(home)
-            ):
-                return False
-        return True
+        return self.moves <= self.max_moves and moves_in_order(self)
 
     @cython.cfunc
     @cython.nogil
@@ -382,68 +367,6 @@ class State:
         if self.group[job] != NONE and not self.groups.holds(self.group[job]):
             return False
         return self.limits.exceeded(self.limit_set[job]) == NONE
-
-    @cython.cfunc
-    @cython.nogil
-    def _arrivals_fit(self, machine: Int) -> Bool:
-        """Whether each job that moves to the machine finds room at its turn.
-
-        From the final room, the batch is taken away and the moves are undone from the last.
-        """
-        count: Int = 0
-        job: Int = self.departed.first[machine]
-        for _ in range(self.departed.size[machine]):
-            count = self._list_mover(count, job) if not self.job_in_trial[job] else count
-            job = self.departed.next[job]
-        for at in range(self.trial_job_count):
-            job = self.trial_jobs[at]
-            count = (
-                self._list_mover(count, job)
-                if self.away[job] and self.home[job] == machine
-                else count
-            )
-        if not count:
-            return True
-        self.rooms.copy(machine, self.scratch)
-        job = self.hosts.first[machine]
-        for _ in range(self.hosts.size[machine]):
-            count = self._list_arrival(count, job) if not self.job_in_trial[job] else count
-            job = self.hosts.next[job]
-        for at in range(self.trial_job_count):
-            job = self.trial_jobs[at]
-            count = self._list_arrival(count, job) if self.machine[job] == machine else count
-        for at in range(count):
-            job = self.movers[at]
-            if self.machine[job] == machine:
-                if self.rooms.overfull(self.scratch):
-                    return False
-                self.choose_own_slots(job)
-                self.rooms.take(self.shape[job], self.scratch, -1)
-            if self.home[job] == machine:
-                self.choose_home_slots(job)
-                self.rooms.take(self.shape[job], self.scratch, 1)
-        return True
-
-    @cython.cfunc
-    @cython.nogil
-    def _list_arrival(self, count: Int, job: Int) -> Int:
-        if self.home[job] == NONE:
-            self.choose_own_slots(job)
-            self.rooms.take(self.shape[job], self.scratch, -1)
-        elif self.home[job] != self.machine[job]:
-            return self._list_mover(count, job)
-        return count
-
-    @cython.cfunc
-    @cython.nogil
-    def _list_mover(self, count: Int, job: Int) -> Int:
-        """Insert into `movers`, which has the last turn first."""
-        at: Int = count
-        while at and self.turn[self.movers[at - 1]] < self.turn[job]:
-            self.movers[at] = self.movers[at - 1]
-            at -= 1
-        self.movers[at] = job
-        return count + 1
 
     # Bookkeeping.
 
@@ -609,20 +532,6 @@ class State:
             if not self._keeps_rules(job):
                 return f"job {job} breaks a rule of its own, its group or its quotas"
         for machine in range(self.rooms.machine_count):
-            if self.rooms.overfull(machine) or not self._arrivals_fit(machine):
+            if self.rooms.overfull(machine) or not arrivals_fit(self, machine):
                 return f"machine {machine} is overfull"
         return "too many moves" if self.moves > self.max_moves else None
-
-
-def _require_real_spots(problem: Problem, layout: Layout) -> None:
-    """The compiled code does not check indices."""
-    placed = layout.machine != NONE
-    slots, counts = layout.slots[placed], problem.slot_count[problem.shape[placed]]
-    wanted = np.arange(slots.shape[1]) < counts[:, None]
-    if (
-        layout.slots.shape != problem.home_slots.shape
-        or ((layout.machine < NONE) | (layout.machine >= problem.machine_count)).any()
-        or (((slots < 0) | (slots > problem.slots.shape[1] - 1)) & wanted).any()
-        or ((slots[:, 1:] <= slots[:, :-1]) & wanted[:, 1:]).any()
-    ):
-        raise ValueError("the layout names a machine or slots that do not exist")

@@ -1,7 +1,6 @@
 """A plan: where each job goes, what that costs, and how good it is proved to be."""
 
 from collections.abc import Iterator
-from html import escape
 from typing import Any, Literal
 
 from pydantic import (
@@ -14,6 +13,7 @@ from pydantic import (
 
 from fragpack.model.fields import Name, Record
 from fragpack.model.instance import Weights
+from fragpack.model.notebook import plan_html
 
 COMPONENTS = (
     "fragmentation",
@@ -24,7 +24,6 @@ COMPONENTS = (
     "migration",
     "scatter",
 )
-_MAX_SHOWN = 20
 
 
 class Placement(Record):
@@ -135,39 +134,7 @@ class Plan(Record):
             yield "evictions", len(self.evictions)
 
     def _repr_html_(self) -> str:
-        """What a notebook shows: the outcome, the components, and the first rows of each list."""
-        jobs = len(self.placements) + len(self.unplaced)
-        gap = "" if self.gap is None else f", gap {self.gap:.2%}"
-        title = (
-            f"{self.status.capitalize()} plan: {len(self.placements):,} of {jobs:,} jobs placed, "
-            f"total {_shown(self.objective.total)}{gap}"
-        )
-        components = [
-            {"component": name, "weight": weight, "value": getattr(self.objective, name)}
-            for name, weight in self.weights
-        ]
-        lists = "".join(
-            f"<details><summary>{name}: {len(rows):,}"
-            f"{f', the first {_MAX_SHOWN}' if len(rows) > _MAX_SHOWN else ''}</summary>"
-            f"{_html_table([dict(row) for row in rows[:_MAX_SHOWN]])}</details>"
-            for name in ("stages", "evictions", "moves", "placements", "unplaced")
-            if (rows := getattr(self, name))
-        )
-        # The classes keep MathJax from reading names that hold a dollar sign.
-        opening = '<div class="tex2jax_ignore mathjax_ignore">'
-        return f"{opening}<b>{title}</b>{_html_table(components)}{lists}</div>"
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-    return "-" if value is None else escape(str(value))
-
-
-def _html_table(rows: list[dict[str, Any]]) -> str:
-    header = "".join(f"<th>{name}</th>" for name in rows[0])
-    lines = ("".join(f"<td>{_shown(value)}</td>" for value in row.values()) for row in rows)
-    return f"<table><tr>{header}</tr>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+        return plan_html(self)
 
 
 def relative_gap(total: float, lower_bound: float | None) -> float | None:

@@ -1,11 +1,8 @@
 """Moves that CP-SAT proposes can be carried out, and each buys something."""
 
 import fragpack
-from fragpack.engine.compiling import compile_instance
-from fragpack.engine.solving.plans import layout_of
 from fragpack.model import Instance
-from fragpack_heuristics.tidying import order_moves
-from rule_cases import RULES, mover
+from rule_cases import mover
 from small_cases import job, machine
 
 WEIGHTS = {"unserved": 1, "activation": 0, "migration": 1}
@@ -53,12 +50,3 @@ def test_free_moves_that_buy_nothing_are_not_made():
     )
     plan = fragpack.solve(instance, "cpsat")
     assert (plan.status, plan.objective.total, len(plan.moves)) == ("optimal", 0, 1)
-
-
-def test_an_order_is_found_for_moves_that_come_in_a_wrong_one():
-    case = RULES["move order"]
-    problem = compile_instance(case.instance)
-    layout = layout_of(case.instance, problem, case.legal)
-    layout.turn[:] = layout.turn[::-1].copy()
-    assert order_moves(problem, layout)
-    assert layout.moved(problem).tolist() == [1, 0]
