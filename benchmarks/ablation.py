@@ -1,6 +1,8 @@
 """What each part of `auto` is worth: the same search, with that part left out."""
 
-from benchmarks import running
+from pathlib import Path
+
+from benchmarks import fleet, running
 from benchmarks.suite import CASES, build
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.solving.clock import Clock
@@ -8,18 +10,30 @@ from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.engine.solving.methods import construct, improve
 from fragpack.model.options import Options
 from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.presolve import without_fixed_costs
+from fragpack_heuristics.problem import Problem
+
+DEFAULT_CASES = ["typed", "unlike", "racks"]
+
+
+def problem_of(trace: Path, case: str, seed: int) -> Problem:
+    """Of the fleets only `racks` is offered, since the others are judged by stages first."""
+    instance = (
+        build(trace, case, seed) if case in CASES else fleet.draw_fleet(fleet.CASES[case], seed)
+    )
+    return without_fixed_costs(compile_instance(instance))
 
 
 def main() -> None:
     parser = running.trace_parser(__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=["tiny", "typed", "unlike"])
+    parser.add_argument("--cases", nargs="+", choices=[*CASES, "racks"], default=DEFAULT_CASES)
     parser.add_argument("--seed", type=int, default=1)
-    parser.set_defaults(time_limit=6)
+    parser.set_defaults(time_limit=10)
     args = parser.parse_args()
     every = SearchParameters().parts
     choices = {"All parts": every} | {f"No `{part}`": every - {part} for part in sorted(every)}
     running.print_header("Total (gap)", *args.cases)
-    problems = [compile_instance(build(args.trace, case, args.seed)) for case in args.cases]
+    problems = [problem_of(args.trace, case, args.seed) for case in args.cases]
     for title, parts in choices.items():
         cells = []
         for problem in problems:
@@ -29,7 +43,7 @@ def main() -> None:
             improve(incumbent)
             end = incumbent.progress()
             cells.append(
-                f"{end.total:,.0f} ({'no bound' if end.gap is None else f'{end.gap:.1%}'})"
+                f"{end.total:,.0f} ({'no bound' if end.gap is None else f'{end.gap:.2%}'})"
             )
         running.print_row([title, *cells])
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 import fragpack
+from benchmarks.running import print_header, print_row
 from benchmarks.suite import read_machines, read_pods
 from fragpack.engine.compiling import compile_instance
 from fragpack.model.workload import learn_workload_types
 from fragpack.operating.gpus import gpu_capacity
-from fragpack.simulation.replay.run import replay
 from fragpack_heuristics.arrays import NONE, Floats
 from fragpack_heuristics.core import Ranking, State
 
@@ -92,7 +92,7 @@ def one_seed(trace: Path, pod_list: str, seed: int) -> list[list[float]]:
     """The allocations of greedy, of greedy with the simulator's rounding, and of best-fit."""
     instance = paper_instance(trace, pod_list, seed)
     greedy, best_fit = (
-        replay(instance, method, shuffle=True, load=max(LOADS), seed=seed)
+        fragpack.replay(instance, method, shuffle=True, load=max(LOADS), seed=seed)
         for method in ("greedy", "best-fit")
     )
     outcomes = (
@@ -117,9 +117,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=10, help="how many, from 1")
     parser.add_argument("--lists", nargs="+", choices=PUBLISHED_FGD, default=list(PUBLISHED_FGD))
     args = parser.parse_args()
-    print(
-        "| Pod list | FGD, published | greedy | greedy, rounded as the simulator does "
-        "| Best fit, published | best-fit |\n|---|---|---|---|---|---|"
+    print_header(
+        "Pod list", "FGD, published", "greedy", "greedy, rounded", "Best fit, published", "best-fit"
     )
     for name in args.lists:
         runs = np.array([one_seed(args.trace, name, seed + 1) for seed in range(args.seeds)])
@@ -127,7 +126,7 @@ def main() -> None:
         (greedy, rounded, best_fit), fgd = runs.mean(0), PUBLISHED_FGD[name]
         cells = [cell(fgd), cell(greedy, fgd), cell(rounded, fgd)]
         cells += [cell(PUBLISHED_BEST_FIT[name]), cell(best_fit, PUBLISHED_BEST_FIT[name])]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        print_row([name, *cells])
     print(
         f"\nMeans of {args.seeds} seeds. Bold: over {TOLERANCE} points from the published figure."
     )

@@ -8,7 +8,7 @@ import random
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +17,7 @@ from pathlib import Path
 
 import fragpack
 from benchmarks.fgd import PUBLISHED_FGD
+from benchmarks.running import print_header, print_row
 from benchmarks.suite import CASES, build, read_pods
 from fragpack.model.workload import learn_workload_types
 from fragpack.operating.gpus import gpu_capacity
@@ -138,8 +139,10 @@ def pair(greedy: list[Replay], ahead: list[Replay], figure: Callable[[Replay], f
 
 
 def print_table(title: str, rows: list[dict[str, str]]) -> None:
-    lines: list[Iterable[str]] = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    print(f"{title}\n", *(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True)
+    print(f"\n{title}")
+    print_header(*rows[0])
+    for row in rows:
+        print_row(row.values())
 
 
 def print_speed(trace: Path) -> None:

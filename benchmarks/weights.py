@@ -9,6 +9,7 @@ import statistics
 from pathlib import Path
 
 import fragpack
+from benchmarks.running import print_header, print_row
 from benchmarks.suite import ACTIVATION_COST, build
 from fragpack.simulation.sweep.results import Run, Spread
 from fragpack.simulation.sweep.run import sweep
@@ -27,7 +28,7 @@ def machines_at_half_load(run: Run) -> int:
     return next(sample.machines_in_use for sample in run.samples if sample.load >= 0.5)
 
 
-def row(label: str, runs: list[Run]) -> str:
+def cells_of(runs: list[Run]) -> list[str]:
     spreads = [
         Spread.of([100 * run.figures["allocation"] for run in runs if run.instance == case])
         for case in dict.fromkeys(run.instance for run in runs)
@@ -35,7 +36,7 @@ def row(label: str, runs: list[Run]) -> str:
     cells = [f"{s.mean:.2f}" + (f" ± {s.std:.2f}" if s.std else "") for s in spreads]
     cells.append(f"{statistics.fmean(spread.mean for spread in spreads):.2f}")
     cells.append(f"{statistics.fmean(map(machines_at_half_load, runs)):,.0f}")
-    return f"| {label} | {' | '.join(cells)} |"
+    return cells
 
 
 def main() -> None:
@@ -64,10 +65,9 @@ def main() -> None:
     )
     if result.stop_reason != "finished" or any(run.error for run in result.runs):
         raise SystemExit(next((run.error for run in result.runs if run.error), "interrupted"))
-    header = ["Weights", *args.cases, "Mean", "Machines in use at half load"]
-    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    print_header("Weights", *args.cases, "Mean", "Machines at half load")
     for label, weights in CHOICES.items():
-        print(row(label, [run for run in result.runs if run.weights == weights]))
+        print_row([label, *cells_of([run for run in result.runs if run.weights == weights])])
     print(f"\nGPU allocated (%) by {args.method}; mean ± deviation over {args.seeds} seeds.")
 
 
