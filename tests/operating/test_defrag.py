@@ -138,3 +138,9 @@ def test_a_cancelled_defragmentation_still_gives_a_legal_plan():
 def test_bad_input(arguments, message):
     with pytest.raises(InputError, match=message):
         defrag(UNTIDY, **arguments)
+
+
+@pytest.mark.parametrize("option", ["pin", "drain", "admit"])
+def test_a_name_must_be_text(option):
+    with pytest.raises(TypeError, match="an id or a pattern must be text, not int"):
+        defrag(Instance(machines=[], jobs=[]), **{option: [3]})

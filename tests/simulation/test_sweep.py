@@ -200,3 +200,9 @@ def test_bad_settings_are_refused_before_any_run(settings, message):
     with pytest.raises(fragpack.InputError, match=message):
         quick(executor=(pool := Threads()), **settings)
     assert pool.given == 0
+
+
+def test_an_unknown_table_is_refused():
+    for result in (quick(), replay(workload(0, 20), "greedy")):
+        with pytest.raises(fragpack.InputError, match="unknown table 'run'; the tables are"):
+            result.rows("run")

@@ -207,3 +207,10 @@ def test_a_cancelled_search_says_so():
 def test_wrong_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         size(gangs(1, 2), options=options)
+
+
+def test_a_rack_size_that_has_no_effect_gets_a_warning():
+    instance = fragpack.Instance(machines=[], jobs=[{"id": "a", "cpu_units": 1}])
+    kinds = [{"id": "k", "cpu_units": 1, "memory_units": 1, "price": 1}]
+    result = fragpack.size(instance, kinds, rack_size=4)
+    assert result.warnings == ["rack_size has no effect: no gang goes by a label"]

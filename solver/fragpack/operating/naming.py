@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fnmatch import filter as matching
 
 from fragpack.model import InputError, Instance, Job
-from fragpack.model.errors import near_match
+from fragpack.model.errors import near_match, require_type
 
 
 def job_named(instance: Instance, job_id: str) -> Job:
@@ -38,4 +38,5 @@ def gang_ids(instance: Instance) -> set[str]:
 
 def matches(pattern: str, ids: list[str]) -> list[str]:
     """An id stands for itself, even one with brackets; anything else is a shell pattern."""
+    require_type("an id or a pattern", pattern, str)
     return [pattern] if pattern in ids else matching(ids, pattern)

@@ -34,6 +34,10 @@ class Racks:
             if any(label not in kind.labels for kind in kinds)
         }
         """Per label that some kind lacks, the machines that share a value; None for all."""
+        self.warnings = []
+        if rack_size and not any(self.sizes.values()):
+            cause = "each kind states its own" if stated else "no gang goes by a label"
+            self.warnings.append(f"rack_size has no effect: {cause}")
         self.limits = {
             label: size for label, size in self.sizes.items() if size and label in ruling
         }

@@ -104,6 +104,7 @@ class _Sizer:
         compiling_from = time.thread_time()
         market = self._market_of(self._instance)
         clock.reserve = FINISHING_FACTOR * (time.thread_time() - compiling_from)
+        self._warnings += market.racks.warnings
         main = self.main = self._search(market)
         require_within_limit(market, main.best)
         share, overtime = MAIN_SHARES if len(market.kinds) > 1 else (1.0, 0.0)

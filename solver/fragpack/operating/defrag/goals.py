@@ -169,8 +169,6 @@ def goal_of(instance: Instance, admit: Sequence[str], free_machines: int | None)
 
 def _pending_jobs(instance: Instance, name: str) -> list[str]:
     """A job's id, a group's, or a shell pattern."""
-    if not isinstance(name, str):
-        raise TypeError(f"admit: expected ids of jobs, not {type(name).__name__}")
     ids = [job.id for job in instance.jobs]
     if found := matches(name, ids) or [job.id for job in instance.jobs if job.group == name]:
         return found

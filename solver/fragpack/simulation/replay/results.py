@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from fragpack.formats.csv_output import csv_text
-from fragpack.model import Instance, Plan
+from fragpack.model import InputError, Instance, Plan
 from fragpack.model.fields import Record
 from fragpack.model.schedule import Step
 from fragpack.simulation.replay.settings import ReplaySettings
@@ -106,6 +106,7 @@ class Replay(Record):
 
     def rows(self, table: Literal["samples", "sizes", "jobs"] = "samples") -> list[dict[str, Any]]:
         """One of the tables as flat rows, as `pandas.DataFrame` takes them."""
+        require_table(table, "samples", "sizes", "jobs")
         records = getattr(self, table)
         return [flat(record.model_dump(exclude_none=table == "sizes")) for record in records]
 
@@ -116,6 +117,11 @@ class Replay(Record):
         # The headline, so that a notebook or a debugger does not print every job.
         for name in ("method", "allocation", "placed", "rejected"):
             yield name, getattr(self, name)
+
+
+def require_table(table: str, *known: str) -> None:
+    if table not in known:
+        raise InputError(f"unknown table {table!r}; the tables are {', '.join(known)}")
 
 
 def flat(data: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pydantic import Field, computed_field
 
 from fragpack.formats.csv_output import csv_text
 from fragpack.model.fields import Record
-from fragpack.simulation.replay.results import Sample, flat
+from fragpack.simulation.replay.results import Sample, flat, require_table
 from fragpack.simulation.replay.settings import ReplaySettings
 
 
@@ -94,6 +94,7 @@ class Sweep(Record):
 
     def rows(self, table: Literal["summary", "runs"] = "summary") -> list[dict[str, Any]]:
         """Flat rows, one a variant or one a run, as `pandas.DataFrame` takes them."""
+        require_table(table, "summary", "runs")
         if table == "runs":
             return [r.columns() | {"seed": r.seed, "error": r.error} | r.figures for r in self.runs]
         return [
