@@ -64,6 +64,10 @@ def sized():
     return (fragpack.size(Instance(machines=[], jobs=jobs), kinds, growth=1, work_limit=2),)
 
 
+def backlog():
+    return (fragpack.forecast(fragpack.load(INSTANCES / "backlog.yaml")),)
+
+
 def many_machines():
     instance = crowded()
     return instance, fragpack.solve(instance, "first-fit")

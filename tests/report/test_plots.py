@@ -37,6 +37,13 @@ def test_plan_plots_show_the_plans_figures():
     assert (lines["best total"], lines["bound"]) == ([3200, 3070], [2763])
 
 
+def test_a_search_that_changed_nothing_to_be_seen_has_no_plot():
+    instance, plan = busy()
+    flat = [step.model_copy(update={"total": 3070}) for step in plan.history]
+    unproved = plan.model_copy(update={"history": flat, "lower_bound": None, "gap": None})
+    assert "progress" not in plot(instance, unproved)
+
+
 def test_without_a_batch_the_plan_is_set_beside_doing_nothing(tmp_path):
     instance, plan = busy()
     results = instance.replace(jobs=[]), Plan(placements=[], moves=plan.moves)

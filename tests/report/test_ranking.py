@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import fragpack
+from fragpack.report.content.sweeps import variants_listing
 from fragpack.report.ranking import ranked_variants
 from fragpack.simulation.sweep.results import Run
 
@@ -17,3 +18,7 @@ def test_a_sweeps_best_variant_goes_by_its_stages_before_its_total():
     cheaper = Run(**dict(run) | {"method": "random", "figures": figures})
     ranking = ranked_variants(sweep.model_copy(update={"runs": [cheaper, run]}))["one"]
     assert [row.method for row in ranking.winners] == ["greedy"]
+    assert variants_listing(sweep, ranking.rows, 1).header[2:4] == [
+        "Rank 2 unserved",
+        "Rank 1 unserved",
+    ]

@@ -7,7 +7,17 @@ import pytest
 from selenium.webdriver import Keys
 
 from browsers import BROWSERS, Page, start
-from report_cases import A1, A2, B2, eight_plans, fleet, many_machines, sized, timed_replays
+from report_cases import (
+    A1,
+    A2,
+    B2,
+    backlog,
+    eight_plans,
+    fleet,
+    many_machines,
+    sized,
+    timed_replays,
+)
 from small_cases import HOSTILE, busy
 
 SHOWN = HOSTILE.replace("\x1b", "\\x1b")
@@ -111,6 +121,7 @@ def test_the_tables_tell_of_evictions_gangs_and_causes_and_lead_to_the_map(page,
     page.find("#gangs a").click()
     assert (names(page), len(page.texts(".slot .hit"))) == (["…3…", "…1…"], 4)
     assert "found by the search" in legend(page)
+    assert page.texts(".machines h3 span") == ["1 machine"] * 2, "no share of part of a rack"
 
 
 def test_a_search_says_where_a_job_is_and_why_it_is_hidden(page, visit):
@@ -156,6 +167,7 @@ def test_a_large_cluster_is_merged_and_can_be_filtered(page, visit):
     visit(many_machines)
     assert names(page) == ["× 100", "× 95", "× 5"]
     assert (search(page, "job"), len(names(page))) == ("390 jobs on 195 machines.", 60)
+    assert page.texts(".cards .more")[0] == "Show more (70 machines left)"
     page.find(".cards .more").click()
     assert (len(names(page)), page.focused()) == (130, "t4-30")
     search(page, "")
@@ -216,4 +228,15 @@ def test_a_purchase_can_be_read_on_a_phone(page, visit):
     assert page.texts("#left-out td")[0] == f"whale {SHOWN}"
     assert len(page.texts("img")) == 1
     assert len(names(page)) == 3
+    assert cut_elements(page) == []
+
+
+def test_a_forecasts_sentences_get_a_phones_whole_width(page, visit):
+    visit(backlog, PHONE)
+    assert page.texts("h2")[2:5] == [
+        "Jobs that never start",
+        "Jobs that wait",
+        "Jobs that start now",
+    ]
+    assert min(page.each("td.long", "node.offsetWidth")) > 200
     assert cut_elements(page) == []

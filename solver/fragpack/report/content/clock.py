@@ -31,19 +31,23 @@ class Clock:
         """The unit in which plots show time, and its length."""
         return ("hours", _HOUR) if self.dated else ("time units", 1)
 
-    def moment(self, time: float) -> str:
-        """Such as "2026-03-01 14:05 UTC", or "time 12"."""
+    def stamp(self, time: float) -> str:
+        """For a table: such as "2026-03-01 14:05 UTC", or "12"."""
         if self.dated and time <= _LAST_DATE:
             return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M} UTC"
-        return f"time {number(time)}"
+        return number(time)
+
+    def moment(self, time: float) -> str:
+        """For a sentence: the date, or such as "time 12"."""
+        return self.stamp(time) if self.dated else f"time {self.stamp(time)}"
 
     def when(self, time: float, *, at: bool = False) -> str:
-        """As `moment`, for a clock that starts now."""
+        """For a clock that starts now. With `at`, for a sentence."""
         if time == math.inf:
             return "never"
         if time <= self.start:
             return "now"
-        return f"{'at ' * at}{self.moment(time)}"
+        return f"at {self.moment(time)}" if at else self.stamp(time)
 
     def span(self, length: float) -> str:
         """Such as "2 h 5 min", or a bare figure: `titled` then gives the unit."""

@@ -82,8 +82,12 @@ class TimelineView:
         return Listing(("Never starts", "Why"), rows, words=(0, 1))
 
     @property
-    def at_once(self) -> int:
-        return sum(lane.start <= self.now for lane in self.lanes)
+    def at_once(self) -> list[Lane]:
+        return [lane for lane in self.starting if lane.start <= self.now]
+
+    @property
+    def later(self) -> list[Lane]:
+        return [lane for lane in self.starting if lane.start > self.now]
 
     @property
     def waits(self) -> tuple[float, float]:
@@ -103,28 +107,28 @@ class TimelineView:
         length = max([*ends, 1.1 * last_start])
         return self.now + ((min(length, 2 * last_start) if last_start else length) or 1.0)
 
-    def sample(self, most: int) -> list[Lane]:
-        """The lanes that start, or so many of them at even steps from the first to the last."""
-        lanes = self.starting
-        if len(lanes) <= most:
-            return lanes
-        return [lanes[round(at * (len(lanes) - 1) / max(most - 1, 1))] for at in range(most)]
-
-    def starts_listing(self, most: int, listed_by: str) -> Listing:
-        """A row for each lane of `sample(most)`."""
-        lanes, clock = self.sample(most), self.clock
+    def starts_listing(self, starting: list[Lane], most: int, listed_by: str) -> Listing:
+        """A row for each lane of `sample(starting, most)`."""
+        lanes, clock = sample(starting, most), self.clock
         columns = {
             "Job": [lane.name for lane in lanes],
             "Start": [clock.when(lane.start) for lane in lanes],
-            clock.titled("Wait"): [clock.span(lane.start - lane.waits_from) for lane in lanes],
+            "Wait": [clock.span(lane.start - lane.waits_from) for lane in lanes],
             "On": [lane.where for lane in lanes],
         }
         if any(lane.why for lane in lanes):
             columns["Why then"] = [lane.why for lane in lanes]
         note = ""
-        if len(lanes) < len(self.starting):
-            note = f"These are {len(lanes):,} of {len(self.starting):,}; {listed_by} lists more."
+        if len(lanes) < len(starting):
+            note = f"These are {len(lanes):,} of {len(starting):,}; {listed_by} lists more."
         return Listing.of_columns(columns, words=(0, 3, 4), note=note)
+
+
+def sample(lanes: list[Lane], most: int) -> list[Lane]:
+    """All the lanes, or so many of them at even steps from the first to the last."""
+    if len(lanes) <= most:
+        return lanes
+    return [lanes[round(at * (len(lanes) - 1) / max(most - 1, 1))] for at in range(most)]
 
 
 def forecast_sentence(row: JobForecast, now: float) -> str:

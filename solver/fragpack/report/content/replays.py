@@ -26,14 +26,16 @@ def sizes_listing(replay: Replay) -> Listing:
     columns = {
         "Size": [row.size for row in sizes],
         "Jobs": [number(row.jobs) for row in sizes],
-        "Rejected": [number(row.rejected) for row in sizes],
-        "Share rejected": [percent(row.rejected / row.jobs) for row in sizes],
     }
+    if replay.rejected or not replay.waiting:
+        columns["Rejected"] = [number(row.rejected) for row in sizes]
+        columns["Share rejected"] = [percent(row.rejected / row.jobs) for row in sizes]
     if replay.waiting:
         for title, name in (("Mean wait", "mean"), ("90% within", "p90"), ("Longest", "max")):
             waits = [_wait(clock, row.waiting, name) for row in sizes]
             columns[clock.titled(title) if name == "mean" else title] = waits
-    return Listing.of_columns(columns)
+    note = "A gang counts as one job." if replay.gang_waiting else ""
+    return Listing.of_columns(columns, note=note)
 
 
 def runs_listing(replays: Sequence[Replay], winners: int) -> Listing:

@@ -14,9 +14,10 @@ from fragpack.report.review import Review
 
 
 def progress_plot(review: Review, *, narrow: bool) -> Plot | None:
-    """None for a plan that was made in one pass."""
+    """None if neither the total nor the bound ever changed."""
     history = [step for step in review.plan.history if step.found_by != "none"]
-    if len({(step.total, step.lower_bound) for step in history}) < 2:
+    bounded = review.summary.lower_bound is not None
+    if len({(step.total, bounded and step.lower_bound) for step in history}) < 2:
         return None
     plot, (axes,) = new_plot(5.8, 2.9, narrow=narrow)
     if name := review.reference:
@@ -31,7 +32,7 @@ def progress_plot(review: Review, *, narrow: bool) -> Plot | None:
         seconds, totals, "-o", where="post", color=BLUE, markevery=[-1], ms=4, label="best total"
     )
     proved = [(s.seconds, s.lower_bound, s.total) for s in history if s.lower_bound is not None]
-    if proved and review.summary.lower_bound is not None:
+    if proved and bounded:
         times, bounds, above = zip(*proved, strict=True)
         axes.fill_between(times, bounds, above, step="post", color=BLUE, alpha=0.12, linewidth=0)
         axes.step(

@@ -9,6 +9,7 @@ _NARROW_LINE = 14
 _PANELS = {
     "allocation": ("GPU allocation (% of capacity)", 100),
     "placed": ("Placed (jobs)", 1),
+    "waiting_mean": ("Mean wait (time units)", 1),
     "fragmentation": ("Fragmentation (GPU units)", 1),
     "total": ("Total (weighted cost)", 1),
 }

@@ -4,11 +4,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fragpack.model.schedule import arrival_of
-from fragpack.report.content.forecast import TimelineView
+from fragpack.report.content.forecast import TimelineView, sample
 from fragpack.report.plots.canvas import (
     BLUE,
     GREY,
     INK,
+    MUTED,
     ORANGE,
     Plot,
     add_legend,
@@ -23,7 +24,7 @@ _STEPS = 600
 
 
 def timeline_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
-    if not (lanes := view.sample(MOST_LANES)):
+    if not (lanes := sample(view.starting, MOST_LANES)):
         return None
     named = len(lanes) <= MOST_NAMED_LANES
     plot, (axes,) = new_plot(10, 1.3 + 0.26 * min(len(lanes), 18), narrow=narrow)
@@ -38,7 +39,7 @@ def timeline_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
     names = [label(lane.id, 14) if narrow else label(lane.name) for lane in lanes if named]
     axes.set_yticks(rows[: len(names)], names, color=INK)
     if not named:
-        axes.set_ylabel("Jobs, by start", fontsize=9, color=GREY)
+        axes.set_ylabel("Jobs, by start", fontsize=9, color=MUTED)
     _time_axis(axes, view)
     add_legend(plot, axes)
     return plot

@@ -4,7 +4,7 @@ from rich.console import Console
 from rich.text import Text
 
 from fragpack.operating.forecast import Forecast
-from fragpack.report.content.forecast import Lane, TimelineView
+from fragpack.report.content.forecast import Lane, TimelineView, sample
 from fragpack.report.formatting import counted
 from fragpack.report.terminal.console import Cell, facts, plain, print_blocks, table
 
@@ -14,16 +14,17 @@ _WAITS, _RUNS = "·", "█"
 
 def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
     view = TimelineView(forecast)
-    later = len(view.starting) - view.at_once
-    starts = f"{view.at_once:,} start now, {later:,} later, {len(view.never):,} never"
+    starts = (
+        f"{len(view.at_once):,} start now, {len(view.later):,} later, {len(view.never):,} never"
+    )
     rows = [("Method", f"{forecast.method}, in {forecast.seconds:.1f} s"), ("Jobs", starts)]
-    if later:
+    if view.later:
         mean, longest = map(view.clock.span, view.waits)
         rows.append((view.clock.titled("Wait to come"), f"mean {mean}, longest {longest}"))
     if forecast.evicted:
         rows.append(("Evicted", counted(len(forecast.evicted), "running job")))
     console.print(facts(rows))
-    if view.sample(top):
+    if view.starting and top:
         console.print()
         _print_starts(console, view, top)
     print_blocks(console, view.never_listing().first(top, "--top or --csv"))
@@ -31,18 +32,20 @@ def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
 
 def _print_starts(console: Console, view: TimelineView, top: int) -> None:
     width, ascii_only = min(WIDEST_BAR, max(console.width // 4, 10)), console.options.ascii_only
-    listing = view.starts_listing(top, "--top or --csv")
+    listing = view.starts_listing(view.starting, top, "--top or --csv")
     # The last column would fold each row into many on a narrow screen.
     after_bar = slice(3, 4 if console.width < 130 else None)
     rows: list[list[Cell]] = [
         [*row[:3], _bar(view, lane, width, plain_marks=ascii_only), *row[after_bar]]
-        for lane, row in zip(view.sample(top), listing.rows, strict=True)
+        for lane, row in zip(sample(view.starting, top), listing.rows, strict=True)
     ]
     header = [*listing.header[:3], "Timeline", *listing.header[after_bar]]
     printed = table(header, rows, left=(0, 3, 4, 5))
     printed.columns[3].min_width, printed.columns[3].no_wrap = width, True
     console.print(printed)
-    note = f"Each job waits, then runs; the timeline is from now to {view.clock.when(view.until)}."
+    note = (
+        f"Each job waits, then runs; the timeline is from now to {view.clock.moment(view.until)}."
+    )
     console.print(plain(f"{note} {listing.note}".rstrip(), "dim"))
 
 

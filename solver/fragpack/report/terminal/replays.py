@@ -48,10 +48,9 @@ def print_replay(console: Console, result: Replay) -> None:
 def _samples_listing(result: Replay) -> Listing:
     timed, clock, last = result.settings.mode == "timed", clock_of(result), len(result.samples) - 1
     shown = sorted({round(last * step / _SHOWN_SAMPLES) for step in range(_SHOWN_SAMPLES + 1)})
-    moment = clock.moment if clock.dated else number
     rows = [
         [
-            percent(sample.load) if sample.time is None else moment(sample.time),
+            percent(sample.load) if sample.time is None else clock.stamp(sample.time),
             number(sample.arrived),
             percent(sample.allocation),
             number(sample.fragmentation),

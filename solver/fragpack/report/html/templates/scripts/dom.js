@@ -30,15 +30,15 @@ function groupBy(items, keyOf) {
 }
 
 // Draws as many items as `howMany` says, and a button that draws the next ones.
-function paged(items, howMany, draw) {
+function paged(items, howMany, draw, machinesIn) {
   const nodes = items.slice(0, howMany(items)).map(draw);
   const rest = items.slice(nodes.length);
   if (!rest.length) return nodes;
   const showMore = () => {
-    const next = paged(rest, howMany, draw);
+    const next = paged(rest, howMany, draw, machinesIn);
     more.replaceWith(...next);
     (next[0].querySelector("button") ?? next[0]).focus();
   };
-  const more = button("more", showMore, `Show more (${number(rest.length)} left)`);
+  const more = button("more", showMore, `Show more (${counted(machinesIn(rest), "machine")} left)`);
   return [...nodes, more];
 }

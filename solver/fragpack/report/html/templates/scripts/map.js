@@ -1,6 +1,7 @@
 // The cluster map. It keeps no settings of its own: each drawing reads them from the controls.
 
 const FEW_MACHINES = 24;
+const FEW_BLOCKS = 8;
 const CARDS_AT_ONCE = 500;
 // The first letters of a search match nearly everything, and typing must not wait for them.
 // On a phone, a whole cluster would push the rest of the page out of reach.
@@ -44,7 +45,10 @@ class ClusterMap {
     this.limit = searching || PHONE.matches ? FEW_CARDS : CARDS_AT_ONCE;
     const area = this.find(".machines");
     area.classList.toggle("few", machines.length <= FEW_MACHINES);
-    area.replaceChildren(...paged(this.blocksOf(machines), (rest) => this.blocksAtOnce(rest), (block) => this.drawBlock(block)));
+    const blocks = this.blocksOf(machines);
+    area.classList.toggle("tiled", look.label !== undefined && blocks.length > FEW_BLOCKS && machines.length > FEW_MACHINES);
+    const machinesIn = (rest) => sum(rest.map(({ members }) => members.length));
+    area.replaceChildren(...paged(blocks, (rest) => this.blocksAtOnce(rest), (block) => this.drawBlock(block), machinesIn));
     this.find(".legend").replaceChildren(...legendItems(look.view, look.colouring, searching));
     this.find(".found").textContent = look.search.findings(look.view, passesFilter);
     hideTip();
@@ -71,14 +75,16 @@ class ClusterMap {
   drawBlock({ title, members, cards }) {
     const facts = [counted(members.length, "machine")];
     const capacity = unitsOf(members, "size");
-    if (capacity) facts.push(`${percent(1 - unitsOf(members, "left") / capacity)} allocated`);
+    // A search shows only some of a rack's machines, whose share would pass for the rack's.
+    if (capacity && !this.look.search.query) facts.push(`${percent(1 - unitsOf(members, "left") / capacity)} allocated`);
     const heading = element("h3", "", title, " ", element("span", "", facts.join(", ")));
     return element("div", "", heading, element("div", "cards", ...this.drawCards(cards)));
   }
 
   drawCards(cards) {
     const howMany = (rest) => (rest === cards ? this.limit : CARDS_AT_ONCE);
-    return paged(cards, howMany, (machines) => (machines.length > 1 ? this.groupCard(machines) : this.machineCard(machines[0])));
+    const draw = (machines) => (machines.length > 1 ? this.groupCard(machines) : this.machineCard(machines[0]));
+    return paged(cards, howMany, draw, (rest) => rest.flat().length);
   }
 
   machineCard(machine) {

@@ -5,14 +5,13 @@ const LONG_CELL = 24;
 
 function fitTables(root) {
   for (const table of root.querySelectorAll("table")) {
+    const cells = table.querySelectorAll("td");
+    for (const cell of cells) cell.classList.toggle("long", cell.textContent.length > LONG_CELL);
     table.classList.remove("stacked");
     if (table.offsetWidth <= table.parentElement.clientWidth) continue;
     table.classList.add("stacked");
     const titles = [...table.querySelectorAll("th")].map((title) => title.textContent);
-    for (const cell of table.querySelectorAll("td")) {
-      cell.dataset.title = titles[cell.cellIndex] ?? "";
-      cell.classList.toggle("long", cell.textContent.length > LONG_CELL);
-    }
+    for (const cell of cells) cell.dataset.title = titles[cell.cellIndex];
   }
 }
 
