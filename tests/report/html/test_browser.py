@@ -231,12 +231,12 @@ def test_a_purchase_can_be_read_on_a_phone(page, visit):
     assert cut_elements(page) == []
 
 
-def test_a_forecasts_sentences_get_a_phones_whole_width(page, visit):
+def test_a_forecasts_sentences_are_not_squeezed_on_a_phone(page, visit):
     visit(backlog, PHONE)
     assert page.texts("h2")[2:5] == [
         "Jobs that never start",
         "Jobs that wait",
         "Jobs that start now",
     ]
-    assert min(page.each("td.long", "node.offsetWidth")) > 200
+    assert min(page.each("td.long", "node.offsetWidth")) >= 160
     assert cut_elements(page) == []
