@@ -6,6 +6,7 @@ import pytest
 
 from fragpack.formats import documents
 from fragpack.formats.documents import read_documents
+from fragpack.formats.files import decode
 from fragpack.model import InputError, InputWarning
 
 
@@ -30,7 +31,7 @@ def test_any_unicode_encoding_reads_the_same(read, text, encoding):
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("name", ["узел 😀 €5 – –", "日本語", "Ã©", "ñ"])
 def test_short_wide_files_are_not_read_with_their_bytes_swapped(read, name, encoding):
-    assert read(f"jobs: [{name}]".encode(encoding)) == [{"jobs": [name]}]
+    assert read(f"[{name}]".encode(encoding)) == [[name]]
 
 
 @pytest.mark.parametrize("name", ["é", "±", "größe", "€5", "ñññ!"])
@@ -44,6 +45,15 @@ def test_windows_1252_is_read_with_a_warning(read, name):
 def test_one_letter_at_the_end_of_a_long_file_decides_the_encoding(read, encoding):
     words = ["a" * 999] * 400 + ["±"]
     assert read(json.dumps(words, ensure_ascii=False).encode(encoding)) == [words]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "name\n\x1b[31mred\n", "a\x7f\x85", "Ã©Â", "# coding: latin_1\nid: é", "name\n日本語"],
+)
+@pytest.mark.filterwarnings("error")
+def test_valid_utf_8_is_never_taken_for_anything_else(text):
+    assert decode(text.encode(), "file") == text
 
 
 def test_a_byte_that_windows_1252_lacks_does_not_stop_the_file(read):

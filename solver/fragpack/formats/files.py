@@ -2,22 +2,26 @@
 
 import errno
 import io
+import math
 import os
 import shutil
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from charset_normalizer import from_bytes
 
 from fragpack.model.errors import InputError, InputWarning
 
 StrPath = str | os.PathLike[str]
 MIB = 2**20
 
-# A few names are too little text to tell one 8-bit encoding from another.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# A few names are too little text to go by, so the strictest encoding that reads the bytes wins.
+# Latin-1 reads any bytes, and stands for Windows-1252, which leaves five undefined.
+_PREFERENCE = {"utf_8": 0, "utf_32": 1, "utf_16": 2, "latin_1": 3, "utf_16_le": 4, "utf_16_be": 4}
 
 
 class WriteError(InputError):
@@ -64,21 +68,20 @@ def _read_stream(stream: BinaryIO, limit: int, source: str) -> bytes:
 
 def decode(data: bytes, source: str) -> str:
     """Text from UTF-8, UTF-16 or UTF-32, or else, with a warning, from Windows-1252."""
-    import chardet  # Late: some commands only write.
-
-    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
-    is_windows = found == "Windows-1252"
-    # Windows-1252 leaves five bytes undefined, which other 8-bit encodings use.
-    errors = "replace" if is_windows else "strict"
-    with suppress(UnicodeDecodeError):
-        if found and "\0" not in (text := data.decode(found, errors)):
-            if is_windows and not text.isascii():
-                message = f"{source}: not UTF-8, so read as Windows-1252"
-                warnings.warn(message, InputWarning, stacklevel=2)
-            return text
-    raise InputError(
-        f"{source}: not a text file: it is compressed, damaged or truncated, or has control codes"
+    if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
+        raise InputError(f"{source}: a compressed file or a workbook, where text was expected")
+    # Tables and JSON are not prose, so no amount of punctuation may rule an encoding out.
+    matches = from_bytes(
+        data, cp_isolation=list(_PREFERENCE), threshold=math.inf, preemptive_behaviour=False
     )
+    # With its bytes swapped, a file's first letter would be far up in Unicode.
+    best = min(matches, key=lambda m: ("\0" in str(m), _PREFERENCE[m.encoding], str(m)[:1]))
+    text = data.decode("cp1252", errors="replace") if best.encoding == "latin_1" else str(best)
+    if "\0" in text:
+        raise InputError(f"{source}: not a text file, or a damaged or truncated one")
+    if best.encoding == "latin_1":
+        warnings.warn(f"{source}: not UTF-8, so read as Windows-1252", InputWarning, stacklevel=2)
+    return text
 
 
 def write_atomically(path: StrPath, content: str | bytes) -> None:
