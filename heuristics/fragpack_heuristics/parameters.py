@@ -49,7 +49,7 @@ class SearchParameters:
     quickly_bounded_stages: int = 3
     arc_flow_details: tuple[ArcFlowDetail, ...] = (
         ArcFlowDetail(400, 16, 1200),
-        ArcFlowDetail(2000, 48, 4000),
+        ArcFlowDetail(800, 48, 4000),
         ArcFlowDetail(4000, 128, 12_000),
     )
     pattern_details: tuple[PatternDetail, ...] = (

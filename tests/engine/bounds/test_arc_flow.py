@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from bound_cases import FAMILIES, share_tight
+from fragpack import Instance, Job, Machine, Weights, WorkloadType
 from fragpack.engine.bounds.arc_flow import arc_flow_bound
 from fragpack.engine.bounds.demand import Demand
 from fragpack.engine.exact.linear_program import LinearProgram
 from fragpack_heuristics.parameters import ArcFlowDetail
-from incumbents import greedy_incumbent
+from incumbents import greedy_incumbent, in_plan_units
 from random_instances import busy_instance, tiny_instance
 
 EXACT = ArcFlowDetail(items=1000, pools=1000, arcs=10**6)
@@ -38,6 +39,32 @@ def test_merging_only_loosens_the_bound(seed):
     exact = bound_at(EXACT)(incumbent, demand)
     for detail in DETAILS.values():
         assert bound_at(detail)(incumbent, demand) <= exact + 1e-6 * abs(exact)
+
+
+def test_merged_jobs_still_pay_for_their_own_amounts():
+    sizes = range(51, 71)
+    instance = Instance(
+        machines=[Machine(id="m", count=20, cpu_units=8, memory_units=8, gpu_slots=[100])],
+        jobs=[Job(id=str(units), gpu_units=units) for units in sizes],
+        workload_types=[WorkloadType(gpu_units=100, probability=1)],
+        weights=Weights(fragmentation=1, unserved=10, activation=0),
+    )
+    incumbent = greedy_incumbent(instance)
+    demand = Demand(incumbent.problem, 0, (), incumbent.cost.total)
+    bound = bound_at(DETAILS["merged jobs"])(incumbent, demand)
+    assert in_plan_units(incumbent.problem, bound) == pytest.approx(sum(100 - n for n in sizes))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_surcharges_hold_at_any_duals(family, monkeypatch):
+    rng, solve = np.random.default_rng(1), LinearProgram.solve
+
+    def solve_roughly(program):
+        solve(program)
+        program.duals *= rng.choice([1, 1, 1, 0.8, 1.2], len(program.duals))
+
+    monkeypatch.setattr(LinearProgram, "solve", solve_roughly)
+    share_tight(family, bound_at(DETAILS["merged jobs"]))
 
 
 def test_wrong_duals_still_give_a_true_bound():

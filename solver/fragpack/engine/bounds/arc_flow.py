@@ -2,12 +2,13 @@
 
 In each pool of machines a slot is a path from its free amount downward, one arc for each job on
 it. All free GPU is charged as lost; a path earns back what workload types could use of the amount
-at which it ends. Other resources are summed over the pool's machines in use. Every legal layout
-gives a feasible point that costs no more than its total.
+at which it ends. Other resources are summed over the pool's machines in use. Like jobs share
+a column. With each job's surcharge for its own amounts, no legal layout costs less.
 """
 
 import math
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from fragpack.engine.bounds.merging import Items, grid_step, merged_items
 from fragpack.engine.bounds.pools import pools
 from fragpack.engine.exact.linear_program import ROUNDING_MARGIN, LinearProgram
 from fragpack.engine.solving.incumbent import Incumbent
-from fragpack_heuristics.arrays import Floats, Ints
+from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
 from fragpack_heuristics.core import Rooms
 from fragpack_heuristics.parameters import ArcFlowDetail
 from fragpack_heuristics.problem import Problem
@@ -41,22 +42,64 @@ def arc_flow_bound(
     first_column, rooms = program.column_count, Rooms(problem)
     idle = np.array([rooms.fragmentation(each) for each in first.tolist()]) * demand.is_total
     resource_rows, scales = np.zeros((2, *problem.free.shape), np.int64)
+    amounts, built = _column_amounts(demand, items), []
     for at, members in enumerate(machines):
         classes = np.unique(number[members])
-        pool = _Pool(program, demand, items, at, first[classes], count[classes], detail.arcs)
+        pool = _Pool(
+            program, demand, items, amounts, at, first[classes], count[classes], detail.arcs
+        )
         pool.add_machines(idle[classes])
         pool.add_jobs(item_rows)
         pool.add_paths()
+        built.append(pool)
         resource_rows[members], scales[members] = pool.resource_rows, pool.scale
     program.solve()
     duals = program.duals
     price = np.append(duals[item_rows], 0.0)[items.of_job]
+    surcharge = _least_surcharges(built, eligible)
     terms = (
         math.fsum(idle * count) * (1 - ROUNDING_MARGIN),
-        demand.least_payment(price, duals[side_rows]),
+        demand.least_payment(price + surcharge, duals[side_rows]),
         program.least_reduced_cost(first_column),
     )
     return math.fsum(terms), Prices(price, duals[side_rows], duals[resource_rows] / scales)
+
+
+class _Amounts(NamedTuple):
+    """What an item's column takes of the sums."""
+
+    resources: Floats
+    units: Floats
+    """[item, GPU kind]"""
+
+
+def _column_amounts(demand: Demand, items: Items) -> _Amounts:
+    """Its jobs' mean; but their least if some must have room, or the program might have none."""
+    problem, jobs = demand.problem, np.flatnonzero(items.of_job != NONE)
+    item, shape = items.of_job[jobs], problem.shape[jobs]
+    share = (np.bincount(item, ~demand.expendable[jobs]) == 0) / items.count
+
+    def typical(least: Ints, own: Ints) -> Floats:
+        excess = np.zeros(least.shape)
+        np.add.at(excess, item, own[shape] - least[item])
+        return least + excess * share[:, None]
+
+    return _Amounts(
+        typical(items.demand, problem.demand), typical(items.fewest_units, problem.units)
+    )
+
+
+def _least_surcharges(built: list["_Pool"], eligible: Bools) -> Floats:
+    """Per job, on the pools that are open to it; 0 if none has room."""
+    program, problem, items = built[0].program, built[0].problem, built[0].items
+    jobs = np.flatnonzero(items.of_job != NONE)
+    keys = items.of_job[jobs] * len(problem.demand) + problem.shape[jobs]
+    _, first, alike = np.unique(keys, return_index=True, return_inverse=True)
+    least, reduced_costs = np.full(len(eligible), math.inf), program.reduced_costs()
+    for pool, is_open in zip(built, eligible[jobs].T, strict=True):
+        here = np.where(is_open, pool.surcharges(jobs[first], reduced_costs)[alike], math.inf)
+        least[jobs] = np.minimum(least[jobs], here)
+    return np.nan_to_num(least, posinf=0.0)
 
 
 class _Pool:
@@ -67,6 +110,7 @@ class _Pool:
         program: LinearProgram,
         demand: Demand,
         items: Items,
+        amounts: _Amounts,
         index: int,
         machines: Ints,
         count: Ints,
@@ -74,7 +118,7 @@ class _Pool:
     ) -> None:
         problem: Problem = demand.problem
         self.program, self.problem, self.items = program, problem, items
-        self.machines, self.count = machines, count
+        self.amounts, self.machines, self.count = amounts, machines, count
         self.kind = problem.gpu_kind[machines[0]]
         self.at_stake = float(problem.estimator.at_stake[self.kind]) * demand.is_total
         self.activation = problem.activation[machines] * demand.is_total
@@ -90,6 +134,8 @@ class _Pool:
         self.slot_size = float(max(self.slots.max(), 1))
         self.resource_rows = [program.add_row() for _ in self.scale]
         self.gpu_row, self.credit_row = program.add_row(), program.add_row()
+        self.columns = np.full(len(self.room), NONE)
+        """Per item."""
 
     def _room(self) -> Floats:
         """Per item, how many of its jobs the pool could hold with nothing else placed."""
@@ -145,15 +191,36 @@ class _Pool:
         """A column per item: how many of its jobs are in this pool."""
         items = self.items
         wanted = items.slot_count.astype(float)
-        least = wanted * items.fewest_units[:, self.kind] / self.slot_size
-        saved = self.at_stake * wanted * items.most_units[:, self.kind]
-        amounts = np.column_stack([items.demand / self.scale, least, least]).tolist()
+        gpu = wanted * self.amounts.units[:, self.kind]
+        slots = gpu / self.slot_size
+        amounts = np.column_stack([self.amounts.resources / self.scale, slots, slots]).tolist()
         rows = [*self.resource_rows, self.gpu_row, self.credit_row]
         for item in np.flatnonzero(self.room).tolist():
             entries = [(item_rows[item], 1.0), *zip(rows, amounts[item], strict=True)]
             if size := int(self.size[item]):
                 entries.append((self.size_row[size], wanted[item]))
-            self.program.add_column(-saved[item], self.room[item], entries)
+            cost = -self.at_stake * gpu[item]
+            self.columns[item] = self.program.add_column(cost, self.room[item], entries)
+
+    def surcharges(self, jobs: Ints, reduced_costs: Floats) -> Floats:
+        """What each job pays here beyond its item's price, for amounts other than its column's."""
+        problem, items, duals = self.problem, self.items, np.minimum(self.program.duals, 0.0)
+        item, shape = items.of_job[jobs], problem.shape[jobs]
+        gpu = (
+            problem.units[shape, self.kind] - self.amounts.units[item, self.kind]
+        ) * items.slot_count[item]
+        terms = np.column_stack(
+            [
+                (self.amounts.resources[item] - problem.demand[shape])
+                * duals[self.resource_rows]
+                / self.scale,
+                -gpu * duals[[self.gpu_row, self.credit_row]].sum() / self.slot_size,
+                -gpu * self.at_stake,
+                reduced_costs[self.columns[item]].clip(0),
+            ]
+        )
+        least = terms.sum(1) - ROUNDING_MARGIN * np.abs(terms).sum(1)
+        return np.where(self.columns[item] == NONE, math.inf, least)
 
     def add_paths(self) -> None:
         """A column per arc, and one for each node where ending earns something."""

@@ -131,10 +131,12 @@ class Bounder:
                 return
 
     def _by_patterns(self, question: _Question, deadline: float) -> bool:
-        """Return False if the jobs are too unlike, or their loads too many."""
+        """Return False if arc flow may yet do better: jobs are unlike, or their loads too many."""
         problem, details = self._problem, self._parameters.pattern_details
         demands = len(group_rows(problem.demand, problem.units, problem.slot_count)[1])
-        if max(demands, len(problem.demand) / _SHAPES_PER_ITEM) > details[0].items:
+        # Patterns lose more by merging jobs, and arc flow by pooling machines that are part full.
+        few_classes = len(problem.classes[1]) <= self._parameters.arc_flow_details[-1].pools
+        if max(demands * few_classes, len(problem.demand) / _SHAPES_PER_ITEM) > details[0].items:
             return False
         for done, detail in enumerate(details):
             try:
@@ -142,7 +144,7 @@ class Bounder:
                     break
             except TooLargeError:
                 return done > 0
-        return True
+        return demands <= details[0].items
 
     def _ascend(self, question: _Question, detail: PatternDetail, deadline: float) -> bool:
         """Generate columns until they converge. Returns whether more detail could still pay."""

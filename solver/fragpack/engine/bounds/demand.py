@@ -62,6 +62,8 @@ class Demand:
         cost = problem.penalty if self.is_total else problem.stage_cost * (problem.stage == level)
         self.matters: Bools = self.is_total | earlier | (cost > 0) | (problem.home != NONE)
         """Per job. The others can only be in the way, and are taken to be left out."""
+        self.expendable: Bools = (problem.home == NONE) & ~earlier
+        """Per job, whether nothing but its cost speaks against leaving it out."""
         self.submission = _submissions(problem)
         allowed = np.append(np.multiply(given, 1 + _STAGE_SLACK), math.inf)
         at_stage = self._summed(problem.stage_cost)[self.submission]

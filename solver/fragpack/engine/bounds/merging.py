@@ -1,5 +1,6 @@
 """Merging jobs into items, in ways that can only make a problem easier."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,10 @@ from fragpack.engine.bounds.demand import Demand
 from fragpack_heuristics.arrays import NONE, Bools, Ints, first_places, group_rows
 from fragpack_heuristics.problem import Problem
 from fragpack_heuristics.rules import Spread
+
+_BUCKET_RATIOS = (1.02 ** (1.25 ** np.arange(-16, 30))).tolist()
+# Every GPU unit that merging hides comes off the bound; CPU and memory only where they run short.
+_COARSER_RESOURCES = 32
 
 
 @dataclass(frozen=True)
@@ -100,12 +105,15 @@ def _alike(problem: Problem, jobs: Ints, eligible: Bools, most: int) -> Ints:
     if len(first) > most:
         sizes, examples = group_rows(demand, units, slot_count)
         amounts = np.log1p(np.column_stack([demand, units])[examples])
-        for ratio in 1.02 ** (1.5 ** np.arange(17)):
+        amounts[:, : demand.shape[1]] /= _COARSER_RESOURCES
+
+        def numbers_at(ratio: float) -> Ints:
             buckets, _ = group_rows(np.floor(amounts / np.log(ratio)), slot_count[examples])
             keys = buckets[sizes] + len(examples) * places * (ratio < 4 and places.max() < most)
-            _, first, number = np.unique(keys, return_index=True, return_inverse=True)
-            if len(first) <= most:
-                break
+            return np.unique(keys, return_inverse=True)[1]
+
+        finest = bisect_left(_BUCKET_RATIOS[:-1], True, key=lambda r: numbers_at(r).max() < most)
+        number = numbers_at(_BUCKET_RATIOS[finest])
     return number[exact]
 
 
