@@ -244,6 +244,7 @@ class State:
         """Between trials, say where a job that is on no machine ran, or with NONE nowhere."""
         self._count(job, -1)
         self.home[job] = machine
+        n: Int
         for n, slot in enumerate(sorted(slots)):
             self.home_slots[job, n] = slot
         self._count(job, 1)

@@ -38,6 +38,8 @@ class Vacancies:
     surveyed_at: Int
     last_survey: IntArray
     """Per shape, the last in which it was queued."""
+    first_fit: IntArray
+    """Per shape, a place in `vacant` before which it fits nowhere."""
     shapes: IntArray
     alike: BoolArray
     """Per group, whether its members have one shape and the same limits."""
@@ -56,7 +58,7 @@ class Vacancies:
         problem, groups = self.state.problem, self.state.problem.groups
         self.vacant, self.seats_in = np.zeros((2, problem.machine_count), np.int64)
         self.is_vacant = np.zeros(problem.machine_count, bool)
-        self.last_survey, self.shapes = np.full((2, len(problem.demand)), NONE)
+        self.last_survey, self.first_fit, self.shapes = np.full((3, len(problem.demand)), NONE)
         self.vacant_count = self.surveys = self.surveyed_at = 0
         members, start = problem.members
         first = members[start[problem.group[members]]]
@@ -82,7 +84,7 @@ class Vacancies:
                 if self.last_survey[shape] != self.surveys - 1:
                     self.shapes[count], self.shapes[new] = self.shapes[new], shape
                     new += 1
-                self.last_survey[shape] = self.surveys
+                self.last_survey[shape], self.first_fit[shape] = self.surveys, 0
                 count += 1
         self.vacant_count = 0
         for at in range(self.rooms.machine_count):
@@ -143,7 +145,7 @@ class Vacancies:
         allowed: Int = 0
         within_limits: Int = 0
         most_together: Int = needed if scope == NONE else 0
-        for at in range(self.vacant_count):
+        for at in range(self._first_fit(shape), self.vacant_count):
             machine = self.vacant[at]
             if self.rooms.kind[machine] != kind:
                 kind = self.rooms.kind[machine]
@@ -161,6 +163,15 @@ class Vacancies:
             if min(within_limits, most_together) >= needed:
                 return True
         return False
+
+    @cython.cfunc
+    @cython.nogil
+    def _first_fit(self, shape: Int) -> Int:
+        at: Int = self.first_fit[shape]
+        while at < self.vacant_count and not self.rooms.fits(shape, self.vacant[at]):
+            at += 1
+        self.first_fit[shape] = at
+        return at
 
     @cython.cfunc
     @cython.nogil
