@@ -9,7 +9,8 @@ from typer import Argument, Option
 
 from fragpack.cli.options import InstanceOutput, Seed, header_meanings
 from fragpack.cli.outputs import require_outputs
-from fragpack.report.formatting import counted, printable
+from fragpack.report.formatting import printable
+from fragpack.wording import counted
 
 if TYPE_CHECKING:
     from fragpack.model import Instance

@@ -18,6 +18,7 @@ from fragpack.model.fields import Location, path_text
 MAX_JSON_BYTES = 4096 * MIB
 MAX_YAML_BYTES = 256 * MIB
 MAX_DEPTH = 100
+TRUNCATED_JSON = "the JSON ends too early; is the file truncated?"
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 _MAY_BE_JSON = re.compile(r"\s*([\[{]|/[/*])")
@@ -131,7 +132,7 @@ def _syntax_fault(error: json.JSONDecodeError) -> str:
     place = f"line {error.lineno}, column {error.colno}"
     rest = text[position : position + 40]
     if error.msg.startswith("Unterminated") or re.fullmatch(r"[\w.+\\-]{0,30}\s*", rest):
-        return f"{place}: the JSON ends too early; is the file truncated?"
+        return f"{place}: {TRUNCATED_JSON}"
     cause = error.msg.removesuffix(" at").lower()
     if rest.startswith(("//", "/*", "#")):
         cause = "comments are not allowed (they are in YAML)"

@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 
 from fragpack.model import InputError, InputWarning
+from fragpack.wording import counted
 
 _NAMES_SHOWN = 3
 
@@ -35,5 +36,5 @@ def _lines(notes: dict[tuple[str, str], dict[str, None]]) -> list[str]:
     lines = []
     for (noun, text), names in notes.items():
         shown = ", ".join(list(names)[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
-        lines.append(f"{len(names):,} {noun}{'s' * (len(names) != 1)} {text} ({shown})")
+        lines.append(f"{counted(len(names), noun)} {text} ({shown})")
     return lines

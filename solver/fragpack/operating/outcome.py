@@ -6,11 +6,11 @@ from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.explanations.gang_room import room_by_rule
 from fragpack.engine.explanations.reasons import Diagnosis
-from fragpack.engine.explanations.wording import listed
 from fragpack.engine.solving.plans import layout_of_legal
 from fragpack.model import Group, Instance, Job, Plan, RunningJob, costs
 from fragpack.model.fields import Record
 from fragpack.operating.spots import Spots, with_unweighted_estimate
+from fragpack.wording import listed
 from fragpack_heuristics.core import State
 
 

@@ -1,7 +1,5 @@
 """Users' text and our figures, as people read them."""
 
-from collections.abc import Sequence
-
 MISSING = "-"
 
 
@@ -42,18 +40,3 @@ def percent(share: float | None, decimals: int = 1) -> str:
     if 1e-7 < 100 - value < step / 2:
         return f">{100 - step:.{decimals}f}%"
     return f"{value:,.{decimals}f}%"
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 job" or "1,200 jobs"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def joined(clauses: Sequence[str], conjunction: str) -> str:
-    """Such as "a, b or c"."""
-    return f" {conjunction} ".join(filter(None, (", ".join(clauses[:-1]), clauses[-1])))
-
-
-def listed(names: Sequence[str], most: int = 3) -> str:
-    """Such as "a, b, c and 4 more"."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from fragpack.report.formatting import joined
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep, VariantSummary
+from fragpack.wording import joined
 
 _Row = TypeVar("_Row")
 _BY_ALLOCATION = "the highest GPU allocation"

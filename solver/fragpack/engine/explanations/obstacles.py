@@ -7,9 +7,9 @@ from fragpack.engine.explanations.gang_room import room_by_rule, room_for_gang
 from fragpack.engine.explanations.quota_room import Quotas
 from fragpack.engine.explanations.shortages import Reason
 from fragpack.engine.explanations.submissions import Submission
-from fragpack.engine.explanations.wording import counted
 from fragpack.model import Group, Instance
 from fragpack.model.jobs import as_names
+from fragpack.wording import counted
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.core import State
 from fragpack_heuristics.rules import Measure, Spread

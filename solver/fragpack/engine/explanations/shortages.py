@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack.engine.explanations.wording import counted
 from fragpack.model import Job, Machine
 from fragpack.model.jobs import as_names
 from fragpack.model.room import excluding_rule
+from fragpack.wording import counted
 from fragpack_heuristics.arrays import Ints
 from fragpack_heuristics.core import Shortage
 

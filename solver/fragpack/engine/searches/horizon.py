@@ -1,9 +1,9 @@
 """The methods that plan over time, for one instant: the jobs that they start now."""
 
 from fragpack.engine.compiling.over_time import compile_over_time, plan_layout
-from fragpack.engine.explanations.wording import listed
 from fragpack.engine.solving.incumbent import Incumbent
 from fragpack.model import Instance, Plan, Unplaced
+from fragpack.wording import listed
 from fragpack_heuristics.core import State
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.queueing.backfill import Backfill

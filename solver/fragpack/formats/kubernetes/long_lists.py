@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from fragpack.formats.documents import MAX_JSON_BYTES, has_yaml_suffix
+from fragpack.formats.documents import MAX_JSON_BYTES, TRUNCATED_JSON, has_yaml_suffix
 from fragpack.formats.files import MIB, StrPath, source_name
 from fragpack.model import InputError
 
@@ -50,6 +50,6 @@ def long_list_items(path: StrPath) -> Iterator[tuple[Any, str]]:
             yield msgspec.json.decode(item), found.kind
     except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
         if str(error) == "Input data was truncated":
-            cause = "the JSON ends too early; is the file truncated?"
+            cause = TRUNCATED_JSON
             raise InputError(f"{source_name(path)}: {cause}") from None
         raise IrregularList from error

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from fragpack.formats.documents import MAX_JSON_BYTES
+from fragpack.formats.documents import MAX_JSON_BYTES, TRUNCATED_JSON
 from fragpack.formats.files import StrPath, decode, read_bytes, source_name
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.records import Job, Node, Partition, Reply, read_field
@@ -97,7 +97,7 @@ def _read_json(content: bytes | str) -> Reply:
 
 def _syntax_fault(message: str, content: bytes | str) -> str:
     if "truncated" in message:
-        return "the JSON ends too early; is the file truncated?"
+        return TRUNCATED_JSON
     if (found := re.search(r"malformed: (.*) \(byte (\d+)\)", message)) is None:
         return f"not valid JSON: {message}"
     data = content.encode() if isinstance(content, str) else content

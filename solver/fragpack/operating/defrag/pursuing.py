@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 
 from fragpack.checker import Cluster
-from fragpack.engine.explanations.wording import counted
 from fragpack.model import Instance, Plan
 from fragpack.operating.defrag.continuing import after, first_step, joined
 from fragpack.operating.defrag.goals import Goal
 from fragpack.operating.defrag.results import GoalReport, Obstacle
 from fragpack.operating.defrag.searching import Searcher
 from fragpack.operating.restrictions import may_move, without_evictions
+from fragpack.wording import counted
 
 # Of the time, and then of what is left each time; the rest is for the batch.
 _GOAL_SHARE, _OBSTACLE_SHARE = 0.75, 0.35

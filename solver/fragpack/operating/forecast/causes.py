@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fragpack.engine.explanations.wording import listed
 from fragpack.model import Instance
 from fragpack.operating.naming import gang_ids
 from fragpack.scheduling.runs import Run
+from fragpack.wording import listed
 
 MOST_LISTED = 16
 

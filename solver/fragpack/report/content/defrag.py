@@ -7,7 +7,8 @@ from fragpack.operating.defrag import Defragmentation, GoalReport, Outcome
 from fragpack.operating.summary import Summary
 from fragpack.report.content import plain_units
 from fragpack.report.content.blocks import Line, Listing, the_rest
-from fragpack.report.formatting import amount, counted, number
+from fragpack.report.formatting import amount, number
+from fragpack.wording import counted
 
 MAX_LISTED = 20
 _HEADER = ("Budget", "Moves", "Placed", "Free GPUs", "Free machines", "Fragmentation", "Total")

@@ -11,8 +11,8 @@ from fragpack.model.schedule import arrival_of
 from fragpack.operating.forecast import Forecast, JobForecast
 from fragpack.report.content.blocks import Listing
 from fragpack.report.content.clock import Clock
-from fragpack.report.formatting import listed
 from fragpack.scheduling.runs import Run, runs_of
+from fragpack.wording import listed
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ import math
 from fragpack.operating.certificate import Certificate, StageLimit
 from fragpack.operating.summary import Summary
 from fragpack.operating.tallies import QuotaTally
-from fragpack.report.formatting import amount, counted, gpus, joined
+from fragpack.report.formatting import amount, gpus
+from fragpack.wording import counted, joined
 
 _CAP_NAMES = {"gpu_units": "GPU units", "cpu_units": "CPU units", "memory_units": "memory units"}
 

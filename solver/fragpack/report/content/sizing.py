@@ -4,8 +4,9 @@ import math
 from collections import defaultdict
 
 from fragpack.report.content.blocks import Listing
-from fragpack.report.formatting import MISSING, counted, listed, percent
+from fragpack.report.formatting import MISSING, percent
 from fragpack.sizing.results import Sizing
+from fragpack.wording import counted, listed
 
 # A resource with less than this share in use is not what sets the count.
 FULL = 0.8

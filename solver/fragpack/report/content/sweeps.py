@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from fragpack.report.content.blocks import Listing
 from fragpack.report.content.clock import TIME_UNIT
-from fragpack.report.formatting import MISSING, counted, number, percent
+from fragpack.report.formatting import MISSING, number, percent
 from fragpack.simulation.sweep.results import Spread, Sweep, Variant, VariantSummary
+from fragpack.wording import counted
 
 _TITLES = {
     "total": "Total",

@@ -11,7 +11,7 @@ from fragpack.operating.inspection import CAUSES
 from fragpack.report.content import plain_units, plans, replays, sizing, sweeps
 from fragpack.report.content.clock import TIME_UNIT
 from fragpack.report.content.standings import standings_listing
-from fragpack.report.formatting import amount, counted, gpus, number, percent, printable
+from fragpack.report.formatting import amount, gpus, number, percent, printable
 from fragpack.report.html.pages import part_of
 from fragpack.report.occupancy import STATE_COLOURS
 from fragpack.report.plots.canvas import Plot
@@ -19,6 +19,7 @@ from fragpack.report.plots.choice import plots_of
 from fragpack.report.ranking import plans_measure, verdict
 from fragpack.report.result_kinds import Subject
 from fragpack.report.review import Review
+from fragpack.wording import counted
 
 
 def page_html(subjects: Sequence[Subject], title: str | None) -> str:

@@ -10,8 +10,8 @@ from fragpack.operating.explanation import RULES, Explanation, Spot
 from fragpack.operating.outcome import GroupExplanation
 from fragpack.report.content.forecast import forecast_sentence
 from fragpack.report.content.plans import spot_text
-from fragpack.report.formatting import counted, joined, listed
 from fragpack.report.terminal.console import plain, table
+from fragpack.wording import counted, joined, listed
 from fragpack_heuristics.rules import Spread
 
 _MAX_NAMED = 8

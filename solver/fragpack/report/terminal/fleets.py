@@ -5,7 +5,8 @@ from fragpack.operating.summary import Summary
 from fragpack.operating.tallies import Tally
 from fragpack.report.content.blocks import Listing
 from fragpack.report.content.plain_units import quota_use
-from fragpack.report.formatting import MISSING, amount, listed, number
+from fragpack.report.formatting import MISSING, amount, number
+from fragpack.wording import listed
 
 MAX_ROWS = 12
 

@@ -5,8 +5,8 @@ from rich.text import Text
 
 from fragpack.operating.forecast import Forecast
 from fragpack.report.content.forecast import Lane, TimelineView, sample
-from fragpack.report.formatting import counted
 from fragpack.report.terminal.console import Cell, facts, plain, print_blocks, table
+from fragpack.wording import counted
 
 WIDEST_BAR = 32
 _WAITS, _RUNS = "·", "█"

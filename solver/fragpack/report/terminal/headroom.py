@@ -7,8 +7,9 @@ from rich.console import Console
 from fragpack.model import Job
 from fragpack.model.jobs import as_names
 from fragpack.operating.capacity import Headroom
-from fragpack.report.formatting import counted, percent
+from fragpack.report.formatting import percent
 from fragpack.report.terminal.console import plain, table
+from fragpack.wording import counted
 
 
 def print_headroom(console: Console, answers: Sequence[Headroom]) -> None:

@@ -3,8 +3,9 @@
 from rich.console import Console
 
 from fragpack.operating.inspection import CAUSES, Inspection, Loss
-from fragpack.report.formatting import counted, listed, number, percent
+from fragpack.report.formatting import number, percent
 from fragpack.report.terminal.console import Cell, plain, table
+from fragpack.wording import counted, listed
 
 
 def print_inspection(console: Console, inspection: Inspection, top: int) -> None:

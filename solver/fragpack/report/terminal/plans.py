@@ -18,11 +18,12 @@ from fragpack.report.content.plans import (
     unplaced_by_reason,
 )
 from fragpack.report.content.standings import standings_listing
-from fragpack.report.formatting import MISSING, amount, counted, listed, number, percent
+from fragpack.report.formatting import MISSING, amount, number, percent
 from fragpack.report.ranking import plans_measure, verdict
 from fragpack.report.terminal.console import plain, print_blocks, print_listing
 from fragpack.report.terminal.fleets import MAX_ROWS, evictions_listing, tally_listings
 from fragpack.report.terminal.slot_map import print_slot_map
+from fragpack.wording import counted, listed
 
 _MAX_LISTED = 20
 _MAX_SPOTS = 12

@@ -6,11 +6,12 @@ from fragpack.report.content.blocks import Line, Listing
 from fragpack.report.content.clock import TIME_UNIT
 from fragpack.report.content.replays import allocation_period, clock_of, sizes_listing
 from fragpack.report.content.sweeps import variant_name, variants_listing
-from fragpack.report.formatting import counted, number, percent
+from fragpack.report.formatting import number, percent
 from fragpack.report.ranking import ranked_variants, verdict
 from fragpack.report.terminal.console import Cell, facts, print_blocks
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
+from fragpack.wording import counted
 
 _SHOWN_SAMPLES = 10
 
