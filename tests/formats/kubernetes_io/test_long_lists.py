@@ -35,8 +35,9 @@ def no_other_reader(monkeypatch):
         "\ufeff" + AS_KUBECTL.replace("\n", "\r\n"),
         json.dumps({"kind": "List", "metadata": {}, "items": ITEMS}, separators=(",", ":")),
         json.dumps(DUMP | {"items": [ITEMS[0] | {"padding": "x" * 200_000}, *ITEMS[1:]]}),
+        '{\n"kind": "List", "items": ' + json.dumps(ITEMS)[:-1] + "\n        ]}",
     ],
-    ids=["kubectl", "windows", "compact", "a long item"],
+    ids=["kubectl", "windows", "compact", "a long item", "an indented end"],
 )
 def test_lists_are_read_in_pieces(text, read_whole, no_other_reader):
     assert Imported(text=text).instance == read_whole
@@ -58,9 +59,15 @@ def test_anything_else_is_read_whole(text, read_whole):
 
 
 @pytest.mark.parametrize("end", [9000, AS_KUBECTL.index("}", 9000) + 1])
-def test_a_truncated_dump_is_refused_unread(end, no_other_reader):
+def test_a_truncated_dump_is_refused_unread(end, no_other_reader, monkeypatch):
+    monkeypatch.delattr(long_lists, "_List")
     with pytest.raises(InputError, match="truncated"):
         Imported(text=AS_KUBECTL[:end])
+
+
+def test_a_truncated_dump_without_indentation_is_refused_too(no_other_reader):
+    with pytest.raises(InputError, match="truncated"):
+        Imported(text=json.dumps(DUMP)[:9000])
 
 
 def test_a_missing_file_is_missing_whatever_its_name(tmp_path):

@@ -19,6 +19,7 @@ from fragpack.model import InputError
 # A smaller file is quickly read whole, which also finds duplicate keys and tells a fault's line.
 MIN_BYTES = 32 * MIB
 _ITEMS_IN_MEMORY = 2000
+_TRUNCATED = "Input data was truncated"
 
 
 class IrregularList(Exception):
@@ -40,6 +41,8 @@ def long_list_items(path: StrPath) -> Iterator[tuple[Any, str]]:
             raise IrregularList
         with file.open("rb") as stream:
             text = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        if _ends_within_an_item(text):
+            raise msgspec.DecodeError(_TRUNCATED)
         start = len(codecs.BOM_UTF8) * (text[:3] == codecs.BOM_UTF8)
         found = msgspec.json.decode(memoryview(text)[start:], type=_List)
         if not found.kind.endswith("List"):
@@ -49,7 +52,14 @@ def long_list_items(path: StrPath) -> Iterator[tuple[Any, str]]:
                 text.madvise(mmap.MADV_DONTNEED)
             yield msgspec.json.decode(item), found.kind
     except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
-        if str(error) == "Input data was truncated":
-            cause = TRUNCATED_JSON
-            raise InputError(f"{source_name(path)}: {cause}") from None
+        if str(error) == _TRUNCATED:
+            raise InputError(f"{source_name(path)}: {TRUNCATED_JSON}") from None
         raise IrregularList from error
+
+
+def _ends_within_an_item(text: mmap.mmap) -> bool:
+    """`kubectl`'s indentation shows that at once, where parsing a large dump takes seconds."""
+    last_line = text[-4096:].rstrip().rpartition(b"\n")[2]
+    may_close_the_list = last_line.endswith(b"}") and last_line.strip() != b"}"
+    is_json = text[:4096].removeprefix(codecs.BOM_UTF8).startswith((b"{\n", b"{\r\n"))
+    return is_json and last_line.startswith(b" " * 8) and not may_close_the_list
