@@ -212,5 +212,7 @@ def test_a_cancelled_solve_proves_nothing_more():
 def test_a_failure_of_the_solver_is_a_warning(monkeypatch):
     solver = linear_program.pywraplp.Solver
     monkeypatch.setattr(solver, "Solve", lambda _: solver.ABNORMAL)
+    # A solver that never ran returns any number here, which the work clock would count.
+    monkeypatch.setattr(solver, "iterations", lambda _: 0)
     plan = solve(generate(machines=30, seed=1), work_limit=0.5)
     assert any(warning.startswith("bound failed: SolverError") for warning in plan.warnings)
