@@ -26,7 +26,7 @@ def group_rows(*columns: NDArray[np.generic]) -> tuple[Ints, Ints]:
     return number, first
 
 
-def first_places(numbers: Ints) -> Ints:
+def first_places(numbers: Ints | Floats) -> Ints:
     """Where each distinct number first stands, from the lowest number up."""
     return np.unique(numbers, return_index=True)[1]
 

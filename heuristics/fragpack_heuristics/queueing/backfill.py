@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Bools, Ints
+from fragpack_heuristics.arrays import NONE, Bools, Ints, first_places
 from fragpack_heuristics.core import State, Vacancies
 from fragpack_heuristics.parameters import SearchParameters
 from fragpack_heuristics.queueing.disciplines import DISCIPLINES
@@ -173,7 +173,7 @@ class Backfill:
         late = np.flatnonzero(discipline.overdue(queue, now) & ~self._hopeless[queue])
         if len(late):
             late = late[lifetimes.arrival[queue[late]].argsort(kind="stable")]
-            leads[late[np.unique(rank[late], return_index=True)[1]]] = 1
+            leads[late[first_places(rank[late])]] = 1
         for own_rank, job in list(self._promised.items()):
             leads[found := queue == job] = 2
             if not found.any():

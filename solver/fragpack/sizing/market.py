@@ -13,7 +13,7 @@ from fragpack.model import Instance, Weights, costs
 from fragpack.model.catalogue import MachineKind
 from fragpack.operating.restrictions import without_evictions
 from fragpack.sizing.racks import Racks
-from fragpack_heuristics.arrays import NONE, Bools, Ints, group_rows, rank_among_equals
+from fragpack_heuristics.arrays import NONE, Bools, Ints, group_rows, owners, rank_among_equals
 from fragpack_heuristics.core import Rooms, State
 from fragpack_heuristics.presolve import never_placed
 from fragpack_heuristics.problem import Cost, Layout, Problem
@@ -132,7 +132,7 @@ class Market:
     def originals(self, stock: Ints) -> Ints:
         """Per machine of a stock's problem, the machine of `problem` that it is a copy of."""
         counts = np.append(np.ones(self.owned, np.int64), stock)
-        return np.repeat(np.arange(len(counts)), counts)
+        return owners(counts)
 
     def stocked(self, stock: Ints) -> Problem:
         problem, original = self.problem, self.originals(stock)
