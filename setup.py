@@ -15,6 +15,7 @@ extensions = cythonize(
         "fragpack_heuristics.core._compiled",
         ["heuristics/fragpack_heuristics/core/_compiled.pyx"],
         extra_compile_args=FLAGS,
+        define_macros=[("FRAGPACK_CHECKED", str(int(CHECKED)))],
     ),
     build_dir="build/checked" if CHECKED else "build/fast",
     compiler_directives={

@@ -5,14 +5,15 @@ from pathlib import Path
 from benchmarks import fleet, running
 from benchmarks.suite import CASES, build
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.solving.clock import Clock
-from fragpack.engine.solving.incumbent import Incumbent
+from fragpack.engine.incumbent import Incumbent
+from fragpack.engine.run import Run
 from fragpack.engine.solving.methods import construct, improve
 from fragpack.model.options import Options
-from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.parameters import PortfolioParameters, SearchParameters
 from fragpack_heuristics.presolve import without_fixed_costs
 from fragpack_heuristics.problem import Problem
 
+PARTS = ("annealing", "bound", "cpsat", "patterns")
 DEFAULT_CASES = ["typed", "unlike", "racks"]
 
 
@@ -30,15 +31,15 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.set_defaults(time_limit=10)
     args = parser.parse_args()
-    every = SearchParameters().parts
-    choices = {"All parts": every} | {f"No `{part}`": every - {part} for part in sorted(every)}
+    choices = {"All parts": frozenset()} | {f"No `{part}`": frozenset([part]) for part in PARTS}
     running.print_header("Total (gap)", *args.cases)
     problems = [problem_of(args.trace, case, args.seed) for case in args.cases]
-    for title, parts in choices.items():
+    for title, left_out in choices.items():
         cells = []
         for problem in problems:
-            clock = Clock(Options(time_limit=args.time_limit))
-            incumbent = Incumbent(problem, clock, SearchParameters(parts=parts))
+            parameters = SearchParameters(portfolio=PortfolioParameters(left_out=left_out))
+            run = Run(Options(time_limit=args.time_limit), parameters=parameters)
+            incumbent = Incumbent(problem, run)
             construct(incumbent)
             improve(incumbent)
             end = incumbent.progress()

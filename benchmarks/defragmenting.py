@@ -11,7 +11,7 @@ from benchmarks import awkward, fleet, running
 from benchmarks.operating import with_moves
 from benchmarks.suite import build
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.solving.plans import checked_plan
+from fragpack.engine.plans import checked_plan
 from fragpack.model import costs
 from fragpack_heuristics.core import Ranking, State
 from fragpack_heuristics.greedy import Greedy
@@ -38,20 +38,22 @@ class Baseline:
     def plan(self) -> fragpack.Plan:
         state, problem = self._state, self._problem
         for job in np.flatnonzero(state.machines < 0).tolist() if self._depth else ():
-            for machine in self._lightest(self._empty.fitting(problem.shape[job]))[:HOSTS_TRIED]:
+            for machine in self._lightest(self._empty.fitting(problem.jobs.shape[job]))[
+                :HOSTS_TRIED
+            ]:
                 if self._clear(machine, job):
                     break
-        for machine in self._lightest(problem.activation > 0):
+        for machine in self._lightest(problem.machines.activation > 0):
             if time.monotonic() < self._deadline and state.moves < problem.max_moves:
                 self._clear(machine, None)
         Greedy(state).place_all(problem.batch)
         weights = costs.resolve_weights(self._instance)
-        return checked_plan(self._instance, problem, state.layout(), weights)
+        return checked_plan(self._instance, problem, state.layout(), weights).plan
 
     def _lightest(self, among) -> list[int]:
         counts, load = (
             self._state.job_counts,
-            (self._problem.slots - self._state.rooms.slots).sum(1),
+            self._problem.machines.gpu - self._state.rooms.gpu_by_machine(),
         )
         machines = np.flatnonzero(among & (counts > 0))
         return machines[np.lexsort((load[machines], counts[machines]))].tolist()
@@ -59,32 +61,32 @@ class Baseline:
     def _clear(self, machine: int, admitted: int | None) -> bool:
         state, problem = self._state, self._problem
         jobs, lifted = state.jobs_on(machine), []
-        jobs.sort(key=lambda job: -problem.gpu_size[problem.shape[job]])
-        others = np.flatnonzero((state.job_counts > 0) | (problem.activation == 0))
+        jobs.sort(key=lambda job: -problem.gpu_size[job])
+        others = np.flatnonzero((state.job_counts > 0) | (problem.machines.activation == 0))
         self._others = others[others != machine]
         for job in jobs:
-            if admitted is None or not state.rooms.fits(problem.shape[admitted], machine):
+            if admitted is None or not state.rooms.fits(problem.jobs.shape[admitted], machine):
                 state.lift(job)
                 lifted.append(job)
         if admitted is not None:
             self._best_fit.put_on(admitted, machine)
-        within_budget = state.moves + (problem.home[lifted] >= 0).sum() <= problem.max_moves
+        within_budget = state.moves + (problem.jobs.home[lifted] >= 0).sum() <= problem.max_moves
         done = within_budget and all(self._rehouse(job, self._depth) for job in lifted)
         done = done and state.no_worse(-problem.near_tie) and state.legal()
         state.commit() if done else state.undo()
         return done
 
     def _rehouse(self, job: int, depth: int) -> bool:
-        state, problem, shape = self._state, self._problem, self._problem.shape[job]
+        state, problem, shape = self._state, self._problem, self._problem.jobs.shape[job]
         self._best_fit.restrict(self._others)
         found = self._best_fit.put_best(job, True)
         if not found and depth > 1:
             hosts = self._others[self._empty.fitting(shape)[self._others]]
-            for host in hosts[np.argsort(-state.rooms.slots[hosts].sum(1))[:HOSTS_TRIED]].tolist():
-                for other in sorted(
-                    state.jobs_on(host), key=lambda j: problem.gpu_size[problem.shape[j]]
-                ):
-                    if state.machines[other] == host == problem.home[other]:
+            for host in hosts[
+                np.argsort(-state.rooms.gpu_by_machine()[hosts])[:HOSTS_TRIED]
+            ].tolist():
+                for other in sorted(state.jobs_on(host), key=lambda j: problem.gpu_size[j]):
+                    if state.machines[other] == host == problem.jobs.home[other]:
                         state.lift(other)
                         if state.rooms.fits(shape, host):
                             self._best_fit.put_on(job, host)

@@ -73,7 +73,7 @@ def placed_as_the_simulator_does(instance: fragpack.Instance) -> list[bool]:
         scores = ranking.scores_by_machine(job)
         if len(hosts := np.flatnonzero(scores < np.inf)):
             machine = hosts[points(scores[hosts]).argmax()]
-            choices = sorted(state.rooms.slot_choices(problem.shape[job], machine), key=sum)
+            choices = sorted(state.rooms.slot_choices(problem.jobs.shape[job], machine), key=sum)
             scores = np.array([state.score(job, machine, slots) for slots in choices])
             state.put_at(job, machine, choices[points(scores).argmax()])
             state.commit()

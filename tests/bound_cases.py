@@ -3,7 +3,7 @@
 from functools import cache
 
 from exhaustive import all_levels
-from fragpack.engine.bounds.demand import Demand
+from fragpack.engine.bounds.job_side import JobSide
 from incumbents import greedy_incumbent, in_plan_units
 from random_instances import fleet_instance, tiny_instance
 
@@ -19,7 +19,7 @@ SEEDS = range(14, 30)
 
 @cache
 def questions(family, seed):
-    """Per level, given greedy's earlier stages or the best: a `Demand` and its optimum."""
+    """Per level, given greedy's earlier stages or the best: a `JobSide` and its optimum."""
     instance = FAMILIES[family](seed)
     plans, incumbent = all_levels(instance), greedy_incumbent(instance)
     problem, found = incumbent.problem, []
@@ -29,7 +29,7 @@ def questions(family, seed):
             best = min(plan[level] for plan in allowed)
             if level == problem.stage_count:
                 best = (best - in_plan_units(problem, 0)) / problem.unit
-            found.append((Demand(problem, level, given, max(best, 1)), best))
+            found.append((JobSide(problem, level, given, max(best, 1)), best))
     return incumbent, found
 
 

@@ -1,6 +1,7 @@
 """Array types, and small array helpers."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,42 @@ SlotIndices = NDArray[np.int8]
 
 NONE = -1
 """Stands for "no machine", "no slot" or "no group" in an array of indices."""
+
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+def ints(values: Iterable[int]) -> Ints:
+    return np.fromiter(values, np.int64)
+
+
+def floats(values: Iterable[float]) -> Floats:
+    return np.fromiter(values, float)
+
+
+def matrix(rows: Sequence[Sequence[int]], width: int, padding: int = 0) -> Ints:
+    padded = [row if len(row) == width else [*row, *[padding] * (width - len(row))] for row in rows]
+    return np.array(padded, np.int64).reshape(len(rows), width)
+
+
+def starts(lists: Iterable[Sequence[object]]) -> Ints:
+    """Where each list starts once they are joined, and then their whole length."""
+    return np.append(0, ints(map(len, lists)).cumsum())
+
+
+def numbered(keys: Iterable[_Key]) -> tuple[Ints, list[_Key]]:
+    """Number the distinct keys as they come. Return each one's number, and the distinct ones."""
+    seen: dict[_Key, int] = {}
+    return np.array([seen.setdefault(key, len(seen)) for key in keys], np.int64), list(seen)
+
+
+def looked_up(values: NDArray[Any], indices: NDArray[Any] | int, default: Any) -> NDArray[Any]:
+    """The values at these indices, and the default where an index is NONE."""
+    return np.append(values, default)[indices]
+
+
+def sorted_slots(slots: NDArray[Any]) -> SlotIndices:
+    """Each row ascending, with its padding last: as an unsigned byte, NONE is the largest."""
+    return np.sort(slots.astype(np.uint8)).view(np.int8)
 
 
 def group_rows(*columns: NDArray[np.generic]) -> tuple[Ints, Ints]:

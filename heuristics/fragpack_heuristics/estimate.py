@@ -11,38 +11,41 @@ from dataclasses import dataclass
 import numpy as np
 
 from fragpack_heuristics.arrays import Bools, Floats, Ints, group_rows
-
-MAX_TABLE_CELLS = 4_000_000
+from fragpack_heuristics.parameters import MOST_TABLE_CELLS
+from fragpack_heuristics.tables import Table
 
 
 @dataclass(frozen=True)
-class Workload:
+class Workload(Table):
     """The workload types, one a row. A GPU kind is the index of a machine's GPU type."""
 
     cpu: Ints
     memory: Ints
-    units: Ints
+    slot_units: Ints
     """[type, GPU kind]"""
     slot_count: Ints
     accepts: Bools
     """[type, GPU kind]"""
     weight: Floats
     """Probability times the objective's fragmentation weight."""
-    stranded: bool
 
 
 class Estimator:
     """The tabulated workload."""
 
-    def __init__(self, workload: Workload, most_cells: int = MAX_TABLE_CELLS) -> None:
+    def __init__(
+        self, workload: Workload, *, strands: bool = False, most_cells: int = MOST_TABLE_CELLS
+    ) -> None:
+        """With `strands`, a type that wants another kind of GPU loses all that is free."""
         self.workload = types = workload
-        self.at_stake: Floats = types.weight @ (types.accepts | types.stranded)
+        self.strands = strands
+        self.stranded_cost: Floats = types.weight @ (types.accepts | strands)
         """Per GPU kind, the cost of a free unit that no type can use."""
-        self.table_of, kinds = group_rows(types.accepts.T, types.units.T)
+        self.table_of, kinds = group_rows(types.accepts.T, types.slot_units.T)
         """Per GPU kind; those that no type tells apart share a table."""
         wide = types.slot_count > 1
         self.wide_counts: Ints = np.unique(types.slot_count[wide])
-        self.unit_steps: Ints = np.unique(types.units[types.accepts])
+        self.unit_steps: Ints = np.unique(types.slot_units[types.accepts])
         cells = len(kinds) * (len(self.wide_counts) + 1) * (len(self.unit_steps) + 1)
         self.cpu_steps, self.memory_steps = _steps(types, most_cells // max(cells, 1))
         if not len(self.cpu_steps):
@@ -61,7 +64,7 @@ class Estimator:
                 self.cpu_steps.searchsorted(types.cpu[rows]) + 1,
                 self.memory_steps.searchsorted(types.memory[rows]) + 1,
                 self.wide_counts.searchsorted(types.slot_count[rows], "right"),
-                self.unit_steps.searchsorted(types.units[rows, kinds[tables]], "right"),
+                self.unit_steps.searchsorted(types.slot_units[rows, kinds[tables]], "right"),
             )
             np.add.at(table, cells, types.weight[rows])
         return table.cumsum(1).cumsum(2).cumsum(4)

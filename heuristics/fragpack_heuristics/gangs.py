@@ -7,11 +7,12 @@ import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Floats, Ints
 from fragpack_heuristics.core import Preemption, Ranking, State
+from fragpack_heuristics.parameters import DOMAINS_COMPARED
 from fragpack_heuristics.problem import Problem
 from fragpack_heuristics.rules import Spread
 
-# Evictions are only estimated beforehand, so a few domains are tried and the cheapest is taken.
-DOMAINS_COMPARED = 3
+# Under these, members are dealt to domains within the one that they all share.
+_DEALT = (Spread.SEGMENT, Spread.NEAR)
 
 
 def shared_domains(problem: Problem, group: int, spreads: Sequence[int] | None = None) -> Ints:
@@ -36,21 +37,28 @@ def room_for_members(
     With `spreads`, only those of the group's rules count.
     """
     problem = state.problem
-    group = int(problem.group[jobs[0]])
-    domains, seats = (
-        shared_domains(problem, group, spreads),
-        np.full_like(problem.profile, len(jobs)),
-    )
+    group = int(problem.jobs.group[jobs[0]])
+    domains = shared_domains(problem, group, spreads)
+    seats = np.full(problem.machine_count, len(jobs))
     for spread in problem.groups.spreads(group) if spreads is None else spreads:
         seats = np.minimum(seats, state.groups.seats_by_spread(spread))
     by_machine, by_domain = np.zeros_like(domains), np.zeros(domains.max(initial=0) + 1)
-    for shape, count in Counter(problem.shape[jobs].tolist()).items():
+    for shape, count in Counter(problem.jobs.shape[jobs].tolist()).items():
         copies = np.minimum(state.rooms.copies_by_machine(shape), seats).clip(max=count)
         by_machine += copies
         by_domain += np.bincount(domains, copies, len(by_domain)).clip(max=count)
     by_machine = np.minimum(by_machine, seats)
     by_domain = np.minimum(by_domain, np.bincount(domains, by_machine, len(by_domain)))
     return by_machine, by_domain.astype(np.int64)
+
+
+def in_whole_segments(room: Floats | Ints | int, present: Ints | int, size: int) -> Ints:
+    """Of room for so many more members, the most that makes whole segments with those present."""
+    return (np.asarray(room, np.int64) + present) // size * size - present
+
+
+def one_of_each_shape(problem: Problem, jobs: Sequence[int] | Ints) -> list[int]:
+    return list(dict(zip(problem.jobs.shape[jobs].tolist(), jobs, strict=True)).values())
 
 
 class GangPlacer:
@@ -67,33 +75,33 @@ class GangPlacer:
 
     def place(self, jobs: list[int], *, may_evict: bool) -> None:
         """Place and commit as many of a group's unplaced members as pay, or none."""
-        self._group = int(self._problem.group[jobs[0]])
+        self._group = int(self._problem.jobs.group[jobs[0]])
         groups = self._problem.groups
         self._segmented = Spread.SEGMENT in groups.kind[groups.spreads(self._group)]
-        for evicting in (False, True)[: 1 + may_evict]:
+        for evicting in (False, True) if may_evict else (False,):
             self._evicting = evicting
             if jobs := [job for job in jobs if self._state.machines[job] == NONE]:
                 self._place(jobs)
 
     def _place(self, jobs: list[int]) -> None:
-        state, best, best_rank = self._state, None, (0, 0.0)
-        complete = 0
+        state, best_machines = self._state, None
+        most_placed, least_loss, filled_domains = 0, 0.0, 0
         for machines, room in self._candidates(jobs):
-            if room < -best_rank[0] or (room == -best_rank[0] and not self._evicting):
+            if room < most_placed or (room == most_placed and not self._evicting):
                 continue
             placed = self._attempt(jobs, machines)
             if placed == len(jobs) and not self._evicting:
                 state.commit()
                 return
-            rank = (-placed, self._preemption.trial_loss() if self._evicting else 0.0)
+            loss = self._preemption.trial_loss() if self._evicting else 0.0
             state.undo()
-            if placed and rank < best_rank:
-                best, best_rank = machines, rank
-            if (
-                complete := complete + (placed > 0 and placed >= min(room, len(jobs)))
-            ) >= DOMAINS_COMPARED and self._evicting:
+            if placed > most_placed or (placed and placed == most_placed and loss < least_loss):
+                best_machines, most_placed, least_loss = machines, placed, loss
+            if placed and placed >= min(room, len(jobs)):
+                filled_domains += 1
+            if self._evicting and filled_domains >= DOMAINS_COMPARED:
                 break
-        if best_rank[0] and self._attempt(jobs, best):
+        if most_placed and self._attempt(jobs, best_machines):
             state.commit()
         else:
             state.undo()
@@ -109,18 +117,18 @@ class GangPlacer:
         if self._evicting:
             room, order = self._survey_evictions(jobs, domains)
         else:
-            (self._room, room), order = room_for_members(state, jobs), np.zeros(0)
+            self._room, room = room_for_members(state, jobs)
         possible = np.flatnonzero(room >= max(state.groups.missing(self._group), 1))
-        if not self._evicting and len(possible) > 1:
-            order = self._best_spot_order(jobs, domains, len(room))
         if len(possible) > 1:
+            if not self._evicting:
+                order = self._best_spot_order(jobs, domains, len(room))
             possible = possible[np.lexsort((order[possible], room[possible] < len(jobs)))]
         for domain in possible.tolist():
             yield np.flatnonzero((domains == domain) & (self._room > 0)), int(room[domain])
 
     def _best_spot_order(self, jobs: list[int], domains: Ints, count: int) -> Floats:
         """Per domain, the place of its best spot among all."""
-        examples = dict(zip(self._problem.shape[jobs].tolist(), jobs, strict=True)).values()
+        examples = one_of_each_shape(self._problem, jobs)
         scores = np.min([self._ranking.scores_by_machine(job) for job in examples], axis=0)
         machines = np.flatnonzero(scores < np.inf)
         ordered = domains[machines[scores[machines].argsort(kind="stable")]]
@@ -130,7 +138,7 @@ class GangPlacer:
 
     def _survey_evictions(self, jobs: list[int], domains: Ints) -> tuple[Ints, Floats]:
         """Per domain: the members that evictions could make room for, and about what that costs."""
-        examples = dict(zip(self._problem.shape[jobs].tolist(), jobs, strict=True)).values()
+        examples = one_of_each_shape(self._problem, jobs)
         surveys = [self._preemption.survey(job) for job in examples]
         copies = sum((each.clip(max=len(jobs)) for each, _ in surveys), np.zeros_like(domains))
         self._room = np.minimum(copies, self._state.groups.seats_by_machine(self._group))
@@ -145,7 +153,7 @@ class GangPlacer:
     def _attempt(self, jobs: list[int], machines: Ints | None) -> int:
         """Fill an open trial. Return how many it places, or 0 if it is illegal or does not pay."""
         state, groups = self._state, self._problem.groups
-        spreads = [s for s in groups.spreads(self._group) if groups.kind[s] >= Spread.SEGMENT]
+        spreads = [s for s in groups.spreads(self._group) if groups.kind[s] in _DEALT]
         if machines is None:
             placed = self._fill_plainly(jobs, None)
         else:
@@ -167,15 +175,13 @@ class GangPlacer:
         domains = groups.domain[groups.scope[spread], machines]
         _, first, number = np.unique(domains, return_index=True, return_inverse=True)
         present = np.array([state.groups.members_in(spread, m) for m in machines[first].tolist()])
-        room = (
-            np.bincount(number, self._room[machines]).astype(np.int64) + present
-        ) // size * size - present
+        room = in_whole_segments(np.bincount(number, self._room[machines]), present, size)
         placed: list[int] = []
         while jobs and (room > 0).any():
             # A split segment first, then where members are, then the tightest that takes the rest.
             fit = np.where(room >= len(jobs), room, 2 * room.max() + 1 - room)
             pick = np.lexsort((fit, present == 0, present % size == 0, room <= 0))[0]
-            count = min(room[pick], (len(jobs) + present[pick]) // size * size - present[pick])
+            count = min(room[pick], int(in_whole_segments(len(jobs), present[pick], size)))
             done = self._fill(jobs[: max(count, 0)], machines[number == pick], spreads[1:])
             while done and (len(done) + present[pick]) % size:
                 state.lift(done.pop())

@@ -1,18 +1,16 @@
 """The greedy rule and the baselines: each job in turn takes its best spot, and keeps it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Ints
-from fragpack_heuristics.core import COMPILED, Preemption, Ranking, State
+from fragpack_heuristics.core import SLOWDOWN, Preemption, Ranking, State
 from fragpack_heuristics.gangs import GangPlacer
+from fragpack_heuristics.parameters import SCORES_PER_CALL
 from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.tidying import undo_idle_evictions
-
-# Between two looks at `should_stop`, at most this many pairs of a job and a machine are scored.
-PAIRS_PER_RUN = 1_000_000 if COMPILED else 5_000
 
 
 class Greedy:
@@ -35,27 +33,26 @@ class Greedy:
                 # Or lower ranks could take what was freed in vain.
                 undo_idle_evictions(self.state)
             evicted = may_evict
-            if problem.group[turn[0]] != NONE:
+            if problem.jobs.group[turn[0]] != NONE:
                 self._gangs.place(turn.tolist(), may_evict=may_evict)
             else:
                 self._place_singly(turn)
         if evicted:
             undo_idle_evictions(self.state)
 
-    def _turns(self, jobs: Ints) -> Iterator[Ints]:
+    def _turns(self, jobs: Ints) -> list[Ints]:
         """Each group's members together, and runs of ungrouped jobs of one stage."""
         if len(jobs) < 2:
-            yield from [jobs][: len(jobs)]
-            return
-        group = self.problem.group[jobs]
-        _, first, number = np.unique(group, return_index=True, return_inverse=True)
-        jobs = jobs[
-            np.where(group == NONE, np.arange(len(jobs)), first[number]).argsort(kind="stable")
-        ]
-        breaks = (np.diff(self.problem.group[jobs]) != 0) | (np.diff(self.problem.stage[jobs]) != 0)
-        longest = PAIRS_PER_RUN // (self.problem.machine_count + 1) + 1
-        breaks[::longest] |= self.problem.group[jobs[:-1:longest]] == NONE
-        yield from np.split(jobs, np.flatnonzero(breaks) + 1)
+            return [jobs] if len(jobs) else []
+        given = self.problem.jobs
+        _, first, number = np.unique(given.group[jobs], return_index=True, return_inverse=True)
+        place = np.where(given.group[jobs] == NONE, np.arange(len(jobs)), first[number])
+        jobs = jobs[place.argsort(kind="stable")]
+        breaks = (np.diff(given.group[jobs]) != 0) | (np.diff(given.stage[jobs]) != 0)
+        # A long run is cut, so that there are looks at `should_stop`.
+        longest = SCORES_PER_CALL // SLOWDOWN // (self.problem.machine_count + 1) + 1
+        breaks[::longest] |= given.group[jobs[:-1:longest]] == NONE
+        return np.split(jobs, np.flatnonzero(breaks) + 1)
 
     def _place_singly(self, jobs: Ints) -> None:
         self.ranking.restrict(None)
@@ -70,13 +67,13 @@ class Greedy:
                 self.state.undo()
 
     def _may_evict(self, job: int) -> bool:
-        return bool(NONE < self.problem.stage[job] < self._last_stage)
+        return bool(NONE < self.problem.jobs.stage[job] < self._last_stage)
 
     @cached_property
     def _last_stage(self) -> int:
         """That of the lowest rank which could be evicted."""
-        problem = self.problem
-        return int(problem.stage[(problem.home != NONE) & problem.optional].max(initial=NONE))
+        evictable = (self.problem.jobs.home != NONE) & self.state.optional_jobs
+        return int(self.problem.jobs.stage[evictable].max(initial=NONE))
 
     @cached_property
     def _preemption(self) -> Preemption:

@@ -2,18 +2,26 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fragpack_heuristics import core
-from fragpack_heuristics.arrays import NONE, Floats, Ints, draw, group_rows, rank_among_equals
-from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.arrays import (
+    NONE,
+    Floats,
+    Ints,
+    draw,
+    group_rows,
+    looked_up,
+    rank_among_equals,
+    sorted_slots,
+)
+from fragpack_heuristics.parameters import PatternParameters
 from fragpack_heuristics.pattern_list import PatternList
 from fragpack_heuristics.problem import Layout, Problem
 
 IN_USE = 1e-4
-CELLS_PER_CALL = 100_000_000 if core.COMPILED else 100_000
 
 
 class StalledError(RuntimeError):
@@ -28,54 +36,34 @@ class PatternSpace:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        groups = problem.groups
-        capped = np.where(
-            np.append(np.diff(groups.start) > 0, False)[problem.group], problem.group, NONE
-        )
-        self.item_of, example = group_rows(problem.shape, capped)
+        has_cap = looked_up(np.diff(problem.groups.start) > 0, problem.jobs.group, False)
+        capped = np.where(has_cap, problem.jobs.group, NONE)
+        self.item_of, example = group_rows(problem.jobs.shape, capped)
         """Per job."""
-        self.shape_of = problem.shape[example]
-        listed = np.setdiff1d(capped, [NONE])
-        self.cap_group = np.where(
-            capped[example] == NONE, NONE, listed.searchsorted(capped[example])
-        )
-        counters = core.State(problem).groups if len(listed) else None
-        seats = [
-            counters.seats_by_machine(group).clip(max=2**31 - 1).astype(np.int32)
-            for group in listed.tolist()
-            if counters
-        ]
+        groups = np.setdiff1d(capped, [NONE])
+        self.cap_group = np.where(has_cap[example], groups.searchsorted(capped[example]), NONE)
+        """Per item, its column of `seats`, or NONE."""
+        seats = _seats(problem, groups)
         uneven = [each for each in seats if (each != each[:1]).any()]
-        self.class_of, first = group_rows(problem.classes[0], *uneven)
+        self.class_of, first = group_rows(problem.machines.classes[0], *uneven)
         """Per machine."""
-        self.seats = (
-            np.array([each[first] for each in seats], np.int64)
-            .reshape(len(seats), len(first))
-            .T.copy()
-        )
-        self._slot_order = np.argsort(-problem.slots, kind="stable")
-        self.by_class = replace(
-            problem,
-            free=problem.free[first],
-            slots=np.take_along_axis(problem.slots, self._slot_order, 1)[first],
-            gpu_kind=problem.gpu_kind[first],
-            profile=problem.profile[first],
-            activation=problem.activation[first],
-            demand=problem.demand[self.shape_of],
-            units=problem.units[self.shape_of],
-            slot_count=problem.slot_count[self.shape_of],
-            restriction=problem.restriction[self.shape_of],
+        self.seats = np.ascontiguousarray(seats[:, first].T, np.int64)
+        """[class, group with a cap]"""
+        self.slot_order = problem.machines.slot_order
+        self.by_class = problem.replace(
+            machines=problem.machines.take(first).with_slots_in_order(),
+            shapes=problem.shapes.take(problem.jobs.shape[example]),
         )
         """For pricing alone: a machine for each class, and a shape for each item."""
         self.worth = _worth(problem)
-        self._jobs = np.lexsort((problem.urgency, -self.worth, self.item_of))
+        self._jobs = np.lexsort((problem.jobs.urgency, -self.worth, self.item_of))
         self.supply = np.bincount(self.item_of, minlength=len(example))
         self.machines = np.bincount(self.class_of, minlength=len(first))
 
     def copied(self, machines: Ints) -> "PatternSpace":
         """A space only for `laid_out`, on a copy of each of these machines."""
         space = copy(self)
-        space.class_of, space._slot_order = self.class_of[machines], self._slot_order[machines]
+        space.class_of, space.slot_order = self.class_of[machines], self.slot_order[machines]
         return space
 
     def tiers(self) -> tuple[Ints, Floats, Floats]:
@@ -84,11 +72,8 @@ class PatternSpace:
         item, worth = self.item_of[order], self.worth[order]
         first = np.flatnonzero(np.append(True, (np.diff(item) != 0) | (np.diff(worth) != 0)))
         cheaper = first - item.searchsorted(item[first])
-        return (
-            item[first].searchsorted(np.arange(len(self.supply) + 1)),
-            worth[first],
-            cheaper.astype(float),
-        )
+        starts = item[first].searchsorted(np.arange(len(self.supply) + 1))
+        return starts, worth[first], cheaper.astype(float)
 
     def net_cost(self, patterns: PatternList) -> float:
         """Of these machines, and of leaving out the cheapest jobs that they have no place for."""
@@ -100,12 +85,12 @@ class PatternSpace:
     def of_layout(self, layout: Layout) -> PatternList:
         """The pattern of each machine in use, but for those that merged shapes overfill."""
         state = core.State(self.problem, layout)
-        jobs = np.flatnonzero(np.append((state.rooms.free >= 0).all(1), False)[layout.machine])
+        jobs = np.flatnonzero(looked_up(~state.rooms.overfull_machines(), layout.machine, False))
         jobs = jobs[np.argsort(layout.machine[jobs], kind="stable")]
         machines, start = np.unique(layout.machine[jobs], return_index=True)
         idle = core.Rooms(self.by_class).fragmentation_by_machine()[self.class_of]
         costs = state.machine_costs() - idle
-        place = self._slot_order.argsort()[layout.machine[jobs][:, None], layout.slots[jobs]]
+        place = self.slot_order.argsort()[layout.machine[jobs][:, None], layout.slots[jobs]]
         slots = np.where(layout.slots[jobs] == NONE, NONE, place).astype(np.int8)
         return PatternList(
             self.class_of[machines],
@@ -118,33 +103,37 @@ class PatternSpace:
     def laid_out(self, patterns: PatternList) -> Layout:
         """A machine for each pattern, and the dearest jobs for its places; there must be enough."""
         problem, layout = self.problem, Layout.untouched(self.problem)
-        machines = _one_each(
-            np.argsort(self.class_of, kind="stable"), self.class_of, patterns.machine_class
-        )[patterns.owner]
+        by_class = np.argsort(self.class_of, kind="stable")
+        machines = _one_each(by_class, self.class_of, patterns.machine_class)[patterns.owner]
         jobs = _one_each(self._jobs, self.item_of, patterns.item)
-        taken = np.arange(patterns.slots.shape[1]) < problem.slot_count[problem.shape[jobs], None]
-        slots = np.where(taken, self._slot_order[machines[:, None], patterns.slots * taken], NONE)
-        layout.machine[jobs] = machines
-        # As unsigned bytes, the padding sorts last.
-        layout.slots[jobs] = np.sort(slots.astype(np.uint8)).view(np.int8)
+        taken = np.arange(patterns.slots.shape[1]) < problem.slot_count[jobs, None]
+        slots = np.where(taken, self.slot_order[machines[:, None], patterns.slots * taken], NONE)
+        layout.machine[jobs], layout.slots[jobs] = machines, sorted_slots(slots)
         return layout
+
+
+def _seats(problem: Problem, groups: Ints) -> NDArray[np.int32]:
+    """[group, machine]: how many more members the group's cap allows."""
+    seats = np.zeros((len(groups), problem.machine_count), np.int32)
+    if len(groups):
+        counters = core.State(problem).groups
+        for row, group in enumerate(groups.tolist()):
+            seats[row] = counters.seats_by_machine(group).clip(max=np.iinfo(np.int32).max)
+    return seats
 
 
 def _worth(problem: Problem) -> Floats:
     """What leaving each job out costs, with an earlier stage as a much larger penalty."""
-    machine = problem.activation.max(initial=0) + problem.cost_scale * problem.slots.shape[1]
-    worth = problem.penalty.clip(max=1e7 * machine)
-    staged = problem.stage_cost > 0
+    jobs, machines = problem.jobs, problem.machines
+    machine_cost = machines.activation.max(initial=0) + problem.cost_scale * machines.most_slots
+    worth = jobs.penalty.clip(max=1e7 * machine_cost)
+    staged = jobs.stage_cost > 0
     if staged.any():
-        stages, earliness = np.unique(-problem.stage[staged], return_inverse=True)
-        weights = (1e4 ** (1 / len(stages))) ** earliness * problem.stage_cost[staged]
-        dearest = max(
-            machine,
-            np.median(worth / problem.gpu_size[problem.shape].clip(1)) * problem.slots.sum(1).max(),
-        )
-        worth[staged] += (
-            3 * dearest * (weights / np.median(problem.stage_cost[staged])).clip(0.1, 1e5)
-        )
+        stages, earliness = np.unique(-jobs.stage[staged], return_inverse=True)
+        weights = (1e4 ** (1 / len(stages))) ** earliness * jobs.stage_cost[staged]
+        weights = (weights / np.median(jobs.stage_cost[staged])).clip(0.1, 1e5)
+        full_machine = np.median(worth / problem.gpu_size.clip(1)) * machines.gpu.max()
+        worth[staged] += 3 * max(machine_cost, full_machine) * weights
     return worth
 
 
@@ -162,7 +151,7 @@ class PatternMaster:
     def __init__(
         self,
         space: PatternSpace,
-        parameters: SearchParameters,
+        parameters: PatternParameters,
         rng: np.random.Generator,
         fixed: PatternList | None = None,
         machines: Ints | None = None,
@@ -180,7 +169,7 @@ class PatternMaster:
             self.supply,
             self.machines,
             10 * self.first_pattern + 2000,
-            space.problem.home_slots.shape[1],
+            space.problem.jobs.most_slots,
         )
         self._fixed = [fixed or self.columns.patterns(np.zeros(0, np.int64))]
         self.simplex = core.Simplex(self.columns, space.tiers(), 1e-8 * space.problem.cost_scale)
@@ -213,8 +202,9 @@ class PatternMaster:
             self.simplex.drop_columns(self.first_pattern + kept)
             self._read_usage()  # The columns have new numbers, even if the solve is stopped.
         most_pivots = 50 * self.columns.count + 4 * len(self.space.item_of)
-        per_call = CELLS_PER_CALL // (len(self.supply) ** 2 + 20 * self.columns.count) + 1
-        for _ in range(2):
+        cells = self._parameters.simplex_cells_per_call // core.SLOWDOWN
+        per_call = cells // self.cells_per_pivot + 1
+        for _ in range(2):  # The second try starts from a fresh basis.
             last_pivot = self.simplex.pivots + most_pivots
             while (pivots := self.simplex.pivots) < last_pivot:
                 if self.simplex.solve(per_call, least_gain):
@@ -222,9 +212,14 @@ class PatternMaster:
                     return True
                 if should_stop():
                     return False
-                last_pivot -= self.simplex.pivots == pivots
+                if self.simplex.pivots == pivots:
+                    last_pivot -= 1  # A call without a pivot counts too, so that the loop ends.
             self.simplex.reset()
         raise StalledError("the pattern master's simplex method stalled")
+
+    @property
+    def cells_per_pivot(self) -> int:
+        return len(self.supply) ** 2 + 20 * self.columns.count
 
     def _read_usage(self) -> None:
         self.usage, items = self.simplex.usage, len(self.supply)
@@ -246,16 +241,14 @@ class PatternMaster:
         count = max(parameters.pricing_starts, np.count_nonzero(self.machines) // 2)
         starts = np.sort(rng.permutation(self._in_use)[:count])
         items = np.flatnonzero(self.supply)
-        lone = draw(
-            rng, items, price[items].clip(0) ** 2, min(parameters.lone_starts, len(starts) // 8 + 1)
-        )
-        starts = np.concatenate([starts, lone])
-        at_stake = problem.estimator.at_stake.max() * problem.gpu_size
-        typical = np.average(np.abs(price + at_stake), weights=self.supply + 1e-9)
+        lone_count = min(parameters.lone_starts, len(starts) // 8 + 1)
+        starts = np.append(starts, draw(rng, items, price[items].clip(0) ** 2, lone_count))
+        stranded_cost = problem.estimator.stranded_cost.max() * problem.shapes.gpu_size
+        typical = np.average(np.abs(price + stranded_cost), weights=self.supply + 1e-9)
         coldest, warmest = np.log(parameters.pricing_temperatures)
         temperatures = typical * np.exp(rng.uniform(coldest, warmest, len(starts)))
-        self.steps += len(starts) * parameters.pricing_steps * effort
         steps = parameters.pricing_steps * effort
+        self.steps += len(starts) * steps
         return self._pricing.add_columns(
             starts, price.copy(), temperatures, steps, parameters.price_discount / effort**2
         )

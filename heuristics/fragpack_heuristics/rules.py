@@ -1,5 +1,6 @@
 """The rules other than room, as arrays: eligibility, groups, and limits."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -7,10 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from fragpack_heuristics.arrays import Bools, Ints, joined_ranges, owners
+from fragpack_heuristics.tables import Frozen
 
 
 @dataclass(frozen=True)
-class Eligibility:
+class Eligibility(Frozen):
     """Per restriction, the profiles that it allows, as ranges; never a table of all pairs."""
 
     profile_count: int
@@ -43,7 +45,7 @@ class Spread(IntEnum):
 
 
 @dataclass(frozen=True)
-class Groups:
+class Groups(Frozen):
     """Each group has a least size and some spreads, which bind once a member is placed or moved.
 
     Evicting a member binds only the size. A scope parts the machines into domains: by a label, by
@@ -70,6 +72,11 @@ class Groups:
 
     def spreads(self, group: int) -> range:
         return range(self.start[group], self.start[group + 1])
+
+    def rules_of(self, group: int) -> Hashable:
+        """Equal for the groups that have the same spreads."""
+        spreads = slice(self.start[group], self.start[group + 1])
+        return tuple(column[spreads].tobytes() for column in (self.kind, self.scope, self.size))
 
     def rows_of(self, groups: Ints, machines: Ints) -> Ints:
         """The rows of `fixed` for members of these groups on these machines."""
@@ -100,7 +107,7 @@ class Measure(IntEnum):
 
 
 @dataclass(frozen=True)
-class Limits:
+class Limits(Frozen):
     """Counters over the whole cluster. One binds once any job adds more to it than at home."""
 
     measure: Ints

@@ -1,19 +1,13 @@
 """A part of a problem, with everything else frozen where a layout has it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.arrays import NONE, Ints, looked_up
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Cost, Layout, Problem
 from fragpack_heuristics.rules import Groups
-
-PER_SHAPE = ("demand", "units", "slot_count", "restriction")
-PER_JOB = (
-    "urgency", "group", "limit_set", "penalty", "stage", "stage_cost", "optional", "home",
-    "home_slots", "may_move", "move_cost",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -30,7 +24,7 @@ class Subproblem:
     def merge(self, layout: Layout, into: Layout | None = None) -> Layout:
         """The parent's layout, or a later one, with this part replaced."""
         merged = (into or self.parent_layout).copy()
-        merged.machine[self.jobs] = np.append(self.machines, NONE)[layout.machine]
+        merged.machine[self.jobs] = looked_up(self.machines, layout.machine, NONE)
         merged.slots[self.jobs] = layout.slots
         return merged
 
@@ -47,15 +41,12 @@ def subproblem(problem: Problem, layout: Layout, machines: Ints, jobs: Ints) -> 
     state = State(problem, frozen)
     local = np.full(problem.machine_count + 1, NONE)
     local[machines] = np.arange(len(machines))
-    part = replace(
-        with_jobs(problem, jobs),
-        free=state.rooms.free[machines],
-        slots=state.rooms.slots[machines],
-        gpu_kind=problem.gpu_kind[machines],
-        profile=problem.profile[machines],
-        activation=np.where(state.job_counts > 0, 0.0, problem.activation)[machines],
-        groups=_with_frozen(problem, frozen, machines, np.unique(problem.group[jobs])),
-        limits=replace(problem.limits, fixed=state.limits_used.copy()),
+    room = state.rooms.as_machines()
+    room = room.replace(activation=np.where(state.job_counts > 0, 0.0, room.activation))
+    part = problem.with_jobs(jobs).replace(
+        machines=room.take(machines),
+        groups=_with_frozen(problem, frozen, machines, np.unique(problem.jobs.group[jobs])),
+        limits=problem.limits.replace(fixed=state.limits_used.copy()),
         max_moves=0,
         offset=Cost((0.0,) * problem.stage_count, 0.0),
     )
@@ -63,34 +54,23 @@ def subproblem(problem: Problem, layout: Layout, machines: Ints, jobs: Ints) -> 
     return Subproblem(part, start, machines, jobs, layout)
 
 
-def with_jobs(problem: Problem, jobs: Ints) -> Problem:
-    """The problem with just these jobs, which may repeat, and just their shapes."""
-    shapes, shape = np.unique(problem.shape[jobs], return_inverse=True)
-    fields = {name: getattr(problem, name)[shapes] for name in PER_SHAPE}
-    fields |= {name: getattr(problem, name)[jobs] for name in PER_JOB}
-    return replace(problem, shape=shape, **fields)
-
-
 def _without_needed_members(problem: Problem, layout: Layout, jobs: Ints) -> Ints:
     if not len(problem.groups):
         return jobs
-    changed = (layout.machine == NONE) != (problem.home == NONE)
+    group = problem.jobs.group
+    changed = (layout.machine == NONE) != (problem.jobs.home == NONE)
     changed[layout.moved(problem)] = True
     changed[jobs] = False
-    bound = np.append(~problem.groups.loose, False)
-    bound[np.setdiff1d(np.arange(len(problem.groups)), problem.group[changed])] = False
-    return jobs[~bound[problem.group[jobs]] | (layout.machine[jobs] == NONE)]
+    needed = ~problem.loose_jobs[jobs] & np.isin(group[jobs], group[changed])
+    return jobs[~needed | (layout.machine[jobs] == NONE)]
 
 
 def _with_frozen(problem: Problem, frozen: Layout, machines: Ints, reopened: Ints) -> Groups:
-    groups = problem.groups
-    members = np.flatnonzero(
-        np.isin(problem.group, reopened) & (problem.group != NONE) & (frozen.machine != NONE)
-    )
-    added = groups.rows_of(problem.group[members], frozen.machine[members])
-    return replace(
-        groups,
-        fixed_count=groups.fixed_count + np.bincount(problem.group[members], minlength=len(groups)),
+    groups, group = problem.groups, problem.jobs.group
+    members = np.flatnonzero(np.isin(group, reopened) & (group != NONE) & (frozen.machine != NONE))
+    kept = groups.fixed[np.isin(groups.owner[groups.fixed[:, 0]], reopened)]
+    return groups.replace(
+        fixed_count=groups.fixed_count + np.bincount(group[members], minlength=len(groups)),
         domain=np.ascontiguousarray(groups.domain[:, machines]),
-        fixed=np.vstack([groups.fixed[np.isin(groups.owner[groups.fixed[:, 0]], reopened)], added]),
+        fixed=np.vstack([kept, groups.rows_of(group[members], frozen.machine[members])]),
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Bools
+from fragpack_heuristics.arrays import NONE, Bools, looked_up
 from fragpack_heuristics.core import Ranking, State
 from fragpack_heuristics.problem import Layout, Problem
 
@@ -26,14 +26,14 @@ def undo_idle_evictions(state: State) -> int:
     """Give back their spots to the jobs that could have kept them, the dearest first."""
     problem = state.problem
     jobs = np.flatnonzero((state.machines == NONE) & (state.homes != NONE))
-    jobs = jobs[np.lexsort((-problem.stage_cost[jobs], problem.stage[jobs]))].tolist()
+    jobs = jobs[np.lexsort((-problem.jobs.stage_cost[jobs], problem.jobs.stage[jobs]))].tolist()
     gangs = defaultdict(list)
     for job in jobs:
-        gangs[problem.group[job]].append(job)
+        gangs[problem.jobs.group[job]].append(job)
     undone = 0
     for job in jobs:
         if state.machines[job] == NONE and not _send_home(state, [job]):
-            gang = gangs[problem.group[job]] if problem.group[job] != NONE else []
+            gang = gangs[problem.jobs.group[job]] if problem.jobs.group[job] != NONE else []
             able = [
                 other for other in gang if state.machines[other] == NONE and _has_room(state, other)
             ]
@@ -93,16 +93,16 @@ def _put_home(state: State, job: int) -> bool:
     if state.put_home(job):
         return True
     problem, home = state.problem, int(state.homes[job])
-    if not state.rooms.has_resources(problem.shape[job], home):
+    if not state.rooms.has_resources(problem.jobs.shape[job], home):
         return False
     newcomers = [other for other in state.jobs_on(home) if state.homes[other] == NONE]
-    newcomers.sort(key=lambda other: -problem.gpu_size[problem.shape[other]])
+    newcomers.sort(key=lambda other: -problem.gpu_size[other])
     for other in newcomers:
         state.lift(other)
     return state.put_home(job) and all(
         any(
             state.put_at(other, home, slots)
-            for slots in state.rooms.slot_choices(problem.shape[other], home)
+            for slots in state.rooms.slot_choices(problem.jobs.shape[other], home)
         )
         for other in newcomers
     )
@@ -113,20 +113,21 @@ def sparing_gpu_machines(problem: Problem, layout: Layout, has_gpus: Bools) -> L
 
     The estimate sees one more job at most, so it misses the CPU that several would need.
     """
-    jobs = problem.batch[problem.slot_count[problem.shape[problem.batch]] == 0]
-    jobs = jobs[np.append(has_gpus, False)[layout.machine[jobs]]]
+    jobs = problem.batch[problem.slot_count[problem.batch] == 0]
+    jobs = jobs[looked_up(has_gpus, layout.machine[jobs], False)]
     if not len(jobs) or has_gpus.all():
         return layout
     state = State(problem, layout)
     ranking, full = Ranking(state), set[int]()
     ranking.restrict(np.flatnonzero(~has_gpus))
     for job in jobs.tolist():
-        if (shape := problem.shape[job]) in full:
+        if (shape := problem.jobs.shape[job]) in full:
             continue
         state.lift(job)
         if ranking.put_best(job, True) and state.no_worse(0.0) and state.legal():
             state.commit()
         else:
             state.undo()
-            full.update([shape] if problem.group[job] == NONE else [])
+            if problem.jobs.group[job] == NONE:
+                full.add(shape)
     return state.layout()

@@ -6,6 +6,7 @@ import pytest
 from exhaustive import best_levels
 from fragpack.engine.searches.cooling import anneal
 from fragpack_heuristics.annealing import Annealer
+from fragpack_heuristics.parameters import AnnealingParameters
 from incumbents import checked_total, greedy_incumbent, in_plan_units
 from random_instances import fleet_instance, tiny_instance
 
@@ -22,7 +23,10 @@ def test_hot_annealing_stays_legal_and_keeps_its_total(kind):
     for seed in range(40):
         instance = KINDS[kind](seed)
         incumbent = greedy_incumbent(instance)
-        problem, annealer = incumbent.problem, Annealer(incumbent.problem, incumbent.layout, seed)
+        problem, annealer = (
+            incumbent.problem,
+            Annealer(incumbent.problem, incumbent.layout, seed, AnnealingParameters()),
+        )
         for _ in range(5):
             annealer.run(300, 1e4, 1.0)
             value = checked_total(instance, problem, annealer.layout())

@@ -9,14 +9,16 @@ from fragpack.engine.compiling import compile_instance
 from fragpack_heuristics.coarsening import coarsened
 from fragpack_heuristics.core import State
 from fragpack_heuristics.greedy import greedy_layout
-from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.parameters import PatternParameters
 from fragpack_heuristics.patterns import PatternMaster, PatternSpace
 from incumbents import checked_total, in_plan_units
 from random_instances import tiny_instance
 
 
-def priced_master(problem, rounds):
-    master = PatternMaster(PatternSpace(problem), SearchParameters(), np.random.default_rng(0))
+def priced_master(problem, rounds, **parameters):
+    master = PatternMaster(
+        PatternSpace(problem), PatternParameters(**parameters), np.random.default_rng(0)
+    )
     for _ in range(rounds):
         master.solve()
         master.price()
@@ -102,18 +104,18 @@ def test_a_layout_of_merged_shapes_is_legal_for_the_real_ones():
     jobs = [{"id": f"j{n}", "cpu_units": 10 + n, "memory_units": 40 - n} for n in range(30)]
     problem = compile_instance(fragpack.Instance(machines=machines, jobs=jobs))
     coarse = coarsened(problem, 5, 1.0)
-    assert len(np.unique(coarse.shape)) == 5
+    assert len(np.unique(coarse.jobs.shape)) == 5
     assert State(problem, greedy_layout(coarse)).fault() is None
-    assert len(np.unique(coarsened(problem, 5, 0.0).shape)) == 30
+    assert len(np.unique(coarsened(problem, 5, 0.0).jobs.shape)) == 30
 
 
-def test_a_solve_that_is_stopped_after_dropping_columns_keeps_the_last_solution(monkeypatch):
-    master = priced_master(compile_instance(fragpack.generate(25, load=0.9, seed=1)), 3)
+def test_a_solve_that_is_stopped_after_dropping_columns_keeps_the_last_solution():
+    problem = compile_instance(fragpack.generate(25, load=0.9, seed=1))
+    master = priced_master(problem, 3, simplex_cells_per_call=0)
     before = master.columns.patterns(np.flatnonzero(master.usage))
     for _ in range(60):
         master.price()
     count = master.columns.count
-    monkeypatch.setattr("fragpack_heuristics.patterns.CELLS_PER_CALL", 0)
     assert not master.solve(lambda: True) and master.columns.count < count
     after = master.columns.patterns(np.flatnonzero(master.usage))
     assert after.item.tolist() == before.item.tolist()

@@ -7,7 +7,7 @@ import pytest
 import fragpack
 from exhaustive import assert_every_move_pays, legal_plans, plan_of
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.solving.plans import checked_plan, layout_of
+from fragpack.engine.plans import checked_plan, layout_of
 from fragpack.model import Instance, costs
 from fragpack.model.options import METHODS
 from fragpack_heuristics import tidying
@@ -21,7 +21,7 @@ FREE_MOVES = {"workload_types": [], "weights": {"activation": 0, "migration": 0}
 def tidied(instance, plan):
     problem = compile_instance(instance)
     layout = tidying.tidied(problem, layout_of(instance, problem, plan))
-    return checked_plan(instance, problem, layout, costs.resolve_weights(instance))
+    return checked_plan(instance, problem, layout, costs.resolve_weights(instance)).plan
 
 
 def still_moving(instance, steps):

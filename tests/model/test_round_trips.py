@@ -6,7 +6,7 @@ import pytest
 
 import fragpack
 from fragpack import Instance, Plan, RunningJob
-from fragpack.operating.restrictions import with_movable_jobs
+from fragpack.operating.naming import with_movable_jobs
 
 
 def through_file(name):

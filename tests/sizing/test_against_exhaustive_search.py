@@ -7,15 +7,16 @@ import pytest
 import fragpack
 from exhaustive import legal_plans
 from fragpack.model import costs
-from fragpack.sizing import enumeration, search
+from fragpack.sizing.run import size_in
 from fragpack_heuristics.core import COMPILED
+from incumbents import run_of, tuned
 from random_instances import fleet_instance
 
 pytestmark = pytest.mark.filterwarnings("ignore::fragpack.InputWarning")
 SEEDS = range(24 if COMPILED else 4)
 
 
-def tiny_market(seed):
+def tiny_sizing(seed):
     """The first machine is owned, and the others are the kinds. Each kind has a rack of its own."""
     rng, whole = Random(seed), fleet_instance(seed, whole=seed % 2 == 0, moves=seed % 3 == 0)
     owned, *others = whole.machines
@@ -61,8 +62,8 @@ def best_outcome(instance, kinds):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_least_cost_is_found_and_proved(seed, monkeypatch):
-    instance, kinds = tiny_market(seed)
+def test_the_least_cost_is_found_and_proved(seed):
+    instance, kinds = tiny_sizing(seed)
     best, slot = best_outcome(instance, kinds)
     result = fragpack.size(instance, kinds, work_limit=5)
     assert fragpack.check(result.instance, result.plan)
@@ -71,9 +72,8 @@ def test_the_least_cost_is_found_and_proved(seed, monkeypatch):
     assert (result.plan.evictions, result.warnings) == ([], [])
 
     # As on larger markets: all patterns without the exact model, and then only generated ones.
-    for module, limit in ((search, "SMALL_STOCK"), (enumeration, "MOST_ITEMS")):
-        monkeypatch.setattr(module, limit, -1)
-        rough = fragpack.size(instance, kinds, work_limit=0.05)
+    for limits in ({"small_stock": -1}, {"small_stock": -1, "most_listed_items": -1}):
+        rough = size_in(run_of(tuned(sizing=limits), work_limit=0.05), instance, kinds)
         assert fragpack.check(rough.instance, rough.plan)
         assert rough.warnings == []
         if outcome(rough.instance, rough.plan, slot)[:-1] == pytest.approx(best[:-1]):
@@ -82,7 +82,7 @@ def test_the_least_cost_is_found_and_proved(seed, monkeypatch):
 
 @pytest.mark.parametrize("seed", SEEDS[:10])
 def test_a_further_kind_never_makes_it_dearer(seed):
-    instance, kinds = tiny_market(seed)
+    instance, kinds = tiny_sizing(seed)
     extra = {"id": "extra", "cpu_units": 9, "memory_units": 30, "gpu_slots": [100], "price": 5}
     fewer, more = (fragpack.size(instance, k, work_limit=5) for k in (kinds, [*kinds, extra]))
     assert more.cost <= fewer.cost or more.unplaced != fewer.unplaced

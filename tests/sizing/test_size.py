@@ -7,18 +7,23 @@ import pytest
 
 import fragpack
 from fragpack import InputError, Instance
-from fragpack.sizing import enumeration, search
+from fragpack.engine.sizing.price_sums import least_sum_from
 from fragpack.sizing.growth import Growth
-from fragpack.sizing.price_sums import least_sum_from
+from fragpack.sizing.run import size_in
+from incumbents import run_of, tuned
 from small_cases import job, machine
 
 ONE = machine("one", [100], price=4)
 FOUR = machine("four", [100] * 4, price=10)
 
 
-def size(jobs, kinds=(ONE, FOUR), machines=(), options=None, **fields):
+def size(jobs, kinds=(ONE, FOUR), machines=(), options=None, parameters=None, **fields):
     instance = Instance(machines=list(machines), jobs=jobs, **fields)
-    result = fragpack.size(instance, kinds, **{"work_limit": 1} | (options or {}))
+    options = {"work_limit": 1} | (options or {})
+    if parameters is None:
+        result = fragpack.size(instance, kinds, **options)
+    else:
+        result = size_in(run_of(parameters, **options), instance, kinds)
     assert fragpack.check(result.instance, result.plan)
     assert result.cost == pytest.approx(
         sum(m.price for m in result.instance.machines[len(machines) :])
@@ -45,7 +50,7 @@ def test_the_cheapest_mix_and_what_a_buyer_asks_next():
 
 @pytest.mark.parametrize("gang", [{}, {"same_label": "rack"}, {"same_gpu_type": True}])
 @pytest.mark.parametrize("lists_patterns", [False, True])
-def test_a_mix_of_hundreds_of_machines(gang, lists_patterns, monkeypatch):
+def test_a_mix_of_hundreds_of_machines(gang, lists_patterns):
     """A wide job and a tall one fill a square machine; alone, each is cheaper on its own kind."""
     jobs = [
         job("wide", 0, cpu_units=12, memory_units=4, count=300),
@@ -57,8 +62,8 @@ def test_a_mix_of_hundreds_of_machines(gang, lists_patterns, monkeypatch):
         machine("wide", [], cpu_units=12, memory_units=4, price=7),
         machine("tall", [], cpu_units=4, memory_units=12, price=7),
     ]
-    monkeypatch.setattr(enumeration, "MOST_ITEMS", 10 * lists_patterns)
-    result = size(jobs, kinds, groups=[{"id": "g", "min_placed": 5} | gang])
+    parameters = tuned(sizing={"most_listed_items": 10 * lists_patterns})
+    result = size(jobs, kinds, parameters=parameters, groups=[{"id": "g", "min_placed": 5} | gang])
     assert result.buy == {"square": 305, "tall": 100}
     assert 0.9 * 3750 < result.lower_bound <= result.cost == 3750
     assert result.status == "optimal" or not lists_patterns
@@ -110,13 +115,19 @@ def test_what_cannot_be_placed_is_named_and_the_rest_is_sized():
     ]
 
 
-@pytest.mark.parametrize("small_stock", [search.SMALL_STOCK, -1])
-def test_a_quota_on_one_gpu_type_sends_jobs_to_a_dearer_kind(small_stock, monkeypatch):
-    monkeypatch.setattr(search, "SMALL_STOCK", small_stock)
+@pytest.mark.parametrize("small_stock", [400, -1])
+def test_a_quota_on_one_gpu_type_sends_jobs_to_a_dearer_kind(small_stock):
+    parameters = tuned(sizing={"small_stock": small_stock})
     kinds = [FOUR | {"gpu_type": "A"}, ONE | {"gpu_type": "B"}]
     quotas = [{"id": "q", "gpu_type": "A", "gpu_units": 400}]
     options = {"work_limit": 0.3}
-    result = size([job("web", 100, count=8, quotas=["q"])], kinds, quotas=quotas, options=options)
+    result = size(
+        [job("web", 100, count=8, quotas=["q"])],
+        kinds,
+        quotas=quotas,
+        options=options,
+        parameters=parameters,
+    )
     assert result.buy == {"four": 1, "one": 4}
 
 

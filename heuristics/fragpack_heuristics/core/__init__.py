@@ -29,6 +29,7 @@ if TYPE_CHECKING or not COMPILED:
     from fragpack_heuristics.core.insertion import Insertion
     from fragpack_heuristics.core.load_knapsack import LoadKnapsack
     from fragpack_heuristics.core.metropolis import Metropolis
+    from fragpack_heuristics.core.obstacles import Barrier, RuleWalk, Shortage
     from fragpack_heuristics.core.operators import (
         EjectionChain,
         EmptyMachine,
@@ -43,13 +44,19 @@ if TYPE_CHECKING or not COMPILED:
     from fragpack_heuristics.core.randomness import Random
     from fragpack_heuristics.core.ranking import Ranking
     from fragpack_heuristics.core.rooms import Rooms
-    from fragpack_heuristics.core.shortage import Shortage
     from fragpack_heuristics.core.simplex import Simplex
     from fragpack_heuristics.core.state import State
     from fragpack_heuristics.core.vacancies import Vacancies
 
+OPERATORS = (Exchange, EjectionChain, PlaceGang, ReturnHome, EmptyMachine, MergeMachines)
+SLOWDOWN = 1 if COMPILED else 200
+"""About how many times longer the core takes than when it is compiled."""
+
 __all__ = [
     "COMPILED",
+    "OPERATORS",
+    "SLOWDOWN",
+    "Barrier",
     "Calendar",
     "Columns",
     "Draws",
@@ -69,6 +76,7 @@ __all__ = [
     "Ranking",
     "ReturnHome",
     "Rooms",
+    "RuleWalk",
     "Shortage",
     "Simplex",
     "State",

@@ -10,25 +10,34 @@ ctypedef int64_t Int
 ctypedef uint64_t Word
 ctypedef double Float
 ctypedef uint8_t[::1] BoolArray
-ctypedef uint8_t[:, ::1] BoolTable
 ctypedef int64_t[::1] IntArray
 ctypedef int64_t[:, ::1] IntTable
 ctypedef double[::1] FloatArray
 ctypedef double[:, ::1] FloatTable
 ctypedef int8_t[::1] SlotArray
 ctypedef int8_t[:, ::1] SlotTable
+ctypedef const uint8_t[::1] FrozenBoolArray
+ctypedef const uint8_t[:, ::1] FrozenBoolTable
+ctypedef const int64_t[::1] FrozenIntArray
+ctypedef const int64_t[:, ::1] FrozenIntTable
+ctypedef const double[::1] FrozenFloatArray
 
 cdef enum:
     NONE = -1
 
+# setup.py defines it, so that the fast build drops each check as it is compiled.
+cdef extern from *:
+    const bint CHECKED "FRAGPACK_CHECKED"
+
 include "randomness.py"
 include "fragmentation.py"
 include "rooms.py"
-include "shortage.py"
 include "containers.py"
 include "counters.py"
 include "state.py"
+include "audit.py"
 include "move_order.py"
+include "obstacles.py"
 include "ranking.py"
 include "preemption.py"
 include "calendars.py"

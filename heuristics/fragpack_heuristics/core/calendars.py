@@ -43,10 +43,9 @@ class Calendar:
     slots: SlotTable
     reserved: Bag
     reserved_on: Rings
-    # What `show` added to each machine's room and to each limit's count.
+    # The machines whose room `show` has changed, and what it has added to each limit's count.
     shown: IntArray
     shown_count: Int
-    room_shift: IntTable
     limit_shift: IntArray
     # What counts against each limit as each reservation begins. The next row is spare.
     peaks: IntTable
@@ -60,10 +59,9 @@ class Calendar:
         self.state, self.rooms, self.preemption, self.end = state, state.rooms, preemption, end
         jobs, machines = len(end), state.problem.machine_count
         self.begin, self.machine = np.zeros(jobs), np.zeros(jobs, np.int64)
-        self.slots = np.zeros_like(state.problem.home_slots)
+        self.slots = np.zeros_like(state.problem.jobs.home_slots)
         self.reserved, self.reserved_on = Bag(jobs), Rings(machines, jobs)
         self.shown, self.shown_count = np.zeros(machines, np.int64), 0
-        self.room_shift = np.zeros((machines, self.rooms.room.shape[1]), np.int64)
         self.limit_shift = np.zeros(len(state.problem.limits), np.int64)
         self.peaks = np.zeros((most + 1, len(state.problem.limits)), np.int64)
         self.peak_time, self.peak_count = np.zeros(most + 1), 0
@@ -108,16 +106,8 @@ class Calendar:
     def take_busiest_slots(self, job: Int) -> None:
         """Shift a job in a shown span to the slots that have least free now, to block fewest."""
         machine: Int = self.state.machine[job]
-        shape: Int = self.state.shape[job]
         self.state.lift(job)
-        self.rooms.choose_first(shape, machine, True)
-        self.rooms.copy(machine, self.state.scratch)
-        for at in range(self.rooms.usable_count):
-            column = self.rooms.first_slot + self.rooms.usable[at]
-            free_now = max(self.rooms.room[machine, column] - self.room_shift[machine, column], 0)
-            units = self.rooms.units[shape, self.rooms.kind[machine]]
-            self.rooms.room[self.state.scratch, column] = units + free_now
-        self.rooms.choose_first(shape, self.state.scratch, False)
+        self.rooms.choose_busiest(self.state.shape[job], machine, self.state.scratch)
         self.state.put(job, machine)
 
     def cancel_all(self) -> None:
@@ -132,27 +122,28 @@ class Calendar:
         for at in range(machines.shape[0]):
             machine = machines[at]
             self._find_least(machine, begin, end, viewer)
-            differs: Bool = False
-            for column in range(self.room_shift.shape[1]):
-                shift = self.rooms.room[self.least, column] - self.rooms.room[machine, column]
-                self.room_shift[machine, column] = shift
-                differs |= shift != 0
-            if differs:
+            if self.rooms.pretend(machine, self.least):
                 self.shown[self.shown_count] = machine
                 self.shown_count += 1
+                # Idle machines of one class share their scores, so this one must not look idle.
+                self.state.hosted[machine] += 1
+                self.state.note_change(machine)
         self._count_at(self.peak_count, begin, viewer)
         for limit in range(self.limit_shift.shape[0]):
-            most = max(self.peaks[self.peak_count, limit], self.most_used(limit, begin, end))
+            most = max(self.peaks[self.peak_count, limit], self._most_used(limit, begin, end))
             self.limit_shift[limit] = most - self.state.limits.used[limit]
-        self._shift(1)
+            self.state.limits.hold(limit, self.limit_shift[limit])
 
     def restore(self) -> None:
         """Between trials, show the present again."""
-        self._shift(-1)
         for at in range(self.shown_count):
-            for column in range(self.room_shift.shape[1]):
-                self.room_shift[self.shown[at], column] = 0
+            machine = self.shown[at]
+            self.rooms.stop_pretending(machine)
+            self.state.hosted[machine] -= 1
+            self.state.note_change(machine)
         self.shown_count = 0
+        for limit in range(self.limit_shift.shape[0]):
+            self.state.limits.hold(limit, -self.limit_shift[limit])
 
     def first_room(self, job: Int, now: Float, duration: Float, viewer: Int) -> Floats:
         """Per machine, the first time from which it has room for the job; or infinity."""
@@ -212,7 +203,7 @@ class Calendar:
     @cython.cfunc
     @cython.nogil
     def _gone(self, job: Int, time: Float, viewer: Int) -> Bool:
-        return self.end[job] <= time or (viewer != NONE and self.preemption._may_evict(viewer, job))
+        return self.end[job] <= time or (viewer != NONE and self.preemption.may_evict(viewer, job))
 
     @cython.cfunc
     @cython.nogil
@@ -251,16 +242,18 @@ class Calendar:
         for _ in range(self.reserved_on.size[machine]):
             if begin < self.begin[job] < end:
                 self._find_room(machine, self.begin[job], viewer)
-                for column in range(self.room_shift.shape[1]):
-                    self.rooms.room[self.least, column] = min(
-                        self.rooms.room[self.least, column],
-                        self.rooms.room[self.state.scratch, column],
-                    )
+                self.rooms.intersect(self.state.scratch, self.least)
             job = self.reserved_on.next[job]
 
     @cython.cfunc
     @cython.nogil
-    def most_used(self, limit: Int, begin: Float, end: Float) -> Int:
+    def held_back(self, limit: Int, begin: Float, end: Float) -> Int:
+        """How much of what a limit has available is needed by reservations within a span."""
+        return max(self._most_used(limit, begin, end) - self.state.limits.used[limit], 0)
+
+    @cython.cfunc
+    @cython.nogil
+    def _most_used(self, limit: Int, begin: Float, end: Float) -> Int:
         """The most that counts against a limit as any reservation begins within a span."""
         most: Int = 0
         for row in range(self.peak_count):
@@ -291,15 +284,3 @@ class Calendar:
             limit = self.state.limits.listed[at]
             amount = self.state.limits.amount(limit, self.state.shape[job], machine, False)
             self.peaks[row, limit] += copies * amount
-
-    @cython.cfunc
-    @cython.nogil
-    def _shift(self, sign: Int) -> Void:
-        for at in range(self.shown_count):
-            machine = self.shown[at]
-            for column in range(self.room_shift.shape[1]):
-                self.rooms.room[machine, column] += sign * self.room_shift[machine, column]
-            self.state.hosted[machine] += sign  # Idle machines of one class share their scores.
-            self.state._note_change(machine)
-        for limit in range(self.limit_shift.shape[0]):
-            self.state.limits.used[limit] += sign * self.limit_shift[limit]

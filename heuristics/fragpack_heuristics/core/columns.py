@@ -122,13 +122,10 @@ class Columns:
                     for slot in range(self.slots.shape[1]):
                         self.slots[end, slot] = self.slots[at, slot]
                     end += 1
-                self.machine_class[kept], self.cost[kept] = (
-                    self.machine_class[column],
-                    self.cost[column],
-                )
-                self.possible[kept] = self.possible[column]
+                self.machine_class[kept] = self.machine_class[column]
+                self.cost[kept], self.possible[kept] = self.cost[column], self.possible[column]
                 kept += 1
-                # Either no column has been dropped yet, and this changes nothing, or it is past.
+                # This overwrites only a start that has been read, or one that stays the same.
                 self.start[kept] = end
         self.count = kept
 
@@ -137,9 +134,11 @@ class Columns:
         return np.asarray(self.cost)[: self.count]
 
     def patterns(self, columns: Ints) -> PatternList:
-        classes, start, item = (
+        every = PatternList(
             np.asarray(self.machine_class),
+            self.costs,
             np.asarray(self.start),
             np.asarray(self.item),
+            np.asarray(self.slots),
         )
-        return PatternList(classes, self.costs, start, item, np.asarray(self.slots)).take(columns)
+        return every.take(columns)

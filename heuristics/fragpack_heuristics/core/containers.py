@@ -25,10 +25,8 @@ class Rings:
     @cython.nogil
     def add(self, machine: Int, job: Int) -> Void:
         if self.size[machine]:
-            self.next[job], self.previous[job] = (
-                self.first[machine],
-                self.previous[self.first[machine]],
-            )
+            self.next[job] = self.first[machine]
+            self.previous[job] = self.previous[self.first[machine]]
         else:
             self.first[machine] = self.next[job] = self.previous[job] = job
         self.previous[self.next[job]] = job
@@ -74,7 +72,7 @@ class Bag:
 
 @cython.final
 @cython.cclass
-class Tally:
+class DomainCounts:
     """A hash table of the members in each domain of each spread. Entry 0 stands for none."""
 
     bucket: IntArray

@@ -8,8 +8,17 @@ from fragpack_heuristics.problem import Problem
 from fragpack_heuristics.rules import Measure, Spread
 
 if not cython.compiled:
-    from fragpack_heuristics.core.containers import Tally
-    from fragpack_heuristics.core.native import NONE, Bool, BoolTable, Int, IntArray, IntTable, Void
+    from fragpack_heuristics.core.containers import DomainCounts
+    from fragpack_heuristics.core.native import (
+        NONE,
+        Bool,
+        FrozenBoolTable,
+        FrozenIntArray,
+        FrozenIntTable,
+        Int,
+        IntArray,
+        Void,
+    )
     from fragpack_heuristics.core.rooms import UNLIMITED, Rooms
 
 MAX_PER_MACHINE = cython.declare(Int, Spread.MAX_PER_MACHINE)
@@ -25,12 +34,12 @@ class GroupCounters:
     """Where each group's members are, and how many of its rules that breaks."""
 
     min_placed: IntArray
-    start: IntArray
-    kind: IntArray
-    scope: IntArray
-    size: IntArray
-    domain: IntTable
-    tally: Tally
+    start: FrozenIntArray
+    kind: FrozenIntArray
+    scope: FrozenIntArray
+    size: FrozenIntArray
+    domain: FrozenIntTable
+    counts: DomainCounts
     domains_used: IntArray
     placed: IntArray
     entered: IntArray
@@ -40,14 +49,15 @@ class GroupCounters:
 
     def __init__(self, problem: Problem) -> None:
         groups = problem.groups
-        self.min_placed, self.start, self.domain = groups.min_placed, groups.start, groups.domain
+        self.min_placed = groups.min_placed.copy()
+        self.start, self.domain = groups.start, groups.domain
         self.kind, self.scope, self.size = groups.kind, groups.scope, groups.size
         most_spreads = int(np.diff(groups.start).max(initial=0))
-        self.tally = Tally(len(groups.fixed) + most_spreads * len(problem.shape))
+        self.counts = DomainCounts(len(groups.fixed) + most_spreads * len(problem.jobs))
         self.domains_used = np.zeros_like(groups.kind)
         self.placed, self.scatter = groups.fixed_count.copy(), 0
         self.entered, self.evicted, self.breaches = np.zeros((3, len(groups)), np.int64)
-        fixed: IntTable = groups.fixed
+        fixed: FrozenIntTable = groups.fixed
         owner: IntArray = groups.owner
         for row in range(fixed.shape[0]):
             self._count_in(owner[fixed[row, 0]], fixed[row, 0], fixed[row, 1], 1, 0)
@@ -66,15 +76,15 @@ class GroupCounters:
     @cython.cfunc
     @cython.nogil
     def _count_in(self, group: Int, spread: Int, domain: Int, members: Int, entered: Int) -> Void:
-        entry: Int = self.tally.find(spread, domain)
+        entry: Int = self.counts.find(spread, domain)
         before: Int = self._excess(spread, entry)
         if not entry:
-            entry = self.tally.insert(spread, domain)
+            entry = self.counts.insert(spread, domain)
             self.domains_used[spread] += 1
-        self.tally.members[entry] += members
-        self.tally.entered[entry] += entered
-        if not self.tally.members[entry]:
-            self.tally.remove(entry)
+        self.counts.members[entry] += members
+        self.counts.entered[entry] += entered
+        if not self.counts.members[entry]:
+            self.counts.remove(entry)
             self.domains_used[spread] -= 1
             entry = 0
         if self.kind[spread] == NEAR:
@@ -86,10 +96,10 @@ class GroupCounters:
     @cython.nogil
     def _excess(self, spread: Int, entry: Int) -> Int:
         """The part of a spread's breaches, or of its scatter, that one entry can change."""
-        members: Int = self.tally.members[entry]
+        members: Int = self.counts.members[entry]
         if self.kind[spread] == MAX_PER_MACHINE:
-            return 1 if members > self.size[spread] and self.tally.entered[entry] else 0
-        unlabelled: Int = 1 if self.tally.domain[entry] < 0 else 0
+            return 1 if members > self.size[spread] and self.counts.entered[entry] else 0
+        unlabelled: Int = 1 if self.counts.domain[entry] < 0 else 0
         if self.kind[spread] == SEGMENT:
             return 1 if unlabelled or members % self.size[spread] else 0
         others: Int = max(self.domains_used[spread] - 1, 0)
@@ -112,7 +122,9 @@ class GroupCounters:
     @cython.nogil
     def members_in(self, spread: Int, machine: Int) -> Int:
         """How many members the machine's domain hosts."""
-        return self.tally.members[self.tally.find(spread, self.domain[self.scope[spread], machine])]
+        return self.counts.members[
+            self.counts.find(spread, self.domain[self.scope[spread], machine])
+        ]
 
     @cython.ccall
     @cython.nogil
@@ -132,7 +144,14 @@ class GroupCounters:
             seats = min(seats, self._seats_under(spread, machine))
         return seats
 
-    def needed_by_group(self, groups: IntArray) -> Ints:
+    def shrink(self, group: Int, members: Int) -> None:
+        self.min_placed[group] = min(self.min_placed[group], members)
+
+    @property
+    def least_sizes(self) -> Ints:
+        return np.array(self.min_placed)
+
+    def needed_by_group(self, groups: FrozenIntArray) -> Ints:
         """The fewest further members with which each of these groups could hold; 1 for NONE."""
         found: IntArray = np.ones(groups.shape[0], np.int64)
         for at in range(groups.shape[0]):
@@ -185,23 +204,45 @@ class GroupCounters:
 @cython.final
 @cython.cclass
 class LimitCounters:
-    """What counts against each limit. A job's `machine` and `home` may each be NONE."""
+    """What counts against each limit, and what that leaves.
+
+    A job's `machine` and `home` may each be NONE.
+    """
 
     rooms: Rooms
-    measure: IntArray
-    cap: IntArray
-    covers: BoolTable
-    start: IntArray
-    listed: IntArray
+    measure: FrozenIntArray
+    _cap: IntArray
+    covers: FrozenBoolTable
+    start: FrozenIntArray
+    listed: FrozenIntArray
     used: IntArray
-    raisers: IntArray
+    holding_more: IntArray
     """Per limit, the jobs that add more to it than they did at home."""
 
     def __init__(self, problem: Problem, rooms: Rooms) -> None:
         limits = problem.limits
-        self.rooms, self.measure, self.cap = rooms, limits.measure, limits.cap
+        self.rooms, self.measure, self._cap = rooms, limits.measure, limits.cap.copy()
         self.covers, self.start, self.listed = limits.covers, limits.start, limits.listed
-        self.used, self.raisers = limits.fixed.copy(), np.zeros_like(limits.fixed)
+        self.used, self.holding_more = limits.fixed.copy(), np.zeros_like(limits.fixed)
+
+    @cython.ccall
+    @cython.nogil
+    def available(self, limit: Int) -> Int:
+        """How much more may count against the limit; negative where it is exceeded."""
+        return self._cap[limit] - self.used[limit]
+
+    @cython.ccall
+    @cython.nogil
+    def hold(self, limit: Int, amount: Int) -> Void:
+        """Count so much more against the limit, or less."""
+        self.used[limit] += amount
+
+    def recap(self, limit: Int, cap: Int) -> None:
+        self._cap[limit] = cap
+
+    @property
+    def caps(self) -> Ints:
+        return np.array(self._cap)
 
     @cython.ccall
     @cython.nogil
@@ -222,9 +263,9 @@ class LimitCounters:
         for at in range(self.start[limit_set], self.start[limit_set + 1]):
             limit = self.listed[at]
             amount = self.amount(limit, shape, machine, disrupted)
-            self.used[limit] += copies * amount
+            self.hold(limit, copies * amount)
             if amount > self.amount(limit, shape, home, False):
-                self.raisers[limit] += copies
+                self.holding_more[limit] += copies
 
     @cython.ccall
     @cython.nogil
@@ -232,7 +273,7 @@ class LimitCounters:
         """The first of these limits that binds and is over its cap, or NONE."""
         for at in range(self.start[limit_set], self.start[limit_set + 1]):
             limit = self.listed[at]
-            if self.raisers[limit] and self.used[limit] > self.cap[limit]:
+            if self.holding_more[limit] and self.available(limit) < 0:
                 return limit
         return NONE
 
@@ -245,8 +286,8 @@ class LimitCounters:
             amount = self.amount(limit, shape, machine, False)
             if (
                 amount
-                and self.used[limit] + amount > self.cap[limit]
-                and (self.raisers[limit] or amount > self.amount(limit, shape, home, False))
+                and amount > self.available(limit)
+                and (self.holding_more[limit] or amount > self.amount(limit, shape, home, False))
             ):
                 return limit
         return NONE
@@ -256,6 +297,6 @@ class LimitCounters:
     def allows_disruption(self, limit_set: Int) -> Bool:
         for at in range(self.start[limit_set], self.start[limit_set + 1]):
             limit = self.listed[at]
-            if self.measure[limit] == DISRUPTIONS and self.used[limit] >= self.cap[limit]:
+            if self.measure[limit] == DISRUPTIONS and self.available(limit) <= 0:
                 return False
         return True

@@ -3,7 +3,8 @@
 import cython
 import numpy as np
 
-from fragpack_heuristics.problem import CPU
+from fragpack_heuristics.parameters import MOST_JOBS_WALKED
+from fragpack_heuristics.tables import CPU
 
 if not cython.compiled:
     from fragpack_heuristics.core.native import NONE, Bool, Float, Int, IntArray, IntTable
@@ -11,7 +12,7 @@ if not cython.compiled:
     from fragpack_heuristics.core.rooms import Rooms
     from fragpack_heuristics.core.state import State
 
-JOBS_WALKED = cython.declare(Int, 24)
+JOBS_WALKED = cython.declare(Int, MOST_JOBS_WALKED)
 
 
 @cython.final
@@ -33,19 +34,19 @@ class Draws:
     domain_start: IntTable
     domain_end: IntTable
     # Where a walk over a restriction's machines stands.
-    edge: Int
+    span: Int
     place: Int
 
     def __init__(self, state: State, random: Random) -> None:
         problem = state.problem
         self.state, self.rooms, self.random = state, state.rooms, random
-        rank = np.lexsort((problem.demand[:, CPU], problem.gpu_size)).argsort()
-        by_size = np.argsort(rank[problem.shape], kind="stable")
-        ranks = rank[problem.shape[by_size]]
+        rank = np.lexsort((problem.shapes.demand[:, CPU], problem.shapes.gpu_size)).argsort()
+        by_size = np.argsort(rank[problem.jobs.shape], kind="stable")
+        ranks = rank[problem.jobs.shape[by_size]]
         self.by_size = by_size
         self.size_start, self.size_end = ranks.searchsorted(rank), ranks.searchsorted(rank, "right")
-        self.by_limits = np.argsort(problem.limit_set, kind="stable")
-        self.limits_start = np.sort(problem.limit_set).searchsorted(
+        self.by_limits = np.argsort(problem.jobs.limit_set, kind="stable")
+        self.limits_start = np.sort(problem.jobs.limit_set).searchsorted(
             np.arange(len(problem.limits.start))
         )
         domain = problem.groups.domain
@@ -91,25 +92,25 @@ class Draws:
     @cython.nogil
     def eligible_machine(self, shape: Int) -> Int:
         """One that the shape may use, from which `next_eligible` walks on; or NONE."""
-        first: Int = self.rooms.edge_start[self.rooms.restriction[shape]]
-        ranges: Int = (self.rooms.edge_start[self.rooms.restriction[shape] + 1] - first) >> 1
-        if not ranges:
+        restriction: Int = self.rooms.restriction[shape]
+        if not self.rooms.span_count(restriction):
             return NONE
-        self.edge = first + 2 * self.random.below(ranges)
-        start: Int = self.rooms.profile_start[self.rooms.edges[self.edge]]
-        end: Int = self.rooms.profile_start[self.rooms.edges[self.edge + 1]]
+        self.span = self.random.below(self.rooms.span_count(restriction))
+        start: Int = self.rooms.span_start(restriction, self.span)
+        end: Int = self.rooms.span_end(restriction, self.span)
         self.place = start + self.random.below(end - start)
         return self.rooms.by_profile[self.place] if start < end else NONE
 
     @cython.cfunc
     @cython.nogil
     def next_eligible(self, shape: Int) -> Int:
+        restriction: Int = self.rooms.restriction[shape]
         self.place += 1
-        while self.place >= self.rooms.profile_start[self.rooms.edges[self.edge + 1]]:
-            self.edge += 2
-            if self.edge == self.rooms.edge_start[self.rooms.restriction[shape] + 1]:
-                self.edge = self.rooms.edge_start[self.rooms.restriction[shape]]
-            self.place = self.rooms.profile_start[self.rooms.edges[self.edge]]
+        while self.place >= self.rooms.span_end(restriction, self.span):
+            self.span += 1
+            if self.span == self.rooms.span_count(restriction):
+                self.span = 0
+            self.place = self.rooms.span_start(restriction, self.span)
         return self.rooms.by_profile[self.place]
 
     @cython.cfunc

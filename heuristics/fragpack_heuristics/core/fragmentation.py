@@ -21,7 +21,7 @@ if not cython.compiled:
 
 @cython.final
 @cython.cclass
-class Steps:
+class StepIndex:
     """Counts the ascending steps that are at most an amount, with no binary search."""
 
     steps: IntArray
@@ -51,10 +51,10 @@ class Fragmentation:
     first_slot: Int
     table: FloatArray
     table_of: IntArray
-    at_stake: FloatArray
-    cpu: Steps
-    memory: Steps
-    units: Steps
+    stranded_cost: FloatArray
+    cpu: StepIndex
+    memory: StepIndex
+    units: StepIndex
     wide_counts: IntArray
     least_wide_units: Int
     # The largest slots of the row in hand, descending, and their GPU steps.
@@ -73,11 +73,11 @@ class Fragmentation:
         types = estimator.workload
         self.room, self.first_slot = room, first_slot
         self.table, self.table_of = estimator.table.ravel(), estimator.table_of
-        self.at_stake, self.wide_counts = estimator.at_stake, estimator.wide_counts
-        self.cpu, self.memory = Steps(estimator.cpu_steps), Steps(estimator.memory_steps)
-        self.units = Steps(estimator.unit_steps)
+        self.stranded_cost, self.wide_counts = estimator.stranded_cost, estimator.wide_counts
+        self.cpu, self.memory = StepIndex(estimator.cpu_steps), StepIndex(estimator.memory_steps)
+        self.units = StepIndex(estimator.unit_steps)
         wide = types.accepts & (types.slot_count > 1)[:, None]
-        self.least_wide_units = types.units[wide].min(initial=np.iinfo(np.int64).max)
+        self.least_wide_units = types.slot_units[wide].min(initial=np.iinfo(np.int64).max)
         self.ranked, self.ranked_step = np.zeros((2, room.shape[1]), np.int64)
         tabulated = {*estimator.cpu_steps.tolist()}, {*estimator.memory_steps.tolist()}
         self.coarse = tabulated != ({*types.cpu.tolist()}, {*types.memory.tolist()})
@@ -89,7 +89,7 @@ class Fragmentation:
         order = types.cpu.argsort()
         cpu, memory = types.cpu[order], types.memory[order]
         self.types = np.column_stack([cpu, memory, types.slot_count[order]])
-        self.type_units = np.ascontiguousarray(types.units[order].T)
+        self.type_units = np.ascontiguousarray(types.slot_units[order].T)
         self.type_weight = np.ascontiguousarray((types.accepts * types.weight[:, None])[order].T)
         self.by_memory = memory.argsort()
         self.past_cpu_step = np.append(0, cpu.searchsorted(estimator.cpu_steps, "right"))
@@ -130,7 +130,7 @@ class Fragmentation:
                 usable += self.ranked[at] * self.table[cell + min(self.ranked_step[at], highest)]
         if self.coarse:
             usable += self._usable_between_steps(row, kind, end, cpu_step, memory_step)
-        lost: Float = total * self.at_stake[kind] - usable
+        lost: Float = total * self.stranded_cost[kind] - usable
         # What is left of two equal sums is rounding, and would keep a total of 0 from being 0.
         return lost if lost > 1e-13 * usable else 0.0
 

@@ -26,12 +26,8 @@ class Insertion:
     work: Int
 
     def __init__(self, draws: Draws) -> None:
-        self.state, self.rooms, self.draws, self.random = (
-            draws.state,
-            draws.rooms,
-            draws,
-            draws.random,
-        )
+        self.state, self.rooms = draws.state, draws.rooms
+        self.draws, self.random = draws, draws.random
         self.empty, self.work = Rooms(self.state.problem), 0
         self.members, self.member_start = self.state.problem.members
 
@@ -44,9 +40,9 @@ class Insertion:
             return False
         if self.state.home[job] == machine and self.state.put_home(job):
             return True
-        if not self._may_enter(job, machine) or not self.rooms.choose_at_random(
-            shape, machine, self.random
-        ):
+        if not self._may_enter(job, machine):
+            return False
+        if not self.rooms.choose_at_random(shape, machine, self.random):
             return False
         self.state.put(job, machine)
         return True
@@ -56,9 +52,8 @@ class Insertion:
     def _may_enter(self, job: Int, machine: Int) -> Bool:
         if self.state.home[job] != NONE and not self.state.may_move[job]:
             return False
-        return self.rooms.eligible(self.state.shape[job], machine) and self.state.admits(
-            job, machine
-        )
+        shape: Int = self.state.shape[job]
+        return self.rooms.eligible(shape, machine) and self.state.admits(job, machine)
 
     @cython.cfunc
     @cython.nogil
@@ -114,9 +109,10 @@ class Insertion:
         lacking: Int = self.rooms.gpu_taken(shape, machine) - self.rooms.free_gpu(machine)
         load: Int = self.empty.free_gpu(machine) - self.rooms.free_gpu(machine)
         share: Float = max(lacking, 0) / (load + 1.0)
-        for resource in range(self.rooms.first_slot):
-            lacking = self.rooms.demand[shape, resource] - self.rooms.room[machine, resource]
-            load = self.empty.room[machine, resource] - self.rooms.room[machine, resource]
+        for resource in range(self.rooms.resource_count):
+            free = self.rooms.free_resource(machine, resource)
+            lacking = self.rooms.demand[shape, resource] - free
+            load = self.empty.free_resource(machine, resource) - free
             share = max(share, lacking / (load + 1.0))
         return share
 
@@ -178,7 +174,6 @@ class Insertion:
     @cython.nogil
     def _eject(self, shape: Int, machine: Int) -> Bool:
         """Lift one job. Where slots are short, it is mostly one from the nearest to enough."""
-        units: Int = self.rooms.units[shape, self.rooms.kind[machine]]
         short: Bool = self.rooms.usable_slots(shape, machine) < self.rooms.slot_count[shape]
         job: Int = self.draws.job_on(machine)
         best: Int = NONE
@@ -188,8 +183,7 @@ class Insertion:
         for walked in range(min(count, 4 * JOBS_WALKED)):
             if not self.state.job_in_trial[job]:
                 slot = self.state.slots[job, 0]
-                free: Int = self.rooms.free_units(machine, slot) if slot != NONE else units
-                nearness: Int = free if free < units else -1
+                nearness: Int = self.rooms.nearness(shape, machine, slot) if slot != NONE else -1
                 if nearness > most:
                     best, most = job, nearness
                 if not short or (most >= 0 and walked >= patience):

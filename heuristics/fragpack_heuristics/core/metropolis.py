@@ -2,6 +2,8 @@
 
 import cython
 
+from fragpack_heuristics.parameters import LOOKS_PER_STEP
+
 if not cython.compiled:
     from fragpack_heuristics.core.insertion import Insertion
     from fragpack_heuristics.core.move_order import moves_in_order
@@ -9,8 +11,7 @@ if not cython.compiled:
     from fragpack_heuristics.core.operators import MoveOperator
     from fragpack_heuristics.core.state import State
 
-# Looking at this many machines or jobs takes about as long as a plain trial.
-WORK_PER_STEP = cython.declare(Int, 40)
+WORK_PER_STEP = cython.declare(Int, LOOKS_PER_STEP)
 
 
 @cython.final
@@ -49,10 +50,9 @@ class Metropolis:
         keep: Bool = operator.propose(tolerated, self._surcharge_at(moves))
         self.insertion.work += WORK_PER_STEP + 10 * max(self.state.trial_job_count - 4, 0)
         keep = keep and self.state.moves <= self.state.max_moves
-        keep = keep and self.state.no_worse(
-            tolerated
-            - (self.state.moves - moves) * self._surcharge_at(0.5 * (self.state.moves + moves))
-        )
+        if keep:
+            surcharge: Float = self._surcharge_at(0.5 * (self.state.moves + moves))
+            keep = self.state.no_worse(tolerated - (self.state.moves - moves) * surcharge)
         if keep and self._find_turns() and self.state.legal():
             operator.accepted += 1
             self.total += self.state.delta()

@@ -1,6 +1,11 @@
 """The move operators: each proposes a change as an open trial, for the annealing to judge."""
 
+import math
+
 import cython
+
+from fragpack_heuristics.parameters import AnnealingParameters
+from fragpack_heuristics.problem import Problem
 
 if not cython.compiled:
     from fragpack_heuristics.core.counters import MAX_PER_MACHINE, SEGMENT
@@ -24,6 +29,18 @@ class MoveOperator:
         self.state, self.draws, self.insertion = insertion.state, insertion.draws, insertion
         self.random, self.tried, self.accepted = insertion.random, 0, 0
 
+    @staticmethod
+    def supports(problem: Problem) -> bool:
+        """Whether it can help on a problem that has machines and jobs."""
+        return True
+
+    @staticmethod
+    def share(problem: Problem, parameters: AnnealingParameters) -> float:
+        """Its steps per step of exchanges, which do well alone but cannot get past a rule."""
+        if len(problem.running) or problem.stage_count or len(problem.limits):
+            return parameters.far_share_under_rules
+        return parameters.far_share
+
     @cython.cfunc
     @cython.nogil
     def propose(self, tolerated: Float, move_surcharge: Float) -> Bool:
@@ -38,6 +55,10 @@ class Exchange(MoveOperator):
 
     first: Int
     second: Int
+
+    @staticmethod
+    def share(problem: Problem, parameters: AnnealingParameters) -> float:
+        return 1.0
 
     @cython.cfunc
     @cython.nogil
@@ -55,9 +76,8 @@ class Exchange(MoveOperator):
             # A cheap job may be better left out even where it fits.
             if dear or not self.state.optional[job] or self.random.below(16):
                 machine = self.second if self.state.old_machine[at] == self.first else self.first
-                if self.insertion.put(job, machine) or self.insertion.put(
-                    job, self.first + self.second - machine
-                ):
+                other = self.first if machine == self.second else self.second
+                if self.insertion.put(job, machine) or self.insertion.put(job, other):
                     continue
             most_saved -= self.state.penalty[job]
             if most_saved < 0 or not self.state.optional[job] or (dear and most_saved < INFINITY):
@@ -119,6 +139,10 @@ class Exchange(MoveOperator):
 class EjectionChain(MoveOperator):
     """Force a job onto a machine. What it ejects goes elsewhere, and may eject in turn, twice."""
 
+    @staticmethod
+    def share(problem: Problem, parameters: AnnealingParameters) -> float:
+        return 2 * MoveOperator.share(problem, parameters)
+
     @cython.cfunc
     @cython.nogil
     def propose(self, tolerated: Float, move_surcharge: Float) -> Bool:
@@ -145,6 +169,14 @@ class PlaceGang(MoveOperator):
     outer: Int
     inner: Int
     segment: Int
+
+    @staticmethod
+    def supports(problem: Problem) -> bool:
+        return not problem.loose_jobs.all()
+
+    @staticmethod
+    def share(problem: Problem, parameters: AnnealingParameters) -> float:
+        return math.sqrt((~problem.loose_jobs).mean()) * parameters.far_share_under_rules
 
     @cython.cfunc
     @cython.nogil
@@ -182,10 +214,8 @@ class PlaceGang(MoveOperator):
         self.outer = self.inner = NONE
         for spread in range(self.state.groups.start[group], self.state.groups.start[group + 1]):
             if self.state.groups.kind[spread] == SEGMENT:
-                self.inner, self.segment = (
-                    self.state.groups.scope[spread],
-                    self.state.groups.size[spread],
-                )
+                self.inner = self.state.groups.scope[spread]
+                self.segment = self.state.groups.size[spread]
             elif self.state.groups.kind[spread] != MAX_PER_MACHINE and (
                 self.outer == NONE or self.random.below(2)
             ):
@@ -197,18 +227,16 @@ class PlaceGang(MoveOperator):
         if scope == NONE and self.insertion.put_somewhere(job, True):
             return True
         first: Int = self.random.below(self.state.rooms.machine_count)
-        for number in range(
-            min(self.draws.domain_size(scope, anchor), 256) if scope != NONE else 0
-        ):
+        neighbours: Int = 0 if scope == NONE else min(self.draws.domain_size(scope, anchor), 256)
+        for number in range(neighbours):
             self.insertion.work += 1
             if self.insertion.put(job, self.draws.neighbour(scope, anchor, first + number)):
                 return True
         for _ in range(3):
             machine = self._draw_near(job, scope, anchor)
             other = self._draw_near(job, scope, anchor)
-            if self.state.hosted[other] < self.state.hosted[machine] and self.state.admits(
-                job, other
-            ):
+            lighter: Bool = self.state.hosted[other] < self.state.hosted[machine]
+            if lighter and self.state.admits(job, other):
                 machine = other
             if self.insertion.put_by_force(job, machine):
                 return True
@@ -227,6 +255,10 @@ class PlaceGang(MoveOperator):
 @cython.cclass
 class ReturnHome(MoveOperator):
     """Send a moved or evicted job home, with its gang or its neighbours, and rehouse the rest."""
+
+    @staticmethod
+    def supports(problem: Problem) -> bool:
+        return len(problem.running) > 0
 
     @cython.cfunc
     @cython.nogil
@@ -262,6 +294,10 @@ class ReturnHome(MoveOperator):
 class EmptyMachine(MoveOperator):
     """Spread a lightly loaded machine's jobs over those in use."""
 
+    @staticmethod
+    def supports(problem: Problem) -> bool:
+        return bool(problem.machines.activation.any())
+
     @cython.cfunc
     @cython.nogil
     def propose(self, tolerated: Float, move_surcharge: Float) -> Bool:
@@ -283,6 +319,14 @@ class EmptyMachine(MoveOperator):
 @cython.cclass
 class MergeMachines(MoveOperator):
     """Empty a few lightly loaded machines into an idle one, which may be larger than them all."""
+
+    @staticmethod
+    def supports(problem: Problem) -> bool:
+        return bool(problem.machines.activation.any())
+
+    @staticmethod
+    def share(problem: Problem, parameters: AnnealingParameters) -> float:
+        return parameters.far_share
 
     @cython.cfunc
     @cython.nogil

@@ -34,6 +34,7 @@ class Preemption:
     member_start: IntArray
     whole_gang_may_go: BoolArray
     evictable: IntArray
+    """The jobs with limits that could be evicted, the cheapest first."""
     victims: IntArray
     victim_count: Int
     # Of the machine last priced: the earliest stage that it would hurt, and by how much.
@@ -44,12 +45,13 @@ class Preemption:
         problem = state.problem
         self.state, self.rooms, self.ranking = state, state.rooms, ranking
         self.members, self.member_start = problem.members
-        protected = problem.group[(problem.group != NONE) & ~problem.optional]
+        given, optional = problem.jobs, state.optional_jobs
+        protected = given.group[(given.group != NONE) & ~optional]
         staying = problem.groups.fixed_count + np.bincount(protected, minlength=len(problem.groups))
         self.whole_gang_may_go = staying == 0
-        jobs = np.flatnonzero(problem.optional & (problem.limit_set > 0) & (problem.stage != NONE))
-        self.evictable = jobs[np.lexsort((problem.stage_cost[jobs], -problem.stage[jobs]))]
-        self.victims = np.zeros(len(problem.shape), np.int64)
+        jobs = np.flatnonzero(optional & (given.limit_set > 0) & (given.stage != NONE))
+        self.evictable = jobs[np.lexsort((given.stage_cost[jobs], -given.stage[jobs]))]
+        self.victims = np.zeros(len(problem.jobs), np.int64)
 
     def put_by_evicting(self, job: Int) -> bool:
         """Put a job that has no spot on the ranking's machines, if evictions make one."""
@@ -144,7 +146,7 @@ class Preemption:
         self.victim_count = 0
         other: Int = self.state.hosts.first[machine]
         for _ in range(self.state.hosts.size[machine]):
-            if self.state.machine[other] == machine and self._may_evict(job, other):
+            if self.state.machine[other] == machine and self.may_evict(job, other):
                 at: Int = self.victim_count
                 while at and self._cheaper(other, self.victims[at - 1]):
                     self.victims[at] = self.victims[at - 1]
@@ -155,7 +157,7 @@ class Preemption:
 
     @cython.cfunc
     @cython.nogil
-    def _may_evict(self, job: Int, other: Int) -> Bool:
+    def may_evict(self, job: Int, other: Int) -> Bool:
         if (
             self.state.home[other] == NONE
             or not self.state.optional[other]
@@ -181,9 +183,8 @@ class Preemption:
     @cython.nogil
     def _loss(self, victim: Int) -> Float:
         if self._fells_its_gang(victim):
-            return (
-                self.state.stage_cost[victim] * self.state.groups.placed[self.state.group[victim]]
-            )
+            members: Int = self.state.groups.placed[self.state.group[victim]]
+            return self.state.stage_cost[victim] * members
         return self.state.stage_cost[victim]
 
     @cython.cfunc
@@ -222,18 +223,8 @@ class Preemption:
     def _cheapest_holder(self, job: Int, limit: Int) -> Int:
         for at in range(self.evictable.shape[0]):
             other = self.evictable[at]
-            limit_set = self.state.limit_set[other]
-            for listed in range(
-                self.state.limits.start[limit_set], self.state.limits.start[limit_set + 1]
-            ):
-                if (
-                    self.state.limits.listed[listed] == limit
-                    and self.state.limits.amount(
-                        limit, self.state.shape[other], self.state.machine[other], False
-                    )
-                    and self._may_evict(job, other)
-                ):
-                    return other
+            if self.state.counts_against(other, limit) and self.may_evict(job, other):
+                return other
         return NONE
 
     @cython.cfunc

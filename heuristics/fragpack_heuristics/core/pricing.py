@@ -4,6 +4,7 @@ import cython
 import numpy as np
 
 from fragpack_heuristics.arrays import Ints
+from fragpack_heuristics.parameters import MOST_JOBS_OF_A_PATTERN
 from fragpack_heuristics.problem import Problem
 
 if not cython.compiled:
@@ -24,7 +25,7 @@ if not cython.compiled:
     from fragpack_heuristics.core.rooms import Rooms
     from fragpack_heuristics.core.simplex import Simplex
 
-MAX_PATTERN_JOBS = cython.declare(Int, 256)
+MAX_PATTERN_JOBS = cython.declare(Int, MOST_JOBS_OF_A_PATTERN)
 BEST_LOAD = cython.declare(Int, 2)
 
 
@@ -41,16 +42,16 @@ class Pricing:
     simplex: Simplex
     random: Random
     opening: FloatArray
-    at_stake: Float
+    stranded_cost: Float
     cap_group: IntArray
     """Per item, its column of `seats`, or NONE."""
     seats: IntTable
-    by_units: IntTable
-    """[GPU kind]: the items, in ascending order of units."""
+    by_share: IntTable
+    """[GPU kind]: the items, from the least share of a slot up."""
     price: FloatArray
-    # The items that could pay on the class in hand, by ascending units.
+    # The items that could pay on the class in hand, in that order.
     offered: IntArray
-    offered_units: IntArray
+    offered_share: IntArray
     offered_count: Int
     machine_class: Int
     size: IntArray
@@ -65,12 +66,12 @@ class Pricing:
     ) -> None:
         self.rooms, self.simplex, self.columns = Rooms(problem, 3), simplex, simplex.columns
         self.cap_group, self.seats, self.random = cap_group, seats, random
-        self.opening = problem.activation - self.rooms.fragmentation_by_machine()
-        self.at_stake = problem.estimator.at_stake.max(initial=0)
-        self.by_units = np.ascontiguousarray(np.argsort(problem.units.T, kind="stable"))
-        self.offered, self.offered_units = np.zeros((2, len(cap_group)), np.int64)
+        self.opening = problem.machines.activation - self.rooms.fragmentation_by_machine()
+        self.stranded_cost = problem.estimator.stranded_cost.max(initial=0)
+        self.by_share = problem.shapes.by_share
+        self.offered, self.offered_share = np.zeros((2, len(cap_group)), np.int64)
         self.size, self.item = np.zeros(3, np.int64), np.zeros((3, MAX_PATTERN_JOBS), np.int64)
-        self.slots = np.zeros((3 * MAX_PATTERN_JOBS, problem.home_slots.shape[1]), np.int8)
+        self.slots = np.zeros((3 * MAX_PATTERN_JOBS, problem.jobs.most_slots), np.int8)
         self.saving = np.zeros(problem.machine_count)
 
     def add_columns(
@@ -139,17 +140,17 @@ class Pricing:
         self.machine_class, self.offered_count = machine_class, 0
         kind: Int = self.rooms.kind[machine_class]
         for at in range(self.offered.shape[0]):
-            item = self.by_units[kind, at]
+            item = self.by_share[kind, at]
             # A job can pay even at a negative price, by filling GPU that would be lost.
+            saved = self.stranded_cost * self.rooms.gpu_taken(item, machine_class)
             if (
                 self.columns.supply[item]
-                and self.price[item] + self.at_stake * self.rooms.gpu_taken(item, machine_class)
-                >= 0
+                and self.price[item] + saved >= 0
                 and self.rooms.fits(item, machine_class)
                 and self.rooms.eligible(item, machine_class)
             ):
                 self.offered[self.offered_count] = item
-                self.offered_units[self.offered_count] = self.rooms.units[item, kind]
+                self.offered_share[self.offered_count] = self.rooms.share(item, machine_class)
                 self.offered_count += 1
 
     @cython.cfunc
@@ -249,12 +250,15 @@ class Pricing:
     def _draw(self, load: Int, rivals: Int) -> Int:
         """The most valuable of a few that fit, drawn mostly from those that fill a slot."""
         largest: Int = self.rooms.largest_free(self._row(load))
+        # A binary search for the end of the items whose share fits the largest slot.
         end: Int = 0
         span: Int = self.offered_count
         while span:
             half = span >> 1
-            beyond: Bool = self.offered_units[end + half] <= largest
-            end, span = (end + half + 1 if beyond else end), (span - half - 1 if beyond else half)
+            if self.offered_share[end + half] <= largest:
+                end, span = end + half + 1, span - half - 1
+            else:
+                span = half
         span = 1 + ((end - 1) >> self.random.below(3))
         best: Int = NONE
         for attempt in range(rivals + 4 if end else 0):
@@ -322,10 +326,8 @@ class Pricing:
     def _copy_job(self, source: Int, job: Int, target: Int, place: Int) -> Void:
         item: Int = self.item[source, job]
         self.item[target, place] = item
-        self.slots[target * MAX_PATTERN_JOBS + place, 0] = self.slots[
-            source * MAX_PATTERN_JOBS + job, 0
-        ]
+        old: Int = source * MAX_PATTERN_JOBS + job
+        new: Int = target * MAX_PATTERN_JOBS + place
+        self.slots[new, 0] = self.slots[old, 0]
         for n in range(1, self.rooms.slot_count[item]):
-            self.slots[target * MAX_PATTERN_JOBS + place, n] = self.slots[
-                source * MAX_PATTERN_JOBS + job, n
-            ]
+            self.slots[new, n] = self.slots[old, n]

@@ -3,8 +3,9 @@
 import cython
 import numpy as np
 
-from fragpack_heuristics.arrays import Floats, Ints, group_rows
-from fragpack_heuristics.problem import CPU
+from fragpack_heuristics.arrays import Floats, Ints
+from fragpack_heuristics.parameters import MOST_CACHED_SCORES
+from fragpack_heuristics.tables import CPU
 
 if not cython.compiled:
     from fragpack_heuristics.core.native import (
@@ -14,6 +15,7 @@ if not cython.compiled:
         Float,
         FloatArray,
         FloatTable,
+        FrozenIntArray,
         Int,
         IntArray,
         IntTable,
@@ -30,7 +32,7 @@ FIRST_FIT = cython.declare(Int, 1)
 BEST_FIT = cython.declare(Int, 2)
 DOT_PRODUCT = cython.declare(Int, 3)
 AT_RANDOM = cython.declare(Int, 4)
-MAX_CACHED_SCORES = 16_000_000
+CPU_COLUMN = cython.declare(Int, CPU)
 
 
 @cython.final
@@ -75,23 +77,21 @@ class Ranking:
         self.state, self.rooms, self.random = state, state.rooms, Random(seed)
         self.rule = RULES.index(rule)
         self.tie = tie or (problem.near_tie if self.rule == MARGINAL else 1e-9)
-        self.largest_cpu = problem.free[:, CPU].max(initial=1)
-        self.largest_gpu = problem.slots.sum(1).max(initial=1)
+        self.largest_cpu = problem.machines.free[:, CPU].max(initial=1)
+        self.largest_gpu = problem.machines.gpu.max(initial=1)
         machines = problem.machine_count
-        demand, _ = group_rows(problem.demand, problem.units, problem.slot_count)
-        jobs = np.bincount(demand[problem.shape], minlength=len(demand))
-        trees = min(int((jobs > 2).sum()), MAX_CACHED_SCORES // (machines + 1)) if machines else 0
+        demand, _ = problem.shapes.alike(restriction=False)
+        jobs = np.bincount(demand[problem.jobs.shape], minlength=len(demand))
+        common = int((jobs > 2).sum())
+        trees = min(common, MOST_CACHED_SCORES // (machines + 1)) if machines else 0
         place = np.argsort(-jobs, kind="stable").argsort()[demand]
         self.tree_of = np.where(place < trees, place, NONE)
-        self.scores, self.leftovers = (
-            np.empty((trees, machines)),
-            np.empty((trees, machines), np.int64),
-        )
-        self.winners, self.scored_at = np.empty((trees, machines), np.int64), np.full(trees, NONE)
+        self.scores, self.scored_at = np.empty((trees, machines)), np.full(trees, NONE)
+        self.leftovers, self.winners = np.empty((2, trees, machines), np.int64)
         self.leaf = problem.by_profile[0].argsort()
-        self.machine_class, self.passes = problem.classes[0], 0
+        self.machine_class, self.passes = problem.machines.classes[0], 0
         self.class_score, self.class_pass = np.zeros(machines), np.zeros(machines, np.int64)
-        self.slots = np.zeros(problem.slots.shape[1] + 1, np.int64)
+        self.slots = np.zeros(problem.machines.most_slots + 1, np.int64)
         self.restricted = False
 
     def restrict(self, machines: Ints | None) -> None:
@@ -100,7 +100,7 @@ class Ranking:
         if machines is not None:
             self.allowed = machines
 
-    def place_each(self, jobs: IntArray) -> int:
+    def place_each(self, jobs: FrozenIntArray) -> int:
         """Place and commit ungrouped jobs, up to one that might evict. Return how far that is."""
         with cython.nogil:
             done: Int = 0
@@ -155,11 +155,9 @@ class Ranking:
                 if self.best != NONE:
                     return self.best
         restriction: Int = self.rooms.restriction[shape]
-        for edge in range(
-            self.rooms.edge_start[restriction], self.rooms.edge_start[restriction + 1], 2
-        ):
-            first = self.rooms.profile_start[self.rooms.edges[edge]]
-            end = self.rooms.profile_start[self.rooms.edges[edge + 1]]
+        for span in range(self.rooms.span_count(restriction)):
+            first = self.rooms.span_start(restriction, span)
+            end = self.rooms.span_end(restriction, span)
             if first < end and not self._over_a_limit(job, first, end):
                 self._search_range(job, tree, first, end)
         return self.best
@@ -233,15 +231,16 @@ class Ranking:
         if score == INFINITY or score > self.best_score or not self.state.admits(job, machine):
             return
         if self.rule == MARGINAL and self.state.group[job] != NONE:
-            added = self.state.groups.added_scatter(self.state.group[job], machine)
+            added = self.state.added_scatter(job, machine)
             score += added * self.state.scatter_cost / self.tie
         leftover: Int = self._leftover(shape, machine)
         self.candidates += 1
-        if (
-            self.random.below(self.candidates) == 0
-            if self.rule == AT_RANDOM
-            else self._leads(score, leftover, machine)
-        ):
+        wins: Bool
+        if self.rule == AT_RANDOM:
+            wins = self.random.below(self.candidates) == 0
+        else:
+            wins = self._leads(score, leftover, machine)
+        if wins:
             self.best, self.best_score, self.best_leftover = machine, score, leftover
 
     @cython.cfunc
@@ -249,9 +248,9 @@ class Ranking:
     def _leads(self, score: Float, leftover: Int, machine: Int) -> Bool:
         if score != self.best_score:
             return score < self.best_score
-        return (
-            leftover < self.best_leftover if leftover != self.best_leftover else machine < self.best
-        )
+        if leftover != self.best_leftover:
+            return leftover < self.best_leftover
+        return machine < self.best
 
     @cython.cfunc
     @cython.nogil
@@ -295,9 +294,9 @@ class Ranking:
         if self.rule == MARGINAL:
             return self.state.chosen_score(shape, machine)
         # CPU and GPU count as shares of the largest machine's.
-        free_cpu: Float = self.rooms.room[machine, 0] / self.largest_cpu
+        free_cpu: Float = self.rooms.free_resource(machine, CPU_COLUMN) / self.largest_cpu
         free_gpu: Float = self.rooms.free_gpu(machine) / self.largest_gpu
-        cpu: Float = self.rooms.demand[shape, 0] / self.largest_cpu
+        cpu: Float = self.rooms.demand[shape, CPU_COLUMN] / self.largest_cpu
         gpu: Float = self.rooms.gpu_taken(shape, machine) / self.largest_gpu
         if self.rule == BEST_FIT:
             return free_cpu - cpu + free_gpu - gpu
@@ -348,10 +347,9 @@ class Ranking:
     @cython.cfunc
     @cython.nogil
     def _winner(self, tree: Int, node: Int) -> Int:
-        machines: Int = self.rooms.machine_count
-        return (
-            self.winners[tree, node] if node < machines else self.rooms.by_profile[node - machines]
-        )
+        if node < self.rooms.machine_count:
+            return self.winners[tree, node]
+        return self.rooms.by_profile[node - self.rooms.machine_count]
 
     @cython.cfunc
     @cython.nogil

@@ -1,13 +1,18 @@
 """What is free on each machine: what fits there, on which slots, and what the rest costs.
 
-Only this file and the estimate know that a slot holds a number of units.
+In the core, only this file and the estimate know that a slot holds a number of units. All others
+take, list choices, intersect and count through the methods here.
 """
+
+from collections.abc import Sequence
 
 import cython
 import numpy as np
 
 from fragpack_heuristics.arrays import Bools, Floats, Ints
+from fragpack_heuristics.parameters import MOST_SLOT_CHOICES
 from fragpack_heuristics.problem import Problem
+from fragpack_heuristics.tables import Machines, Shapes
 
 if not cython.compiled:
     from fragpack_heuristics.core.fragmentation import Fragmentation
@@ -17,6 +22,7 @@ if not cython.compiled:
         BoolArray,
         Float,
         FloatArray,
+        FrozenIntArray,
         Int,
         IntArray,
         IntTable,
@@ -24,9 +30,11 @@ if not cython.compiled:
     )
     from fragpack_heuristics.core.randomness import Random
 
-# Choices of slots listed for one job on one machine: all of them up to ten slots.
-MAX_SLOT_CHOICES = cython.declare(Int, 256)
+SLOT_CHOICES = cython.declare(Int, MOST_SLOT_CHOICES)
 UNLIMITED = cython.declare(Int, 0x7FFFFFFFFFFFFFFF)
+# A shape's needs, in the order in which they are tried: its GPU, and then each resource.
+GPU_NEED = cython.declare(Int, 0)
+FIRST_RESOURCE_NEED = cython.declare(Int, 1)
 
 
 @cython.final
@@ -37,76 +45,105 @@ class Rooms:
     The methods that choose slots leave them in `chosen`, ascending, where `take` finds them.
     """
 
-    room: IntTable
-    kind: IntArray
-    width: IntArray
-    first_slot: Int
+    _machines: Machines
     machine_count: Int
-    profile: IntArray
+    resource_count: Int
+    _room: IntTable
+    _shift: IntTable
+    """Per machine, what `pretend` has added to its room."""
+    kind: IntArray
+    _width: IntArray
+    _profile: FrozenIntArray
     by_profile: IntArray
-    profile_start: IntArray
+    _profile_start: IntArray
     demand: IntTable
-    units: IntTable
+    _units: IntTable
     slot_count: IntArray
-    restriction: IntArray
-    edge_start: IntArray
-    edges: IntArray
-    estimate: Fragmentation
+    restriction: FrozenIntArray
+    _edge_start: FrozenIntArray
+    _edges: FrozenIntArray
+    _estimate: Fragmentation
     chosen: IntArray
     # While choices are listed: the usable slots, tightest first, and the places among them.
-    usable: IntArray
-    usable_count: Int
-    places: IntArray
-    choices_listed: Int
+    _usable: IntArray
+    _usable_count: Int
+    _places: IntArray
+    _choices_listed: Int
 
     def __init__(self, problem: Problem, spare_rows: Int = 0) -> None:
-        """The machines hold none of the problem's jobs. Shapes are read by reference."""
-        self.machine_count, self.first_slot = problem.free.shape
-        room = np.zeros(
-            (self.machine_count + spare_rows, self.first_slot + problem.slots.shape[1]), np.int64
-        )
-        room[: self.machine_count] = np.hstack([problem.free, problem.slots])
-        self.room, spare = room, np.zeros(spare_rows, np.int64)
-        self.kind = np.append(problem.gpu_kind, spare)
-        numbers = np.arange(1, problem.slots.shape[1] + 1)
-        self.width = np.append(((problem.slots > 0) * numbers).max(1), spare)
-        self.profile = problem.profile
-        self.by_profile, self.profile_start = problem.by_profile
-        self.demand, self.units, self.slot_count = problem.demand, problem.units, problem.slot_count
-        self.restriction = problem.restriction
-        self.edge_start, self.edges = problem.eligibility.start, problem.eligibility.edges
-        self.estimate = Fragmentation(problem.estimator, room, self.first_slot)
-        self.chosen, self.usable, self.places = np.zeros((3, len(numbers) + 1), np.int64)
+        """The machines hold none of the problem's jobs."""
+        machines, shapes = problem.machines, problem.shapes
+        self._machines = machines
+        self.machine_count, self.resource_count = machines.free.shape
+        columns = self.resource_count + machines.most_slots
+        room = np.zeros((self.machine_count + spare_rows, columns), np.int64)
+        room[: self.machine_count] = np.hstack([machines.free, machines.slot_units])
+        self._room, self._shift = room, np.zeros((self.machine_count, columns), np.int64)
+        spare = np.zeros(spare_rows, np.int64)
+        self.kind = np.append(machines.gpu_kind, spare)
+        numbers = np.arange(1, machines.most_slots + 1)
+        self._width = np.append(((machines.slot_units > 0) * numbers).max(1), spare)
+        self._profile = machines.profile
+        self.by_profile, self._profile_start = problem.by_profile
+        self.demand, self._units = shapes.demand.copy(), shapes.slot_units.copy()
+        self.slot_count, self.restriction = shapes.slot_count.copy(), shapes.restriction
+        self._edge_start, self._edges = problem.eligibility.start, problem.eligibility.edges
+        self._estimate = Fragmentation(problem.estimator, room, self.resource_count)
+        self.chosen, self._usable, self._places = np.zeros((3, len(numbers) + 1), np.int64)
+
+    def redefine(self, shape: Int, like: Shapes) -> None:
+        """Let a shape that no job on a machine has ask what this table's first row asks."""
+        np.asarray(self.demand)[shape] = like.demand[0]
+        np.asarray(self._units)[shape] = like.slot_units[0]
+        self.slot_count[shape] = like.slot_count[0]
+
+    # What fits.
 
     @cython.ccall
     @cython.nogil
     def eligible(self, shape: Int, machine: Int) -> Bool:
-        low: Int = self.edge_start[self.restriction[shape]]
-        high: Int = self.edge_start[self.restriction[shape] + 1]
+        low: Int = self._edge_start[self.restriction[shape]]
+        high: Int = self._edge_start[self.restriction[shape] + 1]
         while low < high:
             middle = (low + high) >> 1
-            if self.edges[middle] <= self.profile[machine]:
+            if self._edges[middle] <= self._profile[machine]:
                 low = middle + 1
             else:
                 high = middle
         return low & 1 == 1
 
+    @cython.cfunc
+    @cython.nogil
+    def span_count(self, restriction: Int) -> Int:
+        """The machines that a restriction allows are so many spans of `by_profile`."""
+        return (self._edge_start[restriction + 1] - self._edge_start[restriction]) >> 1
+
+    @cython.cfunc
+    @cython.nogil
+    def span_start(self, restriction: Int, span: Int) -> Int:
+        return self._profile_start[self._edges[self._edge_start[restriction] + 2 * span]]
+
+    @cython.cfunc
+    @cython.nogil
+    def span_end(self, restriction: Int, span: Int) -> Int:
+        return self._profile_start[self._edges[self._edge_start[restriction] + 2 * span + 1]]
+
     @cython.ccall
     @cython.nogil
     def has_resources(self, shape: Int, row: Int) -> Bool:
         enough: Bool = True
-        for resource in range(self.first_slot):
-            enough &= self.room[row, resource] >= self.demand[shape, resource]
+        for resource in range(self.resource_count):
+            enough &= self._room[row, resource] >= self.demand[shape, resource]
         return enough
 
     @cython.ccall
     @cython.nogil
     def usable_slots(self, shape: Int, row: Int) -> Int:
         """How many slots have enough. None do on a GPU kind where the shape has no size."""
-        units: Int = self.units[shape, self.kind[row]]
+        units: Int = self._units[shape, self.kind[row]]
         count: Int = 0
-        for slot in range(self.width[row] if units else 0):
-            count += self.room[row, self.first_slot + slot] >= units
+        for slot in range(self._width[row] if units else 0):
+            count += self._room[row, self.resource_count + slot] >= units
         return count
 
     @cython.ccall
@@ -118,19 +155,35 @@ class Rooms:
             and self.usable_slots(shape, row) >= self.slot_count[shape]
         )
 
+    @cython.ccall
+    @cython.nogil
+    def unmet_need(self, shape: Int, row: Int) -> Int:
+        """The first of the shape's needs that the row does not meet, or NONE."""
+        if self.usable_slots(shape, row) < self.slot_count[shape]:
+            return GPU_NEED
+        for resource in range(self.resource_count):
+            if self._room[row, resource] < self.demand[shape, resource]:
+                return FIRST_RESOURCE_NEED + resource
+        return NONE
+
+    @cython.cfunc
+    @cython.nogil
+    def chosen_suffice(self, shape: Int, row: Int) -> Bool:
+        for n in range(self.slot_count[shape]):
+            if self.free_units(row, self.chosen[n]) < self._units[shape, self.kind[row]]:
+                return False
+        return True
+
     @cython.cfunc
     @cython.nogil
     def fits_chosen(self, shape: Int, row: Int) -> Bool:
-        for n in range(self.slot_count[shape]):
-            if self.free_units(row, self.chosen[n]) < self.units[shape, self.kind[row]]:
-                return False
-        return self.has_resources(shape, row)
+        return self.chosen_suffice(shape, row) and self.has_resources(shape, row)
 
     @cython.cfunc
     @cython.nogil
     def overfull(self, row: Int) -> Bool:
-        for column in range(self.room.shape[1]):
-            if self.room[row, column] < 0:
+        for column in range(self._room.shape[1]):
+            if self._room[row, column] < 0:
                 return True
         return False
 
@@ -139,18 +192,18 @@ class Rooms:
     def copies(self, shape: Int, row: Int, gpu_only: Bool) -> Int:
         """How many jobs of the shape fit at once, or `UNLIMITED`."""
         most: Int = UNLIMITED
-        for resource in range(0 if gpu_only else self.first_slot):
-            if self.demand[shape, resource] > self.room[row, resource]:
+        for resource in range(0 if gpu_only else self.resource_count):
+            if self.demand[shape, resource] > self._room[row, resource]:
                 return 0
             if self.demand[shape, resource]:
-                most = min(most, self.room[row, resource] // self.demand[shape, resource])
-        units: Int = self.units[shape, self.kind[row]]
+                most = min(most, self._room[row, resource] // self.demand[shape, resource])
+        units: Int = self._units[shape, self.kind[row]]
         if self.usable_slots(shape, row) < self.slot_count[shape]:
             return 0
         while self.slot_count[shape]:
             # Each job takes at most one share of a slot.
             shares: Int = 0
-            for slot in range(self.width[row]):
+            for slot in range(self._width[row]):
                 shares += min(self.free_units(row, slot) // units, most)
             if shares // self.slot_count[shape] >= most:
                 break
@@ -159,14 +212,28 @@ class Rooms:
 
     @cython.cfunc
     @cython.nogil
+    def nearness(self, shape: Int, row: Int, slot: Int) -> Int:
+        """For a slot that has too little for the shape, more the less it lacks; otherwise -1."""
+        free: Int = self.free_units(row, slot)
+        return free if free < self._units[shape, self.kind[row]] else -1
+
+    # Counting what is free, and what a job takes.
+
+    @cython.cfunc
+    @cython.nogil
+    def free_resource(self, row: Int, resource: Int) -> Int:
+        return self._room[row, resource]
+
+    @cython.cfunc
+    @cython.nogil
     def free_units(self, row: Int, slot: Int) -> Int:
-        return self.room[row, self.first_slot + slot]
+        return self._room[row, self.resource_count + slot]
 
     @cython.cfunc
     @cython.nogil
     def free_gpu(self, row: Int) -> Int:
         total: Int = 0
-        for slot in range(self.width[row]):
+        for slot in range(self._width[row]):
             total += self.free_units(row, slot)
         return total
 
@@ -174,47 +241,101 @@ class Rooms:
     @cython.nogil
     def largest_free(self, row: Int) -> Int:
         largest: Int = 0
-        for slot in range(self.width[row]):
+        for slot in range(self._width[row]):
             largest = max(largest, self.free_units(row, slot))
         return largest
 
     @cython.cfunc
     @cython.nogil
+    def share(self, shape: Int, row: Int) -> Int:
+        """What the shape takes of each of its slots."""
+        return self._units[shape, self.kind[row]]
+
+    @cython.cfunc
+    @cython.nogil
     def gpu_taken(self, shape: Int, row: Int) -> Int:
-        return self.units[shape, self.kind[row]] * self.slot_count[shape]
+        return self._units[shape, self.kind[row]] * self.slot_count[shape]
 
     @cython.ccall
     @cython.nogil
     def fragmentation(self, row: Int) -> Float:
-        return self.estimate.of(row, self.kind[row], self.width[row])
+        return self._estimate.of(row, self.kind[row], self._width[row])
+
+    # Changing a row.
 
     @cython.cfunc
     @cython.nogil
     def take(self, shape: Int, row: Int, copies: Int) -> Void:
         """Take a job's demand and chosen slots out of the row, or with -1 copies give them back."""
-        for resource in range(self.first_slot):
-            self.room[row, resource] -= copies * self.demand[shape, resource]
-        units: Int = copies * self.units[shape, self.kind[row]]
+        for resource in range(self.resource_count):
+            self._room[row, resource] -= copies * self.demand[shape, resource]
+        units: Int = copies * self._units[shape, self.kind[row]]
         for n in range(self.slot_count[shape]):
-            self.room[row, self.first_slot + self.chosen[n]] -= units
+            self._room[row, self.resource_count + self.chosen[n]] -= units
 
     @cython.cfunc
     @cython.nogil
     def copy(self, source: Int, target: Int) -> Void:
-        self.kind[target], self.width[target] = self.kind[source], self.width[source]
-        for column in range(self.room.shape[1]):
-            self.room[target, column] = self.room[source, column]
+        self.kind[target], self._width[target] = self.kind[source], self._width[source]
+        for column in range(self._room.shape[1]):
+            self._room[target, column] = self._room[source, column]
+
+    @cython.cfunc
+    @cython.nogil
+    def intersect(self, source: Int, target: Int) -> Void:
+        """Leave in the target only what the source has free too."""
+        for column in range(self._room.shape[1]):
+            self._room[target, column] = min(self._room[target, column], self._room[source, column])
+
+    @cython.cfunc
+    @cython.nogil
+    def pretend(self, machine: Int, row: Int) -> Bool:
+        """Give the machine another row's room until `stop_pretending`. False if that is its own."""
+        differs: Bool = False
+        for column in range(self._room.shape[1]):
+            self._shift[machine, column] = self._room[row, column] - self._room[machine, column]
+            self._room[machine, column] = self._room[row, column]
+            differs |= self._shift[machine, column] != 0
+        return differs
+
+    @cython.cfunc
+    @cython.nogil
+    def stop_pretending(self, machine: Int) -> Void:
+        """What jobs have taken meanwhile stays taken."""
+        for column in range(self._room.shape[1]):
+            self._room[machine, column] -= self._shift[machine, column]
+            self._shift[machine, column] = 0
+
+    # Choosing slots.
+
+    def choose(self, slots: Sequence[int]) -> None:
+        """Choose these distinct slots."""
+        n: Int
+        for n, slot in enumerate(sorted(slots)):
+            self.chosen[n] = slot
+
+    @cython.cfunc
+    @cython.nogil
+    def choose_busiest(self, shape: Int, machine: Int, spare_row: Int) -> Void:
+        """Of the slots that are usable while pretending, choose those that really have least."""
+        self.choose_first(shape, machine, True)
+        self.copy(machine, spare_row)
+        for at in range(self._usable_count):
+            column = self.resource_count + self._usable[at]
+            really_free = max(self._room[machine, column] - self._shift[machine, column], 0)
+            self._room[spare_row, column] = self.share(shape, machine) + really_free
+        self.choose_first(shape, spare_row, False)
 
     @cython.cfunc
     @cython.nogil
     def choose_at_random(self, shape: Int, row: Int, random: Random) -> Bool:
         """Choose usable slots, if there are enough. One slot is mostly the tightest."""
-        units: Int = self.units[shape, self.kind[row]]
+        units: Int = self._units[shape, self.kind[row]]
         count: Int = self.slot_count[shape]
         if count == 1 and random.below(8):
             best: Int = NONE
             least: Int = UNLIMITED
-            for slot in range(self.width[row]):
+            for slot in range(self._width[row]):
                 free = self.free_units(row, slot)
                 if (free >= units) & (free < least):
                     best, least = slot, free
@@ -224,7 +345,7 @@ class Rooms:
         if left < count:
             return False
         taken: Int = 0
-        for slot in range(self.width[row]):
+        for slot in range(self._width[row]):
             if taken < count and self.free_units(row, slot) >= units:
                 if random.below(left) < count - taken:
                     self.chosen[taken] = slot
@@ -236,16 +357,16 @@ class Rooms:
     @cython.nogil
     def choose_first(self, shape: Int, row: Int, by_index: Bool) -> Void:
         """Choose the tightest slots, or those of lowest index, for a shape that fits."""
-        self.usable_count, self.choices_listed = 0, 1
-        for slot in range(self.width[row] if self.slot_count[shape] else 0):
+        self._usable_count, self._choices_listed = 0, 1
+        for slot in range(self._width[row] if self.slot_count[shape] else 0):
             free = self.free_units(row, slot)
-            if free >= self.units[shape, self.kind[row]]:
-                at: Int = self.usable_count
-                while at and not by_index and self.free_units(row, self.usable[at - 1]) > free:
-                    self.usable[at] = self.usable[at - 1]
+            if free >= self._units[shape, self.kind[row]]:
+                at: Int = self._usable_count
+                while at and not by_index and self.free_units(row, self._usable[at - 1]) > free:
+                    self._usable[at] = self._usable[at - 1]
                     at -= 1
-                self.usable[at] = slot
-                self.usable_count += 1
+                self._usable[at] = slot
+                self._usable_count += 1
         self._choose_from(0, 0, self.slot_count[shape])
 
     @cython.cfunc
@@ -253,11 +374,13 @@ class Rooms:
     def choose_next(self, shape: Int, row: Int) -> Bool:
         """After the tightest slots, each choice that leaves other amounts free."""
         count: Int = self.slot_count[shape]
-        self.choices_listed += 1
-        for n in range(count - 1 if self.choices_listed <= MAX_SLOT_CHOICES else -1, -1, -1):
-            free = self.free_units(row, self.usable[self.places[n]])
-            for place in range(self.places[n] + 1, self.usable_count - count + n + 1):
-                if self.free_units(row, self.usable[place]) != free:
+        self._choices_listed += 1
+        if self._choices_listed > SLOT_CHOICES:
+            return False
+        for n in range(count - 1, -1, -1):
+            free = self.free_units(row, self._usable[self._places[n]])
+            for place in range(self._places[n] + 1, self._usable_count - count + n + 1):
+                if self.free_units(row, self._usable[place]) != free:
                     self._choose_from(n, place, count)
                     return True
         return False
@@ -266,23 +389,23 @@ class Rooms:
     @cython.nogil
     def _choose_from(self, first: Int, place: Int, count: Int) -> Void:
         for n in range(first, count):
-            self.places[n] = place + n - first
+            self._places[n] = place + n - first
         for n in range(count):
             at: Int = n
-            while at and self.chosen[at - 1] > self.usable[self.places[n]]:
+            while at and self.chosen[at - 1] > self._usable[self._places[n]]:
                 self.chosen[at] = self.chosen[at - 1]
                 at -= 1
-            self.chosen[at] = self.usable[self.places[n]]
+            self.chosen[at] = self._usable[self._places[n]]
+
+    # Over all machines.
 
     @cython.ccall
     @cython.nogil
     def first_host(self, shape: Int) -> Int:
         """An eligible machine with room, or NONE."""
         restriction: Int = self.restriction[shape]
-        for edge in range(self.edge_start[restriction], self.edge_start[restriction + 1], 2):
-            for at in range(
-                self.profile_start[self.edges[edge]], self.profile_start[self.edges[edge + 1]]
-            ):
+        for span in range(self.span_count(restriction)):
+            for at in range(self.span_start(restriction, span), self.span_end(restriction, span)):
                 if self.fits(shape, self.by_profile[at]):
                     return self.by_profile[at]
         return NONE
@@ -290,12 +413,41 @@ class Rooms:
     @property
     def free(self) -> Ints:
         """[machine, resource]: a view that follows every change."""
-        return np.asarray(self.room)[: self.machine_count, : self.first_slot]
+        return np.asarray(self._room)[: self.machine_count, : self.resource_count]
 
-    @property
-    def slots(self) -> Ints:
-        """[machine, slot]: a view that follows every change."""
-        return np.asarray(self.room)[: self.machine_count, self.first_slot :]
+    def as_machines(self) -> Machines:
+        """The machines, with what they have free now."""
+        room = np.asarray(self._room)[: self.machine_count]
+        free, slots = np.hsplit(room, [self.resource_count])
+        return self._machines.replace(free=free.copy(), slot_units=slots.copy())
+
+    def fits_unloaded(self, shape: Int, machine: Int) -> bool:
+        """Whether there would be room without any of the problem's jobs. This needs a spare row."""
+        spare: Int = self._room.shape[0] - 1
+        self.copy(machine, spare)
+        unloaded = self._machines.free[machine], self._machines.slot_units[machine]
+        np.concatenate(unloaded, out=np.asarray(self._room)[spare])
+        return bool(self.fits(shape, spare))
+
+    def free_slots(self, machine: Int) -> list[int]:
+        """The free GPU units of each slot, padded with zeros."""
+        return np.asarray(self._room)[machine, self.resource_count :].tolist()
+
+    def leftovers(self, shape: Int, machines: IntArray, slots: IntArray) -> Ints:
+        """Per machine and one of its slots, what a job of the shape would leave free there."""
+        found: IntArray = np.zeros(machines.shape[0], np.int64)
+        for at in range(machines.shape[0]):
+            found[at] = self.free_units(machines[at], slots[at]) - self.share(shape, machines[at])
+        return np.asarray(found)
+
+    def gpu_by_machine(self) -> Ints:
+        found: IntArray = np.zeros(self.machine_count, np.int64)
+        for machine in range(self.machine_count):
+            found[machine] = self.free_gpu(machine)
+        return np.asarray(found)
+
+    def overfull_machines(self) -> Bools:
+        return np.asarray(self._room)[: self.machine_count].min(1) < 0
 
     def fitting(self, shape: Int) -> Bools:
         """Per machine, whether it is eligible and has room."""

@@ -6,19 +6,24 @@ from collections.abc import Sequence
 import cython
 import numpy as np
 
-from fragpack_heuristics.arrays import Floats, Ints
+from fragpack_heuristics.arrays import Bools, Floats, Ints
 from fragpack_heuristics.problem import Cost, Layout, Problem
 
 if not cython.compiled:
+    from fragpack_heuristics.core.audit import audit_delta, audit_stage_delta, begin_audit
     from fragpack_heuristics.core.containers import Bag, Rings
     from fragpack_heuristics.core.counters import GroupCounters, LimitCounters
     from fragpack_heuristics.core.move_order import arrivals_fit, moves_in_order
     from fragpack_heuristics.core.native import (
+        CHECKED,
         NONE,
         Bool,
         BoolArray,
         Float,
         FloatArray,
+        FrozenBoolArray,
+        FrozenFloatArray,
+        FrozenIntArray,
         Int,
         IntArray,
         SlotTable,
@@ -46,16 +51,16 @@ class State:
     scatter_cost: Float
     scratch: Int
     """A spare row of `rooms`, for anyone to work in."""
-    # Per job. What the problem says of it is read by reference.
-    shape: IntArray
+    # Per job.
+    shape: FrozenIntArray
     group: IntArray
     limit_set: IntArray
-    penalty: FloatArray
-    stage: IntArray
-    stage_cost: FloatArray
+    penalty: FrozenFloatArray
+    stage: FrozenIntArray
+    stage_cost: FrozenFloatArray
     optional: BoolArray
-    may_move: BoolArray
-    move_cost: FloatArray
+    may_move: FrozenBoolArray
+    move_cost: FrozenFloatArray
     home: IntArray
     home_slots: SlotTable
     machine: IntArray
@@ -64,7 +69,7 @@ class State:
     turn: IntArray
     last_turn: Int
     # Per machine. The log has the latest changes, for those who cache scores.
-    activation: FloatArray
+    activation: FrozenFloatArray
     hosted: IntArray
     lost: FloatArray
     """Its fragmentation, or a negative number until that is asked for."""
@@ -93,23 +98,24 @@ class State:
     stage_change: FloatArray
     movers: IntArray
     """Where `move_order.py` lists the moves of one machine."""
+    levels_before: FloatArray
+    """Where `audit.py` keeps each stage's value, and the total, from before the trial."""
 
     def __init__(self, problem: Problem, layout: Layout | None = None) -> None:
         """Without a layout, running jobs are at home and the batch is left out."""
-        jobs, machines = len(problem.shape), problem.machine_count
+        given, jobs, machines = problem.jobs, len(problem.jobs), problem.machine_count
         self._problem, self.scratch = problem, 2 * machines
         self.rooms = Rooms(problem, machines + 1)
         self.groups, self.limits = GroupCounters(problem), LimitCounters(problem, self.rooms)
         self.max_moves, self.scatter_cost = problem.max_moves, problem.groups.scatter_cost
-        self.shape, self.group, self.limit_set = problem.shape, problem.group, problem.limit_set
-        self.penalty, self.stage, self.stage_cost = (
-            problem.penalty,
-            problem.stage,
-            problem.stage_cost,
-        )
-        self.optional, self.may_move = problem.optional, problem.may_move
-        self.move_cost, self.activation = problem.move_cost, problem.activation
-        self.home, self.home_slots = problem.home.copy(), problem.home_slots.copy()
+        self.shape, self.penalty = given.shape, given.penalty
+        self.stage, self.stage_cost = given.stage, given.stage_cost
+        self.may_move, self.move_cost = given.may_move, given.move_cost
+        self.activation = problem.machines.activation
+        # A live cluster changes these.
+        self.group, self.limit_set = given.group.copy(), given.limit_set.copy()
+        self.optional = given.optional.copy()
+        self.home, self.home_slots = given.home.copy(), given.home_slots.copy()
         self.hosted, self.changed_at, self.trial_machines, self.old_hosted = np.zeros(
             (4, machines), np.int64
         )
@@ -121,15 +127,16 @@ class State:
             (5, jobs), np.int64
         )
         self.job_in_trial, self.machine_in_trial = np.zeros(jobs, bool), np.zeros(machines, bool)
-        self.old_slots = np.zeros_like(problem.home_slots)
+        self.old_slots = np.zeros_like(given.home_slots)
         self.stage_change = np.zeros(problem.stage_count)
+        self.levels_before = np.zeros(problem.stage_count + 1)
         self.moves = self.trial_job_count = self.trial_machine_count = 0
         self._load(problem, layout or Layout.untouched(problem))
 
     def _load(self, problem: Problem, layout: Layout) -> None:
         layout.require_real_spots(problem)
         moved = layout.moved(problem)
-        away, turn = np.zeros((2, len(problem.shape)), np.int64)
+        away, turn = np.zeros((2, len(problem.jobs)), np.int64)
         away[moved], turn[moved] = 1, np.arange(1, len(moved) + 1)
         self.machine, self.slots = layout.machine.copy(), layout.slots.copy()
         self.away, self.turn, self.last_turn = away, turn, len(moved)
@@ -184,16 +191,11 @@ class State:
 
     def put_at(self, job: Int, machine: Int, slots: Sequence[int]) -> bool:
         """Put a job that is on no machine on these distinct slots, if there is room."""
-        self._choose(slots)
+        self.rooms.choose(slots)
         if not self.rooms.fits_chosen(self.shape[job], machine):
             return False
         self.put(job, machine)
         return True
-
-    def _choose(self, slots: Sequence[int]) -> None:
-        n: Int
-        for n, slot in enumerate(sorted(slots)):
-            self.rooms.chosen[n] = slot
 
     @cython.ccall
     @cython.nogil
@@ -216,7 +218,7 @@ class State:
         for at in range(self.trial_machine_count):
             machine = self.trial_machines[at]
             self.rooms.copy(self.rooms.machine_count + at, machine)
-            self._note_change(machine)
+            self.note_change(machine)
             self.hosted[machine], self.lost[machine] = self.old_hosted[at], self.old_lost[at]
         for at in range(self.trial_job_count):
             job = self.trial_jobs[at]
@@ -249,6 +251,13 @@ class State:
             self.home_slots[job, n] = slot
         self._count(job, 1)
 
+    def regroup(self, job: Int, group: Int, limit_set: Int) -> None:
+        """Between trials, put a job that is on no machine and has no home under other rules."""
+        self.group[job], self.limit_set[job] = group, limit_set
+
+    def set_optional(self, job: Int, optional: Bool) -> None:
+        self.optional[job] = optional
+
     # Questions about one job.
 
     @cython.ccall
@@ -265,6 +274,27 @@ class State:
         return self.limits.closing_limit(
             self.limit_set[job], self.shape[job], self.home[job], machine
         )
+
+    @cython.cfunc
+    @cython.nogil
+    def counts_against(self, job: Int, limit: Int) -> Bool:
+        """Whether the job holds any of the limit where it is."""
+        limit_set: Int = self.limit_set[job]
+        for at in range(self.limits.start[limit_set], self.limits.start[limit_set + 1]):
+            if self.limits.listed[at] == limit:
+                return self.limits.amount(limit, self.shape[job], self.machine[job], False) > 0
+        return False
+
+    @cython.ccall
+    @cython.nogil
+    def exceeded_limit(self, job: Int) -> Int:
+        return self.limits.exceeded(self.limit_set[job])
+
+    @cython.ccall
+    @cython.nogil
+    def added_scatter(self, job: Int, machine: Int) -> Int:
+        """What a job that is on no machine would add there to its group's scatter."""
+        return 0 if self.group[job] == NONE else self.groups.added_scatter(self.group[job], machine)
 
     @cython.ccall
     @cython.nogil
@@ -284,7 +314,7 @@ class State:
 
     def score(self, job: Int, machine: Int, slots: Sequence[int]) -> float:
         """As `chosen_score`, on distinct slots that have room."""
-        self._choose(slots)
+        self.rooms.choose(slots)
         return self.chosen_score(self.shape[job], machine)
 
     @cython.cfunc
@@ -317,6 +347,8 @@ class State:
             change += self.fragmentation(machine) - self.old_lost[at]
             if (self.hosted[machine] > 0) != (self.old_hosted[at] > 0):
                 change += self.activation[machine] * (1 if self.hosted[machine] else -1)
+        if CHECKED:
+            audit_delta(self, change)
         return change
 
     @cython.ccall
@@ -340,6 +372,8 @@ class State:
                 if stage < first and fabs(self.stage_change[stage]) > 1e-12 * self.stage_cost[job]:
                     first, change = stage, self.stage_change[stage]
                 self.stage_change[stage] = 0.0
+        if CHECKED:
+            audit_stage_delta(self, change)
         return change
 
     @cython.ccall
@@ -367,7 +401,7 @@ class State:
             return False
         if self.group[job] != NONE and not self.groups.holds(self.group[job]):
             return False
-        return self.limits.exceeded(self.limit_set[job]) == NONE
+        return self.exceeded_limit(job) == NONE
 
     # Bookkeeping.
 
@@ -384,11 +418,11 @@ class State:
         self.choose_own_slots(job)
         self.rooms.take(self.shape[job], self.machine[job], copies)
         self.hosted[self.machine[job]] += copies
-        self._note_change(self.machine[job])
+        self.note_change(self.machine[job])
 
     @cython.cfunc
     @cython.nogil
-    def _note_change(self, machine: Int) -> Void:
+    def note_change(self, machine: Int) -> Void:
         self.clock += 1
         self.lost[machine], self.changed_at[machine] = -1.0, self.clock
         self.log[self.clock & (self.log.shape[0] - 1)] = machine
@@ -439,6 +473,8 @@ class State:
     @cython.nogil
     def _remember_job(self, job: Int) -> Void:
         at: Int = self.trial_job_count
+        if CHECKED and not at:
+            begin_audit(self)
         self.trial_job_count += 1
         self.trial_jobs[at], self.job_in_trial[job] = job, True
         self.old_machine[at], self.old_away[at] = self.machine[job], self.away[job]
@@ -482,6 +518,11 @@ class State:
         return np.asarray(self.home)
 
     @property
+    def optional_jobs(self) -> Bools:
+        """Per job, whether it may be left out or evicted: a view."""
+        return np.asarray(self.optional).view(np.bool_)
+
+    @property
     def job_counts(self) -> Ints:
         """Per machine, how many of the problem's jobs it hosts: a view too."""
         return np.asarray(self.hosted)
@@ -520,9 +561,7 @@ class State:
             np.asarray(self.move_cost) @ np.asarray(self.away),
             self.scatter_cost * self.groups.scatter,
         )
-        stages = np.asarray(self.stage)[out] + 1, np.asarray(self.stage_cost)[out]
-        values = np.bincount(*stages, self.stage_change.shape[0] + 1)[1:].astype(float)
-        return Cost(tuple(values.tolist()), math.fsum(terms))
+        return Cost(tuple(self._problem.stage_values(out).tolist()), math.fsum(terms))
 
     def fault(self) -> str | None:
         """What makes the layout illegal, if anything."""

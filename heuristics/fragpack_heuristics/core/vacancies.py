@@ -14,6 +14,7 @@ if not cython.compiled:
         BoolArray,
         Float,
         FloatArray,
+        FrozenIntArray,
         Int,
         IntArray,
         Void,
@@ -58,20 +59,20 @@ class Vacancies:
         problem, groups = self.state.problem, self.state.problem.groups
         self.vacant, self.seats_in = np.zeros((2, problem.machine_count), np.int64)
         self.is_vacant = np.zeros(problem.machine_count, bool)
-        self.last_survey, self.first_fit, self.shapes = np.full((3, len(problem.demand)), NONE)
+        self.last_survey, self.first_fit, self.shapes = np.full((3, len(problem.shapes)), NONE)
         self.vacant_count = self.surveys = self.surveyed_at = 0
         members, start = problem.members
-        first = members[start[problem.group[members]]]
-        odd = problem.shape[members] != problem.shape[first]
-        odd |= problem.limit_set[members] != problem.limit_set[first]
-        self.alike = np.bincount(problem.group[members], odd, len(groups)) == 0
+        first = members[start[problem.jobs.group[members]]]
+        odd = problem.jobs.shape[members] != problem.jobs.shape[first]
+        odd |= problem.jobs.limit_set[members] != problem.jobs.limit_set[first]
+        self.alike = np.bincount(problem.jobs.group[members], odd, len(groups)) == 0
         together = np.full(len(groups), NONE)
         for rule in (Spread.SAME_GPU_TYPE, Spread.SAME_LABEL):
             spreads = np.flatnonzero(groups.kind == rule)
             together[groups.owner[spreads]] = groups.scope[spreads]
         self.together = together
 
-    def survey(self, queue: IntArray) -> None:
+    def survey(self, queue: FrozenIntArray) -> None:
         """Call this whenever room may have come free. It looks only at what has changed."""
         self.surveys += 1
         new: Int = 0
@@ -96,12 +97,14 @@ class Vacancies:
                 self.vacant_count += 1
         self.surveyed_at = self.state.clock
 
-    def rule_out(self, queue: IntArray, possible: BoolArray) -> None:
+    def rule_out(self, queue: FrozenIntArray, possible: BoolArray) -> None:
         """While nothing is reserved, clear `possible` for each job that would have to evict."""
         for at in range(queue.shape[0]):
             possible[at] = possible[at] and self._may_run(queue[at], 0.0, 0.0)
 
-    def first(self, queue: IntArray, possible: BoolArray, now: Float, duration: FloatArray) -> int:
+    def first(
+        self, queue: FrozenIntArray, possible: BoolArray, now: Float, duration: FloatArray
+    ) -> int:
         """As `rule_out`, with reservations, up to the first job that may start: its place."""
         for at in range(queue.shape[0]):
             job = queue[at]
@@ -143,6 +146,7 @@ class Vacancies:
             self._empty_domains(scope)
         kind: Int = NONE
         allowed: Int = 0
+        closed: Bool = False
         within_limits: Int = 0
         most_together: Int = needed if scope == NONE else 0
         for at in range(self._first_fit(shape), self.vacant_count):
@@ -150,12 +154,12 @@ class Vacancies:
             if self.rooms.kind[machine] != kind:
                 kind = self.rooms.kind[machine]
                 allowed = self._allowed_by_limits(job, machine, begin, end)
-                if not allowed:
-                    allowed = NONE
-            if allowed == NONE or not self.rooms.fits(shape, machine):
+                closed = not allowed
+            if closed or not self.rooms.fits(shape, machine):
                 continue
             seats = min(self._seats(job, machine, begin, end), needed)
-            within_limits, allowed = within_limits + min(seats, allowed), max(allowed - seats, 0)
+            within_limits += min(seats, allowed)
+            allowed = max(allowed - seats, 0)
             if seats and scope != NONE:
                 domain = self.state.groups.domain[scope, machine]
                 self.seats_in[domain] += seats
@@ -205,10 +209,7 @@ class Vacancies:
             limit = self.state.limits.listed[at]
             amount = self.state.limits.amount(limit, self.state.shape[job], machine, False)
             if amount:
-                peak = self.calendar.most_used(limit, begin, end)
-                self.met_reservation |= peak > self.state.limits.used[limit]
-                left = max(
-                    self.state.limits.cap[limit] - max(self.state.limits.used[limit], peak), 0
-                )
-                most = min(most, left // amount)
+                reserved = self.calendar.held_back(limit, begin, end)
+                self.met_reservation |= reserved > 0
+                most = min(most, max(self.state.limits.available(limit) - reserved, 0) // amount)
         return most

@@ -7,10 +7,9 @@ import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Bools, Ints, first_places
 from fragpack_heuristics.core import State, Vacancies
-from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.parameters import QueueParameters
 from fragpack_heuristics.queueing.disciplines import DISCIPLINES
-from fragpack_heuristics.queueing.kinds import job_kinds
-from fragpack_heuristics.queueing.lifetimes import Lifetimes
+from fragpack_heuristics.queueing.jobs import Lifetimes, job_kinds
 from fragpack_heuristics.queueing.reservations import Booking, Reservation
 
 
@@ -22,9 +21,9 @@ class Backfill:
         method: str,
         state: State,
         lifetimes: Lifetimes,
-        parameters: SearchParameters | None = None,
+        parameters: QueueParameters,
     ) -> None:
-        self._lifetimes, self._parameters = lifetimes, parameters or SearchParameters()
+        self._lifetimes, self._parameters = lifetimes, parameters
         self._discipline = DISCIPLINES[method](state.problem, lifetimes, self._parameters)
         self._gang = self._discipline.gang
         self._kind = job_kinds(state.problem)
@@ -55,7 +54,7 @@ class Backfill:
         self._follow_the_clock(now)
         self._meet(queue)
         queue, needs_room = self._ordered(queue, now)
-        optional = self._running[self.state.problem.optional[self._running]]
+        optional = self._running[self.state.optional_jobs[self._running]]
         evicts = self._lifetimes.rank[queue] > self._lifetimes.rank[optional].min(initial=math.inf)
         kept, self.reservations = self.reservations, {}
         finished = self._serve(queue, now, needs_room, evicts, kept, should_stop)
@@ -78,29 +77,33 @@ class Backfill:
     ) -> bool:
         """Walk down the queue, past the jobs that can neither start nor be given a reservation."""
         duration, most = self._discipline.duration, self._discipline.reservations
-        (untried, fits), may_evict = np.ones((2, len(queue)), bool), evicts.copy()
+        untried, fits = np.ones((2, len(queue)), bool)
+        may_evict = evicts.copy()
         needs_room &= most > 0
-        used, heads = 0, self._heads(queue)
-        # No job before these places fits, or may evict, so a long queue is gone through only once.
-        fitter = evicter = 0
+        reserved, heads = 0, self._heads(queue)
+        # These two only advance, so a long queue is gone through only once.
+        first_to_fit = first_to_evict = 0
         self._vacancies.survey(queue)
         while not should_stop():
-            fitter += self._vacancies.first(
-                queue[fitter:], fits[fitter:], now, self._lifetimes.duration
+            first_to_fit += self._vacancies.first(
+                queue[first_to_fit:], fits[first_to_fit:], now, self._lifetimes.duration
             )
-            evicter += _first(may_evict[evicter:])
-            starter = min(fitter, evicter)
+            first_to_evict += _first(may_evict[first_to_evict:])
+            first_to_start = min(first_to_fit, first_to_evict)
             # Once the reservations are used up, there are as many again for the heads of ranks.
-            waiters = [at for at in heads if needs_room[at]] if used < 2 * most else []
-            if starter == len(queue) and all(self._has_promise(queue[at]) for at in waiters):
+            waiting_heads = [at for at in heads if needs_room[at]] if reserved < 2 * most else []
+            none_can_start = first_to_start == len(queue)
+            if none_can_start and all(self._has_promise(queue[at]) for at in waiting_heads):
                 return True  # A reservation that holds no job back now can wait.
-            at = min(starter, _first(needs_room)) if used < most else min([starter, *waiters])
+            to_reserve = [_first(needs_room)] if reserved < most else waiting_heads
+            at = min([first_to_start, *to_reserve])
             job = queue[at]
             places = [at] if self._gang[job] == NONE else self._gang[queue] == self._gang[job]
             jobs = queue[places]
             untried[places] = fits[places] = may_evict[places] = False
-            if at < starter:
-                needs_room[places], used = False, used + self._reserve(jobs, now, evicts[at], kept)
+            if at < first_to_start:
+                needs_room[places] = False
+                reserved += self._reserve(jobs, now, evicts[at], kept)
                 if job not in self.reservations:
                     heads = self._advanced(queue, heads)
                 elif at in heads:
@@ -111,7 +114,7 @@ class Backfill:
                 heads = self._advanced(queue, heads)
                 if evicts[at]:  # That may have freed more than it took.
                     self._vacancies.survey(queue)
-                    fits[at:], fitter = untried[at:], min(fitter, at)
+                    fits[at:], first_to_fit = untried[at:], min(first_to_fit, at)
             else:
                 # The cluster only fills meanwhile, so its like cannot run any longer either.
                 others = (self._kind[queue] != self._kind[job]) | (duration[queue] < duration[job])
@@ -175,7 +178,8 @@ class Backfill:
             late = late[lifetimes.arrival[queue[late]].argsort(kind="stable")]
             leads[late[first_places(rank[late])]] = 1
         for own_rank, job in list(self._promised.items()):
-            leads[found := queue == job] = 2
+            found = queue == job
+            leads[found] = 2
             if not found.any():
                 del self._promised[own_rank]
         order = np.lexsort((*discipline.keys(queue, now), -leads, -rank))
@@ -203,10 +207,11 @@ class Backfill:
     def _reconsider_groups(self, jobs: Ints) -> None:
         """A group's other members may have room once one of them comes or goes."""
         problem = self.state.problem
-        for group in set(problem.group[jobs].tolist()) - {NONE}:
+        for group in set(problem.jobs.group[jobs].tolist()) - {NONE}:
             self._hopeless[problem.members_of(group)] = False
 
 
 def _first(flags: Bools) -> int:
     """The place of the first that is set, or else their number."""
-    return at if len(flags) and flags[at := int(flags.argmax())] else len(flags)
+    at = int(flags.argmax()) if len(flags) else 0
+    return at if len(flags) and flags[at] else len(flags)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
-from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, looked_up
+from fragpack_heuristics.parameters import QueueParameters
 from fragpack_heuristics.problem import Problem
-from fragpack_heuristics.queueing.lifetimes import Lifetimes
+from fragpack_heuristics.queueing.jobs import Lifetimes
 
 
 class Discipline:
@@ -17,14 +17,14 @@ class Discipline:
     promises = False
     """Whether a job that got a reservation at the head of its rank stays there until it starts."""
 
-    def __init__(
-        self, problem: Problem, lifetimes: Lifetimes, parameters: SearchParameters
-    ) -> None:
+    def __init__(self, problem: Problem, lifetimes: Lifetimes, parameters: QueueParameters) -> None:
         self._problem, self._lifetimes, self._parameters = problem, lifetimes, parameters
         gangs = ~problem.loose_jobs
-        self.gang: Ints = np.where(gangs, problem.group, NONE)
+        self.gang: Ints = np.where(gangs, problem.jobs.group, NONE)
         longest = np.zeros(len(problem.groups) + 1)
-        np.maximum.at(longest, self.gang, np.where(problem.home == NONE, lifetimes.duration, 0))
+        np.maximum.at(
+            longest, self.gang, np.where(problem.jobs.home == NONE, lifetimes.duration, 0)
+        )
         self.duration: Floats = np.where(gangs, longest[self.gang], lifetimes.duration)
 
     def meet(self, jobs: Ints) -> None:
@@ -67,16 +67,14 @@ class Horizon(Discipline):
     rule = "greedy"
     promises = True
 
-    def __init__(
-        self, problem: Problem, lifetimes: Lifetimes, parameters: SearchParameters
-    ) -> None:
+    def __init__(self, problem: Problem, lifetimes: Lifetimes, parameters: QueueParameters) -> None:
         super().__init__(problem, lifetimes, parameters)
         self.reservations = parameters.reservations
-        members = np.where(self.gang == NONE, 1, np.append(problem.groups.min_placed, 0)[self.gang])
-        demands = np.column_stack([problem.gpu_size, problem.demand])
-        self._size = demands[problem.shape] * members.clip(1)[:, None]
+        members = looked_up(problem.groups.min_placed, self.gang, 1)
+        demands = np.column_stack([problem.shapes.gpu_size, problem.shapes.demand])
+        self._size = demands[problem.jobs.shape] * members.clip(1)[:, None]
         self._smallest = np.full(demands.shape[1], np.inf)
-        gpus = (problem.slot_count[problem.shape] * members).clip(1)
+        gpus = (problem.slot_count * members).clip(1)
         self._weight = lifetimes.priority * gpus**-parameters.size_discount
         self._weight[members > 1] *= parameters.gang_weight
         # Without durations this is the greedy rule's order.

@@ -10,8 +10,8 @@ import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
 from fragpack_heuristics.core import Calendar, Preemption, Ranking, Rooms, State
-from fragpack_heuristics.gangs import GangPlacer, shared_domains
-from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.gangs import GangPlacer, one_of_each_shape, shared_domains
+from fragpack_heuristics.parameters import QueueParameters
 from fragpack_heuristics.tidying import undo_idle_evictions
 
 
@@ -27,11 +27,11 @@ class Booking:
     """`jobs` are one job, or the waiting members of a gang. `end` is per job, and shared."""
 
     def __init__(
-        self, state: State, rule: str, duration: Floats, end: Floats, parameters: SearchParameters
+        self, state: State, rule: str, duration: Floats, end: Floats, parameters: QueueParameters
     ) -> None:
         self._state, self._problem, self._duration, self._end = state, state.problem, duration, end
         self._ranking, greedy = Ranking(state, rule), rule == "greedy"
-        self._alignment = greedy * parameters.end_alignment * state.problem.cost_scale
+        self._alignment = parameters.end_alignment * state.problem.cost_scale if greedy else 0.0
         self._preemption = Preemption(state, self._ranking)
         self.calendar = Calendar(state, self._preemption, end, 2 * parameters.reservations + 1)
         self._gangs = GangPlacer(state, self._ranking, self._preemption, greedy)
@@ -55,16 +55,16 @@ class Booking:
     def _start_by_evicting(self, jobs: Ints, reserved: Ints, now: float, until: float) -> bool:
         state = self._state
         # Evicting frees room for the whole span, so none may be counted on to come free anyway.
-        victims = np.flatnonzero(self._problem.optional & (state.homes != NONE))
+        victims = np.flatnonzero(state.optional_jobs & (state.homes != NONE))
         ends, self._end[victims] = self._end[victims], math.inf
         self.calendar.recount()
         with self._showing(reserved, now, until, NONE):
-            if self._problem.group[jobs[0]] != NONE:
+            if self._problem.jobs.group[jobs[0]] != NONE:
                 self._gangs.place(jobs.tolist(), may_evict=True)
             else:
                 self._ranking.restrict(None)
                 placed = self._preemption.put_by_evicting(jobs[0])
-                state.commit() if placed and state.legal() else state.undo()
+                self._end_trial(placed)
         self._end[victims] = ends
         self.calendar.recount()
         started = bool((state.machines[jobs] != NONE).any())
@@ -80,7 +80,7 @@ class Booking:
     def reserve(self, jobs: Ints, now: float, *, may_evict: bool) -> Reservation | None:
         """Reserve the earliest room that is found; or None if no job's end makes any."""
         job, span = int(jobs[0]), float(self._duration[jobs].max())
-        examples = dict(zip(self._problem.shape[jobs].tolist(), jobs, strict=True)).values()
+        examples = one_of_each_shape(self._problem, jobs)
         for viewer in (job, NONE) if may_evict else (NONE,):
             ready = np.min([self.calendar.first_room(j, now, span, viewer) for j in examples], 0)
             earliest = self._earliest(jobs if len(examples) == 1 else jobs[:1], ready)
@@ -115,10 +115,10 @@ class Booking:
 
     def _earliest(self, jobs: Ints, ready: Floats) -> float:
         """No earlier than when enough machines of one domain have room, for alike members."""
-        group = self._problem.group[jobs[0]]
+        group = self._problem.jobs.group[jobs[0]]
         if len(jobs) == 1 or (missing := self._state.groups.missing(group)) <= 1:
             return float(ready.min(initial=math.inf))
-        copies = self._empty.copies_by_machine(self._problem.shape[jobs[0]])
+        copies = self._empty.copies_by_machine(self._problem.jobs.shape[jobs[0]])
         seats = np.minimum(copies, self._state.groups.seats_by_machine(group)).max(initial=0)
         others = (missing - 1) // max(int(seats), 1)
         domains = shared_domains(self._problem, group)
@@ -139,12 +139,13 @@ class Booking:
         low, high = 0, 0
         while low < len(times) and not works(high):
             low, high = high + 1, min(2 * high + 2, len(times) - 1)
-        return found.get(bisect_left(range(len(times)), True, low, max(low, high), key=works))
+        first_that_works = bisect_left(range(len(times)), True, low, max(low, high), key=works)
+        return found.get(first_that_works)
 
     def _try(self, jobs: Ints, begin: float, ready: Floats, viewer: int) -> Reservation | None:
         state, until = self._state, begin + self._duration[jobs].max()
         shown: Bools = (ready <= begin) | (self.calendar.reserved_counts > 0)
-        free_now = state.rooms.slots.sum(1)
+        free_now = state.rooms.gpu_by_machine()
         with self._showing(shown.nonzero()[0], begin, until, viewer):
             if len(jobs) > 1:
                 self._gangs.place(jobs.tolist(), may_evict=False)
@@ -174,16 +175,21 @@ class Booking:
             self._place_one(int(jobs[0]), best)
         else:
             self._ranking.restrict(None)
-            placed = self._ranking.put_best(jobs[0], True)
-            self._state.commit() if placed and self._state.legal() else self._state.undo()
+            self._end_trial(self._ranking.put_best(jobs[0], True))
 
     def _place_one(self, job: int, choose: Callable[[Ints, Floats], np.intp]) -> None:
-        state, ranking = self._state, self._ranking
+        ranking = self._ranking
         scores = ranking.scores_by_machine(job)
         if len(hosts := (scores < np.inf).nonzero()[0]):
             at = choose(hosts, scores[hosts])
             ranking.put_on(job, hosts[at])
-            state.commit() if state.legal() else state.undo()
+            self._end_trial(True)
+
+    def _end_trial(self, placed: bool) -> None:
+        if placed and self._state.legal():
+            self._state.commit()
+        else:
+            self._state.undo()
 
     @contextmanager
     def _showing(self, machines: Ints, begin: float, end: float, viewer: int) -> Iterator[None]:

@@ -35,7 +35,8 @@ def solve(
     the best plan so far. A report is drawn after the time limit.
     """
     started = time.monotonic()
-    from fragpack.engine.solving.solve import solve_and_check
+    from fragpack.engine.run import Run
+    from fragpack.engine.solving.solve import solve_in
     from fragpack.formats.native import load, load_plan
     from fragpack.model.options import checked_options
     from fragpack.operating.summary import summarize
@@ -60,7 +61,7 @@ def solve(
     settings = settings.model_copy(update={"time_limit": search_limit})
     start_plan = None if start is None else load_plan(start)
     with live_progress() as show:
-        plan, cluster = solve_and_check(instance, settings, started, start_plan, show)
+        plan, cluster = solve_in(Run(settings, started=started), instance, start_plan, show)
     save_all((plan, output))
     options.warn(plan.warnings)
     summary = summarize(cluster.instance, plan, cluster)

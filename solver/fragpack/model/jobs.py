@@ -1,6 +1,6 @@
 """What asks for room: jobs, running jobs and workload types; and their groups and quotas."""
 
-from collections.abc import Generator, Hashable
+from collections.abc import Generator, Hashable, Iterable
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import (
@@ -205,6 +205,10 @@ class RunningJob(Job):
             yield name, None if name == "movable" and name not in self.model_fields_set else value
 
 
+def without_evictions(running: Iterable[RunningJob]) -> list[RunningJob]:
+    return [j.model_copy(update={"preemptible": False}) if j.preemptible else j for j in running]
+
+
 class Group(Record):
     """Rules over the jobs that name this group. They bind once a plan places or moves one."""
 
@@ -226,6 +230,12 @@ class Quota(Record):
     memory_units: Amount | None = None
     gpu_type: _Names | None = None
     disruptions: Amount | None = None
+
+    def after_disruptions(self, count: int) -> Self:
+        """The quota once so many of its jobs have been moved or evicted."""
+        if self.disruptions is None:
+            return self
+        return self.model_copy(update={"disruptions": self.disruptions - count})
 
     def covers(self, gpu_type: str | None) -> bool:
         """Whether what a job holds on a machine with that type of GPU counts."""

@@ -1,6 +1,8 @@
 """Time: when jobs come, start and end, and a schedule as the steps that are taken."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pydantic import Field
 
@@ -45,3 +47,38 @@ def at_time(instance: Instance, now: float) -> Instance:
     """The instance at another `now`, with the next batch as far off as it was."""
     later = None if instance.next_batch is None else now + (instance.next_batch - instance.now)
     return instance.model_copy(update={"now": now, "next_batch": later})
+
+
+@dataclass(slots=True)
+class Stay:
+    """A job's stay on one machine. One that ran at the start has no place in the queue."""
+
+    job: Job
+    machine: str
+    slots: list[int]
+    start: float
+    end: float
+    queued: bool
+    evicted: bool = False
+
+
+def stays_of(instance: Instance, steps: Sequence[Step]) -> list[Stay]:
+    """For a schedule without moves. A running job that is past its end leaves at `now`."""
+    jobs = {job.id: job for job in (*instance.jobs, *instance.running)}
+    stays = []
+    for job in instance.running:
+        start = started_at(job, instance)
+        end = max(end_of(job, start), instance.now)
+        stays.append(Stay(job, job.machine, job.slots, start, end, queued=False))
+    at_first = {stay.job.id: stay for stay in stays}
+    for step in steps:
+        for name in step.evictions:
+            at_first[name].end, at_first[name].evicted = step.time, True
+        for row in step.placements:
+            end = end_of(jobs[row.job], step.time)
+            stays.append(Stay(jobs[row.job], row.machine, row.slots, step.time, end, queued=True))
+    return stays
+
+
+def finite(time: float) -> float | None:
+    return time if time < math.inf else None

@@ -1,15 +1,11 @@
 """Headroom: how many more jobs of a shape the cluster can take."""
 
-import math
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from fragpack.engine.compiling import compile_instance
-from fragpack.engine.explanations.copies import copies_by_kind, copies_by_machine, within_quotas
+from fragpack.engine.explanations.copies import Copies, count_copies
 from fragpack.formats.validation import validate
 from fragpack.model import Demand, InputError, InputWarning, Instance, Job, Plan, WorkloadType
 from fragpack.model.errors import near_match, require_type
@@ -20,7 +16,6 @@ from fragpack.model.workload import workload_types_of
 from fragpack.operating.chaining import apply
 from fragpack.operating.gpus import GpuScale
 from fragpack.operating.naming import job_named, members_named
-from fragpack_heuristics.core import State
 
 _RULES = ("resources", "selector", "tolerations", "quotas", *GANG_KEYS)
 
@@ -60,15 +55,12 @@ def headroom(
     demands: Sequence[Demand] = workload_types_of(instance) if shape is None else [shape]
     tolerations = _shared_tolerations(instance)
     probes = [_probe(demand, tolerations) for demand in demands]
-    state = _state_with(instance if plan is None else apply(instance, plan), probes)
-    names = list(dict.fromkeys(machine.gpu_type for machine in instance.machines))
-    return [
-        _headroom(state, at, probe, demand, names)
-        for at, (probe, demand) in enumerate(zip(probes, demands, strict=True))
-    ]
+    probed = _with_batch_of(instance if plan is None else apply(instance, plan), probes)
+    counts = count_copies(probed, [probe.machine_count for probe in probes])
+    return list(map(_headroom, probes, demands, counts))
 
 
-def _state_with(instance: Instance, probes: Sequence[Job]) -> State:
+def _with_batch_of(instance: Instance, probes: Sequence[Job]) -> Instance:
     """The cluster as it stands, with a batch of one member of each probe."""
     jobs, groups = [], list(instance.groups)
     quotas = {quota.id for quota in instance.quotas}
@@ -88,7 +80,7 @@ def _state_with(instance: Instance, probes: Sequence[Job]) -> State:
         else:
             jobs.append(probe)
     changes = {"jobs": jobs, "groups": groups, "workload_types": [], "max_moves": 0}
-    return State(compile_instance(instance.model_copy(update=changes)))
+    return instance.model_copy(update=changes)
 
 
 def shape_of(instance: Instance, like: str | None, fields: Mapping[str, Any]) -> Job:
@@ -155,28 +147,17 @@ def _probe(demand: Demand, tolerations: dict[DemandKey, set[str]]) -> Job:
     return Job(id="workload type", **demand_fields(demand), tolerations=tolerated)
 
 
-def _headroom(
-    state: State, at: int, job: Job, demand: Demand, gpu_types: Sequence[str | None]
-) -> Headroom:
-    problem, span = state.problem, job.machine_count
-    copies = copies_by_machine(state, at)
-    room = copies_by_kind(state, at, span, copies)
-    counts = within_quotas(state, at, span, room)
+def _headroom(job: Job, demand: Demand, copies: Copies) -> Headroom:
     by_type: Counter[str] = Counter()
-    for kind, count in counts.items() if _sum(counts) else ():
-        by_type[gpu_types[kind] or ""] += int(count)
-    gpu_alone = copies_by_kind(state, at, span, copies_by_machine(state, at, gpu_only=True))
+    for gpu_type, count in copies.by_gpu_type.items():
+        by_type[gpu_type or ""] += count
     return Headroom(
         shape=job,
         probability=demand.probability if isinstance(demand, WorkloadType) else None,
-        count=_sum(counts),
-        by_gpu_type=dict((+by_type).most_common()),
-        by_gpu_alone=_sum(gpu_alone) if job.gpu_count else None,
-        machines=int((copies > 0).sum()),
-        excluded=int((~problem.eligible(problem.shape[at], np.arange(len(copies)))).sum()),
-        without_quotas=_sum(room) if job.quotas else None,
+        count=copies.in_all,
+        by_gpu_type=dict(by_type.most_common()),
+        by_gpu_alone=copies.by_gpu_alone if job.gpu_count else None,
+        machines=copies.machines,
+        excluded=copies.excluded,
+        without_quotas=copies.without_quotas if job.quotas else None,
     )
-
-
-def _sum(counts: Mapping[int, float]) -> int | None:
-    return None if math.inf in counts.values() else int(sum(counts.values()))

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from fragpack.checker import Cluster
@@ -17,9 +18,7 @@ from fragpack.checker.verdict import STAGE_TOLERANCE, TOLERANCE
 from fragpack.model import Job, Objective, Plan, Stage, costs
 from fragpack.model.fields import Record
 from fragpack.model.workload import workload_types_of
-from fragpack.operating.gpus import GpuScale, gpu_capacity
-from fragpack.operating.job_table import JobTable
-from fragpack_heuristics.arrays import Floats
+from fragpack.operating.gpus import GpuScale, JobTable, gpu_capacity
 
 
 class StageLimit(Record):
@@ -47,7 +46,7 @@ class Certificate(Record):
     stages: list[StageLimit] = Field(default_factory=list)
 
 
-def least_amount(amounts: Floats, prices: Floats, cost: float) -> float:
+def least_amount(amounts: NDArray[np.float64], prices: NDArray[np.float64], cost: float) -> float:
     """No set of these items whose prices come to that cost has a smaller amount."""
     amounts, prices = amounts[prices > 0], prices[prices > 0]
     order = np.argsort(amounts / prices)
@@ -56,7 +55,7 @@ def least_amount(amounts: Floats, prices: Floats, cost: float) -> float:
     return math.fsum((amounts * (left / prices).clip(0, 1)).tolist())
 
 
-def _column(figure: Callable[[Job], float], table: JobTable) -> Floats:
+def _column(figure: Callable[[Job], float], table: JobTable) -> NDArray[np.float64]:
     return np.fromiter(map(figure, table.jobs), float)
 
 

@@ -10,7 +10,7 @@ from fragpack.formats.validation import validate
 from fragpack.model import Group, InputError, InputWarning, Instance, Job, Plan, RunningJob
 from fragpack.model.errors import require_type
 from fragpack.model.schedule import arrival_of, at_time, end_of, started_at, waiting_again
-from fragpack.operating.restrictions import with_movable_jobs
+from fragpack.operating.naming import with_movable_jobs
 
 
 def apply(

@@ -1,20 +1,20 @@
 """Methods side by side on the same instances."""
 
-import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, cmp_to_key, partial
 
 from pydantic import Field
 
-from fragpack.engine.solving.solve import solve_with
+from fragpack.engine.plans import cost_of
+from fragpack.engine.run import Run
+from fragpack.engine.solving.solve import solve_in
 from fragpack.model import InputError, Instance, Plan, Progress, Stage
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.fields import Record
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.model.plan import relative_gap
 from fragpack.operating.summary import summarize
-from fragpack_heuristics.problem import ROUNDING, Cost
 
 DEFAULT_METHODS = ("first-fit", "best-fit", "greedy", "auto")
 
@@ -107,7 +107,7 @@ def compare(
     for name, instance in named.items():
         for options in settings:
             progress = on_progress and partial(on_progress, name, options.method)
-            plan = solve_with(instance, options, time.monotonic(), on_progress=progress)
+            plan = solve_in(Run(options), instance, on_progress=progress).plan
             plans.setdefault(name, {})[options.method] = plan
             if plan.stop_reason == "interrupted":
                 return Comparison(named, plans)
@@ -132,10 +132,6 @@ def compare_plans(first: Plan, second: Plan) -> int:
     return cost_of(first).compare(cost_of(second))
 
 
-def cost_of(plan: Plan) -> Cost:
-    return Cost(tuple(stage.value for stage in plan.stages), plan.objective.total)
-
-
 def best_plan(plans: Collection[Plan]) -> Plan:
     return min(plans, key=cmp_to_key(compare_plans))
 
@@ -156,8 +152,7 @@ def best_bound(plans: Collection[Plan], plan: Plan | None = None) -> float | Non
 
 
 def _no_worse_at_stages(plan: Plan, other: Plan) -> bool:
-    pairs = zip(plan.stages, other.stages, strict=False)
-    return all(own.value <= theirs.value * (1 + ROUNDING) for own, theirs in pairs)
+    return cost_of(plan).is_within(cost_of(other).stages)
 
 
 def standings(name: str, instance: Instance, plans: Mapping[str, Plan]) -> list[Standing]:

@@ -5,6 +5,7 @@ from numbers import Integral
 
 from pydantic import Field
 
+from fragpack.engine.explanations.spots import RULES, Spots
 from fragpack.model import InputError, Instance, Job, Objective, Plan, RunningJob, Weights
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
@@ -12,27 +13,6 @@ from fragpack.model.workload import with_workload_types
 from fragpack.operating.forecast import JobForecast, forecast_after
 from fragpack.operating.naming import job_named, members_named
 from fragpack.operating.outcome import GroupExplanation, PlanOutcome
-from fragpack.operating.spots import Spots
-
-RULES = {
-    "withheld": "it is withheld",
-    "gpu_type": "another GPU type",
-    "selector": "labels do not match its selector",
-    "taint": "a taint that it does not tolerate",
-    "cordon": "cordoned",
-    "too_small": "too small even when empty",
-    "gpu": "too little GPU free",
-    "cpu": "too little CPU free",
-    "memory": "too little memory free",
-    "resource": "too little of another resource free",
-    "max_per_machine": "its group's max_per_machine",
-    "same_label": "its group's same_label",
-    "same_gpu_type": "its group's same_gpu_type",
-    "segment": "the label of its group's segment",
-    "quota": "a cap of one of its quotas",
-    "disruptions": "the disruptions of one of its quotas",
-}
-"""Each rule, in the order in which they are tried, and what reports call it."""
 
 
 class Spot(Record):

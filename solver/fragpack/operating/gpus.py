@@ -1,8 +1,13 @@
-"""GPU units as GPUs. A whole GPU is the largest slot of its type."""
+"""Jobs counted in GPUs. A whole GPU is the largest slot of its type."""
 
 import math
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fragpack.checker import Cluster
 from fragpack.model import Instance, Job
@@ -53,3 +58,31 @@ class GpuScale:
             return fragmentation / max(self.units.values(), default=1)
         lost, machines = cluster.fragmentation(), cluster.instance.machines
         return math.fsum(lost[m.id] / self.units.get(m.gpu_type, 1) for m in machines)
+
+
+_Key = TypeVar("_Key")
+
+
+class JobTable(NamedTuple):
+    jobs: Sequence[Job]
+    gpus: NDArray[np.float64]
+    on_cluster: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, jobs: Sequence[Job], cluster: Cluster, scale: GpuScale) -> "JobTable":
+        gpus = np.fromiter(map(scale.of, jobs), float)
+        return cls(jobs, gpus, np.array([job.id in cluster.spots for job in jobs], bool))
+
+    def take(self, rows: list[int]) -> "JobTable":
+        return JobTable([self.jobs[row] for row in rows], self.gpus[rows], self.on_cluster[rows])
+
+    def split(self, keys_of: Callable[[Job], Iterable[_Key]]) -> defaultdict[_Key, "JobTable"]:
+        """The jobs of each key. Any other key has none."""
+        rows = defaultdict(list)
+        for row, job in enumerate(self.jobs):
+            for key in keys_of(job):
+                rows[key].append(row)
+        return defaultdict(lambda: self.take([]), {key: self.take(rows[key]) for key in rows})
+
+    def gpus_of(self, chosen: NDArray[np.bool_] | slice = slice(None)) -> float:
+        return round(math.fsum(self.gpus[chosen].tolist()), 9)

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from fragpack.checker import Cluster
+from fragpack.engine.roster import Entry, Roster
 from fragpack.model import InputError, Instance, Job, Objective, Plan, costs
 from fragpack.model.errors import near_match, require_type
 from fragpack.model.multi_machine import stands_for_gang
-from fragpack.operating.roster import Entry, Roster
-from fragpack_heuristics.arrays import NONE
 
 
 class ClusterState:
@@ -28,7 +27,7 @@ class ClusterState:
                 machine, slots = cluster.spots[job.id]
                 entries[job.id] = Entry(job, self._machines[machine], slots)
             elif job.id in cluster.evicted:
-                entries[job.id] = Entry(job, NONE, [])
+                entries[job.id] = Entry(job, None, [])
         self._roster = Roster(instance, weights, entries)
 
     def free_slots(self, machine: str) -> list[int]:
@@ -39,7 +38,7 @@ class ClusterState:
         """The machine and slots of the job with this id, if it is on the cluster."""
         require_type("job", job, str)
         entry = self._roster.entries.get(job)
-        if entry is None or entry.machine == NONE:
+        if entry is None or entry.machine is None:
             return None
         return self.instance.machines[entry.machine].id, list(entry.slots)
 

@@ -3,15 +3,13 @@
 from functools import cached_property
 
 from fragpack.checker import Cluster
-from fragpack.engine.compiling import compile_instance
-from fragpack.engine.explanations.gang_room import room_by_rule
+from fragpack.engine.compiling import compile_instance, with_every_job_changeable
 from fragpack.engine.explanations.reasons import Diagnosis
-from fragpack.engine.solving.plans import layout_of_legal
+from fragpack.engine.explanations.spots import Spots
+from fragpack.engine.plans import layout_of_legal
 from fragpack.model import Group, Instance, Job, Plan, RunningJob, costs
 from fragpack.model.fields import Record
-from fragpack.operating.spots import Spots, with_unweighted_estimate
 from fragpack.wording import listed
-from fragpack_heuristics.core import State
 
 
 class Member(Record):
@@ -49,11 +47,7 @@ class PlanOutcome:
         self.cluster = Cluster(instance, plan).require_legal()
         self.weights = costs.resolve_weights(instance, plan.weights)
         self.beneficiaries = {row.job: row.makes_room_for for row in plan.evictions}
-        # Only a job that a plan may change is a job of the problem, so each is said to be movable.
-        running = [
-            j.model_copy(update={"movable": True, "withheld": None}) for j in instance.running
-        ]
-        self._freed = freed = instance.model_copy(update={"running": running, "max_moves": None})
+        self._freed = freed = with_every_job_changeable(instance)
         self._problem = compile_instance(freed, self.weights)
         self._layout = layout_of_legal(freed, self._problem, plan)
 
@@ -62,10 +56,7 @@ class PlanOutcome:
 
     def spots_without(self, row: int) -> Spots:
         """With every other job where the plan leaves it."""
-        state = State(with_unweighted_estimate(self._problem, self._instance), self._layout)
-        state.lift(row)
-        state.commit()
-        return Spots(self._instance, self.weights, state)
+        return Spots.without(row, self._instance, self.weights, self._problem, self._layout)
 
     def state_of(self, job: Job) -> str:
         cluster = self.cluster
@@ -115,20 +106,9 @@ class PlanOutcome:
             if label and any(hosts)
         }
         waits = any(member.state == "unplaced" for member in members)
-        room = self._room_of(index) if waits else []
+        rules = self._diagnosis.room_by_rule(index) if waits else []
+        room = [GangRoom(rule=rule, now=now, if_empty=if_empty) for rule, now, if_empty in rules]
         return GroupExplanation(group=group, members=members, spans=spans, room=room)
-
-    def _room_of(self, group: int) -> list[GangRoom]:
-        gang = self._diagnosis.members(group)
-        empty = {} if gang.present else dict(room_by_rule(self._diagnosis.empty.state, gang))
-        return [
-            GangRoom(
-                rule="room" if rule is None else rule.name.lower(),
-                now=room,
-                if_empty=empty.get(rule),
-            )
-            for rule, room in room_by_rule(self._diagnosis.state, gang)
-        ]
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:

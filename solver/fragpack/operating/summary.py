@@ -10,8 +10,7 @@ from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
 from fragpack.model.workload import with_workload_types
 from fragpack.operating.certificate import Certificate, Prover
-from fragpack.operating.gpus import GpuScale
-from fragpack.operating.job_table import JobTable
+from fragpack.operating.gpus import GpuScale, JobTable
 from fragpack.operating.tallies import QuotaTally, RankTally, Tallies, Tally
 
 

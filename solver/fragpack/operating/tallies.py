@@ -8,8 +8,7 @@ from fragpack.checker import Cluster
 from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Job, Quota
 from fragpack.model.fields import Record
-from fragpack.operating.gpus import GpuScale
-from fragpack.operating.job_table import JobTable
+from fragpack.operating.gpus import GpuScale, JobTable
 from fragpack.operating.naming import gang_ids
 
 

@@ -5,35 +5,29 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import wait
 from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from fragpack.engine.solving.clock import Clock
-from fragpack.engine.solving.threads import in_background, watched
+from fragpack.engine.run import Run, side_by_side
+from fragpack.engine.sizing.delivery import Delivery, require_within_limit
+from fragpack.engine.sizing.filling import first_purchase, refilled
+from fragpack.engine.sizing.problem import Purchase, SizingProblem
+from fragpack.engine.sizing.search import PurchaseSearch
 from fragpack.formats.catalogue import read_catalogue
 from fragpack.model import Instance, Progress
 from fragpack.model.catalogue import Catalogue
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.model.plan import relative_gap
-from fragpack.sizing.delivery import Delivery, left_out, order_of, require_within_limit
-from fragpack.sizing.filling import first_purchase, refilled
 from fragpack.sizing.growth import Growth, growth_steps
-from fragpack.sizing.market import Market, Purchase
-from fragpack.sizing.results import Alternative, GrowthStep, Sizing
-from fragpack.sizing.search import PurchaseSearch
+from fragpack.sizing.results import Alternative, BoughtKind, GrowthStep, Sizing
 
 MOST_ALTERNATIVES = 6
-# Of the time, for the purchase itself: as a rule, and as overtime. Growth needs more of the rest.
-MAIN_SHARES, MAIN_SHARES_WITH_GROWTH = (0.65, 0.23), (0.3, 0.3)
 # Stands in for an infinite time limit, of which no share could be taken.
 LONGEST_SEARCH = 1e9
-# Writing out and checking the plan takes about this many times as long as compiling the market.
-FINISHING_FACTOR = 3.5
 
 
 def size(
@@ -72,73 +66,84 @@ def size(
         gap_limit=gap_limit,
         work_limit=work_limit,
     )
-    steps = growth_steps(instance, growth or 0.0)
+    run = Run(options, cancel, started=started)
+    return size_in(run, instance, catalogue, growth or 0.0, rack_size, on_progress)
+
+
+def size_in(
+    run: Run,
+    instance: Instance,
+    catalogue: Any,
+    growth: float = 0.0,
+    rack_size: int | Mapping[str, int] | None = None,
+    on_progress: Callable[[Progress], object] | None = None,
+) -> Sizing:
+    """As `size`, within a run that the caller has started."""
+    steps = growth_steps(instance, growth)
     if not isinstance(catalogue, Catalogue):
         catalogue = read_catalogue(catalogue, instance)
-    clock = Clock(options, started, (cancel or threading.Event()).is_set)
-    sizer = _Sizer(instance, partial(Market, kinds=catalogue.machines, rack_size=rack_size), clock)
+    posed = partial(SizingProblem, kinds=catalogue.machines, rack_size=rack_size)
+    sizer = _Sizer(instance, posed, run)
 
     def report() -> None:
         if on_progress is not None and sizer.main is not None:
             on_progress(sizer.progress(sizer.main))
 
-    return watched(partial(sizer.run, steps), clock, report)
+    return run.watch(partial(sizer.size, steps), report)
 
 
 class _Sizer:
     def __init__(
-        self, instance: Instance, market_of: Callable[[Instance], Market], clock: Clock
+        self, instance: Instance, sizing_of: Callable[[Instance], SizingProblem], run: Run
     ) -> None:
-        self._instance, self._market_of, self._clock = instance, market_of, clock
-        self._warnings: list[str] = []
+        self._instance, self._sizing_of, self._run = instance, sizing_of, run
         self._without: dict[int, Purchase] = {}
         self._grown: dict[float, GrowthStep] = {}
         self.main: PurchaseSearch | None = None
 
     def progress(self, main: PurchaseSearch) -> Progress:
-        seconds, bound = self._clock.elapsed(), main.lower_bound or None
+        seconds, bound = self._run.elapsed(), main.lower_bound or None
         return Progress(seconds=seconds, total=main.cost, lower_bound=bound, found_by="size")
 
-    def run(self, steps: list[float]) -> Sizing:
-        clock, threads = self._clock, self._clock.options.threads
-        compiling_from = time.thread_time()
-        market = self._market_of(self._instance)
-        clock.reserve = FINISHING_FACTOR * (time.thread_time() - compiling_from)
-        self._warnings += market.racks.warnings
-        main = self.main = self._search(market)
-        require_within_limit(market, main.best)
-        share, overtime = MAIN_SHARES if len(market.kinds) > 1 else (1.0, 0.0)
+    def size(self, steps: list[float]) -> Sizing:
+        run, threads = self._run, self._run.options.threads
+        with run.preparing(run.parameters.finishing.whole_pass):
+            sizing = self._sizing_of(self._instance)
+        for warning in sizing.racks.warnings:
+            run.warn(warning)
+        main = self.main = self._search(sizing)
+        require_within_limit(sizing, main.best)
+        share, overtime = run.parameters.sizing.main_shares if len(sizing.kinds) > 1 else (1.0, 0.0)
         if steps:
-            share, overtime = MAIN_SHARES_WITH_GROWTH
-        left = min(clock.remaining(), LONGEST_SEARCH)
+            share, overtime = run.parameters.sizing.main_shares_with_growth
+        left = min(run.remaining(), LONGEST_SEARCH)
         main.improve(share * left, threads, overtime=overtime * left)
         growth = Growth(self._instance) if steps else None
         questions = [partial(self._grow, main, growth, step) for step in steps if growth]
         self._answer([*questions, *self._alternatives_to_find(main)])
-        if clock.remaining() > 0.1 * clock.now():
-            main.improve(0.9 * clock.remaining(), threads)
+        if run.remaining() > 0.1 * run.now():
+            main.improve(0.9 * run.remaining(), threads)
         # The mix may have changed.
         self._answer(self._alternatives_to_find(main))
         return self._result(main)
 
-    def _search(self, market: Market, start: Purchase | None = None) -> PurchaseSearch:
-        start = start or first_purchase(market, self._clock.halted)
-        return PurchaseSearch(market, start, self._clock, self._warnings)
+    def _search(self, sizing: SizingProblem, start: Purchase | None = None) -> PurchaseSearch:
+        start = start or first_purchase(sizing, self._run.halted)
+        return PurchaseSearch(sizing, start, self._run)
 
     def _answer(self, questions: list[Callable[[float], None]]) -> None:
         """Each gets a thread, and an equal part of the time that is left."""
-        clock, threads, queue = self._clock, self._clock.options.threads, deque(questions)
+        run, threads, queue = self._run, self._run.options.threads, deque(questions)
 
         def work() -> None:
-            while not clock.halted():
+            while not run.halted():
                 try:
                     question = queue.popleft()
                 except IndexError:
                     return
-                question(clock.now() + clock.remaining() / math.ceil((len(queue) + 1) / threads))
+                question(run.now() + run.remaining() / math.ceil((len(queue) + 1) / threads))
 
-        for thread in wait([in_background(work) for _ in range(threads)]).done:
-            thread.result()
+        side_by_side([work] * threads)
 
     def _alternatives_to_find(self, main: PurchaseSearch) -> list[Callable[[float], None]]:
         return [
@@ -148,55 +153,55 @@ class _Sizer:
         ]
 
     def _do_without(self, main: PurchaseSearch, kind: int, deadline: float) -> None:
-        market = main.market.without(kind)
-        search = self._search(market, refilled(market, main.best, self._clock.halted))
+        sizing = main.sizing.without(kind)
+        search = self._search(sizing, refilled(sizing, main.best, self._run.halted))
         # With fewer kinds, a search would hardly make up for what a shortage already leaves out.
-        short = not main.best.is_complete and not _serves_as_well(search.best, main.best)
-        if not short and not (market.hopeless() & (main.best.layout.machine >= 0)).any():
+        short = not main.best.is_complete and not search.best.serves_as_well_as(main.best)
+        if not short and not sizing.cannot_match(main.best):
             search.known = main.known
-            search.improve(deadline - self._clock.now(), 1, prove=False)
-        if not self._clock.halted():
+            search.improve(deadline - self._run.now(), 1, prove=False)
+        if not self._run.halted():
             self._without[kind] = search.best
             main.offer(search.best)
 
     def _grow(self, main: PurchaseSearch, growth: Growth, share: float, deadline: float) -> None:
-        search = self._search(self._market_of(growth.grown(share)))
+        search = self._search(self._sizing_of(growth.grown(share)))
         search.known = main.known
-        search.improve(deadline - self._clock.now(), 1)
-        if not self._clock.halted():
+        search.improve(deadline - self._run.now(), 1)
+        if not self._run.halted():
             self._grown[share] = _step(share, search)
 
     def _result(self, main: PurchaseSearch) -> Sizing:
-        market, clock, bound = main.market, self._clock, main.lower_bound
-        delivery = Delivery(market, main.best)
+        sizing, run, bound = main.sizing, self._run, main.lower_bound
+        delivery = Delivery(sizing, main.best)
         instance = delivery.instance()
         plan, in_use = delivery.plan(instance), delivery.in_use()
-        stop_reason = main.stop_reason or clock.stop_reason()
-        if clock.halted():
-            self._warnings.append("the search was stopped, so answers may be missing or dearer")
+        stop_reason = main.stop_reason or run.stop_reason()
+        if run.halted():
+            run.warn("the search was stopped, so answers may be missing or dearer")
         outcome: dict[str, Any] = {
-            "stop_reason": stop_reason or ("work_limit" if clock.repeatable else "time_limit"),
-            "seconds": clock.elapsed(),
-            "warnings": self._warnings,
+            "stop_reason": stop_reason or ("work_limit" if run.repeatable else "time_limit"),
+            "seconds": run.elapsed(),
+            "warnings": run.warnings,
         }
         steps = [_step(0.0, main), *(self._grown[share] for share in sorted(self._grown))]
         return Sizing(
-            buy=order_of(market, main.best.bought),
+            buy=sizing.order_of(main.best.bought),
             cost=main.cost,
             lower_bound=bound,
             gap=relative_gap(main.cost, bound) or 0.0,
             status="optimal" if stop_reason == "optimal" else "feasible",
-            owned=market.owned,
+            owned=sizing.owned,
             jobs=len(instance.jobs),
             placed=len(plan.placements),
             moves=len(plan.moves),
             unplaced=delivery.unplaced(),
-            kinds=delivery.kinds(),
+            kinds=_bought_kinds(main, delivery),
             in_use=in_use,
             binding=max(in_use, key=in_use.__getitem__, default=None),
             alternatives=self._alternatives(main),
             growth=_consistent(steps) if self._grown else [],
-            rack_sizes=market.racks.sizes if main.best.bought.any() else {},
+            rack_sizes=sizing.racks.sizes if main.best.bought.any() else {},
             instance=instance,
             plan=plan.model_copy(update={"seconds": outcome["seconds"]}),
             **outcome,
@@ -204,28 +209,40 @@ class _Sizer:
 
     def _alternatives(self, main: PurchaseSearch) -> list[Alternative]:
         """Any purchase that was found may be the best without some kind."""
-        market, rows = main.market, []
+        sizing, rows = main.sizing, []
         for kind in _main_kinds(main):
             if found := [each for each in self._without.values() if not each.bought[kind]]:
                 best = min(found, key=lambda each: each.cost.levels)
-                serves = _serves_as_well(best, main.best)
+                serves = best.serves_as_well_as(main.best)
                 row = Alternative(
-                    without=market.kinds[kind].id,
-                    buy=order_of(market, best.bought) if serves else {},
-                    cost=market.price_of(best.bought) if serves else None,
-                    unplaced=len(left_out(best)),
+                    without=sizing.kinds[kind].id,
+                    buy=sizing.order_of(best.bought) if serves else {},
+                    cost=sizing.price_of(best.bought) if serves else None,
+                    unplaced=len(best.left_out),
                 )
                 rows.append(row)
         return sorted(rows, key=lambda row: (row.cost is None, row.cost))
 
 
-def _serves_as_well(purchase: Purchase, other: Purchase) -> bool:
-    return purchase.cost._replace(total=0).compare(other.cost) <= 0
+def _bought_kinds(main: PurchaseSearch, delivery: Delivery) -> list[BoughtKind]:
+    sizing, bought = main.sizing, main.best.bought
+    return [
+        BoughtKind(
+            kind=kind.id,
+            count=int(bought[at]),
+            price=kind.price,
+            cost=sizing.price_of(bought * (np.arange(len(bought)) == at)),
+            most=kind.most,
+            in_use=delivery.in_use(at),
+        )
+        for at, kind in enumerate(sizing.kinds)
+        if bought[at]
+    ]
 
 
 def _main_kinds(main: PurchaseSearch) -> list[int]:
     """Those that are bought, if there is a choice; the most spent on first."""
-    bought, prices = main.best.bought, main.market.prices
+    bought, prices = main.best.bought, main.sizing.prices
     kinds = np.flatnonzero(bought * (len(prices) > 1))
     return kinds[np.argsort(-(bought * prices)[kinds], kind="stable")][:MOST_ALTERNATIVES].tolist()
 
@@ -233,11 +250,11 @@ def _main_kinds(main: PurchaseSearch) -> list[int]:
 def _step(share: float, search: PurchaseSearch) -> GrowthStep:
     return GrowthStep(
         growth=share,
-        jobs=len(search.market.instance.jobs),
-        buy=order_of(search.market, search.best.bought),
+        jobs=len(search.sizing.instance.jobs),
+        buy=search.sizing.order_of(search.best.bought),
         cost=search.cost,
         lower_bound=search.lower_bound,
-        unplaced=len(left_out(search.best)),
+        unplaced=len(search.best.left_out),
     )
 
 

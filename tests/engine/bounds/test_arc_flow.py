@@ -6,8 +6,8 @@ import pytest
 from bound_cases import FAMILIES, share_tight
 from fragpack import Instance, Job, Machine, Weights, WorkloadType
 from fragpack.engine.bounds.arc_flow import arc_flow_bound
-from fragpack.engine.bounds.demand import Demand
-from fragpack.engine.exact.linear_program import LinearProgram
+from fragpack.engine.bounds.job_side import JobSide
+from fragpack.engine.solvers.linear_program import LinearProgram
 from fragpack_heuristics.parameters import ArcFlowDetail
 from incumbents import greedy_incumbent, in_plan_units
 from random_instances import busy_instance, tiny_instance
@@ -35,7 +35,7 @@ def test_the_bound_never_exceeds_the_optimum(detail, family):
 @pytest.mark.parametrize("seed", range(4))
 def test_merging_only_loosens_the_bound(seed):
     incumbent = greedy_incumbent(busy_instance(seed))
-    demand = Demand(incumbent.problem, 0, (), incumbent.cost.total)
+    demand = JobSide(incumbent.problem, 0, (), incumbent.cost.total)
     exact = bound_at(EXACT)(incumbent, demand)
     for detail in DETAILS.values():
         assert bound_at(detail)(incumbent, demand) <= exact + 1e-6 * abs(exact)
@@ -50,7 +50,7 @@ def test_merged_jobs_still_pay_for_their_own_amounts():
         weights=Weights(fragmentation=1, unserved=10, activation=0),
     )
     incumbent = greedy_incumbent(instance)
-    demand = Demand(incumbent.problem, 0, (), incumbent.cost.total)
+    demand = JobSide(incumbent.problem, 0, (), incumbent.cost.total)
     bound = bound_at(DETAILS["merged jobs"])(incumbent, demand)
     assert in_plan_units(incumbent.problem, bound) == pytest.approx(sum(100 - n for n in sizes))
 

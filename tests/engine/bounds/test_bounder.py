@@ -6,10 +6,10 @@ import pytest
 
 from exhaustive import best_levels, optimum
 from fragpack import Instance, generate, solve
-from fragpack.engine.bounds import Bounder
-from fragpack.engine.exact import linear_program
+from fragpack.engine.bounds.bounder import Bounder
+from fragpack.engine.solvers import linear_program
 from fragpack_heuristics.parameters import ArcFlowDetail, SearchParameters
-from incumbents import greedy_incumbent, in_plan_units
+from incumbents import greedy_incumbent, in_plan_units, tuned
 from random_instances import tiny_instance
 
 
@@ -191,8 +191,8 @@ def test_no_choice_of_units_loses_the_bound(bounded):
 
 def test_unlike_jobs_get_a_finer_arc_flow_bound():
     details = (ArcFlowDetail(1, 1, 10), ArcFlowDetail(400, 16, 1200))
-    few_items = (SearchParameters().pattern_details[0]._replace(items=1),)
-    parameters = SearchParameters(arc_flow_details=details, pattern_details=few_items)
+    few_items = (SearchParameters().bounds.pattern_details[0]._replace(items=1),)
+    parameters = tuned(bounds={"arc_flow_details": details, "pattern_details": few_items})
     incumbent = greedy_incumbent(generate(machines=12, seed=1), parameters=parameters)
     bounder = Bounder(incumbent)
     bounder.prove_quickly()
@@ -209,7 +209,7 @@ def test_a_cancelled_solve_proves_nothing_more():
     assert incumbent.bound == 0
 
 
-def test_a_failure_of_the_solver_is_a_warning(monkeypatch):
+def test_a_failure_of_the_solver_is_a_warning(monkeypatch, tolerating_faults):
     solver = linear_program.pywraplp.Solver
     monkeypatch.setattr(solver, "Solve", lambda _: solver.ABNORMAL)
     # A solver that never ran returns any number here, which the work clock would count.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bound_cases import FAMILIES, share_tight
-from fragpack.engine.bounds.demand import Prices
+from fragpack.engine.bounds.job_side import Prices
 from fragpack.engine.bounds.patterns import PatternBound
 from fragpack_heuristics.parameters import PatternDetail
 
@@ -18,7 +18,7 @@ DETAILS = {
 def converged(incumbent, demand, detail):
     problem, rng = demand.problem, np.random.default_rng(0)
     patterns = PatternBound(incumbent, demand, detail)
-    sizes = (len(problem.shape), len(demand.side_rows), problem.free.shape, None)
+    sizes = (len(problem.jobs), len(demand.side_rows), problem.machines.free.shape, None)
     patterns.try_prices(Prices(*(rng.normal(0, demand.typical_cost, size) for size in sizes)))
     patterns.add_layout(incumbent.layout)
     assert not all(patterns.step() for _ in range(200))

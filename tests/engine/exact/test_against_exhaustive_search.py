@@ -6,14 +6,13 @@ from random import Random
 import pytest
 from ortools.sat.python import cp_model
 
-import fragpack
 from exhaustive import legal_plans
 from formulations import direct_model
-from fragpack.engine.exact.cp_sat import run
-from fragpack.engine.exact.direct import fragmentation, variables
-from fragpack.engine.solving.plans import layout_of
+from fragpack.engine.plans import layout_of
+from fragpack.engine.solvers.cp_sat import solve_model
+from fragpack.engine.solving.solve import solve_in
 from fragpack.model import Instance
-from incumbents import greedy_incumbent, in_plan_units
+from incumbents import greedy_incumbent, in_plan_units, run_of, tuned
 from random_instances import tiny_instance
 
 FEATURES = {
@@ -31,9 +30,9 @@ def searched(seed, features):
     return instance, list(legal_plans(instance))
 
 
-def assert_solved_exactly(instance, plans):
+def assert_solved_exactly(instance, plans, parameters=None):
     optimum = min(total for total, _ in plans)
-    plan = fragpack.solve(instance, "cpsat", time_limit=120, workers=1)
+    plan = solve_in(run_of(parameters, method="cpsat", time_limit=120, workers=1), instance).plan
     assert (plan.status, plan.warnings) == ("optimal", [])
     assert plan.objective.total == pytest.approx(optimum, rel=2e-7, abs=1e-9)
     assert len(plan.moves) <= min(len(p.moves) for total, p in plans if total <= optimum + 1e-9)
@@ -46,10 +45,9 @@ def test_the_optimum_is_found_and_proved_with_the_fewest_moves(seed, features):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_slot_by_slot_is_as_exact_as_the_flow(seed, monkeypatch):
-    monkeypatch.setattr(variables, "MAX_ARCS_PER_SLOT", -1)
-    monkeypatch.setattr(fragmentation, "_MAX_LISTED_LEFTOVERS", seed % 2 * 1000)
-    assert_solved_exactly(*searched(seed, "plain"))
+def test_slot_by_slot_is_as_exact_as_the_flow(seed):
+    no_flows = {"most_arcs_per_slot": -1, "most_listed_leftovers": seed % 2 * 1000}
+    assert_solved_exactly(*searched(seed, "plain"), tuned(exact=no_flows))
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -74,8 +72,8 @@ def test_any_legal_plan_is_a_complete_hint_with_the_checkers_total(seed, feature
         formulation = direct_model(problem, layout_of(instance, problem, plan), bool(seed % 2))
         proto = formulation.model.proto
         assert sorted(proto.solution_hint.vars) == list(range(len(proto.variables)))
-        solver, status = run(
-            formulation.model, incumbent, 60, 1, fix_variables_to_their_hinted_value=True
+        solver, status = solve_model(
+            formulation.model, incumbent.run, 60, 1, fix_variables_to_their_hinted_value=True
         )
         assert status == cp_model.OPTIMAL
         modelled = in_plan_units(problem, formulation.objective.at_least(solver.objective_value))

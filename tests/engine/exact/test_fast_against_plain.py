@@ -11,7 +11,7 @@ import fragpack
 from exhaustive import legal_plans, plan_of
 from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.solving.plans import layout_of
+from fragpack.engine.plans import layout_of
 from fragpack.model import Placement
 from fragpack_heuristics import estimate
 from fragpack_heuristics.core import State
@@ -19,12 +19,17 @@ from incumbents import in_plan_units
 from random_instances import tiny_instance
 
 
-@pytest.mark.parametrize("cells", [estimate.MAX_TABLE_CELLS, 0])
+@pytest.mark.parametrize("cells", [estimate.MOST_TABLE_CELLS, 0])
 @pytest.mark.parametrize("seed", range(40))
 def test_the_fast_total_equals_the_plain_one(seed, cells):
     instance = tiny_instance(seed, moves=bool(seed % 2))
     problem, plans = compile_instance(instance), list(legal_plans(instance))
-    problem = replace(problem, estimator=estimate.Estimator(problem.estimator.workload, cells))
+    problem = replace(
+        problem,
+        estimator=estimate.Estimator(
+            problem.estimator.workload, strands=problem.estimator.strands, most_cells=cells
+        ),
+    )
     for plain_total, plan in Random(seed).sample(plans, min(len(plans), 8)):
         total = State(problem, layout_of(instance, problem, plan)).cost().total
         assert in_plan_units(problem, total) == pytest.approx(plain_total, abs=1e-9)

@@ -10,12 +10,11 @@ import fragpack
 from exhaustive import assert_no_eviction_can_be_undone, best_levels, legal_plans
 from formulations import aggregated_model, direct_model
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.exact import solve_exactly, stages
 from fragpack.engine.exact.aggregated.rooms import has_whole_gpus
-from fragpack.engine.exact.cp_sat import run
-from fragpack.engine.solving.plans import layout_of
-from fragpack_heuristics.parameters import SearchParameters
-from incumbents import greedy_incumbent, in_plan_units
+from fragpack.engine.exact.stages import solve_exactly
+from fragpack.engine.plans import layout_of
+from fragpack.engine.solvers.cp_sat import solve_model
+from incumbents import greedy_incumbent, in_plan_units, tuned
 from random_instances import fleet_instance
 
 SEEDS = range(20)
@@ -40,6 +39,10 @@ def searched(seed, whole, moves):
     return instance, plans, min(levels_of(plan, total) for total, plan in plans)
 
 
+def only(model):
+    return tuned(exact={"models": (model,), "tiny_size": 0})
+
+
 def close_to(levels):
     return pytest.approx(levels, rel=2e-7, abs=1e-9)
 
@@ -58,13 +61,12 @@ def test_each_stage_and_the_total_are_found_and_proved(seed, method, whole, move
 
 
 @pytest.mark.parametrize(("seed", "moves"), AGGREGATED)
-def test_the_aggregated_model_alone_proves_only_what_is_true(seed, moves, monkeypatch):
+def test_the_aggregated_model_alone_proves_only_what_is_true(seed, moves):
     instance, _, best = searched(seed, True, moves)
-    monkeypatch.setattr(stages, "too_large", lambda *_: True)
-    incumbent = greedy_incumbent(instance, parameters=SearchParameters(direct_with_moves=0))
+    incumbent = greedy_incumbent(instance, parameters=only("flow"))
     solve_exactly(incumbent, workers=1)
     found = (*incumbent.cost.stages, in_plan_units(incumbent.problem, incumbent.cost.total))
-    assert (found, incumbent.warnings) == (close_to(best), [])
+    assert (found, incumbent.run.warnings) == (close_to(best), [])
     assert all(
         b <= v * (1 + 1e-9) for b, v in zip(incumbent.bounds, incumbent.cost.levels, strict=True)
     )
@@ -72,15 +74,13 @@ def test_the_aggregated_model_alone_proves_only_what_is_true(seed, moves, monkey
 
 
 @pytest.mark.parametrize(("seed", "moves"), AGGREGATED)
-def test_counting_by_machine_is_exact_but_for_fragmentation(seed, moves, monkeypatch):
+def test_counting_by_machine_is_exact_but_for_fragmentation(seed, moves):
     drawn = fleet_instance(seed, True, moves)
     instance = drawn.model_copy(update={"workload_types": []})
-    monkeypatch.setattr(stages, "too_large", lambda *_: True)
-    monkeypatch.setattr(stages, "FlowPacking", stages.CountedPacking)
-    incumbent = greedy_incumbent(instance, parameters=SearchParameters(direct_with_moves=0))
+    incumbent = greedy_incumbent(instance, parameters=only("counted"))
     solve_exactly(incumbent, workers=1)
     found = (*incumbent.cost.stages, in_plan_units(incumbent.problem, incumbent.cost.total))
-    assert (found, incumbent.warnings) == (close_to(best_levels(instance)), [])
+    assert (found, incumbent.run.warnings) == (close_to(best_levels(instance)), [])
     assert incumbent.bounds == close_to(incumbent.cost.levels)
 
 
@@ -97,8 +97,8 @@ def test_any_legal_plan_is_a_complete_hint_with_the_checkers_total(seed, whole, 
         built = (
             aggregated_model(problem, start) if aggregated else direct_model(problem, start, True)
         )
-        solver, status = run(
-            built.model, incumbent, 60, 1, fix_variables_to_their_hinted_value=True
+        solver, status = solve_model(
+            built.model, incumbent.run, 60, 1, fix_variables_to_their_hinted_value=True
         )
         assert status == cp_model.OPTIMAL
         modelled = in_plan_units(problem, built.objective.at_least(solver.objective_value))

@@ -10,8 +10,10 @@ import fragpack
 from formulations import aggregated_model
 from fragpack import Instance
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.exact import linear_program, outlook
-from fragpack.engine.exact.errors import SolverError
+from fragpack.engine.exact.models import is_large_fleet
+from fragpack.engine.solvers import linear_program
+from fragpack.engine.solvers.errors import SolverError
+from fragpack_heuristics.parameters import ExactParameters
 from fragpack_heuristics.problem import Layout
 from random_instances import busy_instance
 
@@ -160,9 +162,9 @@ def best_of_fleet():
 
 
 def test_the_aggregated_model_beats_one_job_at_a_time():
-    assert outlook(compile_instance(fleet())) == "aggregated"
+    assert is_large_fleet(compile_instance(fleet()), ExactParameters())
     assert best_of_fleet() < levels_of(fragpack.solve(fleet(), "best-fit"))
-    assert outlook(compile_instance(busy_instance(0, 200))) is None
+    assert not is_large_fleet(compile_instance(busy_instance(0, 200)), ExactParameters())
 
 
 @pytest.mark.parametrize("factor", [1e-10, 1e6])
@@ -197,7 +199,7 @@ def test_equal_machines_add_no_variables():
     assert size(5000) == size(5)
 
 
-def test_a_failed_relaxation_is_a_warning_and_cp_sat_goes_on(monkeypatch):
+def test_a_failed_relaxation_is_a_warning_and_cp_sat_goes_on(monkeypatch, tolerating_faults):
     def fail(_):
         raise SolverError("status 4")
 

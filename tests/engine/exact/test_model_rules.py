@@ -7,9 +7,9 @@ from ortools.sat.python import cp_model
 
 from formulations import direct_model
 from fragpack.engine.compiling import changeable_jobs
-from fragpack.engine.exact.cp_sat import LIGHT_PRESOLVE, run
-from fragpack.engine.exact.direct import constraints, variables
+from fragpack.engine.exact.direct import constraints
 from fragpack.engine.exact.terms import summed
+from fragpack.engine.solvers.cp_sat import LIGHT_PRESOLVE, solve_model
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.problem import Layout
 from incumbents import greedy_incumbent
@@ -18,7 +18,6 @@ from rule_cases import RULES
 
 @pytest.fixture(autouse=True)
 def slots_and_machines_keep_their_names(monkeypatch):
-    monkeypatch.setattr(variables, "MAX_ARCS_PER_SLOT", -1)
     monkeypatch.setattr(constraints, "twin_slots", lambda *_: [])
     monkeypatch.setattr(constraints, "twin_machines", lambda *_: [])
 
@@ -27,8 +26,8 @@ def admits(instance, plan, ordered=True):
     incumbent = greedy_incumbent(instance)
     # The model admits no worse stages than its start has, so that start loses all it can.
     start = Layout.untouched(incumbent.problem)
-    start.machine[incumbent.problem.optional] = NONE
-    formulation = direct_model(incumbent.problem, start, ordered)
+    start.machine[incumbent.problem.jobs.optional] = NONE
+    formulation = direct_model(incumbent.problem, start, ordered, most_arcs_per_slot=-1)
     model, decisions = formulation.model, formulation.packing.variables
     ids = [job.id for job in (*instance.jobs, *changeable_jobs(instance))]
     item_of = {name: decisions.cohorts.of(job).item for job, name in enumerate(ids)}
@@ -44,7 +43,7 @@ def admits(instance, plan, ordered=True):
             force(model, shares, [slot for row in of_share for slot in row.slots])
     for turn, move in enumerate(plan.moves if ordered else ()):
         model.add(decisions.turns[ids.index(move.job)] == turn)
-    _, status = run(model, incumbent, 60, 1, **LIGHT_PRESOLVE)
+    _, status = solve_model(model, incumbent.run, 60, 1, **LIGHT_PRESOLVE)
     assert status in (cp_model.OPTIMAL, cp_model.INFEASIBLE)
     return status == cp_model.OPTIMAL
 

@@ -8,13 +8,13 @@ from ortools.sat.python import cp_model
 
 import fragpack
 from formulations import direct_model
-from fragpack.engine.exact import solve_exactly
-from fragpack.engine.exact.cp_sat import run
 from fragpack.engine.exact.direct.constraints import Constraints
-from fragpack.engine.exact.errors import SolverError
-from fragpack.engine.exact.model_size import model_size
+from fragpack.engine.exact.models import direct_size
+from fragpack.engine.exact.stages import solve_exactly
+from fragpack.engine.solvers.cp_sat import solve_model
+from fragpack.engine.solvers.errors import SolverError
 from fragpack.model import Instance
-from incumbents import greedy_incumbent
+from incumbents import greedy_incumbent, run_of
 from random_instances import busy_instance, tiny_instance
 from small_cases import job, machine
 
@@ -39,9 +39,9 @@ def test_cancelling_stops_a_running_solver(options):
     incumbent = greedy_incumbent(tiny_instance(0), cancel, **options)
     model = hopeless_model()
     threading.Timer(0.1, cancel.set).start()
-    _, status = run(model, incumbent, 600, 1)
+    _, status = solve_model(model, incumbent.run, 600, 1)
     assert status != cp_model.OPTIMAL
-    assert incumbent.clock.remaining() > 300
+    assert incumbent.run.remaining() > 300
 
 
 def test_building_is_given_up_at_the_first_stop(monkeypatch):
@@ -62,7 +62,8 @@ def test_a_model_too_large_for_its_time_is_not_built():
 def test_the_size_is_estimated_within_a_small_factor(seed):
     incumbent = greedy_incumbent(busy_instance(seed))
     formulation = direct_model(incumbent.problem, incumbent.layout)
-    assert 1 <= model_size(incumbent.problem) / len(formulation.model.proto.variables) <= 5
+    size = direct_size(incumbent.problem, incumbent.run.parameters.exact)
+    assert 1 <= size / len(formulation.model.proto.variables) <= 5
 
 
 def test_a_work_limit_repeats_exactly():
@@ -81,7 +82,7 @@ def test_nothing_is_printed_and_ctrl_c_is_left_alone(capfd):
         signal.raise_signal(signal.SIGINT)
 
 
-def test_a_false_infeasible_is_a_warning_and_greedy_stands(monkeypatch):
+def test_a_false_infeasible_is_a_warning_and_greedy_stands(monkeypatch, tolerating_faults):
     monkeypatch.setattr(Constraints, "_moves_take_turns", lambda self: self.model.add(False))
     plan = fragpack.solve(tiny_instance(3), "cpsat")
     assert (plan.status, plan.found_by, plan.lower_bound) == ("feasible", "greedy", None)
@@ -92,14 +93,14 @@ def test_an_invalid_model_raises():
     model = cp_model.CpModel()
     model.minimize(2**62 * model.new_int_var(0, 2**40, ""))
     with pytest.raises(SolverError, match="invalid model"):
-        run(model, greedy_incumbent(tiny_instance(0)), 60, 1)
+        solve_model(model, run_of(), 60, 1)
 
 
 def test_an_error_in_a_callback_reaches_the_caller():
     model = cp_model.CpModel()
     model.minimize(model.new_int_var(0, 5, ""))
     with pytest.raises(ZeroDivisionError):
-        run(model, greedy_incumbent(tiny_instance(0)), 60, 2, on_solution=lambda _: 1 / 0)
+        solve_model(model, run_of(), 60, 2, on_solution=lambda _: 1 / 0)
 
 
 @pytest.mark.parametrize("machines", [[], [machine("plain", [])], [machine("gpu")]])

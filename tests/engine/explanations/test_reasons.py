@@ -13,7 +13,7 @@ from fragpack import Instance, Placement, Quota, check, solve
 from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.explanations.reasons import unplaced_with_reasons
-from fragpack.engine.solving.plans import layout_of
+from fragpack.engine.plans import layout_of
 from fragpack.model.room import Room, excluding_rule
 from random_instances import fleet_instance, tiny_instance
 

@@ -5,7 +5,7 @@ from itertools import chain, repeat
 import pytest
 
 import fragpack
-from fragpack.engine.solving.clock import Clock
+from fragpack.engine.run import Run
 from replay_instances import cluster, job
 
 JOBS = [
@@ -22,7 +22,7 @@ INSTANCE = cluster(JOBS, slots=[100] * 3, running=[job("r", machine="m0", slots=
 )
 def test_the_time_limit_ends_the_method_with_a_warning(monkeypatch, steps, placed, words):
     answers = chain([False] * steps, repeat(True))
-    monkeypatch.setattr(Clock, "overdue", lambda _: next(answers))
+    monkeypatch.setattr(Run, "overdue", lambda _: next(answers))
     plan = fragpack.solve(INSTANCE, "horizon")
     assert fragpack.check(INSTANCE, plan)
     assert ([row.job for row in plan.placements], plan.stop_reason) == (placed, "time_limit")

@@ -6,8 +6,7 @@ import numpy as np
 
 import fragpack
 from fragpack.engine.searches.packing import Packer
-from fragpack_heuristics.parameters import SearchParameters
-from incumbents import checked_total, greedy_incumbent
+from incumbents import checked_total, greedy_incumbent, tuned
 
 
 def test_patterns_fill_every_slot_where_greedy_cannot():
@@ -22,7 +21,7 @@ def test_patterns_fill_every_slot_where_greedy_cannot():
 
 def test_rounding_again_wins_back_what_a_hasty_rounding_lost():
     def packed(instance, misses):
-        parameters = SearchParameters(rounds_per_fix=1, most_misses=misses, most_effort=1)
+        parameters = tuned(patterns={"rounds_per_fix": 1, "most_misses": misses, "most_effort": 1})
         incumbent = greedy_incumbent(instance, parameters=parameters, work_limit=20)
         layout = Packer(incumbent).pack_all(np.random.default_rng(0), 10)
         return checked_total(instance, incumbent.problem, layout)

@@ -13,10 +13,12 @@ from ortools.sat.python.cp_model import CpSolver
 
 import fragpack
 from fragpack import InputError, Instance, Placement, Plan, check, solve
-from fragpack.engine.solving.plans import layout_of
+from fragpack.engine.plans import layout_of
+from fragpack.engine.run import FaultError
 from fragpack.model import COMPONENTS
 from fragpack.model.options import METHODS
 from fragpack_heuristics.annealing import Annealer
+from fragpack_heuristics.problem import Layout
 from small_cases import job, machine
 
 # Too hard to prove soon, so that only what a test does ends the search.
@@ -163,6 +165,7 @@ def broken(*_, **__):
 @pytest.mark.parametrize(
     ("method", "owner", "name"), [("cpsat", CpSolver, "solve"), ("lookahead", Annealer, "run")]
 )
+@pytest.mark.usefixtures("tolerating_faults")
 def test_when_the_search_fails_greedys_plan_comes_back(method, owner, name, monkeypatch):
     monkeypatch.setattr(owner, name, broken)
     plan = solve(SMALL, method, NO_HURRY)
@@ -171,6 +174,7 @@ def test_when_the_search_fails_greedys_plan_comes_back(method, owner, name, monk
     assert check(SMALL, plan)
 
 
+@pytest.mark.usefixtures("tolerating_faults")
 def test_when_one_search_of_auto_fails_the_others_go_on(greedy, monkeypatch):
     monkeypatch.setattr(Annealer, "run", broken)
     plan = solve(HARD, work_limit=1)
@@ -178,6 +182,7 @@ def test_when_one_search_of_auto_fails_the_others_go_on(greedy, monkeypatch):
     assert plan.objective.total < greedy.objective.total and check(HARD, plan)
 
 
+@pytest.mark.usefixtures("tolerating_faults")
 def test_what_was_found_before_a_failure_is_kept(improved, monkeypatch):
     def find_then_fail(incumbent):
         incumbent.offer(layout_of(HARD, incumbent.problem, improved), "luck")
@@ -189,6 +194,7 @@ def test_what_was_found_before_a_failure_is_kept(improved, monkeypatch):
     assert plan.placements == improved.placements
 
 
+@pytest.mark.usefixtures("tolerating_faults")
 def test_an_illegal_layout_costs_only_itself(improved, monkeypatch):
     def cheat_after_luck(incumbent):
         incumbent.offer(layout_of(HARD, incumbent.problem, improved), "luck")
@@ -202,6 +208,7 @@ def test_an_illegal_layout_costs_only_itself(improved, monkeypatch):
     assert plan.warnings[0].startswith("dropped an illegal layout of cheating")
 
 
+@pytest.mark.usefixtures("tolerating_faults")
 def test_a_layout_that_only_the_checker_refuses_gives_way_to_the_one_before(monkeypatch):
     def slip_past_the_core(incumbent):
         layout = incumbent.layout.copy()
@@ -216,6 +223,7 @@ def test_a_layout_that_only_the_checker_refuses_gives_way_to_the_one_before(monk
     assert check(instance, plan)
 
 
+@pytest.mark.usefixtures("tolerating_faults")
 def test_a_bound_above_a_checked_plan_is_dropped(monkeypatch):
     def boast(incumbent):
         incumbent.prove(2 * incumbent.cost.total)
@@ -224,6 +232,22 @@ def test_a_bound_above_a_checked_plan_is_dropped(monkeypatch):
     plan = solve(SMALL)
     assert (plan.status, plan.lower_bound, plan.stop_reason) == ("feasible", None, "failed")
     assert plan.warnings[0].startswith("dropped the bound")
+
+
+@pytest.mark.parametrize(
+    ("misdeed", "words"),
+    [
+        (broken, "auto failed: RuntimeError: out of order"),
+        (lambda board: board.offer(Layout.empty(board.problem), "x"), "dropped an illegal layout"),
+        (lambda board: board.prove(2 * board.cost.total), "dropped the bound"),
+    ],
+)
+def test_in_any_other_test_a_fault_raises(misdeed, words, monkeypatch):
+    monkeypatch.setattr("fragpack.engine.solving.solve.improve", misdeed)
+    running = job("r", 50) | {"machine": "x", "slots": [0], "movable": True}
+    instance = Instance(machines=[machine("x", [100])], jobs=[job("a", 30)], running=[running])
+    with pytest.raises(FaultError, match=words):
+        solve(instance)
 
 
 def test_threads_solving_at_once_do_not_disturb_each_other(improved):

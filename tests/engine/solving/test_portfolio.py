@@ -7,8 +7,7 @@ import pytest
 import fragpack
 from fragpack import Instance, Job, check, solve
 from fragpack.engine.solving.portfolio import Portfolio
-from fragpack_heuristics.parameters import SearchParameters
-from incumbents import greedy_incumbent
+from incumbents import greedy_incumbent, tuned
 from random_instances import busy_instance, fleet_instance
 from small_cases import job, machine
 
@@ -18,13 +17,13 @@ WHALE = Job(id="whale", gpu_units=10**6, priority=1e9)
 
 @pytest.mark.parametrize("part", ["annealing", "patterns"])
 def test_each_search_alone_improves_on_greedy(part):
-    parameters = SearchParameters(parts=frozenset([part]))
+    parameters = tuned(portfolio={"left_out": {"annealing", "bound", "cpsat", "patterns"} - {part}})
     incumbent = greedy_incumbent(
         fragpack.generate(20, seed=2), parameters=parameters, work_limit=0.3
     )
     before = incumbent.cost.total
-    Portfolio(incumbent).run()
-    assert not incumbent.warnings and incumbent.cost.total < before
+    Portfolio(incumbent).improve()
+    assert not incumbent.run.warnings and incumbent.cost.total < before
 
 
 @pytest.mark.parametrize(

@@ -12,17 +12,17 @@ import numpy as np
 from fragpack.engine.compiling import compile_instance
 from fragpack_heuristics.annealing import Annealer
 from fragpack_heuristics.greedy import greedy_layout
-from fragpack_heuristics.parameters import SearchParameters
+from fragpack_heuristics.parameters import AnnealingParameters, PatternParameters
 from fragpack_heuristics.patterns import PatternMaster, PatternSpace
 from random_instances import fleet_instance, tiny_instance
 
 for seed in range(4):
     problem = compile_instance(fleet_instance(seed, moves=True, machine_count=8))
-    annealer = Annealer(problem, greedy_layout(problem), seed)
+    annealer = Annealer(problem, greedy_layout(problem), seed, AnnealingParameters())
     annealer.run(300, 1.0, 0.5)
     print(annealer.layout().machine.tolist())
     space = PatternSpace(compile_instance(tiny_instance(seed)))
-    master = PatternMaster(space, SearchParameters(), np.random.default_rng(seed))
+    master = PatternMaster(space, PatternParameters(), np.random.default_rng(seed))
     master.solve(), master.price(), master.solve()
     print(master.usage.round(4).tolist())
 """

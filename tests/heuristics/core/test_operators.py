@@ -5,7 +5,7 @@ import pytest
 from exhaustive import plan_of
 from fragpack import Instance, Placement
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.solving.plans import checked_plan, layout_of
+from fragpack.engine.plans import checked_plan, layout_of
 from fragpack.model import costs
 from fragpack_heuristics import core
 from fragpack_heuristics.greedy import greedy_layout
@@ -30,9 +30,8 @@ def run(name, instance, start=None, temperature=0.0):
     insertion = core.Insertion(core.Draws(state, core.Random(1)))
     operator = getattr(core, name)(insertion)
     core.Metropolis(insertion).run(operator, 1500, temperature)
-    return checked_plan(
-        instance, problem, state.layout(), costs.resolve_weights(instance)
-    ), operator
+    weights = costs.resolve_weights(instance)
+    return checked_plan(instance, problem, state.layout(), weights).plan, operator
 
 
 @pytest.mark.parametrize("name", OPERATORS)

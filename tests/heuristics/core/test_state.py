@@ -9,7 +9,7 @@ import pytest
 from exhaustive import plan_of
 from fragpack import Instance, Placement, check
 from fragpack.engine.compiling import changeable_jobs, compile_instance
-from fragpack.engine.solving.plans import layout_of
+from fragpack.engine.plans import layout_of
 from fragpack_heuristics.core import State
 from fragpack_heuristics.estimate import Estimator
 from incumbents import in_plan_units
@@ -34,11 +34,11 @@ def verdict_on(instance, problem, layout):
 
 def change_at_random(rng, state):
     problem = state.problem
-    jobs = rng.sample(range(len(problem.shape)), min(rng.randint(1, 3), len(problem.shape)))
+    jobs = rng.sample(range(len(problem.jobs)), min(rng.randint(1, 3), len(problem.jobs)))
     for job in jobs:
         state.lift(job)
     for job in jobs:
-        machine, shape = rng.randrange(problem.machine_count), problem.shape[job]
+        machine, shape = rng.randrange(problem.machine_count), problem.jobs.shape[job]
         choices = state.rooms.slot_choices(shape, machine)
         if choices and state.rooms.eligible(shape, machine) and rng.random() < 0.85:
             assert state.put_at(job, machine, rng.choice(choices))
@@ -73,7 +73,9 @@ def test_a_trial_is_legal_and_costs_just_what_the_checker_says():
 @pytest.mark.parametrize("cells", [0, 300, 1500])
 def test_the_estimate_is_exact_however_few_steps_its_table_keeps(cells):
     problem = compile_instance(busy_instance(1, 30))
-    coarse = Estimator(problem.estimator.workload, cells)
+    coarse = Estimator(
+        problem.estimator.workload, strands=problem.estimator.strands, most_cells=cells
+    )
     assert coarse.table.size < problem.estimator.table.size
     rng, state = Random(0), State(problem)
     for _ in range(100):
@@ -90,7 +92,7 @@ def test_the_estimate_is_exact_however_few_steps_its_table_keeps(cells):
 def test_a_spot_that_does_not_exist_is_refused(machine, slot):
     problem = compile_instance(busy_instance(0))
     layout = State(problem).layout()
-    layout.set(np.flatnonzero(problem.slot_count[problem.shape] == 1)[0], machine, [slot])
+    layout.set(np.flatnonzero(problem.slot_count == 1)[0], machine, [slot])
     with pytest.raises(ValueError, match="do not exist"):
         State(problem, layout)
 

@@ -1,5 +1,1 @@
-"""Lower bounds that hold at any size."""
-
-from fragpack.engine.bounds.bounder import Bounder
-
-__all__ = ["Bounder"]
+"""Lower bounds that hold at any size. `bounder.py` says which is proved when."""

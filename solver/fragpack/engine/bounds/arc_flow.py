@@ -12,42 +12,39 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack.engine.bounds.credit import usable_shares
-from fragpack.engine.bounds.demand import Demand, Prices, open_to_jobs
-from fragpack.engine.bounds.merging import Items, grid_step, merged_items
-from fragpack.engine.bounds.pools import pools
-from fragpack.engine.exact.linear_program import ROUNDING_MARGIN, LinearProgram
-from fragpack.engine.solving.incumbent import Incumbent
-from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
+from fragpack.engine.bounds.job_side import JobSide, Prices, open_to_jobs
+from fragpack.engine.bounds.merging import Items, grid_step, merged_items, pools
+from fragpack.engine.bounds.plain_units import PlainUnits
+from fragpack.engine.incumbent import Incumbent
+from fragpack.engine.solvers.linear_program import ROUNDING_MARGIN, LinearProgram
+from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, looked_up
 from fragpack_heuristics.core import Rooms
-from fragpack_heuristics.parameters import ArcFlowDetail
-from fragpack_heuristics.problem import Problem
-
-_NODE_COUNTS = (1000, 500, 200, 100, 50, 25, 10, 3, 1)
-# A pool's room for an item is counted on at most this many machines, each as large as several.
-_MOST_ENVELOPES = 32
+from fragpack_heuristics.parameters import ArcFlowDetail, BoundSizes
 
 
 def arc_flow_bound(
-    incumbent: Incumbent, demand: Demand, detail: ArcFlowDetail, deadline: float = math.inf
+    incumbent: Incumbent, job_side: JobSide, detail: ArcFlowDetail, deadline: float = math.inf
 ) -> tuple[float, Prices]:
     """The bound, and the prices that prove it. Raises `StoppedError` if there is no time."""
-    problem, program = demand.problem, LinearProgram(incumbent, "", deadline, demand.typical_cost)
-    number, first = problem.classes
+    problem, program = (
+        job_side.problem,
+        LinearProgram(incumbent, "", deadline, job_side.typical_cost),
+    )
+    plain = PlainUnits(problem)
+    number, first = problem.machines.classes
     count = np.bincount(number)
-    machines = pools(problem, detail.pools, program.require_time)
+    machines = pools(plain, detail.pools, program.require_time)
     eligible = open_to_jobs(problem, machines)
-    items = merged_items(problem, np.flatnonzero(demand.matters), eligible, detail.items)
-    item_rows, side_rows = demand.add_to(program, items.of_job)
+    items = merged_items(plain, np.flatnonzero(job_side.matters), eligible, detail.items)
+    item_rows, side_rows = job_side.add_to(program, items.of_job)
     first_column, rooms = program.column_count, Rooms(problem)
-    idle = np.array([rooms.fragmentation(each) for each in first.tolist()]) * demand.is_total
-    resource_rows, scales = np.zeros((2, *problem.free.shape), np.int64)
-    amounts, built = _column_amounts(demand, items), []
+    idle = np.array([rooms.fragmentation(each) for each in first.tolist()]) * job_side.is_total
+    resource_rows, scales = np.zeros((2, *problem.machines.free.shape), np.int64)
+    amounts, built = _column_amounts(job_side, plain, items), []
+    shared = _Relaxation(program, job_side, plain, items, amounts, detail.arcs)
     for at, members in enumerate(machines):
         classes = np.unique(number[members])
-        pool = _Pool(
-            program, demand, items, amounts, at, first[classes], count[classes], detail.arcs
-        )
+        pool = _Pool(shared, at, first[classes], count[classes])
         pool.add_machines(idle[classes])
         pool.add_jobs(item_rows)
         pool.add_paths()
@@ -55,11 +52,11 @@ def arc_flow_bound(
         resource_rows[members], scales[members] = pool.resource_rows, pool.scale
     program.solve()
     duals = program.duals
-    price = np.append(duals[item_rows], 0.0)[items.of_job]
+    price = looked_up(duals[item_rows], items.of_job, 0.0)
     surcharge = _least_surcharges(built, eligible)
     terms = (
         math.fsum(idle * count) * (1 - ROUNDING_MARGIN),
-        demand.least_payment(price + surcharge, duals[side_rows]),
+        job_side.least_payment(price + surcharge, duals[side_rows]),
         program.least_reduced_cost(first_column),
     )
     return math.fsum(terms), Prices(price, duals[side_rows], duals[resource_rows] / scales)
@@ -73,11 +70,26 @@ class _Amounts(NamedTuple):
     """[item, GPU kind]"""
 
 
-def _column_amounts(demand: Demand, items: Items) -> _Amounts:
-    """Its jobs' mean; but their least if some must have room, or the program might have none."""
-    problem, jobs = demand.problem, np.flatnonzero(items.of_job != NONE)
-    item, shape = items.of_job[jobs], problem.shape[jobs]
-    share = (np.bincount(item, ~demand.expendable[jobs]) == 0) / items.count
+class _Relaxation(NamedTuple):
+    """What all pools share."""
+
+    program: LinearProgram
+    job_side: JobSide
+    plain: PlainUnits
+    items: Items
+    amounts: _Amounts
+    most_arcs: int
+
+
+def _column_amounts(job_side: JobSide, plain: PlainUnits, items: Items) -> _Amounts:
+    """The mean over the item's jobs, which gives the best prices.
+
+    An item with a job that must be placed takes the least instead. At the mean, the jobs that must
+    be placed might not fit, and the program would then have no solution.
+    """
+    problem, jobs = job_side.problem, np.flatnonzero(items.of_job != NONE)
+    item, shape = items.of_job[jobs], problem.jobs.shape[jobs]
+    share = (np.bincount(item, ~job_side.expendable[jobs]) == 0) / items.count
 
     def typical(least: Ints, own: Ints) -> Floats:
         excess = np.zeros(least.shape)
@@ -85,7 +97,7 @@ def _column_amounts(demand: Demand, items: Items) -> _Amounts:
         return least + excess * share[:, None]
 
     return _Amounts(
-        typical(items.demand, problem.demand), typical(items.fewest_units, problem.units)
+        typical(items.demand, problem.shapes.demand), typical(items.fewest_units, plain.units)
     )
 
 
@@ -93,7 +105,7 @@ def _least_surcharges(built: list["_Pool"], eligible: Bools) -> Floats:
     """Per job, on the pools that are open to it; 0 if none has room."""
     program, problem, items = built[0].program, built[0].problem, built[0].items
     jobs = np.flatnonzero(items.of_job != NONE)
-    keys = items.of_job[jobs] * len(problem.demand) + problem.shape[jobs]
+    keys = items.of_job[jobs] * len(problem.shapes) + problem.jobs.shape[jobs]
     _, first, alike = np.unique(keys, return_index=True, return_inverse=True)
     least, reduced_costs = np.full(len(eligible), math.inf), program.reduced_costs()
     for pool, is_open in zip(built, eligible[jobs].T, strict=True):
@@ -105,24 +117,16 @@ def _least_surcharges(built: list["_Pool"], eligible: Bools) -> Floats:
 class _Pool:
     """The rows and columns of one pool. Costs are relative to leaving its machines idle."""
 
-    def __init__(
-        self,
-        program: LinearProgram,
-        demand: Demand,
-        items: Items,
-        amounts: _Amounts,
-        index: int,
-        machines: Ints,
-        count: Ints,
-        most_arcs: int,
-    ) -> None:
-        problem: Problem = demand.problem
-        self.program, self.problem, self.items = program, problem, items
-        self.amounts, self.machines, self.count = amounts, machines, count
-        self.kind = problem.gpu_kind[machines[0]]
-        self.at_stake = float(problem.estimator.at_stake[self.kind]) * demand.is_total
-        self.activation = problem.activation[machines] * demand.is_total
-        self.slots = problem.slots[machines]
+    def __init__(self, shared: _Relaxation, index: int, machines: Ints, count: Ints) -> None:
+        """`machines` has one of each of the pool's classes, and `count` their sizes."""
+        program, job_side, plain, items, self.amounts, most_arcs = shared
+        problem = plain.problem
+        self.program, self.problem, self.plain, self.items = program, problem, plain, items
+        self.machines, self.count = machines, count
+        self.kind = problem.machines.gpu_kind[machines[0]]
+        self.stranded_cost = float(problem.estimator.stranded_cost[self.kind]) * job_side.is_total
+        self.activation = problem.machines.activation[machines] * job_side.is_total
+        self.slots = plain.slots[machines]
         self.room = self._room() * items.eligible[:, index]
         units = items.fewest_units[:, self.kind]
         self.grid, self.arcs, nodes = _graph(units[self.room > 0], self.slots, most_arcs)
@@ -130,7 +134,7 @@ class _Pool:
         sizes = set(self.size[self.room > 0].tolist()) - {0}
         self.node_row = {node: program.add_row() for node in nodes}
         self.size_row = {size: program.add_row(exact=True) for size in sorted(sizes)}
-        self.scale = np.maximum(problem.free[machines].max(0), 1)
+        self.scale = np.maximum(problem.machines.free[machines].max(0), 1)
         self.slot_size = float(max(self.slots.max(), 1))
         self.resource_rows = [program.add_row() for _ in self.scale]
         self.gpu_row, self.credit_row = program.add_row(), program.add_row()
@@ -142,11 +146,10 @@ class _Pool:
         items, room = self.items, np.zeros(len(self.items.count))
         units, wanted = items.fewest_units[:, self.kind], items.slot_count
         order = np.argsort(self.slots.sum(1), kind="stable")
-        for part in np.array_split(order, min(len(order), _MOST_ENVELOPES)):
+        for part in np.array_split(order, min(len(order), BoundSizes.ENVELOPES)):
             self.program.require_time()
-            by_resource = self.problem.free[self.machines[part]].max(0) // np.maximum(
-                items.demand, 1
-            )
+            most_free = self.problem.machines.free[self.machines[part]].max(0)
+            by_resource = most_free // np.maximum(items.demand, 1)
             most = np.where(items.demand > 0, by_resource, items.count[:, None] + 1).min(1)
             per_slot = np.sort(self.slots[part]).max(0) // np.maximum(units, 1)[:, None]
             by_slots = per_slot.sum(1) // np.maximum(wanted, 1) * ((per_slot > 0).sum(1) >= wanted)
@@ -160,10 +163,10 @@ class _Pool:
     def add_machines(self, idle: Floats) -> None:
         """A column per class: how many of its machines are in use."""
         gpu = self.slots.sum(1).astype(float)
-        costs = self.activation + self.at_stake * gpu - idle
+        costs = self.activation + self.stranded_cost * gpu - idle
         rows = [*self.resource_rows, self.gpu_row, self.credit_row]
         supply = np.column_stack(
-            [self.problem.free[self.machines] / self.scale, *[gpu / self.slot_size] * 2]
+            [self.problem.machines.free[self.machines] / self.scale, *[gpu / self.slot_size] * 2]
         )
         nodes = np.where(self.slots > 0, self.slots // self.grid, -1)
         # A machine that costs nothing to use may as well be used, so all those are one column.
@@ -199,23 +202,22 @@ class _Pool:
             entries = [(item_rows[item], 1.0), *zip(rows, amounts[item], strict=True)]
             if size := int(self.size[item]):
                 entries.append((self.size_row[size], wanted[item]))
-            cost = -self.at_stake * gpu[item]
+            cost = -self.stranded_cost * gpu[item]
             self.columns[item] = self.program.add_column(cost, self.room[item], entries)
 
     def surcharges(self, jobs: Ints, reduced_costs: Floats) -> Floats:
         """What each job pays here beyond its item's price, for amounts other than its column's."""
         problem, items, duals = self.problem, self.items, np.minimum(self.program.duals, 0.0)
-        item, shape = items.of_job[jobs], problem.shape[jobs]
-        gpu = (
-            problem.units[shape, self.kind] - self.amounts.units[item, self.kind]
-        ) * items.slot_count[item]
+        item, shape = items.of_job[jobs], problem.jobs.shape[jobs]
+        more_units = self.plain.units[shape, self.kind] - self.amounts.units[item, self.kind]
+        gpu = more_units * items.slot_count[item]
         terms = np.column_stack(
             [
-                (self.amounts.resources[item] - problem.demand[shape])
+                (self.amounts.resources[item] - problem.shapes.demand[shape])
                 * duals[self.resource_rows]
                 / self.scale,
                 -gpu * duals[[self.gpu_row, self.credit_row]].sum() / self.slot_size,
-                -gpu * self.at_stake,
+                -gpu * self.stranded_cost,
                 reduced_costs[self.columns[item]].clip(0),
             ]
         )
@@ -228,14 +230,17 @@ class _Pool:
         for node, size in self.arcs:
             entries = [(self.node_row[node], 1.0), (self.node_row[node - size], -1.0)]
             self.program.add_column(0.0, slot_total, [*entries, (self.size_row[size], -1.0)])
-        if not self.at_stake:
+        if not self.stranded_cost:
             return
         nodes = np.array(list(self.node_row), np.int64)
         most_left = np.minimum(nodes * self.grid + (self.slots % self.grid).max(), self.slots.max())
-        credit = most_left * usable_shares(self.problem, self.machines, most_left).max(0)
+        credit = most_left * self.plain.usable_shares(self.machines, most_left).max(0)
         for row, value in zip(self.node_row.values(), credit.tolist(), strict=True):
             if value > 0:
-                entries = [(row, 1.0), (self.credit_row, value / self.at_stake / self.slot_size)]
+                entries = [
+                    (row, 1.0),
+                    (self.credit_row, value / self.stranded_cost / self.slot_size),
+                ]
                 self.program.add_column(-value, slot_total, entries)
 
 
@@ -246,7 +251,7 @@ def _graph(
 
     Rounding sizes and free amounts both down keeps every real packing possible.
     """
-    for most_nodes in _NODE_COUNTS:
+    for most_nodes in BoundSizes.SLOT_NODES:
         grid = grid_step(np.append(units, slots), most_nodes)
         sizes = sorted(set((units // grid).tolist()) - {0}, reverse=True)
         arcs, nodes = _arcs(set((slots[slots > 0] // grid).tolist()), sizes)

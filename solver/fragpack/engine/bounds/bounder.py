@@ -10,18 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fragpack.engine.bounds.arc_flow import arc_flow_bound
-from fragpack.engine.bounds.demand import Demand, Prices
+from fragpack.engine.bounds.job_side import JobSide, Prices
 from fragpack.engine.bounds.patterns import PatternBound
 from fragpack.engine.bounds.whole_costs import cost_step, rounded_up
-from fragpack.engine.exact.errors import StoppedError, TooLargeError
-from fragpack.engine.solving.incumbent import Incumbent
-from fragpack_heuristics.arrays import NONE, group_rows
+from fragpack.engine.incumbent import Incumbent
+from fragpack.engine.solvers.errors import StoppedError, TooLargeError
+from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.parameters import ArcFlowDetail, PatternDetail
-
-# A finer arc-flow bound takes up to about this many times as long as the one before.
-_GROWTH = 8
-# Shapes that differ only in where they may go mostly merge without loss, up to about this many.
-_SHAPES_PER_ITEM = 4
 
 
 @dataclass
@@ -30,7 +25,7 @@ class _Question:
 
     level: int
     given: tuple[float, ...]
-    demand: Demand
+    job_side: JobSide
     step: float
     bound: float = -math.inf
     prices: Prices | None = None
@@ -45,19 +40,19 @@ class Bounder:
     """
 
     def __init__(self, incumbent: Incumbent) -> None:
-        self._incumbent, self._clock = incumbent, incumbent.clock
-        self._problem, self._parameters = incumbent.problem, incumbent.parameters
+        self._incumbent, self._run = incumbent, incumbent.run
+        self._problem, self._parameters = incumbent.problem, incumbent.run.parameters.bounds
         self._questions: dict[int, _Question] = {}
         self._took = 0.0
         self._proving = threading.Lock()
         # Time spent waiting for other threads says nothing of how long the next bound takes.
-        self._effort = self._clock.now if self._clock.repeatable else time.thread_time
+        self._effort = self._run.now if self._run.repeatable else time.thread_time
 
     def prove_quickly(self) -> None:
         """Bound the total and the first open stages, or wait for the thread that is at it."""
         incumbent, problem = self._incumbent, self._problem
         with self._proving, suppress(StoppedError):
-            if not problem.machine_count or not len(problem.shape):
+            if not problem.machine_count or not len(problem.jobs):
                 for level, value in enumerate(incumbent.solutions[0].cost.levels):
                     incumbent.prove(value, level)
             incumbent.prove_no_level_negative()
@@ -67,13 +62,13 @@ class Bounder:
 
     def refine(self, seconds: float) -> None:
         """Raise the bounds for at most so long. Returns early once nothing more is to be had."""
-        deadline, total = self._clock.now() + seconds, self._problem.stage_count
+        deadline, total = self._run.now() + seconds, self._problem.stage_count
         self.prove_quickly()
         if self._open_stages():
             self._prove_whatever_the_stages(deadline)
         # A later stage can seldom be proved while an earlier one is open.
         for level in self._open_stages():
-            halfway = (self._clock.now() + deadline) / 2
+            halfway = (self._run.now() + deadline) / 2
             self._refine_level(level, halfway)
             if not self._incumbent.is_closed(level):
                 break
@@ -82,10 +77,10 @@ class Bounder:
     def _prove_whatever_the_stages(self, deadline: float) -> None:
         """A bound on the total that still holds if the stages change at the last moment."""
         incumbent, total = self._incumbent, self._problem.stage_count
-        demand = Demand(self._problem, total, (), incumbent.cost.total)
+        job_side = JobSide(self._problem, total, (), incumbent.cost.total)
         with suppress(StoppedError):
             detail = self._parameters.arc_flow_details[0]
-            incumbent.prove(arc_flow_bound(incumbent, demand, detail, deadline)[0])
+            incumbent.prove(arc_flow_bound(incumbent, job_side, detail, deadline)[0])
 
     def _open_stages(self) -> list[int]:
         return [at for at in range(self._problem.stage_count) if not self._incumbent.is_closed(at)]
@@ -97,8 +92,8 @@ class Bounder:
             return None
         if known is None or known.given != cost.stages[:level]:
             given = cost.stages[:level]
-            demand = Demand(self._problem, level, given, cost.levels[level])
-            known = _Question(level, given, demand, cost_step(self._problem, level))
+            job_side = JobSide(self._problem, level, given, cost.levels[level])
+            known = _Question(level, given, job_side, cost_step(self._problem, level))
             self._by_arc_flow(known, self._parameters.arc_flow_details[0], deadline)
             self._questions[level] = known
         return known
@@ -120,23 +115,28 @@ class Bounder:
 
     def _by_arc_flow(self, question: _Question, detail: ArcFlowDetail, deadline: float) -> bool:
         started = self._effort()
-        bound, question.prices = arc_flow_bound(self._incumbent, question.demand, detail, deadline)
+        bound, question.prices = arc_flow_bound(
+            self._incumbent, question.job_side, detail, deadline
+        )
         self._took = self._effort() - started
         return self._post(question, bound)
 
     def _by_finer_arc_flow(self, question: _Question, deadline: float) -> None:
         for detail in self._parameters.arc_flow_details[1:]:
-            in_time = self._clock.now() + _GROWTH * self._took < deadline
+            in_time = self._run.now() + self._parameters.time_growth * self._took < deadline
             if not (in_time and self._by_arc_flow(question, detail, deadline)):
                 return
 
     def _by_patterns(self, question: _Question, deadline: float) -> bool:
         """Return False if arc flow may yet do better: jobs are unlike, or their loads too many."""
         problem, details = self._problem, self._parameters.pattern_details
-        demands = len(group_rows(problem.demand, problem.units, problem.slot_count)[1])
+        demands = len(problem.shapes.alike(restriction=False)[1])
         # Patterns lose more by merging jobs, and arc flow by pooling machines that are part full.
-        few_classes = len(problem.classes[1]) <= self._parameters.arc_flow_details[-1].pools
-        if max(demands * few_classes, len(problem.demand) / _SHAPES_PER_ITEM) > details[0].items:
+        few_classes = (
+            len(problem.machines.classes[1]) <= self._parameters.arc_flow_details[-1].pools
+        )
+        too_many_shapes = len(problem.shapes) / self._parameters.shapes_per_item > details[0].items
+        if too_many_shapes or (few_classes and demands > details[0].items):
             return False
         for done, detail in enumerate(details):
             try:
@@ -149,11 +149,11 @@ class Bounder:
     def _ascend(self, question: _Question, detail: PatternDetail, deadline: float) -> bool:
         """Generate columns until they converge. Returns whether more detail could still pay."""
         incumbent, level = self._incumbent, question.level
-        patterns = PatternBound(incumbent, question.demand, detail, deadline)
+        patterns = PatternBound(incumbent, question.job_side, detail, deadline)
         for prices in self._starting_prices(question):
             patterns.try_prices(prices)
         # The pattern search prices only the total, and takes the moves as given.
-        takes_search_prices = question.demand.is_total and not len(self._problem.movable)
+        takes_search_prices = question.job_side.is_total and not len(self._problem.movable)
         shown, tried, going = math.inf, None, True
         while (
             going
@@ -166,7 +166,7 @@ class Bounder:
                 shown = value
             if latest is not tried and latest is not None and takes_search_prices:
                 known, tried = patterns.prices, latest
-                patterns.try_prices(known._replace(jobs=latest[self._problem.shape]))
+                patterns.try_prices(known._replace(jobs=latest[self._problem.jobs.shape]))
             going = patterns.step()
             self._post(question, patterns.bound)
             gap = value - question.bound
@@ -178,16 +178,16 @@ class Bounder:
 
     def _starting_prices(self, question: _Question) -> Iterator[Prices]:
         """The last prices; then those with the jobs that are left out at what that costs."""
-        problem, demand, prices = self._problem, question.demand, question.prices
+        problem, job_side, prices = self._problem, question.job_side, question.prices
         assert prices is not None
-        if not prices.move and problem.max_moves < len(problem.movable):
+        if not prices.move and problem.rations_moves:
             # The arc-flow bound has no price for a move, and most of its gap is for want of one.
             gap = self._incumbent.cost.levels[question.level] - question.bound
             prices = prices._replace(move=0.25 * gap / problem.max_moves)
         yield prices
-        left_out = problem.shape[self._incumbent.layout.machine == NONE]
-        size = np.bincount(demand.submission)
-        out = (demand.out_prices(prices.side_rows) / size)[demand.submission]
-        dear = np.isin(problem.shape, left_out) & ~demand.needed
+        left_out = problem.jobs.shape[self._incumbent.layout.machine == NONE]
+        size = np.bincount(job_side.submission)
+        out = (job_side.out_prices(prices.side_rows) / size)[job_side.submission]
+        dear = np.isin(problem.jobs.shape, left_out) & ~job_side.needed
         jobs = np.where(dear, out, prices.jobs)
         yield prices._replace(jobs=jobs, resources=np.zeros_like(prices.resources))

@@ -10,16 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack.engine.bounds.pricing import Loads, PoolPricing, Setting
+from fragpack.engine.bounds.pricing import Loads, PoolPricing, SharedByPools
 from fragpack_heuristics.arrays import NONE, Floats, Ints, group_rows, part_of
 from fragpack_heuristics.core import State
+from fragpack_heuristics.parameters import BoundSizes
 from fragpack_heuristics.problem import Layout
 
-# In one round. More would mostly repeat each other, and slow the solver.
-MOST_NEW_COLUMNS = 500
 
-
-class Columns(NamedTuple):
+class NewColumns(NamedTuple):
     cost: Floats
     bundle: Ints
     column: Ints
@@ -33,10 +31,12 @@ class Master:
     its columns are the means of their loads.
     """
 
-    def __init__(self, setting: Setting, pools: Sequence[PoolPricing], most_bundles: int) -> None:
+    def __init__(
+        self, shared: SharedByPools, pools: Sequence[PoolPricing], most_bundles: int
+    ) -> None:
         """The program has every other row already."""
-        self._setting, self._problem = setting, setting.demand.problem
-        self._program = program = setting.program
+        self._shared, self._problem = shared, shared.job_side.problem
+        self._program = program = shared.program
         self.price_count = program.row_count
         members = [each for pool in pools for each in pool.members]
         self._class = part_of(members)
@@ -47,7 +47,7 @@ class Master:
         self._bundle_size = np.bincount(self._bundle, self._class_size)
         self._bundle_rows = np.array([program.add_row(size) for size in self._bundle_size])
         self._present_cost = self._machine_costs(None)
-        staying = np.unique(setting.row_of_job[self._problem.running])
+        staying = np.unique(shared.row_of_job[self._problem.running])
         for row in staying.tolist():
             program.set_limit(row, 0.0)
         self._add_moves()
@@ -59,12 +59,12 @@ class Master:
 
     def _add_moves(self) -> None:
         """A job that moves leaves its home's row, and arrives like a job of the batch."""
-        setting, jobs = self._setting, self._problem.movable
-        kind, first = group_rows(setting.row_of_job[jobs], setting.arrival_row[jobs])
-        costs = np.bincount(kind, self._problem.move_cost[jobs]) / np.bincount(kind)
-        for job, cost in zip(jobs[first].tolist(), costs * setting.demand.is_total, strict=True):
-            entries = [(setting.row_of_job[job], 1.0), (setting.arrival_row[job], -1.0)]
-            self._program.add_column(cost, math.inf, [*entries, (setting.move_row, 1.0)])
+        shared, jobs = self._shared, self._problem.movable
+        kind, first = group_rows(shared.row_of_job[jobs], shared.arrival_row[jobs])
+        costs = np.bincount(kind, self._problem.jobs.move_cost[jobs]) / np.bincount(kind)
+        for job, cost in zip(jobs[first].tolist(), costs * shared.job_side.is_total, strict=True):
+            entries = [(shared.row_of_job[job], 1.0), (shared.arrival_row[job], -1.0)]
+            self._program.add_column(cost, math.inf, [*entries, (shared.move_row, 1.0)])
 
     def solve(self, lowest: Floats, highest: Floats) -> tuple[float, Floats, Ints]:
         """The most that prices in this box could prove, those prices, and the rows at its edge."""
@@ -87,34 +87,35 @@ class Master:
             np.bincount(columns.column, terms, count) + duals[self._bundle_rows[columns.bundle]]
         )
         size = np.bincount(columns.column, np.abs(terms), count) + np.abs(columns.cost)
-        least_gain = 1e-7 * (size + self._setting.demand.typical_cost)
+        least_gain = 1e-7 * (size + self._shared.job_side.typical_cost)
         wanted = np.flatnonzero(earned - columns.cost > least_gain)
         gain = ((earned - columns.cost) * self._bundle_size[columns.bundle])[wanted]
-        return self._add(columns, wanted[np.argsort(-gain, kind="stable")[:MOST_NEW_COLUMNS]])
+        return self._add(
+            columns, wanted[np.argsort(-gain, kind="stable")[: BoundSizes.NEW_COLUMNS]]
+        )
 
     def add_layout(self, layout: Layout) -> None:
         """Add the loads of a layout, which are likely to be among the best."""
-        row, moved = self._setting.row_of_job.copy(), layout.moved(self._problem)
-        row[moved] = self._setting.arrival_row[moved]
+        row, moved = self._shared.row_of_job.copy(), layout.moved(self._problem)
+        row[moved] = self._shared.arrival_row[moved]
         jobs = np.flatnonzero((layout.machine != NONE) & (row != NONE))
         machines = np.arange(self._problem.machine_count)
         if not self._bundled:
+            # Of machines with the same class and load, one will do. Random marks tell loads apart.
             marks = np.random.default_rng(0).integers(2**40, size=self.price_count)[row[jobs]]
             load = np.bincount(layout.machine[jobs], marks, len(machines))
             machines = np.sort(group_rows(self._class, load)[1])
             jobs = jobs[np.isin(layout.machine[jobs], machines)]
-        cost, owner = (
-            self._machine_costs(layout)[machines],
-            machines.searchsorted(layout.machine[jobs]),
-        )
+        cost = self._machine_costs(layout)[machines]
+        owner = machines.searchsorted(layout.machine[jobs])
         loads = Loads(cost, owner, row[jobs], np.ones(len(jobs)))
         columns = self._columns(machines, np.ones_like(machines), loads)
         self._add(columns, np.unique(columns.column))
 
     def _machine_costs(self, layout: Layout | None) -> Floats:
-        return State(self._problem, layout).machine_costs() * self._setting.demand.is_total
+        return State(self._problem, layout).machine_costs() * self._shared.job_side.is_total
 
-    def _columns(self, machines: Ints, copies: Ints, loads: Loads) -> Columns:
+    def _columns(self, machines: Ints, copies: Ints, loads: Loads) -> NewColumns:
         """The loads belong to these machines, each of which stands for some copies."""
         problem, bundle = self._problem, self._bundle[self._class[machines]]
         column, share = np.arange(len(machines)), np.ones(len(machines))
@@ -123,17 +124,17 @@ class Master:
             bundle = np.arange(len(self._bundle_size))
         place = np.full(problem.machine_count, NONE)
         place[machines] = np.arange(len(machines))
-        residents = problem.running[place[problem.home[problem.running]] != NONE]
-        owner = np.append(loads.owner, place[problem.home[residents]])
-        row = np.append(loads.row, self._setting.row_of_job[residents])
+        residents = problem.running[place[problem.jobs.home[problem.running]] != NONE]
+        owner = np.append(loads.owner, place[problem.jobs.home[residents]])
+        row = np.append(loads.row, self._shared.row_of_job[residents])
         cells, cell = np.unique(column[owner] * self.price_count + row, return_inverse=True)
         amount = np.bincount(cell, np.append(loads.amount, -np.ones(len(residents))) * share[owner])
         kept = np.abs(amount) > 1e-10
         cost = np.bincount(column, (loads.cost - self._present_cost[machines]) * share)
         column, row = np.divmod(cells[kept], self.price_count)
-        return Columns(cost.astype(float), bundle, column, row, amount[kept].astype(float))
+        return NewColumns(cost.astype(float), bundle, column, row, amount[kept].astype(float))
 
-    def _add(self, columns: Columns, wanted: Ints) -> int:
+    def _add(self, columns: NewColumns, wanted: Ints) -> int:
         starts = columns.column.searchsorted(np.arange(len(columns.cost) + 1)).tolist()
         entries = list(zip(columns.row.tolist(), columns.amount.tolist(), strict=True))
         rows = self._bundle_rows[columns.bundle].tolist()

@@ -8,22 +8,21 @@ import math
 
 import numpy as np
 
-from fragpack.engine.bounds.demand import Demand, Prices, open_to_jobs
+from fragpack.engine.bounds.job_side import JobSide, Prices, open_to_jobs
 from fragpack.engine.bounds.layers import residents_by_machine
 from fragpack.engine.bounds.master import Master
-from fragpack.engine.bounds.merging import merged_items, resident_kinds
-from fragpack.engine.bounds.pools import pools
-from fragpack.engine.bounds.pricing import MOST_SLOT_STEPS, Loads, PoolPricing, Setting
-from fragpack.engine.exact.linear_program import ROUNDING_MARGIN, LinearProgram
-from fragpack.engine.solving.incumbent import Incumbent
-from fragpack_heuristics.arrays import NONE, Floats, Ints
+from fragpack.engine.bounds.merging import merged_items, pools, resident_kinds
+from fragpack.engine.bounds.plain_units import PlainUnits
+from fragpack.engine.bounds.pricing import Loads, PoolPricing, SharedByPools
+from fragpack.engine.incumbent import Incumbent
+from fragpack.engine.solvers.linear_program import ROUNDING_MARGIN, LinearProgram
+from fragpack_heuristics.arrays import NONE, Floats, Ints, looked_up
 from fragpack_heuristics.core import Frontiers, Rooms
-from fragpack_heuristics.parameters import PatternDetail
+from fragpack_heuristics.parameters import BoundSizes, PatternDetail, Work
 from fragpack_heuristics.problem import Layout
 
 # These let GLOP go on from its last basis, and not work out every edge's length again.
 _GLOP = "use_preprocessing:false use_scaling:false optimization_rule:DEVEX feasibility_rule:DEVEX"
-_WORK_PER_POINT, _WORK_PER_POOL = 6e-9, 3e-4
 
 
 class PatternBound:
@@ -35,39 +34,43 @@ class PatternBound:
     def __init__(
         self,
         incumbent: Incumbent,
-        demand: Demand,
+        job_side: JobSide,
         detail: PatternDetail,
         deadline: float = math.inf,
     ) -> None:
-        problem, self._demand = demand.problem, demand
-        self._clock, self._parameters = incumbent.clock, incumbent.parameters
-        program = LinearProgram(incumbent, _GLOP, deadline, demand.typical_cost)
-        machines = pools(problem, detail.pools, program.require_time)
-        arriving = np.flatnonzero(demand.matters & ((problem.home == NONE) | problem.may_move))
+        problem, self._job_side = job_side.problem, job_side
+        plain = PlainUnits(problem)
+        self._run, self._parameters = incumbent.run, incumbent.run.parameters.bounds
+        program = LinearProgram(incumbent, _GLOP, deadline, job_side.typical_cost)
+        machines = pools(plain, detail.pools, program.require_time)
+        arriving = np.flatnonzero(
+            job_side.matters & ((problem.jobs.home == NONE) | problem.jobs.may_move)
+        )
         eligible = open_to_jobs(problem, machines)
-        items = merged_items(problem, arriving, eligible, detail.items, arriving=True)
+        items = merged_items(plain, arriving, eligible, detail.items, arriving=True)
         priced = items.of_job.copy()
-        priced[problem.running] = len(items.count) + resident_kinds(demand, items, detail.items)
-        rows, self._side_rows = demand.add_to(program, priced)
-        row_of_job, arrival_row = (np.append(rows, NONE)[each] for each in (priced, items.of_job))
-        self._setting = setting = Setting(
+        priced[problem.running] = len(items.count) + resident_kinds(job_side, items, detail.items)
+        rows, self._side_rows = job_side.add_to(program, priced)
+        row_of_job, arrival_row = (looked_up(rows, each, NONE) for each in (priced, items.of_job))
+        self._shared = shared = SharedByPools(
             program=program,
-            demand=demand,
+            job_side=job_side,
+            plain=plain,
             detail=detail,
-            weighed=int(_scarcest_first(demand)[detail.weighed]),
+            weighed=int(_scarcest_first(job_side)[detail.weighed]),
             items=items,
             item_rows=rows,
             row_of_job=row_of_job,
             arrival_row=arrival_row,
             move_row=program.add_row(problem.max_moves),
-            residents=residents_by_machine(problem, row_of_job),
+            residents=residents_by_machine(plain, row_of_job),
             rooms=Rooms(problem),
             frontiers=Frontiers(
-                max(MOST_SLOT_STEPS, 2 * problem.slots.shape[1]) + 2, detail.weights
+                max(BoundSizes.SLOT_STEPS, 2 * problem.machines.most_slots) + 2, detail.weights
             ),
         )
-        self._pools = [PoolPricing(setting, at, each) for at, each in enumerate(machines)]
-        self._master = Master(setting, self._pools, detail.bundles)
+        self._pools = [PoolPricing(shared, at, each) for at, each in enumerate(machines)]
+        self._master = Master(shared, self._pools, detail.bundles)
         self.bound = -math.inf
         self.ceiling = math.inf
         """The most that any prices can prove, as far as the master knows."""
@@ -76,20 +79,20 @@ class PatternBound:
     @property
     def prices(self) -> Prices:
         """The best so far."""
-        setting, problem = self._setting, self._demand.problem
-        rows = np.where(setting.arrival_row == NONE, setting.row_of_job, setting.arrival_row)
-        resources = np.zeros(problem.free.shape)
+        shared, problem = self._shared, self._job_side.problem
+        rows = np.where(shared.arrival_row == NONE, shared.row_of_job, shared.arrival_row)
+        resources = np.zeros(problem.machines.free.shape)
         for pool in self._pools:
             resources[np.concatenate(pool.members)] = self._centre[pool.resource_rows] / pool.scale
-        jobs, move = np.append(self._centre, 0.0)[rows], -self._centre[setting.move_row]
+        jobs, move = looked_up(self._centre, rows, 0.0), -self._centre[shared.move_row]
         return Prices(jobs, self._centre[self._side_rows], resources, move)
 
     def try_prices(self, prices: Prices) -> None:
         """Go on from these prices, if they are better than the best so far."""
-        setting, duals = self._setting, np.zeros_like(self._centre)
-        jobs = np.flatnonzero(setting.arrival_row != NONE)
-        _set_means(duals, setting.arrival_row[jobs], prices.jobs[jobs])
-        duals[self._side_rows], duals[setting.move_row] = prices.side_rows, -prices.move
+        shared, duals = self._shared, np.zeros_like(self._centre)
+        jobs = np.flatnonzero(shared.arrival_row != NONE)
+        _set_means(duals, shared.arrival_row[jobs], prices.jobs[jobs])
+        duals[self._side_rows], duals[shared.move_row] = prices.side_rows, -prices.move
         for pool in self._pools:
             duals[pool.resource_rows] = prices.resources[pool.machines].mean(0) * pool.scale
         before = self.bound
@@ -98,8 +101,8 @@ class PatternBound:
             self._master.add_loads(loads)
             typical = np.abs(prices.jobs[jobs]).mean() if len(jobs) else 0.0
             of_price, of_cost = self._parameters.box_widths
-            self._width[:] = max(of_price * typical, of_cost * self._demand.typical_cost)
-            self._width[setting.move_row] -= duals[setting.move_row] / 4
+            self._width[:] = max(of_price * typical, of_cost * self._job_side.typical_cost)
+            self._width[shared.move_row] -= duals[shared.move_row] / 4
 
     def add_layout(self, layout: Layout) -> None:
         self._master.add_layout(layout)
@@ -109,7 +112,7 @@ class PatternBound:
         centre, before = self._centre, self.bound
         value, duals, at_edge = self._master.solve(centre - self._width, centre + self._width)
         # The master's prices swing from round to round, so those near the best come first.
-        for share in (1 - self._parameters.bound_smoothing, 0.5, 1.0):
+        for share in (1 - self._parameters.smoothing, 0.5, 1.0):
             if added := self._master.add_loads(self._evaluate(centre + share * (duals - centre))):
                 break
         as_promised = self.bound - before > 0.1 * share * (value - before)
@@ -121,24 +124,24 @@ class PatternBound:
 
     def _evaluate(self, duals: Floats) -> Loads:
         """Keep the bound that these duals prove, if it is the best. Returns the cheapest loads."""
-        demand, setting, problem = self._demand, self._setting, self._demand.problem
-        inequalities = slice(len(setting.item_rows), None)
+        job_side, shared, problem = self._job_side, self._shared, self._job_side.problem
+        inequalities = slice(len(shared.item_rows), None)
         duals[inequalities] = np.minimum(duals[inequalities], 0.0)
-        jobs, moving = problem.movable, np.full(len(problem.shape), math.inf)
-        moving[jobs] = problem.move_cost[jobs] * demand.is_total - duals[setting.move_row]
-        moving[jobs] = moving[jobs] * (1 - ROUNDING_MARGIN) + duals[setting.arrival_row[jobs]]
+        jobs, moving = problem.movable, np.full(len(problem.jobs), math.inf)
+        moving[jobs] = problem.jobs.move_cost[jobs] * job_side.is_total - duals[shared.move_row]
+        moving[jobs] = moving[jobs] * (1 - ROUNDING_MARGIN) + duals[shared.arrival_row[jobs]]
         # Staying is best priced at what it costs to leave.
-        out = demand.out_prices(duals[self._side_rows]) / np.bincount(demand.submission)
-        leaving = np.minimum(moving, out[demand.submission])[problem.running]
-        _set_means(duals, setting.row_of_job[problem.running], leaving)
+        out = job_side.out_prices(duals[self._side_rows]) / np.bincount(job_side.submission)
+        leaving = np.minimum(moving, out[job_side.submission])[problem.running]
+        _set_means(duals, shared.row_of_job[problem.running], leaving)
 
-        work = setting.frontiers.work
+        work = shared.frontiers.work
         bounds, loads = zip(*(pool.cheapest(duals) for pool in self._pools), strict=True)
-        work = setting.frontiers.work - work
-        self._clock.charge(_WORK_PER_POINT * work + _WORK_PER_POOL * len(loads))
-        price = np.minimum(np.append(duals, 0.0)[setting.row_of_job], moving)
-        paid = demand.least_payment(price, duals[self._side_rows])
-        terms = [paid, duals[setting.move_row] * problem.max_moves, *bounds]
+        work = shared.frontiers.work - work
+        self._run.charge(Work.FRONTIER_POINT * work + Work.PRICED_POOL * len(loads))
+        price = np.minimum(looked_up(duals, shared.row_of_job, 0.0), moving)
+        paid = job_side.least_payment(price, duals[self._side_rows])
+        terms = [paid, duals[shared.move_row] * problem.max_moves, *bounds]
         bound = math.fsum(terms) - ROUNDING_MARGIN * math.fsum(map(abs, terms))
         if bound > self.bound:
             self.bound, self._centre = bound, duals
@@ -149,8 +152,10 @@ def _set_means(duals: Floats, rows: Ints, prices: Floats) -> None:
     duals[rows] = np.bincount(rows, prices)[rows] / np.bincount(rows)[rows]
 
 
-def _scarcest_first(demand: Demand) -> Ints:
+def _scarcest_first(job_side: JobSide) -> Ints:
     """The resources, by how much of them the jobs ask."""
-    problem = demand.problem
-    asked = problem.demand[problem.shape[demand.matters]].sum(0, dtype=float)
-    return np.argsort(-asked / np.maximum(problem.free.sum(0, dtype=float), 1), kind="stable")
+    problem = job_side.problem
+    asked = problem.shapes.demand[problem.jobs.shape[job_side.matters]].sum(0, dtype=float)
+    return np.argsort(
+        -asked / np.maximum(problem.machines.free.sum(0, dtype=float), 1), kind="stable"
+    )

@@ -12,20 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack.engine.bounds.credit import reserves_of, shares_at
-from fragpack.engine.bounds.demand import Demand
-from fragpack.engine.bounds.layers import Layer, Residents, layers_of
+from fragpack.engine.bounds.job_side import JobSide
+from fragpack.engine.bounds.layers import Residents, SlotLayer, layers_of
 from fragpack.engine.bounds.merging import Items, grid_step
-from fragpack.engine.exact.errors import TooLargeError
-from fragpack.engine.exact.linear_program import LinearProgram
-from fragpack_heuristics.arrays import NONE, Floats, Ints, joined_ranges, owners
-from fragpack_heuristics.core import COMPILED, Frontiers, LoadKnapsack, Rooms
+from fragpack.engine.bounds.plain_units import PlainUnits
+from fragpack.engine.solvers.errors import TooLargeError
+from fragpack.engine.solvers.linear_program import LinearProgram
+from fragpack_heuristics.arrays import NONE, Floats, Ints, ints, joined_ranges, numbered, owners
+from fragpack_heuristics.core import SLOWDOWN, Frontiers, LoadKnapsack, Rooms
 from fragpack_heuristics.load_model import LoadModel
-from fragpack_heuristics.parameters import PatternDetail
+from fragpack_heuristics.parameters import FRONTIER_POINTS_PER_CALL, BoundSizes, PatternDetail
 
-MOST_SLOT_STEPS, MOST_CAP_ROWS = 250, 32
-# Between two looks at the clock, and for one machine or one table: points of frontiers.
-MOST_WORK = 50_000_000 if COMPILED else 500_000
 # Above the rounding error of a load's cost, relative to its terms.
 _MARGIN = 1e-12
 
@@ -47,11 +44,12 @@ class Loads(NamedTuple):
         return cls(*map(np.concatenate, zip(*moved, strict=True)))
 
 
-class Setting(NamedTuple):
+class SharedByPools(NamedTuple):
     """What the pools of one master share."""
 
     program: LinearProgram
-    demand: Demand
+    job_side: JobSide
+    plain: PlainUnits
     detail: PatternDetail
     weighed: int
     """The resource that holds in each load."""
@@ -70,14 +68,16 @@ class Setting(NamedTuple):
 class PoolPricing:
     """A load's cost and entries are the sums of its parts', less the credit for free GPU."""
 
-    def __init__(self, setting: Setting, pool: int, machines: Ints) -> None:
+    def __init__(self, shared: SharedByPools, pool: int, machines: Ints) -> None:
         """`pool` indexes the items' eligibility."""
-        self._setting, self._program = setting, setting.program
-        self._problem = problem = setting.demand.problem
-        self._kind = int(problem.gpu_kind[machines[0]])
-        self._at_stake = float(problem.estimator.at_stake[self._kind]) * setting.demand.is_total
-        self._most_free = problem.free[machines].max(0)
-        self._largest = np.sort(problem.slots[machines]).max(0)[::-1]
+        self._shared, self._program = shared, shared.program
+        self._problem = problem = shared.job_side.problem
+        self._kind = int(problem.machines.gpu_kind[machines[0]])
+        self._stranded_cost = (
+            float(problem.estimator.stranded_cost[self._kind]) * shared.job_side.is_total
+        )
+        self._most_free = problem.machines.free[machines].max(0)
+        self._largest = np.sort(shared.plain.slots[machines]).max(0)[::-1]
         self._whole = int(self._largest[0])
         self.scale = np.maximum(self._most_free, 1)
         self.resource_rows = [self._program.add_row() for _ in self._most_free]
@@ -87,13 +87,13 @@ class PoolPricing:
         self._entries: list[tuple[int, int, float]] = []
 
         shares, others = self._item_tables(pool)
-        classes: dict[tuple[int, tuple[Layer, ...]], list[int]] = defaultdict(list)
-        columns = (machines, problem.classes[0][machines], problem.slots[machines])
+        classes: dict[tuple[int, tuple[SlotLayer, ...]], list[int]] = defaultdict(list)
+        columns = (machines, problem.machines.classes[0][machines], shared.plain.slots[machines])
         for at, (machine, number, slots) in enumerate(
             zip(*(c.tolist() for c in columns), strict=True)
         ):
             layers = layers_of(
-                slots, setting.residents.get(machine, ()), self._whole, shared=len(shares) > 0
+                slots, shared.residents.get(machine, ()), self._whole, shared=len(shares) > 0
             )
             classes[number, layers].append(machine)
             if at % 256 == 0:
@@ -105,7 +105,7 @@ class PoolPricing:
         model = self._model(shares, others, [layers for _, layers in classes])
         self._first_machine = len(self._costs)
         self._idle = self._add_machines()
-        self._knapsack = LoadKnapsack(model, setting.frontiers, MOST_WORK)
+        self._knapsack = LoadKnapsack(model, shared.frontiers, FRONTIER_POINTS_PER_CALL // SLOWDOWN)
         self._cost, self._size = np.array(self._costs), np.array(self._sizes)
         part, row, self._amount = np.array(self._entries, float).reshape(-1, 3).T
         self._part, self._row = part.astype(np.int64), row.astype(np.int64)
@@ -148,34 +148,33 @@ class PoolPricing:
 
     def _add_machines(self) -> Floats:
         """A part for using each class at all. Returns what each costs when it is idle."""
-        problem, is_total = self._problem, self._setting.demand.is_total
+        problem, is_total = self._problem, self._shared.job_side.is_total
         idle = [
-            self._setting.rooms.fragmentation(each) * is_total for each in self.machines.tolist()
+            self._shared.rooms.fragmentation(each) * is_total for each in self.machines.tolist()
         ]
         for machine, idle_cost in zip(self.machines.tolist(), idle, strict=True):
             cost = (
-                problem.activation[machine] * is_total
-                + self._at_stake * problem.slots[machine].sum()
+                problem.machines.activation[machine] * is_total
+                + self._stranded_cost * problem.machines.gpu[machine]
             )
             caps = [(row, -1.0) for row in self._cap_rows]
-            part = self._add_part(cost - idle_cost, -problem.free[machine], caps)
+            part = self._add_part(cost - idle_cost, -problem.machines.free[machine], caps)
             self._sizes[part] = cost + idle_cost
         return np.array(idle)
 
-    def _model(self, shares: Ints, others: Ints, classes: list[tuple[Layer, ...]]) -> LoadModel:
-        setting, problem, whole = self._setting, self._problem, self._whole
-        number = {
-            layer: at
-            for at, layer in enumerate(dict.fromkeys(la for each in classes for la in each))
-        }
-        by_layer = [self._bases(layer) for layer in number]
+    def _model(self, shares: Ints, others: Ints, classes: list[tuple[SlotLayer, ...]]) -> LoadModel:
+        shared, problem, whole = self._shared, self._problem, self._whole
+        layer_numbers, layers = numbered(layer for each in classes for layer in each)
+        by_layer = [self._bases(layer) for layer in layers]
         bases = np.array([base for each in by_layer for base in each], np.int64).reshape(-1, 3)
         rooms = np.maximum(bases[:, 1], 0)
-        grid = grid_step(np.concatenate([shares[:, 1], rooms, [whole]]), MOST_SLOT_STEPS)
-        weights = [shares[:, 2], others[:, 2], bases[:, 2], self._most_free[[setting.weighed]]]
-        step = grid_step(np.concatenate(weights), setting.detail.weights)
+        grid = grid_step(np.concatenate([shares[:, 1], rooms, [whole]]), BoundSizes.SLOT_STEPS)
+        weights = [shares[:, 2], others[:, 2], bases[:, 2], self._most_free[[shared.weighed]]]
+        step = grid_step(np.concatenate(weights), shared.detail.weights)
         shares[:, 1] //= grid
-        bases[:, 1] = np.where(bases[:, 1] == NONE, NONE, rooms // grid + (rooms == whole))
+        # A whole slot gets one step more than any share, which tells it from a nearly whole one.
+        room_in_steps = np.where(rooms == whole, rooms // grid + 1, rooms // grid)
+        bases[:, 1] = np.where(bases[:, 1] == NONE, NONE, room_in_steps)
         for table in (shares, others, bases):
             table[:, 2] //= step
         # Sizes are rounded down, so a slot has at most this much left.
@@ -184,16 +183,16 @@ class PoolPricing:
         first_reserve = len(self._costs)
         for reserve in reserves:
             self._add_part(0.0, reserve)
-        order = np.roll(np.arange(len(self._most_free)), -setting.weighed)
+        order = np.roll(np.arange(len(self._most_free)), -shared.weighed)
         return LoadModel(
             shares=shares,
             others=others,
             bases=bases,
             layer_start=np.cumsum([0, *map(len, by_layer)]),
-            freed=np.array([layer.freed for layer in number], np.int64),
-            layers=np.array([number[layer] for each in classes for layer in each], np.int64),
+            freed=ints(layer.freed for layer in layers),
+            layers=layer_numbers,
             machine_start=np.cumsum([0, *map(len, classes)]),
-            free=np.ascontiguousarray(problem.free[self.machines][:, order]),
+            free=np.ascontiguousarray(problem.machines.free[self.machines][:, order]),
             step=step,
             reserves=np.ascontiguousarray(reserves[:, order]),
             first_reserve=first_reserve,
@@ -205,26 +204,28 @@ class PoolPricing:
         """The model's shares and other items, in real units. A job on parts of several slots is
         as many shares, each with its part of the price and of the resources.
         """
-        items, weighed = self._setting.items, self._setting.weighed
+        items, weighed = self._shared.items, self._shared.weighed
         units, count = items.fewest_units[:, self._kind], items.slot_count
         by_resource = self._most_free // np.maximum(items.demand, 1)
         room = np.where(items.demand > 0, by_resource, items.count[:, None]).min(1)
-        smallest = np.concatenate([[np.inf], self._largest, [0]])[
-            np.minimum(count, len(self._largest) + 1)
-        ]
-        fits = items.eligible[:, pool] & (room > 0) & (smallest >= np.maximum(units, 1))
-        saved = self._at_stake * count * np.minimum(items.most_units[:, self._kind], self._whole)
+        # A job on n slots needs enough on the nth largest.
+        nth_largest = np.concatenate([[np.inf], self._largest, [0]])
+        enough = nth_largest[np.minimum(count, len(self._largest) + 1)] >= np.maximum(units, 1)
+        fits = items.eligible[:, pool] & (room > 0) & enough
+        saved = (
+            self._stranded_cost * count * np.minimum(items.most_units[:, self._kind], self._whole)
+        )
         shares: list[tuple[int, ...]] = []
         others: list[tuple[int, ...]] = []
         for item in np.flatnonzero(fits)[np.argsort(-count[fits], kind="stable")].tolist():
             is_share = count[item] > 0 and units[item] < self._whole
             pieces, seats = count[item] if is_share else 1, items.per_machine[item]
-            entries = [(self._setting.item_rows[item], 1 / pieces)]
+            entries = [(self._shared.item_rows[item], 1 / pieces)]
             most = min(room[item], (self._largest // max(units[item], 1)).sum() // pieces)
             if (
                 is_share
                 and seats < min(most, items.count[item])
-                and len(self._cap_rows) < MOST_CAP_ROWS
+                and len(self._cap_rows) < BoundSizes.CAP_ROWS
             ):
                 self._cap_rows.append(self._program.add_row())
                 entries.append((self._cap_rows[-1], 1 / pieces / seats))
@@ -234,9 +235,9 @@ class PoolPricing:
             (shares if is_share else others).append((part, size, weight, copies))
         return np.array(shares, np.int64).reshape(-1, 4), np.array(others, np.int64).reshape(-1, 4)
 
-    def _bases(self, layer: Layer) -> list[tuple[int, int, int]]:
+    def _bases(self, layer: SlotLayer) -> list[tuple[int, int, int]]:
         """The model's bases for one layer, in real units."""
-        bases, demand, weighed = [], self._problem.demand, self._setting.weighed
+        bases, demand, weighed = [], self._problem.shapes.demand, self._shared.weighed
         self._program.require_time()
         for staying in layer.bases():
             used, units, weight = np.zeros(demand.shape[1]), 0, 0
@@ -245,25 +246,25 @@ class PoolPricing:
                 units += count * resident.units
                 weight += count * (demand[resident.shape, weighed] // resident.parts)
             entries = [(resident.row, count / resident.parts) for resident, count in staying]
-            part = self._add_part(-self._at_stake * units, used, entries)
+            part = self._add_part(-self._stranded_cost * units, used, entries)
             bases.append((part, NONE if layer.amount == NONE else layer.amount - units, weight))
         return bases
 
     def _credits(self, left: Ints) -> tuple[Ints, Floats, Floats]:
         """The reserves, and under each the credit for these amounts and for whole slots."""
-        problem, setting, whole = self._problem, self._setting, self._whole
+        shared, whole = self._shared, self._whole
         counts = range(int((self._largest == whole).sum()) + 1 if whole else 1)
-        if not (self._at_stake and whole):
+        if not (self._stranded_cost and whole):
             none = np.zeros((1, len(self._most_free)), np.int64)
             return none, np.zeros((1, len(left))), np.zeros((1, len(counts)))
-        reserves, most = reserves_of(
-            problem, self._most_free, setting.weighed, setting.detail.levels
+        reserves, most = shared.plain.reserves(
+            self._most_free, shared.weighed, shared.detail.levels
         )
         kinds, places = np.full(len(most), self._kind), np.arange(len(self._largest))
 
         def credit(whole_slots: int, amounts: Ints) -> Floats:
             largest = np.minimum(self._largest, whole - (places >= whole_slots))
-            return amounts * shares_at(problem, kinds, most, largest[None], amounts)
+            return amounts * shared.plain.shares_at(kinds, most, largest[None], amounts)
 
         of_whole = np.hstack([count * credit(count, np.array([whole])) for count in counts])
         table = np.hstack([credit(0, left), of_whole])

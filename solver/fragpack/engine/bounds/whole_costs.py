@@ -1,28 +1,36 @@
 """Where all costs are multiples of one step, so is every value, and a bound can be rounded up."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
+from fragpack_heuristics.arrays import Floats
 from fragpack_heuristics.problem import Problem
 
 
 def cost_step(problem: Problem, level: int) -> float:
     """The step of a level's values, or 0 if there is none."""
     if level < problem.stage_count:
-        costs = problem.stage_cost[problem.stage == level]
-    elif problem.estimator.at_stake.any() and problem.slots.any():
+        costs = problem.jobs.stage_cost[problem.jobs.stage == level]
+    elif problem.estimator.stranded_cost.any() and problem.machines.gpu.any():
         return 0.0
     else:
         scatter = [problem.groups.scatter_cost] * bool(len(problem.groups))
-        costs = np.concatenate([problem.activation, problem.penalty, problem.move_cost, scatter])
-    # Scaling by a power of ten leaves whole costs with a few decimals.
-    for scale in (1, 1e3, 1e6):
-        scaled = np.unique(costs) * scale
+        costs = np.concatenate(
+            [problem.machines.activation, problem.jobs.penalty, problem.jobs.move_cost, scatter]
+        )
+    return float(common_step(np.unique(costs)))
+
+
+def common_step(costs: Floats) -> Fraction:
+    """The largest step, of up to six decimals, of which all costs are multiples; or 0."""
+    for scale in (1, 10**2, 10**3, 10**4, 10**6):
+        scaled = costs * scale
         whole = np.rint(scaled)
         if (np.abs(scaled - whole) <= 1e-14 * whole).all() and 0 < whole.max(initial=0) < 2**53:
-            return float(np.gcd.reduce(whole.astype(np.int64)) / scale)
-    return 0.0
+            return Fraction(int(np.gcd.reduce(whole.astype(np.int64))), scale)
+    return Fraction(0)
 
 
 def rounded_up(bound: float, step: float) -> float:

@@ -1,5 +1,23 @@
 """From an instance to arrays, so that no search knows about any rule singly."""
 
-from fragpack.engine.compiling.problem import changeable_jobs, compile_instance, extra_resources
+from fragpack.engine.compiling.problem import (
+    ColumnNames,
+    changeable_jobs,
+    compile_for_fragmentation,
+    compile_instance,
+    extra_resources,
+    with_bare_machines,
+    with_every_job_changeable,
+    with_unweighted_estimate,
+)
 
-__all__ = ["changeable_jobs", "compile_instance", "extra_resources"]
+__all__ = [
+    "ColumnNames",
+    "changeable_jobs",
+    "compile_for_fragmentation",
+    "compile_instance",
+    "extra_resources",
+    "with_bare_machines",
+    "with_every_job_changeable",
+    "with_unweighted_estimate",
+]

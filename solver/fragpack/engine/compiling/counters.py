@@ -2,16 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from fragpack.checker.quotas import held
-from fragpack.engine.compiling.tables import ints, matrix, numbered, starts
 from fragpack.model import Group, Instance, Job, Machine, RunningJob
 from fragpack.model.fields import MAX_AMOUNT
-from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.arrays import NONE, Ints, ints, matrix, numbered, starts
 from fragpack_heuristics.rules import Groups, Limits, Measure, Spread
 
 _MEASURES = {"gpu_units": Measure.GPU, "cpu_units": Measure.CPU, "memory_units": Measure.MEMORY}
@@ -44,7 +42,7 @@ def compile_groups(
         scatter_cost=scatter_cost,
     )
     group_of = ints([index.get(job.group, NONE) for job in jobs])
-    return group_of, replace(groups, fixed=groups.rows_of(fixed_group, fixed_machine))
+    return group_of, groups.replace(fixed=groups.rows_of(fixed_group, fixed_machine))
 
 
 def _spreads(group: Group) -> Iterator[tuple[Spread, _Scope, int]]:
@@ -88,9 +86,8 @@ def compile_limits(
     for at, quota in enumerate(instance.quotas):
         for key, measure in (_MEASURES | {"disruptions": Measure.DISRUPTIONS}).items():
             if (cap := getattr(quota, key)) is not None:
-                used = sum(
-                    held(quota, key, *pair) for pair in holders[quota.id] if key in _MEASURES
-                )
+                counted = holders[quota.id] if key in _MEASURES else []
+                used = sum(held(quota, key, job, machine) for job, machine in counted)
                 of_quota[quota.id].append(len(rows))
                 rows.append((measure, cap, min(used, 2 * MAX_AMOUNT), at))
     measure, cap, used, quota_of = np.ascontiguousarray(matrix(rows, 4).T)

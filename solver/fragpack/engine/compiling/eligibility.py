@@ -5,11 +5,10 @@ from collections.abc import Hashable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from fragpack.engine.compiling.tables import ints, numbered, starts
 from fragpack.model import Job, Machine
 from fragpack.model.jobs import as_names
 from fragpack.model.room import excluding_rule
-from fragpack_heuristics.arrays import Ints, first_places
+from fragpack_heuristics.arrays import Ints, first_places, ints, numbered, starts
 from fragpack_heuristics.rules import Eligibility
 
 _Selector = tuple[tuple[str, tuple[str, ...]], ...]

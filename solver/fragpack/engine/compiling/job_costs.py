@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack.engine.compiling.tables import floats, ints
 from fragpack.model import Instance, RunningJob, costs
-from fragpack_heuristics.arrays import NONE, Floats, Ints
+from fragpack_heuristics.arrays import NONE, Floats, Ints, floats, ints
 
 TYPICAL_COST = 1000
 

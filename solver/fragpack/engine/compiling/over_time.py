@@ -1,34 +1,27 @@
 """An instance compiled so that its running jobs can end."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from fragpack.engine.compiling.problem import changeable_jobs, compile_instance
-from fragpack.engine.compiling.tables import floats, ints
+from fragpack.engine.compiling.problem import (
+    changeable_jobs,
+    compile_instance,
+    with_every_job_changeable,
+)
 from fragpack.model import Instance
 from fragpack.model.schedule import arrival_of, started_at
+from fragpack_heuristics.arrays import floats, ints
 from fragpack_heuristics.problem import Layout, Problem
-from fragpack_heuristics.queueing.lifetimes import Lifetimes
+from fragpack_heuristics.queueing.jobs import Lifetimes
 
 
 def compile_over_time(instance: Instance, weights: dict[str, float]) -> tuple[Problem, Lifetimes]:
     """The jobs are the batch and then all that run. None may move."""
-    # Only a job that a plan may change is a job of the problem, so each is said to be movable.
     running = [
-        job.model_copy(
-            update={
-                "movable": True,
-                "preemptible": job.preemptible and not job.withheld,
-                "withheld": None,
-            }
-        )
+        job.model_copy(update={"preemptible": False}) if job.withheld else job
         for job in instance.running
     ]
-    problem = compile_instance(
-        instance.model_copy(update={"running": running, "max_moves": None}), weights
-    )
-    jobs = (*instance.jobs, *running)
+    changeable = with_every_job_changeable(instance.model_copy(update={"running": running}))
+    problem, jobs = compile_instance(changeable, weights), (*instance.jobs, *running)
     starts = floats(started_at(job, instance) for job in running)
     lifetimes = Lifetimes(
         arrival=floats(arrival_of(job, instance) for job in jobs),
@@ -40,7 +33,8 @@ def compile_over_time(instance: Instance, weights: dict[str, float]) -> tuple[Pr
         rank=floats(job.rank for job in jobs),
         priority=floats(job.priority for job in jobs),
     )
-    return replace(problem, may_move=np.zeros_like(problem.may_move), max_moves=0), lifetimes
+    staying = problem.jobs.replace(may_move=np.zeros(len(jobs), bool))
+    return problem.replace(jobs=staying, max_moves=0), lifetimes
 
 
 def plan_layout(instance: Instance, problem: Problem, layout: Layout) -> Layout:
@@ -48,5 +42,5 @@ def plan_layout(instance: Instance, problem: Problem, layout: Layout) -> Layout:
     first = len(layout.machine) - len(instance.running)
     own = {job.id: first + at for at, job in enumerate(instance.running)}
     jobs = ints([*range(len(instance.jobs)), *(own[job.id] for job in changeable_jobs(instance))])
-    slots = layout.slots[jobs, : problem.home_slots.shape[1]]
+    slots = layout.slots[jobs, : problem.jobs.most_slots]
     return Layout(layout.machine[jobs], np.ascontiguousarray(slots), layout.turn[jobs])

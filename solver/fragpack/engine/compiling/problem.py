@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fragpack.engine.compiling.counters import compile_groups, compile_limits
 from fragpack.engine.compiling.eligibility import compile_eligibility
 from fragpack.engine.compiling.job_costs import job_costs, scaled_weights
-from fragpack.engine.compiling.tables import floats, ints, matrix, numbered
-from fragpack.model import Demand, Instance, Job, RunningJob, costs
+from fragpack.model import COMPONENTS, Demand, Instance, Job, RunningJob, costs
 from fragpack.model.room import Room
 from fragpack.model.workload import workload_types_of
-from fragpack_heuristics.arrays import NONE, Ints, first_places
+from fragpack_heuristics.arrays import NONE, Ints, first_places, floats, ints, matrix, numbered
 from fragpack_heuristics.estimate import Estimator, Workload
 from fragpack_heuristics.problem import Cost, Problem
+from fragpack_heuristics.tables import Jobs, Machines, Shapes
 
 
 def changeable_jobs(instance: Instance) -> list[RunningJob]:
@@ -33,6 +34,48 @@ def extra_resources(instance: Instance) -> list[str]:
     return sorted({name for job in jobs if job.resources for name in job.resources})
 
 
+class ColumnNames(NamedTuple):
+    """What the columns of an instance's tables stand for."""
+
+    extra_resources: list[str]
+    gpu_types: list[str | None]
+    """Per GPU kind."""
+    most_slots: int
+
+    @classmethod
+    def of(cls, instance: Instance) -> "ColumnNames":
+        gpu_types = list(dict.fromkeys(machine.gpu_type for machine in instance.machines))
+        most_slots = max([1, *(len(machine.gpu_slots) for machine in instance.machines)])
+        return cls(extra_resources(instance), gpu_types, most_slots)
+
+    def shapes(self, jobs: Sequence[Job]) -> Shapes:
+        """A row for each job, under the first restriction."""
+        return Shapes(
+            demand=self.resource_vectors(jobs),
+            slot_units=self.slot_units_of(jobs),
+            # A job that wants more slots than any machine has needs no wider arrays to stay out.
+            slot_count=ints(min(job.gpu_count, self.most_slots + 1) for job in jobs),
+            restriction=np.zeros(len(jobs), np.int64),
+        )
+
+    def slot_units_of(self, demands: Sequence[Demand]) -> Ints:
+        rows = [[demand.units_on(name) for name in self.gpu_types] for demand in demands]
+        return matrix(rows, len(self.gpu_types))
+
+    def resource_vectors(self, holders: Sequence[Room | Job]) -> Ints:
+        columns = [[each.cpu_units for each in holders], [each.memory_units for each in holders]]
+        for name in self.extra_resources:
+            columns.append([each.resources.get(name, 0) for each in holders])
+        return np.ascontiguousarray(np.array(columns, np.int64).T)
+
+
+def with_every_job_changeable(instance: Instance) -> Instance:
+    """Only a job that a plan may change is a job of the problem, so each is said to be movable."""
+    free = {"movable": True, "withheld": None}
+    running = [job.model_copy(update=free) for job in instance.running]
+    return instance.model_copy(update={"running": running, "max_moves": None})
+
+
 def compile_instance(instance: Instance, weights: dict[str, float] | None = None) -> Problem:
     """Machines and groups keep their order; jobs are the batch, then `changeable_jobs`."""
     weights = weights or costs.resolve_weights(instance)
@@ -45,65 +88,93 @@ def compile_instance(instance: Instance, weights: dict[str, float] | None = None
     rooms = [Room.of(machine) for machine in machines]
     for job, machine in fixed:
         rooms[machine].take(job, job.slots)
+    opening = floats(machine.activation_cost for machine in machines)
+    in_use = np.array([room.jobs > 0 for room in rooms], bool)
 
-    gpu_kind, gpu_types = numbered(machine.gpu_type for machine in machines)
+    columns = ColumnNames.of(instance)
+    gpu_kind, _ = numbered(machine.gpu_type for machine in machines)
     restriction, profile, eligibility = compile_eligibility(jobs, machines, gpu_kind)
-    demand, _ = numbered(map(_demand_key, jobs))
-    demands = [jobs[at] for at in first_places(demand).tolist()]
-    _, first, shape = np.unique(
-        demand * len(jobs) + restriction, return_index=True, return_inverse=True
-    )
-    extras = extra_resources(instance)
-    width = max([1, *(len(machine.gpu_slots) for machine in machines)])
-    # A job that wants more slots than any machine has needs no wider arrays to stay unplaced.
-    slot_count = ints(min(job.gpu_count, width + 1) for job in demands)
-    home_slots = np.full((len(jobs), slot_count.max(initial=1)), NONE, np.int8)
+    shape, shapes = _distinct_shapes(jobs, restriction, columns)
+    group, groups = compile_groups(instance, jobs, fixed, scaled["scatter"])
+    limit_set, limits = compile_limits(instance, jobs, fixed, columns.gpu_types)
+    priced = job_costs(instance, running, weights, scaled)
+    home_slots = np.full((len(jobs), shapes.slot_count.max(initial=1)), NONE, np.int8)
     home_slots[batch_size:] = matrix(
         [sorted(job.slots) for job in running], home_slots.shape[1], NONE
     )
-    opening = floats(machine.activation_cost for machine in machines)
-    held_on = np.array([room.jobs > 0 for room in rooms], bool)
-    group, groups = compile_groups(instance, jobs, fixed, scaled["scatter"])
-    limit_set, limits = compile_limits(instance, jobs, fixed, gpu_types)
-    priced = job_costs(instance, running, weights, scaled)
     may_move = np.array([False] * batch_size + [job.movable for job in running], bool)
-    most_moves = min(
-        int(may_move.sum()), math.inf if instance.max_moves is None else instance.max_moves
-    )
+    max_moves = int(may_move.sum())
+    if instance.max_moves is not None:
+        max_moves = min(max_moves, instance.max_moves)
 
     return Problem(
-        free=_resource_vectors(rooms, extras),
-        slots=matrix([room.gpu_slots for room in rooms], width),
-        gpu_kind=gpu_kind,
-        profile=profile,
-        activation=np.where(held_on, 0.0, scaled["activation"] * opening),
-        demand=_resource_vectors(demands, extras)[demand[first]],
-        units=_units(demands, gpu_types)[demand[first]],
-        slot_count=slot_count[demand[first]],
-        restriction=restriction[first],
-        shape=shape,
-        urgency=np.append(_urgency(instance.jobs), np.arange(batch_size, len(jobs))),
-        group=group,
-        limit_set=limit_set,
-        penalty=priced.penalty,
-        stage=priced.stage,
-        stage_cost=priced.stage_cost,
-        optional=np.array([True] * batch_size + [job.preemptible for job in running], bool),
-        home=ints([NONE] * batch_size + [index[job.machine] for job in running]),
-        home_slots=home_slots,
-        may_move=may_move & (most_moves > 0),
-        move_cost=priced.move_cost,
+        machines=Machines(
+            free=columns.resource_vectors(rooms),
+            slot_units=matrix([room.gpu_slots for room in rooms], columns.most_slots),
+            gpu_kind=gpu_kind,
+            profile=profile,
+            activation=np.where(in_use, 0.0, scaled["activation"] * opening),
+        ),
+        shapes=shapes,
+        jobs=Jobs(
+            shape=shape,
+            urgency=np.append(_urgency(instance.jobs), np.arange(batch_size, len(jobs))),
+            group=group,
+            limit_set=limit_set,
+            penalty=priced.penalty,
+            stage=priced.stage,
+            stage_cost=priced.stage_cost,
+            optional=np.array([True] * batch_size + [job.preemptible for job in running], bool),
+            home=ints([NONE] * batch_size + [index[job.machine] for job in running]),
+            home_slots=home_slots,
+            may_move=may_move & (max_moves > 0),
+            move_cost=priced.move_cost,
+        ),
         eligibility=eligibility,
         groups=groups,
         limits=limits,
-        max_moves=int(most_moves),
-        estimator=_estimator(instance, gpu_types, scaled["fragmentation"]),
+        max_moves=max_moves,
+        estimator=_estimator(instance, columns, scaled["fragmentation"]),
         unit=unit,
         offset=Cost(
             (0.0,) * priced.stage_count,
-            priced.if_all_placed + weights["activation"] * math.fsum(opening[held_on]),
+            priced.if_all_placed + weights["activation"] * math.fsum(opening[in_use]),
         ),
     )
+
+
+def compile_for_fragmentation(instance: Instance) -> Problem:
+    """Its only cost is the estimate, unweighted."""
+    return compile_instance(instance, dict.fromkeys(COMPONENTS, 0.0) | {"fragmentation": 1.0})
+
+
+def with_unweighted_estimate(problem: Problem, instance: Instance) -> Problem:
+    """A problem of the instance's machines, to measure fragmentation by its stated types."""
+    machines = instance.model_copy(update={"jobs": [], "running": [], "groups": [], "quotas": []})
+    plain = compile_for_fragmentation(machines)
+    return problem.replace(estimator=plain.estimator, unit=plain.unit)
+
+
+def with_bare_machines(problem: Problem, instance: Instance) -> Problem:
+    """The instance's problem, with the room of the jobs that no plan can change given back."""
+    if len(instance.running) == len(problem.running):
+        return problem
+    columns, rooms = ColumnNames.of(instance), list(map(Room.of, instance.machines))
+    slots = matrix([room.gpu_slots for room in rooms], columns.most_slots)
+    machines = problem.machines.replace(free=columns.resource_vectors(rooms), slot_units=slots)
+    return problem.replace(machines=machines)
+
+
+def _distinct_shapes(
+    jobs: Sequence[Job], restriction: Ints, columns: ColumnNames
+) -> tuple[Ints, Shapes]:
+    """Each job's shape, and the shapes."""
+    demand, _ = numbered(map(_demand_key, jobs))
+    demands = columns.shapes([jobs[at] for at in first_places(demand).tolist()])
+    _, first, shape = np.unique(
+        demand * len(jobs) + restriction, return_index=True, return_inverse=True
+    )
+    return shape, demands.take(demand[first]).replace(restriction=restriction[first])
 
 
 def _demand_key(job: Job) -> Hashable:
@@ -124,27 +195,15 @@ def _urgency(jobs: Sequence[Job]) -> Ints:
     return np.lexsort(keys).argsort()
 
 
-def _estimator(instance: Instance, gpu_types: Sequence[str | None], weight: float) -> Estimator:
+def _estimator(instance: Instance, columns: ColumnNames, weight: float) -> Estimator:
     types = [kind for kind in workload_types_of(instance) if kind.probability * weight]
-    accepts = [[kind.accepts(gpu_type) for gpu_type in gpu_types] for kind in types]
-    return Estimator(
-        Workload(
-            cpu=ints(kind.cpu_units for kind in types),
-            memory=ints(kind.memory_units for kind in types),
-            units=_units(types, gpu_types),
-            slot_count=ints(kind.gpu_count for kind in types),
-            accepts=np.array(accepts, bool).reshape(len(types), len(gpu_types)),
-            weight=weight * floats(kind.probability for kind in types),
-            stranded=instance.incompatible_types == "stranded",
-        )
+    accepts = [[kind.accepts(gpu_type) for gpu_type in columns.gpu_types] for kind in types]
+    workload = Workload(
+        cpu=ints(kind.cpu_units for kind in types),
+        memory=ints(kind.memory_units for kind in types),
+        slot_units=columns.slot_units_of(types),
+        slot_count=ints(kind.gpu_count for kind in types),
+        accepts=np.array(accepts, bool).reshape(len(types), len(columns.gpu_types)),
+        weight=weight * floats(kind.probability for kind in types),
     )
-
-
-def _units(demands: Sequence[Demand], gpu_types: Sequence[str | None]) -> Ints:
-    return matrix([[d.units_on(name) for name in gpu_types] for d in demands], len(gpu_types))
-
-
-def _resource_vectors(holders: Sequence[Room | Job], extras: Sequence[str]) -> Ints:
-    columns = [[each.cpu_units for each in holders], [each.memory_units for each in holders]]
-    columns += [[each.resources.get(name, 0) for each in holders] for name in extras]
-    return np.ascontiguousarray(np.array(columns, np.int64).T)
+    return Estimator(workload, strands=instance.incompatible_types == "stranded")

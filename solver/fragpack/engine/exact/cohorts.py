@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Ints, first_places, group_rows
+from fragpack_heuristics.arrays import NONE, Ints, first_places, group_rows, looked_up
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.rules import Measure, Spread
@@ -65,10 +65,11 @@ class Cohorts:
         """Per zoning, a machine of each zone."""
         self.spreads: dict[int, list[int]] = {}
         """Per group that needs rules of its own, the spreads that can bind or cost."""
-        self.used_at_home = State(problem).limits_used.tolist()
+        self.available = list(map(State(problem).limits.available, range(len(problem.limits))))
+        """Per limit, with nothing placed or moved."""
         self._binding: list[tuple[int, ...]] = []
         """Per set of limits, those that the jobs could take past their caps."""
-        self.index = np.zeros(len(problem.shape), np.int64)
+        self.index = np.zeros(len(problem.jobs), np.int64)
         """Per job, its cohort."""
         self.all: list[Cohort] = []
 
@@ -90,7 +91,7 @@ class Cohorts:
         """Per item and machine, the most jobs that could arrive."""
         self.residents: dict[int, list[int]] = defaultdict(list)
         for job, home in zip(
-            problem.running.tolist(), problem.home[problem.running].tolist(), strict=True
+            problem.running.tolist(), problem.jobs.home[problem.running].tolist(), strict=True
         ):
             self.residents[home].append(job)
 
@@ -125,7 +126,9 @@ class Cohorts:
         """A machine of each GPU kind on which the shape could arrive."""
         if shape not in self._hosts:
             machines = np.flatnonzero(self._shape_copies(shape))
-            self._hosts[shape] = machines[first_places(self.problem.gpu_kind[machines])].tolist()
+            self._hosts[shape] = machines[
+                first_places(self.problem.machines.gpu_kind[machines])
+            ].tolist()
         return self._hosts[shape]
 
     def _shape_copies(self, shape: int) -> Ints:
@@ -135,25 +138,21 @@ class Cohorts:
 
     def _find_binding_limits(self) -> Iterator[None]:
         problem, limits = self.problem, self.problem.limits
-        growth, jobs = [0] * len(limits), np.flatnonzero(problem.limit_set)
-        columns = (
-            problem.shape,
-            problem.limit_set,
-            np.append(problem.gpu_kind, NONE)[problem.home],
-        )
-        kinds, examples = group_rows(*(column[jobs] for column in (*columns, problem.may_move)))
+        growth, jobs = [0] * len(limits), np.flatnonzero(problem.jobs.limit_set)
+        given = problem.jobs.take(jobs)
+        home_kind = looked_up(problem.machines.gpu_kind, given.home, NONE)
+        kinds, examples = group_rows(given.shape, given.limit_set, home_kind, given.may_move)
         for job, count in zip(jobs[examples].tolist(), np.bincount(kinds).tolist(), strict=True):
-            shape, home = int(problem.shape[job]), int(problem.home[job])
-            hosts = self.hosts(shape) if home == NONE or problem.may_move[job] else []
-            for limit in limits.of_set(problem.limit_set[job]).tolist():
+            shape, home = int(problem.jobs.shape[job]), int(problem.jobs.home[job])
+            hosts = self.hosts(shape) if home == NONE or problem.jobs.may_move[job] else []
+            for limit in limits.of_set(problem.jobs.limit_set[job]).tolist():
                 if limits.measure[limit] == Measure.DISRUPTIONS:
                     growth[limit] += count * (home != NONE)
                 elif hosts:
                     most = max(self.amount(limit, shape, host) for host in hosts)
                     growth[limit] += count * max(most - self.amount(limit, shape, home), 0)
             yield
-        rows = zip(growth, self.used_at_home, limits.cap.tolist(), strict=True)
-        binds = [more and used + more > cap for more, used, cap in rows]
+        binds = [more > max(left, 0) for more, left in zip(growth, self.available, strict=True)]
         self._binding = [
             tuple(limit for limit in limits.of_set(at).tolist() if binds[limit])
             for at in range(len(limits.start) - 1)
@@ -161,9 +160,14 @@ class Cohorts:
 
     def _merge(self) -> Iterator[None]:
         problem, found = self.problem, dict[Hashable, tuple[int, Cohort]]()
-        homes, shapes, stages = (c.tolist() for c in (problem.home, problem.shape, problem.stage))
-        costs = [c.tolist() for c in (problem.penalty, problem.stage_cost, problem.move_cost)]
-        may_move, optional = problem.may_move.tolist(), problem.optional.tolist()
+        homes, shapes, stages = (
+            c.tolist() for c in (problem.jobs.home, problem.jobs.shape, problem.jobs.stage)
+        )
+        costs = [
+            c.tolist()
+            for c in (problem.jobs.penalty, problem.jobs.stage_cost, problem.jobs.move_cost)
+        ]
+        may_move, optional = problem.jobs.may_move.tolist(), problem.jobs.optional.tolist()
         for jobs, group, spreads in self._submissions():
             job, item, place = jobs[0], NONE, None
             home, limits = homes[job], self._limits_of(job)
@@ -180,10 +184,8 @@ class Cohorts:
             prices = tuple(sum(cost[member] for member in jobs) for cost in costs)
             traits = (item, group, limits, place, len(jobs), stages[job], optional[job], prices)
             if traits not in found:
-                found[traits] = (
-                    len(found),
-                    Cohort(item, group, limits, group == NONE and not by_kind),
-                )
+                pooled = group == NONE and not by_kind
+                found[traits] = len(found), Cohort(item, group, limits, pooled)
             self.index[jobs], cohort = found[traits]
             cohort.submissions.append(jobs)
             yield
@@ -192,10 +194,10 @@ class Cohorts:
     def _submissions(self) -> Iterator[tuple[list[int], int, list[int]]]:
         """Each one's jobs, the group whose rules it needs, and the spreads that zone it."""
         problem, groups = self.problem, self.problem.groups
-        for job in problem.urgency.argsort().tolist():
-            if problem.group[job] == NONE:
+        for job in problem.jobs.urgency.argsort().tolist():
+            if problem.jobs.group[job] == NONE:
                 yield [job], NONE, []
-        for group in np.unique(problem.group[problem.group != NONE]).tolist():
+        for group in np.unique(problem.jobs.group[problem.jobs.group != NONE]).tolist():
             members = problem.members_of(group).tolist()
             spreads = [s for s in groups.spreads(group) if self._matters(s, members)]
             # With no more than this, a member that is placed or left completes the gang by itself.
@@ -211,14 +213,12 @@ class Cohorts:
         problem, groups = self.problem, self.problem.groups
         if groups.kind[spread] == Spread.NEAR:
             return groups.scatter_cost > 0
-        if not any(problem.home[job] == NONE or problem.may_move[job] for job in members):
+        if not any(problem.jobs.home[job] == NONE or problem.jobs.may_move[job] for job in members):
             return False
         if groups.kind[spread] != Spread.MAX_PER_MACHINE:
             return True
-        fixed, shapes = (
-            groups.fixed_count[groups.owner[spread]],
-            set(problem.shape[members].tolist()),
-        )
+        fixed = groups.fixed_count[groups.owner[spread]]
+        shapes = set(problem.jobs.shape[members].tolist())
         most = len(members) + fixed
         if len(shapes) == 1 and not fixed:
             most = min(most, self._shape_copies(shapes.pop()).max(initial=0))
@@ -228,19 +228,19 @@ class Cohorts:
         """Whether the group is alike jobs of the batch that all go into one zone, or none does."""
         problem, groups = self.problem, self.problem.groups
         kinds = {groups.kind[spread] for spread in spreads}
-        alike = {(int(problem.shape[job]), self._limits_of(job)) for job in members}
+        alike = {(int(problem.jobs.shape[job]), self._limits_of(job)) for job in members}
         shape, limits = min(alike)
         return bool(
             len(alike) == 1
             and kinds <= _SHARED_DOMAIN
             and not groups.fixed_count[group]
             and groups.min_placed[group] == len(members)
-            and (problem.home[members] == NONE).all()
+            and (problem.jobs.home[members] == NONE).all()
             and (Spread.SAME_GPU_TYPE in kinds or not self._counts_by_kind(limits, shape))
         )
 
     def _limits_of(self, job: int) -> tuple[int, ...]:
-        return self._binding[int(self.problem.limit_set[job])]
+        return self._binding[int(self.problem.jobs.limit_set[job])]
 
     def _counts_by_kind(self, limits: tuple[int, ...], shape: int) -> bool:
         return any(
@@ -259,7 +259,7 @@ class Cohorts:
         if key not in self._zoning_of:
             self._zoning_of[key] = len(self.zonings)
             zones, examples = group_rows(
-                problem.gpu_kind * by_kind, *(groups.domain[scope] for scope, _ in scopes)
+                problem.machines.gpu_kind * by_kind, *(groups.domain[scope] for scope, _ in scopes)
             )
             for scope, needed in scopes:
                 zones[needed & (groups.domain[scope] < 0)] = NONE

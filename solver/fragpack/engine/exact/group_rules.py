@@ -86,7 +86,7 @@ class GroupRules:
         for at in self._cohorts:
             for count, machine in rules.entries(at):
                 domains[domain(spread, machine)].arriving.append((count, 1))
-            if (home := rules.problem.home[rules.cohorts.all[at].example]) != NONE:
+            if (home := rules.problem.jobs.home[rules.cohorts.all[at].example]) != NONE:
                 domains[domain(spread, home)].staying.append((rules.counts[at].stays, 1))
         return domains
 

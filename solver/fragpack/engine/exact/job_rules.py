@@ -40,7 +40,7 @@ class JobRules:
     def __init__(self, model: Model, cohorts: Cohorts, start: Layout) -> None:
         self.model, self.cohorts, self.start = model, cohorts, start
         self.problem = problem = cohorts.problem
-        self.enters = (start.machine != NONE) & (problem.home == NONE)
+        self.enters = (start.machine != NONE) & (problem.jobs.home == NONE)
         """Per job, whether the start places or moves it."""
         self.enters[start.moved(problem)] = True
         self.counts: list[Counts] = []
@@ -83,21 +83,23 @@ class JobRules:
         problem, costs = self.problem, defaultdict(list)
         for cohort, counts in zip(self.cohorts.all, self.counts, strict=True):
             jobs = cohort.submissions[0]
-            costs[int(problem.stage[jobs[0]])].append((counts.out, problem.stage_cost[jobs].sum()))
+            costs[int(problem.jobs.stage[jobs[0]])].append(
+                (counts.out, problem.jobs.stage_cost[jobs].sum())
+            )
             costs[problem.stage_count] += [
-                (counts.out, problem.penalty[jobs].sum()),
-                (counts.entered, problem.move_cost[jobs[0]]),
+                (counts.out, problem.jobs.penalty[jobs].sum()),
+                (counts.entered, problem.jobs.move_cost[jobs[0]]),
             ]
         return costs
 
     def _each_submission_has_one_fate(self, cohort: Cohort) -> Counts:
         firsts, job = [jobs[0] for jobs in cohort.submissions], cohort.example
-        size, runs = len(firsts), self.problem.home[job] != NONE
+        size, runs = len(firsts), self.problem.jobs.home[job] != NONE
         out = sum(self.start.machine[first] == NONE for first in firsts)
         entered = sum(self.enters[first] for first in firsts)
         integer, zero = self.model.integer, self.model.zero
         counts = Counts(
-            out=integer(size, out) if self.problem.optional[job] else zero,
+            out=integer(size, out) if self.problem.jobs.optional[job] else zero,
             entered=integer(size, entered) if cohort.item != NONE else zero,
             stays=integer(size, size - out - entered) if runs else zero,
         )
@@ -140,7 +142,9 @@ class JobRules:
         return [(count, cohorts.example_of_zone(cohort.item, zone)) for zone, count in by_zone]
 
     def _disruptions_are_limited(self, limit: int, cohorts: list[int]) -> None:
-        running = [at for at in cohorts if self.problem.home[self.cohorts.all[at].example] != NONE]
+        running = [
+            at for at in cohorts if self.problem.jobs.home[self.cohorts.all[at].example] != NONE
+        ]
         fates = [n for at in running for n in (self.counts[at].out, self.counts[at].entered)]
         self.model.at_most(each(fates), int(self.problem.limits.cap[limit]))
 
@@ -148,23 +152,23 @@ class JobRules:
         """One that is already exceeded binds only once a job holds more than it did."""
         problem, model = self.problem, self.model
         held: Terms = []
-        raisers: list[IntVar] = []
+        holding_more: list[IntVar] = []
         for at in cohorts:
             cohort = self.cohorts.all[at]
-            shape, home = problem.shape[cohort.example], problem.home[cohort.example]
+            shape, home = problem.jobs.shape[cohort.example], problem.jobs.home[cohort.example]
             before = self.cohorts.amount(limit, shape, home)
             held.append((self.counts[at].stays, before))
             for count, machine in self.entries(at):
                 amount = self.cohorts.amount(limit, shape, machine)
                 held.append((count, amount * cohort.gang_size))
-                raisers += [count] * (amount > before)
-        cap = int(problem.limits.cap[limit])
-        room = cap - int(problem.limits.fixed[limit])
-        excess = max(self.cohorts.used_at_home[limit] - cap, 0)
+                if amount > before:
+                    holding_more.append(count)
+        room = int(problem.limits.cap[limit] - problem.limits.fixed[limit])
+        excess = max(-self.cohorts.available[limit], 0)
         if excess:
-            raised = model.integer(room > 0, model.at_start(each(raisers)) > 0)
-            for count in raisers:
-                model.at_most([(count, 1), (raised, -model.largest(count))], 0)
-            held.append((raised, excess))
+            binds = model.integer(room > 0, model.at_start(each(holding_more)) > 0)
+            for count in holding_more:
+                model.at_most([(count, 1), (binds, -model.largest(count))], 0)
+            held.append((binds, excess))
         if room > 0 or not excess:
             model.at_most(held, room + excess)

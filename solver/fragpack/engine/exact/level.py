@@ -1,16 +1,14 @@
 """The part of a problem that decides one level."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from fragpack.engine.incumbent import Incumbent
 from fragpack_heuristics.arrays import NONE, Bools
 from fragpack_heuristics.core import State
 from fragpack_heuristics.estimate import Estimator
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.rules import Measure
-from fragpack_heuristics.subproblem import with_jobs
 from fragpack_heuristics.tidying import undo_idle_evictions
 
 
@@ -30,15 +28,22 @@ class Level:
         self._whole, self.known, self.index = whole, known, len(known) - 1
         self.is_total = self.index == whole.stage_count
         self._jobs = jobs = np.flatnonzero(~self._dispensable())
-        problem = with_jobs(whole, jobs)
+        problem = whole.with_jobs(jobs)
         # No better layout evicts a job that alone costs more than its stage has now.
+        given = problem.jobs
         spent = np.append(known[: whole.stage_count], np.full(whole.stage_count + 1, np.inf))
-        safe = (problem.home != NONE) & (problem.stage_cost > spent[problem.stage] * (1 + 1e-9))
-        problem = replace(problem, optional=problem.optional & ~safe)
+        safe = (given.home != NONE) & (given.stage_cost > spent[given.stage] * (1 + 1e-9))
+        problem = problem.replace(jobs=given.replace(optional=given.optional & ~safe))
         if not (scatter and self.is_total):
-            problem = replace(problem, groups=replace(problem.groups, scatter_cost=0.0))
+            problem = problem.replace(groups=problem.groups.replace(scatter_cost=0.0))
         self.problem = problem if self.is_total else _without_total(problem)
-        self.start = Layout(layout.machine[jobs], layout.slots[jobs], layout.turn[jobs])
+        self.start = layout.take(jobs)
+
+    @classmethod
+    def of(cls, incumbent: Incumbent, index: int, *, scatter: bool = True) -> "Level":
+        """From the best layout."""
+        best = incumbent.best
+        return cls(incumbent.problem, best.layout, best.cost.levels[: index + 1], scatter=scatter)
 
     def completed(self, layout: Layout) -> Layout:
         """A layout of the whole problem, in which greedy has seen to the later stages."""
@@ -56,22 +61,21 @@ class Level:
         """Later jobs of the batch, and the later running ones that no rule keeps from eviction."""
         problem, limits = self._whole, self._whole.limits
         if self.is_total:
-            return np.zeros(len(problem.shape), bool)
-        later = problem.optional & ((problem.stage == NONE) | (problem.stage > self.index))
+            return np.zeros(len(problem.jobs), bool)
+        later = problem.jobs.optional & (
+            (problem.jobs.stage == NONE) | (problem.jobs.stage > self.index)
+        )
         counted = np.append(0, (limits.measure[limits.listed] == Measure.DISRUPTIONS).cumsum())
         protected = np.diff(counted[limits.start]) > 0
-        free = later & ((problem.home == NONE) | ~protected[problem.limit_set])
+        free = later & ((problem.jobs.home == NONE) | ~protected[problem.jobs.limit_set])
         # A group goes only as a whole, since its rules tie its members together.
         held = np.append(problem.groups.fixed_count > 0, False)
-        held[problem.group[~free & (problem.group != NONE)]] = True
-        return free & ~held[problem.group]
+        held[problem.jobs.group[~free & (problem.jobs.group != NONE)]] = True
+        return free & ~held[problem.jobs.group]
 
 
 def _without_total(problem: Problem) -> Problem:
-    types = problem.estimator.workload
-    columns = ("cpu", "memory", "units", "slot_count", "accepts", "weight")
-    return replace(
-        problem,
-        activation=np.zeros_like(problem.activation),
-        estimator=Estimator(replace(types, **{name: getattr(types, name)[:0] for name in columns})),
+    return problem.replace(
+        machines=problem.machines.replace(activation=np.zeros(problem.machine_count)),
+        estimator=Estimator(problem.estimator.workload.take(slice(0))),
     )

@@ -7,14 +7,14 @@ down. So a bound on the integer sum holds for the true one, and a cap on it cuts
 from fractions import Fraction
 
 from fragpack.engine.exact.terms import Costs, Model, Terms
-from fragpack.engine.solving.incumbent import CLOSED_STAGE_GAP
+from fragpack.engine.incumbent import CLOSED_STAGE_GAP
 
 _MAX_SUM = 2**56
 # Lifts a product that floating point left just under a whole number.
 _NUDGE = 1 + 1e-13
 
 
-class Objective:
+class ScaledObjective:
     """`known` is a value that some layout has. Of equal values, fewer `ties` are better."""
 
     def __init__(
@@ -43,7 +43,7 @@ class Objective:
 
 def keep_stage(model: Model, costs: Costs, value: float) -> None:
     """Allow only the layouts that are no worse at an earlier stage."""
-    stage = Objective(model, costs, value, CLOSED_STAGE_GAP, [])
+    stage = ScaledObjective(model, costs, value, CLOSED_STAGE_GAP, [])
     model.at_most(stage.steps, stage.in_steps(value * (1 + 1e-12)))
 
 

@@ -1,41 +1,46 @@
-"""Solving a whole problem level by level, each with the model that suits it."""
+"""Solving a whole problem level by level, each with the first model that supports it."""
 
-from functools import partial
+import math
 
-from fragpack.engine.exact.aggregated.counts import CountedPacking
-from fragpack.engine.exact.aggregated.flow import FlowPacking
-from fragpack.engine.exact.aggregated.search import solve_aggregated
-from fragpack.engine.exact.direct.search import solve_directly
-from fragpack.engine.exact.errors import TooLargeError
-from fragpack.engine.exact.level_run import LevelRun
-from fragpack.engine.exact.model_size import most_aggregated_size, suits_aggregation, too_large
-from fragpack.engine.solving.incumbent import Incumbent
-from fragpack_heuristics.rules import Spread
+from fragpack.engine.exact.level import Level
+from fragpack.engine.exact.models import MODELS, ExactModel, OrderedModel
+from fragpack.engine.incumbent import Incumbent
+from fragpack.engine.solvers.errors import TooLargeError
 
 
-class StageSearch:
+def solve_exactly(
+    incumbent: Incumbent, seconds: float = math.inf, workers: int | None = None
+) -> bool:
+    """Improve the incumbent's layout and bounds. False if some level is too large for any model."""
+    run = incumbent.run
+    search = _StageSearch(incumbent, min(seconds, run.remaining()), workers or run.options.threads)
+    return search.solve_levels()
+
+
+class _StageSearch:
     """A level that is not proved in its share of the time is kept as it is, and taken up again."""
 
-    def __init__(self, incumbent: Incumbent, deadline: float, workers: int) -> None:
-        self._incumbent, self._clock = incumbent, incumbent.clock
-        self._deadline, self._workers = deadline, workers
-        self._seconds = deadline - self._clock.now()
+    def __init__(self, incumbent: Incumbent, seconds: float, workers: int) -> None:
+        self._incumbent, self._run, self._workers = incumbent, incumbent.run, workers
+        self._parameters = parameters = incumbent.run.parameters.exact
+        self._deadline = self._run.now() + seconds
+        self._models = [MODELS[name](parameters, seconds) for name in parameters.models]
+        self._ordered = OrderedModel(parameters, seconds)
         self._exhausted: set[tuple[float, ...]] = set()
         """The values up to each level whose models have nothing more to give."""
         self._too_large_from = incumbent.problem.stage_count + 1
         """Each level's problem holds the jobs of those before it, so none is smaller."""
-        self._outgrown: dict[type, int] = {}
-        """The same, for each aggregated model."""
+        self._outgrown_at: dict[ExactModel, int] = {}
+        """The same, for a model that proved too large only as it was built."""
 
-    def run(self) -> bool:
-        """Return False if it ended for want of a model that is small enough."""
+    def solve_levels(self) -> bool:
         levels = range(self._incumbent.problem.stage_count + 1)
         while waiting := [level for level in levels if self._is_open(level)]:
             for level in waiting:
-                now = self._clock.now()
+                now = self._run.now()
                 if self._incumbent.should_stop() or now >= self._deadline:
                     return True
-                share = 1 if level == waiting[-1] else self._incumbent.parameters.stage_share
+                share = 1 if level == waiting[-1] else self._parameters.stage_share
                 if self._is_open(level):
                     self._solve(level, now + share * (self._deadline - now))
         return self._too_large_from == len(levels)
@@ -50,52 +55,38 @@ class StageSearch:
             and self._known(level) not in self._exhausted
         )
 
+    def _supports(self, model: ExactModel, level: int) -> bool:
+        if level >= self._outgrown_at.get(model, math.inf):
+            return False
+        return model.supports(Level.of(self._incumbent, level).problem)
+
     def _solve(self, level: int, deadline: float) -> None:
         incumbent, before = self._incumbent, self._known(level)[-1]
         if not before:
             incumbent.prove(0.0, level)
             return
-        # Each is None if its model does not suit, and else whether that was solved to the end.
-        finished = self._solve_aggregated(level, deadline, FlowPacking)
-        if finished is None:
-            finished = self._solve_directly(level, deadline, ordered=False)
-        if finished is None:
-            finished = self._solve_aggregated(level, deadline, CountedPacking)
-        # Solved with the gap open: the best moves may have no order.
-        if finished and len(incumbent.problem.movable) and not incumbent.is_closed(level):
-            finished = self._solve_directly(level, deadline, ordered=True) is not False
-        if finished is None:
+        try:
+            solved = self._solve_by_first_model(level, deadline)
+        except TooLargeError:
             self._too_large_from = level
+            return
+        # Solved with the gap open: the best moves may have no order.
+        unordered = solved and len(incumbent.problem.movable) and not incumbent.is_closed(level)
+        if (
+            unordered
+            and "direct" in self._parameters.models
+            and self._supports(self._ordered, level)
+        ):
+            solved = self._ordered.solve(incumbent, level, deadline, self._workers)
         # Weights are scaled to the starting value, so a far lower one deserves another try.
-        elif finished and self._known(level)[-1] >= before / 2:
+        if solved and self._known(level)[-1] >= before / 2:
             self._exhausted.add(self._known(level))
 
-    def _solve_directly(self, level: int, deadline: float, *, ordered: bool) -> bool | None:
-        attempt = LevelRun(self._incumbent, level, deadline)
-        if too_large(attempt.level.problem, self._seconds):
-            return None
-        return solve_directly(attempt, self._workers, ordered=ordered)
-
-    def _solve_aggregated(
-        self, level: int, deadline: float, kind: type[FlowPacking | CountedPacking]
-    ) -> bool | None:
-        incumbent, groups = self._incumbent, self._incumbent.problem.groups
-        if level >= self._outgrown.get(kind, level + 1):
-            return None
-        is_total = level == incumbent.problem.stage_count
-        scatters = is_total and groups.scatter_cost > 0 and Spread.NEAR in groups.kind
-        # Without scatter the model is far easier, and its optimum is a good start and a bound.
-        now, share = self._clock.now(), incumbent.parameters.stage_share if scatters else 1
-        attempt = LevelRun(incumbent, level, now + share * (deadline - now), scatter=False)
-        if not suits_aggregation(attempt.level.problem, incumbent.parameters):
-            return None
-        packing = partial(kind, most_size=most_aggregated_size(self._seconds))
-        try:
-            finished = solve_aggregated(attempt, packing, self._workers)
-            if scatters and not attempt.is_closed():
-                attempt = LevelRun(incumbent, level, deadline)
-                finished = solve_aggregated(attempt, packing, self._workers)
-        except TooLargeError:
-            self._outgrown[kind] = level
-            return None
-        return finished
+    def _solve_by_first_model(self, level: int, deadline: float) -> bool:
+        for model in self._models:
+            if self._supports(model, level):
+                try:
+                    return model.solve(self._incumbent, level, deadline, self._workers)
+                except TooLargeError:
+                    self._outgrown_at[model] = level
+        raise TooLargeError

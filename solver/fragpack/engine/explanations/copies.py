@@ -3,10 +3,15 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from fragpack.engine.explanations.quota_room import left_under
+from fragpack.engine.compiling import ColumnNames, compile_instance
+from fragpack.engine.run import Run
+from fragpack.engine.solvers.errors import SolverError
+from fragpack.model import Instance
+from fragpack.model.options import Options
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.core import State
 from fragpack_heuristics.gangs import shared_domains
@@ -15,21 +20,60 @@ from fragpack_heuristics.rules import Spread
 UNLIMITED = np.iinfo(np.int64).max
 
 
-def copies_by_machine(state: State, job: int, *, gpu_only: bool = False) -> Ints:
+class Copies(NamedTuple):
+    """Of one job. A count is None where there is no limit."""
+
+    in_all: int | None
+    by_gpu_type: dict[str | None, int]
+    by_gpu_alone: int | None
+    without_quotas: int | None
+    machines: int
+    """Those with room for one, or for a member of one."""
+    excluded: int
+
+
+def count_copies(instance: Instance, spans: Sequence[int]) -> list[Copies]:
+    """Each job of the batch stands for one that has a member like it on so many machines."""
+    state, gpu_types = State(compile_instance(instance)), ColumnNames.of(instance).gpu_types
+    problem, found = state.problem, []
+    for job, span in enumerate(spans):
+        copies = _copies_by_machine(state, job)
+        room = _copies_by_kind(state, job, span, copies)
+        allowed = _within_quotas(state, job, span, room)
+        on_gpus = _copies_by_kind(state, job, span, _copies_by_machine(state, job, gpu_only=True))
+        eligible = problem.eligible(problem.jobs.shape[job], np.arange(problem.machine_count))
+        by_type = {gpu_types[kind]: int(n) for kind, n in allowed.items() if _sum(allowed) and n}
+        machines, excluded = int((copies > 0).sum()), int((~eligible).sum())
+        found.append(Copies(_sum(allowed), by_type, _sum(on_gpus), _sum(room), machines, excluded))
+    return found
+
+
+def jobs_with_room(instance: Instance) -> list[str]:
+    """The jobs of the batch of which at least one copy fits now, whatever its group and quotas."""
+    state = State(compile_instance(instance))
+    rows = zip(instance.jobs, state.problem.jobs.shape.tolist(), strict=False)
+    return [job.id for job, shape in rows if state.rooms.first_host(shape) != NONE]
+
+
+def _sum(counts: dict[int, float]) -> int | None:
+    return None if math.inf in counts.values() else int(sum(counts.values()))
+
+
+def _copies_by_machine(state: State, job: int, *, gpu_only: bool = False) -> Ints:
     """Of a job, or of a member of an otherwise empty group; `UNLIMITED` if it asks for nothing."""
     problem = state.problem
-    copies = state.rooms.copies_by_machine(int(problem.shape[job]), gpu_only)
-    if (group := int(problem.group[job])) != NONE:
+    copies = state.rooms.copies_by_machine(int(problem.jobs.shape[job]), gpu_only)
+    if (group := int(problem.jobs.group[job])) != NONE:
         copies[state.groups.seats_by_machine(group) == 0] = 0
     return copies
 
 
-def copies_by_kind(state: State, job: int, span: int, copies: Ints) -> dict[int, float]:
+def _copies_by_kind(state: State, job: int, span: int, copies: Ints) -> dict[int, float]:
     """Per GPU kind, of jobs that each have a member like `job` on `span` machines."""
     problem, groups = state.problem, state.problem.groups
     machines, counts = np.flatnonzero(copies), defaultdict[int, float](int)
-    domains, racks, size = problem.gpu_kind, problem.gpu_kind, 1
-    if (group := int(problem.group[job])) != NONE:
+    domains, racks, size = problem.machines.gpu_kind, problem.machines.gpu_kind, 1
+    if (group := int(problem.jobs.group[job])) != NONE:
         domains = shared_domains(problem, group)
         for spread in groups.spreads(group):
             if groups.kind[spread] == Spread.SEGMENT:
@@ -37,7 +81,9 @@ def copies_by_kind(state: State, job: int, span: int, copies: Ints) -> dict[int,
     cells: dict[tuple[int, int], dict[int, Counter[int]]] = defaultdict(
         lambda: defaultdict(Counter)
     )
-    columns = (each[machines].tolist() for each in (problem.gpu_kind, domains, racks, copies))
+    columns = (
+        each[machines].tolist() for each in (problem.machines.gpu_kind, domains, racks, copies)
+    )
     for kind, domain, rack, count in zip(*columns, strict=True):
         cells[kind, domain][rack][count] += 1
     for (kind, _), by_rack in cells.items():
@@ -77,13 +123,13 @@ def _largest(most: int, holds: Callable[[int], bool]) -> int:
     return low
 
 
-def within_quotas(state: State, job: int, span: int, room: dict[int, float]) -> dict[int, float]:
+def _within_quotas(state: State, job: int, span: int, room: dict[int, float]) -> dict[int, float]:
     """The counts by GPU kind with the largest sum that the job's quotas allow."""
     problem, counts = state.problem, dict(room)
-    shape, examples = int(problem.shape[job]), problem.machine_of_each_kind
+    shape, examples = int(problem.jobs.shape[job]), problem.machines.one_of_each_kind
     rows = []
-    for limit in problem.limits.of_set(problem.limit_set[job]).tolist():
-        left = left_under(state, limit)
+    for limit in problem.limits.of_set(problem.jobs.limit_set[job]).tolist():
+        left = max(state.limits.available(limit), 0)
         amounts = {
             k: span * int(state.limits.amount(limit, shape, examples[k], False)) for k in room
         }
@@ -98,16 +144,16 @@ def _shared_out(rows: list[tuple[dict[int, int], int]], most: dict[int, float]) 
     """Kinds that compete for the same caps make a small integer program."""
     from ortools.sat.python import cp_model  # Slow to import, and seldom needed.
 
-    model, solver = cp_model.CpModel(), cp_model.CpSolver()
+    from fragpack.engine.solvers.cp_sat import solve_model
+
+    model = cp_model.CpModel()
     kinds = sorted({kind for amounts, _ in rows for kind in amounts})
     count = {kind: model.new_int_var(0, int(most[kind]), "") for kind in kinds}
     for amounts, left in rows:
         step = math.gcd(*amounts.values())
         model.add(sum(each // step * count[kind] for kind, each in amounts.items()) <= left // step)
     model.maximize(sum(count.values()))
-    solver.parameters.num_workers = 1
-    if (status := solver.solve(model)) != cp_model.OPTIMAL:
-        raise RuntimeError(
-            f"CP-SAT could not count within the quotas: {solver.status_name(status)}"
-        )
+    solver, status = solve_model(model, Run(Options(time_limit=math.inf)), math.inf, 1)
+    if status != cp_model.OPTIMAL:
+        raise SolverError(f"CP-SAT could not count within the quotas: {status.name}")
     return {kind: solver.value(variable) for kind, variable in count.items()}

@@ -3,21 +3,20 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from fragpack.engine.explanations.gang_room import room_by_rule, room_for_gang
-from fragpack.engine.explanations.quota_room import Quotas
+from fragpack.engine.explanations.quota_room import quota_shortfall
 from fragpack.engine.explanations.shortages import Reason
-from fragpack.engine.explanations.submissions import Submission
+from fragpack.engine.explanations.submissions import Submission, room_by_rule, room_for_gang
 from fragpack.model import Group, Instance
 from fragpack.model.jobs import as_names
 from fragpack.wording import counted
 from fragpack_heuristics.arrays import NONE
-from fragpack_heuristics.core import State
+from fragpack_heuristics.core import Barrier, RuleWalk, State
 from fragpack_heuristics.rules import Measure, Spread
 
 _UNITS = {Measure.CPU: "cpu_units", Measure.MEMORY: "memory_units", Measure.GPU: "gpu_units"}
 
 
-class Obstacle(NamedTuple):
+class Hindrance(NamedTuple):
     code: str
     """A reason's code, or "room" where no machine has any."""
     room: int
@@ -28,11 +27,16 @@ class Obstacle(NamedTuple):
 
 
 class Obstacles:
-    """Remembers its answers, so the state must not change but for a call to `forget`."""
+    """Remembers its answers, so the state must not change but for a call to `forget`.
 
-    def __init__(self, state: State) -> None:
-        self.state, self._quotas = state, Quotas(state)
-        self._known: dict[Hashable, Obstacle | None] = {}
+    A lone job's come from the core's walk through the rules. A gang's come from counting.
+    """
+
+    def __init__(self, state: State, quota_state: State | None = None) -> None:
+        """Quotas may be taken from another state, to ask what they alone would keep out."""
+        self.state, self._quota_state = state, quota_state or state
+        self._walk = RuleWalk(state, quota_state)
+        self._known: dict[Hashable, Hindrance | None] = {}
         self._hosts: dict[int, int] = {}
 
     def forget(self) -> None:
@@ -40,59 +44,65 @@ class Obstacles:
         self._hosts.clear()
 
     def host(self, shape: int) -> int:
+        """An eligible machine with room, or NONE."""
         if shape not in self._hosts:
             self._hosts[shape] = self.state.rooms.first_host(shape)
         return self._hosts[shape]
 
-    def first(self, *submissions: Submission) -> tuple[Submission, Obstacle] | None:
+    def first(self, *submissions: Submission) -> tuple[Submission, Hindrance] | None:
         for each in submissions:
-            if found := self.of_room(each) or self.of_quotas(each, self.state):
+            if found := self.of(each):
                 return each, found
         return None
 
-    def of_room(self, submission: Submission) -> Obstacle | None:
-        if (key := submission.key[:-1]) not in self._known:
-            find = self._for_gang if submission.is_gang else self._for_job
-            self._known[key] = find(submission)
+    def of(self, submission: Submission) -> Hindrance | None:
+        if (key := submission.key) not in self._known:
+            if submission.is_gang:
+                self._known[key] = self._gang_room(submission) or self._gang_quotas(submission)
+            else:
+                self._known[key] = self._of_job(submission.jobs[0])
         return self._known[key]
 
-    def of_quotas(self, submission: Submission, rooms: State) -> Obstacle | None:
-        """With the room that `rooms` has."""
-        if not len(self.state.problem.limits):
+    def _of_job(self, job: int) -> Hindrance | None:
+        walk, host = self._walk, self.host(int(self.state.problem.jobs.shape[job]))
+        if host == NONE:
+            return Hindrance("room", 0)
+        if walk.on_machine(job, host) == Barrier.PASSED:
             return None
-        if (key := (submission.key, id(rooms))) not in self._known:
-            found = self._quotas.shortfall(submission, rooms)
-            self._known[key] = Obstacle("quota", *found) if found else None
+        furthest = walk.survey(job)
+        if furthest == Barrier.GROUP:
+            return Hindrance("group_rule", walk.stopped)
+        if furthest == Barrier.QUOTA:
+            return Hindrance("quota", 0, walk.culprit, walk.example)
+        return None
+
+    def _gang_room(self, gang: Submission) -> Hindrance | None:
+        if (key := gang.room_key) not in self._known:
+            self._known[key] = None
+            if room_for_gang(self.state, gang) < gang.needed:
+                steps = room_by_rule(self.state, gang)
+                rule, room = next((rule, room) for rule, room in steps if room < gang.needed)
+                code = "gang_incomplete" if rule is None else rule.name.lower()
+                self._known[key] = Hindrance(code, room)
         return self._known[key]
 
-    def _for_job(self, job: Submission) -> Obstacle | None:
-        state, shape = self.state, int(self.state.problem.shape[job.jobs[0]])
-        if (host := self.host(shape)) == NONE:
-            return Obstacle("room", 0)
-        if job.group == NONE or state.groups.seats(job.group, host):
+    def _gang_quotas(self, gang: Submission) -> Hindrance | None:
+        if not self.state.problem.jobs.limit_set[gang.jobs].any():
             return None
-        fitting = state.rooms.fitting(shape)
-        if state.groups.seats_by_machine(job.group)[fitting].any():
-            return None
-        return Obstacle("group_rule", int(fitting.sum()))
-
-    def _for_gang(self, gang: Submission) -> Obstacle | None:
-        if room_for_gang(self.state, gang) >= gang.needed:
-            return None
-        rule, room = next(step for step in room_by_rule(self.state, gang) if step[1] < gang.needed)
-        return Obstacle("gang_incomplete" if rule is None else rule.name.lower(), room)
+        found = quota_shortfall(gang, self.state, self._quota_state)
+        return Hindrance("quota", *found) if found else None
 
 
-def reason_of(instance: Instance, state: State, who: Submission, obstacle: Obstacle) -> Reason:
+def reason_of(instance: Instance, state: State, who: Submission, obstacle: Hindrance) -> Reason:
     code, room = obstacle.code, obstacle.room
     if code == "quota" and not who.is_gang:
-        shape = int(state.problem.shape[who.jobs[0]])
+        shape = int(state.problem.jobs.shape[who.jobs[0]])
         wanted = state.limits.amount(obstacle.limit, shape, obstacle.machine, False)
         quota = _quota_text(instance, state, obstacle.limit)
         return Reason(code, f"wants {wanted:,} more, but {quota}")
     group = instance.groups[who.group]
     if code == "group_rule":
-        rules = " and ".join(rule_text(group, kind) for kind in Spread if rule_text(group, kind))
+        rules = " and ".join(rule_texts(group))
         where = f"{room:,} of {counted(len(instance.machines), 'machine')}"
         return Reason(code, f"has room on {where}, but group {group.id!r} {rules}")
     needs, most = gang_text(group, who), f"at most {room:,}{' more' if who.present else ''}"
@@ -106,7 +116,7 @@ def reason_of(instance: Instance, state: State, who: Submission, obstacle: Obsta
             code, f"{needs}, but only {free:,} {'waits' if free == 1 else 'wait'}{others}"
         )
     kind = Spread.MAX_PER_MACHINE if code == "gang_incomplete" else Spread[code.upper()]
-    cause = f", as it {rule}" if (rule := rule_text(group, kind)) else ""
+    cause = f", as it {rule}" if (rule := _rule_text(group, kind)) else ""
     return Reason(code, f"{needs}, but there is room for {most}{cause}")
 
 
@@ -115,7 +125,12 @@ def gang_text(group: Group, gang: Submission) -> str:
     return f"gang {group.id!r} needs {gang.present + gang.needed:,} members{has}"
 
 
-def rule_text(group: Group, kind: Spread) -> str:
+def rule_texts(group: Group) -> list[str]:
+    """What the group does under each of its rules."""
+    return [text for kind in Spread if (text := _rule_text(group, kind))]
+
+
+def _rule_text(group: Group, kind: Spread) -> str:
     """What the group does under a rule of that kind; nothing if it has none."""
     if kind == Spread.MAX_PER_MACHINE and group.max_per_machine:
         return f"allows {group.max_per_machine:,} on a machine"

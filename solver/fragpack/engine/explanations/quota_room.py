@@ -1,4 +1,4 @@
-"""Whether quotas keep out a job or a gang that has room. The core says what each job counts."""
+"""Whether quotas keep out a gang that has room. The core says what counts, and what is left."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -20,82 +20,52 @@ class QuotaRoom(NamedTuple):
     machine: int
 
 
-class Quotas:
-    """Asks on one machine of each GPU kind."""
+def quota_shortfall(gang: Submission, rooms: State, quotas: State) -> QuotaRoom | None:
+    """If `rooms` has room for enough members, but not within the other state's quotas.
 
-    def __init__(self, state: State) -> None:
-        self._state, self._problem = state, state.problem
-        self._examples = state.problem.machine_of_each_kind
-
-    def shortfall(self, submission: Submission, rooms: State) -> QuotaRoom | None:
-        """If `rooms` has room for enough of the jobs, but not within this state's quotas."""
-        if not self._problem.limit_set[submission.jobs].any():
-            return None
-        if submission.is_gang:
-            return self._for_gang(submission, rooms)
-        return self._for_job(submission.jobs[0], rooms)
-
-    def _for_job(self, job: int, rooms: State) -> QuotaRoom | None:
-        limits = [self._state.closing_limit(job, machine) for machine in self._examples]
-        if all(limit == NONE for limit in limits):
-            return None
-        problem = self._problem
-        hosts = rooms.rooms.fitting(int(problem.shape[job]))
-        if (group := int(problem.group[job])) != NONE:
-            hosts = hosts & (rooms.groups.seats_by_machine(group) > 0)
-        by_kind = np.bincount(problem.gpu_kind[hosts], minlength=len(limits))
-        if not by_kind.any() or any(limits[kind] == NONE for kind in np.flatnonzero(by_kind)):
-            return None
-        return QuotaRoom(0, limits[by_kind.argmax()], self._examples[by_kind.argmax()])
-
-    def _for_gang(self, gang: Submission, rooms: State) -> QuotaRoom | None:
-        """Unlike members have no one order to try them in, so their room is bounded by counting."""
-        problem, needed = self._problem, gang.needed
-        shapes, sets = problem.shape[gang.jobs].tolist(), problem.limit_set[gang.jobs].tolist()
-        alike = Counter(zip(shapes, sets, strict=True))
-        found = [self._tightest(alike, [machine]) for machine in self._examples]
-        if all(each.room >= needed for each in found):
-            return None
-        room, one_kind = _room_by_kind(rooms, gang)
-        within = np.minimum(room, [each.room for each in found])
-        combine = np.max if one_kind else np.sum
-        if combine(room) < needed:
-            return None
-        if (most := int(combine(within))) < needed:
-            return found[np.where(within < room, room, 0).argmax()]._replace(room=most)
-        together = self._tightest(alike, [self._examples[kind] for kind in np.flatnonzero(room)])
-        return together if together.room < needed else None
-
-    def _tightest(self, alike: Counter[tuple[int, int]], machines: list[int]) -> QuotaRoom:
-        """Each job counts with the least that it would hold on any of these machines."""
-        limits, counters = self._problem.limits, self._state.limits
-        amounts: dict[int, Counter[int]] = {}
-        for (shape, limit_set), count in alike.items():
-            for limit in limits.of_set(limit_set).tolist():
-                least = min(counters.amount(limit, shape, machine, False) for machine in machines)
-                if least:
-                    amounts.setdefault(limit, Counter())[least] += count
-        tightest = QuotaRoom(alike.total(), NONE, NONE)
-        for limit, counts in amounts.items():
-            room, left = alike.total() - counts.total(), left_under(self._state, limit)
-            for amount, count in sorted(counts.items()):
-                taken = min(count, left // amount)
-                room, left = room + taken, left - taken * amount
-            if room < tightest.room:
-                tightest = QuotaRoom(room, limit, machines[0])
-        return tightest
+    Unlike members have no one order to try them in, so their room is bounded by counting.
+    """
+    problem, needed = quotas.problem, gang.needed
+    jobs, examples = problem.jobs.take(np.array(gang.jobs, int)), problem.machines.one_of_each_kind
+    alike = Counter(zip(jobs.shape.tolist(), jobs.limit_set.tolist(), strict=True))
+    by_kind = [_tightest(quotas, alike, [machine]) for machine in examples]
+    if all(each.room >= needed for each in by_kind):
+        return None
+    room, on_one_kind = _room_by_kind(rooms, gang)
+    within = np.minimum(room, [each.room for each in by_kind])
+    combine = np.max if on_one_kind else np.sum
+    if combine(room) < needed:
+        return None
+    if (most := int(combine(within))) < needed:
+        roomiest_capped = np.where(within < room, room, 0).argmax()
+        return by_kind[roomiest_capped]._replace(room=most)
+    together = _tightest(quotas, alike, [examples[kind] for kind in np.flatnonzero(room)])
+    return together if together.room < needed else None
 
 
-def left_under(state: State, limit: int) -> int:
-    return max(int(state.problem.limits.cap[limit] - state.limits_used[limit]), 0)
+def _tightest(state: State, alike: Counter[tuple[int, int]], machines: list[int]) -> QuotaRoom:
+    """`alike` counts the jobs by shape and limits. Each holds the least that it could there."""
+    amounts: dict[int, Counter[int]] = {}
+    for (shape, limit_set), count in alike.items():
+        for limit in state.problem.limits.of_set(limit_set).tolist():
+            if least := min(state.limits.amount(limit, shape, each, False) for each in machines):
+                amounts.setdefault(limit, Counter())[least] += count
+    tightest = QuotaRoom(alike.total(), NONE, NONE)
+    for limit, counts in amounts.items():
+        room, left = alike.total() - counts.total(), max(state.limits.available(limit), 0)
+        for amount, count in sorted(counts.items()):
+            taken = min(count, left // amount)
+            room, left = room + taken, left - taken * amount
+        if room < tightest.room:
+            tightest = QuotaRoom(room, limit, machines[0])
+    return tightest
 
 
 def _room_by_kind(state: State, gang: Submission) -> tuple[Ints, bool]:
     """No more of the jobs fit on each GPU kind; and whether they must all be on one."""
-    problem, group = state.problem, gang.group
-    kinds = int(problem.gpu_kind.max()) + 1
+    problem, group, kind = state.problem, gang.group, state.problem.machines.gpu_kind
     by_machine, by_domain = room_for_members(state, gang.jobs)
-    in_one_domain = np.zeros(kinds, np.int64)
-    np.maximum.at(in_one_domain, problem.gpu_kind, by_domain[shared_domains(problem, group)])
-    room = np.minimum(in_one_domain, np.bincount(problem.gpu_kind, by_machine)).astype(np.int64)
+    in_one_domain = np.zeros(kind.max() + 1, np.int64)
+    np.maximum.at(in_one_domain, kind, by_domain[shared_domains(problem, group)])
+    room = np.minimum(in_one_domain, np.bincount(kind, by_machine)).astype(np.int64)
     return room, Spread.SAME_GPU_TYPE in problem.groups.kind[problem.groups.spreads(group)]

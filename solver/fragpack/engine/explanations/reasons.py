@@ -1,14 +1,13 @@
 """Why each unplaced job is unplaced: a code and a sentence, both true of the final layout."""
 
 from collections.abc import Hashable
-from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
-from fragpack.engine.compiling import extra_resources
-from fragpack.engine.compiling.tables import matrix
-from fragpack.engine.explanations.obstacles import Obstacle, Obstacles, reason_of
+from fragpack.engine.compiling import extra_resources, with_bare_machines
+from fragpack.engine.explanations.obstacles import Hindrance, Obstacles, reason_of
 from fragpack.engine.explanations.shortages import Reason, Shortages
-from fragpack.engine.explanations.submissions import Submission, alone, submission_of
+from fragpack.engine.explanations.submissions import Submission, alone, room_by_rule, submission_of
 from fragpack.engine.explanations.worth import Trials, Worth
 from fragpack.model import Instance, Unplaced
 from fragpack_heuristics.arrays import NONE
@@ -16,16 +15,20 @@ from fragpack_heuristics.core import Shortage, State
 from fragpack_heuristics.problem import Layout, Problem
 
 
-def unplaced_with_reasons(instance: Instance, problem: Problem, layout: Layout) -> list[Unplaced]:
-    """The batch's unplaced jobs, in file order."""
+def unplaced_with_reasons(
+    instance: Instance, problem: Problem, layout: Layout | None = None
+) -> list[Unplaced]:
+    """The batch's unplaced jobs, in file order. Without a layout, that is all of them."""
+    layout = layout or Layout.untouched(problem)
     jobs = problem.batch[layout.machine[problem.batch] == NONE]
     if not len(jobs):
         return []
     diagnosis = Diagnosis(instance, problem, layout)
     known: dict[Hashable, Reason] = {}
     rows = {}
-    traits = (problem.shape, problem.group, problem.limit_set, problem.penalty, problem.stage_cost)
-    for at, *alike in zip(jobs.tolist(), *(each[jobs].tolist() for each in traits), strict=True):
+    given = problem.jobs.take(jobs)
+    traits = (given.shape, given.group, given.limit_set, given.penalty, given.stage_cost)
+    for at, *alike in zip(jobs.tolist(), *(each.tolist() for each in traits), strict=True):
         job = instance.jobs[at]
         # Of a group's alike members, some may be left out for another reason than the rest.
         key = (*alike, job.rank, job.withheld) if job.group is None else at
@@ -44,7 +47,7 @@ class Diagnosis:
         self._now, self._worth = Obstacles(self.state), Worth(instance, self.state)
         self._higher = _HigherRanks(instance, problem, layout)
         self._extras = extra_resources(instance)
-        self._shortages = Shortages(instance.machines, problem.profile, self._extras)
+        self._shortages = Shortages(instance.machines, problem.machines.profile, self._extras)
         self._groups: dict[int, Submission] = {}
         self._shapes: dict[int, Reason | None] = {}
         self._known: dict[Hashable, tuple[Reason | None, Submission]] = {}
@@ -54,13 +57,15 @@ class Diagnosis:
         problem, record = self._problem, self._instance.jobs[job]
         if record.withheld:
             return Reason("withheld", record.withheld)
-        shape, group = problem.shape.item(job), problem.group.item(job)
-        if (key := (shape, group, problem.limit_set.item(job), record.rank)) not in self._known:
-            members = None if group == NONE else self.members(group)
-            units = [alone(self.state, job, members)]
+        shape, group = problem.jobs.shape.item(job), problem.jobs.group.item(job)
+        if (
+            key := (shape, group, problem.jobs.limit_set.item(job), record.rank)
+        ) not in self._known:
+            members = None if group == NONE else self._members(group)
+            submissions = [alone(self.state, job, members)]
             if members and members.is_gang:
-                units.append(members)
-            self._known[key] = self._blocked(job, shape, units), units[-1]
+                submissions.append(members)
+            self._known[key] = self._blocked(job, shape, submissions), submissions[-1]
         blocked, who = self._known[key]
         if blocked:
             return blocked
@@ -68,39 +73,52 @@ class Diagnosis:
             return self._worth.of_member(job, who)
         return self._worth.of_job(job, who, self._now.host(shape))
 
-    def members(self, group: int) -> Submission:
+    def _members(self, group: int) -> Submission:
         if group not in self._groups:
             self._groups[group] = submission_of(self.state, group)
         return self._groups[group]
 
-    def _blocked(self, job: int, shape: int, units: list[Submission]) -> Reason | None:
-        """`units` has the job by itself, and then its gang if it cannot start alone."""
-        if (found := self._now.first(*units)) is None:
+    def room_by_rule(self, group: int) -> list[tuple[str, int, int | None]]:
+        """Each of a group's rules, with the room for its waiting members now and on empty machines.
+
+        A group with members on the cluster has no figure for empty machines.
+        """
+        gang = self._members(group)
+        if_empty = {} if gang.present else dict(room_by_rule(self.empty.state, gang))
+        return [
+            ("room" if rule is None else rule.name.lower(), room, if_empty.get(rule))
+            for rule, room in room_by_rule(self.state, gang)
+        ]
+
+    def _blocked(self, job: int, shape: int, submissions: list[Submission]) -> Reason | None:
+        """`submissions` has the job by itself, and then its gang if it cannot start alone."""
+        if (found := self._now.first(*submissions)) is None:
             return None
         shortage = self._shortage(job, shape)
         if shortage and shortage.code in ("too_big", "excluded"):
             return shortage
-        if lasting := self._lasting(job, units):
+        if lasting := self._lasting(job, submissions):
             return lasting
         reason = shortage or self._worded(job, *found)
         if reason.code == "quota":
             return Reason("quota", f"a quota stops it wherever it has room: {reason.detail}")
-        if self._higher.took_the_room(job, units):
+        if self._higher.took_the_room(job, submissions):
             return Reason("outranked", f"its room went to higher ranks: {reason.detail}")
         return reason
 
-    def _lasting(self, job: int, units: list[Submission]) -> Reason | None:
+    def _lasting(self, job: int, submissions: list[Submission]) -> Reason | None:
         """What would keep it out even if every machine were empty."""
-        gang = units[-1]
-        if gang.is_gang and not gang.present and (obstacle := self.empty.of_room(gang)):
+        gang = submissions[-1]
+        obstacle = self.empty.of(gang) if gang.is_gang and not gang.present else None
+        if obstacle and obstacle.code != "quota":
             code, detail = self._worded(job, gang, obstacle)
             return Reason(code, f"even on empty machines, {detail}" if self._in_use else detail)
-        for who in units:
-            if obstacle := self._now.of_quotas(who, self.empty.state):
+        for who in submissions if len(self._problem.limits) else ():
+            if (obstacle := self.empty.of(who)) and obstacle.code == "quota":
                 return self._worded(job, who, obstacle)
         return None
 
-    def _worded(self, job: int, who: Submission, obstacle: Obstacle) -> Reason:
+    def _worded(self, job: int, who: Submission, obstacle: Hindrance) -> Reason:
         code, detail = reason_of(self._instance, self.state, who, obstacle)
         if obstacle.limit != NONE and (taken := self._higher.held(job, obstacle.limit)):
             detail += f", of which this plan gives {taken:,} to higher ranks"
@@ -123,16 +141,14 @@ class Diagnosis:
 
     @cached_property
     def empty(self) -> Obstacles:
-        """The machines with nothing on them, not even the running jobs."""
-        problem, machines = self._problem, self._instance.machines
-        if len(self._instance.running) > len(problem.running):
-            amounts = [
-                [m.cpu_units, m.memory_units, *(m.resources.get(name, 0) for name in self._extras)]
-                for m in machines
-            ]
-            slots = matrix([machine.gpu_slots for machine in machines], problem.slots.shape[1])
-            problem = replace(problem, free=matrix(amounts, problem.free.shape[1]), slots=slots)
-        return Obstacles(State(problem, Layout.empty(problem)))
+        """The machines with nothing on them, not even the running jobs; but quotas as they are."""
+        bare = with_bare_machines(self._problem, self._instance)
+        return Obstacles(State(bare, Layout.empty(bare)), self.state)
+
+
+class _Without(NamedTuple):
+    obstacles: Obstacles
+    trials: Trials
 
 
 class _HigherRanks:
@@ -142,33 +158,35 @@ class _HigherRanks:
         self._jobs, self._problem, self._layout = instance.jobs, problem, layout
         self._placed: list[int] = problem.batch[layout.machine[problem.batch] != NONE].tolist()
         self._lifted = 0
-        self._without: tuple[Obstacles, Trials] | None = None
+        self._without: _Without | None = None
 
-    def took_the_room(self, job: int, units: list[Submission]) -> bool:
-        if (without := self._above(job)) is None or without[0].first(*units):
+    def took_the_room(self, job: int, submissions: list[Submission]) -> bool:
+        if (without := self._above(job)) is None or without.obstacles.first(*submissions):
             return False
-        problem, gang = self._problem, units[-1]
-        kinds = set(zip(problem.shape[gang.jobs], problem.limit_set[gang.jobs], strict=True))
+        problem, gang = self._problem, submissions[-1]
+        kinds = set(
+            zip(problem.jobs.shape[gang.jobs], problem.jobs.limit_set[gang.jobs], strict=True)
+        )
         if not gang.is_gang or (len(kinds) == 1 and not gang.present):
             return True
         # For other gangs the room is only an upper bound.
-        return gang.jobs.index(job) in without[1].of_gang(gang).placed
+        return gang.jobs.index(job) in without.trials.of_gang(gang).placed
 
     def held(self, job: int, limit: int) -> int:
         """What they count against a limit."""
         if (without := self._above(job)) is None:
             return 0
-        return int(self._used[limit] - without[0].state.limits_used[limit])
+        return int(self._used[limit] - without.obstacles.state.limits_used[limit])
 
-    def _above(self, job: int) -> tuple[Obstacles, Trials] | None:
+    def _above(self, job: int) -> _Without | None:
         jobs, placed, rank = self._jobs, self._placed, self._jobs[job].rank
         if not placed or jobs[placed[0]].rank <= rank:
             return None
         if self._without is None or jobs[placed[self._lifted - 1]].rank <= rank:
             state = State(self._problem, self._layout)
-            self._without, self._lifted = (Obstacles(state), Trials(state)), 0
+            self._without, self._lifted = _Without(Obstacles(state), Trials(state)), 0
             self._used = state.limits_used.copy()
-        obstacles, before = self._without[0], self._lifted
+        obstacles, before = self._without.obstacles, self._lifted
         while self._lifted < len(placed) and jobs[placed[self._lifted]].rank > rank:
             obstacles.state.lift(placed[self._lifted])
             self._lifted += 1

@@ -39,7 +39,7 @@ class Trials:
         if machine == NONE or not state.admits(job, machine):
             machine = self._ranking.find(job)
         self._ranking.put_on(job, machine)
-        added = state.delta() + self._problem.penalty[job]
+        added = state.delta() + self._problem.jobs.penalty[job]
         state.undo()
         return Trial(machine, float(added))
 
@@ -51,7 +51,7 @@ class Trials:
         machine = int(state.machines[jobs[0]]) if jobs else NONE
         for job in jobs:
             state.lift(job)
-        added = self._problem.penalty[jobs].sum() - state.delta()
+        added = self._problem.jobs.penalty[jobs].sum() - state.delta()
         state.commit()
         return Trial(machine, float(added), frozenset(places))
 
@@ -75,7 +75,10 @@ class Worth:
 
     def of_job(self, job: int, who: Submission, host: int) -> Reason:
         """One spot that pays settles it, so all machines are scored only if `host` does not."""
-        penalty, staged = self._problem.penalty.item(job), self._problem.stage_cost.item(job) > 0
+        penalty, staged = (
+            self._problem.jobs.penalty.item(job),
+            self._problem.jobs.stage_cost.item(job) > 0,
+        )
         for machine in (host, NONE):
             if (key := (who.key, machine)) not in self._known:
                 self._known[key] = self._trials.of_job(job, machine)
@@ -103,7 +106,10 @@ class Worth:
             self._known[key] = self._trials.of_gang(gang)
         trial = self._known[key]
         jobs = [gang.jobs[at] for at in trial.placed]
-        penalty, staged = float(problem.penalty[jobs].sum()), bool(problem.stage_cost[jobs].any())
+        penalty, staged = (
+            float(problem.jobs.penalty[jobs].sum()),
+            bool(problem.jobs.stage_cost[jobs].any()),
+        )
         name = f"gang {self._instance.groups[gang.group].id!r}"
         if staged or self._pays(trial, penalty):
             fits = f"{name} fits, from machine"

@@ -4,20 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fragpack.engine.solving.clock import Clock
-from fragpack.engine.solving.incumbent import Incumbent
+from fragpack.engine.incumbent import Incumbent
+from fragpack.engine.run import Run
 from fragpack_heuristics.annealing import Annealer
-from fragpack_heuristics.core import COMPILED
+from fragpack_heuristics.core import SLOWDOWN
+from fragpack_heuristics.parameters import STEPS_PER_CALL, Work
 from fragpack_heuristics.problem import Layout
-
-WORK_PER_STEP = 5e-7
-MOST_STEPS_PER_RUN = 20_000 if COMPILED else 100
-LEAST_RUNS = 100
-OFFER_INTERVAL = 0.3
 
 
 def cool(
-    clock: Clock,
+    run: Run,
     annealer: Annealer,
     seconds: float,
     steps: float,
@@ -28,22 +24,24 @@ def cool(
     report: Callable[[], object] = lambda: None,
 ) -> Layout:
     """Anneal for that long or that many steps, whichever ends first, and return the result."""
-    coldest = min(coldest or annealer.parameters.coldest, warmest)
-    should_stop = should_stop or (lambda: clock.stop_reason() is not None)
-    started = reported = clock.now()
-    seconds = max(min(seconds, clock.remaining()), 1e-9)
-    per_run = int(min(MOST_STEPS_PER_RUN, 200 + min(steps, seconds / WORK_PER_STEP) / LEAST_RUNS))
+    parameters, should_stop = annealer.parameters, should_stop or run.should_stop
+    coldest = min(coldest or parameters.coldest, warmest)
+    started = reported = run.now()
+    seconds = max(min(seconds, run.remaining()), 1e-9)
+    expected_steps = min(steps, seconds / Work.ANNEALING_STEP)
+    per_temperature = 200 + expected_steps / parameters.least_temperatures
+    per_call = int(min(STEPS_PER_CALL // SLOWDOWN, per_temperature))
     done, progress = 0, 0.0
     while progress < 1 and not (done and should_stop()):
-        # The last stretch takes only changes that do no harm.
-        temperature = warmest * (coldest / warmest) ** progress if progress < 0.97 else 0.0
-        annealer.run(per_run, temperature, progress)
-        clock.charge(per_run * WORK_PER_STEP)
-        done += per_run
-        progress = max(done / steps, (clock.now() - started) / seconds)
-        if clock.now() > reported + OFFER_INTERVAL:
+        frozen = progress >= parameters.frozen_from
+        temperature = 0.0 if frozen else warmest * (coldest / warmest) ** progress
+        annealer.run(per_call, temperature, progress)
+        run.charge(per_call * Work.ANNEALING_STEP)
+        done += per_call
+        progress = max(done / steps, (run.now() - started) / seconds)
+        if run.now() > reported + parameters.offer_interval:
             report()
-            reported = clock.now()
+            reported = run.now()
     return annealer.layout()
 
 
@@ -56,16 +54,16 @@ def anneal(
     start: Layout | None = None,
 ) -> None:
     """Anneal the incumbent's layout or another, and offer it whenever it is ahead."""
-    problem, parameters = incumbent.problem, incumbent.parameters
+    problem, parameters = incumbent.problem, incumbent.run.parameters.annealing
     annealer = Annealer(problem, start or incumbent.layout, int(rng.integers(2**63)), parameters)
 
     def offer_if_ahead() -> None:
         if problem.stage_count or annealer.total < incumbent.cost.total:
             incumbent.offer(annealer.layout(), "annealing")
 
-    steps = steps_per_job * len(problem.shape) + 1
+    steps = steps_per_job * len(problem.jobs) + 1
     layout = cool(
-        incumbent.clock,
+        incumbent.run,
         annealer,
         seconds,
         steps,
@@ -74,9 +72,3 @@ def anneal(
         report=offer_if_ahead,
     )
     incumbent.offer(layout, "annealing")
-
-
-def reheat(incumbent: Incumbent, rng: np.random.Generator) -> None:
-    """Anneal the best layout again, from a random temperature: the lower, the more is kept."""
-    seconds = incumbent.parameters.reheat_seconds
-    anneal(incumbent, rng, seconds, 10 ** rng.uniform(3, 4.5), 10 ** rng.uniform(-2.5, -0.9))

@@ -1,7 +1,7 @@
 """The methods that plan over time, for one instant: the jobs that they start now."""
 
 from fragpack.engine.compiling.over_time import compile_over_time, plan_layout
-from fragpack.engine.solving.incumbent import Incumbent
+from fragpack.engine.incumbent import Incumbent
 from fragpack.model import Instance, Plan, Unplaced
 from fragpack.wording import listed
 from fragpack_heuristics.core import State
@@ -15,17 +15,18 @@ def start_now(instance: Instance, weights: dict[str, float], incumbent: Incumben
     That is nothing if the method was stopped, as it has not tried every job then.
     """
     problem, lifetimes = compile_over_time(instance, weights)
-    method, clock, state = incumbent.options.method, incumbent.clock, State(problem)
-    planner = Backfill(method, state, lifetimes, incumbent.parameters)
-    finished = planner.decide(problem.batch, instance.now, clock.overdue)
-    if not finished and not clock.halted():
+    run, state = incumbent.run, State(problem)
+    method = run.options.method
+    planner = Backfill(method, state, lifetimes, run.parameters.queue)
+    finished = planner.decide(problem.batch, instance.now, run.overdue)
+    if not finished and not run.halted():
         if planner.reservations:
             rest = "the rest are left out, lest they delay a reservation"
         else:
             rest = "greedy placed the rest, and kept no room for those that wait"
-            Greedy(state).place_all(problem.batch, clock.halted)
-        incumbent.warn(f"the time limit ended before {method} had tried every job: {rest}")
-        clock.halt("time_limit")
+            Greedy(state).place_all(problem.batch, run.halted)
+        run.warn(f"the time limit ended before {method} had tried every job: {rest}")
+        run.halt("time_limit")
     layout = plan_layout(instance, incumbent.problem, state.layout())
     incumbent.offer(layout, method, even_if_worse=True)
     kept = []

@@ -5,21 +5,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fragpack.engine.solving.incumbent import Incumbent
+from fragpack.engine.incumbent import Incumbent
 from fragpack_heuristics.arrays import Floats, log_uniform
 from fragpack_heuristics.greedy import greedy_layout
+from fragpack_heuristics.parameters import Work
 from fragpack_heuristics.pattern_list import PatternList
 from fragpack_heuristics.patterns import IN_USE, PatternMaster, PatternSpace
 from fragpack_heuristics.problem import Layout
-
-WORK_PER_ROUND, WORK_PER_STEP, WORK_PER_PIVOT_CELL = 3e-4, 3e-7, 3e-10
 
 
 class PatternSearch:
     """Column generation and rounding, for a problem of loose jobs, under the incumbent's clock."""
 
     def __init__(self, incumbent: Incumbent, space: PatternSpace, rng: np.random.Generator) -> None:
-        self._clock, self._parameters = incumbent.clock, incumbent.parameters
+        self._run, self._parameters = incumbent.run, incumbent.run.parameters.patterns
         self._should_stop, self.space, self._rng = incumbent.should_stop, space, rng
         self._seconds_per_round = 1e-3
         self.duals: tuple[Floats, Floats] | None = None
@@ -29,7 +28,7 @@ class PatternSearch:
 
     def layouts(self, start: Layout, seconds: float, rounds: int) -> Iterator[Layout]:
         """Ever better layouts, as a rule. Another call goes on from this one's columns."""
-        space, started = self.space, self._clock.now()
+        space, started = self.space, self._run.now()
         deadline = started + seconds
         master = PatternMaster(space, self._parameters, self._rng)
         if self.columns is not None:
@@ -51,9 +50,9 @@ class PatternSearch:
     def _completed(self, master: PatternMaster, finished: bool = False) -> Layout:
         """What is fixed, and greedy for the rest."""
         layout = self.space.laid_out(master.fixed)
-        if finished or self._clock.halted():
+        if finished or self._run.halted():
             return layout
-        return greedy_layout(self.space.problem, layout, self._clock.overdue)
+        return greedy_layout(self.space.problem, layout, self._run.overdue)
 
     def converge(
         self, master: PatternMaster, rounds: int, deadline: float, most_effort: int
@@ -62,10 +61,10 @@ class PatternSearch:
 
         Return whether the master is solved, and was not stopped.
         """
-        clock, parameters, effort = self._clock, self._parameters, 1
-        least_gain = self.space.problem.cost_scale * parameters.sloppiness * (most_effort > 1)
+        run, parameters, effort = self._run, self._parameters, 1
+        least_gain = self.space.problem.cost_scale * parameters.sloppiness if most_effort > 1 else 0
         for _ in range(rounds):
-            started, steps = clock.now(), master.steps
+            started, steps = run.now(), master.steps
             if started >= deadline or effort > most_effort or not master.machines.any():
                 break
             if not self._solve(master, least_gain):
@@ -73,39 +72,32 @@ class PatternSearch:
             machines = master.machines.sum()
             scale = abs(abs(master.value) + master.columns.costs @ master.usage) / machines
             saving = master.price(effort)
-            if saving <= parameters.negligible_saving * scale and not least_gain:
+            negligible = saving <= parameters.negligible_saving * scale
+            if negligible and not least_gain:
                 effort *= 2
-            least_gain = (
-                parameters.sloppiness
-                * saving
-                / machines
-                * (saving > parameters.negligible_saving * scale)
-            )
-            clock.charge(WORK_PER_STEP * (master.steps - steps))
-            self._seconds_per_round += 0.3 * (clock.now() - started - self._seconds_per_round)
+            least_gain = 0.0 if negligible else parameters.sloppiness * saving / machines
+            run.charge(Work.PRICING_STEP * (master.steps - steps))
+            self._seconds_per_round += 0.3 * (run.now() - started - self._seconds_per_round)
         return self._solve(master, 0.0)
 
     def _solve(self, master: PatternMaster, least_gain: float) -> bool:
         pivots = master.simplex.pivots
         solved = not self._should_stop() and master.solve(self._should_stop, least_gain)
-        cells = (len(master.supply) ** 2 + 20 * master.columns.count) * (
-            master.simplex.pivots - pivots
-        )
-        self._clock.charge(WORK_PER_ROUND + WORK_PER_PIVOT_CELL * cells)
+        cells = master.cells_per_pivot * (master.simplex.pivots - pivots)
+        self._run.charge(Work.MASTER_SOLVE + Work.MASTER_PIVOT_CELL * cells)
         return solved
 
     def dive(self, master: PatternMaster, deadline: float) -> bool:
         """Fix machines of a solved master until it uses none. Return False if it was stopped."""
         while (open_machines := master.usage.sum()) > 100 * IN_USE:
-            rounds_left = max(deadline - self._clock.now(), 0.0) / self._seconds_per_round
+            rounds_left = max(deadline - self._run.now(), 0.0) / self._seconds_per_round
             rounds = self._parameters.rounds_per_fix if rounds_left > 2 * open_machines else 1
             columns, counts = master.whole_machines()
             if not len(columns):
                 # The less time is left, the more are rounded up at once, as far as they can be.
                 at_once = 1 + int(open_machines / max(4.0, rounds_left / rounds))
-                columns = np.argsort(-master.usage)[
-                    : min(at_once, np.count_nonzero(master.usage > 0))
-                ]
+                columns = np.argsort(-master.usage)[:at_once]
+                columns = columns[master.usage[columns] > 0]
                 counts = np.ones_like(columns)
             master.fix(columns, counts)
             if not self.converge(master, rounds, math.inf, 1):
@@ -123,17 +115,14 @@ class PatternSearch:
         while (
             len(best) > parameters.most_freed
             and misses < parameters.most_misses
-            and self._clock.now() < deadline
+            and self._run.now() < deadline
         ):
             earned = np.bincount(best.owner, self.duals[0][best.item])
             reduced = best.cost - earned - self.duals[1][best.machine_class]
             freed = np.zeros(len(best), bool)
             freed[np.argsort(-reduced)[: parameters.dearest_freed]] = True
-            freed[
-                rng.choice(
-                    len(best), log_uniform(rng, parameters.dearest_freed, parameters.most_freed)
-                )
-            ] = True
+            others = log_uniform(rng, parameters.dearest_freed, parameters.most_freed)
+            freed[rng.choice(len(best), others)] = True
             master = PatternMaster(space, parameters, rng, best.take(np.flatnonzero(~freed)))
             master.columns.add(best.take(np.flatnonzero(freed)))
             master.columns.add(self.columns)

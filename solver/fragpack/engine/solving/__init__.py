@@ -1,1 +1,1 @@
-"""What runs a solve: compiling, the incumbent and its deadline, the methods, and the plan."""
+"""The methods, the portfolio of `auto`, and `solve` itself."""

@@ -6,25 +6,24 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.solving.clock import Clock
-from fragpack.engine.solving.incumbent import Incumbent
-from fragpack.engine.solving.methods import ONE_PASS_METHODS, construct, improve
-from fragpack.engine.solving.plans import (
+from fragpack.engine.incumbent import Incumbent
+from fragpack.engine.plans import (
+    CheckedPlan,
     IllegalLayoutError,
+    checked_plan,
     layout_of,
-    plan_and_cluster,
     with_bounds,
 )
-from fragpack.engine.solving.threads import watched
+from fragpack.engine.run import Run
+from fragpack.engine.searches.horizon import start_now, with_reservations
+from fragpack.engine.solving.methods import ONE_PASS_METHODS, construct, improve
 from fragpack.model import Instance, Plan, Progress, costs
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import (
     BASELINES,
     DEFAULT_TIME_LIMIT,
     TIMED_METHODS,
-    Options,
     checked_options,
 )
 from fragpack.model.workload import with_workload_types
@@ -34,9 +33,6 @@ from fragpack_heuristics.problem import Cost, Layout, Problem
 from fragpack_heuristics.tidying import sparing_gpu_machines, tidied
 
 MAX_HISTORY = 200
-# Writing out and checking a plan takes about this many times as long as compiling its instance;
-# for jobs that run already, about as long.
-FINISHING_FACTOR = 2.5
 
 
 def solve(
@@ -84,110 +80,87 @@ def solve(
         work_limit=work_limit,
         future_load=future_load,
     )
-    return solve_with(instance, options, started, start, on_progress, cancel)
+    return solve_in(Run(options, cancel, started=started), instance, start, on_progress).plan
 
 
-def solve_with(
+def solve_in(
+    run: Run,
     instance: Instance,
-    options: Options,
-    started: float,
     start: Plan | None = None,
     on_progress: Callable[[Progress], object] | None = None,
-    cancel: threading.Event | None = None,
-) -> Plan:
-    """As `solve`, with the time limit counted from `started` on the monotonic clock."""
-    return solve_and_check(instance, options, started, start, on_progress, cancel)[0]
-
-
-def solve_and_check(
-    instance: Instance,
-    options: Options,
-    started: float,
-    start: Plan | None = None,
-    on_progress: Callable[[Progress], object] | None = None,
-    cancel: threading.Event | None = None,
-) -> tuple[Plan, Cluster]:
-    """As `solve_with`, with the checker's cluster too, which is costly to work out again."""
-    clock = Clock(options, started, (cancel or threading.Event()).is_set)
-    solver = _Solver(instance, clock, start)
+) -> CheckedPlan:
+    """As `solve`, within a run that the caller has started."""
+    solver = _Solver(run, instance, start)
 
     def report() -> None:
         if on_progress is not None and solver.incumbent is not None:
             on_progress(solver.incumbent.progress())
 
-    return watched(solver.run, clock, report)
+    return run.watch(solver.solve, report)
 
 
 class _Solver:
-    def __init__(self, instance: Instance, clock: Clock, start: Plan | None) -> None:
-        self._instance, self._clock, self._start = instance, clock, start
+    def __init__(self, run: Run, instance: Instance, start: Plan | None) -> None:
+        self._run, self._instance, self._start = run, instance, start
         self._weights: dict[str, float] = {}
         self.incumbent: Incumbent | None = None
 
-    def run(self) -> tuple[Plan, Cluster]:
-        clock, method = self._clock, self._clock.options.method
-        compiling_from = time.thread_time()
-        instance = self._instance = with_workload_types(self._instance)
-        self._weights = costs.resolve_weights(instance)
-        problem = compile_instance(instance, self._weights)
-        waiting = len(instance.jobs) / max(len(instance.jobs) + len(instance.running), 1)
-        factor = 1 + (FINISHING_FACTOR - 1) * waiting
-        clock.reserve = factor * (time.thread_time() - compiling_from)
+    def solve(self) -> CheckedPlan:
+        run, method = self._run, self._run.options.method
+        with run.preparing(self._finishing_factor()):
+            instance = self._instance = with_workload_types(self._instance)
+            self._weights = costs.resolve_weights(instance)
+            problem = compile_instance(instance, self._weights)
         if method not in ONE_PASS_METHODS:
             problem = without_fixed_costs(problem)
-        incumbent = self.incumbent = Incumbent(problem, clock)
-        if method in TIMED_METHODS:
-            return self._plan_over_time(incumbent)
+        incumbent = self.incumbent = Incumbent(problem, run)
         start = None if self._start is None else layout_of(instance, problem, self._start)
+        if method in TIMED_METHODS:
+            kept = start_now(instance, self._weights, incumbent)
+            if start is not None:
+                incumbent.offer(start, "start")
+            plan, cluster = self._best_plan(incumbent)
+            return CheckedPlan(with_reservations(plan, kept), cluster)
         construct(incumbent, start)
-        if method == "lookahead" and not clock.halted():
+        if method == "lookahead":
             from fragpack.engine.searches.lookahead import look_ahead  # Late: see `improve`.
 
-            succeeded = incumbent.attempt(method, lambda: look_ahead(instance, incumbent))
+            run.attempt(method, lambda: look_ahead(instance, incumbent))
         else:
-            succeeded = incumbent.attempt(method, lambda: improve(incumbent))
-        one_pass = method in ONE_PASS_METHODS and not clock.halted()
-        stop_reason = "finished" if one_pass else incumbent.stop_reason() or "finished"
-        if (incumbent.warnings or not succeeded) and stop_reason == "finished":
-            stop_reason = "failed"
-        return self._best_plan(incumbent, stop_reason)
+            run.attempt(method, lambda: improve(incumbent))
+        return self._best_plan(incumbent)
 
-    def _plan_over_time(self, incumbent: Incumbent) -> tuple[Plan, Cluster]:
-        from fragpack.engine.searches.horizon import start_now, with_reservations
+    def _finishing_factor(self) -> float:
+        waiting, running = len(self._instance.jobs), len(self._instance.running)
+        factors = self._run.parameters.finishing
+        weighted = waiting * factors.waiting_jobs + running * factors.running_jobs
+        return weighted / max(waiting + running, 1)
 
-        kept = start_now(self._instance, self._weights, incumbent)
-        if self._start is not None:
-            incumbent.offer(layout_of(self._instance, incumbent.problem, self._start), "start")
-        ending = "failed" if incumbent.warnings else "finished"
-        halted = self._clock.halted() and self._clock.stop_reason()
-        plan, cluster = self._best_plan(incumbent, halted or ending)
-        return with_reservations(plan, kept), cluster
+    def _stop_reason(self, incumbent: Incumbent) -> str:
+        run = self._run
+        has_no_limit = run.options.method in ONE_PASS_METHODS and not run.halted()
+        reason = None if has_no_limit else incumbent.stop_reason()
+        return reason or ("failed" if run.warnings else "finished")
 
-    def _best_plan(self, incumbent: Incumbent, stop_reason: str) -> tuple[Plan, Cluster]:
+    def _best_plan(self, incumbent: Incumbent) -> CheckedPlan:
         """The best solution that the checker accepts. The first changes nothing, so one does."""
+        run, problem = self._run, incumbent.problem
+        stop_reason, warned = self._stop_reason(incumbent), len(run.warnings)
         for solution in reversed(incumbent.solutions):
             try:
-                layout = self._finished(incumbent.problem, solution.layout)
-                plan, cluster = plan_and_cluster(
-                    self._instance,
-                    incumbent.problem,
-                    layout,
-                    self._weights,
-                    found_by=solution.found_by,
+                layout = self._finished(problem, solution.layout)
+                plan, cluster = checked_plan(
+                    self._instance, problem, layout, self._weights, found_by=solution.found_by
                 )
                 break
             except IllegalLayoutError as error:
-                incumbent.warn(f"the checker refused the plan of {solution.found_by}: {error}")
-                stop_reason = "failed"
-        cost = (
-            solution.cost if layout is solution.layout else State(incumbent.problem, layout).cost()
-        )
-        warned = len(incumbent.warnings)
+                run.fault(f"the checker refused the plan of {solution.found_by}: {error}")
+        cost = solution.cost if layout is solution.layout else State(problem, layout).cost()
         plan = _with_proofs(plan, cost, incumbent)
-        if len(incumbent.warnings) > warned:
+        if len(run.warnings) > warned:
             stop_reason = "failed"
         last = Progress(
-            seconds=self._clock.elapsed(),
+            seconds=run.elapsed(),
             total=plan.objective.total,
             lower_bound=plan.lower_bound,
             found_by=plan.found_by,
@@ -199,13 +172,13 @@ class _Solver:
             "stop_reason": stop_reason,
             "seconds": last.seconds,
             "history": [*steps[:: len(steps) // MAX_HISTORY + 1], last],
-            "warnings": incumbent.warnings,
+            "warnings": list(run.warnings),
         }
-        return plan.model_copy(update=outcome), cluster
+        return CheckedPlan(plan.model_copy(update=outcome), cluster)
 
     def _finished(self, problem: Problem, layout: Layout) -> Layout:
         layout = tidied(problem, layout)
-        if self._clock.options.method in (*BASELINES, *TIMED_METHODS, "lookahead"):
+        if self._run.options.method in (*BASELINES, *TIMED_METHODS, "lookahead"):
             return layout
         has_gpus = np.array([any(machine.gpu_slots) for machine in self._instance.machines], bool)
         return sparing_gpu_machines(problem, layout, has_gpus)
@@ -217,6 +190,8 @@ def _with_proofs(plan: Plan, cost: Cost, incumbent: Incumbent) -> Plan:
     stated = [b if b is None else incumbent.in_plan_units(at, b) for at, b in enumerate(bounds)]
     for level, (value, bound) in enumerate(zip(cost.levels, bounds, strict=True)):
         if bound is not None and bound > value * (1 + 1e-9) + incumbent.tolerance(level, value):
-            incumbent.warn(f"dropped the bound {stated[level]:.10g}: it is above a checked plan")
+            incumbent.run.fault(
+                f"dropped the bound {stated[level]:.10g}: it is above a checked plan"
+            )
             stated[level] = bounds[level] = None
     return with_bounds(plan, stated, optimal=incumbent.closed_levels(cost, bounds) == len(bounds))

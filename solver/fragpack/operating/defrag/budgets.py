@@ -6,25 +6,21 @@ from numbers import Integral
 from typing import NamedTuple
 
 from fragpack.checker import Cluster
-from fragpack.engine.solving.incumbent import CLOSED_GAP
-from fragpack.engine.solving.plans import with_bounds
+from fragpack.engine.incumbent import CLOSED_GAP
+from fragpack.engine.plans import cost_of, with_bounds
+from fragpack.engine.run import Run
 from fragpack.model import InputError, Instance, Plan, Progress
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.fields import MAX_AMOUNT
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
-from fragpack.operating.compare import cost_of
 from fragpack.operating.defrag.continuing import after, first_step, joined
 from fragpack.operating.defrag.draining import Evacuation, evacuate
 from fragpack.operating.defrag.goals import goal_of
 from fragpack.operating.defrag.pursuing import pursue
 from fragpack.operating.defrag.results import Blocker, Defragmentation, GoalReport, Outcome
 from fragpack.operating.defrag.searching import Searcher
-from fragpack.operating.naming import machines_to_drain
-from fragpack.operating.restrictions import may_move, with_cordons, with_movable_jobs
+from fragpack.operating.naming import machines_to_drain, may_move, with_cordons, with_movable_jobs
 from fragpack.operating.summary import usage_of
-
-# The plan without moves is only compared with, so a budget gets this many times its time.
-_BUDGET_WEIGHT = 4
 
 
 class _Found(NamedTuple):
@@ -77,23 +73,24 @@ def defrag(
     options = checked_options(
         method=method, time_limit=time_limit, seed=seed, workers=workers, work_limit=work_limit
     )
-    searcher = Searcher(instance, options, on_progress, cancel)
+    run = Run(options, cancel)
     budgets = [instance.max_moves] if max_moves is None else _checked_budgets(max_moves)
     machines = machines_to_drain(instance, [drain] if isinstance(drain, str) else drain)
     goal = goal_of(instance, [admit] if isinstance(admit, str) else list(admit), free_machines)
     if goal is not None and machines:
         raise InputError("drain cannot be combined with admit or free_machines")
+    searcher = Searcher(run, instance, on_progress, 3 if goal else 2 if machines else 0)
     instance = with_movable_jobs(instance, [pin] if isinstance(pin, str) else pin)
     instance = _limited(with_cordons(instance, machines), budgets[-1])
     drain_only = bool(machines) and max_moves is None
     steps = list(dict.fromkeys([0, *budgets]))
-    searcher.closing_passes = 3 if goal else 2 if machines else 0
     if goal is None:
         found = list(_search(instance, steps, machines, searcher, drain_only=drain_only))
         best = [_best_within(step, found) for step in found]
         shown = best[len(steps) - len(budgets) :]
     else:
-        best = [_Found(0, *searcher.solve_and_check(_limited(instance, 0), 1 / 10), [])]
+        unmoved = searcher.solve(_limited(instance, 0), searcher.parameters.baseline_share)
+        best = [_Found(0, *unmoved, [])]
         for done, budget in enumerate(budgets):
             plan, cluster, report = pursue(
                 _limited(instance, budget), goal, searcher, 1 / (len(budgets) - done)
@@ -104,7 +101,7 @@ def defrag(
     movable = sum(map(may_move, instance.running))
     return Defragmentation.model_construct(
         movable=movable,
-        interrupted=searcher.interrupted,
+        interrupted=run.halted(),
         pinned=len(instance.running) - movable,
         without_moves=without_moves,
         outcomes=[_outcome(instance, step, machines, without_moves) for step in shown],
@@ -138,16 +135,14 @@ def _search(
     plan = None
     for done, budget in enumerate(budgets):
         later, limited = len(budgets) - done - 1, _limited(instance, budget)
-        share = 1 / (1 + later * (1 if done else _BUDGET_WEIGHT))
+        share = 1 / (1 + later * (1 if done else searcher.parameters.budget_weight))
         if evacuation is None or evacuation.blockers:
             earlier, evacuation = evacuation, evacuate(limited, machines, searcher, share)
             if earlier is None or earlier.moves != evacuation.moves:
                 plan = None
         first = first_step(limited, evacuation.moves)
         rest = after(limited, first)
-        plan, cluster = searcher.solve_and_check(
-            _limited(rest, 0) if drain_only else rest, share, plan
-        )
+        plan, cluster = searcher.solve(_limited(rest, 0) if drain_only else rest, share, plan)
         whole = plan
         if evacuation.moves or (drain_only and budget != 0):
             whole, cluster = joined(limited, first, plan)

@@ -3,10 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from fragpack.checker import Cluster
-from fragpack.engine.compiling import compile_instance
-from fragpack.engine.solving.plans import layout_of, plan_and_cluster
-from fragpack.model import Instance, Placement, Plan, Quota, RunningJob, Unplaced, costs
+from fragpack.engine.plans import CheckedPlan, recomputed
+from fragpack.model import Instance, Placement, Plan, Quota, RunningJob, Unplaced
 from fragpack.operating.chaining import apply
 
 _SEARCH_RECORD = ("found_by", "stop_reason", "seconds", "history", "warnings")
@@ -43,7 +41,7 @@ def after(instance: Instance, first: Plan) -> Instance:
     return later.model_copy(update=changes)
 
 
-def joined(instance: Instance, first: Plan, rest: Plan) -> tuple[Plan, Cluster]:
+def joined(instance: Instance, first: Plan, rest: Plan) -> CheckedPlan:
     """Both steps, with their figures worked out afresh.
 
     It has no bound, since neither search had all the freedom that the instance gives.
@@ -52,20 +50,12 @@ def joined(instance: Instance, first: Plan, rest: Plan) -> tuple[Plan, Cluster]:
         "moves": [*first.moves, *rest.moves],
         "placements": [*first.placements, *rest.placements],
     }
-    weights = costs.resolve_weights(instance)
-    problem = compile_instance(instance, weights)
-    layout = layout_of(instance, problem, rest.model_copy(update=steps))
     record = {name: getattr(rest, name) for name in _SEARCH_RECORD}
     record["warnings"] = list(dict.fromkeys([*first.warnings, *rest.warnings]))
-    return plan_and_cluster(instance, problem, layout, weights, **record)
+    return recomputed(instance, rest.model_copy(update=steps), **record)
 
 
 def less_disruptions(instance: Instance, moved: Iterable[RunningJob]) -> list[Quota]:
     """The quotas once these jobs have been disrupted."""
     spent = Counter(name for job in moved for name in job.quotas)
-    return [
-        quota
-        if quota.disruptions is None
-        else quota.model_copy(update={"disruptions": quota.disruptions - spent[quota.id]})
-        for quota in instance.quotas
-    ]
+    return [quota.after_disruptions(spent[quota.id]) for quota in instance.quotas]

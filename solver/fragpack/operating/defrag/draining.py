@@ -7,11 +7,11 @@ from typing import NamedTuple
 from fragpack.checker import Cluster
 from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Instance, Job, Placement, Plan, Quota, RunningJob, Weights, costs
-from fragpack.model.jobs import demand_fields
+from fragpack.model.jobs import demand_fields, without_evictions
 from fragpack.operating.defrag.continuing import first_step, less_disruptions
 from fragpack.operating.defrag.results import Blocker
 from fragpack.operating.defrag.searching import Searcher
-from fragpack.operating.restrictions import may_move, without_evictions
+from fragpack.operating.naming import may_move
 
 _JobsByMachine = dict[str, list[RunningJob]]
 
@@ -117,7 +117,7 @@ def _rehouse(
             "max_moves": 0,
         }
     )
-    plan = searcher.solve(tidy, share / 4)
+    plan = searcher.solve(tidy, share / 4).plan
     if not plan.unplaced:
         return plan
     above_all_moves = 1 + sum(job.move_cost for job in staying if job.movable)
@@ -127,7 +127,7 @@ def _rehouse(
         ),
         "max_moves": None if instance.max_moves is None else instance.max_moves - len(jobs),
     }
-    return searcher.solve(tidy.model_copy(update=changes), share / 2, plan)
+    return searcher.solve(tidy.model_copy(update=changes), share / 2, plan).plan
 
 
 def _quotas_for_rehousing(instance: Instance, jobs: Sequence[RunningJob]) -> list[Quota]:

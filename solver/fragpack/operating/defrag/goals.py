@@ -8,14 +8,11 @@ import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Literal
 
-import numpy as np
-
-from fragpack.engine.compiling import compile_instance
-from fragpack.engine.solving.plans import checked_plan
+from fragpack.engine.explanations.copies import jobs_with_room
+from fragpack.engine.solving.methods import emptying_machines
 from fragpack.model import (
     COMPONENTS,
     InputError,
@@ -24,16 +21,11 @@ from fragpack.model import (
     Machine,
     Plan,
     Weights,
-    costs,
 )
 from fragpack.model.errors import near_match
+from fragpack.model.jobs import without_evictions
 from fragpack.operating.defrag.results import Obstacle
-from fragpack.operating.naming import matches
-from fragpack.operating.restrictions import may_move, with_cordons, without_evictions
-from fragpack_heuristics.arrays import NONE
-from fragpack_heuristics.core import State
-from fragpack_heuristics.draining import drained
-from fragpack_heuristics.problem import Layout
+from fragpack.operating.naming import matches, may_move, with_cordons
 
 # The name of a resource, a taint and the placeholders, which is unlike any of the user's.
 _VACANCY = "\0vacancy"
@@ -84,10 +76,8 @@ class Admit(Goal):
 
     def least_move_cost(self, posed: Instance, reached: int) -> float:
         """If fewer jobs than that have a spot now, even one at a time, some job has to move."""
-        problem = compile_instance(posed.model_copy(update={"max_moves": 0}))
-        rooms, shapes = State(problem).rooms, problem.shape.tolist()
-        named = [at for at, job in enumerate(posed.jobs) if job.id in self._ids]
-        if sum(rooms.first_host(shapes[job]) != NONE for job in named) >= reached:
+        with_room = jobs_with_room(posed.model_copy(update={"max_moves": 0}))
+        if len(self._ids.intersection(with_room)) >= reached:
             return 0.0
         return min((job.move_cost for job in posed.running if may_move(job)), default=0.0)
 
@@ -138,14 +128,7 @@ class FreeMachines(Goal):
 
     def start(self, posed: Instance, should_stop: Callable[[], bool]) -> Plan:
         """The machines with the fewest jobs, emptied one by one."""
-        weights = costs.resolve_weights(posed)
-        problem = compile_instance(posed, weights)
-        # Dear enough for any moves to pay, and nothing where a job is pinned.
-        pinned = {job.machine for job in posed.running if not may_move(job)}
-        worth = [(m.id not in pinned) * (1 + problem.move_cost.sum()) for m in posed.machines]
-        valued = replace(problem, activation=np.array(worth))
-        layout = drained(valued, Layout.untouched(problem), should_stop, self.wanted)
-        return checked_plan(posed, problem, layout, weights)
+        return emptying_machines(posed, self.wanted, should_stop)
 
     def least_move_cost(self, posed: Instance, reached: int) -> float:
         """Every job of that many machines has to move."""

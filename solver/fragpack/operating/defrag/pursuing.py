@@ -5,15 +5,13 @@ from collections.abc import Iterator
 
 from fragpack.checker import Cluster
 from fragpack.model import Instance, Plan
+from fragpack.model.jobs import without_evictions
 from fragpack.operating.defrag.continuing import after, first_step, joined
 from fragpack.operating.defrag.goals import Goal
 from fragpack.operating.defrag.results import GoalReport, Obstacle
 from fragpack.operating.defrag.searching import Searcher
-from fragpack.operating.restrictions import may_move, without_evictions
+from fragpack.operating.naming import may_move
 from fragpack.wording import counted
-
-# Of the time, and then of what is left each time; the rest is for the batch.
-_GOAL_SHARE, _OBSTACLE_SHARE = 0.75, 0.35
 
 
 def pursue(
@@ -21,13 +19,14 @@ def pursue(
 ) -> tuple[Plan, Cluster, GoalReport]:
     """Nothing is evicted. The other pending jobs are placed where they fit with no further move."""
     posed = goal.as_instance(instance)
-    best = searcher.solve(posed, share * _GOAL_SHARE, goal.start(posed, searcher.is_over))
+    start = goal.start(posed, searcher.run.should_stop)
+    best = searcher.solve(posed, share * searcher.parameters.goal_share, start).plan
     obstacles = _obstacles(posed, best, goal, searcher, share) if _missed(best) else []
     pending = {job.id for job in instance.jobs}
     first = first_step(instance, best.moves, [r for r in best.placements if r.job in pending])
     rest = goal.guarded(after(instance, first))
     frozen = {"max_moves": 0, "running": without_evictions(rest.running)}
-    second = searcher.solve(rest.model_copy(update=frozen), share / 2)
+    second = searcher.solve(rest.model_copy(update=frozen), share / 2).plan
     record = {name: getattr(best, name) for name in ("found_by", "stop_reason")}
     plan, cluster = joined(
         instance,
@@ -62,7 +61,7 @@ def _obstacles(
     """Lift one limit after another, and name each whose lifting brings the goal nearer."""
     obstacles = []
     for reason, lifted, freer in _lifting(posed):
-        plan = searcher.solve(freer, share * _OBSTACLE_SHARE, best)
+        plan = searcher.solve(freer, share * searcher.parameters.obstacle_share, best).plan
         if _missed(plan) < _missed(best):
             moves = counted(len(plan.moves), "move")
             reached = f"{goal.wanted - _missed(plan):,} of {goal.wanted:,}"

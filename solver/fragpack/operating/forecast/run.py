@@ -1,29 +1,25 @@
 """`forecast`: run the clock forward from `now`, with the stated durations."""
 
 import math
-import threading
-import time
 from collections.abc import Callable
 
 import numpy as np
 
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.explanations.reasons import unplaced_with_reasons
+from fragpack.engine.run import Run
+from fragpack.engine.scheduling.cluster import ClusterOverTime, JobRows
+from fragpack.engine.scheduling.placing import Placing
+from fragpack.engine.scheduling.snapshots import Snapshots
+from fragpack.engine.scheduling.timeline import Timeline, batches_by_moment
 from fragpack.engine.solving.methods import ONE_PASS_METHODS
 from fragpack.model import Instance, Plan, Unplaced
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, Options, checked_options
-from fragpack.model.schedule import arrival_of, end_of, started_at
+from fragpack.model.schedule import arrival_of, end_of, finite, started_at, stays_of
 from fragpack.operating.chaining import apply
 from fragpack.operating.forecast.causes import Causes
 from fragpack.operating.forecast.results import Forecast, JobForecast
-from fragpack.scheduling.live import LiveCluster
-from fragpack.scheduling.placing import Placing
-from fragpack.scheduling.runs import finite, runs_of
-from fragpack.scheduling.snapshots import Snapshots
-from fragpack.scheduling.timeline import Timeline, batches_by_moment
-from fragpack_heuristics.arrays import Ints
-from fragpack_heuristics.problem import Layout
 
 
 def forecast(
@@ -48,9 +44,9 @@ def forecast(
         method=method, time_limit=time_limit, seed=seed, work_limit=work_limit
     )
 
-    def go_on(live: LiveCluster, queue: Ints) -> bool:
+    def go_on(cluster: ClusterOverTime, queue: JobRows) -> bool:
         if on_progress is not None:
-            on_progress(max(live.arrived - len(queue), 0), len(instance.jobs))
+            on_progress(max(cluster.arrived - len(queue), 0), len(instance.jobs))
         return True
 
     return _run(instance, options, go_on)
@@ -63,51 +59,51 @@ def forecast_after(instance: Instance, plan: Plan, job_id: str) -> JobForecast |
     result = _run(
         apply(instance, plan),
         Options(method="horizon", time_limit=DEFAULT_BATCH_TIME_LIMIT),
-        lambda live, _: math.isnan(live.lifetimes.start[live.index[job_id]]),
+        lambda cluster, _: math.isnan(cluster.lifetimes.start[cluster.index[job_id]]),
     )
     return next(row for row in result.jobs if row.job == job_id)
 
 
 def _run(
-    instance: Instance, options: Options, go_on: Callable[[LiveCluster, Ints], bool]
+    instance: Instance, options: Options, go_on: Callable[[ClusterOverTime, JobRows], bool]
 ) -> Forecast:
-    started, stop = time.monotonic(), threading.Event()
+    run = Run(options)
     jobs = sorted(instance.jobs, key=lambda job: arrival_of(job, instance))
-    live = LiveCluster(
+    cluster = ClusterOverTime(
         instance.model_copy(update={"jobs": jobs}),
-        options,
+        run,
         timed=True,
         learn_from=float(instance.workload_types is None),
     )
-    placing = Placing(live, None, stop.is_set)
+    placing = Placing(cluster)
     batches = batches_by_moment([max(instance.now, arrival_of(job, instance)) for job in jobs])
     timeline = Timeline(placing, batches, instance.now)
-    timeline.run(lambda _, queue: None if go_on(live, queue) else stop.set())
-    rows = _rows(live, [] if stop.is_set() else _never_started(live, timeline))
+    timeline.run(lambda _, queue: None if go_on(cluster, queue) else run.halt("cancelled"))
+    rows = _rows(cluster, [] if run.halted() else _never_started(cluster, timeline))
     return Forecast(
         method=options.method,
         now=instance.now,
         jobs=[rows.pop(job.id) for job in instance.jobs],
         evicted=list(rows.values()),
-        warnings=[*_doubts(instance, options), *dict.fromkeys(placing.warnings)],
+        warnings=[*_doubts(instance, options), *run.warnings],
         instance=instance,
-        schedule=live.steps,
-        seconds=time.monotonic() - started,
+        schedule=cluster.steps,
+        seconds=run.elapsed(),
     )
 
 
-def _never_started(live: LiveCluster, timeline: Timeline) -> list[Unplaced]:
+def _never_started(cluster: ClusterOverTime, timeline: Timeline) -> list[Unplaced]:
     """The reasons of a plan for the cluster as it is left once every job that can end has."""
     if not len(timeline.queue):
         return []
-    left = Snapshots(live).instance(np.sort(timeline.queue), timeline.now)
-    problem = compile_instance(left, live.weights)
-    rows = unplaced_with_reasons(left, problem, Layout.untouched(problem))
+    left = Snapshots(cluster).instance(np.sort(timeline.queue), timeline.now)
+    problem = compile_instance(left, cluster.weights)
+    rows = unplaced_with_reasons(left, problem)
     if not left.running:
         return rows
     emptied = left.model_copy(update={"running": []})
-    problem = compile_instance(emptied, live.weights)
-    for_good = unplaced_with_reasons(emptied, problem, Layout.untouched(problem))
+    problem = compile_instance(emptied, cluster.weights)
+    for_good = unplaced_with_reasons(emptied, problem)
     return [
         row.model_copy(update={"detail": f"jobs that never end are in its way: {row.detail}"})
         if other.reason == "passed_over" != row.reason
@@ -116,17 +112,17 @@ def _never_started(live: LiveCluster, timeline: Timeline) -> list[Unplaced]:
     ]
 
 
-def _rows(live: LiveCluster, never: list[Unplaced]) -> dict[str, JobForecast]:
-    instance = live.instance
-    runs = runs_of(instance, live.steps)
-    causes = Causes(instance, runs)
-    evicted = {run.job.id: run.end for run in runs if run.evicted}
+def _rows(cluster: ClusterOverTime, never: list[Unplaced]) -> dict[str, JobForecast]:
+    instance = cluster.instance
+    stays = stays_of(instance, cluster.steps)
+    causes = Causes(instance, stays)
+    evicted = {stay.job.id: stay.end for stay in stays if stay.evicted}
     fields: dict[str, dict[str, object]] = {row.job: dict(row) for row in never}
-    for run in runs[len(instance.running) :]:
-        arrival = evicted.get(run.job.id, max(arrival_of(run.job, instance), instance.now))
-        spot = {"machine": run.machine, "slots": run.slots}
-        times = {"start": run.start, "end": finite(run.end)}
-        fields[run.job.id] = spot | times | causes.of(run, arrival)._asdict()
+    for stay in stays[len(instance.running) :]:
+        arrival = evicted.get(stay.job.id, max(arrival_of(stay.job, instance), instance.now))
+        spot = {"machine": stay.machine, "slots": stay.slots}
+        times = {"start": stay.start, "end": finite(stay.end)}
+        fields[stay.job.id] = spot | times | causes.of(stay, arrival)._asdict()
     return {
         job.id: JobForecast.model_validate(
             fields.get(job.id, {})

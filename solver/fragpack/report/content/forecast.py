@@ -7,11 +7,10 @@ from functools import cached_property
 from statistics import fmean
 
 from fragpack.model import Instance
-from fragpack.model.schedule import arrival_of
+from fragpack.model.schedule import Stay, arrival_of, stays_of
 from fragpack.operating.forecast import Forecast, JobForecast
 from fragpack.report.content.blocks import Listing
 from fragpack.report.content.clock import Clock
-from fragpack.scheduling.runs import Run, runs_of
 from fragpack.wording import listed
 
 
@@ -96,8 +95,8 @@ class TimelineView:
         return fmean(waits), max(waits)
 
     @cached_property
-    def runs(self) -> list[Run]:
-        return runs_of(self.instance, self.forecast.schedule)
+    def runs(self) -> list[Stay]:
+        return stays_of(self.instance, self.forecast.schedule)
 
     @cached_property
     def until(self) -> float:

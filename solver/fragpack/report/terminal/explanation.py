@@ -4,15 +4,15 @@ from collections import Counter
 
 from rich.console import Console
 
-from fragpack.engine.explanations.obstacles import rule_text
+from fragpack.engine.explanations.obstacles import rule_texts
+from fragpack.engine.explanations.spots import RULES
 from fragpack.model import COMPONENTS
-from fragpack.operating.explanation import RULES, Explanation, Spot
+from fragpack.operating.explanation import Explanation, Spot
 from fragpack.operating.outcome import GroupExplanation
 from fragpack.report.content.forecast import forecast_sentence
 from fragpack.report.content.plans import spot_text
 from fragpack.report.terminal.console import plain, table
 from fragpack.wording import counted, joined, listed
-from fragpack_heuristics.rules import Spread
 
 _MAX_NAMED = 8
 _GANG_RULES = {
@@ -55,7 +55,7 @@ def _print_group(console: Console, explained: GroupExplanation) -> None:
         plain(f"Group {group.id} has {counted(len(members), 'member')}: {counts}", "bold")
     )
     rules = [f"needs {group.min_placed:,} at once"] * (group.min_placed > 1)
-    if rules := rules + [text for kind in Spread if (text := rule_text(group, kind))]:
+    if rules := rules + rule_texts(group):
         console.print(plain(f"  It {joined(rules, 'and')}"))
     if machines := list(dict.fromkeys(member.machine for member in members if member.machine)):
         console.print(plain(f"  Machines: {listed(machines, _MAX_NAMED)}"))

@@ -6,11 +6,11 @@ from itertools import count
 
 import numpy as np
 
+from fragpack.engine.scheduling.timeline import Batches, batches_by_moment, period_end
 from fragpack.model import Group, InputError, Instance, Job
 from fragpack.model.fields import MAX_JOBS
 from fragpack.model.schedule import arrival_of
 from fragpack.operating.gpus import gpu_capacity
-from fragpack.scheduling.timeline import Batches, batches_by_moment, period_end
 from fragpack.simulation.replay.settings import ReplaySettings
 
 

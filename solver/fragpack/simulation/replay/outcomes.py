@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fragpack.engine.scheduling.cluster import ClusterOverTime, JobRows
 from fragpack.model import Job
 from fragpack.operating.gpus import GpuScale
 from fragpack.operating.naming import gang_ids
-from fragpack.scheduling.live import LiveCluster
 from fragpack.simulation.replay.results import JobRow, Percentiles, SizeRow
-from fragpack_heuristics.arrays import Ints
 
 _SMALL_SIZES = ("no GPU", "part of a GPU", "1 GPU")
 
@@ -29,31 +28,33 @@ class _Outcome(NamedTuple):
     lateness: float | None
 
 
-def submissions(live: LiveCluster) -> Ints:
+def submissions(cluster: ClusterOverTime) -> JobRows:
     """Per job, a number that in timed mode the members of a gang share."""
-    ids = gang_ids(live.instance) if live.timed else ()
-    gangs = [group.id in ids for group in live.instance.groups]
-    group, count = live.problem.group, len(live.jobs)
+    ids = gang_ids(cluster.instance) if cluster.timed else ()
+    gangs = [group.id in ids for group in cluster.instance.groups]
+    group, count = cluster.problem.jobs.group, len(cluster.jobs)
     return np.where(np.array([*gangs, False])[group], count + group, np.arange(count))
 
 
-def job_figures(live: LiveCluster) -> dict[str, Any]:
+def job_figures(cluster: ClusterOverTime) -> dict[str, Any]:
     """The figures are of the jobs that came. The rows also have those that were evicted."""
     evicted = [
-        job for job in live.index.values() if len(live.instance.jobs) <= job < live.first_running
+        job
+        for job in cluster.index.values()
+        if len(cluster.instance.jobs) <= job < cluster.first_running
     ]
-    rows = _job_rows(live, [*range(live.arrived), *(evicted if live.timed else ())])
+    rows = _job_rows(cluster, [*range(cluster.arrived), *(evicted if cluster.timed else ())])
     members = defaultdict(list)
-    for job, number in enumerate(submissions(live)[: live.arrived].tolist()):
+    for job, number in enumerate(submissions(cluster)[: cluster.arrived].tolist()):
         members[number].append(job)
-    outcomes = [_outcome(live, jobs, rows) for jobs in members.values()]
+    outcomes = [_outcome(cluster, jobs, rows) for jobs in members.values()]
     placed = sum(outcome.placed for outcome in outcomes)
     weighed = [(o.waiting, o.gpu_units) for o in outcomes if o.waiting is not None and o.gpu_units]
     return {
         "arrived": len(outcomes),
         "placed": placed,
         "rejected": len(outcomes) - placed,
-        "moves": sum(len(step.moves) for step in live.steps),
+        "moves": sum(len(step.moves) for step in cluster.steps),
         "evictions": len(evicted),
         "waiting": _percentiles(outcome.waiting for outcome in outcomes),
         "waiting_by_gpu": fmean(*zip(*weighed, strict=True)) if weighed else None,
@@ -64,18 +65,18 @@ def job_figures(live: LiveCluster) -> dict[str, Any]:
     }
 
 
-def _job_rows(live: LiveCluster, jobs: list[int]) -> list[JobRow]:
-    hosts = {row.job: row.machine for step in live.steps for row in step.placements}
-    whole = GpuScale(live.instance).units
+def _job_rows(cluster: ClusterOverTime, jobs: list[int]) -> list[JobRow]:
+    hosts = {row.job: row.machine for step in cluster.steps for row in step.placements}
+    whole = GpuScale(cluster.instance).units
     sizes: dict[int, str] = {}
-    shapes, rows = live.problem.shape.tolist(), []
-    arrivals, starts = live.lifetimes.arrival.tolist(), live.lifetimes.start.tolist()
+    shapes, rows = cluster.problem.jobs.shape.tolist(), []
+    arrivals, starts = cluster.lifetimes.arrival.tolist(), cluster.lifetimes.start.tolist()
     for at in jobs:
-        job, start = live.jobs[at], starts[at]
+        job, start = cluster.jobs[at], starts[at]
         if shapes[at] not in sizes:
             sizes[shapes[at]] = _size_of(job, whole)
         times: dict[str, float | None] = dict.fromkeys(("start", "waiting", "lateness"))
-        if live.timed and job.id in hosts:
+        if cluster.timed and job.id in hosts:
             times |= {"start": start, "waiting": start - arrivals[at]}
             if job.deadline is not None:
                 times["lateness"] = max(0.0, start + job.duration - job.deadline)
@@ -91,14 +92,14 @@ def _size_of(job: Job, whole: dict[str | None, int]) -> str:
     return _SMALL_SIZES[0 if not job.gpu_count else 1 if shares else 2]
 
 
-def _outcome(live: LiveCluster, members: list[int], rows: list[JobRow]) -> _Outcome:
+def _outcome(cluster: ClusterOverTime, members: list[int], rows: list[JobRow]) -> _Outcome:
     """A gang waits from when the last of its first members came, and is as late as any."""
     if len(members) == 1:
-        row, job = rows[members[0]], live.jobs[members[0]]
+        row, job = rows[members[0]], cluster.jobs[members[0]]
         order = _SMALL_SIZES.index(row.size) - 1 if job.gpu_count < 2 else job.gpu_count
         placed = row.machine is not None
         return _Outcome(row.size, (False, order), job.gpu_size, placed, row.waiting, row.lateness)
-    jobs, own = [live.jobs[at] for at in members], [rows[at] for at in members]
+    jobs, own = [cluster.jobs[at] for at in members], [rows[at] for at in members]
     gpus = sum(job.gpu_count for job in jobs)
     starts = sorted((row.start, row.waiting) for row in own if row.start is not None)
     return _Outcome(

@@ -5,18 +5,16 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Literal
 
-from fragpack.engine.solving.clock import Clock
-from fragpack.engine.solving.threads import watched
+from fragpack.engine.run import Run
+from fragpack.engine.scheduling.cluster import ClusterOverTime
+from fragpack.engine.scheduling.placing import Placing, Policy
+from fragpack.engine.scheduling.timeline import Timeline, fill
 from fragpack.model import Instance
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, TIMED_METHODS, checked_options
 from fragpack.model.workload import workload_types_of
-from fragpack.scheduling.live import LiveCluster
-from fragpack.scheduling.placing import Placing, Policy
-from fragpack.scheduling.timeline import Timeline
 from fragpack.simulation.replay.arrivals import arranged, batches, start_of
 from fragpack.simulation.replay.estimates import estimates_for
-from fragpack.simulation.replay.filling import fill, whole_plan
 from fragpack.simulation.replay.recorder import Recorder
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.replay.settings import ReplaySettings, checked_settings
@@ -95,36 +93,38 @@ def replay(
         work_limit=work_limit,
         future_load=future_load,
     )
-    live = LiveCluster(
+    run = Run(options, cancel, started=started)
+    cluster = ClusterOverTime(
         arranged(instance, settings, options.seed),
-        options,
+        run,
         timed=settings.mode == "timed",
         learn_from=settings.learn_from or float(instance.workload_types is None),
         estimates=estimates_for(instance, settings, options.seed, estimates),
     )
-    clock = Clock(options, started, (cancel or threading.Event()).is_set)
-    placing, types = Placing(live, policy, clock.halted), workload_types_of(instance)
-    recorder = Recorder(live, types)
+    placing, types = Placing(cluster, policy), workload_types_of(instance)
+    recorder = Recorder(cluster, types)
 
-    def run() -> str | None:
+    def feed() -> str | None:
         _feed(placing, recorder, settings)
-        return clock.stop_reason() if clock.halted() else "finished"
+        return run.stop_reason() if run.halted() else "finished"
 
     def report() -> None:
         if on_progress is not None:
-            on_progress(live.arrived, len(live.instance.jobs))
+            on_progress(cluster.arrived, len(cluster.instance.jobs))
 
-    stop_reason = watched(run, clock, report)
+    stop_reason = run.watch(feed, report)
 
-    replayed = live.instance
+    replayed = cluster.instance
     if replayed is not instance:  # Types learned from the same jobs can depend on their order.
         replayed = replayed.model_copy(update={"workload_types": types})
     name = getattr(policy, "__name__", type(policy).__name__) if policy else options.method
-    outcome = {"stop_reason": stop_reason, "seconds": time.monotonic() - started}
-    notes = {"warnings": [*_doubts(instance, settings, name), *dict.fromkeys(placing.warnings)]}
-    plan = None if live.timed else whole_plan(replayed, live, found_by=name, **outcome, **notes)
-    if plan and len(plan.evictions) < sum(len(step.evictions) for step in live.steps):
-        live.reinstate(plan)
+    outcome = {"stop_reason": stop_reason, "seconds": run.elapsed()}
+    notes = {"warnings": [*_doubts(instance, settings, name), *run.warnings]}
+    plan = (
+        None if cluster.timed else cluster.whole_plan(replayed, found_by=name, **outcome, **notes)
+    )
+    if plan and len(plan.evictions) < sum(len(step.evictions) for step in cluster.steps):
+        cluster.reinstate(plan)
     return Replay(
         method=name,
         seed=options.seed,
@@ -132,13 +132,13 @@ def replay(
         batches=placing.batches,
         instance=replayed,
         plan=plan,
-        schedule=live.steps if live.timed else None,
+        schedule=cluster.steps if cluster.timed else None,
         **(outcome | notes | recorder.figures()),
     )
 
 
 def _feed(placing: Placing, recorder: Recorder, settings: ReplaySettings) -> None:
-    instance = placing.live.instance
+    instance = placing.cluster.instance
     coming = batches(instance, settings)
     if settings.mode == "fill":
         fill(placing, coming, recorder.observe)

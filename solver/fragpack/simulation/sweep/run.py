@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from loky import cpu_count
 
-from fragpack.engine.solving.threads import PROGRESS_INTERVAL
+from fragpack.engine.run import PROGRESS_INTERVAL
 from fragpack.formats.files import StrPath
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance, Weights

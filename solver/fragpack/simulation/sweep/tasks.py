@@ -7,9 +7,9 @@ import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
-from time import monotonic
 
-from fragpack.engine.solving.solve import solve_with
+from fragpack.engine import run as engine
+from fragpack.engine.solving.solve import solve_in
 from fragpack.model import Instance, Plan
 from fragpack.model.options import Options
 from fragpack.operating.compare import stage_figure
@@ -69,7 +69,7 @@ def _perform(task: Task) -> Run:
     instance = instance.model_copy(update={"weights": weights})
     result: Plan | Replay
     if task.replay is None:
-        result = solve_with(instance, options, monotonic())
+        result = solve_in(engine.Run(options), instance).plan
         figures, samples = _plan_figures(instance, result), []
     else:
         result = replay(instance, **options.model_dump(exclude={"gap_limit"}), **dict(task.replay))

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 from ortools.sat.python.cp_model import IntVar
 
-from fragpack.engine.exact.aggregated.rooms import least_shares, need_of
-from fragpack.engine.exact.errors import TooLargeError
+from fragpack.engine.exact.aggregated.rooms import least_shares, need_of, room_of
 from fragpack.engine.exact.job_rules import JobRules
-from fragpack.engine.exact.packing import Packing, Spot, Spots
+from fragpack.engine.exact.packing import ItemSpot, Occupation, Packing
 from fragpack.engine.exact.terms import Terms, Values, each
+from fragpack.engine.solvers.errors import TooLargeError
 from fragpack_heuristics.arrays import NONE
 
 
@@ -23,12 +23,10 @@ class CountedPacking(Packing):
     def __init__(self, rules: JobRules, most_size: int) -> None:
         super().__init__(rules)
         self._model, self._cohorts, self._problem = rules.model, rules.cohorts, rules.problem
-        if (
-            sum(map(np.count_nonzero, rules.cohorts.copies)) + rules.cohorts.zone_choices()
-            > most_size
-        ):
+        counts = sum(map(np.count_nonzero, rules.cohorts.copies))
+        if counts + rules.cohorts.zone_choices() > most_size:
             raise TooLargeError
-        self._needs = [need_of(rules.problem, shape) for shape in range(len(rules.problem.demand))]
+        self._needs = [need_of(rules.problem, shape) for shape in range(len(rules.problem.shapes))]
         self._arrivals: list[tuple[int, int, IntVar]] = []
         """Each count, after its item and machine."""
         self._leaves: dict[int, IntVar] = {}
@@ -39,7 +37,7 @@ class CountedPacking(Packing):
         entering = np.flatnonzero(rules.enters).tolist()
         at_start = Counter((cohorts.of(job).item, rules.start.machine[job]) for job in entering)
         copies = np.reshape(cohorts.copies, (len(cohorts.items), problem.machine_count)).T
-        free_slots = (least_shares(problem) == problem.slots.T).sum(0).tolist()
+        least_share = least_shares(problem).tolist()
         for machine, most in enumerate(copies):
             arriving = []
             for item in np.flatnonzero(most).tolist():
@@ -48,10 +46,10 @@ class CountedPacking(Packing):
                 self.supply[item, cohorts.zone(item, machine)].append((count, 1))
                 arriving.append((count, cohorts.items[item].shape))
             leaving = [
-                (self._departure(job), int(problem.shape[job]))
+                (self._departure(job), int(problem.jobs.shape[job]))
                 for job in cohorts.residents.get(machine, ())
             ]
-            room = (free_slots[machine], *problem.free[machine].tolist())
+            room = room_of(problem, machine, least_share[machine])
             self._room_suffices(
                 room, arriving, leaving, self._activation(machine, arriving, leaving)
             )
@@ -60,12 +58,12 @@ class CountedPacking(Packing):
 
     def _departure(self, job: int) -> IntVar:
         gone = self.rules.start.machine[job] == NONE or self.rules.enters[job]
-        may_leave = self._problem.optional[job] or self._problem.may_move[job]
+        may_leave = self._problem.jobs.optional[job] or self._problem.jobs.may_move[job]
         self._leaves[job] = self._model.integer(may_leave, gone)
         return self._leaves[job]
 
     def _activation(self, machine: int, arriving: Terms, leaving: Terms) -> IntVar | None:
-        model, cost = self._model, self._problem.activation[machine]
+        model, cost = self._model, self._problem.machines.activation[machine]
         if not cost:
             return None
         come, gone = (model.at_start(each(n for n, _ in terms)) for terms in (arriving, leaving))
@@ -95,14 +93,13 @@ class CountedPacking(Packing):
         for cohort, flags in by_cohort.items():
             self._model.equal(each([*flags, self.rules.counts[cohort].stays]), len(flags))
 
-    def read(self, value: Values) -> Spots:
-        spots = Spots()
+    def read(self, value: Values) -> Occupation:
+        spots = Occupation()
         spots.leaving = [job for job, leaves in self._leaves.items() if value(leaves)]
         for item, machine, count in self._arrivals:
             if jobs := value(count):
-                spots.by_zone[item, self._cohorts.zone(item, machine)] += [
-                    Spot(machine, None)
-                ] * jobs
+                zone = self._cohorts.zone(item, machine)
+                spots.by_zone[item, zone] += [ItemSpot(machine, None)] * jobs
         return spots
 
     def departures_of(self, jobs: list[int], value: Values) -> list[int]:

@@ -7,10 +7,10 @@ import numpy as np
 from ortools.sat.python.cp_model import IntVar
 
 from fragpack.engine.exact.aggregated.graph import Graph, Layer, MachineClass, Node
-from fragpack.engine.exact.errors import TooLargeError
 from fragpack.engine.exact.job_rules import JobRules
-from fragpack.engine.exact.packing import Packing, Spot, Spots
+from fragpack.engine.exact.packing import ItemSpot, Occupation, Packing
 from fragpack.engine.exact.terms import Terms, Values, each
+from fragpack.engine.solvers.errors import TooLargeError
 from fragpack_heuristics.arrays import NONE
 
 ONWARD = NONE
@@ -50,11 +50,11 @@ class FlowPacking(Packing):
         counts = {kept: self._model.integer(len(alike.machines)) for kept in alike.starts}
         self._model.equal(each(counts.values()), len(alike.machines))
         self._starts.append(counts)
-        opening = self.rules.problem.activation[alike.machines[0]]
+        opening = self.rules.problem.machines.activation[alike.machines[0]]
         for kept, count in counts.items():
             self._inflow[alike.starts[kept]].append(count)
             for cohort, jobs in zip(alike.residents, kept, strict=True):
-                self._staying[cohort] += [(count, jobs)] * (jobs > 0)
+                self._staying[cohort] += [(count, jobs)] if jobs else []
             if any(kept):
                 self.costs.append((count, opening))
 
@@ -108,9 +108,9 @@ class FlowPacking(Packing):
                     start[self._arcs[node][item].index] += 1
                     node, items = _head(node, item), items - Counter([item])
 
-    def read(self, value: Values) -> Spots:
+    def read(self, value: Values) -> Occupation:
         """Machines that lose no job go first, so they take the arrivals where there is a choice."""
-        spots, paths = Spots(), []
+        spots, paths = Occupation(), []
         for machine, alike, kept, _ in self._chosen_starts(value):
             leaving = self._leaving(machine, dict(zip(alike.residents, kept, strict=True)))
             spots.leaving += leaving
@@ -124,12 +124,12 @@ class FlowPacking(Packing):
                 if not unused[node]:
                     break
                 if (item := unused[node].pop()) != ONWARD:
-                    spots.by_zone[item, node.layer.zones[item]].append(Spot(machine, None))
+                    spots.by_zone[item, node.layer.zones[item]].append(ItemSpot(machine, None))
                 node = _head(node, item)
         return spots
 
     def departures_of(self, jobs: list[int], value: Values) -> list[int]:
-        homes = set(self.rules.problem.home[jobs].tolist())
+        homes = set(self.rules.problem.jobs.home[jobs].tolist())
         starts = self._chosen_starts(value) if jobs else ()
         return [count.index for machine, _, _, count in starts if machine in homes]
 
@@ -146,7 +146,8 @@ class FlowPacking(Packing):
         for job in self._cohorts.residents.get(machine, ()):
             cohort = int(self._cohorts.index[job])
             kept[cohort] -= 1
-            leaving += [job] * (kept[cohort] < 0)
+            if kept[cohort] < 0:
+                leaving.append(job)
         return leaving
 
 

@@ -13,9 +13,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack.engine.exact.aggregated.rooms import Family, Room, least_shares, less, need_of
+from fragpack.engine.exact.aggregated.rooms import (
+    Family,
+    Room,
+    least_shares,
+    less,
+    need_of,
+    room_of,
+    slivers_of,
+)
 from fragpack.engine.exact.cohorts import Cohorts
-from fragpack.engine.exact.errors import TooLargeError
+from fragpack.engine.solvers.errors import TooLargeError
 from fragpack_heuristics.arrays import NONE
 
 
@@ -64,8 +72,10 @@ class Graph:
         self._needs = needs
         order = sorted(range(len(needs)), key=needs.__getitem__, reverse=True)
         first = np.zeros(problem.eligibility.profile_count, np.int64)
-        first[problem.profile] = np.arange(problem.machine_count)
-        coarse = [(zones == zones[first[problem.profile]]).all() for zones in cohorts.zonings]
+        first[problem.machines.profile] = np.arange(problem.machine_count)
+        coarse = [
+            (zones == zones[first[problem.machines.profile]]).all() for zones in cohorts.zonings
+        ]
         self._shared_items = [at for at in order if coarse[cohorts.items[at].zoning]]
         self._local_items = [at for at in order if not coarse[cohorts.items[at].zoning]]
 
@@ -92,7 +102,10 @@ class Graph:
         for item in self._local_items:
             minded[cohorts.items[item].zoning] |= cohorts.copies[item] > 0
         zones = np.where(minded, np.reshape(cohorts.zonings, minded.shape), NONE)
-        rows, index = np.vstack([problem.classes[0], zones]).T.tolist(), cohorts.index.tolist()
+        rows, index = (
+            np.vstack([problem.machines.classes[0], zones]).T.tolist(),
+            cohorts.index.tolist(),
+        )
         alike = defaultdict(list)
         for machine, row in enumerate(rows):
             residents = sorted(index[job] for job in cohorts.residents.get(machine, ()))
@@ -101,27 +114,25 @@ class Graph:
 
     def _machine_class(self, machines: list[int], least_share: int) -> MachineClass:
         problem, cohorts, machine = self._problem, self._cohorts, machines[0]
-        slots = problem.slots[machine].tolist()
-        slivers = tuple(sorted(free for free in slots if 0 < free < least_share))
-        layer = self._first_layer(machine, least_share, slivers)
+        layer = self._first_layer(machine, least_share, slivers_of(problem, machine, least_share))
         layer.machine_count += len(machines)
         if layer.onward is not None:
             layer.onward.machine_count += len(machines)
         residents = Counter(int(cohorts.index[job]) for job in cohorts.residents.get(machine, ()))
-        choices, rooms = [], [(slots.count(least_share), *problem.free[machine].tolist())]
+        choices, rooms = [], [room_of(problem, machine, least_share)]
         for at, count in residents.items():
             job = cohorts.all[at].example
-            may_leave = problem.optional[job] or problem.may_move[job]
+            may_leave = problem.jobs.optional[job] or problem.jobs.may_move[job]
             choices.append(range(0 if may_leave else count, count + 1))
             self._spend(0, prod(map(len, choices)))
-            need = need_of(problem, problem.shape[job])
+            need = need_of(problem, problem.jobs.shape[job])
             rooms = [
                 tuple(free - kept * amount for free, amount in zip(room, need, strict=True))
                 for room in rooms
                 for kept in choices[-1]
             ]
         self._spend(len(rooms))
-        opening = float(problem.activation[machine])
+        opening = float(problem.machines.activation[machine])
         starts = {
             kept: self._node(layer, room, 0.0 if any(kept) else opening)
             for kept, room in zip(product(*choices), rooms, strict=True)
@@ -130,7 +141,7 @@ class Graph:
 
     def _first_layer(self, machine: int, slot: int, slivers: tuple[int, ...]) -> Layer:
         problem, cohorts = self._problem, self._cohorts
-        key: Hashable = (problem.profile[machine], slot, slivers)
+        key: Hashable = (problem.machines.profile[machine], slot, slivers)
         if key not in self._shared:
             shapes = {item.shape for item in cohorts.items}
             family = Family(problem, machine, slot, slivers, shapes)

@@ -7,18 +7,20 @@ model with only the cheapest ones, and with ever more of them until the gap is c
 import logging
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from ortools.sat.python import cp_model
 
-from fragpack.engine.exact.aggregated.relaxation import Relaxation, relax
-from fragpack.engine.exact.cp_sat import LIGHT_PRESOLVE, run
-from fragpack.engine.exact.errors import SolverError, StoppedError
-from fragpack.engine.exact.formulation import Formulation
+from fragpack.engine.exact.formulation import Formulation, LevelRun
 from fragpack.engine.exact.job_rules import JobRules
-from fragpack.engine.exact.level_run import LevelRun
 from fragpack.engine.exact.packing import Packing
-from fragpack_heuristics.arrays import Bools
+from fragpack.engine.exact.terms import Model, Terms
+from fragpack.engine.solvers.cp_sat import LIGHT_PRESOLVE, solve_model
+from fragpack.engine.solvers.errors import SolverError, StoppedError
+from fragpack.engine.solvers.linear_program import ROUNDING_MARGIN, LinearProgram
+from fragpack_heuristics.arrays import Bools, Floats
+from fragpack_heuristics.parameters import Work
 
 # The relaxation is tight only as a whole, and CP-SAT's other subsolvers make little use of it.
 LED_BY_THE_RELAXATION: dict[str, object] = {
@@ -27,17 +29,26 @@ LED_BY_THE_RELAXATION: dict[str, object] = {
     "root_lp_iterations": 1_000_000,
     "subsolvers": ["max_lp"],
 }
-# For the repeatable clock.
-_WORK_PER_VARIABLE = 5e-5
+_LARGEST_COST = 2**14
 
 log = logging.getLogger(__name__)
+
+
+class Relaxation(NamedTuple):
+    """Both figures are in the units of the integer objective, and hold whatever the rounding."""
+
+    bound: float
+    reduced_costs: Floats
+    """A solution in which a variable is not 0 costs at least this much more than the bound."""
+    values: Floats
+    """The fractional optimum."""
 
 
 def solve_aggregated(
     attempt: LevelRun, packing: Callable[[JobRules], Packing], workers: int
 ) -> bool:
     """Return whether the model was solved to the end. Raises `TooLargeError`."""
-    level, started = attempt.level, attempt.clock.now()
+    level, started = attempt.level, attempt.run.now()
     formulation = attempt.built(
         packing,
         merge_running=True,
@@ -47,16 +58,15 @@ def solve_aggregated(
     if formulation is None:
         return False
     size = len(formulation.model.most)
-    attempt.clock.charge(_WORK_PER_VARIABLE * size)
+    attempt.run.charge(Work.AGGREGATED_VARIABLE * size)
     log.info("level %d: an aggregated model of %d variables", level.index, size)
-    # Reading a solution back takes a part of what building took.
-    attempt.deadline -= 0.3 * (attempt.clock.now() - started)
+    attempt.deadline -= attempt.run.parameters.exact.reading_share * (attempt.run.now() - started)
     try:
-        relaxation = relax(formulation.model, formulation.objective.terms, attempt)
+        relaxation = _relax(formulation.model, formulation.objective.terms, attempt)
     except StoppedError:
         return False
     except SolverError as error:
-        attempt.incumbent.warn(f"the aggregated model's relaxation failed: {error}")
+        attempt.run.fault(f"the aggregated model's relaxation failed: {error}")
         relaxation = Relaxation(0.0, np.zeros(size), np.ones(size))
     return _Widening(attempt, formulation, relaxation, workers).run()
 
@@ -79,7 +89,7 @@ class _Widening:
         reduced = np.where(relaxation.values > 1e-6, 0.0, relaxation.reduced_costs)
         ascending = np.sort(reduced)
         count = int(ascending.searchsorted(1e-9 * self._value, "right"))
-        parameters = attempt.incumbent.parameters
+        parameters = attempt.run.parameters.exact
         while not attempt.should_stop() and not self._is_good_enough(self._value):
             useful = reduced <= self._value - relaxation.bound
             allowed = reduced <= ascending[min(count, len(reduced)) - 1]
@@ -87,7 +97,7 @@ class _Widening:
                 return self._solve_rest(useful | (self._best > 0))
             before = self._value
             seconds = parameters.cheapest_share * attempt.seconds_left()
-            status = self._solve_part(allowed, attempt.clock.now() + seconds)
+            status = self._solve_part(allowed, attempt.run.now() + seconds)
             count = math.ceil(parameters.widening * allowed.sum())
             # Out of time, or likely at the optimum with only the proof missing.
             improved = status == cp_model.OPTIMAL and self._value < before
@@ -117,7 +127,7 @@ class _Widening:
     def _avoid_deadlocks(self, allowed: Bools, stuck: list[int], deadline: float) -> None:
         """Solve again without the departures that could not be ordered, which proves nothing."""
         allowed = allowed.copy()
-        while stuck and not self._attempt.should_stop() and self._attempt.clock.now() < deadline:
+        while stuck and not self._attempt.should_stop() and self._attempt.run.now() < deadline:
             allowed[stuck] = False
             stuck = self._solve(allowed, deadline, 1)[2]
 
@@ -127,14 +137,14 @@ class _Widening:
         """The status, the bound with just these variables, and those to blame for a deadlock."""
         attempt, found = self._attempt, [math.inf]
         hint = None if self._best[~allowed].any() else self._best.tolist()
-        solver, status = run(
+        solver, status = solve_model(
             self._model.without(np.flatnonzero(~allowed).tolist(), hint),
-            attempt.incumbent,
-            deadline - attempt.clock.now(),
+            attempt.run,
+            deadline - attempt.run.now(),
             workers,
             lambda solution: found.append(solution.objective_value),
             None,
-            lambda: attempt.is_closed() or self._is_good_enough(found[-1]),
+            lambda: attempt.is_done() or self._is_good_enough(found[-1]),
             **LIGHT_PRESOLVE | LED_BY_THE_RELAXATION,
         )
         log.info("%d variables: %s at %.10g", allowed.sum(), status.name, found[-1])
@@ -154,11 +164,40 @@ class _Widening:
         if value == math.inf:
             return False
         found, bound = self._objective.at_least(value), self._objective.at_least(self._bound)
-        allowed_gap = attempt.incumbent.options.gap_limit * found * level.is_total
-        return found - bound <= max(
-            attempt.incumbent.tolerance(level.index, found) / 2, allowed_gap
-        )
+        allowed_gap = attempt.run.options.gap_limit * found if level.is_total else 0.0
+        tolerance = attempt.incumbent.tolerance(level.index, found) / 2
+        return found - bound <= max(tolerance, allowed_gap)
 
     def _prove(self, bound: float) -> None:
         self._bound = max(self._bound, math.ceil(bound))
         self._attempt.prove(self._objective.at_least(self._bound))
+
+
+def _relax(model: Model, objective: Terms, attempt: LevelRun) -> Relaxation:
+    """Raises the linear program's `StoppedError` or `SolverError`."""
+    program = LinearProgram(attempt.incumbent, deadline=attempt.deadline)
+    columns: list[list[tuple[int, float]]] = [[] for _ in model.most]
+    limits = []
+    for row in model.rows:
+        unit = _power_of_two(max(map(abs, row.amounts.values()), default=1))
+        limits.append(row.limit / unit)
+        index = program.add_row(limits[-1], exact=row.exact)
+        for variable, amount in row.amounts.items():
+            columns[variable].append((index, amount / unit))
+    costs = np.zeros(len(columns))
+    np.add.at(costs, [count.index for count, _ in objective], [float(w) for _, w in objective])
+    unit = _power_of_two(costs.max()) / _LARGEST_COST
+    for cost, most, entries in zip((costs / unit).tolist(), model.most, columns, strict=True):
+        program.add_column(cost, most, entries)
+    program.solve()
+    exact = [row.exact for row in model.rows]
+    earned = np.where(exact, program.duals, np.minimum(program.duals, 0.0)) * limits
+    margin = ROUNDING_MARGIN * np.abs(earned).sum()
+    bound = math.fsum([*earned, program.least_reduced_cost(), -margin])
+    reduced = np.maximum(program.reduced_costs(), 0.0)
+    return Relaxation(unit * bound, unit * reduced, program.values)
+
+
+def _power_of_two(amount: float) -> float:
+    """Near the amount. Dividing by it rounds nothing."""
+    return math.ldexp(1.0, math.frexp(amount)[1])

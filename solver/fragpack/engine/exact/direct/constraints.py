@@ -34,11 +34,11 @@ class Constraints:
             self.model.add(count <= self.model.largest(count) * machine.active)
 
     def _resources_suffice(self, machine: MachineVariables) -> None:
-        for resource, free in enumerate(self.problem.free[machine.index].tolist()):
+        for resource, free in enumerate(self.problem.machines.free[machine.index].tolist()):
             self._fits(self.variables.resource_load(machine, resource), free, machine)
 
     def _slots_suffice(self, machine: MachineVariables) -> None:
-        capacities = self.problem.slots[machine.index].tolist()
+        capacities = self.variables.capacities(machine.index)
         for slot in machine.single_slots:
             self._fits(self.variables.slot_load(machine, slot), capacities[slot], machine)
         for flow in machine.flows:
@@ -74,13 +74,15 @@ class Constraints:
             return
         movers = {variables.items[at].mover: count for at, count in machine.arrivals.items()}
         movers.pop(NONE, None)
-        shapes = {job: problem.shape[job] for job in (*movers, *machine.stays)}
-        for resource, free in enumerate(problem.free[index].tolist()):
-            need = {job: int(problem.demand[shape, resource]) for job, shape in shapes.items()}
+        shapes = {job: problem.jobs.shape[job] for job in (*movers, *machine.stays)}
+        for resource, free in enumerate(problem.machines.free[index].tolist()):
+            need = {
+                job: int(problem.shapes.demand[shape, resource]) for job, shape in shapes.items()
+            }
             self._never_overfull(free, need, list(machine.stays), movers)
         need = {job: variables.units(shape, index) for job, shape in shapes.items()}
-        for slot, capacity in enumerate(problem.slots[index].tolist()):
-            residents = [job for job in machine.stays if slot in problem.home_slots[job]]
+        for slot, capacity in enumerate(variables.capacities(index)):
+            residents = [job for job in machine.stays if slot in problem.jobs.home_slots[job]]
             arriving = {
                 share.mover: counts[slot]
                 for share, counts in machine.shares.items()
@@ -101,7 +103,7 @@ class Constraints:
         ]
         for job in residents:
             counts = self.variables.rules.counts_of(job)
-            if self.problem.optional[job]:
+            if self.problem.jobs.optional[job]:
                 events.append((-1, -need[job], counts.out))  # Evictions come before any move.
             if job in turns:
                 events.append((turns[job], -need[job], counts.entered))

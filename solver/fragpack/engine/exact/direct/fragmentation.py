@@ -16,9 +16,7 @@ from ortools.sat.python.cp_model import IntVar, LinearExpr
 
 from fragpack.engine.exact.direct.variables import MachineVariables, Variables
 from fragpack.engine.exact.terms import Terms, grain, summed, weighted
-from fragpack_heuristics.problem import CPU, MEMORY
-
-_MAX_LISTED_LEFTOVERS = 2**14
+from fragpack_heuristics.tables import CPU, MEMORY
 
 
 class Band(NamedTuple):
@@ -44,13 +42,13 @@ class Need(NamedTuple):
     """Resources that can run short, each with the largest load that leaves enough."""
 
 
-class Fragmentation:
+class LinearEstimate:
     """GPU amounts are counted in `unit`s, the greatest divisor of all slots and shares."""
 
     def __init__(self, variables: Variables, machine: MachineVariables) -> None:
         self._variables, self._model, self.machine = variables, variables.model, machine
         self._problem = variables.problem
-        capacities = self._problem.slots[machine.index].tolist()
+        capacities = variables.capacities(machine.index)
         sizes = [variables.units(shape, machine.index) for shape, _ in machine.hosted]
         self.unit = math.gcd(*capacities, *sizes)
         self._capacity = sum(capacities) // self.unit
@@ -89,8 +87,8 @@ class Fragmentation:
 
     def _leftovers(self, slot: int) -> Sequence[int]:
         """What the slot can have free, ascending; all amounts if those are too many to list."""
-        capacity = int(self._problem.slots[self.machine.index, slot]) // self.unit
-        if capacity > _MAX_LISTED_LEFTOVERS:
+        capacity = self._variables.capacities(self.machine.index)[slot] // self.unit
+        if capacity > self._variables.parameters.most_listed_leftovers:
             return range(capacity + 1)
         reached = 1 << capacity
         for count, units in self._variables.slot_load(self.machine, slot):
@@ -101,15 +99,26 @@ class Fragmentation:
     def _needs(self, leftovers: list[Sequence[int]]) -> tuple[dict[Need, float], float]:
         """The weight of each need, and that of the types that can never use this machine."""
         types, index = self._problem.estimator.workload, self.machine.index
-        kind, free = self._problem.gpu_kind[index], self._problem.free[index].tolist()
-        columns = (types.cpu, types.memory, types.units[:, kind], types.slot_count, types.weight)
+        kind, free = (
+            self._problem.machines.gpu_kind[index],
+            self._problem.machines.free[index].tolist(),
+        )
+        columns = (
+            types.cpu,
+            types.memory,
+            types.slot_units[:, kind],
+            types.slot_count,
+            types.weight,
+        )
         grains = {resource: grain(load) for resource, load in self._loads.items()}
         peaks = {resource: self._model.peak(load) for resource, load in self._loads.items()}
         weights: dict[Need, float] = defaultdict(float)
-        never_fits = types.weight[~types.accepts[:, kind]].sum() if types.stranded else 0.0
+        never_fits = (
+            types.weight[~types.accepts[:, kind]].sum() if self._problem.estimator.strands else 0.0
+        )
         rows = zip(*(column[types.accepts[:, kind]].tolist() for column in columns), strict=True)
         for cpu, memory, units, slot_count, weight in rows:
-            units = -(-units // self.unit)
+            units = (units + self.unit - 1) // self.unit
             enough = [slot[bisect_left(slot, units)] for slot in leftovers if slot[-1] >= units]
             spare = {CPU: free[CPU] - cpu, MEMORY: free[MEMORY] - memory}
             if len(enough) < slot_count or min(spare.values()) < 0:
@@ -164,7 +173,7 @@ class Fragmentation:
                 self._model.add_implication(higher, lower)
             # A staircase: each shortage that is admitted raises the load's limit to the next.
             divisor = grain(load)
-            heights = [*steps, int(self._problem.free[self.machine.index, resource])]
+            heights = [*steps, int(self._problem.machines.free[self.machine.index, resource])]
             rises = [high // divisor - low // divisor for low, high in pairwise(heights)]
             raised = LinearExpr.weighted_sum(literals, rises)
             self._model.add(weighted(load, divisor) <= steps[0] // divisor + raised)

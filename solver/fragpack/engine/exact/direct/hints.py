@@ -7,9 +7,10 @@ import numpy as np
 from ortools.sat.python.cp_model import IntVar
 
 from fragpack.engine.exact.direct.flows import Arc, SlotFlow
-from fragpack.engine.exact.direct.fragmentation import Fragmentation
+from fragpack.engine.exact.direct.fragmentation import LinearEstimate
 from fragpack.engine.exact.direct.symmetry import fullest_first
 from fragpack.engine.exact.direct.variables import MachineVariables, Variables
+from fragpack_heuristics.arrays import ints
 from fragpack_heuristics.core import State
 
 _Values = Iterator[tuple[IntVar, int]]
@@ -22,7 +23,7 @@ class Hints:
         self._variables, cohorts = variables, variables.cohorts
         self._layout = layout = fullest_first(cohorts, variables.rules.start)
         state = State(cohorts.problem, layout)
-        self._free, self._slots = state.rooms.free, state.rooms.slots
+        self._rooms = state.rooms
         self._hosted = state.job_counts
         self._arrived: dict[tuple[int, int], list[int]] = defaultdict(list)
         """Per item and machine, the jobs that are placed or moved there."""
@@ -32,7 +33,7 @@ class Hints:
     def add_for_machine(self, machine: MachineVariables) -> None:
         self._add(self._machine(machine))
 
-    def add_for_estimate(self, estimate: Fragmentation) -> None:
+    def add_for_estimate(self, estimate: LinearEstimate) -> None:
         self._add(self._estimate(estimate))
 
     def add_for_turns(self) -> None:
@@ -59,21 +60,22 @@ class Hints:
 
     def _flow(self, flow: SlotFlow, machine: int) -> _Values:
         problem, jobs = self._variables.problem, np.flatnonzero(self._layout.machine == machine)
-        sizes = problem.units[problem.shape[jobs], problem.gpu_kind[machine]]
+        sizes = ints(self._variables.units(shape, machine) for shape in problem.jobs.shape[jobs])
         used: Counter[Arc] = Counter()
         for slot in flow.slots:
             free = flow.capacity
             for units in sorted(sizes[(self._layout.slots[jobs] == slot).any(1)].tolist())[::-1]:
                 used[free, units] += 1
                 free -= units
-        leftovers = Counter(self._slots[machine, flow.slots].tolist())
+        free_slots = self._rooms.free_slots(machine)
+        leftovers = Counter(free_slots[slot] for slot in flow.slots)
         yield from ((count, used[arc]) for arc, count in flow.arcs.items())
         yield from ((count, leftovers[free]) for free, count in flow.ends.items())
 
-    def _estimate(self, estimate: Fragmentation) -> _Values:
+    def _estimate(self, estimate: LinearEstimate) -> _Values:
         index = estimate.machine.index
-        slots = (self._slots[index] // estimate.unit).tolist()
-        load = (self._variables.problem.free[index] - self._free[index]).tolist()
+        slots = [free // estimate.unit for free in self._rooms.free_slots(index)]
+        load = (self._variables.problem.machines.free[index] - self._rooms.free[index]).tolist()
 
         def slivers(units: int) -> int:
             return sum(free for free in slots if free < units)

@@ -1,23 +1,30 @@
-"""The direct model, put together and read back."""
+"""The direct model: put together, solved for one level, and read back."""
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
+
+from ortools.sat.python import cp_model
 
 from fragpack.engine.exact.direct.constraints import Constraints
-from fragpack.engine.exact.direct.fragmentation import Fragmentation
+from fragpack.engine.exact.direct.fragmentation import LinearEstimate
 from fragpack.engine.exact.direct.hints import Hints
 from fragpack.engine.exact.direct.variables import MachineVariables, Variables
+from fragpack.engine.exact.formulation import LevelRun
 from fragpack.engine.exact.job_rules import JobRules
-from fragpack.engine.exact.packing import Packing, Spot, Spots
+from fragpack.engine.exact.packing import ItemSpot, Occupation, Packing
 from fragpack.engine.exact.terms import Values
+from fragpack.engine.solvers.cp_sat import LIGHT_PRESOLVE, solve_model
+from fragpack.engine.solvers.errors import SolverError
+from fragpack_heuristics.parameters import ExactParameters
 
 
 class DirectPacking(Packing):
     """It takes any problem, and needs each running job to be a cohort of its own."""
 
-    def __init__(self, rules: JobRules) -> None:
+    def __init__(self, rules: JobRules, parameters: ExactParameters) -> None:
         super().__init__(rules)
-        self.variables = Variables(rules)
+        self.variables = Variables(rules, parameters)
 
     def build(self) -> Iterator[None]:
         variables, problem = self.variables, self.rules.problem
@@ -28,22 +35,23 @@ class DirectPacking(Packing):
             hints.add_for_machine(machine)
             for item, count in machine.arrivals.items():
                 self.supply[item, variables.cohorts.zone(item, index)].append((count, 1))
-            self.costs.append((machine.active, problem.activation[index]))
-            if problem.slots[index].any() and problem.estimator.at_stake[problem.gpu_kind[index]]:
-                estimate = Fragmentation(variables, machine)
+            self.costs.append((machine.active, problem.machines.activation[index]))
+            kind = problem.machines.gpu_kind[index]
+            if problem.machines.gpu[index] and problem.estimator.stranded_cost[kind]:
+                estimate = LinearEstimate(variables, machine)
                 self.costs += estimate.linearise()
                 hints.add_for_estimate(estimate)
             yield
         constraints.add_for_cluster()
         hints.add_for_turns()
 
-    def read(self, value: Values) -> Spots:
-        spots = Spots()
+    def read(self, value: Values) -> Occupation:
+        spots = Occupation()
         for machine in self.variables.machines:
             spots.leaving += [job for job, stays in machine.stays.items() if not value(stays)]
             for item, slots in self._arrivals(machine, value):
                 zone = self.variables.cohorts.zone(item, machine.index)
-                spots.by_zone[item, zone].append(Spot(machine.index, slots))
+                spots.by_zone[item, zone].append(ItemSpot(machine.index, slots))
         turns = self.variables.turns
         spots.leaving.sort(key=lambda job: value(turns[job]) if job in turns else 0)
         return spots
@@ -70,3 +78,34 @@ def _deal(undealt: dict[int, int], slot_count: int) -> list[int]:
     for slot in slots:
         undealt[slot] -= 1
     return sorted(slots)
+
+
+def solve_directly(attempt: LevelRun, workers: int, *, ordered: bool) -> bool:
+    """Return whether the model was solved to the end."""
+    level = attempt.level
+    packing = partial(DirectPacking, parameters=attempt.run.parameters.exact)
+    formulation = attempt.built(packing, merge_running=False, ordered=ordered, fewest_moves=True)
+    if formulation is None:
+        return False
+
+    def prove(bound: float, short_by: float = 0.0) -> None:
+        attempt.prove(formulation.objective.at_least(bound) - short_by)
+
+    # A closed gap would end the search, perhaps before an equal layout with fewer moves.
+    patient = level.is_total and bool(formulation.rules.moves)
+    margin = 2 * attempt.incumbent.tolerance(level.index, level.known[-1]) if patient else 0.0
+    solver, status = solve_model(
+        formulation.model,
+        attempt.run,
+        attempt.seconds_left(),
+        workers,
+        lambda solution: attempt.offer(formulation, solution.value),
+        partial(prove, short_by=margin),
+        attempt.is_done,
+        **LIGHT_PRESOLVE,
+    )
+    if status == cp_model.INFEASIBLE:
+        raise SolverError("the model is infeasible, though its starting layout is legal")
+    if status != cp_model.UNKNOWN:
+        prove(solver.best_objective_bound)
+    return status == cp_model.OPTIMAL

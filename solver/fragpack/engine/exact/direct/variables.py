@@ -8,9 +8,9 @@ from ortools.sat.python.cp_model import IntVar
 
 from fragpack.engine.exact.direct.flows import SlotFlow, arcs_below
 from fragpack.engine.exact.job_rules import JobRules
-from fragpack.engine.exact.model_size import MAX_ARCS_PER_SLOT
 from fragpack.engine.exact.terms import Terms
 from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.parameters import ExactParameters
 
 
 class Share(NamedTuple):
@@ -45,7 +45,8 @@ class MachineVariables:
 class Variables:
     """Machines are added one by one, so that building can be given up."""
 
-    def __init__(self, rules: JobRules) -> None:
+    def __init__(self, rules: JobRules, parameters: ExactParameters) -> None:
+        self.parameters = parameters
         self.rules, self.model, self.problem = rules, rules.model, rules.problem
         self.cohorts, self.items = rules.cohorts, rules.cohorts.items
         self.integer = rules.model.integer
@@ -62,7 +63,7 @@ class Variables:
         machine = MachineVariables(index, active=self.integer(1))
         for job in self.cohorts.residents[index]:
             machine.stays[job] = self.rules.counts_of(job).stays
-            machine.hosted.append((int(self.problem.shape[job]), machine.stays[job]))
+            machine.hosted.append((int(self.problem.jobs.shape[job]), machine.stays[job]))
         for at, item in enumerate(self.items):
             if most := int(self.cohorts.copies[at][index]):
                 machine.arrivals[at] = self.integer(most)
@@ -74,7 +75,7 @@ class Variables:
         return machine
 
     def _add_slots(self, machine: MachineVariables) -> None:
-        capacities = self.problem.slots[machine.index].tolist()
+        capacities = self.capacities(machine.index)
         most = {at: self.model.largest(count) for at, count in machine.arrivals.items()}
         by_share = machine.items_by_share.items()
         jobs = {share: sum(most[at] for at in items) for share, items in by_share}
@@ -86,7 +87,7 @@ class Variables:
         anonymous = not machine.stays and all(each == Share(each.units, 1, NONE) for each in jobs)
         for capacity in sorted(set(capacities) - {0}):
             slots = [slot for slot, size in enumerate(capacities) if size == capacity]
-            limit = MAX_ARCS_PER_SLOT * len(slots)
+            limit = self.parameters.most_arcs_per_slot * len(slots)
             if anonymous and (arcs := arcs_below(capacity, supply, limit)) is not None:
                 machine.flows.append(SlotFlow(self.model, slots, capacity, arcs))
             else:
@@ -98,27 +99,30 @@ class Variables:
                 if capacities[slot] >= share.units
             }
 
+    def capacities(self, machine: int) -> list[int]:
+        return self.problem.machines.slot_units[machine].tolist()
+
     def units(self, shape: int, machine: int) -> int:
-        return int(self.problem.units[shape, self.problem.gpu_kind[machine]])
+        return int(self.problem.shapes.slot_units[shape, self.problem.machines.gpu_kind[machine]])
 
     def slot_count(self, item: int) -> int:
-        return int(self.problem.slot_count[self.items[item].shape])
+        return int(self.problem.shapes.slot_count[self.items[item].shape])
 
     def resource_load(self, machine: MachineVariables, resource: int) -> Terms:
-        demand = self.problem.demand[:, resource]
+        demand = self.problem.shapes.demand[:, resource]
         return [(count, int(demand[shape])) for shape, count in machine.hosted if demand[shape]]
 
     def slot_load(self, machine: MachineVariables, slot: int) -> Terms:
         arriving = [(on[slot], share.units) for share, on in machine.shares.items() if slot in on]
         return arriving + [
-            (stays, self.units(self.problem.shape[job], machine.index))
+            (stays, self.units(self.problem.jobs.shape[job], machine.index))
             for job, stays in machine.stays.items()
-            if slot in self.problem.home_slots[job]
+            if slot in self.problem.jobs.home_slots[job]
         ]
 
     def gpu_load(self, machine: MachineVariables) -> Terms:
         sizes = [
-            (count, self.units(shape, machine.index) * int(self.problem.slot_count[shape]))
+            (count, self.units(shape, machine.index) * int(self.problem.shapes.slot_count[shape]))
             for shape, count in machine.hosted
         ]
         return [(count, size) for count, size in sizes if size]
@@ -128,5 +132,5 @@ class Variables:
         if not slot_count:
             return None
         # Where no slot holds two such shares, a job's slots are distinct by themselves.
-        alone = 2 * units > self.problem.slots[machine].max()
+        alone = 2 * units > self.problem.machines.largest_slot[machine]
         return Share(units, 1 if alone else slot_count, self.items[item].mover)

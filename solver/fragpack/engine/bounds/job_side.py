@@ -1,0 +1,250 @@
+"""The jobs' side of a bound: what leaving them out costs, and what limits that.
+
+A relaxation of the machines puts a dual price on placing each job. Whatever those prices are, no
+layout beats what the jobs would pay at best, plus what the machines would cost less their takings.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fragpack.engine.solvers.linear_program import ROUNDING_MARGIN, LinearProgram
+from fragpack_heuristics.arrays import (
+    NONE,
+    Bools,
+    Floats,
+    Ints,
+    group_rows,
+    ints,
+    looked_up,
+    owners,
+    rank_among_equals,
+)
+from fragpack_heuristics.core import State
+from fragpack_heuristics.parameters import BoundSizes
+from fragpack_heuristics.problem import Problem
+from fragpack_heuristics.rules import Measure
+
+# No job costs more to leave out than this many times the best layout, which keeps solvers exact.
+DEAREST = 1e3
+# Above the share by which the incumbent lets a stage exceed what a proof takes as given.
+_STAGE_SLACK = 1e-11
+
+
+class SideRow(NamedTuple):
+    """The amounts of those jobs that are left out sum to at most the limit."""
+
+    jobs: Ints
+    amounts: Floats
+    limit: float
+
+
+class Prices(NamedTuple):
+    """Dual prices in terms that do not depend on how a relaxation has merged things."""
+
+    jobs: Floats
+    side_rows: Floats
+    resources: Floats
+    """[machine, resource], per unit, and never positive."""
+    move: float = 0.0
+
+
+class JobSide:
+    """The jobs at one level, for layouts whose first stages are at most `given`.
+
+    A submission is a job, or a gang that is placed or evicted only as a whole.
+    """
+
+    def __init__(self, problem: Problem, level: int, given: Sequence[float], best: float) -> None:
+        """`best` is the level's value in a known layout."""
+        self.problem, self.is_total = problem, level == problem.stage_count
+        earlier = (problem.jobs.stage != NONE) & (problem.jobs.stage < len(given))
+        cost = (
+            problem.jobs.penalty
+            if self.is_total
+            else problem.jobs.stage_cost * (problem.jobs.stage == level)
+        )
+        self.matters: Bools = self.is_total | earlier | (cost > 0) | (problem.jobs.home != NONE)
+        """Per job. The others can only be in the way, and are taken to be left out."""
+        self.expendable: Bools = (problem.jobs.home == NONE) & ~earlier
+        """Per job, whether nothing but its cost speaks against leaving it out."""
+        self.submission = _submissions(problem)
+        allowed = np.append(np.multiply(given, 1 + _STAGE_SLACK), math.inf)
+        at_stage = self._summed(problem.jobs.stage_cost)[self.submission]
+        needed = ~problem.jobs.optional | (
+            at_stage > allowed[np.where(earlier, problem.jobs.stage, NONE)]
+        )
+        self.needed: Bools = (self._summed(needed) > 0)[self.submission]
+        """Per job, whether every layout in question has it on a machine."""
+        positive = cost[cost > 0] if cost.any() else [best]
+        self.typical_cost = problem.cost_scale if self.is_total else float(np.median(positive))
+        dearest = DEAREST * max(best, self.typical_cost)
+        self.cost = np.minimum(self._summed(np.where(needed, math.inf, cost)), dearest)
+        """Per submission, when it is left out."""
+        rows = [*self._stage_rows(allowed[:-1], earlier & ~self.needed), *self._quota_rows()]
+        self.side_rows = [_normalised(row) for row in rows]
+
+    def _summed(self, per_job: Floats | Bools) -> Floats:
+        return np.bincount(self.submission, per_job).astype(float)
+
+    def _stage_rows(self, allowed: Floats, counted: Bools) -> list[SideRow]:
+        """Where stages are many, neighbours share one row, which allows more."""
+        problem, rows = self.problem, []
+        stages = np.unique(problem.jobs.stage[counted & (problem.jobs.stage_cost > 0)])
+        for part in np.array_split(stages, BoundSizes.STAGE_ROWS)[: len(stages)]:
+            jobs = np.flatnonzero(counted & np.isin(problem.jobs.stage, part))
+            rows.append(SideRow(jobs, problem.jobs.stage_cost[jobs], float(allowed[part].sum())))
+        return rows
+
+    def _quota_rows(self) -> list[SideRow]:
+        """The limits that are most overasked. One that is already exceeded cannot rise."""
+        problem, limits, rows = self.problem, self.problem.limits, []
+        if not len(limits):
+            return []
+        state = State(problem)
+        available = ints(map(state.limits.available, range(len(limits))))
+        room = state.limits_used - limits.fixed + available.clip(0)
+        sets = owners(np.diff(limits.start))
+        by_set = np.argsort(problem.jobs.limit_set, kind="stable")
+        of_set = np.split(
+            by_set, problem.jobs.limit_set[by_set].searchsorted(range(1, sets.max(initial=0) + 1))
+        )
+        holders: dict[int, list[Ints]] = {}
+        for limit, limit_set in zip(limits.listed.tolist(), sets.tolist(), strict=True):
+            holders.setdefault(limit, []).append(of_set[limit_set])
+        kinds = _open_kinds(problem)
+        for limit, parts in holders.items():
+            jobs = np.concatenate(parts)
+            jobs = jobs[self.matters[jobs]]
+            if limits.measure[limit] == Measure.DISRUPTIONS:
+                amounts = (problem.jobs.home[jobs] != NONE).astype(float)
+                row = SideRow(jobs, amounts, float(room[limit]))
+            else:
+                amounts = _least_held(problem, limit, jobs, kinds[jobs])
+                row = SideRow(jobs, -amounts, room[limit] - amounts.sum() * (1 - ROUNDING_MARGIN))
+            if amounts.sum() > room[limit]:
+                rows.append((room[limit] / amounts.sum(), limit, row))
+        return [row for *_, row in sorted(rows)[: BoundSizes.QUOTA_ROWS]]
+
+    def least_payment(self, price: Floats, side_duals: Floats) -> float:
+        """The least that the jobs pay, when each one that is placed pays its price."""
+        earned = np.minimum(side_duals, 0.0) * [row.limit for row in self.side_rows]
+        placed = self._summed(_lowered(price * self.matters))
+        least = np.minimum(placed, self.out_prices(side_duals))
+        return math.fsum(_lowered(np.append(earned, least)).tolist())
+
+    def out_prices(self, side_duals: Floats) -> Floats:
+        """Per submission, at most what leaving it out costs, with what that takes of side rows."""
+        out = _lowered(self.cost)
+        for row, dual in zip(self.side_rows, np.minimum(side_duals, 0.0).tolist(), strict=True):
+            out += np.bincount(self.submission[row.jobs], _lowered(-dual * row.amounts), len(out))
+        return out
+
+    def add_to(self, program: LinearProgram, item: Ints) -> tuple[Ints, Ints]:
+        """Add a row for each item's jobs, the side rows, and columns for leaving jobs out.
+
+        The program only has to find good prices, so like submissions share their mean column.
+        `item` is per job, or NONE. Returns the items' rows and the side rows.
+        """
+        jobs = np.flatnonzero(item != NONE)
+        counts = np.bincount(item[jobs]).tolist()
+        item_rows = np.array([program.add_row(count, exact=True) for count in counts], np.int64)
+        side_rows = np.array([program.add_row(row.limit) for row in self.side_rows], np.int64)
+        parts = [(jobs, item_rows[item[jobs]], np.ones(len(jobs)))]
+        for index, row in zip(side_rows, self.side_rows, strict=True):
+            parts.append((row.jobs, np.full(len(row.jobs), index), row.amounts))
+        owner, rows, amounts = map(np.concatenate, zip(*parts, strict=True))
+        column = self._columns(self.submission[owner], rows, len(jobs))
+        size = np.bincount(column)
+        cells, cell = np.unique(
+            column[self.submission[owner]] * program.row_count + rows, return_inverse=True
+        )
+        columns, rows = np.divmod(cells, max(program.row_count, 1))
+        entries = list(
+            zip(rows.tolist(), (np.bincount(cell, amounts) / size[columns]).tolist(), strict=True)
+        )
+        cost = np.bincount(column, self.cost) / size
+        used, starts = np.unique(columns, return_index=True)
+        for each, start, end in zip(used, starts, [*starts[1:], len(entries)], strict=False):
+            program.add_column(cost[each], float(size[each]), entries[start:end])
+        return item_rows, side_rows
+
+    def _columns(self, owner: Ints, rows: Ints, item_entries: int) -> Ints:
+        """Per submission, a number that it shares with others of its rows and of about its cost."""
+        # A sum of random marks tells sets of rows apart. With too many sets, only items count.
+        marks = np.random.default_rng(0).random(rows.max(initial=0) + 1)[rows]
+        for entries in (slice(None), slice(item_entries)):
+            kind, kinds = group_rows(np.bincount(owner[entries], marks[entries], len(self.cost)))
+            if len(kinds) <= 2 * BoundSizes.LEFT_OUT_COLUMNS:
+                break
+        column, columns = group_rows(kind, self.cost)
+        if len(columns) > len(kinds) + BoundSizes.LEFT_OUT_COLUMNS:
+            order = np.argsort(self.cost, kind="stable")
+            place = rank_among_equals(kind[order])[order.argsort()]
+            magnitude = np.frexp(self.cost)[1] // 4
+            column, _ = group_rows(
+                kind, magnitude, place * BoundSizes.LEFT_OUT_COLUMNS // len(kind)
+            )
+        return column
+
+
+def _lowered(terms: Floats) -> Floats:
+    """Terms whose sum is below that of the true ones, however it is rounded."""
+    return terms - ROUNDING_MARGIN * np.abs(terms)
+
+
+def _normalised(row: SideRow) -> SideRow:
+    scale = 2.0 ** -math.frexp(np.abs(row.amounts).max())[1]
+    counted = row.amounts != 0
+    return SideRow(row.jobs[counted], row.amounts[counted] * scale, row.limit * scale)
+
+
+def _submissions(problem: Problem) -> Ints:
+    """Per job, its submission."""
+    groups, grouped = problem.groups, problem.jobs.group != NONE
+    size = np.bincount(problem.jobs.group[grouped], minlength=len(groups))
+    running = np.bincount(
+        problem.jobs.group[grouped & (problem.jobs.home != NONE)], minlength=len(groups)
+    )
+    whole = (groups.min_placed >= size + groups.fixed_count) & ((running == 0) | (running == size))
+    together = looked_up(whole, problem.jobs.group, False)
+    own = np.where(together, problem.jobs.group, len(groups) + np.arange(len(grouped)))
+    return np.unique(own, return_inverse=True)[1]
+
+
+def _open_kinds(problem: Problem) -> Bools:
+    """[job, GPU kind]: whether the job may end on a machine of that kind."""
+    kinds = range(problem.limits.covers.shape[1])
+    by_kind = [np.flatnonzero(problem.machines.gpu_kind == kind) for kind in kinds]
+    return open_to_jobs(problem, by_kind)
+
+
+def open_to_jobs(problem: Problem, sets: Sequence[Ints]) -> Bools:
+    """[job, set of machines]: whether the job may end on one of them."""
+    eligibility = problem.eligibility
+    owner = owners(np.diff(eligibility.start) // 2)
+    restriction = problem.shapes.restriction[problem.jobs.shape]
+    enters = (problem.jobs.home == NONE) | problem.jobs.may_move
+    found = np.zeros((len(problem.jobs), len(sets)), np.bool_)
+    for at, machines in enumerate(sets):
+        profiles = np.bincount(
+            problem.machines.profile[machines] + 1, minlength=eligibility.profile_count + 1
+        )
+        below = profiles.cumsum()[eligibility.edges]
+        allowed = np.bincount(owner[below[1::2] > below[::2]], minlength=len(eligibility.start))
+        is_member = np.bincount(machines, minlength=problem.machine_count + 1) > 0
+        found[:, at] = ((allowed[restriction] > 0) & enters) | is_member[problem.jobs.home]
+    return found
+
+
+def _least_held(problem: Problem, limit: int, jobs: Ints, kinds: Bools) -> Floats:
+    """What each of these jobs adds to a limit, wherever it is placed."""
+    shapes, measure = problem.jobs.shape[jobs], problem.limits.measure[limit]
+    if measure == Measure.GPU:
+        held = problem.shapes.gpu_by_kind[shapes].astype(float)
+    else:
+        held = problem.shapes.demand[shapes, measure, None].astype(float)
+    least = np.where(kinds, held * problem.limits.covers[limit], math.inf).min(1)
+    return np.where(kinds.any(1), least, 0.0)

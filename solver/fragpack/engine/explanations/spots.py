@@ -1,0 +1,125 @@
+"""One job's spots on a state of the core: the rule that closes one, and what taking it changes."""
+
+from collections.abc import Sequence
+
+from fragpack.engine.compiling import with_unweighted_estimate
+from fragpack.model import InputError, Instance, Job, Objective, RunningJob, costs
+from fragpack.model.room import excluding_rule, slot_fault
+from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.core import Barrier, RuleWalk, State
+from fragpack_heuristics.problem import Layout, Problem
+from fragpack_heuristics.rules import Spread
+
+RULES = {
+    "withheld": "it is withheld",
+    "gpu_type": "another GPU type",
+    "selector": "labels do not match its selector",
+    "taint": "a taint that it does not tolerate",
+    "cordon": "cordoned",
+    "too_small": "too small even when empty",
+    "gpu": "too little GPU free",
+    "cpu": "too little CPU free",
+    "memory": "too little memory free",
+    "resource": "too little of another resource free",
+    "max_per_machine": "its group's max_per_machine",
+    "same_label": "its group's same_label",
+    "same_gpu_type": "its group's same_gpu_type",
+    "segment": "the label of its group's segment",
+    "quota": "a cap of one of its quotas",
+    "disruptions": "the disruptions of one of its quotas",
+}
+"""Each rule, in the order in which they are tried, and what reports call it."""
+_NEEDS = ("gpu", "cpu", "memory", "resource")
+
+
+class Spots:
+    """All jobs on the cluster are rows of the state, whose estimate is unweighted.
+
+    Each question is about a job whose `row` is on no machine, and a machine by its index.
+    """
+
+    def __init__(self, instance: Instance, weights: dict[str, float], state: State) -> None:
+        self.state, self._instance, self._weights = state, instance, weights
+        self._largest_slot = instance.largest_slot
+        self._walk = RuleWalk(state)
+
+    @classmethod
+    def without(
+        cls,
+        row: int,
+        instance: Instance,
+        weights: dict[str, float],
+        problem: Problem,
+        layout: Layout,
+    ) -> "Spots":
+        """With every other job where the layout has it."""
+        state = State(with_unweighted_estimate(problem, instance), layout)
+        state.lift(row)
+        state.commit()
+        return cls(instance, weights, state)
+
+    def free_slots(self, at: int) -> list[int]:
+        return self.state.rooms.free_slots(at)[: len(self._instance.machines[at].gpu_slots)]
+
+    def slot_choices(self, row: int, at: int) -> list[list[int]]:
+        return self.state.rooms.slot_choices(self.state.problem.jobs.shape[row], at)
+
+    def obstacle(
+        self, job: Job, row: int, at: int, slots: Sequence[int] | None = None
+    ) -> str | None:
+        """The first of `RULES` that keeps the job off these slots, or off the whole machine."""
+        machine, state = self._instance.machines[at], self.state
+        stays = _stays(job, machine.id, slots)
+        if job.withheld and not stays:
+            return "withheld"
+        if rule := excluding_rule(job, machine):
+            return rule
+        if not state.rooms.fits_unloaded(state.problem.jobs.shape[row], at):
+            return "too_small"
+        if slots is not None:
+            self._require_slots(job, at, slots)
+        barrier = self._walk.on_machine(row, at, slots)
+        if barrier == Barrier.ROOM:
+            return _NEEDS[min(self._walk.culprit, len(_NEEDS) - 1)]
+        if barrier == Barrier.GROUP:
+            return Spread(state.problem.groups.kind[self._walk.culprit]).name.lower()
+        if barrier == Barrier.QUOTA:
+            return "quota"
+        # Until it is back on its own spot, a running job counts as disrupted.
+        disrupted = not stays and state.homes[row] != NONE
+        return "disruptions" if disrupted and state.exceeded_limit(row) != NONE else None
+
+    def change(self, job: Job, row: int, at: int, slots: Sequence[int]) -> Objective:
+        """See `ClusterState.change`."""
+        self._require_slots(job, at, slots)
+        machine, state = self._instance.machines[at], self.state
+        before = state.fragmentation(at)
+        parts = {
+            "activation": 0.0 if state.job_counts[at] else machine.activation_cost,
+            "scatter": state.added_scatter(row, at),
+        }
+        if not state.put_at(row, at, slots):
+            raise InputError(f"job {job.id!r} has no room on these slots of {machine.id!r}")
+        lost = state.problem.unit * (state.fragmentation(at) - before)
+        state.undo()
+        parts["fragmentation"] = round(lost, 9) + 0.0
+        if isinstance(job, RunningJob):
+            parts["migration"] = 0.0 if _stays(job, machine.id, slots) else job.move_cost
+        else:
+            now, later = self._instance.now, costs.start_time(self._instance, placed=False)
+            parts["unserved"] = 0.0 - costs.unserved_cost(job, self._largest_slot)
+            parts["waiting"] = costs.waiting(job, now, now) - costs.waiting(job, later, now)
+            parts["lateness"] = costs.lateness(job, now) - costs.lateness(job, later)
+        return Objective(**parts, total=sum(self._weights[name] * parts[name] for name in parts))
+
+    def _require_slots(self, job: Job, at: int, slots: Sequence[int]) -> None:
+        machine = self._instance.machines[at]
+        if fault := slot_fault(job, machine, slots):
+            raise InputError(f"job {job.id!r} on {machine.id!r} {fault}")
+
+
+def _stays(job: Job, machine: str, slots: Sequence[int] | None) -> bool:
+    """Whether that is, or may be, the spot where a running job is."""
+    if not isinstance(job, RunningJob) or job.machine != machine:
+        return False
+    return slots is None or set(slots) == set(job.slots)

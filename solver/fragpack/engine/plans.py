@@ -1,0 +1,134 @@
+"""Between plans and layouts. No plan leaves here unchecked."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fragpack.checker import Cluster, objective_of, stages_of
+from fragpack.engine.compiling import changeable_jobs, compile_instance
+from fragpack.engine.explanations.reasons import unplaced_with_reasons
+from fragpack.model import Eviction, Instance, Plan, Weights, costs
+from fragpack.model.plan import relative_gap
+from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.problem import Cost, Layout, Problem
+
+MOST_BENEFICIARIES = 16
+
+
+class IllegalLayoutError(RuntimeError):
+    """A method's answer failed the checker: a fault in fragpack, never in the input."""
+
+
+class CheckedPlan(NamedTuple):
+    plan: Plan
+    cluster: Cluster
+    """The checker's, which is costly to work out again."""
+
+
+def checked_plan(
+    instance: Instance, problem: Problem, layout: Layout, weights: dict[str, float], **fields: Any
+) -> CheckedPlan:
+    """The layout as a plan, with the checker's figures. `fields` are further keys of the plan."""
+    ids = [job.id for job in (*instance.jobs, *changeable_jobs(instance))]
+    names = [machine.id for machine in instance.machines]
+
+    def rows(jobs: Ints) -> list[dict[str, object]]:
+        columns = jobs, layout.machine[jobs], layout.slots[jobs], problem.slot_count[jobs]
+        return [
+            {"job": ids[job], "machine": names[machine], "slots": slots[:count]}
+            for job, machine, slots, count in zip(*(each.tolist() for each in columns), strict=True)
+        ]
+
+    lists = {
+        "placements": rows(np.flatnonzero(layout.machine[: len(instance.jobs)] != NONE)),
+        "unplaced": unplaced_with_reasons(instance, problem, layout),
+        "moves": rows(layout.moved(problem)),
+        "evictions": _evictions(problem, layout, ids),
+    }
+    plan = Plan.model_validate(lists | {"weights": Weights(**weights)} | fields)
+    cluster = Cluster(instance, plan)
+    if cluster.violations:
+        raise IllegalLayoutError(cluster.violations[0])
+    figures = {"objective": objective_of(cluster, weights), "stages": stages_of(cluster)}
+    return CheckedPlan(plan.model_copy(update=figures), cluster)
+
+
+def _evictions(problem: Problem, layout: Layout, ids: list[str]) -> list[Eviction]:
+    """An eviction makes room for what enters its machine; failing that, its gang's or its quota."""
+    if not len(evicted := layout.evicted(problem).tolist()):
+        return []
+    entered = problem.batch[layout.machine[problem.batch] != NONE].tolist()
+    on_machine, in_limit = defaultdict(list), defaultdict(list)
+    of_gang: dict[int, list[int]] = defaultdict(list)
+    for job in (*entered, *layout.moved(problem).tolist()):
+        on_machine[layout.machine[job]].append(job)
+        for limit in problem.limits.of_set(problem.jobs.limit_set[job]).tolist():
+            in_limit[limit].append(job)
+    for job in evicted:
+        if problem.jobs.group[job] != NONE:
+            of_gang[problem.jobs.group[job]] += on_machine[problem.jobs.home[job]]
+
+    def outranks(other: int, job: int) -> bool:
+        return bool(
+            problem.jobs.home[other] != NONE
+            or NONE < problem.jobs.stage[other] < problem.jobs.stage[job]
+        )
+
+    rows = []
+    for job in evicted:
+        limits = problem.limits.of_set(problem.jobs.limit_set[job]).tolist()
+        here, gang = on_machine[problem.jobs.home[job]], of_gang[problem.jobs.group[job]]
+        choices = (here, gang, *(in_limit[limit] for limit in limits))
+        higher = ([other for other in others if outranks(other, job)] for others in choices)
+        helped = list(dict.fromkeys(next(filter(None, higher), here)))[:MOST_BENEFICIARIES]
+        rows.append(Eviction(job=ids[job], makes_room_for=[ids[other] for other in helped]))
+    return rows
+
+
+def with_bounds(plan: Plan, bounds: Sequence[float | None], *, optimal: bool) -> Plan:
+    """The plan with proved bounds on each stage and on its total, in the instance's units."""
+    values = [*(stage.value for stage in plan.stages), plan.objective.total]
+    met = [None if b is None else min(b, value) for b, value in zip(bounds, values, strict=True)]
+    *lower, total = values if optimal else met
+    stages = [
+        s.model_copy(update={"lower_bound": b}) for s, b in zip(plan.stages, lower, strict=True)
+    ]
+    changes = {
+        "stages": stages,
+        "lower_bound": total,
+        "gap": relative_gap(plan.objective.total, total),
+        "status": "optimal" if optimal else "feasible",
+    }
+    return plan.model_copy(update=changes)
+
+
+def cost_of(plan: Plan) -> Cost:
+    return Cost(tuple(stage.value for stage in plan.stages), plan.objective.total)
+
+
+def recomputed(instance: Instance, plan: Plan, **fields: Any) -> CheckedPlan:
+    """A legal plan's spots, with its reasons and figures worked out afresh, and no bound."""
+    weights = costs.resolve_weights(instance)
+    problem = compile_instance(instance, weights)
+    return checked_plan(instance, problem, layout_of(instance, problem, plan), weights, **fields)
+
+
+def layout_of(instance: Instance, problem: Problem, plan: Plan) -> Layout:
+    """The layout of a plan. Raises `InputError` if the plan is not legal for the instance."""
+    Cluster(instance, plan).require_legal()
+    return layout_of_legal(instance, problem, plan)
+
+
+def layout_of_legal(instance: Instance, problem: Problem, plan: Plan) -> Layout:
+    """As `layout_of`, for a plan that the checker has passed already."""
+    job_index = {job.id: at for at, job in enumerate((*instance.jobs, *changeable_jobs(instance)))}
+    machine_index = {machine.id: at for at, machine in enumerate(instance.machines)}
+    layout = Layout.untouched(problem)
+    for eviction in plan.evictions:
+        layout.set(job_index[eviction.job], NONE, [])
+    for turn, row in enumerate((*plan.moves, *plan.placements)):
+        layout.set(job_index[row.job], machine_index[row.machine], sorted(row.slots))
+        layout.turn[job_index[row.job]] = turn
+    return layout

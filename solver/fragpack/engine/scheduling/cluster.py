@@ -1,0 +1,249 @@
+"""The cluster while time passes: compiled once, and kept from batch to batch."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fragpack.engine.compiling import compile_instance, with_unweighted_estimate
+from fragpack.engine.compiling.over_time import compile_over_time, plan_layout
+from fragpack.engine.plans import checked_plan
+from fragpack.engine.run import Run
+from fragpack.engine.solving.methods import rule_of
+from fragpack.model import Instance, Job, Placement, Plan, Weights, WorkloadType, costs
+from fragpack.model.schedule import Step, waiting_again
+from fragpack.model.workload import learn_workload_types
+from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.core import Calendar, Preemption, Rooms, Vacancies
+from fragpack_heuristics.greedy import Greedy
+from fragpack_heuristics.live import LiveCluster
+from fragpack_heuristics.problem import Layout, Problem
+from fragpack_heuristics.queueing.jobs import job_kinds
+from fragpack_heuristics.rules import Measure
+from fragpack_heuristics.tidying import tidied
+
+JobRows = Ints
+"""Some jobs of a cluster over time, by their numbers."""
+
+
+class ClusterOverTime:
+    """A method changes `state`, and `settle` then makes that the cluster as it stands.
+
+    Jobs are numbered in the instance's order. Then comes a second run of each job that may be
+    evicted, and then the jobs that ran at the start.
+    """
+
+    def __init__(
+        self,
+        instance: Instance,
+        run: Run,
+        *,
+        timed: bool,
+        learn_from: float = 0.0,
+        estimates: Mapping[str, float] | None = None,
+    ) -> None:
+        """`learn_from` is the share of the jobs from which workload types are learned."""
+        self.instance, self.run, self.timed = instance, run, timed
+        self.estimates = estimates or {}
+        self.weights = costs.resolve_weights(instance)
+        preemptible = [job for job in instance.running if job.preemptible and not job.withheld]
+        reruns = [waiting_again(job, instance.now) for job in preemptible]
+        self.jobs: list[Job] = [*instance.jobs, *reruns, *instance.running]
+        self.first_running = len(instance.jobs) + len(reruns)
+        self.index = {job.id: at for at, job in enumerate(self.jobs)}
+        """Each job's present run."""
+        self._rerun = {self.index[j.id]: len(instance.jobs) + at for at, j in enumerate(reruns)}
+        self._preemptible = np.array(list(self._rerun), np.int64)
+        self.machine_index = {machine.id: at for at, machine in enumerate(instance.machines)}
+        self.arrived = self.finished = self._learned_from = 0
+        self._learn_until = math.ceil(learn_from * len(instance.jobs))
+        self.steps: list[Step] = []
+        self.known = instance.model_copy(
+            update={
+                "jobs": [],
+                "running": [],
+                "groups": [],
+                "weights": Weights(**self.weights),
+                "workload_types": [] if learn_from else instance.workload_types,
+            }
+        )
+        """What a method may know ahead: machines, quotas, weights and workload types."""
+        whole = {"jobs": self.jobs[: self.first_running], "running": instance.running}
+        problem, self.lifetimes = compile_over_time(
+            self.known.model_copy(update=whole | {"groups": instance.groups}), self.weights
+        )
+        if self.estimates:
+            expected = np.array([self.expected(job).duration for job in self.jobs], float)
+            self.lifetimes.latest_start[:] += [job.duration for job in self.jobs] - expected
+            self.lifetimes.duration[:] = np.where(expected > 0, expected, np.inf)
+        if not timed:
+            self.lifetimes.duration[:] = np.inf
+        self._live = LiveCluster(problem)
+        self._follow_new_state()
+        self._unfinished = np.ones(len(self.jobs), bool)
+        self._unfinished[len(instance.jobs) : self.first_running] = False
+
+    def _follow_new_state(self) -> None:
+        self.state, self.problem, options = (
+            self._live.state,
+            self._live.state.problem,
+            self.run.options,
+        )
+        self.greedy = Greedy(self.state, rule_of(options.method), options.seed)
+        self._vacancies: Vacancies | None = None
+
+    def might_start(self, queue: Ints) -> Ints:
+        """The queue without the jobs that are sure to find no room now."""
+        if self._vacancies is None:
+            preemption = Preemption(self.state, self.greedy.ranking)
+            calendar = Calendar(self.state, preemption, np.full(len(self.jobs), np.inf), 0)
+            self._vacancies = Vacancies(calendar, job_kinds(self.problem))
+        possible = np.ones(len(queue), bool)
+        self._vacancies.survey(queue)
+        self._vacancies.rule_out(queue, possible)
+        return queue[possible | (self.lifetimes.rank[queue] > self.evicting_rank())]
+
+    def standing(self) -> tuple[Problem, Layout]:
+        """The problem and the layout in which all that has been settled runs."""
+        return self._live.standing()
+
+    def expected(self, job: Job) -> Job:
+        """The job as a method sees it, with its estimated duration."""
+        if job.id not in self.estimates:
+            return job
+        return job.model_copy(update={"duration": self.estimates[job.id]})
+
+    def receive(self, batch: Ints) -> None:
+        """Count a batch as seen, and learn the workload types anew if that is due."""
+        self.arrived += len(batch)
+        usable = min(self.arrived, self._learn_until)
+        due = min(
+            self._learned_from * self.run.parameters.lookahead.relearning_growth, self._learn_until
+        )
+        if usable > self._learned_from and usable >= due:
+            self._learned_from = usable
+            types = learn_workload_types([*self.jobs[:usable], *self.instance.running])
+            self.known = self.known.model_copy(update={"workload_types": types})
+            self._live.use_estimator(compile_instance(self.known, self.weights).estimator)
+            self._follow_new_state()
+
+    def ready(self, jobs: Ints) -> Ints:
+        """The jobs in the greedy rule's order, but for gangs that still wait for members."""
+        group = self.problem.jobs.group[jobs]
+        if len(self.problem.groups) and (grouped := group != NONE).any():
+            come = np.bincount(group + 1)[group + 1]
+            jobs = jobs[~grouped | (come >= self.state.groups.needed_by_group(group))]
+        return jobs[self.problem.jobs.urgency[jobs].argsort()] if len(jobs) > 1 else jobs
+
+    def evicting_rank(self) -> float:
+        """Jobs above this rank could evict one that runs."""
+        if not len(self._preemptible):
+            return math.inf
+        return float(self.lifetimes.rank[self._preemptible].min())
+
+    def unplaced(self, jobs: Ints) -> Ints:
+        return jobs[self.state.machines[jobs] == NONE]
+
+    def put(self, step: Step) -> None:
+        """Carry out a legal step."""
+        for name in step.evictions:
+            self.state.lift(self.index[name])
+        for row in (*step.moves, *step.placements):
+            self.state.lift(job := self.index[row.job])
+            self.state.put_at(job, self.machine_index[row.machine], row.slots)
+        self.state.commit()
+
+    def reinstate(self, plan: Plan) -> None:
+        """Follow a plan of all batches, in which some of the evicted jobs run after all."""
+        evicted, rows = {row.job for row in plan.evictions}, []
+        for at, job in enumerate(self.instance.running, self.first_running):
+            if self.index[job.id] != at and job.id not in evicted:
+                self.index[job.id] = at
+                rows.append(Placement(job=job.id, machine=job.machine, slots=job.slots))
+        for row in plan.placements:
+            self.state.lift(self.index[row.job])
+        self.put(Step(time=self.instance.now, placements=[*rows, *plan.placements]))
+
+    def adopt(self, layout: Layout, jobs: Ints) -> None:
+        """Give these jobs the spots that they have in a layout."""
+        for job in jobs.tolist():
+            self.state.lift(job)
+        for job in jobs[layout.machine[jobs] != NONE].tolist():
+            slots = layout.slots[job, : self.jobs[job].gpu_count].tolist()
+            self.state.put_at(job, layout.machine[job], slots)
+        self.state.commit()
+
+    def settle(
+        self, jobs: Ints, now: float, moves: Sequence[Placement] = ()
+    ) -> tuple[list[int], list[int]]:
+        """Record what became of a batch. Return who started, and the second runs that now wait."""
+        state, machines = self.state, self.state.machines
+        started, evicted = jobs[machines[jobs] != NONE].tolist(), []
+        if len(self._preemptible) and (gone := machines[self._preemptible] == NONE).any():
+            evicted, self._preemptible = self._preemptible[gone].tolist(), self._preemptible[~gone]
+        if not (started or evicted or moves):
+            return [], []
+        names = self.instance.machines
+        rows = [
+            Placement(job=self.jobs[j].id, machine=names[machines[j]].id, slots=state.slots_of(j))
+            for j in started
+        ]
+        evictions = [self.jobs[job].id for job in evicted]
+        self.steps.append(Step(time=now, placements=rows, moves=list(moves), evictions=evictions))
+        self._live.settle([*started, *evicted, *(self.index[row.job] for row in moves)])
+        self._live.protect(started)
+        for job in started:
+            self.lifetimes.start[job] = now
+        if not self.timed:
+            self._keep_one_plan(started, evicted)
+        return started, self._requeue(evicted, now)
+
+    def _requeue(self, evicted: list[int], now: float) -> list[int]:
+        reruns = [self._rerun[job] for job in evicted]
+        for job, rerun in zip(evicted, reruns, strict=True):
+            self.index[self.jobs[job].id], self.lifetimes.arrival[rerun] = rerun, now
+            self._unfinished[job], self._unfinished[rerun] = False, True
+        # Members that have finished are not needed for the rest of a gang to start again.
+        for group in set(self.problem.jobs.group[reruns].tolist()) - {NONE} if reruns else ():
+            left = self._unfinished[self.problem.members_of(group)].sum()
+            self._live.shrink_gang(group, left)
+        return reruns
+
+    def _keep_one_plan(self, started: list[int], evicted: list[int]) -> None:
+        """All batches make one plan, so disruptions add up and a group that grew is kept whole."""
+        jobs, limits = self.problem.jobs, self.problem.limits
+        for job in evicted:
+            for limit in limits.of_set(jobs.limit_set[job]).tolist():
+                if limits.measure[limit] == Measure.DISRUPTIONS:
+                    self._live.recap(limit, self.state.limits.caps[limit] - 1)
+        if len(self._preemptible):
+            groups = jobs.group[self._preemptible]
+            grown = np.isin(groups, jobs.group[started]) & (groups != NONE)
+            self._live.protect(self._preemptible[grown].tolist())
+            self._preemptible = self._preemptible[~grown]
+
+    def finish(self, job: int) -> None:
+        self._live.remove(job)
+        self.finished += 1
+        self._unfinished[job] = False
+        if job in self._rerun:
+            self._preemptible = self._preemptible[self._preemptible != job]
+
+    def whole_plan(self, instance: Instance, **fields: Any) -> Plan:
+        """All batches as one checked plan, without the evictions that later ones made needless."""
+        problem = compile_instance(instance, self.weights)
+        layout = tidied(problem, plan_layout(instance, problem, self.state.layout()))
+        return checked_plan(instance, problem, layout, self.weights, **fields).plan
+
+
+class Yardstick:
+    """Measures a cluster's fragmentation by fixed workload types, whatever its method knows."""
+
+    def __init__(self, cluster: ClusterOverTime, types: list[WorkloadType]) -> None:
+        known = cluster.known.model_copy(update={"workload_types": types})
+        self._cluster, self._problem = cluster, with_unweighted_estimate(cluster.problem, known)
+
+    def fragmentation(self) -> float:
+        now = self._problem.replace(machines=self._cluster.state.rooms.as_machines())
+        return float(now.unit * Rooms(now).fragmentation_by_machine().sum())

@@ -1,0 +1,1 @@
+"""OR-Tools under a run's clock. Every call to a solver goes through here."""
