@@ -16,6 +16,7 @@ from typer.main import get_command
 import fragpack
 from fragpack.cli import options
 from fragpack.cli.app import app
+from fragpack.engine import COMPILED
 from fragpack.model import options as model_options
 from fragpack.operating.compare import DEFAULT_METHODS
 from fragpack.report import optional_libraries
@@ -75,8 +76,20 @@ def test_the_options_repeat_the_librarys_values(run):
     assert ",".join(DEFAULT_METHODS) in "".join(run("compare --help").stdout.split())
 
 
-def test_version(run):
-    assert run("--version").stdout == f"fragpack {version('fragpack')}\n"
+def test_version_says_that_the_core_is_compiled(run):
+    core = "compiled" if COMPILED else "interpreted"
+    assert run("--version").stdout == f"fragpack {version('fragpack')} (core {core})\n"
+
+
+def test_version_says_what_to_do_about_a_core_that_is_not_compiled():
+    script = (
+        "import sys; sys.modules['fragpack_heuristics.core._compiled'] = None\n"
+        "from fragpack.cli import main; main()"
+    )
+    command = [sys.executable, "-c", script, "--version"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stdout == f"fragpack {version('fragpack')} (core interpreted)\n"
+    assert re.fullmatch("warning: .*install a C compiler.*\n", result.stderr)
 
 
 def test_usage_reads_as_in_the_manual(run):

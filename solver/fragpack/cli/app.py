@@ -119,7 +119,10 @@ def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print(f"fragpack {version('fragpack')}")
+        with _plain_warnings():  # A core that is not compiled warns, and says what to do.
+            from fragpack.engine import COMPILED
+
+        print(f"fragpack {version('fragpack')} (core {'compiled' if COMPILED else 'interpreted'})")
         raise typer.Exit
 
 
@@ -144,7 +147,12 @@ app = typer.Typer(
 def _program(
     _version: Annotated[
         bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+        typer.Option(
+            "--version",
+            callback=_print_version,
+            is_eager=True,
+            help="Show the version, and whether the core is compiled.",
+        ),
     ] = False,
     _verbose: Annotated[
         bool,
@@ -160,7 +168,7 @@ def _program(
 
 
 for _command in (
-    *(solving.solve, solving.check, solving.compare, solving.prepare),
+    *(solving.solve, solving.check, solving.compare),
     *(operating.explain, operating.inspect, operating.headroom, operating.apply),
     *(defrag.defrag, forecasting.forecast, sizing.size),
     *(replaying.replay, sweeping.sweep, reporting.report),

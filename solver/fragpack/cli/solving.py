@@ -1,4 +1,4 @@
-"""The core commands: `solve`, `check`, `compare` and `prepare`."""
+"""The core commands: `solve`, `check` and `compare`."""
 
 import time
 from typing import Annotated
@@ -157,11 +157,3 @@ def compare(
     )
     if comparison.rows[-1].stop_reason == "interrupted":
         raise KeyboardInterrupt  # A script must not take part of a table for the whole.
-
-
-def prepare() -> None:
-    """Say whether the core is compiled. Installing does that, so nothing is left to prepare."""
-    from fragpack_heuristics.core import COMPILED
-
-    state = "was compiled at install" if COMPILED else "runs interpreted"
-    print(f"Nothing to prepare: the core {state}.")

@@ -12,7 +12,7 @@ COMMANDS_BY_JOB = {
     "Look after a running cluster": ("inspect", "headroom", "defrag"),
     "Plan ahead": ("forecast", "size"),
     "Try methods and weights": ("compare", "replay", "sweep"),
-    "Set up": ("schema", "prepare"),
+    "Set up": ("schema",),
 }
 
 
