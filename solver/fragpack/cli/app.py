@@ -4,8 +4,11 @@ import errno
 import gc
 import io
 import logging
+import math
 import os
+import signal
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,7 +31,6 @@ from fragpack.cli import (
     sweeping,
 )
 from fragpack.cli.saving import rescue
-from fragpack.cli.signals import interrupt_on_sigterm
 from fragpack.cli.usage import CommandsByJob, use_plain_usage
 from fragpack.report.formatting import printable
 from fragpack.report.optional_libraries import REPORT_PACKAGES
@@ -37,6 +39,8 @@ BAD_INPUT = 2
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 INTERRUPTED = 130
 BROKEN_PIPE = 141
+# `timeout` signals the process and then its group, and the repeat would cut the clean-up short.
+_REPEAT_SECONDS = 1.0
 
 # What to install when an optional module is missing.
 _PACKAGES_FOR = dict.fromkeys(REPORT_PACKAGES, REPORT_PACKAGES) | {"distributed": ("distributed",)}
@@ -191,7 +195,7 @@ def main() -> None:
 
 def _tune_process() -> None:
     """Settings that a program may choose for itself, and a library may not."""
-    interrupt_on_sigterm()
+    _interrupt_on_sigterm()
     # Records have no cycles, and the default threshold doubles the time to load a large file.
     gc.set_threshold(2_000_000)
     # A search that returns from compiled code waits this long for a thread that runs Python.
@@ -200,3 +204,17 @@ def _tune_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _interrupt_on_sigterm() -> None:
+    """Make SIGTERM do what Ctrl-C does, unless the parent has chosen to ignore it."""
+    last = -math.inf
+
+    def interrupt(*_: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > _REPEAT_SECONDS:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, interrupt)

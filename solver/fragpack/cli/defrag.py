@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from fragpack.cli import options
-from fragpack.cli.outputs import Outputs, instance_beside, say_which_instance
-from fragpack.cli.saving import save_all
+from fragpack.cli.outputs import Outputs
+from fragpack.cli.saving import instance_beside, save_all, say_which_instance
 
 
 def defrag(
@@ -68,9 +68,9 @@ def defrag(
     from fragpack.report.terminal.progress import live_progress
 
     budgets = None if max_moves is None else _budgets(max_moves)
-    save_instance = save_instance or instance_beside(output)
+    instance_file = save_instance or instance_beside(output, "defrag")
     inputs = (instance_path, jobs_path)
-    outputs = Outputs(output, save_instance, inputs=inputs, report=report, as_json=as_json)
+    outputs = Outputs(output, instance_file, inputs=inputs, report=report, as_json=as_json)
     instance = load(instance_path, jobs_path)
     with live_progress() as show:
         result = analysis.defrag(
@@ -88,7 +88,7 @@ def defrag(
             work_limit=work_limit,
             on_progress=show,
         )
-    save_all((result.plan, output), (result.instance, save_instance))
+    save_all((result.plan, output), (result.instance, instance_file))
     notes = [note for row in (result.without_moves, *result.outcomes) for note in row.plan.warnings]
     options.warn(notes + ["interrupted, so moves that pay may be missing"] * result.interrupted)
     outputs.show(
@@ -98,7 +98,7 @@ def defrag(
         title=options.title_of(jobs_path or instance_path),
     )
     if output is not None and result.plan.moves:
-        say_which_instance(output, save_instance)
+        say_which_instance(output, instance_file)
 
 
 def _budgets(text: str) -> list[int]:

@@ -1,11 +1,12 @@
 """Where a command's results go: files, standard output and the page."""
 
-import shlex
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from typer import BadParameter
+
+from fragpack.cli.saving import DefaultFile
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -13,21 +14,24 @@ if TYPE_CHECKING:
     from fragpack.report.result_kinds import Result
 
 
-def require_outputs(*paths: str | None, inputs: Iterable[str | None] = ()) -> None:
-    """Refuse before the work starts whatever would fail, or destroy an input, after it."""
+def require_outputs(*outputs: str | DefaultFile | None, inputs: Iterable[str | None] = ()) -> None:
+    """Refuse before the work starts whatever would fail, or destroy a file, after it."""
     from fragpack.formats.files import is_standard_output, require_writable
     from fragpack.model.errors import InputError
 
     taken: dict[Path | None, str] = {
         Path(path).resolve(): "an input" for path in inputs if path and Path(path).is_file()
     }
-    for path in paths:
-        if path is None:
+    for output in outputs:
+        if output is None:
             continue
+        path = str(output)
         require_writable(path)
         target = None if is_standard_output(path) else Path(path).resolve()
         if role := taken.get(target):
             raise InputError(f"{path}: cannot write: it is also {role}")
+        if isinstance(output, DefaultFile) and (refusal := output.refusal()):
+            raise InputError(refusal)
         taken[target] = "the other output"
 
 
@@ -36,7 +40,7 @@ class Outputs:
 
     def __init__(
         self,
-        *files: str | None,
+        *files: str | DefaultFile | None,
         inputs: Iterable[str | None],
         report: str | None,
         as_json: bool = False,
@@ -46,7 +50,7 @@ class Outputs:
         from fragpack.report.optional_libraries import require_report_extra
 
         self._report, self._as_json, self._as_csv = report, as_json, as_csv
-        self._piped = any(path and is_standard_output(path) for path in (*files, report))
+        self._piped = any(file and is_standard_output(str(file)) for file in (*files, report))
         if as_json and as_csv:
             raise BadParameter("give --json or --csv, not both")
         if self._piped and (as_json or as_csv):
@@ -79,22 +83,3 @@ class Outputs:
                 from fragpack.report.page import write_report
 
                 write_report(self._report, *page, title=title)
-
-
-def instance_beside(output: str | None) -> str | None:
-    """Where a plan's instance goes by default: next to it, if it is an ordinary file."""
-    if output is None or output == "-" or output.startswith("/dev/") or not Path(output).name:
-        return None
-    return str(Path(output).with_suffix(f".instance{Path(output).suffix or '.json'}"))
-
-
-def say_which_instance(plan: str, instance: str | None) -> None:
-    """For a plan that is legal only for another instance than the one that was given."""
-    from fragpack.report.terminal.console import open_console, plain
-
-    advice = "also keep its instance: --save-instance FILE"
-    if instance is not None:
-        command = shlex.join(["fragpack", "check", instance, plan])
-        advice = f"use the instance saved with it: {command}"
-    hint = plain(f"To check, export or report this plan, {advice}")
-    open_console(stderr=True).print(hint, soft_wrap=True)

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from fragpack.cli import options
-from fragpack.cli.outputs import Outputs, instance_beside, say_which_instance
-from fragpack.cli.saving import save_all
+from fragpack.cli.outputs import Outputs
+from fragpack.cli.saving import instance_beside, save_all, say_which_instance
 
 
 def size(
@@ -72,8 +72,8 @@ def size(
 
     share, rack_sizes = _share(growth), _rack_sizes(rack_size or [])
     inputs = (instance_path, jobs_path, catalogue_path)
-    save_instance = save_instance or instance_beside(output)
-    outputs = Outputs(output, save_instance, inputs=inputs, report=report, as_json=as_json)
+    instance_file = save_instance or instance_beside(output, "size")
+    outputs = Outputs(output, instance_file, inputs=inputs, report=report, as_json=as_json)
     loading_from = time.monotonic()
     instance = load(instance_path, jobs_path)
     catalogue = read_catalogue(
@@ -94,7 +94,7 @@ def size(
             work_limit=work_limit,
             on_progress=show,
         )
-    save_all((result.plan, output), (result.instance, save_instance))
+    save_all((result.plan, output), (result.instance, instance_file))
     options.warn(result.warnings)
     outputs.show(
         lambda console: print_sizing(console, result),
@@ -103,7 +103,7 @@ def size(
         title=options.title_of(jobs_path or instance_path),
     )
     if output is not None:
-        say_which_instance(output, save_instance)
+        say_which_instance(output, instance_file)
 
 
 def _share(text: str) -> float:

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from fragpack.cli import options, replaying
 from fragpack.cli.outputs import Outputs
-from fragpack.cli.signals import uninterrupted
+from fragpack.cli.saving import uninterrupted
 
 MAX_SEEDS = 100_000
 
