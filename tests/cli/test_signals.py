@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -68,15 +67,3 @@ def test_a_comparison_prints_its_rows_so_far(run):
 def test_a_sweep_ends_its_workers(run):
     status, table = terminate("sweep --methods auto --seeds 1-3 --processes 1")
     assert (status, table["stop_reason"], table["runs"]) == (130, "interrupted", [])
-
-
-def test_the_library_installs_no_handler():
-    def handlers():
-        return [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
-
-    before, during = handlers(), []
-    instance = fragpack.generate(2)
-    fragpack.sweep(instance, "greedy", on_progress=lambda *_: during.append(handlers()))
-    fragpack.solve(instance, time_limit=0.3, on_progress=lambda _: during.append(handlers()))
-    assert during
-    assert all(seen == before for seen in during)

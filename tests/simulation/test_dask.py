@@ -7,14 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-from typer.testing import CliRunner
 
 import fragpack
-from fragpack.cli.app import app
-from fragpack.simulation.replay.run import replay
 from replay_instances import workload
 
 distributed = pytest.importorskip("distributed")
+dask_cluster = pytest.importorskip("fragpack.simulation.sweep.dask").dask_cluster
 
 ON_LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 PATIENCE = 120
@@ -60,10 +58,13 @@ def test_no_workers_or_a_dead_scheduler_fail_the_sweep_and_keep_its_runs(
         fragpack.sweep(instance, "random", store="runs", executor=pool)
     command = f"sweep instance.json --methods random --seeds 0-2 --store runs --dask {address}"
 
-    monkeypatch.setattr("fragpack.simulation.sweep.dask.NO_WORKER_SECONDS", 0)
-    result = CliRunner().invoke(app, command.split())
-    assert result.exit_code == 2
-    assert "no Dask worker for 0 s; 1 of 3 runs are kept in runs" in result.stderr
+    with dask_cluster(address, worker_timeout=0) as cluster:
+        controls = {"on_progress": cluster.watch, "cancel": cluster.lost}
+        part = fragpack.sweep(
+            instance, "random", seeds=range(3), store="runs", executor=cluster.executor, **controls
+        )
+    assert cluster.fault == f"{address}: no Dask worker for 0 s"
+    assert (part.stop_reason, len(part.runs), part.planned) == ("cancelled", 1, 3)
 
     with distributed.Client(address) as client:
 
@@ -102,5 +103,5 @@ def test_a_sweep_outlives_a_killed_worker(tmp_path, start, scheduler):
     assert sweep.returncode == 0, errors
     runs = json.loads(output)["runs"]
     assert [(run["seed"], run["error"]) for run in runs] == [(seed, None) for seed in range(1, 9)]
-    last = replay(instance, "random", shuffle=True, seed=8)
+    last = fragpack.replay(instance, "random", shuffle=True, seed=8)
     assert runs[-1]["figures"]["allocation"] == last.allocation

@@ -1,19 +1,18 @@
 import os
+import shutil
 import signal
 import statistics
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
+import psutil
 import pytest
-from pebble import ProcessExpired
 
 import fragpack
-from fragpack.simulation.replay.run import replay
+from fragpack import replay, sweep
 from fragpack.simulation.sweep.processes import Processes
-from fragpack.simulation.sweep.run import sweep
 from fragpack.simulation.sweep.tasks import perform
 from replay_instances import cluster, job, workload
 
@@ -124,7 +123,7 @@ def test_a_worker_that_dies_fails_only_its_own_call():
     with Processes(1) as pool:
         calls = [(os.getpid,), (signal.raise_signal, signal.SIGKILL), (print, "x"), (os.getpid,)]
         before, killed, _, after = (pool.submit(*call) for call in calls)
-        with pytest.raises(ProcessExpired):
+        with pytest.raises(ChildProcessError, match="ended by signal 9"):
             killed.result()
         assert before.result() != after.result()
     with pytest.raises(ProcessLookupError):
@@ -132,9 +131,41 @@ def test_a_worker_that_dies_fails_only_its_own_call():
 
 
 def test_workers_that_cannot_start_fail_every_run(monkeypatch):
-    monkeypatch.setattr("fragpack.simulation.sweep.processes._prepare_worker", partial(os._exit, 1))
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
     result = sweep(workload(0), "greedy", seeds=range(200), processes=1)
-    assert sum(run.error is not None for run in result.runs) == 200
+    assert [run.error for run in result.runs] == [
+        "ChildProcessError: its process exited with 1"
+    ] * 200
+
+
+def test_a_worker_that_dies_while_idle_fails_no_call():
+    with Processes(1) as pool:
+        first = pool.submit(os.getpid).result()
+        os.kill(first, signal.SIGKILL)
+        os.waitid(os.P_PID, first, os.WEXITED | os.WNOWAIT)
+        assert pool.submit(os.getpid).result() != first
+
+
+def test_what_a_run_prints_does_not_mix_with_its_answer(capfd):
+    with Processes(1) as pool:
+        assert pool.submit(os.write, 1, b"solver log").result() == 10
+    assert capfd.readouterr() == ("", "solver log")
+
+
+def test_workers_leave_quietly_when_their_caller_is_killed():
+    script = (
+        "import os, sys\n"
+        "from fragpack.simulation.sweep.processes import Processes\n"
+        "pool = Processes(1)\n"
+        "print(pool.submit(os.getpid).result(), flush=True)\n"
+        "sys.stdin.read()\n"
+    )
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as caller:
+        assert psutil.Process(int(caller.stdout.readline())).ppid() == caller.pid
+        caller.kill()
+        # The worker shares this pipe, which so ends only when the worker does.
+        assert caller.communicate(timeout=60)[1] == b""
 
 
 def test_an_executor_s_failure_is_recorded():
@@ -173,7 +204,7 @@ def test_a_script_needs_no_main_guard(tmp_path):
     fragpack.save(workload(0), tmp_path / "instance.json")
     (tmp_path / "script.py").write_text(
         "import fragpack\n"
-        "from fragpack.simulation.sweep.run import sweep\n"
+        "from fragpack import sweep\n"
         "print('started')\n"
         "print(sweep(fragpack.load('instance.json'), 'greedy', seeds=[1, 2], processes=2))\n"
     )

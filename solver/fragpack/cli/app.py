@@ -202,6 +202,8 @@ def _tune_process() -> None:
     sys.setswitchinterval(3e-4)
     # Our arrays are too small to gain from BLAS threads, which spin on the search's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Dask's client logs a traceback when it loses the scheduler, which `sweep` says in one line.
+    logging.getLogger("distributed.client").disabled = True
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

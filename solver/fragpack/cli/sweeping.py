@@ -119,7 +119,7 @@ def sweep(
         def on_progress(ended: int, total: int) -> None:
             show(ended, total)
             if cluster:
-                cluster.watch(now=ended == total)
+                cluster.watch(ended, total)
 
         result = run.sweep(
             named,

@@ -1,14 +1,17 @@
 """The look that all plots share, set on each figure so that the user's own settings are kept."""
 
+import codecs
+import hashlib
 import io
 import math
-import warnings
 from collections.abc import Iterable
 from itertools import cycle
+from typing import Any, BinaryIO
 
-import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import FuncFormatter
 
 from fragpack.report.formatting import number, printable
@@ -24,6 +27,8 @@ _MAX_LABEL = 40
 _NARROW_WIDTH = 3.7
 _LEGEND_ROW = 0.21
 _SPACING = {"wspace": 0.08, "hspace": 0.1}
+_POINTS_PER_INCH = 72
+_WIDE_LETTER = "W"
 _PAGE_FONT = "<style>text{font-family:system-ui,sans-serif!important}</style>"
 
 
@@ -31,16 +36,45 @@ class Plot(Figure):
     """A figure that shows in a notebook without pyplot."""
 
     def svg(self) -> str:
-        text = io.StringIO()
-        settings = matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fragpack"})
-        with settings, warnings.catch_warnings():
-            # The reader's own fonts draw the text, so letters that ours lack do no harm.
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            self.savefig(text, format="svg", metadata={"Date": None})
-        return text.getvalue().replace("</svg>", f"{_PAGE_FONT}</svg>")
+        data = io.BytesIO()
+        self.savefig(data, format="svg", backend=f"module://{__name__}")
+        return data.getvalue().decode().replace("</svg>", f"{_PAGE_FONT}</svg>")
 
     def _repr_svg_(self) -> str:
         return self.svg()
+
+
+class FigureCanvas(FigureCanvasSVG):
+    """A class of this name makes the module a backend of matplotlib, for `Plot.svg`."""
+
+    def print_svg(self, filename: BinaryIO, **_: Any) -> None:
+        self.figure.dpi = _POINTS_PER_INCH
+        width, height = self.figure.get_size_inches() * _POINTS_PER_INCH
+        text = codecs.getwriter("utf-8")(filename)
+        renderer = _PageRenderer(width, height, text, metadata={"Date": None})  # type: ignore[no-untyped-call]
+        self.figure.draw(renderer)
+        renderer.finalize()  # type: ignore[no-untyped-call]
+
+
+class _PageRenderer(RendererSVG):
+    """Keeps text as text, and writes the same SVG each time.
+
+    Matplotlib offers both only as settings of the whole process, which other threads share.
+    """
+
+    def _draw_text_as_path(self, *arguments: Any) -> None:
+        self._draw_text_as_text(*arguments)  # type: ignore[no-untyped-call]
+
+    def _make_id(self, type: str, content: object) -> str:
+        return type + hashlib.sha256(f"fragpack{content}".encode()).hexdigest()[:10]
+
+    def get_text_width_height_descent(
+        self, s: str, prop: FontProperties, ismath: Any
+    ) -> tuple[float, float, float]:
+        # Measuring a letter that our font lacks would warn, though the reader's fonts draw it.
+        font = get_font(findfont(prop))
+        measured = "".join(c if font.get_char_index(ord(c)) else _WIDE_LETTER for c in s)
+        return super().get_text_width_height_descent(measured, prop, ismath)  # type: ignore[no-untyped-call]
 
 
 def new_plot(

@@ -1,49 +1,94 @@
 """An executor of local processes.
 
-`ProcessPoolExecutor` imports the caller's script again in each worker, and fails every pending call
-once one worker dies. Loky's processes avoid the first, and Pebble's pool the second.
+Pools that stand on `multiprocessing` cannot start in a daemon, such as another pool's worker. Most
+also import the caller's script again, or fail every call once one worker dies. Plain subprocesses
+have none of these faults.
 """
 
-import multiprocessing
 import os
+import pickle
 import signal
+import subprocess
+import sys
+import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from loky.backend import get_context
-from pebble import ProcessPool
+# A worker gets the caller's import path as its arguments, and so runs the same fragpack.
+_WORKER = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+# What one end meets when the other has gone, perhaps in the middle of a message.
+_PIPE_ERRORS = (OSError, EOFError, pickle.UnpicklingError)
 
 
-class Processes(Executor):
-    """Workers that are replaced if they die, and that end at once on shutdown."""
+class Processes(ThreadPoolExecutor):
+    """Each thread hands its calls to a worker of its own. Shutting down ends them at once."""
 
     def __init__(self, count: int) -> None:
-        self._pool = ProcessPool(count, initializer=_prepare_worker, context=get_context("loky"))
-        self._futures: list[Future[Any]] = []
-        # A daemon may have no children, lest they outlive it. These end when their pipe closes.
-        self._caller = multiprocessing.current_process()
-        self._was_daemon, self._caller.daemon = self._caller.daemon, False
+        super().__init__(count)
+        self._workers: dict[int, subprocess.Popen[bytes]] = {}
+        self._workers_lock = threading.Lock()
+        self._closed = False
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        self._futures.append(future := self._pool.schedule(fn, args, kwargs))
-        future.add_done_callback(self._cancel_all_if_broken)
-        return future
-
-    def _cancel_all_if_broken(self, ended: Future[Any]) -> None:
-        """When no worker can start, Pebble gives up and leaves its queue unanswered."""
-        if not ended.cancelled() and isinstance(ended.exception(), BrokenExecutor):
-            while self._futures:
-                self._futures.pop().cancel()
+        return super().submit(self._call, partial(fn, *args, **kwargs))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        self._pool.stop()  # type: ignore[no-untyped-call]
-        self._pool.join()
-        self._caller.daemon = self._was_daemon
+        with self._workers_lock:
+            self._closed = True
+            for worker in self._workers.values():
+                worker.kill()
+        super().shutdown(cancel_futures=True)
+        for worker in self._workers.values():
+            _end(worker)
+
+    def _call(self, call: Callable[[], Any]) -> Any:
+        worker = self._own_worker()
+        assert worker.stdin and worker.stdout
+        try:
+            worker.stdin.write(pickle.dumps(call))
+            worker.stdin.flush()
+            return pickle.load(worker.stdout)
+        except _PIPE_ERRORS:
+            status = _end(worker)
+            how = f"was ended by signal {-status}" if status < 0 else f"exited with {status}"
+            raise ChildProcessError(f"its process {how}") from None
+
+    def _own_worker(self) -> subprocess.Popen[bytes]:
+        """This thread's worker, or a new one if that has died."""
+        thread = threading.get_ident()
+        with self._workers_lock:
+            if self._closed:
+                raise CancelledError
+            if (worker := self._workers.get(thread)) and worker.poll() is None:
+                return worker
+            if worker:
+                _end(worker)
+            self._workers[thread] = subprocess.Popen(
+                [sys.executable, "-c", _WORKER, *sys.path],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                start_new_session=True,  # A signal to the process group is for the caller.
+            )
+            return self._workers[thread]
 
 
-def _prepare_worker() -> None:
-    # Pebble's handler could not run until a solver outside Python had returned.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    if hasattr(os, "setsid"):
-        os.setsid()  # A signal to the whole process group is for the caller to handle.
+def _end(worker: subprocess.Popen[bytes]) -> int:
+    """Close its pipes, which makes a worker leave, and return its exit status."""
+    with suppress(OSError):  # Closing flushes what a dead worker never read.
+        for pipe in filter(None, (worker.stdout, worker.stdin)):
+            pipe.close()
+    return worker.wait()
+
+
+def serve() -> None:
+    """In a worker, answer calls until the caller has gone."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends Ctrl-C to the whole console.
+    with suppress(*_PIPE_ERRORS), os.fdopen(os.dup(1), "wb") as answers:
+        os.dup2(2, 1)  # What a solver prints must not mix with the answers.
+        while True:
+            call = pickle.load(sys.stdin.buffer)
+            answers.write(pickle.dumps(call()))
+            answers.flush()

@@ -102,6 +102,7 @@ def _pool_size(processes: int | None, executor: Executor | None, options: Option
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be an Executor, not {type(executor).__name__}")
     if processes is None:
+        # Unlike the standard library's count, loky's heeds a container's CPU limit.
         return max(1, cpu_count() // options.threads)
     if executor is not None:
         raise InputError("processes: only for local processes, and another executor was given")
