@@ -11,7 +11,7 @@ from pathlib import Path
 import fragpack
 from benchmarks.running import print_header, print_row
 from benchmarks.suite import ACTIVATION_COST, build
-from fragpack.simulation.sweep.results import Run, Spread
+from fragpack.simulation.sweep.results import SeedStatistics, SweepRun
 from fragpack.simulation.sweep.run import sweep
 
 CASES = ("full", "typed", "shared", "cpuheavy", "multigpu")
@@ -24,13 +24,13 @@ CHOICES = {
 }
 
 
-def machines_at_half_load(run: Run) -> int:
+def machines_at_half_load(run: SweepRun) -> int:
     return next(sample.machines_in_use for sample in run.samples if sample.load >= 0.5)
 
 
-def cells_of(runs: list[Run]) -> list[str]:
+def cells_of(runs: list[SweepRun]) -> list[str]:
     spreads = [
-        Spread.of([100 * run.figures["allocation"] for run in runs if run.instance == case])
+        SeedStatistics.of([100 * run.figures["allocation"] for run in runs if run.instance == case])
         for case in dict.fromkeys(run.instance for run in runs)
     ]
     cells = [f"{s.mean:.2f}" + (f" ± {s.std:.2f}" if s.std else "") for s in spreads]

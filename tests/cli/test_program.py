@@ -19,7 +19,6 @@ from fragpack.cli.app import app
 from fragpack.engine import COMPILED
 from fragpack.model import options as model_options
 from fragpack.operating.compare import DEFAULT_METHODS
-from fragpack.report import optional_libraries
 from small_cases import halves
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and pseudo-terminals")
@@ -129,7 +128,7 @@ def test_input_warnings_are_plain_lines(run):
 
 
 def test_a_missing_extra_is_explained_before_the_search(run, monkeypatch):
-    monkeypatch.setattr(optional_libraries, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "jinja2", None)
     result = run("solve halves.json -o plan.json --report plan.html", 2)
     assert "pip install jinja2 matplotlib" in result.stderr
     assert not Path("plan.json").exists()

@@ -8,7 +8,7 @@ from fragpack.operating.compare import compare
 from fragpack.report.page import plot, write_report
 from fragpack.simulation.replay.results import Sample
 from fragpack.simulation.replay.run import replay
-from fragpack.simulation.sweep.results import Run, Sweep
+from fragpack.simulation.sweep.results import Sweep, SweepRun
 from small_cases import HOSTILE, busy, crowded, halves
 
 
@@ -20,10 +20,10 @@ def sample(load, allocation):
 def sweep():
     def run(seed, end):
         samples, figures = [sample(0, 0), sample(1, end)], {"allocation": end}
-        return Run(**variant, seed=seed, samples=samples, figures=figures)
+        return SweepRun(**variant, seed=seed, samples=samples, figures=figures)
 
     variant = {"instance": "trace", "method": "greedy", "weights": {"activation": 0}}
-    runs = [run(1, 0.8), run(2, 0.9), Run(**variant, seed=3, error=HOSTILE)]
+    runs = [run(1, 0.8), run(2, 0.9), SweepRun(**variant, seed=3, error=HOSTILE)]
     return Sweep(replay=None, stop_reason="finished", planned=3, resumed=0, runs=runs)
 
 

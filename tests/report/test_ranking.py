@@ -1,9 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import fragpack
-from fragpack.report.content.sweeps import variants_listing
-from fragpack.report.ranking import ranked_variants
-from fragpack.simulation.sweep.results import Run
+from fragpack.report.content.replays import ranked_variants, variants_listing
+from fragpack.simulation.sweep.results import SweepRun
 
 
 def test_a_sweeps_best_variant_goes_by_its_stages_before_its_total():
@@ -15,7 +14,7 @@ def test_a_sweeps_best_variant_goes_by_its_stages_before_its_total():
     [run] = sweep.runs
     assert sweep.summary[0].stage_figures == ["rank_2_unserved", "rank_1_unserved"]
     figures = run.figures | {"rank_2_unserved": 100, "rank_1_unserved": 0, "total": 0}
-    cheaper = Run(**dict(run) | {"method": "random", "figures": figures})
+    cheaper = SweepRun(**dict(run) | {"method": "random", "figures": figures})
     ranking = ranked_variants(sweep.model_copy(update={"runs": [cheaper, run]}))["one"]
     assert [row.method for row in ranking.winners] == ["greedy"]
     assert variants_listing(sweep, ranking.rows, 1).header[2:4] == [

@@ -17,23 +17,19 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from fragpack.cli import (
-    defrag,
     exporting,
-    forecasting,
     importing,
     kubernetes,
     operating,
-    replaying,
-    reporting,
-    sizing,
+    planning,
+    simulating,
     slurm,
     solving,
-    sweeping,
 )
 from fragpack.cli.saving import rescue
 from fragpack.cli.usage import CommandsByJob, use_plain_usage
+from fragpack.report import REPORT_PACKAGES
 from fragpack.report.formatting import printable
-from fragpack.report.optional_libraries import REPORT_PACKAGES
 
 BAD_INPUT = 2
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
@@ -172,10 +168,19 @@ def _program(
 
 
 for _command in (
-    *(solving.solve, solving.check, solving.compare),
-    *(operating.explain, operating.inspect, operating.headroom, operating.apply),
-    *(defrag.defrag, forecasting.forecast, sizing.size),
-    *(replaying.replay, sweeping.sweep, reporting.report),
+    solving.solve,
+    solving.check,
+    solving.compare,
+    solving.report,
+    operating.explain,
+    operating.inspect,
+    operating.headroom,
+    operating.apply,
+    operating.defrag,
+    planning.forecast,
+    planning.size,
+    simulating.replay,
+    simulating.sweep,
 ):
     app.command()(_command)
 importing.register(app)

@@ -47,7 +47,7 @@ class Outputs:
         as_csv: bool = False,
     ) -> None:
         from fragpack.formats.files import is_standard_output
-        from fragpack.report.optional_libraries import require_report_extra
+        from fragpack.report import require_report_extra
 
         self._report, self._as_json, self._as_csv = report, as_json, as_csv
         self._piped = any(file and is_standard_output(str(file)) for file in (*files, report))

@@ -1,4 +1,4 @@
-"""The core commands: `solve`, `check` and `compare`."""
+"""The commands that make and judge plans: `solve`, `check`, `compare` and `report`."""
 
 import time
 from typing import Annotated
@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from fragpack.cli import options
-from fragpack.cli.outputs import Outputs
-from fragpack.cli.saving import save_all
+from fragpack.cli.outputs import Outputs, require_outputs
+from fragpack.cli.saving import DefaultFile, save_all
 
 
 def solve(
@@ -39,8 +39,8 @@ def solve(
     from fragpack.formats.native import load, load_plan
     from fragpack.model.options import checked_options
     from fragpack.operating.summary import summarize
+    from fragpack.report.terminal.console import live_progress
     from fragpack.report.terminal.plans import print_plan
-    from fragpack.report.terminal.progress import live_progress
 
     settings = checked_options(
         method=method,
@@ -131,8 +131,8 @@ def compare(
     from fragpack.formats.csv_output import csv_text
     from fragpack.formats.native import load
     from fragpack.operating import compare as analysis
+    from fragpack.report.terminal.console import live_progress
     from fragpack.report.terminal.plans import print_comparison
-    from fragpack.report.terminal.progress import live_progress
 
     outputs = Outputs(inputs=(*paths, jobs_path), report=report, as_json=as_json, as_csv=as_csv)
     instances = {name: load(path, jobs_path) for name, path in options.by_title(paths).items()}
@@ -157,3 +157,44 @@ def compare(
     )
     if comparison.rows[-1].stop_reason == "interrupted":
         raise KeyboardInterrupt  # A script must not take part of a table for the whole.
+
+
+def report(
+    context: typer.Context,
+    instance_path: options.InstancePath,
+    plan_paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PLAN...", help="Plans for the instance; the best one leads."),
+    ],
+    output: Annotated[
+        str,
+        typer.Option(
+            "--output", "-o", metavar="HTML", help="Write the page here; - is standard output."
+        ),
+    ] = "report.html",
+    jobs_path: options.JobsOption = None,
+    title: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The page's heading.  [default: the instance's name]"),
+    ] = None,
+) -> None:
+    """Draw the cluster and its plans as one self-contained page."""
+    from fragpack.formats.native import load
+    from fragpack.report.page import write_report
+
+    source = context.get_parameter_source("output")
+    unnamed = source is not None and source.name == "DEFAULT"
+    default_file = DefaultFile(output, "report", "-o") if unnamed else None
+    require_outputs(default_file or output, inputs=(instance_path, jobs_path, *plan_paths))
+    instance = load(instance_path, jobs_path)
+    paths = options.by_title(plan_paths)
+    plans = {name: options.plan_for(instance, path) for name, path in paths.items()}
+    title = title or options.title_of(jobs_path or instance_path)
+
+    def write_to(path: str) -> None:
+        write_report(path, instance, plans, title=title)
+
+    if default_file:
+        default_file.write(write_to)
+    else:
+        write_to(output)

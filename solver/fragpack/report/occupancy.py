@@ -43,7 +43,7 @@ STATE_COLOURS = {
 }
 
 
-class Tenant(NamedTuple):
+class HostedJob(NamedTuple):
     """A job on a machine: "running", "moved" or "placed"."""
 
     job: Job
@@ -52,11 +52,11 @@ class Tenant(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Occupancy:
+class MachineUse:
     """One machine after a plan."""
 
     machine: Machine
-    tenants: list[Tenant]
+    tenants: list[HostedJob]
     slots: list[Fill]
     cpu_used: int
     memory_used: int
@@ -70,13 +70,13 @@ class Occupancy:
         return self.memory_used / (self.machine.memory_units or 1)
 
 
-def occupancy(instance: Instance, plan: Plan | None = None) -> list[Occupancy]:
+def occupancy(instance: Instance, plan: Plan | None = None) -> list[MachineUse]:
     """Every machine in file order, after a legal plan or as the cluster stands."""
     cluster = Cluster(instance, plan).require_legal()
     tenants = _tenants(cluster)
     lost = fragmentation_by_slot(instance, list(cluster.rooms.values()))
     return [
-        Occupancy(
+        MachineUse(
             room.machine,
             tenants[id],
             _fills(room, tenants[id], lost[id]),
@@ -87,17 +87,17 @@ def occupancy(instance: Instance, plan: Plan | None = None) -> list[Occupancy]:
     ]
 
 
-def _tenants(cluster: Cluster) -> dict[str, list[Tenant]]:
+def _tenants(cluster: Cluster) -> dict[str, list[HostedJob]]:
     states = dict.fromkeys(cluster.placed, "placed") | dict.fromkeys(cluster.moved, "moved")
     tenants = defaultdict(list)
     for job in (*cluster.instance.running, *cluster.instance.jobs):
         if job.id in cluster.spots:
             machine, slots = cluster.spots[job.id]
-            tenants[machine].append(Tenant(job, states.get(job.id, "running"), slots))
+            tenants[machine].append(HostedJob(job, states.get(job.id, "running"), slots))
     return tenants
 
 
-def _fills(room: Room, tenants: Sequence[Tenant], lost: Sequence[float]) -> list[Fill]:
+def _fills(room: Room, tenants: Sequence[HostedJob], lost: Sequence[float]) -> list[Fill]:
     taken = [{"running": 0, "moved": 0, "placed": 0} for _ in room.gpu_slots]
     for job, state, slots in tenants:
         for slot in slots:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from fragpack.formats.files import StrPath, write_atomically
 from fragpack.model.errors import require_path
-from fragpack.report.optional_libraries import require_report_extra
+from fragpack.report import require_report_extra
 from fragpack.report.result_kinds import Result, subjects_of
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def plot(*results: Result) -> "dict[str, Figure]":
     are several instances, the instance comes first in the name: "small/progress".
     """
     require_report_extra()
-    from fragpack.report.plots.choice import plots_of
+    from fragpack.report.plots import plots_of
 
     by_instance = {
         name: plots for subject in subjects_of(results) for name, plots in plots_of(subject).items()

@@ -9,9 +9,9 @@ from rich.console import Console
 
 import fragpack
 from fragpack.model import Instance, Plan
-from fragpack.report.html.short_names import short_names
+from fragpack.report.html.map_data import short_names
 from fragpack.report.review import review
-from fragpack.report.terminal.defrag import print_defragmentation
+from fragpack.report.terminal.plans import print_defragmentation
 from report_cases import INSTANCES, fleet, timed_replays
 from small_cases import job, machine
 

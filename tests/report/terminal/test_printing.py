@@ -8,7 +8,7 @@ from rich.console import Console
 import fragpack
 from fragpack.model import Instance
 from fragpack.operating.summary import summarize
-from fragpack.report.terminal.forecast import print_forecast
+from fragpack.report.terminal.planning import print_forecast
 from fragpack.report.terminal.plans import print_plan
 from fragpack.report.terminal.replays import print_replay
 from report_cases import fleet

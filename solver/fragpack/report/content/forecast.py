@@ -10,7 +10,7 @@ from fragpack.model import Instance
 from fragpack.model.schedule import arrival_of
 from fragpack.operating.forecast import Forecast, JobForecast
 from fragpack.report.content.blocks import Listing
-from fragpack.report.content.clock import Clock
+from fragpack.report.formatting import DisplayClock
 from fragpack.scheduling.runs import Run, runs_of
 from fragpack.wording import listed
 
@@ -32,7 +32,7 @@ class TimelineView:
     def __init__(self, forecast: Forecast) -> None:
         self.forecast, self.now = forecast, forecast.now
         self.instance = forecast.instance or Instance(machines=[], jobs=[], now=forecast.now)
-        self.clock = Clock(forecast.now)
+        self.clock = DisplayClock(forecast.now)
 
     @cached_property
     def lanes(self) -> list[Lane]:
@@ -136,4 +136,4 @@ def forecast_sentence(row: JobForecast, now: float) -> str:
         return f"Forecast: it never starts; {row.detail}"
     if row.start <= now:
         return f"Forecast: it can start now, on {row.machine}"
-    return f"Forecast: it {row.detail}, and can run {Clock(now).when(row.start, at=True)}"
+    return f"Forecast: it {row.detail}, and can run {DisplayClock(now).when(row.start, at=True)}"

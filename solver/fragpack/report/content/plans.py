@@ -1,13 +1,15 @@
-"""A plan's sentences and tables."""
+"""The sentences and tables of a plan, and of plans side by side."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from fragpack.model import Plan, Stage
+from fragpack.operating.compare import Standing
 from fragpack.operating.summary import Summary
 from fragpack.report.content.blocks import Listing
-from fragpack.report.formatting import number, percent
+from fragpack.report.formatting import amount, number, percent
+from fragpack.wording import joined
 
 _STOPS = {
     "time_limit": "stopped at the time limit",
@@ -18,30 +20,33 @@ _STOPS = {
     "cancelled": "cancelled",
     "failed": "part of the search failed",
 }
+_MAX_STAGES = 4
 
 
-class Cause(NamedTuple):
+class JobsByCause(NamedTuple):
     """Jobs that are left out with the same explanation."""
 
     detail: str
     jobs: list[str]
 
 
-class Reason(NamedTuple):
+class JobsByReason(NamedTuple):
     reason: str
     jobs: int
-    causes: list[Cause]
+    causes: list[JobsByCause]
 
 
-def unplaced_by_reason(plan: Plan) -> list[Reason]:
+def unplaced_by_reason(plan: Plan) -> list[JobsByReason]:
     """The most common reason first, and within it the most common cause."""
     found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for row in plan.unplaced:
         found[reason_text(row.reason)][row.detail].append(row.job)
     reasons = []
     for reason, by_detail in found.items():
-        causes = sorted((Cause(*pair) for pair in by_detail.items()), key=lambda c: -len(c.jobs))
-        reasons.append(Reason(reason, sum(map(len, by_detail.values())), causes))
+        causes = sorted(
+            (JobsByCause(*pair) for pair in by_detail.items()), key=lambda c: -len(c.jobs)
+        )
+        reasons.append(JobsByReason(reason, sum(map(len, by_detail.values())), causes))
     return sorted(reasons, key=lambda reason: -reason.jobs)
 
 
@@ -84,3 +89,49 @@ def stages_listing(stages: Sequence[Stage]) -> Listing:
     if any(stage.lower_bound is not None for stage in stages):
         columns["Bound"] = [number(stage.lower_bound) for stage in stages]
     return Listing.of_columns(columns)
+
+
+def standings_listing(rows: Sequence[Standing], title: str, winners: Sequence[str]) -> Listing:
+    """`title` heads the column of the plans' names."""
+    columns = {
+        title: [row.method for row in rows],
+        "Placed": [number(row.placed) for row in rows],
+    }
+    if rows[0].gpu_allocation is not None:
+        columns["GPUs served"] = [amount(row.gpus_served) for row in rows]
+        columns["Stranded"] = [amount(row.gpus_stranded) for row in rows]
+    columns["Machines"] = [number(row.machines_used) for row in rows]
+    if rows[0].price is not None:
+        columns["Price"] = [amount(row.price or 0) for row in rows]
+    if any(row.evictions for row in rows):
+        columns["Evicted"] = [number(row.evictions) for row in rows]
+    if any(row.moves for row in rows):
+        columns["Moves"] = [number(row.moves) for row in rows]
+    stages = list(zip(*(row.stages for row in rows), strict=True))
+    note = ""
+    if len(stages) > _MAX_STAGES:
+        note = f"Of {len(stages):,} stages, only the first in which the plans differ are shown."
+        stages = [each for each in stages if len({stage.value for stage in each}) > 1]
+    for each in stages[:_MAX_STAGES]:
+        columns[stage_name(each[0]).capitalize()] = [number(stage.value) for stage in each]
+    columns["Total"] = [number(row.total) for row in rows]
+    columns["Gap"] = [percent(row.gap, 2) for row in rows]
+    columns["Time"] = [f"{row.seconds:,.1f} s" for row in rows]
+    best = [at for at, row in enumerate(rows) if row.method in winners]
+    return Listing.of_columns(columns, best=best, note=note)
+
+
+def verdict(winners: Sequence[str], measure: str) -> str:
+    """Such as "The best is auto, with the lowest total." Empty without a winner."""
+    if not winners:
+        return ""
+    start = "The best is" if len(winners) == 1 else "Equally best are"
+    return f"{start} {joined(winners, 'and')}, with {measure}."
+
+
+def plans_measure(has_stages: bool) -> str:
+    return measure_after_stages("the lowest total", has_stages)
+
+
+def measure_after_stages(measure: str, has_stages: bool) -> str:
+    return f"the least loss at each stage in turn, and then {measure}" if has_stages else measure

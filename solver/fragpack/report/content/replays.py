@@ -1,15 +1,93 @@
-"""A replay's tables and sentences."""
+"""The sentences and tables of replays and sweeps, and which of their results is the best."""
 
-from collections.abc import Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from fragpack.report.content.blocks import Listing
-from fragpack.report.content.clock import Clock
-from fragpack.report.formatting import MISSING, number, percent
+from fragpack.report.content.plans import measure_after_stages, plans_measure
+from fragpack.report.formatting import MISSING, TIME_UNIT, DisplayClock, number, percent
 from fragpack.simulation.replay.results import Percentiles, Replay
+from fragpack.simulation.sweep.results import SeedStatistics, Sweep, Variant, VariantSummary
+from fragpack.wording import counted
+
+_Row = TypeVar("_Row")
+_BY_ALLOCATION = "the highest GPU allocation"
+_BY_WAIT = "the fewest rejected jobs, and then the shortest mean wait"
+_TITLES = {
+    "total": "Total",
+    "gap": "Gap",
+    "allocation": "GPU allocation",
+    "unplaced": "Unplaced",
+    "rejected": "Rejected",
+    "waiting_mean": "Mean wait (time units)",
+    "waiting_p99": "99% within",
+    "lateness_p99": "99% late by at most",
+    "fragmentation": "Fragmentation",
+    "machines_in_use": "Machines",
+    "seconds": "Run time (s)",
+}
+_SHARES = ("allocation", "gap")
+# A timed replay has only the peaks of these, which say little.
+_NOT_IF_TIMED = ("fragmentation", "machines_in_use")
 
 
-def clock_of(replay: Replay) -> Clock:
-    return Clock(replay.samples[0].time or 0.0)
+@dataclass(frozen=True)
+class Leaderboard(Generic[_Row]):
+    rows: list[_Row]
+    winners: list[_Row]
+    """The first row and those that tie with it; none where there is nothing to compare."""
+    measure: str
+
+
+def ranked_replays(replays: Sequence[Replay]) -> Leaderboard[Replay]:
+    if replays[0].settings.mode == "timed":
+        return _ranked(
+            replays, lambda r: (r.rejected, r.waiting.mean if r.waiting else 0), _BY_WAIT
+        )
+    return _ranked(replays, lambda replay: (-replay.allocation,), _BY_ALLOCATION)
+
+
+def ranked_variants(sweep: Sweep) -> dict[str, Leaderboard[VariantSummary]]:
+    """By instance."""
+    by_instance = defaultdict(list)
+    for row in sweep.summary:
+        by_instance[row.instance].append(row)
+    return {instance: _ranked_variants(sweep, rows) for instance, rows in by_instance.items()}
+
+
+def _ranked_variants(sweep: Sweep, rows: list[VariantSummary]) -> Leaderboard[VariantSummary]:
+    def means(*names: str) -> Callable[[VariantSummary], tuple[float, ...]]:
+        signs = [-1 if name == "allocation" else 1 for name in names]
+        return lambda row: tuple(
+            sign * row.figures[name].mean if name in row.figures else math.inf
+            for name, sign in zip(names, signs, strict=True)
+        )
+
+    if sweep.replay and sweep.replay.mode == "timed":
+        return _ranked(rows, means("rejected", "waiting_mean"), _BY_WAIT)
+    stages = max((row.stage_figures for row in rows), key=len, default=[])
+    # Totals under different weights cannot be compared.
+    if sweep.replay or len({row.weights_text for row in rows}) > 1:
+        return _ranked(
+            rows, means(*stages, "allocation"), measure_after_stages(_BY_ALLOCATION, bool(stages))
+        )
+    return _ranked(rows, means(*stages, "total"), plans_measure(bool(stages)))
+
+
+def _ranked(
+    rows: Sequence[_Row], key: Callable[[_Row], tuple[float, ...]], measure: str
+) -> Leaderboard[_Row]:
+    ordered = sorted(rows, key=key)
+    comparable = len(ordered) > 1 and math.isfinite(key(ordered[0])[0])
+    winners = [row for row in ordered if comparable and key(row) == key(ordered[0])]
+    return Leaderboard(ordered, winners, measure)
+
+
+def clock_of(replay: Replay) -> DisplayClock:
+    return DisplayClock(replay.samples[0].time or 0.0)
 
 
 def allocation_period(replay: Replay) -> str:
@@ -58,5 +136,47 @@ def runs_listing(replays: Sequence[Replay], winners: int) -> Listing:
     return Listing.of_columns(columns, best=range(winners))
 
 
-def _wait(clock: Clock, waits: Percentiles | None, name: str) -> str:
+def _wait(clock: DisplayClock, waits: Percentiles | None, name: str) -> str:
     return clock.span(getattr(waits, name)) if waits else MISSING
+
+
+def variant_name(variant: Variant) -> str:
+    return f"{variant.method} {variant.weights_text}".rstrip()
+
+
+def variants_listing(sweep: Sweep, rows: Sequence[VariantSummary], winners: int) -> Listing:
+    """The first `winners` of the rows are the best."""
+    timed = sweep.replay is not None and sweep.replay.mode == "timed"
+    stages = {name: name.replace("_", " ").capitalize() for r in rows for name in r.stage_figures}
+    columns = {
+        "Method": [variant_name(row) for row in rows],
+        "Runs": [f"{r.runs} ({r.failed} failed)" if r.failed else str(r.runs) for r in rows],
+    }
+    for name, title in (stages | _TITLES).items():
+        if any(name in row.figures for row in rows) and not (timed and name in _NOT_IF_TIMED):
+            columns[title] = [_spread(name, row.figures.get(name)) for row in rows]
+    notes = ["Mean ± standard deviation over the seeds."] * any(row.runs > 1 for row in rows)
+    notes += ["GPU allocation is the mean up to the last arrival.", TIME_UNIT] * timed
+    return Listing.of_columns(columns, best=range(winners), note=" ".join(notes))
+
+
+def _spread(name: str, spread: SeedStatistics | None) -> str:
+    if spread is None:
+        return MISSING
+    if name in _SHARES:
+        return percent(spread.mean, 2) + (f" ± {percent(spread.std, 2)}" if spread.std else "")
+    return number(spread.mean) + (f" ± {number(round(spread.std, 2))}" if spread.std else "")
+
+
+def sweep_warnings(sweep: Sweep) -> list[str]:
+    """Each failure, each distinct warning of a run, and how to go on after an interruption."""
+    notes = []
+    for run in sweep.runs:
+        if run.error is not None:
+            name = ", ".join(filter(None, (run.instance, run.method, run.weights_text)))
+            notes.append(f"{name}, seed {run.seed} failed: {run.error}")
+        notes += [f"{run.instance}, {run.method}: {warning}" for warning in run.warnings]
+    if sweep.stop_reason != "finished":
+        ended = f"{len(sweep.runs):,} of {counted(sweep.planned, 'run')}"
+        notes.append(f"the table has only {ended}; give the same command again for the rest")
+    return list(dict.fromkeys(notes))

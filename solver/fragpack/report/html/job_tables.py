@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fragpack.checker import Cluster
+from fragpack.checker.quotas import CAPS
 from fragpack.model import Instance, Job, Plan
 from fragpack.operating.gpus import GpuScale
-from fragpack.report.html.tags import teams_of, topology_labels
 
 # The classes of size, each with the most GPUs that it holds.
 _SIZES = {
@@ -22,6 +22,7 @@ _SIZES = {
     "17 to 64 GPUs": 64,
     "Over 64 GPUs": math.inf,
 }
+_MAX_TOPOLOGY_LABELS = 3
 
 
 class Queue(NamedTuple):
@@ -42,7 +43,7 @@ class Victim(NamedTuple):
     makes_room_for: list[str]
 
 
-class Gang(NamedTuple):
+class GangRow(NamedTuple):
     name: str
     team: str | None
     rank: int
@@ -104,7 +105,7 @@ class JobTables:
         return [machine for machine in homes if not self._cluster.rooms[machine].jobs]
 
     @cached_property
-    def gangs(self) -> list[Gang]:
+    def gangs(self) -> list[GangRow]:
         """Those that the plan places come first, and those that it leaves running last."""
         members = defaultdict(list)
         for job in self._jobs.values():
@@ -116,14 +117,14 @@ class JobTables:
             gangs, key=lambda g: (min(map(order.index, g.states)), -sum(g.states.values()))
         )
 
-    def _gang(self, name: str, jobs: list[Job]) -> Gang:
+    def _gang(self, name: str, jobs: list[Job]) -> GangRow:
         hosts = [host for job in jobs if (host := self._cluster.host(job.id))]
         states = Counter(
             next((state for state, ids in self._states.items() if job.id in ids), "running")
             for job in jobs
         )
         spans = [dict(Counter(host.labels.get(label) for host in hosts)) for label in self.labels]
-        return Gang(name, self._teams.get(jobs[0].id), jobs[0].rank, states, spans)
+        return GangRow(name, self._teams.get(jobs[0].id), jobs[0].rank, states, spans)
 
     @cached_property
     def _states(self) -> Mapping[str, set[str]]:
@@ -142,3 +143,29 @@ class JobTables:
 
 def _distinct(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
+
+
+def teams_of(instance: Instance) -> dict[str, str]:
+    """By job, its first quota that is more than a budget for disruptions."""
+    budgets = {
+        quota.id
+        for quota in instance.quotas
+        if quota.disruptions is not None and all(getattr(quota, cap) is None for cap in CAPS)
+    }
+    return {
+        job.id: team
+        for job in (*instance.running, *instance.jobs)
+        if (team := next((name for name in job.quotas if name not in budgets), None))
+    }
+
+
+def topology_labels(instance: Instance) -> list[str]:
+    """The labels that gangs' rules name, and any that is called a rack. The finest come first."""
+    named = {
+        label
+        for group in instance.groups
+        for label in (group.same_label, group.segment and group.segment.label, *group.near_labels)
+    }
+    values = Counter(name for name, _ in {p for m in instance.machines for p in m.labels.items()})
+    labels = [name for name in values if name in named or name.lower().split("/")[-1] == "rack"]
+    return sorted(labels, key=lambda name: (-values[name], name))[:_MAX_TOPOLOGY_LABELS]

@@ -2,17 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
+from string import digits
 from typing import Any
 
 from fragpack.model import Instance, Job, Machine, Plan
 from fragpack.report.content.plans import reason_text
 from fragpack.report.formatting import printable
-from fragpack.report.html.short_names import short_names
-from fragpack.report.html.tags import teams_of, topology_labels
-from fragpack.report.occupancy import STATE_NAMES, Occupancy, occupancy
+from fragpack.report.html.job_tables import teams_of, topology_labels
+from fragpack.report.occupancy import STATE_NAMES, MachineUse, occupancy
 
 _STATES = {state: at for at, state in enumerate(STATE_NAMES)}
 _NAMES_BEFORE = STATE_NAMES | {"moved": "to be moved", "evicted": "to be evicted"}
+# About what fits under a machine. Names that start alike for this long are one family.
+_FITS = 8
 
 
 def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) -> dict[str, Any]:
@@ -95,7 +98,7 @@ def _view(
 
 
 def _machine_view(
-    row: Occupancy, fates: Mapping[str, str], index: Mapping[str, int]
+    row: MachineUse, fates: Mapping[str, str], index: Mapping[str, int]
 ) -> dict[str, Any]:
     gpu_type = row.machine.gpu_type
     return {
@@ -121,3 +124,31 @@ def _absent(instance: Instance, plan: Plan | None) -> dict[tuple[str, str], list
         purpose = f", to make room for {takers}" if takers else ""
         absent["evicted", f"is evicted from {homes[eviction.job]}{purpose}"].append(eviction.job)
     return absent
+
+
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """A label for each name that gains by one. No two names share a label."""
+    long = [name for name in names if len(name) > _FITS]
+    labels = dict(zip(long, _without_shared_end(long), strict=True))
+    families = defaultdict(list)
+    for name, label in labels.items():
+        families[label[:_FITS]].append(name)
+    kin = {family: members for family, members in families.items() if len(members) > 1}
+    for family, members in kin.items():
+        start = _shared([labels[name] for name in members])
+        lead = f"{family}…" if len(kin) > 1 else "…"
+        if start > len(lead):
+            rests = _without_shared_end([labels[name][start:] for name in members])
+            labels |= {name: lead + rest for name, rest in zip(members, rests, strict=True)}
+    return {name: label for name, label in labels.items() if label != name}
+
+
+def _without_shared_end(names: Sequence[str]) -> Sequence[str]:
+    end = _shared([name[::-1] for name in names]) if len(names) > 1 else 0
+    return [f"{name[:-end]}…" for name in names] if end > 1 else names
+
+
+def _shared(names: Sequence[str]) -> int:
+    """How many first letters all have in common, less those of a number that goes on."""
+    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return len("".join(letters[0] for letters in alike).rstrip(digits))

@@ -1,24 +1,30 @@
-"""Filling the page's templates. They lay figures out, and compute none."""
+"""The page: each result's template, and the figures that fill it. Templates compute none."""
 
 import base64
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fragpack.model import COMPONENTS
+from fragpack.operating.compare import standings
 from fragpack.operating.inspection import CAUSES
-from fragpack.report.content import plain_units, plans, replays, sizing, sweeps
-from fragpack.report.content.clock import TIME_UNIT
-from fragpack.report.content.standings import standings_listing
-from fragpack.report.formatting import amount, gpus, number, percent, printable
-from fragpack.report.html.pages import part_of
+from fragpack.operating.tallies import QuotaTally
+from fragpack.report.content import defrag, plain_units, plans, replays, sizing
+from fragpack.report.content.forecast import TimelineView
+from fragpack.report.content.replays import ranked_replays, ranked_variants
+from fragpack.report.formatting import TIME_UNIT, amount, gpus, number, percent, printable
+from fragpack.report.html.job_tables import JobTables
+from fragpack.report.html.map_data import map_data
 from fragpack.report.occupancy import STATE_COLOURS
+from fragpack.report.plots import plots_of
 from fragpack.report.plots.canvas import Plot
-from fragpack.report.plots.choice import plots_of
-from fragpack.report.ranking import plans_measure, verdict
-from fragpack.report.result_kinds import Subject
+from fragpack.report.result_kinds import DefragReview, Subject
 from fragpack.report.review import Review
+from fragpack.simulation.replay.results import Replay
+from fragpack.simulation.sweep.results import Sweep
+from fragpack.sizing.results import Sizing
 from fragpack.wording import counted
 
 
@@ -63,7 +69,7 @@ def _environment() -> Environment:
         "number": number,
         "percent": percent,
         "counted": counted,
-        "variant_name": sweeps.variant_name,
+        "variant_name": replays.variant_name,
     }
     environment.globals |= {
         "CAUSES": CAUSES,
@@ -74,13 +80,72 @@ def _environment() -> Environment:
         "plans": plans,
         "replays": replays,
         "sizing": sizing,
-        "sweeps": sweeps,
-        "plans_measure": plans_measure,
-        "standings_listing": standings_listing,
-        "verdict": verdict,
     }
     return environment
 
 
 def _printable_unless_markup(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+class PagePart(NamedTuple):
+    kind: str
+    template: str
+    data: dict[str, Any]
+
+
+def part_of(subject: Subject) -> PagePart:
+    match subject:
+        case DefragReview():
+            data = _plan_data(subject) | {
+                "findings": list(defrag.findings(subject.result)),
+                "budgets": defrag.budgets_listing(subject.result),
+            }
+            return PagePart("Defragmentation", "plans.html", data)
+        case Review(instance=instance):
+            tidies = subject.plan.moves or (instance.running and not instance.jobs)
+            kind = "Defragmentation" if tidies else "Placement"
+            return PagePart(kind, "plans.html", _plan_data(subject))
+        case TimelineView():
+            return PagePart("Forecast", "forecast.html", {"view": subject})
+        case Sizing():
+            drawn = map_data(subject.instance, {"plan": subject.plan}, "plan")
+            return PagePart("Sizing", "sizing.html", {"sizing": subject, "map": drawn})
+        case Sweep():
+            return PagePart(
+                "Sweep", "sweep.html", {"sweep": subject, "rankings": ranked_variants(subject)}
+            )
+        case _:
+            return PagePart("Replay", "replays.html", _replay_data(subject))
+
+
+def _plan_data(review: Review) -> dict[str, Any]:
+    instance = review.instance
+    return {
+        "findings": [],
+        "review": review,
+        "standings": standings(review.title, instance, review.ranked),
+        "running": {job.id: job for job in instance.running},
+        "quotas": _fullest_first(review.summary.by_quota),
+        "tables": JobTables(instance, review.plan),
+        "map": map_data(instance, review.states, review.best),
+    }
+
+
+def _fullest_first(quotas: list[QuotaTally]) -> list[tuple[float, QuotaTally]]:
+    """Each quota, after the share that it uses of its tightest cap."""
+
+    def share(used: int, cap: int) -> float:
+        return used / cap if cap else 1.0 + used
+
+    shares = [max((share(q.used[k], cap) for k, cap in q.caps.items()), default=0) for q in quotas]
+    return sorted(zip(shares, quotas, strict=True), key=lambda pair: -pair[0])
+
+
+def _replay_data(replays: list[Replay]) -> dict[str, Any]:
+    ranking = ranked_replays(replays)
+    best = ranking.rows[0]
+    # Seeds shuffle and pad the jobs, so only the runs of one seed share an instance.
+    plans = {r.method: r.plan for r in ranking.rows if r.plan and r.instance == best.instance}
+    drawn = map_data(best.instance, plans, best.method) if best.instance and best.plan else None
+    return {"ranking": ranking, "map": drawn}

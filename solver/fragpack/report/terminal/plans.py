@@ -1,4 +1,4 @@
-"""Plans, verdicts and comparisons, printed for people."""
+"""Plans, verdicts, comparisons and defragmentations, printed for people."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -8,20 +8,24 @@ from rich.console import Console
 from fragpack.checker import Verdict
 from fragpack.model import COMPONENTS, Instance, Objective, Plan, Weights
 from fragpack.operating.compare import Standing
+from fragpack.operating.defrag import Defragmentation
 from fragpack.operating.summary import Summary
-from fragpack.report.content import plain_units
+from fragpack.operating.tallies import Tally
+from fragpack.report.content import defrag, plain_units
 from fragpack.report.content.blocks import Line, Listing, the_rest
+from fragpack.report.content.plain_units import quota_use
 from fragpack.report.content.plans import (
     outcome,
+    plans_measure,
+    spot_text,
     stages_listing,
+    standings_listing,
     total_and_bound,
     unplaced_by_reason,
+    verdict,
 )
-from fragpack.report.content.standings import standings_listing
 from fragpack.report.formatting import MISSING, amount, number, percent
-from fragpack.report.ranking import plans_measure, verdict
 from fragpack.report.terminal.console import plain, print_blocks, print_listing
-from fragpack.report.terminal.fleets import MAX_ROWS, evictions_listing, tally_listings
 from fragpack.report.terminal.slot_map import print_slot_map
 from fragpack.wording import counted, listed
 
@@ -29,6 +33,7 @@ _MAX_LISTED = 20
 _MAX_SPOTS = 12
 _MAX_CAUSES = 5
 _MAX_GUARANTEES = 6
+MAX_ROWS = 12
 
 
 def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summary) -> None:
@@ -141,3 +146,41 @@ def print_comparison(console: Console, standings: Sequence[Standing]) -> None:
         print_listing(console, standings_listing(rows, "Method", winners))
         if rows[0].stages:
             console.print(plain(verdict(winners, plans_measure(has_stages=True))))
+
+
+def evictions_listing(plan: Plan) -> Listing:
+    rows = [(row.job, listed(row.makes_room_for) or MISSING) for row in plan.evictions]
+    listing = Listing(("Evict first", "To make room for"), rows, words=(0, 1))
+    return listing.first(MAX_ROWS, "the plan")
+
+
+def tally_listings(summary: Summary) -> tuple[Listing, Listing]:
+    """By rank, where there are several, and by quota."""
+    header = ["Started", "Of", "GPUs served", "Of"]
+    header += ["Evicted", "GPUs evicted"] * bool(summary.evictions)
+
+    def cells(row: Tally) -> list[str]:
+        started = [number(row.started), number(row.submissions)]
+        gpus = [amount(row.gpus_served), amount(row.gpus_asked)]
+        return [*started, *gpus, number(row.evicted), amount(row.gpus_evicted)][: len(header)]
+
+    ranks = [(str(row.rank), *cells(row)) for row in summary.by_rank if len(summary.by_rank) > 1]
+    # Those that still wait for the most come first, in case the list is cut.
+    by_quota = sorted(summary.by_quota, key=lambda row: row.gpus_served - row.gpus_asked)
+    quotas = [(row.quota, *cells(row), quota_use(row)) for row in by_quota]
+    return (
+        Listing(("Rank", *header), ranks).first(MAX_ROWS),
+        Listing(("Quota", *header, "In use"), quotas, words=(0, len(header) + 1)).first(MAX_ROWS),
+    )
+
+
+def print_defragmentation(console: Console, result: Defragmentation) -> None:
+    home = {job.id: spot_text(job.machine, job.slots) for job in result.instance.running}
+    rows = [(m.job, home[m.job], spot_text(m.machine, m.slots)) for m in result.plan.moves]
+    moves = Listing(("Move, in order", "From", "To"), rows, words=(0, 1, 2))
+    print_blocks(
+        console,
+        *defrag.findings(result),
+        defrag.budgets_listing(result),
+        moves.first(defrag.MAX_LISTED),
+    )

@@ -3,11 +3,16 @@
 from rich.console import Console
 
 from fragpack.report.content.blocks import Line, Listing
-from fragpack.report.content.clock import TIME_UNIT
-from fragpack.report.content.replays import allocation_period, clock_of, sizes_listing
-from fragpack.report.content.sweeps import variant_name, variants_listing
-from fragpack.report.formatting import number, percent
-from fragpack.report.ranking import ranked_variants, verdict
+from fragpack.report.content.plans import verdict
+from fragpack.report.content.replays import (
+    allocation_period,
+    clock_of,
+    ranked_variants,
+    sizes_listing,
+    variant_name,
+    variants_listing,
+)
+from fragpack.report.formatting import TIME_UNIT, number, percent
 from fragpack.report.terminal.console import Cell, facts, print_blocks
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep

@@ -33,7 +33,7 @@ class Variant(Record):
         return flat({"instance": self.instance, "method": self.method, "weight": weights})
 
 
-class Run(Variant):
+class SweepRun(Variant):
     """One solve or replay."""
 
     seed: int
@@ -46,7 +46,7 @@ class Run(Variant):
     warnings: list[str] = Field(default_factory=list)
 
 
-class Spread(Record):
+class SeedStatistics(Record):
     """One figure over the seeds. `std` is the sample standard deviation, which takes two."""
 
     mean: float
@@ -55,7 +55,7 @@ class Spread(Record):
     max: float
 
     @classmethod
-    def of(cls, values: list[float]) -> "Spread":
+    def of(cls, values: list[float]) -> "SeedStatistics":
         std = statistics.stdev(values) if len(values) > 1 else None
         return cls(mean=statistics.fmean(values), std=std, min=min(values), max=max(values))
 
@@ -65,7 +65,7 @@ class VariantSummary(Variant):
 
     runs: int
     failed: int
-    figures: dict[str, Spread]
+    figures: dict[str, SeedStatistics]
 
     @property
     def stage_figures(self) -> list[str]:
@@ -82,7 +82,7 @@ class Sweep(Record):
     planned: int
     resumed: int
     """How many of the runs were finished already, and read from the store."""
-    runs: list[Run]
+    runs: list[SweepRun]
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -113,7 +113,7 @@ class Sweep(Record):
         yield "failed", sum(run.error is not None for run in self.runs)
 
 
-def _summary_of(runs: list[Run]) -> VariantSummary:
+def _summary_of(runs: list[SweepRun]) -> VariantSummary:
     values = defaultdict(list)
     for run in runs:
         for name, value in run.figures.items():
@@ -124,5 +124,5 @@ def _summary_of(runs: list[Run]) -> VariantSummary:
         weights=runs[0].weights,
         runs=len(runs),
         failed=sum(run.error is not None for run in runs),
-        figures={name: Spread.of(numbers) for name, numbers in values.items()},
+        figures={name: SeedStatistics.of(numbers) for name, numbers in values.items()},
     )

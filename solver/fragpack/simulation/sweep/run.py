@@ -23,9 +23,8 @@ from fragpack.model.options import (
 )
 from fragpack.simulation.replay.settings import ReplaySettings, checked_settings
 from fragpack.simulation.sweep.processes import Processes
-from fragpack.simulation.sweep.results import Run, Sweep
-from fragpack.simulation.sweep.store import Store
-from fragpack.simulation.sweep.tasks import Packed, Task, perform
+from fragpack.simulation.sweep.results import Sweep, SweepRun
+from fragpack.simulation.sweep.tasks import Packed, Store, Task, perform
 
 MAX_RUNS = 100_000
 
@@ -117,7 +116,7 @@ def _planned(
     methods: Iterable[str],
     weights: Iterable[Weights | Mapping[str, float | None]],
     seeds: Iterable[int],
-) -> list[Run]:
+) -> list[SweepRun]:
     """Each combination once, without results yet."""
     if not isinstance(instances, Mapping):
         raise InputError("instances: expected an instance, or a mapping from names to instances")
@@ -138,10 +137,10 @@ def _planned(
     if count > MAX_RUNS:
         raise InputError(f"sweep: {count:,} runs; the limit is {MAX_RUNS:,}")
     rows = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
-    return [validate(Run, row, "sweep") for row in rows]
+    return [validate(SweepRun, row, "sweep") for row in rows]
 
 
-def _options_of(run: Run, shared: Options) -> Options:
+def _options_of(run: SweepRun, shared: Options) -> Options:
     return checked_options(**dict(shared) | {"method": run.method, "seed": run.seed})
 
 
@@ -155,7 +154,7 @@ class _Results:
         on_progress: Callable[[int, int], object] | None,
     ) -> None:
         self._tasks, self._store, self._on_progress = tasks, store, on_progress
-        self._pending: dict[Future[Run], int] = {}
+        self._pending: dict[Future[SweepRun], int] = {}
         found = map(store.find, tasks) if store else ()
         self.runs = {at: run for at, run in enumerate(found) if run is not None}
 

@@ -1,23 +1,26 @@
-"""One run of a sweep: what it takes, and carrying it out wherever an executor puts it."""
+"""One run of a sweep: what it takes, carrying it out, and keeping its result on disk."""
 
 import hashlib
 import json
 import pickle
+import warnings
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 from time import monotonic
 
 from fragpack.engine.solving.solve import solve_with
-from fragpack.model import Instance, Plan
+from fragpack.formats.files import StrPath, WriteError, require_writable, write_atomically
+from fragpack.model import InputWarning, Instance, Plan
 from fragpack.model.options import Options
 from fragpack.operating.compare import stage_figure
 from fragpack.operating.summary import summarize
 from fragpack.simulation.replay.results import Replay, flat
 from fragpack.simulation.replay.run import replay
 from fragpack.simulation.replay.settings import ReplaySettings
-from fragpack.simulation.sweep.results import Run
+from fragpack.simulation.sweep.results import SweepRun
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Packed:
 
 @dataclass(frozen=True)
 class Task:
-    run: Run
+    run: SweepRun
     """Without results yet."""
     instance: Packed
     options: Options
@@ -51,11 +54,11 @@ class Task:
         facts = [version("fragpack"), self.instance.digest, self.run.weights, settings]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
 
-    def failed(self, error: BaseException) -> Run:
+    def failed(self, error: BaseException) -> SweepRun:
         return self.run.model_copy(update={"error": f"{type(error).__name__}: {error}"})
 
 
-def perform(task: Task) -> Run:
+def perform(task: Task) -> SweepRun:
     """Carry out one run. What goes wrong comes back as its `error`."""
     try:
         return _perform(task)
@@ -63,7 +66,7 @@ def perform(task: Task) -> Run:
         return task.failed(error)
 
 
-def _perform(task: Task) -> Run:
+def _perform(task: Task) -> SweepRun:
     instance, options = task.instance.unpack(), task.options
     weights = instance.weights.model_copy(update=task.run.weights)
     instance = instance.model_copy(update={"weights": weights})
@@ -77,7 +80,7 @@ def _perform(task: Task) -> Run:
     if result.stop_reason == "interrupted":  # Ctrl-C reaches the workers of some executors.
         raise InterruptedError("the run was cut short")
     found = {"figures": figures, "samples": samples, "warnings": result.warnings}
-    return Run.model_validate(dict(task.run) | found)
+    return SweepRun.model_validate(dict(task.run) | found)
 
 
 def _plan_figures(instance: Instance, plan: Plan) -> dict[str, float]:
@@ -109,3 +112,35 @@ def _replay_figures(result: Replay) -> dict[str, float]:
         **{f"rejected_{row.size.lower().replace(' ', '_')}": row.rejected for row in result.sizes},
         "seconds": result.seconds,
     }
+
+
+class Store:
+    """Files are named by the task's key, so a changed instance or setting finds none."""
+
+    def __init__(self, folder: StrPath) -> None:
+        self._folder = Path(folder)
+        self._warned = False
+        require_writable(self._folder / "run.json")
+
+    def find(self, task: Task) -> SweepRun | None:
+        try:
+            run = SweepRun.model_validate_json(self._path(task).read_bytes())
+        except (OSError, ValueError):  # Missing or damaged: either way it has to be run.
+            return None
+        return run.model_copy(update={"instance": task.run.instance, "weights": task.run.weights})
+
+    def keep(self, task: Task, run: SweepRun) -> None:
+        """Failed runs are not kept, so that they are tried again."""
+        if run.error is not None:
+            return
+        try:
+            write_atomically(self._path(task), run.model_dump_json())
+        except WriteError as error:
+            # The run is still in the table, which an error here would lose.
+            if not self._warned:
+                message = f"{error}; the sweep goes on, but resuming will do such runs again"
+                warnings.warn(message, InputWarning, stacklevel=2)
+            self._warned = True
+
+    def _path(self, task: Task) -> Path:
+        return self._folder / f"{task.key}.json"

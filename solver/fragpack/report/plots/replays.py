@@ -1,4 +1,4 @@
-"""Replays' curves by method: the mean over the seeds, in a band from the lowest to the highest."""
+"""Plots of replays and sweeps: the mean over the seeds, with the lowest and the highest."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
@@ -6,9 +6,10 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from fragpack.report.content.clock import Clock
-from fragpack.report.plots.canvas import Plot, add_legend, colours, label, name_axis, new_plot
+from fragpack.report.formatting import DisplayClock
+from fragpack.report.plots.canvas import INK, Plot, add_legend, colours, label, name_axis, new_plot
 from fragpack.simulation.replay.results import Sample
+from fragpack.simulation.sweep.results import SeedStatistics
 
 _Reading = Callable[[Sample], float]
 _POINTS = 400
@@ -21,6 +22,14 @@ _TIMED: dict[str, _Reading] = {"Waiting (jobs)": lambda s: s.queued}
 _ALWAYS: dict[str, _Reading] = {
     "Fragmentation (GPU units)": lambda s: s.fragmentation,
     "In use (machines)": lambda s: s.machines_in_use,
+}
+_NARROW_LINE = 14
+_PANELS = {
+    "allocation": ("GPU allocation (% of capacity)", 100),
+    "placed": ("Placed (jobs)", 1),
+    "waiting_mean": ("Mean wait (time units)", 1),
+    "fragmentation": ("Fragmentation (GPU units)", 1),
+    "total": ("Total (weighted cost)", 1),
 }
 
 
@@ -55,7 +64,7 @@ def _skip_the_diagonal(axes: Axes, samples: Sequence[Sample]) -> None:
 
 def _horizontal(first: Sample, last: Sample) -> tuple[str, _Reading]:
     if first.time is not None:
-        clock = Clock(first.time)
+        clock = DisplayClock(first.time)
         unit, length = clock.axis_unit
         return f"From the start ({unit})", lambda s: ((s.time or 0.0) - clock.start) / length
     if last.load:
@@ -83,3 +92,30 @@ def _draw(
     axes.plot(grid, values.mean(0), color=colour, linestyle=dash, marker=marker, label=name)
     if len(curves) > 1:
         axes.fill_between(grid, values.min(0), values.max(0), color=colour, alpha=0.2, linewidth=0)
+
+
+def spread_plot(
+    variants: Mapping[str, Mapping[str, SeedStatistics]], *, narrow: bool
+) -> Plot | None:
+    variants = {name: figures for name, figures in variants.items() if figures}
+    if not variants:
+        return None
+    shown = {
+        key: panel for key, panel in _PANELS.items() if any(key in v for v in variants.values())
+    }
+    plot, panels = new_plot(
+        11.6, 0.9 + (0.45 if narrow else 0.34) * len(variants), columns=len(shown), narrow=narrow
+    )
+    for axes, (figure, (title, scale)) in zip(panels, shown.items(), strict=True):
+        for row, (name, colour) in enumerate(colours(variants).items()):
+            if spread := variants[name].get(figure):
+                ends = [scale * spread.min, scale * spread.max]
+                axes.plot(ends, [row, row], "-|", color=colour)
+                axes.plot(scale * spread.mean, row, "o", color=colour)
+        axes.set_ylim(len(variants) - 0.5, -0.5)
+        axes.set_yticks([])
+        name_axis(axes, "x", title)
+    names = [label(name, _NARROW_LINE) if narrow else label(name) for name in variants]
+    for axes in panels if narrow else panels[:1]:
+        axes.set_yticks(range(len(variants)), names, color=INK)
+    return plot

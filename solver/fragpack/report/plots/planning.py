@@ -1,7 +1,8 @@
-"""A forecast: when each job waits and runs, and how much GPU is in use and queued."""
+"""Plots of a forecast's waits and load, and of a sizing's cost as demand grows."""
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 
 from fragpack.model.schedule import arrival_of
 from fragpack.report.content.forecast import TimelineView, sample
@@ -17,7 +18,7 @@ from fragpack.report.plots.canvas import (
     name_axis,
     new_plot,
 )
-from fragpack_heuristics.arrays import Floats
+from fragpack.sizing.results import Sizing
 
 MOST_LANES, MOST_NAMED_LANES = 400, 30
 _STEPS = 600
@@ -71,10 +72,31 @@ def load_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
     return plot
 
 
-def _from_now(view: TimelineView, times: Floats) -> Floats:
+def _from_now(view: TimelineView, times: NDArray[np.float64]) -> NDArray[np.float64]:
     return (times - view.now) / view.clock.axis_unit[1]
 
 
 def _time_axis(axes: Axes, view: TimelineView) -> None:
     axes.set_xlim(0, _from_now(view, np.array([view.until]))[0])
     name_axis(axes, "x", f"From now ({view.clock.axis_unit[0]})")
+
+
+def growth_plot(sizing: Sizing, *, narrow: bool) -> Plot | None:
+    """None without growth."""
+    if not sizing.growth:
+        return None
+    plot, (axes,) = new_plot(5.8, 2.9, narrow=narrow)
+    shares = [100 * step.growth for step in sizing.growth]
+    costs = [step.cost for step in sizing.growth]
+    bounds = [step.lower_bound for step in sizing.growth]
+    axes.plot(shares, costs, "-o", color=BLUE, ms=4, label="cost")
+    axes.plot(shares, bounds, "--", color=INK, lw=1, label="bound")
+    axes.fill_between(shares, bounds, costs, color=BLUE, alpha=0.12, linewidth=0)
+    if short := [(100 * step.growth, step.cost) for step in sizing.growth if step.unplaced]:
+        axes.plot(*zip(*short, strict=True), "X", color=ORANGE, ms=8, label="jobs left out")
+    axes.set_ylim(0, 1.05 * max(costs) or 1)
+    name_axis(axes, "x", "Growth (% more jobs)", grid=False)
+    name_axis(axes, "y", "Cost (as the catalogue's prices)")
+    axes.set_xticks(shares)
+    add_legend(plot, axes)
+    return plot

@@ -1,4 +1,4 @@
-"""The `size` command."""
+"""The commands that plan ahead: `forecast` and `size`."""
 
 import time
 from typing import Annotated
@@ -8,6 +8,49 @@ import typer
 from fragpack.cli import options
 from fragpack.cli.outputs import Outputs
 from fragpack.cli.saving import instance_beside, save_all, say_which_instance
+
+
+def forecast(
+    instance_path: options.InstancePath,
+    jobs_path: options.JobsPath = None,
+    method: options.Method = "horizon",
+    time_limit: Annotated[
+        float,
+        typer.Option(
+            "--time-limit", "-t", metavar="SECONDS", help="Time for each decision of a search."
+        ),
+    ] = options.DEFAULT_BATCH_TIME_LIMIT,
+    seed: options.Seed = 0,
+    work_limit: options.WorkLimit = None,
+    top: Annotated[int, typer.Option(metavar="N", min=0, help="How many jobs to list.")] = 20,
+    as_json: options.Json = False,
+    as_csv: options.Csv = False,
+    report: options.Report = None,
+) -> None:
+    """Say when and where each waiting job starts, or why it never does.
+
+    It holds if the method schedules the cluster, durations are right, and no other jobs come.
+    """
+    from fragpack.formats.native import load
+    from fragpack.operating.forecast import run
+    from fragpack.report.terminal.console import progress_bar
+    from fragpack.report.terminal.planning import print_forecast
+
+    inputs = (instance_path, jobs_path)
+    outputs = Outputs(inputs=inputs, report=report, as_json=as_json, as_csv=as_csv)
+    instance = load(instance_path, jobs_path)
+    with progress_bar("jobs") as show:
+        result = run.forecast(
+            instance, method, time_limit, seed=seed, work_limit=work_limit, on_progress=show
+        )
+    options.warn(result.warnings)
+    outputs.show(
+        lambda console: print_forecast(console, result, top),
+        json=result.model_dump,
+        csv=result.to_csv,
+        page=[result],
+        title=options.title_of(jobs_path or instance_path),
+    )
 
 
 def size(
@@ -66,8 +109,8 @@ def size(
     started = time.monotonic()
     from fragpack.formats.catalogue import read_catalogue
     from fragpack.formats.native import load
-    from fragpack.report.terminal.progress import live_progress
-    from fragpack.report.terminal.sizing import print_sizing
+    from fragpack.report.terminal.console import live_progress
+    from fragpack.report.terminal.planning import print_sizing
     from fragpack.sizing import run
 
     share, rack_sizes = _share(growth), _rack_sizes(rack_size or [])

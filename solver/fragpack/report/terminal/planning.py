@@ -1,15 +1,19 @@
-"""A forecast on a terminal, with its timeline."""
+"""Forecasts and sizings, printed for people."""
 
 from rich.console import Console
 from rich.text import Text
 
 from fragpack.operating.forecast import Forecast
+from fragpack.report.content import sizing
+from fragpack.report.content.blocks import Line
 from fragpack.report.content.forecast import Lane, TimelineView, sample
 from fragpack.report.terminal.console import Cell, facts, plain, print_blocks, table
+from fragpack.sizing.results import Sizing
 from fragpack.wording import counted
 
 WIDEST_BAR = 32
 _WAITS, _RUNS = "·", "█"
+_MOST_NAMED, _MOST_ROWS, _BAR_WIDTH = 5, 20, 24
 
 
 def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
@@ -59,3 +63,27 @@ def _bar(view: TimelineView, lane: Lane, width: int, *, plain_marks: bool) -> Te
     return Text.assemble(
         " " * first, (waits * (start - first), "dim"), (runs * (end - start), "blue")
     )
+
+
+def print_sizing(console: Console, result: Sizing) -> None:
+    print_blocks(
+        console,
+        Line(sizing.headline(result), "bold"),
+        *map(Line, sizing.findings(result)),
+        sizing.order_listing(result),
+        sizing.unplaced_listing(result, _MOST_NAMED).first(_MOST_ROWS),
+        sizing.alternatives_listing(result),
+        sizing.growth_listing(result),
+    )
+    _print_growth_bars(console, result)
+
+
+def _print_growth_bars(console: Console, result: Sizing) -> None:
+    if not (dearest := max((step.cost for step in result.growth), default=0)):
+        return
+    console.print()
+    labels = [row[0] for row in sizing.growth_listing(result).rows]
+    for label, step in zip(labels, result.growth, strict=True):
+        bar = ("#" if console.options.ascii_only else "█") * round(_BAR_WIDTH * step.cost / dearest)
+        cost = sizing.money(step.cost, result)
+        console.print(f"{label:>{max(map(len, labels))}} {bar:<{_BAR_WIDTH}} {cost}")
