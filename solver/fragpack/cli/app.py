@@ -38,17 +38,17 @@ BROKEN_PIPE = 141
 # `timeout` signals the process and then its group, and the repeat would cut the clean-up short.
 _REPEAT_SECONDS = 1.0
 
-# What to install when an optional module is missing.
-_PACKAGES_FOR = dict.fromkeys(REPORT_PACKAGES, REPORT_PACKAGES) | {"distributed": ("distributed",)}
-
 
 class _Program(CommandsByJob):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         """Each command takes the program's own `--verbose` too."""
         command = super().get_command(ctx, cmd_name)
+        if command is None:
+            return None
         verbose = next(param for param in self.params if "--verbose" in param.opts)
-        for each in (command, *getattr(command, "commands", {}).values()):
-            if each is not None and verbose not in each.params:
+        subcommands = getattr(command, "commands", {}).values()
+        for each in (command, *subcommands):
+            if verbose not in each.params:
                 each.params.append(verbose)
         return command
 
@@ -64,7 +64,8 @@ class _Program(CommandsByJob):
             _discard_standard_output()
             raise typer.Exit(BROKEN_PIPE) from None
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or error.filename:
+            disk_is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            if not disk_is_full or error.filename:  # Only standard output has no file name.
                 raise
             _discard_standard_output()
             _fail(f"standard output: cannot write: {error.strerror}", BAD_INPUT)
@@ -90,9 +91,10 @@ def _plain_errors() -> Iterator[None]:
             _discard_standard_output()
         _fail("\n".join([str(error), *rescue(unwritten)]), BAD_INPUT)
     except ModuleNotFoundError as error:
-        if (packages := _PACKAGES_FOR.get(error.name or "")) is None:
+        if error.name not in (*REPORT_PACKAGES, "distributed"):
             raise
-        _fail(f"this needs {error.name}: pip install {' '.join(packages)}", BAD_INPUT)
+        packages = " ".join(REPORT_PACKAGES) if error.name in REPORT_PACKAGES else error.name
+        _fail(f"this needs {error.name}: pip install {packages}", BAD_INPUT)
 
 
 @contextmanager

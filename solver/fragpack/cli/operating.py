@@ -122,15 +122,16 @@ def headroom(
         "gpu_type": gpu_type or None,
         "cpu_units": cpu_units,
         "memory_units": memory_units,
-        "resources": {name: values[-1] for name, values in _pairs(resource).items()} or None,
-        "selector": _pairs(selector) or None,
+        "resources": dict(map(_name_and_value, resource)) if resource else None,
+        "selector": _selector(selector) if selector else None,
         "tolerations": tolerate or None,
         "machine_count": machine_count,
         "same_label": same_label,
         "quotas": quota or None,
     }
-    for label, sizes in _pairs([segment] if segment else None).items():
-        fields["segment"] = {"label": label, "size": sizes[0]}
+    if segment:
+        label, size = _name_and_value(segment)
+        fields["segment"] = {"label": label, "size": size}
     instance = load(instance_path, jobs_path)
     plan = None if plan_path is None else options.plan_for(instance, plan_path)
     answers = capacity.headroom(instance, _shape(instance, like, fields), plan)
@@ -199,14 +200,19 @@ def _shape(instance: "Instance", like: str | None, fields: dict[str, Any]) -> "J
     return shape_of(instance, like, given) if given or like is not None else None
 
 
-def _pairs(texts: list[str] | None) -> dict[str, list[str]]:
-    pairs: dict[str, list[str]] = {}
-    for text in texts or ():
-        name, equals, value = text.partition("=")
-        if not name or not equals:
-            raise typer.BadParameter(f"expected NAME=VALUE, not {text!r}")
-        pairs.setdefault(name, []).append(value)
-    return pairs
+def _selector(texts: list[str]) -> dict[str, list[str]]:
+    """A label that is given twice accepts either value."""
+    selector: dict[str, list[str]] = {}
+    for label, value in map(_name_and_value, texts):
+        selector.setdefault(label, []).append(value)
+    return selector
+
+
+def _name_and_value(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise typer.BadParameter(f"expected NAME=VALUE, not {text!r}")
+    return name, value
 
 
 def defrag(
@@ -281,15 +287,17 @@ def defrag(
             free_machines=free_machines,
             method=method,
             # Saving and printing take about as long as starting and loading did.
-            time_limit=max(time_limit - 2 * (time.monotonic() - started), min(time_limit, 0.0)),
+            time_limit=options.time_left(time_limit, 2 * (time.monotonic() - started)),
             seed=seed,
             workers=workers,
             work_limit=work_limit,
             on_progress=show,
         )
     save_all((result.plan, output), (result.instance, instance_file))
-    notes = [note for row in (result.without_moves, *result.outcomes) for note in row.plan.warnings]
-    options.warn(notes + ["interrupted, so moves that pay may be missing"] * result.interrupted)
+    for outcome in (result.without_moves, *result.outcomes):
+        options.warn(outcome.plan.warnings)
+    if result.interrupted:
+        options.warn(["interrupted, so moves that pay may be missing"])
     outputs.show(
         lambda console: print_defragmentation(console, result),
         json=result.model_dump,

@@ -124,7 +124,8 @@ Report = Annotated[
 
 def comma_list(text: str) -> list[str]:
     """The distinct items of `a,b,c`, in order."""
-    return list(dict.fromkeys(item for part in text.split(",") if (item := part.strip())))
+    items = (part.strip() for part in text.split(","))
+    return list(dict.fromkeys(item for item in items if item))
 
 
 def header_meanings(texts: Iterable[str] | None) -> dict[str, str]:
@@ -145,12 +146,18 @@ def plan_for(instance: "Instance", path: str) -> "Plan":
 
     plan = load_plan(path)
     fixed = {job.id for job in instance.running if not job.movable}
-    if stuck := next((move.job for move in plan.moves if move.job in fixed), None):
-        raise InputError(
-            f"{path}: moves job {stuck!r}, which is not movable in this instance\n"
-            "for a plan of `fragpack defrag`, give the instance that it saved beside the plan"
-        )
+    for move in plan.moves:
+        if move.job in fixed:
+            raise InputError(
+                f"{path}: moves job {move.job!r}, which is not movable in this instance\n"
+                "for a plan of `fragpack defrag`, give the instance that it saved beside the plan"
+            )
     return plan
+
+
+def time_left(time_limit: float, spent: float) -> float:
+    """A negative limit stays as it is, for the library to refuse."""
+    return time_limit if time_limit < 0 else max(time_limit - spent, 0.0)
 
 
 def warn_of_unused_future_load(future_load: float | None, methods: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """The commands that plan ahead: `forecast` and `size`."""
 
 import time
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -122,14 +123,15 @@ def size(
     catalogue = read_catalogue(
         catalogue_path, instance, columns=options.header_meanings(column), decimal=decimal
     )
+    loaded = time.monotonic()
     # Saving and printing take about as long as loading did.
-    spent = 2 * time.monotonic() - loading_from - started
+    spent = (loaded - started) + (loaded - loading_from)
     with live_progress() as show:
         result = run.size(
             instance,
             catalogue,
             growth=share,
-            time_limit=max(time_limit - spent, min(time_limit, 0.0)),
+            time_limit=options.time_left(time_limit, spent),
             rack_size=rack_sizes,
             seed=seed,
             workers=workers,
@@ -158,11 +160,13 @@ def _share(text: str) -> float:
 
 
 def _rack_sizes(texts: list[str]) -> int | dict[str, int] | None:
-    try:
-        sizes = {label: int(size) for label, _, size in (text.rpartition("=") for text in texts)}
-        if "" in sizes and len(texts) > 1:
-            raise ValueError
-    except ValueError:
-        cause = f"expected one whole number, or LABEL=N for each label, not {' '.join(texts)!r}"
-        raise typer.BadParameter(cause, param_hint="--rack-size") from None
-    return sizes.get("", sizes or None)
+    """One size for every label, or a size for each."""
+    pairs = [text.rpartition("=") for text in texts]
+    with suppress(ValueError):
+        sizes = {label: int(size) for label, _, size in pairs}
+        if "" not in sizes:
+            return sizes or None
+        if len(texts) == 1:
+            return sizes[""]
+    cause = f"expected one whole number, or LABEL=N for each label, not {' '.join(texts)!r}"
+    raise typer.BadParameter(cause, param_hint="--rack-size")

@@ -26,7 +26,7 @@ class ReplayTable(StrEnum):
     jobs = "jobs"
 
 
-MODES = (
+MODE_HELP = (
     "fill: jobs come in file order and stay, and one that is left out is dropped. "
     "timed: they come at their arrival, leave after their duration, and queue."
 )
@@ -63,7 +63,7 @@ def replay(
     time_limit: Annotated[
         float, Option("--time-limit", "-t", metavar="SECONDS", help="Time for each batch.")
     ] = options.DEFAULT_BATCH_TIME_LIMIT,
-    mode: Annotated[Mode, Option(help=MODES)] = Mode.fill,
+    mode: Annotated[Mode, Option(help=MODE_HELP)] = Mode.fill,
     batch_size: BatchSize = None,
     batch_window: BatchWindow = None,
     shuffle: Shuffle = False,
@@ -172,7 +172,7 @@ def sweep(
     replay: Annotated[
         bool, Option("--replay", help="Replay in place of solving. Replay's options imply it.")
     ] = False,
-    mode: Annotated[Mode | None, Option(help=MODES)] = None,
+    mode: Annotated[Mode | None, Option(help=MODE_HELP)] = None,
     batch_size: BatchSize = None,
     batch_window: BatchWindow = None,
     shuffle: Shuffle = False,
@@ -225,7 +225,7 @@ def sweep(
     from fragpack.simulation.sweep import run
 
     settings = {
-        "mode": mode and mode.value,
+        "mode": mode.value if mode else None,
         "batch_size": batch_size,
         "batch_window": batch_window,
         "shuffle": shuffle or None,
@@ -236,7 +236,7 @@ def sweep(
         "estimate_error": estimate_error,
     }
     given = {name: value for name, value in settings.items() if value is not None}
-    axes: dict[str, Any] = {"seeds": _seeds(seeds), "weights": _weight_sets(weight or [])}
+    seed_list, weight_sets = _seeds(seeds), _weight_sets(weight or [])
     as_csv = as_csv or (table is SweepTable.runs and output is None)
     inputs = (*paths, jobs_path)
     outputs = Outputs(output, inputs=inputs, report=report, as_json=as_json, as_csv=as_csv)
@@ -253,16 +253,17 @@ def sweep(
             named,
             options.comma_list(methods),
             time_limit,
-            **axes,
+            seeds=seed_list,
+            weights=weight_sets,
             replay=given if given or replay else None,
             workers=workers,
             work_limit=work_limit,
             future_load=future_load,
             store=store,
-            executor=cluster and cluster.executor,
+            executor=cluster.executor if cluster else None,
             processes=processes,
             on_progress=on_progress,
-            cancel=cluster and cluster.lost,
+            cancel=cluster.lost if cluster else None,
         )
     if output is not None:
         is_json = output.lower().endswith(".json")
@@ -300,14 +301,15 @@ def _seeds(text: str) -> list[int]:
     for item in options.comma_list(text):
         first, dash, last = item.partition("-")
         last = last if dash else first
-        if not (first.isdecimal() and last.isdecimal() and 0 <= int(last) - int(first) < MAX_SEEDS):
+        are_numbers = first.isdecimal() and last.isdecimal()
+        if not are_numbers or not 0 <= int(last) - int(first) < MAX_SEEDS:
             cause = f"expected a number or a range such as 1-10, not {item!r}"
             raise typer.BadParameter(cause, param_hint="--seeds")
         seeds += range(int(first), int(last) + 1)
     return seeds
 
 
-def _weight_sets(texts: list[str]) -> list[dict[str, str | None]]:
+def _weight_sets(texts: list[str]) -> list[dict[str, Any]]:
     """Every combination of the values. The library checks the names and the numbers."""
     values: dict[str, list[str | None]] = {}
     for text in texts:
@@ -315,5 +317,6 @@ def _weight_sets(texts: list[str]) -> list[dict[str, str | None]]:
         if not (items := options.comma_list(listed)):
             cause = f"expected a name and values, such as activation=0,1, not {text!r}"
             raise typer.BadParameter(cause, param_hint="--weight")
-        values.setdefault(name.strip(), []).extend(None if v == "default" else v for v in items)
+        tried = values.setdefault(name.strip(), [])
+        tried += [None if item == "default" else item for item in items]
     return [dict(zip(values, chosen, strict=True)) for chosen in product(*values.values())]

@@ -93,7 +93,9 @@ def check(
     from fragpack.report.terminal.console import open_console, print_json
     from fragpack.report.terminal.plans import print_verdict
 
-    *batches, plan_path = paths if jobs_path is None else (jobs_path, *paths)
+    *batches, plan_path = paths
+    if jobs_path is not None:
+        batches.append(jobs_path)
     if len(batches) > 1:
         raise typer.BadParameter("give one plan, and at most one file of jobs")
     verdict = checker.check(load(instance_path, *batches), load_plan(plan_path))

@@ -33,16 +33,22 @@ class _Command(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """An option that is shown as `--admit JOB...` takes every word up to the next option."""
-        lists = {o for p in self.params if (p.metavar or "").endswith("...") for o in p.opts}
-        spelled: list[str] = []
-        flag = None
+        list_flags = {
+            flag
+            for param in self.params
+            if (param.metavar or "").endswith("...")
+            for flag in param.opts
+        }
+        # Typer wants the flag before each value: `--admit a b` becomes `--admit a --admit b`.
+        words: list[str] = []
+        open_flag = None
         for word in args:
             if word.startswith("-"):
-                flag = word if word in lists else None
-            elif flag is not None and spelled[-1] != flag:
-                spelled.append(flag)
-            spelled.append(word)
-        return super().parse_args(ctx, spelled)
+                open_flag = word if word in list_flags else None
+            elif open_flag is not None and words[-1] != open_flag:
+                words.append(open_flag)
+            words.append(word)
+        return super().parse_args(ctx, words)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [*(_name(argument) for argument in self._arguments()), "[OPTIONS]"]

@@ -28,7 +28,7 @@ def number(value: float | None) -> str:
         return MISSING
     if abs(value) >= 1000 or value == round(value):
         return f"{round(value):,}"
-    return f"{value:.4g}".replace("1000", "1,000") if abs(value) >= 1 else f"{value:.3g}"
+    return f"{value:,.4g}" if abs(value) >= 1 else f"{value:.3g}"
 
 
 def amount(value: float) -> str:
@@ -80,7 +80,7 @@ class DisplayClock:
         return self.stamp(time) if self.dated else f"time {self.stamp(time)}"
 
     def when(self, time: float, *, at: bool = False) -> str:
-        """For a clock that starts now. With `at`, for a sentence."""
+        """Such as "now", "never" or "12", if the clock starts now. With `at`, "at time 12"."""
         if time == math.inf:
             return "never"
         if time <= self.start:
@@ -93,7 +93,8 @@ class DisplayClock:
             return number(length)
         if length < 1:
             return f"{number(length)} s"
-        parts, left = list[tuple[int, str]](), round(length)
+        parts: list[tuple[int, str]] = []
+        left = round(length)
         for size, unit in _SPANS:
             if parts or left >= size:
                 parts.append((left // size, unit))

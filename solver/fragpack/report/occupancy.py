@@ -56,7 +56,7 @@ class MachineUse:
     """One machine after a plan."""
 
     machine: Machine
-    tenants: list[HostedJob]
+    hosted_jobs: list[HostedJob]
     slots: list[Fill]
     cpu_used: int
     memory_used: int
@@ -73,13 +73,13 @@ class MachineUse:
 def occupancy(instance: Instance, plan: Plan | None = None) -> list[MachineUse]:
     """Every machine in file order, after a legal plan or as the cluster stands."""
     cluster = Cluster(instance, plan).require_legal()
-    tenants = _tenants(cluster)
+    hosted_jobs = _hosted_jobs(cluster)
     lost = fragmentation_by_slot(instance, list(cluster.rooms.values()))
     return [
         MachineUse(
             room.machine,
-            tenants[id],
-            _fills(room, tenants[id], lost[id]),
+            hosted_jobs[id],
+            _fills(room, hosted_jobs[id], lost[id]),
             cpu_used=room.machine.cpu_units - room.cpu_units,
             memory_used=room.machine.memory_units - room.memory_units,
         )
@@ -87,23 +87,24 @@ def occupancy(instance: Instance, plan: Plan | None = None) -> list[MachineUse]:
     ]
 
 
-def _tenants(cluster: Cluster) -> dict[str, list[HostedJob]]:
+def _hosted_jobs(cluster: Cluster) -> dict[str, list[HostedJob]]:
     states = dict.fromkeys(cluster.placed, "placed") | dict.fromkeys(cluster.moved, "moved")
-    tenants = defaultdict(list)
+    hosted_jobs = defaultdict(list)
     for job in (*cluster.instance.running, *cluster.instance.jobs):
         if job.id in cluster.spots:
             machine, slots = cluster.spots[job.id]
-            tenants[machine].append(HostedJob(job, states.get(job.id, "running"), slots))
-    return tenants
+            hosted_jobs[machine].append(HostedJob(job, states.get(job.id, "running"), slots))
+    return hosted_jobs
 
 
-def _fills(room: Room, tenants: Sequence[HostedJob], lost: Sequence[float]) -> list[Fill]:
+def _fills(room: Room, hosted_jobs: Sequence[HostedJob], lost: Sequence[float]) -> list[Fill]:
     taken = [{"running": 0, "moved": 0, "placed": 0} for _ in room.gpu_slots]
-    for job, state, slots in tenants:
+    for job, state, slots in hosted_jobs:
         for slot in slots:
             taken[slot][state] += job.units_on(room.machine.gpu_type)
-    state = "free" if room.machine.schedulable else "cordoned"
-    return [
-        Fill(**held, **{"free": 0.0, "cordoned": 0.0, state: max(0.0, free - loss)}, lost=loss)
-        for held, free, loss in zip(taken, room.gpu_slots, lost, strict=True)
-    ]
+    fills = []
+    for held, left, loss in zip(taken, room.gpu_slots, lost, strict=True):
+        useful = max(0.0, left - loss)
+        free, cordoned = (useful, 0.0) if room.machine.schedulable else (0.0, useful)
+        fills.append(Fill(**held, free=free, cordoned=cordoned, lost=loss))
+    return fills

@@ -26,10 +26,12 @@ from fragpack.operating.summary import Summary, summarize
 
 BEFORE = "before"
 GREEDY = "greedy"
-_Merit = cmp_to_key(compare_plans)
+_best_first = cmp_to_key(compare_plans)
 
 
 class Lead(NamedTuple):
+    """By how much a plan beats the reference, at the first stage where they differ."""
+
     stage: Stage | None
     """None for the total."""
     saving: float
@@ -52,8 +54,8 @@ class Review:
     @property
     def ranked(self) -> dict[str, Plan]:
         """The plan that the report is about, and then the others from the best to the worst."""
-        names = sorted(self.plans, key=lambda name: (name != self.best, _Merit(self.plans[name])))
-        return {name: self.plans[name] for name in names}
+        names = sorted(self.plans, key=lambda name: _best_first(self.plans[name]))
+        return {name: self.plans[name] for name in (self.best, *names)}
 
     @property
     def winners(self) -> list[str]:
@@ -113,7 +115,8 @@ def review(title: str, instance: Instance, plans: Mapping[str, Plan]) -> Review:
         f"{name} (plan)" if name == BEFORE else name: _scored(name, instance, plan)
         for name, plan in plans.items()
     }
-    best = min(scored, key=lambda name: (_Merit(scored[name]), scored[name].gap is None))
+    # Of equal plans, one with a bound says more.
+    best = min(scored, key=lambda name: (_best_first(scored[name]), scored[name].gap is None))
     if not instance.jobs:
         scored = {BEFORE: _scored(BEFORE, instance, Plan(placements=[]))} | scored
     elif _greedy_among(scored) is None:

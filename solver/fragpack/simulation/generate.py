@@ -14,12 +14,14 @@ from fragpack.model.fields import MAX_JOBS, MAX_MACHINES, Cost, PositiveAmount, 
 from fragpack.model.jobs import demand_fields
 from fragpack.model.room import Room, excluding_rule, slot_fault
 
-_CORE = _SLOT = 1000
+_CORE = 1000
+_SLOT = 1000
 _GIB = 1024
 _BATCH_INTERVAL = 1800
 _MEDIAN_DURATION = 3600
 _TRIES_TO_RUN = 30
 _QUOTAS_PER_CAPACITY = 1.25
+_GANG_SIZES = (2, 2, 4, 4, 8)
 
 
 class _Hardware(NamedTuple):
@@ -58,7 +60,7 @@ _WORKLOAD = (
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class _Settings(Record):
+class _Recipe(Record):
     machines: Annotated[int, Field(ge=1, le=MAX_MACHINES)]
     load: Cost
     running: _Share
@@ -104,13 +106,13 @@ def generate(
         multi_node: the share of jobs of four or more GPUs that span 2 to 8 machines.
         seed: seeds every random choice.
     """
-    return _Generator(validate(_Settings, locals(), "generate")).instance()
+    return _Generator(validate(_Recipe, locals(), "generate")).instance()
 
 
 class _Generator:
-    def __init__(self, settings: _Settings) -> None:
-        self.settings = settings
-        self.random = random.Random(settings.seed)
+    def __init__(self, recipe: _Recipe) -> None:
+        self.recipe = recipe
+        self.random = random.Random(recipe.seed)
         self.machines = list(self._machines())
         self.capacity = sum(sum(machine.gpu_slots) for machine in self.machines)
         self.workload = _workload(self.machines)
@@ -120,22 +122,20 @@ class _Generator:
         running = self._running()
         times = self._add_times(jobs)
         self._add_owners([*jobs, *running])
-        return validate(
-            Instance,
-            {
-                "machines": self.machines,
-                "running": running,
-                "jobs": jobs,
-                "groups": groups,
-                "workload_types": [kind for _, kind in self.workload],
-            }
-            | times
-            | ({"quotas": self._quotas()} if self.settings.teams else {}),
-            "generate",
-        )
+        data = {
+            "machines": self.machines,
+            "running": running,
+            "jobs": jobs,
+            "groups": groups,
+            "workload_types": [kind for _, kind in self.workload],
+            **times,
+        }
+        if self.recipe.teams:
+            data["quotas"] = self._quotas()
+        return validate(Instance, data, "generate")
 
     def _machines(self) -> Iterator[Machine]:
-        count, rack_size = self.settings.machines, self.settings.rack_size
+        count, rack_size = self.recipe.machines, self.recipe.rack_size
         builds = self.random.choices(_HARDWARE, [build.share for build in _HARDWARE], k=count)
         for number, build in enumerate(sorted(builds, key=_HARDWARE.index)):
             yield Machine(
@@ -154,64 +154,64 @@ class _Generator:
     def _batch(self) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
         jobs: list[dict[str, Any]] = []
         groups: list[dict[str, Any]] = []
-        wanted = self.settings.load * self.capacity
+        wanted = self.recipe.load * self.capacity
         mean_size = sum(kind.probability * kind.gpu_size for _, kind in self.workload)
         if wanted / mean_size > MAX_JOBS:
             raise InputError(f"generate: load: that is more than the limit of {MAX_JOBS:,} jobs")
-        whole = in_gangs = 0
+        whole_gpu_jobs = gang_members = 0
         while wanted > 0:
             name, kind = self._draw()
             size, fields = 1, demand_fields(kind)
             if kind.gpu_units == _SLOT:
-                whole += 1
-                if in_gangs < self.settings.gangs * whole:
-                    size = self.random.choice((2, 2, 4, 4, 8))
+                whole_gpu_jobs += 1
+                if gang_members < self.recipe.gangs * whole_gpu_jobs:
+                    size = self.random.choice(_GANG_SIZES)
                     groups.append(self._gang(len(groups), size))
                     fields["group"] = groups[-1]["id"]
-                    whole, in_gangs = whole + size - 1, in_gangs + size
-            if size == 1 and kind.gpu_count >= 4 and self._happens(self.settings.multi_node):
-                fields |= self._span()
+                    whole_gpu_jobs += size - 1
+                    gang_members += size
+            if size == 1 and kind.gpu_count >= 4 and self._happens(self.recipe.multi_node):
+                fields |= self._multi_machine_fields()
             jobs += [fields | {"id": f"{name}-{n}"} for n in range(len(jobs), len(jobs) + size)]
             wanted -= size * fields.get("machine_count", 1) * kind.gpu_size
         return jobs, groups
 
     def _gang(self, number: int, size: int) -> dict[str, Any]:
-        label = "rack" if self.settings.rack_size and number % 2 == 0 else None
+        label = "rack" if self.recipe.rack_size and number % 2 == 0 else None
         return {"id": f"gang-{number}", "min_placed": size, "same_label": label}
 
     def _happens(self, share: float) -> bool:
         """An option that is off draws nothing, so that it changes no seed's instance."""
         return share > 0 and self.random.random() < share
 
-    def _span(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {"machine_count": self.random.choice((2, 2, 4, 4, 8))}
-        if self.settings.rack_size:
+    def _multi_machine_fields(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {"machine_count": self.random.choice(_GANG_SIZES)}
+        if self.recipe.rack_size:
             fields[self.random.choice(("same_label", "near_labels"))] = "rack"
         return fields
 
     def _add_owners(self, jobs: list[dict[str, Any]]) -> None:
         """Give each job, or each gang as one, its rank and its team."""
-        ranks, teams = self.settings.ranks, self.settings.teams
+        ranks, teams = self.recipe.ranks, self.recipe.teams
         shares = list(accumulate(1 / (team + 1) for team in range(teams)))
         of_gang: dict[str, dict[str, Any]] = {}
         for job in jobs:
             owner: dict[str, Any] = {"rank": self.random.randrange(ranks)} if ranks > 1 else {}
-            if self._happens(self.settings.preemptible):
+            if self._happens(self.recipe.preemptible):
                 owner = {"preemptible": True}
             if teams:
-                owner["quotas"] = [
-                    f"team-{self.random.choices(range(teams), cum_weights=shares)[0]}"
-                ]
-            job |= of_gang.setdefault(job["group"], owner) if "group" in job else owner
+                [team] = self.random.choices(range(teams), cum_weights=shares)
+                owner["quotas"] = [f"team-{team}"]
+            _give(job, owner, of_gang)
 
     def _quotas(self) -> list[dict[str, Any]]:
-        teams = self.settings.teams
+        teams = self.recipe.teams
         cap = math.ceil(_QUOTAS_PER_CAPACITY * self.capacity / teams / _SLOT) * _SLOT
         return [{"id": f"team-{team}", "gpu_units": cap} for team in range(teams)]
 
     def _add_times(self, jobs: list[dict[str, Any]]) -> dict[str, float]:
         """Give the jobs their times, and return the instance's own."""
-        now, share = self.settings.arrival_span, self.settings.deadlines
+        now, share = self.recipe.arrival_span, self.recipe.deadlines
         if not now and not share:
             return {}
         moments = sorted(math.floor(self.random.uniform(0, now)) for _ in jobs)
@@ -221,13 +221,13 @@ class _Generator:
             times: dict[str, float] = {"arrival": arrival, "duration": duration}
             if self.random.random() < share:
                 times["deadline"] = arrival + duration + self.random.randrange(2 * _BATCH_INTERVAL)
-            job |= of_gang.setdefault(job["group"], times) if "group" in job else times
+            _give(job, times, of_gang)
         return {"now": now, "next_batch": now + _BATCH_INTERVAL} if share else {"now": now}
 
     def _running(self) -> list[dict[str, Any]]:
         """Each job on a random machine with room: a cluster that nobody has tidied."""
         rooms = [Room.of(machine) for machine in self.machines]
-        wanted = self.settings.running * self.capacity
+        wanted = self.recipe.running * self.capacity
         running: list[dict[str, Any]] = []
         misses = 0
         while wanted > 0 and misses < _TRIES_TO_RUN:
@@ -239,9 +239,17 @@ class _Generator:
                     room.take(job, slots)
                     spot = {"id": job.id, "machine": room.machine.id, "slots": slots}
                     running.append(demand_fields(job) | spot)
-                    wanted, misses = wanted - job.gpu_size, 0
+                    wanted -= job.gpu_size
+                    misses = 0
                     break
         return running
+
+
+def _give(job: dict[str, Any], fields: dict[str, Any], of_gang: dict[str, dict[str, Any]]) -> None:
+    """Add fields to a job. A member of a gang gets those that its first member got."""
+    if "group" in job:
+        fields = of_gang.setdefault(job["group"], fields)
+    job.update(fields)
 
 
 def _workload(machines: list[Machine]) -> list[tuple[str, WorkloadType]]:
@@ -268,8 +276,8 @@ def _workload(machines: list[Machine]) -> list[tuple[str, WorkloadType]]:
 
 def _spot(job: Job, room: Room) -> list[int] | None:
     """The first slots with room for the job, if the machine can take it."""
-    slots = [s for s in range(len(room.gpu_slots)) if not room.shortfall(job, [s])][: job.gpu_count]
-    machine = room.machine
+    with_room = [slot for slot in range(len(room.gpu_slots)) if not room.shortfall(job, [slot])]
+    machine, slots = room.machine, with_room[: job.gpu_count]
     if (
         excluding_rule(job, machine)
         or slot_fault(job, machine, slots)

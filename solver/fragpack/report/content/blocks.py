@@ -17,7 +17,7 @@ class Listing:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     words: Collection[int] = (0,)
-    """The columns that hold no figures."""
+    """The columns that hold words. These are aligned left, and figures right."""
     best: Collection[int] = ()
     """The rows that win a comparison."""
     note: str = ""

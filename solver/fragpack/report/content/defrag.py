@@ -19,18 +19,20 @@ def findings(result: Defragmentation) -> Iterator[Line]:
     last = result.outcomes[-1]
     yield Line(_headline(result), "bold")
     if last.goal is not None:
-        yield from _of_goal(last.goal)
+        yield from _goal_lines(last.goal)
     yield from map(Line, _in_plain_units(last.summary))
     running = counted(result.movable + result.pinned, "running job")
     yield Line(
         f"{running}, {result.pinned:,} of them pinned; {len(result.instance.jobs):,} pending"
     )
-    yield from _of_drain(last)
+    yield from _drain_lines(last)
 
 
 def budgets_listing(result: Defragmentation) -> Listing:
-    outcomes = [result.without_moves, *(r for r in result.outcomes if r.max_moves != 0 or r.goal)]
-    return Listing(_HEADER, [_cells(outcome) for outcome in outcomes], words=())
+    # Without a goal, a budget of 0 would repeat the first row.
+    budgets = [outcome for outcome in result.outcomes if outcome.max_moves != 0 or outcome.goal]
+    rows = [_cells(outcome) for outcome in (result.without_moves, *budgets)]
+    return Listing(_HEADER, rows, words=())
 
 
 def _headline(result: Defragmentation) -> str:
@@ -63,6 +65,7 @@ def _in_plain_units(summary: Summary) -> list[str]:
     lines = [f"{plain_units.headline(summary)} ({before})"]
     if summary.evictions:
         lines.append(f"First, {counted(summary.evictions, 'job')} of lower rank must be evicted.")
+    # The last two are about the whole plan; any before them are about single stages.
     return lines + plain_units.guarantees(summary)[-2:]
 
 
@@ -72,7 +75,7 @@ def _goal_headline(goal: GoalReport, moves: int) -> str:
     return f"Goal met: {done}" if goal.met else f"Goal not met: {goal.reached:,} of {done}"
 
 
-def _of_goal(goal: GoalReport) -> Iterator[Line]:
+def _goal_lines(goal: GoalReport) -> Iterator[Line]:
     cost, least = amount(goal.move_cost), goal.least_move_cost
     if goal.proved and goal.move_cost:
         nearer = "" if goal.met else "comes nearer, or "
@@ -123,7 +126,7 @@ def _cells(outcome: Outcome) -> list[str]:
     ]
 
 
-def _of_drain(outcome: Outcome) -> Iterator[Line]:
+def _drain_lines(outcome: Outcome) -> Iterator[Line]:
     if outcome.drained:
         yield Line(f"Drained: {', '.join(outcome.drained)}", "green")
     by_machine = sorted(outcome.blockers, key=lambda blocker: blocker.machine)

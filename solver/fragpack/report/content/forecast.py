@@ -17,7 +17,7 @@ from fragpack.wording import listed
 
 @dataclass(frozen=True)
 class Lane:
-    """A job, or the members of a gang that start together. Never is infinity."""
+    """A row of the timeline: a job, or a gang's members that start together. Never is infinity."""
 
     id: str
     name: str
@@ -29,6 +29,8 @@ class Lane:
 
 
 class TimelineView:
+    """A forecast, arranged for the terminal, the page and the plots alike."""
+
     def __init__(self, forecast: Forecast) -> None:
         self.forecast, self.now = forecast, forecast.now
         self.instance = forecast.instance or Instance(machines=[], jobs=[], now=forecast.now)
@@ -39,7 +41,8 @@ class TimelineView:
         """By start, and so with those that never start last."""
         together = defaultdict(list)
         for row in (*self.forecast.jobs, *self.forecast.evicted):
-            together[row.gang, None if row.gang else row.job, row.start].append(row)
+            submission = ("gang", row.gang) if row.gang else ("job", row.job)
+            together[submission, row.start].append(row)
         arrivals = {job.id: arrival_of(job, self.instance) for job in self.instance.jobs}
         lanes = [
             self._lane(rows, arrivals.get(rows[0].job, self.now)) for rows in together.values()
@@ -48,15 +51,15 @@ class TimelineView:
 
     def _lane(self, rows: list[JobForecast], arrival: float) -> Lane:
         first = rows[0]
-        name = f"{first.gang} ({len(rows):,} members)" if len(rows) > 1 else first.job
+        id = name = first.job
+        if first.gang and len(rows) > 1:
+            id, name = first.gang, f"{first.gang} ({len(rows):,} members)"
         why = first.detail
         if first.evicted is not None:
-            arrival, why = (
-                first.evicted,
-                f"evicted {self.clock.when(first.evicted, at=True)}; {why}",
-            )
+            arrival = first.evicted
+            why = f"evicted {self.clock.when(first.evicted, at=True)}; {why}"
         return Lane(
-            id=(len(rows) > 1 and first.gang) or first.job,
+            id=id,
             name=name,
             waits_from=max(arrival, self.now),
             start=math.inf if first.start is None else first.start,
@@ -105,7 +108,9 @@ class TimelineView:
         last_start = max((lane.start for lane in self.starting), default=self.now) - self.now
         ends = [lane.end - self.now for lane in self.starting if lane.end < math.inf]
         length = max([*ends, 1.1 * last_start])
-        return self.now + ((min(length, 2 * last_start) if last_start else length) or 1.0)
+        if last_start:
+            length = min(length, 2 * last_start)
+        return self.now + (length or 1.0)
 
     def starts_listing(self, starting: list[Lane], most: int, listed_by: str) -> Listing:
         """A row for each lane of `sample(starting, most)`."""

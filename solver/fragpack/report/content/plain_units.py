@@ -23,9 +23,11 @@ def headline(summary: Summary) -> str:
     figures = []
     if tally.gpus_asked:
         figures.append(f"{amount(tally.gpus_served)} of {gpus(tally.gpus_asked)} served")
-    for value, what in ((tally.gpus_evicted, "evicted"), (summary.gpus_stranded, "stranded")):
-        if value or what == "stranded":
-            figures.append(f"{amount(value) if figures else gpus(value)} {what}")
+    losses = {"evicted": tally.gpus_evicted} if tally.gpus_evicted else {}
+    losses["stranded"] = summary.gpus_stranded
+    for what, value in losses.items():
+        # Only the first figure names its unit.
+        figures.append(f"{amount(value) if figures else gpus(value)} {what}")
     return f"{', '.join(figures)}; {machines}"
 
 
@@ -36,8 +38,10 @@ def guarantees(summary: Summary) -> list[str]:
     lines = [_of_stage(limit, (limit.rank, limit.kind) == first) for limit in proved.stages]
     rival = "plan that is as good at every stage" if summary.stages else "plan"
     if proved.more_gpus is not None:
-        unless = ", short of turning away jobs without GPU" * proved.places_jobs_without_gpu
-        lines.append(f"No {rival} serves {_over(proved.more_gpus, 'more GPU')}{unless}.")
+        unless = ""
+        if proved.places_jobs_without_gpu:
+            unless = ", short of turning away jobs without GPU"
+        lines.append(f"No {rival} serves {_more_than(proved.more_gpus, 'more GPU')}{unless}.")
     if savings := _savings(proved):
         lines.append(f"Without a loss elsewhere, no plan {joined(savings, 'or')}.")
     return lines
@@ -46,7 +50,7 @@ def guarantees(summary: Summary) -> list[str]:
 def _of_stage(limit: StageLimit, is_first: bool) -> str:
     rival = "plan" if is_first else "plan that is as good at the earlier stages"
     verb, noun = ("serves", "more GPU") if limit.kind == "unserved" else ("evicts", "fewer GPU")
-    return f"No {rival} {verb} {_over(limit.gpus, noun)} of rank {limit.rank}."
+    return f"No {rival} {verb} {_more_than(limit.gpus, noun)} of rank {limit.rank}."
 
 
 def _savings(proved: Certificate) -> list[str]:
@@ -55,21 +59,21 @@ def _savings(proved: Certificate) -> list[str]:
         saves = f"saves more than {counted(machines, 'machine')}"
         savings.append(saves if machines else "uses fewer machines")
     if (price := proved.lower_price) is not None:
-        savings.append(f"saves more than {_at_most(price)} in price" if price else "costs less")
+        savings.append(f"saves more than {_rounded_up(price)} in price" if price else "costs less")
     if proved.fewer_stranded_gpus is not None:
-        savings.append(f"strands {_over(proved.fewer_stranded_gpus, 'fewer GPU')}")
+        savings.append(f"strands {_more_than(proved.fewer_stranded_gpus, 'fewer GPU')}")
     return savings
 
 
-def _over(value: float, noun: str) -> str:
+def _more_than(value: float, noun: str) -> str:
     """Such as "more than 3 more GPUs", or for 0, "more GPUs"."""
     if not value:
         return f"{noun}s"
-    return f"more than {_at_most(value)} {noun}{'' if _at_most(value) == '1' else 's'}"
+    return f"more than {_rounded_up(value)} {noun}{'' if _rounded_up(value) == '1' else 's'}"
 
 
-def _at_most(value: float) -> str:
-    """Rounded up, so that the sentence stays true."""
+def _rounded_up(value: float) -> str:
+    """To two decimals. Rounding down could make the sentence false."""
     return amount(max(math.ceil(value * 100 - 1e-7), 1) / 100)
 
 

@@ -43,9 +43,8 @@ def unplaced_by_reason(plan: Plan) -> list[JobsByReason]:
         found[reason_text(row.reason)][row.detail].append(row.job)
     reasons = []
     for reason, by_detail in found.items():
-        causes = sorted(
-            (JobsByCause(*pair) for pair in by_detail.items()), key=lambda c: -len(c.jobs)
-        )
+        causes = [JobsByCause(detail, jobs) for detail, jobs in by_detail.items()]
+        causes.sort(key=lambda cause: -len(cause.jobs))
         reasons.append(JobsByReason(reason, sum(map(len, by_detail.values())), causes))
     return sorted(reasons, key=lambda reason: -reason.jobs)
 
@@ -57,8 +56,8 @@ def spot_text(machine: str, slots: Sequence[int]) -> str:
 
 def reason_text(code: str) -> str:
     """Such as "short of CPU" for `short_of_cpu`."""
-    words = (word.upper() if word in ("cpu", "gpu", "gpus") else word for word in code.split("_"))
-    return " ".join(words).replace("GPUS", "GPUs") or "no reason given"
+    spellings = {"cpu": "CPU", "gpu": "GPU", "gpus": "GPUs"}
+    return " ".join(spellings.get(word, word) for word in code.split("_")) or "no reason given"
 
 
 def total_and_bound(summary: Summary) -> str:
@@ -67,7 +66,7 @@ def total_and_bound(summary: Summary) -> str:
     return f"Total {number(summary.objective.total)}, {proved}"
 
 
-def outcome(summary: Summary) -> str:
+def search_outcome(summary: Summary) -> str:
     """Such as "feasible; found by greedy (1.3 s)"."""
     parts = [summary.status]
     if summary.found_by:

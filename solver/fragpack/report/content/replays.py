@@ -16,7 +16,7 @@ from fragpack.wording import counted
 _Row = TypeVar("_Row")
 _BY_ALLOCATION = "the highest GPU allocation"
 _BY_WAIT = "the fewest rejected jobs, and then the shortest mean wait"
-_TITLES = {
+_FIGURE_TITLES = {
     "total": "Total",
     "gap": "Gap",
     "allocation": "GPU allocation",
@@ -36,6 +36,8 @@ _NOT_IF_TIMED = ("fragmentation", "machines_in_use")
 
 @dataclass(frozen=True)
 class Leaderboard(Generic[_Row]):
+    """Results from the best to the worst, by `measure`."""
+
     rows: list[_Row]
     winners: list[_Row]
     """The first row and those that tie with it; none where there is nothing to compare."""
@@ -60,11 +62,7 @@ def ranked_variants(sweep: Sweep) -> dict[str, Leaderboard[VariantSummary]]:
 
 def _ranked_variants(sweep: Sweep, rows: list[VariantSummary]) -> Leaderboard[VariantSummary]:
     def means(*names: str) -> Callable[[VariantSummary], tuple[float, ...]]:
-        signs = [-1 if name == "allocation" else 1 for name in names]
-        return lambda row: tuple(
-            sign * row.figures[name].mean if name in row.figures else math.inf
-            for name, sign in zip(names, signs, strict=True)
-        )
+        return lambda row: tuple(_lower_is_better(row, name) for name in names)
 
     if sweep.replay and sweep.replay.mode == "timed":
         return _ranked(rows, means("rejected", "waiting_mean"), _BY_WAIT)
@@ -75,6 +73,13 @@ def _ranked_variants(sweep: Sweep, rows: list[VariantSummary]) -> Leaderboard[Va
             rows, means(*stages, "allocation"), measure_after_stages(_BY_ALLOCATION, bool(stages))
         )
     return _ranked(rows, means(*stages, "total"), plans_measure(bool(stages)))
+
+
+def _lower_is_better(row: VariantSummary, figure: str) -> float:
+    if figure not in row.figures:
+        return math.inf
+    mean = row.figures[figure].mean
+    return -mean if figure == "allocation" else mean
 
 
 def _ranked(
@@ -109,9 +114,9 @@ def sizes_listing(replay: Replay) -> Listing:
         columns["Rejected"] = [number(row.rejected) for row in sizes]
         columns["Share rejected"] = [percent(row.rejected / row.jobs) for row in sizes]
     if replay.waiting:
-        for title, name in (("Mean wait", "mean"), ("90% within", "p90"), ("Longest", "max")):
-            waits = [_wait(clock, row.waiting, name) for row in sizes]
-            columns[clock.titled(title) if name == "mean" else title] = waits
+        titles = {"mean": clock.titled("Mean wait"), "p90": "90% within", "max": "Longest"}
+        for name, title in titles.items():
+            columns[title] = [_wait(clock, row.waiting, name) for row in sizes]
     note = "A gang counts as one job." if replay.gang_waiting else ""
     return Listing.of_columns(columns, note=note)
 
@@ -152,15 +157,18 @@ def variants_listing(sweep: Sweep, rows: Sequence[VariantSummary], winners: int)
         "Method": [variant_name(row) for row in rows],
         "Runs": [f"{r.runs} ({r.failed} failed)" if r.failed else str(r.runs) for r in rows],
     }
-    for name, title in (stages | _TITLES).items():
+    for name, title in (stages | _FIGURE_TITLES).items():
         if any(name in row.figures for row in rows) and not (timed and name in _NOT_IF_TIMED):
-            columns[title] = [_spread(name, row.figures.get(name)) for row in rows]
-    notes = ["Mean ± standard deviation over the seeds."] * any(row.runs > 1 for row in rows)
-    notes += ["GPU allocation is the mean up to the last arrival.", TIME_UNIT] * timed
+            columns[title] = [_mean_and_deviation(name, row.figures.get(name)) for row in rows]
+    notes = []
+    if any(row.runs > 1 for row in rows):
+        notes.append("Mean ± standard deviation over the seeds.")
+    if timed:
+        notes += ["GPU allocation is the mean up to the last arrival.", TIME_UNIT]
     return Listing.of_columns(columns, best=range(winners), note=" ".join(notes))
 
 
-def _spread(name: str, spread: SeedStatistics | None) -> str:
+def _mean_and_deviation(name: str, spread: SeedStatistics | None) -> str:
     if spread is None:
         return MISSING
     if name in _SHARES:

@@ -9,13 +9,15 @@ from fragpack.sizing.results import Sizing
 from fragpack.wording import counted, listed
 
 # A resource with less than this share in use is not what sets the count.
-FULL = 0.8
+_BINDING_SHARE = 0.8
 _RESOURCES = {"gpu_units": "GPU", "cpu_units": "CPU", "memory_units": "memory"}
 
 
 def money(value: float, result: Sizing, *, down: bool = False) -> str:
     """With as many decimals as the prices have. A bound is rounded down, so that it stays true."""
-    prices = [result.cost, value * (not down), *(kind.price for kind in result.kinds)]
+    prices = [result.cost, *(kind.price for kind in result.kinds)]
+    if not down:
+        prices.append(value)
     exact = (n for n in (0, 2, 3, 4, 5) if all(math.isclose(p, round(p, n)) for p in prices))
     decimals = next(exact, 6)
     if down:
@@ -50,8 +52,8 @@ def _placed(result: Sizing) -> str:
     placed = "The job" if result.jobs == 1 else f"All {jobs}"
     if result.unplaced:
         placed = f"{result.placed:,} of {jobs}"
-    owned = f", with {counted(result.owned, 'owned machine')}" * bool(result.owned)
-    moves = f" and {counted(result.moves, 'move')}" * bool(result.moves)
+    owned = f", with {counted(result.owned, 'owned machine')}" if result.owned else ""
+    moves = f" and {counted(result.moves, 'move')}" if result.moves else ""
     return f"{placed} placed{owned}{moves}."
 
 
@@ -72,10 +74,13 @@ def _binding(result: Sizing) -> list[str]:
         return []
     shares = sorted(result.in_use.items(), key=lambda pair: -pair[1])
     name, share = resource_name(result.binding), shares[0][1]
-    if share < FULL:
+    if share < _BINDING_SHARE:
         fullest = f"the fullest, {name}, is {percent(share)} in use"
         return [f"No resource binds: {fullest}. The jobs' sizes and rules set the count."]
-    then = "".join(f", then {resource_name(n)} at {percent(s)}" for n, s in shares[1:2])
+    then = ""
+    if len(shares) > 1:
+        second, its_share = shares[1]
+        then = f", then {resource_name(second)} at {percent(its_share)}"
     return [f"What binds is {name}: {percent(share)} of what is bought is in use{then}."]
 
 
@@ -97,7 +102,7 @@ def order_listing(result: Sizing) -> Listing:
     rows = [
         [
             kind.kind,
-            f"{kind.count:,}{' (most)' * (kind.count == kind.most)}",
+            f"{kind.count:,} (most)" if kind.count == kind.most else f"{kind.count:,}",
             money(kind.price, result),
             money(kind.cost, result),
             *(percent(kind.in_use.get(name)) for name in result.in_use),
@@ -121,21 +126,18 @@ def alternatives_listing(result: Sizing) -> Listing:
 
 
 def growth_listing(result: Sizing) -> Listing:
-    any_left_out = any(step.unplaced for step in result.growth)
-    header = ["Growth", "Jobs", *["Left out"] * any_left_out, "Cost", "More", "At least", "Buy"]
-    rows = [
-        [
-            f"+{100 * step.growth:,.6g}%",
-            f"{step.jobs:,}",
-            *[f"{step.unplaced:,}"] * any_left_out,
-            money(step.cost, result),
-            _rise(step.cost, result) if step.growth else MISSING,
-            money(step.lower_bound, result, down=True),
-            order_text(step.buy),
-        ]
-        for step in result.growth
-    ]
-    return Listing(header, rows, (len(header) - 1,))
+    steps = result.growth
+    columns = {
+        "Growth": [f"+{100 * step.growth:,.6g}%" for step in steps],
+        "Jobs": [f"{step.jobs:,}" for step in steps],
+    }
+    if any(step.unplaced for step in steps):
+        columns["Left out"] = [f"{step.unplaced:,}" for step in steps]
+    columns["Cost"] = [money(step.cost, result) for step in steps]
+    columns["More"] = [_rise(step.cost, result) if step.growth else MISSING for step in steps]
+    columns["At least"] = [money(step.lower_bound, result, down=True) for step in steps]
+    columns["Buy"] = [order_text(step.buy) for step in steps]
+    return Listing.of_columns(columns, words=(len(columns) - 1,))
 
 
 def unplaced_listing(result: Sizing, most_named: int) -> Listing:

@@ -71,7 +71,8 @@ class JobTables:
         counts: dict[int, Counter[str]] = defaultdict(Counter)
         for jobs in submissions.values():
             gpus = self._scale.total(jobs)
-            counts[jobs[0].rank][next(size for size, most in _SIZES.items() if gpus <= most)] += 1
+            size = next(size for size, most in _SIZES.items() if gpus <= most)
+            counts[jobs[0].rank][size] += 1
         sizes = [size for size in _SIZES if any(size in row for row in counts.values())]
         ranks = sorted(counts, reverse=True)
         return Queue(sizes, {rank: [counts[rank][size] for size in sizes] for rank in ranks})
@@ -113,9 +114,11 @@ class JobTables:
                 members[job.group].append(job)
         gangs = [self._gang(name, jobs) for name, jobs in members.items()]
         order = [*self._states, "running"]
-        return sorted(
-            gangs, key=lambda g: (min(map(order.index, g.states)), -sum(g.states.values()))
-        )
+
+        def by_state_and_size(gang: GangRow) -> tuple[int, int]:
+            return min(map(order.index, gang.states)), -sum(gang.states.values())
+
+        return sorted(gangs, key=by_state_and_size)
 
     def _gang(self, name: str, jobs: list[Job]) -> GangRow:
         hosts = [host for job in jobs if (host := self._cluster.host(job.id))]
@@ -166,6 +169,7 @@ def topology_labels(instance: Instance) -> list[str]:
         for group in instance.groups
         for label in (group.same_label, group.segment and group.segment.label, *group.near_labels)
     }
-    values = Counter(name for name, _ in {p for m in instance.machines for p in m.labels.items()})
+    pairs = {pair for machine in instance.machines for pair in machine.labels.items()}
+    values = Counter(name for name, _ in pairs)
     labels = [name for name in values if name in named or name.lower().split("/")[-1] == "rack"]
     return sorted(labels, key=lambda name: (-values[name], name))[:_MAX_TOPOLOGY_LABELS]

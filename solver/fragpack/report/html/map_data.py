@@ -15,7 +15,7 @@ from fragpack.report.occupancy import STATE_NAMES, MachineUse, occupancy
 _STATES = {state: at for at, state in enumerate(STATE_NAMES)}
 _NAMES_BEFORE = STATE_NAMES | {"moved": "to be moved", "evicted": "to be evicted"}
 # About what fits under a machine. Names that start alike for this long are one family.
-_FITS = 8
+_LABEL_LENGTH = 8
 
 
 def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) -> dict[str, Any]:
@@ -80,13 +80,13 @@ def _column(
 
 
 def _view(
-    instance: Instance, plan: Plan | None, main_plan: Plan | None, index: Mapping[str, int]
+    instance: Instance, plan: Plan | None, shown_plan: Plan | None, index: Mapping[str, int]
 ) -> dict[str, Any]:
-    """Without a plan, the cluster as it stands, marked with what the main plan will do to it."""
+    """Without a plan, the cluster as it stands, marked with what `shown_plan` will do to it."""
     fates = {}
-    if plan is None and main_plan is not None:
-        fates = {move.job: "moved" for move in main_plan.moves}
-        fates |= {eviction.job: "evicted" for eviction in main_plan.evictions}
+    if plan is None and shown_plan is not None:
+        fates = {move.job: "moved" for move in shown_plan.moves}
+        fates |= {eviction.job: "evicted" for eviction in shown_plan.evictions}
     return {
         "states": _NAMES_BEFORE if plan is None else STATE_NAMES,
         "machines": [_machine_view(row, fates, index) for row in occupancy(instance, plan)],
@@ -104,7 +104,7 @@ def _machine_view(
     return {
         "tenants": [
             [index[job.id], _STATES[fates.get(job.id, state)], job.units_on(gpu_type), slots]
-            for job, state, slots in row.tenants
+            for job, state, slots in row.hosted_jobs
         ],
         "lost": [float(f"{fill.lost:.4g}") or 0 for fill in row.slots],
     }
@@ -127,16 +127,16 @@ def _absent(instance: Instance, plan: Plan | None) -> dict[tuple[str, str], list
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
-    """A label for each name that gains by one. No two names share a label."""
-    long = [name for name in names if len(name) > _FITS]
+    """For long names, the part that differs from similar ones, such as "…0019". All differ."""
+    long = [name for name in names if len(name) > _LABEL_LENGTH]
     labels = dict(zip(long, _without_shared_end(long), strict=True))
-    families = defaultdict(list)
+    by_start = defaultdict(list)
     for name, label in labels.items():
-        families[label[:_FITS]].append(name)
-    kin = {family: members for family, members in families.items() if len(members) > 1}
-    for family, members in kin.items():
-        start = _shared([labels[name] for name in members])
-        lead = f"{family}…" if len(kin) > 1 else "…"
+        by_start[label[:_LABEL_LENGTH]].append(name)
+    families = {family: members for family, members in by_start.items() if len(members) > 1}
+    for family, members in families.items():
+        start = _shared_length([labels[name] for name in members])
+        lead = f"{family}…" if len(families) > 1 else "…"
         if start > len(lead):
             rests = _without_shared_end([labels[name][start:] for name in members])
             labels |= {name: lead + rest for name, rest in zip(members, rests, strict=True)}
@@ -144,11 +144,11 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def _without_shared_end(names: Sequence[str]) -> Sequence[str]:
-    end = _shared([name[::-1] for name in names]) if len(names) > 1 else 0
+    end = _shared_length([name[::-1] for name in names]) if len(names) > 1 else 0
     return [f"{name[:-end]}…" for name in names] if end > 1 else names
 
 
-def _shared(names: Sequence[str]) -> int:
-    """How many first letters all have in common, less those of a number that goes on."""
+def _shared_length(names: Sequence[str]) -> int:
+    """How many first letters all have in common, without cutting into a number."""
     alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
     return len("".join(letters[0] for letters in alike).rstrip(digits))

@@ -29,7 +29,7 @@ from fragpack.wording import counted
 
 
 def page_html(subjects: Sequence[Subject], title: str | None) -> str:
-    parts = [(part_of(subject), _pictures(subject)) for subject in subjects]
+    parts = [(_part_of(subject), _pictures(subject)) for subject in subjects]
     kind = "Comparison" if len(parts) != 1 else parts[0][0].kind
     names = [subject.title for subject in subjects if isinstance(subject, Review)]
     title = title or (names[0] if len(names) == 1 else "")
@@ -94,7 +94,7 @@ class PagePart(NamedTuple):
     data: dict[str, Any]
 
 
-def part_of(subject: Subject) -> PagePart:
+def _part_of(subject: Subject) -> PagePart:
     match subject:
         case DefragReview():
             data = _plan_data(subject) | {
@@ -135,11 +135,12 @@ def _plan_data(review: Review) -> dict[str, Any]:
 def _fullest_first(quotas: list[QuotaTally]) -> list[tuple[float, QuotaTally]]:
     """Each quota, after the share that it uses of its tightest cap."""
 
-    def share(used: int, cap: int) -> float:
-        return used / cap if cap else 1.0 + used
+    def fullness(quota: QuotaTally) -> float:
+        # A cap of 0 is full when unused, and exceeded otherwise.
+        uses = ((quota.used[key], cap) for key, cap in quota.caps.items())
+        return max((used / cap if cap else 1.0 + used for used, cap in uses), default=0)
 
-    shares = [max((share(q.used[k], cap) for k, cap in q.caps.items()), default=0) for q in quotas]
-    return sorted(zip(shares, quotas, strict=True), key=lambda pair: -pair[0])
+    return sorted(((fullness(quota), quota) for quota in quotas), key=lambda pair: -pair[0])
 
 
 def _replay_data(replays: list[Replay]) -> dict[str, Any]:

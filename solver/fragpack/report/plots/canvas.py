@@ -18,10 +18,19 @@ from fragpack.report.formatting import number, printable
 
 INK = "#1c2733"
 MUTED = "#5b6876"
-# Okabe and Ito's palette, which colour-blind readers can tell apart. Blue is for the best plan.
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#e69f00", "#009e73", "#8593a3"
-_OTHERS = (GREEN, "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#b8a600", "#5d3a9b", "#8c564b")
-_KNOWN = {"before": GREY, "greedy": ORANGE}
+_OTHER_COLOURS = (
+    GREEN,
+    "#cc79a7",
+    "#56b4e9",
+    "#d55e00",
+    "#000000",
+    "#b8a600",
+    "#5d3a9b",
+    "#8c564b",
+)
+_FIXED_COLOURS = {"before": GREY, "greedy": ORANGE}
 _MAX_LABEL = 40
 # In inches: what a phone shows without shrinking the text.
 _NARROW_WIDTH = 3.7
@@ -98,8 +107,8 @@ def name_axis(axes: Axes, which: str, title: str, *, grid: bool = True) -> None:
     axis = axes.xaxis if which == "x" else axes.yaxis
     axis.set_label_text(title, fontsize=9, color=MUTED)
     axis.set_major_formatter(FuncFormatter(lambda value, _: number(round(value, 9))))
-    crowded = which == "x" and axes.figure.bbox.width <= _NARROW_WIDTH * axes.figure.dpi + 1
-    axis.get_major_locator().set_params(nbins=3 if crowded else 5)  # type: ignore[call-arg]
+    narrow = which == "x" and axes.figure.bbox.width <= _NARROW_WIDTH * axes.figure.dpi + 1
+    axis.get_major_locator().set_params(nbins=3 if narrow else 5)  # type: ignore[call-arg]
     if grid:
         axis.grid(color="#e7ebef")
 
@@ -125,5 +134,8 @@ def label(name: str, line_length: int = _MAX_LABEL + 1) -> str:
 
 
 def colours(names: Iterable[str], best: str | None = None) -> dict[str, str]:
-    others = cycle(_OTHERS if best else (BLUE, *_OTHERS))
-    return {name: BLUE if name == best else _KNOWN.get(name) or next(others) for name in names}
+    """Blue goes to the best, or without one to the first that has no fixed colour."""
+    others = cycle(_OTHER_COLOURS if best else (BLUE, *_OTHER_COLOURS))
+    return {
+        name: BLUE if name == best else _FIXED_COLOURS.get(name) or next(others) for name in names
+    }

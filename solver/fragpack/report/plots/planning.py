@@ -20,21 +20,22 @@ from fragpack.report.plots.canvas import (
 )
 from fragpack.sizing.results import Sizing
 
-MOST_LANES, MOST_NAMED_LANES = 400, 30
+_MAX_LANES = 400
+_MAX_NAMED_LANES = 30
 _STEPS = 600
 
 
 def timeline_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
-    if not (lanes := sample(view.starting, MOST_LANES)):
+    if not (lanes := sample(view.starting, _MAX_LANES)):
         return None
-    named = len(lanes) <= MOST_NAMED_LANES
+    named = len(lanes) <= _MAX_NAMED_LANES
     plot, (axes,) = new_plot(10, 1.3 + 0.26 * min(len(lanes), 18), narrow=narrow)
     if named:
         plot.set_figheight(1.3 + 0.26 * len(lanes))
     times = np.array([(lane.waits_from, lane.start, lane.end) for lane in lanes])
-    come, start, end = _from_now(view, times.clip(max=view.until)).T
+    arrival, start, end = _from_now(view, times.clip(max=view.until)).T
     rows, height = np.arange(len(lanes)), 0.66 if named else 1.0
-    axes.barh(rows, start - come, height, come, color="#f6dca6", linewidth=0, label="Waits")
+    axes.barh(rows, start - arrival, height, arrival, color="#f6dca6", linewidth=0, label="Waits")
     axes.barh(rows, end - start, height, start, color=BLUE, linewidth=0, label="Runs")
     axes.set_ylim(len(lanes) - 0.5, -0.5)
     names = [label(lane.id, 14) if narrow else label(lane.name) for lane in lanes if named]
@@ -53,6 +54,7 @@ def load_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
     moments = np.linspace(view.now, view.until, _STEPS)
     evicted = {run.job.id: run.end for run in view.runs if run.evicted}
     gpu_types = {machine.id: machine.gpu_type for machine in instance.machines}
+    # Each run adds its GPUs at one moment and takes them away at another; sums follow below.
     running, queued = np.zeros((2, _STEPS + 1))
     for run in view.runs:
         gpus = run.job.units_on(gpu_types[run.machine]) * run.job.gpu_count / slot
@@ -61,7 +63,8 @@ def load_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
             since = evicted.get(run.job.id, arrival_of(run.job, instance))
             np.add.at(queued, moments.searchsorted([since, run.start]), (gpus, -gpus))
     plot, (axes,) = new_plot(10, 2.8, narrow=narrow)
-    x, capacity = _from_now(view, moments), sum(sum(m.gpu_slots) for m in instance.machines) / slot
+    x = _from_now(view, moments)
+    capacity = sum(sum(machine.gpu_slots) for machine in instance.machines) / slot
     axes.fill_between(x, running.cumsum()[:-1], step="post", color=BLUE, lw=0, label="In use")
     axes.step(x, queued.cumsum()[:-1].round(6), where="post", color=ORANGE, label="Queued")
     axes.axhline(capacity, color=GREY, linestyle="--", linewidth=1, label="Capacity")

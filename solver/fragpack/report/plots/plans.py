@@ -65,7 +65,8 @@ def progress_plot(review: Review, *, narrow: bool) -> Plot | None:
     """None if neither the total nor the bound ever changed."""
     history = [step for step in review.plan.history if step.found_by != "none"]
     bounded = review.summary.lower_bound is not None
-    if len({(step.total, bounded and step.lower_bound) for step in history}) < 2:
+    points = {(step.total, step.lower_bound if bounded else None) for step in history}
+    if len(points) < 2:
         return None
     plot, (axes,) = new_plot(5.8, 2.9, narrow=narrow)
     if name := review.reference:

@@ -24,6 +24,7 @@ _ALWAYS: dict[str, _Reading] = {
     "In use (machines)": lambda s: s.machines_in_use,
 }
 _NARROW_LINE = 14
+# For each figure of a sweep, its axis's title and what to multiply it by.
 _PANELS = {
     "allocation": ("GPU allocation (% of capacity)", 100),
     "placed": ("Placed (jobs)", 1),
@@ -35,26 +36,29 @@ _PANELS = {
 
 def curves_plot(runs: Mapping[str, Sequence[Sequence[Sample]]], *, narrow: bool) -> Plot | None:
     """`runs` has, for each method, the samples of each seed."""
-    runs = {name: kept for name, seeds in runs.items() if (kept := list(filter(None, seeds)))}
+    # A failed run has no samples.
+    runs = {name: list(filter(None, seeds)) for name, seeds in runs.items() if any(seeds)}
     if not runs:
         return None
-    first, last = (next(iter(runs.values()))[0][at] for at in (0, -1))
+    samples = [sample for seeds in runs.values() for run in seeds for sample in run]
+    one_run = next(iter(runs.values()))[0]
+    first, last = one_run[0], one_run[-1]
     x_title, x = _horizontal(first, last)
     readings = _ALLOCATION | (_FILL if last.time is None else _TIMED) | _ALWAYS
     plot, panels = new_plot(11.6, 5.4 if narrow else 6.4, rows=2, columns=2, narrow=narrow)
     for axes, (y_title, y) in zip(panels, readings.items(), strict=True):
         dashes = cycle(("-", "--", "-.", ":"))
         for name, colour in colours(runs).items():
-            _draw(axes, runs[name], x, y, label(name), colour, next(dashes))
+            _draw_curve(axes, runs[name], x, y, label(name), colour, next(dashes))
         name_axis(axes, "x", x_title, grid=False)
         name_axis(axes, "y", y_title)
     if last.time is None:
-        _skip_the_diagonal(panels[0], [s for seeds in runs.values() for run in seeds for s in run])
+        _zoom_to_shortfall(panels[0], samples)
     add_legend(plot, panels[0])
     return plot
 
 
-def _skip_the_diagonal(axes: Axes, samples: Sequence[Sample]) -> None:
+def _zoom_to_shortfall(axes: Axes, samples: Sequence[Sample]) -> None:
     """Until something is left out, every method allocates just what has arrived."""
     short = [s.allocation for s in samples if s.load - s.allocation > _NOTICEABLE]
     if short and (start := 100 * min(short) - 5) > 0:
@@ -72,7 +76,7 @@ def _horizontal(first: Sample, last: Sample) -> tuple[str, _Reading]:
     return "Arrived (jobs)", lambda s: s.arrived
 
 
-def _draw(
+def _draw_curve(
     axes: Axes,
     seeds: Sequence[Sequence[Sample]],
     x: _Reading,

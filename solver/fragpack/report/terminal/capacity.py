@@ -1,16 +1,19 @@
 """A cluster's free GPU, printed for people: where it is lost, and how many more jobs fit."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 
 from fragpack.model import Job
 from fragpack.model.jobs import as_names
-from fragpack.operating.capacity import Headroom
 from fragpack.operating.inspection import CAUSES, Inspection, Loss
 from fragpack.report.formatting import number, percent
 from fragpack.report.terminal.console import Cell, plain, table
 from fragpack.wording import counted, listed
+
+if TYPE_CHECKING:  # It imports the engine, which would slow the start of `inspect`.
+    from fragpack.operating.capacity import Headroom
 
 
 def print_inspection(console: Console, inspection: Inspection, top: int) -> None:
@@ -30,7 +33,8 @@ def print_inspection(console: Console, inspection: Inspection, top: int) -> None
             plain(f"{total.cordoned:,} of the free units are on {where}: no job can go there.")
         )
     causes = [cause for cause in CAUSES if total.causes[cause]]
-    titles = ("Free", "Lost", *(CAUSES[c][0].upper() + CAUSES[c][1:] for c in causes))
+    # `capitalize` would turn "GPU" into "Gpu".
+    titles = ("Free", "Lost", *(CAUSES[cause][0].upper() + CAUSES[cause][1:] for cause in causes))
 
     def figures(loss: Loss) -> list[Cell]:
         # Tenths of a unit are noise, unless a whole GPU is only a few units.
@@ -50,7 +54,7 @@ def print_inspection(console: Console, inspection: Inspection, top: int) -> None
             console.print(f"and {counted(len(losing) - top, 'more machine')}; see --top or --json")
 
 
-def print_headroom(console: Console, answers: Sequence[Headroom]) -> None:
+def print_headroom(console: Console, answers: Sequence["Headroom"]) -> None:
     if not answers:
         console.print("There are no workload types; give a shape, such as --gpu-count 1.")
         return
@@ -75,13 +79,16 @@ def print_headroom(console: Console, answers: Sequence[Headroom]) -> None:
     console.print("Each count is for that type alone, so the counts do not add up.")
 
 
-def _print_one_shape(console: Console, answer: Headroom) -> None:
+def _print_one_shape(console: Console, answer: "Headroom") -> None:
     job = answer.shape
     wants = [f"GPU {_gpu_text(job)}", f"CPU {job.cpu_units:,}", f"memory {job.memory_units:,}"]
     wants += [f"{name} {amount:,}" for name, amount in job.resources.items()]
-    wants += [f"on each of {job.machine_count:,} machines"] * (job.machine_count > 1)
-    wants += [f"within one {job.same_label}"] if job.same_label else []
-    wants += [f"in segments of {job.segment.size:,} by {job.segment.label}"] if job.segment else []
+    if job.machine_count > 1:
+        wants.append(f"on each of {job.machine_count:,} machines")
+    if job.same_label:
+        wants.append(f"within one {job.same_label}")
+    if job.segment:
+        wants.append(f"in segments of {job.segment.size:,} by {job.segment.label}")
     wants += [f"under quota {name}" for name in job.quotas]
     count = "any number of jobs" if answer.count is None else counted(answer.count, "more job")
     machines = counted(answer.machines, "machine")

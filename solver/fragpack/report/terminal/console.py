@@ -50,7 +50,8 @@ def print_blocks(console: Console, *blocks: Line | Listing) -> None:
     """A blank line comes before each listing. One without rows is left out."""
     for block in blocks:
         if isinstance(block, Line):
-            console.print(plain("  " * block.indented + block.text, block.style))
+            indent = "  " if block.indented else ""
+            console.print(plain(indent + block.text, block.style))
         elif block.rows:
             console.print()
             print_listing(console, block)
@@ -100,7 +101,9 @@ def live_progress() -> Iterator[ShowProgress]:
         yield lambda progress, label="": None
         return
     with open_console(stderr=True).status("starting") as status:
-        yield lambda progress, label="searching": status.update(plain(_line(progress, label)))
+        yield lambda progress, label="searching": status.update(
+            plain(_progress_text(progress, label))
+        )
 
 
 @contextmanager
@@ -130,7 +133,7 @@ def progress_bar(noun: str, *, log: bool = False) -> Iterator[Callable[[int, int
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _line(progress: Progress, label: str) -> str:
+def _progress_text(progress: Progress, label: str) -> str:
     parts = [label, f"{progress.seconds:.1f} s"]
     if progress.found_by != "none":
         parts.append(f"best {number(progress.total)} ({progress.found_by})")

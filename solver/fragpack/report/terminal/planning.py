@@ -11,9 +11,10 @@ from fragpack.report.terminal.console import Cell, facts, plain, print_blocks, t
 from fragpack.sizing.results import Sizing
 from fragpack.wording import counted
 
-WIDEST_BAR = 32
-_WAITS, _RUNS = "·", "█"
-_MOST_NAMED, _MOST_ROWS, _BAR_WIDTH = 5, 20, 24
+_WIDEST_TIMELINE = 32
+_GROWTH_BAR = 24
+_MAX_NAMED = 5
+_MAX_ROWS = 20
 
 
 def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
@@ -35,12 +36,15 @@ def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
 
 
 def _print_starts(console: Console, view: TimelineView, top: int) -> None:
-    width, ascii_only = min(WIDEST_BAR, max(console.width // 4, 10)), console.options.ascii_only
+    width, ascii_only = (
+        min(_WIDEST_TIMELINE, max(console.width // 4, 10)),
+        console.options.ascii_only,
+    )
     listing = view.starts_listing(view.starting, top, "--top or --csv")
     # The last column would fold each row into many on a narrow screen.
     after_bar = slice(3, 4 if console.width < 130 else None)
     rows: list[list[Cell]] = [
-        [*row[:3], _bar(view, lane, width, plain_marks=ascii_only), *row[after_bar]]
+        [*row[:3], _timeline(view, lane, width, ascii_only=ascii_only), *row[after_bar]]
         for lane, row in zip(sample(view.starting, top), listing.rows, strict=True)
     ]
     header = [*listing.header[:3], "Timeline", *listing.header[after_bar]]
@@ -53,13 +57,13 @@ def _print_starts(console: Console, view: TimelineView, top: int) -> None:
     console.print(plain(f"{note} {listing.note}".rstrip(), "dim"))
 
 
-def _bar(view: TimelineView, lane: Lane, width: int, *, plain_marks: bool) -> Text:
+def _timeline(view: TimelineView, lane: Lane, width: int, *, ascii_only: bool) -> Text:
     def cell(time: float) -> int:
         return round(min((time - view.now) / (view.until - view.now), 1.0) * width)
 
     start = min(cell(lane.start), width - 1)
     first, end = min(cell(lane.waits_from), start), max(cell(lane.end), start + 1)
-    waits, runs = (".", "#") if plain_marks else (_WAITS, _RUNS)
+    waits, runs = (".", "#") if ascii_only else ("·", "█")
     return Text.assemble(
         " " * first, (waits * (start - first), "dim"), (runs * (end - start), "blue")
     )
@@ -71,7 +75,7 @@ def print_sizing(console: Console, result: Sizing) -> None:
         Line(sizing.headline(result), "bold"),
         *map(Line, sizing.findings(result)),
         sizing.order_listing(result),
-        sizing.unplaced_listing(result, _MOST_NAMED).first(_MOST_ROWS),
+        sizing.unplaced_listing(result, _MAX_NAMED).first(_MAX_ROWS),
         sizing.alternatives_listing(result),
         sizing.growth_listing(result),
     )
@@ -84,6 +88,8 @@ def _print_growth_bars(console: Console, result: Sizing) -> None:
     console.print()
     labels = [row[0] for row in sizing.growth_listing(result).rows]
     for label, step in zip(labels, result.growth, strict=True):
-        bar = ("#" if console.options.ascii_only else "█") * round(_BAR_WIDTH * step.cost / dearest)
+        bar = ("#" if console.options.ascii_only else "█") * round(
+            _GROWTH_BAR * step.cost / dearest
+        )
         cost = sizing.money(step.cost, result)
-        console.print(f"{label:>{max(map(len, labels))}} {bar:<{_BAR_WIDTH}} {cost}")
+        console.print(f"{label:>{max(map(len, labels))}} {bar:<{_GROWTH_BAR}} {cost}")

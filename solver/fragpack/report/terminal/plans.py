@@ -15,8 +15,8 @@ from fragpack.report.content import defrag, plain_units
 from fragpack.report.content.blocks import Line, Listing, the_rest
 from fragpack.report.content.plain_units import quota_use
 from fragpack.report.content.plans import (
-    outcome,
     plans_measure,
+    search_outcome,
     spot_text,
     stages_listing,
     standings_listing,
@@ -29,32 +29,34 @@ from fragpack.report.terminal.console import plain, print_blocks, print_listing
 from fragpack.report.terminal.slot_map import print_slot_map
 from fragpack.wording import counted, listed
 
-_MAX_LISTED = 20
+_MAX_FAULTS = 20
 _MAX_SPOTS = 12
 _MAX_CAUSES = 5
 _MAX_GUARANTEES = 6
-MAX_ROWS = 12
+_MAX_ROWS = 12
 
 
 def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summary) -> None:
     guarantees = plain_units.guarantees(summary)
-    del guarantees[_MAX_GUARANTEES - 2 : -2]  # Of many stages, the first few.
+    if len(guarantees) > _MAX_GUARANTEES:
+        # Those of the first stages, and the last two, which are about the whole plan.
+        guarantees = guarantees[: _MAX_GUARANTEES - 2] + guarantees[-2:]
     headline = Line(plain_units.headline(summary), "bold")
     print_blocks(console, headline, Line(_job_counts(summary)), *map(Line, guarantees))
     print_slot_map(console, instance, plan)
     components = _component_rows(summary.weights, summary.objective_before, summary.objective)
     print_blocks(
         console,
-        evictions_listing(plan),
+        _evictions_listing(plan),
         *_spots(plan),
         *_unplaced(plan),
-        *tally_listings(summary),
+        *_tally_listings(summary),
         _before_and_after(summary),
         Listing(("Component", "Weight", "Before", "After", "Weighted"), components),
-        stages_listing(summary.stages).first(MAX_ROWS),
+        stages_listing(summary.stages).first(_MAX_ROWS),
         Line(""),
         Line(total_and_bound(summary), "bold"),
-        Line(f"Status: {outcome(summary)}"),
+        Line(f"Status: {search_outcome(summary)}"),
     )
 
 
@@ -122,13 +124,13 @@ def print_verdict(console: Console, checked: Verdict) -> None:
     rows = _component_rows(checked.weights, checked.objective)
     rows.append(["total", "", "", number(checked.objective.total)])
     components = Listing(("Component", "Weight", "Value", "Weighted"), rows)
-    print_blocks(console, *lines, stages_listing(checked.stages).first(MAX_ROWS), components)
+    print_blocks(console, *lines, stages_listing(checked.stages).first(_MAX_ROWS), components)
 
 
 def _faults(title: str, faults: Sequence[str], noun: str) -> list[Line]:
-    shown = list(faults[:_MAX_LISTED])
-    if len(faults) > _MAX_LISTED:
-        shown.append(the_rest(len(faults) - _MAX_LISTED))
+    shown = list(faults[:_MAX_FAULTS])
+    if len(faults) > _MAX_FAULTS:
+        shown.append(the_rest(len(faults) - _MAX_FAULTS))
     headline = Line(f"{title}: {counted(len(faults), noun)}", "bold red")
     return [headline, *(Line(text, indented=True) for text in shown)]
 
@@ -148,29 +150,31 @@ def print_comparison(console: Console, standings: Sequence[Standing]) -> None:
             console.print(plain(verdict(winners, plans_measure(has_stages=True))))
 
 
-def evictions_listing(plan: Plan) -> Listing:
+def _evictions_listing(plan: Plan) -> Listing:
     rows = [(row.job, listed(row.makes_room_for) or MISSING) for row in plan.evictions]
     listing = Listing(("Evict first", "To make room for"), rows, words=(0, 1))
-    return listing.first(MAX_ROWS, "the plan")
+    return listing.first(_MAX_ROWS, "the plan")
 
 
-def tally_listings(summary: Summary) -> tuple[Listing, Listing]:
+def _tally_listings(summary: Summary) -> tuple[Listing, Listing]:
     """By rank, where there are several, and by quota."""
     header = ["Started", "Of", "GPUs served", "Of"]
-    header += ["Evicted", "GPUs evicted"] * bool(summary.evictions)
+    if summary.evictions:
+        header += ["Evicted", "GPUs evicted"]
 
     def cells(row: Tally) -> list[str]:
         started = [number(row.started), number(row.submissions)]
         gpus = [amount(row.gpus_served), amount(row.gpus_asked)]
-        return [*started, *gpus, number(row.evicted), amount(row.gpus_evicted)][: len(header)]
+        evicted = [number(row.evicted), amount(row.gpus_evicted)] if summary.evictions else []
+        return [*started, *gpus, *evicted]
 
     ranks = [(str(row.rank), *cells(row)) for row in summary.by_rank if len(summary.by_rank) > 1]
     # Those that still wait for the most come first, in case the list is cut.
     by_quota = sorted(summary.by_quota, key=lambda row: row.gpus_served - row.gpus_asked)
     quotas = [(row.quota, *cells(row), quota_use(row)) for row in by_quota]
     return (
-        Listing(("Rank", *header), ranks).first(MAX_ROWS),
-        Listing(("Quota", *header, "In use"), quotas, words=(0, len(header) + 1)).first(MAX_ROWS),
+        Listing(("Rank", *header), ranks).first(_MAX_ROWS),
+        Listing(("Quota", *header, "In use"), quotas, words=(0, len(header) + 1)).first(_MAX_ROWS),
     )
 
 

@@ -35,14 +35,14 @@ def print_replay(console: Console, result: Replay) -> None:
         rows.append(("Moves", result.moves))
     if result.evictions:
         rows.append(("Evictions", result.evictions))
-    spreads = {
+    delays = {
         "Wait": result.waiting,
         "Gangs' wait": result.gang_waiting,
         "Lateness": result.lateness,
     }
-    for title, spread in spreads.items():
-        if spread:
-            figures = ", ".join(f"{name} {clock.span(length)}" for name, length in spread)
+    for title, percentiles in delays.items():
+        if percentiles:
+            figures = ", ".join(f"{name} {clock.span(length)}" for name, length in percentiles)
             rows.append((clock.titled(title), figures))
     if result.waiting_by_gpu is not None:
         rows.append((clock.titled("Mean wait by GPU"), clock.span(result.waiting_by_gpu)))

@@ -15,7 +15,8 @@ MAX_SLOTS = 16
 # Eight slots and their names fit in 80 columns.
 _COLUMNS = 48
 # The marks differ in shape too, for pipes and for readers who cannot tell the colours apart.
-_MARKS = {False: "▒▓█·/×", True: "=%#./x"}
+_MARKS = "▒▓█·/×"
+_ASCII_MARKS = "=%#./x"
 
 
 def print_slot_map(console: Console, instance: Instance, plan: Plan | None = None) -> None:
@@ -23,7 +24,9 @@ def print_slot_map(console: Console, instance: Instance, plan: Plan | None = Non
     widest = max((len(machine.gpu_slots) for machine in instance.machines), default=0)
     if len(instance.machines) > MAX_MACHINES or not 0 < widest <= MAX_SLOTS:
         return
-    marks = dict(zip(Fill._fields, _MARKS[console.options.ascii_only], strict=True))
+    symbols = _ASCII_MARKS if console.options.ascii_only else _MARKS
+    marks = dict(zip(Fill._fields, symbols, strict=True))
+    # Each slot is 2 to 10 characters wide, and a space follows it.
     cells = max(2, min(10, _COLUMNS // widest - 1))
     machines = occupancy(instance, plan)
     rows = [

@@ -24,7 +24,7 @@ from fragpack.model.options import (
 from fragpack.simulation.replay.settings import ReplaySettings, checked_settings
 from fragpack.simulation.sweep.processes import Processes
 from fragpack.simulation.sweep.results import Sweep, SweepRun
-from fragpack.simulation.sweep.tasks import Packed, Store, Task, perform
+from fragpack.simulation.sweep.tasks import PackedInstance, Store, Task, perform
 
 MAX_RUNS = 100_000
 
@@ -80,20 +80,18 @@ def sweep(
     pool_size = _pool_size(processes, executor, shared)
     named = {"instance": instances} if isinstance(instances, Instance) else instances
     runs = _planned(named, [methods] if isinstance(methods, str) else methods, weights, seeds)
-    packed = {name: Packed.of(instance) for name, instance in named.items()}
+    packed = {name: PackedInstance.of(instance) for name, instance in named.items()}
     tasks = [Task(run, packed[run.instance], _options_of(run, shared), settings) for run in runs]
-    results = _Results(tasks, None if store is None else Store(store), on_progress)
-    resumed = len(results.runs)
-    with (
-        Processes(min(pool_size, len(tasks))) if executor is None else nullcontext(executor) as pool
-    ):
-        stop_reason = results.gather(pool, cancel or threading.Event())
+    collector = _Collector(tasks, None if store is None else Store(store), on_progress)
+    resumed = len(collector.runs)
+    with Processes(pool_size) if executor is None else nullcontext(executor) as pool:
+        stop_reason = collector.gather(pool, cancel or threading.Event())
     return Sweep(
         replay=settings,
         stop_reason=stop_reason,
         planned=len(tasks),
         resumed=resumed,
-        runs=[run for _, run in sorted(results.runs.items())],
+        runs=[run for _, run in sorted(collector.runs.items())],
     )
 
 
@@ -123,10 +121,11 @@ def _planned(
     for instance in instances.values():
         require_type("each of the instances", instance, Instance)
     sets = [validate(Weights, given, "weights").model_dump(exclude_unset=True) for given in weights]
+    distinct_weights = {tuple(given.items()): given for given in sets}
     axes: dict[str, list[Any]] = {
         "instance": list(instances),
         "method": list(dict.fromkeys(methods)),
-        "weights": list({tuple(given.items()): given for given in sets}.values()),
+        "weights": list(distinct_weights.values()),
         "seed": list(dict.fromkeys(seeds)),
     }
     count = 1
@@ -144,8 +143,8 @@ def _options_of(run: SweepRun, shared: Options) -> Options:
     return checked_options(**dict(shared) | {"method": run.method, "seed": run.seed})
 
 
-class _Results:
-    """The runs that have ended, by their place among the tasks."""
+class _Collector:
+    """Submits the tasks, and holds the runs that have ended by their place among those."""
 
     def __init__(
         self,
@@ -155,8 +154,8 @@ class _Results:
     ) -> None:
         self._tasks, self._store, self._on_progress = tasks, store, on_progress
         self._pending: dict[Future[SweepRun], int] = {}
-        found = map(store.find, tasks) if store else ()
-        self.runs = {at: run for at, run in enumerate(found) if run is not None}
+        stored = map(store.find, tasks) if store else ()
+        self.runs = {at: run for at, run in enumerate(stored) if run is not None}
 
     def gather(
         self, executor: Executor, cancel: threading.Event
@@ -189,7 +188,8 @@ class _Results:
 
     def _collect(self) -> None:
         for future in [future for future in self._pending if future.done()]:
-            task = self._tasks[at := self._pending[future]]
+            at = self._pending[future]
+            task = self._tasks[at]
             error = CancelledError("by the executor") if future.cancelled() else future.exception()
             self.runs[at] = future.result() if error is None else task.failed(error)
             if self._store is not None:

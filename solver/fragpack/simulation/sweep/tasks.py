@@ -24,14 +24,14 @@ from fragpack.simulation.sweep.results import SweepRun
 
 
 @dataclass(frozen=True)
-class Packed:
+class PackedInstance:
     """An instance, made small once for the many runs that take it to another process."""
 
     data: bytes
     digest: str
 
     @classmethod
-    def of(cls, instance: Instance) -> "Packed":
+    def of(cls, instance: Instance) -> "PackedInstance":
         content = instance.model_dump_json().encode()
         return cls(zlib.compress(pickle.dumps(instance), 1), hashlib.sha256(content).hexdigest())
 
@@ -43,14 +43,14 @@ class Packed:
 class Task:
     run: SweepRun
     """Without results yet."""
-    instance: Packed
+    instance: PackedInstance
     options: Options
     replay: ReplaySettings | None
 
     @cached_property
     def key(self) -> str:
         """Equal for two tasks only if all that decides their results is."""
-        settings = [self.options.model_dump(), self.replay and self.replay.model_dump()]
+        settings = [self.options.model_dump(), self.replay.model_dump() if self.replay else None]
         facts = [version("fragpack"), self.instance.digest, self.run.weights, settings]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
 
@@ -100,15 +100,16 @@ def _plan_figures(instance: Instance, plan: Plan) -> dict[str, float]:
 
 def _replay_figures(result: Replay) -> dict[str, float]:
     """A timed replay ends on an empty cluster, so there the peak is what tells."""
-    samples = result.samples if result.plan is None else result.samples[-1:]
-    timed = {"moves", "longest_queue", "waiting", "lateness"} if result.plan is None else set()
+    timed = result.settings.mode == "timed"
+    samples = result.samples if timed else result.samples[-1:]
+    over_time = {"moves", "longest_queue", "waiting", "lateness"} if timed else set()
     return {
         "allocation": result.allocation,
         "placed": result.placed,
         "rejected": result.rejected,
         "fragmentation": max(sample.fragmentation for sample in samples),
         "machines_in_use": max(sample.machines_in_use for sample in samples),
-        **flat(result.model_dump(include=timed, exclude_none=True)),
+        **flat(result.model_dump(include=over_time, exclude_none=True)),
         **{f"rejected_{row.size.lower().replace(' ', '_')}": row.rejected for row in result.sizes},
         "seconds": result.seconds,
     }
