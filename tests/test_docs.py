@@ -1,23 +1,19 @@
 """The manual's examples run, its links lead somewhere, and it covers all that is public."""
 
 import re
-import shlex
 import shutil
 from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
 from typer.main import get_command
-from typer.testing import CliRunner
 
 import fragpack
 from fragpack.cli.app import app
+from manual import BLOCK, examples_in, run_examples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), ROOT / "instances/README.md"]
-BLOCK = re.compile(
-    r"^(?P<skipped><!-- not run -->\n)?```(?P<language>\w*)\n(?P<code>.*?)^```$", re.M | re.S
-)
 COMMANDS = get_command(app).commands
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -27,30 +23,12 @@ def text_of(page):
     return (ROOT / page).read_text(encoding="utf-8")
 
 
-def run_commands(code):
-    """Run the lines that start with `fragpack`. There is no shell, and so no pipe."""
-    for line in code.replace("\\\n", " ").splitlines():
-        if line.startswith("fragpack "):
-            arguments = shlex.split(line, comments=True)[1:]
-            result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-            assert result.exit_code == 0, f"{line}\n{result.output}"
-
-
 @each_page
 @pytest.mark.filterwarnings("ignore::fragpack.InputWarning")
 def test_the_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "instances", tmp_path / "instances")
     monkeypatch.chdir(tmp_path)
-    text, names = text_of(page), {}
-    for block in BLOCK.finditer(text):
-        if block["skipped"]:
-            continue
-        if block["language"] == "sh":
-            run_commands(block["code"])
-        elif block["language"] == "python":
-            # Padded, so that a traceback names the line of the page.
-            padding = "\n" * text.count("\n", 0, block.start("code"))
-            exec(compile(padding + block["code"], page, "exec"), names)
+    run_examples(examples_in(text_of(page)), page)
 
 
 def prose_of(page):

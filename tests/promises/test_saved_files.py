@@ -1,4 +1,4 @@
-"""Instances and plans that the release saved still open, whole, and mean the same."""
+"""Instances and plans that releases saved still open, whole, and mean the same."""
 
 import json
 from pathlib import Path
@@ -10,8 +10,8 @@ import fragpack
 from fragpack.operating.summary import summarize
 
 SAVED = Path(__file__).parent / "saved"
-FIGURES = json.loads((SAVED / "figures.json").read_text())
-FILES = sorted(path.name for path in SAVED.iterdir() if path.name != "figures.json")
+FILES = sorted(path.relative_to(SAVED).as_posix() for path in SAVED.glob("*/*.*.*"))
+PLANS = [name for name in FILES if ".plan." in name]
 
 
 def like(new, old):
@@ -36,19 +36,36 @@ def test_nothing_is_lost_in_opening_and_saving(name, tmp_path):
     assert like(new, old) == old
 
 
-@pytest.mark.parametrize("name", FIGURES)
+@pytest.mark.parametrize("name", PLANS)
 def test_a_plan_checks_and_sums_up_the_same(name):
     instance, plan = pair(name)
-    verdict, expected = fragpack.check(instance, plan), FIGURES[name]
+    release, file = name.split("/")
+    expected = json.loads((SAVED / release / "figures.json").read_text())[file]
+    verdict = fragpack.check(instance, plan)
     assert (verdict.violations, verdict.misstatements) == ([], [])
     assert like(verdict.model_dump(), expected["verdict"]) == expected["verdict"]
     summary = summarize(instance, plan).model_dump()
     assert like(summary, expected["summary"]) == expected["summary"]
 
 
-@pytest.mark.parametrize("name", FIGURES)
+@pytest.mark.parametrize("name", PLANS)
 def test_a_plan_can_be_carried_out_and_improved_on(name):
     instance, plan = pair(name)
     after = fragpack.apply(instance, plan)
-    assert len(after.running) == len(instance.running) + len(plan.placements)
+    assert len(after.running) == len(instance.running) + len(plan.placements) - len(plan.evictions)
     assert fragpack.check(instance, fragpack.solve(instance, time_limit=0, start=plan))
+
+
+@pytest.mark.filterwarnings("ignore::fragpack.InputWarning")
+def test_a_script_for_kubernetes_still_checks_what_the_import_saw():
+    instance, plan = pair("51e5875/kubernetes.plan.json")
+    script = fragpack.export_kubernetes(instance, plan, script=True)
+    assert instance.machines[1].origin["state"] in script
+    assert "evict serving chat-7j8k9q68k-gbgxs 9c9011ef-256b-4df9-a7e6-529bce76e9f4" in script
+    assert "place research pretrain-vwjvt 1b35411b-7272-4b9c-af44-c0d53ee4da5a a100-3" in script
+
+
+def test_a_script_for_slurm_still_names_its_jobs_and_nodes():
+    script = fragpack.export_slurm(*pair("51e5875/slurm.plan.json"))
+    assert "scontrol update JobId=4121 ReqNodeList=h04,h05 " in script
+    assert "scontrol update JobId=4124 ReqNodeList=old01 " in script
