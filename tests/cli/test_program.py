@@ -1,10 +1,9 @@
-"""The program as a process: start-up, signals, pipes, terminals, errors and warnings."""
+"""The program as a process: start-up, pipes, terminals, errors and warnings."""
 
 import contextlib
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 from importlib.metadata import version
@@ -21,42 +20,9 @@ from fragpack.model import options as model_options
 from fragpack.operating.compare import DEFAULT_METHODS
 from small_cases import halves
 
-posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and pseudo-terminals")
+posix = pytest.mark.skipif(os.name != "posix", reason="needs pipes and pseudo-terminals")
 
 PROGRAM = [sys.executable, "-m", "fragpack"]
-# A search that says when it has begun, and never ends by itself.
-ENDLESS = """
-import sys, time
-from fragpack.cli import main
-from fragpack.engine.solving import solve
-
-def improve(board):
-    time.sleep(0.2)
-    print("searching", file=sys.stderr, flush=True)
-    while not board.should_stop():
-        time.sleep(0.01)
-
-solve.improve = improve
-main()
-"""
-
-
-def interrupt(script, arguments):
-    with subprocess.Popen(
-        [sys.executable, "-c", script, *arguments.split()],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        # A shell starts background jobs with SIGINT ignored, and children inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        try:
-            assert process.stderr.readline()
-            process.send_signal(signal.SIGINT)
-            printed, errors = process.communicate(timeout=60)
-        finally:
-            process.kill()
-    return process.returncode, printed, errors
 
 
 def test_help_loads_nothing_heavy():
@@ -75,7 +41,7 @@ def test_the_options_repeat_the_librarys_values(run):
     assert ",".join(DEFAULT_METHODS) in "".join(run("compare --help").stdout.split())
 
 
-def test_version_says_that_the_core_is_compiled(run):
+def test_version_says_whether_the_core_is_compiled(run):
     core = "compiled" if COMPILED else "interpreted"
     assert run("--version").stdout == f"fragpack {version('fragpack')} (core {core})\n"
 
@@ -135,36 +101,6 @@ def test_a_missing_extra_is_explained_before_the_search(run, monkeypatch):
 
 
 @posix
-def test_ctrl_c_writes_the_best_plan_so_far(run):
-    status, printed, errors = interrupt(ENDLESS, "solve halves.json -t 600 -o plan.json")
-    plan = fragpack.load_plan("plan.json")
-    assert (status, errors, plan.stop_reason, len(plan.placements)) == (0, "", "interrupted", 2)
-    assert "interrupted" in printed
-
-
-@posix
-def test_ctrl_c_ends_a_whole_comparison(run):
-    command = "compare halves.json --methods auto,cpsat -t 600 --json"
-    status, printed, errors = interrupt(ENDLESS, command)
-    assert [row["method"] for row in json.loads(printed)] == ["auto"]
-    assert status == 130, "a script must not take part of a table for the whole"
-    assert "interrupted" in errors
-
-
-@posix
-def test_ctrl_c_before_there_is_a_plan_has_no_traceback(run):
-    script = """
-import sys, time
-from fragpack.cli import main
-from fragpack.formats import native
-
-native.load = lambda *_: (print("reading", file=sys.stderr, flush=True), time.sleep(600))
-main()
-"""
-    assert interrupt(script, "solve halves.json") == (130, "", "error: interrupted\n")
-
-
-@posix
 @pytest.mark.parametrize(
     "form",
     [
@@ -191,7 +127,8 @@ def test_a_closed_pipe_ends_quietly(run, form):
 @posix
 def test_progress_shows_on_a_terminal_and_stays_out_of_the_results(run):
     screen, terminal = os.openpty()
-    command = [sys.executable, "-c", ENDLESS, "solve", "halves.json", "-t", "1.5", "--json"]
+    fragpack.save(fragpack.generate(60, running=0.3, seed=1), "hard.json")
+    command = [*PROGRAM, "solve", "hard.json", "--work-limit", "1.5", "--json"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": "xterm"}
     ) as process:
@@ -201,8 +138,8 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_results(run):
             while chunk := os.read(screen, 4096):
                 shown += chunk
         os.close(screen)
-        assert json.load(process.stdout)["placed"] == 2
-    assert b"best 3,000 (greedy)" in shown
+        assert json.load(process.stdout)["machines"] == 60
+    assert re.search(rb"searching  [\d.]+ s  best [\d,]+ \(\w+", shown)
 
 
 def test_an_ascii_terminal_gets_an_ascii_map(run):

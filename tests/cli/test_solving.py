@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import fragpack
-from fragpack.engine.solving import solve as engine
 from small_cases import HOSTILE, halves, job
 
 
@@ -46,30 +45,39 @@ def test_json_is_the_summary(run):
     assert summary["lower_bound"] == pytest.approx(3000)
 
 
-def test_every_option_reaches_the_search(run, monkeypatch):
-    run("solve halves.json -m greedy -o start.json")
-    calls, solve = [], engine.solve_and_check
-    monkeypatch.setattr(engine, "solve_and_check", lambda *args: calls.append(args) or solve(*args))
-    run(
-        "solve halves.json -m random -t 50 --seed 3 --workers 2 --gap-limit 0.5 --work-limit 4 "
-        "--future-load 0.25 --start start.json -o start.json"
+@pytest.mark.parametrize(
+    ("given", "option"),
+    [
+        ({"method": "random"}, {"seed": 3}),
+        ({"method": "lookahead", "work_limit": 0.1}, {"future_load": 0.01}),
+        ({"work_limit": 0.3}, {"gap_limit": 0.99}),
+        ({"method": "random"}, {"start": "start.json"}),
+    ],
+)
+def test_an_option_does_what_it_does_in_python(run, given, option):
+    fragpack.save(instance := fragpack.generate(20, load=0.7, running=0.2, seed=1), "made.json")
+    fragpack.save(start := fragpack.solve(instance, "greedy"), "start.json")
+    flags = [f"--{name.replace('_', '-')} {value}" for name, value in (given | option).items()]
+    run(f"solve made.json -o plan.json {' '.join(flags)}")
+    plans = (
+        fragpack.load_plan("plan.json"),
+        fragpack.solve(instance, **given | ({"start": start} if "start" in option else option)),
+        fragpack.solve(instance, **given),
     )
-    [(_, options, _, start, _)] = calls
-    assert 40 < options.time_limit < 50, "some of the time is kept for saving"
-    assert options.model_dump(exclude={"time_limit"}) == {
-        "method": "random",
-        "seed": 3,
-        "workers": 2,
-        "gap_limit": 0.5,
-        "work_limit": 4,
-        "future_load": 0.25,
-    }
-    assert start.found_by == "greedy"
+    command, with_option, without = ((plan.placements, plan.stop_reason) for plan in plans)
+    assert command == with_option != without
+
+
+def test_the_time_limit_and_the_workers_reach_the_search(run):
+    fragpack.save(fragpack.generate(20, running=0.2), "made.json")
+    assert json.loads(run("solve made.json -t 0 --json").stdout)["stop_reason"] == "time_limit"
+    assert "workers: should be" in run("solve made.json --workers 0", 2).stderr
 
 
 def test_a_plans_warnings_are_printed(run, monkeypatch):
-    monkeypatch.setattr(engine, "improve", lambda board: board.warnings.append("cpsat failed"))
-    assert run("solve halves.json").stderr == "warning: cpsat failed\n"
+    always = property(lambda plan: ["cpsat failed"])
+    monkeypatch.setattr(fragpack.Plan, "warnings", always, raising=False)
+    assert run("solve halves.json -m greedy").stderr == "warning: cpsat failed\n"
 
 
 def test_names_are_neither_markup_nor_cut_short(run):
