@@ -12,14 +12,13 @@ from pathlib import Path
 import pytest
 
 import fragpack
-from fragpack.formats import native
 from small_cases import machine
 
 
 @pytest.fixture
 def spoil(run, tmp_path, monkeypatch):
     """Replace the folder `out` by a file once a command has checked it and is reading."""
-    load = native.load
+    load = fragpack.load
 
     def load_and_spoil(*paths):
         Path("out").touch()
@@ -27,7 +26,7 @@ def spoil(run, tmp_path, monkeypatch):
 
     (tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
-    monkeypatch.setattr(native, "load", load_and_spoil)
+    monkeypatch.setattr(fragpack, "load", load_and_spoil)
 
 
 def copies(errors):
@@ -148,13 +147,13 @@ def test_a_file_with_the_name_of_the_receipt_is_not_replaced(run):
 
 
 def test_a_file_that_comes_during_the_search_is_kept_and_so_is_the_result(run, spoil, monkeypatch):
-    load = native.load
+    load = fragpack.load
 
     def load_and_write(*paths):
         Path("prod.instance.json").write_text("mine")
         return load(*paths)
 
-    monkeypatch.setattr(native, "load", load_and_write)
+    monkeypatch.setattr(fragpack, "load", load_and_write)
     [copy] = copies(run(DEFRAG, 2).stderr)
     assert Path("prod.instance.json").read_text() == "mine"
     assert fragpack.check(load(copy), fragpack.load_plan("prod.json"))

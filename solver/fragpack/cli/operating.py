@@ -3,107 +3,86 @@
 import time
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import BadParameter, Option
 
+import fragpack
 from fragpack.cli import options
-from fragpack.cli.outputs import Outputs
+from fragpack.cli.options import argument, option
+from fragpack.cli.outputs import Outputs, show_answer
 from fragpack.cli.saving import instance_beside, save_all, say_which_instance
 
 if TYPE_CHECKING:
     from fragpack.model import Instance, Job
 
 OptionalPlan = Annotated[
-    str | None,
-    typer.Argument(metavar="[PLAN]", help="Look at the cluster as this plan leaves it."),
+    str | None, argument("[PLAN]", "Look at the cluster as this plan leaves it.")
 ]
 
 
 def explain(
     instance_path: options.InstancePath,
     plan_path: options.PlanPath,
-    job: Annotated[str, typer.Argument(metavar="JOB", help="The id of a job or of a group.")],
+    job: Annotated[str, argument("JOB", "The id of a job or of a group.")],
     jobs_path: options.JobsOption = None,
-    top: Annotated[int, typer.Option(metavar="N", min=0, help="How many spots to list.")] = 5,
+    top: Annotated[int, option("N", "How many spots to list.", min=0)] = 5,
     as_json: options.Json = False,
 ) -> None:
     """Say why a job is where it is, or nowhere.
 
     Shows how many machines each rule excludes, and the best spots with their scores.
     """
-    from fragpack.formats.native import load
-    from fragpack.operating import explanation
-    from fragpack.report.terminal.console import open_console, print_json
     from fragpack.report.terminal.explanation import print_explanation
 
-    instance = load(instance_path, jobs_path)
-    result = explanation.explain(instance, options.plan_for(instance, plan_path), job, top=top)
-    if as_json:
-        print_json(result.model_dump())
-    else:
-        print_explanation(open_console(), result)
+    instance = fragpack.load(instance_path, jobs_path)
+    result = fragpack.explain(instance, options.plan_for(instance, plan_path), job, top=top)
+    show_answer(lambda console: print_explanation(console, result), result.model_dump, as_json)
 
 
 def inspect(
     instance_path: options.InstancePath,
     plan_path: OptionalPlan = None,
     jobs_path: options.JobsOption = None,
-    top: Annotated[int, typer.Option(metavar="N", min=0, help="How many machines to list.")] = 10,
+    top: Annotated[int, option("N", "How many machines to list.", min=0)] = 10,
     as_json: options.Json = False,
 ) -> None:
     """Show where free GPU is lost, by GPU type, machine and cause."""
-    from fragpack.formats.native import load
-    from fragpack.operating import inspection
     from fragpack.report.terminal.capacity import print_inspection
-    from fragpack.report.terminal.console import open_console, print_json
 
-    instance = load(instance_path, jobs_path)
+    instance = fragpack.load(instance_path, jobs_path)
     plan = None if plan_path is None else options.plan_for(instance, plan_path)
-    result = inspection.inspect(instance, plan)
-    if as_json:
-        print_json(result.model_dump())
-    else:
-        print_inspection(open_console(), result, top)
+    result = fragpack.inspect(instance, plan)
+    show_answer(lambda console: print_inspection(console, result, top), result.model_dump, as_json)
 
 
 def headroom(
     instance_path: options.InstancePath,
     plan_path: OptionalPlan = None,
     jobs_path: options.JobsOption = None,
-    like: Annotated[
-        str | None, typer.Option(metavar="JOB", help="Start from this job's shape.")
-    ] = None,
-    gpu_count: Annotated[
-        int | None, typer.Option(metavar="N", help="GPUs; whole ones, without --gpu-units.")
-    ] = None,
-    gpu_units: Annotated[
-        int | None, typer.Option(metavar="UNITS", help="Taken from each GPU.")
-    ] = None,
+    like: Annotated[str | None, option("JOB", "Start from this job's shape.")] = None,
+    gpu_count: Annotated[int | None, option("N", "GPUs; whole ones, without --gpu-units.")] = None,
+    gpu_units: Annotated[int | None, option("UNITS", "Taken from each GPU.")] = None,
     gpu_type: Annotated[
-        list[str] | None, typer.Option(metavar="TYPE", help="An accepted GPU type; repeatable.")
+        list[str] | None, option("TYPE", "An accepted GPU type; repeatable.")
     ] = None,
-    cpu_units: Annotated[int | None, typer.Option(metavar="UNITS", help="CPU.")] = None,
-    memory_units: Annotated[int | None, typer.Option(metavar="UNITS", help="Memory.")] = None,
+    cpu_units: Annotated[int | None, option("UNITS", "CPU.")] = None,
+    memory_units: Annotated[int | None, option("UNITS", "Memory.")] = None,
     resource: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=UNITS", help="Another resource; repeatable.")
+        list[str] | None, option("NAME=UNITS", "Another resource; repeatable.")
     ] = None,
     selector: Annotated[
-        list[str] | None, typer.Option(metavar="LABEL=VALUE", help="A label to match; repeatable.")
+        list[str] | None, option("LABEL=VALUE", "A label to match; repeatable.")
     ] = None,
     tolerate: Annotated[
-        list[str] | None, typer.Option(metavar="TAINT", help="A taint to tolerate; repeatable.")
+        list[str] | None, option("TAINT", "A taint to tolerate; repeatable.")
     ] = None,
     machine_count: Annotated[
-        int | None, typer.Option(metavar="N", help="Machines that it spans, with all this on each.")
+        int | None, option("N", "Machines that it spans, with all this on each.")
     ] = None,
     same_label: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="Keep its machines within one value.")
+        str | None, option("LABEL", "Keep its machines within one value.")
     ] = None,
-    segment: Annotated[
-        str | None, typer.Option(metavar="LABEL=SIZE", help="Take machines in whole segments.")
-    ] = None,
-    quota: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Count within this quota; repeatable.")
-    ] = None,
+    segment: Annotated[str | None, option("LABEL=SIZE", "Take machines in whole segments.")] = None,
+    quota: Annotated[list[str] | None, option("ID", "Count within this quota; repeatable.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Count how many more jobs fit.
@@ -111,10 +90,7 @@ def headroom(
     For the shape that the options describe, in the instance's units, or else for each workload
     type.
     """
-    from fragpack.formats.native import load
-    from fragpack.operating import capacity
     from fragpack.report.terminal.capacity import print_headroom
-    from fragpack.report.terminal.console import open_console, print_json
 
     fields: dict[str, Any] = {
         "gpu_count": gpu_count,
@@ -132,13 +108,11 @@ def headroom(
     if segment:
         label, size = _name_and_value(segment)
         fields["segment"] = {"label": label, "size": size}
-    instance = load(instance_path, jobs_path)
+    instance = fragpack.load(instance_path, jobs_path)
     plan = None if plan_path is None else options.plan_for(instance, plan_path)
-    answers = capacity.headroom(instance, _shape(instance, like, fields), plan)
-    if as_json:
-        print_json([answer.model_dump() for answer in answers])
-    else:
-        print_headroom(open_console(), answers)
+    answers = fragpack.headroom(instance, _shape(instance, like, fields), plan)
+    rows = [answer.model_dump() for answer in answers]
+    show_answer(lambda console: print_headroom(console, answers), lambda: rows, as_json)
 
 
 def apply(
@@ -146,18 +120,13 @@ def apply(
     plan_path: options.PlanPath,
     output: options.InstanceOutput = "-",
     jobs_path: options.JobsOption = None,
-    now: Annotated[
-        float | None, typer.Option(metavar="TIME", help="Advance the clock to this time.")
-    ] = None,
-    add: Annotated[
-        str | None, typer.Option(metavar="JOBS", help="New jobs, to join those still pending.")
-    ] = None,
+    now: Annotated[float | None, option("TIME", "Advance the clock to this time.")] = None,
+    add: Annotated[str | None, option("JOBS", "New jobs, to join those still pending.")] = None,
     allow_moves: Annotated[
-        bool,
-        typer.Option("--allow-moves", help="Accept the moves of `defrag` on the instance it read."),
+        bool, Option("--allow-moves", help="Accept the moves of `defrag` on the instance it read.")
     ] = False,
     drop_finished: Annotated[
-        bool, typer.Option("--drop-finished", help="Drop the jobs that have ended by then.")
+        bool, Option("--drop-finished", help="Drop the jobs that have ended by then.")
     ] = False,
     as_json: options.Json = False,
 ) -> None:
@@ -167,14 +136,12 @@ def apply(
     """
     from fragpack.formats.batch import Batch, load_batch
     from fragpack.formats.files import is_standard_output
-    from fragpack.formats.native import load, load_plan, save
-    from fragpack.operating import chaining
     from fragpack.report.terminal.console import open_console, plain, print_json
 
-    instance = load(instance_path, jobs_path)
-    plan = load_plan(plan_path) if allow_moves else options.plan_for(instance, plan_path)
+    instance = fragpack.load(instance_path, jobs_path)
+    plan = fragpack.load_plan(plan_path) if allow_moves else options.plan_for(instance, plan_path)
     new = Batch(jobs=[]) if add is None else load_batch(add)
-    after = chaining.apply(
+    after = fragpack.apply(
         instance,
         plan,
         now=now,
@@ -183,7 +150,7 @@ def apply(
         allow_moves=allow_moves,
         drop_finished=drop_finished,
     )
-    save(after, output)
+    fragpack.save(after, output)
     if is_standard_output(output):
         return
     running, pending = len(after.running), len(after.jobs)
@@ -211,7 +178,7 @@ def _selector(texts: list[str]) -> dict[str, list[str]]:
 def _name_and_value(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name or not equals:
-        raise typer.BadParameter(f"expected NAME=VALUE, not {text!r}")
+        raise BadParameter(f"expected NAME=VALUE, not {text!r}")
     return name, value
 
 
@@ -220,40 +187,33 @@ def defrag(
     jobs_path: options.JobsPath = None,
     max_moves: Annotated[
         str | None,
-        typer.Option(
-            metavar="N,N",
-            help="A move budget, or several to compare; the plan is that of the largest.  "
+        option(
+            "N,N",
+            "A move budget, or several to compare; the plan is that of the largest.  "
             "[default: the instance's max_moves, or no limit]",
         ),
     ] = None,
     pin: Annotated[
-        list[str] | None,
-        typer.Option(metavar="GLOB", help="Running jobs that must stay; repeatable."),
+        list[str] | None, option("GLOB", "Running jobs that must stay; repeatable.")
     ] = None,
     drain: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="MACHINE",
-            help="A machine, or a pattern of machines, to empty; repeatable. Without "
+        option(
+            "MACHINE",
+            "A machine, or a pattern of machines, to empty; repeatable. Without "
             "--max-moves, nothing moves but what that takes.",
         ),
     ] = None,
     admit: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="JOB...",
-            help="Pending jobs, groups or patterns to place, by the cheapest moves.",
-        ),
+        option("JOB...", "Pending jobs, groups or patterns to place, by the cheapest moves."),
     ] = None,
     free_machines: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Leave N fewer machines in use, by the cheapest moves."),
+        int | None, option("N", "Leave N fewer machines in use, by the cheapest moves.")
     ] = None,
     output: options.PlanOutput = None,
     save_instance: options.SavedInstance = None,
-    method: Annotated[
-        str, typer.Option("--method", "-m", metavar="METHOD", help="auto or cpsat.")
-    ] = "auto",
+    method: Annotated[str, option("METHOD", "auto or cpsat.", "--method", "-m")] = "auto",
     time_limit: options.TimeLimit = options.DEFAULT_TIME_LIMIT,
     seed: options.Seed = 0,
     workers: options.Workers = None,
@@ -267,8 +227,6 @@ def defrag(
     those that --pin matches or that state "movable": false.
     """
     started = time.monotonic()
-    from fragpack.formats.native import load
-    from fragpack.operating import defrag as analysis
     from fragpack.report.terminal.console import live_progress
     from fragpack.report.terminal.plans import print_defragmentation
 
@@ -276,9 +234,9 @@ def defrag(
     instance_file = save_instance or instance_beside(output, "defrag")
     inputs = (instance_path, jobs_path)
     outputs = Outputs(output, instance_file, inputs=inputs, report=report, as_json=as_json)
-    instance = load(instance_path, jobs_path)
+    instance = fragpack.load(instance_path, jobs_path)
     with live_progress() as show:
-        result = analysis.defrag(
+        result = fragpack.defrag(
             instance,
             budgets,
             pin=pin or (),
@@ -313,4 +271,4 @@ def _budgets(text: str) -> list[int]:
         return [int(item) for item in options.comma_list(text)]
     except ValueError:
         cause = f"expected whole numbers with commas between, such as 5,20, not {text!r}"
-        raise typer.BadParameter(cause, param_hint="--max-moves") from None
+        raise BadParameter(cause, param_hint="--max-moves") from None

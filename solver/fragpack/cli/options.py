@@ -7,9 +7,11 @@ file. Values are checked by the library, so that both ways in give the same mess
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
+
+import fragpack
 
 if TYPE_CHECKING:
     from fragpack.model import Instance, Plan
@@ -42,84 +44,76 @@ def table_name(path: str | None) -> str | None:
     return path
 
 
+def argument(metavar: str, help: str) -> Any:
+    return Argument(metavar=metavar, help=help)
+
+
+def option(metavar: str, help: str, *flags: str, **settings: Any) -> Any:
+    """An option that takes a value. Without `flags`, it is named after its parameter."""
+    return Option(*flags, metavar=metavar, help=help, **settings)
+
+
+def output_option(metavar: str, help: str, **settings: Any) -> Any:
+    return option(metavar, help, "--output", "-o", **settings)
+
+
+def time_limit_option(help: str) -> Any:
+    return option("SECONDS", help, "--time-limit", "-t")
+
+
 InstancePath = Annotated[
-    str,
-    Argument(metavar="INSTANCE", help="An instance, as JSON or YAML; - is standard input."),
+    str, argument("INSTANCE", "An instance, as JSON or YAML; - is standard input.")
 ]
 JobsPath = Annotated[
-    str | None,
-    Argument(metavar="[JOBS]", help="The batch, if INSTANCE holds only the cluster."),
+    str | None, argument("[JOBS]", "The batch, if INSTANCE holds only the cluster.")
 ]
 JobsOption = Annotated[
-    str | None,
-    Option("--jobs", metavar="JOBS", help="The batch, if INSTANCE holds only the cluster."),
+    str | None, option("JOBS", "The batch, if INSTANCE holds only the cluster.", "--jobs")
 ]
-PlanPath = Annotated[str, Argument(metavar="PLAN", help="A plan for the instance.")]
+PlanPath = Annotated[str, argument("PLAN", "A plan for the instance.")]
 PlanOutput = Annotated[
     str | None,
-    Option(
-        "--output",
-        "-o",
-        metavar="PLAN",
-        callback=native_name,
-        help="Write the plan here; - is standard output.",
-    ),
+    output_option("PLAN", "Write the plan here; - is standard output.", callback=native_name),
 ]
 InstanceOutput = Annotated[
     str,
-    Option(
-        "--output",
-        "-o",
-        metavar="INSTANCE",
-        callback=native_name,
-        help="Write the instance here; - is standard output.",
+    output_option(
+        "INSTANCE", "Write the instance here; - is standard output.", callback=native_name
     ),
 ]
 SavedInstance = Annotated[
     str | None,
-    Option(
-        "--save-instance",
-        metavar="INSTANCE",
-        callback=native_name,
-        help="Write the instance for which the plan is legal here.  "
+    option(
+        "INSTANCE",
+        "Write the instance for which the plan is legal here.  "
         "[default: beside the plan, as NAME.instance.json]",
+        callback=native_name,
     ),
 ]
-Method = Annotated[
-    str, Option("--method", "-m", metavar="METHOD", help=f"One of {', '.join(METHODS)}.")
-]
-Methods = Annotated[
-    str, Option("--methods", metavar="M,M", help=f"Any of {', '.join(METHODS)}, with commas.")
-]
-TimeLimit = Annotated[
-    float, Option("--time-limit", "-t", metavar="SECONDS", help="Time for the whole command.")
-]
+Method = Annotated[str, option("METHOD", f"One of {', '.join(METHODS)}.", "--method", "-m")]
+Methods = Annotated[str, option("M,M", f"Any of {', '.join(METHODS)}, with commas.")]
+TimeLimit = Annotated[float, time_limit_option("Time for the whole command.")]
 WorkLimit = Annotated[
     float | None,
-    Option(
-        metavar="WORK",
-        help="Count work, in rough seconds, in place of time, so that the plan repeats exactly.",
+    option(
+        "WORK", "Count work, in rough seconds, in place of time, so that the plan repeats exactly."
     ),
 ]
 FutureLoad = Annotated[
     float | None,
-    Option(
-        metavar="SHARE",
-        help="For lookahead: GPU demand still to come after a batch, as a share of capacity.  "
+    option(
+        "SHARE",
+        "For lookahead: GPU demand still to come after a batch, as a share of capacity.  "
         "[default: enough to fill the cluster]",
     ),
 ]
-Seed = Annotated[int, Option("--seed", metavar="N", help="Seeds every random choice.")]
+Seed = Annotated[int, option("N", "Seeds every random choice.")]
 Workers = Annotated[
-    int | None,
-    Option("--workers", metavar="N", help="Threads to search on.  [default: one a core, up to 8]"),
+    int | None, option("N", "Threads to search on.  [default: one a core, up to 8]")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
 Csv = Annotated[bool, Option("--csv", help="Print CSV in place of tables.")]
-Report = Annotated[
-    str | None,
-    Option("--report", metavar="HTML", help="Also write a self-contained page of the results."),
-]
+Report = Annotated[str | None, option("HTML", "Also write a self-contained page of the results.")]
 
 
 def comma_list(text: str) -> list[str]:
@@ -141,14 +135,11 @@ def header_meanings(texts: Iterable[str] | None) -> dict[str, str]:
 
 def plan_for(instance: "Instance", path: str) -> "Plan":
     """Read a plan, and say what to do if it looks like one that `defrag` made."""
-    from fragpack.formats.native import load_plan
-    from fragpack.model import InputError
-
-    plan = load_plan(path)
+    plan = fragpack.load_plan(path)
     fixed = {job.id for job in instance.running if not job.movable}
     for move in plan.moves:
         if move.job in fixed:
-            raise InputError(
+            raise fragpack.InputError(
                 f"{path}: moves job {move.job!r}, which is not movable in this instance\n"
                 "for a plan of `fragpack defrag`, give the instance that it saved beside the plan"
             )

@@ -83,3 +83,10 @@ class Outputs:
                 from fragpack.report.page import write_report
 
                 write_report(self._report, *page, title=title)
+
+
+def show_answer(
+    tables: "Callable[[Console], None]", json: Callable[[], Any], as_json: bool
+) -> None:
+    """For a command that has no page, and prints no CSV."""
+    Outputs(inputs=(), report=None, as_json=as_json).show(tables, json=json, page=())

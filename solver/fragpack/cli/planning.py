@@ -4,9 +4,11 @@ import time
 from contextlib import suppress
 from typing import Annotated
 
-import typer
+from typer import BadParameter
 
+import fragpack
 from fragpack.cli import options
+from fragpack.cli.options import argument, option, time_limit_option
 from fragpack.cli.outputs import Outputs
 from fragpack.cli.saving import instance_beside, save_all, say_which_instance
 
@@ -16,14 +18,11 @@ def forecast(
     jobs_path: options.JobsPath = None,
     method: options.Method = "horizon",
     time_limit: Annotated[
-        float,
-        typer.Option(
-            "--time-limit", "-t", metavar="SECONDS", help="Time for each decision of a search."
-        ),
+        float, time_limit_option("Time for each decision of a search.")
     ] = options.DEFAULT_BATCH_TIME_LIMIT,
     seed: options.Seed = 0,
     work_limit: options.WorkLimit = None,
-    top: Annotated[int, typer.Option(metavar="N", min=0, help="How many jobs to list.")] = 20,
+    top: Annotated[int, option("N", "How many jobs to list.", min=0)] = 20,
     as_json: options.Json = False,
     as_csv: options.Csv = False,
     report: options.Report = None,
@@ -32,16 +31,14 @@ def forecast(
 
     It holds if the method schedules the cluster, durations are right, and no other jobs come.
     """
-    from fragpack.formats.native import load
-    from fragpack.operating.forecast import run
     from fragpack.report.terminal.console import progress_bar
     from fragpack.report.terminal.planning import print_forecast
 
     inputs = (instance_path, jobs_path)
     outputs = Outputs(inputs=inputs, report=report, as_json=as_json, as_csv=as_csv)
-    instance = load(instance_path, jobs_path)
+    instance = fragpack.load(instance_path, jobs_path)
     with progress_bar("jobs") as show:
-        result = run.forecast(
+        result = fragpack.forecast(
             instance, method, time_limit, seed=seed, work_limit=work_limit, on_progress=show
         )
     options.warn(result.warnings)
@@ -58,46 +55,40 @@ def size(
     instance_path: options.InstancePath,
     catalogue_path: Annotated[
         str,
-        typer.Argument(
-            metavar="CATALOGUE",
-            help="The kinds of machine on sale, with prices: JSON, YAML, CSV or a workbook.",
+        argument(
+            "CATALOGUE", "The kinds of machine on sale, with prices: JSON, YAML, CSV or a workbook."
         ),
     ],
     growth: Annotated[
         str,
-        typer.Option(
-            metavar="SHARE",
-            help="Also size for up to so much more of each kind of job, in five steps: 0.5 or 50%.",
+        option(
+            "SHARE",
+            "Also size for up to so much more of each kind of job, in five steps: 0.5 or 50%.",
             show_default=False,
         ),
     ] = "0",
     rack_size: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="[LABEL=]N",
-            help="How many bought machines share a rack, or another label that gangs go by; "
+        option(
+            "[LABEL=]N",
+            "How many bought machines share a rack, or another label that gangs go by; "
             "repeatable.  [default: all of them]",
         ),
     ] = None,
     output: options.PlanOutput = None,
     save_instance: options.SavedInstance = None,
     time_limit: options.TimeLimit = options.DEFAULT_TIME_LIMIT,
-    gap_limit: Annotated[
-        float, typer.Option(metavar="SHARE", help="Stop at this gap: 0.01 is 1% of the cost.")
-    ] = 0.0,
+    gap_limit: Annotated[float, option("SHARE", "Stop at this gap: 0.01 is 1% of the cost.")] = 0.0,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     work_limit: options.WorkLimit = None,
     jobs_path: options.JobsOption = None,
     column: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="HEADER=MEANING", help="What a column of the catalogue holds; repeatable."
-        ),
+        option("HEADER=MEANING", "What a column of the catalogue holds; repeatable."),
     ] = None,
     decimal: Annotated[
-        str | None,
-        typer.Option(metavar="MARK", help="The catalogue's decimal mark, if that is unclear."),
+        str | None, option("MARK", "The catalogue's decimal mark, if that is unclear.")
     ] = None,
     as_json: options.Json = False,
     report: options.Report = None,
@@ -108,30 +99,26 @@ def size(
     of the cost, which resource binds, and what the next best mix costs.
     """
     started = time.monotonic()
-    from fragpack.formats.catalogue import read_catalogue
-    from fragpack.formats.native import load
     from fragpack.report.terminal.console import live_progress
     from fragpack.report.terminal.planning import print_sizing
-    from fragpack.sizing import run
 
     share, rack_sizes = _share(growth), _rack_sizes(rack_size or [])
     inputs = (instance_path, jobs_path, catalogue_path)
     instance_file = save_instance or instance_beside(output, "size")
     outputs = Outputs(output, instance_file, inputs=inputs, report=report, as_json=as_json)
     loading_from = time.monotonic()
-    instance = load(instance_path, jobs_path)
-    catalogue = read_catalogue(
+    instance = fragpack.load(instance_path, jobs_path)
+    catalogue = fragpack.read_catalogue(
         catalogue_path, instance, columns=options.header_meanings(column), decimal=decimal
     )
-    loaded = time.monotonic()
     # Saving and printing take about as long as loading did.
-    spent = (loaded - started) + (loaded - loading_from)
+    reserve = time.monotonic() - loading_from
     with live_progress() as show:
-        result = run.size(
+        result = fragpack.size(
             instance,
             catalogue,
             growth=share,
-            time_limit=options.time_left(time_limit, spent),
+            time_limit=options.time_left(time_limit, time.monotonic() - started + reserve),
             rack_size=rack_sizes,
             seed=seed,
             workers=workers,
@@ -156,7 +143,7 @@ def _share(text: str) -> float:
         return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
     except ValueError:
         cause = f"expected a share such as 0.5 or 50%, not {text!r}"
-        raise typer.BadParameter(cause, param_hint="--growth") from None
+        raise BadParameter(cause, param_hint="--growth") from None
 
 
 def _rack_sizes(texts: list[str]) -> int | dict[str, int] | None:
@@ -169,4 +156,4 @@ def _rack_sizes(texts: list[str]) -> int | dict[str, int] | None:
         if len(texts) == 1:
             return sizes[""]
     cause = f"expected one whole number, or LABEL=N for each label, not {' '.join(texts)!r}"
-    raise typer.BadParameter(cause, param_hint="--rack-size")
+    raise BadParameter(cause, param_hint="--rack-size")

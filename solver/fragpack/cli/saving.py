@@ -12,6 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import fragpack
+
 if TYPE_CHECKING:
     from fragpack.model import Instance, Plan
 
@@ -99,10 +101,16 @@ def say_which_instance(plan: str, instance: str | DefaultFile | None) -> None:
     open_console(stderr=True).print(hint, soft_wrap=True)
 
 
+def write_output(file: str | DefaultFile, write_to: Callable[[str], None]) -> None:
+    if isinstance(file, DefaultFile):
+        file.write(write_to)
+    else:
+        write_to(file)
+
+
 def save_all(*results: "tuple[Instance | Plan | None, str | DefaultFile | None]") -> None:
     """Save each record that has a file. One that fails does not keep the next from being saved."""
     from fragpack.formats.files import WriteError
-    from fragpack.formats.native import save
 
     errors = []
     with uninterrupted():
@@ -110,10 +118,7 @@ def save_all(*results: "tuple[Instance | Plan | None, str | DefaultFile | None]"
             if record is None or file is None:
                 continue
             try:
-                if isinstance(file, DefaultFile):
-                    file.write(partial(save, record))
-                else:
-                    save(record, file)
+                write_output(file, partial(fragpack.save, record))
             except WriteError as error:
                 errors.append(error)
     if errors:

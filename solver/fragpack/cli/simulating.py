@@ -5,10 +5,11 @@ from enum import StrEnum
 from itertools import product
 from typing import Annotated, Any
 
-import typer
-from typer import Argument, Option
+from typer import BadParameter, Option
 
+import fragpack
 from fragpack.cli import options
+from fragpack.cli.options import argument, option, output_option, time_limit_option
 from fragpack.cli.outputs import Outputs
 from fragpack.cli.saving import save_all, uninterrupted
 
@@ -30,28 +31,21 @@ MODE_HELP = (
     "fill: jobs come in file order and stay, and one that is left out is dropped. "
     "timed: they come at their arrival, leave after their duration, and queue."
 )
-BatchSize = Annotated[int | None, Option(metavar="N", help="Jobs in a batch.  [default: 1]")]
+BatchSize = Annotated[int | None, option("N", "Jobs in a batch.  [default: 1]")]
 BatchWindow = Annotated[
-    float | None, Option(metavar="TIME", help="In place of a size, the time between batches.")
+    float | None, option("TIME", "In place of a size, the time between batches.")
 ]
 Shuffle = Annotated[bool, Option("--shuffle", help="Shuffle the jobs, by seed.")]
 Load = Annotated[
-    float | None,
-    Option(metavar="SHARE", help="Pad or cut the jobs to this GPU demand; 1 is the capacity."),
+    float | None, option("SHARE", "Pad or cut the jobs to this GPU demand; 1 is the capacity.")
 ]
 LearnFrom = Annotated[
-    float | None,
-    Option(metavar="SHARE", help="Learn the workload types from this first share of the jobs."),
+    float | None, option("SHARE", "Learn the workload types from this first share of the jobs.")
 ]
-DefragEvery = Annotated[
-    float | None, Option(metavar="TIME", help="In timed mode, defragment this often.")
-]
-DefragMoves = Annotated[
-    int | None, Option(metavar="N", help="How many jobs each defragmentation may move.")
-]
+DefragEvery = Annotated[float | None, option("TIME", "In timed mode, defragment this often.")]
+DefragMoves = Annotated[int | None, option("N", "How many jobs each defragmentation may move.")]
 EstimateError = Annotated[
-    float | None,
-    Option(metavar="FACTOR", help="In timed mode, tell the method durations off by up to this."),
+    float | None, option("FACTOR", "In timed mode, tell the method durations off by up to this.")
 ]
 
 
@@ -61,7 +55,7 @@ def replay(
     output: options.PlanOutput = None,
     method: options.Method = "auto",
     time_limit: Annotated[
-        float, Option("--time-limit", "-t", metavar="SECONDS", help="Time for each batch.")
+        float, time_limit_option("Time for each batch.")
     ] = options.DEFAULT_BATCH_TIME_LIMIT,
     mode: Annotated[Mode, Option(help=MODE_HELP)] = Mode.fill,
     batch_size: BatchSize = None,
@@ -78,10 +72,8 @@ def replay(
     future_load: options.FutureLoad = None,
     save_instance: Annotated[
         str | None,
-        Option(
-            metavar="INSTANCE",
-            callback=options.native_name,
-            help="Write the instance as shuffled and padded.",
+        option(
+            "INSTANCE", "Write the instance as shuffled and padded.", callback=options.native_name
         ),
     ] = None,
     as_json: options.Json = False,
@@ -94,22 +86,20 @@ def replay(
     No batch sees the later ones. In fill mode, -o writes all batches as one plan. Ctrl-C ends
     the replay and keeps the results so far.
     """
-    from fragpack.formats import native
     from fragpack.report.terminal.console import progress_bar
     from fragpack.report.terminal.replays import print_replay
-    from fragpack.simulation.replay import run
 
     if output is not None and mode is Mode.timed:
-        raise typer.BadParameter("no one plan holds jobs that leave; try --csv --table jobs")
+        raise BadParameter("no one plan holds jobs that leave; try --csv --table jobs")
     as_csv = as_csv or table is not ReplayTable.samples
     inputs = (instance_path, jobs_path)
     outputs = Outputs(
         output, save_instance, inputs=inputs, report=report, as_json=as_json, as_csv=as_csv
     )
     options.warn_of_unused_future_load(future_load, [method])
-    instance = native.load(*inputs)
+    instance = fragpack.load(*inputs)
     with progress_bar("jobs") as show:
-        result = run.replay(
+        result = fragpack.replay(
             instance,
             method,
             time_limit,
@@ -149,25 +139,20 @@ class SweepTable(StrEnum):
 
 
 def sweep(
-    paths: Annotated[list[str], Argument(metavar="INSTANCE...", help="As JSON or YAML.")],
+    paths: Annotated[list[str], argument("INSTANCE...", "As JSON or YAML.")],
     methods: options.Methods = "greedy,auto",
-    seeds: Annotated[str, Option(metavar="N,N-N", help="Seeds and ranges, such as 1-10.")] = "0",
+    seeds: Annotated[str, option("N,N-N", "Seeds and ranges, such as 1-10.")] = "0",
     weight: Annotated[
         list[str] | None,
-        Option(
-            metavar="NAME=W,W",
-            help="Values to try for one weight, such as activation=0,1,default. "
+        option(
+            "NAME=W,W",
+            "Values to try for one weight, such as activation=0,1,default. "
             "Repeat it to try all combinations.",
         ),
     ] = None,
     time_limit: Annotated[
         float | None,
-        Option(
-            "--time-limit",
-            "-t",
-            metavar="SECONDS",
-            help="Time for each solve, or each batch of a replay.  [default: 10, or 1]",
-        ),
+        time_limit_option("Time for each solve, or each batch of a replay.  [default: 10, or 1]"),
     ] = None,
     replay: Annotated[
         bool, Option("--replay", help="Replay in place of solving. Replay's options imply it.")
@@ -181,27 +166,23 @@ def sweep(
     defrag_every: DefragEvery = None,
     defrag_moves: DefragMoves = None,
     estimate_error: EstimateError = None,
-    workers: Annotated[int, Option(metavar="N", help="Threads that each run searches on.")] = 1,
+    workers: Annotated[int, option("N", "Threads that each run searches on.")] = 1,
     work_limit: options.WorkLimit = None,
     future_load: options.FutureLoad = None,
     processes: Annotated[
-        int | None, Option(metavar="N", help="Runs at a time.  [default: as the cores allow]")
+        int | None, option("N", "Runs at a time.  [default: as the cores allow]")
     ] = None,
     dask: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
+        str | None, option("ADDRESS", "Run on the Dask scheduler at this address.")
     ] = None,
     store: Annotated[
-        str, Option(metavar="FOLDER", help="Where finished runs are kept, to resume from.")
+        str, option("FOLDER", "Where finished runs are kept, to resume from.")
     ] = ".fragpack-runs",
     jobs_path: options.JobsOption = None,
     output: Annotated[
         str | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            callback=options.table_name,
-            help="Write the table: CSV, or JSON by its name.",
+        output_option(
+            "FILE", "Write the table: CSV, or JSON by its name.", callback=options.table_name
         ),
     ] = None,
     as_json: options.Json = False,
@@ -216,13 +197,10 @@ def sweep(
     A run that fails is recorded, and the others go on. After an interruption, give the same
     command again: finished runs are not redone.
     """
-    from fragpack.formats import native
     from fragpack.formats.files import write_atomically
-    from fragpack.model import InputError
     from fragpack.report.content.replays import sweep_warnings
     from fragpack.report.terminal.console import progress_bar
     from fragpack.report.terminal.replays import print_sweep
-    from fragpack.simulation.sweep import run
 
     settings = {
         "mode": mode.value if mode else None,
@@ -241,7 +219,7 @@ def sweep(
     inputs = (*paths, jobs_path)
     outputs = Outputs(output, inputs=inputs, report=report, as_json=as_json, as_csv=as_csv)
     options.warn_of_unused_future_load(future_load, options.comma_list(methods))
-    named = {name: native.load(path, jobs_path) for name, path in options.by_title(paths).items()}
+    named = {name: fragpack.load(path, jobs_path) for name, path in options.by_title(paths).items()}
     with _cluster(dask) as cluster, progress_bar("runs", log=True) as show:
 
         def on_progress(ended: int, total: int) -> None:
@@ -249,7 +227,7 @@ def sweep(
             if cluster:
                 cluster.watch(ended, total)
 
-        result = run.sweep(
+        result = fragpack.sweep(
             named,
             options.comma_list(methods),
             time_limit,
@@ -280,7 +258,7 @@ def sweep(
     )
     done = sum(not each.error for each in result.runs)
     if cluster and cluster.fault and done < result.planned:
-        raise InputError(
+        raise fragpack.InputError(
             f"{cluster.fault}; {done:,} of {result.planned:,} runs are kept in {store}, "
             "and the same command does the rest"
         )
@@ -304,7 +282,7 @@ def _seeds(text: str) -> list[int]:
         are_numbers = first.isdecimal() and last.isdecimal()
         if not are_numbers or not 0 <= int(last) - int(first) < MAX_SEEDS:
             cause = f"expected a number or a range such as 1-10, not {item!r}"
-            raise typer.BadParameter(cause, param_hint="--seeds")
+            raise BadParameter(cause, param_hint="--seeds")
         seeds += range(int(first), int(last) + 1)
     return seeds
 
@@ -316,7 +294,7 @@ def _weight_sets(texts: list[str]) -> list[dict[str, Any]]:
         name, _, listed = text.partition("=")
         if not (items := options.comma_list(listed)):
             cause = f"expected a name and values, such as activation=0,1, not {text!r}"
-            raise typer.BadParameter(cause, param_hint="--weight")
+            raise BadParameter(cause, param_hint="--weight")
         tried = values.setdefault(name.strip(), [])
         tried += [None if item == "default" else item for item in items]
     return [dict(zip(values, chosen, strict=True)) for chosen in product(*values.values())]

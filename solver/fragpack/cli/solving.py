@@ -3,11 +3,13 @@
 import time
 from typing import Annotated
 
-import typer
+from typer import BadParameter, Context, Exit
 
+import fragpack
 from fragpack.cli import options
-from fragpack.cli.outputs import Outputs, require_outputs
-from fragpack.cli.saving import DefaultFile, save_all
+from fragpack.cli.options import argument, option, output_option, time_limit_option
+from fragpack.cli.outputs import Outputs, require_outputs, show_answer
+from fragpack.cli.saving import DefaultFile, save_all, write_output
 
 
 def solve(
@@ -19,13 +21,11 @@ def solve(
     seed: options.Seed = 0,
     workers: options.Workers = None,
     gap_limit: Annotated[
-        float, typer.Option(metavar="SHARE", help="Stop at this gap: 0.01 is 1% of the total.")
+        float, option("SHARE", "Stop at this gap: 0.01 is 1% of the total.")
     ] = 0.0,
     work_limit: options.WorkLimit = None,
     future_load: options.FutureLoad = None,
-    start: Annotated[
-        str | None, typer.Option(metavar="PLAN", help="A legal plan to improve on.")
-    ] = None,
+    start: Annotated[str | None, option("PLAN", "A legal plan to improve on.")] = None,
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
@@ -36,7 +36,6 @@ def solve(
     """
     started = time.monotonic()
     from fragpack.engine.solving.solve import solve_and_check
-    from fragpack.formats.native import load, load_plan
     from fragpack.model.options import checked_options
     from fragpack.operating.summary import summarize
     from fragpack.report.terminal.console import live_progress
@@ -54,11 +53,11 @@ def solve(
     outputs = Outputs(output, inputs=(instance_path, jobs_path), report=report, as_json=as_json)
     options.warn_of_unused_future_load(future_load, [method])
     loading_from = time.monotonic()
-    instance = load(instance_path, jobs_path)
+    instance = fragpack.load(instance_path, jobs_path)
     # Summing up and saving a plan take somewhat less than reading its instance did.
     search_limit = max(0.0, time_limit - 0.8 * (time.monotonic() - loading_from))
     settings = settings.model_copy(update={"time_limit": search_limit})
-    start_plan = None if start is None else load_plan(start)
+    start_plan = None if start is None else fragpack.load_plan(start)
     with live_progress() as show:
         plan, cluster = solve_and_check(instance, settings, started, start_plan, show)
     save_all((plan, output))
@@ -76,9 +75,8 @@ def check(
     instance_path: options.InstancePath,
     paths: Annotated[
         list[str],
-        typer.Argument(
-            metavar="[JOBS] PLAN",
-            help="The plan; before it the batch, if INSTANCE holds only the cluster.",
+        argument(
+            "[JOBS] PLAN", "The plan; before it the batch, if INSTANCE holds only the cluster."
         ),
     ],
     jobs_path: options.JobsOption = None,
@@ -88,35 +86,25 @@ def check(
 
     Exits with 1 if the plan breaks a rule or states a false figure.
     """
-    from fragpack import checker
-    from fragpack.formats.native import load, load_plan
-    from fragpack.report.terminal.console import open_console, print_json
     from fragpack.report.terminal.plans import print_verdict
 
     *batches, plan_path = paths
     if jobs_path is not None:
         batches.append(jobs_path)
     if len(batches) > 1:
-        raise typer.BadParameter("give one plan, and at most one file of jobs")
-    verdict = checker.check(load(instance_path, *batches), load_plan(plan_path))
-    if as_json:
-        print_json({"ok": bool(verdict), "feasible": verdict.feasible} | verdict.model_dump())
-    else:
-        print_verdict(open_console(), verdict)
+        raise BadParameter("give one plan, and at most one file of jobs")
+    verdict = fragpack.check(fragpack.load(instance_path, *batches), fragpack.load_plan(plan_path))
+    figures = {"ok": bool(verdict), "feasible": verdict.feasible} | verdict.model_dump()
+    show_answer(lambda console: print_verdict(console, verdict), lambda: figures, as_json)
     if not verdict:
-        raise typer.Exit(1)
+        raise Exit(1)
 
 
 def compare(
-    paths: Annotated[
-        list[str], typer.Argument(metavar="INSTANCE...", help="Instances, as JSON or YAML.")
-    ],
+    paths: Annotated[list[str], argument("INSTANCE...", "Instances, as JSON or YAML.")],
     methods: options.Methods = "first-fit,best-fit,greedy,auto",
     time_limit: Annotated[
-        float,
-        typer.Option(
-            "--time-limit", "-t", metavar="SECONDS", help="Time for each method on each instance."
-        ),
+        float, time_limit_option("Time for each method on each instance.")
     ] = options.DEFAULT_TIME_LIMIT,
     seed: options.Seed = 0,
     workers: options.Workers = None,
@@ -131,15 +119,15 @@ def compare(
     Each gap is the distance from the best bound that any of the methods proved.
     """
     from fragpack.formats.csv_output import csv_text
-    from fragpack.formats.native import load
-    from fragpack.operating import compare as analysis
     from fragpack.report.terminal.console import live_progress
     from fragpack.report.terminal.plans import print_comparison
 
     outputs = Outputs(inputs=(*paths, jobs_path), report=report, as_json=as_json, as_csv=as_csv)
-    instances = {name: load(path, jobs_path) for name, path in options.by_title(paths).items()}
+    instances = {
+        name: fragpack.load(path, jobs_path) for name, path in options.by_title(paths).items()
+    }
     with live_progress() as show:
-        comparison = analysis.compare(
+        comparison = fragpack.compare(
             instances,
             options.comma_list(methods),
             time_limit,
@@ -162,41 +150,27 @@ def compare(
 
 
 def report(
-    context: typer.Context,
+    context: Context,
     instance_path: options.InstancePath,
     plan_paths: Annotated[
-        list[str],
-        typer.Argument(metavar="PLAN...", help="Plans for the instance; the best one leads."),
+        list[str], argument("PLAN...", "Plans for the instance; the best one leads.")
     ],
     output: Annotated[
-        str,
-        typer.Option(
-            "--output", "-o", metavar="HTML", help="Write the page here; - is standard output."
-        ),
+        str, output_option("HTML", "Write the page here; - is standard output.")
     ] = "report.html",
     jobs_path: options.JobsOption = None,
     title: Annotated[
-        str | None,
-        typer.Option(metavar="TEXT", help="The page's heading.  [default: the instance's name]"),
+        str | None, option("TEXT", "The page's heading.  [default: the instance's name]")
     ] = None,
 ) -> None:
     """Draw the cluster and its plans as one self-contained page."""
-    from fragpack.formats.native import load
-    from fragpack.report.page import write_report
 
     source = context.get_parameter_source("output")
     unnamed = source is not None and source.name == "DEFAULT"
-    default_file = DefaultFile(output, "report", "-o") if unnamed else None
-    require_outputs(default_file or output, inputs=(instance_path, jobs_path, *plan_paths))
-    instance = load(instance_path, jobs_path)
+    page = DefaultFile(output, "report", "-o") if unnamed else output
+    require_outputs(page, inputs=(instance_path, jobs_path, *plan_paths))
+    instance = fragpack.load(instance_path, jobs_path)
     paths = options.by_title(plan_paths)
     plans = {name: options.plan_for(instance, path) for name, path in paths.items()}
     title = title or options.title_of(jobs_path or instance_path)
-
-    def write_to(path: str) -> None:
-        write_report(path, instance, plans, title=title)
-
-    if default_file:
-        default_file.write(write_to)
-    else:
-        write_to(output)
+    write_output(page, lambda path: fragpack.write_report(path, instance, plans, title=title))
