@@ -1,7 +1,7 @@
 """An operator's commands: `explain`, `inspect`, `headroom`, `apply` and `defrag`."""
 
 import time
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
@@ -10,9 +10,6 @@ from fragpack.cli import options
 from fragpack.cli.options import argument, option
 from fragpack.cli.outputs import Outputs, show_answer
 from fragpack.cli.saving import instance_beside, save_all, say_which_instance
-
-if TYPE_CHECKING:
-    from fragpack.model import Instance, Job
 
 OptionalPlan = Annotated[
     str | None, argument("[PLAN]", "Look at the cluster as this plan leaves it.")
@@ -160,7 +157,9 @@ def apply(
         open_console().print(plain(f"Wrote {output}: {running:,} running, {pending:,} pending"))
 
 
-def _shape(instance: "Instance", like: str | None, fields: dict[str, Any]) -> "Job | None":
+def _shape(
+    instance: "fragpack.Instance", like: str | None, fields: dict[str, Any]
+) -> "fragpack.Job | None":
     from fragpack.operating.capacity import shape_of
 
     given = {name: value for name, value in fields.items() if value is not None}

@@ -7,14 +7,11 @@ file. Values are checked by the library, so that both ways in give the same mess
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 import fragpack
-
-if TYPE_CHECKING:
-    from fragpack.model import Instance, Plan
 
 # Repeated from the model, which takes too long to import for `--help`. A test keeps them equal.
 METHODS = (
@@ -133,7 +130,7 @@ def header_meanings(texts: Iterable[str] | None) -> dict[str, str]:
     return meanings
 
 
-def plan_for(instance: "Instance", path: str) -> "Plan":
+def plan_for(instance: "fragpack.Instance", path: str) -> "fragpack.Plan":
     """Read a plan, and say what to do if it looks like one that `defrag` made."""
     plan = fragpack.load_plan(path)
     fixed = {job.id for job in instance.running if not job.movable}

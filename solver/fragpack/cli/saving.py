@@ -10,12 +10,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import fragpack
-
-if TYPE_CHECKING:
-    from fragpack.model import Instance, Plan
 
 _RECEIPT_START = b"written by fragpack "
 
@@ -108,7 +105,9 @@ def write_output(file: str | DefaultFile, write_to: Callable[[str], None]) -> No
         write_to(file)
 
 
-def save_all(*results: "tuple[Instance | Plan | None, str | DefaultFile | None]") -> None:
+def save_all(
+    *results: "tuple[fragpack.Instance | fragpack.Plan | None, str | DefaultFile | None]",
+) -> None:
     """Save each record that has a file. One that fails does not keep the next from being saved."""
     from fragpack.formats.files import WriteError
 

@@ -1,9 +1,10 @@
 """Plans, verdicts, comparisons and defragmentations, printed for people."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 
 from rich.console import Console
+from rich.text import Text
 
 from fragpack.checker import Verdict
 from fragpack.model import COMPONENTS, Instance, Objective, Plan, Weights
@@ -25,8 +26,8 @@ from fragpack.report.content.plans import (
     verdict,
 )
 from fragpack.report.formatting import MISSING, amount, number, percent
-from fragpack.report.terminal.console import plain, print_blocks, print_listing
-from fragpack.report.terminal.slot_map import print_slot_map
+from fragpack.report.occupancy import STATE_COLOURS, STATE_NAMES, Fill, occupancy
+from fragpack.report.terminal.console import plain, print_blocks, print_listing, table
 from fragpack.wording import counted, listed
 
 _MAX_FAULTS = 20
@@ -34,6 +35,13 @@ _MAX_SPOTS = 12
 _MAX_CAUSES = 5
 _MAX_GUARANTEES = 6
 _MAX_ROWS = 12
+_MAP_MACHINES = 24
+_MAP_SLOTS = 16
+# Eight slots and their names fit in 80 columns.
+_MAP_COLUMNS = 48
+# The marks differ in shape too, for pipes and for readers who cannot tell the colours apart.
+_MARKS = "▒▓█·/×"
+_ASCII_MARKS = "=%#./x"
 
 
 def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summary) -> None:
@@ -43,7 +51,7 @@ def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summar
         guarantees = guarantees[: _MAX_GUARANTEES - 2] + guarantees[-2:]
     headline = Line(plain_units.headline(summary), "bold")
     print_blocks(console, headline, Line(_job_counts(summary)), *map(Line, guarantees))
-    print_slot_map(console, instance, plan)
+    _print_slot_map(console, instance, plan)
     components = _component_rows(summary.weights, summary.objective_before, summary.objective)
     print_blocks(
         console,
@@ -188,3 +196,50 @@ def print_defragmentation(console: Console, result: Defragmentation) -> None:
         defrag.budgets_listing(result),
         moves.first(defrag.MAX_LISTED),
     )
+
+
+def _print_slot_map(console: Console, instance: Instance, plan: Plan) -> None:
+    """Print the map, unless the cluster has no GPU or is too large to take in at a glance."""
+    widest = max((len(machine.gpu_slots) for machine in instance.machines), default=0)
+    if len(instance.machines) > _MAP_MACHINES or not 0 < widest <= _MAP_SLOTS:
+        return
+    symbols = _ASCII_MARKS if console.options.ascii_only else _MARKS
+    marks = dict(zip(Fill._fields, symbols, strict=True))
+    # Each slot is 2 to 10 characters wide, and a space follows it.
+    cells = max(2, min(10, _MAP_COLUMNS // widest - 1))
+    machines = occupancy(instance, plan)
+    rows = [
+        (
+            row.machine.id + ("" if row.machine.schedulable else " (cordoned)"),
+            Text(" ").join(_slot_marks(fill, cells, marks) for fill in row.slots),
+            percent(row.cpu_share, 0),
+            percent(row.memory_share, 0),
+        )
+        for row in machines
+    ]
+    legend = Text("  ").join(
+        Text.assemble((mark, _state_style(state)), f" {STATE_NAMES[state]}")
+        for state, mark in marks.items()
+        if any(getattr(fill, state) for row in machines for fill in row.slots)
+    )
+    console.print()
+    console.print(table(("Machine", "GPU slots", "CPU", "Memory"), rows, left=(0, 1)))
+    console.print(legend)
+
+
+def _slot_marks(fill: Fill, cells: int, marks: dict[str, str]) -> Text:
+    if not (size := sum(fill)):
+        return Text(" " * cells)
+    ends = [round(cells * end / size) for end in accumulate(fill, initial=0.0)]
+    widths = (end - start for start, end in pairwise(ends))
+    return Text.assemble(
+        *(
+            (marks[state] * width, _state_style(state))
+            for state, width in zip(marks, widths, strict=True)
+        )
+    )
+
+
+def _state_style(state: str) -> str:
+    # The pale colour of free units would vanish on a light terminal.
+    return "" if state == "free" else STATE_COLOURS[state]
