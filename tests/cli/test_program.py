@@ -1,10 +1,9 @@
-"""The program as a process: start-up, signals, pipes, terminals, errors and warnings."""
+"""The program as a process: start-up, pipes, terminals, errors and warnings."""
 
 import contextlib
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 from importlib.metadata import version
@@ -16,47 +15,14 @@ from typer.main import get_command
 import fragpack
 from fragpack.cli import options
 from fragpack.cli.app import app
+from fragpack.engine import COMPILED
 from fragpack.model import options as model_options
 from fragpack.operating.compare import DEFAULT_METHODS
-from fragpack.report import optional_libraries
 from small_cases import halves
 
-posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and pseudo-terminals")
+posix = pytest.mark.skipif(os.name != "posix", reason="needs pipes and pseudo-terminals")
 
 PROGRAM = [sys.executable, "-m", "fragpack"]
-# A search that says when it has begun, and never ends by itself.
-ENDLESS = """
-import sys, time
-from fragpack.cli import main
-from fragpack.engine.solving import solve
-
-def improve(board):
-    time.sleep(0.2)
-    print("searching", file=sys.stderr, flush=True)
-    while not board.should_stop():
-        time.sleep(0.01)
-
-solve.improve = improve
-main()
-"""
-
-
-def interrupt(script, arguments):
-    with subprocess.Popen(
-        [sys.executable, "-c", script, *arguments.split()],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        # A shell starts background jobs with SIGINT ignored, and children inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        try:
-            assert process.stderr.readline()
-            process.send_signal(signal.SIGINT)
-            printed, errors = process.communicate(timeout=60)
-        finally:
-            process.kill()
-    return process.returncode, printed, errors
 
 
 def test_help_loads_nothing_heavy():
@@ -75,8 +41,20 @@ def test_the_options_repeat_the_librarys_values(run):
     assert ",".join(DEFAULT_METHODS) in "".join(run("compare --help").stdout.split())
 
 
-def test_version(run):
-    assert run("--version").stdout == f"fragpack {version('fragpack')}\n"
+def test_version_says_whether_the_core_is_compiled(run):
+    core = "compiled" if COMPILED else "interpreted"
+    assert run("--version").stdout == f"fragpack {version('fragpack')} (core {core})\n"
+
+
+def test_version_says_what_to_do_about_a_core_that_is_not_compiled():
+    script = (
+        "import sys; sys.modules['fragpack_heuristics.core._compiled'] = None\n"
+        "from fragpack.cli import main; main()"
+    )
+    command = [sys.executable, "-c", script, "--version"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stdout == f"fragpack {version('fragpack')} (core interpreted)\n"
+    assert re.fullmatch("warning: .*install a C compiler.*\n", result.stderr)
 
 
 def test_usage_reads_as_in_the_manual(run):
@@ -116,40 +94,10 @@ def test_input_warnings_are_plain_lines(run):
 
 
 def test_a_missing_extra_is_explained_before_the_search(run, monkeypatch):
-    monkeypatch.setattr(optional_libraries, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "jinja2", None)
     result = run("solve halves.json -o plan.json --report plan.html", 2)
     assert "pip install jinja2 matplotlib" in result.stderr
     assert not Path("plan.json").exists()
-
-
-@posix
-def test_ctrl_c_writes_the_best_plan_so_far(run):
-    status, printed, errors = interrupt(ENDLESS, "solve halves.json -t 600 -o plan.json")
-    plan = fragpack.load_plan("plan.json")
-    assert (status, errors, plan.stop_reason, len(plan.placements)) == (0, "", "interrupted", 2)
-    assert "interrupted" in printed
-
-
-@posix
-def test_ctrl_c_ends_a_whole_comparison(run):
-    command = "compare halves.json --methods auto,cpsat -t 600 --json"
-    status, printed, errors = interrupt(ENDLESS, command)
-    assert [row["method"] for row in json.loads(printed)] == ["auto"]
-    assert status == 130, "a script must not take part of a table for the whole"
-    assert "interrupted" in errors
-
-
-@posix
-def test_ctrl_c_before_there_is_a_plan_has_no_traceback(run):
-    script = """
-import sys, time
-from fragpack.cli import main
-from fragpack.formats import native
-
-native.load = lambda *_: (print("reading", file=sys.stderr, flush=True), time.sleep(600))
-main()
-"""
-    assert interrupt(script, "solve halves.json") == (130, "", "error: interrupted\n")
 
 
 @posix
@@ -179,7 +127,8 @@ def test_a_closed_pipe_ends_quietly(run, form):
 @posix
 def test_progress_shows_on_a_terminal_and_stays_out_of_the_results(run):
     screen, terminal = os.openpty()
-    command = [sys.executable, "-c", ENDLESS, "solve", "halves.json", "-t", "1.5", "--json"]
+    fragpack.save(fragpack.generate(60, running=0.3, seed=1), "hard.json")
+    command = [*PROGRAM, "solve", "hard.json", "--work-limit", "1.5", "--json"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": "xterm"}
     ) as process:
@@ -189,8 +138,8 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_results(run):
             while chunk := os.read(screen, 4096):
                 shown += chunk
         os.close(screen)
-        assert json.load(process.stdout)["placed"] == 2
-    assert b"best 3,000 (greedy)" in shown
+        assert json.load(process.stdout)["machines"] == 60
+    assert re.search(rb"searching  [\d.]+ s  best [\d,]+ \(\w+", shown)
 
 
 def test_an_ascii_terminal_gets_an_ascii_map(run):

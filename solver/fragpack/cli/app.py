@@ -4,8 +4,11 @@ import errno
 import gc
 import io
 import logging
+import math
 import os
+import signal
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,41 +17,38 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from fragpack.cli import (
-    defrag,
     exporting,
-    forecasting,
     importing,
     kubernetes,
     operating,
-    replaying,
-    reporting,
-    sizing,
+    planning,
+    simulating,
     slurm,
     solving,
-    sweeping,
 )
 from fragpack.cli.saving import rescue
-from fragpack.cli.signals import interrupt_on_sigterm
 from fragpack.cli.usage import CommandsByJob, use_plain_usage
+from fragpack.report import REPORT_PACKAGES
 from fragpack.report.formatting import printable
-from fragpack.report.optional_libraries import REPORT_PACKAGES
 
 BAD_INPUT = 2
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 INTERRUPTED = 130
 BROKEN_PIPE = 141
-
-# What to install when an optional module is missing.
-_PACKAGES_FOR = dict.fromkeys(REPORT_PACKAGES, REPORT_PACKAGES) | {"distributed": ("distributed",)}
+# `timeout` signals the process and then its group, and the repeat would cut the clean-up short.
+_REPEAT_SECONDS = 1.0
 
 
 class _Program(CommandsByJob):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         """Each command takes the program's own `--verbose` too."""
         command = super().get_command(ctx, cmd_name)
+        if command is None:
+            return None
         verbose = next(param for param in self.params if "--verbose" in param.opts)
-        for each in (command, *getattr(command, "commands", {}).values()):
-            if each is not None and verbose not in each.params:
+        subcommands = getattr(command, "commands", {}).values()
+        for each in (command, *subcommands):
+            if verbose not in each.params:
                 each.params.append(verbose)
         return command
 
@@ -64,7 +64,8 @@ class _Program(CommandsByJob):
             _discard_standard_output()
             raise typer.Exit(BROKEN_PIPE) from None
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or error.filename:
+            disk_is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            if not disk_is_full or error.filename:  # Only standard output has no file name.
                 raise
             _discard_standard_output()
             _fail(f"standard output: cannot write: {error.strerror}", BAD_INPUT)
@@ -90,9 +91,10 @@ def _plain_errors() -> Iterator[None]:
             _discard_standard_output()
         _fail("\n".join([str(error), *rescue(unwritten)]), BAD_INPUT)
     except ModuleNotFoundError as error:
-        if (packages := _PACKAGES_FOR.get(error.name or "")) is None:
+        if error.name not in (*REPORT_PACKAGES, "distributed"):
             raise
-        _fail(f"this needs {error.name}: pip install {' '.join(packages)}", BAD_INPUT)
+        packages = " ".join(REPORT_PACKAGES) if error.name in REPORT_PACKAGES else error.name
+        _fail(f"this needs {error.name}: pip install {packages}", BAD_INPUT)
 
 
 @contextmanager
@@ -119,7 +121,10 @@ def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print(f"fragpack {version('fragpack')}")
+        with _plain_warnings():  # A core that is not compiled warns, and says what to do.
+            from fragpack.engine import COMPILED
+
+        print(f"fragpack {version('fragpack')} (core {'compiled' if COMPILED else 'interpreted'})")
         raise typer.Exit
 
 
@@ -144,7 +149,12 @@ app = typer.Typer(
 def _program(
     _version: Annotated[
         bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+        typer.Option(
+            "--version",
+            callback=_print_version,
+            is_eager=True,
+            help="Show the version, and whether the core is compiled.",
+        ),
     ] = False,
     _verbose: Annotated[
         bool,
@@ -160,10 +170,19 @@ def _program(
 
 
 for _command in (
-    *(solving.solve, solving.check, solving.compare, solving.prepare),
-    *(operating.explain, operating.inspect, operating.headroom, operating.apply),
-    *(defrag.defrag, forecasting.forecast, sizing.size),
-    *(replaying.replay, sweeping.sweep, reporting.report),
+    solving.solve,
+    solving.check,
+    solving.compare,
+    solving.report,
+    operating.explain,
+    operating.inspect,
+    operating.headroom,
+    operating.apply,
+    operating.defrag,
+    planning.forecast,
+    planning.size,
+    simulating.replay,
+    simulating.sweep,
 ):
     app.command()(_command)
 importing.register(app)
@@ -183,12 +202,28 @@ def main() -> None:
 
 def _tune_process() -> None:
     """Settings that a program may choose for itself, and a library may not."""
-    interrupt_on_sigterm()
+    _interrupt_on_sigterm()
     # Records have no cycles, and the default threshold doubles the time to load a large file.
     gc.set_threshold(2_000_000)
     # A search that returns from compiled code waits this long for a thread that runs Python.
     sys.setswitchinterval(3e-4)
     # Our arrays are too small to gain from BLAS threads, which spin on the search's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Dask's client logs a traceback when it loses the scheduler, which `sweep` says in one line.
+    logging.getLogger("distributed.client").disabled = True
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _interrupt_on_sigterm() -> None:
+    """Make SIGTERM do what Ctrl-C does, unless the parent has chosen to ignore it."""
+    last = -math.inf
+
+    def interrupt(*_: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > _REPEAT_SECONDS:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, interrupt)

@@ -10,13 +10,13 @@ from fragpack.model import Instance
 from fragpack.model.schedule import Stay, arrival_of, stays_of
 from fragpack.operating.forecast import Forecast, JobForecast
 from fragpack.report.content.blocks import Listing
-from fragpack.report.content.clock import Clock
+from fragpack.report.formatting import DisplayClock
 from fragpack.wording import listed
 
 
 @dataclass(frozen=True)
 class Lane:
-    """A job, or the members of a gang that start together. Never is infinity."""
+    """A row of the timeline: a job, or a gang's members that start together. Never is infinity."""
 
     id: str
     name: str
@@ -28,17 +28,20 @@ class Lane:
 
 
 class TimelineView:
+    """A forecast, arranged for the terminal, the page and the plots alike."""
+
     def __init__(self, forecast: Forecast) -> None:
         self.forecast, self.now = forecast, forecast.now
         self.instance = forecast.instance or Instance(machines=[], jobs=[], now=forecast.now)
-        self.clock = Clock(forecast.now)
+        self.clock = DisplayClock(forecast.now)
 
     @cached_property
     def lanes(self) -> list[Lane]:
         """By start, and so with those that never start last."""
         together = defaultdict(list)
         for row in (*self.forecast.jobs, *self.forecast.evicted):
-            together[row.gang, None if row.gang else row.job, row.start].append(row)
+            submission = ("gang", row.gang) if row.gang else ("job", row.job)
+            together[submission, row.start].append(row)
         arrivals = {job.id: arrival_of(job, self.instance) for job in self.instance.jobs}
         lanes = [
             self._lane(rows, arrivals.get(rows[0].job, self.now)) for rows in together.values()
@@ -47,15 +50,15 @@ class TimelineView:
 
     def _lane(self, rows: list[JobForecast], arrival: float) -> Lane:
         first = rows[0]
-        name = f"{first.gang} ({len(rows):,} members)" if len(rows) > 1 else first.job
+        id = name = first.job
+        if first.gang and len(rows) > 1:
+            id, name = first.gang, f"{first.gang} ({len(rows):,} members)"
         why = first.detail
         if first.evicted is not None:
-            arrival, why = (
-                first.evicted,
-                f"evicted {self.clock.when(first.evicted, at=True)}; {why}",
-            )
+            arrival = first.evicted
+            why = f"evicted {self.clock.when(first.evicted, at=True)}; {why}"
         return Lane(
-            id=(len(rows) > 1 and first.gang) or first.job,
+            id=id,
             name=name,
             waits_from=max(arrival, self.now),
             start=math.inf if first.start is None else first.start,
@@ -104,7 +107,9 @@ class TimelineView:
         last_start = max((lane.start for lane in self.starting), default=self.now) - self.now
         ends = [lane.end - self.now for lane in self.starting if lane.end < math.inf]
         length = max([*ends, 1.1 * last_start])
-        return self.now + ((min(length, 2 * last_start) if last_start else length) or 1.0)
+        if last_start:
+            length = min(length, 2 * last_start)
+        return self.now + (length or 1.0)
 
     def starts_listing(self, starting: list[Lane], most: int, listed_by: str) -> Listing:
         """A row for each lane of `sample(starting, most)`."""
@@ -135,4 +140,4 @@ def forecast_sentence(row: JobForecast, now: float) -> str:
         return f"Forecast: it never starts; {row.detail}"
     if row.start <= now:
         return f"Forecast: it can start now, on {row.machine}"
-    return f"Forecast: it {row.detail}, and can run {Clock(now).when(row.start, at=True)}"
+    return f"Forecast: it {row.detail}, and can run {DisplayClock(now).when(row.start, at=True)}"

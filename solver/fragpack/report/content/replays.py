@@ -1,15 +1,98 @@
-"""A replay's tables and sentences."""
+"""The sentences and tables of replays and sweeps, and which of their results is the best."""
 
-from collections.abc import Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from fragpack.report.content.blocks import Listing
-from fragpack.report.content.clock import Clock
-from fragpack.report.formatting import MISSING, number, percent
+from fragpack.report.content.plans import measure_after_stages, plans_measure
+from fragpack.report.formatting import MISSING, TIME_UNIT, DisplayClock, number, percent
 from fragpack.simulation.replay.results import Percentiles, Replay
+from fragpack.simulation.sweep.results import SeedStatistics, Sweep, Variant, VariantSummary
+from fragpack.wording import counted
+
+_Row = TypeVar("_Row")
+_BY_ALLOCATION = "the highest GPU allocation"
+_BY_WAIT = "the fewest rejected jobs, and then the shortest mean wait"
+_FIGURE_TITLES = {
+    "total": "Total",
+    "gap": "Gap",
+    "allocation": "GPU allocation",
+    "unplaced": "Unplaced",
+    "rejected": "Rejected",
+    "waiting_mean": "Mean wait (time units)",
+    "waiting_p99": "99% within",
+    "lateness_p99": "99% late by at most",
+    "fragmentation": "Fragmentation",
+    "machines_in_use": "Machines",
+    "seconds": "Run time (s)",
+}
+_SHARES = ("allocation", "gap")
+# A timed replay has only the peaks of these, which say little.
+_NOT_IF_TIMED = ("fragmentation", "machines_in_use")
 
 
-def clock_of(replay: Replay) -> Clock:
-    return Clock(replay.samples[0].time or 0.0)
+@dataclass(frozen=True)
+class Leaderboard(Generic[_Row]):
+    """Results from the best to the worst, by `measure`."""
+
+    rows: list[_Row]
+    winners: list[_Row]
+    """The first row and those that tie with it; none where there is nothing to compare."""
+    measure: str
+
+
+def ranked_replays(replays: Sequence[Replay]) -> Leaderboard[Replay]:
+    if replays[0].settings.mode == "timed":
+        return _ranked(
+            replays, lambda r: (r.rejected, r.waiting.mean if r.waiting else 0), _BY_WAIT
+        )
+    return _ranked(replays, lambda replay: (-replay.allocation,), _BY_ALLOCATION)
+
+
+def ranked_variants(sweep: Sweep) -> dict[str, Leaderboard[VariantSummary]]:
+    """By instance."""
+    by_instance = defaultdict(list)
+    for row in sweep.summary:
+        by_instance[row.instance].append(row)
+    return {instance: _ranked_variants(sweep, rows) for instance, rows in by_instance.items()}
+
+
+def _ranked_variants(sweep: Sweep, rows: list[VariantSummary]) -> Leaderboard[VariantSummary]:
+    def means(*names: str) -> Callable[[VariantSummary], tuple[float, ...]]:
+        return lambda row: tuple(_lower_is_better(row, name) for name in names)
+
+    if sweep.replay and sweep.replay.mode == "timed":
+        return _ranked(rows, means("rejected", "waiting_mean"), _BY_WAIT)
+    stages = max((row.stage_figures for row in rows), key=len, default=[])
+    # Totals under different weights cannot be compared.
+    if sweep.replay or len({row.weights_text for row in rows}) > 1:
+        return _ranked(
+            rows, means(*stages, "allocation"), measure_after_stages(_BY_ALLOCATION, bool(stages))
+        )
+    return _ranked(rows, means(*stages, "total"), plans_measure(bool(stages)))
+
+
+def _lower_is_better(row: VariantSummary, figure: str) -> float:
+    if figure not in row.figures:
+        return math.inf
+    mean = row.figures[figure].mean
+    return -mean if figure == "allocation" else mean
+
+
+def _ranked(
+    rows: Sequence[_Row], key: Callable[[_Row], tuple[float, ...]], measure: str
+) -> Leaderboard[_Row]:
+    ordered = sorted(rows, key=key)
+    comparable = len(ordered) > 1 and math.isfinite(key(ordered[0])[0])
+    winners = [row for row in ordered if comparable and key(row) == key(ordered[0])]
+    return Leaderboard(ordered, winners, measure)
+
+
+def clock_of(replay: Replay) -> DisplayClock:
+    return DisplayClock(replay.samples[0].time or 0.0)
 
 
 def allocation_period(replay: Replay) -> str:
@@ -31,9 +114,9 @@ def sizes_listing(replay: Replay) -> Listing:
         columns["Rejected"] = [number(row.rejected) for row in sizes]
         columns["Share rejected"] = [percent(row.rejected / row.jobs) for row in sizes]
     if replay.waiting:
-        for title, name in (("Mean wait", "mean"), ("90% within", "p90"), ("Longest", "max")):
-            waits = [_wait(clock, row.waiting, name) for row in sizes]
-            columns[clock.titled(title) if name == "mean" else title] = waits
+        titles = {"mean": clock.titled("Mean wait"), "p90": "90% within", "max": "Longest"}
+        for name, title in titles.items():
+            columns[title] = [_wait(clock, row.waiting, name) for row in sizes]
     note = "A gang counts as one job." if replay.gang_waiting else ""
     return Listing.of_columns(columns, note=note)
 
@@ -58,5 +141,50 @@ def runs_listing(replays: Sequence[Replay], winners: int) -> Listing:
     return Listing.of_columns(columns, best=range(winners))
 
 
-def _wait(clock: Clock, waits: Percentiles | None, name: str) -> str:
+def _wait(clock: DisplayClock, waits: Percentiles | None, name: str) -> str:
     return clock.span(getattr(waits, name)) if waits else MISSING
+
+
+def variant_name(variant: Variant) -> str:
+    return f"{variant.method} {variant.weights_text}".rstrip()
+
+
+def variants_listing(sweep: Sweep, rows: Sequence[VariantSummary], winners: int) -> Listing:
+    """The first `winners` of the rows are the best."""
+    timed = sweep.replay is not None and sweep.replay.mode == "timed"
+    stages = {name: name.replace("_", " ").capitalize() for r in rows for name in r.stage_figures}
+    columns = {
+        "Method": [variant_name(row) for row in rows],
+        "Runs": [f"{r.runs} ({r.failed} failed)" if r.failed else str(r.runs) for r in rows],
+    }
+    for name, title in (stages | _FIGURE_TITLES).items():
+        if any(name in row.figures for row in rows) and not (timed and name in _NOT_IF_TIMED):
+            columns[title] = [_mean_and_deviation(name, row.figures.get(name)) for row in rows]
+    notes = []
+    if any(row.runs > 1 for row in rows):
+        notes.append("Mean ± standard deviation over the seeds.")
+    if timed:
+        notes += ["GPU allocation is the mean up to the last arrival.", TIME_UNIT]
+    return Listing.of_columns(columns, best=range(winners), note=" ".join(notes))
+
+
+def _mean_and_deviation(name: str, spread: SeedStatistics | None) -> str:
+    if spread is None:
+        return MISSING
+    if name in _SHARES:
+        return percent(spread.mean, 2) + (f" ± {percent(spread.std, 2)}" if spread.std else "")
+    return number(spread.mean) + (f" ± {number(round(spread.std, 2))}" if spread.std else "")
+
+
+def sweep_warnings(sweep: Sweep) -> list[str]:
+    """Each failure, each distinct warning of a run, and how to go on after an interruption."""
+    notes = []
+    for run in sweep.runs:
+        if run.error is not None:
+            name = ", ".join(filter(None, (run.instance, run.method, run.weights_text)))
+            notes.append(f"{name}, seed {run.seed} failed: {run.error}")
+        notes += [f"{run.instance}, {run.method}: {warning}" for warning in run.warnings]
+    if sweep.stop_reason != "finished":
+        ended = f"{len(sweep.runs):,} of {counted(sweep.planned, 'run')}"
+        notes.append(f"the table has only {ended}; give the same command again for the rest")
+    return list(dict.fromkeys(notes))

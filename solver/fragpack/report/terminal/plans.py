@@ -1,55 +1,70 @@
-"""Plans, verdicts and comparisons, printed for people."""
+"""Plans, verdicts, comparisons and defragmentations, printed for people."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 
 from rich.console import Console
+from rich.text import Text
 
 from fragpack.checker import Verdict
 from fragpack.model import COMPONENTS, Instance, Objective, Plan, Weights
 from fragpack.operating.compare import Standing
+from fragpack.operating.defrag import Defragmentation
 from fragpack.operating.summary import Summary
-from fragpack.report.content import plain_units
+from fragpack.operating.tallies import Tally
+from fragpack.report.content import defrag, plain_units
 from fragpack.report.content.blocks import Line, Listing, the_rest
+from fragpack.report.content.plain_units import quota_use
 from fragpack.report.content.plans import (
-    outcome,
+    plans_measure,
+    search_outcome,
+    spot_text,
     stages_listing,
+    standings_listing,
     total_and_bound,
     unplaced_by_reason,
+    verdict,
 )
-from fragpack.report.content.standings import standings_listing
 from fragpack.report.formatting import MISSING, amount, number, percent
-from fragpack.report.ranking import plans_measure, verdict
-from fragpack.report.terminal.console import plain, print_blocks, print_listing
-from fragpack.report.terminal.fleets import MAX_ROWS, evictions_listing, tally_listings
-from fragpack.report.terminal.slot_map import print_slot_map
+from fragpack.report.occupancy import STATE_COLOURS, STATE_NAMES, Fill, occupancy
+from fragpack.report.terminal.console import plain, print_blocks, print_listing, table
 from fragpack.wording import counted, listed
 
-_MAX_LISTED = 20
+_MAX_FAULTS = 20
 _MAX_SPOTS = 12
 _MAX_CAUSES = 5
 _MAX_GUARANTEES = 6
+_MAX_ROWS = 12
+_MAP_MACHINES = 24
+_MAP_SLOTS = 16
+# Eight slots and their names fit in 80 columns.
+_MAP_COLUMNS = 48
+# The marks differ in shape too, for pipes and for readers who cannot tell the colours apart.
+_MARKS = "▒▓█·/×"
+_ASCII_MARKS = "=%#./x"
 
 
 def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summary) -> None:
     guarantees = plain_units.guarantees(summary)
-    del guarantees[_MAX_GUARANTEES - 2 : -2]  # Of many stages, the first few.
+    if len(guarantees) > _MAX_GUARANTEES:
+        # Those of the first stages, and the last two, which are about the whole plan.
+        guarantees = guarantees[: _MAX_GUARANTEES - 2] + guarantees[-2:]
     headline = Line(plain_units.headline(summary), "bold")
     print_blocks(console, headline, Line(_job_counts(summary)), *map(Line, guarantees))
-    print_slot_map(console, instance, plan)
+    _print_slot_map(console, instance, plan)
     components = _component_rows(summary.weights, summary.objective_before, summary.objective)
     print_blocks(
         console,
-        evictions_listing(plan),
+        _evictions_listing(plan),
         *_spots(plan),
         *_unplaced(plan),
-        *tally_listings(summary),
+        *_tally_listings(summary),
         _before_and_after(summary),
         Listing(("Component", "Weight", "Before", "After", "Weighted"), components),
-        stages_listing(summary.stages).first(MAX_ROWS),
+        stages_listing(summary.stages).first(_MAX_ROWS),
         Line(""),
         Line(total_and_bound(summary), "bold"),
-        Line(f"Status: {outcome(summary)}"),
+        Line(f"Status: {search_outcome(summary)}"),
     )
 
 
@@ -117,13 +132,13 @@ def print_verdict(console: Console, checked: Verdict) -> None:
     rows = _component_rows(checked.weights, checked.objective)
     rows.append(["total", "", "", number(checked.objective.total)])
     components = Listing(("Component", "Weight", "Value", "Weighted"), rows)
-    print_blocks(console, *lines, stages_listing(checked.stages).first(MAX_ROWS), components)
+    print_blocks(console, *lines, stages_listing(checked.stages).first(_MAX_ROWS), components)
 
 
 def _faults(title: str, faults: Sequence[str], noun: str) -> list[Line]:
-    shown = list(faults[:_MAX_LISTED])
-    if len(faults) > _MAX_LISTED:
-        shown.append(the_rest(len(faults) - _MAX_LISTED))
+    shown = list(faults[:_MAX_FAULTS])
+    if len(faults) > _MAX_FAULTS:
+        shown.append(the_rest(len(faults) - _MAX_FAULTS))
     headline = Line(f"{title}: {counted(len(faults), noun)}", "bold red")
     return [headline, *(Line(text, indented=True) for text in shown)]
 
@@ -141,3 +156,90 @@ def print_comparison(console: Console, standings: Sequence[Standing]) -> None:
         print_listing(console, standings_listing(rows, "Method", winners))
         if rows[0].stages:
             console.print(plain(verdict(winners, plans_measure(has_stages=True))))
+
+
+def _evictions_listing(plan: Plan) -> Listing:
+    rows = [(row.job, listed(row.makes_room_for) or MISSING) for row in plan.evictions]
+    listing = Listing(("Evict first", "To make room for"), rows, words=(0, 1))
+    return listing.first(_MAX_ROWS, "the plan")
+
+
+def _tally_listings(summary: Summary) -> tuple[Listing, Listing]:
+    """By rank, where there are several, and by quota."""
+    header = ["Started", "Of", "GPUs served", "Of"]
+    if summary.evictions:
+        header += ["Evicted", "GPUs evicted"]
+
+    def cells(row: Tally) -> list[str]:
+        started = [number(row.started), number(row.submissions)]
+        gpus = [amount(row.gpus_served), amount(row.gpus_asked)]
+        evicted = [number(row.evicted), amount(row.gpus_evicted)] if summary.evictions else []
+        return [*started, *gpus, *evicted]
+
+    ranks = [(str(row.rank), *cells(row)) for row in summary.by_rank if len(summary.by_rank) > 1]
+    # Those that still wait for the most come first, in case the list is cut.
+    by_quota = sorted(summary.by_quota, key=lambda row: row.gpus_served - row.gpus_asked)
+    quotas = [(row.quota, *cells(row), quota_use(row)) for row in by_quota]
+    return (
+        Listing(("Rank", *header), ranks).first(_MAX_ROWS),
+        Listing(("Quota", *header, "In use"), quotas, words=(0, len(header) + 1)).first(_MAX_ROWS),
+    )
+
+
+def print_defragmentation(console: Console, result: Defragmentation) -> None:
+    home = {job.id: spot_text(job.machine, job.slots) for job in result.instance.running}
+    rows = [(m.job, home[m.job], spot_text(m.machine, m.slots)) for m in result.plan.moves]
+    moves = Listing(("Move, in order", "From", "To"), rows, words=(0, 1, 2))
+    print_blocks(
+        console,
+        *defrag.findings(result),
+        defrag.budgets_listing(result),
+        moves.first(defrag.MAX_LISTED),
+    )
+
+
+def _print_slot_map(console: Console, instance: Instance, plan: Plan) -> None:
+    """Print the map, unless the cluster has no GPU or is too large to take in at a glance."""
+    widest = max((len(machine.gpu_slots) for machine in instance.machines), default=0)
+    if len(instance.machines) > _MAP_MACHINES or not 0 < widest <= _MAP_SLOTS:
+        return
+    symbols = _ASCII_MARKS if console.options.ascii_only else _MARKS
+    marks = dict(zip(Fill._fields, symbols, strict=True))
+    # Each slot is 2 to 10 characters wide, and a space follows it.
+    cells = max(2, min(10, _MAP_COLUMNS // widest - 1))
+    machines = occupancy(instance, plan)
+    rows = [
+        (
+            row.machine.id + ("" if row.machine.schedulable else " (cordoned)"),
+            Text(" ").join(_slot_marks(fill, cells, marks) for fill in row.slots),
+            percent(row.cpu_share, 0),
+            percent(row.memory_share, 0),
+        )
+        for row in machines
+    ]
+    legend = Text("  ").join(
+        Text.assemble((mark, _state_style(state)), f" {STATE_NAMES[state]}")
+        for state, mark in marks.items()
+        if any(getattr(fill, state) for row in machines for fill in row.slots)
+    )
+    console.print()
+    console.print(table(("Machine", "GPU slots", "CPU", "Memory"), rows, left=(0, 1)))
+    console.print(legend)
+
+
+def _slot_marks(fill: Fill, cells: int, marks: dict[str, str]) -> Text:
+    if not (size := sum(fill)):
+        return Text(" " * cells)
+    ends = [round(cells * end / size) for end in accumulate(fill, initial=0.0)]
+    widths = (end - start for start, end in pairwise(ends))
+    return Text.assemble(
+        *(
+            (marks[state] * width, _state_style(state))
+            for state, width in zip(marks, widths, strict=True)
+        )
+    )
+
+
+def _state_style(state: str) -> str:
+    # The pale colour of free units would vanish on a light terminal.
+    return "" if state == "free" else STATE_COLOURS[state]

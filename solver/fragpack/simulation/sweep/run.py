@@ -23,9 +23,8 @@ from fragpack.model.options import (
 )
 from fragpack.simulation.replay.settings import ReplaySettings, checked_settings
 from fragpack.simulation.sweep.processes import Processes
-from fragpack.simulation.sweep.results import Run, Sweep
-from fragpack.simulation.sweep.store import Store
-from fragpack.simulation.sweep.tasks import Packed, Task, perform
+from fragpack.simulation.sweep.results import Sweep, SweepRun
+from fragpack.simulation.sweep.tasks import PackedInstance, Store, Task, perform
 
 MAX_RUNS = 100_000
 
@@ -81,20 +80,18 @@ def sweep(
     pool_size = _pool_size(processes, executor, shared)
     named = {"instance": instances} if isinstance(instances, Instance) else instances
     runs = _planned(named, [methods] if isinstance(methods, str) else methods, weights, seeds)
-    packed = {name: Packed.of(instance) for name, instance in named.items()}
+    packed = {name: PackedInstance.of(instance) for name, instance in named.items()}
     tasks = [Task(run, packed[run.instance], _options_of(run, shared), settings) for run in runs]
-    results = _Results(tasks, None if store is None else Store(store), on_progress)
-    resumed = len(results.runs)
-    with (
-        Processes(min(pool_size, len(tasks))) if executor is None else nullcontext(executor) as pool
-    ):
-        stop_reason = results.gather(pool, cancel or threading.Event())
+    collector = _Collector(tasks, None if store is None else Store(store), on_progress)
+    resumed = len(collector.runs)
+    with Processes(pool_size) if executor is None else nullcontext(executor) as pool:
+        stop_reason = collector.gather(pool, cancel or threading.Event())
     return Sweep(
         replay=settings,
         stop_reason=stop_reason,
         planned=len(tasks),
         resumed=resumed,
-        runs=[run for _, run in sorted(results.runs.items())],
+        runs=[run for _, run in sorted(collector.runs.items())],
     )
 
 
@@ -102,6 +99,7 @@ def _pool_size(processes: int | None, executor: Executor | None, options: Option
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be an Executor, not {type(executor).__name__}")
     if processes is None:
+        # Unlike the standard library's count, loky's heeds a container's CPU limit.
         return max(1, cpu_count() // options.threads)
     if executor is not None:
         raise InputError("processes: only for local processes, and another executor was given")
@@ -116,17 +114,18 @@ def _planned(
     methods: Iterable[str],
     weights: Iterable[Weights | Mapping[str, float | None]],
     seeds: Iterable[int],
-) -> list[Run]:
+) -> list[SweepRun]:
     """Each combination once, without results yet."""
     if not isinstance(instances, Mapping):
         raise InputError("instances: expected an instance, or a mapping from names to instances")
     for instance in instances.values():
         require_type("each of the instances", instance, Instance)
     sets = [validate(Weights, given, "weights").model_dump(exclude_unset=True) for given in weights]
+    distinct_weights = {tuple(given.items()): given for given in sets}
     axes: dict[str, list[Any]] = {
         "instance": list(instances),
         "method": list(dict.fromkeys(methods)),
-        "weights": list({tuple(given.items()): given for given in sets}.values()),
+        "weights": list(distinct_weights.values()),
         "seed": list(dict.fromkeys(seeds)),
     }
     count = 1
@@ -137,15 +136,15 @@ def _planned(
     if count > MAX_RUNS:
         raise InputError(f"sweep: {count:,} runs; the limit is {MAX_RUNS:,}")
     rows = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
-    return [validate(Run, row, "sweep") for row in rows]
+    return [validate(SweepRun, row, "sweep") for row in rows]
 
 
-def _options_of(run: Run, shared: Options) -> Options:
+def _options_of(run: SweepRun, shared: Options) -> Options:
     return checked_options(**dict(shared) | {"method": run.method, "seed": run.seed})
 
 
-class _Results:
-    """The runs that have ended, by their place among the tasks."""
+class _Collector:
+    """Submits the tasks, and holds the runs that have ended by their place among those."""
 
     def __init__(
         self,
@@ -154,9 +153,9 @@ class _Results:
         on_progress: Callable[[int, int], object] | None,
     ) -> None:
         self._tasks, self._store, self._on_progress = tasks, store, on_progress
-        self._pending: dict[Future[Run], int] = {}
-        found = map(store.find, tasks) if store else ()
-        self.runs = {at: run for at, run in enumerate(found) if run is not None}
+        self._pending: dict[Future[SweepRun], int] = {}
+        stored = map(store.find, tasks) if store else ()
+        self.runs = {at: run for at, run in enumerate(stored) if run is not None}
 
     def gather(
         self, executor: Executor, cancel: threading.Event
@@ -189,7 +188,8 @@ class _Results:
 
     def _collect(self) -> None:
         for future in [future for future in self._pending if future.done()]:
-            task = self._tasks[at := self._pending[future]]
+            at = self._pending[future]
+            task = self._tasks[at]
             error = CancelledError("by the executor") if future.cancelled() else future.exception()
             self.runs[at] = future.result() if error is None else task.failed(error)
             if self._store is not None:

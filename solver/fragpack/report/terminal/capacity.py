@@ -1,0 +1,122 @@
+"""A cluster's free GPU, printed for people: where it is lost, and how many more jobs fit."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from fragpack.model import Job
+from fragpack.model.jobs import as_names
+from fragpack.operating.inspection import CAUSES, Inspection, Loss
+from fragpack.report.formatting import number, percent
+from fragpack.report.terminal.console import Cell, plain, table
+from fragpack.wording import counted, listed
+
+if TYPE_CHECKING:  # It imports the engine, which would slow the start of `inspect`.
+    from fragpack.operating.capacity import Headroom
+
+
+def print_inspection(console: Console, inspection: Inspection, top: int) -> None:
+    total = inspection.total
+    if not total.machines:
+        console.print("The cluster has no GPUs.")
+        return
+    free = f"{total.free:,} of {total.capacity:,} GPU units are free"
+    if not total.lost:
+        console.print(plain(f"{free}, and the workload types lose none of them.", "bold"))
+    else:
+        lost = f"{number(total.lost)} of them ({percent(total.lost / total.free)})"
+        console.print(plain(f"{free}; the next job is expected to find {lost} unusable.", "bold"))
+    if closed := [loss.name for loss in inspection.machines if loss.cordoned]:
+        where = f"{counted(len(closed), 'cordoned machine')} ({listed(closed)})"
+        console.print(
+            plain(f"{total.cordoned:,} of the free units are on {where}: no job can go there.")
+        )
+    causes = [cause for cause in CAUSES if total.causes[cause]]
+    # `capitalize` would turn "GPU" into "Gpu".
+    titles = ("Free", "Lost", *(CAUSES[cause][0].upper() + CAUSES[cause][1:] for cause in causes))
+
+    def figures(loss: Loss) -> list[Cell]:
+        # Tenths of a unit are noise, unless a whole GPU is only a few units.
+        digits = 0 if total.capacity >= 100 * total.machines else 2
+        amounts = [loss.lost, *(loss.causes[cause] for cause in causes)]
+        return [loss.free, *(round(amount, digits) for amount in amounts)]
+
+    by_type = inspection.gpu_types + ([total] if len(inspection.gpu_types) > 1 else [])
+    rows = [(loss.name or "(none)", loss.machines, *figures(loss)) for loss in by_type]
+    console.print()
+    console.print(table(("GPU type", "Machines", *titles), rows))
+    losing = [loss for loss in inspection.machines if loss.lost]
+    if losing and top:
+        console.print()
+        console.print(table(("Machine", *titles), [(m.name, *figures(m)) for m in losing[:top]]))
+        if len(losing) > top:
+            console.print(f"and {counted(len(losing) - top, 'more machine')}; see --top or --json")
+
+
+def print_headroom(console: Console, answers: Sequence["Headroom"]) -> None:
+    if not answers:
+        console.print("There are no workload types; give a shape, such as --gpu-count 1.")
+        return
+    if answers[0].probability is None:
+        _print_one_shape(console, answers[0])
+        return
+    header = ("GPU", "CPU", "Memory", "Share", "More fit", "By GPU alone", "On machines")
+    rows = [
+        (
+            _gpu_text(row.shape),
+            row.shape.cpu_units,
+            row.shape.memory_units,
+            percent(row.probability),
+            "no limit" if row.count is None else row.count,
+            row.by_gpu_alone,
+            row.machines,
+        )
+        for row in answers
+    ]
+    console.print(table(header, rows))
+    console.print()
+    console.print("Each count is for that type alone, so the counts do not add up.")
+
+
+def _print_one_shape(console: Console, answer: "Headroom") -> None:
+    job = answer.shape
+    wants = [f"GPU {_gpu_text(job)}", f"CPU {job.cpu_units:,}", f"memory {job.memory_units:,}"]
+    wants += [f"{name} {amount:,}" for name, amount in job.resources.items()]
+    if job.machine_count > 1:
+        wants.append(f"on each of {job.machine_count:,} machines")
+    if job.same_label:
+        wants.append(f"within one {job.same_label}")
+    if job.segment:
+        wants.append(f"in segments of {job.segment.size:,} by {job.segment.label}")
+    wants += [f"under quota {name}" for name in job.quotas]
+    count = "any number of jobs" if answer.count is None else counted(answer.count, "more job")
+    machines = counted(answer.machines, "machine")
+    limited = job.machine_count > 1 or answer.without_quotas not in (None, answer.count)
+    where = f"; there is room for its demand on {machines}" if limited else f", on {machines}"
+    console.print(plain(f"Room for {count}{where}", "bold"))
+    console.print(plain(f"Shape: {', '.join(wants)}"))
+    room = answer.count if answer.without_quotas is None else answer.without_quotas
+    if room != answer.count:
+        console.print(f"Its quotas set that limit; without them {room:,} would fit.")
+    if (by_gpu := answer.by_gpu_alone) is not None and by_gpu != room:
+        console.print(f"The free GPU alone would take {by_gpu:,}.")
+    if answer.excluded:
+        excluded = counted(answer.excluded, "machine")
+        console.print(f"GPU type, selector, taints or cordons exclude {excluded}.")
+    if len(answer.by_gpu_type) > 1:
+        rows = [(name or "(none)", count) for name, count in answer.by_gpu_type.items()]
+        console.print()
+        console.print(table(("GPU type", "More fit"), rows))
+
+
+def _gpu_text(job: Job) -> str:
+    if not job.gpu_count:
+        return "none"
+    units = job.gpu_units
+    if isinstance(units, dict):
+        size = " or ".join(f"{amount:,} of {name}" for name, amount in units.items())
+    else:
+        size = f"{units:,}"
+    types = " or ".join(as_names(job.gpu_type))
+    return f"{job.gpu_count} × {size}" + (f" ({types})" if types else "")

@@ -1,0 +1,95 @@
+"""Forecasts and sizings, printed for people."""
+
+from rich.console import Console
+from rich.text import Text
+
+from fragpack.operating.forecast import Forecast
+from fragpack.report.content import sizing
+from fragpack.report.content.blocks import Line
+from fragpack.report.content.forecast import Lane, TimelineView, sample
+from fragpack.report.terminal.console import Cell, facts, plain, print_blocks, table
+from fragpack.sizing.results import Sizing
+from fragpack.wording import counted
+
+_WIDEST_TIMELINE = 32
+_GROWTH_BAR = 24
+_MAX_NAMED = 5
+_MAX_ROWS = 20
+
+
+def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
+    view = TimelineView(forecast)
+    starts = (
+        f"{len(view.at_once):,} start now, {len(view.later):,} later, {len(view.never):,} never"
+    )
+    rows = [("Method", f"{forecast.method}, in {forecast.seconds:.1f} s"), ("Jobs", starts)]
+    if view.later:
+        mean, longest = map(view.clock.span, view.waits)
+        rows.append((view.clock.titled("Wait to come"), f"mean {mean}, longest {longest}"))
+    if forecast.evicted:
+        rows.append(("Evicted", counted(len(forecast.evicted), "running job")))
+    console.print(facts(rows))
+    if view.starting and top:
+        console.print()
+        _print_starts(console, view, top)
+    print_blocks(console, view.never_listing().first(top, "--top or --csv"))
+
+
+def _print_starts(console: Console, view: TimelineView, top: int) -> None:
+    width, ascii_only = (
+        min(_WIDEST_TIMELINE, max(console.width // 4, 10)),
+        console.options.ascii_only,
+    )
+    listing = view.starts_listing(view.starting, top, "--top or --csv")
+    # The last column would fold each row into many on a narrow screen.
+    after_bar = slice(3, 4 if console.width < 130 else None)
+    rows: list[list[Cell]] = [
+        [*row[:3], _timeline(view, lane, width, ascii_only=ascii_only), *row[after_bar]]
+        for lane, row in zip(sample(view.starting, top), listing.rows, strict=True)
+    ]
+    header = [*listing.header[:3], "Timeline", *listing.header[after_bar]]
+    printed = table(header, rows, left=(0, 3, 4, 5))
+    printed.columns[3].min_width, printed.columns[3].no_wrap = width, True
+    console.print(printed)
+    note = (
+        f"Each job waits, then runs; the timeline is from now to {view.clock.moment(view.until)}."
+    )
+    console.print(plain(f"{note} {listing.note}".rstrip(), "dim"))
+
+
+def _timeline(view: TimelineView, lane: Lane, width: int, *, ascii_only: bool) -> Text:
+    def cell(time: float) -> int:
+        return round(min((time - view.now) / (view.until - view.now), 1.0) * width)
+
+    start = min(cell(lane.start), width - 1)
+    first, end = min(cell(lane.waits_from), start), max(cell(lane.end), start + 1)
+    waits, runs = (".", "#") if ascii_only else ("·", "█")
+    return Text.assemble(
+        " " * first, (waits * (start - first), "dim"), (runs * (end - start), "blue")
+    )
+
+
+def print_sizing(console: Console, result: Sizing) -> None:
+    print_blocks(
+        console,
+        Line(sizing.headline(result), "bold"),
+        *map(Line, sizing.findings(result)),
+        sizing.order_listing(result),
+        sizing.unplaced_listing(result, _MAX_NAMED).first(_MAX_ROWS),
+        sizing.alternatives_listing(result),
+        sizing.growth_listing(result),
+    )
+    _print_growth_bars(console, result)
+
+
+def _print_growth_bars(console: Console, result: Sizing) -> None:
+    if not (dearest := max((step.cost for step in result.growth), default=0)):
+        return
+    console.print()
+    labels = [row[0] for row in sizing.growth_listing(result).rows]
+    for label, step in zip(labels, result.growth, strict=True):
+        bar = ("#" if console.options.ascii_only else "█") * round(
+            _GROWTH_BAR * step.cost / dearest
+        )
+        cost = sizing.money(step.cost, result)
+        console.print(f"{label:>{max(map(len, labels))}} {bar:<{_GROWTH_BAR}} {cost}")
