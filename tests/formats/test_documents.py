@@ -20,18 +20,25 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-)
-@pytest.mark.parametrize("text", ['{"id": "é"}\r\n', "id: é\r\n", "{id: é}"])
-def test_any_unicode_encoding_reads_the_same(read, text, encoding):
-    assert read(text.encode(encoding)) == [{"id": "é"}]
+UNICODE = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
-@pytest.mark.parametrize("name", ["узел 😀 €5 – –", "日本語", "Ã©", "ñ"])
-def test_short_wide_files_are_not_read_with_their_bytes_swapped(read, name, encoding):
-    assert read(f"[{name}]".encode(encoding)) == [[name]]
+@pytest.mark.parametrize("encoding", UNICODE)
+@pytest.mark.parametrize("form", ['{"id": "%s"}\r\n', "id: %s\r\n", "{id: %s}"])
+@pytest.mark.parametrize("name", ["é", "узел 😀 €5 – –", "日本語", "Ã©"])
+def test_a_byte_order_mark_names_the_encoding(read, form, name, encoding):
+    assert read(f"\ufeff{form % name}".encode(encoding)) == [{"id": name}]
+
+
+@pytest.mark.parametrize("encoding", UNICODE[1:])
+def test_wide_text_without_a_byte_order_mark_is_told_so(read, encoding):
+    with pytest.raises(InputError, match="need their byte order mark"):
+        read("id: é".encode(encoding))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_an_empty_file_logs_nothing(read, encoding, caplog):
+    assert (read("".encode(encoding)), caplog.records) == ([], [])
 
 
 @pytest.mark.parametrize("name", ["é", "±", "größe", "€5", "ñññ!"])
@@ -56,9 +63,10 @@ def test_valid_utf_8_is_never_taken_for_anything_else(text):
     assert decode(text.encode(), "file") == text
 
 
-def test_a_byte_that_windows_1252_lacks_does_not_stop_the_file(read):
+@pytest.mark.parametrize("start", ["", '<?xml encoding="koi8-r"?>'])
+def test_a_byte_that_windows_1252_lacks_leads_to_no_other_encoding(start):
     with pytest.warns(InputWarning, match="Windows-1252"):
-        assert read(b'["gr\x81n"]') == [["gr\ufffdn"]]
+        assert decode(start.encode() + b"gr\x81n \xe9", "file") == f"{start}gr\x81n é"
 
 
 @pytest.mark.parametrize("text", ['{"a": 1}\n{"a": 2}\n', "---\na: 1\n---\n# nothing\n---\na: 2\n"])

@@ -2,7 +2,6 @@
 
 import errno
 import io
-import math
 import os
 import shutil
 import sys
@@ -12,16 +11,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from fragpack.model.errors import InputError, InputWarning
 
 StrPath = str | os.PathLike[str]
 MIB = 2**20
 
-# A few names are too little text to go by, so the strictest encoding that reads the bytes wins.
-# Latin-1 reads any bytes, and stands for Windows-1252, which leaves five undefined.
-_PREFERENCE = {"utf_8": 0, "utf_32": 1, "utf_16": 2, "latin_1": 3, "utf_16_le": 4, "utf_16_be": 4}
+# Latin-1 reads the five bytes that Windows-1252 lacks, so no encoding is ever guessed.
+_ENCODINGS = ("utf-8", "windows-1252", "latin-1")
+# UnicodeDammit takes empty text for a failure, and logs it.
+_EMPTY_FILES = tuple("".encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32"))
 
 
 class WriteError(InputError):
@@ -67,19 +67,19 @@ def _read_stream(stream: BinaryIO, limit: int, source: str) -> bytes:
 
 
 def decode(data: bytes, source: str) -> str:
-    """Text from UTF-8, UTF-16 or UTF-32, or else, with a warning, from Windows-1252."""
+    """Text by its byte order mark, or as UTF-8, or else, with a warning, as Windows-1252."""
     if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
         raise InputError(f"{source}: a compressed file or a workbook, where text was expected")
-    # Tables and JSON are not prose, so no amount of punctuation may rule an encoding out.
-    matches = from_bytes(
-        data, cp_isolation=list(_PREFERENCE), threshold=math.inf, preemptive_behaviour=False
-    )
-    # With its bytes swapped, a file's first letter would be far up in Unicode.
-    best = min(matches, key=lambda m: ("\0" in str(m), _PREFERENCE[m.encoding], str(m)[:1]))
-    text = data.decode("cp1252", errors="replace") if best.encoding == "latin_1" else str(best)
+    if data in _EMPTY_FILES:
+        return ""
+    decoded = UnicodeDammit(data, user_encodings=_ENCODINGS)
+    text = str(decoded.unicode_markup)
     if "\0" in text:
-        raise InputError(f"{source}: not a text file, or a damaged or truncated one")
-    if best.encoding == "latin_1":
+        raise InputError(
+            f"{source}: not a text file, or a damaged or truncated one; "
+            "UTF-16 and UTF-32 need their byte order mark"
+        )
+    if decoded.original_encoding in ("windows-1252", "latin-1"):
         warnings.warn(f"{source}: not UTF-8, so read as Windows-1252", InputWarning, stacklevel=2)
     return text
 
