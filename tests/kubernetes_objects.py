@@ -151,6 +151,11 @@ class Imported:
         """The machines that no rule keeps the job from."""
         return {m.id for m in self.instance.machines if not excluding_rule(self[name], m)}
 
+    def with_moves_allowed(self):
+        """The instance, with its running pods movable as in one that `defrag` saves."""
+        running = [job.model_copy(update={"movable": True}) for job in self.instance.running]
+        return self.instance.replace(running=running)
+
     def is_pinned(self, name):
         return "movable" in self[name].model_fields_set and not self[name].movable
 

@@ -1,11 +1,10 @@
-import gc
 import io
 import json
+import os
 
 import pytest
 
-from fragpack.formats import documents
-from fragpack.formats.documents import read_documents
+from fragpack.formats.documents import MAX_JSON_BYTES, MAX_YAML_BYTES, read_documents
 from fragpack.formats.files import decode
 from fragpack.model import InputError, InputWarning
 
@@ -129,7 +128,6 @@ REFUSALS = {
 def test_refusals_name_the_file_and_the_cause(read, content, cause):
     with pytest.raises(InputError, match=f"file: .*{cause}"):
         read(content)
-    assert gc.isenabled()
 
 
 def test_nesting_up_to_the_limit_is_read(read):
@@ -144,13 +142,17 @@ def test_json_cut_anywhere_is_called_truncated(read):
             read(text[:end], "cut.json")
 
 
-@pytest.mark.parametrize(
-    ("limit", "text"), [("MAX_JSON_BYTES", "[1, 2]"), ("MAX_YAML_BYTES", "a: 123")]
-)
-def test_size_limits(read, monkeypatch, limit, text):
-    monkeypatch.setattr(documents, limit, 5)
-    with pytest.raises(InputError, match="larger than the limit"):
-        read(text)
+def test_the_size_limit_of_json(tmp_path):
+    (path := tmp_path / "file").touch()
+    os.truncate(path, MAX_JSON_BYTES + 1)
+    with pytest.raises(InputError, match="larger than the limit of 4,096 MiB"):
+        read_documents(path)
+
+
+def test_the_size_limit_of_yaml(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"a" * (MAX_YAML_BYTES + 1))))
+    with pytest.raises(InputError, match=r"JSON may be larger\): larger than the limit of 256 MiB"):
+        read_documents("-")
 
 
 def test_missing_file(tmp_path):

@@ -1,10 +1,8 @@
 from pathlib import Path
 
-import pytest
-
 from fragpack.formats.native import load, load_plan
 from fragpack.formats.plan_table import plan_csv, plan_frame, plan_records
-from fragpack.model import InputError, Instance, Plan
+from fragpack.model import Instance, Plan
 
 FROZEN = Path(__file__).parent / "format1"
 
@@ -49,8 +47,3 @@ def test_an_empty_plan_keeps_its_columns():
 def test_a_name_is_not_a_formula():
     plan = Plan(placements=[], unplaced=[{"job": "=1+1"}])
     assert "\n'=1+1,unplaced," in plan_csv(Instance(machines=[], jobs=[{"id": "=1+1"}]), plan)
-
-
-def test_a_plan_for_another_instance():
-    with pytest.raises(InputError, match="the job 'x', which the instance does not"):
-        plan_records(Instance(machines=[], jobs=[]), Plan(placements=[], unplaced=[{"job": "x"}]))

@@ -47,7 +47,6 @@ def export(
     jobs: options.JobsOption = None,
 ) -> None:
     """Write a plan for Kubernetes or Slurm, or as CSV."""
-    from fragpack.checker import Cluster
     from fragpack.formats.files import write_atomically
     from fragpack.formats.kubernetes import export_kubernetes
     from fragpack.formats.native import load
@@ -57,7 +56,6 @@ def export(
     require_outputs(output, inputs=(instance_path, plan_path, jobs))
     instance = load(instance_path, jobs)
     plan = options.plan_for(instance, plan_path)
-    Cluster(instance, plan).require_legal()
     if form is None:
         form = Format.SLURM if is_from_slurm(instance) else Format.KUBERNETES
         if output.lower().endswith(".csv"):

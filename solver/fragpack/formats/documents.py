@@ -1,12 +1,10 @@
 """Reading JSON or YAML as plain data, refusing whatever would be misread or never end."""
 
-import gc
 import json
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,9 +31,7 @@ def read_documents(path: StrPath) -> list[Any]:
     """
     source = source_name(path)
     text = decode(read_bytes(path, MAX_JSON_BYTES), source)
-    with collector_paused():
-        documents = _parse(text, path, source)
-    return [document for document in documents if document is not None]
+    return [document for document in _parse(text, path, source) if document is not None]
 
 
 def has_yaml_suffix(path: StrPath) -> bool:
@@ -54,18 +50,6 @@ def _parse(text: str, path: StrPath, source: str) -> list[Any]:
 
     require_size(len(text), MAX_YAML_BYTES, f"{source} (YAML; JSON may be larger)")
     return parse_yaml(text, source, MAX_DEPTH)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Parsed data has no cycles, and looking for them takes longer than parsing a large file."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import pydantic_core
 
-from fragpack.formats.documents import collector_paused, has_yaml_suffix, read_documents
+from fragpack.formats.documents import has_yaml_suffix, read_documents
 from fragpack.formats.files import StrPath, source_name, write_atomically
 from fragpack.formats.validation import place_in, validate
 from fragpack.model import InputError, InputWarning, Instance, Plan
@@ -52,8 +52,7 @@ def load(path: StrPath, jobs: StrPath | None = None) -> Instance:
         _require_instance_keys(file)
     data = files[0].data if jobs is None else _join(*files)
     _require_both_halves(data, files)
-    with collector_paused():
-        return validate(Instance, data, lambda location: _place(location, files))
+    return validate(Instance, data, lambda location: _place(location, files))
 
 
 def load_plan(path: StrPath) -> Plan:

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+from fragpack.formats.checked_plan import CheckedPlan, Destination
 from fragpack.formats.csv_output import csv_text
-from fragpack.model import InputError, Instance, Job, Machine, Placement, Plan, RunningJob
-from fragpack.model.errors import require_type
+from fragpack.model import Instance, Job, Plan, RunningJob
 
 if TYPE_CHECKING:
     import pandas
@@ -34,27 +34,19 @@ def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
     """One dictionary a job: evictions, moves in their order, placements, then unplaced jobs.
 
     `action` is "evict", "move", "place" or "unplaced". A key that does not apply is None.
+    Raises `InputError` if the plan is not legal.
     """
-    require_type("instance", instance, Instance)
-    require_type("plan", plan, Plan)
-    machines = {machine.id: machine for machine in instance.machines}
-    jobs = {job.id: job for job in instance.jobs}
-    running = {job.id: job for job in instance.running}
-    rows = []
-    for eviction in plan.evictions:
-        job = _known(running, eviction.job, "running job")
-        held = {"gpu_units": job.units_on(machines[job.machine].gpu_type)}
+    checked, rows = CheckedPlan(instance, plan), []
+    for job, eviction in zip(checked.evictions, plan.evictions, strict=True):
+        held = {"gpu_units": job.units_on(checked.machines[job.machine].gpu_type)}
         gainers = {"makes_room_for": list(eviction.makes_room_for)}
         rows.append(_row(job, "evict") | _origin(job) | held | gainers)
-    for move in plan.moves:
-        job = _known(running, move.job, "running job")
-        rows.append(_row(job, "move") | _spot(job, move, machines) | _origin(job))
-    for placement in plan.placements:
-        job = _known(jobs, placement.job, "job")
-        rows.append(_row(job, "place") | _spot(job, placement, machines))
+    for move in checked.moves:
+        rows.append(_row(move.job, "move") | _spot(move) | _origin(checked.running[move.job.id]))
+    rows += [_row(placement.job, "place") | _spot(placement) for placement in checked.placements]
     for unplaced in plan.unplaced:
         why = {"reason": unplaced.reason, "detail": unplaced.detail}
-        rows.append(_row(_known(jobs, unplaced.job, "job"), "unplaced") | why)
+        rows.append(_row(checked.jobs[unplaced.job], "unplaced") | why)
     return rows
 
 
@@ -72,16 +64,10 @@ def plan_csv(instance: Instance, plan: Plan) -> str:
 
 
 def _cell(value: Any) -> Any:
-    """Spaces part slots, which no spreadsheet reinterprets. Names may hold spaces, so bars do."""
+    """Slots are joined by spaces, which no spreadsheet misreads, and names by bars."""
     if not isinstance(value, list):
         return value
     return ("|" if value and isinstance(value[0], str) else " ").join(map(str, value))
-
-
-def _known(records: dict[str, Any], name: str, what: str) -> Any:
-    if name not in records:
-        raise InputError(f"the plan has the {what} {name!r}, which the instance does not")
-    return records[name]
 
 
 def _row(job: Job, action: str) -> dict[str, Any]:
@@ -102,11 +88,11 @@ def _origin(job: RunningJob) -> dict[str, Any]:
     return {"from_machine": job.machine, "from_slots": list(job.slots)}
 
 
-def _spot(job: Job, spot: Placement, machines: dict[str, Machine]) -> dict[str, Any]:
-    gpu_type = _known(machines, spot.machine, "machine").gpu_type
+def _spot(destination: Destination) -> dict[str, Any]:
+    job, machine, slots = destination
     return {
-        "machine": spot.machine,
-        "slots": list(spot.slots),
-        "gpu_type": gpu_type,
-        "gpu_units": job.units_on(gpu_type),
+        "machine": machine.id,
+        "slots": list(slots),
+        "gpu_type": machine.gpu_type,
+        "gpu_units": job.units_on(machine.gpu_type),
     }

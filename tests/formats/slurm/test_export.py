@@ -64,7 +64,9 @@ def test_a_machine_must_be_one_node(name):
         export_one("7", name)
 
 
-def test_moves_are_refused(read):
+def test_moves_are_refused():
+    machines = [{"id": name, "cpu_units": 1, "memory_units": 1} for name in ("n1", "n2")]
+    running = [{"id": "7", "machine": "n2", "movable": True}]
     plan = Plan(placements=[], moves=[Placement(job="7", machine="n1")])
     with pytest.raises(InputError, match="moves or evicts"):
-        export_slurm(read(NODES).instance, plan)
+        export_slurm(Instance(machines=machines, jobs=[], running=running), plan)

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from pathlib import Path
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -173,3 +174,14 @@ def test_a_formula_without_a_result_is_not_a_blank():
     workbook(Machines=MACHINES, Jobs=[["name", "gpus"], ["a", "=1+1"]]).save("b.xlsx")
     with pytest.raises(InputError, match=r"b\.xlsx:Jobs: row 2, column 'gpus': a formula"):
         import_tables("b.xlsx")
+
+
+def test_features_that_are_not_read_give_no_warning():
+    """Excel writes such an extension for a drop-down list, and some programs write no styles."""
+    workbook(Machines=MACHINES, Jobs=JOBS).save("plain.xlsx")
+    extension = b'<extLst><ext uri="{CCE6A557-97BC-4b89-ADB6-D9C93CAAB3DF}"/></extLst></worksheet>'
+    with ZipFile("plain.xlsx") as plain, ZipFile("b.xlsx", "w") as book:
+        for name in plain.namelist():
+            content = plain.read(name).replace(b"</worksheet>", extension)
+            book.writestr(name, b"<styleSheet/>" if name == "xl/styles.xml" else content)
+    assert import_tables("b.xlsx") == EXPECTED

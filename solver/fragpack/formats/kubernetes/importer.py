@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from fragpack.formats.documents import collector_paused
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.backlog import add_backlog
@@ -69,8 +68,7 @@ def import_kubernetes(
         )
     choices = _Choices(daemons_as_overhead, evict, plan_withheld, allow_restarts, hami_resource)
     notes, source = Notes(), ", ".join(map(source_name, dumps)) or "no file"
-    with collector_paused():
-        instance = _Import(read_dump(dumps, source, notes), choices, source, notes).instance()
+    instance = _Import(read_dump(dumps, source, notes), choices, source, notes).instance()
     notes.report(source, strict=strict)
     # Left to the default, the many small system pods would crowd the GPU jobs out.
     types = learn_workload_types([j for j in (*instance.jobs, *instance.running) if j.gpu_count])

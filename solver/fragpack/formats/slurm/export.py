@@ -4,10 +4,10 @@ import re
 import shlex
 from collections import defaultdict
 
+from fragpack.formats.checked_plan import CheckedPlan
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.machines import NODE_LABEL, PARTITION_PREFIX
 from fragpack.model import InputError, Instance, Plan
-from fragpack.model.errors import require_type
 
 _MEMBER_ID = re.compile(r"(\d+(?:_\d+)?)(?:-\d+)?", re.ASCII)
 # In a node list, Slurm reads commas and brackets as several nodes, and a slash as a file.
@@ -40,40 +40,40 @@ def is_from_slurm(instance: Instance) -> bool:
 
 
 def export_slurm(instance: Instance, plan: Plan) -> str:
-    """A legal plan as a script that pins each placed job to its nodes, if it is still pending."""
-    require_type("instance", instance, Instance)
-    require_type("plan", plan, Plan)
+    """A plan as a script that pins each placed job to its nodes, if it is still pending.
+
+    Raises `InputError` if the plan is not legal.
+    """
+    checked = CheckedPlan(instance, plan)
     if plan.moves or plan.evictions:
         raise InputError(
             "this plan moves or evicts running jobs, and the script touches only pending ones; "
             "requeue those jobs, and import the cluster again"
         )
     notes, lines = Notes(), []
-    for id, nodes in _nodes_by_job(instance, plan, notes).items():
+    for id, nodes in _nodes_by_job(checked, notes).items():
         update = shlex.join(["scontrol", "update", f"JobId={id}", f"ReqNodeList={','.join(nodes)}"])
         lines.append(f"if pending {shlex.quote(id)}; then {update} || status=1; fi\n")
     notes.report("", strict=False)
     return f'{_OPENING}{"".join(lines)}exit "$status"\n'
 
 
-def _nodes_by_job(instance: Instance, plan: Plan, notes: Notes) -> dict[str, list[str]]:
+def _nodes_by_job(plan: CheckedPlan, notes: Notes) -> dict[str, list[str]]:
     """In the order of the batch, which is that of Slurm's queue."""
-    nodes = {
-        machine.id: machine.labels.get(NODE_LABEL, machine.id) for machine in instance.machines
-    }
-    hosts = {spot.job: spot.machine for spot in plan.placements}
+    hosts = {placement.job.id: placement.machine for placement in plan.placements}
     by_job = defaultdict(list)
-    for job in instance.jobs:
-        if (machine := hosts.pop(job.id, None)) is None:
+    for job in plan.jobs.values():
+        if (machine := hosts.get(job.id)) is None:
             continue
+        node = machine.labels.get(NODE_LABEL, machine.id)
         # Copies made with `count` also end in a number, but are no members of a Slurm job.
         found = _MEMBER_ID.fullmatch(job.id)
         if found is None or found[1] not in (job.id, job.group):
             notes.untidy("job", job.id, "whose id is not a Slurm job's: left out")
-        elif _NODE_NAME.fullmatch(nodes.get(machine, "")):
-            by_job[found[1]].append(nodes[machine])
+        elif _NODE_NAME.fullmatch(node):
+            by_job[found[1]].append(node)
         else:
-            raise InputError(f"job {job.id!r} is on {machine!r}, which is not a Slurm node's name")
-    if hosts:
-        raise InputError(f"the instance lacks job {next(iter(hosts))!r}")
+            raise InputError(
+                f"job {job.id!r} is on {machine.id!r}, which is not a Slurm node's name"
+            )
     return by_job

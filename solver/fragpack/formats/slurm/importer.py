@@ -4,7 +4,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 
-from fragpack.formats.documents import collector_paused
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.batch import Submission, submissions
@@ -36,18 +35,17 @@ def import_slurm(*dumps: StrPath, plan_held: bool = False) -> Instance:
     for path in dumps:
         require_path("each dump", path)
     notes, source = Notes(), ", ".join(map(source_name, dumps))
-    with collector_paused():
-        dump = read_dump(dumps, notes)
-        if not dump.lists_jobs:
-            message = f"no dump of jobs, so none to place; add the output of {JOB_COMMAND}"
-            warnings.warn(message, InputWarning, stacklevel=2)
-        with located(source):
-            fields = _instance_fields(dump, notes, plan_held)
-        del dump
-        instance = validate(Instance, fields, source)
-        # Left to the default, the many jobs without a GPU would crowd the others out.
-        jobs = (*instance.jobs, *instance.running)
-        types = learn_workload_types([j for j in jobs if j.gpu_count and j.withheld != _UNLISTED])
+    dump = read_dump(dumps, notes)
+    if not dump.lists_jobs:
+        message = f"no dump of jobs, so none to place; add the output of {JOB_COMMAND}"
+        warnings.warn(message, InputWarning, stacklevel=2)
+    with located(source):
+        fields = _instance_fields(dump, notes, plan_held)
+    del dump
+    instance = validate(Instance, fields, source)
+    # Left to the default, the many jobs without a GPU would crowd the others out.
+    jobs = (*instance.jobs, *instance.running)
+    types = learn_workload_types([j for j in jobs if j.gpu_count and j.withheld != _UNLISTED])
     notes.report(source, strict=False)
     return instance.model_copy(update={"workload_types": types})
 

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from fragpack.formats.documents import collector_paused
 from fragpack.formats.tables.account import describe
 from fragpack.formats.tables.gpu_memory import settle_gpu_memory
 from fragpack.formats.tables.groups import gather_groups
@@ -44,7 +43,6 @@ class _Attempt:
     """The headers of the tentative columns that it read, by meaning."""
 
 
-@collector_paused()
 def assemble(given: Import, account: Callable[[str], object] | None) -> Instance:
     attempt = _attempt(given)
     if attempt.error:

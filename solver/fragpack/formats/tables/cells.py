@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from fragpack.formats.tables.table import Table
-from fragpack.formats.tables.workbook import UNCALCULATED
+from fragpack.formats.tables.table import UNCALCULATED, Table
 from fragpack.model import InputError
 
 BLANKS = {"-", "--", "–", "—", "n/a", "na", "null", "none", "nan", "<na>", "nat", "\\n"}

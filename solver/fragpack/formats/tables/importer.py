@@ -11,7 +11,6 @@ from fragpack.formats.tables.assembly import Import, assemble
 from fragpack.formats.tables.sources import MAX_TABLE_BYTES, read_table, table_of_records
 from fragpack.formats.tables.table import Table, column_key
 from fragpack.formats.tables.vocabulary import IGNORE, SHEET_NAMES, Vocabulary
-from fragpack.formats.tables.workbook import sheet_titles
 from fragpack.model import InputError, InputWarning, Instance
 from fragpack.model.errors import near_match, require_path, require_type
 
@@ -104,9 +103,11 @@ def _by_kind(*tables: Any) -> dict[str, Any]:
 
 
 def _sheets_of(path: StrPath) -> dict[str, str]:
-    source = source_name(path)
-    is_workbook = source.lower().endswith((".xlsx", ".xlsm"))
-    titles = sheet_titles(read_bytes(path, MAX_TABLE_BYTES), source) if is_workbook else []
+    source, titles = source_name(path), []
+    if source.lower().endswith((".xlsx", ".xlsm")):
+        from fragpack.formats.tables.workbook import sheet_titles  # Late: it is slow to import.
+
+        titles = sheet_titles(read_bytes(path, MAX_TABLE_BYTES), source)
     sheets = {
         kind: source
         for kind, names in SHEET_NAMES.items()

@@ -23,7 +23,6 @@ from fragpack.formats.tables.table import (
     header_score,
     tidy,
 )
-from fragpack.formats.tables.workbook import read_sheet
 from fragpack.model import InputError
 
 MAX_TABLE_BYTES = 256 * MIB
@@ -47,6 +46,8 @@ def read_table(
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{source}: an old or encrypted Excel file; save it as xlsx or CSV")
     if data.startswith(b"PK\x03\x04"):
+        from fragpack.formats.tables.workbook import read_sheet  # Late: it is slow to import.
+
         title, rows = read_sheet(data, source, sheet, sheet_names, knows)
         return find_table(f"{source}:{title}", rows, knows, name_is_enough=name_is_enough)
     text = decode(data, source)

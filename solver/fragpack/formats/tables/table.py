@@ -14,6 +14,8 @@ Row = tuple[int, list[Any]]
 KnowsColumn = Callable[[str], bool]
 
 HEADER_SEARCH_ROWS = 100
+# Stands in a cell for a formula whose result the workbook does not hold.
+UNCALCULATED = "#UNCALCULATED!"
 _TOTAL = re.compile(r"((?i:(grand |sub-?)?totals?|summe|gesamt)|Sum|SUM):?")
 # The two ways to keep a spreadsheet from evaluating a cell: ="007" and '=text.
 _GUARDED = re.compile(r"""="(.*)"|'([-=+@].*)""")

@@ -43,8 +43,10 @@ def validated(text):
 
 
 def exported(found, *placements, moves=(), **options):
-    plan = Plan(placements=list(placements), moves=list(moves))
-    return validated(export_kubernetes(found.instance, plan, **options))
+    placed = {placement.job for placement in placements}
+    unplaced = [Unplaced(job=job.id) for job in found.instance.jobs if job.id not in placed]
+    plan = Plan(placements=list(placements), moves=list(moves), unplaced=unplaced)
+    return validated(export_kubernetes(found.with_moves_allowed(), plan, **options))
 
 
 def test_a_patch_adds_the_host_to_the_pods_own_selector():

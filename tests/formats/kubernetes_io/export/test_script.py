@@ -17,7 +17,7 @@ def spots(**hosts):
 
 def calls(found, placements=(), **plan):
     script = export_kubernetes(
-        found.instance, Plan(placements=list(placements), **plan), script=True
+        found.with_moves_allowed(), Plan(placements=list(placements), **plan), script=True
     )
     return [
         line.split() for line in script.partition("\nact() {\n")[2].partition("\n}")[0].splitlines()
@@ -39,7 +39,8 @@ def test_evictions_come_first_and_only_nodes_within_reach_are_cordoned():
         pod("p"),
         evict=True,
     )
-    steps = calls(found, spots(p="a"), moves=spots(m="b"), evictions=[Eviction(job="default/e")])
+    move = Placement(job="default/m", machine="b", slots=[0])
+    steps = calls(found, spots(p="a"), moves=[move], evictions=[Eviction(job="default/e")])
     assert steps[0] == ["cordon_all_but", "cpu", "tainted"]
     assert [step[0] for step in steps[1:]] == ["evict", "await_gone", "move", "place"]
     assert [step[0] for step in calls(found, spots(p="a"))] == ["place"]

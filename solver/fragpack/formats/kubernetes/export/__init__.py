@@ -5,21 +5,20 @@ from fragpack.formats.kubernetes.export.script import script_text
 from fragpack.formats.kubernetes.export.steps import Steps
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Instance, Plan
-from fragpack.model.errors import require_type
 
 
 def export_kubernetes(
     instance: Instance, plan: Plan, *, bindings: bool = False, script: bool = False
 ) -> str:
-    """A legal plan as patches that pin each pod to its node, or in one of two other forms.
+    """A plan as patches that pin each pod to its node, or in one of two other forms.
+
+    Raises `InputError` if the plan is not legal.
 
     Args:
         bindings: As `Binding` objects, which start pods at once, without their scheduler.
         script: As a shell script that needs only `kubectl`. It checks that the cluster is as it
             was, and carries out the evictions and moves too.
     """
-    require_type("instance", instance, Instance)
-    require_type("plan", plan, Plan)
     if bindings and script:
         raise InputError("choose bindings or a script, not both")
     notes = Notes()

@@ -2,24 +2,20 @@
 
 import re
 from collections import defaultdict
-from typing import NamedTuple
 
+from fragpack.formats.checked_plan import CheckedPlan, Destination
 from fragpack.formats.kubernetes import api, marks, origins
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import replicas_of
-from fragpack.model import InputError, Instance, Job, Machine, Placement, Plan, RunningJob
+from fragpack.model import InputError, Instance, Plan
 from fragpack.model.jobs import as_names
 
 NAME = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 POD_ID = re.compile(rf"([a-z0-9]([a-z0-9-]{{0,61}}[a-z0-9])?/)?{NAME}")
 
 
-class Arrival(NamedTuple):
+class Arrival(Destination):
     """A pod, or a moved pod's replacement, and where it goes."""
-
-    job: Job
-    machine: Machine
-    slots: list[int]
 
     @property
     def hostname(self) -> str:
@@ -76,52 +72,37 @@ class Arrival(NamedTuple):
 
 class Steps:
     def __init__(self, instance: Instance, plan: Plan) -> None:
-        self.instance = instance
-        self.machines = {machine.id: machine for machine in instance.machines}
-        self.running = {job.id: job for job in instance.running}
-        self._jobs = {job.id: job for job in instance.jobs} | self.running
-        self.evictions = [self._running(eviction.job) for eviction in plan.evictions]
-        self.moves = [
-            self._arrival(move)._replace(job=self._running(move.job)) for move in plan.moves
-        ]
+        checked = CheckedPlan(instance, plan)
+        self.instance, self.machines, self.running = instance, checked.machines, checked.running
+        self.evictions = checked.evictions
+        self.moves = [Arrival(*move) for move in checked.moves]
         self.disrupted = [*self.evictions, *(move.job for move in self.moves)]
-        self.placements = self._in_segments([self._arrival(spot) for spot in plan.placements])
-
-    def _job(self, id: str) -> Job:
-        if (job := self._jobs.get(id)) is None:
-            raise InputError(f"the instance lacks job {id!r}")
-        if job.withheld:
-            raise InputError(f"the plan touches job {id!r}, which is withheld: {job.withheld}")
-        if rule := origins.seen(job, origins.UNMODELLED):
-            raise InputError(
-                f"pod {id!r} has {rule}, which the plan may break; "
-                "import without --plan-withheld to get a plan that can be carried out"
-            )
-        return job
-
-    def _running(self, id: str) -> RunningJob:
-        if not isinstance(job := self._job(id), RunningJob):
-            raise InputError(f"the plan moves or evicts job {id!r}, which does not run")
-        return job
-
-    def _arrival(self, spot: Placement) -> Arrival:
-        if spot.job not in self._jobs or spot.machine not in self.machines:
-            raise InputError(f"the instance lacks job {spot.job!r} or machine {spot.machine!r}")
-        return Arrival(self._job(spot.job), self.machines[spot.machine], spot.slots)
+        self.placements = self._in_segments([Arrival(*spot) for spot in checked.placements])
+        for job in (*self.disrupted, *(arrival.job for arrival in self.placements)):
+            if rule := origins.seen(job, origins.UNMODELLED):
+                raise InputError(
+                    f"pod {job.id!r} has {rule}, which the plan may break; "
+                    "import without --plan-withheld to get a plan that can be carried out"
+                )
 
     def _in_segments(self, arrivals: list[Arrival]) -> list[Arrival]:
-        """A plan only counts a gang's pods in each domain. Deal its spots out by segment."""
+        """Swap spots among a gang's pods until each segment is in one domain.
+
+        A plan only counts the pods in each domain, but Kubernetes says which pods form a segment.
+        """
         labels = {group.id: group.segment.label for group in self.instance.groups if group.segment}
         gangs: dict[str, list[Arrival]] = defaultdict(list)
         for arrival in arrivals:
             if arrival.job.group in labels and origins.seen(arrival.job, origins.SEGMENT):
                 gangs[str(arrival.job.group)].append(arrival)
-        dealt: dict[str, Arrival] = {}
+        swapped: dict[str, Arrival] = {}
         for group, members in gangs.items():
             domain = {a.job.id: a.machine.labels.get(labels[group], "") for a in members}
             segment = {a.job.id: origins.seen(a.job, origins.SEGMENT) for a in members}
-            if len({(segment[id], domain[id]) for id in domain}) > len({*segment.values()}):
+            pieces = {(segment[id], domain[id]) for id in domain}
+            if len(pieces) > len(set(segment.values())):
                 pods = sorted(members, key=lambda arrival: segment[arrival.job.id])
                 spots = sorted(members, key=lambda arrival: domain[arrival.job.id])
-                dealt |= {a.job.id: b._replace(job=a.job) for a, b in zip(pods, spots, strict=True)}
-        return [dealt.get(arrival.job.id, arrival) for arrival in arrivals]
+                for pod, spot in zip(pods, spots, strict=True):
+                    swapped[pod.job.id] = spot._replace(job=pod.job)
+        return [swapped.get(arrival.job.id, arrival) for arrival in arrivals]
