@@ -161,9 +161,8 @@ def apply(
 
     Placed jobs are running, and unplaced and evicted ones are pending, for the next batch.
     """
-    from fragpack.formats.batch import Batch, load_batch
     from fragpack.formats.files import is_standard_output
-    from fragpack.formats.native import load, load_plan, save
+    from fragpack.formats.native import Batch, load, load_batch, load_plan, save
     from fragpack.operating import chaining
     from fragpack.report.terminal.console import open_console, plain, print_json
 

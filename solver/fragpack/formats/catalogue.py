@@ -9,8 +9,7 @@ from fragpack.formats.documents import read_documents
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.tables.columns import Column
 from fragpack.formats.tables.links import folded
-from fragpack.formats.tables.numbers import Notation
-from fragpack.formats.tables.prices import price_figure
+from fragpack.formats.tables.numbers import Notation, price_figure
 from fragpack.formats.tables.reading import Reading
 from fragpack.formats.tables.sources import as_mappings, read_table, table_of_records
 from fragpack.formats.tables.table import Table

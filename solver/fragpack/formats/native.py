@@ -1,4 +1,4 @@
-"""Reading and writing instances and plans."""
+"""Reading and writing instances and plans, and reading a batch of jobs by itself."""
 
 import warnings
 from dataclasses import dataclass
@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 import pydantic_core
+from pydantic import Field
 
 from fragpack.formats.documents import has_yaml_suffix, read_documents
 from fragpack.formats.files import StrPath, source_name, write_atomically
 from fragpack.formats.validation import place_in, validate
-from fragpack.model import InputError, InputWarning, Instance, Plan
+from fragpack.model import Group, InputError, InputWarning, Instance, Job, Plan
 from fragpack.model.errors import require_path, require_type
 from fragpack.model.fields import Location, Record
 
@@ -228,3 +229,16 @@ def _json_text(data: dict[str, Any]) -> bytes:
 
 def _one_line(value: Any) -> bytes:
     return msgspec.json.format(pydantic_core.to_json(value), indent=0)
+
+
+class Batch(Record):
+    """New jobs, and the new groups that they name."""
+
+    jobs: list[Job]
+    groups: list[Group] = Field(default_factory=list)
+
+
+def load_batch(path: StrPath) -> Batch:
+    """Read a list of jobs, or an object with `jobs` and `groups`, as JSON or YAML."""
+    file = read_native(path)
+    return validate(Batch, file.data, file.source)

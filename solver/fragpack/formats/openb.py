@@ -28,7 +28,10 @@ def import_openb(nodes: StrPath, pods: StrPath) -> Instance:
     """
     require_path("nodes", nodes)
     require_path("pods", pods)
-    lists = {"machines": _List.read(nodes, _NODE_COLUMNS), "jobs": _List.read(pods, _POD_COLUMNS)}
+    lists = {
+        "machines": _TraceTable.read(nodes, _NODE_COLUMNS),
+        "jobs": _TraceTable.read(pods, _POD_COLUMNS),
+    }
     jobs = [_job(pod) for pod in lists["jobs"].rows]
     data = {
         "machines": [_machine(node) for node in lists["machines"].rows],
@@ -46,7 +49,7 @@ def import_openb(nodes: StrPath, pods: StrPath) -> Instance:
 
 
 @dataclass
-class _List:
+class _TraceTable:
     table: Table
     rows: list[dict[str, Any]]
 

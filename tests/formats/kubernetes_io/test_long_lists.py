@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from fragpack.formats.kubernetes import import_kubernetes, long_lists, objects
+from fragpack.formats.kubernetes import dump, import_kubernetes, long_lists
 from fragpack.model import InputError
 from kubernetes_objects import Imported, node, pod
 
@@ -25,7 +25,7 @@ def small_sizes(read_whole, monkeypatch):
 
 @pytest.fixture
 def no_other_reader(monkeypatch):
-    monkeypatch.delattr(objects, "read_documents")
+    monkeypatch.delattr(dump, "read_documents")
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_anything_else_is_read_whole(text, read_whole):
 
 @pytest.mark.parametrize("end", [9000, AS_KUBECTL.index("}", 9000) + 1])
 def test_a_truncated_dump_is_refused_unread(end, no_other_reader, monkeypatch):
-    monkeypatch.delattr(long_lists, "_List")
+    monkeypatch.delattr(long_lists, "_RawList")
     with pytest.raises(InputError, match="truncated"):
         Imported(text=AS_KUBECTL[:end])
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.gangs.gang import Gang
-from fragpack.formats.kubernetes.gpus.shares import GpuRequest, Record
+from fragpack.formats.kubernetes.gangs.gang import PodGang
+from fragpack.formats.kubernetes.gpus.shares import Assignment, GpuRequest
 from fragpack.formats.kubernetes.requests import Amounts
 
 Fields = dict[str, Any]
@@ -13,7 +13,7 @@ Fields = dict[str, Any]
 
 
 @dataclass(slots=True, eq=False)
-class Draft:
+class PodDraft:
     id: str
     pod: api.Pod
     host: str
@@ -21,7 +21,7 @@ class Draft:
     request: Amounts
     """All that it asks for, by the names that Kubernetes uses."""
     gpus: GpuRequest | None = None
-    record: Record | None = None
+    record: Assignment | None = None
     """What its scheduler says that it holds of each card."""
     unmodelled: tuple[str, ...] = ()
     """Its rules that the instance does not state."""
@@ -35,7 +35,7 @@ class Draft:
     can_be_evicted: bool = True
     needs_scheduler: bool = False
     """Whether a Binding would skip something that its scheduler must do."""
-    gang: Gang | None = None
+    gang: PodGang | None = None
     group: str = ""
     segment: str = ""
     """Names the members of its group that must share a domain with it."""

@@ -1,25 +1,74 @@
-"""Gathering the objects of one or more files."""
+"""The Kubernetes objects of one or more files, however they are listed there."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 
-from fragpack.formats.files import StrPath
+from fragpack.formats.documents import read_documents
+from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.objects import objects_in
+from fragpack.formats.kubernetes.long_lists import IrregularList, long_list_items
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError
 
 _Kept = TypeVar("_Kept", bound=api.Object)
 Manifest = api.Pod | api.Controller | api.VolcanoJob
 
+_Found = tuple[str, str, dict[str, Any]]
+"""An object's place, its kind, and its data."""
 
-class Dump:
+
+def _by_kind(*models: type[api.Object]) -> dict[str, type[api.Object]]:
+    return {model.kind_name(): model for model in models}
+
+
+# By kind alone. Hand-written objects often state no apiVersion.
+_BUILT_IN_KINDS: dict[str, type[api.Object]] = {
+    **dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "Job"), api.Controller),
+    **_by_kind(api.V1Node, api.Pod, api.PriorityClass, api.RuntimeClass),
+    **_by_kind(api.PersistentVolumeClaim, api.PersistentVolume, api.StorageClass),
+    **_by_kind(api.PodDisruptionBudget, api.ResourceQuota),
+    **_by_kind(api.ResourceSlice, api.ResourceClaim, api.ResourceClaimTemplate, api.DeviceClass),
+}
+_KINDS_OF_ANY_GROUP = {
+    **_by_kind(api.PodGroup, api.CompositePodGroup, api.ElasticQuota),
+    **_by_kind(api.Topology, api.HyperNode, api.ClusterNetworkTopology),
+    **_by_kind(api.LocalQueue, api.ClusterQueue, api.KueueCohort, api.ResourceFlavor),
+    **_by_kind(api.WorkloadPriorityClass),
+}
+_KINDS_BY_GROUP: dict[tuple[str, str], type[api.Object]] = {
+    ("Job", "batch.volcano.sh"): api.VolcanoJob,
+    ("Queue", "scheduling.volcano.sh"): api.VolcanoQueue,
+    ("Queue", "scheduling.run.ai"): api.KaiQueue,
+    ("Workload", "kueue.x-k8s.io"): api.KueueWorkload,
+    ("Workload", "scheduling.k8s.io"): api.NativeWorkload,
+}
+# What usually comes with a manifest, and neither makes pods nor restricts them.
+_IRRELEVANT = (
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "ConfigMap",
+    "HorizontalPodAutoscaler",
+    "Ingress",
+    "Namespace",
+    "NetworkPolicy",
+    "Role",
+    "RoleBinding",
+    "Secret",
+    "Service",
+    "ServiceAccount",
+)
+_SEEN_THROUGH_PODS = ("CronJob", "DaemonSet", "ReplicationController")
+
+
+class KubernetesDump:
     """Objects by kind and id."""
 
     def __init__(self) -> None:
         self._objects: dict[type, dict[str, Any]] = defaultdict(dict)
-        self.nodes, self.pods = self.all(api.Node), self.all(api.Pod)
+        self.nodes, self.pods = self.all(api.V1Node), self.all(api.Pod)
         self.jobs: dict[str, api.Controller] = {}
         self.manifests: list[Manifest] = []
         """What may stand for pods that do not exist yet."""
@@ -30,7 +79,7 @@ class Dump:
     def keep(self, found: api.Object, notes: Notes) -> None:
         kind = type(found)
         if self._objects[kind].setdefault(found.id, found) is not found:
-            notes.untidy(kind.__name__, found.id, "given twice: the first counts")
+            notes.untidy(kind.kind_name(), found.id, "given twice: the first counts")
 
     def job_of(self, pod: api.Pod) -> api.Controller | None:
         if (owner := pod.owner) is None or owner.kind != "Job":
@@ -38,8 +87,8 @@ class Dump:
         return self.jobs.get(pod.metadata.qualified(owner.name))
 
 
-def read_dump(paths: Sequence[StrPath], source: str, notes: Notes) -> Dump:
-    dump = Dump()
+def read_dump(paths: Sequence[StrPath], source: str, notes: Notes) -> KubernetesDump:
+    dump = KubernetesDump()
     for path in paths:
         for found in objects_in(path, notes):
             if type(found) is api.Pod and found.submitted:
@@ -53,3 +102,91 @@ def read_dump(paths: Sequence[StrPath], source: str, notes: Notes) -> Dump:
     if not dump.nodes:
         raise InputError(f"{source}: no nodes; add the output of `kubectl get nodes -o json`")
     return dump
+
+
+def objects_in(path: StrPath, notes: Notes) -> list[api.Object]:
+    with suppress(IrregularList):
+        return list(_relevant(_in_long_list(path), notes))
+    return list(_relevant(_in_documents(path), notes))
+
+
+def _in_long_list(path: StrPath) -> Iterator[_Found]:
+    source = source_name(path)
+    for index, (item, kind) in enumerate(long_list_items(path)):
+        yield from _unlisted(item, f"{source}: items[{index}]", kind.removesuffix("List"))
+
+
+def _in_documents(path: StrPath) -> Iterator[_Found]:
+    source, documents = source_name(path), read_documents(path)
+    if not documents:
+        raise InputError(f"{source}: the file is empty")
+    for number, document in enumerate(documents, 1):
+        place = f"{source}: document {number}" if len(documents) > 1 else source
+        yield from _unlisted(document, place, "")
+
+
+def _relevant(found: Iterator[_Found], notes: Notes) -> Iterator[api.Object]:
+    for place, kind, data in found:
+        group = _text_at(data, "apiVersion").rpartition("/")[0]
+        if model := _model_of(kind, group):
+            yield _parsed(model, kind, data, place)
+        elif not _is_irrelevant(kind, data):
+            name = _text_at(data.get("metadata"), "name")
+            of = f"{kind}.{group}" if group else kind
+            notes.unmodelled("object", name or place, f"of kind {of}, which is not read")
+
+
+@lru_cache(maxsize=256)
+def _model_of(kind: str, group: str) -> type[api.Object] | None:
+    # Other projects reuse the names of built-in kinds: Volcano has a Job, for one.
+    is_built_in = "." not in group or group.endswith(".k8s.io")
+    if is_built_in and kind in _BUILT_IN_KINDS:
+        return _BUILT_IN_KINDS[kind]
+    return _KINDS_BY_GROUP.get((kind, group)) or _KINDS_OF_ANY_GROUP.get(kind)
+
+
+def _is_irrelevant(kind: str, data: dict[str, Any]) -> bool:
+    is_submitted = bool(_text_at(data.get("metadata"), "uid"))
+    return kind in _IRRELEVANT or (is_submitted and kind in _SEEN_THROUGH_PODS)
+
+
+def _unlisted(data: Any, place: str, kind: str) -> Iterator[_Found]:
+    """The objects in lists of any depth. The items of a `PodList` do not state their kind."""
+    if isinstance(data, list):
+        for index, item in enumerate(data):
+            yield from _unlisted(item, f"{place}: items[{index}]", kind)
+        return
+    kind = _text_at(data, "kind") or kind
+    if not kind or not isinstance(data, dict):
+        hint = "expected a manifest, or what `kubectl get` prints with `-o json` or `-o yaml`"
+        raise InputError(f"{place}: not a Kubernetes object, as it has no 'kind'; {hint}")
+    if kind.endswith("List") and "items" in data:
+        yield from _unlisted(data["items"] or [], place, kind.removesuffix("List"))
+    else:
+        yield place, kind, data
+
+
+def _text_at(data: Any, key: str) -> str:
+    value = data.get(key) if isinstance(data, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+def _parsed(model: type[api.Object], kind: str, data: dict[str, Any], place: str) -> api.Object:
+    if name := _text_at(metadata := data.get("metadata"), "name"):
+        namespace = _text_at(metadata, "namespace")
+        place = f"{place} ({kind} {namespace}{'/' * bool(namespace)}{name})"
+    if model is api.Pod:
+        api.drop_settled_statuses(data)
+    found = api.parse(model, data if "kind" in data else data | {"kind": kind}, place)
+    if not found.metadata.name and not found.metadata.generate_name:
+        raise InputError(f"{place}: metadata: the {kind} has no name")
+    return found
+
+
+def lineage(name: str, parents: Mapping[str, str]) -> list[str]:
+    """A queue, quota or group and its ancestors, until one is not in `parents` or repeats."""
+    line: dict[str, None] = {}
+    while name in parents and name not in line:
+        line[name] = None
+        name = parents[name]
+    return list(line)

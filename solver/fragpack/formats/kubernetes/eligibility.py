@@ -1,12 +1,19 @@
-"""Node selectors, node affinity and taints, restated as labels and names that must match."""
+"""Where a pod may run: selectors, affinity, taints and volumes, as labels and names to match."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from fragpack.formats.kubernetes import api
+from fragpack.formats.kubernetes.drafts import PodDraft
+from fragpack.formats.kubernetes.dump import KubernetesDump
 from fragpack.formats.kubernetes.labels import LabelIndex, compares
 
 Selector = dict[str, list[str]]
+
+_MANY_NODES = {"ReadWriteMany", "ReadOnlyMany"}
+_ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
+_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+_SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
 class Selectors:
@@ -15,7 +22,7 @@ class Selectors:
     A selector can only list values. Any other rule gets one label, on the nodes that meet it.
     """
 
-    def __init__(self, nodes: Mapping[str, api.Node]) -> None:
+    def __init__(self, nodes: Mapping[str, api.V1Node]) -> None:
         self.labels = {name: dict(sorted(n.metadata.labels.items())) for name, n in nodes.items()}
         self.index = LabelIndex({n: own | {api.NODE_NAME: n} for n, own in self.labels.items()})
         self._label_of: dict[api.NodeSelector, str] = {}
@@ -57,7 +64,7 @@ def _is_short_list(need: api.Requirement) -> bool:
 class Taints:
     """Names the taints that exclude pods, and finds those that a pod tolerates."""
 
-    def __init__(self, nodes: Iterable[api.Node]) -> None:
+    def __init__(self, nodes: Iterable[api.V1Node]) -> None:
         self._by_key: dict[str, dict[api.Taint, str]] = defaultdict(dict)
         self._known: dict[api.Toleration, list[str]] = {}
         for node in nodes:
@@ -76,7 +83,7 @@ class Taints:
         return names
 
 
-def excluding_taints(node: api.Node) -> dict[api.Taint, str]:
+def excluding_taints(node: api.V1Node) -> dict[api.Taint, str]:
     """Each with its name, as `kubectl taint` writes it."""
     return {
         taint: f"{taint.key}{'=' * bool(taint.value)}{taint.value}:{taint.effect}"
@@ -91,3 +98,63 @@ def tolerates(toleration: api.Toleration, taint: api.Taint) -> bool:
     if toleration.operator in ("Gt", "Lt"):
         return compares(taint.value, toleration.operator, toleration.value)
     return toleration.operator == "Exists" or toleration.value == taint.value
+
+
+def add_volume_rules(drafts: Iterable[PodDraft], dump: KubernetesDump) -> None:
+    used = [
+        (draft, id, template)
+        for draft in drafts
+        if draft.pod.spec.volumes
+        for id, template in _claims(draft.pod).items()
+    ]
+    users = Counter(id for _, id, _ in used)
+    for draft, id, template in used:
+        claim = dump.all(api.PersistentVolumeClaim).get(id)
+        spec = claim.spec if claim else template
+        if spec is None:
+            draft.unmodelled += ("a volume claim that is not in the dump",)
+            continue
+        if users[id] > 1 and not _MANY_NODES & {*spec.access_modes}:
+            draft.unmodelled += ("a shared volume that only one node can mount",)
+        is_tied = users[id] > 1 or (claim and _SELECTED_NODE in claim.metadata.annotations)
+        if volume := dump.all(api.PersistentVolume).get(spec.volume_name):
+            draft.node_rules += _reach_of(volume)
+        elif spec.volume_name or draft.host:
+            draft.unmodelled += ("a volume claim whose PersistentVolume is not in the dump",)
+        elif not is_tied and (storage := _made_on_any_node(spec, dump)):
+            draft.node_rules += (storage.node_affinity,) if storage.node_affinity else ()
+            draft.needs_scheduler = True
+        else:
+            draft.unmodelled += ("a volume claim that is not bound",)
+
+
+def _claims(pod: api.Pod) -> dict[str, api.ClaimSpec | None]:
+    """Each with its template, if it is made along with the pod."""
+    return {
+        pod.metadata.qualified(v.claim or f"{pod.metadata.name}-{v.name}"): v.ephemeral
+        for v in pod.spec.volumes
+        if v.claim or v.ephemeral
+    }
+
+
+def _reach_of(volume: api.PersistentVolume) -> tuple[api.NodeSelector, ...]:
+    if volume.node_affinity:
+        return (volume.node_affinity,)
+    labels = volume.metadata.labels
+    zones = [
+        api.Requirement(key, "In", tuple(labels[key].split("__")))
+        for key in _ZONE_LABELS
+        if key in labels
+    ]
+    return (api.NodeSelector.any_of(zones),) if zones else ()
+
+
+def _made_on_any_node(claim: api.ClaimSpec, dump: KubernetesDump) -> api.StorageClass | None:
+    """The claim's class, if that makes a volume wherever the pod is scheduled."""
+    classes = dump.all(api.StorageClass)
+    defaults = (name for name, c in classes.items() if c.metadata.mark(_DEFAULT_CLASS) == "true")
+    stated = claim.storage_class_name
+    found = classes.get(next(defaults, "") if stated is None else stated)
+    if found is None or found.provisioner == "kubernetes.io/no-provisioner":
+        return None
+    return found if found.volume_binding_mode == "WaitForFirstConsumer" else None

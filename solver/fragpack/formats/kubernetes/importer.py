@@ -6,28 +6,24 @@ from dataclasses import dataclass
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.backlog import add_backlog
-from fragpack.formats.kubernetes.drafts import Draft, Fields
-from fragpack.formats.kubernetes.dump import Dump, read_dump
-from fragpack.formats.kubernetes.eligibility import Selectors
-from fragpack.formats.kubernetes.gangs.affinity import add_affinities
-from fragpack.formats.kubernetes.gangs.forms import Forms
-from fragpack.formats.kubernetes.gangs.groups import Groups, add_gangs
+from fragpack.formats.kubernetes.drafts import Fields, PodDraft
+from fragpack.formats.kubernetes.dump import KubernetesDump, read_dump
+from fragpack.formats.kubernetes.eligibility import Selectors, add_volume_rules
+from fragpack.formats.kubernetes.gangs.forms import GangFinder
+from fragpack.formats.kubernetes.gangs.groups import JobGroups, add_gangs
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
 from fragpack.formats.kubernetes.gangs.networks import Networks
-from fragpack.formats.kubernetes.gangs.spread import add_spreads, with_higher_levels
+from fragpack.formats.kubernetes.gangs.peers import add_affinities, add_spreads, with_higher_levels
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
-from fragpack.formats.kubernetes.jobs import JobWriter
 from fragpack.formats.kubernetes.labels import PodIndex
-from fragpack.formats.kubernetes.machines import machine_fields
 from fragpack.formats.kubernetes.modelled import add_unmodelled_rules, withhold_whole_gangs
 from fragpack.formats.kubernetes.policy import disruption
-from fragpack.formats.kubernetes.policy.ceilings import Ceilings
 from fragpack.formats.kubernetes.policy.cluster_queues import ClusterQueues
 from fragpack.formats.kubernetes.policy.priorities import Priorities, share_ranks
-from fragpack.formats.kubernetes.policy.queues import add_queues
+from fragpack.formats.kubernetes.policy.queues import ResourceCeilings, add_queues
 from fragpack.formats.kubernetes.requests import pod_request
-from fragpack.formats.kubernetes.volumes import add_volume_rules
+from fragpack.formats.kubernetes.writer import JobWriter, machine_fields
 from fragpack.formats.notes import Notes
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance
@@ -68,7 +64,7 @@ def import_kubernetes(
         )
     choices = _Choices(daemons_as_overhead, evict, plan_withheld, allow_restarts, hami_resource)
     notes, source = Notes(), ", ".join(map(source_name, dumps)) or "no file"
-    instance = _Import(read_dump(dumps, source, notes), choices, source, notes).instance()
+    instance = _DumpImport(read_dump(dumps, source, notes), choices, source, notes).instance()
     notes.report(source, strict=strict)
     # Left to the default, the many small system pods would crowd the GPU jobs out.
     types = learn_workload_types([j for j in (*instance.jobs, *instance.running) if j.gpu_count])
@@ -84,14 +80,14 @@ class _Choices:
     hami_resource: str
 
 
-class _Import:
-    def __init__(self, dump: Dump, choices: _Choices, source: str, notes: Notes) -> None:
+class _DumpImport:
+    def __init__(self, dump: KubernetesDump, choices: _Choices, source: str, notes: Notes) -> None:
         self.dump, self.choices, self.source, self.notes = dump, choices, source, notes
         self.workloads = Workloads(dump)
         add_backlog(dump, self.workloads, source, notes)
         self.drafts = {id: _draft(id, pod) for id, pod in dump.pods.items() if self._counts(pod)}
         self.inventory = Inventory(dump, self.drafts.values(), choices.hami_resource, notes)
-        self.selectors, self.groups = Selectors(dump.nodes), Groups()
+        self.selectors, self.groups = Selectors(dump.nodes), JobGroups()
         self.priorities = Priorities(dump, notes)
         # A pod that is being deleted holds its room, but takes part in no rule.
         self.lasting = {
@@ -104,7 +100,9 @@ class _Import:
         add_unmodelled_rules(drafts.values(), dump.nodes.values(), self.inventory.resources)
         add_volume_rules(drafts.values(), dump)
         networks = Networks(dump, self.selectors)
-        add_gangs(groups, drafts, Forms(dump, self.workloads, networks, notes), networks, notes)
+        add_gangs(
+            groups, drafts, GangFinder(dump, self.workloads, networks, notes), networks, notes
+        )
         add_affinities(groups, drafts, self.index, dump.nodes)
         spreads = add_spreads(groups, drafts, self.index)
         self.priorities.add_ranks(self.drafts.values())
@@ -128,7 +126,7 @@ class _Import:
         return pod.spec.node_name in self.dump.nodes
 
     def _ceilings(self) -> list[Fields]:
-        drafts, ceilings = self.drafts.values(), Ceilings(self.inventory.type_names)
+        drafts, ceilings = self.drafts.values(), ResourceCeilings(self.inventory.type_names)
         add_queues(drafts, self.dump, ceilings, self.notes)
         queues = ClusterQueues(self.dump, self.selectors, self.inventory.gpu_types, self.notes)
         queues.add(drafts, self.workloads, self.groups, ceilings)
@@ -155,8 +153,8 @@ class _Import:
 
     def _records(self) -> Fields:
         dump, inventory, choices, notes = self.dump, self.inventory, self.choices, self.notes
-        hosted: dict[str, list[Draft]] = defaultdict(list)
-        overhead: dict[str, list[Draft]] = defaultdict(list)
+        hosted: dict[str, list[PodDraft]] = defaultdict(list)
+        overhead: dict[str, list[PodDraft]] = defaultdict(list)
         for draft in self.drafts.values():
             is_overhead = choices.daemons_as_overhead and _is_plain_daemon(draft)
             (overhead if is_overhead else hosted)[draft.host].append(draft)
@@ -193,19 +191,19 @@ class _Import:
         return {"machines": machines, "jobs": jobs, "running": running}
 
 
-def _draft(id: str, pod: api.Pod) -> Draft:
-    draft = Draft(id, pod, pod.spec.node_name, pod_request(pod))
+def _draft(id: str, pod: api.Pod) -> PodDraft:
+    draft = PodDraft(id, pod, pod.spec.node_name, pod_request(pod))
     if draft.host and disruption.must_stay(pod):
         draft.keep_in_place()
     return draft
 
 
-def _is_plain_daemon(draft: Draft) -> bool:
+def _is_plain_daemon(draft: PodDraft) -> bool:
     is_daemon = bool(draft.host) and disruption.belongs_to_node(draft.pod)
     return is_daemon and not (draft.gpus or draft.group)
 
 
-def _turn_in_queue(draft: Draft) -> tuple[bool, str]:
+def _turn_in_queue(draft: PodDraft) -> tuple[bool, str]:
     """The oldest pod first, as in the scheduler's queue, and manifests last."""
     made = draft.pod.metadata.creation_timestamp
     return not (made or draft.pod.submitted), made

@@ -26,7 +26,7 @@ class IrregularList(Exception):
     """The file is something other than one long and sound JSON list. Read it whole."""
 
 
-class _List(msgspec.Struct):
+class _RawList(msgspec.Struct):
     kind: str
     items: list[msgspec.Raw]
 
@@ -44,7 +44,7 @@ def long_list_items(path: StrPath) -> Iterator[tuple[Any, str]]:
         if _ends_within_an_item(text):
             raise msgspec.DecodeError(_TRUNCATED)
         start = len(codecs.BOM_UTF8) * (text[:3] == codecs.BOM_UTF8)
-        found = msgspec.json.decode(memoryview(text)[start:], type=_List)
+        found = msgspec.json.decode(memoryview(text)[start:], type=_RawList)
         if not found.kind.endswith("List"):
             raise IrregularList
         for number, item in enumerate(found.items):

@@ -21,7 +21,7 @@ def pod_state(pod: api.Pod) -> str:
     return f"{metadata.uid}@{metadata.generation}@{owners}"
 
 
-def of_node(node: api.Node, overhead: Iterable[api.Pod]) -> dict[str, str]:
+def of_node(node: api.V1Node, overhead: Iterable[api.Pod]) -> dict[str, str]:
     """All but its labels and its running jobs, which the instance has anyway."""
     words = [
         f"uid:{node.metadata.uid}",

@@ -1,45 +1,48 @@
 """The waiting jobs, in the order of Slurm's queue, with each array's tasks written out."""
 
+import re
 from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.dump import JOB_COMMAND, located
+from fragpack.formats.slurm.eligibility import partitions_for
 from fragpack.formats.slurm.hostlists import count_of, numbers
 from fragpack.formats.slurm.machines import Fields
-from fragpack.formats.slurm.partitions import partitions_for
-from fragpack.formats.slurm.records import Job, Request
-from fragpack.formats.slurm.shapes import Shape, ShapeBuilder, Site
-from fragpack.formats.slurm.states import waiting_cause
+from fragpack.formats.slurm.records import Request, SlurmJob
+from fragpack.formats.slurm.requests import RequestResolver, ResolvedRequest, Site
 from fragpack.formats.slurm.topology import SWITCH
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_JOBS
 
 _TOP_PRIORITY = 10
+# The last is how the text words one case of Resources.
+_WAITS_FOR_ROOM = ("None", "Priority", "Resources", "Nodes_required_for_job_are_DOWN")
+_HOLDS = ("JobHeldUser", "JobHeldAdmin")
 _request_of = attrgetter(*Request.__struct_fields__)
 
 
-class Submission(NamedTuple):
+class SlurmSubmission(NamedTuple):
     """One Slurm job or array task: its members, which have no ids yet, and their group's rules."""
 
     id: str
-    job: Job
+    job: SlurmJob
     members: list[Fields]
     group: Fields
 
 
 def submissions(
-    jobs: list[Job], site: Site, notes: Notes, *, plan_held: bool
-) -> Iterator[Submission]:
-    shapes: dict[object, Shape] = {}
+    jobs: list[SlurmJob], site: Site, notes: Notes, *, plan_held: bool
+) -> Iterator[SlurmSubmission]:
+    shapes: dict[object, ResolvedRequest] = {}
     weights, room = _weights(jobs), MAX_JOBS
     for job in sorted(jobs, key=lambda job: (-job.priority, job.submit_time, job.job_id)):
         partitions = partitions_for(job, site.dump.partitions)
         names = tuple(partition.name for partition in partitions)
         with located(f"job {job.id}"):
             if (shape := shapes.get(key := (names, _request_of(job)))) is None:
-                shape = shapes[key] = ShapeBuilder(job, site).build(partitions)
+                shape = shapes[key] = RequestResolver(job, site).build(partitions)
             tasks = _task_list(job, notes)
             if (room := room - len(shape.members) * (count_of(tasks) or 1)) < 0:
                 raise InputError(f"with it, more than {MAX_JOBS:,} jobs wait, which is the limit")
@@ -56,22 +59,22 @@ def submissions(
         if exclusion := site.eligibility.excluding(job.excluded_nodes):
             members = [each | {"selector": each["selector"] | exclusion} for each in members]
         if not job.array_task_string:
-            yield Submission(job.id, job, members, shape.group)
+            yield SlurmSubmission(job.id, job, members, shape.group)
             continue
         for task in numbers(tasks, MAX_JOBS):
             # A task that started between two dumps has a record of its own.
             if (id := f"{job.array_job_id}_{task}") not in site.dump.jobs:
-                yield Submission(id, job, members, shape.group)
+                yield SlurmSubmission(id, job, members, shape.group)
 
 
-def _weights(jobs: list[Job]) -> dict[int, int]:
+def _weights(jobs: list[SlurmJob]) -> dict[int, int]:
     """Slurm's priorities are an order and not amounts, so only their order sets the weight."""
     ordered = sorted({job.priority for job in jobs})
     step = (_TOP_PRIORITY - 1) / max(len(ordered) - 1, 1)
     return {priority: 1 + round(step * place) for place, priority in enumerate(ordered)}
 
 
-def _task_list(job: Job, notes: Notes) -> str:
+def _task_list(job: SlurmJob, notes: Notes) -> str:
     tasks = job.array_task_string.strip("[]").partition("%")[0]
     if tasks.endswith("..."):
         advice = "whose list of tasks Slurm cut short: dump it with SLURM_BITSTR_LEN=0"
@@ -80,7 +83,24 @@ def _task_list(job: Job, notes: Notes) -> str:
     return tasks
 
 
-def _withholding(job: Job, shape: Shape, plan_held: bool) -> str | None:
+def _withholding(job: SlurmJob, shape: ResolvedRequest, plan_held: bool) -> str | None:
     if cause := waiting_cause(job, plan_held=plan_held):
         return cause
     return shape.unmodelled and f"asking for {shape.unmodelled}, which is not modelled"
+
+
+def waiting_cause(job: SlurmJob, *, plan_held: bool) -> str | None:
+    """What the job waits for, if that is something other than room."""
+    reason = re.split(r"\W", job.state_reason)[0] or "None"
+    is_held = job.hold or not job.priority or reason in _HOLDS
+    if "PENDING" not in job.job_state:
+        return f"in state {'+'.join(job.job_state)}"
+    if is_held and not plan_held:
+        return "held"
+    if job.dependency:
+        return "dependent on another job"
+    if reason in (*_WAITS_FOR_ROOM, *_HOLDS):
+        return None
+    if reason == "JobArrayTaskLimit" and job.array_max_tasks:
+        return None  # The array's quota holds it back.
+    return f"pending for the reason {reason}"

@@ -10,7 +10,7 @@ from fragpack.formats.slurm.records import Request
 CPU, MEMORY = "cpu", "memory"
 
 
-class Amounts(Counter[str]):
+class Tres(Counter[str]):
     """CPUs, MiB of memory, and each generic resource by its name."""
 
     # Only ever made from a mapping, for which Counter's own constructor is ten times slower.
@@ -18,7 +18,7 @@ class Amounts(Counter[str]):
 
 
 @dataclass
-class Ask:
+class GresRequest:
     """A job's request for one generic resource."""
 
     types: set[str] = field(default_factory=set)
@@ -27,12 +27,12 @@ class Ask:
     per_job: int = 0
 
 
-class Demand:
+class NodeDemand:
     """A request, spread as evenly as it can be over a given number of nodes."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.asks: dict[str, Ask] = {}
+        self.asks: dict[str, GresRequest] = {}
         for ask, gres in self._entries(request.tres_per_node):
             ask.per_node += gres.amount
         for ask, gres in self._entries(request.tres_per_socket):
@@ -43,9 +43,11 @@ class Demand:
             ask.per_job += gres.amount
         if GPU not in self.asks:
             if (accounted := cards_in_tres(request.tres_req_str)) and accounted.amount:
-                self.asks[GPU] = Ask({accounted.type} - {""}, per_job=accounted.amount)
+                self.asks[GPU] = GresRequest({accounted.type} - {""}, per_job=accounted.amount)
             elif request.tasks_per_tres:
-                self.asks[GPU] = Ask(per_job=rounded_up(request.tasks, request.tasks_per_tres))
+                self.asks[GPU] = GresRequest(
+                    per_job=rounded_up(request.tasks, request.tasks_per_tres)
+                )
         self._cpus_per_card = _per_card(request.cpus_per_tres)
         self._memory_per_card = _per_card(request.memory_per_tres) if GPU in self.asks else 0
 
@@ -67,12 +69,12 @@ class Demand:
         divisible = max((request.tasks, *(ask.per_job for ask in asks if not ask.per_task)))
         return range(least, max(least, min(request.max_nodes or available, divisible)) + 1)
 
-    def on_node(self, index: int, node_count: int, threads: int) -> Amounts:
+    def on_node(self, index: int, node_count: int, threads: int) -> Tres:
         """What it takes on one node with that many threads a core. The first node gets most."""
         request = self.request
         all_tasks = max(request.tasks or request.tasks_per_node * node_count, node_count)
         tasks = _portion(all_tasks, index, node_count)
-        amounts = Amounts()
+        amounts = Tres()
         for name, ask in self.asks.items():
             of_total = _portion(ask.per_job, index, node_count) if not ask.per_task else 0
             amounts[name] = max(ask.per_node, ask.per_task * tasks, of_total, 1)
@@ -100,10 +102,10 @@ class Demand:
     def type_of(self, name: str) -> str:
         return min(self.asks[name].types, default="") if name in self.asks else ""
 
-    def _entries(self, text: str) -> Iterator[tuple[Ask, Gres]]:
+    def _entries(self, text: str) -> Iterator[tuple[GresRequest, Gres]]:
         for gres in parse_gres(text):
             if gres.amount and gres.name != CPU:
-                ask = self.asks.setdefault(gres.name, Ask())
+                ask = self.asks.setdefault(gres.name, GresRequest())
                 ask.types |= {gres.type} - {""}
                 yield ask, gres
 

@@ -10,10 +10,9 @@ import msgspec
 from fragpack.formats.documents import MAX_JSON_BYTES, TRUNCATED_JSON
 from fragpack.formats.files import StrPath, decode, read_bytes, source_name
 from fragpack.formats.notes import Notes
-from fragpack.formats.slurm.records import Job, Node, Partition, Reply, read_field
-from fragpack.formats.slurm.states import has_ended, is_waiting
+from fragpack.formats.slurm.records import Partition, Reply, SlurmJob, SlurmNode, read_field
 from fragpack.formats.slurm.text import read_text
-from fragpack.formats.slurm.topology import Topology
+from fragpack.formats.slurm.topology import SlurmTopology
 from fragpack.model import InputError
 
 NODE_COMMAND = "`scontrol -a -d show node`"
@@ -26,12 +25,12 @@ _DECODER = msgspec.json.Decoder(Reply, dec_hook=read_field)
 
 
 @dataclass
-class Dump:
-    nodes: dict[str, Node] = field(default_factory=dict)
-    jobs: dict[str, Job] = field(default_factory=dict)
+class SlurmDump:
+    nodes: dict[str, SlurmNode] = field(default_factory=dict)
+    jobs: dict[str, SlurmJob] = field(default_factory=dict)
     """Those that have not ended."""
     partitions: dict[str, Partition] = field(default_factory=dict)
-    topology: Topology = field(default_factory=Topology)
+    topology: SlurmTopology = field(default_factory=SlurmTopology)
     lists_jobs: bool = False
     now: int = 0
     """The latest moment that the job dumps show to have passed."""
@@ -46,8 +45,8 @@ def located(place: str) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from None
 
 
-def read_dump(paths: Sequence[StrPath], notes: Notes) -> Dump:
-    dump = Dump()
+def read_dump(paths: Sequence[StrPath], notes: Notes) -> SlurmDump:
+    dump = SlurmDump()
     for path in paths:
         source = source_name(path)
         reply = _read_reply(path, source, dump.topology)
@@ -65,7 +64,7 @@ def read_dump(paths: Sequence[StrPath], notes: Notes) -> Dump:
     return dump
 
 
-def _read_reply(path: StrPath, source: str, topology: Topology) -> Reply:
+def _read_reply(path: StrPath, source: str, topology: SlurmTopology) -> Reply:
     data = read_bytes(path, MAX_JSON_BYTES)
     # Slurm's own JSON may run to gigabytes, and is parsed without a second copy as text.
     content = data if re.match(rb'{\s*"', data) else decode(data, source)
@@ -106,7 +105,7 @@ def _syntax_fault(message: str, content: bytes | str) -> str:
     return f"line {line}: not valid JSON: {found[1]}{advice}"
 
 
-def _merge(reply: Reply, dump: Dump, notes: Notes) -> None:
+def _merge(reply: Reply, dump: SlurmDump, notes: Notes) -> None:
     for node in reply.nodes or ():
         if dump.nodes.get(node.name, node) != node:
             notes.untidy("node", node.name, "listed twice, differently: the last record counts")
@@ -117,15 +116,15 @@ def _merge(reply: Reply, dump: Dump, notes: Notes) -> None:
     dump.lists_jobs = True
     dump.now = max(dump.now, reply.last_update)
     for job in reply.jobs:
-        waits = is_waiting(job)
+        waits = job.is_waiting
         # The start of a waiting job is Slurm's guess at the future.
         started = 0 if waits else job.start_time
         dump.now = max(dump.now, job.submit_time, job.last_sched_evaluation, started)
-        if has_ended(job):
+        if job.has_ended:
             continue
         if (earlier := dump.jobs.setdefault(job.id, job)) != job:
             notes.untidy(
                 "job", job.id, "listed twice, differently: the last, or one that runs, counts"
             )
-            if is_waiting(earlier) or not waits:
+            if earlier.is_waiting or not waits:
                 dump.jobs[job.id] = job

@@ -1,12 +1,15 @@
-"""Where a job may run, as a selector. Each rule becomes a label on the machines that meet it."""
+"""Where a job may run: its partitions, its `--constraint` and the hardware that it needs.
 
+Each rule becomes a label on the machines that meet it, and a selector on the job.
+"""
+
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from fragpack.formats.slurm import features
-from fragpack.formats.slurm.features import Hosts
 from fragpack.formats.slurm.hostlists import hosts
-from fragpack.formats.slurm.machines import PARTITION_PREFIX, Hardware, Host
+from fragpack.formats.slurm.machines import PARTITION_PREFIX, Host, NodeHardware
+from fragpack.formats.slurm.records import Partition, SlurmJob
 
 Selector = dict[str, str | list[str]]
 
@@ -14,12 +17,20 @@ Selector = dict[str, str | list[str]]
 # machine, and one label for all lists would make long selectors; so a few lists share a label.
 _LISTS_A_LABEL = 32
 
+Hosts = frozenset[int]
 
-class Eligibility:
+_MAX_BRACKETS = 100
+_NAME = r"[^&|,()\[\]*!\s]+"
+_TERM = rf"[(\[]*{_NAME}[)\]]*"
+_EXPRESSION = re.compile(rf"{_TERM}(?:[&|,]{_TERM})*")
+_ONE_OF = re.compile(rf"((?:{_NAME}[&,])*)\[({_NAME}(?:\|{_NAME})*)\]((?:[&,]{_NAME})*)")
+
+
+class EligibilityLabels:
     def __init__(self, all_hosts: Sequence[Host], excluded_lists: Iterable[str]) -> None:
         self.hosts = all_hosts
         self._rules: dict[str, Hosts] = {}
-        self._pools: dict[tuple[str, ...], list[Hardware]] = {}
+        self._pools: dict[tuple[str, ...], list[NodeHardware]] = {}
         self._of_node = self._index(lambda host: [host.node.name])
         self._in_partition = self._index(lambda host: host.node.partitions)
         self._having = self._index(lambda host: host.node.active_features or host.node.features)
@@ -38,9 +49,9 @@ class Eligibility:
 
     def meeting(self, constraint: str) -> Selector:
         label = f"constraint/{constraint}"
-        return self._rule(label, lambda: features.matching(constraint, self._having))
+        return self._rule(label, lambda: _matching(constraint, self._having))
 
-    def with_hardware(self, name: str, suits: Callable[[Hardware], bool]) -> Selector:
+    def with_hardware(self, name: str, suits: Callable[[NodeHardware], bool]) -> Selector:
         def members() -> Iterable[int]:
             return (index for index, host in enumerate(self.hosts) if suits(host.hardware))
 
@@ -61,7 +72,7 @@ class Eligibility:
                         labels[label] = f"{choice}/{labels[within]}" if within else choice
         return label
 
-    def hardware(self, selector: Selector, nodes: Sequence[str]) -> list[Hardware]:
+    def hardware(self, selector: Selector, nodes: Sequence[str]) -> list[NodeHardware]:
         """The kinds of machine that meet these rules, among those nodes or else all."""
         key = (*selector, "", *nodes)
         if key not in self._pools:
@@ -99,3 +110,64 @@ class Eligibility:
             for key in keys_of(host):
                 found[key].append(index)
         return {key: Hosts(indices) for key, indices in found.items()}
+
+
+def is_modelled_constraint(constraint: str, node_count: int) -> bool:
+    """Counts, as in `a*2`, are not; nor are square brackets around more than plain choices."""
+    opened, closed = (len(re.findall(marks, constraint)) for marks in (r"[(\[]", r"[)\]]"))
+    if not _EXPRESSION.fullmatch(constraint) or opened != closed or opened > _MAX_BRACKETS:
+        return False
+    return node_count == 1 or "[" not in constraint or bool(bracketed_choices(constraint))
+
+
+def bracketed_choices(constraint: str) -> list[str]:
+    """The features of `[a|b]`, of which all the job's nodes must have the same one."""
+    found = _ONE_OF.fullmatch(constraint)
+    return found[2].split("|") if found else []
+
+
+def _matching(constraint: str, having: Mapping[str, Hosts]) -> Hosts:
+    return _evaluate(iter(re.findall(rf"{_NAME}|\S", constraint)), having)
+
+
+def _evaluate(tokens: Iterator[str], having: Mapping[str, Hosts]) -> Hosts:
+    result, operator = Hosts(), "|"
+    for token in tokens:
+        if token in (")", "]"):
+            break
+        if token in ("&", ",", "|"):
+            operator = token
+            continue
+        operand = _evaluate(tokens, having) if token in ("(", "[") else having.get(token, Hosts())
+        result = result | operand if operator == "|" else result & operand
+    return result
+
+
+def partitions_for(job: SlurmJob, known: Mapping[str, Partition]) -> list[Partition]:
+    """Slurm gives a reason when no partition will take a job, but not when only some won't."""
+    listed = [known.get(name) or Partition(name) for name in job.partition]
+    if len(listed) < 2:
+        return listed
+    willing = [partition for partition in listed if _admits(partition, job)] or listed
+    return [partition for partition in willing if not caps_cpus(partition)] or willing
+
+
+def caps_cpus(partition: Partition) -> bool:
+    """Such a cap is not modelled."""
+    return partition.maximums.cpus_per_node > 0
+
+
+def rank_of(partitions: Iterable[Partition]) -> int:
+    """From the priority tier, so that Slurm's default of 1 is the default rank."""
+    return min((partition.priority.tier for partition in partitions), default=1) - 1
+
+
+def _admits(partition: Partition, job: SlurmJob) -> bool:
+    most, node_count = partition.maximums, job.node_count or 1
+    return (
+        "UP" in partition.partition.state
+        and (not most.time or job.time_limit <= most.time)
+        and partition.minimums.nodes <= node_count <= (most.nodes or node_count)
+        and partition.accounts.admits(job.account)
+        and partition.qos.admits(job.qos)
+    )

@@ -6,17 +6,14 @@ from collections.abc import Iterator
 
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.notes import Notes
-from fragpack.formats.slurm.batch import Submission, submissions
-from fragpack.formats.slurm.cards import cards_of, slot_units
-from fragpack.formats.slurm.dump import JOB_COMMAND, NODE_COMMAND, Dump, located, read_dump
-from fragpack.formats.slurm.eligibility import Eligibility
-from fragpack.formats.slurm.holdings import Holding, holdings_of
-from fragpack.formats.slurm.machines import Fields, Host, split_node
-from fragpack.formats.slurm.occupancy import Occupancy
-from fragpack.formats.slurm.partitions import partitions_for, rank_of
-from fragpack.formats.slurm.records import Job
-from fragpack.formats.slurm.shapes import SEATS, SEATS_A_NODE, Site
-from fragpack.formats.slurm.states import closing_cause, is_waiting
+from fragpack.formats.slurm.batch import SlurmSubmission, submissions
+from fragpack.formats.slurm.dump import JOB_COMMAND, NODE_COMMAND, SlurmDump, located, read_dump
+from fragpack.formats.slurm.eligibility import EligibilityLabels, partitions_for, rank_of
+from fragpack.formats.slurm.gres import cards_of, slot_units
+from fragpack.formats.slurm.machines import Fields, Host, closing_cause, split_node
+from fragpack.formats.slurm.occupancy import Holding, NodeOccupancy, holdings_of
+from fragpack.formats.slurm.records import SlurmJob
+from fragpack.formats.slurm.requests import SEATS, SEATS_A_NODE, Site
 from fragpack.formats.validation import validate
 from fragpack.model import InputWarning, Instance
 from fragpack.model.errors import require_path
@@ -50,7 +47,7 @@ def import_slurm(*dumps: StrPath, plan_held: bool = False) -> Instance:
     return instance.model_copy(update={"workload_types": types})
 
 
-def _instance_fields(dump: Dump, notes: Notes, plan_held: bool) -> Fields:
+def _instance_fields(dump: SlurmDump, notes: Notes, plan_held: bool) -> Fields:
     hosts, parts, slot = _cluster(dump, notes)
     started = [_started(dump.jobs[id], own, dump) for id, own in parts.items() if id in dump.jobs]
     unlisted = [
@@ -59,8 +56,8 @@ def _instance_fields(dump: Dump, notes: Notes, plan_held: bool) -> Fields:
         if id not in dump.jobs
         for name, part in zip(_member_ids(id, len(own)), own, strict=True)
     ]
-    queue = [job for job in dump.jobs.values() if is_waiting(job)]
-    eligibility = Eligibility(hosts, (job.excluded_nodes for job in queue))
+    queue = [job for job in dump.jobs.values() if job.is_waiting]
+    eligibility = EligibilityLabels(hosts, (job.excluded_nodes for job in queue))
     # Where Slurm does not hand out memory, every job looks as if it had asked for all of it.
     held = [part["memory_units"] for own in parts.values() for part in own]
     site = Site(dump, eligibility, slot, counts_memory=any(held) or not held)
@@ -80,7 +77,7 @@ def _instance_fields(dump: Dump, notes: Notes, plan_held: bool) -> Fields:
     }
 
 
-def _cluster(dump: Dump, notes: Notes) -> tuple[list[Host], dict[str, list[Fields]], int]:
+def _cluster(dump: SlurmDump, notes: Notes) -> tuple[list[Host], dict[str, list[Fields]], int]:
     """The machines, the parts of what runs on them by job, and the units of a card."""
     holdings, cards = _holdings(dump, notes), {}
     for name, node in dump.nodes.items():
@@ -89,7 +86,7 @@ def _cluster(dump: Dump, notes: Notes) -> tuple[list[Host], dict[str, list[Field
     slot = slot_units(cards.values())
     hosts, parts = [], defaultdict(list)
     for name, node in dump.nodes.items():
-        occupancy = Occupancy(node, cards[name], slot, holdings[name])
+        occupancy = NodeOccupancy(node, cards[name], slot, holdings[name])
         own, running = split_node(occupancy)
         if cause := closing_cause(node):
             notes.untidy("node", name, f"{cause}: closed to new jobs")
@@ -105,10 +102,10 @@ def _cluster(dump: Dump, notes: Notes) -> tuple[list[Host], dict[str, list[Field
     return hosts, parts, slot
 
 
-def _holdings(dump: Dump, notes: Notes) -> dict[str, list[Holding]]:
+def _holdings(dump: SlurmDump, notes: Notes) -> dict[str, list[Holding]]:
     by_node = defaultdict(list)
     for id, job in dump.jobs.items():
-        if is_waiting(job):
+        if job.is_waiting:
             continue
         with located(f"job {id}"):
             for holding in holdings_of(job, dump.nodes):
@@ -120,12 +117,12 @@ def _holdings(dump: Dump, notes: Notes) -> dict[str, list[Holding]]:
     return by_node
 
 
-def _oddities(occupancy: Occupancy, dump: Dump) -> Iterator[str]:
+def _oddities(occupancy: NodeOccupancy, dump: SlurmDump) -> Iterator[str]:
     if len(set(occupancy.cards.types)) > 1:
         yield "with several types of card: one machine for each type"
     if occupancy.hides_card_use:
         yield f"without GresUsed, so cards in doubt count as taken: use {NODE_COMMAND}"
-    if dump.lists_jobs and any(tenant.job is None for tenant in occupancy.tenants):
+    if dump.lists_jobs and any(occupant.job is None for occupant in occupancy.occupants):
         yield "with more in use than the job dump explains: that room counts as taken"
     if occupancy.is_underreported:
         yield "with less in use than the job dump says: that room counts as taken"
@@ -133,7 +130,7 @@ def _oddities(occupancy: Occupancy, dump: Dump) -> Iterator[str]:
         yield "with jobs that overlap or exceed the node: later ones hold what is left"
 
 
-def _started(job: Job, parts: list[Fields], dump: Dump) -> Submission:
+def _started(job: SlurmJob, parts: list[Fields], dump: SlurmDump) -> SlurmSubmission:
     own: Fields = {"rank": rank_of(partitions_for(job, dump.partitions))}
     if job.start_time:
         own["started"] = int(job.start_time)
@@ -142,10 +139,10 @@ def _started(job: Job, parts: list[Fields], dump: Dump) -> Submission:
         is_known = 0 < job.start_time < job.end_time
         own["duration"] = job.end_time - job.start_time if is_known else 60 * job.time_limit
     group = {"min_placed": len(parts)} if len(parts) > 1 else {}
-    return Submission(job.id, job, [part | own for part in parts], group)
+    return SlurmSubmission(job.id, job, [part | own for part in parts], group)
 
 
-def _quotas(started: list[Submission], waiting: list[Submission]) -> dict[str, Fields]:
+def _quotas(started: list[SlurmSubmission], waiting: list[SlurmSubmission]) -> dict[str, Fields]:
     """One without caps for each account, and one for each array with a limit on running tasks."""
     accounts = dict.fromkeys(each.job.account for each in (*started, *waiting) if each.job.account)
     quotas: dict[str, Fields] = {account: {"id": account} for account in accounts}
@@ -166,11 +163,11 @@ def _quotas(started: list[Submission], waiting: list[Submission]) -> dict[str, F
     return quotas
 
 
-def _array_quota(job: Job) -> str:
+def _array_quota(job: SlurmJob) -> str:
     return f"array/{job.array_job_id}"
 
 
-def _members(submission: Submission, quotas: dict[str, Fields]) -> Iterator[Fields]:
+def _members(submission: SlurmSubmission, quotas: dict[str, Fields]) -> Iterator[Fields]:
     id, job, members, group = submission
     own: Fields = {"quotas": [name for name in (job.account, _array_quota(job)) if name in quotas]}
     if job.submit_time:

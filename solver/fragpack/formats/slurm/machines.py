@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from fragpack.formats.slurm.demands import CPU, MEMORY, Amounts
+from fragpack.formats.slurm.demands import CPU, MEMORY, Tres
 from fragpack.formats.slurm.gres import CARDS, SHARD, Gres, parse_gres
-from fragpack.formats.slurm.occupancy import Occupancy, Tenant
-from fragpack.formats.slurm.records import Job, Node
+from fragpack.formats.slurm.occupancy import NodeOccupancy, Occupant
+from fragpack.formats.slurm.records import SlurmJob, SlurmNode
 
 Fields = dict[str, Any]
 _CardsByType = dict[str, tuple[int, ...]]
@@ -18,9 +18,14 @@ _CardsByType = dict[str, tuple[int, ...]]
 NODE_LABEL = "node"
 PARTITION_PREFIX = "partition/"
 CPU_UNITS = 1000
+# A node in any other state takes no job, so an unknown state is safe.
+_OPEN = {
+    *("IDLE", "MIXED", "ALLOCATED", "COMPLETING", "PLANNED", "CLOUD", "DYNAMIC", "DYNAMIC_NORM"),
+    *("DYNAMIC_FUTURE", "POWERED_DOWN", "POWER_UP", "POWERING_UP"),
+}
 
 
-class Hardware(NamedTuple):
+class NodeHardware(NamedTuple):
     """What decides whether a job can ever fit a machine, and how much of it the job takes."""
 
     cpus: int
@@ -38,29 +43,29 @@ class Hardware(NamedTuple):
 
 
 class Host(NamedTuple):
-    node: Node
-    hardware: Hardware
+    node: SlurmNode
+    hardware: NodeHardware
     fields: Fields
     """Those of the machine."""
 
 
-def amount_fields(amounts: Amounts) -> Fields:
+def amount_fields(amounts: Tres) -> Fields:
     fields: Fields = {"cpu_units": amounts[CPU] * CPU_UNITS, "memory_units": int(amounts[MEMORY])}
     others = {name: n for name, n in amounts.items() if n and name not in (CPU, MEMORY, *CARDS)}
     return fields | {"resources": others} if others else fields
 
 
-def split_node(occupancy: Occupancy) -> tuple[list[Host], list[tuple[Job | None, Fields]]]:
+def split_node(occupancy: NodeOccupancy) -> tuple[list[Host], list[tuple[SlurmJob | None, Fields]]]:
     """The node's machines, and the parts of its tenants as running jobs, still without ids."""
     node, cards = occupancy.node, occupancy.cards
     by_type = {name: cards.of_type(name) for name in dict.fromkeys(cards.types)} or {"": ()}
     ids = {name: f"{node.name}/{name}" if len(by_type) > 1 else node.name for name in by_type}
     capacities = _share_out(occupancy, by_type)
     running = []
-    for tenant in occupancy.tenants:
-        for gpu_type, amounts, fields in _parts(tenant, cards.types, by_type):
+    for occupant in occupancy.occupants:
+        for gpu_type, amounts, fields in _parts(occupant, cards.types, by_type):
             capacities[gpu_type].update(amounts)
-            running.append((tenant.job, fields | {"machine": ids[gpu_type]}))
+            running.append((occupant.job, fields | {"machine": ids[gpu_type]}))
     hosts = []
     for gpu_type, own in by_type.items():
         fields = {"id": ids[gpu_type], "labels": {NODE_LABEL: node.name}}
@@ -71,7 +76,7 @@ def split_node(occupancy: Occupancy) -> tuple[list[Host], list[tuple[Job | None,
     return hosts, running
 
 
-def _share_out(occupancy: Occupancy, by_type: _CardsByType) -> dict[str, Amounts]:
+def _share_out(occupancy: NodeOccupancy, by_type: _CardsByType) -> dict[str, Tres]:
     """The node's free CPUs, memory and other resources, in proportion to each type's free GPU."""
     weights = {name: sum(occupancy.free_units[c] for c in own) for name, own in by_type.items()}
     if not any(weights.values()):
@@ -80,31 +85,31 @@ def _share_out(occupancy: Occupancy, by_type: _CardsByType) -> dict[str, Amounts
     for gpu_type in by_type:
         total = sum(weights.values()) or 1
         weight = weights.pop(gpu_type)
-        portions[gpu_type] = Amounts({name: n * weight // total for name, n in left.items()})
+        portions[gpu_type] = Tres({name: n * weight // total for name, n in left.items()})
         left.subtract(portions[gpu_type])
     return portions
 
 
 def _parts(
-    tenant: Tenant, types: tuple[str, ...], by_type: _CardsByType
-) -> Iterator[tuple[str, Amounts, Fields]]:
+    occupant: Occupant, types: tuple[str, ...], by_type: _CardsByType
+) -> Iterator[tuple[str, Tres, Fields]]:
     """A running job has one machine and one amount for all its slots, so a tenant may be many."""
     slots = defaultdict(list)
-    for card, units in sorted(tenant.cards.items()):
+    for card, units in sorted(occupant.cards.items()):
         slots[types[card], units].append(by_type[types[card]].index(card))
-    amounts = tenant.amounts
+    amounts = occupant.amounts
     if not slots:
         yield next(iter(by_type)), amounts, amount_fields(amounts)
     for (gpu_type, units), own in slots.items():
         gpus = {"gpu_units": units, "gpu_count": len(own), "slots": own}
         yield gpu_type, amounts, amount_fields(amounts) | gpus
-        amounts = Amounts()
+        amounts = Tres()
 
 
-def _hardware(occupancy: Occupancy, capacity: Amounts, own: tuple[int, ...]) -> Hardware:
+def _hardware(occupancy: NodeOccupancy, capacity: Tres, own: tuple[int, ...]) -> NodeHardware:
     node, cards, gres = occupancy.node, occupancy.cards, parse_gres(occupancy.node.gres)
     has_shards = own and any(each.name == SHARD for each in gres)
-    return Hardware(
+    return NodeHardware(
         cpus=capacity[CPU],
         memory=capacity[MEMORY],
         threads=node.threads or 1,
@@ -117,3 +122,10 @@ def _hardware(occupancy: Occupancy, capacity: Amounts, own: tuple[int, ...]) -> 
         temporary_disk=node.temporary_disk,
         other_gres=tuple(each for each in gres if each.name not in CARDS),
     )
+
+
+def closing_cause(node: SlurmNode) -> str | None:
+    """Why the node takes no new job, if it takes none."""
+    if closed := sorted(node.states - _OPEN):
+        return f"in state {'+'.join(closed)}"
+    return "kept for one user or security class" if node.owner or node.mcs_label else None

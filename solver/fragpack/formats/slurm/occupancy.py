@@ -3,27 +3,81 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from fragpack.formats.slurm.cards import Cards
-from fragpack.formats.slurm.demands import CPU, MEMORY, Amounts
-from fragpack.formats.slurm.gres import CARDS, GPU, Gres, cards_in_tres, parse_gres
-from fragpack.formats.slurm.holdings import Holding
-from fragpack.formats.slurm.records import Job, Node
+from fragpack.formats.slurm.demands import CPU, MEMORY, NodeDemand, Tres
+from fragpack.formats.slurm.gres import CARDS, GPU, Gres, GresCards, cards_in_tres, parse_gres
+from fragpack.formats.slurm.hostlists import hosts
+from fragpack.formats.slurm.records import Allocations, SlurmJob, SlurmNode
 
 
-class Tenant(NamedTuple):
-    job: Job | None
+class Holding(NamedTuple):
+    job: SlurmJob
+    node: str
+    amounts: Tres
+    cards: list[Gres]
+    is_estimate: bool
+    """Whether it comes from the job's request, for want of details."""
+
+
+def holdings_of(job: SlurmJob, nodes: Mapping[str, SlurmNode]) -> Iterator[Holding]:
+    details = _details(job, nodes)
+    names = list(details or hosts(job.nodes))
+    # Slurm leaves the list empty for a job without generic resources.
+    lists_gres = len(job.gres_detail) == len(names)
+    demand = None if details and lists_gres else NodeDemand(job)
+    for index, name in enumerate(names):
+        cpus, memory = details.get(name) or (max(job.cpus // len(names), 1), 0)
+        node = nodes.get(name)
+        if node and job.takes_whole_nodes:
+            cpus = node.usable_cpus
+        held = parse_gres(job.gres_detail[index]) if lists_gres else ()
+        if demand and not lists_gres:
+            held = _asked(demand, len(names), node)
+        if demand and not details:
+            memory = demand.memory(cpus, sum(gres.amount for gres in held if gres.name == GPU))
+        amounts = Tres({CPU: cpus, MEMORY: memory})
+        for gres in held:
+            if gres.name not in CARDS:
+                amounts[gres.name] += gres.amount
+        cards = [gres for gres in held if gres.name in CARDS and gres.amount]
+        yield Holding(job, name, amounts, cards, not details)
+
+
+def _details(job: SlurmJob, nodes: Mapping[str, SlurmNode]) -> dict[str, tuple[int, int]]:
+    """By node, in the order of `gres_detail`: its CPUs and its memory."""
+    if (resources := job.job_resources) is None:
+        return {}
+    if isinstance(resources.nodes, Allocations):
+        return {a.name: (a.cpus.count, a.memory.allocated) for a in resources.nodes.allocation}
+    old = resources.allocated_nodes
+    cpus = [a.cores * (nodes[a.nodename].threads or 1) if a.nodename in nodes else 0 for a in old]
+    if sum(cpus) != job.cpus:  # The job has parts of cores, or the dump does not list them.
+        cpus = [max(job.cpus // len(old), 1) for _ in old]
+    return {a.nodename: (own, a.memory_allocated) for a, own in zip(old, cpus, strict=True)}
+
+
+def _asked(demand: NodeDemand, node_count: int, node: SlurmNode | None) -> tuple[Gres, ...]:
+    if node and demand.request.takes_whole_nodes:
+        return tuple(gres for gres in parse_gres(node.gres) if gres.name == GPU)
+    most = demand.on_node(0, node_count, 1)
+    return tuple(Gres(name, demand.type_of(name), most[name]) for name in demand.asks)
+
+
+class Occupant(NamedTuple):
+    job: SlurmJob | None
     """None for use that the node reports and no job explains."""
-    amounts: Amounts
+    amounts: Tres
     cards: dict[int, int]
     """Units by card."""
 
 
-class Occupancy:
-    def __init__(self, node: Node, cards: Cards, slot: int, holdings: list[Holding]) -> None:
+class NodeOccupancy:
+    def __init__(
+        self, node: SlurmNode, cards: GresCards, slot: int, holdings: list[Holding]
+    ) -> None:
         self.node, self.cards, self.slot = node, cards, slot
         self.free = _amounts(node.usable_cpus, node.usable_memory, node.gres)
         self.free_units = [slot] * len(cards.types)
-        self.tenants: list[Tenant] = []
+        self.occupants: list[Occupant] = []
         self.is_overfull = False
         """Whether its jobs claim more than it has. Later ones then get what is left."""
         self.is_underreported = False
@@ -51,17 +105,17 @@ class Occupancy:
         holdings = sorted(holdings, key=lambda holding: "RUNNING" not in holding.job.job_state)
         unplaced = []
         for holding in holdings:
-            tenant = Tenant(holding.job, self._take(holding.amounts), {})
-            self.tenants.append(tenant)
+            occupant = Occupant(holding.job, self._take(holding.amounts), {})
+            self.occupants.append(occupant)
             for gres in holding.cards:
                 if units := self._units_by_card(gres):
-                    self._take_cards(tenant, units)
+                    self._take_cards(occupant, units)
                 else:
-                    unplaced.append((tenant, gres))
-        for tenant, gres in unplaced:
-            self._take_cards(tenant, self._guess_cards(gres))
+                    unplaced.append((occupant, gres))
+        for occupant, gres in unplaced:
+            self._take_cards(occupant, self._guess_cards(gres))
             self._has_guesses |= not gres.type or gres.name != GPU
-        running = [t for t in self.tenants if t.job and "RUNNING" in t.job.job_state]
+        running = [t for t in self.occupants if t.job and "RUNNING" in t.job.job_state]
         self.is_underreported = sum(t.amounts[CPU] for t in running) > self._reported[CPU] or (
             not self._may_be_in_use().issuperset(card for t in running for card in t.cards)
         )
@@ -73,8 +127,8 @@ class Occupancy:
             return set(range(len(self.free_units)))
         return set().union(*listed)
 
-    def _take(self, amounts: Mapping[str, int]) -> Amounts:
-        taken = Amounts()
+    def _take(self, amounts: Mapping[str, int]) -> Tres:
+        taken = Tres()
         for name, amount in amounts.items():
             if name in self.free:
                 taken[name] = min(amount, self.free[name])
@@ -82,12 +136,12 @@ class Occupancy:
                 self.is_overfull |= taken[name] < amount
         return taken
 
-    def _take_cards(self, tenant: Tenant, units_by_card: dict[int, int]) -> None:
+    def _take_cards(self, occupant: Occupant, units_by_card: dict[int, int]) -> None:
         for card, units in units_by_card.items():
             self.is_overfull |= units > self.free_units[card]
             if taken := min(units, self.free_units[card]):
                 self.free_units[card] -= taken
-                tenant.cards[card] = tenant.cards.get(card, 0) + taken
+                occupant.cards[card] = occupant.cards.get(card, 0) + taken
 
     def _units(self, gres: Gres, card: int, shares: int) -> int:
         total = self.cards.shares[card]
@@ -120,14 +174,14 @@ class Occupancy:
 
     def _seat_unlisted(self) -> None:
         held = self._capacity - self.free
-        unlisted = Tenant(None, self._take((self._reported & self._capacity) - held), {})
+        unlisted = Occupant(None, self._take((self._reported & self._capacity) - held), {})
         has_unlisted_jobs = unlisted.amounts[CPU] > 0
         if self.hides_card_use and self._has_cards_in_doubt(has_unlisted_jobs):
             self._take_cards(unlisted, dict(enumerate(self.free_units)))
         for gres in self._reported_cards:
             self._take_cards(unlisted, dict(self._unexplained(gres, has_unlisted_jobs)))
         if unlisted.cards or unlisted.amounts.total():
-            self.tenants.append(unlisted)
+            self.occupants.append(unlisted)
 
     def _has_cards_in_doubt(self, has_unlisted_jobs: bool) -> bool:
         """A count of cards is enough only where they are all alike and given whole."""
@@ -153,8 +207,8 @@ class Occupancy:
                     yield card, free[card]
 
 
-def _amounts(cpus: int, memory: int, gres: str) -> Amounts:
-    amounts = Amounts({CPU: cpus, MEMORY: memory})
+def _amounts(cpus: int, memory: int, gres: str) -> Tres:
+    amounts = Tres({CPU: cpus, MEMORY: memory})
     for each in parse_gres(gres):
         if each.name not in CARDS and each.is_consumed:
             amounts[each.name] += each.amount

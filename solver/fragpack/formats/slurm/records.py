@@ -10,6 +10,11 @@ from msgspec import Struct, field
 
 from fragpack.model.fields import MAX_AMOUNT
 
+_ENDED = {
+    *("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL"),
+    *("DEADLINE", "OUT_OF_MEMORY", "REVOKED"),
+}
+
 
 class Number(int):
     """Plain up to 22.05, and later an object. It is 0 where Slurm has no value or no limit."""
@@ -67,7 +72,7 @@ def _read(kind: Any, value: Any) -> Any:
 _NUMBER, _SHORT, _WORDS = Number(), Short(), Words()
 
 
-class Node(Struct, frozen=True):
+class SlurmNode(Struct, frozen=True):
     name: str
     state: Words
     cpus: Number
@@ -200,7 +205,7 @@ class Request(Struct, frozen=True, kw_only=True):
         return not self.sharing.isdisjoint(("none", "true", "node"))
 
 
-class Job(Request, frozen=True, kw_only=True):
+class SlurmJob(Request, frozen=True, kw_only=True):
     job_id: Number
     job_state: Words
     state_reason: str = "None"
@@ -233,8 +238,16 @@ class Job(Request, frozen=True, kw_only=True):
         task = self.array_task_id
         return f"{self.array_job_id}_{task.get('number') if isinstance(task, dict) else task or 0}"
 
+    @property
+    def has_ended(self) -> bool:
+        return not _ENDED.isdisjoint(self.job_state) and "COMPLETING" not in self.job_state
 
-class Limits(Struct, frozen=True):
+    @property
+    def is_waiting(self) -> bool:
+        return "PENDING" in self.job_state or not (self.nodes or "COMPLETING" in self.job_state)
+
+
+class PartitionLimits(Struct, frozen=True):
     time: Number = _NUMBER
     nodes: Number = _NUMBER
     cpus_per_node: Number = _NUMBER
@@ -248,25 +261,25 @@ class Access(Struct, frozen=True):
         return name in self.allowed if self.allowed else name not in self.deny
 
 
-class Priority(Struct, frozen=True):
+class PartitionPriority(Struct, frozen=True):
     tier: Number = Number(1)
 
 
-class Status(Struct, frozen=True):
+class PartitionStatus(Struct, frozen=True):
     state: Words = Words(["UP"])
 
 
 class Partition(Struct, frozen=True):
     name: str
-    partition: Status = Status()
-    priority: Priority = Priority()
-    minimums: Limits = Limits()
-    maximums: Limits = Limits()
+    partition: PartitionStatus = PartitionStatus()
+    priority: PartitionPriority = PartitionPriority()
+    minimums: PartitionLimits = PartitionLimits()
+    maximums: PartitionLimits = PartitionLimits()
     accounts: Access = Access()
     qos: Access = Access()
 
 
-class Problem(Struct, frozen=True):
+class ReplyError(Struct, frozen=True):
     error: str = ""
     description: str = ""
 
@@ -274,8 +287,8 @@ class Problem(Struct, frozen=True):
 class Reply(Struct):
     """One file. A list is None where the file is not a dump of that kind of record."""
 
-    nodes: list[Node] | None = None
-    jobs: list[Job] | None = None
+    nodes: list[SlurmNode] | None = None
+    jobs: list[SlurmJob] | None = None
     partitions: list[Partition] | None = None
-    errors: list[Problem] = field(default_factory=list)
+    errors: list[ReplyError] = field(default_factory=list)
     last_update: Number = _NUMBER

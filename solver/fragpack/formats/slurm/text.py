@@ -14,18 +14,18 @@ from fragpack.formats.slurm.records import (
     Allocation,
     Allocations,
     Cpus,
-    Job,
     JobResources,
     Memory,
-    Node,
     Number,
     Partition,
     Reply,
+    SlurmJob,
+    SlurmNode,
     Words,
     read_field,
 )
 from fragpack.formats.slurm.text_keys import JOB, JOB_FLAGS, JOB_TAIL, NODE, PARTITION, Keys
-from fragpack.formats.slurm.topology import Topology
+from fragpack.formats.slurm.topology import SlurmTopology
 from fragpack.model import InputError
 
 Pairs = dict[str, str]
@@ -34,16 +34,16 @@ _START = re.compile(
     r"\n[ \t]*+(JobId|NodeName|PartitionName|(?i:SwitchName|BlockName|BlockSizes))[ \t]*="
 )
 _NOTHING = {"", "(null)", "N/A", "None", "NONE", "Unknown", "*", "UNLIMITED", "Partition_Limit"}
-_JOB_TYPES = {field.name: field.type for field in msgspec.structs.fields(Job)}
+_JOB_TYPES = {field.name: field.type for field in msgspec.structs.fields(SlurmJob)}
 _PAIR = re.compile(r"([^\s=]++)=(\S*)")
 _FIRST_WORD = re.compile(r"\n\s*+(\S+)")
 _DETAIL = re.compile(r"Nodes=(\S+)\s+CPU_IDs=(\S*)\s+Mem=(\d+)(?:[ \t]+GRES=(\S*))?")
 
 
-def read_text(text: str, topology: Topology) -> Reply | None:
+def read_text(text: str, topology: SlurmTopology) -> Reply | None:
     """The nodes, jobs and partitions of the text, or None if it has no record of any kind."""
-    nodes: list[Node] = []
-    jobs: list[Job] = []
+    nodes: list[SlurmNode] = []
+    jobs: list[SlurmJob] = []
     partitions: list[Partition] = []
     has_tails = False
     now, start = 0, None
@@ -107,9 +107,9 @@ def _require(record: Pairs | str, keys: tuple[str, ...], command: str) -> None:
         raise InputError(f"lacks {missing[0].rstrip('=')}; give the whole output of `{command}`")
 
 
-def _node(pairs: Pairs) -> Node:
+def _node(pairs: Pairs) -> SlurmNode:
     _require(pairs, ("CPUTot", "RealMemory", "State", "CPUAlloc"), "scontrol -a -d show node")
-    return msgspec.convert(_fields(pairs, NODE), Node, dec_hook=read_field)
+    return msgspec.convert(_fields(pairs, NODE), SlurmNode, dec_hook=read_field)
 
 
 def _partition(pairs: Pairs) -> Partition:
@@ -143,7 +143,7 @@ def _line_reader(keys: Keys) -> Callable[[str], dict[str, Any]]:
 _read_body_line, _read_tail_line = _line_reader(JOB), _line_reader(JOB_TAIL)
 
 
-def _job(record: str) -> tuple[Job, int]:
+def _job(record: str) -> tuple[SlurmJob, int]:
     """The job, and the time of the dump if the job runs, or else 0."""
     ids, _, rest = record.partition("JobName=")
     body, _, tail = (ids + rest[max(0, rest.find(" UserId=")) :]).partition(" Command=")
@@ -165,7 +165,7 @@ def _job(record: str) -> tuple[Job, int]:
     if "PENDING" not in fields["job_state"]:
         fields |= _allocation(body)
     run_time = fields.pop("run_time", None)
-    job = Job(**fields)
+    job = SlurmJob(**fields)
     is_timed = "RUNNING" in job.job_state and run_time is not None
     return job, job.start_time + run_time if is_timed else 0
 

@@ -1,28 +1,72 @@
 """For each field of a record: its key in the text of `scontrol show`, and how that is read."""
 
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
-from fragpack.formats.slurm import values
+_DURATION = re.compile(r"(?:(\d+)-)?(\d+):(\d+)(?::(\d+))?")
+_SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)([MGTP]?)")
 
 Keys = Mapping[str, tuple[str, Callable[[str], Any]]]
 
+
+def _seconds(text: str) -> int:
+    if (found := _DURATION.fullmatch(text)) is None:
+        raise ValueError("expected a duration such as 1-12:00:00")
+    days, *clock = found.groups()
+    hour, minute, second = map(int, clock if clock[2] else ("0", *clock[:2]))
+    return ((int(days or 0) * 24 + hour) * 60 + minute) * 60 + second
+
+
+def _minutes(text: str) -> int:
+    return -(-_seconds(text) // 60)
+
+
+def _moment(text: str) -> int:
+    with suppress(ValueError, OverflowError):
+        return int(text if text.isdecimal() else datetime.fromisoformat(text).timestamp())
+    raise ValueError("expected a time such as 2026-01-31T09:00:00; unset SLURM_TIME_FORMAT")
+
+
+def _mebibytes(text: str) -> int:
+    if (found := _SIZE.fullmatch(text)) is None:
+        raise ValueError("expected a size such as 512M or 4G")
+    return round(float(found[1]) * 1024 ** "MGTP".index(found[2] or "M"))
+
+
+def _number(text: str) -> int:
+    if not text.isdecimal():
+        raise ValueError("expected a whole number")
+    return int(text)
+
+
+def _part(separator: str, index: int) -> Callable[[str], int]:
+    """The reader of one number among several, as in `2-4` or `0:0:*:1`."""
+    return lambda text: _number([*text.replace("*", "0").split(separator), *"000"][index])
+
+
+def _node_states(text: str) -> list[str]:
+    return re.findall(r"\w+", text) + ["NOT_RESPONDING"] * ("*" in text) + ["MAINT"] * ("$" in text)
+
+
 NODE: Keys = {
     "name": ("NodeName", str),
-    "state": ("State", values.node_states),
-    "cpus": ("CPUTot", values.number),
-    "effective_cpus": ("CPUEfctv", values.number),
-    "real_memory": ("RealMemory", values.mebibytes),
-    "specialized_memory": ("MemSpecLimit", values.mebibytes),
-    "sockets": ("Sockets", values.number),
-    "cores": ("CoresPerSocket", values.number),
-    "threads": ("ThreadsPerCore", values.number),
-    "temporary_disk": ("TmpDisk", values.mebibytes),
+    "state": ("State", _node_states),
+    "cpus": ("CPUTot", _number),
+    "effective_cpus": ("CPUEfctv", _number),
+    "real_memory": ("RealMemory", _mebibytes),
+    "specialized_memory": ("MemSpecLimit", _mebibytes),
+    "sockets": ("Sockets", _number),
+    "cores": ("CoresPerSocket", _number),
+    "threads": ("ThreadsPerCore", _number),
+    "temporary_disk": ("TmpDisk", _mebibytes),
     "gres": ("Gres", str),
     "gres_used": ("GresUsed", str),
     "tres_used": ("AllocTRES", str),
-    "alloc_cpus": ("CPUAlloc", values.number),
-    "alloc_memory": ("AllocMem", values.mebibytes),
+    "alloc_cpus": ("CPUAlloc", _number),
+    "alloc_memory": ("AllocMem", _mebibytes),
     "features": ("AvailableFeatures", str),
     "active_features": ("ActiveFeatures", str),
     "partitions": ("Partitions", str),
@@ -30,43 +74,43 @@ NODE: Keys = {
     "mcs_label": ("MCS_label", str),
 }
 JOB: Keys = {
-    "job_id": ("JobId", values.number),
+    "job_id": ("JobId", _number),
     "job_state": ("JobState", str.upper),
     "state_reason": ("Reason", str),
-    "priority": ("Priority", values.number),
+    "priority": ("Priority", _number),
     "dependency": ("Dependency", str),
-    "array_job_id": ("ArrayJobId", values.number),
+    "array_job_id": ("ArrayJobId", _number),
     "array_task_string": ("ArrayTaskId", str),
-    "array_max_tasks": ("ArrayTaskThrottle", values.number),
-    "het_job_id": ("HetJobId", values.number),
+    "array_max_tasks": ("ArrayTaskThrottle", _number),
+    "het_job_id": ("HetJobId", _number),
     "partition": ("Partition", str),
     "account": ("Account", str),
     "qos": ("QOS", str),
-    "time_limit": ("TimeLimit", values.minutes),
-    "run_time": ("RunTime", lambda text: 0 if text == "INVALID" else values.seconds(text)),
-    "submit_time": ("SubmitTime", values.moment),
-    "start_time": ("StartTime", values.moment),
-    "end_time": ("EndTime", values.moment),
-    "deadline": ("Deadline", values.moment),
-    "last_sched_evaluation": ("LastSchedEval", values.moment),
+    "time_limit": ("TimeLimit", _minutes),
+    "run_time": ("RunTime", lambda text: 0 if text == "INVALID" else _seconds(text)),
+    "submit_time": ("SubmitTime", _moment),
+    "start_time": ("StartTime", _moment),
+    "end_time": ("EndTime", _moment),
+    "deadline": ("Deadline", _moment),
+    "last_sched_evaluation": ("LastSchedEval", _moment),
     "nodes": ("NodeList", str),
     "required_nodes": ("ReqNodeList", str),
     "excluded_nodes": ("ExcNodeList", str),
-    "node_count": ("NumNodes", values.part("-", 0)),
-    "max_nodes": ("NumNodes", values.part("-", 1)),
-    "cpus": ("NumCPUs", values.part("-", 0)),
-    "tasks": ("NumTasks", values.number),
-    "tasks_per_node": ("NtasksPerN:B:S:C", values.part(":", 0)),
-    "tasks_per_core": ("NtasksPerN:B:S:C", values.part(":", 3)),
-    "sockets_per_node": ("Socks/Node", values.number),
-    "cores_per_socket": ("ReqB:S:C:T", values.part(":", 2)),
-    "threads_per_core": ("ReqB:S:C:T", values.part(":", 3)),
-    "core_spec": ("CoreSpec", values.number),
-    "thread_spec": ("ThreadSpec", values.number),
-    "minimum_cpus_per_node": ("MinCPUsNode", values.number),
-    "memory_per_node": ("MinMemoryNode", values.mebibytes),
-    "memory_per_cpu": ("MinMemoryCPU", values.mebibytes),
-    "minimum_tmp_disk_per_node": ("MinTmpDiskNode", values.mebibytes),
+    "node_count": ("NumNodes", _part("-", 0)),
+    "max_nodes": ("NumNodes", _part("-", 1)),
+    "cpus": ("NumCPUs", _part("-", 0)),
+    "tasks": ("NumTasks", _number),
+    "tasks_per_node": ("NtasksPerN:B:S:C", _part(":", 0)),
+    "tasks_per_core": ("NtasksPerN:B:S:C", _part(":", 3)),
+    "sockets_per_node": ("Socks/Node", _number),
+    "cores_per_socket": ("ReqB:S:C:T", _part(":", 2)),
+    "threads_per_core": ("ReqB:S:C:T", _part(":", 3)),
+    "core_spec": ("CoreSpec", _number),
+    "thread_spec": ("ThreadSpec", _number),
+    "minimum_cpus_per_node": ("MinCPUsNode", _number),
+    "memory_per_node": ("MinMemoryNode", _mebibytes),
+    "memory_per_cpu": ("MinMemoryCPU", _mebibytes),
+    "minimum_tmp_disk_per_node": ("MinTmpDiskNode", _mebibytes),
     "tres_req_str": ("ReqTRES", str),
     "tres": ("TRES", str),
     "features": ("Features", str),
@@ -79,10 +123,10 @@ JOB: Keys = {
 }
 # These follow the command, the paths and the comments, which hold whatever users typed.
 JOB_TAIL: Keys = {
-    "required_switches": ("Switches", values.part("@", 0)),
-    "segment_size": ("SegmentSize", values.number),
+    "required_switches": ("Switches", _part("@", 0)),
+    "segment_size": ("SegmentSize", _number),
     "burst_buffer": ("BurstBuffer", str),
-    "tasks_per_tres": ("NtasksPerTRES", values.number),
+    "tasks_per_tres": ("NtasksPerTRES", _number),
     "cpus_per_tres": ("CpusPerTres", str),
     "memory_per_tres": ("MemPerTres", str),
     "tres_per_job": ("TresPerJob", str),
@@ -93,12 +137,12 @@ JOB_TAIL: Keys = {
 JOB_FLAGS = {"GresEnforceBind=Yes": "GRES_BINDING_ENFORCED", "SpreadJob=Yes": "SPREAD_JOB"}
 PARTITION: dict[str, Keys] = {
     "partition": {"state": ("State", str)},
-    "priority": {"tier": ("PriorityTier", values.number)},
-    "minimums": {"nodes": ("MinNodes", values.number)},
+    "priority": {"tier": ("PriorityTier", _number)},
+    "minimums": {"nodes": ("MinNodes", _number)},
     "maximums": {
-        "time": ("MaxTime", values.minutes),
-        "nodes": ("MaxNodes", values.number),
-        "cpus_per_node": ("MaxCPUsPerNode", values.number),
+        "time": ("MaxTime", _minutes),
+        "nodes": ("MaxNodes", _number),
+        "cpus_per_node": ("MaxCPUsPerNode", _number),
     },
     "accounts": {"allowed": ("AllowAccounts", str), "deny": ("DenyAccounts", str)},
     "qos": {"allowed": ("AllowQos", str), "deny": ("DenyQos", str)},

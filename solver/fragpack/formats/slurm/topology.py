@@ -11,7 +11,7 @@ SWITCH, FABRIC, BLOCK = "switch", "fabric", "block"
 _MAX_LEVELS = 16
 
 
-class Topology:
+class SlurmTopology:
     def __init__(self) -> None:
         self._leaves: dict[str, tuple[str, ...]] = {}
         self._parents: dict[str, str] = {}

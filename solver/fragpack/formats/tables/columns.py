@@ -10,11 +10,17 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from fragpack.formats.tables.cells import BLANKS, as_list, as_pairs, as_text, read_cells
-from fragpack.formats.tables.numbers import Notation
-from fragpack.formats.tables.prices import read_price
+from fragpack.formats.tables.cells import (
+    BLANKS,
+    DateReader,
+    as_list,
+    as_pairs,
+    as_text,
+    read_cells,
+    span_seconds,
+)
+from fragpack.formats.tables.numbers import Notation, read_price
 from fragpack.formats.tables.table import Table
-from fragpack.formats.tables.times import Calendar, span_seconds
 from fragpack.formats.tables.vocabulary import BYTES, UNITS, Meaning
 from fragpack.model.fields import MAX_NUMBER, MAX_SLOTS
 
@@ -86,8 +92,8 @@ class Column:
         )
 
     @cached_property
-    def calendar(self) -> Calendar:
-        return Calendar(self.table.cells(self.index))
+    def dates(self) -> DateReader:
+        return DateReader(self.table.cells(self.index))
 
 
 def _span(column: Column, cell: Any) -> float:
@@ -98,7 +104,7 @@ def _span(column: Column, cell: Any) -> float:
 
 
 def _moment(column: Column, cell: Any) -> float:
-    if (seconds := column.calendar.unix_seconds(cell)) is None:
+    if (seconds := column.dates.unix_seconds(cell)) is None:
         return _span(column, cell)
     column.units.setdefault(DATE, cell)
     return seconds

@@ -7,8 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from fragpack.formats.tables.columns import Column
-from fragpack.formats.tables.headers import columns_of
-from fragpack.formats.tables.spanning import divide_among_parts, largest_amounts
+from fragpack.formats.tables.headers import columns_of, divide_among_parts, largest_amounts
 from fragpack.formats.tables.table import Table
 from fragpack.formats.tables.vocabulary import Vocabulary
 from fragpack.model import InputError, InputWarning

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fragpack.checker import Cluster
-from fragpack.formats.kubernetes.gpus.rounding import memory_units, scale_for
+from fragpack.formats.kubernetes.gpus.shares import memory_units, scale_for
 from kubernetes_objects import (
     GPU,
     Imported,

@@ -29,7 +29,7 @@ HOSTNAME = "kubernetes.io/hostname"
 NODE_NAME = "metadata.name"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
-_Part = TypeVar("_Part", bound="Part")
+_Parsed = TypeVar("_Parsed", bound="ApiType")
 _Value = TypeVar("_Value")
 _TEXT_MAPS = ("labels", "annotations", "nodeSelector", "matchLabels")
 
@@ -44,7 +44,7 @@ Priority = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 Count = Annotated[int, Field(ge=0, le=MAX_JOBS)]
 
 
-def parse(part: type[_Part], data: Any, source: str) -> _Part:
+def parse(part: type[_Parsed], data: Any, source: str) -> _Parsed:
     # Not chained to the error below, since pydantic's own message may quote a secret.
     with suppress(ValidationError):
         return part.model_validate(data)
@@ -78,7 +78,7 @@ def under(*path: str) -> Any:
     return Field(validation_alias=AliasPath(*path))
 
 
-class Part(BaseModel):
+class ApiType(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, frozen=True, coerce_numbers_to_str=True, defer_build=True
     )
@@ -121,8 +121,13 @@ class Metadata:
         return {key.removeprefix(prefix): value for key, value in own if key.startswith(prefix)}
 
 
-class Object(Part):
+class Object(ApiType):
     metadata: Metadata
+
+    @classmethod
+    def kind_name(cls) -> str:
+        """What Kubernetes calls this kind of object."""
+        return cls.__name__
 
     @property
     def id(self) -> str:
@@ -159,7 +164,7 @@ class NodeSelector:
         return cls(tuple(NodeTerm(tuple(needs)) for needs in alternatives))
 
 
-class LabelSelector(Part):
+class LabelSelector(ApiType):
     match_labels: dict[str, str] = Field(default_factory=dict)
     match_expressions: tuple[Requirement, ...] = ()
 

@@ -5,23 +5,23 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from fragpack.formats.kubernetes.api.base import (
+    ApiType,
     ClusterObject,
     Count,
     LabelSelector,
     Object,
-    Part,
     Priority,
     under,
 )
 from fragpack.formats.kubernetes.api.core import Condition, PersistentVolumeClaim, Template
 
 
-class _FailureRule(Part):
+class _FailureRule(ApiType):
     action: str = ""
     on_pod_conditions: tuple[Condition, ...] = ()
 
 
-class ControllerSpec(Part):
+class ControllerSpec(ApiType):
     template: Template
     replicas: Count = 1
     parallelism: Count = 1
@@ -43,7 +43,7 @@ class Controller(Object):
     succeeded: Annotated[int, under("status", "succeeded"), Field(ge=0)] = 0
 
 
-class NetworkTopology(Part):
+class NetworkTopology(ApiType):
     """Volcano's topology rule."""
 
     mode: str = "hard"
@@ -51,7 +51,7 @@ class NetworkTopology(Part):
     highest_tier_name: str = ""
 
 
-class _Task(Part):
+class _VolcanoTask(ApiType):
     name: str = "default"
     replicas: Count = 0
     min_available: Count | None = None
@@ -64,7 +64,7 @@ class _Task(Part):
 
 
 class VolcanoJob(Object):
-    tasks: Annotated[tuple[_Task, ...], under("spec", "tasks")] = ()
+    tasks: Annotated[tuple[_VolcanoTask, ...], under("spec", "tasks")] = ()
     min_available: Annotated[Count, under("spec", "minAvailable")] = 0
     queue: Annotated[str, under("spec", "queue")] = ""
     priority_class_name: Annotated[str, under("spec", "priorityClassName")] = ""
@@ -72,7 +72,7 @@ class VolcanoJob(Object):
     phase: Annotated[str, under("status", "state", "phase")] = "Pending"
 
 
-class TopologyConstraint(Part):
+class TopologyConstraint(ApiType):
     """KAI's topology rule."""
 
     topology: str = ""
@@ -80,7 +80,7 @@ class TopologyConstraint(Part):
     preferred_topology_level: str = ""
 
 
-class SubGroup(Part):
+class SubGroup(ApiType):
     name: str
     parent: str = ""
     min_member: Count = 0
@@ -88,7 +88,7 @@ class SubGroup(Part):
     topology_constraint: TopologyConstraint = Field(default_factory=TopologyConstraint)
 
 
-class SubGroupPolicy(Part):
+class SubGroupPolicy(ApiType):
     sub_group_size: Count = 1
     min_sub_groups: Count = 0
     label_selector: LabelSelector | None = None
@@ -96,15 +96,15 @@ class SubGroupPolicy(Part):
     network_topology: NetworkTopology | None = None
 
 
-class _TopologyKey(Part):
+class _TopologyKey(ApiType):
     key: str = Field(min_length=1)
 
 
-class _Constraints(Part, extra="allow"):
+class _SchedulingConstraints(ApiType, extra="allow"):
     topology: tuple[_TopologyKey, ...] = ()
 
 
-class PodGroupSpec(Part, extra="allow"):
+class PodGroupSpec(ApiType, extra="allow"):
     """The fields of all four APIs that have a PodGroup."""
 
     min_member: Count = 0
@@ -113,7 +113,7 @@ class PodGroupSpec(Part, extra="allow"):
     priority_class_name: str = ""
     # Kubernetes
     scheduling_policy: dict[str, Any] = Field(default_factory=dict)
-    scheduling_constraints: _Constraints = Field(default_factory=_Constraints)
+    scheduling_constraints: _SchedulingConstraints = Field(default_factory=_SchedulingConstraints)
     disruption_mode: dict[str, Any] | str = ""
     preemption_policy: str = ""
     parent_composite_pod_group_name: str = ""
@@ -139,7 +139,7 @@ class CompositePodGroup(Object):
     min_groups: Annotated[Count, under("spec", "schedulingPolicy", "gang", "minGroupCount")] = 0
 
 
-class _NamedGroup(Part):
+class _NamedGroup(ApiType):
     name: str
     min_count: Annotated[Count, under("policy", "gang", "minCount")] = 0
 
@@ -150,22 +150,22 @@ class NativeWorkload(Object):
     pod_groups: Annotated[tuple[_NamedGroup, ...], under("spec", "podGroups")] = ()
 
 
-class Slice(Part):
+class TopologySlice(ApiType):
     topology: str = Field(min_length=1)
     size: int = Field(ge=1)
 
 
-class TopologyRequest(Part):
+class TopologyRequest(ApiType):
     """Kueue's topology rule."""
 
     required: str = ""
     preferred: str = ""
     pod_set_slice_required_topology: str = ""
     pod_set_slice_size: Count = 0
-    podset_slice_required_topology_constraints: tuple[Slice, ...] = ()
+    podset_slice_required_topology_constraints: tuple[TopologySlice, ...] = ()
 
 
-class PodSet(Part):
+class PodSet(ApiType):
     name: str = "main"
     template: Template
     count: Count = 1
@@ -178,7 +178,7 @@ class KueueWorkload(Object):
     queue_name: Annotated[str, under("spec", "queueName")] = ""
     priority: Annotated[Priority | None, under("spec", "priority")] = None
     active: Annotated[bool, under("spec", "active")] = True
-    admission: Annotated[Part | None, under("status", "admission")] = None
+    admission: Annotated[ApiType | None, under("status", "admission")] = None
     admitted_by: Annotated[str, under("status", "admission", "clusterQueue")] = ""
     conditions: Annotated[tuple[Condition, ...], under("status", "conditions")] = ()
 
@@ -187,16 +187,16 @@ class WorkloadPriorityClass(ClusterObject):
     value: Priority
 
 
-class _Level(Part):
+class _TopologyLevel(ApiType):
     node_label: str
     alias: str = ""
 
 
 class Topology(ClusterObject):
-    levels: Annotated[tuple[_Level, ...], under("spec", "levels")] = ()
+    levels: Annotated[tuple[_TopologyLevel, ...], under("spec", "levels")] = ()
 
 
-class HyperNodeMember(Part):
+class HyperNodeMember(ApiType):
     type: str = "Node"
     name: Annotated[str, under("selector", "exactMatch", "name")] = ""
     pattern: Annotated[str, under("selector", "regexMatch", "pattern")] = ""
@@ -209,7 +209,7 @@ class HyperNode(ClusterObject):
     members: Annotated[tuple[HyperNodeMember, ...], under("spec", "members")] = ()
 
 
-class _Layer(Part):
+class _NetworkLayer(ApiType):
     topology_layer: str
     label_key: tuple[str, ...] = ()
 
@@ -217,4 +217,4 @@ class _Layer(Part):
 class ClusterNetworkTopology(ClusterObject):
     """Koordinator's names for the levels of a network."""
 
-    layers: Annotated[tuple[_Layer, ...], under("spec", "networkTopologySpec")] = ()
+    layers: Annotated[tuple[_NetworkLayer, ...], under("spec", "networkTopologySpec")] = ()

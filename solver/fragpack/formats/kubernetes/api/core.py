@@ -7,22 +7,72 @@ from pydantic import BeforeValidator, Field
 
 from fragpack.formats.kubernetes.api.base import (
     REQUIRED,
+    ApiType,
     ClusterObject,
     LabelSelector,
     Metadata,
     NodeSelector,
     Object,
     Owner,
-    Part,
     Priority,
     Quantities,
     Requirement,
     under,
 )
-from fragpack.formats.kubernetes.api.known_fields import with_unknown_fields
+
+_READ = """
+    affinity containers hostNetwork initContainers nodeName nodeSelector overhead preemptionPolicy
+    priority priorityClassName resourceClaims resources runtimeClassName schedulerName
+    schedulingGates schedulingGroup tolerations topologySpreadConstraints volumes workloadRef
+"""
+_NOT_ABOUT_PLACEMENT = """
+    activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
+    ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname hostnameOverride
+    imagePullSecrets os readinessGates restartPolicy securityContext serviceAccount
+    serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
+    terminationGracePeriodSeconds
+"""
+# The others are disks, which are in a zone or attach to one node.
+_VOLUMES = """
+    name persistentVolumeClaim ephemeral azureFile cephfs configMap csi downwardAPI emptyDir
+    gitRepo glusterfs hostPath image nfs projected secret
+"""
+_SPEC_KEYS = frozenset((_READ + _NOT_ABOUT_PLACEMENT).split())
+_VOLUME_KEYS = frozenset(_VOLUMES.split())
+_RESOURCES_KEYS = frozenset({"requests", "limits", "claims"})
+_AFFINITY_KEYS = frozenset({"nodeAffinity", "podAffinity", "podAntiAffinity"})
+_TERM_KEYS = frozenset(
+    f"{how}DuringSchedulingIgnoredDuringExecution" for how in ("required", "preferred")
+)
 
 
-class PodTerm(Part):
+def with_unknown_fields(spec: Any) -> Any:
+    """The spec, with the paths of its unknown fields under `unknownFields`."""
+    if not isinstance(spec, dict):
+        return spec
+    found = _unknown(spec, _SPEC_KEYS, "spec")
+    if (affinity := spec.get("affinity")) and isinstance(affinity, dict):
+        found += _unknown(affinity, _AFFINITY_KEYS, "spec.affinity")
+        for kind, terms in affinity.items():
+            found += _unknown(terms, _TERM_KEYS, f"spec.affinity.{kind}")
+    if isinstance(volumes := spec.get("volumes"), list):
+        for volume in volumes:
+            found += _unknown(volume, _VOLUME_KEYS, "spec.volumes")
+    # In a manifest, a misspelt `limits` would make a pod that asks for nothing.
+    if "nodeName" not in spec and isinstance(containers := spec.get("containers"), list):
+        for container in containers:
+            resources = container.get("resources") if isinstance(container, dict) else None
+            found += _unknown(resources, _RESOURCES_KEYS, "spec.containers.resources")
+    return spec | {"unknownFields": found} if found else spec
+
+
+def _unknown(part: Any, known: frozenset[str], path: str) -> list[str]:
+    if not isinstance(part, dict) or known.issuperset(part):
+        return []
+    return [f"{path}.{key}" for key, value in part.items() if value and key not in known]
+
+
+class PodTerm(ApiType):
     topology_key: str = Field(min_length=1)
     label_selector: LabelSelector | None = None
     namespaces: tuple[str, ...] = ()
@@ -30,7 +80,7 @@ class PodTerm(Part):
     mismatch_label_keys: tuple[str, ...] = ()
 
 
-class Taint(Part):
+class Taint(ApiType):
     key: str
     value: str = ""
     effect: str
@@ -59,19 +109,23 @@ def holds(conditions: tuple[Condition, ...], *kinds: str) -> bool:
     return any(c.type in kinds and c.status.lower() == "true" for c in conditions)
 
 
-class NodeStatus(Part):
+class NodeStatus(ApiType):
     capacity: Quantities = Field(default_factory=dict)
     allocatable: Quantities = Field(default_factory=dict)
     conditions: tuple[Condition, ...] = ()
 
 
-class Node(ClusterObject):
+class V1Node(ClusterObject):
     unschedulable: Annotated[bool, under("spec", "unschedulable")] = False
     taints: Annotated[tuple[Taint, ...], under("spec", "taints")] = ()
     status: NodeStatus = Field(default_factory=NodeStatus)
     allocatable_as_written: Annotated[dict[str, Any], under("status", "allocatable")] = Field(
         default_factory=dict
     )
+
+    @classmethod
+    def kind_name(cls) -> str:
+        return "Node"
 
     @property
     def allocatable(self) -> dict[str, int]:
@@ -105,7 +159,7 @@ class ContainerStatus:
     actuated: Annotated[Quantities | None, under("resources", "requests")] = None
 
 
-class Spread(Part):
+class SpreadConstraint(ApiType):
     when_unsatisfiable: str = "DoNotSchedule"
     topology_key: str = ""
     max_skew: int = Field(default=1, ge=1, lt=2**31)
@@ -172,7 +226,7 @@ class PodSpec:
     workload_ref: WorkloadRef | None = None
     pod_group_name: Annotated[str, under("schedulingGroup", "podGroupName")] = ""
     host_network: bool = False
-    topology_spread_constraints: tuple[Spread, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     scheduling_gates: tuple[Gate, ...] = ()
     resource_claims: tuple[PodClaim, ...] = ()
     volumes: tuple[Volume, ...] = ()
@@ -243,7 +297,7 @@ class Pod(Object):
         return bool(self.metadata.uid or self.phase)
 
 
-class Template(Part):
+class Template(ApiType):
     metadata: Metadata = Field(default_factory=Metadata)
     spec: _CheckedSpec
 
@@ -262,12 +316,12 @@ class RuntimeClass(ClusterObject):
     tolerations: Annotated[tuple[Toleration, ...], under("scheduling", "tolerations")] = ()
 
 
-class _TopologyValues(Part):
+class _TopologyValues(ApiType):
     key: str
     values: tuple[str, ...] = ()
 
 
-class _TopologyTerm(Part):
+class _TopologyTerm(ApiType):
     match_label_expressions: tuple[_TopologyValues, ...] = ()
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from fragpack.formats.kubernetes.api.base import ClusterObject, Count, Object, Part, under
+from fragpack.formats.kubernetes.api.base import ApiType, ClusterObject, Count, Object, under
 from fragpack.formats.kubernetes.api.core import Taint
 
 
@@ -15,15 +15,15 @@ def _lifted(data: Any, key: str) -> Any:
     return data
 
 
-class _Counters(Part):
+class _CounterUse(ApiType):
     counter_set: str = ""
 
 
-class Device(Part):
+class Device(ApiType):
     name: str
     attributes: dict[str, dict[str, Any]] = Field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
-    consumes_counters: tuple[_Counters, ...] = ()
+    consumes_counters: tuple[_CounterUse, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -45,7 +45,7 @@ class ResourceSlice(ClusterObject):
     devices: Annotated[tuple[Device, ...], under("spec", "devices")] = ()
 
 
-class _DeviceSelector(Part):
+class _DeviceSelector(ApiType):
     expression: Annotated[str, under("cel", "expression")] = ""
 
 
@@ -54,7 +54,7 @@ class DeviceClass(ClusterObject):
     extended_resource_name: Annotated[str, under("spec", "extendedResourceName")] = ""
 
 
-class DeviceRequest(Part, extra="allow"):
+class DeviceRequest(ApiType, extra="allow"):
     name: str = ""
     device_class_name: str = ""
     allocation_mode: str = "ExactCount"
@@ -66,12 +66,12 @@ class DeviceRequest(Part, extra="allow"):
         return _lifted(data, "exactly")
 
 
-class DeviceClaim(Part, extra="allow"):
+class DeviceClaim(ApiType, extra="allow"):
     requests: tuple[DeviceRequest, ...] = ()
-    config: Part | list[Part] | None = None
+    config: ApiType | list[ApiType] | None = None
 
 
-class AllocatedDevice(Part):
+class AllocatedDevice(ApiType):
     driver: str
     pool: str
     device: str

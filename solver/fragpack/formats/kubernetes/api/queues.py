@@ -8,10 +8,10 @@ from pydantic import Field
 
 from fragpack.formats.kubernetes.api.base import (
     REQUIRED,
+    ApiType,
     ClusterObject,
     LabelSelector,
     Object,
-    Part,
     Quantities,
     Quantity,
     under,
@@ -49,19 +49,19 @@ class LocalQueue(Object):
     stop_policy: Annotated[str, under("spec", "stopPolicy")] = "None"
 
 
-class FlavorQuota(Part):
+class FlavorQuota(ApiType):
     name: str
     nominal_quota: Quantity = 0
     borrowing_limit: Quantity | None = None
     lending_limit: Quantity | None = None
 
 
-class _Flavor(Part):
+class _Flavor(ApiType):
     name: str
     resources: tuple[FlavorQuota, ...] = ()
 
 
-class ResourceGroup(Part):
+class ResourceGroup(ApiType):
     flavors: tuple[_Flavor, ...] = ()
 
 
@@ -85,8 +85,12 @@ class ClusterQueue(_Lender):
         return self.cohort_name or self.cohort_in_v1beta1
 
 
-class Cohort(_Lender):
+class KueueCohort(_Lender):
     parent: Annotated[str, under("spec", "parentName")] = ""
+
+    @classmethod
+    def kind_name(cls) -> str:
+        return "Cohort"
 
 
 class ResourceFlavor(ClusterObject):
@@ -97,7 +101,7 @@ class ResourceFlavor(ClusterObject):
     tolerations: Annotated[tuple[Toleration, ...], under("spec", "tolerations")] = ()
 
 
-class _KaiAmounts(Part):
+class _KaiAmounts(ApiType):
     """A negative amount is no limit."""
 
     quota: float = Field(default=-1, allow_inf_nan=False, le=1e18)

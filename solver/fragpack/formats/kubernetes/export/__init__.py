@@ -2,7 +2,7 @@
 
 from fragpack.formats.kubernetes.export.manifests import binding_text, patch_text
 from fragpack.formats.kubernetes.export.script import script_text
-from fragpack.formats.kubernetes.export.steps import Steps
+from fragpack.formats.kubernetes.export.steps import PodSteps
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Instance, Plan
 
@@ -23,6 +23,6 @@ def export_kubernetes(
         raise InputError("choose bindings or a script, not both")
     notes = Notes()
     write = script_text if script else binding_text if bindings else patch_text
-    text = write(Steps(instance, plan), notes)
+    text = write(PodSteps(instance, plan), notes)
     notes.report("", strict=False)
     return text

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.export.steps import POD_ID, Arrival, Steps
+from fragpack.formats.kubernetes.export.steps import POD_ID, PodArrival, PodSteps
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Job
 from fragpack.model.jobs import as_names
@@ -24,7 +24,7 @@ _DISRUPTIONS = """\
 _BINDINGS = "# Bindings, for `kubectl create`. Each starts a pending pod on its node at once.\n"
 
 
-def patch_text(steps: Steps, notes: Notes) -> str:
+def patch_text(steps: PodSteps, notes: Notes) -> str:
     """A patch leaves the last step to the pod's scheduler."""
     for job in steps.disrupted:
         notes.untidy("pod", job.id, "to move or evict first, which only --format script does")
@@ -32,7 +32,7 @@ def patch_text(steps: Steps, notes: Notes) -> str:
     return _PATCHES + _DISRUPTIONS * bool(steps.disrupted) + _yaml(_patches(steps, notes))
 
 
-def binding_text(steps: Steps, notes: Notes) -> str:
+def binding_text(steps: PodSteps, notes: Notes) -> str:
     if steps.moves or steps.evictions:
         first = "moves" if steps.moves else "evictions"
         raise InputError(
@@ -42,13 +42,13 @@ def binding_text(steps: Steps, notes: Notes) -> str:
     return _BINDINGS + _yaml(_bindings(steps, notes))
 
 
-def _note_absent_pods(steps: Steps, notes: Notes) -> None:
+def _note_absent_pods(steps: PodSteps, notes: Notes) -> None:
     for arrival in steps.placements:
         if arrival.is_yet_to_be_made:
             notes.untidy("pod", arrival.job.id, "not yet in the cluster: kubectl will fail there")
 
 
-def _patches(steps: Steps, notes: Notes) -> Iterator[_Document]:
+def _patches(steps: PodSteps, notes: Notes) -> Iterator[_Document]:
     for job in steps.evictions:
         yield _object("Pod", job, {"fragpack/evict": "true"}, notes)
     for number, move in enumerate(steps.moves, 1):
@@ -61,7 +61,7 @@ def _patches(steps: Steps, notes: Notes) -> Iterator[_Document]:
         yield _object("Pod", arrival.job, arrival.pin_annotations, notes) | {"spec": spec}
 
 
-def _node_selector(arrival: Arrival) -> dict[str, str]:
+def _node_selector(arrival: PodArrival) -> dict[str, str]:
     """The pin, and what the pod selects already: a server-side apply replaces the map whole."""
     own = {
         key: values[0]
@@ -72,7 +72,7 @@ def _node_selector(arrival: Arrival) -> dict[str, str]:
     return own | {api.HOSTNAME: arrival.hostname}
 
 
-def _bindings(steps: Steps, notes: Notes) -> Iterator[_Document]:
+def _bindings(steps: PodSteps, notes: Notes) -> Iterator[_Document]:
     """A gang is bound whole or not at all."""
     gangs = {group.id for group in steps.instance.groups if group.min_placed > 1}
     unbound = gangs & {a.job.group for a in steps.placements if a.needs_scheduler}

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from importlib import resources
 
 from fragpack.formats.kubernetes import api, marks, origins
-from fragpack.formats.kubernetes.export.steps import NAME, POD_ID, Arrival, Steps
+from fragpack.formats.kubernetes.export.steps import NAME, POD_ID, PodArrival, PodSteps
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Job, Machine
 from fragpack.model.room import excluding_rule
 
 
-def script_text(steps: Steps, notes: Notes) -> str:
+def script_text(steps: PodSteps, notes: Notes) -> str:
     if not all(origins.seen(machine) for machine in steps.instance.machines):
         raise InputError(
             "a script checks the cluster against the dump, but the instance has machines that "
@@ -38,13 +38,13 @@ def script_text(steps: Steps, notes: Notes) -> str:
     return f'{procedure}{check}{act}\nmain "$@"\n'
 
 
-def _touched(steps: Steps, placements: list[Arrival]) -> list[str]:
+def _touched(steps: PodSteps, placements: list[PodArrival]) -> list[str]:
     """The nodes that pods leave or go to."""
     left = [steps.running[job.id].machine for job in steps.disrupted]
     return sorted({*left, *(arrival.machine.id for arrival in (*steps.moves, *placements))})
 
 
-def _checks(steps: Steps, placements: list[Arrival], touched: list[str]) -> Iterator[str]:
+def _checks(steps: PodSteps, placements: list[PodArrival], touched: list[str]) -> Iterator[str]:
     groups = {job.group for job in (*steps.disrupted, *(a.job for a in placements))} - {None}
     pods, nodes = defaultdict(list), set(touched)
     for job in steps.instance.running:
@@ -68,7 +68,7 @@ def _node_state(machine: Machine) -> str:
     return " ".join([origins.seen(machine), *labels])
 
 
-def _actions(steps: Steps, placements: list[Arrival], touched: list[str]) -> Iterator[str]:
+def _actions(steps: PodSteps, placements: list[PodArrival], touched: list[str]) -> Iterator[str]:
     if steps.moves:
         yield _call("cordon_all_but", *map(_node, _out_of_reach(steps, touched)))
     elif steps.evictions:
@@ -83,7 +83,7 @@ def _actions(steps: Steps, placements: list[Arrival], touched: list[str]) -> Ite
         yield _call("place", *_pod(arrival.job), _uid(arrival.job), *_destination(arrival))
 
 
-def _out_of_reach(steps: Steps, touched: list[str]) -> list[str]:
+def _out_of_reach(steps: PodSteps, touched: list[str]) -> list[str]:
     """The nodes that no replacement could go to, however much room they had."""
     anywhere = {"gpu_type": None, "gpu_units": 0}
     jobs = [move.job.model_copy(update=anywhere) for move in steps.moves]
@@ -99,7 +99,7 @@ def _out_of_reach(steps: Steps, touched: list[str]) -> list[str]:
     return sorted(name for name in others if not could_host(steps.machines[name]))
 
 
-def _destination(arrival: Arrival) -> tuple[str, str, str, str]:
+def _destination(arrival: PodArrival) -> tuple[str, str, str, str]:
     is_queued = origins.seen(arrival.job, origins.QUEUED)
     pin = {
         "nodeSelector": {api.HOSTNAME: arrival.hostname},

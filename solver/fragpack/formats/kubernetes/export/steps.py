@@ -14,7 +14,7 @@ NAME = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 POD_ID = re.compile(rf"([a-z0-9]([a-z0-9-]{{0,61}}[a-z0-9])?/)?{NAME}")
 
 
-class Arrival(Destination):
+class PodArrival(Destination):
     """A pod, or a moved pod's replacement, and where it goes."""
 
     @property
@@ -70,14 +70,14 @@ class Arrival(Destination):
         return ",".join(id for slot, id in enumerate(ids) if slot in self.slots)
 
 
-class Steps:
+class PodSteps:
     def __init__(self, instance: Instance, plan: Plan) -> None:
         checked = CheckedPlan(instance, plan)
         self.instance, self.machines, self.running = instance, checked.machines, checked.running
         self.evictions = checked.evictions
-        self.moves = [Arrival(*move) for move in checked.moves]
+        self.moves = [PodArrival(*move) for move in checked.moves]
         self.disrupted = [*self.evictions, *(move.job for move in self.moves)]
-        self.placements = self._in_segments([Arrival(*spot) for spot in checked.placements])
+        self.placements = self._in_segments([PodArrival(*spot) for spot in checked.placements])
         for job in (*self.disrupted, *(arrival.job for arrival in self.placements)):
             if rule := origins.seen(job, origins.UNMODELLED):
                 raise InputError(
@@ -85,17 +85,17 @@ class Steps:
                     "import without --plan-withheld to get a plan that can be carried out"
                 )
 
-    def _in_segments(self, arrivals: list[Arrival]) -> list[Arrival]:
+    def _in_segments(self, arrivals: list[PodArrival]) -> list[PodArrival]:
         """Swap spots among a gang's pods until each segment is in one domain.
 
         A plan only counts the pods in each domain, but Kubernetes says which pods form a segment.
         """
         labels = {group.id: group.segment.label for group in self.instance.groups if group.segment}
-        gangs: dict[str, list[Arrival]] = defaultdict(list)
+        gangs: dict[str, list[PodArrival]] = defaultdict(list)
         for arrival in arrivals:
             if arrival.job.group in labels and origins.seen(arrival.job, origins.SEGMENT):
                 gangs[str(arrival.job.group)].append(arrival)
-        swapped: dict[str, Arrival] = {}
+        swapped: dict[str, PodArrival] = {}
         for group, members in gangs.items():
             domain = {a.job.id: a.machine.labels.get(labels[group], "") for a in members}
             segment = {a.job.id: origins.seen(a.job, origins.SEGMENT) for a in members}

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 from pydantic import Field
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.dump import Dump
-from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Gang, Role, missing_part, unmodelled
+from fragpack.formats.kubernetes.dump import KubernetesDump
+from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, PodGang, Role, missing_part, unmodelled
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
 from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.kubernetes.gangs.pod_groups import MINIMUMS, PodGroups, group_name
 from fragpack.formats.notes import Notes
 
-_Form = Callable[[str, list[api.Pod]], Gang]
+_Form = Callable[[str, list[api.Pod]], PodGang]
 
 _LINKED = "gang.scheduling.koordinator.sh/groups"
 _GATHERING = "gang.scheduling.koordinator.sh/network-topology-spec"
@@ -23,19 +23,21 @@ _APPLICATION = ("yunikorn.apache.org/app-id", "applicationId", "spark-app-select
 _MARKED_BY = ("group", "gang", "kueue", "kai.", "yunikorn")
 
 
-class _TaskGroup(api.Part):
+class _TaskGroup(api.ApiType):
     name: str
     min_member: int = Field(ge=0)
 
 
-class Forms:
-    def __init__(self, dump: Dump, workloads: Workloads, networks: Networks, notes: Notes) -> None:
+class GangFinder:
+    def __init__(
+        self, dump: KubernetesDump, workloads: Workloads, networks: Networks, notes: Notes
+    ) -> None:
         self._dump, self._workloads, self._networks, self._notes = dump, workloads, networks, notes
         self._pod_groups = PodGroups(dump, networks, notes)
         self._has_workloads = bool(dump.all(api.KueueWorkload))
         self._is_marked: dict[tuple[str, ...], bool] = {}
 
-    def gangs(self) -> Iterator[tuple[Gang, list[api.Pod]]]:
+    def gangs(self) -> Iterator[tuple[PodGang, list[api.Pod]]]:
         """Each gang, with those of its pods that wait, run or have succeeded."""
         members: dict[tuple[str, _Form], list[api.Pod]] = defaultdict(list)
         for pod in self._dump.pods.values():
@@ -92,7 +94,7 @@ class Forms:
             return None
         return [name if "/" in name else pod.metadata.qualified(name) for name in names]
 
-    def _of_pod_groups(self, id: str, pods: list[api.Pod]) -> Gang:
+    def _of_pod_groups(self, id: str, pods: list[api.Pod]) -> PodGang:
         gang, linked = self._pod_groups.gang(id, pods), self._linked(pods[0])
         topology = self._networks.of_koordinator(self._koordinator_mark(pods[0], _GATHERING))
         if linked is None:
@@ -108,26 +110,26 @@ class Forms:
             gang.priority = gang.priority if queued.priority is None else queued.priority
         return gang
 
-    def _of_native_workload(self, id: str, pods: list[api.Pod]) -> Gang:
+    def _of_native_workload(self, id: str, pods: list[api.Pod]) -> PodGang:
         first = pods[0]
         ref = first.spec.workload_ref or api.WorkloadRef()
         workload = self._dump.all(api.NativeWorkload).get(first.metadata.qualified(ref.name))
         for group in workload.pod_groups if workload else ():
             if group.name == ref.pod_group:
-                return Gang(id, [Role(pods, group.min_count)])
+                return PodGang(id, [Role(pods, group.min_count)])
         self._notes.untidy("gang", id, "without its Workload in the dump: all pods or none")
-        return Gang(id, [Role(pods, len(pods))])
+        return PodGang(id, [Role(pods, len(pods))])
 
-    def _of_yunikorn(self, id: str, pods: list[api.Pod]) -> Gang:
+    def _of_yunikorn(self, id: str, pods: list[api.Pod]) -> PodGang:
         text = next(filter(None, (pod.metadata.mark(_TASK_GROUPS) for pod in pods)), "")
         if (groups := api.from_json(list[_TaskGroup], text)) is None:
-            return Gang(id, [Role(pods, len(pods), unmodelled(f"no readable {_TASK_GROUPS}"))])
+            return PodGang(id, [Role(pods, len(pods), unmodelled(f"no readable {_TASK_GROUPS}"))])
         roles = [
             Role([pod for pod in pods if pod.metadata.mark(_TASK_GROUP) == g.name], g.min_member)
             for g in groups
         ]
-        return Gang(id, roles)
+        return PodGang(id, roles)
 
-    def _of_owner(self, id: str, pods: list[api.Pod]) -> Gang:
+    def _of_owner(self, id: str, pods: list[api.Pod]) -> PodGang:
         """Volcano and KAI make a PodGroup for the pods of one owner."""
-        return Gang(id, [self._pod_groups.role_from_marks(pods)])
+        return PodGang(id, [self._pod_groups.role_from_marks(pods)])

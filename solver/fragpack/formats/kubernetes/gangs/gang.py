@@ -6,7 +6,7 @@ from fragpack.formats.kubernetes import api
 
 
 @dataclass(frozen=True, slots=True)
-class Topology:
+class Locality:
     """Where some pods must be, or would rather be, in relation to one another."""
 
     required: tuple[str, ...] = ()
@@ -15,8 +15,8 @@ class Topology:
     """A label, and how many consecutive pods must share a value of it."""
     unmodelled: tuple[str, ...] = ()
 
-    def __add__(self, other: "Topology") -> "Topology":
-        return Topology(
+    def __add__(self, other: "Locality") -> "Locality":
+        return Locality(
             tuple(dict.fromkeys(self.required + other.required)),
             tuple(dict.fromkeys(self.preferred + other.preferred)),
             tuple(dict.fromkeys(self.slices + other.slices)),
@@ -24,19 +24,19 @@ class Topology:
         )
 
 
-ANYWHERE = Topology()
+ANYWHERE = Locality()
 
 
-def required(label: str) -> Topology:
-    return Topology(required=(label,)) if label else ANYWHERE
+def required(label: str) -> Locality:
+    return Locality(required=(label,)) if label else ANYWHERE
 
 
-def preferred(label: str) -> Topology:
-    return Topology(preferred=(label,)) if label else ANYWHERE
+def preferred(label: str) -> Locality:
+    return Locality(preferred=(label,)) if label else ANYWHERE
 
 
-def unmodelled(rule: str) -> Topology:
-    return Topology(unmodelled=(rule,))
+def unmodelled(rule: str) -> Locality:
+    return Locality(unmodelled=(rule,))
 
 
 @dataclass(slots=True)
@@ -45,7 +45,7 @@ class Role:
 
     pods: list[api.Pod]
     minimum: int = 0
-    topology: Topology = ANYWHERE
+    topology: Locality = ANYWHERE
 
 
 def missing_part() -> Role:
@@ -54,7 +54,7 @@ def missing_part() -> Role:
 
 
 @dataclass(slots=True, eq=False)
-class Gang:
+class PodGang:
     """It starts when each of its roles has its minimum."""
 
     id: str

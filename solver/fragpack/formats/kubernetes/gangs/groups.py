@@ -4,21 +4,21 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from fragpack.formats.kubernetes.drafts import Draft, Fields
-from fragpack.formats.kubernetes.gangs.forms import Forms
-from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Gang, Topology, unmodelled
+from fragpack.formats.kubernetes.drafts import Fields, PodDraft
+from fragpack.formats.kubernetes.gangs.forms import GangFinder
+from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Locality, PodGang, unmodelled
 from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.notes import Notes
 
 
-class Groups:
+class JobGroups:
     """A job has one group, so rules must have the same members or none in common."""
 
     def __init__(self) -> None:
         self.rules: dict[str, Fields] = {}
-        self.members: dict[str, list[Draft]] = {}
+        self.members: dict[str, list[PodDraft]] = {}
 
-    def add(self, name: str, members: Collection[Draft], rules: Fields) -> bool:
+    def add(self, name: str, members: Collection[PodDraft], rules: Fields) -> bool:
         """State the rules, in a new group or in the members' own, unless they clash with it."""
         id, *others = {member.group for member in members}
         if others:
@@ -39,7 +39,11 @@ class Groups:
 
 
 def add_gangs(
-    groups: Groups, drafts: Mapping[str, Draft], forms: Forms, networks: Networks, notes: Notes
+    groups: JobGroups,
+    drafts: Mapping[str, PodDraft],
+    forms: GangFinder,
+    networks: Networks,
+    notes: Notes,
 ) -> None:
     for gang, pods in forms.gangs():
         members = sorted((drafts[p.id] for p in pods if p.id in drafts), key=_by_index)
@@ -58,12 +62,12 @@ def add_gangs(
             groups.add(gang.id, members, rules)
 
 
-def _by_index(draft: Draft) -> list[tuple[int, str]]:
+def _by_index(draft: PodDraft) -> list[tuple[int, str]]:
     """Controllers put a pod's index in its name."""
     return [(len(part) * part.isdigit(), part) for part in re.split(r"[-/]", draft.id)]
 
 
-def _least(gang: Gang, members: list[Draft], notes: Notes) -> int:
+def _least(gang: PodGang, members: list[PodDraft], notes: Notes) -> int:
     """So many members that, whichever they are, each role has its minimum."""
     spare = min(
         (len(role.pods) - role.minimum for role in gang.roles if role.minimum), default=len(members)
@@ -80,9 +84,11 @@ def _least(gang: Gang, members: list[Draft], notes: Notes) -> int:
     return len(members) - max(0, spare)
 
 
-def _topology_rules(gang: Gang, members: list[Draft], networks: Networks, notes: Notes) -> Fields:
+def _topology_rules(
+    gang: PodGang, members: list[PodDraft], networks: Networks, notes: Notes
+) -> Fields:
     by_id, whole = {member.id: member for member in members}, ANYWHERE
-    parts: list[tuple[Topology, list[Draft]]] = []
+    parts: list[tuple[Locality, list[PodDraft]]] = []
     for role in gang.roles:
         if role.topology != ANYWHERE and (own := [by_id[p.id] for p in role.pods if p.id in by_id]):
             if len(own) == len(members):
@@ -116,8 +122,11 @@ def _topology_rules(gang: Gang, members: list[Draft], networks: Networks, notes:
 
 
 def _of_parts(
-    parts: list[tuple[Topology, list[Draft]]], members: list[Draft], gang: Gang, notes: Notes
-) -> Topology:
+    parts: list[tuple[Locality, list[PodDraft]]],
+    members: list[PodDraft],
+    gang: PodGang,
+    notes: Notes,
+) -> Locality:
     """The rules of parts of a gang, as rules of all of it."""
     total = sum((topology for topology, _ in parts), ANYWHERE)
     if total.slices:
@@ -130,13 +139,13 @@ def _of_parts(
             for member in own:
                 member.segment = str(number)
         slices = ((total.required[0], len(bound[0])),)
-        return Topology((), total.preferred, slices, total.unmodelled)
+        return Locality((), total.preferred, slices, total.unmodelled)
     if bound and not all(member.host for member in members):
         notes.untidy("gang", gang.id, "whose parts each need one domain: all of it is kept in one")
     return total
 
 
-def _slice_fault(size: int, members: list[Draft]) -> str:
+def _slice_fault(size: int, members: list[PodDraft]) -> str:
     """A group only counts pods, so they must be alike, and all be placed at once."""
     if len(members) % size:
         return "whose size does not divide its gang"
@@ -147,10 +156,10 @@ def _slice_fault(size: int, members: list[Draft]) -> str:
     return "" if is_alike else "of unlike pods"
 
 
-def is_like(one: Draft, other: Draft) -> bool:
+def is_like(one: PodDraft, other: PodDraft) -> bool:
     """Whether either fits wherever the other does."""
 
-    def rules(draft: Draft) -> tuple[Any, ...]:
+    def rules(draft: PodDraft) -> tuple[Any, ...]:
         spec = draft.pod.spec
         return (
             draft.request,

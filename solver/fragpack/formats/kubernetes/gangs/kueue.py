@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.dump import KubernetesDump
 from fragpack.formats.kubernetes.gangs.gang import (
     ANYWHERE,
-    Gang,
+    Locality,
+    PodGang,
     Role,
-    Topology,
     preferred,
     required,
     unmodelled,
@@ -24,7 +24,7 @@ _POD_SET = "kueue.x-k8s.io/podset-"
 
 
 class Workloads:
-    def __init__(self, dump: Dump) -> None:
+    def __init__(self, dump: KubernetesDump) -> None:
         self._dump = dump
         self._by_id = {
             id: workload
@@ -92,9 +92,11 @@ class Workloads:
             return metadata.name
         return metadata.mark(marks.JOB_SET) or owner.name
 
-    def gang(self, id: str, pods: list[api.Pod]) -> Gang:
+    def gang(self, id: str, pods: list[api.Pod]) -> PodGang:
         first, workload = pods[0], self.of(pods[0])
-        gang = Gang(id, is_disrupted_whole=True, priority=workload.priority if workload else None)
+        gang = PodGang(
+            id, is_disrupted_whole=True, priority=workload.priority if workload else None
+        )
         classes = self._dump.all(api.WorkloadPriorityClass)
         if gang.priority is None and (found := classes.get(self.mark(first, marks.KUEUE_PRIORITY))):
             gang.priority = found.value
@@ -116,18 +118,18 @@ class Workloads:
         return gang
 
 
-def _topology(request: api.TopologyRequest) -> Topology:
+def _topology(request: api.TopologyRequest) -> Locality:
     slices = [(s.topology, s.size) for s in request.podset_slice_required_topology_constraints]
     if request.pod_set_slice_required_topology:
         if not request.pod_set_slice_size:
             return unmodelled("a slice topology without a size")
         slices.append((request.pod_set_slice_required_topology, request.pod_set_slice_size))
     return (
-        required(request.required) + preferred(request.preferred) + Topology(slices=tuple(slices))
+        required(request.required) + preferred(request.preferred) + Locality(slices=tuple(slices))
     )
 
 
-def _annotated(metadata: api.Metadata) -> Topology:
+def _annotated(metadata: api.Metadata) -> Locality:
     own = metadata.annotations_under(_POD_SET)
     if not own:
         return ANYWHERE
@@ -137,7 +139,7 @@ def _annotated(metadata: api.Metadata) -> Topology:
         "preferred": own.get("preferred-topology", ""),
         "podSetSliceRequiredTopology": own.get("slice-required-topology", ""),
         "podSetSliceSize": own.get("slice-size", 0),
-        "podsetSliceRequiredTopologyConstraints": api.from_json(list[api.Slice], layers),
+        "podsetSliceRequiredTopologyConstraints": api.from_json(list[api.TopologySlice], layers),
     }
     try:
         return _topology(api.TopologyRequest.model_validate(fields))

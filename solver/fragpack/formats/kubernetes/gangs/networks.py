@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import cache, partial
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.dump import KubernetesDump
 from fragpack.formats.kubernetes.eligibility import Selectors
 from fragpack.formats.kubernetes.gangs.gang import (
     ANYWHERE,
-    Topology,
+    Locality,
     preferred,
     required,
     unmodelled,
@@ -17,41 +17,41 @@ from fragpack.formats.kubernetes.gangs.gang import (
 from fragpack.formats.kubernetes.quantity import integer
 
 
-class _Gathering(api.Part):
+class _Gathering(api.ApiType):
     layer: str
     strategy: str = ""
     pod_count_multiple: int = 0
 
 
-class _KoordinatorRule(api.Part):
+class _KoordinatorRule(api.ApiType):
     gather_strategy: tuple[_Gathering, ...] = ()
 
 
 class Networks:
-    def __init__(self, dump: Dump, selectors: Selectors) -> None:
+    def __init__(self, dump: KubernetesDump, selectors: Selectors) -> None:
         self._dump, self._selectors = dump, selectors
         self._hyper_nodes = dump.all(api.HyperNode)
         self._labelled_tiers: set[int] = set()
         self.is_within = cache(partial(_is_within, selectors.labels))
 
-    def of_kai(self, rule: api.TopologyConstraint) -> Topology:
+    def of_kai(self, rule: api.TopologyConstraint) -> Locality:
         return self._of_kai_levels(
             rule.topology, rule.required_topology_level, rule.preferred_topology_level
         )
 
-    def _of_kai_levels(self, topology: str, hard_level: str, soft_level: str) -> Topology:
+    def _of_kai_levels(self, topology: str, hard_level: str, soft_level: str) -> Locality:
         hard, soft = self._kai_label(topology, hard_level), self._kai_label(topology, soft_level)
         if hard_level and not hard:
             return unmodelled("a KAI topology level that is not in the dump")
         return required(hard) + preferred(soft)
 
-    def of_kai_annotations(self, pod: api.Pod) -> Topology:
+    def of_kai_annotations(self, pod: api.Pod) -> Locality:
         """KAI copies these into the PodGroup. A manifest has none yet."""
         own = pod.metadata.annotations_under("kai.scheduler/")
         if not own:
             return ANYWHERE
 
-        def rule(prefix: str) -> Topology:
+        def rule(prefix: str) -> Locality:
             levels = (own.get(f"{prefix}-{how}-placement", "") for how in ("required", "preferred"))
             return self._of_kai_levels(own.get("topology", ""), *levels)
 
@@ -59,7 +59,7 @@ class Networks:
         if segment.required and size < 1:
             return unmodelled("a segment topology without a size")
         slices = tuple((label, size) for label in segment.required)
-        return rule("topology") + Topology((), segment.preferred, slices, segment.unmodelled)
+        return rule("topology") + Locality((), segment.preferred, slices, segment.unmodelled)
 
     def _kai_label(self, topology: str, level: str) -> str:
         if not level:
@@ -70,7 +70,7 @@ class Networks:
                 return known.node_label
         return level if self._selectors.index.values(level) else ""
 
-    def of_volcano(self, rule: api.NetworkTopology | None) -> Topology:
+    def of_volcano(self, rule: api.NetworkTopology | None) -> Locality:
         if rule is None:
             return ANYWHERE
         tiers = {h.tier_name: h.tier for h in self._hyper_nodes.values()}
@@ -106,7 +106,7 @@ class Networks:
             return {node for name in names for node in nodes_in[name]}
         return names
 
-    def of_koordinator(self, text: str) -> Topology:
+    def of_koordinator(self, text: str) -> Locality:
         if not text:
             return ANYWHERE
         if (found := api.from_json(_KoordinatorRule, text)) is None:
@@ -125,7 +125,7 @@ class Networks:
                 return unmodelled("a network layer that is not in the dump")
             topology += (required if is_hard else preferred)(label)
             if rule.pod_count_multiple > 1:
-                topology += Topology(slices=((label, rule.pod_count_multiple),))
+                topology += Locality(slices=((label, rule.pod_count_multiple),))
         return topology
 
 

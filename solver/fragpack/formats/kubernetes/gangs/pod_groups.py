@@ -4,18 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.dump import KubernetesDump, lineage
 from fragpack.formats.kubernetes.gangs.gang import (
     ANYWHERE,
-    Gang,
+    Locality,
+    PodGang,
     Role,
-    Topology,
     missing_part,
     unmodelled,
 )
 from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.kubernetes.labels import LabelIndex
-from fragpack.formats.kubernetes.lineage import lineage
 from fragpack.formats.kubernetes.quantity import integer
 from fragpack.formats.notes import Notes
 
@@ -48,7 +47,7 @@ def group_name(pod: api.Pod) -> str:
 
 
 class PodGroups:
-    def __init__(self, dump: Dump, networks: Networks, notes: Notes) -> None:
+    def __init__(self, dump: KubernetesDump, networks: Networks, notes: Notes) -> None:
         self.all, self._composites = dump.all(api.PodGroup), dump.all(api.CompositePodGroup)
         self._networks, self._notes = networks, notes
         self._parents = {id: _parent_id(composite) for id, composite in self._composites.items()}
@@ -76,12 +75,12 @@ class PodGroups:
     def _is_loose(self, group: api.PodGroup | api.CompositePodGroup, least_parts: int) -> bool:
         return least_parts <= 1 and self._topology(group) == ANYWHERE
 
-    def gang(self, id: str, pods: list[api.Pod]) -> Gang:
+    def gang(self, id: str, pods: list[api.Pod]) -> PodGang:
         """The gang of pods that name one PodGroup, or several that start together."""
         members = defaultdict(list)
         for pod in pods:
             members[pod.metadata.qualified(group_name(pod))].append(pod)
-        gang = Gang(id)
+        gang = PodGang(id)
         for group_id, own in members.items():
             if group := self.all.get(group_id):
                 gang.roles += self._roles(group, own)
@@ -115,7 +114,7 @@ class PodGroups:
         if spec.sub_groups:
             yield from self._roles_of_sub_groups(group, pods)
 
-    def _topology(self, group: api.PodGroup | api.CompositePodGroup) -> Topology:
+    def _topology(self, group: api.PodGroup | api.CompositePodGroup) -> Locality:
         spec, constraints = group.spec, group.spec.scheduling_constraints
         stated = [key for key, value in (spec.model_extra or {}).items() if value]
         stated += [f"schedulingConstraints.{key}" for key in constraints.model_extra or ()]
@@ -123,7 +122,7 @@ class PodGroups:
         unknown = [key for key in stated if key not in _KNOWN_FIELDS]
         if spec.parent_composite_pod_group_name and _parent_id(group) not in self._composites:
             unknown.append("parent, which is not in the dump")
-        own = Topology(
+        own = Locality(
             required=tuple(rule.key for rule in constraints.topology),
             unmodelled=tuple(f"a PodGroup's {key}" for key in unknown),
         )
@@ -202,7 +201,7 @@ def _sub_groups_of(pod: api.Pod, group: api.PodGroup) -> list[str]:
     return lineage(pod.metadata.mark(_SUB_GROUP), parents)
 
 
-def _take_policy(gang: Gang, spec: api.PodGroupSpec) -> None:
+def _take_policy(gang: PodGang, spec: api.PodGroupSpec) -> None:
     gang.priority = gang.priority if spec.priority is None else spec.priority
     gang.priority_class = spec.priority_class_name or gang.priority_class
     gang.never_preempts |= spec.preemption_policy == "Never"

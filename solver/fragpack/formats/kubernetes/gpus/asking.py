@@ -8,7 +8,7 @@ from fractions import Fraction
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.schemes import VirtualGpus
-from fragpack.formats.kubernetes.gpus.shares import ALL, WHOLE, GpuRequest, Share
+from fragpack.formats.kubernetes.gpus.shares import ALL, WHOLE, CardShare, GpuRequest
 from fragpack.formats.kubernetes.quantity import NANO, parse_quantity
 from fragpack.formats.kubernetes.requests import Amounts, container_request
 from fragpack.formats.notes import Notes
@@ -40,8 +40,8 @@ def gpu_request(
 
 def _virtual_request(pod: api.Pod, amounts: Amounts, scheme: VirtualGpus) -> GpuRequest | None:
     names = (scheme.count, scheme.memory, scheme.memory_percentage, scheme.cores)
-    shares: list[Share] = []
-    passing: list[Share] = []
+    shares: list[CardShare] = []
+    passing: list[CardShare] = []
     unstated = 0
     for container in (*pod.spec.init_containers, *pod.spec.containers):
         request = container_request(container)
@@ -53,11 +53,11 @@ def _virtual_request(pod: api.Pod, amounts: Amounts, scheme: VirtualGpus) -> Gpu
             memory = 0  # Given both, HAMi uses the amount, and Volcano the percentage.
         if count:
             stage = shares if lasts(container, pod) else passing
-            stage.append(Share.of(memory, percentage, cores))
+            stage.append(CardShare.of(memory, percentage, cores))
     if not (shares or passing):
         return None
     # An init container is done with its share before the others start.
-    largest = Share(*map(max, zip(*shares[:1], *passing, Share(), strict=True)))
+    largest = CardShare(*map(max, zip(*shares[:1], *passing, CardShare(), strict=True)))
     if wants_idle_cards(pod):
         largest = largest._replace(millionths=ALL)
     count = max(1, amounts.get(scheme.count, 0) + unstated)
@@ -80,7 +80,7 @@ def _koordinator_request(request: Amounts) -> GpuRequest:
     ratio = request.get(schemes.KOORDINATOR_RATIO, both)
     memory = request.get(schemes.KOORDINATOR_MEMORY, 0)
     count = request.get(schemes.KOORDINATOR_CARDS) or max(1, -(-max(cores, ratio) // 100))
-    share = Share(-(-memory // (count * 2**20)), ratio // count * ALL // 100, cores // count)
+    share = CardShare(-(-memory // (count * 2**20)), ratio // count * ALL // 100, cores // count)
     return GpuRequest(
         schemes.KOORDINATOR, schemes.NVIDIA_GPU, count, (share if any(share) else WHOLE,)
     )
@@ -105,9 +105,9 @@ def _kai_request(pod: api.Pod, notes: Notes) -> GpuRequest | None:
         return None
     number = _number(pod, key, notes)
     if number is None or key == "gpu-fraction":
-        share = Share(millionths=math.ceil((number or 1) * ALL))
+        share = CardShare(millionths=math.ceil((number or 1) * ALL))
     else:
-        share = Share(memory=math.ceil(number / 2**20 if key in in_bytes else number))
+        share = CardShare(memory=math.ceil(number / 2**20 if key in in_bytes else number))
     count = math.ceil(_number(pod, "gpu-fraction-num-devices", notes) or 1)
     return GpuRequest(schemes.KAI, schemes.NVIDIA_GPU, count, (share,))
 
@@ -115,7 +115,7 @@ def _kai_request(pod: api.Pod, notes: Notes) -> GpuRequest | None:
 def _open_gpu_share_request(pod: api.Pod, notes: Notes) -> GpuRequest:
     count = _number(pod, schemes.OPEN_GPU_COUNT, notes) or 1
     thousandths = _number(pod, schemes.OPEN_GPU_MILLI, notes) or 1000
-    share = Share(millionths=math.ceil(thousandths * 1000))
+    share = CardShare(millionths=math.ceil(thousandths * 1000))
     models = _names(pod.metadata.annotations.get(schemes.OPEN_GPU_MODEL, "").split("|"))
     return GpuRequest(
         schemes.OPEN_GPU_SHARE, schemes.OPEN_GPU_COUNT, math.ceil(count), (share,), models

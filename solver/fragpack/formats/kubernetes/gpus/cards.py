@@ -1,5 +1,6 @@
 """The GPUs of a node: how many, of what type, and which of them take no new work."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
-from fragpack.formats.kubernetes.gpus.schemes import WHOLE_CARD
+from fragpack.formats.kubernetes.gpus.schemes import WHOLE_CARD, VirtualGpus
 from fragpack.formats.kubernetes.quantity import NANO, integer
 from fragpack.formats.notes import Notes
 from fragpack.model.fields import MAX_SLOTS
@@ -68,7 +69,7 @@ class CardType(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cards:
+class NodeCards:
     type: CardType
     usable: tuple[bool, ...]
     ids: tuple[str, ...] = ()
@@ -89,7 +90,7 @@ class Cards:
         return [kind.units] * (len(self.usable) - self.shared) + shared
 
 
-def counted_cards(node: api.Node, notes: Notes) -> Cards | None:
+def counted_cards(node: api.V1Node, notes: Notes) -> NodeCards | None:
     """The cards of a node that only says how much it has of a resource."""
     labels = node.metadata.labels
     healthy = {name: amount // NANO for name, amount in node.allocatable.items()}
@@ -131,7 +132,7 @@ def counted_cards(node: api.Node, notes: Notes) -> Cards | None:
     if count + shared > MAX_SLOTS:
         notes.untidy("node", node.metadata.name, f"with over {MAX_SLOTS} GPUs: that many are used")
     usable = [card < working for card in range(min(count, MAX_SLOTS - shared))] + [True] * shared
-    return Cards(kind, tuple(usable), shared=shared) if usable else None
+    return NodeCards(kind, tuple(usable), shared=shared) if usable else None
 
 
 def _card_count(labels: dict[str, str]) -> int:
@@ -151,7 +152,7 @@ def replicas_of(labels: dict[str, str]) -> int:
     return max(1, *(integer(labels.get(label)) or 1 for label in _REPLICA_LABELS))
 
 
-def product_of(node: api.Node) -> str:
+def product_of(node: api.V1Node) -> str:
     return next(filter(None, map(node.metadata.labels.get, schemes.PRODUCT_LABELS)), "")
 
 
@@ -177,3 +178,90 @@ def name_types(types: Iterable[CardType]) -> dict[CardType, str]:
 
 def _traits(kind: CardType) -> tuple[str, ...]:
     return kind.scheme, f"{kind.memory}MiB", f"x{kind.tasks}"
+
+
+class _Registered(api.ApiType):
+    """A card as HAMi or Volcano lists it. The JSON form leaves out zero and false."""
+
+    id: str
+    count: int = 0
+    devmem: int = 0
+    devcore: int = 100
+    type: str = ""
+    health: bool = False
+    mode: str = ""
+
+
+def register_of(node: api.V1Node, scheme: VirtualGpus) -> list[_Registered] | None:
+    """The register, if the node has one that is in force. It is empty if it is unreadable."""
+    if not (text := node.metadata.annotations.get(scheme.register)):
+        return None
+    register = _read_register(text, scheme)[:MAX_SLOTS]
+    return None if _is_stale(register, node, scheme) else register
+
+
+def _is_stale(register: list[_Registered], node: api.V1Node, scheme: VirtualGpus) -> bool:
+    """A register outlives the plugin that wrote it. Has another one taken the cards over?"""
+    if not node.allocatable.get(scheme.count):
+        others = (schemes.VOLCANO.count, *schemes.PLUGIN_RESOURCES)
+        return any(map(node.allocatable.get, others))
+    offered = (node.allocatable | node.status.capacity)[scheme.count] // NANO
+    is_card_by_card = offered == len(register) < sum(card.count for card in register)
+    return scheme.name == schemes.HAMI.name and is_card_by_card
+
+
+def registered_cards(
+    cards: list[_Registered], node: api.V1Node, scheme: VirtualGpus, notes: Notes
+) -> NodeCards | None:
+    name, annotations = node.metadata.name, node.metadata.annotations
+    if not cards:
+        notes.untidy("node", name, f"with an unreadable {scheme.register}: no GPU is used")
+        return None
+    if any(card.mode == "mig" for card in cards):
+        notes.unmodelled("node", name, "with dynamic MIG, whose cards take no new pods")
+    if len({(card.devmem, card.devcore, card.count) for card in cards}) > 1:
+        notes.untidy("node", name, "with unlike cards: a share is measured against the largest")
+    cordoned = {id.strip() for id in annotations.get("hami.io/device-cordon", "").split(",")}
+    plugin_is_up = node.allocatable.get(scheme.count, 0) > 0
+    if not plugin_is_up and scheme.name == schemes.HAMI.name:
+        tasks = NANO * sum(card.count for card in cards)
+        for other in (r for r, n in node.allocatable.items() if n == tasks and "/" in r):
+            hint = f"to use them, import with --hami-resource {other}"
+            notes.untidy("node", name, f"whose HAMi cards seem to have another name: {hint}")
+    usable = tuple(
+        plugin_is_up and card.health and card.id not in cordoned and _is_shareable(card)
+        for card in cards
+    )
+    sized = [card for card in cards if _is_shareable(card)] or cards
+    models = tuple(sorted({card.type for card in cards}))
+    kind = CardType(
+        product=product_of(node) or "+".join(map(_as_label, models)) or "gpu",
+        scheme=scheme.name,
+        resource=scheme.count,
+        memory=max(1, max(card.devmem for card in sized)),
+        cores=max(1, min(card.devcore for card in sized)),
+        tasks=max(1, min(card.count for card in sized)),
+        models=models,
+    )
+    return NodeCards(
+        kind, usable, tuple(card.id for card in cards), tuple(card.devmem for card in cards)
+    )
+
+
+def _read_register(text: str, scheme: VirtualGpus) -> list[_Registered]:
+    if not text.lstrip().startswith("["):
+        rows = (row.strip().split(",") for row in text.split(":") if row.strip())
+        cards = [dict(zip(scheme.columns, row, strict=False)) for row in rows]
+        if not all("health" in card for card in cards):
+            return []
+        text = json.dumps(cards)
+    return api.from_json(list[_Registered], text) or []
+
+
+def _is_shareable(card: _Registered) -> bool:
+    return card.count > 0 and card.devmem > 0 and card.mode not in ("mig", "remote")
+
+
+def _as_label(model: str) -> str:
+    """`NVIDIA-Tesla T4`, as a register has it, is `Tesla-T4` in the device plugin's labels."""
+    return model.removeprefix("NVIDIA-").replace(" ", "-")

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.drafts import Draft
-from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.drafts import PodDraft
+from fragpack.formats.kubernetes.dump import KubernetesDump
 from fragpack.formats.kubernetes.gpus import schemes
-from fragpack.formats.kubernetes.gpus.cards import Cards, CardType, product_of
+from fragpack.formats.kubernetes.gpus.cards import CardType, NodeCards, product_of
 from fragpack.formats.kubernetes.gpus.shares import WHOLE, GpuRequest
 from fragpack.model.fields import MAX_SLOTS
 
@@ -22,7 +22,7 @@ _DeviceId = tuple[str, str, str]
 
 
 class Devices:
-    def __init__(self, dump: Dump, drafts: Collection[Draft]) -> None:
+    def __init__(self, dump: KubernetesDump, drafts: Collection[PodDraft]) -> None:
         self._dump, self._claims = dump, dump.all(api.ResourceClaim)
         self._users = [d for d in drafts if d.pod.spec.resource_claims or d.pod.extended_claim]
         self._user_counts = Counter(id for d in self._users for id in _claim_ids(d.pod))
@@ -71,7 +71,7 @@ class Devices:
         ids = sorted(cards, key=lambda id: (id[:2], len(id[2]), id[2]))
         return {id: cards[id] for id in ids[:MAX_SLOTS] if id[0] == ids[0][0]}
 
-    def cards_of(self, node: api.Node) -> Cards | None:
+    def cards_of(self, node: api.V1Node) -> NodeCards | None:
         if not (cards := self._whole_cards(node.metadata.name)):
             return None
         in_use = {
@@ -91,9 +91,9 @@ class Devices:
         product = product_of(node) or first.text("productName").replace(" ", "-") or "gpu"
         kind = CardType(product, schemes.DRA, self._resource_of.get(driver, ""), driver=driver)
         usable = tuple(is_usable(id, card) for id, card in cards.items())
-        return Cards(kind, usable, tuple(name for _, _, name in cards))
+        return NodeCards(kind, usable, tuple(name for _, _, name in cards))
 
-    def add_claims(self, cards: Mapping[str, Cards]) -> set[str]:
+    def add_claims(self, cards: Mapping[str, NodeCards]) -> set[str]:
         """Give pods their requests and holdings. Return the nodes whose holdings are not known."""
         unknown, counted = set(), set[_DeviceId]()
         for draft in self._users:
@@ -114,7 +114,7 @@ class Devices:
                 unknown.add(draft.host)
         return unknown
 
-    def _add_request(self, draft: Draft) -> int:
+    def _add_request(self, draft: PodDraft) -> int:
         """Return how many cards its claims ask for."""
         pod, counts = draft.pod, Counter[str]()
         faults = []

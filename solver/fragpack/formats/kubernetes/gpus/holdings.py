@@ -1,12 +1,15 @@
 """Which cards of a node its running pods hold, and what that leaves for a plan."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.gpus.cards import Cards
-from fragpack.formats.kubernetes.gpus.shares import GpuRequest, Record
+from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus.asking import lasts, wants_idle_cards
+from fragpack.formats.kubernetes.gpus.cards import NodeCards
+from fragpack.formats.kubernetes.gpus.shares import ALL, WHOLE, Assignment, CardShare, GpuRequest
+from fragpack.formats.kubernetes.quantity import NANO, integer
 from fragpack.formats.notes import Notes
 
 _KAI_GROUP = "runai-gpu-group"
@@ -15,8 +18,92 @@ Holding = dict[int, int]
 """Units by card."""
 
 
+class _KoordinatorCard(api.ApiType):
+    minor: int
+    resources: api.Quantities
+
+
+class _KoordinatorAllocation(api.ApiType):
+    gpu: tuple[_KoordinatorCard, ...] = ()
+
+
+def record_of(
+    pod: api.Pod, request: GpuRequest, cards: NodeCards, notes: Notes
+) -> Assignment | None:
+    scheme, annotations = cards.type.scheme, pod.metadata.annotations
+    if virtual := schemes.VIRTUAL.get(scheme):
+        record = _assigned(annotations.get(virtual.assignment, ""), pod, cards)
+    elif scheme == schemes.OPEN_GPU_SHARE:
+        record = _indexed(annotations.get(schemes.OPEN_GPU_INDEX, ""), request, cards)
+    elif scheme == schemes.KOORDINATOR:
+        record = _allocated(annotations.get(schemes.KOORDINATOR_ASSIGNMENT, ""), cards)
+        if request.scheme == schemes.PLUGIN:
+            return record  # Another scheduler may have placed it.
+    else:
+        return None
+    if not record:
+        notes.untidy("running pod", pod.id, "on no known card: the emptiest is assumed")
+    return record
+
+
+def _assigned(text: str, pod: api.Pod, cards: NodeCards) -> Assignment:
+    """A card's use is the larger of any init container's and the sum of those that last."""
+    parts = text.removesuffix(";").split(";")
+    containers = (*pod.spec.init_containers, *pod.spec.containers)
+    # Older releases list no init containers.
+    passing = {
+        n for n, c in enumerate(containers) if len(parts) == len(containers) and not lasts(c, pod)
+    }
+    uses: dict[int, dict[int, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
+    for number, part in enumerate(parts):
+        for entry in filter(None, part.split(":")):
+            id, _, memory, cores, *_ = *entry.split(","), "", "", ""
+            # A MIG slice is written as its card's id and a position in brackets.
+            id, mib, percent = id.partition("[")[0], integer(memory), integer(cores)
+            if id in cards.ids and mib is not None and percent is not None:
+                phase = number if number in passing else -1
+                uses[cards.ids.index(id)][phase].append((max(0, mib), max(0, percent)))
+            elif id:
+                return {}
+    record = {}
+    for card, phases in uses.items():
+        most_memory = max(sum(mib for mib, _ in tasks) for tasks in phases.values())
+        most_cores = max(sum(percent for _, percent in tasks) for tasks in phases.values())
+        share = WHOLE if wants_idle_cards(pod) else CardShare.of(most_memory, 0, most_cores)
+        record[card] = share, max(map(len, phases.values()))
+    return record
+
+
+def _indexed(text: str, request: GpuRequest, cards: NodeCards) -> Assignment:
+    index_of = {str(card): card for card in range(len(cards.usable))}
+    listed = Counter(text.split("-"))
+    if not listed.keys() <= index_of.keys():
+        return {}
+    part = request.shares[0].millionths or ALL
+    return {
+        index_of[name]: (CardShare(millionths=times * part), 1) for name, times in listed.items()
+    }
+
+
+def _allocated(text: str, cards: NodeCards) -> Assignment:
+    if (allocation := api.from_json(_KoordinatorAllocation, text)) is None:
+        return {}
+    record = {}
+    for card in allocation.gpu:
+        if not 0 <= card.minor < len(cards.usable):
+            return {}
+        # Older releases name the same resources kubernetes.io/gpu-core and so on.
+        held = {name.split("/")[-1]: amount // NANO for name, amount in card.resources.items()}
+        memory = held.get("gpu-memory", 0) // 2**20 if cards.type.memory else 0
+        share = CardShare(
+            memory, held.get("gpu-memory-ratio", 0) * ALL // 100, held.get("gpu-core", 0)
+        )
+        record[card.minor] = share if any(share) else WHOLE, 1
+    return record
+
+
 @dataclass
-class Occupancy:
+class GpuOccupancy:
     """A node's slots, and the pods on them, in a form that always fits."""
 
     slots: list[int] = field(default_factory=list)
@@ -28,9 +115,9 @@ class Occupancy:
 
 
 def occupy(
-    cards: Cards, pods: Sequence[tuple[api.Pod, GpuRequest, Record | None]], notes: Notes
-) -> Occupancy:
-    node = _Node(cards, notes)
+    cards: NodeCards, pods: Sequence[tuple[api.Pod, GpuRequest, Assignment | None]], notes: Notes
+) -> GpuOccupancy:
+    node = _CardUse(cards, notes)
     for pod, _, record in pods:
         if record:
             node.take_recorded(pod, record)
@@ -53,8 +140,8 @@ def _kai_groups(pod: api.Pod) -> list[str]:
     return sorted({value for key, value in labels.items() if key.partition("/")[0] == _KAI_GROUP})
 
 
-class _Node:
-    def __init__(self, cards: Cards, notes: Notes) -> None:
+class _CardUse:
+    def __init__(self, cards: NodeCards, notes: Notes) -> None:
         self.cards, self.notes = cards, notes
         self.sizes = cards.sizes
         self.limits = [size * usable for size, usable in zip(self.sizes, cards.usable, strict=True)]
@@ -63,7 +150,7 @@ class _Node:
         self.card_of_group: dict[str, int] = {}
         self.overcommitted = False
 
-    def take_recorded(self, pod: api.Pod, record: Record) -> None:
+    def take_recorded(self, pod: api.Pod, record: Assignment) -> None:
         kind, holding = self.cards.type, {}
         for card, (share, tasks) in record.items():
             units = share.units_on(kind, tasks)
@@ -116,9 +203,9 @@ class _Node:
         for card, units in holding.items():
             self.used[card] += units
 
-    def settle(self) -> Occupancy:
+    def settle(self) -> GpuOccupancy:
         """Take out of the slots' size what cannot be stated as a job's even share of them."""
-        occupancy = Occupancy(overcommitted=self.overcommitted)
+        occupancy = GpuOccupancy(overcommitted=self.overcommitted)
         stated = [0] * len(self.limits)
         for pod, holding in self.holdings.items():
             fits = all(stated[c] + units <= self.cards.type.units for c, units in holding.items())

@@ -5,23 +5,27 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.drafts import Draft
-from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.drafts import PodDraft
+from fragpack.formats.kubernetes.dump import KubernetesDump
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.asking import gpu_request
-from fragpack.formats.kubernetes.gpus.cards import Cards, CardType, counted_cards, name_types
+from fragpack.formats.kubernetes.gpus.cards import (
+    CardType,
+    NodeCards,
+    counted_cards,
+    name_types,
+    register_of,
+    registered_cards,
+)
 from fragpack.formats.kubernetes.gpus.dra import Devices
-from fragpack.formats.kubernetes.gpus.holdings import Occupancy, occupy
-from fragpack.formats.kubernetes.gpus.records import record_of
-from fragpack.formats.kubernetes.gpus.registers import register_of, registered_cards
-from fragpack.formats.kubernetes.gpus.rounding import scale_for
-from fragpack.formats.kubernetes.gpus.shares import Share
+from fragpack.formats.kubernetes.gpus.holdings import GpuOccupancy, occupy, record_of
+from fragpack.formats.kubernetes.gpus.shares import CardShare, scale_for
 from fragpack.formats.notes import Notes
 
 
 class Inventory:
     def __init__(
-        self, dump: Dump, drafts: Collection[Draft], hami_resource: str, notes: Notes
+        self, dump: KubernetesDump, drafts: Collection[PodDraft], hami_resource: str, notes: Notes
     ) -> None:
         self._notes = notes
         self._virtual = (replace(schemes.HAMI, count=hami_resource), schemes.VOLCANO)
@@ -42,7 +46,7 @@ class Inventory:
         self.type_names = name_types(own.type for own in self.cards.values())
         self.gpu_types = {node: self.type_names[own.type] for node, own in self.cards.items()}
 
-    def _cards_of(self, node: api.Node, devices: Devices) -> Cards | None:
+    def _cards_of(self, node: api.V1Node, devices: Devices) -> NodeCards | None:
         for scheme in self._virtual:
             if (register := register_of(node, scheme)) is not None:
                 cards = registered_cards(register, node, scheme, self._notes)
@@ -62,9 +66,9 @@ class Inventory:
             )
         return cards
 
-    def _choose_scales(self, drafts: Collection[Draft]) -> None:
+    def _choose_scales(self, drafts: Collection[PodDraft]) -> None:
         requests = {draft.gpus for draft in drafts if draft.gpus}
-        held: dict[CardType, set[Share]] = defaultdict(set)
+        held: dict[CardType, set[CardShare]] = defaultdict(set)
         for draft in drafts:
             if draft.gpus and (cards := self.cards.get(draft.host)):
                 recorded = [share for share, _ in (draft.record or {}).values()]
@@ -78,14 +82,14 @@ class Inventory:
             scaled[kind] = kind._replace(scale=scale_for(kind.divisible_memory, sizes))
         self.cards = {name: replace(own, type=scaled[own.type]) for name, own in self.cards.items()}
 
-    def occupancy(self, node: str, hosted: Sequence[Draft]) -> Occupancy:
+    def occupancy(self, node: str, hosted: Sequence[PodDraft]) -> GpuOccupancy:
         on_gpus = [(draft.pod, draft.gpus, draft.record) for draft in hosted if draft.gpus]
         if node not in self.cards:
             for pod, _, _ in on_gpus:
                 self._notes.untidy(
                     "running pod", pod.id, "on a node that shows no GPU: kept in place"
                 )
-            return Occupancy(pinned={pod.id for pod, _, _ in on_gpus})
+            return GpuOccupancy(pinned={pod.id for pod, _, _ in on_gpus})
         cards = self.cards[node]
         others = {name for draft in hosted for name in draft.request} - self.resources
         if any(map(_is_part_of_a_card, others)) or node in self._not_known:
@@ -95,7 +99,7 @@ class Inventory:
             return replace(occupy(closed, on_gpus, self._notes), overcommitted=False)
         return occupy(cards, on_gpus, self._notes)
 
-    def counted_resources(self, drafts: Collection[Draft]) -> set[str]:
+    def counted_resources(self, drafts: Collection[PodDraft]) -> set[str]:
         """Those that some pod asks for, and that slots do not stand for."""
         asked = {"cpu", "memory", "pods"}.union(*(draft.request for draft in drafts))
         as_slots = set(self.resources)

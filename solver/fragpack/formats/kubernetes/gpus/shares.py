@@ -1,17 +1,21 @@
 """A request for GPUs, and the share of a card that this is on each type of card."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType
-from fragpack.formats.kubernetes.gpus.rounding import memory_units
 from fragpack.formats.kubernetes.gpus.schemes import WHOLE_CARD
 
 # A fraction of a card is kept in millionths, so that a third is not rounded before its time.
 ALL = 10**6
 
+_LEAST_SCALE = 900
+# With more sizes than this, no scale but the plain one is safe in practice.
+_MOST_SIZES = 32
 
-class Share(NamedTuple):
+
+class CardShare(NamedTuple):
     """A part of one card: the larger of an amount and a fraction of its memory, and its cores."""
 
     memory: int = 0
@@ -19,7 +23,7 @@ class Share(NamedTuple):
     cores: int = 0
 
     @classmethod
-    def of(cls, memory: int, percentage: int, cores: int) -> "Share":
+    def of(cls, memory: int, percentage: int, cores: int) -> "CardShare":
         """Under HAMi and Volcano, all the cores or no stated memory is the whole card."""
         if cores >= 100 or not (memory or percentage):
             return cls(memory, ALL, min(cores, 100))
@@ -40,8 +44,8 @@ class Share(NamedTuple):
         return max(1, _part(self.cores, kind.cores), *parts)
 
 
-WHOLE = Share(millionths=ALL)
-Record = dict[int, tuple[Share, int]]
+WHOLE = CardShare(millionths=ALL)
+Assignment = dict[int, tuple[CardShare, int]]
 """By card: what a pod holds of it, and in how many containers."""
 
 
@@ -53,7 +57,7 @@ class GpuRequest(NamedTuple):
     scheme: str
     resource: str
     cards: int
-    shares: tuple[Share, ...] = (WHOLE,)
+    shares: tuple[CardShare, ...] = (WHOLE,)
     """One for each container that asks; every card is given the largest."""
     models: tuple[str, ...] = ()
     not_models: tuple[str, ...] = ()
@@ -95,3 +99,45 @@ class GpuRequest(NamedTuple):
     def _accepts(self, model: str) -> bool:
         is_wanted = not self.models or any(part in model for part in self.models)
         return is_wanted and not any(part in model for part in self.not_models)
+
+
+def memory_units(share: int, memory: int, scale: int) -> int:
+    """A share that is a whole number of units needs no rounding, and stays as it is."""
+    is_plain = share >= memory or share * WHOLE_CARD % memory == 0
+    return -(-share * (WHOLE_CARD if is_plain else scale) // memory)
+
+
+def scale_for(memory: int, shares: Collection[int]) -> int:
+    """The units that `memory` should count as, given every share in MiB that is taken from it."""
+    sizes = sorted({share for share in shares if 0 < share < memory})
+    if len(sizes) > _MOST_SIZES or all(size * WHOLE_CARD % memory == 0 for size in sizes):
+        return WHOLE_CARD
+    safe, tried = WHOLE_CARD, None
+    for scale in range(WHOLE_CARD, _LEAST_SCALE, -1):
+        units = [memory_units(size, memory, scale) for size in sizes]
+        if units == tried:
+            continue
+        tried = units
+        overfills, wastes = _faults(memory, list(zip(sizes, units, strict=True)))
+        if overfills:
+            break
+        safe = scale
+        if not wastes:
+            break
+    return safe
+
+
+def _faults(memory: int, shares: list[tuple[int, int]]) -> tuple[bool, bool]:
+    """Whether some shares fit the slot and not the card, and whether some do the reverse."""
+    # By a total of units: the least and the most memory of shares that add up to it.
+    spans = {0: (0, 0)}
+    for total in range(1, WHOLE_CARD + max(units for _, units in shares) + 1):
+        ways = [(size, spans[total - units]) for size, units in shares if total - units in spans]
+        if ways:
+            spans[total] = (
+                min(s + low for s, (low, _) in ways),
+                max(s + high for s, (_, high) in ways),
+            )
+    overfills = any(high > memory for total, (_, high) in spans.items() if total <= WHOLE_CARD)
+    wastes = any(low <= memory for total, (low, _) in spans.items() if total > WHOLE_CARD)
+    return overfills, wastes

@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.drafts import Draft
-from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.drafts import PodDraft
+from fragpack.formats.kubernetes.dump import KubernetesDump, lineage
 from fragpack.formats.kubernetes.eligibility import Selectors, tolerates
-from fragpack.formats.kubernetes.gangs.groups import Groups
+from fragpack.formats.kubernetes.gangs.groups import JobGroups
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
-from fragpack.formats.kubernetes.lineage import lineage
-from fragpack.formats.kubernetes.policy.ceilings import Ceilings
-from fragpack.formats.kubernetes.policy.queues import note_missing_queue
+from fragpack.formats.kubernetes.policy.queues import ResourceCeilings, note_missing_queue
 from fragpack.formats.notes import Notes
 
 _Key = tuple[str, str]
@@ -21,18 +19,18 @@ _FIRST_FLAVOR = "of a queue whose flavors are not types of GPU: the first that s
 
 class ClusterQueues:
     def __init__(
-        self, dump: Dump, selectors: Selectors, gpu_types: Mapping[str, str], notes: Notes
+        self, dump: KubernetesDump, selectors: Selectors, gpu_types: Mapping[str, str], notes: Notes
     ) -> None:
         """`gpu_types` has the type of each node with cards."""
         self._dump, self._notes = dump, notes
         self._queues, self._flavors = dump.all(api.ClusterQueue), dump.all(api.ResourceFlavor)
-        self._parents = {name: cohort.parent for name, cohort in dump.all(api.Cohort).items()}
-        self._lenders: dict[str, list[api.ClusterQueue | api.Cohort]] = defaultdict(list)
+        self._parents = {name: cohort.parent for name, cohort in dump.all(api.KueueCohort).items()}
+        self._lenders: dict[str, list[api.ClusterQueue | api.KueueCohort]] = defaultdict(list)
         """By the cohort at the root of their tree."""
         for queue in self._queues.values():
             if queue.parent:
                 self._lenders[self._root(queue.parent)].append(queue)
-        for name, cohort in dump.all(api.Cohort).items():
+        for name, cohort in dump.all(api.KueueCohort).items():
             self._lenders[self._root(name)].append(cohort)
         self._nodes = {
             name: selectors.index.matching(api.exactly(flavor.node_labels))
@@ -44,18 +42,22 @@ class ClusterQueues:
             types = {gpu_types.get(node, "") for node in nodes}
             if "" not in types and all(n in nodes for n, own in gpu_types.items() if own in types):
                 self._types[name] = types
-        self._members: dict[tuple[str, _Key], list[Draft]] = defaultdict(list)
+        self._members: dict[tuple[str, _Key], list[PodDraft]] = defaultdict(list)
         self._with_choice: set[str] = set()
         """Flavors that a plan picks by picking a type of GPU."""
 
     def add(
-        self, drafts: Collection[Draft], workloads: Workloads, groups: Groups, ceilings: Ceilings
+        self,
+        drafts: Collection[PodDraft],
+        workloads: Workloads,
+        groups: JobGroups,
+        ceilings: ResourceCeilings,
     ) -> None:
         for draft in drafts:
             if queue := self._queue_of(draft, workloads):
                 for group in queue.resource_groups:
                     self._assign(draft, queue.metadata.name, group, groups)
-        of_cohort: dict[tuple[str, _Key], list[Draft]] = defaultdict(list)
+        of_cohort: dict[tuple[str, _Key], list[PodDraft]] = defaultdict(list)
         for (name, key), pods in self._members.items():
             self._cap(f"kueue:{name}", key, self._ceiling(name, key), pods, ceilings)
             if root := self._root(self._queues[name].parent):
@@ -65,12 +67,14 @@ class ClusterQueues:
             total = sum(quota.nominal_quota for quota in quotas)
             self._cap(f"cohort:{root}", key, total, pods, ceilings)
 
-    def _cap(self, name: str, key: _Key, most: int, pods: list[Draft], ceilings: Ceilings) -> None:
+    def _cap(
+        self, name: str, key: _Key, most: int, pods: list[PodDraft], ceilings: ResourceCeilings
+    ) -> None:
         flavor, resource = key
         types = self._types[flavor] if flavor in self._with_choice else ()
         ceilings.add(f"{name}:{flavor}", resource, most, pods, types)
 
-    def _queue_of(self, draft: Draft, workloads: Workloads) -> api.ClusterQueue | None:
+    def _queue_of(self, draft: PodDraft, workloads: Workloads) -> api.ClusterQueue | None:
         pod, workload = draft.pod, workloads.of(draft.pod)
         local_name = workload.queue_name if workload else workloads.mark(pod, marks.KUEUE_QUEUE)
         if not local_name and not workload:
@@ -85,7 +89,9 @@ class ClusterQueues:
             draft.waits_for = f"its queue {local_name} is stopped"
         return queue
 
-    def _assign(self, draft: Draft, queue: str, group: api.ResourceGroup, groups: Groups) -> None:
+    def _assign(
+        self, draft: PodDraft, queue: str, group: api.ResourceGroup, groups: JobGroups
+    ) -> None:
         covered = {f.name: [q.name for q in f.resources] for f in group.flavors}
         if not any(name in draft.request for names in covered.values() for name in names):
             return
@@ -115,7 +121,7 @@ class ClusterQueues:
             for resource in covered[name]:
                 self._members[queue, (name, resource)].append(draft)
 
-    def _suits(self, name: str, draft: Draft) -> bool:
+    def _suits(self, name: str, draft: PodDraft) -> bool:
         flavor, spec = self._flavors[name], draft.pod.spec
         if draft.host:
             return draft.host in self._nodes[name]

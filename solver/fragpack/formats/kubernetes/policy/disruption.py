@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.drafts import Draft, Fields
-from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.drafts import Fields, PodDraft
+from fragpack.formats.kubernetes.dump import KubernetesDump
 from fragpack.formats.kubernetes.eligibility import tolerates
-from fragpack.formats.kubernetes.gangs.groups import Groups
+from fragpack.formats.kubernetes.gangs.groups import JobGroups
 from fragpack.formats.kubernetes.gpus.holdings import is_reservation
 from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.formats.kubernetes.quantity import integer
@@ -44,7 +44,7 @@ def must_stay(pod: api.Pod) -> bool:
     )
 
 
-def is_protected_by_kai(draft: Draft) -> bool:
+def is_protected_by_kai(draft: PodDraft) -> bool:
     stated = draft.pod_group.spec.preemptibility if draft.pod_group else ""
     if stated := stated or draft.pod.metadata.mark("kai.scheduler/preemptibility"):
         return stated == "non-preemptible"
@@ -53,7 +53,7 @@ def is_protected_by_kai(draft: Draft) -> bool:
     )
 
 
-def keep_unsteerable(running: Iterable[Draft], notes: Notes) -> None:
+def keep_unsteerable(running: Iterable[PodDraft], notes: Notes) -> None:
     """Only a cordon or a gate gets a pod's replacement onto another node."""
     cordon = api.Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
     for draft in running:
@@ -66,11 +66,16 @@ def keep_unsteerable(running: Iterable[Draft], notes: Notes) -> None:
 
 
 def protect_jobs(
-    running: Iterable[Draft], dump: Dump, groups: Groups, notes: Notes, *, evict: bool
+    running: Iterable[PodDraft],
+    dump: KubernetesDump,
+    groups: JobGroups,
+    notes: Notes,
+    *,
+    evict: bool,
 ) -> Iterator[Fields]:
     """Move no pod whose loss is felt by others. Yield a quota for each Job that can bear a few."""
-    fates: dict[tuple[str, str], list[Draft]] = defaultdict(list)
-    retrying: dict[str, list[Draft]] = defaultdict(list)
+    fates: dict[tuple[str, str], list[PodDraft]] = defaultdict(list)
+    retrying: dict[str, list[PodDraft]] = defaultdict(list)
     for draft in running:
         if not (draft.can_move or draft.can_be_evicted):
             continue
@@ -95,7 +100,7 @@ def protect_jobs(
             yield {"id": quota, "disruptions": int(retries)}
 
 
-def _shared_fate(draft: Draft, dump: Dump) -> tuple[str, str] | None:
+def _shared_fate(draft: PodDraft, dump: KubernetesDump) -> tuple[str, str] | None:
     """The name of what suffers if the pod is lost, and how."""
     metadata, owner = draft.pod.metadata, draft.pod.owner
     if name := metadata.labels.get(f"{_LEADER_WORKER_SET}name"):
@@ -135,7 +140,7 @@ def _retries(job: api.Controller, pod: api.Pod | None = None) -> float:
 
 
 def budget_quotas(
-    drafts: Mapping[str, Draft], dump: Dump, index: PodIndex, notes: Notes
+    drafts: Mapping[str, PodDraft], dump: KubernetesDump, index: PodIndex, notes: Notes
 ) -> Iterator[Fields]:
     covered = Counter[str]()
     for id, budget in dump.all(api.PodDisruptionBudget).items():

@@ -1,17 +1,21 @@
-"""The ceilings of namespaces and of KAI's, Volcano's and Koordinator's queues, and their nodes."""
+"""The ceilings of namespaces and of KAI's, Volcano's and Koordinator's queues, as quotas."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.drafts import Draft
-from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.drafts import Fields, PodDraft
+from fragpack.formats.kubernetes.dump import KubernetesDump, lineage
 from fragpack.formats.kubernetes.gpus import schemes
-from fragpack.formats.kubernetes.lineage import lineage
-from fragpack.formats.kubernetes.policy.ceilings import ANY_GPU, Ceilings, asked
+from fragpack.formats.kubernetes.gpus.cards import CardType
 from fragpack.formats.kubernetes.policy.disruption import is_protected_by_kai
-from fragpack.formats.kubernetes.quantity import NANO, unit_of
+from fragpack.formats.kubernetes.quantity import NANO, capacity_units, unit_of
 from fragpack.formats.notes import Notes
+from fragpack.model.fields import MAX_AMOUNT
+
+ANY_GPU = "gpu"
+"""Stands for cards and shares of cards, however they are asked for."""
+_CAPS = {"cpu": "cpu_units", "memory": "memory_units"}
 
 _NODE_POOL = "kai.scheduler/node-pool"
 _NODE_GROUP = "volcano.sh/nodegroup-name"
@@ -21,7 +25,80 @@ _QUOTA_PARENT = "quota.scheduling.koordinator.sh/parent"
 _KAI_UNITS = {ANY_GPU: NANO, "cpu": NANO // 1000, "memory": NANO * 10**6}
 
 
-def add_queues(drafts: Collection[Draft], dump: Dump, ceilings: Ceilings, notes: Notes) -> None:
+class ResourceCeilings:
+    def __init__(self, type_names: Mapping[CardType, str]) -> None:
+        self.quotas: dict[str, Fields] = {}
+        self._type_names = type_names
+
+    def add(
+        self,
+        name: str,
+        resource: str,
+        most: int,
+        pods: Iterable[PodDraft],
+        gpu_types: Collection[str] = (),
+    ) -> None:
+        """Cap what the pods hold of a resource, in billionths, on those types of GPU or all."""
+        members = [draft for draft in pods if asked(draft, resource)]
+        if not members:
+            return
+        limit = capacity_units(resource, max(0, most))
+        could_pass = sum(asked(draft, resource) for draft in members) > limit
+        if resource in _CAPS:
+            cap = {_CAPS[resource]: limit}
+        elif resource == ANY_GPU:
+            cap = {"gpu_units": most * schemes.WHOLE_CARD // NANO}
+        elif all(_counts_cards(draft, resource) for draft in members):
+            # A share counts as one GPU too. Where shares differ, the smallest keeps the cap safe.
+            units = self._units(members, gpu_types) or [schemes.WHOLE_CARD]
+            cap = {"gpu_units": limit * (min(units) if could_pass else max(units))}
+        else:
+            if could_pass:
+                for draft in (draft for draft in members if not draft.host):
+                    draft.unmodelled += (f"a ceiling on {resource} that could be passed",)
+            return
+        id = f"{name}:{resource}"
+        self.quotas[id] = {"id": id} | {key: min(n, MAX_AMOUNT) for key, n in cap.items()}
+        if gpu_types:
+            self.quotas[id]["gpu_type"] = sorted(gpu_types)
+        for draft in members:
+            draft.quotas += (id,)
+
+    def _units(self, members: list[PodDraft], gpu_types: Collection[str]) -> list[int]:
+        """What one of their GPUs is, on each type that one of them could get."""
+        kinds = [k for k, name in self._type_names.items() if not gpu_types or name in gpu_types]
+        wishes = {(draft.gpus, _product_of(draft)) for draft in members if draft.gpus}
+        return [
+            units
+            for request, product in wishes
+            for kind in kinds
+            if product in ("", kind.product) and (units := request.units_on(kind))
+        ]
+
+
+def _product_of(draft: PodDraft) -> str:
+    """The product that the pod selects by the label that names types of GPU."""
+    return draft.pod.spec.node_selector.get(schemes.PRODUCT_LABELS[0], "")
+
+
+def asked(draft: PodDraft, resource: str) -> int:
+    if resource == "pods":
+        return 1
+    if resource == ANY_GPU:
+        return draft.gpus.cards if draft.gpus else 0
+    return draft.request.get(resource, 0)
+
+
+def _counts_cards(draft: PodDraft, resource: str) -> bool:
+    if draft.gpus is None:
+        # A running pod that shares another's claim holds no cards of its own.
+        return resource.endswith(schemes.CLASS_SUFFIX) and bool(draft.host)
+    return draft.gpus.resource == resource or resource.endswith(schemes.CLASS_SUFFIX)
+
+
+def add_queues(
+    drafts: Collection[PodDraft], dump: KubernetesDump, ceilings: ResourceCeilings, notes: Notes
+) -> None:
     in_namespace, of_kai, of_volcano = defaultdict(list), [], []
     for draft in drafts:
         metadata, scheduler = draft.pod.metadata, draft.pod.spec.scheduler_name
@@ -39,12 +116,14 @@ def add_queues(drafts: Collection[Draft], dump: Dump, ceilings: Ceilings, notes:
     _add_volcano(of_volcano, dump, ceilings, notes)
 
 
-def note_missing_queue(draft: Draft, notes: Notes) -> None:
+def note_missing_queue(draft: PodDraft, notes: Notes) -> None:
     if not draft.host:
         notes.untidy("pending pod", draft.id, "of a queue that is not in the dump: no ceiling")
 
 
-def _add_resource_quota(quota: api.ResourceQuota, pods: list[Draft], ceilings: Ceilings) -> None:
+def _add_resource_quota(
+    quota: api.ResourceQuota, pods: list[PodDraft], ceilings: ResourceCeilings
+) -> None:
     scopes = [*quota.scope_rules, *map(api.Scope, quota.scopes)]
     pods = [draft for draft in pods if all(_may_be_in(scope, draft) for scope in scopes)]
     live = [draft for draft in pods if draft.pod.submitted]
@@ -66,7 +145,7 @@ def _add_resource_quota(quota: api.ResourceQuota, pods: list[Draft], ceilings: C
             ceilings.add(f"{name}:new", resource, most - used, new)
 
 
-def _may_be_in(scope: api.Scope, draft: Draft) -> bool:
+def _may_be_in(scope: api.Scope, draft: PodDraft) -> bool:
     name = draft.pod.spec.priority_class_name
     if scope.scope_name == "PriorityClass":
         is_named = name in scope.values if scope.operator in ("In", "NotIn") else bool(name)
@@ -77,7 +156,9 @@ def _may_be_in(scope: api.Scope, draft: Draft) -> bool:
     return True
 
 
-def _add_elastic_quotas(drafts: Collection[Draft], dump: Dump, ceilings: Ceilings) -> None:
+def _add_elastic_quotas(
+    drafts: Collection[PodDraft], dump: KubernetesDump, ceilings: ResourceCeilings
+) -> None:
     if not (quotas := dump.all(api.ElasticQuota)):
         return
     named = {quota.metadata.name: id for id, quota in quotas.items()}
@@ -95,12 +176,12 @@ def _add_elastic_quotas(drafts: Collection[Draft], dump: Dump, ceilings: Ceiling
 
 
 def _members(
-    drafts: list[Draft],
+    drafts: list[PodDraft],
     queues: Mapping[str, api.KaiQueue | api.VolcanoQueue],
     keys: tuple[str, ...],
     notes: Notes,
     default: str = "",
-) -> dict[str, list[Draft]]:
+) -> dict[str, list[PodDraft]]:
     """The pods of each queue and of those under it. A pod's PodGroup counts before its `keys`."""
     parents, members = {name: queue.parent for name, queue in queues.items()}, defaultdict(list)
     for draft in drafts:
@@ -113,7 +194,9 @@ def _members(
     return members
 
 
-def _add_kai(drafts: list[Draft], dump: Dump, ceilings: Ceilings, notes: Notes) -> None:
+def _add_kai(
+    drafts: list[PodDraft], dump: KubernetesDump, ceilings: ResourceCeilings, notes: Notes
+) -> None:
     has_pools = any(_NODE_POOL in node.metadata.labels for node in dump.nodes.values())
     in_no_pool = api.NodeSelector.any_of([api.Requirement(_NODE_POOL, "DoesNotExist")])
     for draft in drafts:
@@ -133,7 +216,9 @@ def _add_kai(drafts: list[Draft], dump: Dump, ceilings: Ceilings, notes: Notes) 
                 ceilings.add(f"kai:{name}:non-preemptible", resource, most, protected)
 
 
-def _add_volcano(drafts: list[Draft], dump: Dump, ceilings: Ceilings, notes: Notes) -> None:
+def _add_volcano(
+    drafts: list[PodDraft], dump: KubernetesDump, ceilings: ResourceCeilings, notes: Notes
+) -> None:
     queues = dump.all(api.VolcanoQueue)
     keys = ("scheduling.volcano.sh/queue-name", "volcano.sh/queue-name")
     for name, pods in _members(drafts, queues, keys, notes, "default").items():

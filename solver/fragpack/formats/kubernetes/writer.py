@@ -1,18 +1,19 @@
-"""Pods as jobs."""
+"""Pods as jobs, and nodes as machines."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from functools import cache, partial
 
 from fragpack.formats.kubernetes import api, origins
-from fragpack.formats.kubernetes.drafts import Draft, Fields
-from fragpack.formats.kubernetes.dump import Dump
-from fragpack.formats.kubernetes.eligibility import Selector, Selectors, Taints
+from fragpack.formats.kubernetes.drafts import Fields, PodDraft
+from fragpack.formats.kubernetes.dump import KubernetesDump
+from fragpack.formats.kubernetes.eligibility import Selector, Selectors, Taints, excluding_taints
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType
-from fragpack.formats.kubernetes.gpus.holdings import Occupancy
+from fragpack.formats.kubernetes.gpus.holdings import GpuOccupancy
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
 from fragpack.formats.kubernetes.gpus.shares import GpuRequest
+from fragpack.formats.kubernetes.quantity import NANO, capacity_units
 from fragpack.formats.notes import Notes
 
 # These keep accounts of their own, so the script binds no pod behind their back.
@@ -26,13 +27,16 @@ _QUEUEING_SCHEDULERS = (
     "scheduler-plugins",
 )
 
+# The kubelet's default, for a hand-written node that states no limit.
+_PODS_A_NODE = 110
+
 
 class JobWriter:
     """Writes the fields of jobs, in the terms of one cluster's labels, taints and GPU types."""
 
     def __init__(
         self,
-        dump: Dump,
+        dump: KubernetesDump,
         inventory: Inventory,
         selectors: Selectors,
         counted: Collection[str],
@@ -53,7 +57,7 @@ class JobWriter:
                 self._types_labelled[label, value].add(gpu_type)
         self._units_by_type = cache(partial(_units_by_type, self._kinds))
 
-    def pending(self, draft: Draft) -> Fields:
+    def pending(self, draft: PodDraft) -> Fields:
         job = self._basics(draft, "pending pod") | self._eligibility(draft)
         if draft.waits_for:
             job.setdefault("withheld", draft.waits_for)
@@ -74,7 +78,7 @@ class JobWriter:
             units = {name: one * -(-request.cards // count) for name, one in units.items()}
         return job | self._gpu_demand(count, units)
 
-    def running(self, draft: Draft, occupancy: Occupancy) -> Fields:
+    def running(self, draft: PodDraft, occupancy: GpuOccupancy) -> Fields:
         job = self._basics(draft, "running pod")
         job["machine"] = draft.host
         is_free = draft.id not in occupancy.pinned and "withheld" not in job
@@ -92,7 +96,7 @@ class JobWriter:
         units = self._of_selected_types(units, job.get("selector", exact), own_type)
         return job | self._gpu_demand(len(holding), units) | {"slots": sorted(holding)}
 
-    def _basics(self, draft: Draft, noun: str) -> Fields:
+    def _basics(self, draft: PodDraft, noun: str) -> Fields:
         pod, counted = draft.pod, self._counted
         resources = {name: amount for name, amount in draft.request.items() if name in counted}
         job: Fields = {
@@ -126,7 +130,7 @@ class JobWriter:
         job.update(pair for pair in optional if pair[1])
         return job
 
-    def _eligibility(self, draft: Draft) -> Fields:
+    def _eligibility(self, draft: PodDraft) -> Fields:
         pod = draft.pod
         exact = pod.spec.node_selector
         if draft.is_placed_by_plan:
@@ -137,7 +141,7 @@ class JobWriter:
             tolerated = self._with_admitted_tolerations(draft, tolerated)
         return {"selector": self._selectors.restate(exact, rules), "tolerations": tolerated}
 
-    def _with_admitted_tolerations(self, draft: Draft, tolerated: list[str]) -> list[str]:
+    def _with_admitted_tolerations(self, draft: PodDraft, tolerated: list[str]) -> list[str]:
         """Managed clusters add these when the pod is made, so manifests leave them out."""
         added = [
             api.Toleration(r, "Exists", effect="NoSchedule") for r in draft.request if "/" in r
@@ -171,3 +175,48 @@ def _gpu_fields(count: int, units: dict[str, int]) -> Fields:
     if len(amounts := set(units.values())) > 1:
         return {"gpu_count": count, "gpu_units": units}
     return {"gpu_count": count, "gpu_units": amounts.pop(), "gpu_type": list(units)}
+
+
+def machine_fields(
+    node: api.V1Node,
+    hosted: Sequence[PodDraft],
+    overhead: Collection[PodDraft],
+    occupancy: GpuOccupancy,
+    requested: Collection[str],
+    notes: Notes,
+) -> Fields:
+    """The machine, without its labels and GPU type. Only `requested` resources are listed."""
+    name = node.metadata.name
+    allocatable = {"pods": _PODS_A_NODE * NANO} | node.allocatable
+    capacity = Counter({r: capacity_units(r, n) for r, n in allocatable.items() if r in requested})
+    capacity.subtract(_total(overhead, requested))
+    used = _total(hosted, requested)
+    short = sorted(r for r in {*capacity, *used} if used[r] > capacity[r])
+    short += ["GPUs"] * occupancy.overcommitted
+    for resource in short:
+        notes.untidy("node", name, f"overcommitted in {resource}: closed to new pods")
+    if not node.allocatable:
+        notes.untidy("node", name, "without status.allocatable: no room is assumed")
+    is_ready = all(c.status.lower() == "true" for c in node.status.conditions if c.type == "Ready")
+    if not is_ready:
+        notes.untidy("node", name, "not ready: closed to new pods")
+    resources = dict(sorted((capacity | used).items()))
+    return {
+        "id": name,
+        "cpu_units": resources.pop("cpu", 0),
+        "memory_units": resources.pop("memory", 0),
+        "gpu_slots": occupancy.slots,
+        "schedulable": is_ready and not (short or node.unschedulable),
+        "taints": sorted(excluding_taints(node).values()),
+        "resources": resources,
+        "origin": origins.of_node(node, [draft.pod for draft in overhead]),
+    }
+
+
+def _total(pods: Collection[PodDraft], requested: Collection[str]) -> Counter[str]:
+    total = Counter(pods=len(pods))
+    for draft in pods:
+        for name, amount in draft.request.items():
+            if name in requested and name != "pods":
+                total[name] += amount
+    return total

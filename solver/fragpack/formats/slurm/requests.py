@@ -5,17 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from fragpack.formats.slurm import features
-from fragpack.formats.slurm.demands import CPU, MEMORY, Amounts, Demand
-from fragpack.formats.slurm.dump import Dump
-from fragpack.formats.slurm.eligibility import Eligibility, Selector
+from fragpack.formats.slurm.demands import CPU, MEMORY, NodeDemand, Tres
+from fragpack.formats.slurm.dump import SlurmDump
+from fragpack.formats.slurm.eligibility import (
+    EligibilityLabels,
+    Selector,
+    bracketed_choices,
+    caps_cpus,
+    is_modelled_constraint,
+    rank_of,
+)
 from fragpack.formats.slurm.gres import CARDS, GPU, MPS, SHARD
 from fragpack.formats.slurm.hostlists import hosts
-from fragpack.formats.slurm.machines import NODE_LABEL, Fields, Hardware, amount_fields
-from fragpack.formats.slurm.partitions import rank_of
+from fragpack.formats.slurm.machines import NODE_LABEL, Fields, NodeHardware, amount_fields
 from fragpack.formats.slurm.records import Partition, Request
-from fragpack.formats.slurm.topology import BLOCK, SWITCH
-from fragpack.formats.slurm.unmodelled import unmodelled_option
+from fragpack.formats.slurm.topology import BLOCK, SWITCH, SlurmTopology
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_MACHINES
 
@@ -23,9 +27,11 @@ from fragpack.model.fields import MAX_MACHINES
 # resource, of which a job takes 1, and a job that wants the node to itself takes all.
 SEATS, SEATS_A_NODE = "seats", 100_000
 
+_MODELLED_SHARING = {"none", "true", "node", "no", "false", "ok", "yes", "oversubscribe"}
+
 
 @dataclass
-class Shape:
+class ResolvedRequest:
     members: list[Fields]
     group: Fields
     unmodelled: str | None
@@ -35,18 +41,18 @@ class Shape:
 class Site:
     """What is known of the cluster when the waiting jobs are read."""
 
-    dump: Dump
-    eligibility: Eligibility
+    dump: SlurmDump
+    eligibility: EligibilityLabels
     slot: int
     counts_memory: bool
 
 
-class ShapeBuilder:
+class RequestResolver:
     def __init__(self, request: Request, site: Site) -> None:
-        self.request, self.site, self.demand = request, site, Demand(request)
+        self.request, self.site, self.demand = request, site, NodeDemand(request)
         self.required = hosts(request.required_nodes)
 
-    def build(self, partitions: Sequence[Partition]) -> Shape:
+    def build(self, partitions: Sequence[Partition]) -> ResolvedRequest:
         request, demand = self.request, self.demand
         counts = demand.node_counts(len(self.site.eligibility.hosts))
         if counts[0] > MAX_MACHINES:
@@ -67,12 +73,12 @@ class ShapeBuilder:
         ]
         group = self._group(count, pool) if count > 1 else {}
         unmodelled = unmodelled_option(demand, count, partitions, self.site.dump.topology)
-        return Shape(members, group, unmodelled)
+        return ResolvedRequest(members, group, unmodelled)
 
     def _selector(self, partitions: Sequence[str], node_count: int) -> Selector:
         request, eligibility = self.request, self.site.eligibility
         selector = eligibility.in_partitions(partitions) if partitions else {}
-        if request.features and features.is_modelled(request.features, node_count):
+        if request.features and is_modelled_constraint(request.features, node_count):
             selector |= eligibility.meeting(request.features)
         least = {
             "sockets": request.sockets_per_node,
@@ -101,7 +107,7 @@ class ShapeBuilder:
     def _gpu_type(self) -> str:
         return self.demand.type_of(GPU) or self.demand.type_of(SHARD)
 
-    def _fitting(self, pool: list[Hardware], node_count: int) -> list[Hardware]:
+    def _fitting(self, pool: list[NodeHardware], node_count: int) -> list[NodeHardware]:
         needs = {t: self.demand.on_node(0, node_count, t) for t in {kind.threads for kind in pool}}
         gpu_type = self._gpu_type
         return [
@@ -119,7 +125,7 @@ class ShapeBuilder:
             return {NODE_LABEL: list(self.required)}
         return {NODE_LABEL: self.required[index]} if index < len(self.required) else {}
 
-    def _member(self, index: int, count: int, pool: list[Hardware]) -> Fields:
+    def _member(self, index: int, count: int, pool: list[NodeHardware]) -> Fields:
         threads = max((kind.threads for kind in pool), default=1)
         amounts = self.demand.on_node(index, count, threads)
         if pool:
@@ -135,7 +141,7 @@ class ShapeBuilder:
             fields["gpu_units"] = self._share_units(amounts, pool)
         return fields | {"gpu_type": self._gpu_type} if self._gpu_type else fields
 
-    def _widen_to_nodes(self, amounts: Amounts, pool: list[Hardware]) -> None:
+    def _widen_to_nodes(self, amounts: Tres, pool: list[NodeHardware]) -> None:
         """Count what Slurm adds to the request, as it would be on the smallest node that fits."""
         memory = {kind.memory for kind in pool}
         if self.request.takes_whole_nodes:
@@ -149,7 +155,7 @@ class ShapeBuilder:
             if len(memory) > 1:
                 amounts[SEATS] = SEATS_A_NODE
 
-    def _share_units(self, amounts: Amounts, pool: list[Hardware]) -> int | dict[str, int]:
+    def _share_units(self, amounts: Tres, pool: list[NodeHardware]) -> int | dict[str, int]:
         slot, units = self.site.slot, dict[str, int]()
         for kind in pool:
             if kind.gpu_type and kind.shards and amounts[SHARD]:
@@ -159,7 +165,7 @@ class ShapeBuilder:
             return min(slot, slot // 100 * amounts[MPS]) or slot
         return units if len(set(units.values())) > 1 else max(units.values())
 
-    def _group(self, count: int, pool: list[Hardware]) -> Fields:
+    def _group(self, count: int, pool: list[NodeHardware]) -> Fields:
         request, topology = self.request, self.site.dump.topology
         group: Fields = {"min_placed": count, "max_per_machine": 1}
         # One type also keeps two members off the machines of one node.
@@ -172,16 +178,48 @@ class ShapeBuilder:
             within = SWITCH
         if (size := request.segment_size) and topology.has(BLOCK) and count % size == 0:
             group["segment"], within = {"label": BLOCK, "size": int(size)}, None
-        if choices := features.choices(request.features):
+        if choices := bracketed_choices(request.features):
             within = self.site.eligibility.one_of(choices, within)
         return group | {"same_label": within}
 
 
-def _has_at_least(name: str, amount: int, hardware: Hardware) -> bool:
+def _has_at_least(name: str, amount: int, hardware: NodeHardware) -> bool:
     return bool(getattr(hardware, name) >= amount)
 
 
-def _has_gres(name: str, kind: str, hardware: Hardware) -> bool:
+def _has_gres(name: str, kind: str, hardware: NodeHardware) -> bool:
     """With a type, all of the resource must be of it, since only the sum is counted."""
     types = {gres.type for gres in hardware.other_gres if gres.name == name}
     return types == {kind} if kind else bool(types)
+
+
+def unmodelled_option(
+    demand: NodeDemand, node_count: int, partitions: Sequence[Partition], topology: SlurmTopology
+) -> str | None:
+    """The first such option of a job that gets so many nodes."""
+    request, asks = demand.request, demand.asks
+    limits_switches = 0 < (request.switches or 0) < node_count
+    segment = request.segment_size if node_count > 1 else 0
+    is_used = {
+        "a heterogeneous allocation": request.het_job_id,
+        "--reservation": request.resv_name,
+        "--licenses": request.licenses,
+        "a burst buffer": request.burst_buffer,
+        "--batch": request.batch_features,
+        "--contiguous": request.contiguous and node_count > 1,
+        "--core-spec": request.core_spec or request.thread_spec,
+        "--gres-flags=enforce-binding": "GRES_BINDING_ENFORCED" in request.flags,
+        "--spread-job": "SPREAD_JOB" in request.flags,
+        **{f"--exclusive={word}": True for word in sorted(request.sharing - _MODELLED_SHARING)},
+        "a --constraint with counts or nested choices": request.features
+        and not is_modelled_constraint(request.features, node_count),
+        "--switches without a dump of the switches": limits_switches and not topology.has(SWITCH),
+        "--switches above 1": limits_switches and request.switches != 1,
+        "--segment without blocks that it divides into": segment
+        and (node_count % segment or not topology.has(BLOCK)),
+        "MPS": MPS in asks,
+        "several types of one resource": (GPU in asks and SHARD in asks)
+        or any(len(ask.types) > 1 for ask in asks.values()),
+        "a partition with MaxCPUsPerNode": any(map(caps_cpus, partitions)),
+    }
+    return next((option for option, used in is_used.items() if used), None)

@@ -1,29 +1,88 @@
-"""Required topology spread over hostnames, among pods that select just one another.
-
-A pin leaves the scheduler one node to compare, so it checks nothing, and the plan must.
-"""
+"""Pod affinity, anti-affinity and topology spread, where a group or a node rule can state them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.drafts import Draft
-from fragpack.formats.kubernetes.gangs.groups import Groups, is_like
+from fragpack.formats.kubernetes.drafts import Fields, PodDraft
+from fragpack.formats.kubernetes.gangs.groups import JobGroups, is_like
 from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.model import Instance, Job, Machine
 from fragpack.model.room import Room, excluding_rule, slot_fault
 
+_AFFINITY = "pod affinity"
+_ANTI_AFFINITY = "pod anti-affinity"
+
+
+def add_affinities(
+    groups: JobGroups,
+    drafts: Mapping[str, PodDraft],
+    index: PodIndex,
+    nodes: Mapping[str, api.V1Node],
+) -> None:
+    carriers: dict[tuple[str, str, str], tuple[api.PodTerm, dict[str, PodDraft]]] = {}
+    for draft in drafts.values():
+        spec = draft.pod.spec
+        for kind, terms in (
+            (_AFFINITY, spec.pod_affinity),
+            (_ANTI_AFFINITY, spec.pod_anti_affinity),
+        ):
+            for term in terms:
+                key = (kind, draft.pod.metadata.namespace, term.model_dump_json())
+                carriers.setdefault(key, (term, {}))[1][draft.id] = draft
+    for (kind, namespace, _), (term, own) in carriers.items():
+        selected = _selected_pods(term, namespace, index)
+        is_among_peers = selected == own.keys() and not term.mismatch_label_keys
+        rule = _as_rule(kind, term) if is_among_peers else None
+        if rule and groups.add(f"{min(own)}/peers", own.values(), rule):
+            continue
+        for draft in own.values():
+            draft.unmodelled += (kind,)
+        if kind == _ANTI_AFFINITY:
+            others = [drafts[id] for id in selected - own.keys()]
+            _keep_away(term.topology_key, own.values(), others, nodes)
+
+
+def _selected_pods(term: api.PodTerm, namespace: str, index: PodIndex) -> set[str]:
+    """The labels of namespaces are not read, so a selector of those is taken to match all."""
+    if term.label_selector is None:
+        return set()
+    namespaces = index.namespaces if term.namespace_selector is not None else term.namespaces
+    needs = term.label_selector.requirements
+    return set().union(*(index.matching(name, needs) for name in namespaces or [namespace]))
+
+
+def _as_rule(kind: str, term: api.PodTerm) -> Fields | None:
+    if kind == _AFFINITY:
+        return {"same_label": term.topology_key}
+    return {"max_per_machine": 1} if term.topology_key == api.HOSTNAME else None
+
+
+def _keep_away(
+    key: str, carriers: Iterable[PodDraft], others: list[PodDraft], nodes: Mapping[str, api.V1Node]
+) -> None:
+    """A running pod's anti-affinity also binds the pods that it selects."""
+    labels = (nodes[draft.host].metadata.labels for draft in carriers if draft.host)
+    if taken := sorted({own[key] for own in labels if key in own}):
+        rule = api.NodeSelector.any_of([api.Requirement(key, "NotIn", tuple(taken))])
+        for draft in others:
+            draft.node_rules += (rule,)
+
 
 class HostSpread(NamedTuple):
-    members: list[Draft]
-    rule: api.Spread
+    members: list[PodDraft]
+    rule: api.SpreadConstraint
 
 
-def add_spreads(groups: Groups, drafts: Mapping[str, Draft], index: PodIndex) -> list[HostSpread]:
+def add_spreads(
+    groups: JobGroups, drafts: Mapping[str, PodDraft], index: PodIndex
+) -> list[HostSpread]:
     """Allow `maxSkew` pods on a node, which is safe whatever the emptiest node has."""
-    carriers: dict[tuple[str, str, tuple[api.Requirement, ...]], list[tuple[Draft, api.Spread]]]
+    carriers: dict[
+        tuple[str, str, tuple[api.Requirement, ...]], list[tuple[PodDraft, api.SpreadConstraint]]
+    ]
     carriers = defaultdict(list)
     for draft in drafts.values():
         metadata = draft.pod.metadata
@@ -76,7 +135,7 @@ def with_higher_levels(instance: Instance, spreads: list[HostSpread]) -> Instanc
     changed: dict[str, Job] = {}
     for id, rule in rules.items():
         jobs = waiting[id]
-        hosts = _selected(jobs[0], instance.machines)
+        hosts = _selected_machines(jobs[0], instance.machines)
         counts, total = Counter(job.machine for job in running[id]), len(jobs) + len(running[id])
         if total <= len(hosts) * rule.max_skew or len(hosts) < max(1, rule.min_domains):
             continue
@@ -106,7 +165,7 @@ def with_higher_levels(instance: Instance, spreads: list[HostSpread]) -> Instanc
     return instance.model_copy(update=records | {"groups": list(groups.values())})
 
 
-def _selected(job: Job, machines: list[Machine]) -> list[Machine]:
+def _selected_machines(job: Job, machines: list[Machine]) -> list[Machine]:
     """The machines that the job's selector allows, whether or not it could run there."""
     of_any_type = job.model_copy(update={"gpu_type": None, "gpu_units": 0})
     return [machine for machine in machines if excluding_rule(of_any_type, machine) != "selector"]
