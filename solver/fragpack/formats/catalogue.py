@@ -4,11 +4,15 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from fragpack.formats.builder import (
+    KindFields,
+)
 from fragpack.formats.catalogue_units import convert_amounts, warn_of_other_units
 from fragpack.formats.documents import read_documents
 from fragpack.formats.files import StrPath, source_name
+from fragpack.formats.notes import Notes
+from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import Column
-from fragpack.formats.tables.links import folded
 from fragpack.formats.tables.numbers import Notation, price_figure
 from fragpack.formats.tables.reading import Reading
 from fragpack.formats.tables.sources import as_mappings, read_table, table_of_records
@@ -38,20 +42,39 @@ def read_catalogue(
     `columns` and `decimal` are as for `import_tables`.
     """
     require_type("instance", instance, Instance, optional=True)
-    if isinstance(source, Catalogue):
-        return warn_of_other_units(source, instance, "the catalogue")
-    vocabulary, name = Vocabulary("catalogue", columns or {}), "the catalogue"
+    notes = Notes()
+    try:
+        return _read(source, instance, Vocabulary("catalogue", columns or {}), decimal, notes)
+    finally:
+        notes.report()  # A column that is not read may be the cause of an error.
+
+
+def _read(
+    source: Any,
+    instance: Instance | None,
+    vocabulary: Vocabulary,
+    decimal: str | None,
+    notes: Notes,
+) -> Catalogue:
+    def of_table(table: Table) -> Catalogue:
+        return _of_reading(Reading(table, vocabulary, KindFields, notes, decimal), instance, notes)
+
+    name = "the catalogue"
     if isinstance(source, str | os.PathLike):
         name = source_name(source)
         if name.lower().endswith(_TABLE_SUFFIXES) or ".xlsx:" in name.lower():
-            table = read_table(source, vocabulary.knows, _SHEET_NAMES)
-            return _of_table(Reading(table, vocabulary, decimal), instance)
+            return of_table(read_table(source, vocabulary.knows, _SHEET_NAMES))
         source = _document(source)
-    if not hasattr(source, "itertuples"):
-        source = _kinds_in(source, name)
-        if all(not kind.keys().isdisjoint(("cpu_units", "cpu_free")) for kind in source):
-            return warn_of_other_units(_of_native(source, name, decimal), instance, name)
-    return _of_table(Reading(table_of_records(source, name), vocabulary, decimal), instance)
+    if hasattr(source, "itertuples"):
+        return of_table(table_of_records(source, name))
+    if not isinstance(source, Catalogue):
+        kinds = _kinds_in(source, name)
+        if not all("cpu_units" in kind or "cpu_free" in kind for kind in kinds):
+            return of_table(table_of_records(kinds, name))
+        source = _of_native(kinds, name, decimal)
+    if instance is not None:
+        warn_of_other_units(source, instance, name, notes)
+    return source
 
 
 def _document(path: StrPath) -> Any:
@@ -93,22 +116,23 @@ def _of_native(kinds: list[dict[str, Any]], name: str, decimal: str | None) -> C
     return validate(Catalogue, {"machines": kinds}, name)
 
 
-def _of_table(reading: Reading, instance: Instance | None) -> Catalogue:
+def _of_reading(reading: Reading[KindFields], instance: Instance | None, notes: Notes) -> Catalogue:
     if not reading.records:
         raise InputError(f"{reading.table.source}: has no kinds of machine")
-    convert_amounts(reading, instance)
+    convert_amounts(reading, instance, notes)
     if instance is not None:
-        _spell_gpu_types_alike(reading, instance)
-    data = {"machines": reading.records}
+        _spell_gpu_types_alike(reading.records, instance)
+    data = {"machines": [kind.stated() for kind in reading.records]}
     catalogue = validate(Catalogue, data, lambda location: reading.place(location[1:]))
-    is_native = not reading.having("cpus")
-    return warn_of_other_units(catalogue, instance if is_native else None, reading.table.source)
+    if instance is not None and not reading.having("cpus"):
+        warn_of_other_units(catalogue, instance, reading.table.source, notes)
+    return catalogue
 
 
-def _spell_gpu_types_alike(reading: Reading, instance: Instance) -> None:
+def _spell_gpu_types_alike(kinds: list[KindFields], instance: Instance) -> None:
     wanted = {name for job in instance.jobs for name in as_names(job.gpu_type)}
     owned = {machine.gpu_type for machine in instance.machines if machine.gpu_type}
     spelling = {folded(name): name for name in (*sorted(wanted), *sorted(owned))}
-    for kind in reading.records:
-        if isinstance(name := kind.get("gpu_type"), str):
-            kind["gpu_type"] = spelling.get(folded(name), name)
+    for kind in kinds:
+        if isinstance(kind.gpu_type, str):
+            kind.gpu_type = spelling.get(folded(kind.gpu_type), kind.gpu_type)

@@ -6,15 +6,20 @@ machine or job is of about the size of the largest kind on offer, which tells th
 
 import math
 import statistics
-import warnings
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
+from fragpack.formats.builder import (
+    CORE,
+    SLOT,
+    KindFields,
+)
+from fragpack.formats.notes import Notes
 from fragpack.formats.tables.columns import BARE
-from fragpack.formats.tables.reading import CORE, SLOT, Reading
+from fragpack.formats.tables.reading import Reading
 from fragpack.formats.tables.units import require_units_everywhere_or_nowhere
 from fragpack.formats.tables.vocabulary import BYTES
-from fragpack.model import InputWarning, Instance, Job, Machine
+from fragpack.model import Instance, Job, Machine
 from fragpack.model.catalogue import Catalogue
 from fragpack.model.fields import MAX_AMOUNT
 
@@ -37,12 +42,12 @@ _BARE_THOUSANDTHS: _Units = {
 _USUAL_SHARE = 0.1
 
 
-def convert_amounts(reading: Reading, instance: Instance | None) -> None:
+def convert_amounts(reading: Reading[KindFields], instance: Instance | None, notes: Notes) -> None:
     """Give each of the table's kinds its native amounts."""
     instance = instance or Instance(machines=[], jobs=[])
     assumed = [
         _convert_cpu(reading, instance),
-        _convert_memory(reading, instance),
+        _convert_memory(reading, instance, notes),
         _convert_gpus(reading, instance),
     ]
     if any(assumed):
@@ -50,13 +55,13 @@ def convert_amounts(reading: Reading, instance: Instance | None) -> None:
             f"{reading.table.source}: took the instance's {', '.join(filter(None, assumed))}; "
             "if that is wrong, give the columns cpu_units, memory_units and gpu_slots in its units"
         )
-        warnings.warn(message, InputWarning, stacklevel=4)
+        notes.warn(message)
 
 
-def warn_of_other_units(catalogue: Catalogue, instance: Instance | None, source: str) -> Catalogue:
-    """Native amounts are the author's word, but a thousandfold slip should not pass unremarked."""
-    if instance is None:
-        return catalogue
+def warn_of_other_units(
+    catalogue: Catalogue, instance: Instance, source: str, notes: Notes
+) -> None:
+    """Native amounts are taken as they stand, but a thousandfold difference is likely a slip."""
     cards = [units for kind in catalogue.machines for units in kind.gpu_slots]
     sizes = {
         field: (_amounts(instance, field), [getattr(kind, field) for kind in catalogue.machines])
@@ -69,29 +74,27 @@ def warn_of_other_units(catalogue: Catalogue, instance: Instance | None, source:
                 f"{source}: its {field} reach {here:,}, and the instance's {there:,}; "
                 "are both in the same units?"
             )
-            warnings.warn(message, InputWarning, stacklevel=3)
-    return catalogue
+            notes.warn(message)
 
 
-def _convert_cpu(reading: Reading, instance: Instance) -> str | None:
+def _convert_cpu(reading: Reading[KindFields], instance: Instance) -> str | None:
     if not reading.having("cpus"):
         return None
-    offered = [kind["cpu_units"] for kind in reading.records]
+    offered = [kind.cpu_units for kind in reading.records]
     unit = _likeliest(_CPU, _amounts(instance, "cpu_units"), offered)
     for kind in reading.records:
-        kind["cpu_units"] //= _CPU[unit]
+        kind.cpu_units //= int(_CPU[unit])
     return None if _CPU[unit] == 1 else f"CPU to be in {unit}"
 
 
-def _convert_memory(reading: Reading, instance: Instance) -> str | None:
+def _convert_memory(reading: Reading[KindFields], instance: Instance, notes: Notes) -> str | None:
     amounts = _amounts(instance, "memory_units")
     if not reading.filling("memory_units"):
         if amounts:
-            message = f"{reading.table.source}: gives no memory, so memory does not bind"
-            warnings.warn(message, InputWarning, stacklevel=5)
+            notes.warn(f"{reading.table.source}: gives no memory, so memory does not bind")
         everything = sum(job.memory_units for job in (*instance.jobs, *instance.running))
         for kind in reading.records:
-            kind["memory_units"] = min(everything, MAX_AMOUNT)
+            kind.memory_units = min(everything, MAX_AMOUNT)
     if not (columns := reading.having("memory")):
         return None
     require_units_everywhere_or_nowhere(columns)
@@ -103,35 +106,40 @@ def _convert_memory(reading: Reading, instance: Instance) -> str | None:
     else:
         in_gb = any("i" not in unit for unit in columns[0].units) and max(amounts, default=0) < 4096
         units = _DECIMAL if amounts and (in_gb or (is_decimal and not is_binary)) else _BINARY
-    unit = _likeliest(units, amounts, [kind.get("memory", 0) for kind in reading.records])
-    for kind in reading.records:
-        if "memory" in kind:
-            kind["memory_units"] = math.floor(kind.pop("memory") / units[unit])
+    unit = _likeliest(units, amounts, [entry.memory or 0 for entry in reading.entries])
+    for entry in reading.entries:
+        if entry.memory is not None:
+            entry.record.memory_units = math.floor(entry.memory / units[unit])
     is_plain = unit == "bytes" or (unit == "MiB" and is_binary and not is_decimal)
     return f"memory to be in {unit}" if amounts and not is_plain else None
 
 
-def _convert_gpus(reading: Reading, instance: Instance) -> str | None:
+def _convert_gpus(reading: Reading[KindFields], instance: Instance) -> str | None:
     if not reading.having("gpus") or not (amounts := _card_amounts(instance)):
         return None
-    # Without machines to show a card's size, it is the round number that holds the jobs' shares.
-    most, usual = max(amounts), statistics.median(amounts)
-    card = next((n for n in (1, 100) if most <= n), SLOT if usual <= SLOT else most)
-    card = instance.largest_slot or card
-    owned = {
-        m.gpu_type and m.gpu_type.casefold(): max(m.gpu_slots)
-        for m in instance.machines
-        if m.gpu_slots
+    usual_card = instance.largest_slot or _card_that_holds(amounts)
+    card_of_type = {
+        machine.gpu_type and machine.gpu_type.casefold(): max(machine.gpu_slots)
+        for machine in instance.machines
+        if machine.gpu_slots
     }
     cards = set()
     for kind in reading.records:
-        if slots := kind.get("gpu_slots"):
-            name = kind.get("gpu_type")
-            cards.add(units := owned.get(name.casefold() if isinstance(name, str) else None, card))
-            kind["gpu_slots"] = [units] * len(slots)
-    return (
-        None if cards <= {SLOT} else f"GPU to be {' or '.join(map(str, sorted(cards)))} to a card"
-    )
+        if kind.gpu_slots:
+            name = kind.gpu_type.casefold() if isinstance(kind.gpu_type, str) else None
+            cards.add(card := card_of_type.get(name, usual_card))
+            kind.gpu_slots = [card] * len(kind.gpu_slots)
+    if cards <= {SLOT}:
+        return None
+    return f"GPU to be {' or '.join(map(str, sorted(cards)))} to a card"
+
+
+def _card_that_holds(shares: Sequence[int]) -> int:
+    """Without machines to show a card's size, it is a round number that holds the shares."""
+    for card in (1, 100):
+        if max(shares) <= card:
+            return card
+    return SLOT if statistics.median(shares) <= SLOT else max(shares)
 
 
 def _likeliest(units: _Units, amounts: Sequence[int], offered: Sequence[Fraction | int]) -> str:

@@ -3,22 +3,29 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from fragpack.formats.files import StrPath
+from fragpack.formats.builder import (
+    CORE,
+    SLOT,
+    InstanceBuilder,
+    JobFields,
+    MachineFields,
+    Units,
+)
+from fragpack.formats.files import MIB, StrPath
+from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import as_list, as_text, read_cells
 from fragpack.formats.tables.numbers import Notation
-from fragpack.formats.tables.reading import SLOT
 from fragpack.formats.tables.sources import read_table
 from fragpack.formats.tables.table import Table, column_key
-from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance
 from fragpack.model.errors import require_path
 from fragpack.model.fields import MAX_SLOTS, Location
-from fragpack.model.workload import learn_workload_types
 
 _NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
 _POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
 _OPTIONAL = ("model", "gpu_spec", "creation_time", "scheduled_time", "deletion_time")
 _TEXT = ("sn", "name", "model", "gpu_spec")
+_UNITS = Units(cpu_per_core=CORE, bytes_per_memory=MIB, gpu_per_card=SLOT, seconds_per_time=1)
 
 
 def import_openb(nodes: StrPath, pods: StrPath) -> Instance:
@@ -28,24 +35,21 @@ def import_openb(nodes: StrPath, pods: StrPath) -> Instance:
     """
     require_path("nodes", nodes)
     require_path("pods", pods)
-    lists = {
-        "machines": _TraceTable.read(nodes, _NODE_COLUMNS),
-        "jobs": _TraceTable.read(pods, _POD_COLUMNS),
-    }
-    jobs = [_job(pod) for pod in lists["jobs"].rows]
-    data = {
-        "machines": [_machine(node) for node in lists["machines"].rows],
-        "jobs": jobs,
-        # Everything has arrived, so that no job waits a negative time.
-        "now": max((job.get("arrival", 0) for job in jobs), default=0),
-    }
+    node_list, pod_list = (
+        _TraceTable.read(nodes, _NODE_COLUMNS),
+        _TraceTable.read(pods, _POD_COLUMNS),
+    )
 
     def place(location: Location) -> str:
-        table = lists.get(str(location[0]), lists["jobs"]).table
+        table = (node_list if location[0] == "machines" else pod_list).table
         return table.place(int(location[1])) if location[1:] else table.source
 
-    instance = validate(Instance, data, place)
-    return instance.replace(workload_types=learn_workload_types(instance.jobs))
+    builder = InstanceBuilder(place, _UNITS, Notes())
+    builder.machines += map(_machine, node_list.rows)
+    builder.jobs += map(_job, pod_list.rows)
+    # Everything has arrived, so that no job waits a negative time.
+    builder.settings["now"] = max((job.arrival or 0 for job in builder.jobs), default=0)
+    return builder.build(learn_from_cpu_jobs=True)
 
 
 @dataclass
@@ -88,31 +92,30 @@ def _columns(table: Table, known: dict[str, str], required: tuple[str, ...]) -> 
     return columns
 
 
-def _machine(node: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "id": node["sn"],
-        "cpu_units": node["cpu_milli"],
-        "memory_units": node["memory_mib"],
-        "gpu_slots": [SLOT] * min(node["gpu"], MAX_SLOTS + 1),
-        "gpu_type": node.get("model"),
-    }
+def _machine(node: dict[str, Any]) -> MachineFields:
+    return MachineFields(
+        id=node["sn"],
+        cpu_units=node["cpu_milli"],
+        memory_units=node["memory_mib"],
+        # One slot past the limit is enough for the model to refuse it.
+        gpu_slots=[SLOT] * min(node["gpu"], MAX_SLOTS + 1),
+        gpu_type=node.get("model"),
+    )
 
 
-def _job(pod: dict[str, Any]) -> dict[str, Any]:
-    job = {"id": pod["name"], "cpu_units": pod["cpu_milli"], "memory_units": pod["memory_mib"]}
+def _job(pod: dict[str, Any]) -> JobFields:
+    job = JobFields(id=pod["name"], cpu_units=pod["cpu_milli"], memory_units=pod["memory_mib"])
     if pod["num_gpu"]:
         # Only a pod with one GPU can share it; some lists leave the others' gpu_milli at 0.
-        job |= {"gpu_units": pod["gpu_milli"] or SLOT, "gpu_count": pod["num_gpu"]}
+        job.gpu_units, job.gpu_count = pod["gpu_milli"] or SLOT, pod["num_gpu"]
     elif pod["gpu_milli"]:
-        job |= {"gpu_units": pod["gpu_milli"]}
+        job.gpu_units = pod["gpu_milli"]
     if pod.get("gpu_spec"):
-        job["gpu_type"] = sorted(set(as_list(pod["gpu_spec"])))
-    created, scheduled, deleted = (
-        pod.get(f"{step}_time") for step in ("creation", "scheduled", "deletion")
-    )
-    if created is not None:
-        job["arrival"] = created
-    # A pod that was never scheduled is given the time for which it waited.
-    if deleted is not None and (start := created if scheduled is None else scheduled) is not None:
-        job["duration"] = deleted - start
+        job.gpu_type = sorted(set(as_list(pod["gpu_spec"])))
+    job.arrival = pod.get("creation_time")
+    start, end = pod.get("scheduled_time"), pod.get("deletion_time")
+    if start is None:
+        start = job.arrival  # It was never scheduled, and is given the time for which it waited.
+    if start is not None and end is not None:
+        job.duration = end - start
     return job

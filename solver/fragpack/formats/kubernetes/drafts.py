@@ -1,15 +1,11 @@
 """A pod on its way to becoming a job. Each part of the import adds what it knows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.gangs.gang import PodGang
 from fragpack.formats.kubernetes.gpus.shares import Assignment, GpuRequest
 from fragpack.formats.kubernetes.requests import Amounts
-
-Fields = dict[str, Any]
-"""A record of the instance, before it is validated."""
 
 
 @dataclass(slots=True, eq=False)

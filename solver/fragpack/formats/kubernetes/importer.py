@@ -3,17 +3,26 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from fragpack.formats.builder import (
+    InstanceBuilder,
+    QuotaFields,
+)
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.backlog import add_backlog
-from fragpack.formats.kubernetes.drafts import Fields, PodDraft
+from fragpack.formats.kubernetes.drafts import PodDraft
 from fragpack.formats.kubernetes.dump import KubernetesDump, read_dump
 from fragpack.formats.kubernetes.eligibility import Selectors, add_volume_rules
 from fragpack.formats.kubernetes.gangs.forms import GangFinder
 from fragpack.formats.kubernetes.gangs.groups import JobGroups, add_gangs
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
 from fragpack.formats.kubernetes.gangs.networks import Networks
-from fragpack.formats.kubernetes.gangs.peers import add_affinities, add_spreads, with_higher_levels
+from fragpack.formats.kubernetes.gangs.peers import (
+    HostSpread,
+    add_affinities,
+    add_spreads,
+    with_higher_levels,
+)
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
 from fragpack.formats.kubernetes.labels import PodIndex
@@ -22,13 +31,12 @@ from fragpack.formats.kubernetes.policy import disruption
 from fragpack.formats.kubernetes.policy.cluster_queues import ClusterQueues
 from fragpack.formats.kubernetes.policy.priorities import Priorities, share_ranks
 from fragpack.formats.kubernetes.policy.queues import ResourceCeilings, add_queues
+from fragpack.formats.kubernetes.quantity import UNITS
 from fragpack.formats.kubernetes.requests import pod_request
 from fragpack.formats.kubernetes.writer import JobWriter, machine_fields
 from fragpack.formats.notes import Notes
-from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance
 from fragpack.model.errors import require_path, require_type
-from fragpack.model.workload import learn_workload_types
 
 
 def import_kubernetes(
@@ -63,12 +71,13 @@ def import_kubernetes(
             f"hami_resource: expected a name such as nvidia.com/vgpu, not {hami_resource!r}"
         )
     choices = _Choices(daemons_as_overhead, evict, plan_withheld, allow_restarts, hami_resource)
-    notes, source = Notes(), ", ".join(map(source_name, dumps)) or "no file"
-    instance = _DumpImport(read_dump(dumps, source, notes), choices, source, notes).instance()
-    notes.report(source, strict=strict)
-    # Left to the default, the many small system pods would crowd the GPU jobs out.
-    types = learn_workload_types([j for j in (*instance.jobs, *instance.running) if j.gpu_count])
-    return instance.model_copy(update={"workload_types": types})
+    source = ", ".join(map(source_name, dumps)) or "no file"
+    notes = Notes(strict_about=source if strict else None)
+    builder = InstanceBuilder(source, UNITS, notes)
+    spreads = _DumpImport(read_dump(dumps, source, notes), choices, source, notes).hand_over(
+        builder
+    )
+    return with_higher_levels(builder.build(), spreads)
 
 
 @dataclass(frozen=True)
@@ -85,7 +94,9 @@ class _DumpImport:
         self.dump, self.choices, self.source, self.notes = dump, choices, source, notes
         self.workloads = Workloads(dump)
         add_backlog(dump, self.workloads, source, notes)
-        self.drafts = {id: _draft(id, pod) for id, pod in dump.pods.items() if self._counts(pod)}
+        self.drafts = {
+            id: _draft(id, pod) for id, pod in dump.pods.items() if self._holds_or_wants_room(pod)
+        }
         self.inventory = Inventory(dump, self.drafts.values(), choices.hami_resource, notes)
         self.selectors, self.groups = Selectors(dump.nodes), JobGroups()
         self.priorities = Priorities(dump, notes)
@@ -95,28 +106,37 @@ class _DumpImport:
         }
         self.index = PodIndex({id: draft.pod for id, draft in self.lasting.items()})
 
-    def instance(self) -> Instance:
+    def hand_over(self, builder: InstanceBuilder) -> list[HostSpread]:
+        """Fill the builder. Returns the spreads, which need the finished instance."""
+        spreads = self._add_placement_rules()
+        builder.quotas += self._add_policy()
+        builder.groups += self.groups.rules.values()
+        self._write_records(builder)
+        return spreads
+
+    def _add_placement_rules(self) -> list[HostSpread]:
+        """Gangs come before affinity and spread, since a pod has only one group."""
         dump, drafts, groups, notes = self.dump, self.lasting, self.groups, self.notes
         add_unmodelled_rules(drafts.values(), dump.nodes.values(), self.inventory.resources)
         add_volume_rules(drafts.values(), dump)
         networks = Networks(dump, self.selectors)
-        add_gangs(
-            groups, drafts, GangFinder(dump, self.workloads, networks, notes), networks, notes
-        )
+        finder = GangFinder(dump, self.workloads, networks, notes)
+        add_gangs(groups, drafts, finder, networks, notes)
         add_affinities(groups, drafts, self.index, dump.nodes)
-        spreads = add_spreads(groups, drafts, self.index)
+        return add_spreads(groups, drafts, self.index)
+
+    def _add_policy(self) -> list[QuotaFields]:
+        """Ranks, ceilings, who is withheld, and who may be disrupted. Each needs those before."""
         self.priorities.add_ranks(self.drafts.values())
         quotas = self._ceilings()
         self._settle_withheld()
         quotas += self._limits_on_disruption()
-        share_ranks(groups.members.values())
+        share_ranks(self.groups.members.values())
         if self.choices.evict:
-            self.priorities.hold_back_non_preempting(drafts.values(), groups.members)
-        fields = self._records() | {"groups": list(groups.rules.values()), "quotas": quotas}
-        return with_higher_levels(validate(Instance, fields, self.source), spreads)
+            self.priorities.hold_back_non_preempting(self.lasting.values(), self.groups.members)
+        return quotas
 
-    def _counts(self, pod: api.Pod) -> bool:
-        """Whether the pod holds room on a node of the dump, or waits for some."""
+    def _holds_or_wants_room(self, pod: api.Pod) -> bool:
         if pod.has_ended:
             return False
         if not pod.spec.node_name:
@@ -125,7 +145,7 @@ class _DumpImport:
             self.notes.untidy("pod", pod.id, "on a node that is not in the dump: left out")
         return pod.spec.node_name in self.dump.nodes
 
-    def _ceilings(self) -> list[Fields]:
+    def _ceilings(self) -> list[QuotaFields]:
         drafts, ceilings = self.drafts.values(), ResourceCeilings(self.inventory.type_names)
         add_queues(drafts, self.dump, ceilings, self.notes)
         queues = ClusterQueues(self.dump, self.selectors, self.inventory.gpu_types, self.notes)
@@ -138,7 +158,7 @@ class _DumpImport:
                 draft.unmodelled = ()  # No plan touches it anyway.
         withhold_whole_gangs(self.lasting.values())
 
-    def _limits_on_disruption(self) -> list[Fields]:
+    def _limits_on_disruption(self) -> list[QuotaFields]:
         dump, notes = self.dump, self.notes
         running = [draft for draft in self.lasting.values() if draft.host]
         for draft in filter(disruption.is_protected_by_kai, running):
@@ -151,7 +171,7 @@ class _DumpImport:
             )
         return quotas
 
-    def _records(self) -> Fields:
+    def _write_records(self, builder: InstanceBuilder) -> None:
         dump, inventory, choices, notes = self.dump, self.inventory, self.choices, self.notes
         hosted: dict[str, list[PodDraft]] = defaultdict(list)
         overhead: dict[str, list[PodDraft]] = defaultdict(list)
@@ -171,24 +191,22 @@ class _DumpImport:
             plan_withheld=choices.plan_withheld,
         )
         on_nodes = (draft for name in dump.nodes for draft in hosted[name])
-        running = [writer.running(draft, occupancies[draft.host]) for draft in on_nodes]
+        builder.running += (writer.running(draft, occupancies[draft.host]) for draft in on_nodes)
         factors = self.priorities.factors(queue)
-        jobs = [writer.pending(draft) | {"priority": factors[draft.id]} for draft in queue]
+        builder.jobs += (writer.pending(draft, factors[draft.id]) for draft in queue)
         # Machines come last, since the jobs' selectors give them labels.
-        machines, nominated = [], {draft.pod.nominated_node for draft in queue}
+        nominated = {draft.pod.nominated_node for draft in queue}
         for name, node in dump.nodes.items():
             machine = machine_fields(
                 node, hosted[name], overhead[name], occupancies[name], counted, notes
             )
-            machine["labels"] = self.selectors.labels[name] | inventory.labels(name)
-            if name in inventory.cards:
-                machine["gpu_type"] = inventory.gpu_types[name]
+            machine.labels = self.selectors.labels[name] | inventory.labels(name)
+            machine.gpu_type = inventory.gpu_types.get(name)
             if name in nominated and not choices.plan_withheld:
                 reading = "on which the scheduler is making room: closed to new pods"
                 notes.untidy("node", name, reading)
-                machine["schedulable"] = False
-            machines.append(machine)
-        return {"machines": machines, "jobs": jobs, "running": running}
+                machine.schedulable = False
+            builder.machines.append(machine)
 
 
 def _draft(id: str, pod: api.Pod) -> PodDraft:

@@ -6,10 +6,18 @@ import reprlib
 from fractions import Fraction
 from functools import lru_cache
 
+from fragpack.formats.builder import (
+    CORE,
+    SLOT,
+    Units,
+)
+from fragpack.formats.files import MIB
 from fragpack.model.fields import MAX_AMOUNT
 
 # Kubernetes keeps nine decimals, so a count of billionths is exact, and quicker than a fraction.
 NANO = 10**9
+# A dump has no durations, so an import has no unit of time.
+UNITS = Units(cpu_per_core=CORE, bytes_per_memory=MIB, gpu_per_card=SLOT, seconds_per_time=None)
 
 _SUFFIXES: dict[str, int | Fraction] = {
     **{prefix: Fraction(1, 1000**power) for power, prefix in enumerate("mun", 1)},
@@ -50,11 +58,11 @@ def request_units(resource: str, amount: int) -> int:
 
 
 def unit_of(resource: str) -> int:
-    """A thousandth of a core for CPU, a MiB for what is given in bytes, else one."""
+    """In billionths: a thousandth of a core for CPU, a MiB for what is in bytes, else one."""
     if resource == "cpu":
-        return NANO // 1000
+        return NANO // CORE
     if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
-        return NANO * 2**20
+        return NANO * MIB
     return NANO
 
 

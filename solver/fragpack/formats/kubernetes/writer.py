@@ -1,11 +1,17 @@
 """Pods as jobs, and nodes as machines."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
 
+from fragpack.formats.builder import (
+    JobFields,
+    MachineFields,
+    WithheldFor,
+    divide_up,
+)
 from fragpack.formats.kubernetes import api, origins
-from fragpack.formats.kubernetes.drafts import Fields, PodDraft
+from fragpack.formats.kubernetes.drafts import PodDraft
 from fragpack.formats.kubernetes.dump import KubernetesDump
 from fragpack.formats.kubernetes.eligibility import Selector, Selectors, Taints, excluding_taints
 from fragpack.formats.kubernetes.gpus import schemes
@@ -15,6 +21,7 @@ from fragpack.formats.kubernetes.gpus.inventory import Inventory
 from fragpack.formats.kubernetes.gpus.shares import GpuRequest
 from fragpack.formats.kubernetes.quantity import NANO, capacity_units
 from fragpack.formats.notes import Notes
+from fragpack.model.jobs import as_names
 
 # These keep accounts of their own, so the script binds no pod behind their back.
 _QUEUEING_SCHEDULERS = (
@@ -57,54 +64,65 @@ class JobWriter:
                 self._types_labelled[label, value].add(gpu_type)
         self._units_by_type = cache(partial(_units_by_type, self._kinds))
 
-    def pending(self, draft: PodDraft) -> Fields:
-        job = self._basics(draft, "pending pod") | self._eligibility(draft)
+    def pending(self, draft: PodDraft, priority: float) -> JobFields:
+        job = self._job(draft, "pending pod")
+        job.priority = priority
+        job.selector, job.tolerations = self._selector(draft), self._tolerations(draft)
         if draft.waits_for:
-            job.setdefault("withheld", draft.waits_for)
+            job.withhold(WithheldFor.WAITING, draft.waits_for)
         if (request := draft.gpus) is None:
             return job
         if not (units := self._units_by_type(request)):
             if not draft.unmodelled:
-                self._notes.untidy(
-                    "pending pod", draft.id, "asking for GPUs in a way that no node offers"
-                )
-            wanted = f"{request.resource} ({request.scheme})"
-            return job | _gpu_fields(request.cards, {wanted: schemes.WHOLE_CARD})
-        units, count = self._of_selected_types(units, job["selector"]), request.cards
+                reading = "asking for GPUs in a way that no node offers"
+                self._notes.untidy("pending pod", draft.id, reading)
+            # No machine has this type, and its name tells the user what is missing.
+            job.gpu_type = [f"{request.resource} ({request.scheme})"]
+            job.gpu_count, job.gpu_units = request.cards, schemes.WHOLE_CARD
+            return job
+        units, count = self._of_selected_types(units, job.selector), request.cards
         if count > 1 and all(request.is_sliced_on(self._kinds[name]) for name in units):
             # Kubernetes only counts replicas, so it may take several of one card.
-            replicas = min(self._kinds[name].replicas for name in units)
-            count = -(-request.cards // replicas)
-            units = {name: one * -(-request.cards // count) for name, one in units.items()}
-        return job | self._gpu_demand(count, units)
+            count = divide_up(request.cards, min(self._kinds[name].replicas for name in units))
+            units = {name: one * divide_up(request.cards, count) for name, one in units.items()}
+        self._ask_for_gpus(job, count, units)
+        return job
 
-    def running(self, draft: PodDraft, occupancy: GpuOccupancy) -> Fields:
-        job = self._basics(draft, "running pod")
-        job["machine"] = draft.host
-        is_free = draft.id not in occupancy.pinned and "withheld" not in job
-        job |= self._eligibility(draft) if is_free and draft.can_move else {"movable": False}
+    def running(self, draft: PodDraft, occupancy: GpuOccupancy) -> JobFields:
+        job = self._job(draft, "running pod")
+        job.machine = draft.host
+        is_free = draft.id not in occupancy.pinned and not job.withheld
+        if is_free and draft.can_move:
+            job.selector, job.tolerations = self._selector(draft), self._tolerations(draft)
+        else:
+            job.movable = False
         if is_free and self._evict and draft.can_be_evicted:
-            job["preemptible"] = True
+            job.preemptible = True
         if draft.gpus is None or not (holding := occupancy.holdings.get(draft.id)):
             return job
         own_type, held = self._gpu_types[draft.host], max(holding.values())
         units = self._units_by_type(draft.gpus)
         if units.get(own_type) != held or len(holding) != draft.gpus.cards:
-            # It got something else than it seems to ask for, so other types cannot be worked out.
+            # It holds something other than it asks for, so other types cannot be worked out.
             units = {own_type: held}
-        exact = {key: [value] for key, value in draft.pod.spec.node_selector.items()}
-        units = self._of_selected_types(units, job.get("selector", exact), own_type)
-        return job | self._gpu_demand(len(holding), units) | {"slots": sorted(holding)}
+        selector = draft.pod.spec.node_selector if job.selector is None else job.selector
+        self._ask_for_gpus(job, len(holding), self._of_selected_types(units, selector, own_type))
+        job.slots = sorted(holding)
+        return job
 
-    def _basics(self, draft: PodDraft, noun: str) -> Fields:
+    def _job(self, draft: PodDraft, noun: str) -> JobFields:
+        """What pending and running pods have in common."""
         pod, counted = draft.pod, self._counted
         resources = {name: amount for name, amount in draft.request.items() if name in counted}
-        job: Fields = {
-            "id": draft.id,
-            "cpu_units": resources.pop("cpu", 0),
-            "memory_units": resources.pop("memory", 0),
-        }
-        job["resources"] = dict(sorted((resources | {"pods": 1}).items()))
+        job = JobFields(
+            id=draft.id,
+            cpu_units=resources.pop("cpu", 0),
+            memory_units=resources.pop("memory", 0),
+            resources=dict(sorted((resources | {"pods": 1}).items())),
+            group=draft.group or None,
+            rank=draft.rank or None,
+            quotas=draft.quotas or None,
+        )
         origin = {origins.STATE: origins.pod_state(pod)} if pod.submitted else {}
         if draft.unmodelled:
             rules = list(dict.fromkeys(draft.unmodelled))
@@ -114,32 +132,28 @@ class JobWriter:
             if self._plan_withheld:
                 origin[origins.UNMODELLED] = rules[0]
             else:
-                job["withheld"] = f"not modelled: {'; '.join(rules)}"
+                job.withhold(WithheldFor.UNMODELLED_RULE, f"not modelled: {'; '.join(rules)}")
         if draft.needs_scheduler:
             origin[origins.NEEDS_SCHEDULER] = "true"
         if pod.spec.scheduler_name.startswith(_QUEUEING_SCHEDULERS):
             origin[origins.QUEUED] = "true"
         if draft.segment and pod.submitted:
             origin[origins.SEGMENT] = draft.segment
-        optional = (
-            ("group", draft.group),
-            ("rank", draft.rank),
-            ("quotas", draft.quotas),
-            ("origin", origin),
-        )
-        job.update(pair for pair in optional if pair[1])
+        job.origin = origin or None
         return job
 
-    def _eligibility(self, draft: PodDraft) -> Fields:
-        pod = draft.pod
-        exact = pod.spec.node_selector
+    def _selector(self, draft: PodDraft) -> Selector:
+        exact = draft.pod.spec.node_selector
         if draft.is_placed_by_plan:
             exact = {key: value for key, value in exact.items() if key != api.HOSTNAME}
-        rules = filter(None, (pod.spec.node_affinity, *draft.node_rules))
-        tolerated = self._taints.tolerated(pod.spec.tolerations + draft.tolerations)
-        if not pod.submitted:
-            tolerated = self._with_admitted_tolerations(draft, tolerated)
-        return {"selector": self._selectors.restate(exact, rules), "tolerations": tolerated}
+        rules = filter(None, (draft.pod.spec.node_affinity, *draft.node_rules))
+        return self._selectors.restate(exact, rules)
+
+    def _tolerations(self, draft: PodDraft) -> list[str]:
+        tolerated = self._taints.tolerated(draft.pod.spec.tolerations + draft.tolerations)
+        if draft.pod.submitted:
+            return tolerated
+        return self._with_admitted_tolerations(draft, tolerated)
 
     def _with_admitted_tolerations(self, draft: PodDraft, tolerated: list[str]) -> list[str]:
         """Managed clusters add these when the pod is made, so manifests leave them out."""
@@ -152,29 +166,32 @@ class JobWriter:
         return sorted(assumed.union(tolerated))
 
     def _of_selected_types(
-        self, units: dict[str, int], selector: Selector, own_type: str | None = None
+        self,
+        units: dict[str, int],
+        selector: Mapping[str, str | list[str]],
+        own_type: str | None = None,
     ) -> dict[str, int]:
-        # The fragmentation estimate knows GPU types but not selectors, so it must be told.
-        for label in filter(selector.__contains__, schemes.PRODUCT_LABELS):
-            names = {own_type}.union(*(self._types_labelled[label, v] for v in selector[label]))
-            units = {name: amount for name, amount in units.items() if name in names} or units
+        """The fragmentation estimate knows GPU types but not selectors, so it must be told."""
+        for label in schemes.PRODUCT_LABELS:
+            if label in selector:
+                products = as_names(selector[label])
+                names = {own_type}.union(*(self._types_labelled[label, p] for p in products))
+                units = {name: amount for name, amount in units.items() if name in names} or units
         return units
 
-    def _gpu_demand(self, count: int, units: dict[str, int]) -> Fields:
-        fields = _gpu_fields(count, units)
-        if len(units) == len(self._kinds):
-            fields.pop("gpu_type", None)
-        return fields
+    def _ask_for_gpus(self, job: JobFields, count: int, units_by_type: dict[str, int]) -> None:
+        """In the shortest form that says the same."""
+        job.gpu_count = count
+        if len(amounts := set(units_by_type.values())) > 1:
+            job.gpu_units = units_by_type
+            return
+        job.gpu_units = amounts.pop()
+        if len(units_by_type) != len(self._kinds):
+            job.gpu_type = list(units_by_type)
 
 
 def _units_by_type(kinds: dict[str, CardType], request: GpuRequest) -> dict[str, int]:
     return {name: units for name, kind in kinds.items() if (units := request.units_on(kind))}
-
-
-def _gpu_fields(count: int, units: dict[str, int]) -> Fields:
-    if len(amounts := set(units.values())) > 1:
-        return {"gpu_count": count, "gpu_units": units}
-    return {"gpu_count": count, "gpu_units": amounts.pop(), "gpu_type": list(units)}
 
 
 def machine_fields(
@@ -184,15 +201,19 @@ def machine_fields(
     occupancy: GpuOccupancy,
     requested: Collection[str],
     notes: Notes,
-) -> Fields:
-    """The machine, without its labels and GPU type. Only `requested` resources are listed."""
+) -> MachineFields:
+    """The machine, without its labels and GPU type. Only `requested` resources are listed.
+
+    It always has room for what already runs on it.
+    """
     name = node.metadata.name
     allocatable = {"pods": _PODS_A_NODE * NANO} | node.allocatable
     capacity = Counter({r: capacity_units(r, n) for r, n in allocatable.items() if r in requested})
     capacity.subtract(_total(overhead, requested))
     used = _total(hosted, requested)
     short = sorted(r for r in {*capacity, *used} if used[r] > capacity[r])
-    short += ["GPUs"] * occupancy.overcommitted
+    if occupancy.overcommitted:
+        short.append("GPUs")
     for resource in short:
         notes.untidy("node", name, f"overcommitted in {resource}: closed to new pods")
     if not node.allocatable:
@@ -201,16 +222,16 @@ def machine_fields(
     if not is_ready:
         notes.untidy("node", name, "not ready: closed to new pods")
     resources = dict(sorted((capacity | used).items()))
-    return {
-        "id": name,
-        "cpu_units": resources.pop("cpu", 0),
-        "memory_units": resources.pop("memory", 0),
-        "gpu_slots": occupancy.slots,
-        "schedulable": is_ready and not (short or node.unschedulable),
-        "taints": sorted(excluding_taints(node).values()),
-        "resources": resources,
-        "origin": origins.of_node(node, [draft.pod for draft in overhead]),
-    }
+    return MachineFields(
+        id=name,
+        cpu_units=resources.pop("cpu", 0),
+        memory_units=resources.pop("memory", 0),
+        gpu_slots=occupancy.slots,
+        schedulable=is_ready and not (short or node.unschedulable),
+        taints=sorted(excluding_taints(node).values()),
+        resources=resources,
+        origin=origins.of_node(node, [draft.pod for draft in overhead]),
+    )
 
 
 def _total(pods: Collection[PodDraft], requested: Collection[str]) -> Counter[str]:

@@ -67,7 +67,7 @@ class EligibilityLabels:
             self._rules[label] = Hosts()
             for choice in reversed(choices):
                 for index in self._having.get(choice, ()):
-                    labels = self.hosts[index].fields["labels"]
+                    labels = self.hosts[index].machine.labels
                     if within is None or within in labels:
                         labels[label] = f"{choice}/{labels[within]}" if within else choice
         return label
@@ -86,7 +86,7 @@ class EligibilityLabels:
         if label not in self._rules:
             self._rules[label] = Hosts(members())
             for index in self._rules[label]:
-                self.hosts[index].fields["labels"][label] = "true"
+                self.hosts[index].machine.labels[label] = "true"
         return {label: "true"}
 
     def _label_exclusions(self, lists: list[str], start: int) -> None:
@@ -98,7 +98,7 @@ class EligibilityLabels:
         values = {}
         for host in self.hosts:
             numbers = named_by.get(host.node.name, [])
-            value = host.fields["labels"][label] = ",".join(numbers) or "none"
+            value = host.machine.labels[label] = ",".join(numbers) or "none"
             values[value] = numbers
         for number, text in enumerate(lists, start):
             allowed = [value for value, numbers in values.items() if str(number) not in numbers]

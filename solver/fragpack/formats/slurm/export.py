@@ -54,7 +54,7 @@ def export_slurm(instance: Instance, plan: Plan) -> str:
     for id, nodes in _nodes_by_job(checked, notes).items():
         update = shlex.join(["scontrol", "update", f"JobId={id}", f"ReqNodeList={','.join(nodes)}"])
         lines.append(f"if pending {shlex.quote(id)}; then {update} || status=1; fi\n")
-    notes.report("", strict=False)
+    notes.report()
     return f'{_OPENING}{"".join(lines)}exit "$status"\n'
 
 

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from fragpack.formats.builder import (
+    SLOT,
+)
 from fragpack.formats.slurm.hostlists import numbers
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_SLOTS
@@ -106,7 +109,7 @@ def cards_of(gres: str, used: str) -> GresCards:
 
 def slot_units(all_cards: Iterable[GresCards]) -> int:
     """The units of a whole card: 1,000, or the least multiple in which every share is whole."""
-    return math.lcm(1000, *{count for cards in all_cards for count in cards.shares if count})
+    return math.lcm(SLOT, *{count for cards in all_cards for count in cards.shares if count})
 
 
 def _types(has: list[Gres], uses: Iterable[Gres]) -> tuple[str, ...]:

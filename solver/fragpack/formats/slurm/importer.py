@@ -3,21 +3,31 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from fragpack.formats.files import StrPath, source_name
+from msgspec.structs import replace
+
+from fragpack.formats.builder import (
+    CORE,
+    GroupFields,
+    InstanceBuilder,
+    JobFields,
+    QuotaFields,
+    Units,
+    WithheldFor,
+)
+from fragpack.formats.files import MIB, StrPath, source_name
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.batch import SlurmSubmission, submissions
 from fragpack.formats.slurm.dump import JOB_COMMAND, NODE_COMMAND, SlurmDump, located, read_dump
 from fragpack.formats.slurm.eligibility import EligibilityLabels, partitions_for, rank_of
-from fragpack.formats.slurm.gres import cards_of, slot_units
-from fragpack.formats.slurm.machines import Fields, Host, closing_cause, split_node
+from fragpack.formats.slurm.gres import GresCards, cards_of, slot_units
+from fragpack.formats.slurm.machines import Host, closing_cause, split_node
 from fragpack.formats.slurm.occupancy import Holding, NodeOccupancy, holdings_of
 from fragpack.formats.slurm.records import SlurmJob
 from fragpack.formats.slurm.requests import SEATS, SEATS_A_NODE, Site
-from fragpack.formats.validation import validate
 from fragpack.model import InputWarning, Instance
 from fragpack.model.errors import require_path
-from fragpack.model.workload import learn_workload_types
 
 _UNLISTED = "Its node reports this room as in use, and no job in the dump holds it."
 
@@ -37,69 +47,84 @@ def import_slurm(*dumps: StrPath, plan_held: bool = False) -> Instance:
         message = f"no dump of jobs, so none to place; add the output of {JOB_COMMAND}"
         warnings.warn(message, InputWarning, stacklevel=2)
     with located(source):
-        fields = _instance_fields(dump, notes, plan_held)
-    del dump
-    instance = validate(Instance, fields, source)
-    # Left to the default, the many jobs without a GPU would crowd the others out.
-    jobs = (*instance.jobs, *instance.running)
-    types = learn_workload_types([j for j in jobs if j.gpu_count and j.withheld != _UNLISTED])
-    notes.report(source, strict=False)
-    return instance.model_copy(update={"workload_types": types})
+        builder = _gather(dump, source, notes, plan_held=plan_held)
+    del dump  # A large one is freed before the instance is made.
+    return builder.build()
 
 
-def _instance_fields(dump: SlurmDump, notes: Notes, plan_held: bool) -> Fields:
-    hosts, parts, slot = _cluster(dump, notes)
-    started = [_started(dump.jobs[id], own, dump) for id, own in parts.items() if id in dump.jobs]
-    unlisted = [
-        part | {"id": name, "withheld": _UNLISTED}
-        for id, own in parts.items()
-        if id not in dump.jobs
-        for name, part in zip(_member_ids(id, len(own)), own, strict=True)
-    ]
+class _NodeContents(NamedTuple):
+    hosts: list[Host]
+    parts_by_job: dict[str, list[JobFields]]
+    """Each started job's part on each of its machines."""
+    unlisted: list[JobFields]
+    """Room that nodes report as in use, and that no job explains."""
+
+
+def _gather(dump: SlurmDump, source: str, notes: Notes, *, plan_held: bool) -> InstanceBuilder:
+    holdings, cards = _holdings(dump, notes), _cards(dump)
+    slot = slot_units(cards.values())
+    hosts, parts_by_job, unlisted = _read_nodes(dump, cards, slot, holdings, notes)
+    started = [_started(dump.jobs[id], parts, dump) for id, parts in parts_by_job.items()]
+
     queue = [job for job in dump.jobs.values() if job.is_waiting]
     eligibility = EligibilityLabels(hosts, (job.excluded_nodes for job in queue))
     # Where Slurm does not hand out memory, every job looks as if it had asked for all of it.
-    held = [part["memory_units"] for own in parts.values() for part in own]
+    held = [part.memory_units for parts in (*parts_by_job.values(), unlisted) for part in parts]
     site = Site(dump, eligibility, slot, counts_memory=any(held) or not held)
     waiting = list(submissions(queue, site, notes, plan_held=plan_held))
     quotas = _quotas(started, waiting)
-    machines = [host.fields for host in hosts]
-    jobs = [job for each in waiting for job in _members(each, quotas)]
-    running = [job for each in started for job in _members(each, quotas)] + unlisted
-    _seat_everyone(machines, jobs, running)
-    return {
-        "machines": machines,
-        "jobs": jobs,
-        "running": running,
-        "groups": [each.group | {"id": each.id} for each in (*started, *waiting) if each.group],
-        "quotas": list(quotas.values()),
-        "now": int(dump.now),
-    }
+
+    # A core here is what Slurm calls a CPU, which may be one thread of a core.
+    units = Units(cpu_per_core=CORE, bytes_per_memory=MIB, gpu_per_card=slot, seconds_per_time=1)
+    builder = InstanceBuilder(source, units, notes)
+    builder.machines += (host.machine for host in hosts)
+    builder.jobs += (job for each in waiting for job in _members(each, quotas))
+    builder.running += [job for each in started for job in _members(each, quotas)] + unlisted
+    builder.groups += (replace(s.group, id=s.id) for s in (*started, *waiting) if s.group)
+    builder.quotas += quotas.values()
+    builder.settings["now"] = int(dump.now)
+    _add_seats(builder)
+    return builder
 
 
-def _cluster(dump: SlurmDump, notes: Notes) -> tuple[list[Host], dict[str, list[Fields]], int]:
-    """The machines, the parts of what runs on them by job, and the units of a card."""
-    holdings, cards = _holdings(dump, notes), {}
+def _cards(dump: SlurmDump) -> dict[str, GresCards]:
+    cards = {}
     for name, node in dump.nodes.items():
         with located(f"node {name}"):
             cards[name] = cards_of(node.gres, node.gres_used or "")
-    slot = slot_units(cards.values())
-    hosts, parts = [], defaultdict(list)
+    return cards
+
+
+def _read_nodes(
+    dump: SlurmDump,
+    cards: dict[str, GresCards],
+    slot: int,
+    holdings: dict[str, list[Holding]],
+    notes: Notes,
+) -> _NodeContents:
+    found = _NodeContents([], defaultdict(list), [])
     for name, node in dump.nodes.items():
         occupancy = NodeOccupancy(node, cards[name], slot, holdings[name])
-        own, running = split_node(occupancy)
+        hosts, parts = split_node(occupancy)
         if cause := closing_cause(node):
             notes.untidy("node", name, f"{cause}: closed to new jobs")
-        for host in own:
-            host.fields["labels"] |= dump.topology.labels.get(name, {})
-            host.fields["schedulable"] = cause is None
-        for job, part in running:
-            # Slurm cannot move a job that runs.
-            parts[job.id if job else f"{name}/unlisted"].append(part | {"movable": False})
         for oddity in _oddities(occupancy, dump):
             notes.untidy("node", name, oddity)
-        hosts += own
-    return hosts, parts, slot
+        for host in hosts:
+            host.machine.labels |= dump.topology.labels.get(name, {})
+            host.machine.schedulable = cause is None
+            found.hosts.append(host)
+        unlisted = []
+        for occupant, part in parts:
+            if occupant.job:
+                found.parts_by_job[occupant.job.id].append(part)
+            else:
+                unlisted.append(part)
+        for id, part in zip(_member_ids(f"{name}/unlisted", len(unlisted)), unlisted, strict=True):
+            part.id = id
+            part.withhold(WithheldFor.UNLISTED_USE, _UNLISTED)
+            found.unlisted.append(part)
+    return found
 
 
 def _holdings(dump: SlurmDump, notes: Notes) -> dict[str, list[Holding]]:
@@ -130,61 +155,76 @@ def _oddities(occupancy: NodeOccupancy, dump: SlurmDump) -> Iterator[str]:
         yield "with jobs that overlap or exceed the node: later ones hold what is left"
 
 
-def _started(job: SlurmJob, parts: list[Fields], dump: SlurmDump) -> SlurmSubmission:
-    own: Fields = {"rank": rank_of(partitions_for(job, dump.partitions))}
-    if job.start_time:
-        own["started"] = int(job.start_time)
-    # The end allows for time spent suspended. Without a limit, Slurm shows one a year away.
-    if job.time_limit and "SUSPENDED" not in job.job_state:
-        is_known = 0 < job.start_time < job.end_time
-        own["duration"] = job.end_time - job.start_time if is_known else 60 * job.time_limit
-    group = {"min_placed": len(parts)} if len(parts) > 1 else {}
-    return SlurmSubmission(job.id, job, [part | own for part in parts], group)
+def _started(job: SlurmJob, parts: list[JobFields], dump: SlurmDump) -> SlurmSubmission:
+    rank, duration = rank_of(partitions_for(job, dump.partitions)), _duration(job)
+    for part in parts:
+        part.rank, part.started, part.duration = rank, int(job.start_time) or None, duration
+    group = GroupFields(min_placed=len(parts)) if len(parts) > 1 else None
+    return SlurmSubmission(job.id, job, parts, group)
 
 
-def _quotas(started: list[SlurmSubmission], waiting: list[SlurmSubmission]) -> dict[str, Fields]:
+def _duration(job: SlurmJob) -> int | None:
+    # Without a limit, Slurm shows an end that is a year away.
+    if not job.time_limit or "SUSPENDED" in job.job_state:
+        return None
+    if 0 < job.start_time < job.end_time:
+        return job.end_time - job.start_time  # Unlike the limit, this allows for suspensions.
+    return 60 * job.time_limit
+
+
+def _quotas(
+    started: list[SlurmSubmission], waiting: list[SlurmSubmission]
+) -> dict[str, QuotaFields]:
     """One without caps for each account, and one for each array with a limit on running tasks."""
-    accounts = dict.fromkeys(each.job.account for each in (*started, *waiting) if each.job.account)
-    quotas: dict[str, Fields] = {account: {"id": account} for account in accounts}
-    running, queued = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
-    limits = {}
-    for cpus, tasks in ((running, started), (queued, waiting)):
-        for task in tasks:
-            if task.job.array_job_id:
-                name = _array_quota(task.job)
-                cpus[name].append(sum(member["cpu_units"] for member in task.members))
-                if task.job.array_max_tasks:
-                    limits[name] = task.job.array_max_tasks
+    jobs = [submission.job for submission in (*started, *waiting)]
+    quotas = {job.account: QuotaFields(job.account) for job in jobs if job.account}
+    limits = {
+        _array_quota(job): job.array_max_tasks
+        for job in jobs
+        if job.array_job_id and job.array_max_tasks
+    }
+    running, queued = _cpu_of_tasks(started), _cpu_of_tasks(waiting)
     # A quota cannot count tasks, but tasks are alike, and it can count their CPUs.
     for name, limit in limits.items():
         if queued[name]:
             more = (limit - len(running[name])) * min(queued[name])
-            quotas[name] = {"id": name, "cpu_units": max(0, sum(running[name]) + more)}
+            quotas[name] = QuotaFields(name, cpu_units=max(0, sum(running[name]) + more))
     return quotas
+
+
+def _cpu_of_tasks(tasks: list[SlurmSubmission]) -> dict[str, list[int]]:
+    """By array, the CPU units of each of its tasks."""
+    by_array = defaultdict(list)
+    for task in tasks:
+        if task.job.array_job_id:
+            by_array[_array_quota(task.job)].append(sum(each.cpu_units for each in task.members))
+    return by_array
 
 
 def _array_quota(job: SlurmJob) -> str:
     return f"array/{job.array_job_id}"
 
 
-def _members(submission: SlurmSubmission, quotas: dict[str, Fields]) -> Iterator[Fields]:
+def _members(submission: SlurmSubmission, quotas: dict[str, QuotaFields]) -> Iterator[JobFields]:
+    """Copies, since the tasks of an array share their members."""
     id, job, members, group = submission
-    own: Fields = {"quotas": [name for name in (job.account, _array_quota(job)) if name in quotas]}
-    if job.submit_time:
-        own["arrival"] = int(job.submit_time)
-    if group:
-        own["group"] = id
+    own_quotas = [name for name in (job.account, _array_quota(job)) if name in quotas]
+    arrival = int(job.submit_time) or None
     for name, member in zip(_member_ids(id, len(members)), members, strict=True):
-        yield {"id": name, **member, **own}
+        yield replace(
+            member, id=name, quotas=own_quotas, arrival=arrival, group=id if group else None
+        )
 
 
 def _member_ids(id: str, count: int) -> list[str]:
-    return [f"{id}-{number}" for number in range(count)] if count > 1 else [id]
+    return [id] if count == 1 else [f"{id}-{number}" for number in range(count)]
 
 
-def _seat_everyone(machines: list[Fields], jobs: list[Fields], running: list[Fields]) -> None:
-    if not any(SEATS in job.get("resources", ()) and "withheld" not in job for job in jobs):
+def _add_seats(builder: InstanceBuilder) -> None:
+    """If any job needs all the seats of a node, give every machine seats and every job one."""
+    if not any(SEATS in (job.resources or ()) and not job.withheld for job in builder.jobs):
         return
-    for records, seats in ((machines, SEATS_A_NODE), (jobs, 1), (running, 1)):
-        for record in records:
-            record["resources"] = {SEATS: seats} | record.get("resources", {})
+    for machine in builder.machines:
+        machine.resources = {SEATS: SEATS_A_NODE} | (machine.resources or {})
+    for job in (*builder.jobs, *builder.running):
+        job.resources = {SEATS: 1} | (job.resources or {})

@@ -5,19 +5,22 @@ A machine has one type of card, so a node with several becomes a machine for eac
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from fragpack.formats.builder import (
+    CORE,
+    JobFields,
+    MachineFields,
+)
 from fragpack.formats.slurm.demands import CPU, MEMORY, Tres
 from fragpack.formats.slurm.gres import CARDS, SHARD, Gres, parse_gres
 from fragpack.formats.slurm.occupancy import NodeOccupancy, Occupant
-from fragpack.formats.slurm.records import SlurmJob, SlurmNode
+from fragpack.formats.slurm.records import SlurmNode
 
-Fields = dict[str, Any]
 _CardsByType = dict[str, tuple[int, ...]]
 
 NODE_LABEL = "node"
 PARTITION_PREFIX = "partition/"
-CPU_UNITS = 1000
 # A node in any other state takes no job, so an unknown state is safe.
 _OPEN = {
     *("IDLE", "MIXED", "ALLOCATED", "COMPLETING", "PLANNED", "CLOUD", "DYNAMIC", "DYNAMIC_NORM"),
@@ -45,34 +48,49 @@ class NodeHardware(NamedTuple):
 class Host(NamedTuple):
     node: SlurmNode
     hardware: NodeHardware
-    fields: Fields
-    """Those of the machine."""
+    machine: MachineFields
 
 
-def amount_fields(amounts: Tres) -> Fields:
-    fields: Fields = {"cpu_units": amounts[CPU] * CPU_UNITS, "memory_units": int(amounts[MEMORY])}
+def job_taking(amounts: Tres) -> JobFields:
+    """A job that takes these amounts, so far without GPUs."""
+    return JobFields(
+        cpu_units=amounts[CPU] * CORE,
+        memory_units=int(amounts[MEMORY]),
+        resources=_other_resources(amounts),
+    )
+
+
+def _other_resources(amounts: Tres) -> dict[str, int] | None:
     others = {name: n for name, n in amounts.items() if n and name not in (CPU, MEMORY, *CARDS)}
-    return fields | {"resources": others} if others else fields
+    return others or None
 
 
-def split_node(occupancy: NodeOccupancy) -> tuple[list[Host], list[tuple[SlurmJob | None, Fields]]]:
-    """The node's machines, and the parts of its tenants as running jobs, still without ids."""
+def split_node(occupancy: NodeOccupancy) -> tuple[list[Host], list[tuple[Occupant, JobFields]]]:
+    """The node's machines, and the parts of its occupants as running jobs, still without ids."""
     node, cards = occupancy.node, occupancy.cards
     by_type = {name: cards.of_type(name) for name in dict.fromkeys(cards.types)} or {"": ()}
     ids = {name: f"{node.name}/{name}" if len(by_type) > 1 else node.name for name in by_type}
+    # A machine's capacity is its share of the free room, and all that runs on it.
     capacities = _share_out(occupancy, by_type)
     running = []
     for occupant in occupancy.occupants:
-        for gpu_type, amounts, fields in _parts(occupant, cards.types, by_type):
+        for gpu_type, amounts, part in _parts(occupant, cards.types, by_type):
             capacities[gpu_type].update(amounts)
-            running.append((occupant.job, fields | {"machine": ids[gpu_type]}))
+            part.machine, part.movable = ids[gpu_type], False  # Slurm cannot move a job that runs.
+            running.append((occupant, part))
     hosts = []
-    for gpu_type, own in by_type.items():
-        fields = {"id": ids[gpu_type], "labels": {NODE_LABEL: node.name}}
-        if own:
-            fields |= {"gpu_type": gpu_type, "gpu_slots": [occupancy.slot] * len(own)}
-        hardware = _hardware(occupancy, capacities[gpu_type], own)
-        hosts.append(Host(node, hardware, fields | amount_fields(capacities[gpu_type])))
+    for gpu_type, own_cards in by_type.items():
+        capacity = capacities[gpu_type]
+        machine = MachineFields(
+            id=ids[gpu_type],
+            cpu_units=capacity[CPU] * CORE,
+            memory_units=int(capacity[MEMORY]),
+            gpu_slots=[occupancy.slot] * len(own_cards),
+            gpu_type=gpu_type or None,
+            labels={NODE_LABEL: node.name},
+            resources=_other_resources(capacity),
+        )
+        hosts.append(Host(node, _hardware(occupancy, capacity, own_cards), machine))
     return hosts, running
 
 
@@ -92,18 +110,19 @@ def _share_out(occupancy: NodeOccupancy, by_type: _CardsByType) -> dict[str, Tre
 
 def _parts(
     occupant: Occupant, types: tuple[str, ...], by_type: _CardsByType
-) -> Iterator[tuple[str, Tres, Fields]]:
-    """A running job has one machine and one amount for all its slots, so a tenant may be many."""
+) -> Iterator[tuple[str, Tres, JobFields]]:
+    """A running job has one machine and one amount on all its slots, so it may take several."""
     slots = defaultdict(list)
     for card, units in sorted(occupant.cards.items()):
         slots[types[card], units].append(by_type[types[card]].index(card))
     amounts = occupant.amounts
     if not slots:
-        yield next(iter(by_type)), amounts, amount_fields(amounts)
+        yield next(iter(by_type)), amounts, job_taking(amounts)
     for (gpu_type, units), own in slots.items():
-        gpus = {"gpu_units": units, "gpu_count": len(own), "slots": own}
-        yield gpu_type, amounts, amount_fields(amounts) | gpus
-        amounts = Tres()
+        part = job_taking(amounts)
+        part.gpu_units, part.gpu_count, part.slots = units, len(own), own
+        yield gpu_type, amounts, part
+        amounts = Tres()  # The first part holds all the CPUs and memory.
 
 
 def _hardware(occupancy: NodeOccupancy, capacity: Tres, own: tuple[int, ...]) -> NodeHardware:

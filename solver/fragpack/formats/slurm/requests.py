@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from fragpack.formats.builder import (
+    GroupFields,
+    JobFields,
+)
 from fragpack.formats.slurm.demands import CPU, MEMORY, NodeDemand, Tres
 from fragpack.formats.slurm.dump import SlurmDump
 from fragpack.formats.slurm.eligibility import (
@@ -17,7 +21,7 @@ from fragpack.formats.slurm.eligibility import (
 )
 from fragpack.formats.slurm.gres import CARDS, GPU, MPS, SHARD
 from fragpack.formats.slurm.hostlists import hosts
-from fragpack.formats.slurm.machines import NODE_LABEL, Fields, NodeHardware, amount_fields
+from fragpack.formats.slurm.machines import NODE_LABEL, NodeHardware, job_taking
 from fragpack.formats.slurm.records import Partition, Request
 from fragpack.formats.slurm.topology import BLOCK, SWITCH, SlurmTopology
 from fragpack.model import InputError
@@ -32,9 +36,10 @@ _MODELLED_SHARING = {"none", "true", "node", "no", "false", "ok", "yes", "oversu
 
 @dataclass
 class ResolvedRequest:
-    members: list[Fields]
-    group: Fields
+    members: list[JobFields]
+    group: GroupFields | None
     unmodelled: str | None
+    """The first of its options that is not modelled."""
 
 
 @dataclass
@@ -52,7 +57,7 @@ class RequestResolver:
         self.request, self.site, self.demand = request, site, NodeDemand(request)
         self.required = hosts(request.required_nodes)
 
-    def build(self, partitions: Sequence[Partition]) -> ResolvedRequest:
+    def resolve(self, partitions: Sequence[Partition]) -> ResolvedRequest:
         request, demand = self.request, self.demand
         counts = demand.node_counts(len(self.site.eligibility.hosts))
         if counts[0] > MAX_MACHINES:
@@ -66,13 +71,12 @@ class RequestResolver:
         position = bisect_left(counts, True, key=lambda count: bool(self._fitting(pool, count)))
         count = counts[position if position < len(counts) else 0]
         pool = self._fitting(pool, count)
-        members = [
-            self._member(index, count, pool)
-            | {"rank": rank_of(partitions), "selector": selector | self._named_nodes(index, count)}
-            for index in range(count)
-        ]
-        group = self._group(count, pool) if count > 1 else {}
-        unmodelled = unmodelled_option(demand, count, partitions, self.site.dump.topology)
+        members = [self._member(index, count, pool) for index in range(count)]
+        for index, member in enumerate(members):
+            member.rank = rank_of(partitions)
+            member.selector = selector | self._named_nodes(index, count)
+        group = self._group(count, pool) if count > 1 else None
+        unmodelled = _unmodelled_option(demand, count, partitions, self.site.dump.topology)
         return ResolvedRequest(members, group, unmodelled)
 
     def _selector(self, partitions: Sequence[str], node_count: int) -> Selector:
@@ -125,21 +129,21 @@ class RequestResolver:
             return {NODE_LABEL: list(self.required)}
         return {NODE_LABEL: self.required[index]} if index < len(self.required) else {}
 
-    def _member(self, index: int, count: int, pool: list[NodeHardware]) -> Fields:
+    def _member(self, index: int, count: int, pool: list[NodeHardware]) -> JobFields:
         threads = max((kind.threads for kind in pool), default=1)
         amounts = self.demand.on_node(index, count, threads)
         if pool:
             self._widen_to_nodes(amounts, pool)
-        for name in {
-            gres.name for kind in pool for gres in kind.other_gres if not gres.is_consumed
-        }:
+        never_used_up = {g.name for kind in pool for g in kind.other_gres if not g.is_consumed}
+        for name in never_used_up:
             del amounts[name]
-        fields = amount_fields(amounts)
+        member = job_taking(amounts)
+        member.gpu_type = self._gpu_type or None
         if amounts[GPU]:
-            fields |= {"gpu_units": self.site.slot, "gpu_count": amounts[GPU]}
+            member.gpu_units, member.gpu_count = self.site.slot, amounts[GPU]
         elif amounts[SHARD] or amounts[MPS]:
-            fields["gpu_units"] = self._share_units(amounts, pool)
-        return fields | {"gpu_type": self._gpu_type} if self._gpu_type else fields
+            member.gpu_units = self._share_units(amounts, pool)
+        return member
 
     def _widen_to_nodes(self, amounts: Tres, pool: list[NodeHardware]) -> None:
         """Count what Slurm adds to the request, as it would be on the smallest node that fits."""
@@ -165,22 +169,22 @@ class RequestResolver:
             return min(slot, slot // 100 * amounts[MPS]) or slot
         return units if len(set(units.values())) > 1 else max(units.values())
 
-    def _group(self, count: int, pool: list[NodeHardware]) -> Fields:
+    def _group(self, count: int, pool: list[NodeHardware]) -> GroupFields:
         request, topology = self.request, self.site.dump.topology
-        group: Fields = {"min_placed": count, "max_per_machine": 1}
-        # One type also keeps two members off the machines of one node.
+        group = GroupFields(min_placed=count, max_per_machine=1)
         if len(self.required) != count:
+            # A node's machines differ in GPU type, so one type also keeps two members off a node.
             is_split = not all(kind.is_whole_node for kind in pool)
-            group["same_gpu_type"] = is_split or any(name in self.demand.asks for name in CARDS)
-            group["near_labels"] = topology.near_labels
-        within = topology.enclosing_label(count)
+            group.same_gpu_type = is_split or any(name in self.demand.asks for name in CARDS)
+            group.near_labels = topology.near_labels
+        group.same_label = topology.enclosing_label(count)
         if request.switches == 1 and topology.has(SWITCH):
-            within = SWITCH
+            group.same_label = SWITCH
         if (size := request.segment_size) and topology.has(BLOCK) and count % size == 0:
-            group["segment"], within = {"label": BLOCK, "size": int(size)}, None
+            group.segment, group.same_label = {"label": BLOCK, "size": int(size)}, None
         if choices := bracketed_choices(request.features):
-            within = self.site.eligibility.one_of(choices, within)
-        return group | {"same_label": within}
+            group.same_label = self.site.eligibility.one_of(choices, group.same_label)
+        return group
 
 
 def _has_at_least(name: str, amount: int, hardware: NodeHardware) -> bool:
@@ -193,7 +197,7 @@ def _has_gres(name: str, kind: str, hardware: NodeHardware) -> bool:
     return types == {kind} if kind else bool(types)
 
 
-def unmodelled_option(
+def _unmodelled_option(
     demand: NodeDemand, node_count: int, partitions: Sequence[Partition], topology: SlurmTopology
 ) -> str | None:
     """The first such option of a job that gets so many nodes."""

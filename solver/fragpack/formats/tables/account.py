@@ -1,5 +1,7 @@
 """The account of how a table was read, for its author to check."""
 
+from typing import Any
+
 from fragpack.formats.tables.columns import BARE, CLOCK, DATE, Column
 from fragpack.formats.tables.reading import GPU_AMOUNTS, MACHINE_KINDS, Reading
 from fragpack.formats.tables.vocabulary import BYTES, UNITS
@@ -23,7 +25,7 @@ _REMARKS = {
 _BASE_UNITS = {"cpus": "core", "gpus": "card", "gpu_share": "card", "probability": ""}
 
 
-def describe(reading: Reading) -> list[str]:
+def describe(reading: Reading[Any]) -> list[str]:
     table = reading.table
     title = f"{table.source}: {len(table.rows):,} rows of {reading.kind.replace('_', ' ')}"
     if table.delimiter:
@@ -37,7 +39,7 @@ def describe(reading: Reading) -> list[str]:
         for index, header in enumerate(table.header)
         if header
     ]
-    if reading.kind != "workload_types" and not reading.having("id"):
+    if not reading.has_names:
         lines.append(f"  no names, so the rows are {reading.default_id(0)} and so on")
     if reading.kind != "quotas" and not reading.having(*GPU_AMOUNTS, "gpu_memory"):
         lines.append("  no column of GPUs, so no row has any")
@@ -46,17 +48,17 @@ def describe(reading: Reading) -> list[str]:
 
 def _describe_column(column: Column, kind: str) -> str:
     name, entry = column.meaning.name, column.meaning.entry
-    notes = list(dict.fromkeys(_describe_unit(name, unit) for unit in column.units))
+    remarks = list(dict.fromkeys(_describe_unit(name, unit) for unit in column.units))
     if name == "gpus" and kind in (*MACHINE_KINDS, "quotas"):
-        notes = ["cards"]
+        remarks = ["cards"]
     if name == "rank":
-        notes = [" > ".join(column.ranks) or "the highest number first"]
+        remarks = [" > ".join(column.ranks) or "the highest number first"]
     if name == "quotas":
         entry = ""
-    notes += [_REMARKS.get(name, ""), column.meaning.scope if kind == "jobs" else ""]
+    remarks += [_REMARKS.get(name, ""), column.meaning.scope if kind == "jobs" else ""]
     if blanks := column.values.count(None):
-        notes.append(f"{blanks:,} blank")
-    details = "; ".join(filter(None, notes))
+        remarks.append(f"{blanks:,} blank")
+    details = "; ".join(filter(None, remarks))
     return (f"{name} {entry!r}" if entry else name) + (f" ({details})" if details else "")
 
 

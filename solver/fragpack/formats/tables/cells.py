@@ -2,6 +2,7 @@
 
 import ast
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
@@ -59,6 +60,11 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, dict | list | tuple | set):
         raise ValueError(f"expected one name, not {cell!r}")
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def folded(name: str) -> str:
+    """A name without the differences that people do not mean: case, spacing and Unicode forms."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def as_list(cell: Any) -> list[Any]:

@@ -1,55 +1,122 @@
-"""The groups that the rows of jobs make: gangs, workers, and caps on one machine."""
+"""The groups and quotas that rows of jobs name: gangs, workers, caps on one machine, and teams."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Any
 
+from fragpack.formats.builder import (
+    GroupFields,
+    JobFields,
+    QuotaFields,
+)
+from fragpack.formats.notes import Notes
+from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import NO, YES
-from fragpack.formats.tables.reading import Reading
+from fragpack.formats.tables.reading import Entry, Reading, Readings, copies
 from fragpack.model import InputError
+from fragpack.model.errors import near_match
+from fragpack.model.jobs import as_names
+
+_TEAMS_SHOWN = 10
 
 
-def gather_groups(readings: Sequence[Reading]) -> list[dict[str, Any]]:
+def gather_groups(readings: list[Reading[JobFields]]) -> list[GroupFields]:
     """A group for each name in a column `group` or `gang`, each row of workers and each cap."""
-    sizes: Counter[str] = Counter()
-    gangs: set[str] = set()
-    caps: dict[str, int] = {}
-    caps_of_apps = defaultdict(set)
-    for job in (job for reading in readings for job in reading.records if "app" in job):
-        caps_of_apps[job["app"]].add(job.get("max_per_machine") or None)
+    caps_of_app = defaultdict(set)
     for reading in readings:
-        for row, job in enumerate(reading.records):
-            app, cap = job.pop("app", None), job.pop("max_per_machine", None)
+        for entry in reading.entries:
+            if entry.app and entry.max_per_machine:
+                caps_of_app[entry.app].add(entry.max_per_machine)
+    sizes: Counter[str] = Counter()
+    gangs: set[str | None] = set()
+    caps: dict[str, int] = {}
+    for reading in readings:
+        for row, entry in enumerate(reading.entries):
+            job, app, cap = entry.record, entry.app or "", entry.max_per_machine
             try:
-                is_gang = _join_gang(job)
+                if _join_gang(entry):
+                    gangs.add(job.group)
             except ValueError as error:
                 raise InputError(f"{reading.table.place(row)}: {error}") from None
-            if cap and job.get("machine_count", 1) == 1:
+            if cap and not _spans_machines(job):
                 # A group has one cap, so an app with several is a group for each.
-                owner = f"{app}-max{cap}" if len(caps_of_apps[app] - {None}) > 1 else app
-                name = job.setdefault("group", owner or job["id"])
-                caps[name] = min(cap, caps.get(name, cap))
-            if "group" in job:
-                sizes[job["group"]] += job.get("count", 1)
-                gangs.update([job["group"]] * is_gang)
+                owner = f"{app}-max{cap}" if len(caps_of_app[app]) > 1 else app
+                job.group = job.group or owner or job.id
+                caps[job.group] = min(cap, caps.get(job.group, cap))
+            if job.group:
+                sizes[job.group] += copies(job)
     return [
-        {"id": name, "min_placed": size if name in gangs else 0, "max_per_machine": caps.get(name)}
+        GroupFields(name, min_placed=size if name in gangs else 0, max_per_machine=caps.get(name))
         for name, size in sizes.items()
     ]
 
 
-def _join_gang(job: dict[str, Any]) -> bool:
+def _spans_machines(job: JobFields) -> bool:
+    return job.machine_count is not None and job.machine_count > 1
+
+
+def _join_gang(entry: Entry[JobFields]) -> bool:
     """Name the row's gang as its group, if it has one."""
-    if (workers := job.pop("workers", 1)) > 1:
-        if job.get("count", 1) != 1 or job.get("machine_count", 1) != 1:
+    job, has_workers = entry.record, (entry.workers or 1) > 1
+    if has_workers:
+        if copies(job) != 1 or _spans_machines(job):
             raise ValueError("give a job's workers, its nodes or its count, but only one of them")
-        job["count"] = workers
-    gang = job.pop("gang", "yes" if workers > 1 else "no")
-    # A job over several machines is a gang already.
-    if gang.lower() in NO or (gang.lower() in YES and job.get("machine_count", 1) > 1):
+        job.count = entry.workers
+    gang = entry.gang or ("yes" if has_workers else "no")
+    if gang.lower() in NO:
         return False
-    # "yes" makes a gang of the row's group, or else of its copies.
-    name = job.get("group", job["id"]) if gang.lower() in YES else gang
-    if job.setdefault("group", name) != name:
+    if gang.lower() in YES:
+        if _spans_machines(job):
+            return False  # It is a gang already.
+        gang = job.group or job.id  # A gang of the row's group, or else of its copies.
+    if job.group not in (None, gang):
         raise ValueError("give a gang or a group, not both")
+    job.group = gang
     return True
+
+
+def describe_groups(groups: list[GroupFields]) -> str:
+    gangs = sum(bool(group.min_placed) for group in groups)
+    capped = sum(bool(group.max_per_machine) for group in groups)
+    plain = sum(not group.min_placed and not group.max_per_machine for group in groups)
+    caps = f"{capped:,} with a cap on one machine, " if capped else ""
+    return f"groups: {gangs:,} all-or-nothing, {caps}{plain:,} without rules"
+
+
+def gather_quotas(readings: Readings, notes: Notes, account: list[str]) -> list[QuotaFields]:
+    """A quota for each row of the table of quotas, and an uncapped one for each other team."""
+    quotas = list(readings.quotas.records) if readings.quotas else []
+    source = readings.quotas.table.source if readings.quotas else ""
+    if quotas and not any(reading.having("quotas") for reading in readings.jobs):
+        raise InputError(
+            f"{source}: no table of jobs says whose each job is; add a column team, "
+            "or name one with --column 'HEADER=team'"
+        )
+    ids = _ids_by_team(quotas)
+    capped, with_jobs = set(ids), set()
+    for entry in (entry for reading in readings.jobs for entry in reading.entries):
+        for name in entry.teams:
+            with_jobs.add(team := folded(name))
+            if team not in ids:
+                ids[team] = [name]
+                quotas.append(QuotaFields(name))
+        entry.record.quotas = [id for name in entry.teams for id in ids[folded(name)]]
+    uncapped = sorted(ids[team][0] for team in with_jobs - capped)
+    for team in sorted(capped - with_jobs):
+        if hint := near_match(team, uncapped):
+            notes.warn(f"{source}: no job is of {ids[team][0]!r}{hint}")
+    if quotas:
+        names = ", ".join(map(repr, uncapped[:_TEAMS_SHOWN])) or "none"
+        more = ", ..." if len(uncapped) > _TEAMS_SHOWN else ""
+        account.append(f"quotas: {len(capped):,} teams with a row; uncapped: {names}{more}")
+    return quotas
+
+
+def _ids_by_team(quotas: list[QuotaFields]) -> dict[str, list[str]]:
+    """A team may have a row for each GPU type, which then joins its id. Its jobs name them all."""
+    rows = Counter(folded(quota.id) for quota in quotas)
+    ids = defaultdict(list)
+    for quota in quotas:
+        team = folded(quota.id)
+        if rows[team] > 1 and quota.gpu_type:
+            quota.id += "/" + "+".join(as_names(quota.gpu_type))
+        ids[team].append(quota.id)
+    return dict(ids)

@@ -4,11 +4,11 @@ import difflib
 import math
 import re
 import shlex
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+from fragpack.formats.notes import Notes
 from fragpack.formats.tables.columns import NUMERIC, Column
 from fragpack.formats.tables.numbers import Notation, price_figure
 from fragpack.formats.tables.table import Table, column_key
@@ -16,13 +16,14 @@ from fragpack.formats.tables.vocabulary import (
     EACH,
     IGNORE,
     IN_ALL,
+    NAMED_BY_USER,
     PLAIN_AMOUNTS,
     Meaning,
     Vocabulary,
 )
-from fragpack.model import InputError, InputWarning
+from fragpack.model import InputError
 
-# Likeness enough for a slip of the keys. Less would take `gpu_time` for `gpu_type`.
+# How alike a header must be to pass for a typo. Any lower would take `gpu_time` for `gpu_type`.
 _TYPO = 0.8
 _AMOUNT_WORDS = {"gpu": "gpus", "cpu": "cpus", "mem": "memory"}
 
@@ -37,41 +38,46 @@ def column_option(header: str, meaning: str) -> str:
 
 
 def columns_of(
-    table: Table, vocabulary: Vocabulary, decimal_mark: str | None, ranks: Sequence[str] = ()
+    table: Table,
+    vocabulary: Vocabulary,
+    decimal_mark: str | None,
+    ranks: Sequence[str],
+    notes: Notes,
 ) -> list[Column]:
-    """The columns that have a meaning and can be read. The others get a warning."""
+    """The columns that have a meaning and can be read. The others get a note."""
     found = {index: _meaning(table, index, vocabulary) for index in range(len(table.header))}
     meanings = _one_for_each(table, found)
     notation = _notation(table, meanings, decimal_mark)
-    # Without another amount, there is no table unless these can be read.
     has_amount = any(
         m.name.startswith(("cpu", "mem", "gpu")) and not m.tentative for m in meanings.values()
     )
     columns = []
     for index, meaning in meanings.items():
-        if (
+        # The table would be useless without this column, so a fault in it is an error.
+        is_needed = (
             vocabulary.kind in ("quotas", "catalogue")
             or (meaning.name in PLAIN_AMOUNTS and not has_amount)
             or (meaning.name == "rank" and ranks)
-        ):
+        )
+        if is_needed:
             meaning = replace(meaning, tentative=False)
         column = Column(table, index, meaning, notation, tuple(ranks))
-        if not meaning.tentative or _is_readable(column):
+        if not meaning.tentative or _is_readable(column, notes):
             columns.append(column)
     unused = vocabulary.meanings - {meaning.name for meaning in meanings.values()}
     for index, unread in found.items():
         if index not in meanings and (unread is None or unread.name != IGNORE):
-            _warn_of_unread(table, index, unused)
+            _warn_of_unread(table, index, unused, notes)
     return columns
 
 
 def _meaning(table: Table, index: int, vocabulary: Vocabulary) -> Meaning | None:
     meaning = vocabulary.meaning(table.header[index])
-    if meaning and meaning.rank >= 0 and column_key(table.header[index]) == "gpu":
+    if meaning and meaning.precedence != NAMED_BY_USER and column_key(table.header[index]) == "gpu":
         # A column "GPU" holds either a number of cards or their type.
         with_digits = [str(cell) for cell in table.cells(index) if re.search(r"\d", str(cell))]
         if with_digits and all(cell[0].isalpha() for cell in with_digits):
-            return Meaning("gpu_type", rank=1)
+            return Meaning("gpu_type", precedence=1)
     return meaning
 
 
@@ -80,11 +86,13 @@ def _one_for_each(table: Table, found: dict[int, Meaning | None]) -> dict[int, M
     if all(meaning.name != "max_per_machine" for _, meaning in known):
         known = [pair for pair in known if pair[1].name != "app"]  # It only says whose cap it is.
     chosen: dict[tuple[str, str], tuple[int, Meaning]] = {}
-    for index, meaning in sorted(known, key=lambda pair: pair[1].rank):
+    for index, meaning in sorted(known, key=lambda pair: pair[1].precedence):
         first, better = chosen.setdefault((meaning.name, meaning.entry), (index, meaning))
         if first == index or meaning.tentative:
             continue
-        if better.rank == meaning.rank or (meaning.name in NUMERIC and better.rank >= 0):
+        # Of two names the usual one can be taken, but two amounts leave a doubt.
+        is_doubtful = meaning.name in NUMERIC and better.precedence != NAMED_BY_USER
+        if is_doubtful or better.precedence == meaning.precedence:
             raise InputError(
                 f"{table.source}: columns {table.header[first]!r} and {table.header[index]!r} both "
                 f"mean {meaning.name}; remove one, or drop it with "
@@ -107,11 +115,11 @@ def _notation(table: Table, meanings: dict[int, Meaning], decimal_mark: str | No
     return firm if firm.decimal_mark else Notation.of(table, numeric, figures=prices)
 
 
-def _is_readable(column: Column) -> bool:
+def _is_readable(column: Column, notes: Notes) -> bool:
     try:
         values = [value for value in column.values if value is not None]
     except InputError as error:
-        warnings.warn(f"{error}; the column is not read", InputWarning, stacklevel=2)
+        notes.warn(f"{error}; the column is not read")
         return False
     is_queue = column.meaning.entry == "queue" and values
     if is_queue and all(re.fullmatch(r"[\d.,: ]+", name) for names in values for name in names):
@@ -120,12 +128,12 @@ def _is_readable(column: Column) -> bool:
             f"waited, and is not read; if they name queues, give "
             f"{column_option(column.header, 'team')}"
         )
-        warnings.warn(message, InputWarning, stacklevel=2)
+        notes.warn(message)
         return False
     return True
 
 
-def _warn_of_unread(table: Table, index: int, unused: set[str]) -> None:
+def _warn_of_unread(table: Table, index: int, unused: set[str], notes: Notes) -> None:
     header = table.header[index]
     if not header or all(cell is None for cell in table.cells(index)):
         return
@@ -135,9 +143,7 @@ def _warn_of_unread(table: Table, index: int, unused: set[str]) -> None:
         hint = f"; did you mean {close[0]!r}? To read it, give {column_option(header, close[0])}"
     elif amount in unused:
         hint = f"; if it holds the {amount}, give {column_option(header, str(amount))}"
-    warnings.warn(
-        f"{table.source}: column {header!r} is not read{hint}", InputWarning, stacklevel=2
-    )
+    notes.warn(f"{table.source}: column {header!r} is not read{hint}")
 
 
 def largest_amounts(machines: Sequence[Column]) -> dict[str, Fraction]:
@@ -148,7 +154,9 @@ def largest_amounts(machines: Sequence[Column]) -> dict[str, Fraction]:
     }
 
 
-def divide_among_parts(columns: Sequence[Column], largest: Mapping[str, Fraction]) -> None:
+def divide_among_parts(
+    columns: Sequence[Column], largest: Mapping[str, Fraction], notes: Notes
+) -> None:
     """Leave in each column of amounts what one machine or worker takes."""
     by_name = {column.meaning.name: column for column in columns}
     if (counter := by_name.get("machine_count") or by_name.get("workers")) is None:
@@ -158,15 +166,15 @@ def divide_among_parts(columns: Sequence[Column], largest: Mapping[str, Fraction
     unstated = [column for column in amounts if not column.meaning.scope]
     scope = EACH
     if unstated and counter.meaning.name == "machine_count":
-        scope = _likely_scope(unstated, parts, largest or _USUAL_MACHINE)
+        scope = _likely_scope(unstated, parts, largest or _USUAL_MACHINE, notes)
     for column in amounts:
         column.meaning = replace(column.meaning, scope=column.meaning.scope or scope)
         if column.meaning.scope == IN_ALL:
-            _divide(column, parts)
+            _divide(column, parts, notes)
 
 
 def _likely_scope(
-    columns: list[Column], parts: dict[int, int], largest: Mapping[str, Fraction]
+    columns: list[Column], parts: dict[int, int], largest: Mapping[str, Fraction], notes: Notes
 ) -> str:
     """More than any machine has must be a total, and three GPUs on two machines cannot be one."""
     too_large, uneven = set(), set()
@@ -179,14 +187,14 @@ def _likely_scope(
             if name == "gpus" and amount % count:
                 uneven.add(row)
     scope = IN_ALL if len(too_large) > len(uneven) else EACH
-    if bool(too_large) == bool(uneven):
+    if bool(too_large) == bool(uneven):  # There is evidence for both, or for neither.
         options = " ".join(column_option(c.header, _spelt(c, "total")) for c in columns)
         each = " ".join(column_option(c.header, _spelt(c, "per_node")) for c in columns)
         message = (
             f"{columns[0].table.source}: the amounts may be for each of a job's machines, or for "
             f"all of them, and are read as {scope}; say which with {each} or with {options}"
         )
-        warnings.warn(message, InputWarning, stacklevel=2)
+        notes.warn(message)
     return scope
 
 
@@ -194,7 +202,7 @@ def _spelt(column: Column, scope: str) -> str:
     return "_".join(filter(None, (column.meaning.name, column.meaning.unit, scope)))
 
 
-def _divide(column: Column, parts: dict[int, int]) -> None:
+def _divide(column: Column, parts: dict[int, int], notes: Notes) -> None:
     uneven = []
     for row, count in parts.items():
         if total := column.values[row]:
@@ -211,4 +219,4 @@ def _divide(column: Column, parts: dict[int, int]) -> None:
         others = f" (as in {len(uneven) - 1:,} more rows)" if uneven[1:] else ""
         place = column.table.place(uneven[0], column.index)
         message = f"{place}: the GPUs do not divide evenly, so each share is rounded up{others}"
-        warnings.warn(message, InputWarning, stacklevel=2)
+        notes.warn(message)

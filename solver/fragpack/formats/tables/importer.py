@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from fragpack.formats.files import StrPath, read_bytes, source_name
-from fragpack.formats.tables.assembly import Import, assemble
+from fragpack.formats.tables.assembly import TableImport, assemble
 from fragpack.formats.tables.sources import MAX_TABLE_BYTES, read_table, table_of_records
 from fragpack.formats.tables.table import Table, column_key
 from fragpack.formats.tables.vocabulary import IGNORE, SHEET_NAMES, Vocabulary
@@ -67,8 +67,8 @@ def import_tables(
     except InputError as error:
         if quotas is not None or "quotas" not in paths:
             raise
-        # Nobody named that sheet, and it may be meant for people alone.
-        instance = read(_KINDS[:-1])
+        # The user did not ask for the workbook's sheet of quotas, which may be only for people.
+        instance = read([kind for kind in _KINDS if kind != "quotas"])
         warnings.warn(f"{error}; the sheet of quotas is not read", InputWarning, stacklevel=2)
         return instance
 
@@ -93,6 +93,8 @@ def from_records(
     """
     require_type("account", account, Callable, optional=True)
     given = _by_kind(machines, jobs, running, workload_types, quotas)
+    if jobs is None:
+        raise InputError("jobs: expected a data frame or a list of dictionaries")
     tables = {kind: table_of_records(records, kind) for kind, records in given.items()}
     renamed = _checked_meanings(columns or {})
     return assemble(_import(tables, renamed, decimal, ranks, settings), account)
@@ -148,12 +150,12 @@ def _require_headers(tables: dict[str, Table], renamed: Mapping[str, str]) -> No
 def _warn_if_swapped(tables: dict[str, Table], renamed: Mapping[str, str]) -> None:
     """Machines and jobs share most columns, so each would often pass for the other."""
 
-    def gain(kind: str, other: str) -> int:
-        header = tables[kind].header if kind in tables else []
-        known = [sum(map(Vocabulary(each, renamed).knows, header)) for each in (kind, other)]
-        return known[1] - known[0]
+    def known(table: str, read_as: str) -> int:
+        header = tables[table].header if table in tables else []
+        return sum(map(Vocabulary(read_as, renamed).knows, header))
 
-    if gain("machines", "jobs") > 0 and gain("jobs", "machines") >= 0:
+    machines_look_like_jobs = known("machines", "jobs") > known("machines", "machines")
+    if machines_look_like_jobs and known("jobs", "machines") >= known("jobs", "jobs"):
         source = tables["machines"].source
         message = (
             f"{source}: read as machines, but its columns look like jobs'; machines come first"
@@ -167,9 +169,11 @@ def _import(
     decimal: str | None,
     ranks: str | Sequence[str] | None,
     settings: dict[str, Any],
-) -> Import:
+) -> TableImport:
     require_type("ranks", ranks, str, Iterable, optional=True)
     names = re.split(r"[,>]", ranks) if isinstance(ranks, str) else map(str, ranks or ())
     _require_headers(tables, renamed)
     _warn_if_swapped(tables, renamed)
-    return Import(tables, renamed, decimal, tuple(filter(None, map(str.strip, names))), settings)
+    return TableImport(
+        tables, renamed, decimal, tuple(filter(None, map(str.strip, names))), settings
+    )

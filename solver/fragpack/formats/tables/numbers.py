@@ -18,7 +18,7 @@ _QUANTITY = re.compile(
 )
 _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{grouping}' ]\d{{3}})+)(?:[{mark}](\d*))?")
-    for mark, grouping in (".,", ",.")
+    for mark, grouping in {".": ",", ",": "."}.items()
 }
 _PLAIN_SIGNS = str.maketrans("\u2212\u2019\u2044", "-'/")
 
@@ -28,6 +28,10 @@ _CURRENCY = re.compile(rf"us\$|[$€£¥₹]|{_CODES}")
 _PERIOD = re.compile(r"\s*(?:/|per )\s*(h|d|mo|y)[a-z]*\.?$")
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "mio": 10**6}
 _DECIMAL_POINT_CURRENCIES = ("usd", "gbp", "jpy", "inr")
+
+
+class AmbiguousNumberError(ValueError):
+    """A number such as 1,024 has two readings, and nothing in its table settles which."""
 
 
 @dataclass(frozen=True)
@@ -85,16 +89,13 @@ class Notation:
         if self.decimal_mark:
             return readings[self.decimal_mark]
         # Semicolons, and sometimes tabs, come from the places that write a thousand as 1.000.
-        if (
-            "." in digits
-            and self.delimiter != ";"
-            and not (usually_whole and self.delimiter == "\t")
-        ):
+        dot_may_group = self.delimiter == ";" or (self.delimiter == "\t" and usually_whole)
+        if "." in digits and not dot_may_group:
             return readings["."]
         low, high = sorted(readings.values())
         if usually_whole:
             return high
-        raise ValueError(
+        raise AmbiguousNumberError(
             f"{digits!r} may be {float(low):g} or {high}; "
             "write it another way, or give the decimal mark (--decimal . or --decimal ,)"
         )
@@ -134,20 +135,24 @@ def read_price(cell: Any, notation: Notation, header: str = "") -> tuple[Fractio
     if currency in _DECIMAL_POINT_CURRENCIES:
         notation = replace(notation, decimal_mark=notation.decimal_mark or ".")
     elif currency and not may_have_decimals:
-        notation = replace(notation, delimiter=";")
+        notation = replace(notation, delimiter=";")  # Where a dot may group thousands.
     try:
         number, scale = notation.quantity(figure, usually_whole=not may_have_decimals)
-    except ValueError as error:
-        if "may be" in str(error):
-            raise
-        scale = "unknown"
+    except AmbiguousNumberError:
+        raise
+    except ValueError:
+        raise _not_a_price(cell) from None
     if scale not in _SCALES:
-        raise ValueError(f"expected a price such as 1200, $1,200 or 18k, not {cell!r}")
+        raise _not_a_price(cell)
     if number < 0:
         raise ValueError(f"a price must be at least 0, not {cell!r}")
     if not scale and re.search(rf"_(k({_CODES})?|thousands)(_|$)", column_key(header)):
         scale = "k"
     return number * _SCALES[scale], currency, period
+
+
+def _not_a_price(cell: Any) -> ValueError:
+    return ValueError(f"expected a price such as 1200, $1,200 or 18k, not {cell!r}")
 
 
 def _folded(text: str) -> str:

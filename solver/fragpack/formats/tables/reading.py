@@ -1,19 +1,31 @@
-"""One table as records: which column means what, and each row with native fields."""
+"""One table as typed records, with what cannot be settled until the other tables are read."""
 
 import math
-import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+from fragpack.formats.builder import (
+    CORE,
+    SLOT,
+    DemandFields,
+    JobFields,
+    MachineFields,
+    QuotaFields,
+    WithheldFor,
+    Withholding,
+    WorkloadTypeFields,
+)
+from fragpack.formats.notes import Notes
 from fragpack.formats.tables.columns import Column
 from fragpack.formats.tables.headers import columns_of, divide_among_parts, largest_amounts
 from fragpack.formats.tables.table import Table
 from fragpack.formats.tables.vocabulary import Vocabulary
-from fragpack.model import InputError, InputWarning
+from fragpack.model import InputError
 from fragpack.model.fields import MAX_JOBS, MAX_SLOTS, Location
+from fragpack.model.machine import FREE_SPELLINGS
 
-CORE = SLOT = 1000
 GPU_AMOUNTS = ("gpus", "gpu_share", "gpu_units", "gpu_slots")
 MACHINE_KINDS = ("machines", "catalogue")
 
@@ -25,6 +37,7 @@ _SOURCES = {
     "gpu_count": ("gpus",),
     "gpu_slots": ("gpus", "gpu_slots"),
 }
+# A row may give the first of each, or another, but not both.
 _ALTERNATIVES = (
     *(_SOURCES[field] for field in ("cpu_units", "memory_units", "gpu_slots")),
     ("gpu_share", "gpu_units"),
@@ -38,26 +51,53 @@ _REQUIRED = {
     "workload_types": ("probability",),
 }
 
+_Fields = TypeVar("_Fields", bound=MachineFields | DemandFields | QuotaFields)
+_Cells = dict[str, Any]
+"""The values of a row's cells that are not blank, by their meaning."""
 
-class Reading:
-    """A table, the columns that have a meaning, and its rows as records."""
+
+@dataclass(slots=True)
+class Entry(Generic[_Fields]):
+    """One row: its record, and the cells whose meaning depends on other rows and tables."""
+
+    record: _Fields
+    # In bytes, or as they stand where the table gives no unit.
+    memory: Fraction | None
+    gpu_memory: Fraction | None
+    min_gpu_memory: Fraction | None
+    # These make groups and quotas.
+    gang: str | None
+    workers: int | None
+    app: str | None
+    max_per_machine: int | None
+    teams: list[str]
+
+
+class Reading(Generic[_Fields]):
+    """A table, the columns that have a meaning, and an entry for each row."""
 
     def __init__(
         self,
         table: Table,
         vocabulary: Vocabulary,
+        record_type: type[_Fields],
+        notes: Notes,
         decimal_mark: str | None,
         ranks: Sequence[str] = (),
-        machines: "Reading | None" = None,
+        machines: "Reading[MachineFields] | None" = None,
     ) -> None:
-        self.table, self.kind = table, vocabulary.kind
+        self.table, self.kind, self._notes = table, vocabulary.kind, notes
         if len(table.rows) > MAX_JOBS:
             raise InputError(f"{table.source}: more than the limit of {MAX_JOBS:,} rows")
-        self.columns = columns_of(table, vocabulary, decimal_mark, ranks)
-        divide_among_parts(self.columns, largest_amounts(machines.columns if machines else ()))
+        self.columns = columns_of(table, vocabulary, decimal_mark, ranks, notes)
+        divide_among_parts(
+            self.columns, largest_amounts(machines.columns if machines else ()), notes
+        )
+        self._is_demand = issubclass(record_type, DemandFields)
         self._require_columns()
-        self._has_names = self.kind == "workload_types" or bool(self.filling("id"))
-        self.records = [self._record(row) for row in range(len(table.rows))]
+        self.has_names = self.kind == "workload_types" or bool(self.filling("id"))
+        self.entries = [self._entry(row, record_type) for row in range(len(table.rows))]
+        self.records = [entry.record for entry in self.entries]
         self._warn_of_blank_amounts()
 
     def having(self, *meanings: str) -> list[Column]:
@@ -78,8 +118,8 @@ class Reading:
         if not self.table.rows:
             return
         missing = [field for field in _REQUIRED.get(self.kind, ()) if not self.filling(field)]
-        is_demand = self.kind not in (*MACHINE_KINDS, "quotas")
-        if is_demand and not any(map(self.filling, _SOURCES)) and not self.having("gpu_memory"):
+        has_amount = any(map(self.filling, _SOURCES)) or self.having("gpu_memory")
+        if self._is_demand and not has_amount:
             missing.append("gpu_units")
         if missing:
             name = _SOURCES.get(missing[0], missing)[0]
@@ -105,64 +145,129 @@ class Reading:
         if rows := sum(affected):
             place = self.table.place(affected.index(True), column.index)
             others = f" (as in {rows - 1:,} more rows)" if rows > 1 else ""
-            warnings.warn(f"{place}: {doubt}{others}", InputWarning, stacklevel=2)
+            self._notes.warn(f"{place}: {doubt}{others}")
 
     def default_id(self, row: int) -> str:
         return f"{self.kind.removesuffix('s')}-{row + 1}"
 
-    def _record(self, row: int) -> dict[str, Any]:
-        record: dict[str, Any] = {} if self._has_names else {"id": self.default_id(row)}
+    def _entry(self, row: int, record_type: type[_Fields]) -> Entry[_Fields]:
+        cells: _Cells = {} if self.has_names else {"id": self.default_id(row)}
         for column in self.columns:
             name, value = column.meaning.name, column.values[row]
             if value is not None:
-                record[name] = record[name] | value if name in record else value
+                # Only maps, such as labels, can come from several columns.
+                cells[name] = cells[name] | value if name in cells else value
         try:
-            self._require_cells(record)
-            _to_native(record, self.kind)
+            self._require_cells(cells)
+            record = _record(cells, record_type)
         except ValueError as error:
             raise InputError(f"{self.table.place(row)}: {error}") from None
-        return record
+        return Entry(
+            record,
+            memory=cells.get("memory"),
+            gpu_memory=cells.get("gpu_memory"),
+            min_gpu_memory=cells.get("min_gpu_memory"),
+            gang=cells.get("gang"),
+            workers=cells.get("workers"),
+            app=cells.get("app"),
+            max_per_machine=cells.get("max_per_machine"),
+            teams=list(cells.get("quotas", ())),
+        )
 
-    def _require_cells(self, record: dict[str, Any]) -> None:
+    def _require_cells(self, cells: _Cells) -> None:
         capacities = ("memory_units",) if self.kind in MACHINE_KINDS else ()
         for field in ("id", *_REQUIRED.get(self.kind, ()), *capacities):
-            if record.keys().isdisjoint(_SOURCES.get(field, (field,))) and (
-                columns := self.filling(field)
-            ):
+            is_blank = cells.keys().isdisjoint(_SOURCES.get(field, (field,)))
+            if is_blank and (columns := self.filling(field)):
                 raise ValueError(f"{columns[0].header!r} is blank")
+        for plain, *natives in _ALTERNATIVES:
+            if plain in cells and (clash := cells.keys() & natives):
+                raise ValueError(f"give {plain} or {clash.pop()}, not both")
+        for native, free in FREE_SPELLINGS.items():
+            if native in cells and free in cells:
+                raise ValueError(f"give {native!r} or {free!r}, not both")
 
 
-def _to_native(record: dict[str, Any], kind: str) -> None:
-    """Turn cores and cards into units. Memory waits until every table's unit is known."""
-    record.pop("name", None)
-    is_demand = kind not in (*MACHINE_KINDS, "quotas")
-    for plain, *natives in _ALTERNATIVES:
-        if plain in record and (clash := record.keys() & natives):
-            raise ValueError(f"give {plain} or {clash.pop()}, not both")
-    if "cpus" in record:
-        record["cpu_units"] = (math.ceil if is_demand else math.floor)(record.pop("cpus") * CORE)
-    if "cordoned" in record:
-        record["schedulable"] = not record.pop("cordoned")
-    if is_demand:
-        record |= _gpu_demand(record)
-    elif "gpus" in record and kind == "quotas":
-        record["gpu_units"] = math.floor(record.pop("gpus") * SLOT)
-    elif "gpus" in record:
-        record["gpu_slots"] = [SLOT] * _cards(record.pop("gpus"))
+@dataclass
+class Readings:
+    """The tables of one import."""
+
+    machines: Reading[MachineFields] | None
+    waiting: Reading[JobFields] | None
+    running: Reading[JobFields] | None
+    workload_types: Reading[WorkloadTypeFields] | None
+    quotas: Reading[QuotaFields] | None
+
+    @property
+    def jobs(self) -> list[Reading[JobFields]]:
+        return [reading for reading in (self.waiting, self.running) if reading]
+
+    @property
+    def beside_machines(self) -> list[Reading[Any]]:
+        return [reading for reading in (*self.jobs, self.workload_types, self.quotas) if reading]
+
+    @property
+    def all(self) -> list[Reading[Any]]:
+        return [self.machines, *self.beside_machines] if self.machines else self.beside_machines
 
 
-def _gpu_demand(record: dict[str, Any]) -> dict[str, Any]:
-    gpus, share = record.pop("gpus", None), record.pop("gpu_share", None)
-    if "gpu_units" in record:
-        return {} if gpus is None else {"gpu_count": _cards(gpus)}
-    if share is None and gpus is not None:
-        share, gpus = (gpus, 1) if 0 < gpus < 1 else (1, gpus)
-    if share is None or gpus == 0 or (share == 0 and gpus is None):
-        return {}
-    if not 0 < share <= 1:
+def copies(record: MachineFields | JobFields) -> int:
+    return 1 if record.count is None else record.count
+
+
+def _record(cells: _Cells, record_type: type[_Fields]) -> _Fields:
+    """Cores and cards become units here. Memory waits until every table's unit is known."""
+    fields = record_type.__struct_fields__
+    record: Any = record_type(**{name: value for name, value in cells.items() if name in fields})
+    if isinstance(record, MachineFields):
+        _finish_machine(record, cells)
+    elif isinstance(record, QuotaFields):
+        _finish_quota(record, cells)
+    else:
+        _finish_demand(record, cells)
+    return record
+
+
+def _finish_machine(machine: MachineFields, cells: _Cells) -> None:
+    machine.cpu_units = cells.get("cpu_free", machine.cpu_units)
+    machine.memory_units = cells.get("memory_free", machine.memory_units)
+    if "cpus" in cells:
+        machine.cpu_units = math.floor(cells["cpus"] * CORE)
+    if "gpus" in cells:
+        machine.gpu_slots = [SLOT] * _cards(cells["gpus"])
+    if "cordoned" in cells:
+        machine.schedulable = not cells["cordoned"]
+
+
+def _finish_quota(quota: QuotaFields, cells: _Cells) -> None:
+    if "cpus" in cells:
+        quota.cpu_units = math.floor(cells["cpus"] * CORE)
+    if "gpus" in cells:
+        quota.gpu_units = math.floor(cells["gpus"] * SLOT)
+
+
+def _finish_demand(demand: DemandFields, cells: _Cells) -> None:
+    if "cpus" in cells:
+        demand.cpu_units = math.ceil(cells["cpus"] * CORE)
+    gpus = cells.get("gpus")
+    if demand.gpu_units is None:
+        demand.gpu_units, demand.gpu_count = _gpu_demand(gpus, cells.get("gpu_share"))
+    elif gpus is not None:
+        demand.gpu_count = _cards(gpus)
+    if isinstance(demand, JobFields) and "withheld" in cells:
+        demand.withheld = Withholding(WithheldFor.OWN_REASON, cells["withheld"])
+
+
+def _gpu_demand(gpus: Fraction | None, share: Fraction | None) -> tuple[int | None, int | None]:
+    """The units of each card, and the number of cards."""
+    if gpus == 0 or (gpus is None and not share):
+        return None, None
+    if share is None and gpus is not None and gpus < 1:
+        share, gpus = gpus, None
+    if share is not None and not 0 < share <= 1:
         raise ValueError(f"a share of one GPU is above 0 and at most 1, not {float(share):g}")
-    # Down, so that three thirds fit one card.
-    return {"gpu_units": max(1, math.floor(share * SLOT)), "gpu_count": _cards(gpus or 1)}
+    # Rounded down, so that three thirds fit one card.
+    return max(1, math.floor((share or 1) * SLOT)), _cards(gpus or 1)
 
 
 def _cards(gpus: Fraction | int) -> int:

@@ -125,8 +125,5 @@ def _plain(cell: Any) -> Any:
     """A NumPy or pandas value as Python's own, with None for their kinds of missing."""
     if hasattr(cell, "tolist"):
         cell = cell.tolist()
-    if type(cell).__name__ in ("NAType", "NaTType") or (
-        isinstance(cell, float) and math.isnan(cell)
-    ):
-        return None
-    return tidy(cell)
+    is_nan = isinstance(cell, float) and math.isnan(cell)
+    return None if is_nan or type(cell).__name__ in ("NAType", "NaTType") else tidy(cell)

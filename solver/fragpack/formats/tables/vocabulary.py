@@ -136,22 +136,25 @@ _PRICE = re.compile(r"((unit|list|hourly|monthly|yearly)_)?(price|cost)(_\w+)?")
 _ENTRY = re.compile(r"(?i)(label|selector|resource)s?\s*[:.]\s*(.+)")
 _ENTRY_FIELDS = {"label": "labels", "selector": "selector", "resource": "resources"}
 _USUAL_LABELS = ("rack", "zone")
-_AFTER_FIRM = 100
+# Precedence: the user's own renaming comes first, and tentative meanings last.
+NAMED_BY_USER, _AFTER_FIRM = -1, 100
 
 
 @dataclass(frozen=True)
 class Meaning:
     """What a column holds; the unit in its header; and its key, if it is one entry of a map.
 
-    Of two columns with one meaning the lower rank is read. The user's own renaming has rank -1.
+    Of two columns with one meaning, the one with the lower `precedence` is read.
     """
 
     name: str
     unit: str = ""
     entry: str = ""
-    rank: int = 0
+    precedence: int = 0
     scope: str = ""
+    """`EACH` or `IN_ALL`, where that is known."""
     tentative: bool = False
+    """Whether the header may as well be meant for something else: see `TENTATIVE`."""
 
 
 class Vocabulary:
@@ -173,15 +176,16 @@ class Vocabulary:
             return Meaning(IGNORE)
         if name is not None and (meaning := self._usual_meaning(name)):
             entry = column_key(header) if meaning.name == "quotas" else meaning.entry
-            return replace(meaning, entry=entry, rank=-1, tentative=False)
+            return replace(meaning, entry=entry, precedence=NAMED_BY_USER, tentative=False)
         return self._usual_meaning(header)
 
     def _usual_meaning(self, header: str) -> Meaning | None:
-        if (entry := _ENTRY.fullmatch(header)) and (
-            name := _ENTRY_FIELDS[entry[1].lower()]
-        ) in MEANINGS[self.kind]:
-            return Meaning(name, entry=entry[2])
-        key = _FILLER.sub("", whole := column_key(header))
+        if entry := _ENTRY.fullmatch(header):
+            name = _ENTRY_FIELDS[entry[1].lower()]
+            if name in MEANINGS[self.kind]:
+                return Meaning(name, entry=entry[2])
+        whole = column_key(header)
+        key = _FILLER.sub("", whole)
         if key in _USUAL_LABELS and "labels" in self.meanings:
             return Meaning("labels", entry=key)
         meaning = self._among(self._firm, key) or self._tentative_meaning(key)
@@ -196,29 +200,32 @@ class Vocabulary:
             loose = self._among(self._all, _LOOSE_FILLER.sub("", key))
             meaning = loose if loose and loose.name in (*PLAIN_AMOUNTS, "gpu_memory") else None
         if not meaning and "price" in self.meanings and _PRICE.fullmatch(key):
-            meaning = Meaning("price", rank=1 + ("cost" in key))
+            meaning = Meaning("price", precedence=2 if "cost" in key else 1)
         if not meaning:
             return None
         # A job may count against its team's quota and its department's.
         entry = key if meaning.name == "quotas" else ""
-        return replace(meaning, entry=entry, rank=meaning.rank + _AFTER_FIRM, tentative=True)
+        return replace(
+            meaning, entry=entry, precedence=meaning.precedence + _AFTER_FIRM, tentative=True
+        )
 
     def _among(self, names: dict[str, tuple[str, int]], key: str) -> Meaning | None:
         squeezed = key.replace("_", "")
         if known := names.get(squeezed):
-            return Meaning(known[0], rank=known[1])
+            return Meaning(known[0], precedence=known[1])
+        # A name and then a unit, as in memory_gib. The longest name is tried first.
         for end in range(min(len(squeezed), 20), 0, -1):
-            name, rank = names.get(squeezed[:end], ("", 0))
+            name, precedence = names.get(squeezed[:end], ("", 0))
             if (unit := squeezed[end:]) in UNITS.get(name, ()):
                 # gpu_milli and gpu_percent say how much of each card, beside a number of cards.
                 is_share = name == "gpus" and CARDS[unit] != 1 and "gpu_share" in self.meanings
-                return Meaning("gpu_share" if is_share else name, unit, rank=rank)
+                return Meaning("gpu_share" if is_share else name, unit, precedence=precedence)
         return None
 
 
 def _by_header(meanings: Mapping[str, str]) -> dict[str, tuple[str, int]]:
     return {
-        header.replace("_", ""): (name, rank)
+        header.replace("_", ""): (name, precedence)
         for name, others in meanings.items()
-        for rank, header in enumerate([name, *others.split()])
+        for precedence, header in enumerate([name, *others.split()])
     }

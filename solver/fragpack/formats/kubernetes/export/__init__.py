@@ -24,5 +24,5 @@ def export_kubernetes(
     notes = Notes()
     write = script_text if script else binding_text if bindings else patch_text
     text = write(PodSteps(instance, plan), notes)
-    notes.report("", strict=False)
+    notes.report()
     return text

@@ -4,7 +4,10 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from fragpack.formats.kubernetes.drafts import Fields, PodDraft
+from fragpack.formats.builder import (
+    GroupFields,
+)
+from fragpack.formats.kubernetes.drafts import PodDraft
 from fragpack.formats.kubernetes.gangs.forms import GangFinder
 from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Locality, PodGang, unmodelled
 from fragpack.formats.kubernetes.gangs.networks import Networks
@@ -15,27 +18,29 @@ class JobGroups:
     """A job has one group, so rules must have the same members or none in common."""
 
     def __init__(self) -> None:
-        self.rules: dict[str, Fields] = {}
+        self.rules: dict[str, GroupFields] = {}
         self.members: dict[str, list[PodDraft]] = {}
 
-    def add(self, name: str, members: Collection[PodDraft], rules: Fields) -> bool:
-        """State the rules, in a new group or in the members' own, unless they clash with it."""
-        id, *others = {member.group for member in members}
-        if others:
+    def add(self, name: str, members: Collection[PodDraft], rules: GroupFields) -> bool:
+        """State the rules in the members' group, or in a new one. False if they clash with it."""
+        id, *other_groups = {member.group for member in members}
+        if other_groups:
             return False
-        if not id:
-            id = name
-            while id in self.rules:
-                id += "'"
-            self.rules[id], self.members[id] = {"id": id}, list(members)
-            for member in members:
-                member.group = id
-        own = self.rules[id]
-        clashes = any(own.get(key, value) != value for key, value in rules.items())
-        if clashes or len(self.members[id]) != len(members):
+        group = self.rules[id] if id else self._new_group(name, members)
+        old, new = group.stated(), rules.stated()
+        clashes = any(old.get(key, value) != value for key, value in new.items())
+        if clashes or len(self.members[old["id"]]) != len(members):
             return False
-        own |= rules
+        self.rules[old["id"]] = GroupFields(**old | new)
         return True
+
+    def _new_group(self, id: str, members: Collection[PodDraft]) -> GroupFields:
+        while id in self.rules:
+            id += "'"
+        self.rules[id], self.members[id] = GroupFields(id), list(members)
+        for member in members:
+            member.group = id
+        return self.rules[id]
 
 
 def add_gangs(
@@ -53,12 +58,13 @@ def add_gangs(
             continue
         rules = _topology_rules(gang, members, networks, notes)
         least = _least(gang, members, notes)
-        if "segment" in rules and members[0].pod.submitted:
+        if rules.segment and members[0].pod.submitted:
             least = len(members)  # Which pods form a segment is settled.
         if least > 1:
-            rules["min_placed"] = least
-        gang.binds = bool(rules) or any(role.topology.unmodelled for role in gang.roles)
-        if rules:
+            rules.min_placed = least
+        has_rules = bool(rules.stated())
+        gang.binds = has_rules or any(role.topology.unmodelled for role in gang.roles)
+        if has_rules:
             groups.add(gang.id, members, rules)
 
 
@@ -86,7 +92,7 @@ def _least(gang: PodGang, members: list[PodDraft], notes: Notes) -> int:
 
 def _topology_rules(
     gang: PodGang, members: list[PodDraft], networks: Networks, notes: Notes
-) -> Fields:
+) -> GroupFields:
     by_id, whole = {member.id: member for member in members}, ANYWHERE
     parts: list[tuple[Locality, list[PodDraft]]] = []
     for role in gang.roles:
@@ -96,15 +102,15 @@ def _topology_rules(
             else:
                 parts.append((role.topology, own))
     if whole == ANYWHERE and not parts:
-        return {}
+        return GroupFields()
     for _, size in whole.slices:
         for number, member in enumerate(members):
             member.segment = str(number // size)
     whole += _of_parts(parts, members, gang, notes)
-    rules: Fields = {"near_labels": list(whole.preferred)} if whole.preferred else {}
+    rules = GroupFields(near_labels=list(whole.preferred) or None)
     labels = whole.required
     if narrowest := [a for a in labels if all(a == b or networks.is_within(a, b) for b in labels)]:
-        rules["same_label"] = narrowest[0]
+        rules.same_label = narrowest[0]
     elif labels:
         whole += unmodelled("required topology levels that do not nest")
     if whole.slices:
@@ -112,12 +118,12 @@ def _topology_rules(
         if fault := "of several sizes or levels" if nested else _slice_fault(size, members):
             whole += unmodelled(f"topology slices {fault}")
         else:
-            rules["segment"] = {"label": label, "size": size}
+            rules.segment = {"label": label, "size": size}
             for member in members:
                 member.can_move = False  # Two that swapped would keep the counts, not the slices.
     for member in members:
         member.unmodelled += whole.unmodelled
-        member.segment = member.segment if "segment" in rules else ""
+        member.segment = member.segment if rules.segment else ""
     return rules
 
 

@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from fragpack.formats.builder import (
+    GroupFields,
+)
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.drafts import Fields, PodDraft
+from fragpack.formats.kubernetes.drafts import PodDraft
 from fragpack.formats.kubernetes.gangs.groups import JobGroups, is_like
 from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.model import Instance, Job, Machine
@@ -54,10 +57,10 @@ def _selected_pods(term: api.PodTerm, namespace: str, index: PodIndex) -> set[st
     return set().union(*(index.matching(name, needs) for name in namespaces or [namespace]))
 
 
-def _as_rule(kind: str, term: api.PodTerm) -> Fields | None:
+def _as_rule(kind: str, term: api.PodTerm) -> GroupFields | None:
     if kind == _AFFINITY:
-        return {"same_label": term.topology_key}
-    return {"max_per_machine": 1} if term.topology_key == api.HOSTNAME else None
+        return GroupFields(same_label=term.topology_key)
+    return GroupFields(max_per_machine=1) if term.topology_key == api.HOSTNAME else None
 
 
 def _keep_away(
@@ -98,7 +101,7 @@ def add_spreads(
     spreads = []
     for (namespace, _, needs), pairs in carriers.items():
         members, rule = [draft for draft, _ in pairs], pairs[0][1]
-        ids, cap = {member.id for member in members}, {"max_per_machine": rule.max_skew}
+        ids, cap = {member.id for member in members}, GroupFields(max_per_machine=rule.max_skew)
         is_own_group = not any(member.group for member in members)
         is_among_peers = index.matching(namespace, needs) == ids
         if not (is_among_peers and groups.add(f"{min(ids)}/peers", members, cap)):

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-WHOLE_CARD = 1000
+from fragpack.formats.builder import SLOT
+
+WHOLE_CARD = SLOT
 
 NVIDIA_GPU = "nvidia.com/gpu"
 SHARED_GPU = "nvidia.com/gpu.shared"

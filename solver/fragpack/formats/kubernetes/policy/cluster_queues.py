@@ -108,7 +108,7 @@ class ClusterQueues:
         if len(flavors) > 1:
             self._with_choice.update(flavors)
             if draft.gang and draft.gang.binds and draft.group:
-                groups.rules[draft.group]["same_gpu_type"] = True
+                groups.rules[draft.group].same_gpu_type = True
         if not flavors:
             draft.waits_for = f"no flavor of its queue {queue} suits it"
         known = [self._flavors[name] for name in flavors if name in self._flavors]

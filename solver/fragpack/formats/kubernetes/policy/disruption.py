@@ -3,8 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from fragpack.formats.builder import (
+    GroupFields,
+    QuotaFields,
+)
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.drafts import Fields, PodDraft
+from fragpack.formats.kubernetes.drafts import PodDraft
 from fragpack.formats.kubernetes.dump import KubernetesDump
 from fragpack.formats.kubernetes.eligibility import tolerates
 from fragpack.formats.kubernetes.gangs.groups import JobGroups
@@ -72,7 +76,7 @@ def protect_jobs(
     notes: Notes,
     *,
     evict: bool,
-) -> Iterator[Fields]:
+) -> Iterator[QuotaFields]:
     """Move no pod whose loss is felt by others. Yield a quota for each Job that can bear a few."""
     fates: dict[tuple[str, str], list[PodDraft]] = defaultdict(list)
     retrying: dict[str, list[PodDraft]] = defaultdict(list)
@@ -89,7 +93,8 @@ def protect_jobs(
                 reading = f"kept in place, as a move {loss}; --allow-restarts lets it move"
                 notes.untidy("running pod", member.id, reading)
             member.can_move = False
-        if evict and len(members) > 1 and not groups.add(id, members, {"min_placed": len(members)}):
+        all_or_none = GroupFields(min_placed=len(members))
+        if evict and len(members) > 1 and not groups.add(id, members, all_or_none):
             for member in members:
                 member.can_be_evicted = False
     for id, members in retrying.items():
@@ -97,7 +102,7 @@ def protect_jobs(
             quota = f"job:{id}"
             for member in members:
                 member.quotas += (quota,)
-            yield {"id": quota, "disruptions": int(retries)}
+            yield QuotaFields(quota, disruptions=int(retries))
 
 
 def _shared_fate(draft: PodDraft, dump: KubernetesDump) -> tuple[str, str] | None:
@@ -141,7 +146,7 @@ def _retries(job: api.Controller, pod: api.Pod | None = None) -> float:
 
 def budget_quotas(
     drafts: Mapping[str, PodDraft], dump: KubernetesDump, index: PodIndex, notes: Notes
-) -> Iterator[Fields]:
+) -> Iterator[QuotaFields]:
     covered = Counter[str]()
     for id, budget in dump.all(api.PodDisruptionBudget).items():
         if budget.selector is None:
@@ -158,7 +163,7 @@ def budget_quotas(
         for member in members:
             member.quotas += (f"pdb:{id}",)
             covered[member.id] += 1
-        yield {"id": f"pdb:{id}", "disruptions": max(0, allowed)}
+        yield QuotaFields(f"pdb:{id}", disruptions=max(0, allowed))
     for id in sorted(id for id, count in covered.items() if count > 1):
         drafts[id].keep_in_place()
         notes.untidy("running pod", id, "kept in place, as Kubernetes evicts no pod of two budgets")

@@ -3,8 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
+from fragpack.formats.builder import (
+    QuotaFields,
+)
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.drafts import Fields, PodDraft
+from fragpack.formats.kubernetes.drafts import PodDraft
 from fragpack.formats.kubernetes.dump import KubernetesDump, lineage
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType
@@ -15,7 +18,6 @@ from fragpack.model.fields import MAX_AMOUNT
 
 ANY_GPU = "gpu"
 """Stands for cards and shares of cards, however they are asked for."""
-_CAPS = {"cpu": "cpu_units", "memory": "memory_units"}
 
 _NODE_POOL = "kai.scheduler/node-pool"
 _NODE_GROUP = "volcano.sh/nodegroup-name"
@@ -27,7 +29,7 @@ _KAI_UNITS = {ANY_GPU: NANO, "cpu": NANO // 1000, "memory": NANO * 10**6}
 
 class ResourceCeilings:
     def __init__(self, type_names: Mapping[CardType, str]) -> None:
-        self.quotas: dict[str, Fields] = {}
+        self.quotas: dict[str, QuotaFields] = {}
         self._type_names = type_names
 
     def add(
@@ -44,25 +46,25 @@ class ResourceCeilings:
             return
         limit = capacity_units(resource, max(0, most))
         could_pass = sum(asked(draft, resource) for draft in members) > limit
-        if resource in _CAPS:
-            cap = {_CAPS[resource]: limit}
+        quota = QuotaFields(f"{name}:{resource}", gpu_type=sorted(gpu_types) or None)
+        if resource == "cpu":
+            quota.cpu_units = limit
+        elif resource == "memory":
+            quota.memory_units = limit
         elif resource == ANY_GPU:
-            cap = {"gpu_units": most * schemes.WHOLE_CARD // NANO}
+            quota.gpu_units = min(most * schemes.WHOLE_CARD // NANO, MAX_AMOUNT)
         elif all(_counts_cards(draft, resource) for draft in members):
             # A share counts as one GPU too. Where shares differ, the smallest keeps the cap safe.
             units = self._units(members, gpu_types) or [schemes.WHOLE_CARD]
-            cap = {"gpu_units": limit * (min(units) if could_pass else max(units))}
+            quota.gpu_units = min(limit * (min(units) if could_pass else max(units)), MAX_AMOUNT)
         else:
-            if could_pass:
-                for draft in (draft for draft in members if not draft.host):
+            for draft in members:
+                if could_pass and not draft.host:
                     draft.unmodelled += (f"a ceiling on {resource} that could be passed",)
             return
-        id = f"{name}:{resource}"
-        self.quotas[id] = {"id": id} | {key: min(n, MAX_AMOUNT) for key, n in cap.items()}
-        if gpu_types:
-            self.quotas[id]["gpu_type"] = sorted(gpu_types)
+        self.quotas[quota.id] = quota
         for draft in members:
-            draft.quotas += (id,)
+            draft.quotas += (quota.id,)
 
     def _units(self, members: list[PodDraft], gpu_types: Collection[str]) -> list[int]:
         """What one of their GPUs is, on each type that one of them could get."""

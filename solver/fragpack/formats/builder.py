@@ -1,0 +1,211 @@
+"""What every importer hands over: typed records, the units that they are in, and notes.
+
+The records mirror the model's, but can be changed while an import learns more. A field that is None
+is not stated, and gets the model's default. The model validates them all at the end, so that a
+message can name the place in the input.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple, TypedDict
+
+from msgspec import Struct, field, structs
+
+from fragpack.formats.notes import Notes
+from fragpack.formats.validation import validate
+from fragpack.model import Instance
+from fragpack.model.fields import Location
+from fragpack.model.workload import learn_workload_types
+
+# An import counts thousandths of a core and of a GPU, unless its input needs other units.
+CORE = SLOT = 1000
+
+
+def divide_up(amount: int, unit: int) -> int:
+    """How many whole units hold the amount. Unlike `math.ceil`, it is exact at any size."""
+    return -(-amount // unit)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Units:
+    """What an instance's numbers mean. None where the input does not say, or has no such amount."""
+
+    cpu_per_core: int | None
+    bytes_per_memory: int | None
+    gpu_per_card: int | None
+    seconds_per_time: int | None
+
+
+class WithheldFor(Enum):
+    UNMODELLED_RULE = auto()
+    """It has a rule that the instance does not state."""
+    WAITING = auto()
+    """It waits for something other than room."""
+    UNLISTED_USE = auto()
+    """It is no job, but stands for room that a node reports as in use."""
+    OWN_REASON = auto()
+    """The input says so."""
+
+
+class Withholding(NamedTuple):
+    """Why no plan may touch a job. Code goes by the reason, and the sentence is for people."""
+
+    reason: WithheldFor
+    sentence: str
+
+
+class Fields(Struct, gc=False):
+    def stated(self) -> dict[str, Any]:
+        return {name: value for name, value in structs.asdict(self).items() if value is not None}
+
+
+class MachineFields(Fields):
+    id: str
+    cpu_units: int = 0
+    memory_units: int = 0
+    gpu_slots: list[int] = field(default_factory=list)
+    gpu_type: str | None = None
+    activation_cost: float | None = None
+    price: float | None = None
+    schedulable: bool | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    taints: list[str] | None = None
+    resources: dict[str, int] | None = None
+    count: int | None = None
+    origin: dict[str, str] | None = None
+
+
+class KindFields(MachineFields):
+    """A kind of machine in a catalogue."""
+
+    most: int | None = None
+
+
+class DemandFields(Fields):
+    cpu_units: int = 0
+    memory_units: int | None = None
+    gpu_units: int | dict[str, int] | None = None
+    gpu_count: int | None = None
+    gpu_type: str | list[str] | None = None
+
+
+class WorkloadTypeFields(DemandFields):
+    probability: float | None = None
+
+
+class SegmentFields(TypedDict):
+    label: str
+    size: int
+
+
+class JobFields(DemandFields):
+    """A waiting job or a running one."""
+
+    id: str = ""
+    priority: float | None = None
+    arrival: float | None = None
+    duration: float | None = None
+    deadline: float | None = None
+    unserved_cost: float | None = None
+    resources: dict[str, int] | None = None
+    selector: Mapping[str, str | list[str]] | None = None
+    tolerations: list[str] | None = None
+    group: str | None = None
+    count: int | None = None
+    rank: int | None = None
+    quotas: Sequence[str] | None = None
+    withheld: Withholding | None = None
+    preemptible: bool | None = None
+    evict_cost: float | None = None
+    machine_count: int | None = None
+    same_label: str | None = None
+    near_labels: list[str] | None = None
+    segment: SegmentFields | None = None
+    origin: dict[str, str] | None = None
+    # Only a running job has these.
+    machine: str | None = None
+    slots: list[int] | None = None
+    movable: bool | None = None
+    move_cost: float | None = None
+    started: float | None = None
+
+    def withhold(self, reason: WithheldFor, sentence: str) -> None:
+        """The first reason stands."""
+        self.withheld = self.withheld or Withholding(reason, sentence)
+
+    def stated(self) -> dict[str, Any]:
+        fields = super().stated()
+        if self.withheld:
+            fields["withheld"] = self.withheld.sentence
+        return fields
+
+
+class GroupFields(Fields):
+    id: str | None = None
+    min_placed: int | None = None
+    max_per_machine: int | None = None
+    same_label: str | None = None
+    same_gpu_type: bool | None = None
+    segment: SegmentFields | None = None
+    near_labels: list[str] | None = None
+
+
+class QuotaFields(Fields):
+    id: str
+    gpu_units: int | None = None
+    cpu_units: int | None = None
+    memory_units: int | None = None
+    gpu_type: str | list[str] | None = None
+    disruptions: int | None = None
+
+
+class InstanceBuilder:
+    """Gathers one import. `source` names its files, or is a function that names a place in them."""
+
+    def __init__(self, source: str | Callable[[Location], str], units: Units, notes: Notes) -> None:
+        self.source, self.units, self.notes = source, units, notes
+        self.machines: list[MachineFields] = []
+        self.jobs: list[JobFields] = []
+        self.running: list[JobFields] = []
+        self.workload_types: list[WorkloadTypeFields] | None = None
+        self.groups: list[GroupFields] = []
+        self.quotas: list[QuotaFields] = []
+        self.settings: dict[str, Any] = {}
+        """The instance's other keys, such as `now`."""
+
+    def instance(self) -> Instance:
+        """Just what was handed over, with the notes still untold. Raises `InputError`."""
+        lists: dict[str, Sequence[Fields] | None] = {
+            "machines": self.machines,
+            "jobs": self.jobs,
+            "running": self.running,
+            "workload_types": self.workload_types,
+            "groups": self.groups,
+            "quotas": self.quotas,
+        }
+        data = {
+            key: [record.stated() for record in records]
+            for key, records in lists.items()
+            if records is not None
+        }
+        return validate(Instance, data | self.settings, self.source)
+
+    def build(self, *, learn_from_cpu_jobs: bool = False) -> Instance:
+        """The instance with workload types learned from its jobs, and a warning for each note.
+
+        On a real cluster, the many small jobs without a GPU would crowd the other types out.
+        """
+        instance = self.instance()
+        self.notes.report(stacklevel=4)
+        stand_ins = {
+            job.id
+            for job in self.running
+            if job.withheld and job.withheld.reason is WithheldFor.UNLISTED_USE
+        }
+        examples = [
+            job
+            for job in (*instance.jobs, *instance.running)
+            if (job.gpu_count or learn_from_cpu_jobs) and job.id not in stand_ins
+        ]
+        return instance.model_copy(update={"workload_types": learn_workload_types(examples)})
