@@ -107,7 +107,8 @@ def _faults(value: Any, location: Location) -> Iterator[str]:
     if isinstance(value, _Fault):
         yield f"{path_text(location)}: {value.cause}" if location else value.cause
     elif isinstance(value, dict | list):
-        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+        members = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, member in members:
             yield from _faults(member, (*location, key))
 
 

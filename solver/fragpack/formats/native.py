@@ -111,7 +111,7 @@ def read_native(path: StrPath) -> NativeFile:
 
 
 def _is_from_slurm(data: dict[str, Any]) -> bool:
-    """Each of its replies names its version there."""
+    """Each of Slurm's replies names its version under `meta`."""
     meta = data.get("meta")
     return isinstance(meta, dict) and not meta.keys().isdisjoint(("slurm", "Slurm"))
 
@@ -125,7 +125,7 @@ def _require_known_format(number: Any, source: str) -> None:
 def _without_nulls(data: dict[str, Any]) -> dict[str, Any]:
     """A null, such as a YAML key with nothing after it, is the same as leaving the key out.
 
-    Not so for an amount, where it may be a program's way to write NaN, and 0 would be a misreading.
+    A null amount stays, and is an error: a program may have written it for NaN, which is not 0.
     """
     kept = {key: value for key, value in data.items() if value is not None}
     if data.get("jobs", ()) is None:
@@ -145,6 +145,7 @@ def _require_instance_keys(file: NativeFile) -> None:
     if "placements" in file.data:
         raise InputError(f"{file.source}: this is a plan, where an instance was expected")
     if unknown := {key: None for key in file.data if key not in Instance.model_fields}:
+        # This fails, with the usual message for an unknown key.
         validate(Instance, {"machines": [], "jobs": []} | unknown, file.source)
 
 

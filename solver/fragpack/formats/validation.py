@@ -56,7 +56,7 @@ def validate(
         return model_class.model_validate(data)
     except ValidationError as error:
         faults = error.errors(include_url=False)
-    # A misspelt key is also a missing one, and the spelling is the news.
+    # A misspelt key is also a missing one, and the spelling is the more useful message.
     faults.sort(key=lambda fault: fault["type"] == "missing")
     lines = []
     for fault in faults[:_MAX_SHOWN]:
@@ -123,5 +123,7 @@ def _record_id(data: Any, location: Location, cause: str) -> str:
         record_id = data[location[0]][location[1]]["id"]
     except (LookupError, TypeError):
         return ""
-    is_news = isinstance(record_id, str | int) and record_id != "" and repr(record_id) not in cause
-    return f" (id {record_id!r})" if is_news else ""
+    is_worth_adding = (
+        isinstance(record_id, str | int) and record_id != "" and repr(record_id) not in cause
+    )
+    return f" (id {record_id!r})" if is_worth_adding else ""

@@ -1,10 +1,12 @@
 """A large JSON dump is read item by item, with the result of reading it whole."""
 
 import json
+import os
 
 import pytest
 
-from fragpack.formats.kubernetes import dump, import_kubernetes, long_lists
+from fragpack.formats.kubernetes import import_kubernetes
+from fragpack.formats.kubernetes.long_lists import MIN_BYTES, is_long, long_list_items
 from fragpack.model import InputError
 from kubernetes_objects import Imported, node, pod
 
@@ -18,14 +20,31 @@ def read_whole():
     return Imported(*ITEMS).instance
 
 
-@pytest.fixture(autouse=True)
-def small_sizes(read_whole, monkeypatch):
-    monkeypatch.setattr(long_lists, "MIN_BYTES", 0)
+def lengthened(text):
+    return text[0] + " " * MIN_BYTES + text[1:]
 
 
 @pytest.fixture
-def no_other_reader(monkeypatch):
-    monkeypatch.delattr(dump, "read_documents")
+def items_of(tmp_path):
+    def items_of(text):
+        (tmp_path / "dump").write_bytes(text.encode())
+        return [item for item, _ in long_list_items(tmp_path / "dump")]
+
+    return items_of
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "expected"),
+    [("a.json", MIN_BYTES, True), ("a.json", MIN_BYTES - 1, False), ("a.yaml", MIN_BYTES, False)],
+)
+def test_only_large_json_is_read_in_pieces(name, size, expected, tmp_path):
+    (path := tmp_path / name).touch()
+    os.truncate(path, size)
+    assert is_long(path) == expected
+
+
+def test_a_long_list_gives_the_same_instance(read_whole):
+    assert Imported(text=lengthened(AS_KUBECTL)).instance == read_whole
 
 
 @pytest.mark.parametrize(
@@ -34,13 +53,13 @@ def no_other_reader(monkeypatch):
         AS_KUBECTL,
         "\ufeff" + AS_KUBECTL.replace("\n", "\r\n"),
         json.dumps({"kind": "List", "metadata": {}, "items": ITEMS}, separators=(",", ":")),
-        json.dumps(DUMP | {"items": [ITEMS[0] | {"padding": "x" * 200_000}, *ITEMS[1:]]}),
+        json.dumps(DUMP).replace('"Node"', '"Node"' + " " * 200_000),
         '{\n"kind": "List", "items": ' + json.dumps(ITEMS)[:-1] + "\n        ]}",
     ],
     ids=["kubectl", "windows", "compact", "a long item", "an indented end"],
 )
-def test_lists_are_read_in_pieces(text, read_whole, no_other_reader):
-    assert Imported(text=text).instance == read_whole
+def test_lists_are_read_in_pieces(text, items_of):
+    assert items_of(text) == json.loads(AS_KUBECTL)["items"]
 
 
 @pytest.mark.parametrize(
@@ -54,20 +73,20 @@ def test_lists_are_read_in_pieces(text, read_whole, no_other_reader):
     ids=["two lists", "a huge number", "an empty list", "an array"],
 )
 def test_anything_else_is_read_whole(text, read_whole):
-    found = Imported(text=text)
+    found = Imported(text=lengthened(text))
     assert (found.instance, found.warnings) == (read_whole, [])
 
 
 @pytest.mark.parametrize("end", [9000, AS_KUBECTL.index("}", 9000) + 1])
-def test_a_truncated_dump_is_refused_unread(end, no_other_reader, monkeypatch):
-    monkeypatch.delattr(long_lists, "_RawList")
+def test_a_truncated_dump_is_refused_unread(end, items_of):
+    with_an_earlier_fault = AS_KUBECTL[:end].replace('"Node"', "'Node'")
     with pytest.raises(InputError, match="truncated"):
-        Imported(text=AS_KUBECTL[:end])
+        items_of(with_an_earlier_fault)
 
 
-def test_a_truncated_dump_without_indentation_is_refused_too(no_other_reader):
+def test_a_truncated_dump_without_indentation_is_refused_too(items_of):
     with pytest.raises(InputError, match="truncated"):
-        Imported(text=json.dumps(DUMP)[:9000])
+        items_of(json.dumps(DUMP)[:9000])
 
 
 def test_a_missing_file_is_missing_whatever_its_name(tmp_path):
@@ -77,27 +96,28 @@ def test_a_missing_file_is_missing_whatever_its_name(tmp_path):
 
 def test_a_fault_in_the_middle_gets_its_line():
     with pytest.raises(InputError, match=r"line \d+, column \d+: not valid JSON"):
-        Imported(text=AS_KUBECTL.replace('"p30"', "'p30'"))
+        Imported(text=lengthened(AS_KUBECTL.replace('"p30"', "'p30'")))
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
 @pytest.mark.filterwarnings("ignore:.*Windows-1252")
 def test_other_encodings_are_read_whole(encoding, read_whole, tmp_path):
-    (tmp_path / "dump").write_text(json.dumps(DUMP, ensure_ascii=False), encoding)
+    (tmp_path / "dump").write_text(lengthened(json.dumps(DUMP, ensure_ascii=False)), encoding)
     assert import_kubernetes(tmp_path / "dump") == read_whole
 
 
-def test_the_items_of_a_typed_list_need_no_kind(no_other_reader):
+def test_the_items_of_a_typed_list_need_no_kind():
     item = {key: value for key, value in node().items() if key != "kind"}
-    assert Imported(text=json.dumps({"kind": "NodeList", "items": [item]}))["n"].cpu_units == 64000
+    text = lengthened(json.dumps({"kind": "NodeList", "items": [item]}))
+    assert Imported(text=text)["n"].cpu_units == 64000
 
 
-def test_a_damaged_item_is_named(no_other_reader):
+def test_a_damaged_item_is_named():
     damaged = pod("bad", {"cpu": "lots"}, metadata={"namespace": "ml"})
     with pytest.raises(InputError, match=r"items\[41\] \(Pod ml/bad\): spec.containers"):
-        Imported(text=json.dumps(DUMP | {"items": [*ITEMS, damaged]}))
+        Imported(text=lengthened(json.dumps(DUMP | {"items": [*ITEMS, damaged]})))
 
 
 def test_endless_nesting_is_refused():
     with pytest.raises(InputError, match="nested"):
-        Imported(text='{"items": [{"a": ' + "[" * 500_000 + "}")
+        Imported(text=lengthened('{"items": [{"a": ' + "[" * 500_000 + "}"))

@@ -85,7 +85,7 @@ def _from_template(
         owner_references=(api.Owner(kind, own.name or own.generate_name),),
     )
     if spec.node_name:
-        # It has yet to find room there.
+        # A manifest that names a node has yet to find room there, so it is not running.
         selector = spec.node_selector | {api.NODE_NAME: spec.node_name}
         spec = replace(spec, node_name="", node_selector=selector)
     return metadata, spec
@@ -105,7 +105,9 @@ def _of_workload(workload: api.KueueWorkload) -> Iterator[_Replicas]:
         labels = {marks.KUEUE_WORKLOAD: workload.metadata.name, marks.KUEUE_POD_SET: pod_set.name}
         # Its own marks are Kueue's bookkeeping, which no pod inherits.
         bare = api.Object(metadata=replace(workload.metadata, labels={}, annotations={}))
-        stem = _stem(workload) + f"-{pod_set.name}" * (len(workload.pod_sets) > 1)
+        stem = _stem(workload)
+        if len(workload.pod_sets) > 1:
+            stem += f"-{pod_set.name}"
         pod = _from_template(bare, "Workload", pod_set.template, labels)
         yield _Replicas(stem, pod_set.count, *pod)
 

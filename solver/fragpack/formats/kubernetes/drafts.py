@@ -17,7 +17,7 @@ class PodDraft:
     request: Amounts
     """All that it asks for, by the names that Kubernetes uses."""
     gpus: GpuRequest | None = None
-    record: Assignment | None = None
+    assignment: Assignment | None = None
     """What its scheduler says that it holds of each card."""
     unmodelled: tuple[str, ...] = ()
     """Its rules that the instance does not state."""
@@ -44,7 +44,7 @@ class PodDraft:
 
     @property
     def is_placed_by_plan(self) -> bool:
-        """Whether its pin to a node and cards came from an export, and would end with the pod."""
+        """Whether an export pinned it to its node and cards. A replacement has no such pin."""
         return bool(self.host) and marks.PINNED_BY_PLAN in self.pod.metadata.annotations
 
     def keep_in_place(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from fragpack.formats.documents import read_documents
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.long_lists import IrregularList, long_list_items
+from fragpack.formats.kubernetes.long_lists import IrregularList, is_long, long_list_items
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError
 
@@ -90,7 +90,7 @@ class KubernetesDump:
 def read_dump(paths: Sequence[StrPath], source: str, notes: Notes) -> KubernetesDump:
     dump = KubernetesDump()
     for path in paths:
-        for found in objects_in(path, notes):
+        for found in _objects_in(path, notes):
             if type(found) is api.Pod and found.submitted:
                 dump.keep(found, notes)
             elif isinstance(found, Manifest):
@@ -104,16 +104,17 @@ def read_dump(paths: Sequence[StrPath], source: str, notes: Notes) -> Kubernetes
     return dump
 
 
-def objects_in(path: StrPath, notes: Notes) -> list[api.Object]:
-    with suppress(IrregularList):
-        return list(_relevant(_in_long_list(path), notes))
+def _objects_in(path: StrPath, notes: Notes) -> list[api.Object]:
+    if is_long(path):
+        with suppress(IrregularList):
+            return list(_relevant(_in_long_list(path), notes))
     return list(_relevant(_in_documents(path), notes))
 
 
 def _in_long_list(path: StrPath) -> Iterator[_Found]:
     source = source_name(path)
     for index, (item, kind) in enumerate(long_list_items(path)):
-        yield from _unlisted(item, f"{source}: items[{index}]", kind.removesuffix("List"))
+        yield from _flattened(item, f"{source}: items[{index}]", kind.removesuffix("List"))
 
 
 def _in_documents(path: StrPath) -> Iterator[_Found]:
@@ -122,7 +123,7 @@ def _in_documents(path: StrPath) -> Iterator[_Found]:
         raise InputError(f"{source}: the file is empty")
     for number, document in enumerate(documents, 1):
         place = f"{source}: document {number}" if len(documents) > 1 else source
-        yield from _unlisted(document, place, "")
+        yield from _flattened(document, place, "")
 
 
 def _relevant(found: Iterator[_Found], notes: Notes) -> Iterator[api.Object]:
@@ -150,18 +151,18 @@ def _is_irrelevant(kind: str, data: dict[str, Any]) -> bool:
     return kind in _IRRELEVANT or (is_submitted and kind in _SEEN_THROUGH_PODS)
 
 
-def _unlisted(data: Any, place: str, kind: str) -> Iterator[_Found]:
+def _flattened(data: Any, place: str, kind: str) -> Iterator[_Found]:
     """The objects in lists of any depth. The items of a `PodList` do not state their kind."""
     if isinstance(data, list):
         for index, item in enumerate(data):
-            yield from _unlisted(item, f"{place}: items[{index}]", kind)
+            yield from _flattened(item, f"{place}: items[{index}]", kind)
         return
     kind = _text_at(data, "kind") or kind
     if not kind or not isinstance(data, dict):
         hint = "expected a manifest, or what `kubectl get` prints with `-o json` or `-o yaml`"
         raise InputError(f"{place}: not a Kubernetes object, as it has no 'kind'; {hint}")
     if kind.endswith("List") and "items" in data:
-        yield from _unlisted(data["items"] or [], place, kind.removesuffix("List"))
+        yield from _flattened(data["items"] or [], place, kind.removesuffix("List"))
     else:
         yield place, kind, data
 
@@ -174,7 +175,8 @@ def _text_at(data: Any, key: str) -> str:
 def _parsed(model: type[api.Object], kind: str, data: dict[str, Any], place: str) -> api.Object:
     if name := _text_at(metadata := data.get("metadata"), "name"):
         namespace = _text_at(metadata, "namespace")
-        place = f"{place} ({kind} {namespace}{'/' * bool(namespace)}{name})"
+        id = f"{namespace}/{name}" if namespace else name
+        place = f"{place} ({kind} {id})"
     if model is api.Pod:
         api.drop_settled_statuses(data)
     found = api.parse(model, data if "kind" in data else data | {"kind": kind}, place)

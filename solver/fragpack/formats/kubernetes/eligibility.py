@@ -39,7 +39,8 @@ class Selectors:
             else:
                 selector[self._label_for(rule)] = ["true"]
         for name in selector.get(api.NODE_NAME, ()):
-            self.labels.get(name, {})[api.NODE_NAME] = name
+            if name in self.labels:
+                self.labels[name][api.NODE_NAME] = name
         return selector
 
     def _label_for(self, rule: api.NodeSelector) -> str:
@@ -69,6 +70,7 @@ class Taints:
         self._known: dict[api.Toleration, list[str]] = {}
         for node in nodes:
             for taint, name in excluding_taints(node).items():
+                # A toleration with an empty key may cover any taint.
                 self._by_key[taint.key][taint] = self._by_key[""][taint] = name
 
     def tolerated(self, tolerations: Iterable[api.Toleration]) -> list[str]:
@@ -84,12 +86,14 @@ class Taints:
 
 
 def excluding_taints(node: api.V1Node) -> dict[api.Taint, str]:
-    """Each with its name, as `kubectl taint` writes it."""
-    return {
-        taint: f"{taint.key}{'=' * bool(taint.value)}{taint.value}:{taint.effect}"
-        for taint in node.taints
-        if taint.excludes
-    }
+    """Each with its name."""
+    return {taint: _taint_name(taint) for taint in node.taints if taint.excludes}
+
+
+def _taint_name(taint: api.Taint) -> str:
+    """As `kubectl taint` writes it."""
+    key_and_value = f"{taint.key}={taint.value}" if taint.value else taint.key
+    return f"{key_and_value}:{taint.effect}"
 
 
 def tolerates(toleration: api.Toleration, taint: api.Taint) -> bool:
@@ -116,13 +120,16 @@ def add_volume_rules(drafts: Iterable[PodDraft], dump: KubernetesDump) -> None:
             continue
         if users[id] > 1 and not _MANY_NODES & {*spec.access_modes}:
             draft.unmodelled += ("a shared volume that only one node can mount",)
-        is_tied = users[id] > 1 or (claim and _SELECTED_NODE in claim.metadata.annotations)
+        is_tied_to_a_node = users[id] > 1 or (
+            claim and _SELECTED_NODE in claim.metadata.annotations
+        )
         if volume := dump.all(api.PersistentVolume).get(spec.volume_name):
             draft.node_rules += _reach_of(volume)
         elif spec.volume_name or draft.host:
             draft.unmodelled += ("a volume claim whose PersistentVolume is not in the dump",)
-        elif not is_tied and (storage := _made_on_any_node(spec, dump)):
-            draft.node_rules += (storage.node_affinity,) if storage.node_affinity else ()
+        elif not is_tied_to_a_node and (storage := _made_on_any_node(spec, dump)):
+            if storage.node_affinity:
+                draft.node_rules += (storage.node_affinity,)
             draft.needs_scheduler = True
         else:
             draft.unmodelled += ("a volume claim that is not bound",)

@@ -163,7 +163,7 @@ class _DumpImport:
         running = [draft for draft in self.lasting.values() if draft.host]
         for draft in filter(disruption.is_protected_by_kai, running):
             draft.keep_in_place()
-        disruption.keep_unsteerable(running, notes)
+        disruption.keep_those_that_ignore_cordons(running, notes)
         quotas = list(disruption.budget_quotas(self.lasting, dump, self.index, notes))
         if not self.choices.allow_restarts:
             quotas += disruption.protect_jobs(

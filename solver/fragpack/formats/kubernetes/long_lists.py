@@ -19,6 +19,7 @@ from fragpack.model import InputError
 # A smaller file is quickly read whole, which also finds duplicate keys and tells a fault's line.
 MIN_BYTES = 32 * MIB
 _ITEMS_IN_MEMORY = 2000
+# msgspec has no error of its own for this.
 _TRUNCATED = "Input data was truncated"
 
 
@@ -31,25 +32,30 @@ class _RawList(msgspec.Struct):
     items: list[msgspec.Raw]
 
 
+def is_long(path: StrPath) -> bool:
+    """Whether this may be a JSON file that is worth reading item by item."""
+    if os.fspath(path) == "-" or has_yaml_suffix(path):
+        return False
+    try:
+        return MIN_BYTES <= Path(path).stat().st_size <= MAX_JSON_BYTES
+    except OSError:
+        return False
+
+
 def long_list_items(path: StrPath) -> Iterator[tuple[Any, str]]:
     """Each item of a `List`, and the list's kind."""
-    file = Path(path)
-    if os.fspath(path) == "-" or has_yaml_suffix(path):
-        raise IrregularList
     try:
-        if not MIN_BYTES <= file.stat().st_size <= MAX_JSON_BYTES:
-            raise IrregularList
-        with file.open("rb") as stream:
+        with Path(path).open("rb") as stream:
             text = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
         if _ends_within_an_item(text):
             raise msgspec.DecodeError(_TRUNCATED)
-        start = len(codecs.BOM_UTF8) * (text[:3] == codecs.BOM_UTF8)
+        start = len(codecs.BOM_UTF8) if text[:3] == codecs.BOM_UTF8 else 0
         found = msgspec.json.decode(memoryview(text)[start:], type=_RawList)
         if not found.kind.endswith("List"):
             raise IrregularList
         for number, item in enumerate(found.items):
             if number % _ITEMS_IN_MEMORY == 0 and hasattr(text, "madvise"):
-                text.madvise(mmap.MADV_DONTNEED)
+                text.madvise(mmap.MADV_DONTNEED)  # Give back the pages that were read.
             yield msgspec.json.decode(item), found.kind
     except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
         if str(error) == _TRUNCATED:

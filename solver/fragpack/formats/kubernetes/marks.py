@@ -1,7 +1,7 @@
 """The labels and annotations that several modules read or write."""
 
 GATE = "fragpack/plan"
-"""The gate with which a pod waits for a plan, and so for nothing that a plan must respect."""
+"""The gate with which a pod waits for a plan. Unlike other gates, it withholds nothing."""
 PLANNED_NODE = "fragpack/machine"
 PINNED_BY_PLAN = "fragpack/pinned-by-plan"
 """On a pod whose node and cards a plan chose, which a later plan may therefore choose anew."""

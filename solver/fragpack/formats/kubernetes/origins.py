@@ -22,10 +22,10 @@ def pod_state(pod: api.Pod) -> str:
 
 
 def of_node(node: api.V1Node, overhead: Iterable[api.Pod]) -> dict[str, str]:
-    """All but its labels and its running jobs, which the instance has anyway."""
+    """The node's state, without its labels and running jobs, which the instance has anyway."""
     words = [
         f"uid:{node.metadata.uid}",
-        *["cordoned"] * node.unschedulable,
+        *(["cordoned"] if node.unschedulable else []),
         *(f"Ready:{c.status}" for c in node.status.conditions if c.type == "Ready"),
         *(f"taint:{t.key}={t.value}:{t.effect}" for t in node.taints),
         *sorted(f"allocatable:{name}={n}" for name, n in node.allocatable_as_written.items()),
@@ -35,8 +35,10 @@ def of_node(node: api.V1Node, overhead: Iterable[api.Pod]) -> dict[str, str]:
 
 
 def seen(record: Job | Machine, key: str = STATE) -> str:
+    """What the import recorded under that key, or nothing."""
     return (record.origin or {}).get(key, "")
 
 
 def has_owner(job: Job) -> bool:
+    """The kinds of its owners come last in `pod_state`."""
     return not seen(job).endswith("@")

@@ -10,6 +10,7 @@ from fragpack.formats.builder import (
     CORE,
     SLOT,
     Units,
+    divide_up,
 )
 from fragpack.formats.files import MIB
 from fragpack.model.fields import MAX_AMOUNT
@@ -54,7 +55,7 @@ def capacity_units(resource: str, amount: int) -> int:
 @lru_cache(maxsize=4096)
 def request_units(resource: str, amount: int) -> int:
     """Billionths as whole units, rounded up."""
-    return min(-(-amount // unit_of(resource)), MAX_AMOUNT)
+    return min(divide_up(amount, unit_of(resource)), MAX_AMOUNT)
 
 
 def unit_of(resource: str) -> int:

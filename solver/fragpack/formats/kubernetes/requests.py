@@ -44,6 +44,7 @@ def _peak_of_containers(pod: api.Pod) -> Amounts:
         held = _larger(status.allocated_resources, status.actuated or {})
         return request | held if pod.resize_is_infeasible else _larger(request, held)
 
+    # Sidecars last as long as the pod. Other init containers run one by one, beside those so far.
     lasting: Amounts = {}
     starting: Amounts = {}
     for container in pod.spec.init_containers:

@@ -23,7 +23,7 @@ from fragpack.formats.kubernetes.quantity import NANO, capacity_units
 from fragpack.formats.notes import Notes
 from fragpack.model.jobs import as_names
 
-# These keep accounts of their own, so the script binds no pod behind their back.
+# These count what their queues hold, so the script leaves the binding of pods to them.
 _QUEUEING_SCHEDULERS = (
     "volcano",
     "kai-",
@@ -35,7 +35,7 @@ _QUEUEING_SCHEDULERS = (
 )
 
 # The kubelet's default, for a hand-written node that states no limit.
-_PODS_A_NODE = 110
+_PODS_PER_NODE = 110
 
 
 class JobWriter:
@@ -207,7 +207,7 @@ def machine_fields(
     It always has room for what already runs on it.
     """
     name = node.metadata.name
-    allocatable = {"pods": _PODS_A_NODE * NANO} | node.allocatable
+    allocatable = {"pods": _PODS_PER_NODE * NANO} | node.allocatable
     capacity = Counter({r: capacity_units(r, n) for r, n in allocatable.items() if r in requested})
     capacity.subtract(_total(overhead, requested))
     used = _total(hosted, requested)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from fragpack.formats.builder import divide_up
 from fragpack.formats.slurm.gres import GPU, Gres, cards_in_tres, parse_gres
 from fragpack.formats.slurm.records import Request
 
@@ -11,7 +12,7 @@ CPU, MEMORY = "cpu", "memory"
 
 
 class Tres(Counter[str]):
-    """CPUs, MiB of memory, and each generic resource by its name."""
+    """Trackable resources: CPUs, MiB of memory, and each generic resource by its name."""
 
     # Only ever made from a mapping, for which Counter's own constructor is ten times slower.
     __init__ = dict.__init__
@@ -46,7 +47,7 @@ class NodeDemand:
                 self.asks[GPU] = GresRequest({accounted.type} - {""}, per_job=accounted.amount)
             elif request.tasks_per_tres:
                 self.asks[GPU] = GresRequest(
-                    per_job=rounded_up(request.tasks, request.tasks_per_tres)
+                    per_job=divide_up(request.tasks, request.tasks_per_tres)
                 )
         self._cpus_per_card = _per_card(request.cpus_per_tres)
         self._memory_per_card = _per_card(request.memory_per_tres) if GPU in self.asks else 0
@@ -58,16 +59,17 @@ class NodeDemand:
         return bool(request.memory_per_node or request.memory_per_cpu or self._memory_per_card)
 
     def node_counts(self, available: int) -> range:
-        """The numbers of nodes that Slurm may give the job, of so many."""
+        """The numbers of nodes that Slurm may give the job, if `available` exist."""
         request, asks = self.request, self.asks.values()
         least = max(
             request.node_count or 1,
-            rounded_up(request.tasks, request.tasks_per_node) if request.tasks_per_node else 1,
-            *(rounded_up(ask.per_job, ask.per_node) for ask in asks if ask.per_node),
+            divide_up(request.tasks, request.tasks_per_node) if request.tasks_per_node else 1,
+            *(divide_up(ask.per_job, ask.per_node) for ask in asks if ask.per_node),
         )
         # A task sits on one node, but Slurm adds tasks to reach a total of GPUs.
-        divisible = max((request.tasks, *(ask.per_job for ask in asks if not ask.per_task)))
-        return range(least, max(least, min(request.max_nodes or available, divisible)) + 1)
+        most_tasks = max((request.tasks, *(ask.per_job for ask in asks if not ask.per_task)))
+        most = min(request.max_nodes or available, most_tasks)
+        return range(least, max(least, most) + 1)
 
     def on_node(self, index: int, node_count: int, threads: int) -> Tres:
         """What it takes on one node with that many threads a core. The first node gets most."""
@@ -79,14 +81,14 @@ class NodeDemand:
             of_total = _portion(ask.per_job, index, node_count) if not ask.per_task else 0
             amounts[name] = max(ask.per_node, ask.per_task * tasks, of_total, 1)
         cpus = max(
-            rounded_up(request.cpus * tasks, all_tasks),
+            divide_up(request.cpus * tasks, all_tasks),
             request.minimum_cpus_per_node,
             self._cpus_per_card * amounts[GPU],
         )
         # Slurm hands out whole cores.
-        cores = rounded_up(cpus or 1, min(request.threads_per_core or threads, threads))
+        cores = divide_up(cpus or 1, min(request.threads_per_core or threads, threads))
         if request.tasks_per_core:
-            cores = max(cores, rounded_up(tasks, request.tasks_per_core))
+            cores = max(cores, divide_up(tasks, request.tasks_per_core))
         amounts[CPU] = cores * threads
         amounts[MEMORY] = self.memory(amounts[CPU], amounts[GPU])
         return amounts
@@ -110,12 +112,10 @@ class NodeDemand:
                 yield ask, gres
 
 
-def rounded_up(total: int, each: int) -> int:
-    return -(-total // each)
-
-
 def _portion(total: int, index: int, count: int) -> int:
-    return total // count + (index < total % count)
+    """One node's part of a total. The first nodes get one more, until none is left over."""
+    each, left_over = divmod(total, count)
+    return each + 1 if index < left_over else each
 
 
 def _per_card(text: str) -> int:

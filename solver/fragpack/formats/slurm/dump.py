@@ -50,8 +50,8 @@ def read_dump(paths: Sequence[StrPath], notes: Notes) -> SlurmDump:
     for path in paths:
         source = source_name(path)
         reply = _read_reply(path, source, dump.topology)
-        for problem in reply.errors:
-            said = problem.description or problem.error
+        for error in reply.errors:
+            said = error.description or error.error
             if not (reply.nodes or reply.jobs or reply.partitions):
                 raise InputError(f"{source}: holds only Slurm's error {said!r}; {_WHAT_TO_DUMP}")
             notes.untidy("file", source, f"with Slurm's error {said!r}: records may be missing")
@@ -101,7 +101,8 @@ def _syntax_fault(message: str, content: bytes | str) -> str:
         return f"not valid JSON: {message}"
     data = content.encode() if isinstance(content, str) else content
     line = data.count(b"\n", 0, int(found[2])) + 1
-    advice = "; give each JSON dump as a file of its own" * found[1].startswith("trailing char")
+    has_second_value = found[1].startswith("trailing char")
+    advice = "; give each JSON dump as a file of its own" if has_second_value else ""
     return f"line {line}: not valid JSON: {found[1]}{advice}"
 
 

@@ -13,9 +13,9 @@ from fragpack.formats.slurm.records import Partition, SlurmJob
 
 Selector = dict[str, str | list[str]]
 
-# A selector cannot say "not". A label for each list of excluded nodes would be on nearly every
-# machine, and one label for all lists would make long selectors; so a few lists share a label.
-_LISTS_A_LABEL = 32
+# A selector cannot say "not", so excluded nodes need labels. One label for each job's list would
+# put too many on every machine, and one for all lists would make long selectors.
+_LISTS_PER_LABEL = 32
 
 Hosts = frozenset[int]
 
@@ -36,9 +36,9 @@ class EligibilityLabels:
         self._having = self._index(lambda host: host.node.active_features or host.node.features)
         self._exclusions: dict[str, Selector] = {"": {}}
         lists = [text for text in dict.fromkeys(excluded_lists) if text]
-        for start in range(0, len(lists), _LISTS_A_LABEL):
-            self._label_exclusions(lists[start : start + _LISTS_A_LABEL], start)
-        for name in self._in_partition:
+        for start in range(0, len(lists), _LISTS_PER_LABEL):
+            self._label_exclusions(lists[start : start + _LISTS_PER_LABEL], start)
+        for name in self._in_partition:  # Every partition gets its label, even one without jobs.
             self.in_partitions([name])
 
     def in_partitions(self, names: Sequence[str]) -> Selector:
@@ -61,7 +61,7 @@ class EligibilityLabels:
         return self._exclusions[nodes]
 
     def one_of(self, choices: list[str], within: str | None) -> str:
-        """A label that is equal on machines with the same choice, and the same value of another."""
+        """A label that is equal on machines with the same feature and the same `within` label."""
         label = f"one-of/{'|'.join(choices)}" + (f"/{within}" if within else "")
         if label not in self._rules:
             self._rules[label] = Hosts()
@@ -91,7 +91,7 @@ class EligibilityLabels:
 
     def _label_exclusions(self, lists: list[str], start: int) -> None:
         """The label's value has the numbers of the lists that name the machine's node."""
-        label, named_by = f"excluded/{start // _LISTS_A_LABEL}", defaultdict(list)
+        label, named_by = f"excluded/{start // _LISTS_PER_LABEL}", defaultdict(list)
         for number, text in enumerate(lists, start):
             for name in hosts(text):
                 named_by[name].append(str(number))
@@ -144,16 +144,16 @@ def _evaluate(tokens: Iterator[str], having: Mapping[str, Hosts]) -> Hosts:
 
 
 def partitions_for(job: SlurmJob, known: Mapping[str, Partition]) -> list[Partition]:
-    """Slurm gives a reason when no partition will take a job, but not when only some won't."""
+    """Those of the job's partitions that would take it. If none would, Slurm's reason says so."""
     listed = [known.get(name) or Partition(name) for name in job.partition]
     if len(listed) < 2:
         return listed
     willing = [partition for partition in listed if _admits(partition, job)] or listed
+    # A cap on CPUs would have the job withheld, so its other partitions are preferred.
     return [partition for partition in willing if not caps_cpus(partition)] or willing
 
 
 def caps_cpus(partition: Partition) -> bool:
-    """Such a cap is not modelled."""
     return partition.maximums.cpus_per_node > 0
 
 

@@ -21,6 +21,7 @@ CARDS = (GPU, *SHARES)
 
 _ENTRY = re.compile(r"(?:gres[:/])?([^,()]+)((?:\([^()]*\))*)(?:,|$)")
 _COUNT = re.compile(r"(\d{1,15})([KMGT]?)", re.IGNORECASE)
+_MULTIPLES = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
 UNTYPED = "gpu"
 
@@ -43,26 +44,28 @@ def parse_gres(text: str) -> tuple[Gres, ...]:
     while position < len(text) and text not in ("(null)", "N/A"):
         if (found := _ENTRY.match(text, position)) is None:
             raise InputError(f"{text[:60]!r} is not a list of generic resources")
-        entries.append(_entry(found[1].strip(), found[2]))
+        entries.append(_parse_entry(found[1].strip(), found[2]))
         position = found.end()
     return tuple(entries)
 
 
 def cards_in_tres(text: str | None) -> Gres | None:
     """The GPUs in a list of trackable resources. Only sites that account for GPUs list them."""
-    entries = [_entry(entry, "") for entry in re.findall(r"gres/(gpu[:=][^,]+)", text or "")]
+    entries = [_parse_entry(each, "") for each in re.findall(r"gres/(gpu[:=][^,]+)", text or "")]
     if not entries:
         return None
     types = [entry.type for entry in entries if entry.type]
-    total = max(sum(e.amount for e in entries if bool(e.type) == typed) for typed in (True, False))
-    return Gres(GPU, types[0] if len(types) == 1 else "", total)
+    # The same cards may be listed twice: in all, and by type.
+    by_type = sum(entry.amount for entry in entries if entry.type)
+    in_all = sum(entry.amount for entry in entries if not entry.type)
+    return Gres(GPU, types[0] if len(types) == 1 else "", max(by_type, in_all))
 
 
-def _entry(head: str, brackets: str) -> Gres:
+def _parse_entry(head: str, brackets: str) -> Gres:
     name, *rest = re.split("[:=]", head)
     count = 1
     if rest and (found := _COUNT.fullmatch(rest[-1])):
-        count = int(found[1]) * 1024 ** " KMGT".index(found[2].upper() or " ")
+        count = int(found[1]) * _MULTIPLES[found[2].upper()]
         rest.pop()
     if stated := re.search(r"CNT:(\d{1,15})", brackets):
         count = int(stated[1])
@@ -93,6 +96,7 @@ class GresCards:
 
 @lru_cache(maxsize=4096)
 def cards_of(gres: str, used: str) -> GresCards:
+    """From a node's `Gres` and `GresUsed`."""
     has, uses = parse_gres(gres), parse_gres(used)
     types = _types([each for each in has if each.name == GPU], uses)
     shares = [0] * len(types)

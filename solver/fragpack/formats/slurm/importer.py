@@ -25,7 +25,7 @@ from fragpack.formats.slurm.gres import GresCards, cards_of, slot_units
 from fragpack.formats.slurm.machines import Host, closing_cause, split_node
 from fragpack.formats.slurm.occupancy import Holding, NodeOccupancy, holdings_of
 from fragpack.formats.slurm.records import SlurmJob
-from fragpack.formats.slurm.requests import SEATS, SEATS_A_NODE, Site
+from fragpack.formats.slurm.requests import SEATS, SEATS_PER_NODE, Site
 from fragpack.model import InputWarning, Instance
 from fragpack.model.errors import require_path
 
@@ -225,6 +225,6 @@ def _add_seats(builder: InstanceBuilder) -> None:
     if not any(SEATS in (job.resources or ()) and not job.withheld for job in builder.jobs):
         return
     for machine in builder.machines:
-        machine.resources = {SEATS: SEATS_A_NODE} | (machine.resources or {})
+        machine.resources = {SEATS: SEATS_PER_NODE} | (machine.resources or {})
     for job in (*builder.jobs, *builder.running):
         job.resources = {SEATS: 1} | (job.resources or {})

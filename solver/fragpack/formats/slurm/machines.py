@@ -101,7 +101,7 @@ def _share_out(occupancy: NodeOccupancy, by_type: _CardsByType) -> dict[str, Tre
         weights = dict.fromkeys(weights, 1)
     left, portions = occupancy.free.copy(), {}
     for gpu_type in by_type:
-        total = sum(weights.values()) or 1
+        total = sum(weights.values()) or 1  # Of the types still to come, so nothing is left over.
         weight = weights.pop(gpu_type)
         portions[gpu_type] = Tres({name: n * weight // total for name, n in left.items()})
         left.subtract(portions[gpu_type])

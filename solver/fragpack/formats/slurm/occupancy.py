@@ -10,6 +10,8 @@ from fragpack.formats.slurm.records import Allocations, SlurmJob, SlurmNode
 
 
 class Holding(NamedTuple):
+    """What the job dump says that one job holds on one node."""
+
     job: SlurmJob
     node: str
     amounts: Tres
@@ -71,6 +73,8 @@ class Occupant(NamedTuple):
 
 
 class NodeOccupancy:
+    """The jobs on a node, use that no job explains, and the room that is left."""
+
     def __init__(
         self, node: SlurmNode, cards: GresCards, slot: int, holdings: list[Holding]
     ) -> None:
@@ -84,12 +88,12 @@ class NodeOccupancy:
         """Whether a running job holds room that the node reports as free."""
         self._capacity = self.free.copy()
         # Some versions show a full node with no CPU allocated.
-        cpus = node.alloc_cpus or node.usable_cpus * ("ALLOCATED" in node.states)
+        cpus = node.alloc_cpus or (node.usable_cpus if "ALLOCATED" in node.states else 0)
         self._reported = _amounts(cpus, node.alloc_memory, node.gres_used or "")
         self._reported_cards = self._cards_in_use()
         self._has_guesses = False
-        self._seat(holdings)
-        self._seat_unlisted()
+        self._add_jobs(holdings)
+        self._add_unlisted_use()
 
     @property
     def hides_card_use(self) -> bool:
@@ -100,10 +104,10 @@ class NodeOccupancy:
             return list(filter(None, [cards_in_tres(self.node.tres_used)]))
         return [g for g in parse_gres(self.node.gres_used) if g.name in CARDS and g.amount]
 
-    def _seat(self, holdings: list[Holding]) -> None:
+    def _add_jobs(self, holdings: list[Holding]) -> None:
         # A suspended job may have lent its room to a running one, so it comes last.
         holdings = sorted(holdings, key=lambda holding: "RUNNING" not in holding.job.job_state)
-        unplaced = []
+        on_unknown_cards = []
         for holding in holdings:
             occupant = Occupant(holding.job, self._take(holding.amounts), {})
             self.occupants.append(occupant)
@@ -111,14 +115,14 @@ class NodeOccupancy:
                 if units := self._units_by_card(gres):
                     self._take_cards(occupant, units)
                 else:
-                    unplaced.append((occupant, gres))
-        for occupant, gres in unplaced:
+                    on_unknown_cards.append((occupant, gres))
+        for occupant, gres in on_unknown_cards:
             self._take_cards(occupant, self._guess_cards(gres))
             self._has_guesses |= not gres.type or gres.name != GPU
-        running = [t for t in self.occupants if t.job and "RUNNING" in t.job.job_state]
-        self.is_underreported = sum(t.amounts[CPU] for t in running) > self._reported[CPU] or (
-            not self._may_be_in_use().issuperset(card for t in running for card in t.cards)
-        )
+        running = [o for o in self.occupants if o.job and "RUNNING" in o.job.job_state]
+        cpus = sum(occupant.amounts[CPU] for occupant in running)
+        cards = {card for occupant in running for card in occupant.cards}
+        self.is_underreported = cpus > self._reported[CPU] or not cards <= self._may_be_in_use()
 
     def _may_be_in_use(self) -> set[int]:
         """The cards that the node reports as used, or all of them where it does not say which."""
@@ -172,9 +176,10 @@ class NodeOccupancy:
         self.is_overfull |= len(roomy) < count
         return {card: wanted[card] for card in roomy[:count]}
 
-    def _seat_unlisted(self) -> None:
+    def _add_unlisted_use(self) -> None:
         held = self._capacity - self.free
-        unlisted = Occupant(None, self._take((self._reported & self._capacity) - held), {})
+        reported = self._reported & self._capacity  # The lesser of the two, for each resource.
+        unlisted = Occupant(None, self._take(reported - held), {})
         has_unlisted_jobs = unlisted.amounts[CPU] > 0
         if self.hides_card_use and self._has_cards_in_doubt(has_unlisted_jobs):
             self._take_cards(unlisted, dict(enumerate(self.free_units)))

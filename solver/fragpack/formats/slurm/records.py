@@ -151,7 +151,7 @@ class JobResources(Struct, frozen=True):
 
 
 class Request(Struct, frozen=True, kw_only=True):
-    """What a job asks for. In the same partitions, equal requests have one shape."""
+    """What a job asks for. In the same partitions, equal requests are resolved alike."""
 
     node_count: Number = _NUMBER
     max_nodes: Number = _NUMBER

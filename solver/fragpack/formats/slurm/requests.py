@@ -27,9 +27,9 @@ from fragpack.formats.slurm.topology import BLOCK, SWITCH, SlurmTopology
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_MACHINES
 
-# Where nodes differ in size, no amount of CPU fills each of them. Every machine then has this
-# resource, of which a job takes 1, and a job that wants the node to itself takes all.
-SEATS, SEATS_A_NODE = "seats", 100_000
+# Where nodes differ in size, no one amount of CPU says "the whole node". Every machine then has
+# seats: a job takes one, or all of them if it wants the node to itself.
+SEATS, SEATS_PER_NODE = "seats", 100_000
 
 _MODELLED_SHARING = {"none", "true", "node", "no", "false", "ok", "yes", "oversubscribe"}
 
@@ -67,9 +67,7 @@ class RequestResolver:
         selector = self._selector([partition.name for partition in partitions], counts[0])
         named = self.required if len(self.required) >= counts[0] else ()
         pool = self.site.eligibility.hardware(selector, named)
-        # The fewest nodes on which it fits. If there is no such number, it stays as it asked.
-        position = bisect_left(counts, True, key=lambda count: bool(self._fitting(pool, count)))
-        count = counts[position if position < len(counts) else 0]
+        count = self._fewest_nodes(counts, pool)
         pool = self._fitting(pool, count)
         members = [self._member(index, count, pool) for index in range(count)]
         for index, member in enumerate(members):
@@ -78,6 +76,11 @@ class RequestResolver:
         group = self._group(count, pool) if count > 1 else None
         unmodelled = _unmodelled_option(demand, count, partitions, self.site.dump.topology)
         return ResolvedRequest(members, group, unmodelled)
+
+    def _fewest_nodes(self, counts: range, pool: list[NodeHardware]) -> int:
+        """The fewest on which the job fits. If it never does, the fewest that it asks for."""
+        first_fit = bisect_left(counts, True, key=lambda count: bool(self._fitting(pool, count)))
+        return counts[first_fit] if first_fit < len(counts) else counts[0]
 
     def _selector(self, partitions: Sequence[str], node_count: int) -> Selector:
         request, eligibility = self.request, self.site.eligibility
@@ -112,7 +115,8 @@ class RequestResolver:
         return self.demand.type_of(GPU) or self.demand.type_of(SHARD)
 
     def _fitting(self, pool: list[NodeHardware], node_count: int) -> list[NodeHardware]:
-        needs = {t: self.demand.on_node(0, node_count, t) for t in {kind.threads for kind in pool}}
+        thread_counts = {kind.threads for kind in pool}
+        needs = {threads: self.demand.on_node(0, node_count, threads) for threads in thread_counts}
         gpu_type = self._gpu_type
         return [
             kind
@@ -153,11 +157,11 @@ class RequestResolver:
             amounts[CPU], amounts[GPU] = min(cpus), min(kind.cards for kind in pool)
             amounts[MEMORY] = min(self.demand.memory(amounts[CPU], amounts[GPU]), *memory)
             if len(cpus) > 1:
-                amounts[SEATS] = SEATS_A_NODE
+                amounts[SEATS] = SEATS_PER_NODE
         if self._takes_all_memory:
             amounts[MEMORY] = min(memory)
             if len(memory) > 1:
-                amounts[SEATS] = SEATS_A_NODE
+                amounts[SEATS] = SEATS_PER_NODE
 
     def _share_units(self, amounts: Tres, pool: list[NodeHardware]) -> int | dict[str, int]:
         slot, units = self.site.slot, dict[str, int]()
@@ -200,7 +204,7 @@ def _has_gres(name: str, kind: str, hardware: NodeHardware) -> bool:
 def _unmodelled_option(
     demand: NodeDemand, node_count: int, partitions: Sequence[Partition], topology: SlurmTopology
 ) -> str | None:
-    """The first such option of a job that gets so many nodes."""
+    """The first option that bears on where or whether the job starts, and that no rule covers."""
     request, asks = demand.request, demand.asks
     limits_switches = 0 < (request.switches or 0) < node_count
     segment = request.segment_size if node_count > 1 else 0

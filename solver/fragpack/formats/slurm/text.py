@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import msgspec
@@ -45,7 +45,7 @@ def read_text(text: str, topology: SlurmTopology) -> Reply | None:
     nodes: list[SlurmNode] = []
     jobs: list[SlurmJob] = []
     partitions: list[Partition] = []
-    has_tails = False
+    has_work_dirs = False
     now, start = 0, None
     text = "\n" + (re.sub(r"\r\n?", "\n", text) if "\r" in text else text)
     for start, kind, record in _records(text):
@@ -53,8 +53,8 @@ def read_text(text: str, topology: SlurmTopology) -> Reply | None:
             if kind == "JobId":
                 # The request for GPUs comes last, so a record that was cut would seem to need none.
                 if "WorkDir=" in record:
-                    has_tails = True
-                elif has_tails:
+                    has_work_dirs = True
+                elif has_work_dirs:
                     raise InputError("ends too early; is the file truncated?")
                 job, shown_at = _job(record)
                 jobs.append(job)
@@ -75,7 +75,7 @@ def read_text(text: str, topology: SlurmTopology) -> Reply | None:
 
 def _records(text: str) -> Iterator[tuple[int, str, str]]:
     starts = [(found.start(), found[1]) for found in _START.finditer(text)]
-    for (start, kind), (end, _) in zip(starts, [*starts[1:], (len(text), "")], strict=False):
+    for (start, kind), (end, _) in pairwise([*starts, (len(text), "")]):
         yield start, kind, text[start:end].strip()
 
 
@@ -145,8 +145,11 @@ _read_body_line, _read_tail_line = _line_reader(JOB), _line_reader(JOB_TAIL)
 
 def _job(record: str) -> tuple[SlurmJob, int]:
     """The job, and the time of the dump if the job runs, or else 0."""
-    ids, _, rest = record.partition("JobName=")
-    body, _, tail = (ids + rest[max(0, rest.find(" UserId=")) :]).partition(" Command=")
+    # A name or a command may hold anything, even `Key=value`. So the name is cut out, and after
+    # the command only the first word of each line is read.
+    ids, _, from_name = record.partition("JobName=")
+    after_name = from_name[max(0, from_name.find(" UserId=")) :]
+    body, _, tail = (ids + after_name).partition(" Command=")
     _require(body, ("JobState=", "NumNodes=", "NumCPUs="), "scontrol -a -d show job")
     fields: dict[str, Any] = {}
     for line in body.split("\n"):

@@ -6,7 +6,9 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-_DURATION = re.compile(r"(?:(\d+)-)?(\d+):(\d+)(?::(\d+))?")
+from fragpack.formats.builder import divide_up
+
+_DURATION = re.compile(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)")
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)([MGTP]?)")
 
 Keys = Mapping[str, tuple[str, Callable[[str], Any]]]
@@ -15,13 +17,12 @@ Keys = Mapping[str, tuple[str, Callable[[str], Any]]]
 def _seconds(text: str) -> int:
     if (found := _DURATION.fullmatch(text)) is None:
         raise ValueError("expected a duration such as 1-12:00:00")
-    days, *clock = found.groups()
-    hour, minute, second = map(int, clock if clock[2] else ("0", *clock[:2]))
-    return ((int(days or 0) * 24 + hour) * 60 + minute) * 60 + second
+    days, hours, minutes, seconds = map(int, found.groups("0"))
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
 
 
 def _minutes(text: str) -> int:
-    return -(-_seconds(text) // 60)
+    return divide_up(_seconds(text), 60)
 
 
 def _moment(text: str) -> int:
@@ -43,12 +44,18 @@ def _number(text: str) -> int:
 
 
 def _part(separator: str, index: int) -> Callable[[str], int]:
-    """The reader of one number among several, as in `2-4` or `0:0:*:1`."""
-    return lambda text: _number([*text.replace("*", "0").split(separator), *"000"][index])
+    """The reader of one number among several, as in `2-4` or `0:0:*:1`. A missing one is 0."""
+
+    def read(text: str) -> int:
+        parts = text.replace("*", "0").split(separator)
+        return _number(parts[index]) if index < len(parts) else 0
+
+    return read
 
 
 def _node_states(text: str) -> list[str]:
-    return re.findall(r"\w+", text) + ["NOT_RESPONDING"] * ("*" in text) + ["MAINT"] * ("$" in text)
+    signs = {"*": "NOT_RESPONDING", "$": "MAINT"}
+    return re.findall(r"\w+", text) + [state for sign, state in signs.items() if sign in text]
 
 
 NODE: Keys = {

@@ -36,7 +36,7 @@ class SlurmTopology:
                 self._leaves[name] = hosts(line.get("nodes", ""))
 
     def find_strays(self, nodes: Iterable[str]) -> list[str]:
-        """The nodes that a topology leaves out. Slurm gives a job none of them with the others."""
+        """The nodes that the topology leaves out. Slurm never mixes them with others in a job."""
         self._strays = [node for node in nodes if self.labels and node not in self.labels]
         return self._strays
 

@@ -118,11 +118,10 @@ class DateReader:
     def __init__(self, cells: Iterable[Any]) -> None:
         texts = {cell for cell in cells if isinstance(cell, str)}
         dates = list(filter(None, map(_DAY_AND_MONTH.search, texts)))
-        self._day_first = [
-            day_first
-            for day_first, month in ((True, "second"), (False, "first"))
-            if all(int(found[month]) <= 12 for found in dates)
-        ] or [True, False]
+        day_may_lead = all(int(found["second"]) <= 12 for found in dates)
+        month_may_lead = all(int(found["first"]) <= 12 for found in dates)
+        self._day_first = [True, False] if day_may_lead == month_may_lead else [day_may_lead]
+        """The values of `dayfirst` that the column leaves possible."""
 
     def unix_seconds(self, cell: Any) -> float | None:
         """The moment in a cell, in UTC unless it has a zone; None if it is no date."""

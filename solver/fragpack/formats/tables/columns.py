@@ -87,9 +87,9 @@ class Column:
         unit = unit or self.meaning.unit
         if self.meaning.name.endswith("memory"):
             return BYTES.get(unit, math.inf) <= BYTES["mib"]
-        return unit in ("milli", "millicores", "s", "sec", "seconds") or (
-            unit == "m" and self.meaning.name == "cpus"
-        )
+        if unit == "m":
+            return self.meaning.name == "cpus"  # For a time, it is minutes.
+        return unit in ("milli", "millicores", "s", "sec", "seconds")
 
     @cached_property
     def dates(self) -> DateReader:
@@ -131,9 +131,9 @@ def _gpu_units(column: Column, cell: Any) -> int | dict[str, int]:
 def _wholes(column: Column, cell: Any) -> list[Any]:
     """Slot capacities or slot indices: `0 1`, `0,1` or `0-1`."""
     numbers: list[Any] = []
-    for item in as_list(
-        cell.replace(" ", ",") if isinstance(cell, str) and cell[0] != "[" else cell
-    ):
+    if isinstance(cell, str) and not cell.startswith("["):
+        cell = cell.replace(" ", ",")
+    for item in as_list(cell):
         if isinstance(item, dict):
             numbers.append(item)
         elif run := re.fullmatch(r"(\d{1,3})-(\d{1,3})", str(item)):
@@ -170,8 +170,13 @@ def _number(column: Column, cell: Any) -> float:
 def _price(column: Column, cell: Any) -> float:
     amount, *terms = read_price(cell, column.notation, column.header)
     for aspect, term in zip(("currency", "period"), terms, strict=True):
-        if term and (first := column.terms.setdefault(aspect, (term, cell)))[0] != term:
-            raise ValueError(f"{cell!r} has another {aspect} than {first[1]!r}; use one throughout")
+        if not term:
+            continue
+        first_term, first_cell = column.terms.setdefault(aspect, (term, cell))
+        if term != first_term:
+            raise ValueError(
+                f"{cell!r} has another {aspect} than {first_cell!r}; use one throughout"
+            )
     return float(amount)
 
 

@@ -13,6 +13,7 @@ from fragpack.formats.tables.columns import NUMERIC, Column
 from fragpack.formats.tables.numbers import Notation, price_figure
 from fragpack.formats.tables.table import Table, column_key
 from fragpack.formats.tables.vocabulary import (
+    BYTES,
     EACH,
     IGNORE,
     IN_ALL,
@@ -176,7 +177,7 @@ def divide_among_parts(
 def _likely_scope(
     columns: list[Column], parts: dict[int, int], largest: Mapping[str, Fraction], notes: Notes
 ) -> str:
-    """More than any machine has must be a total, and three GPUs on two machines cannot be one."""
+    """An amount above any machine's must be a total. Three GPUs on two machines cannot be one."""
     too_large, uneven = set(), set()
     for column in columns:
         name = column.meaning.name
@@ -188,8 +189,8 @@ def _likely_scope(
                 uneven.add(row)
     scope = IN_ALL if len(too_large) > len(uneven) else EACH
     if bool(too_large) == bool(uneven):  # There is evidence for both, or for neither.
-        options = " ".join(column_option(c.header, _spelt(c, "total")) for c in columns)
-        each = " ".join(column_option(c.header, _spelt(c, "per_node")) for c in columns)
+        options = " ".join(column_option(c.header, _meaning_text(c, "total")) for c in columns)
+        each = " ".join(column_option(c.header, _meaning_text(c, "per_node")) for c in columns)
         message = (
             f"{columns[0].table.source}: the amounts may be for each of a job's machines, or for "
             f"all of them, and are read as {scope}; say which with {each} or with {options}"
@@ -198,7 +199,7 @@ def _likely_scope(
     return scope
 
 
-def _spelt(column: Column, scope: str) -> str:
+def _meaning_text(column: Column, scope: str) -> str:
     return "_".join(filter(None, (column.meaning.name, column.meaning.unit, scope)))
 
 
@@ -212,7 +213,7 @@ def _divide(column: Column, parts: dict[int, int], notes: Notes) -> None:
                 uneven.append(row)
             elif column.meaning.name == "memory" and (each * 1000).denominator != 1:
                 # A third of 100 GiB would otherwise turn the whole instance to bytes.
-                step = 2**20 if each > 2**30 else Fraction(1, 1000)
+                step = BYTES["mib"] if each > BYTES["gib"] else Fraction(1, 1000)
                 each = Fraction(math.ceil(each / step) * step)
             column.values[row] = each
     if uneven:

@@ -68,7 +68,7 @@ def find_table(
     *,
     name_is_enough: bool = False,
 ) -> Table:
-    """The table under the row that names the most known columns. Without a delimiter, a sheet."""
+    """The table under the row that names the most known columns. A sheet has no delimiter."""
     rows = [(number, cells) for number, cells in rows if any(cell is not None for cell in cells)]
     if not rows:
         raise InputError(f"{source}: the file is empty")
@@ -79,10 +79,11 @@ def find_table(
     start = scores.index(max(scores))
     header = ["" if cell is None else str(cell) for cell in _trimmed(rows[start][1])]
     table = Table(source, header, [], "line" if delimiter else "row", delimiter)
+    last_number = rows[-1][0]
     for number, cells in rows[start + 1 :]:
-        if cells != rows[start][1] and _is_data(
-            table, number, _trimmed(cells), rows[-1][0], name_is_enough
-        ):
+        if cells == rows[start][1]:
+            continue  # Tables that were pasted together repeat their header.
+        if _is_data(table, number, _trimmed(cells), last_number, name_is_enough):
             table.rows.append((number, cells))
     return table
 
@@ -102,7 +103,8 @@ def _is_data(
     first = str(filled[0])
     is_alone = len(filled) == 1 and len(table.header) > 1
     is_note = first.startswith("# ") or (is_alone and (" " in first or first.startswith("#")))
-    if is_note or (_TOTAL.fullmatch(first) and (number == last_number or first[0].isupper())):
+    is_total = _TOTAL.fullmatch(first) and (number == last_number or first[0].isupper())
+    if is_note or is_total:
         message = f"{place}: skipped {first[:60]!r} as {'a note' if is_note else 'a total'}"
         warnings.warn(message, InputWarning, stacklevel=2)
         return False

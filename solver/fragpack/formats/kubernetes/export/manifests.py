@@ -29,7 +29,8 @@ def patch_text(steps: PodSteps, notes: Notes) -> str:
     for job in steps.disrupted:
         notes.untidy("pod", job.id, "to move or evict first, which only --format script does")
     _note_absent_pods(steps, notes)
-    return _PATCHES + _DISRUPTIONS * bool(steps.disrupted) + _yaml(_patches(steps, notes))
+    heading = _PATCHES + _DISRUPTIONS if steps.disrupted else _PATCHES
+    return heading + _yaml(_patches(steps, notes))
 
 
 def binding_text(steps: PodSteps, notes: Notes) -> str:
@@ -56,7 +57,7 @@ def _patches(steps: PodSteps, notes: Notes) -> Iterator[_Document]:
         step = {"fragpack/move": f"{number} of {len(steps.moves)}"}
         yield _object("Pod", move.job, step | move.record, notes)
     for arrival in steps.placements:
-        # The schema requires containers. Lists of them are merged by name, so none changes none.
+        # The schema requires containers. They are merged by name, so an empty list is harmless.
         spec = {"nodeSelector": _node_selector(arrival), "containers": []}
         yield _object("Pod", arrival.job, arrival.pin_annotations, notes) | {"spec": spec}
 

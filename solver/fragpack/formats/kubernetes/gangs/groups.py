@@ -15,7 +15,7 @@ from fragpack.formats.notes import Notes
 
 
 class JobGroups:
-    """A job has one group, so rules must have the same members or none in common."""
+    """A job has one group, so two rules must have the same members or none in common."""
 
     def __init__(self) -> None:
         self.rules: dict[str, GroupFields] = {}
@@ -69,12 +69,12 @@ def add_gangs(
 
 
 def _by_index(draft: PodDraft) -> list[tuple[int, str]]:
-    """Controllers put a pod's index in its name."""
-    return [(len(part) * part.isdigit(), part) for part in re.split(r"[-/]", draft.id)]
+    """Controllers put a pod's index in its name. Shorter numbers come first: 9, and then 10."""
+    return [(len(part) if part.isdigit() else 0, part) for part in re.split(r"[-/]", draft.id)]
 
 
 def _least(gang: PodGang, members: list[PodDraft], notes: Notes) -> int:
-    """So many members that, whichever they are, each role has its minimum."""
+    """The fewest members that give each role its minimum, whichever members they are."""
     spare = min(
         (len(role.pods) - role.minimum for role in gang.roles if role.minimum), default=len(members)
     )
@@ -85,8 +85,9 @@ def _least(gang: PodGang, members: list[PodDraft], notes: Notes) -> int:
             member.waits_for = f"its gang {gang.id} has fewer pods than its minimum"
     if gang.is_disrupted_whole and len(waiting) < len(members):
         spare = 0
-        for member in members:
-            member.can_move &= len(members) == 1
+        if len(members) > 1:
+            for member in members:
+                member.can_move = False
     return len(members) - max(0, spare)
 
 
@@ -120,7 +121,7 @@ def _topology_rules(
         else:
             rules.segment = {"label": label, "size": size}
             for member in members:
-                member.can_move = False  # Two that swapped would keep the counts, not the slices.
+                member.can_move = False  # A swap would keep the counts but break the slices.
     for member in members:
         member.unmodelled += whole.unmodelled
         member.segment = member.segment if rules.segment else ""

@@ -132,4 +132,5 @@ class Networks:
 def _is_within(labels: dict[str, dict[str, str]], narrow: str, wide: str) -> bool:
     """Whether sharing a value of the first label implies sharing one of the second."""
     pairs = {(own[narrow], own.get(wide)) for own in labels.values() if narrow in own}
-    return len(pairs) == len(dict(pairs)) and None not in dict(pairs).values()
+    wide_of_narrow = dict(pairs)
+    return len(wide_of_narrow) == len(pairs) and None not in wide_of_narrow.values()

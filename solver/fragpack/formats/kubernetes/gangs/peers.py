@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fragpack.formats.builder import (
     GroupFields,
+    divide_up,
 )
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.drafts import PodDraft
@@ -25,7 +26,7 @@ def add_affinities(
     index: PodIndex,
     nodes: Mapping[str, api.V1Node],
 ) -> None:
-    carriers: dict[tuple[str, str, str], tuple[api.PodTerm, dict[str, PodDraft]]] = {}
+    holders: dict[tuple[str, str, str], tuple[api.PodTerm, dict[str, PodDraft]]] = {}
     for draft in drafts.values():
         spec = draft.pod.spec
         for kind, terms in (
@@ -34,8 +35,8 @@ def add_affinities(
         ):
             for term in terms:
                 key = (kind, draft.pod.metadata.namespace, term.model_dump_json())
-                carriers.setdefault(key, (term, {}))[1][draft.id] = draft
-    for (kind, namespace, _), (term, own) in carriers.items():
+                holders.setdefault(key, (term, {}))[1][draft.id] = draft
+    for (kind, namespace, _), (term, own) in holders.items():
         selected = _selected_pods(term, namespace, index)
         is_among_peers = selected == own.keys() and not term.mismatch_label_keys
         rule = _as_rule(kind, term) if is_among_peers else None
@@ -64,10 +65,10 @@ def _as_rule(kind: str, term: api.PodTerm) -> GroupFields | None:
 
 
 def _keep_away(
-    key: str, carriers: Iterable[PodDraft], others: list[PodDraft], nodes: Mapping[str, api.V1Node]
+    key: str, holders: Iterable[PodDraft], others: list[PodDraft], nodes: Mapping[str, api.V1Node]
 ) -> None:
     """A running pod's anti-affinity also binds the pods that it selects."""
-    labels = (nodes[draft.host].metadata.labels for draft in carriers if draft.host)
+    labels = (nodes[draft.host].metadata.labels for draft in holders if draft.host)
     if taken := sorted({own[key] for own in labels if key in own}):
         rule = api.NodeSelector.any_of([api.Requirement(key, "NotIn", tuple(taken))])
         for draft in others:
@@ -82,11 +83,14 @@ class HostSpread(NamedTuple):
 def add_spreads(
     groups: JobGroups, drafts: Mapping[str, PodDraft], index: PodIndex
 ) -> list[HostSpread]:
-    """Allow `maxSkew` pods on a node, which is safe whatever the emptiest node has."""
-    carriers: dict[
+    """Model a spread over hostnames as `maxSkew` pods a node, which is safe whatever others have.
+
+    A pin leaves the scheduler one node to compare, so it checks no spread, and the plan must.
+    """
+    holders: dict[
         tuple[str, str, tuple[api.Requirement, ...]], list[tuple[PodDraft, api.SpreadConstraint]]
     ]
-    carriers = defaultdict(list)
+    holders = defaultdict(list)
     for draft in drafts.values():
         metadata = draft.pod.metadata
         for rule in draft.pod.spec.topology_spread_constraints:
@@ -97,9 +101,9 @@ def add_spreads(
                 continue
             own = {k: metadata.labels[k] for k in rule.match_label_keys if k in metadata.labels}
             needs = (*rule.label_selector.requirements, *api.exactly(own))
-            carriers[metadata.namespace, rule.model_dump_json(), needs].append((draft, rule))
+            holders[metadata.namespace, rule.model_dump_json(), needs].append((draft, rule))
     spreads = []
-    for (namespace, _, needs), pairs in carriers.items():
+    for (namespace, _, needs), pairs in holders.items():
         members, rule = [draft for draft, _ in pairs], pairs[0][1]
         ids, cap = {member.id for member in members}, GroupFields(max_per_machine=rule.max_skew)
         is_own_group = not any(member.group for member in members)
@@ -113,9 +117,9 @@ def add_spreads(
 
 
 def with_higher_levels(instance: Instance, spreads: list[HostSpread]) -> Instance:
-    """Where there are more pods than that, fill every node to a level, and allow as many more.
+    """Where `maxSkew` pods a node are too few, pin some to every node, and allow `maxSkew` more.
 
-    The pods are then placed all or none, since the level must be reached on every node.
+    The pods are then placed all or none, since every node must reach that level.
     """
     # A node that a volume, a queue or a neighbour rules out still counts, and would stay empty.
     rules = {
@@ -145,16 +149,16 @@ def with_higher_levels(instance: Instance, spreads: list[HostSpread]) -> Instanc
         if any(job.withheld for job in jobs):
             continue
         most = {m.id: counts[m.id] + _copies(jobs[0], rooms[m.id], len(jobs)) for m in hosts}
-        level = min(-(-total // len(hosts)) - rule.max_skew, *most.values())
-        ties = [m for m in hosts for _ in range(level - counts[m.id])]
-        if level < 1 or len(ties) > len(jobs) or not all(api.HOSTNAME in m.labels for m in ties):
+        level = min(divide_up(total, len(hosts)) - rule.max_skew, *most.values())
+        pins = [m for m in hosts for _ in range(level - counts[m.id])]
+        if level < 1 or len(pins) > len(jobs) or not all(api.HOSTNAME in m.labels for m in pins):
             continue
         cap = level + rule.max_skew
         placed = min(len(jobs), sum(max(0, min(cap, n) - counts[name]) for name, n in most.items()))
         for job in jobs[placed:]:
             reason = "the nodes have no room for it within its topology spread"
             changed[job.id] = job.model_copy(update={"withheld": reason})
-        for job, host in zip(jobs, ties, strict=False):
+        for job, host in zip(jobs, pins, strict=False):
             selector = job.selector | {api.HOSTNAME: [host.labels[api.HOSTNAME]]}
             changed[job.id] = job.model_copy(update={"selector": selector})
         for job in running[id]:

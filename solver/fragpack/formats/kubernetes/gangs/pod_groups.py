@@ -34,7 +34,7 @@ MINIMUMS = (
     "kai.scheduler/batch-min-member",
 )
 _SUB_GROUP = "kai.scheduler/subgroup-name"
-# Beside those of `api.PodGroupSpec`. Only the gang policy bears on placement.
+# Fields that `api.PodGroupSpec` does not list, and that are read elsewhere or do not restrict.
 _KNOWN_FIELDS = {
     *("minResources", "scheduleTimeoutSeconds", "markUnschedulable", "schedulingBackoff"),
     *("parallelism", "completions", "backoffLimit", "preemptionDelay", "stalenessGracePeriod"),

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 
+from fragpack.formats.builder import divide_up
+from fragpack.formats.files import MIB
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.schemes import VirtualGpus
-from fragpack.formats.kubernetes.gpus.shares import ALL, WHOLE, CardShare, GpuRequest
+from fragpack.formats.kubernetes.gpus.shares import MILLION, WHOLE, CardShare, GpuRequest
 from fragpack.formats.kubernetes.quantity import NANO, parse_quantity
 from fragpack.formats.kubernetes.requests import Amounts, container_request
 from fragpack.formats.notes import Notes
@@ -24,6 +26,7 @@ def gpu_request(
     if pod.metadata.annotations.get(schemes.OPEN_GPU_COUNT, "0") != "0":
         return _open_gpu_share_request(pod, notes)
     if schemes.GPU_RESOURCES.isdisjoint(amounts) and virtual[0].count not in amounts:
+        # KAI's shares are annotations. Most pods have none, which is quick to see.
         return _kai_request(pod, notes) if "gpu-" in "".join(pod.metadata.annotations) else None
     if not amounts.keys().isdisjoint(schemes.KOORDINATOR_RESOURCES):
         return _koordinator_request(amounts)
@@ -41,26 +44,33 @@ def gpu_request(
 def _virtual_request(pod: api.Pod, amounts: Amounts, scheme: VirtualGpus) -> GpuRequest | None:
     names = (scheme.count, scheme.memory, scheme.memory_percentage, scheme.cores)
     shares: list[CardShare] = []
-    passing: list[CardShare] = []
-    unstated = 0
+    init_shares: list[CardShare] = []
+    implied_cards = 0
     for container in (*pod.spec.init_containers, *pod.spec.containers):
         request = container_request(container)
-        count, memory, percentage, cores = (-(-request.get(name, 0) // NANO) for name in names)
+        count, memory, percentage, cores = (divide_up(request.get(n, 0), NANO) for n in names)
         if scheme.count not in request and (memory or percentage or cores):
             # A size without a count is a size on one card.
-            count, unstated = 1, unstated + lasts(container, pod)
+            count = 1
+            if lasts(container, pod):
+                implied_cards += 1
         if percentage and scheme.name == schemes.VOLCANO.name:
             memory = 0  # Given both, HAMi uses the amount, and Volcano the percentage.
         if count:
-            stage = shares if lasts(container, pod) else passing
+            stage = shares if lasts(container, pod) else init_shares
             stage.append(CardShare.of(memory, percentage, cores))
-    if not (shares or passing):
+    if not (shares or init_shares):
         return None
-    # An init container is done with its share before the others start.
-    largest = CardShare(*map(max, zip(*shares[:1], *passing, CardShare(), strict=True)))
+    # An init container is done with its share before the others start, so the largest counts.
+    first = [*shares[:1], *init_shares]
+    largest = CardShare(
+        memory=max(share.memory for share in first),
+        millionths=max(share.millionths for share in first),
+        cores=max(share.cores for share in first),
+    )
     if wants_idle_cards(pod):
-        largest = largest._replace(millionths=ALL)
-    count = max(1, amounts.get(scheme.count, 0) + unstated)
+        largest = largest._replace(millionths=MILLION)
+    count = max(1, amounts.get(scheme.count, 0) + implied_cards)
     return _with_models(GpuRequest(scheme.name, scheme.count, count, (largest, *shares[1:])), pod)
 
 
@@ -75,12 +85,16 @@ def wants_idle_cards(pod: api.Pod) -> bool:
 
 def _koordinator_request(request: Amounts) -> GpuRequest:
     """Koordinator adds up the containers. Its percentages are of one card: 200 is two."""
-    both = request.get(schemes.KOORDINATOR_GPU, 0) + 100 * request.get(schemes.NVIDIA_GPU, 0)
-    cores = request.get(schemes.KOORDINATOR_CORES, both)
-    ratio = request.get(schemes.KOORDINATOR_RATIO, both)
+    of_both = request.get(schemes.KOORDINATOR_GPU, 0) + 100 * request.get(schemes.NVIDIA_GPU, 0)
+    cores = request.get(schemes.KOORDINATOR_CORES, of_both)
+    ratio = request.get(schemes.KOORDINATOR_RATIO, of_both)
     memory = request.get(schemes.KOORDINATOR_MEMORY, 0)
-    count = request.get(schemes.KOORDINATOR_CARDS) or max(1, -(-max(cores, ratio) // 100))
-    share = CardShare(-(-memory // (count * 2**20)), ratio // count * ALL // 100, cores // count)
+    count = request.get(schemes.KOORDINATOR_CARDS) or max(1, divide_up(max(cores, ratio), 100))
+    share = CardShare(
+        memory=divide_up(memory, count * MIB),
+        millionths=ratio // count * MILLION // 100,
+        cores=cores // count,
+    )
     return GpuRequest(
         schemes.KOORDINATOR, schemes.NVIDIA_GPU, count, (share if any(share) else WHOLE,)
     )
@@ -105,9 +119,9 @@ def _kai_request(pod: api.Pod, notes: Notes) -> GpuRequest | None:
         return None
     number = _number(pod, key, notes)
     if number is None or key == "gpu-fraction":
-        share = CardShare(millionths=math.ceil((number or 1) * ALL))
+        share = CardShare(millionths=math.ceil((number or 1) * MILLION))
     else:
-        share = CardShare(memory=math.ceil(number / 2**20 if key in in_bytes else number))
+        share = CardShare(memory=math.ceil(number / MIB if key in in_bytes else number))
     count = math.ceil(_number(pod, "gpu-fraction-num-devices", notes) or 1)
     return GpuRequest(schemes.KAI, schemes.NVIDIA_GPU, count, (share,))
 

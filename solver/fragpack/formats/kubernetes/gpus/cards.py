@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from fragpack.formats.files import MIB
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.schemes import WHOLE_CARD, VirtualGpus
@@ -47,12 +48,12 @@ class CardType(NamedTuple):
 
     @property
     def task_units(self) -> int:
-        """A share so large that one more than `tasks` of them do not fit."""
+        """The units of one task: `tasks` of them fit a card, and no more."""
         return max(WHOLE_CARD // self.tasks, WHOLE_CARD // (self.tasks + 1) + 1)
 
     @property
     def shared_units(self) -> int:
-        """One of `shared_tasks`. Together they are less than a card, which keeps whole pods off."""
+        """One of `shared_tasks`. Together they are under a card, so no whole-GPU pod fits there."""
         return (WHOLE_CARD - 1) // self.shared_tasks
 
     @property
@@ -62,7 +63,7 @@ class CardType(NamedTuple):
 
     @property
     def divisible_memory(self) -> int:
-        """The memory that shares are taken from; 0 if they are fractions of nothing known."""
+        """The memory that shares are taken from; 0 if it is not known, or not used."""
         if self.scheme == schemes.PLUGIN:
             return self.memory - self.memory % 100  # As KAI reads the label.
         return 0 if self.scheme == schemes.OPEN_GPU_SHARE else self.memory
@@ -86,8 +87,10 @@ class NodeCards:
                 kind.units if own >= kind.memory else max(0, own) * kind.scale // kind.memory
                 for own in self.memories
             ]
-        shared = [kind.shared_tasks * kind.shared_units] * self.shared if self.shared else []
-        return [kind.units] * (len(self.usable) - self.shared) + shared
+        sizes = [kind.units] * (len(self.usable) - self.shared)
+        if self.shared:
+            sizes += [kind.shared_tasks * kind.shared_units] * self.shared
+        return sizes
 
 
 def counted_cards(node: api.V1Node, notes: Notes) -> NodeCards | None:
@@ -113,7 +116,7 @@ def counted_cards(node: api.V1Node, notes: Notes) -> NodeCards | None:
     shared = 0
     if resource in schemes.KOORDINATOR_RESOURCES:
         per_card = 100
-        total = installed.get(schemes.KOORDINATOR_MEMORY, 0) // 2**20
+        total = installed.get(schemes.KOORDINATOR_MEMORY, 0) // MIB
         memory = total * per_card // installed[resource] or memory
         kind = kind._replace(scheme=schemes.KOORDINATOR, resource=schemes.NVIDIA_GPU, memory=memory)
     elif resource == schemes.OPEN_GPU_COUNT:
@@ -140,7 +143,7 @@ def _card_count(labels: dict[str, str]) -> int:
 
 
 def _replicas(labels: dict[str, str], offered: int, cards: int, *, is_shared: bool) -> int:
-    """The label lags behind the plugin, so the number of cards counts for more."""
+    """The label may lag behind the plugin, so work it out from the cards where possible."""
     replicas = replicas_of(labels)
     if (is_shared or replicas > 1) and cards > 0 and offered % cards == 0:
         replicas = offered // cards
@@ -163,11 +166,10 @@ def name_types(types: Iterable[CardType]) -> dict[CardType, str]:
         alike[kind.product].append(kind)
     names: dict[CardType, str] = {}
     for product, kinds in alike.items():
-        traits = [_traits(kind) for kind in kinds]
         uses: Counter[str] = Counter()
-        for kind, own in zip(kinds, traits, strict=True):
-            peers = [other for other in traits if other[0] == own[0]]
-            telling = [t for t in own[1:] if any(t not in other for other in peers)]
+        for kind in kinds:
+            peers = [_traits(other) for other in kinds if other.scheme == kind.scheme]
+            telling = [trait for trait in _traits(kind) if any(trait not in own for own in peers)]
             if len(peers) < len(kinds) and kind.scheme != schemes.PLUGIN:
                 telling.insert(0, kind.scheme)
             name = "/".join([product, *telling])
@@ -177,7 +179,7 @@ def name_types(types: Iterable[CardType]) -> dict[CardType, str]:
 
 
 def _traits(kind: CardType) -> tuple[str, ...]:
-    return kind.scheme, f"{kind.memory}MiB", f"x{kind.tasks}"
+    return f"{kind.memory}MiB", f"x{kind.tasks}"
 
 
 class _Registered(api.ApiType):
@@ -193,7 +195,7 @@ class _Registered(api.ApiType):
 
 
 def register_of(node: api.V1Node, scheme: VirtualGpus) -> list[_Registered] | None:
-    """The register, if the node has one that is in force. It is empty if it is unreadable."""
+    """The cards in the node's annotation: None if it has none in force, and empty if unreadable."""
     if not (text := node.metadata.annotations.get(scheme.register)):
         return None
     register = _read_register(text, scheme)[:MAX_SLOTS]

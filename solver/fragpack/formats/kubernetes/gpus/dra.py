@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.drafts import PodDraft
@@ -17,8 +18,14 @@ _NVIDIA = "gpu.nvidia.com"
 _OF_DRIVER = re.compile(r"device\.driver=='([^']+)'")
 _OF_TYPE_GPU = re.compile(r"device\.attributes\['[^']+'\](\.type|\['type'\])=='gpu'")
 
-_DeviceId = tuple[str, str, str]
-"""Driver, pool and name."""
+
+class _DeviceId(NamedTuple):
+    driver: str
+    pool: str
+    name: str
+
+    def shares_pool_with(self, other: "_DeviceId") -> bool:
+        return (self.driver, self.pool) == (other.driver, other.pool)
 
 
 class Devices:
@@ -33,7 +40,7 @@ class Devices:
         self._allocated = {device for id in self._claims for device in self._results(id)}
         running = (id for d in self._users if d.host for id in _claim_ids(d.pod))
         self._held_by_pods = {device for id in running for device in self._results(id)}
-        self._drivers = {id[0] for own in self._on_node.values() for id in own}
+        self._drivers = {id.driver for own in self._on_node.values() for id in own}
         classes = dump.all(api.DeviceClass)
         self._driver_of_class = {_NVIDIA: _NVIDIA} | {
             name: _driver_of(found, name) for name, found in classes.items()
@@ -57,19 +64,22 @@ class Devices:
             for found in current:
                 if found.devices and not found.node_name:
                     self._not_local.add(found.driver)
-                self._on_node[found.node_name] |= {(*pool, d.name): d for d in found.devices}
+                self._on_node[found.node_name] |= {
+                    _DeviceId(*pool, device.name): device for device in found.devices
+                }
 
     def _results(self, claim_id: str) -> list[_DeviceId]:
         results = self._claims[claim_id].results if claim_id in self._claims else ()
-        return [(r.driver, r.pool, r.device) for r in results if not r.admin_access]
+        return [_DeviceId(r.driver, r.pool, r.device) for r in results if not r.admin_access]
 
     def _whole_cards(self, node: str) -> dict[_DeviceId, api.Device]:
         """A machine has one type of GPU, so of two drivers the first counts."""
         cards = {
             id: d for id, d in self._on_node.get(node, {}).items() if d.text("type") in ("gpu", "")
         }
-        ids = sorted(cards, key=lambda id: (id[:2], len(id[2]), id[2]))
-        return {id: cards[id] for id in ids[:MAX_SLOTS] if id[0] == ids[0][0]}
+        # By length first, so that gpu-2 comes before gpu-10.
+        ids = sorted(cards, key=lambda id: (id.driver, id.pool, len(id.name), id.name))
+        return {id: cards[id] for id in ids[:MAX_SLOTS] if id.driver == ids[0].driver}
 
     def cards_of(self, node: api.V1Node) -> NodeCards | None:
         if not (cards := self._whole_cards(node.metadata.name)):
@@ -79,9 +89,11 @@ class Devices:
         }
 
         def is_usable(id: _DeviceId, card: api.Device) -> bool:
-            others = (d for other, d in in_use.items() if other != id and other[:2] == id[:2])
+            others = (
+                d for other, d in in_use.items() if other != id and other.shares_pool_with(id)
+            )
             return not (
-                id[:2] in self._incomplete
+                (id.driver, id.pool) in self._incomplete
                 or any(taint.excludes for taint in card.taints)
                 or (id in in_use and id not in self._held_by_pods)
                 or any(_hardware(card) & _hardware(other) for other in others)
@@ -91,7 +103,7 @@ class Devices:
         product = product_of(node) or first.text("productName").replace(" ", "-") or "gpu"
         kind = CardType(product, schemes.DRA, self._resource_of.get(driver, ""), driver=driver)
         usable = tuple(is_usable(id, card) for id, card in cards.items())
-        return NodeCards(kind, usable, tuple(name for _, _, name in cards))
+        return NodeCards(kind, usable, tuple(id.name for id in cards))
 
     def add_claims(self, cards: Mapping[str, NodeCards]) -> set[str]:
         """Give pods their requests and holdings. Return the nodes whose holdings are not known."""
@@ -104,9 +116,9 @@ class Devices:
             held = [d for id in ids for d in self._results(id) if d in on_node and d not in counted]
             counted.update(held)
             if held:
-                draft.gpus = draft.gpus or GpuRequest(schemes.DRA, held[0][0], len(held))
+                draft.gpus = draft.gpus or GpuRequest(schemes.DRA, held[0].driver, len(held))
                 if draft.host in cards and cards[draft.host].type.scheme == schemes.DRA:
-                    draft.record = {on_node.index(device): (WHOLE, 1) for device in held}
+                    draft.assignment = {on_node.index(device): (WHOLE, 1) for device in held}
             elif ids and all(id in self._claims and self._claims[id].results for id in ids):
                 if asked:
                     draft.gpus = None  # A pod that shares the claim holds them.
@@ -189,7 +201,8 @@ def _driver_of(device_class: api.DeviceClass, name: str) -> str:
     is_understood = all(_OF_DRIVER.fullmatch(t) or _OF_TYPE_GPU.fullmatch(t) for t in terms)
     if len(drivers) != 1 or not is_understood:
         return ""
-    return driver if "gpu" in (driver := drivers.pop()) else ""
+    [driver] = drivers
+    return driver if "gpu" in driver else ""
 
 
 def _hardware(device: api.Device) -> set[str]:

@@ -4,15 +4,24 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from fragpack.formats.files import MIB
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.asking import lasts, wants_idle_cards
 from fragpack.formats.kubernetes.gpus.cards import NodeCards
-from fragpack.formats.kubernetes.gpus.shares import ALL, WHOLE, Assignment, CardShare, GpuRequest
+from fragpack.formats.kubernetes.gpus.shares import (
+    MILLION,
+    WHOLE,
+    Assignment,
+    CardShare,
+    GpuRequest,
+)
 from fragpack.formats.kubernetes.quantity import NANO, integer
 from fragpack.formats.notes import Notes
 
 _KAI_GROUP = "runai-gpu-group"
+# Each init container runs in a phase of its own. The other containers share this one.
+_LASTING = -1
 
 Holding = dict[int, int]
 """Units by card."""
@@ -27,23 +36,24 @@ class _KoordinatorAllocation(api.ApiType):
     gpu: tuple[_KoordinatorCard, ...] = ()
 
 
-def record_of(
+def assignment_of(
     pod: api.Pod, request: GpuRequest, cards: NodeCards, notes: Notes
 ) -> Assignment | None:
+    """What the pod's scheduler wrote on it about the cards that it gave it."""
     scheme, annotations = cards.type.scheme, pod.metadata.annotations
     if virtual := schemes.VIRTUAL.get(scheme):
-        record = _assigned(annotations.get(virtual.assignment, ""), pod, cards)
+        assignment = _assigned(annotations.get(virtual.assignment, ""), pod, cards)
     elif scheme == schemes.OPEN_GPU_SHARE:
-        record = _indexed(annotations.get(schemes.OPEN_GPU_INDEX, ""), request, cards)
+        assignment = _indexed(annotations.get(schemes.OPEN_GPU_INDEX, ""), request, cards)
     elif scheme == schemes.KOORDINATOR:
-        record = _allocated(annotations.get(schemes.KOORDINATOR_ASSIGNMENT, ""), cards)
+        assignment = _allocated(annotations.get(schemes.KOORDINATOR_ASSIGNMENT, ""), cards)
         if request.scheme == schemes.PLUGIN:
-            return record  # Another scheduler may have placed it.
+            return assignment  # Another scheduler may have placed it.
     else:
         return None
-    if not record:
+    if not assignment:
         notes.untidy("running pod", pod.id, "on no known card: the emptiest is assumed")
-    return record
+    return assignment
 
 
 def _assigned(text: str, pod: api.Pod, cards: NodeCards) -> Assignment:
@@ -51,27 +61,28 @@ def _assigned(text: str, pod: api.Pod, cards: NodeCards) -> Assignment:
     parts = text.removesuffix(";").split(";")
     containers = (*pod.spec.init_containers, *pod.spec.containers)
     # Older releases list no init containers.
-    passing = {
+    init_containers = {
         n for n, c in enumerate(containers) if len(parts) == len(containers) and not lasts(c, pod)
     }
     uses: dict[int, dict[int, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
     for number, part in enumerate(parts):
         for entry in filter(None, part.split(":")):
-            id, _, memory, cores, *_ = *entry.split(","), "", "", ""
+            fields = dict(zip(("id", "type", "memory", "cores"), entry.split(","), strict=False))
             # A MIG slice is written as its card's id and a position in brackets.
-            id, mib, percent = id.partition("[")[0], integer(memory), integer(cores)
+            id = fields["id"].partition("[")[0]
+            mib, percent = integer(fields.get("memory")), integer(fields.get("cores"))
             if id in cards.ids and mib is not None and percent is not None:
-                phase = number if number in passing else -1
+                phase = number if number in init_containers else _LASTING
                 uses[cards.ids.index(id)][phase].append((max(0, mib), max(0, percent)))
             elif id:
                 return {}
-    record = {}
+    assignment = {}
     for card, phases in uses.items():
         most_memory = max(sum(mib for mib, _ in tasks) for tasks in phases.values())
         most_cores = max(sum(percent for _, percent in tasks) for tasks in phases.values())
         share = WHOLE if wants_idle_cards(pod) else CardShare.of(most_memory, 0, most_cores)
-        record[card] = share, max(map(len, phases.values()))
-    return record
+        assignment[card] = share, max(map(len, phases.values()))
+    return assignment
 
 
 def _indexed(text: str, request: GpuRequest, cards: NodeCards) -> Assignment:
@@ -79,7 +90,7 @@ def _indexed(text: str, request: GpuRequest, cards: NodeCards) -> Assignment:
     listed = Counter(text.split("-"))
     if not listed.keys() <= index_of.keys():
         return {}
-    part = request.shares[0].millionths or ALL
+    part = request.shares[0].millionths or MILLION
     return {
         index_of[name]: (CardShare(millionths=times * part), 1) for name, times in listed.items()
     }
@@ -88,18 +99,18 @@ def _indexed(text: str, request: GpuRequest, cards: NodeCards) -> Assignment:
 def _allocated(text: str, cards: NodeCards) -> Assignment:
     if (allocation := api.from_json(_KoordinatorAllocation, text)) is None:
         return {}
-    record = {}
+    assignment = {}
     for card in allocation.gpu:
         if not 0 <= card.minor < len(cards.usable):
             return {}
         # Older releases name the same resources kubernetes.io/gpu-core and so on.
         held = {name.split("/")[-1]: amount // NANO for name, amount in card.resources.items()}
-        memory = held.get("gpu-memory", 0) // 2**20 if cards.type.memory else 0
+        memory = held.get("gpu-memory", 0) // MIB if cards.type.memory else 0
         share = CardShare(
-            memory, held.get("gpu-memory-ratio", 0) * ALL // 100, held.get("gpu-core", 0)
+            memory, held.get("gpu-memory-ratio", 0) * MILLION // 100, held.get("gpu-core", 0)
         )
-        record[card.minor] = share if any(share) else WHOLE, 1
-    return record
+        assignment[card.minor] = share if any(share) else WHOLE, 1
+    return assignment
 
 
 @dataclass
@@ -110,7 +121,7 @@ class GpuOccupancy:
     holdings: dict[str, Holding] = field(default_factory=dict)
     """By pod: the same units on each of its cards."""
     pinned: set[str] = field(default_factory=set)
-    """Pods whose leaving would seem to free room that is not there."""
+    """Pods that must stay, as the instance would overstate the room that they leave."""
     overcommitted: bool = False
 
 
@@ -118,13 +129,13 @@ def occupy(
     cards: NodeCards, pods: Sequence[tuple[api.Pod, GpuRequest, Assignment | None]], notes: Notes
 ) -> GpuOccupancy:
     node = _CardUse(cards, notes)
-    for pod, _, record in pods:
-        if record:
-            node.take_recorded(pod, record)
-    unrecorded = [(pod, request) for pod, request, record in pods if not record]
-    shared = {g for pod, _ in unrecorded if not is_reservation(pod) for g in _kai_groups(pod)}
+    for pod, _, assignment in pods:
+        if assignment:
+            node.take_assigned(pod, assignment)
+    unassigned = [(pod, request) for pod, request, assignment in pods if not assignment]
+    shared = {g for pod, _ in unassigned if not is_reservation(pod) for g in _kai_groups(pod)}
     # Pods that need cards to themselves go first, so that guesses about the rest leave them room.
-    for pod, request in sorted(unrecorded, key=lambda pair: node.turn(*pair)):
+    for pod, request in sorted(unassigned, key=lambda pair: node.order(*pair)):
         if not (is_reservation(pod) and shared.issuperset(_kai_groups(pod))):
             node.take_guessed(pod, request)
     return node.settle()
@@ -144,21 +155,22 @@ class _CardUse:
     def __init__(self, cards: NodeCards, notes: Notes) -> None:
         self.cards, self.notes = cards, notes
         self.sizes = cards.sizes
-        self.limits = [size * usable for size, usable in zip(self.sizes, cards.usable, strict=True)]
+        self.limits = [size if cards.usable[card] else 0 for card, size in enumerate(self.sizes)]
         self.used = [0] * len(self.limits)
         self.holdings: dict[str, Holding] = {}
         self.card_of_group: dict[str, int] = {}
         self.overcommitted = False
 
-    def take_recorded(self, pod: api.Pod, record: Assignment) -> None:
+    def take_assigned(self, pod: api.Pod, assignment: Assignment) -> None:
         kind, holding = self.cards.type, {}
-        for card, (share, tasks) in record.items():
+        for card, (share, tasks) in assignment.items():
             units = share.units_on(kind, tasks)
             # All of a small card is less than all of the node's largest.
-            holding[card] = self.sizes[card] or units if units == kind.units else units
+            is_whole = units == kind.units and self.sizes[card]
+            holding[card] = self.sizes[card] if is_whole else units
         self._take(pod, holding)
 
-    def turn(self, pod: api.Pod, request: GpuRequest) -> tuple[bool, int, int]:
+    def order(self, pod: api.Pod, request: GpuRequest) -> tuple[bool, int, int]:
         return not _kai_groups(pod), -self._units(request), -request.cards
 
     def take_guessed(self, pod: api.Pod, request: GpuRequest) -> None:
@@ -204,7 +216,7 @@ class _CardUse:
             self.used[card] += units
 
     def settle(self) -> GpuOccupancy:
-        """Take out of the slots' size what cannot be stated as a job's even share of them."""
+        """A job takes the same of each of its slots. Other holdings shrink the slots instead."""
         occupancy = GpuOccupancy(overcommitted=self.overcommitted)
         stated = [0] * len(self.limits)
         for pod, holding in self.holdings.items():

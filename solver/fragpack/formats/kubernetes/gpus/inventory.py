@@ -18,7 +18,7 @@ from fragpack.formats.kubernetes.gpus.cards import (
     registered_cards,
 )
 from fragpack.formats.kubernetes.gpus.dra import Devices
-from fragpack.formats.kubernetes.gpus.holdings import GpuOccupancy, occupy, record_of
+from fragpack.formats.kubernetes.gpus.holdings import GpuOccupancy, assignment_of, occupy
 from fragpack.formats.kubernetes.gpus.shares import CardShare, scale_for
 from fragpack.formats.notes import Notes
 
@@ -40,8 +40,8 @@ class Inventory:
                 draft.unmodelled += ("GPU shares in several containers",)
         self._not_known = devices.add_claims(self.cards)
         for draft in drafts:
-            if draft.gpus and draft.record is None and (cards := self.cards.get(draft.host)):
-                draft.record = record_of(draft.pod, draft.gpus, cards, notes)
+            if draft.gpus and draft.assignment is None and (cards := self.cards.get(draft.host)):
+                draft.assignment = assignment_of(draft.pod, draft.gpus, cards, notes)
         self._choose_scales(drafts)
         self.type_names = name_types(own.type for own in self.cards.values())
         self.gpu_types = {node: self.type_names[own.type] for node, own in self.cards.items()}
@@ -71,8 +71,8 @@ class Inventory:
         held: dict[CardType, set[CardShare]] = defaultdict(set)
         for draft in drafts:
             if draft.gpus and (cards := self.cards.get(draft.host)):
-                recorded = [share for share, _ in (draft.record or {}).values()]
-                held[cards.type].update(recorded or draft.gpus.shares)
+                assigned = [share for share, _ in (draft.assignment or {}).values()]
+                held[cards.type].update(assigned or draft.gpus.shares)
         scaled = {}
         for kind in {own.type for own in self.cards.values()}:
             asked = {
@@ -83,7 +83,7 @@ class Inventory:
         self.cards = {name: replace(own, type=scaled[own.type]) for name, own in self.cards.items()}
 
     def occupancy(self, node: str, hosted: Sequence[PodDraft]) -> GpuOccupancy:
-        on_gpus = [(draft.pod, draft.gpus, draft.record) for draft in hosted if draft.gpus]
+        on_gpus = [(draft.pod, draft.gpus, draft.assignment) for draft in hosted if draft.gpus]
         if node not in self.cards:
             for pod, _, _ in on_gpus:
                 self._notes.untidy(

@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from fragpack.formats.builder import divide_up
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType
 from fragpack.formats.kubernetes.gpus.schemes import WHOLE_CARD
 
 # A fraction of a card is kept in millionths, so that a third is not rounded before its time.
-ALL = 10**6
+MILLION = 10**6
 
 _LEAST_SCALE = 900
 # With more sizes than this, no scale but the plain one is safe in practice.
@@ -26,31 +27,31 @@ class CardShare(NamedTuple):
     def of(cls, memory: int, percentage: int, cores: int) -> "CardShare":
         """Under HAMi and Volcano, all the cores or no stated memory is the whole card."""
         if cores >= 100 or not (memory or percentage):
-            return cls(memory, ALL, min(cores, 100))
-        return cls(memory, 0 if memory else percentage * ALL // 100, cores)
+            return cls(memory, MILLION, min(cores, 100))
+        return cls(memory, 0 if memory else percentage * MILLION // 100, cores)
 
     def memory_on(self, kind: CardType) -> int:
         """Every scheme rounds a fraction of a card down to whole MiB."""
-        return max(self.memory, kind.divisible_memory * self.millionths // ALL)
+        return max(self.memory, kind.divisible_memory * self.millionths // MILLION)
 
     def units_on(self, kind: CardType, tasks: int = 1) -> int:
         """The largest of its parts of the memory, cores and task slots, so none is overfilled."""
         if whole := kind.divisible_memory:
             parts = [memory_units(self.memory_on(kind), whole, kind.scale)]
         else:
-            parts = [_part(self.millionths, ALL)]
+            parts = [_part(self.millionths, MILLION)]
         if kind.scheme in schemes.VIRTUAL:
             parts.append(tasks * kind.task_units)
         return max(1, _part(self.cores, kind.cores), *parts)
 
 
-WHOLE = CardShare(millionths=ALL)
+WHOLE = CardShare(millionths=MILLION)
 Assignment = dict[int, tuple[CardShare, int]]
 """By card: what a pod holds of it, and in how many containers."""
 
 
 def _part(amount: int, whole: int) -> int:
-    return -(-amount * WHOLE_CARD // whole)
+    return divide_up(amount * WHOLE_CARD, whole)
 
 
 class GpuRequest(NamedTuple):
@@ -104,11 +105,15 @@ class GpuRequest(NamedTuple):
 def memory_units(share: int, memory: int, scale: int) -> int:
     """A share that is a whole number of units needs no rounding, and stays as it is."""
     is_plain = share >= memory or share * WHOLE_CARD % memory == 0
-    return -(-share * (WHOLE_CARD if is_plain else scale) // memory)
+    return divide_up(share * (WHOLE_CARD if is_plain else scale), memory)
 
 
 def scale_for(memory: int, shares: Collection[int]) -> int:
-    """The units that `memory` should count as, given every share in MiB that is taken from it."""
+    """The units that `memory` should count as, given every share in MiB that is taken from it.
+
+    Rounded up, a third of a card is 334 units, and only two fit. Counting the card's memory as a
+    little less than a slot makes it 333. Only some sets of shares allow that without overfilling.
+    """
     sizes = sorted({share for share in shares if 0 < share < memory})
     if len(sizes) > _MOST_SIZES or all(size * WHOLE_CARD % memory == 0 for size in sizes):
         return WHOLE_CARD

@@ -24,7 +24,7 @@ _DO_NOT_DISRUPT = {
     "quota.scheduling.koordinator.sh/preemptible": "false",
     "yunikorn.apache.org/allow-preemption": "false",
 }
-# Those known to replace one pod and leave the others alone.
+# Owners that are known to replace one pod and leave the others alone.
 _REPLACING_OWNERS = ("ReplicaSet", "ReplicationController", "StatefulSet", "Deployment", "CloneSet")
 _LEADER_WORKER_SET = "leaderworkerset.sigs.k8s.io/"
 _KAI_PROTECTS_FROM = 100
@@ -57,7 +57,7 @@ def is_protected_by_kai(draft: PodDraft) -> bool:
     )
 
 
-def keep_unsteerable(running: Iterable[PodDraft], notes: Notes) -> None:
+def keep_those_that_ignore_cordons(running: Iterable[PodDraft], notes: Notes) -> None:
     """Only a cordon or a gate gets a pod's replacement onto another node."""
     cordon = api.Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
     for draft in running:
@@ -77,7 +77,7 @@ def protect_jobs(
     *,
     evict: bool,
 ) -> Iterator[QuotaFields]:
-    """Move no pod whose loss is felt by others. Yield a quota for each Job that can bear a few."""
+    """Move no pod whose loss harms others. Yield a quota for each Job with few retries left."""
     fates: dict[tuple[str, str], list[PodDraft]] = defaultdict(list)
     retrying: dict[str, list[PodDraft]] = defaultdict(list)
     for draft in running:

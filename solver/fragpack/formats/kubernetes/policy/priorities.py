@@ -9,7 +9,7 @@ from fragpack.formats.notes import Notes
 
 _BUILT_IN = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 _STEP = 10
-# Wider, and the costs of the lowest rank would be lost in the rounding of the highest.
+# With a wider ratio, the lowest priority's costs would be lost in rounding the highest's.
 _WIDEST_RATIO = 10_000
 
 
@@ -56,7 +56,7 @@ class Priorities:
     def hold_back_non_preempting(
         self, drafts: Collection[PodDraft], groups: Mapping[str, list[PodDraft]]
     ) -> None:
-        """Only a higher rank evicts, so a pod that must not gets the rank of the lowest victim."""
+        """Only a higher rank evicts, so a pod that must not evict gets the lowest victim's rank."""
         ranks = [d.rank for d in drafts if d.host and d.can_be_evicted and not d.unmodelled]
         if (lowest := min(ranks, default=None)) is None:
             return
