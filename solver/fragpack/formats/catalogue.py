@@ -4,9 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fragpack.formats.builder import (
-    KindFields,
-)
+from fragpack.formats.builder import KindFields
 from fragpack.formats.catalogue_units import convert_amounts, warn_of_other_units
 from fragpack.formats.documents import read_documents
 from fragpack.formats.files import StrPath, source_name
@@ -16,7 +14,7 @@ from fragpack.formats.tables.columns import Column
 from fragpack.formats.tables.numbers import Notation, price_figure
 from fragpack.formats.tables.reading import Reading
 from fragpack.formats.tables.sources import as_mappings, read_table, table_of_records
-from fragpack.formats.tables.table import Table
+from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.vocabulary import Meaning, Vocabulary
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance
@@ -56,7 +54,7 @@ def _read(
     decimal: str | None,
     notes: Notes,
 ) -> Catalogue:
-    def of_table(table: Table) -> Catalogue:
+    def of_table(table: InputTable) -> Catalogue:
         return _of_reading(Reading(table, vocabulary, KindFields, notes, decimal), instance, notes)
 
     name = "the catalogue"
@@ -102,7 +100,7 @@ def _kinds_in(data: Any, name: str) -> list[dict[str, Any]]:
 
 
 def _of_native(kinds: list[dict[str, Any]], name: str, decimal: str | None) -> Catalogue:
-    table = Table(name, ["price"])
+    table = InputTable(name, ["price"])
     figures = [price_figure(k["price"]) for k in kinds if isinstance(k.get("price"), str)]
     prices = Column(table, 0, Meaning("price"), Notation.of(table, (), decimal, figures))
     for at, kind in enumerate(kinds):

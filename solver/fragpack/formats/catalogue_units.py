@@ -9,11 +9,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from fragpack.formats.builder import (
-    CORE,
-    SLOT,
-    KindFields,
-)
+from fragpack.formats.builder import CORE, SLOT, KindFields
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.columns import BARE
 from fragpack.formats.tables.reading import Reading

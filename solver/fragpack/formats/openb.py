@@ -3,20 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from fragpack.formats.builder import (
-    CORE,
-    SLOT,
-    InstanceBuilder,
-    JobFields,
-    MachineFields,
-    Units,
-)
+from fragpack.formats.builder import CORE, SLOT, InstanceBuilder, JobFields, MachineFields, Units
 from fragpack.formats.files import MIB, StrPath
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import as_list, as_text, read_cells
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.sources import read_table
-from fragpack.formats.tables.table import Table, column_key
+from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.model import InputError, Instance
 from fragpack.model.errors import require_path
 from fragpack.model.fields import MAX_SLOTS, Location
@@ -54,7 +47,7 @@ def import_openb(nodes: StrPath, pods: StrPath) -> Instance:
 
 @dataclass
 class _TraceTable:
-    table: Table
+    table: InputTable
     rows: list[dict[str, Any]]
 
     @classmethod
@@ -79,7 +72,7 @@ def _squeezed(header: str) -> str:
     return column_key(header).replace("_", "")
 
 
-def _columns(table: Table, known: dict[str, str], required: tuple[str, ...]) -> dict[str, int]:
+def _columns(table: InputTable, known: dict[str, str], required: tuple[str, ...]) -> dict[str, int]:
     columns: dict[str, int] = {}
     for index, header in enumerate(table.header):
         if (name := known.get(_squeezed(header))) and columns.setdefault(name, index) != index:

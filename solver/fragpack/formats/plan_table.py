@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from fragpack.formats.checked_plan import CheckedPlan, Destination
 from fragpack.formats.csv_output import csv_text
+from fragpack.formats.legal_plan import Destination, LegalPlan
 from fragpack.model import Instance, Job, Plan, RunningJob
 
 if TYPE_CHECKING:
@@ -36,17 +36,17 @@ def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
     `action` is "evict", "move", "place" or "unplaced". A key that does not apply is None.
     Raises `InputError` if the plan is not legal.
     """
-    checked, rows = CheckedPlan(instance, plan), []
-    for job, eviction in zip(checked.evictions, plan.evictions, strict=True):
-        held = {"gpu_units": job.units_on(checked.machines[job.machine].gpu_type)}
+    legal, rows = LegalPlan(instance, plan), []
+    for job, eviction in zip(legal.evictions, plan.evictions, strict=True):
+        held = {"gpu_units": job.units_on(legal.machines[job.machine].gpu_type)}
         gainers = {"makes_room_for": list(eviction.makes_room_for)}
         rows.append(_row(job, "evict") | _origin(job) | held | gainers)
-    for move in checked.moves:
-        rows.append(_row(move.job, "move") | _spot(move) | _origin(checked.running[move.job.id]))
-    rows += [_row(placement.job, "place") | _spot(placement) for placement in checked.placements]
+    for move in legal.moves:
+        rows.append(_row(move.job, "move") | _spot(move) | _origin(legal.running[move.job.id]))
+    rows += [_row(placement.job, "place") | _spot(placement) for placement in legal.placements]
     for unplaced in plan.unplaced:
         why = {"reason": unplaced.reason, "detail": unplaced.detail}
-        rows.append(_row(checked.jobs[unplaced.job], "unplaced") | why)
+        rows.append(_row(legal.jobs[unplaced.job], "unplaced") | why)
     return rows
 
 

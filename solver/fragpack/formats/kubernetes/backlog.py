@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.dump import KubernetesDump
+from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError
@@ -27,7 +27,7 @@ class _Replicas(NamedTuple):
     controller: api.Controller | None = None
 
 
-def add_backlog(dump: KubernetesDump, workloads: Workloads, source: str, notes: Notes) -> None:
+def add_backlog(dump: Dump, workloads: Workloads, source: str, notes: Notes) -> None:
     sets = list(_replica_sets(dump, workloads, notes))
     if (total := len(dump.pods) + sum(replicas.pods for replicas in sets)) > MAX_JOBS:
         raise InputError(f"{source}: {total:,} pods with replicas; the limit is {MAX_JOBS:,}")
@@ -40,7 +40,7 @@ def add_backlog(dump: KubernetesDump, workloads: Workloads, source: str, notes: 
             dump.keep(api.Pod(metadata=metadata, spec=own), notes)
 
 
-def _replica_sets(dump: KubernetesDump, workloads: Workloads, notes: Notes) -> Iterator[_Replicas]:
+def _replica_sets(dump: Dump, workloads: Workloads, notes: Notes) -> Iterator[_Replicas]:
     for workload in workloads.waiting():
         if workload.active:
             yield from _of_workload(workload)
@@ -112,7 +112,7 @@ def _of_workload(workload: api.KueueWorkload) -> Iterator[_Replicas]:
         yield _Replicas(stem, pod_set.count, *pod)
 
 
-def _of_volcano_job(job: api.VolcanoJob, dump: KubernetesDump) -> Iterator[_Replicas]:
+def _of_volcano_job(job: api.VolcanoJob, dump: Dump) -> Iterator[_Replicas]:
     """Its pods, and the PodGroup that Volcano makes for them."""
     name, total = _stem(job), sum(task.replicas for task in job.tasks)
     minimums = {
@@ -154,9 +154,7 @@ def _of_volcano_job(job: api.VolcanoJob, dump: KubernetesDump) -> Iterator[_Repl
     dump.all(api.PodGroup)[group.id] = group
 
 
-def _names(
-    replicas: _Replicas, ordinals: dict[str, Iterator[int]], dump: KubernetesDump
-) -> Iterator[str]:
+def _names(replicas: _Replicas, ordinals: dict[str, Iterator[int]], dump: Dump) -> Iterator[str]:
     stem, metadata, controller = replicas.stem, replicas.metadata, replicas.controller
     if not stem:
         return iter([metadata.name])
@@ -166,7 +164,7 @@ def _names(
     return (name for name in names if metadata.qualified(name) not in dump.pods)
 
 
-def _admitted(spec: api.PodSpec, dump: KubernetesDump) -> api.PodSpec:
+def _admitted(spec: api.PodSpec, dump: Dump) -> api.PodSpec:
     """With what its RuntimeClass adds when the pod is created."""
     if (runtime := dump.all(api.RuntimeClass).get(spec.runtime_class_name)) is None:
         return spec
@@ -180,7 +178,7 @@ def _admitted(spec: api.PodSpec, dump: KubernetesDump) -> api.PodSpec:
 
 
 def _with_own_claims(
-    spec: api.PodSpec, pod: api.Metadata, controller: api.Controller | None, dump: KubernetesDump
+    spec: api.PodSpec, pod: api.Metadata, controller: api.Controller | None, dump: Dump
 ) -> api.PodSpec:
     """A StatefulSet makes a claim for each pod, unless one is left from before."""
     for template in controller.spec.volume_claim_templates if controller else ():

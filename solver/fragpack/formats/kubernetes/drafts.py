@@ -9,7 +9,7 @@ from fragpack.formats.kubernetes.requests import Amounts
 
 
 @dataclass(slots=True, eq=False)
-class PodDraft:
+class Draft:
     id: str
     pod: api.Pod
     host: str

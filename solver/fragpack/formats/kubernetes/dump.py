@@ -60,10 +60,11 @@ _IRRELEVANT = (
     "Service",
     "ServiceAccount",
 )
+# Once submitted, these add nothing to what their pods say.
 _SEEN_THROUGH_PODS = ("CronJob", "DaemonSet", "ReplicationController")
 
 
-class KubernetesDump:
+class Dump:
     """Objects by kind and id."""
 
     def __init__(self) -> None:
@@ -87,8 +88,8 @@ class KubernetesDump:
         return self.jobs.get(pod.metadata.qualified(owner.name))
 
 
-def read_dump(paths: Sequence[StrPath], source: str, notes: Notes) -> KubernetesDump:
-    dump = KubernetesDump()
+def read_dump(paths: Sequence[StrPath], source: str, notes: Notes) -> Dump:
+    dump = Dump()
     for path in paths:
         for found in _objects_in(path, notes):
             if type(found) is api.Pod and found.submitted:

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.drafts import PodDraft
-from fragpack.formats.kubernetes.dump import KubernetesDump
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.labels import LabelIndex, compares
 
 Selector = dict[str, list[str]]
@@ -104,7 +104,7 @@ def tolerates(toleration: api.Toleration, taint: api.Taint) -> bool:
     return toleration.operator == "Exists" or toleration.value == taint.value
 
 
-def add_volume_rules(drafts: Iterable[PodDraft], dump: KubernetesDump) -> None:
+def add_volume_rules(drafts: Iterable[Draft], dump: Dump) -> None:
     used = [
         (draft, id, template)
         for draft in drafts
@@ -120,14 +120,12 @@ def add_volume_rules(drafts: Iterable[PodDraft], dump: KubernetesDump) -> None:
             continue
         if users[id] > 1 and not _MANY_NODES & {*spec.access_modes}:
             draft.unmodelled += ("a shared volume that only one node can mount",)
-        is_tied_to_a_node = users[id] > 1 or (
-            claim and _SELECTED_NODE in claim.metadata.annotations
-        )
+        is_tied = users[id] > 1 or (claim and _SELECTED_NODE in claim.metadata.annotations)
         if volume := dump.all(api.PersistentVolume).get(spec.volume_name):
             draft.node_rules += _reach_of(volume)
         elif spec.volume_name or draft.host:
             draft.unmodelled += ("a volume claim whose PersistentVolume is not in the dump",)
-        elif not is_tied_to_a_node and (storage := _made_on_any_node(spec, dump)):
+        elif not is_tied and (storage := _made_on_any_node(spec, dump)):
             if storage.node_affinity:
                 draft.node_rules += (storage.node_affinity,)
             draft.needs_scheduler = True
@@ -156,7 +154,7 @@ def _reach_of(volume: api.PersistentVolume) -> tuple[api.NodeSelector, ...]:
     return (api.NodeSelector.any_of(zones),) if zones else ()
 
 
-def _made_on_any_node(claim: api.ClaimSpec, dump: KubernetesDump) -> api.StorageClass | None:
+def _made_on_any_node(claim: api.ClaimSpec, dump: Dump) -> api.StorageClass | None:
     """The claim's class, if that makes a volume wherever the pod is scheduled."""
     classes = dump.all(api.StorageClass)
     defaults = (name for name, c in classes.items() if c.metadata.mark(_DEFAULT_CLASS) == "true")

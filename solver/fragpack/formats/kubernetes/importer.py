@@ -3,15 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from fragpack.formats.builder import (
-    InstanceBuilder,
-    QuotaFields,
-)
+from fragpack.formats.builder import InstanceBuilder, QuotaFields
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.backlog import add_backlog
-from fragpack.formats.kubernetes.drafts import PodDraft
-from fragpack.formats.kubernetes.dump import KubernetesDump, read_dump
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.dump import Dump, read_dump
 from fragpack.formats.kubernetes.eligibility import Selectors, add_volume_rules
 from fragpack.formats.kubernetes.gangs.forms import GangFinder
 from fragpack.formats.kubernetes.gangs.groups import JobGroups, add_gangs
@@ -63,8 +60,8 @@ def import_kubernetes(
         allow_restarts: Let a plan move pods whose loss fails their Job or restarts their group.
         hami_resource: The resource under which HAMi offers its cards.
     """
-    for dump in dumps:
-        require_path("each of the dumps", dump)
+    for path in dumps:
+        require_path("each of the dumps", path)
     require_type("hami_resource", hami_resource, str)
     if "/" not in hami_resource:
         raise InputError(
@@ -74,9 +71,8 @@ def import_kubernetes(
     source = ", ".join(map(source_name, dumps)) or "no file"
     notes = Notes(strict_about=source if strict else None)
     builder = InstanceBuilder(source, UNITS, notes)
-    spreads = _DumpImport(read_dump(dumps, source, notes), choices, source, notes).hand_over(
-        builder
-    )
+    dump = read_dump(dumps, source, notes)
+    spreads = _DumpImport(dump, choices, source, notes).hand_over(builder)
     return with_higher_levels(builder.build(), spreads)
 
 
@@ -90,8 +86,8 @@ class _Choices:
 
 
 class _DumpImport:
-    def __init__(self, dump: KubernetesDump, choices: _Choices, source: str, notes: Notes) -> None:
-        self.dump, self.choices, self.source, self.notes = dump, choices, source, notes
+    def __init__(self, dump: Dump, choices: _Choices, source: str, notes: Notes) -> None:
+        self.dump, self.choices, self.notes = dump, choices, notes
         self.workloads = Workloads(dump)
         add_backlog(dump, self.workloads, source, notes)
         self.drafts = {
@@ -173,8 +169,8 @@ class _DumpImport:
 
     def _write_records(self, builder: InstanceBuilder) -> None:
         dump, inventory, choices, notes = self.dump, self.inventory, self.choices, self.notes
-        hosted: dict[str, list[PodDraft]] = defaultdict(list)
-        overhead: dict[str, list[PodDraft]] = defaultdict(list)
+        hosted: dict[str, list[Draft]] = defaultdict(list)
+        overhead: dict[str, list[Draft]] = defaultdict(list)
         for draft in self.drafts.values():
             is_overhead = choices.daemons_as_overhead and _is_plain_daemon(draft)
             (overhead if is_overhead else hosted)[draft.host].append(draft)
@@ -209,19 +205,19 @@ class _DumpImport:
             builder.machines.append(machine)
 
 
-def _draft(id: str, pod: api.Pod) -> PodDraft:
-    draft = PodDraft(id, pod, pod.spec.node_name, pod_request(pod))
+def _draft(id: str, pod: api.Pod) -> Draft:
+    draft = Draft(id, pod, pod.spec.node_name, pod_request(pod))
     if draft.host and disruption.must_stay(pod):
         draft.keep_in_place()
     return draft
 
 
-def _is_plain_daemon(draft: PodDraft) -> bool:
+def _is_plain_daemon(draft: Draft) -> bool:
     is_daemon = bool(draft.host) and disruption.belongs_to_node(draft.pod)
     return is_daemon and not (draft.gpus or draft.group)
 
 
-def _turn_in_queue(draft: PodDraft) -> tuple[bool, str]:
+def _turn_in_queue(draft: Draft) -> tuple[bool, str]:
     """The oldest pod first, as in the scheduler's queue, and manifests last."""
     made = draft.pod.metadata.creation_timestamp
     return not (made or draft.pod.submitted), made

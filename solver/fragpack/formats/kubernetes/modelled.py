@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.drafts import PodDraft
+from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.gpus import schemes
 
 # A label or annotation is taken for a rule if a scheduler owns it, or if it speaks of gangs.
@@ -62,7 +62,7 @@ _DEVICE_LIKE = re.compile(r"gpu|cuda|npu|mlu|dcu|gcu|ascend|koordinator\.sh/", r
 
 
 def add_unmodelled_rules(
-    drafts: Iterable[PodDraft], nodes: Iterable[api.V1Node], gpus: Collection[str]
+    drafts: Iterable[Draft], nodes: Iterable[api.V1Node], gpus: Collection[str]
 ) -> None:
     """`gpus` are the resources that become slots."""
     offered = {name for node in nodes for name in (*node.allocatable, *node.status.capacity)}
@@ -120,7 +120,7 @@ def _unknown_resources(names: Iterable[str]) -> Iterator[str]:
             yield f"{name}, a resource that no node offers"
 
 
-def withhold_whole_gangs(drafts: Collection[PodDraft]) -> None:
+def withhold_whole_gangs(drafts: Collection[Draft]) -> None:
     causes: dict[str, str] = {}
     for draft in drafts:
         if draft.unmodelled and draft.gang and draft.gang.binds:

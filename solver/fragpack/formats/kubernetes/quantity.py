@@ -6,12 +6,7 @@ import reprlib
 from fractions import Fraction
 from functools import lru_cache
 
-from fragpack.formats.builder import (
-    CORE,
-    SLOT,
-    Units,
-    divide_up,
-)
+from fragpack.formats.builder import CORE, SLOT, Units, divide_up
 from fragpack.formats.files import MIB
 from fragpack.model.fields import MAX_AMOUNT
 

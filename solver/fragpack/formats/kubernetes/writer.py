@@ -4,15 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
 
-from fragpack.formats.builder import (
-    JobFields,
-    MachineFields,
-    WithheldFor,
-    divide_up,
-)
+from fragpack.formats.builder import JobFields, MachineFields, WithheldFor, divide_up
 from fragpack.formats.kubernetes import api, origins
-from fragpack.formats.kubernetes.drafts import PodDraft
-from fragpack.formats.kubernetes.dump import KubernetesDump
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selector, Selectors, Taints, excluding_taints
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType
@@ -43,7 +38,7 @@ class JobWriter:
 
     def __init__(
         self,
-        dump: KubernetesDump,
+        dump: Dump,
         inventory: Inventory,
         selectors: Selectors,
         counted: Collection[str],
@@ -64,7 +59,7 @@ class JobWriter:
                 self._types_labelled[label, value].add(gpu_type)
         self._units_by_type = cache(partial(_units_by_type, self._kinds))
 
-    def pending(self, draft: PodDraft, priority: float) -> JobFields:
+    def pending(self, draft: Draft, priority: float) -> JobFields:
         job = self._job(draft, "pending pod")
         job.priority = priority
         job.selector, job.tolerations = self._selector(draft), self._tolerations(draft)
@@ -88,7 +83,7 @@ class JobWriter:
         self._ask_for_gpus(job, count, units)
         return job
 
-    def running(self, draft: PodDraft, occupancy: GpuOccupancy) -> JobFields:
+    def running(self, draft: Draft, occupancy: GpuOccupancy) -> JobFields:
         job = self._job(draft, "running pod")
         job.machine = draft.host
         is_free = draft.id not in occupancy.pinned and not job.withheld
@@ -110,7 +105,7 @@ class JobWriter:
         job.slots = sorted(holding)
         return job
 
-    def _job(self, draft: PodDraft, noun: str) -> JobFields:
+    def _job(self, draft: Draft, noun: str) -> JobFields:
         """What pending and running pods have in common."""
         pod, counted = draft.pod, self._counted
         resources = {name: amount for name, amount in draft.request.items() if name in counted}
@@ -142,20 +137,20 @@ class JobWriter:
         job.origin = origin or None
         return job
 
-    def _selector(self, draft: PodDraft) -> Selector:
+    def _selector(self, draft: Draft) -> Selector:
         exact = draft.pod.spec.node_selector
         if draft.is_placed_by_plan:
             exact = {key: value for key, value in exact.items() if key != api.HOSTNAME}
         rules = filter(None, (draft.pod.spec.node_affinity, *draft.node_rules))
         return self._selectors.restate(exact, rules)
 
-    def _tolerations(self, draft: PodDraft) -> list[str]:
+    def _tolerations(self, draft: Draft) -> list[str]:
         tolerated = self._taints.tolerated(draft.pod.spec.tolerations + draft.tolerations)
         if draft.pod.submitted:
             return tolerated
         return self._with_admitted_tolerations(draft, tolerated)
 
-    def _with_admitted_tolerations(self, draft: PodDraft, tolerated: list[str]) -> list[str]:
+    def _with_admitted_tolerations(self, draft: Draft, tolerated: list[str]) -> list[str]:
         """Managed clusters add these when the pod is made, so manifests leave them out."""
         added = [
             api.Toleration(r, "Exists", effect="NoSchedule") for r in draft.request if "/" in r
@@ -196,8 +191,8 @@ def _units_by_type(kinds: dict[str, CardType], request: GpuRequest) -> dict[str,
 
 def machine_fields(
     node: api.V1Node,
-    hosted: Sequence[PodDraft],
-    overhead: Collection[PodDraft],
+    hosted: Sequence[Draft],
+    overhead: Collection[Draft],
     occupancy: GpuOccupancy,
     requested: Collection[str],
     notes: Notes,
@@ -234,7 +229,7 @@ def machine_fields(
     )
 
 
-def _total(pods: Collection[PodDraft], requested: Collection[str]) -> Counter[str]:
+def _total(pods: Collection[Draft], requested: Collection[str]) -> Counter[str]:
     total = Counter(pods=len(pods))
     for draft in pods:
         for name, amount in draft.request.items():

@@ -7,12 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from fragpack.formats.builder import (
-    GroupFields,
-    JobFields,
-    WithheldFor,
-    Withholding,
-)
+from fragpack.formats.builder import GroupFields, JobFields, WithheldFor, Withholding
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.dump import JOB_COMMAND, located
 from fragpack.formats.slurm.eligibility import partitions_for

@@ -18,7 +18,9 @@ Selector = dict[str, str | list[str]]
 _LISTS_PER_LABEL = 32
 
 Hosts = frozenset[int]
+"""Machines, by their position."""
 
+# A constraint is features joined by `&` and `|`, from left to right unless bracketed.
 _MAX_BRACKETS = 100
 _NAME = r"[^&|,()\[\]*!\s]+"
 _TERM = rf"[(\[]*{_NAME}[)\]]*"

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections import defaultdict
 
-from fragpack.formats.checked_plan import CheckedPlan
+from fragpack.formats.legal_plan import LegalPlan
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.machines import NODE_LABEL, PARTITION_PREFIX
 from fragpack.model import InputError, Instance, Plan
@@ -44,21 +44,21 @@ def export_slurm(instance: Instance, plan: Plan) -> str:
 
     Raises `InputError` if the plan is not legal.
     """
-    checked = CheckedPlan(instance, plan)
+    legal = LegalPlan(instance, plan)
     if plan.moves or plan.evictions:
         raise InputError(
             "this plan moves or evicts running jobs, and the script touches only pending ones; "
             "requeue those jobs, and import the cluster again"
         )
     notes, lines = Notes(), []
-    for id, nodes in _nodes_by_job(checked, notes).items():
+    for id, nodes in _nodes_by_job(legal, notes).items():
         update = shlex.join(["scontrol", "update", f"JobId={id}", f"ReqNodeList={','.join(nodes)}"])
         lines.append(f"if pending {shlex.quote(id)}; then {update} || status=1; fi\n")
     notes.report()
     return f'{_OPENING}{"".join(lines)}exit "$status"\n'
 
 
-def _nodes_by_job(plan: CheckedPlan, notes: Notes) -> dict[str, list[str]]:
+def _nodes_by_job(plan: LegalPlan, notes: Notes) -> dict[str, list[str]]:
     """In the order of the batch, which is that of Slurm's queue."""
     hosts = {placement.job.id: placement.machine for placement in plan.placements}
     by_job = defaultdict(list)

@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from fragpack.formats.builder import (
-    SLOT,
-)
+from fragpack.formats.builder import SLOT
 from fragpack.formats.slurm.hostlists import numbers
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_SLOTS

@@ -7,11 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fragpack.formats.builder import (
-    CORE,
-    JobFields,
-    MachineFields,
-)
+from fragpack.formats.builder import CORE, JobFields, MachineFields
 from fragpack.formats.slurm.demands import CPU, MEMORY, Tres
 from fragpack.formats.slurm.gres import CARDS, SHARD, Gres, parse_gres
 from fragpack.formats.slurm.occupancy import NodeOccupancy, Occupant

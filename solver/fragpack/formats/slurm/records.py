@@ -1,6 +1,7 @@
 """The fields of Slurm's records that an import reads, under the names that its JSON gives them.
 
 The decoder skips every other field, so user names and command lines never reach the program.
+The records that a dump has very many of hold no cycles, and are hidden from the garbage collector.
 """
 
 from functools import lru_cache
@@ -72,7 +73,7 @@ def _read(kind: Any, value: Any) -> Any:
 _NUMBER, _SHORT, _WORDS = Number(), Short(), Words()
 
 
-class SlurmNode(Struct, frozen=True):
+class SlurmNode(Struct, frozen=True, gc=False):
     name: str
     state: Words
     cpus: Number
@@ -108,15 +109,15 @@ class SlurmNode(Struct, frozen=True):
         return max(0, self.real_memory - self.specialized_memory)
 
 
-class Cpus(Struct, frozen=True):
+class Cpus(Struct, frozen=True, gc=False):
     count: Number = _NUMBER
 
 
-class Memory(Struct, frozen=True):
+class Memory(Struct, frozen=True, gc=False):
     allocated: Number = _NUMBER
 
 
-class Allocation(Struct, frozen=True):
+class Allocation(Struct, frozen=True, gc=False):
     """What a job holds on one node, from 24.05."""
 
     name: str
@@ -124,11 +125,11 @@ class Allocation(Struct, frozen=True):
     memory: Memory = Memory()
 
 
-class Socket(Struct, frozen=True):
+class Socket(Struct, frozen=True, gc=False):
     cores: dict[str, str] = field(default_factory=dict)
 
 
-class OldAllocation(Struct, frozen=True):
+class OldAllocation(Struct, frozen=True, gc=False):
     """What a job holds on one node, up to 23.11."""
 
     nodename: str
@@ -141,16 +142,16 @@ class OldAllocation(Struct, frozen=True):
         return sum(use.startswith("allocated") for each in sockets for use in each.cores.values())
 
 
-class Allocations(Struct, frozen=True):
+class Allocations(Struct, frozen=True, gc=False):
     allocation: tuple[Allocation, ...] = ()
 
 
-class JobResources(Struct, frozen=True):
+class JobResources(Struct, frozen=True, gc=False):
     nodes: Allocations | str | None = None
     allocated_nodes: tuple[OldAllocation, ...] = ()
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class Request(Struct, frozen=True, gc=False, kw_only=True):
     """What a job asks for. In the same partitions, equal requests are resolved alike."""
 
     node_count: Number = _NUMBER

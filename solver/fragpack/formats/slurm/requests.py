@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from fragpack.formats.builder import (
-    GroupFields,
-    JobFields,
-)
+from fragpack.formats.builder import GroupFields, JobFields
 from fragpack.formats.slurm.demands import CPU, MEMORY, NodeDemand, Tres
 from fragpack.formats.slurm.dump import SlurmDump
 from fragpack.formats.slurm.eligibility import (

@@ -16,7 +16,7 @@ from fragpack.formats.tables.account import describe
 from fragpack.formats.tables.gpus import settle_gpus
 from fragpack.formats.tables.groups import describe_groups, gather_groups, gather_quotas
 from fragpack.formats.tables.reading import Reading, Readings
-from fragpack.formats.tables.table import Table
+from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.units import SETTINGS, settle_units
 from fragpack.formats.tables.vocabulary import IGNORE, Vocabulary
 from fragpack.formats.validation import place_in
@@ -28,7 +28,7 @@ from fragpack.model.fields import Location
 class TableImport:
     """The tables by kind, and what the user said about them."""
 
-    tables: dict[str, Table]
+    tables: dict[str, InputTable]
     renamed: Mapping[str, str]
     decimal: str | None
     ranks: tuple[str, ...]
@@ -69,9 +69,8 @@ def _retry_without_tentative_columns(given: TableImport, error: InputError) -> _
     """Leave out the columns of one tentative meaning if that is enough, or else all of them."""
 
     def without(headers: list[str]) -> _Attempt:
-        attempt = _Attempt(
-            replace(given, renamed={**given.renamed, **dict.fromkeys(headers, IGNORE)})
-        )
+        renamed = {**given.renamed, **dict.fromkeys(headers, IGNORE)}
+        attempt = _Attempt(replace(given, renamed=renamed))
         names = ", ".join(map(repr, dict.fromkeys(headers)))
         attempt.notes.warn(f"{error}; so these are not read: {names}")
         return attempt

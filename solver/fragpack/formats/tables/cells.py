@@ -10,7 +10,7 @@ from typing import Any
 
 from dateutil import parser
 
-from fragpack.formats.tables.table import UNCALCULATED, Table
+from fragpack.formats.tables.table import UNCALCULATED, InputTable
 from fragpack.formats.tables.vocabulary import SECONDS
 from fragpack.model import InputError
 
@@ -28,7 +28,7 @@ _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(?P<first>\d\d?)(?P<mark>[/.-])(?P<se
 
 
 def read_cells(
-    table: Table, index: int, read: Callable[[Any], Any], *, is_name: bool = False
+    table: InputTable, index: int, read: Callable[[Any], Any], *, is_name: bool = False
 ) -> list[Any]:
     """Each cell of a column as `read` gives it, or None where it is blank."""
     values = []

@@ -20,7 +20,7 @@ from fragpack.formats.tables.cells import (
     span_seconds,
 )
 from fragpack.formats.tables.numbers import Notation, read_price
-from fragpack.formats.tables.table import Table
+from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.vocabulary import BYTES, UNITS, Meaning
 from fragpack.model.fields import MAX_NUMBER, MAX_SLOTS
 
@@ -37,7 +37,7 @@ _NOT_SPOT = {"ondemand", "reserved", "guaranteed", "nonpreemptible", "hp"}
 class Column:
     """One column with a known meaning."""
 
-    table: Table
+    table: InputTable
     index: int
     meaning: Meaning
     notation: Notation

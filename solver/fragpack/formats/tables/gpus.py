@@ -7,15 +7,11 @@ from fractions import Fraction
 from itertools import islice
 from typing import Any
 
-from fragpack.formats.builder import (
-    SLOT,
-    JobFields,
-    MachineFields,
-)
+from fragpack.formats.builder import SLOT, JobFields, MachineFields
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import BARE, Column
-from fragpack.formats.tables.reading import Entry, Reading, Readings, copies
+from fragpack.formats.tables.reading import Reading, Readings, RowEntry, copies
 from fragpack.formats.tables.units import require_units_everywhere_or_nowhere
 from fragpack.formats.tables.vocabulary import BYTES
 from fragpack.model import InputError
@@ -137,7 +133,7 @@ def _size_text(size: Fraction, column: Column) -> str:
     return f"{float(size / BYTES[unit.lower()]):g}{unit}"
 
 
-def _share_for_memory(entry: Entry[Any], sizes: _CardMemory) -> int | dict[str, int]:
+def _share_for_memory(entry: RowEntry[Any], sizes: _CardMemory) -> int | dict[str, int]:
     """The job's GPU units: one amount if every type serves it alike, or else one for each type."""
     if wanted := as_names(entry.record.gpu_type):
         sizes = {name: size for name, size in sizes.items() if name in wanted} or sizes

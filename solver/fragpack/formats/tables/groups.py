@@ -2,15 +2,11 @@
 
 from collections import Counter, defaultdict
 
-from fragpack.formats.builder import (
-    GroupFields,
-    JobFields,
-    QuotaFields,
-)
+from fragpack.formats.builder import GroupFields, JobFields, QuotaFields
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import NO, YES
-from fragpack.formats.tables.reading import Entry, Reading, Readings, copies
+from fragpack.formats.tables.reading import Reading, Readings, RowEntry, copies
 from fragpack.model import InputError
 from fragpack.model.errors import near_match
 from fragpack.model.jobs import as_names
@@ -53,7 +49,7 @@ def _spans_machines(job: JobFields) -> bool:
     return job.machine_count is not None and job.machine_count > 1
 
 
-def _join_gang(entry: Entry[JobFields]) -> bool:
+def _join_gang(entry: RowEntry[JobFields]) -> bool:
     """Name the row's gang as its group, if it has one."""
     job, has_workers = entry.record, (entry.workers or 1) > 1
     if has_workers:

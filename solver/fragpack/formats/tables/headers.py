@@ -11,7 +11,7 @@ from fractions import Fraction
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.columns import NUMERIC, Column
 from fragpack.formats.tables.numbers import Notation, price_figure
-from fragpack.formats.tables.table import Table, column_key
+from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.formats.tables.vocabulary import (
     BYTES,
     EACH,
@@ -39,7 +39,7 @@ def column_option(header: str, meaning: str) -> str:
 
 
 def columns_of(
-    table: Table,
+    table: InputTable,
     vocabulary: Vocabulary,
     decimal_mark: str | None,
     ranks: Sequence[str],
@@ -72,7 +72,7 @@ def columns_of(
     return columns
 
 
-def _meaning(table: Table, index: int, vocabulary: Vocabulary) -> Meaning | None:
+def _meaning(table: InputTable, index: int, vocabulary: Vocabulary) -> Meaning | None:
     meaning = vocabulary.meaning(table.header[index])
     if meaning and meaning.precedence != NAMED_BY_USER and column_key(table.header[index]) == "gpu":
         # A column "GPU" holds either a number of cards or their type.
@@ -82,7 +82,7 @@ def _meaning(table: Table, index: int, vocabulary: Vocabulary) -> Meaning | None
     return meaning
 
 
-def _one_for_each(table: Table, found: dict[int, Meaning | None]) -> dict[int, Meaning]:
+def _one_for_each(table: InputTable, found: dict[int, Meaning | None]) -> dict[int, Meaning]:
     known = [(at, meaning) for at, meaning in found.items() if meaning and meaning.name != IGNORE]
     if all(meaning.name != "max_per_machine" for _, meaning in known):
         known = [pair for pair in known if pair[1].name != "app"]  # It only says whose cap it is.
@@ -102,7 +102,9 @@ def _one_for_each(table: Table, found: dict[int, Meaning | None]) -> dict[int, M
     return dict(sorted(chosen.values(), key=lambda pair: pair[0]))
 
 
-def _notation(table: Table, meanings: dict[int, Meaning], decimal_mark: str | None) -> Notation:
+def _notation(
+    table: InputTable, meanings: dict[int, Meaning], decimal_mark: str | None
+) -> Notation:
     """Tentative columns have a say in the decimal mark only where the others prove none."""
     numeric = [index for index, meaning in meanings.items() if meaning.name in NUMERIC]
     firm = Notation.of(table, [i for i in numeric if not meanings[i].tentative], decimal_mark)
@@ -134,7 +136,7 @@ def _is_readable(column: Column, notes: Notes) -> bool:
     return True
 
 
-def _warn_of_unread(table: Table, index: int, unused: set[str], notes: Notes) -> None:
+def _warn_of_unread(table: InputTable, index: int, unused: set[str], notes: Notes) -> None:
     header = table.header[index]
     if not header or all(cell is None for cell in table.cells(index)):
         return

@@ -9,7 +9,7 @@ from typing import Any
 from fragpack.formats.files import StrPath, read_bytes, source_name
 from fragpack.formats.tables.assembly import TableImport, assemble
 from fragpack.formats.tables.sources import MAX_TABLE_BYTES, read_table, table_of_records
-from fragpack.formats.tables.table import Table, column_key
+from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.formats.tables.vocabulary import IGNORE, SHEET_NAMES, Vocabulary
 from fragpack.model import InputError, InputWarning, Instance
 from fragpack.model.errors import near_match, require_path, require_type
@@ -138,7 +138,7 @@ def _checked_meanings(renamed: Mapping[str, str]) -> Mapping[str, str]:
     return renamed
 
 
-def _require_headers(tables: dict[str, Table], renamed: Mapping[str, str]) -> None:
+def _require_headers(tables: dict[str, InputTable], renamed: Mapping[str, str]) -> None:
     headers = {column_key(header): header for table in tables.values() for header in table.header}
     for header in renamed:
         if column_key(header) not in headers:
@@ -147,7 +147,7 @@ def _require_headers(tables: dict[str, Table], renamed: Mapping[str, str]) -> No
             )
 
 
-def _warn_if_swapped(tables: dict[str, Table], renamed: Mapping[str, str]) -> None:
+def _warn_if_swapped(tables: dict[str, InputTable], renamed: Mapping[str, str]) -> None:
     """Machines and jobs share most columns, so each would often pass for the other."""
 
     def known(table: str, read_as: str) -> int:
@@ -164,7 +164,7 @@ def _warn_if_swapped(tables: dict[str, Table], renamed: Mapping[str, str]) -> No
 
 
 def _import(
-    tables: dict[str, Table],
+    tables: dict[str, InputTable],
     renamed: Mapping[str, str],
     decimal: str | None,
     ranks: str | Sequence[str] | None,

@@ -9,7 +9,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Self
 
-from fragpack.formats.tables.table import Table, column_key
+from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.model import InputError
 
 _QUANTITY = re.compile(
@@ -44,7 +44,7 @@ class Notation:
     @classmethod
     def of(
         cls,
-        table: Table,
+        table: InputTable,
         columns: Iterable[int],
         decimal_mark: str | None = None,
         figures: Iterable[str] = (),

@@ -20,7 +20,7 @@ from fragpack.formats.builder import (
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.columns import Column
 from fragpack.formats.tables.headers import columns_of, divide_among_parts, largest_amounts
-from fragpack.formats.tables.table import Table
+from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.vocabulary import Vocabulary
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_JOBS, MAX_SLOTS, Location
@@ -57,7 +57,7 @@ _Cells = dict[str, Any]
 
 
 @dataclass(slots=True)
-class Entry(Generic[_Fields]):
+class RowEntry(Generic[_Fields]):
     """One row: its record, and the cells whose meaning depends on other rows and tables."""
 
     record: _Fields
@@ -78,7 +78,7 @@ class Reading(Generic[_Fields]):
 
     def __init__(
         self,
-        table: Table,
+        table: InputTable,
         vocabulary: Vocabulary,
         record_type: type[_Fields],
         notes: Notes,
@@ -150,7 +150,7 @@ class Reading(Generic[_Fields]):
     def default_id(self, row: int) -> str:
         return f"{self.kind.removesuffix('s')}-{row + 1}"
 
-    def _entry(self, row: int, record_type: type[_Fields]) -> Entry[_Fields]:
+    def _entry(self, row: int, record_type: type[_Fields]) -> RowEntry[_Fields]:
         cells: _Cells = {} if self.has_names else {"id": self.default_id(row)}
         for column in self.columns:
             name, value = column.meaning.name, column.values[row]
@@ -162,7 +162,7 @@ class Reading(Generic[_Fields]):
             record = _record(cells, record_type)
         except ValueError as error:
             raise InputError(f"{self.table.place(row)}: {error}") from None
-        return Entry(
+        return RowEntry(
             record,
             memory=cells.get("memory"),
             gpu_memory=cells.get("gpu_memory"),

@@ -16,9 +16,9 @@ from pydantic import BaseModel
 from fragpack.formats.files import MIB, StrPath, decode, read_bytes, source_name
 from fragpack.formats.tables.table import (
     HEADER_SEARCH_ROWS,
+    InputTable,
     KnowsColumn,
     Row,
-    Table,
     find_table,
     header_score,
     tidy,
@@ -37,7 +37,7 @@ def read_table(
     sheet_names: Sequence[str] = (),
     *,
     name_is_enough: bool = False,
-) -> Table:
+) -> InputTable:
     """The table in a CSV, TSV or xlsx file. `BOOK.xlsx:NAME` is one sheet of a workbook."""
     sheet = None
     if (named := _SHEET_OF_WORKBOOK.fullmatch(os.fspath(path))) and not Path(path).exists():
@@ -89,13 +89,13 @@ def _text_rows(text: str, delimiter: str, source: str) -> list[Row]:
     return rows
 
 
-def _require_whole_last_row(table: Table) -> None:
+def _require_whole_last_row(table: InputTable) -> None:
     widths = [len(cells) for _, cells in table.rows]
     if len(widths) > 1 and widths[-1] < len(table.header) <= min(widths[:-1]):
         raise InputError(f"{table.place(-1)}: the row stops short; is the file truncated?")
 
 
-def table_of_records(records: Any, source: str) -> Table:
+def table_of_records(records: Any, source: str) -> InputTable:
     """A table from a pandas data frame, or from mappings or models."""
     if hasattr(records, "itertuples"):
         frame = records.reset_index() if any(records.index.names) else records
@@ -107,7 +107,7 @@ def table_of_records(records: Any, source: str) -> Table:
         rows = [[mapping.get(key) for key in header] for mapping in mappings]
     numbered = [(number, list(map(_plain, row))) for number, row in enumerate(rows)]
     filled = [row for row in numbered if any(cell is not None for cell in row[1])]
-    return Table(source, list(map(str, header)), filled, "record")
+    return InputTable(source, list(map(str, header)), filled, "record")
 
 
 def as_mappings(records: Any) -> list[Mapping[str, Any]] | None:

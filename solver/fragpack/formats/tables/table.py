@@ -23,7 +23,7 @@ _INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
 
 
 @dataclass
-class Table:
+class InputTable:
     source: str
     header: list[str]
     rows: list[Row] = field(default_factory=list)
@@ -67,7 +67,7 @@ def find_table(
     delimiter: str | None = None,
     *,
     name_is_enough: bool = False,
-) -> Table:
+) -> InputTable:
     """The table under the row that names the most known columns. A sheet has no delimiter."""
     rows = [(number, cells) for number, cells in rows if any(cell is not None for cell in cells)]
     if not rows:
@@ -78,7 +78,7 @@ def find_table(
         raise InputError(f"{source}: no header with a known column; it starts with {first[:200]!r}")
     start = scores.index(max(scores))
     header = ["" if cell is None else str(cell) for cell in _trimmed(rows[start][1])]
-    table = Table(source, header, [], "line" if delimiter else "row", delimiter)
+    table = InputTable(source, header, [], "line" if delimiter else "row", delimiter)
     last_number = rows[-1][0]
     for number, cells in rows[start + 1 :]:
         if cells == rows[start][1]:
@@ -96,7 +96,7 @@ def _trimmed(cells: list[Any]) -> list[Any]:
 
 
 def _is_data(
-    table: Table, number: int, cells: list[Any], last_number: int, name_is_enough: bool
+    table: InputTable, number: int, cells: list[Any], last_number: int, name_is_enough: bool
 ) -> bool:
     place = f"{table.source}: {table.row_word} {number}"
     filled = [cell for cell in cells if cell is not None]

@@ -5,18 +5,13 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
-from fragpack.formats.builder import (
-    CORE,
-    SLOT,
-    JobFields,
-    Units,
-)
+from fragpack.formats.builder import CORE, SLOT, JobFields, Units
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.columns import BARE, DATE, Column
 from fragpack.formats.tables.headers import column_option
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.reading import Reading, Readings
-from fragpack.formats.tables.table import Table
+from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.vocabulary import BYTES, EACH, IN_ALL, Meaning
 from fragpack.model import InputError
 
@@ -133,7 +128,7 @@ def _start_after_the_latest_job(
 
 
 def _setting(name: str, value: Any) -> Column:
-    table = Table(SETTINGS, [name], [(1, [value])], "value")
+    table = InputTable(SETTINGS, [name], [(1, [value])], "value")
     return Column(table, 0, Meaning("arrival"), Notation(".", None))
 
 

@@ -1,4 +1,4 @@
-"""Nodes, pods and volumes. What every pod has are dataclasses, which take far less memory."""
+"""Nodes, pods and volumes. The parts of every pod are dataclasses, which take far less memory."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -20,6 +20,7 @@ from fragpack.formats.kubernetes.api.base import (
     under,
 )
 
+# The known fields of a pod's spec. Any other may be a rule of a newer Kubernetes.
 _READ = """
     affinity containers hostNetwork initContainers nodeName nodeSelector overhead preemptionPolicy
     priority priorityClassName resourceClaims resources runtimeClassName schedulerName

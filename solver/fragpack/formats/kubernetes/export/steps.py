@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 
-from fragpack.formats.checked_plan import CheckedPlan, Destination
 from fragpack.formats.kubernetes import api, marks, origins
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import replicas_of
+from fragpack.formats.legal_plan import Destination, LegalPlan
 from fragpack.model import InputError, Instance, Plan
 from fragpack.model.jobs import as_names
 
@@ -72,12 +72,12 @@ class PodArrival(Destination):
 
 class PodSteps:
     def __init__(self, instance: Instance, plan: Plan) -> None:
-        checked = CheckedPlan(instance, plan)
-        self.instance, self.machines, self.running = instance, checked.machines, checked.running
-        self.evictions = checked.evictions
-        self.moves = [PodArrival(*move) for move in checked.moves]
+        legal = LegalPlan(instance, plan)
+        self.instance, self.machines, self.running = instance, legal.machines, legal.running
+        self.evictions = legal.evictions
+        self.moves = [PodArrival(*move) for move in legal.moves]
         self.disrupted = [*self.evictions, *(move.job for move in self.moves)]
-        self.placements = self._in_segments([PodArrival(*spot) for spot in checked.placements])
+        self.placements = self._in_segments([PodArrival(*spot) for spot in legal.placements])
         for job in (*self.disrupted, *(arrival.job for arrival in self.placements)):
             if rule := origins.seen(job, origins.UNMODELLED):
                 raise InputError(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pydantic import Field
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.dump import KubernetesDump
+from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, PodGang, Role, missing_part, unmodelled
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
 from fragpack.formats.kubernetes.gangs.networks import Networks
@@ -29,9 +29,7 @@ class _TaskGroup(api.ApiType):
 
 
 class GangFinder:
-    def __init__(
-        self, dump: KubernetesDump, workloads: Workloads, networks: Networks, notes: Notes
-    ) -> None:
+    def __init__(self, dump: Dump, workloads: Workloads, networks: Networks, notes: Notes) -> None:
         self._dump, self._workloads, self._networks, self._notes = dump, workloads, networks, notes
         self._pod_groups = PodGroups(dump, networks, notes)
         self._has_workloads = bool(dump.all(api.KueueWorkload))

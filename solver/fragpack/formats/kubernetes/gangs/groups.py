@@ -4,10 +4,8 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from fragpack.formats.builder import (
-    GroupFields,
-)
-from fragpack.formats.kubernetes.drafts import PodDraft
+from fragpack.formats.builder import GroupFields
+from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.gangs.forms import GangFinder
 from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Locality, PodGang, unmodelled
 from fragpack.formats.kubernetes.gangs.networks import Networks
@@ -19,9 +17,9 @@ class JobGroups:
 
     def __init__(self) -> None:
         self.rules: dict[str, GroupFields] = {}
-        self.members: dict[str, list[PodDraft]] = {}
+        self.members: dict[str, list[Draft]] = {}
 
-    def add(self, name: str, members: Collection[PodDraft], rules: GroupFields) -> bool:
+    def add(self, name: str, members: Collection[Draft], rules: GroupFields) -> bool:
         """State the rules in the members' group, or in a new one. False if they clash with it."""
         id, *other_groups = {member.group for member in members}
         if other_groups:
@@ -34,7 +32,7 @@ class JobGroups:
         self.rules[old["id"]] = GroupFields(**old | new)
         return True
 
-    def _new_group(self, id: str, members: Collection[PodDraft]) -> GroupFields:
+    def _new_group(self, id: str, members: Collection[Draft]) -> GroupFields:
         while id in self.rules:
             id += "'"
         self.rules[id], self.members[id] = GroupFields(id), list(members)
@@ -45,7 +43,7 @@ class JobGroups:
 
 def add_gangs(
     groups: JobGroups,
-    drafts: Mapping[str, PodDraft],
+    drafts: Mapping[str, Draft],
     forms: GangFinder,
     networks: Networks,
     notes: Notes,
@@ -68,12 +66,12 @@ def add_gangs(
             groups.add(gang.id, members, rules)
 
 
-def _by_index(draft: PodDraft) -> list[tuple[int, str]]:
+def _by_index(draft: Draft) -> list[tuple[int, str]]:
     """Controllers put a pod's index in its name. Shorter numbers come first: 9, and then 10."""
     return [(len(part) if part.isdigit() else 0, part) for part in re.split(r"[-/]", draft.id)]
 
 
-def _least(gang: PodGang, members: list[PodDraft], notes: Notes) -> int:
+def _least(gang: PodGang, members: list[Draft], notes: Notes) -> int:
     """The fewest members that give each role its minimum, whichever members they are."""
     spare = min(
         (len(role.pods) - role.minimum for role in gang.roles if role.minimum), default=len(members)
@@ -92,10 +90,10 @@ def _least(gang: PodGang, members: list[PodDraft], notes: Notes) -> int:
 
 
 def _topology_rules(
-    gang: PodGang, members: list[PodDraft], networks: Networks, notes: Notes
+    gang: PodGang, members: list[Draft], networks: Networks, notes: Notes
 ) -> GroupFields:
     by_id, whole = {member.id: member for member in members}, ANYWHERE
-    parts: list[tuple[Locality, list[PodDraft]]] = []
+    parts: list[tuple[Locality, list[Draft]]] = []
     for role in gang.roles:
         if role.topology != ANYWHERE and (own := [by_id[p.id] for p in role.pods if p.id in by_id]):
             if len(own) == len(members):
@@ -129,10 +127,7 @@ def _topology_rules(
 
 
 def _of_parts(
-    parts: list[tuple[Locality, list[PodDraft]]],
-    members: list[PodDraft],
-    gang: PodGang,
-    notes: Notes,
+    parts: list[tuple[Locality, list[Draft]]], members: list[Draft], gang: PodGang, notes: Notes
 ) -> Locality:
     """The rules of parts of a gang, as rules of all of it."""
     total = sum((topology for topology, _ in parts), ANYWHERE)
@@ -152,7 +147,7 @@ def _of_parts(
     return total
 
 
-def _slice_fault(size: int, members: list[PodDraft]) -> str:
+def _slice_fault(size: int, members: list[Draft]) -> str:
     """A group only counts pods, so they must be alike, and all be placed at once."""
     if len(members) % size:
         return "whose size does not divide its gang"
@@ -163,10 +158,10 @@ def _slice_fault(size: int, members: list[PodDraft]) -> str:
     return "" if is_alike else "of unlike pods"
 
 
-def is_like(one: PodDraft, other: PodDraft) -> bool:
+def is_like(one: Draft, other: Draft) -> bool:
     """Whether either fits wherever the other does."""
 
-    def rules(draft: PodDraft) -> tuple[Any, ...]:
+    def rules(draft: Draft) -> tuple[Any, ...]:
         spec = draft.pod.spec
         return (
             draft.request,

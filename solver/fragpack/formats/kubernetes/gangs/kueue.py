@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.dump import KubernetesDump
+from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gangs.gang import (
     ANYWHERE,
     Locality,
@@ -24,7 +24,7 @@ _POD_SET = "kueue.x-k8s.io/podset-"
 
 
 class Workloads:
-    def __init__(self, dump: KubernetesDump) -> None:
+    def __init__(self, dump: Dump) -> None:
         self._dump = dump
         self._by_id = {
             id: workload

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache, partial
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.dump import KubernetesDump
+from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selectors
 from fragpack.formats.kubernetes.gangs.gang import (
     ANYWHERE,
@@ -28,7 +28,7 @@ class _KoordinatorRule(api.ApiType):
 
 
 class Networks:
-    def __init__(self, dump: KubernetesDump, selectors: Selectors) -> None:
+    def __init__(self, dump: Dump, selectors: Selectors) -> None:
         self._dump, self._selectors = dump, selectors
         self._hyper_nodes = dump.all(api.HyperNode)
         self._labelled_tiers: set[int] = set()

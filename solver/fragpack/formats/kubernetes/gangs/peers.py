@@ -5,12 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from fragpack.formats.builder import (
-    GroupFields,
-    divide_up,
-)
+from fragpack.formats.builder import GroupFields, divide_up
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.drafts import PodDraft
+from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.gangs.groups import JobGroups, is_like
 from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.model import Instance, Job, Machine
@@ -21,12 +18,9 @@ _ANTI_AFFINITY = "pod anti-affinity"
 
 
 def add_affinities(
-    groups: JobGroups,
-    drafts: Mapping[str, PodDraft],
-    index: PodIndex,
-    nodes: Mapping[str, api.V1Node],
+    groups: JobGroups, drafts: Mapping[str, Draft], index: PodIndex, nodes: Mapping[str, api.V1Node]
 ) -> None:
-    holders: dict[tuple[str, str, str], tuple[api.PodTerm, dict[str, PodDraft]]] = {}
+    holders: dict[tuple[str, str, str], tuple[api.PodTerm, dict[str, Draft]]] = {}
     for draft in drafts.values():
         spec = draft.pod.spec
         for kind, terms in (
@@ -65,7 +59,7 @@ def _as_rule(kind: str, term: api.PodTerm) -> GroupFields | None:
 
 
 def _keep_away(
-    key: str, holders: Iterable[PodDraft], others: list[PodDraft], nodes: Mapping[str, api.V1Node]
+    key: str, holders: Iterable[Draft], others: list[Draft], nodes: Mapping[str, api.V1Node]
 ) -> None:
     """A running pod's anti-affinity also binds the pods that it selects."""
     labels = (nodes[draft.host].metadata.labels for draft in holders if draft.host)
@@ -76,20 +70,17 @@ def _keep_away(
 
 
 class HostSpread(NamedTuple):
-    members: list[PodDraft]
+    members: list[Draft]
     rule: api.SpreadConstraint
 
 
 def add_spreads(
-    groups: JobGroups, drafts: Mapping[str, PodDraft], index: PodIndex
+    groups: JobGroups, drafts: Mapping[str, Draft], index: PodIndex
 ) -> list[HostSpread]:
     """Model a spread over hostnames as `maxSkew` pods a node, which is safe whatever others have.
 
     A pin leaves the scheduler one node to compare, so it checks no spread, and the plan must.
     """
-    holders: dict[
-        tuple[str, str, tuple[api.Requirement, ...]], list[tuple[PodDraft, api.SpreadConstraint]]
-    ]
     holders = defaultdict(list)
     for draft in drafts.values():
         metadata = draft.pod.metadata

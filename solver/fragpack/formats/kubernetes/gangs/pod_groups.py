@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.dump import KubernetesDump, lineage
+from fragpack.formats.kubernetes.dump import Dump, lineage
 from fragpack.formats.kubernetes.gangs.gang import (
     ANYWHERE,
     Locality,
@@ -47,7 +47,7 @@ def group_name(pod: api.Pod) -> str:
 
 
 class PodGroups:
-    def __init__(self, dump: KubernetesDump, networks: Networks, notes: Notes) -> None:
+    def __init__(self, dump: Dump, networks: Networks, notes: Notes) -> None:
         self.all, self._composites = dump.all(api.PodGroup), dump.all(api.CompositePodGroup)
         self._networks, self._notes = networks, notes
         self._parents = {id: _parent_id(composite) for id, composite in self._composites.items()}

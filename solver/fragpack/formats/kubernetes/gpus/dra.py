@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.drafts import PodDraft
-from fragpack.formats.kubernetes.dump import KubernetesDump
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType, NodeCards, product_of
 from fragpack.formats.kubernetes.gpus.shares import WHOLE, GpuRequest
@@ -29,7 +29,7 @@ class _DeviceId(NamedTuple):
 
 
 class Devices:
-    def __init__(self, dump: KubernetesDump, drafts: Collection[PodDraft]) -> None:
+    def __init__(self, dump: Dump, drafts: Collection[Draft]) -> None:
         self._dump, self._claims = dump, dump.all(api.ResourceClaim)
         self._users = [d for d in drafts if d.pod.spec.resource_claims or d.pod.extended_claim]
         self._user_counts = Counter(id for d in self._users for id in _claim_ids(d.pod))
@@ -126,7 +126,7 @@ class Devices:
                 unknown.add(draft.host)
         return unknown
 
-    def _add_request(self, draft: PodDraft) -> int:
+    def _add_request(self, draft: Draft) -> int:
         """Return how many cards its claims ask for."""
         pod, counts = draft.pod, Counter[str]()
         faults = []

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.drafts import PodDraft
-from fragpack.formats.kubernetes.dump import KubernetesDump
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.asking import gpu_request
 from fragpack.formats.kubernetes.gpus.cards import (
@@ -25,7 +25,7 @@ from fragpack.formats.notes import Notes
 
 class Inventory:
     def __init__(
-        self, dump: KubernetesDump, drafts: Collection[PodDraft], hami_resource: str, notes: Notes
+        self, dump: Dump, drafts: Collection[Draft], hami_resource: str, notes: Notes
     ) -> None:
         self._notes = notes
         self._virtual = (replace(schemes.HAMI, count=hami_resource), schemes.VOLCANO)
@@ -66,7 +66,7 @@ class Inventory:
             )
         return cards
 
-    def _choose_scales(self, drafts: Collection[PodDraft]) -> None:
+    def _choose_scales(self, drafts: Collection[Draft]) -> None:
         requests = {draft.gpus for draft in drafts if draft.gpus}
         held: dict[CardType, set[CardShare]] = defaultdict(set)
         for draft in drafts:
@@ -82,7 +82,7 @@ class Inventory:
             scaled[kind] = kind._replace(scale=scale_for(kind.divisible_memory, sizes))
         self.cards = {name: replace(own, type=scaled[own.type]) for name, own in self.cards.items()}
 
-    def occupancy(self, node: str, hosted: Sequence[PodDraft]) -> GpuOccupancy:
+    def occupancy(self, node: str, hosted: Sequence[Draft]) -> GpuOccupancy:
         on_gpus = [(draft.pod, draft.gpus, draft.assignment) for draft in hosted if draft.gpus]
         if node not in self.cards:
             for pod, _, _ in on_gpus:
@@ -99,7 +99,7 @@ class Inventory:
             return replace(occupy(closed, on_gpus, self._notes), overcommitted=False)
         return occupy(cards, on_gpus, self._notes)
 
-    def counted_resources(self, drafts: Collection[PodDraft]) -> set[str]:
+    def counted_resources(self, drafts: Collection[Draft]) -> set[str]:
         """Those that some pod asks for, and that slots do not stand for."""
         asked = {"cpu", "memory", "pods"}.union(*(draft.request for draft in drafts))
         as_slots = set(self.resources)

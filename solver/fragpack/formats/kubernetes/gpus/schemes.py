@@ -65,7 +65,7 @@ class VirtualGpus:
     assignment: str
     """The pod annotation that says what it holds of which card."""
     use_cards: str
-    avoid_cards: str
+    """The pod annotation that restricts it to some cards."""
 
 
 HAMI = VirtualGpus(
@@ -78,7 +78,6 @@ HAMI = VirtualGpus(
     columns=("id", "count", "devmem", "devcore", "type", "numa", "health", "index", "mode"),
     assignment="hami.io/vgpu-devices-allocated",
     use_cards="nvidia.com/use-gpuuuid",
-    avoid_cards="nvidia.com/nouse-gpuuuid",
 )
 VOLCANO = VirtualGpus(
     name="volcano",
@@ -90,7 +89,6 @@ VOLCANO = VirtualGpus(
     columns=("id", "count", "devmem", "type", "health", "mode"),
     assignment="volcano.sh/vgpu-ids-new",
     use_cards="volcano.sh/vgpu-use-gpuuuid",
-    avoid_cards="volcano.sh/vgpu-nouse-gpuuuid",
 )
 VIRTUAL = {scheme.name: scheme for scheme in (HAMI, VOLCANO)}
 

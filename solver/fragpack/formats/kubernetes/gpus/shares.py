@@ -8,7 +8,7 @@ from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType
 from fragpack.formats.kubernetes.gpus.schemes import WHOLE_CARD
 
-# A fraction of a card is kept in millionths, so that a third is not rounded before its time.
+# A fraction of a card is kept in millionths, so that a third is not rounded too early.
 MILLION = 10**6
 
 _LEAST_SCALE = 900

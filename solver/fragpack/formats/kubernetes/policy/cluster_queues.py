@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.drafts import PodDraft
-from fragpack.formats.kubernetes.dump import KubernetesDump, lineage
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.dump import Dump, lineage
 from fragpack.formats.kubernetes.eligibility import Selectors, tolerates
 from fragpack.formats.kubernetes.gangs.groups import JobGroups
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
@@ -19,7 +19,7 @@ _FIRST_FLAVOR = "of a queue whose flavors are not types of GPU: the first that s
 
 class ClusterQueues:
     def __init__(
-        self, dump: KubernetesDump, selectors: Selectors, gpu_types: Mapping[str, str], notes: Notes
+        self, dump: Dump, selectors: Selectors, gpu_types: Mapping[str, str], notes: Notes
     ) -> None:
         """`gpu_types` has the type of each node with cards."""
         self._dump, self._notes = dump, notes
@@ -42,13 +42,13 @@ class ClusterQueues:
             types = {gpu_types.get(node, "") for node in nodes}
             if "" not in types and all(n in nodes for n, own in gpu_types.items() if own in types):
                 self._types[name] = types
-        self._members: dict[tuple[str, _Key], list[PodDraft]] = defaultdict(list)
+        self._members: dict[tuple[str, _Key], list[Draft]] = defaultdict(list)
         self._with_choice: set[str] = set()
         """Flavors that a plan picks by picking a type of GPU."""
 
     def add(
         self,
-        drafts: Collection[PodDraft],
+        drafts: Collection[Draft],
         workloads: Workloads,
         groups: JobGroups,
         ceilings: ResourceCeilings,
@@ -57,7 +57,7 @@ class ClusterQueues:
             if queue := self._queue_of(draft, workloads):
                 for group in queue.resource_groups:
                     self._assign(draft, queue.metadata.name, group, groups)
-        of_cohort: dict[tuple[str, _Key], list[PodDraft]] = defaultdict(list)
+        of_cohort: dict[tuple[str, _Key], list[Draft]] = defaultdict(list)
         for (name, key), pods in self._members.items():
             self._cap(f"kueue:{name}", key, self._ceiling(name, key), pods, ceilings)
             if root := self._root(self._queues[name].parent):
@@ -68,13 +68,13 @@ class ClusterQueues:
             self._cap(f"cohort:{root}", key, total, pods, ceilings)
 
     def _cap(
-        self, name: str, key: _Key, most: int, pods: list[PodDraft], ceilings: ResourceCeilings
+        self, name: str, key: _Key, most: int, pods: list[Draft], ceilings: ResourceCeilings
     ) -> None:
         flavor, resource = key
         types = self._types[flavor] if flavor in self._with_choice else ()
         ceilings.add(f"{name}:{flavor}", resource, most, pods, types)
 
-    def _queue_of(self, draft: PodDraft, workloads: Workloads) -> api.ClusterQueue | None:
+    def _queue_of(self, draft: Draft, workloads: Workloads) -> api.ClusterQueue | None:
         pod, workload = draft.pod, workloads.of(draft.pod)
         local_name = workload.queue_name if workload else workloads.mark(pod, marks.KUEUE_QUEUE)
         if not local_name and not workload:
@@ -90,7 +90,7 @@ class ClusterQueues:
         return queue
 
     def _assign(
-        self, draft: PodDraft, queue: str, group: api.ResourceGroup, groups: JobGroups
+        self, draft: Draft, queue: str, group: api.ResourceGroup, groups: JobGroups
     ) -> None:
         covered = {f.name: [q.name for q in f.resources] for f in group.flavors}
         if not any(name in draft.request for names in covered.values() for name in names):
@@ -121,7 +121,7 @@ class ClusterQueues:
             for resource in covered[name]:
                 self._members[queue, (name, resource)].append(draft)
 
-    def _suits(self, name: str, draft: PodDraft) -> bool:
+    def _suits(self, name: str, draft: Draft) -> bool:
         flavor, spec = self._flavors[name], draft.pod.spec
         if draft.host:
             return draft.host in self._nodes[name]

@@ -3,13 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from fragpack.formats.builder import (
-    GroupFields,
-    QuotaFields,
-)
+from fragpack.formats.builder import GroupFields, QuotaFields
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.drafts import PodDraft
-from fragpack.formats.kubernetes.dump import KubernetesDump
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import tolerates
 from fragpack.formats.kubernetes.gangs.groups import JobGroups
 from fragpack.formats.kubernetes.gpus.holdings import is_reservation
@@ -48,7 +45,7 @@ def must_stay(pod: api.Pod) -> bool:
     )
 
 
-def is_protected_by_kai(draft: PodDraft) -> bool:
+def is_protected_by_kai(draft: Draft) -> bool:
     stated = draft.pod_group.spec.preemptibility if draft.pod_group else ""
     if stated := stated or draft.pod.metadata.mark("kai.scheduler/preemptibility"):
         return stated == "non-preemptible"
@@ -57,7 +54,7 @@ def is_protected_by_kai(draft: PodDraft) -> bool:
     )
 
 
-def keep_those_that_ignore_cordons(running: Iterable[PodDraft], notes: Notes) -> None:
+def keep_those_that_ignore_cordons(running: Iterable[Draft], notes: Notes) -> None:
     """Only a cordon or a gate gets a pod's replacement onto another node."""
     cordon = api.Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
     for draft in running:
@@ -70,16 +67,11 @@ def keep_those_that_ignore_cordons(running: Iterable[PodDraft], notes: Notes) ->
 
 
 def protect_jobs(
-    running: Iterable[PodDraft],
-    dump: KubernetesDump,
-    groups: JobGroups,
-    notes: Notes,
-    *,
-    evict: bool,
+    running: Iterable[Draft], dump: Dump, groups: JobGroups, notes: Notes, *, evict: bool
 ) -> Iterator[QuotaFields]:
     """Move no pod whose loss harms others. Yield a quota for each Job with few retries left."""
-    fates: dict[tuple[str, str], list[PodDraft]] = defaultdict(list)
-    retrying: dict[str, list[PodDraft]] = defaultdict(list)
+    fates: dict[tuple[str, str], list[Draft]] = defaultdict(list)
+    retrying: dict[str, list[Draft]] = defaultdict(list)
     for draft in running:
         if not (draft.can_move or draft.can_be_evicted):
             continue
@@ -105,7 +97,7 @@ def protect_jobs(
             yield QuotaFields(quota, disruptions=int(retries))
 
 
-def _shared_fate(draft: PodDraft, dump: KubernetesDump) -> tuple[str, str] | None:
+def _shared_fate(draft: Draft, dump: Dump) -> tuple[str, str] | None:
     """The name of what suffers if the pod is lost, and how."""
     metadata, owner = draft.pod.metadata, draft.pod.owner
     if name := metadata.labels.get(f"{_LEADER_WORKER_SET}name"):
@@ -145,7 +137,7 @@ def _retries(job: api.Controller, pod: api.Pod | None = None) -> float:
 
 
 def budget_quotas(
-    drafts: Mapping[str, PodDraft], dump: KubernetesDump, index: PodIndex, notes: Notes
+    drafts: Mapping[str, Draft], dump: Dump, index: PodIndex, notes: Notes
 ) -> Iterator[QuotaFields]:
     covered = Counter[str]()
     for id, budget in dump.all(api.PodDisruptionBudget).items():

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.drafts import PodDraft
-from fragpack.formats.kubernetes.dump import KubernetesDump
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.notes import Notes
 
 _BUILT_IN = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
@@ -14,27 +14,27 @@ _WIDEST_RATIO = 10_000
 
 
 class Priorities:
-    def __init__(self, dump: KubernetesDump, notes: Notes) -> None:
+    def __init__(self, dump: Dump, notes: Notes) -> None:
         self._values, self._notes = _class_values(dump), notes
         classes = dump.all(api.PriorityClass)
         self._never = {name for name, c in classes.items() if c.preemption_policy == "Never"}
         if any(classes[name].global_default for name in self._never):
             self._never.add("")
 
-    def _of_pod(self, draft: PodDraft) -> int:
+    def _of_pod(self, draft: Draft) -> int:
         spec = draft.pod.spec
         if spec.priority is not None:
             return spec.priority
         return self._of_class(spec.priority_class_name, draft)
 
-    def _of_class(self, name: str, draft: PodDraft) -> int:
+    def _of_class(self, name: str, draft: Draft) -> int:
         if name not in self._values:
             self._notes.untidy(
                 "pod", draft.id, "of a PriorityClass that is not in the dump: priority 0"
             )
         return self._values.get(name, 0)
 
-    def factors(self, batch: Sequence[PodDraft]) -> dict[str, float]:
+    def factors(self, batch: Sequence[Draft]) -> dict[str, float]:
         """By pod: 1 for the batch's lowest priority, and ten times as much for each step up."""
         values = {draft.id: self._of_pod(draft) for draft in batch}
         levels = sorted(set(values.values()))
@@ -42,7 +42,7 @@ class Priorities:
         factors = {value: round(step**level, 6) for level, value in enumerate(levels)}
         return {id: factors[value] for id, value in values.items()}
 
-    def add_ranks(self, drafts: Iterable[PodDraft]) -> None:
+    def add_ranks(self, drafts: Iterable[Draft]) -> None:
         """A gang's own priority counts before its pods'."""
         for draft in drafts:
             gang = draft.gang
@@ -54,7 +54,7 @@ class Priorities:
                 draft.rank = self._of_pod(draft)
 
     def hold_back_non_preempting(
-        self, drafts: Collection[PodDraft], groups: Mapping[str, list[PodDraft]]
+        self, drafts: Collection[Draft], groups: Mapping[str, list[Draft]]
     ) -> None:
         """Only a higher rank evicts, so a pod that must not evict gets the lowest victim's rank."""
         ranks = [d.rank for d in drafts if d.host and d.can_be_evicted and not d.unmodelled]
@@ -69,7 +69,7 @@ class Priorities:
             reading = "with preemptionPolicy Never: ranked with the lowest pod that may be evicted"
             self._notes.untidy("pending pod", draft.id, reading)
 
-    def _never_preempts(self, draft: PodDraft) -> bool:
+    def _never_preempts(self, draft: Draft) -> bool:
         spec, gang = draft.pod.spec, draft.gang
         if gang and (gang.never_preempts or gang.priority_class in self._never - {""}):
             return True
@@ -78,7 +78,7 @@ class Priorities:
         return spec.priority_class_name in self._never
 
 
-def share_ranks(groups: Iterable[list[PodDraft]]) -> None:
+def share_ranks(groups: Iterable[list[Draft]]) -> None:
     """Members have one rank: the one under which the fewest pods are evicted."""
     for members in groups:
         running = [member.rank for member in members if member.host]
@@ -87,7 +87,7 @@ def share_ranks(groups: Iterable[list[PodDraft]]) -> None:
             member.rank = rank
 
 
-def _class_values(dump: KubernetesDump) -> dict[str, int]:
+def _class_values(dump: Dump) -> dict[str, int]:
     """By name; the empty name is the default class. A submitted pod shows its class's value."""
     values = dict(_BUILT_IN)
     for pod in dump.pods.values():

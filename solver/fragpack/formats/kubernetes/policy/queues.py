@@ -3,12 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from fragpack.formats.builder import (
-    QuotaFields,
-)
+from fragpack.formats.builder import QuotaFields
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.drafts import PodDraft
-from fragpack.formats.kubernetes.dump import KubernetesDump, lineage
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.dump import Dump, lineage
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType
 from fragpack.formats.kubernetes.policy.disruption import is_protected_by_kai
@@ -37,7 +35,7 @@ class ResourceCeilings:
         name: str,
         resource: str,
         most: int,
-        pods: Iterable[PodDraft],
+        pods: Iterable[Draft],
         gpu_types: Collection[str] = (),
     ) -> None:
         """Cap what the pods hold of a resource, in billionths, on those types of GPU or all."""
@@ -66,7 +64,7 @@ class ResourceCeilings:
         for draft in members:
             draft.quotas += (quota.id,)
 
-    def _units(self, members: list[PodDraft], gpu_types: Collection[str]) -> list[int]:
+    def _units(self, members: list[Draft], gpu_types: Collection[str]) -> list[int]:
         """What one of their GPUs is, on each type that one of them could get."""
         kinds = [k for k, name in self._type_names.items() if not gpu_types or name in gpu_types]
         wishes = {(draft.gpus, _product_of(draft)) for draft in members if draft.gpus}
@@ -78,12 +76,12 @@ class ResourceCeilings:
         ]
 
 
-def _product_of(draft: PodDraft) -> str:
+def _product_of(draft: Draft) -> str:
     """The product that the pod selects by the label that names types of GPU."""
     return draft.pod.spec.node_selector.get(schemes.PRODUCT_LABELS[0], "")
 
 
-def asked(draft: PodDraft, resource: str) -> int:
+def asked(draft: Draft, resource: str) -> int:
     if resource == "pods":
         return 1
     if resource == ANY_GPU:
@@ -91,7 +89,7 @@ def asked(draft: PodDraft, resource: str) -> int:
     return draft.request.get(resource, 0)
 
 
-def _counts_cards(draft: PodDraft, resource: str) -> bool:
+def _counts_cards(draft: Draft, resource: str) -> bool:
     if draft.gpus is None:
         # A running pod that shares another's claim holds no cards of its own.
         return resource.endswith(schemes.CLASS_SUFFIX) and bool(draft.host)
@@ -99,7 +97,7 @@ def _counts_cards(draft: PodDraft, resource: str) -> bool:
 
 
 def add_queues(
-    drafts: Collection[PodDraft], dump: KubernetesDump, ceilings: ResourceCeilings, notes: Notes
+    drafts: Collection[Draft], dump: Dump, ceilings: ResourceCeilings, notes: Notes
 ) -> None:
     in_namespace, of_kai, of_volcano = defaultdict(list), [], []
     for draft in drafts:
@@ -118,13 +116,13 @@ def add_queues(
     _add_volcano(of_volcano, dump, ceilings, notes)
 
 
-def note_missing_queue(draft: PodDraft, notes: Notes) -> None:
+def note_missing_queue(draft: Draft, notes: Notes) -> None:
     if not draft.host:
         notes.untidy("pending pod", draft.id, "of a queue that is not in the dump: no ceiling")
 
 
 def _add_resource_quota(
-    quota: api.ResourceQuota, pods: list[PodDraft], ceilings: ResourceCeilings
+    quota: api.ResourceQuota, pods: list[Draft], ceilings: ResourceCeilings
 ) -> None:
     scopes = [*quota.scope_rules, *map(api.Scope, quota.scopes)]
     pods = [draft for draft in pods if all(_may_be_in(scope, draft) for scope in scopes)]
@@ -147,7 +145,7 @@ def _add_resource_quota(
             ceilings.add(f"{name}:new", resource, most - used, new)
 
 
-def _may_be_in(scope: api.Scope, draft: PodDraft) -> bool:
+def _may_be_in(scope: api.Scope, draft: Draft) -> bool:
     name = draft.pod.spec.priority_class_name
     if scope.scope_name == "PriorityClass":
         is_named = name in scope.values if scope.operator in ("In", "NotIn") else bool(name)
@@ -158,9 +156,7 @@ def _may_be_in(scope: api.Scope, draft: PodDraft) -> bool:
     return True
 
 
-def _add_elastic_quotas(
-    drafts: Collection[PodDraft], dump: KubernetesDump, ceilings: ResourceCeilings
-) -> None:
+def _add_elastic_quotas(drafts: Collection[Draft], dump: Dump, ceilings: ResourceCeilings) -> None:
     if not (quotas := dump.all(api.ElasticQuota)):
         return
     named = {quota.metadata.name: id for id, quota in quotas.items()}
@@ -178,12 +174,12 @@ def _add_elastic_quotas(
 
 
 def _members(
-    drafts: list[PodDraft],
+    drafts: list[Draft],
     queues: Mapping[str, api.KaiQueue | api.VolcanoQueue],
     keys: tuple[str, ...],
     notes: Notes,
     default: str = "",
-) -> dict[str, list[PodDraft]]:
+) -> dict[str, list[Draft]]:
     """The pods of each queue and of those under it. A pod's PodGroup counts before its `keys`."""
     parents, members = {name: queue.parent for name, queue in queues.items()}, defaultdict(list)
     for draft in drafts:
@@ -196,9 +192,7 @@ def _members(
     return members
 
 
-def _add_kai(
-    drafts: list[PodDraft], dump: KubernetesDump, ceilings: ResourceCeilings, notes: Notes
-) -> None:
+def _add_kai(drafts: list[Draft], dump: Dump, ceilings: ResourceCeilings, notes: Notes) -> None:
     has_pools = any(_NODE_POOL in node.metadata.labels for node in dump.nodes.values())
     in_no_pool = api.NodeSelector.any_of([api.Requirement(_NODE_POOL, "DoesNotExist")])
     for draft in drafts:
@@ -218,9 +212,7 @@ def _add_kai(
                 ceilings.add(f"kai:{name}:non-preemptible", resource, most, protected)
 
 
-def _add_volcano(
-    drafts: list[PodDraft], dump: KubernetesDump, ceilings: ResourceCeilings, notes: Notes
-) -> None:
+def _add_volcano(drafts: list[Draft], dump: Dump, ceilings: ResourceCeilings, notes: Notes) -> None:
     queues = dump.all(api.VolcanoQueue)
     keys = ("scheduling.volcano.sh/queue-name", "volcano.sh/queue-name")
     for name, pods in _members(drafts, queues, keys, notes, "default").items():

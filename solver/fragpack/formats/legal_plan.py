@@ -15,7 +15,7 @@ class Destination(NamedTuple):
     slots: list[int]
 
 
-class CheckedPlan:
+class LegalPlan:
     """A legal plan, with the instance's records in place of ids. Any other raises `InputError`."""
 
     def __init__(self, instance: Instance, plan: Plan) -> None:
