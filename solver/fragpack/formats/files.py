@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from bs4 import UnicodeDammit
-
 from fragpack.model.errors import InputError, InputWarning
 
 StrPath = str | os.PathLike[str]
@@ -72,6 +70,8 @@ def decode(data: bytes, source: str) -> str:
         raise InputError(f"{source}: a compressed file or a workbook, where text was expected")
     if data in _EMPTY_FILES:
         return ""
+    from bs4 import UnicodeDammit  # Late: it is slow to import, and large dumps need no decoding.
+
     decoded = UnicodeDammit(data, user_encodings=_ENCODINGS)
     text = str(decoded.unicode_markup)
     if "\0" in text:
