@@ -131,8 +131,8 @@ def apply(
 
     Placed jobs are running, and unplaced and evicted ones are pending, for the next batch.
     """
-    from fragpack.formats.batch import Batch, load_batch
     from fragpack.formats.files import is_standard_output
+    from fragpack.formats.native import Batch, load_batch
     from fragpack.report.terminal.console import open_console, plain, print_json
 
     instance = fragpack.load(instance_path, jobs_path)

@@ -1,4 +1,4 @@
-"""Reading and writing instances and plans."""
+"""Reading and writing instances and plans, and reading a batch of jobs by itself."""
 
 import warnings
 from dataclasses import dataclass
@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 import pydantic_core
+from pydantic import Field
 
-from fragpack.formats.documents import collector_paused, has_yaml_suffix, read_documents
+from fragpack.formats.documents import has_yaml_suffix, read_documents
 from fragpack.formats.files import StrPath, source_name, write_atomically
 from fragpack.formats.validation import place_in, validate
-from fragpack.model import InputError, InputWarning, Instance, Plan
+from fragpack.model import Group, InputError, InputWarning, Instance, Job, Plan
 from fragpack.model.errors import require_path, require_type
 from fragpack.model.fields import Location, Record
 
@@ -52,8 +53,7 @@ def load(path: StrPath, jobs: StrPath | None = None) -> Instance:
         _require_instance_keys(file)
     data = files[0].data if jobs is None else _join(*files)
     _require_both_halves(data, files)
-    with collector_paused():
-        return validate(Instance, data, lambda location: _place(location, files))
+    return validate(Instance, data, lambda location: _place(location, files))
 
 
 def load_plan(path: StrPath) -> Plan:
@@ -111,7 +111,7 @@ def read_native(path: StrPath) -> NativeFile:
 
 
 def _is_from_slurm(data: dict[str, Any]) -> bool:
-    """Each of its replies names its version there."""
+    """Each of Slurm's replies names its version under `meta`."""
     meta = data.get("meta")
     return isinstance(meta, dict) and not meta.keys().isdisjoint(("slurm", "Slurm"))
 
@@ -125,7 +125,7 @@ def _require_known_format(number: Any, source: str) -> None:
 def _without_nulls(data: dict[str, Any]) -> dict[str, Any]:
     """A null, such as a YAML key with nothing after it, is the same as leaving the key out.
 
-    Not so for an amount, where it may be a program's way to write NaN, and 0 would be a misreading.
+    A null amount stays, and is an error: a program may have written it for NaN, which is not 0.
     """
     kept = {key: value for key, value in data.items() if value is not None}
     if data.get("jobs", ()) is None:
@@ -145,6 +145,7 @@ def _require_instance_keys(file: NativeFile) -> None:
     if "placements" in file.data:
         raise InputError(f"{file.source}: this is a plan, where an instance was expected")
     if unknown := {key: None for key in file.data if key not in Instance.model_fields}:
+        # This fails, with the usual message for an unknown key.
         validate(Instance, {"machines": [], "jobs": []} | unknown, file.source)
 
 
@@ -229,3 +230,16 @@ def _json_text(data: dict[str, Any]) -> bytes:
 
 def _one_line(value: Any) -> bytes:
     return msgspec.json.format(pydantic_core.to_json(value), indent=0)
+
+
+class Batch(Record):
+    """New jobs, and the new groups that they name."""
+
+    jobs: list[Job]
+    groups: list[Group] = Field(default_factory=list)
+
+
+def load_batch(path: StrPath) -> Batch:
+    """Read a list of jobs, or an object with `jobs` and `groups`, as JSON or YAML."""
+    file = read_native(path)
+    return validate(Batch, file.data, file.source)

@@ -1,15 +1,11 @@
 """A pod on its way to becoming a job. Each part of the import adds what it knows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.gangs.gang import Gang
-from fragpack.formats.kubernetes.gpus.shares import GpuRequest, Record
+from fragpack.formats.kubernetes.gangs.gang import PodGang
+from fragpack.formats.kubernetes.gpus.shares import Assignment, GpuRequest
 from fragpack.formats.kubernetes.requests import Amounts
-
-Fields = dict[str, Any]
-"""A record of the instance, before it is validated."""
 
 
 @dataclass(slots=True, eq=False)
@@ -21,7 +17,7 @@ class Draft:
     request: Amounts
     """All that it asks for, by the names that Kubernetes uses."""
     gpus: GpuRequest | None = None
-    record: Record | None = None
+    assignment: Assignment | None = None
     """What its scheduler says that it holds of each card."""
     unmodelled: tuple[str, ...] = ()
     """Its rules that the instance does not state."""
@@ -35,7 +31,7 @@ class Draft:
     can_be_evicted: bool = True
     needs_scheduler: bool = False
     """Whether a Binding would skip something that its scheduler must do."""
-    gang: Gang | None = None
+    gang: PodGang | None = None
     group: str = ""
     segment: str = ""
     """Names the members of its group that must share a domain with it."""
@@ -48,7 +44,7 @@ class Draft:
 
     @property
     def is_placed_by_plan(self) -> bool:
-        """Whether its pin to a node and cards came from an export, and would end with the pod."""
+        """Whether an export pinned it to its node and cards. A replacement has no such pin."""
         return bool(self.host) and marks.PINNED_BY_PLAN in self.pod.metadata.annotations
 
     def keep_in_place(self) -> None:

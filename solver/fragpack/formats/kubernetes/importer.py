@@ -3,37 +3,37 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from fragpack.formats.documents import collector_paused
+from fragpack.formats.builder import InstanceBuilder, QuotaFields
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.backlog import add_backlog
-from fragpack.formats.kubernetes.drafts import Draft, Fields
+from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump, read_dump
-from fragpack.formats.kubernetes.eligibility import Selectors
-from fragpack.formats.kubernetes.gangs.affinity import add_affinities
-from fragpack.formats.kubernetes.gangs.forms import Forms
-from fragpack.formats.kubernetes.gangs.groups import Groups, add_gangs
+from fragpack.formats.kubernetes.eligibility import Selectors, add_volume_rules
+from fragpack.formats.kubernetes.gangs.forms import GangFinder
+from fragpack.formats.kubernetes.gangs.groups import JobGroups, add_gangs
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
 from fragpack.formats.kubernetes.gangs.networks import Networks
-from fragpack.formats.kubernetes.gangs.spread import add_spreads, with_higher_levels
+from fragpack.formats.kubernetes.gangs.peers import (
+    HostSpread,
+    add_affinities,
+    add_spreads,
+    with_higher_levels,
+)
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
-from fragpack.formats.kubernetes.jobs import JobWriter
 from fragpack.formats.kubernetes.labels import PodIndex
-from fragpack.formats.kubernetes.machines import machine_fields
 from fragpack.formats.kubernetes.modelled import add_unmodelled_rules, withhold_whole_gangs
 from fragpack.formats.kubernetes.policy import disruption
-from fragpack.formats.kubernetes.policy.ceilings import Ceilings
 from fragpack.formats.kubernetes.policy.cluster_queues import ClusterQueues
 from fragpack.formats.kubernetes.policy.priorities import Priorities, share_ranks
-from fragpack.formats.kubernetes.policy.queues import add_queues
+from fragpack.formats.kubernetes.policy.queues import ResourceCeilings, add_queues
+from fragpack.formats.kubernetes.quantity import UNITS
 from fragpack.formats.kubernetes.requests import pod_request
-from fragpack.formats.kubernetes.volumes import add_volume_rules
+from fragpack.formats.kubernetes.writer import JobWriter, machine_fields
 from fragpack.formats.notes import Notes
-from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance
 from fragpack.model.errors import require_path, require_type
-from fragpack.model.workload import learn_workload_types
 
 
 def import_kubernetes(
@@ -60,21 +60,20 @@ def import_kubernetes(
         allow_restarts: Let a plan move pods whose loss fails their Job or restarts their group.
         hami_resource: The resource under which HAMi offers its cards.
     """
-    for dump in dumps:
-        require_path("each of the dumps", dump)
+    for path in dumps:
+        require_path("each of the dumps", path)
     require_type("hami_resource", hami_resource, str)
     if "/" not in hami_resource:
         raise InputError(
             f"hami_resource: expected a name such as nvidia.com/vgpu, not {hami_resource!r}"
         )
     choices = _Choices(daemons_as_overhead, evict, plan_withheld, allow_restarts, hami_resource)
-    notes, source = Notes(), ", ".join(map(source_name, dumps)) or "no file"
-    with collector_paused():
-        instance = _Import(read_dump(dumps, source, notes), choices, source, notes).instance()
-    notes.report(source, strict=strict)
-    # Left to the default, the many small system pods would crowd the GPU jobs out.
-    types = learn_workload_types([j for j in (*instance.jobs, *instance.running) if j.gpu_count])
-    return instance.model_copy(update={"workload_types": types})
+    source = ", ".join(map(source_name, dumps)) or "no file"
+    notes = Notes(strict_about=source if strict else None)
+    builder = InstanceBuilder(source, UNITS, notes)
+    dump = read_dump(dumps, source, notes)
+    spreads = _DumpImport(dump, choices, source, notes).hand_over(builder)
+    return with_higher_levels(builder.build(), spreads)
 
 
 @dataclass(frozen=True)
@@ -86,14 +85,16 @@ class _Choices:
     hami_resource: str
 
 
-class _Import:
+class _DumpImport:
     def __init__(self, dump: Dump, choices: _Choices, source: str, notes: Notes) -> None:
-        self.dump, self.choices, self.source, self.notes = dump, choices, source, notes
+        self.dump, self.choices, self.notes = dump, choices, notes
         self.workloads = Workloads(dump)
         add_backlog(dump, self.workloads, source, notes)
-        self.drafts = {id: _draft(id, pod) for id, pod in dump.pods.items() if self._counts(pod)}
+        self.drafts = {
+            id: _draft(id, pod) for id, pod in dump.pods.items() if self._holds_or_wants_room(pod)
+        }
         self.inventory = Inventory(dump, self.drafts.values(), choices.hami_resource, notes)
-        self.selectors, self.groups = Selectors(dump.nodes), Groups()
+        self.selectors, self.groups = Selectors(dump.nodes), JobGroups()
         self.priorities = Priorities(dump, notes)
         # A pod that is being deleted holds its room, but takes part in no rule.
         self.lasting = {
@@ -101,26 +102,37 @@ class _Import:
         }
         self.index = PodIndex({id: draft.pod for id, draft in self.lasting.items()})
 
-    def instance(self) -> Instance:
+    def hand_over(self, builder: InstanceBuilder) -> list[HostSpread]:
+        """Fill the builder. Returns the spreads, which need the finished instance."""
+        spreads = self._add_placement_rules()
+        builder.quotas += self._add_policy()
+        builder.groups += self.groups.rules.values()
+        self._write_records(builder)
+        return spreads
+
+    def _add_placement_rules(self) -> list[HostSpread]:
+        """Gangs come before affinity and spread, since a pod has only one group."""
         dump, drafts, groups, notes = self.dump, self.lasting, self.groups, self.notes
         add_unmodelled_rules(drafts.values(), dump.nodes.values(), self.inventory.resources)
         add_volume_rules(drafts.values(), dump)
         networks = Networks(dump, self.selectors)
-        add_gangs(groups, drafts, Forms(dump, self.workloads, networks, notes), networks, notes)
+        finder = GangFinder(dump, self.workloads, networks, notes)
+        add_gangs(groups, drafts, finder, networks, notes)
         add_affinities(groups, drafts, self.index, dump.nodes)
-        spreads = add_spreads(groups, drafts, self.index)
+        return add_spreads(groups, drafts, self.index)
+
+    def _add_policy(self) -> list[QuotaFields]:
+        """Ranks, ceilings, who is withheld, and who may be disrupted. Each needs those before."""
         self.priorities.add_ranks(self.drafts.values())
         quotas = self._ceilings()
         self._settle_withheld()
         quotas += self._limits_on_disruption()
-        share_ranks(groups.members.values())
+        share_ranks(self.groups.members.values())
         if self.choices.evict:
-            self.priorities.hold_back_non_preempting(drafts.values(), groups.members)
-        fields = self._records() | {"groups": list(groups.rules.values()), "quotas": quotas}
-        return with_higher_levels(validate(Instance, fields, self.source), spreads)
+            self.priorities.hold_back_non_preempting(self.lasting.values(), self.groups.members)
+        return quotas
 
-    def _counts(self, pod: api.Pod) -> bool:
-        """Whether the pod holds room on a node of the dump, or waits for some."""
+    def _holds_or_wants_room(self, pod: api.Pod) -> bool:
         if pod.has_ended:
             return False
         if not pod.spec.node_name:
@@ -129,8 +141,8 @@ class _Import:
             self.notes.untidy("pod", pod.id, "on a node that is not in the dump: left out")
         return pod.spec.node_name in self.dump.nodes
 
-    def _ceilings(self) -> list[Fields]:
-        drafts, ceilings = self.drafts.values(), Ceilings(self.inventory.type_names)
+    def _ceilings(self) -> list[QuotaFields]:
+        drafts, ceilings = self.drafts.values(), ResourceCeilings(self.inventory.type_names)
         add_queues(drafts, self.dump, ceilings, self.notes)
         queues = ClusterQueues(self.dump, self.selectors, self.inventory.gpu_types, self.notes)
         queues.add(drafts, self.workloads, self.groups, ceilings)
@@ -142,12 +154,12 @@ class _Import:
                 draft.unmodelled = ()  # No plan touches it anyway.
         withhold_whole_gangs(self.lasting.values())
 
-    def _limits_on_disruption(self) -> list[Fields]:
+    def _limits_on_disruption(self) -> list[QuotaFields]:
         dump, notes = self.dump, self.notes
         running = [draft for draft in self.lasting.values() if draft.host]
         for draft in filter(disruption.is_protected_by_kai, running):
             draft.keep_in_place()
-        disruption.keep_unsteerable(running, notes)
+        disruption.keep_those_that_ignore_cordons(running, notes)
         quotas = list(disruption.budget_quotas(self.lasting, dump, self.index, notes))
         if not self.choices.allow_restarts:
             quotas += disruption.protect_jobs(
@@ -155,7 +167,7 @@ class _Import:
             )
         return quotas
 
-    def _records(self) -> Fields:
+    def _write_records(self, builder: InstanceBuilder) -> None:
         dump, inventory, choices, notes = self.dump, self.inventory, self.choices, self.notes
         hosted: dict[str, list[Draft]] = defaultdict(list)
         overhead: dict[str, list[Draft]] = defaultdict(list)
@@ -175,24 +187,22 @@ class _Import:
             plan_withheld=choices.plan_withheld,
         )
         on_nodes = (draft for name in dump.nodes for draft in hosted[name])
-        running = [writer.running(draft, occupancies[draft.host]) for draft in on_nodes]
+        builder.running += (writer.running(draft, occupancies[draft.host]) for draft in on_nodes)
         factors = self.priorities.factors(queue)
-        jobs = [writer.pending(draft) | {"priority": factors[draft.id]} for draft in queue]
+        builder.jobs += (writer.pending(draft, factors[draft.id]) for draft in queue)
         # Machines come last, since the jobs' selectors give them labels.
-        machines, nominated = [], {draft.pod.nominated_node for draft in queue}
+        nominated = {draft.pod.nominated_node for draft in queue}
         for name, node in dump.nodes.items():
             machine = machine_fields(
                 node, hosted[name], overhead[name], occupancies[name], counted, notes
             )
-            machine["labels"] = self.selectors.labels[name] | inventory.labels(name)
-            if name in inventory.cards:
-                machine["gpu_type"] = inventory.gpu_types[name]
+            machine.labels = self.selectors.labels[name] | inventory.labels(name)
+            machine.gpu_type = inventory.gpu_types.get(name)
             if name in nominated and not choices.plan_withheld:
                 reading = "on which the scheduler is making room: closed to new pods"
                 notes.untidy("node", name, reading)
-                machine["schedulable"] = False
-            machines.append(machine)
-        return {"machines": machines, "jobs": jobs, "running": running}
+                machine.schedulable = False
+            builder.machines.append(machine)
 
 
 def _draft(id: str, pod: api.Pod) -> Draft:

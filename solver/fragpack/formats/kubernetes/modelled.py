@@ -62,7 +62,7 @@ _DEVICE_LIKE = re.compile(r"gpu|cuda|npu|mlu|dcu|gcu|ascend|koordinator\.sh/", r
 
 
 def add_unmodelled_rules(
-    drafts: Iterable[Draft], nodes: Iterable[api.Node], gpus: Collection[str]
+    drafts: Iterable[Draft], nodes: Iterable[api.V1Node], gpus: Collection[str]
 ) -> None:
     """`gpus` are the resources that become slots."""
     offered = {name for node in nodes for name in (*node.allocatable, *node.status.capacity)}

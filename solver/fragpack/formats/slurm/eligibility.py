@@ -1,33 +1,46 @@
-"""Where a job may run, as a selector. Each rule becomes a label on the machines that meet it."""
+"""Where a job may run: its partitions, its `--constraint` and the hardware that it needs.
 
+Each rule becomes a label on the machines that meet it, and a selector on the job.
+"""
+
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from fragpack.formats.slurm import features
-from fragpack.formats.slurm.features import Hosts
 from fragpack.formats.slurm.hostlists import hosts
-from fragpack.formats.slurm.machines import PARTITION_PREFIX, Hardware, Host
+from fragpack.formats.slurm.machines import PARTITION_PREFIX, Host, NodeHardware
+from fragpack.formats.slurm.records import Partition, SlurmJob
 
 Selector = dict[str, str | list[str]]
 
-# A selector cannot say "not". A label for each list of excluded nodes would be on nearly every
-# machine, and one label for all lists would make long selectors; so a few lists share a label.
-_LISTS_A_LABEL = 32
+# A selector cannot say "not", so excluded nodes need labels. One label for each job's list would
+# put too many on every machine, and one for all lists would make long selectors.
+_LISTS_PER_LABEL = 32
+
+Hosts = frozenset[int]
+"""Machines, by their position."""
+
+# A constraint is features joined by `&` and `|`, from left to right unless bracketed.
+_MAX_BRACKETS = 100
+_NAME = r"[^&|,()\[\]*!\s]+"
+_TERM = rf"[(\[]*{_NAME}[)\]]*"
+_EXPRESSION = re.compile(rf"{_TERM}(?:[&|,]{_TERM})*")
+_ONE_OF = re.compile(rf"((?:{_NAME}[&,])*)\[({_NAME}(?:\|{_NAME})*)\]((?:[&,]{_NAME})*)")
 
 
-class Eligibility:
+class EligibilityLabels:
     def __init__(self, all_hosts: Sequence[Host], excluded_lists: Iterable[str]) -> None:
         self.hosts = all_hosts
         self._rules: dict[str, Hosts] = {}
-        self._pools: dict[tuple[str, ...], list[Hardware]] = {}
+        self._pools: dict[tuple[str, ...], list[NodeHardware]] = {}
         self._of_node = self._index(lambda host: [host.node.name])
         self._in_partition = self._index(lambda host: host.node.partitions)
         self._having = self._index(lambda host: host.node.active_features or host.node.features)
         self._exclusions: dict[str, Selector] = {"": {}}
         lists = [text for text in dict.fromkeys(excluded_lists) if text]
-        for start in range(0, len(lists), _LISTS_A_LABEL):
-            self._label_exclusions(lists[start : start + _LISTS_A_LABEL], start)
-        for name in self._in_partition:
+        for start in range(0, len(lists), _LISTS_PER_LABEL):
+            self._label_exclusions(lists[start : start + _LISTS_PER_LABEL], start)
+        for name in self._in_partition:  # Every partition gets its label, even one without jobs.
             self.in_partitions([name])
 
     def in_partitions(self, names: Sequence[str]) -> Selector:
@@ -38,9 +51,9 @@ class Eligibility:
 
     def meeting(self, constraint: str) -> Selector:
         label = f"constraint/{constraint}"
-        return self._rule(label, lambda: features.matching(constraint, self._having))
+        return self._rule(label, lambda: _matching(constraint, self._having))
 
-    def with_hardware(self, name: str, suits: Callable[[Hardware], bool]) -> Selector:
+    def with_hardware(self, name: str, suits: Callable[[NodeHardware], bool]) -> Selector:
         def members() -> Iterable[int]:
             return (index for index, host in enumerate(self.hosts) if suits(host.hardware))
 
@@ -50,18 +63,18 @@ class Eligibility:
         return self._exclusions[nodes]
 
     def one_of(self, choices: list[str], within: str | None) -> str:
-        """A label that is equal on machines with the same choice, and the same value of another."""
+        """A label that is equal on machines with the same feature and the same `within` label."""
         label = f"one-of/{'|'.join(choices)}" + (f"/{within}" if within else "")
         if label not in self._rules:
             self._rules[label] = Hosts()
             for choice in reversed(choices):
                 for index in self._having.get(choice, ()):
-                    labels = self.hosts[index].fields["labels"]
+                    labels = self.hosts[index].machine.labels
                     if within is None or within in labels:
                         labels[label] = f"{choice}/{labels[within]}" if within else choice
         return label
 
-    def hardware(self, selector: Selector, nodes: Sequence[str]) -> list[Hardware]:
+    def hardware(self, selector: Selector, nodes: Sequence[str]) -> list[NodeHardware]:
         """The kinds of machine that meet these rules, among those nodes or else all."""
         key = (*selector, "", *nodes)
         if key not in self._pools:
@@ -75,19 +88,19 @@ class Eligibility:
         if label not in self._rules:
             self._rules[label] = Hosts(members())
             for index in self._rules[label]:
-                self.hosts[index].fields["labels"][label] = "true"
+                self.hosts[index].machine.labels[label] = "true"
         return {label: "true"}
 
     def _label_exclusions(self, lists: list[str], start: int) -> None:
         """The label's value has the numbers of the lists that name the machine's node."""
-        label, named_by = f"excluded/{start // _LISTS_A_LABEL}", defaultdict(list)
+        label, named_by = f"excluded/{start // _LISTS_PER_LABEL}", defaultdict(list)
         for number, text in enumerate(lists, start):
             for name in hosts(text):
                 named_by[name].append(str(number))
         values = {}
         for host in self.hosts:
             numbers = named_by.get(host.node.name, [])
-            value = host.fields["labels"][label] = ",".join(numbers) or "none"
+            value = host.machine.labels[label] = ",".join(numbers) or "none"
             values[value] = numbers
         for number, text in enumerate(lists, start):
             allowed = [value for value, numbers in values.items() if str(number) not in numbers]
@@ -99,3 +112,64 @@ class Eligibility:
             for key in keys_of(host):
                 found[key].append(index)
         return {key: Hosts(indices) for key, indices in found.items()}
+
+
+def is_modelled_constraint(constraint: str, node_count: int) -> bool:
+    """Counts, as in `a*2`, are not; nor are square brackets around more than plain choices."""
+    opened, closed = (len(re.findall(marks, constraint)) for marks in (r"[(\[]", r"[)\]]"))
+    if not _EXPRESSION.fullmatch(constraint) or opened != closed or opened > _MAX_BRACKETS:
+        return False
+    return node_count == 1 or "[" not in constraint or bool(bracketed_choices(constraint))
+
+
+def bracketed_choices(constraint: str) -> list[str]:
+    """The features of `[a|b]`, of which all the job's nodes must have the same one."""
+    found = _ONE_OF.fullmatch(constraint)
+    return found[2].split("|") if found else []
+
+
+def _matching(constraint: str, having: Mapping[str, Hosts]) -> Hosts:
+    return _evaluate(iter(re.findall(rf"{_NAME}|\S", constraint)), having)
+
+
+def _evaluate(tokens: Iterator[str], having: Mapping[str, Hosts]) -> Hosts:
+    result, operator = Hosts(), "|"
+    for token in tokens:
+        if token in (")", "]"):
+            break
+        if token in ("&", ",", "|"):
+            operator = token
+            continue
+        operand = _evaluate(tokens, having) if token in ("(", "[") else having.get(token, Hosts())
+        result = result | operand if operator == "|" else result & operand
+    return result
+
+
+def partitions_for(job: SlurmJob, known: Mapping[str, Partition]) -> list[Partition]:
+    """Those of the job's partitions that would take it. If none would, Slurm's reason says so."""
+    listed = [known.get(name) or Partition(name) for name in job.partition]
+    if len(listed) < 2:
+        return listed
+    willing = [partition for partition in listed if _admits(partition, job)] or listed
+    # A cap on CPUs would have the job withheld, so its other partitions are preferred.
+    return [partition for partition in willing if not caps_cpus(partition)] or willing
+
+
+def caps_cpus(partition: Partition) -> bool:
+    return partition.maximums.cpus_per_node > 0
+
+
+def rank_of(partitions: Iterable[Partition]) -> int:
+    """From the priority tier, so that Slurm's default of 1 is the default rank."""
+    return min((partition.priority.tier for partition in partitions), default=1) - 1
+
+
+def _admits(partition: Partition, job: SlurmJob) -> bool:
+    most, node_count = partition.maximums, job.node_count or 1
+    return (
+        "UP" in partition.partition.state
+        and (not most.time or job.time_limit <= most.time)
+        and partition.minimums.nodes <= node_count <= (most.nodes or node_count)
+        and partition.accounts.admits(job.account)
+        and partition.qos.admits(job.qos)
+    )

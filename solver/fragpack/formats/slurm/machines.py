@@ -5,22 +5,26 @@ A machine has one type of card, so a node with several becomes a machine for eac
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from fragpack.formats.slurm.demands import CPU, MEMORY, Amounts
+from fragpack.formats.builder import CORE, JobFields, MachineFields
+from fragpack.formats.slurm.demands import CPU, MEMORY, Tres
 from fragpack.formats.slurm.gres import CARDS, SHARD, Gres, parse_gres
-from fragpack.formats.slurm.occupancy import Occupancy, Tenant
-from fragpack.formats.slurm.records import Job, Node
+from fragpack.formats.slurm.occupancy import NodeOccupancy, Occupant
+from fragpack.formats.slurm.records import SlurmNode
 
-Fields = dict[str, Any]
 _CardsByType = dict[str, tuple[int, ...]]
 
 NODE_LABEL = "node"
 PARTITION_PREFIX = "partition/"
-CPU_UNITS = 1000
+# A node in any other state takes no job, so an unknown state is safe.
+_OPEN = {
+    *("IDLE", "MIXED", "ALLOCATED", "COMPLETING", "PLANNED", "CLOUD", "DYNAMIC", "DYNAMIC_NORM"),
+    *("DYNAMIC_FUTURE", "POWERED_DOWN", "POWER_UP", "POWERING_UP"),
+}
 
 
-class Hardware(NamedTuple):
+class NodeHardware(NamedTuple):
     """What decides whether a job can ever fit a machine, and how much of it the job takes."""
 
     cpus: int
@@ -38,73 +42,89 @@ class Hardware(NamedTuple):
 
 
 class Host(NamedTuple):
-    node: Node
-    hardware: Hardware
-    fields: Fields
-    """Those of the machine."""
+    node: SlurmNode
+    hardware: NodeHardware
+    machine: MachineFields
 
 
-def amount_fields(amounts: Amounts) -> Fields:
-    fields: Fields = {"cpu_units": amounts[CPU] * CPU_UNITS, "memory_units": int(amounts[MEMORY])}
+def job_taking(amounts: Tres) -> JobFields:
+    """A job that takes these amounts, so far without GPUs."""
+    return JobFields(
+        cpu_units=amounts[CPU] * CORE,
+        memory_units=int(amounts[MEMORY]),
+        resources=_other_resources(amounts),
+    )
+
+
+def _other_resources(amounts: Tres) -> dict[str, int] | None:
     others = {name: n for name, n in amounts.items() if n and name not in (CPU, MEMORY, *CARDS)}
-    return fields | {"resources": others} if others else fields
+    return others or None
 
 
-def split_node(occupancy: Occupancy) -> tuple[list[Host], list[tuple[Job | None, Fields]]]:
-    """The node's machines, and the parts of its tenants as running jobs, still without ids."""
+def split_node(occupancy: NodeOccupancy) -> tuple[list[Host], list[tuple[Occupant, JobFields]]]:
+    """The node's machines, and the parts of its occupants as running jobs, still without ids."""
     node, cards = occupancy.node, occupancy.cards
     by_type = {name: cards.of_type(name) for name in dict.fromkeys(cards.types)} or {"": ()}
     ids = {name: f"{node.name}/{name}" if len(by_type) > 1 else node.name for name in by_type}
+    # A machine's capacity is its share of the free room, and all that runs on it.
     capacities = _share_out(occupancy, by_type)
     running = []
-    for tenant in occupancy.tenants:
-        for gpu_type, amounts, fields in _parts(tenant, cards.types, by_type):
+    for occupant in occupancy.occupants:
+        for gpu_type, amounts, part in _parts(occupant, cards.types, by_type):
             capacities[gpu_type].update(amounts)
-            running.append((tenant.job, fields | {"machine": ids[gpu_type]}))
+            part.machine, part.movable = ids[gpu_type], False  # Slurm cannot move a job that runs.
+            running.append((occupant, part))
     hosts = []
-    for gpu_type, own in by_type.items():
-        fields = {"id": ids[gpu_type], "labels": {NODE_LABEL: node.name}}
-        if own:
-            fields |= {"gpu_type": gpu_type, "gpu_slots": [occupancy.slot] * len(own)}
-        hardware = _hardware(occupancy, capacities[gpu_type], own)
-        hosts.append(Host(node, hardware, fields | amount_fields(capacities[gpu_type])))
+    for gpu_type, own_cards in by_type.items():
+        capacity = capacities[gpu_type]
+        machine = MachineFields(
+            id=ids[gpu_type],
+            cpu_units=capacity[CPU] * CORE,
+            memory_units=int(capacity[MEMORY]),
+            gpu_slots=[occupancy.slot] * len(own_cards),
+            gpu_type=gpu_type or None,
+            labels={NODE_LABEL: node.name},
+            resources=_other_resources(capacity),
+        )
+        hosts.append(Host(node, _hardware(occupancy, capacity, own_cards), machine))
     return hosts, running
 
 
-def _share_out(occupancy: Occupancy, by_type: _CardsByType) -> dict[str, Amounts]:
+def _share_out(occupancy: NodeOccupancy, by_type: _CardsByType) -> dict[str, Tres]:
     """The node's free CPUs, memory and other resources, in proportion to each type's free GPU."""
     weights = {name: sum(occupancy.free_units[c] for c in own) for name, own in by_type.items()}
     if not any(weights.values()):
         weights = dict.fromkeys(weights, 1)
     left, portions = occupancy.free.copy(), {}
     for gpu_type in by_type:
-        total = sum(weights.values()) or 1
+        total = sum(weights.values()) or 1  # Of the types still to come, so nothing is left over.
         weight = weights.pop(gpu_type)
-        portions[gpu_type] = Amounts({name: n * weight // total for name, n in left.items()})
+        portions[gpu_type] = Tres({name: n * weight // total for name, n in left.items()})
         left.subtract(portions[gpu_type])
     return portions
 
 
 def _parts(
-    tenant: Tenant, types: tuple[str, ...], by_type: _CardsByType
-) -> Iterator[tuple[str, Amounts, Fields]]:
-    """A running job has one machine and one amount for all its slots, so a tenant may be many."""
+    occupant: Occupant, types: tuple[str, ...], by_type: _CardsByType
+) -> Iterator[tuple[str, Tres, JobFields]]:
+    """A running job has one machine and one amount on all its slots, so it may take several."""
     slots = defaultdict(list)
-    for card, units in sorted(tenant.cards.items()):
+    for card, units in sorted(occupant.cards.items()):
         slots[types[card], units].append(by_type[types[card]].index(card))
-    amounts = tenant.amounts
+    amounts = occupant.amounts
     if not slots:
-        yield next(iter(by_type)), amounts, amount_fields(amounts)
+        yield next(iter(by_type)), amounts, job_taking(amounts)
     for (gpu_type, units), own in slots.items():
-        gpus = {"gpu_units": units, "gpu_count": len(own), "slots": own}
-        yield gpu_type, amounts, amount_fields(amounts) | gpus
-        amounts = Amounts()
+        part = job_taking(amounts)
+        part.gpu_units, part.gpu_count, part.slots = units, len(own), own
+        yield gpu_type, amounts, part
+        amounts = Tres()  # The first part holds all the CPUs and memory.
 
 
-def _hardware(occupancy: Occupancy, capacity: Amounts, own: tuple[int, ...]) -> Hardware:
+def _hardware(occupancy: NodeOccupancy, capacity: Tres, own: tuple[int, ...]) -> NodeHardware:
     node, cards, gres = occupancy.node, occupancy.cards, parse_gres(occupancy.node.gres)
     has_shards = own and any(each.name == SHARD for each in gres)
-    return Hardware(
+    return NodeHardware(
         cpus=capacity[CPU],
         memory=capacity[MEMORY],
         threads=node.threads or 1,
@@ -117,3 +137,10 @@ def _hardware(occupancy: Occupancy, capacity: Amounts, own: tuple[int, ...]) -> 
         temporary_disk=node.temporary_disk,
         other_gres=tuple(each for each in gres if each.name not in CARDS),
     )
+
+
+def closing_cause(node: SlurmNode) -> str | None:
+    """Why the node takes no new job, if it takes none."""
+    if closed := sorted(node.states - _OPEN):
+        return f"in state {'+'.join(closed)}"
+    return "kept for one user or security class" if node.owner or node.mcs_label else None

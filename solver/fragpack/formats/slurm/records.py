@@ -1,6 +1,7 @@
 """The fields of Slurm's records that an import reads, under the names that its JSON gives them.
 
 The decoder skips every other field, so user names and command lines never reach the program.
+The records that a dump has very many of hold no cycles, and are hidden from the garbage collector.
 """
 
 from functools import lru_cache
@@ -9,6 +10,11 @@ from typing import Any, Self
 from msgspec import Struct, field
 
 from fragpack.model.fields import MAX_AMOUNT
+
+_ENDED = {
+    *("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL"),
+    *("DEADLINE", "OUT_OF_MEMORY", "REVOKED"),
+}
 
 
 class Number(int):
@@ -67,7 +73,7 @@ def _read(kind: Any, value: Any) -> Any:
 _NUMBER, _SHORT, _WORDS = Number(), Short(), Words()
 
 
-class Node(Struct, frozen=True):
+class SlurmNode(Struct, frozen=True, gc=False):
     name: str
     state: Words
     cpus: Number
@@ -103,15 +109,15 @@ class Node(Struct, frozen=True):
         return max(0, self.real_memory - self.specialized_memory)
 
 
-class Cpus(Struct, frozen=True):
+class Cpus(Struct, frozen=True, gc=False):
     count: Number = _NUMBER
 
 
-class Memory(Struct, frozen=True):
+class Memory(Struct, frozen=True, gc=False):
     allocated: Number = _NUMBER
 
 
-class Allocation(Struct, frozen=True):
+class Allocation(Struct, frozen=True, gc=False):
     """What a job holds on one node, from 24.05."""
 
     name: str
@@ -119,11 +125,11 @@ class Allocation(Struct, frozen=True):
     memory: Memory = Memory()
 
 
-class Socket(Struct, frozen=True):
+class Socket(Struct, frozen=True, gc=False):
     cores: dict[str, str] = field(default_factory=dict)
 
 
-class OldAllocation(Struct, frozen=True):
+class OldAllocation(Struct, frozen=True, gc=False):
     """What a job holds on one node, up to 23.11."""
 
     nodename: str
@@ -136,17 +142,17 @@ class OldAllocation(Struct, frozen=True):
         return sum(use.startswith("allocated") for each in sockets for use in each.cores.values())
 
 
-class Allocations(Struct, frozen=True):
+class Allocations(Struct, frozen=True, gc=False):
     allocation: tuple[Allocation, ...] = ()
 
 
-class JobResources(Struct, frozen=True):
+class JobResources(Struct, frozen=True, gc=False):
     nodes: Allocations | str | None = None
     allocated_nodes: tuple[OldAllocation, ...] = ()
 
 
-class Request(Struct, frozen=True, kw_only=True):
-    """What a job asks for. In the same partitions, equal requests have one shape."""
+class Request(Struct, frozen=True, gc=False, kw_only=True):
+    """What a job asks for. In the same partitions, equal requests are resolved alike."""
 
     node_count: Number = _NUMBER
     max_nodes: Number = _NUMBER
@@ -200,7 +206,7 @@ class Request(Struct, frozen=True, kw_only=True):
         return not self.sharing.isdisjoint(("none", "true", "node"))
 
 
-class Job(Request, frozen=True, kw_only=True):
+class SlurmJob(Request, frozen=True, kw_only=True):
     job_id: Number
     job_state: Words
     state_reason: str = "None"
@@ -233,8 +239,16 @@ class Job(Request, frozen=True, kw_only=True):
         task = self.array_task_id
         return f"{self.array_job_id}_{task.get('number') if isinstance(task, dict) else task or 0}"
 
+    @property
+    def has_ended(self) -> bool:
+        return not _ENDED.isdisjoint(self.job_state) and "COMPLETING" not in self.job_state
 
-class Limits(Struct, frozen=True):
+    @property
+    def is_waiting(self) -> bool:
+        return "PENDING" in self.job_state or not (self.nodes or "COMPLETING" in self.job_state)
+
+
+class PartitionLimits(Struct, frozen=True):
     time: Number = _NUMBER
     nodes: Number = _NUMBER
     cpus_per_node: Number = _NUMBER
@@ -248,25 +262,25 @@ class Access(Struct, frozen=True):
         return name in self.allowed if self.allowed else name not in self.deny
 
 
-class Priority(Struct, frozen=True):
+class PartitionPriority(Struct, frozen=True):
     tier: Number = Number(1)
 
 
-class Status(Struct, frozen=True):
+class PartitionStatus(Struct, frozen=True):
     state: Words = Words(["UP"])
 
 
 class Partition(Struct, frozen=True):
     name: str
-    partition: Status = Status()
-    priority: Priority = Priority()
-    minimums: Limits = Limits()
-    maximums: Limits = Limits()
+    partition: PartitionStatus = PartitionStatus()
+    priority: PartitionPriority = PartitionPriority()
+    minimums: PartitionLimits = PartitionLimits()
+    maximums: PartitionLimits = PartitionLimits()
     accounts: Access = Access()
     qos: Access = Access()
 
 
-class Problem(Struct, frozen=True):
+class ReplyError(Struct, frozen=True):
     error: str = ""
     description: str = ""
 
@@ -274,8 +288,8 @@ class Problem(Struct, frozen=True):
 class Reply(Struct):
     """One file. A list is None where the file is not a dump of that kind of record."""
 
-    nodes: list[Node] | None = None
-    jobs: list[Job] | None = None
+    nodes: list[SlurmNode] | None = None
+    jobs: list[SlurmJob] | None = None
     partitions: list[Partition] | None = None
-    errors: list[Problem] = field(default_factory=list)
+    errors: list[ReplyError] = field(default_factory=list)
     last_update: Number = _NUMBER

@@ -11,7 +11,7 @@ SWITCH, FABRIC, BLOCK = "switch", "fabric", "block"
 _MAX_LEVELS = 16
 
 
-class Topology:
+class SlurmTopology:
     def __init__(self) -> None:
         self._leaves: dict[str, tuple[str, ...]] = {}
         self._parents: dict[str, str] = {}
@@ -36,7 +36,7 @@ class Topology:
                 self._leaves[name] = hosts(line.get("nodes", ""))
 
     def find_strays(self, nodes: Iterable[str]) -> list[str]:
-        """The nodes that a topology leaves out. Slurm gives a job none of them with the others."""
+        """The nodes that the topology leaves out. Slurm never mixes them with others in a job."""
         self._strays = [node for node in nodes if self.labels and node not in self.labels]
         return self._strays
 

@@ -10,11 +10,17 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from fragpack.formats.tables.cells import BLANKS, as_list, as_pairs, as_text, read_cells
-from fragpack.formats.tables.numbers import Notation
-from fragpack.formats.tables.prices import read_price
-from fragpack.formats.tables.table import Table
-from fragpack.formats.tables.times import Calendar, span_seconds
+from fragpack.formats.tables.cells import (
+    BLANKS,
+    DateReader,
+    as_list,
+    as_pairs,
+    as_text,
+    read_cells,
+    span_seconds,
+)
+from fragpack.formats.tables.numbers import Notation, read_price
+from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.vocabulary import BYTES, UNITS, Meaning
 from fragpack.model.fields import MAX_NUMBER, MAX_SLOTS
 
@@ -31,7 +37,7 @@ _NOT_SPOT = {"ondemand", "reserved", "guaranteed", "nonpreemptible", "hp"}
 class Column:
     """One column with a known meaning."""
 
-    table: Table
+    table: InputTable
     index: int
     meaning: Meaning
     notation: Notation
@@ -81,13 +87,13 @@ class Column:
         unit = unit or self.meaning.unit
         if self.meaning.name.endswith("memory"):
             return BYTES.get(unit, math.inf) <= BYTES["mib"]
-        return unit in ("milli", "millicores", "s", "sec", "seconds") or (
-            unit == "m" and self.meaning.name == "cpus"
-        )
+        if unit == "m":
+            return self.meaning.name == "cpus"  # For a time, it is minutes.
+        return unit in ("milli", "millicores", "s", "sec", "seconds")
 
     @cached_property
-    def calendar(self) -> Calendar:
-        return Calendar(self.table.cells(self.index))
+    def dates(self) -> DateReader:
+        return DateReader(self.table.cells(self.index))
 
 
 def _span(column: Column, cell: Any) -> float:
@@ -98,7 +104,7 @@ def _span(column: Column, cell: Any) -> float:
 
 
 def _moment(column: Column, cell: Any) -> float:
-    if (seconds := column.calendar.unix_seconds(cell)) is None:
+    if (seconds := column.dates.unix_seconds(cell)) is None:
         return _span(column, cell)
     column.units.setdefault(DATE, cell)
     return seconds
@@ -125,9 +131,9 @@ def _gpu_units(column: Column, cell: Any) -> int | dict[str, int]:
 def _wholes(column: Column, cell: Any) -> list[Any]:
     """Slot capacities or slot indices: `0 1`, `0,1` or `0-1`."""
     numbers: list[Any] = []
-    for item in as_list(
-        cell.replace(" ", ",") if isinstance(cell, str) and cell[0] != "[" else cell
-    ):
+    if isinstance(cell, str) and not cell.startswith("["):
+        cell = cell.replace(" ", ",")
+    for item in as_list(cell):
         if isinstance(item, dict):
             numbers.append(item)
         elif run := re.fullmatch(r"(\d{1,3})-(\d{1,3})", str(item)):
@@ -164,8 +170,13 @@ def _number(column: Column, cell: Any) -> float:
 def _price(column: Column, cell: Any) -> float:
     amount, *terms = read_price(cell, column.notation, column.header)
     for aspect, term in zip(("currency", "period"), terms, strict=True):
-        if term and (first := column.terms.setdefault(aspect, (term, cell)))[0] != term:
-            raise ValueError(f"{cell!r} has another {aspect} than {first[1]!r}; use one throughout")
+        if not term:
+            continue
+        first_term, first_cell = column.terms.setdefault(aspect, (term, cell))
+        if term != first_term:
+            raise ValueError(
+                f"{cell!r} has another {aspect} than {first_cell!r}; use one throughout"
+            )
     return float(amount)
 
 

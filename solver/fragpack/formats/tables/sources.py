@@ -16,14 +16,13 @@ from pydantic import BaseModel
 from fragpack.formats.files import MIB, StrPath, decode, read_bytes, source_name
 from fragpack.formats.tables.table import (
     HEADER_SEARCH_ROWS,
+    InputTable,
     KnowsColumn,
     Row,
-    Table,
     find_table,
     header_score,
     tidy,
 )
-from fragpack.formats.tables.workbook import read_sheet
 from fragpack.model import InputError
 
 MAX_TABLE_BYTES = 256 * MIB
@@ -38,7 +37,7 @@ def read_table(
     sheet_names: Sequence[str] = (),
     *,
     name_is_enough: bool = False,
-) -> Table:
+) -> InputTable:
     """The table in a CSV, TSV or xlsx file. `BOOK.xlsx:NAME` is one sheet of a workbook."""
     sheet = None
     if (named := _SHEET_OF_WORKBOOK.fullmatch(os.fspath(path))) and not Path(path).exists():
@@ -47,6 +46,8 @@ def read_table(
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{source}: an old or encrypted Excel file; save it as xlsx or CSV")
     if data.startswith(b"PK\x03\x04"):
+        from fragpack.formats.tables.workbook import read_sheet  # Late: it is slow to import.
+
         title, rows = read_sheet(data, source, sheet, sheet_names, knows)
         return find_table(f"{source}:{title}", rows, knows, name_is_enough=name_is_enough)
     text = decode(data, source)
@@ -88,13 +89,13 @@ def _text_rows(text: str, delimiter: str, source: str) -> list[Row]:
     return rows
 
 
-def _require_whole_last_row(table: Table) -> None:
+def _require_whole_last_row(table: InputTable) -> None:
     widths = [len(cells) for _, cells in table.rows]
     if len(widths) > 1 and widths[-1] < len(table.header) <= min(widths[:-1]):
         raise InputError(f"{table.place(-1)}: the row stops short; is the file truncated?")
 
 
-def table_of_records(records: Any, source: str) -> Table:
+def table_of_records(records: Any, source: str) -> InputTable:
     """A table from a pandas data frame, or from mappings or models."""
     if hasattr(records, "itertuples"):
         frame = records.reset_index() if any(records.index.names) else records
@@ -106,7 +107,7 @@ def table_of_records(records: Any, source: str) -> Table:
         rows = [[mapping.get(key) for key in header] for mapping in mappings]
     numbered = [(number, list(map(_plain, row))) for number, row in enumerate(rows)]
     filled = [row for row in numbered if any(cell is not None for cell in row[1])]
-    return Table(source, list(map(str, header)), filled, "record")
+    return InputTable(source, list(map(str, header)), filled, "record")
 
 
 def as_mappings(records: Any) -> list[Mapping[str, Any]] | None:
@@ -124,8 +125,5 @@ def _plain(cell: Any) -> Any:
     """A NumPy or pandas value as Python's own, with None for their kinds of missing."""
     if hasattr(cell, "tolist"):
         cell = cell.tolist()
-    if type(cell).__name__ in ("NAType", "NaTType") or (
-        isinstance(cell, float) and math.isnan(cell)
-    ):
-        return None
-    return tidy(cell)
+    is_nan = isinstance(cell, float) and math.isnan(cell)
+    return None if is_nan or type(cell).__name__ in ("NAType", "NaTType") else tidy(cell)

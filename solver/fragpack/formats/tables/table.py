@@ -14,6 +14,8 @@ Row = tuple[int, list[Any]]
 KnowsColumn = Callable[[str], bool]
 
 HEADER_SEARCH_ROWS = 100
+# Stands in a cell for a formula whose result the workbook does not hold.
+UNCALCULATED = "#UNCALCULATED!"
 _TOTAL = re.compile(r"((?i:(grand |sub-?)?totals?|summe|gesamt)|Sum|SUM):?")
 # The two ways to keep a spreadsheet from evaluating a cell: ="007" and '=text.
 _GUARDED = re.compile(r"""="(.*)"|'([-=+@].*)""")
@@ -21,7 +23,7 @@ _INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
 
 
 @dataclass
-class Table:
+class InputTable:
     source: str
     header: list[str]
     rows: list[Row] = field(default_factory=list)
@@ -65,8 +67,8 @@ def find_table(
     delimiter: str | None = None,
     *,
     name_is_enough: bool = False,
-) -> Table:
-    """The table under the row that names the most known columns. Without a delimiter, a sheet."""
+) -> InputTable:
+    """The table under the row that names the most known columns. A sheet has no delimiter."""
     rows = [(number, cells) for number, cells in rows if any(cell is not None for cell in cells)]
     if not rows:
         raise InputError(f"{source}: the file is empty")
@@ -76,11 +78,12 @@ def find_table(
         raise InputError(f"{source}: no header with a known column; it starts with {first[:200]!r}")
     start = scores.index(max(scores))
     header = ["" if cell is None else str(cell) for cell in _trimmed(rows[start][1])]
-    table = Table(source, header, [], "line" if delimiter else "row", delimiter)
+    table = InputTable(source, header, [], "line" if delimiter else "row", delimiter)
+    last_number = rows[-1][0]
     for number, cells in rows[start + 1 :]:
-        if cells != rows[start][1] and _is_data(
-            table, number, _trimmed(cells), rows[-1][0], name_is_enough
-        ):
+        if cells == rows[start][1]:
+            continue  # Tables that were pasted together repeat their header.
+        if _is_data(table, number, _trimmed(cells), last_number, name_is_enough):
             table.rows.append((number, cells))
     return table
 
@@ -93,14 +96,15 @@ def _trimmed(cells: list[Any]) -> list[Any]:
 
 
 def _is_data(
-    table: Table, number: int, cells: list[Any], last_number: int, name_is_enough: bool
+    table: InputTable, number: int, cells: list[Any], last_number: int, name_is_enough: bool
 ) -> bool:
     place = f"{table.source}: {table.row_word} {number}"
     filled = [cell for cell in cells if cell is not None]
     first = str(filled[0])
     is_alone = len(filled) == 1 and len(table.header) > 1
     is_note = first.startswith("# ") or (is_alone and (" " in first or first.startswith("#")))
-    if is_note or (_TOTAL.fullmatch(first) and (number == last_number or first[0].isupper())):
+    is_total = _TOTAL.fullmatch(first) and (number == last_number or first[0].isupper())
+    if is_note or is_total:
         message = f"{place}: skipped {first[:60]!r} as {'a note' if is_note else 'a total'}"
         warnings.warn(message, InputWarning, stacklevel=2)
         return False

@@ -4,42 +4,49 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from fragpack.formats.kubernetes.drafts import Draft, Fields
-from fragpack.formats.kubernetes.gangs.forms import Forms
-from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Gang, Topology, unmodelled
+from fragpack.formats.builder import GroupFields
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.gangs.forms import GangFinder
+from fragpack.formats.kubernetes.gangs.gang import ANYWHERE, Locality, PodGang, unmodelled
 from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.notes import Notes
 
 
-class Groups:
-    """A job has one group, so rules must have the same members or none in common."""
+class JobGroups:
+    """A job has one group, so two rules must have the same members or none in common."""
 
     def __init__(self) -> None:
-        self.rules: dict[str, Fields] = {}
+        self.rules: dict[str, GroupFields] = {}
         self.members: dict[str, list[Draft]] = {}
 
-    def add(self, name: str, members: Collection[Draft], rules: Fields) -> bool:
-        """State the rules, in a new group or in the members' own, unless they clash with it."""
-        id, *others = {member.group for member in members}
-        if others:
+    def add(self, name: str, members: Collection[Draft], rules: GroupFields) -> bool:
+        """State the rules in the members' group, or in a new one. False if they clash with it."""
+        id, *other_groups = {member.group for member in members}
+        if other_groups:
             return False
-        if not id:
-            id = name
-            while id in self.rules:
-                id += "'"
-            self.rules[id], self.members[id] = {"id": id}, list(members)
-            for member in members:
-                member.group = id
-        own = self.rules[id]
-        clashes = any(own.get(key, value) != value for key, value in rules.items())
-        if clashes or len(self.members[id]) != len(members):
+        group = self.rules[id] if id else self._new_group(name, members)
+        old, new = group.stated(), rules.stated()
+        clashes = any(old.get(key, value) != value for key, value in new.items())
+        if clashes or len(self.members[old["id"]]) != len(members):
             return False
-        own |= rules
+        self.rules[old["id"]] = GroupFields(**old | new)
         return True
+
+    def _new_group(self, id: str, members: Collection[Draft]) -> GroupFields:
+        while id in self.rules:
+            id += "'"
+        self.rules[id], self.members[id] = GroupFields(id), list(members)
+        for member in members:
+            member.group = id
+        return self.rules[id]
 
 
 def add_gangs(
-    groups: Groups, drafts: Mapping[str, Draft], forms: Forms, networks: Networks, notes: Notes
+    groups: JobGroups,
+    drafts: Mapping[str, Draft],
+    forms: GangFinder,
+    networks: Networks,
+    notes: Notes,
 ) -> None:
     for gang, pods in forms.gangs():
         members = sorted((drafts[p.id] for p in pods if p.id in drafts), key=_by_index)
@@ -49,22 +56,23 @@ def add_gangs(
             continue
         rules = _topology_rules(gang, members, networks, notes)
         least = _least(gang, members, notes)
-        if "segment" in rules and members[0].pod.submitted:
+        if rules.segment and members[0].pod.submitted:
             least = len(members)  # Which pods form a segment is settled.
         if least > 1:
-            rules["min_placed"] = least
-        gang.binds = bool(rules) or any(role.topology.unmodelled for role in gang.roles)
-        if rules:
+            rules.min_placed = least
+        has_rules = bool(rules.stated())
+        gang.binds = has_rules or any(role.topology.unmodelled for role in gang.roles)
+        if has_rules:
             groups.add(gang.id, members, rules)
 
 
 def _by_index(draft: Draft) -> list[tuple[int, str]]:
-    """Controllers put a pod's index in its name."""
-    return [(len(part) * part.isdigit(), part) for part in re.split(r"[-/]", draft.id)]
+    """Controllers put a pod's index in its name. Shorter numbers come first: 9, and then 10."""
+    return [(len(part) if part.isdigit() else 0, part) for part in re.split(r"[-/]", draft.id)]
 
 
-def _least(gang: Gang, members: list[Draft], notes: Notes) -> int:
-    """So many members that, whichever they are, each role has its minimum."""
+def _least(gang: PodGang, members: list[Draft], notes: Notes) -> int:
+    """The fewest members that give each role its minimum, whichever members they are."""
     spare = min(
         (len(role.pods) - role.minimum for role in gang.roles if role.minimum), default=len(members)
     )
@@ -75,14 +83,17 @@ def _least(gang: Gang, members: list[Draft], notes: Notes) -> int:
             member.waits_for = f"its gang {gang.id} has fewer pods than its minimum"
     if gang.is_disrupted_whole and len(waiting) < len(members):
         spare = 0
-        for member in members:
-            member.can_move &= len(members) == 1
+        if len(members) > 1:
+            for member in members:
+                member.can_move = False
     return len(members) - max(0, spare)
 
 
-def _topology_rules(gang: Gang, members: list[Draft], networks: Networks, notes: Notes) -> Fields:
+def _topology_rules(
+    gang: PodGang, members: list[Draft], networks: Networks, notes: Notes
+) -> GroupFields:
     by_id, whole = {member.id: member for member in members}, ANYWHERE
-    parts: list[tuple[Topology, list[Draft]]] = []
+    parts: list[tuple[Locality, list[Draft]]] = []
     for role in gang.roles:
         if role.topology != ANYWHERE and (own := [by_id[p.id] for p in role.pods if p.id in by_id]):
             if len(own) == len(members):
@@ -90,15 +101,15 @@ def _topology_rules(gang: Gang, members: list[Draft], networks: Networks, notes:
             else:
                 parts.append((role.topology, own))
     if whole == ANYWHERE and not parts:
-        return {}
+        return GroupFields()
     for _, size in whole.slices:
         for number, member in enumerate(members):
             member.segment = str(number // size)
     whole += _of_parts(parts, members, gang, notes)
-    rules: Fields = {"near_labels": list(whole.preferred)} if whole.preferred else {}
+    rules = GroupFields(near_labels=list(whole.preferred) or None)
     labels = whole.required
     if narrowest := [a for a in labels if all(a == b or networks.is_within(a, b) for b in labels)]:
-        rules["same_label"] = narrowest[0]
+        rules.same_label = narrowest[0]
     elif labels:
         whole += unmodelled("required topology levels that do not nest")
     if whole.slices:
@@ -106,18 +117,18 @@ def _topology_rules(gang: Gang, members: list[Draft], networks: Networks, notes:
         if fault := "of several sizes or levels" if nested else _slice_fault(size, members):
             whole += unmodelled(f"topology slices {fault}")
         else:
-            rules["segment"] = {"label": label, "size": size}
+            rules.segment = {"label": label, "size": size}
             for member in members:
-                member.can_move = False  # Two that swapped would keep the counts, not the slices.
+                member.can_move = False  # A swap would keep the counts but break the slices.
     for member in members:
         member.unmodelled += whole.unmodelled
-        member.segment = member.segment if "segment" in rules else ""
+        member.segment = member.segment if rules.segment else ""
     return rules
 
 
 def _of_parts(
-    parts: list[tuple[Topology, list[Draft]]], members: list[Draft], gang: Gang, notes: Notes
-) -> Topology:
+    parts: list[tuple[Locality, list[Draft]]], members: list[Draft], gang: PodGang, notes: Notes
+) -> Locality:
     """The rules of parts of a gang, as rules of all of it."""
     total = sum((topology for topology, _ in parts), ANYWHERE)
     if total.slices:
@@ -130,7 +141,7 @@ def _of_parts(
             for member in own:
                 member.segment = str(number)
         slices = ((total.required[0], len(bound[0])),)
-        return Topology((), total.preferred, slices, total.unmodelled)
+        return Locality((), total.preferred, slices, total.unmodelled)
     if bound and not all(member.host for member in members):
         notes.untidy("gang", gang.id, "whose parts each need one domain: all of it is kept in one")
     return total

@@ -9,13 +9,17 @@ from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.asking import gpu_request
-from fragpack.formats.kubernetes.gpus.cards import Cards, CardType, counted_cards, name_types
+from fragpack.formats.kubernetes.gpus.cards import (
+    CardType,
+    NodeCards,
+    counted_cards,
+    name_types,
+    register_of,
+    registered_cards,
+)
 from fragpack.formats.kubernetes.gpus.dra import Devices
-from fragpack.formats.kubernetes.gpus.holdings import Occupancy, occupy
-from fragpack.formats.kubernetes.gpus.records import record_of
-from fragpack.formats.kubernetes.gpus.registers import register_of, registered_cards
-from fragpack.formats.kubernetes.gpus.rounding import scale_for
-from fragpack.formats.kubernetes.gpus.shares import Share
+from fragpack.formats.kubernetes.gpus.holdings import GpuOccupancy, assignment_of, occupy
+from fragpack.formats.kubernetes.gpus.shares import CardShare, scale_for
 from fragpack.formats.notes import Notes
 
 
@@ -36,13 +40,13 @@ class Inventory:
                 draft.unmodelled += ("GPU shares in several containers",)
         self._not_known = devices.add_claims(self.cards)
         for draft in drafts:
-            if draft.gpus and draft.record is None and (cards := self.cards.get(draft.host)):
-                draft.record = record_of(draft.pod, draft.gpus, cards, notes)
+            if draft.gpus and draft.assignment is None and (cards := self.cards.get(draft.host)):
+                draft.assignment = assignment_of(draft.pod, draft.gpus, cards, notes)
         self._choose_scales(drafts)
         self.type_names = name_types(own.type for own in self.cards.values())
         self.gpu_types = {node: self.type_names[own.type] for node, own in self.cards.items()}
 
-    def _cards_of(self, node: api.Node, devices: Devices) -> Cards | None:
+    def _cards_of(self, node: api.V1Node, devices: Devices) -> NodeCards | None:
         for scheme in self._virtual:
             if (register := register_of(node, scheme)) is not None:
                 cards = registered_cards(register, node, scheme, self._notes)
@@ -64,11 +68,11 @@ class Inventory:
 
     def _choose_scales(self, drafts: Collection[Draft]) -> None:
         requests = {draft.gpus for draft in drafts if draft.gpus}
-        held: dict[CardType, set[Share]] = defaultdict(set)
+        held: dict[CardType, set[CardShare]] = defaultdict(set)
         for draft in drafts:
             if draft.gpus and (cards := self.cards.get(draft.host)):
-                recorded = [share for share, _ in (draft.record or {}).values()]
-                held[cards.type].update(recorded or draft.gpus.shares)
+                assigned = [share for share, _ in (draft.assignment or {}).values()]
+                held[cards.type].update(assigned or draft.gpus.shares)
         scaled = {}
         for kind in {own.type for own in self.cards.values()}:
             asked = {
@@ -78,14 +82,14 @@ class Inventory:
             scaled[kind] = kind._replace(scale=scale_for(kind.divisible_memory, sizes))
         self.cards = {name: replace(own, type=scaled[own.type]) for name, own in self.cards.items()}
 
-    def occupancy(self, node: str, hosted: Sequence[Draft]) -> Occupancy:
-        on_gpus = [(draft.pod, draft.gpus, draft.record) for draft in hosted if draft.gpus]
+    def occupancy(self, node: str, hosted: Sequence[Draft]) -> GpuOccupancy:
+        on_gpus = [(draft.pod, draft.gpus, draft.assignment) for draft in hosted if draft.gpus]
         if node not in self.cards:
             for pod, _, _ in on_gpus:
                 self._notes.untidy(
                     "running pod", pod.id, "on a node that shows no GPU: kept in place"
                 )
-            return Occupancy(pinned={pod.id for pod, _, _ in on_gpus})
+            return GpuOccupancy(pinned={pod.id for pod, _, _ in on_gpus})
         cards = self.cards[node]
         others = {name for draft in hosted for name in draft.request} - self.resources
         if any(map(_is_part_of_a_card, others)) or node in self._not_known:

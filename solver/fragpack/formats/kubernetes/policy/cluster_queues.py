@@ -5,13 +5,11 @@ from collections.abc import Collection, Mapping
 
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.drafts import Draft
-from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.dump import Dump, lineage
 from fragpack.formats.kubernetes.eligibility import Selectors, tolerates
-from fragpack.formats.kubernetes.gangs.groups import Groups
+from fragpack.formats.kubernetes.gangs.groups import JobGroups
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
-from fragpack.formats.kubernetes.lineage import lineage
-from fragpack.formats.kubernetes.policy.ceilings import Ceilings
-from fragpack.formats.kubernetes.policy.queues import note_missing_queue
+from fragpack.formats.kubernetes.policy.queues import ResourceCeilings, note_missing_queue
 from fragpack.formats.notes import Notes
 
 _Key = tuple[str, str]
@@ -26,13 +24,13 @@ class ClusterQueues:
         """`gpu_types` has the type of each node with cards."""
         self._dump, self._notes = dump, notes
         self._queues, self._flavors = dump.all(api.ClusterQueue), dump.all(api.ResourceFlavor)
-        self._parents = {name: cohort.parent for name, cohort in dump.all(api.Cohort).items()}
-        self._lenders: dict[str, list[api.ClusterQueue | api.Cohort]] = defaultdict(list)
+        self._parents = {name: cohort.parent for name, cohort in dump.all(api.KueueCohort).items()}
+        self._lenders: dict[str, list[api.ClusterQueue | api.KueueCohort]] = defaultdict(list)
         """By the cohort at the root of their tree."""
         for queue in self._queues.values():
             if queue.parent:
                 self._lenders[self._root(queue.parent)].append(queue)
-        for name, cohort in dump.all(api.Cohort).items():
+        for name, cohort in dump.all(api.KueueCohort).items():
             self._lenders[self._root(name)].append(cohort)
         self._nodes = {
             name: selectors.index.matching(api.exactly(flavor.node_labels))
@@ -49,7 +47,11 @@ class ClusterQueues:
         """Flavors that a plan picks by picking a type of GPU."""
 
     def add(
-        self, drafts: Collection[Draft], workloads: Workloads, groups: Groups, ceilings: Ceilings
+        self,
+        drafts: Collection[Draft],
+        workloads: Workloads,
+        groups: JobGroups,
+        ceilings: ResourceCeilings,
     ) -> None:
         for draft in drafts:
             if queue := self._queue_of(draft, workloads):
@@ -65,7 +67,9 @@ class ClusterQueues:
             total = sum(quota.nominal_quota for quota in quotas)
             self._cap(f"cohort:{root}", key, total, pods, ceilings)
 
-    def _cap(self, name: str, key: _Key, most: int, pods: list[Draft], ceilings: Ceilings) -> None:
+    def _cap(
+        self, name: str, key: _Key, most: int, pods: list[Draft], ceilings: ResourceCeilings
+    ) -> None:
         flavor, resource = key
         types = self._types[flavor] if flavor in self._with_choice else ()
         ceilings.add(f"{name}:{flavor}", resource, most, pods, types)
@@ -85,7 +89,9 @@ class ClusterQueues:
             draft.waits_for = f"its queue {local_name} is stopped"
         return queue
 
-    def _assign(self, draft: Draft, queue: str, group: api.ResourceGroup, groups: Groups) -> None:
+    def _assign(
+        self, draft: Draft, queue: str, group: api.ResourceGroup, groups: JobGroups
+    ) -> None:
         covered = {f.name: [q.name for q in f.resources] for f in group.flavors}
         if not any(name in draft.request for names in covered.values() for name in names):
             return
@@ -102,7 +108,7 @@ class ClusterQueues:
         if len(flavors) > 1:
             self._with_choice.update(flavors)
             if draft.gang and draft.gang.binds and draft.group:
-                groups.rules[draft.group]["same_gpu_type"] = True
+                groups.rules[draft.group].same_gpu_type = True
         if not flavors:
             draft.waits_for = f"no flavor of its queue {queue} suits it"
         known = [self._flavors[name] for name in flavors if name in self._flavors]

@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from fragpack.formats.builder import GroupFields, QuotaFields
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.drafts import Draft, Fields
+from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import tolerates
-from fragpack.formats.kubernetes.gangs.groups import Groups
+from fragpack.formats.kubernetes.gangs.groups import JobGroups
 from fragpack.formats.kubernetes.gpus.holdings import is_reservation
 from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.formats.kubernetes.quantity import integer
@@ -20,7 +21,7 @@ _DO_NOT_DISRUPT = {
     "quota.scheduling.koordinator.sh/preemptible": "false",
     "yunikorn.apache.org/allow-preemption": "false",
 }
-# Those known to replace one pod and leave the others alone.
+# Owners that are known to replace one pod and leave the others alone.
 _REPLACING_OWNERS = ("ReplicaSet", "ReplicationController", "StatefulSet", "Deployment", "CloneSet")
 _LEADER_WORKER_SET = "leaderworkerset.sigs.k8s.io/"
 _KAI_PROTECTS_FROM = 100
@@ -53,7 +54,7 @@ def is_protected_by_kai(draft: Draft) -> bool:
     )
 
 
-def keep_unsteerable(running: Iterable[Draft], notes: Notes) -> None:
+def keep_those_that_ignore_cordons(running: Iterable[Draft], notes: Notes) -> None:
     """Only a cordon or a gate gets a pod's replacement onto another node."""
     cordon = api.Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
     for draft in running:
@@ -66,9 +67,9 @@ def keep_unsteerable(running: Iterable[Draft], notes: Notes) -> None:
 
 
 def protect_jobs(
-    running: Iterable[Draft], dump: Dump, groups: Groups, notes: Notes, *, evict: bool
-) -> Iterator[Fields]:
-    """Move no pod whose loss is felt by others. Yield a quota for each Job that can bear a few."""
+    running: Iterable[Draft], dump: Dump, groups: JobGroups, notes: Notes, *, evict: bool
+) -> Iterator[QuotaFields]:
+    """Move no pod whose loss harms others. Yield a quota for each Job with few retries left."""
     fates: dict[tuple[str, str], list[Draft]] = defaultdict(list)
     retrying: dict[str, list[Draft]] = defaultdict(list)
     for draft in running:
@@ -84,7 +85,8 @@ def protect_jobs(
                 reading = f"kept in place, as a move {loss}; --allow-restarts lets it move"
                 notes.untidy("running pod", member.id, reading)
             member.can_move = False
-        if evict and len(members) > 1 and not groups.add(id, members, {"min_placed": len(members)}):
+        all_or_none = GroupFields(min_placed=len(members))
+        if evict and len(members) > 1 and not groups.add(id, members, all_or_none):
             for member in members:
                 member.can_be_evicted = False
     for id, members in retrying.items():
@@ -92,7 +94,7 @@ def protect_jobs(
             quota = f"job:{id}"
             for member in members:
                 member.quotas += (quota,)
-            yield {"id": quota, "disruptions": int(retries)}
+            yield QuotaFields(quota, disruptions=int(retries))
 
 
 def _shared_fate(draft: Draft, dump: Dump) -> tuple[str, str] | None:
@@ -136,7 +138,7 @@ def _retries(job: api.Controller, pod: api.Pod | None = None) -> float:
 
 def budget_quotas(
     drafts: Mapping[str, Draft], dump: Dump, index: PodIndex, notes: Notes
-) -> Iterator[Fields]:
+) -> Iterator[QuotaFields]:
     covered = Counter[str]()
     for id, budget in dump.all(api.PodDisruptionBudget).items():
         if budget.selector is None:
@@ -153,7 +155,7 @@ def budget_quotas(
         for member in members:
             member.quotas += (f"pdb:{id}",)
             covered[member.id] += 1
-        yield {"id": f"pdb:{id}", "disruptions": max(0, allowed)}
+        yield QuotaFields(f"pdb:{id}", disruptions=max(0, allowed))
     for id in sorted(id for id, count in covered.items() if count > 1):
         drafts[id].keep_in_place()
         notes.untidy("running pod", id, "kept in place, as Kubernetes evicts no pod of two budgets")
