@@ -72,9 +72,9 @@ def test_any_legal_plan_is_a_complete_hint_with_the_checkers_total(seed, feature
         formulation = direct_model(problem, layout_of(instance, problem, plan), bool(seed % 2))
         proto = formulation.model.proto
         assert sorted(proto.solution_hint.vars) == list(range(len(proto.variables)))
-        solver, status = solve_model(
+        status, objective, _, _ = solve_model(
             formulation.model, incumbent.run, 60, 1, fix_variables_to_their_hinted_value=True
         )
         assert status == cp_model.OPTIMAL
-        modelled = in_plan_units(problem, formulation.objective.at_least(solver.objective_value))
+        modelled = in_plan_units(problem, formulation.objective.at_least(objective))
         assert total * (1 - 1e-7) - 1e-9 <= modelled <= total * (1 + 1e-11) + 1e-9

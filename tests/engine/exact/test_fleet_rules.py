@@ -97,9 +97,9 @@ def test_any_legal_plan_is_a_complete_hint_with_the_checkers_total(seed, whole, 
         built = (
             aggregated_model(problem, start) if aggregated else direct_model(problem, start, True)
         )
-        solver, status = solve_model(
+        status, objective, _, _ = solve_model(
             built.model, incumbent.run, 60, 1, fix_variables_to_their_hinted_value=True
         )
         assert status == cp_model.OPTIMAL
-        modelled = in_plan_units(problem, built.objective.at_least(solver.objective_value))
+        modelled = in_plan_units(problem, built.objective.at_least(objective))
         assert modelled == close_to(total)

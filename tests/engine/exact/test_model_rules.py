@@ -43,7 +43,7 @@ def admits(instance, plan, ordered=True):
             force(model, shares, [slot for row in of_share for slot in row.slots])
     for turn, move in enumerate(plan.moves if ordered else ()):
         model.add(decisions.turns[ids.index(move.job)] == turn)
-    _, status = solve_model(model, incumbent.run, 60, 1, **LIGHT_PRESOLVE)
+    status, *_ = solve_model(model, incumbent.run, 60, 1, **LIGHT_PRESOLVE)
     assert status in (cp_model.OPTIMAL, cp_model.INFEASIBLE)
     return status == cp_model.OPTIMAL
 

@@ -39,7 +39,7 @@ def test_cancelling_stops_a_running_solver(options):
     incumbent = greedy_incumbent(tiny_instance(0), cancel, **options)
     model = hopeless_model()
     threading.Timer(0.1, cancel.set).start()
-    _, status = solve_model(model, incumbent.run, 600, 1)
+    status, *_ = solve_model(model, incumbent.run, 600, 1)
     assert status != cp_model.OPTIMAL
     assert incumbent.run.remaining() > 300
 

@@ -57,12 +57,11 @@ class Cohorts:
         self._empty = State(problem, Layout.empty(problem))
         self._copies: dict[int, Ints] = {}
         self._hosts: dict[int, list[int]] = {}
+        self._zone_hosts: dict[int, dict[int, int]] = {}
         self._zoning_of: dict[Hashable, int] = {}
         self._item_of: dict[Item, int] = {}
         self.zonings: list[Ints] = []
         """Each has a zone per machine; NONE where a label that the rules need is missing."""
-        self.zone_examples: list[Ints] = []
-        """Per zoning, a machine of each zone."""
         self.spreads: dict[int, list[int]] = {}
         """Per group that needs rules of its own, the spreads that can bind or cost."""
         self.available = list(map(State(problem).limits.available, range(len(problem.limits))))
@@ -101,8 +100,13 @@ class Cohorts:
     def zone(self, item: int, machine: int) -> int:
         return int(self.zonings[self.items[item].zoning][machine])
 
-    def example_of_zone(self, item: int, zone: int) -> int:
-        return int(self.zone_examples[self.items[item].zoning][zone])
+    def host_in_zone(self, item: int, zone: int) -> int:
+        """A machine that can take the item. Another of the zone may have a GPU type that cannot."""
+        if item not in self._zone_hosts:
+            machines = np.flatnonzero(self.copies[item])
+            zones = self.zonings[self.items[item].zoning][machines]
+            self._zone_hosts[item] = dict(zip(zones.tolist(), machines.tolist(), strict=True))
+        return self._zone_hosts[item][zone]
 
     def room_by_zone(self, item: int) -> dict[int, int]:
         zones, copies = self.zonings[self.items[item].zoning], self.copies[item]
@@ -258,11 +262,10 @@ class Cohorts:
         key = (*scopes, by_kind)
         if key not in self._zoning_of:
             self._zoning_of[key] = len(self.zonings)
-            zones, examples = group_rows(
+            zones, _ = group_rows(
                 problem.machines.gpu_kind * by_kind, *(groups.domain[scope] for scope, _ in scopes)
             )
             for scope, needed in scopes:
                 zones[needed & (groups.domain[scope] < 0)] = NONE
             self.zonings.append(zones)
-            self.zone_examples.append(examples)
         return self._zoning_of[key]

@@ -139,7 +139,7 @@ class JobRules:
             hosts = cohorts.hosts(cohorts.items[cohort.item].shape)
             return [(self.counts[at].entered, host) for host in hosts[:1]]
         by_zone = self.pool_of[at].by_zone.items()
-        return [(count, cohorts.example_of_zone(cohort.item, zone)) for zone, count in by_zone]
+        return [(count, cohorts.host_in_zone(cohort.item, zone)) for zone, count in by_zone]
 
     def _disruptions_are_limited(self, limit: int, cohorts: list[int]) -> None:
         running = [

@@ -153,7 +153,7 @@ def _shared_out(rows: list[tuple[dict[int, int], int]], most: dict[int, float]) 
         step = math.gcd(*amounts.values())
         model.add(sum(each // step * count[kind] for kind, each in amounts.items()) <= left // step)
     model.maximize(sum(count.values()))
-    solver, status = solve_model(model, Run(Options(time_limit=math.inf)), math.inf, 1)
+    status, _, _, values = solve_model(model, Run(Options(time_limit=math.inf)), math.inf, 1)
     if status != cp_model.OPTIMAL:
         raise SolverError(f"CP-SAT could not count within the quotas: {status.name}")
-    return {kind: solver.value(variable) for kind, variable in count.items()}
+    return {kind: values[variable.index] for kind, variable in count.items()}

@@ -126,13 +126,13 @@ def cheapest_cover(
         model.add(cp_model.LinearExpr.weighted_sum(terms, places.tolist()) >= supply)
     model.minimize(cp_model.LinearExpr.weighted_sum(bought, prices.tolist()))
     settings = {"cp_model_presolve": False, "linearization_level": 2}
-    solver, status = solve_model(
+    status, _, bound, values = solve_model(
         model, incumbent.run, math.inf, 1, None, None, incumbent.should_stop, **settings
     )
     if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
         return None, 0.0
-    chosen = patterns.take(np.arange(len(used)).repeat([solver.value(each) for each in used]))
-    return _without_surplus(chosen, space.supply), solver.best_objective_bound
+    chosen = patterns.take(np.arange(len(used)).repeat([values[each.index] for each in used]))
+    return _without_surplus(chosen, space.supply), bound
 
 
 def _without_surplus(patterns: PatternList, supply: Ints) -> PatternList:

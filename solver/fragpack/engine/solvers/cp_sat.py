@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ortools.sat.python import cp_model
 
@@ -22,16 +22,29 @@ OnSolution = Callable[[cp_model.CpSolverSolutionCallback], object]
 log = logging.getLogger(__name__)
 
 
+class Answer(NamedTuple):
+    """The objective is a sum of integers, but CP-SAT reports it as 9.000000000000004, say.
+
+    So `objective` and `bound` are rounded here, before anyone can round them up.
+    """
+
+    status: cp_model.CpSolverStatus
+    objective: int
+    bound: int
+    values: list[int]
+    """Per variable's index; empty without a solution."""
+
+
 def solve_model(
     model: cp_model.CpModel,
     run: Run,
     seconds: float,
     workers: int,
     on_solution: OnSolution | None = None,
-    on_bound: Callable[[float], object] | None = None,
+    on_bound: Callable[[int], object] | None = None,
     done: Callable[[], bool] = lambda: False,
     **parameters: Any,
-) -> tuple[cp_model.CpSolver, cp_model.CpSolverStatus]:
+) -> Answer:
     """Solve to the end, until `seconds` have passed, or until `done` or the run says so.
 
     `on_solution` gets an object with `value(variable)`, and `on_bound` each better bound on the
@@ -49,7 +62,7 @@ def solve_model(
             setattr(solver.parameters, name, value)
     relay = _Relay(solver, should_stop, on_solution)
     if on_bound is not None:
-        solver.best_bound_callback = lambda bound: relay.call(on_bound, bound)
+        solver.best_bound_callback = lambda bound: relay.call(on_bound, round(bound))
     # A repeatable run may stop for its results only in a callback, whose moment repeats.
     with interrupting(solver.stop_search, run.halted if run.repeatable else should_stop):
         status = solver.solve(model, relay)
@@ -60,7 +73,8 @@ def solve_model(
     if run.repeatable:
         loading = Work.CP_SAT_RUN + Work.CP_SAT_VARIABLE * len(model.proto.variables)
         run.charge(loading + solver.deterministic_time * Work.CP_SAT_DETERMINISTIC_UNIT)
-    return solver, status
+    values = list(solver.response_proto.solution)
+    return Answer(status, round(solver.objective_value), round(solver.best_objective_bound), values)
 
 
 def _solver(run: Run, seconds: float, workers: int) -> cp_model.CpSolver:

@@ -137,7 +137,7 @@ class _Widening:
         """The status, the bound with just these variables, and those to blame for a deadlock."""
         attempt, found = self._attempt, [math.inf]
         hint = None if self._best[~allowed].any() else self._best.tolist()
-        solver, status = solve_model(
+        status, objective, bound, values = solve_model(
             self._model.without(np.flatnonzero(~allowed).tolist(), hint),
             attempt.run,
             deadline - attempt.run.now(),
@@ -151,13 +151,12 @@ class _Widening:
         if status == cp_model.INFEASIBLE:
             return status, math.inf, []
         stuck = []
-        if status != cp_model.UNKNOWN and solver.objective_value < self._value:
-            values = list(solver.response_proto.solution)
+        if status != cp_model.UNKNOWN and objective < self._value:
             jobs = attempt.offer(self._formulation, lambda count: values[count.index])
             stuck = self._formulation.packing.departures_of(jobs, lambda count: values[count.index])
             if not stuck:
-                self._best, self._value = np.array(values), round(solver.objective_value)
-        return status, solver.best_objective_bound, stuck
+                self._best, self._value = np.array(values), objective
+        return status, bound, stuck
 
     def _is_good_enough(self, value: float) -> bool:
         attempt, level = self._attempt, self._attempt.level

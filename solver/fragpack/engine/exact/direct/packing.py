@@ -94,7 +94,7 @@ def solve_directly(attempt: LevelRun, workers: int, *, ordered: bool) -> bool:
     # A closed gap would end the search, perhaps before an equal layout with fewer moves.
     patient = level.is_total and bool(formulation.rules.moves)
     margin = 2 * attempt.incumbent.tolerance(level.index, level.known[-1]) if patient else 0.0
-    solver, status = solve_model(
+    answer = solve_model(
         formulation.model,
         attempt.run,
         attempt.seconds_left(),
@@ -104,8 +104,8 @@ def solve_directly(attempt: LevelRun, workers: int, *, ordered: bool) -> bool:
         attempt.is_done,
         **LIGHT_PRESOLVE,
     )
-    if status == cp_model.INFEASIBLE:
+    if answer.status == cp_model.INFEASIBLE:
         raise SolverError("the model is infeasible, though its starting layout is legal")
-    if status != cp_model.UNKNOWN:
-        prove(solver.best_objective_bound)
-    return status == cp_model.OPTIMAL
+    if answer.status != cp_model.UNKNOWN:
+        prove(answer.bound)
+    return answer.status == cp_model.OPTIMAL

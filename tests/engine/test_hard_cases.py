@@ -1,0 +1,39 @@
+"""Small inputs on which a solver once went wrong, each with the right answer."""
+
+import pytest
+
+import fragpack
+from fragpack import Instance
+from small_cases import job, machine
+
+
+def exact(instance, method):
+    plan = fragpack.solve(instance, method, time_limit=60, workers=1)
+    assert (plan.status, plan.warnings) == ("optimal", []) and fragpack.check(instance, plan)
+    return plan
+
+
+@pytest.mark.parametrize("method", ["auto", "cpsat"])
+def test_a_bound_that_cp_sat_reports_a_hair_too_high_is_not_rounded_up(method):
+    host = machine("m", [100], cpu_units=4, memory_units=8, labels={"zone": "a"})
+    jobs = [
+        {"id": "wide", "cpu_units": 3, "gpu_units": 100, "gpu_count": 2, "priority": 2},
+        {"id": "small", "cpu_units": 1},
+        {"id": "lone", "cpu_units": 3},
+        {"id": "large", "cpu_units": 3},
+        {"id": "urgent", "cpu_units": 1, "priority": 2},
+    ]
+    jobs = [each | ({} if each["id"] in ("lone", "urgent") else {"group": "g"}) for each in jobs]
+    groups = [{"id": "g", "same_label": "zone"}]
+    instance = Instance(machines=[host], jobs=jobs, groups=groups, workload_types=[])
+    assert exact(instance, method).objective.total == 13_223
+
+
+def test_a_gang_counts_against_its_quota_on_the_gpu_type_that_it_can_use():
+    instance = Instance(
+        machines=[machine("b", [100], gpu_type="B"), machine("a", [100], gpu_type="A")],
+        jobs=[job("gpu", {"A": 50}, group="g", quotas=["q"]), job("cpu", 0, group="g")],
+        groups=[{"id": "g", "min_placed": 2}],
+        quotas=[{"id": "q", "gpu_units": 0}],
+    )
+    assert exact(instance, "cpsat").placements == []
