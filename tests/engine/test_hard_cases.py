@@ -4,6 +4,8 @@ import pytest
 
 import fragpack
 from fragpack import Instance
+from fragpack.engine.bounds.bounder import Bounder
+from incumbents import greedy_incumbent
 from small_cases import job, machine
 
 
@@ -37,3 +39,13 @@ def test_a_gang_counts_against_its_quota_on_the_gpu_type_that_it_can_use():
         quotas=[{"id": "q", "gpu_units": 0}],
     )
     assert exact(instance, "cpsat").placements == []
+
+
+def test_the_bound_has_a_solution_where_a_stage_can_spare_only_its_cheapest_job():
+    """The jobs of rank 2 differ only in priority, which the next stage's costs do not show."""
+    jobs = [job(f"top{n}", 60, rank=2, priority=10**n) for n in range(3)]
+    jobs += [job("next", 60, rank=1), job("last", 30)]
+    incumbent = greedy_incumbent(Instance(machines=[machine("m")], jobs=jobs))
+    Bounder(incumbent).refine(60)
+    assert incumbent.cost.stages == (60, 60) and incumbent.run.warnings == []
+    assert incumbent.bounds[1] <= 60

@@ -80,7 +80,7 @@ class JobSide:
         """Per job, whether every layout in question has it on a machine."""
         positive = cost[cost > 0] if cost.any() else [best]
         self.typical_cost = problem.cost_scale if self.is_total else float(np.median(positive))
-        dearest = DEAREST * max(best, self.typical_cost)
+        self._dearest = dearest = DEAREST * max(best, self.typical_cost)
         self.cost = np.minimum(self._summed(np.where(needed, math.inf, cost)), dearest)
         """Per submission, when it is left out."""
         rows = [*self._stage_rows(allowed[:-1], earlier & ~self.needed), *self._quota_rows()]
@@ -145,7 +145,8 @@ class JobSide:
     def add_to(self, program: LinearProgram, item: Ints) -> tuple[Ints, Ints]:
         """Add a row for each item's jobs, the side rows, and columns for leaving jobs out.
 
-        The program only has to find good prices, so like submissions share their mean column.
+        The program only has to find good prices, so like submissions share their mean column. At
+        the mean, no layout may keep a side row, so each can be exceeded at the dearest price.
         `item` is per job, or NONE. Returns the items' rows and the side rows.
         """
         jobs = np.flatnonzero(item != NONE)
@@ -156,7 +157,7 @@ class JobSide:
         for index, row in zip(side_rows, self.side_rows, strict=True):
             parts.append((row.jobs, np.full(len(row.jobs), index), row.amounts))
         owner, rows, amounts = map(np.concatenate, zip(*parts, strict=True))
-        column = self._columns(self.submission[owner], rows, len(jobs))
+        column = self._columns(self.submission[owner], rows, amounts, len(jobs))
         size = np.bincount(column)
         cells, cell = np.unique(
             column[self.submission[owner]] * program.row_count + rows, return_inverse=True
@@ -169,14 +170,17 @@ class JobSide:
         used, starts = np.unique(columns, return_index=True)
         for each, start, end in zip(used, starts, [*starts[1:], len(entries)], strict=False):
             program.add_column(cost[each], float(size[each]), entries[start:end])
+        for row in side_rows.tolist():
+            program.add_column(self._dearest, float(len(item)), [(row, -1.0)])
         return item_rows, side_rows
 
-    def _columns(self, owner: Ints, rows: Ints, item_entries: int) -> Ints:
+    def _columns(self, owner: Ints, rows: Ints, amounts: Floats, item_entries: int) -> Ints:
         """Per submission, a number that it shares with others of its rows and of about its cost."""
-        # A sum of random marks tells sets of rows apart. With too many sets, only items count.
+        # A sum of random marks tells sets of entries apart. Where the sets are too many, amounts
+        # are left out of it, and then the side rows too.
         marks = np.random.default_rng(0).random(rows.max(initial=0) + 1)[rows]
-        for entries in (slice(None), slice(item_entries)):
-            kind, kinds = group_rows(np.bincount(owner[entries], marks[entries], len(self.cost)))
+        for weights in (marks * amounts, marks, marks * (np.arange(len(rows)) < item_entries)):
+            kind, kinds = group_rows(np.bincount(owner, weights, len(self.cost)))
             if len(kinds) <= 2 * BoundSizes.LEFT_OUT_COLUMNS:
                 break
         column, columns = group_rows(kind, self.cost)
