@@ -14,7 +14,13 @@ def optimum(instance):
 
 def best_levels(instance):
     """The best legal plan's value at each stage, and then its total."""
-    return min(all_levels(instance))
+    total, plan = min(legal_plans(instance), key=lambda pair: ranking(*pair))
+    return (*(round(stage.value, 9) for stage in plan.stages), total)
+
+
+def ranking(total, plan):
+    """Lower is better."""
+    return (*(round(level, 9) for stage in plan.stages for level in stage.levels), total)
 
 
 def all_levels(instance):

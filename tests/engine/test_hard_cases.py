@@ -5,6 +5,7 @@ import pytest
 import fragpack
 from fragpack import Instance
 from fragpack.engine.bounds.bounder import Bounder
+from fragpack.model.options import METHODS
 from incumbents import greedy_incumbent
 from small_cases import job, machine
 
@@ -49,3 +50,34 @@ def test_the_bound_has_a_solution_where_a_stage_can_spare_only_its_cheapest_job(
     Bounder(incumbent).refine(60)
     assert incumbent.cost.stages == (60, 60) and incumbent.run.warnings == []
     assert incumbent.bounds[1] <= 60
+
+
+def beside_production(newcomer_rank, idle_machines, **production):
+    running = job("prod", 100, machine="a", slots=[0], rank=5, preemptible=True, **production)
+    machines = [machine(name, [100]) for name in ["a", *["b"] * idle_machines]]
+    return Instance(
+        machines=machines, running=[running], jobs=[job("new", 100, rank=newcomer_rank)]
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("free", [{"evict_cost": 0}, {"priority": 0}, {"unserved_cost": 0}])
+@pytest.mark.parametrize(("rank", "idle"), [(0, 1), (0, 0), (5, 0), (9, 1)])
+def test_no_eviction_is_free(method, free, rank, idle):
+    instance = beside_production(rank, idle, **free)
+    plan = fragpack.solve(instance, method, work_limit=0.1)
+    assert (plan.evictions, len(plan.placements)) == ([], idle)
+    assert fragpack.check(instance, plan)
+
+
+@pytest.mark.parametrize("method", ["auto", "cpsat"])
+def test_a_job_that_costs_nothing_to_evict_still_goes_for_a_higher_rank(method):
+    instance = beside_production(9, 0, evict_cost=0)
+    plan = exact(instance, method)
+    assert [(s.rank, s.value, s.lower_bound, s.free_evictions) for s in plan.stages] == [
+        (9, 0, 0, None),
+        (5, 0, 0, 1),
+    ]
+    denial = [stage.model_copy(update={"free_evictions": 0}) for stage in plan.stages[1:]]
+    denying = plan.model_copy(update={"stages": [plan.stages[0], *denial]})
+    assert "are 0, but there are 1" in fragpack.check(instance, denying).misstatements[0]

@@ -91,7 +91,18 @@ def stages_of(cluster: Cluster) -> list[Stage]:
     for job in instance.jobs:
         if job.id not in cluster.placed:
             lost[job.rank, "unserved"].append(costs.unserved_cost(job, slot))
-    return [Stage(rank=rank, kind=kind, value=math.fsum(lost[rank, kind])) for rank, kind in keys]
+    free = costs.ranks_with_free_evictions(instance)
+    return [
+        Stage(
+            rank=rank,
+            kind=kind,
+            value=math.fsum(lost[rank, kind]),
+            free_evictions=lost[rank, kind].count(0)
+            if kind == "evicted" and rank in free
+            else None,
+        )
+        for rank, kind in keys
+    ]
 
 
 def misstatements(plan: Plan, actual: Objective) -> Iterator[str]:
@@ -118,6 +129,9 @@ def stage_misstatements(plan: Plan, actual: list[Stage]) -> Iterator[str]:
         bound, slack = claimed.lower_bound, STAGE_TOLERANCE * stage.value
         if abs(claimed.value - stage.value) > slack:
             yield f"stage {name} is {claimed.value:.10g}, but comes to {stage.value:.10g}"
+        if claimed.free_evictions not in (None, stage.free_evictions):
+            counts = f"{claimed.free_evictions}, but there are {stage.free_evictions or 0}"
+            yield f"the free_evictions of stage {name} are {counts}"
         if bound is not None and bound > stage.value + slack:
             yield f"stage {name} has a lower_bound of {bound:.10g}, above its own value"
         if plan.status == "optimal" and (bound is None or bound < stage.value - slack):

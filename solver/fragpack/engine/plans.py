@@ -9,7 +9,7 @@ import numpy as np
 from fragpack.checker import Cluster, objective_of, stages_of
 from fragpack.engine.compiling import changeable_jobs, compile_instance
 from fragpack.engine.explanations.reasons import unplaced_with_reasons
-from fragpack.model import Eviction, Instance, Plan, Weights, costs
+from fragpack.model import Eviction, Instance, Plan, Stage, Weights, costs
 from fragpack.model.plan import relative_gap
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.problem import Cost, Layout, Problem
@@ -105,7 +105,11 @@ def with_bounds(plan: Plan, bounds: Sequence[float | None], *, optimal: bool) ->
 
 
 def cost_of(plan: Plan) -> Cost:
-    return Cost(tuple(stage.value for stage in plan.stages), plan.objective.total)
+    return Cost(stage_levels(plan.stages), plan.objective.total)
+
+
+def stage_levels(stages: Sequence[Stage]) -> tuple[float, ...]:
+    return tuple(level for stage in stages for level in stage.levels)
 
 
 def recomputed(instance: Instance, plan: Plan, **fields: Any) -> CheckedPlan:

@@ -31,6 +31,13 @@ def stage_keys(instance: Instance) -> list[StageKey]:
     return ordered[:-1] if ordered and ordered[-1][1] == "unserved" else ordered
 
 
+def ranks_with_free_evictions(instance: Instance) -> set[int]:
+    """Those with a job that costs nothing to evict. Its eviction must count all the same."""
+    preemptible = [job for job in instance.running if job.preemptible]
+    slot = instance.largest_slot if preemptible else 0
+    return {job.rank for job in preemptible if not evict_cost(job, slot)}
+
+
 def start_time(instance: Instance, *, placed: bool) -> float:
     return instance.now if placed or instance.next_batch is None else instance.next_batch
 

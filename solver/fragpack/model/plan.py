@@ -57,6 +57,13 @@ class Stage(Record):
     value: float
     lower_bound: float | None = None
     """Holds for every legal plan that is no worse at each earlier stage."""
+    free_evictions: int | None = None
+    """Where some of the rank's jobs cost nothing to evict, how many are. Fewer is better."""
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """What plans compare by here, in turn."""
+        return (self.value, self.free_evictions or 0) if self.kind == "evicted" else (self.value,)
 
 
 class Objective(Record):

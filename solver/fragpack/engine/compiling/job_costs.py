@@ -10,6 +10,7 @@ from fragpack.model import Instance, RunningJob, costs
 from fragpack_heuristics.arrays import NONE, Floats, Ints, floats, ints
 
 TYPICAL_COST = 1000
+FREE_EVICTIONS = "free_evictions"
 
 
 class JobCosts(NamedTuple):
@@ -43,6 +44,16 @@ def scaled_weights(instance: Instance, weights: dict[str, float]) -> tuple[dict[
     return {name: float(f"{weight / unit:.14g}") for name, weight in weights.items()}, unit
 
 
+def searched_stages(instance: Instance) -> list[tuple[int, str]]:
+    """The rank and kind of the problem's stages: a plan's, and its counts of free evictions."""
+    free, keys = costs.ranks_with_free_evictions(instance), list[tuple[int, str]]()
+    for rank, kind in costs.stage_keys(instance):
+        keys.append((rank, kind))
+        if kind == "evicted" and rank in free:
+            keys.append((rank, FREE_EVICTIONS))
+    return keys
+
+
 def job_costs(
     instance: Instance,
     running: Sequence[RunningJob],
@@ -60,10 +71,14 @@ def job_costs(
         if_all_placed = weights["waiting"] * waited + weights["lateness"] * math.fsum(late)
         penalty += scaled["waiting"] * (later - now) * floats(job.priority for job in batch)
         penalty += scaled["lateness"] * (floats(costs.lateness(job, later) for job in batch) - late)
-    stages = {key: at for at, key in enumerate(costs.stage_keys(instance))}
+    stages = {key: at for at, key in enumerate(searched_stages(instance))}
     stage = [stages.get((job.rank, "unserved"), NONE) for job in batch]
-    stage += [stages[job.rank, "evicted"] if job.preemptible else NONE for job in running]
-    evicted = floats(costs.evict_cost(job, slot) if job.preemptible else 0 for job in running)
+    evicted = []
+    for job in running:
+        cost = costs.evict_cost(job, slot) if job.preemptible else 0.0
+        kind = "evicted" if cost else FREE_EVICTIONS
+        stage.append(stages[job.rank, kind] if job.preemptible else NONE)
+        evicted.append(cost or 1.0)
     moved = scaled["migration"] * floats(job.move_cost for job in running)
     return JobCosts(
         penalty=np.append(penalty, np.zeros(len(running))),

@@ -194,4 +194,7 @@ def _with_proofs(plan: Plan, cost: Cost, incumbent: Incumbent) -> Plan:
                 f"dropped the bound {stated[level]:.10g}: it is above a checked plan"
             )
             stated[level] = bounds[level] = None
+    for at, stage in enumerate(plan.stages):
+        if stage.free_evictions is not None:
+            del stated[at + 1]  # The count is a level of the search, but has no bound in a plan.
     return with_bounds(plan, stated, optimal=incumbent.closed_levels(cost, bounds) == len(bounds))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fragpack.checker import Cluster
 from fragpack.engine.incumbent import CLOSED_GAP
-from fragpack.engine.plans import cost_of, with_bounds
+from fragpack.engine.plans import cost_of, stage_levels, with_bounds
 from fragpack.engine.run import Run
 from fragpack.model import InputError, Instance, Plan, Progress
 from fragpack.model.errors import require_controls, require_type
@@ -182,8 +182,11 @@ def _is_as_good(levels: Sequence[float], best: Sequence[float]) -> bool:
 def _with_bounds_of(proved: Plan, plan: Plan) -> Plan:
     """A bound carries over to a plan that is no worse at each earlier stage."""
     bounds = [*(stage.lower_bound for stage in proved.stages), proved.lower_bound]
+    kept = [
+        bound if _is_as_good(*(stage_levels(p.stages[:at]) for p in (plan, proved))) else None
+        for at, bound in enumerate(bounds)
+    ]
     own, theirs = cost_of(plan).levels, cost_of(proved).levels
-    kept = [b if _is_as_good(own[:at], theirs[:at]) else None for at, b in enumerate(bounds)]
     return with_bounds(plan, kept, optimal=proved.status == "optimal" and _is_as_good(own, theirs))
 
 
