@@ -81,3 +81,21 @@ def test_a_job_that_costs_nothing_to_evict_still_goes_for_a_higher_rank(method):
     denial = [stage.model_copy(update={"free_evictions": 0}) for stage in plan.stages[1:]]
     denying = plan.model_copy(update={"stages": [plan.stages[0], *denial]})
     assert "are 0, but there are 1" in fragpack.check(instance, denying).misstatements[0]
+
+
+@pytest.mark.parametrize("method", ["horizon", "easy", "shortest-first", "greedy", "auto"])
+@pytest.mark.parametrize(
+    "rules", [{"same_label": "rack"}, {"same_gpu_type": True}, {"min_placed": 2}]
+)
+@pytest.mark.parametrize("oversized_first", [True, False])
+def test_a_member_that_fits_nowhere_holds_up_no_other(method, rules, oversized_first):
+    big = job("big", 100, gpu_count=8, group="app", duration=10)
+    small = job("small", 100, count=3, group="app", duration=10)
+    instance = Instance(
+        machines=[machine("n", [100] * 4, count=4, labels={"rack": "a"})],
+        jobs=[big, small] if oversized_first else [small, big],
+        groups=[{"id": "app"} | rules],
+    )
+    rows = {row.job: row for row in fragpack.forecast(instance, method).jobs}
+    assert [rows[f"small-{n}"].start for n in range(3)] == [0, 0, 0]
+    assert (rows["big"].start, rows["big"].reason) == (None, "too_big")

@@ -100,8 +100,9 @@ class Backfill:
             job = queue[at]
             places = [at] if self._gang[job] == NONE else self._gang[queue] == self._gang[job]
             jobs = queue[places]
+            may_start = at == first_to_start or self._some_may_start(jobs, fits[places], now)
             untried[places] = fits[places] = may_evict[places] = False
-            if at < first_to_start:
+            if not may_start:
                 needs_room[places] = False
                 reserved += self._reserve(jobs, now, evicts[at], kept)
                 if job not in self.reservations:
@@ -120,6 +121,11 @@ class Backfill:
                 others = (self._kind[queue] != self._kind[job]) | (duration[queue] < duration[job])
                 fits, may_evict = fits & others, may_evict & others
         return False
+
+    def _some_may_start(self, jobs: Ints, fits: Bools, now: float) -> bool:
+        """A group is served at its first member, but others may be able to start without it."""
+        duration = self._lifetimes.duration
+        return len(jobs) > 1 and self._vacancies.first(jobs, fits, now, duration) < len(jobs)
 
     def _heads(self, queue: Ints) -> list[int]:
         """The place of each rank's first job that still waits, which is owed the promise."""
