@@ -3,7 +3,7 @@
 import pytest
 
 import fragpack
-from fragpack import Instance
+from fragpack import InputError, Instance, Plan
 from fragpack.engine.bounds.bounder import Bounder
 from fragpack.model.options import METHODS
 from incumbents import greedy_incumbent
@@ -99,3 +99,75 @@ def test_a_member_that_fits_nowhere_holds_up_no_other(method, rules, oversized_f
     rows = {row.job: row for row in fragpack.forecast(instance, method).jobs}
     assert [rows[f"small-{n}"].start for n in range(3)] == [0, 0, 0]
     assert (rows["big"].start, rows["big"].reason) == (None, "too_big")
+
+
+def with_a_later_job(**times):
+    jobs = [
+        job("later", 100, arrival=1000, duration=5, deadline=1002),
+        job("here", 100, arrival=-3),
+    ]
+    return Instance(machines=[machine("m")], jobs=jobs, next_batch=10, **times)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_job_does_not_start_before_it_arrives(method):
+    instance = with_a_later_job(now=0)
+    plan = fragpack.solve(instance, method, work_limit=0.1)
+    assert [(row.job, row.reason) for row in plan.unplaced] == [("later", "not_arrived")]
+    assert (plan.objective.waiting, plan.objective.lateness) == (3, 3)
+    assert fragpack.check(instance, plan)
+    assert plan.status == "optimal" or method not in ("auto", "cpsat")
+    assert fragpack.explain(instance, plan, "later").reason == "not_arrived"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_without_a_now_every_job_has_arrived_and_no_wait_is_negative(method):
+    instance = with_a_later_job()
+    plan = fragpack.solve(instance, method, work_limit=0.1)
+    assert (plan.unplaced, plan.objective.waiting, plan.all_arrived) == ([], 3, True)
+    assert fragpack.check(instance, plan)
+
+
+@pytest.mark.parametrize("times", [{}, {"now": 0}])
+def test_whether_now_is_stated_outlasts_every_copy(times, tmp_path):
+    instance = with_a_later_job(**times)
+    nothing = Plan(placements=[], unplaced=[{"job": "later"}, {"job": "here"}])
+    copies = [instance.replace(max_moves=1), fragpack.apply(instance, nothing)]
+    copies += [
+        Instance(**instance.model_dump()),
+        Instance.model_validate_json(instance.model_dump_json()),
+    ]
+    for name in ("saved.json", "saved.yaml"):
+        fragpack.save(instance, tmp_path / name)
+        copies.append(fragpack.load(tmp_path / name))
+    assert [(copy.now, copy.states_now) for copy in copies] == [(0, bool(times))] * 6
+
+
+def test_the_checker_refuses_an_early_start_but_for_a_plan_saved_with_a_negative_wait():
+    instance = with_a_later_job(now=0)
+    spots = [
+        {"job": name, "machine": "m", "slots": [n]} for n, name in enumerate(["later", "here"])
+    ]
+    early = fragpack.check(instance, Plan(placements=spots))
+    assert early.violations == ["job 'later' on 'm' arrives only at 1000, which is after now (0)"]
+    saved = Plan(placements=spots, objective={"waiting": -997})
+    assert fragpack.check(instance, saved)
+    assert fragpack.explain(instance, saved, "later").state == "placed"
+    with pytest.raises(InputError, match="arrives only at 1000"):
+        fragpack.solve(instance, start=saved)
+
+
+def test_a_gang_says_that_it_waits_for_a_member_to_arrive():
+    jobs = [job("a", 100, group="g"), job("b", 100, group="g", arrival=5)]
+    groups = [{"id": "g", "min_placed": 2}]
+    plan = exact(Instance(machines=[machine("m")], jobs=jobs, groups=groups, now=0), "auto")
+    assert plan.unplaced[0].detail.endswith("but only 1 waits, apart from 1 yet to arrive")
+
+
+@pytest.mark.parametrize("method", ["greedy", "auto"])
+def test_sizing_and_filling_are_about_all_jobs_whenever_they_arrive(method):
+    instance = with_a_later_job(now=0)
+    filled = fragpack.replay(instance, method, batch_size=2)
+    sized = fragpack.size(instance.replace(machines=[]), [machine("kind", [100], price=1)])
+    assert (filled.plan.unplaced, sized.buy) == ([], {"kind": 2})
+    assert fragpack.check(instance, filled.plan) and fragpack.check(sized.instance, sized.plan)

@@ -9,6 +9,7 @@ from fragpack.checker.quotas import Holder, quota_faults
 from fragpack.model import Eviction, InputError, Instance, Job, Machine, Placement, Plan
 from fragpack.model.errors import require_type
 from fragpack.model.room import Room, excluding_rule, slot_fault
+from fragpack.model.schedule import jobs_to_come
 
 _EXCLUDED = {
     "gpu_type": "does not accept the machine's GPU type",
@@ -33,6 +34,11 @@ class Cluster:
         self.moved: set[str] = set()
         self.evicted: set[str] = set()
         self.violations: list[str] = []
+        self.ignores_arrivals = plan is not None and _ignores_arrivals(plan)
+        self.to_come = set[str]()
+        """The jobs that have not arrived, and that the plan does not take to have."""
+        if not (self.ignores_arrivals or (plan is not None and plan.all_arrived)):
+            self.to_come = jobs_to_come(instance)
         for job in instance.running:
             self._put(job, job.machine, job.slots)
         if plan is not None:
@@ -125,6 +131,9 @@ class Cluster:
         room = self.rooms[spot.machine]
         if job.withheld:
             self._note(spot, f"is withheld: {job.withheld}")
+        if job.id in self.to_come:
+            times = f"{job.arrival:.15g}, which is after now ({self.instance.now:.15g})"
+            self._note(spot, f"arrives only at {times}")
         if rule := excluding_rule(job, room.machine):
             self._note(spot, _EXCLUDED[rule])
         if lack := room.shortfall(job, spot.slots):
@@ -163,3 +172,11 @@ class Cluster:
         for quota in self.instance.quotas:
             faults = quota_faults(quota, members[quota.id], disrupted)
             self.violations += [f"quota {quota.id!r} {fault}" for fault in faults]
+
+
+def _ignores_arrivals(plan: Plan) -> bool:
+    """Whether the plan states its waiting but not `all_arrived`, as one saved without that rule.
+
+    It keeps its figures: its jobs may start before they arrive, and their waits are then negative.
+    """
+    return plan.all_arrived is None and "waiting" in plan.objective.model_fields_set

@@ -156,4 +156,5 @@ class Ledger:
                 self._held[name, cap] += copies * amount
 
 
-_NO_CHANGE = Plan(placements=list[Placement]())
+# Arrivals are checked against each step's own time.
+_NO_CHANGE = Plan(placements=list[Placement](), all_arrived=True)

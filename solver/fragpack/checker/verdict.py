@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from fragpack.checker.cluster import Cluster
-from fragpack.model import COMPONENTS, Instance, Objective, Plan, Stage, Weights, costs
+from fragpack.model import COMPONENTS, Instance, Job, Objective, Plan, Stage, Weights, costs
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
+from fragpack.model.schedule import arrival_of
 
 TOLERANCE = 1e-6
 STAGE_TOLERANCE = 1e-9
@@ -63,20 +64,32 @@ def objective_of(cluster: Cluster, weights: dict[str, float]) -> Objective:
     timed = (
         j for j in instance.jobs if later > now or j.arrival is not None or j.deadline is not None
     )
-    starts = [(job, now if job.id in cluster.placed else later) for job in timed]
+    starts = [(job, *_start_and_arrival(cluster, job)) for job in timed]
     terms = {
         "fragmentation": cluster.fragmentation().values(),
         "unserved": (
             costs.unserved_cost(job, slot) for job in instance.jobs if job.id not in cluster.placed
         ),
         "activation": (r.machine.activation_cost for r in cluster.rooms.values() if r.jobs),
-        "waiting": (costs.waiting(job, start, now) for job, start in starts),
-        "lateness": (costs.lateness(job, start) for job, start in starts),
+        "waiting": (job.priority * (start - arrival) for job, start, arrival in starts),
+        "lateness": (costs.lateness(job, start) for job, start, _ in starts),
         "migration": (job.move_cost for job in instance.running if job.id in cluster.moved),
         "scatter": (cluster.scatter(),),
     }
     parts = {name: math.fsum(terms[name]) for name in COMPONENTS}
     return Objective(**parts, total=math.fsum(weights[name] * parts[name] for name in parts))
+
+
+def _start_and_arrival(cluster: Cluster, job: Job) -> tuple[float, float]:
+    """As the plan takes them. No job starts before it arrives."""
+    instance = cluster.instance
+    start = costs.start_time(instance, placed=job.id in cluster.placed)
+    arrival = arrival_of(job, instance)
+    if cluster.ignores_arrivals:
+        return start, arrival
+    if job.id in cluster.to_come:
+        return max(start, arrival), arrival
+    return start, min(arrival, instance.now)
 
 
 def stages_of(cluster: Cluster) -> list[Stage]:

@@ -1,7 +1,7 @@
 """Between plans and layouts. No plan leaves here unchecked."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from fragpack.engine.compiling import changeable_jobs, compile_instance
 from fragpack.engine.explanations.reasons import unplaced_with_reasons
 from fragpack.model import Eviction, Instance, Plan, Stage, Weights, costs
 from fragpack.model.plan import relative_gap
+from fragpack.model.schedule import arriving_later, with_all_arrived
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.problem import Cost, Layout, Problem
 
@@ -47,7 +48,9 @@ def checked_plan(
         "moves": rows(layout.moved(problem)),
         "evictions": _evictions(problem, layout, ids),
     }
-    plan = Plan.model_validate(lists | {"weights": Weights(**weights)} | fields)
+    all_arrived = not instance.states_now if arriving_later(instance) else None
+    terms = {"weights": Weights(**weights), "all_arrived": all_arrived}
+    plan = Plan.model_validate(lists | terms | fields)
     cluster = Cluster(instance, plan)
     if cluster.violations:
         raise IllegalLayoutError(cluster.violations[0])
@@ -104,6 +107,20 @@ def with_bounds(plan: Plan, bounds: Sequence[float | None], *, optimal: bool) ->
     return plan.model_copy(update=changes)
 
 
+def plan_for_all_jobs(
+    instance: Instance,
+    layout_in: Callable[[Problem], Layout],
+    weights: dict[str, float],
+    **fields: Any,
+) -> Plan:
+    """A checked plan that takes every job to have arrived, whatever `now` is."""
+    arrived = with_all_arrived(instance)
+    problem = compile_instance(arrived, weights)
+    if arrived is not instance:
+        fields["all_arrived"] = True
+    return checked_plan(arrived, problem, layout_in(problem), weights, **fields).plan
+
+
 def cost_of(plan: Plan) -> Cost:
     return Cost(stage_levels(plan.stages), plan.objective.total)
 
@@ -121,7 +138,7 @@ def recomputed(instance: Instance, plan: Plan, **fields: Any) -> CheckedPlan:
 
 def layout_of(instance: Instance, problem: Problem, plan: Plan) -> Layout:
     """The layout of a plan. Raises `InputError` if the plan is not legal for the instance."""
-    Cluster(instance, plan).require_legal()
+    Cluster(instance, plan.model_copy(update={"all_arrived": False})).require_legal()
     return layout_of_legal(instance, problem, plan)
 
 

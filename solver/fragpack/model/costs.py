@@ -43,7 +43,8 @@ def start_time(instance: Instance, *, placed: bool) -> float:
 
 
 def waiting(job: Job, start: float, now: float) -> float:
-    return job.priority * (start - (now if job.arrival is None else job.arrival))
+    """For a job that has arrived by `now`, or is taken to have."""
+    return job.priority * (start - (now if job.arrival is None else min(job.arrival, now)))
 
 
 def lateness(job: Job, start: float) -> float:

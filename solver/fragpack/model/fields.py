@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializationInfo
 
 MAX_MACHINES = 100_000
 MAX_JOBS = 1_000_000
@@ -77,3 +77,25 @@ class Record(BaseModel):
         coerce_numbers_to_str=True,
         defer_build=True,
     )
+
+
+# For a field whose default means one thing when it is stated, and another when it is not.
+
+
+def without_none(data: Any, name: str) -> Any:
+    """A record's input, in which None for that field stands for leaving it out."""
+    if isinstance(data, dict) and data.get(name, False) is None:
+        return {key: value for key, value in data.items() if key != name}
+    return data
+
+
+def with_unstated_as_none(
+    record: Record, name: str, data: dict[str, Any], info: SerializationInfo
+) -> dict[str, Any]:
+    """A record's dump, in which that field is None if it is not stated, and kept if it is."""
+    if name not in record.model_fields_set:
+        if data.pop(name, None) is not None and not info.exclude_none:
+            data[name] = None
+    elif name in (info.include or [name]) and name not in (info.exclude or ()):
+        data[name] = getattr(record, name)  # Also under `exclude_defaults`.
+    return data

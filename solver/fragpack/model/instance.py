@@ -2,11 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from fragpack.model.errors import near_match
 from fragpack.model.fields import (
@@ -19,6 +28,8 @@ from fragpack.model.fields import (
     Location,
     Record,
     Time,
+    with_unstated_as_none,
+    without_none,
 )
 from fragpack.model.jobs import Group, Job, Quota, RunningJob, WorkloadType
 from fragpack.model.machine import Machine
@@ -55,7 +66,7 @@ class Instance(Record):
     groups: list[Group] = Field(default_factory=list)
     quotas: list[Quota] = Field(default_factory=list)
     weights: Weights = Field(default_factory=Weights)
-    now: Time = 0
+    now: Annotated[Time, WithJsonSchema({"type": ["number", "null"]})] = 0
     next_batch: Time | None = None
     max_moves: Amount | None = None
 
@@ -63,6 +74,11 @@ class Instance(Record):
     def largest_slot(self) -> int:
         """The units of the cluster's largest GPU; 0 without any."""
         return max(chain.from_iterable([machine.gpu_slots for machine in self.machines]), default=0)
+
+    @property
+    def states_now(self) -> bool:
+        """Where `now` is not stated, every job is taken to have arrived."""
+        return "now" in self.model_fields_set
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. Unlike `model_copy`, this validates the result."""
@@ -72,6 +88,23 @@ class Instance(Record):
         # Counts, so that a notebook or a debugger does not print a whole cluster.
         for name in ("machines", "jobs", "running"):
             yield name, len(getattr(self, name))
+
+    # As data, a `now` that is not stated is None, so that it does not come back as a stated 0.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_none_as_unstated(cls, data: Any) -> Any:
+        return without_none(data, "now")
+
+    @model_serializer(mode="wrap")
+    def _dump_unstated_as_none(  # type: ignore[no-untyped-def]  # A type would replace the schema.
+        self, dump: SerializerFunctionWrapHandler, info: SerializationInfo
+    ):
+        return with_unstated_as_none(self, "now", dump(self), info)
+
+    def __iter__(self) -> Generator[tuple[str, Any], None, None]:
+        for name, value in super().__iter__():
+            yield name, None if name == "now" and not self.states_now else value
 
     @field_validator("machines", "jobs", "running", mode="before")
     @classmethod

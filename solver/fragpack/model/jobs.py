@@ -26,6 +26,8 @@ from fragpack.model.fields import (
     Rank,
     Record,
     Time,
+    with_unstated_as_none,
+    without_none,
 )
 
 # Tags keep a fault in one form from being reported once for each form. Error paths drop them.
@@ -184,21 +186,13 @@ class RunningJob(Job):
     @model_validator(mode="before")
     @classmethod
     def _read_none_as_unstated(cls, data: Any) -> Any:
-        if isinstance(data, dict) and data.get("movable", False) is None:
-            return {key: value for key, value in data.items() if key != "movable"}
-        return data
+        return without_none(data, "movable")
 
     @model_serializer(mode="wrap")
     def _dump_unstated_as_none(  # type: ignore[no-untyped-def]  # A type would replace the schema.
         self, dump: SerializerFunctionWrapHandler, info: SerializationInfo
     ):
-        data = dump(self)
-        if "movable" not in self.model_fields_set:
-            if data.pop("movable", None) is not None and not info.exclude_none:
-                data["movable"] = None
-        elif "movable" in (info.include or ["movable"]) and "movable" not in (info.exclude or ()):
-            data["movable"] = self.movable  # Also under `exclude_defaults`.
-        return data
+        return with_unstated_as_none(self, "movable", dump(self), info)
 
     def __iter__(self) -> Generator[tuple[str, Any], None, None]:
         for name, value in super().__iter__():

@@ -111,6 +111,8 @@ class Plan(Record):
     stages: list[Stage] = Field(default_factory=list)
     objective: Objective = Field(default_factory=Objective)
     weights: Weights = Field(default_factory=Weights)
+    all_arrived: bool | None = None
+    """Where some jobs arrive after `now`, whether the plan takes them to have arrived by then."""
     lower_bound: float | None = None
     gap: float | None = None
     found_by: str = ""

@@ -28,6 +28,25 @@ def arrival_of(job: Job, instance: Instance) -> float:
     return instance.now if job.arrival is None else job.arrival
 
 
+def jobs_to_come(instance: Instance) -> set[str]:
+    """The jobs of the batch that cannot start yet, as they arrive after a stated `now`."""
+    return arriving_later(instance) if instance.states_now else set()
+
+
+def arriving_later(instance: Instance) -> set[str]:
+    now = instance.now
+    return {job.id for job in instance.jobs if job.arrival is not None and job.arrival > now}
+
+
+def with_all_arrived(instance: Instance) -> Instance:
+    """The instance in which the jobs that arrive later arrive now."""
+    if not (later := arriving_later(instance)):
+        return instance
+    at_once = {"arrival": instance.now}
+    jobs = [job.model_copy(update=at_once) if job.id in later else job for job in instance.jobs]
+    return instance.model_copy(update={"jobs": jobs})
+
+
 def started_at(job: RunningJob, instance: Instance) -> float:
     return min(arrival_of(job, instance), instance.now) if job.started is None else job.started
 

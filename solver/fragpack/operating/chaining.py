@@ -48,7 +48,8 @@ def apply(
     if allow_moves:
         judged = with_movable_jobs(instance).model_copy(update={"max_moves": None})
     cluster = Cluster(judged, plan).require_legal()
-    now = instance.now if now is None else now
+    later = instance if now is None else at_time(instance, now)
+    now = later.now
     if now < instance.now:
         raise InputError(f"now: {now:.15g} is before the instance's now ({instance.now:.15g})")
     running, pending = _after(cluster, instance)
@@ -60,7 +61,7 @@ def apply(
         "running": running,
         "groups": [*_groups_left(instance, running, [*pending, *arrivals]), *groups],
     }
-    return validate(Instance, dict(at_time(instance, now)) | changes, "the instance after the plan")
+    return validate(Instance, dict(later) | changes, "the instance after the plan")
 
 
 def _after(cluster: Cluster, instance: Instance) -> tuple[list[RunningJob], list[Job]]:

@@ -9,6 +9,7 @@ from fragpack.engine.explanations.spots import Spots
 from fragpack.engine.plans import layout_of_legal
 from fragpack.model import Group, Instance, Job, Plan, RunningJob, costs
 from fragpack.model.fields import Record
+from fragpack.model.schedule import with_all_arrived
 from fragpack.wording import listed
 
 
@@ -47,7 +48,9 @@ class PlanOutcome:
         self.cluster = Cluster(instance, plan).require_legal()
         self.weights = costs.resolve_weights(instance, plan.weights)
         self.beneficiaries = {row.job: row.makes_room_for for row in plan.evictions}
-        self._freed = freed = with_every_job_changeable(instance)
+        self._freed = freed = with_every_job_changeable(
+            instance if self.cluster.to_come else with_all_arrived(instance)
+        )
         self._problem = compile_instance(freed, self.weights)
         self._layout = layout_of_legal(freed, self._problem, plan)
 

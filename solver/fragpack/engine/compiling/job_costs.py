@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fragpack.model import Instance, RunningJob, costs
+from fragpack.model.schedule import arrival_of
 from fragpack_heuristics.arrays import NONE, Floats, Ints, floats, ints
 
 TYPICAL_COST = 1000
@@ -57,6 +58,7 @@ def searched_stages(instance: Instance) -> list[tuple[int, str]]:
 def job_costs(
     instance: Instance,
     running: Sequence[RunningJob],
+    to_come: set[str],
     weights: dict[str, float],
     scaled: dict[str, float],
 ) -> JobCosts:
@@ -69,8 +71,13 @@ def job_costs(
         late = floats(costs.lateness(job, now) for job in batch)
         waited = math.fsum(costs.waiting(job, now, now) for job in batch)
         if_all_placed = weights["waiting"] * waited + weights["lateness"] * math.fsum(late)
-        penalty += scaled["waiting"] * (later - now) * floats(job.priority for job in batch)
-        penalty += scaled["lateness"] * (floats(costs.lateness(job, later) for job in batch) - late)
+        waits = floats(
+            max(later - arrival_of(job, instance), 0) if job.id in to_come else later - now
+            for job in batch
+        )
+        starts = (max(later, arrival_of(j, instance)) if j.id in to_come else later for j in batch)
+        penalty += scaled["waiting"] * waits * floats(job.priority for job in batch)
+        penalty += scaled["lateness"] * (floats(map(costs.lateness, batch, starts)) - late)
     stages = {key: at for at, key in enumerate(searched_stages(instance))}
     stage = [stages.get((job.rank, "unserved"), NONE) for job in batch]
     evicted = []

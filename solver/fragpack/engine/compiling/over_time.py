@@ -8,19 +8,23 @@ from fragpack.engine.compiling.problem import (
     with_every_job_changeable,
 )
 from fragpack.model import Instance
-from fragpack.model.schedule import arrival_of, started_at
+from fragpack.model.schedule import arrival_of, started_at, with_all_arrived
 from fragpack_heuristics.arrays import floats, ints
 from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.queueing.jobs import Lifetimes
 
 
 def compile_over_time(instance: Instance, weights: dict[str, float]) -> tuple[Problem, Lifetimes]:
-    """The jobs are the batch and then all that run. None may move."""
+    """The jobs are the batch and then all that run. None may move.
+
+    Whoever runs the clock offers a job only once it has arrived.
+    """
     running = [
         job.model_copy(update={"preemptible": False}) if job.withheld else job
         for job in instance.running
     ]
-    changeable = with_every_job_changeable(instance.model_copy(update={"running": running}))
+    arrived = with_all_arrived(instance).model_copy(update={"running": running})
+    changeable = with_every_job_changeable(arrived)
     problem, jobs = compile_instance(changeable, weights), (*instance.jobs, *running)
     starts = floats(started_at(job, instance) for job in running)
     lifetimes = Lifetimes(

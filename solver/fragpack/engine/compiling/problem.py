@@ -11,6 +11,7 @@ from fragpack.engine.compiling.eligibility import compile_eligibility
 from fragpack.engine.compiling.job_costs import job_costs, scaled_weights
 from fragpack.model import COMPONENTS, Demand, Instance, Job, RunningJob, costs
 from fragpack.model.room import Room
+from fragpack.model.schedule import jobs_to_come
 from fragpack.model.workload import workload_types_of
 from fragpack_heuristics.arrays import NONE, Ints, first_places, floats, ints, matrix, numbered
 from fragpack_heuristics.estimate import Estimator, Workload
@@ -93,11 +94,14 @@ def compile_instance(instance: Instance, weights: dict[str, float] | None = None
 
     columns = ColumnNames.of(instance)
     gpu_kind, _ = numbered(machine.gpu_type for machine in machines)
-    restriction, profile, eligibility = compile_eligibility(jobs, machines, gpu_kind)
+    to_come = jobs_to_come(instance)
+    restriction, profile, eligibility = compile_eligibility(
+        _withholding(jobs, to_come), machines, gpu_kind
+    )
     shape, shapes = _distinct_shapes(jobs, restriction, columns)
     group, groups = compile_groups(instance, jobs, fixed, scaled["scatter"])
     limit_set, limits = compile_limits(instance, jobs, fixed, columns.gpu_types)
-    priced = job_costs(instance, running, weights, scaled)
+    priced = job_costs(instance, running, to_come, weights, scaled)
     home_slots = np.full((len(jobs), shapes.slot_count.max(initial=1)), NONE, np.int8)
     home_slots[batch_size:] = matrix(
         [sorted(job.slots) for job in running], home_slots.shape[1], NONE
@@ -163,6 +167,14 @@ def with_bare_machines(problem: Problem, instance: Instance) -> Problem:
     slots = matrix([room.gpu_slots for room in rooms], columns.most_slots)
     machines = problem.machines.replace(free=columns.resource_vectors(rooms), slot_units=slots)
     return problem.replace(machines=machines)
+
+
+def _withholding(jobs: list[Job], ids: set[str]) -> list[Job]:
+    """A job that has not arrived may use no machine, just as one that is withheld."""
+    closed = {"withheld": "it has not arrived"}
+    return (
+        [job.model_copy(update=closed) if job.id in ids else job for job in jobs] if ids else jobs
+    )
 
 
 def _distinct_shapes(

@@ -1,6 +1,6 @@
 """The first rule that keeps a submission out of one state of the cluster, and its sentence."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Set
 from typing import NamedTuple
 
 from fragpack.engine.explanations.quota_room import quota_shortfall
@@ -93,7 +93,9 @@ class Obstacles:
         return Hindrance("quota", *found) if found else None
 
 
-def reason_of(instance: Instance, state: State, who: Submission, obstacle: Hindrance) -> Reason:
+def reason_of(
+    instance: Instance, state: State, who: Submission, obstacle: Hindrance, to_come: Set[str]
+) -> Reason:
     code, room = obstacle.code, obstacle.room
     if code == "quota" and not who.is_gang:
         shape = int(state.problem.jobs.shape[who.jobs[0]])
@@ -109,9 +111,13 @@ def reason_of(instance: Instance, state: State, who: Submission, obstacle: Hindr
     if code == "quota":
         quota = _quota_text(instance, state, obstacle.limit)
         return Reason(code, f"{needs}, but its quotas leave room for {most}: {quota}")
-    withheld = sum(bool(instance.jobs[job].withheld) for job in who.jobs)
-    if (free := len(who.jobs) - withheld) < who.needed:
-        others = f", apart from {withheld:,} withheld" if withheld else ""
+    members = [instance.jobs[job] for job in who.jobs]
+    withheld = sum(bool(job.withheld) for job in members)
+    later = sum(job.id in to_come and not job.withheld for job in members)
+    if (free := len(members) - withheld - later) < who.needed:
+        absent = {"withheld": withheld, "yet to arrive": later}
+        others = " and ".join(f"{count:,} {cause}" for cause, count in absent.items() if count)
+        others = others and f", apart from {others}"
         return Reason(
             code, f"{needs}, but only {free:,} {'waits' if free == 1 else 'wait'}{others}"
         )

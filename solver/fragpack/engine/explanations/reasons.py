@@ -10,6 +10,7 @@ from fragpack.engine.explanations.shortages import Reason, Shortages
 from fragpack.engine.explanations.submissions import Submission, alone, room_by_rule, submission_of
 from fragpack.engine.explanations.worth import Trials, Worth
 from fragpack.model import Instance, Unplaced
+from fragpack.model.schedule import jobs_to_come
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.core import Shortage, State
 from fragpack_heuristics.problem import Layout, Problem
@@ -31,7 +32,9 @@ def unplaced_with_reasons(
     for at, *alike in zip(jobs.tolist(), *(each.tolist() for each in traits), strict=True):
         job = instance.jobs[at]
         # Of a group's alike members, some may be left out for another reason than the rest.
-        key = (*alike, job.rank, job.withheld) if job.group is None else at
+        key = (
+            (*alike, job.rank, job.withheld, diagnosis.arrives_at(at)) if job.group is None else at
+        )
         if (reason := known.get(key)) is None:
             reason = known[key] = diagnosis.reason(at)
         rows[at] = Unplaced(job=job.id, reason=reason.code, detail=reason.detail)
@@ -46,7 +49,7 @@ class Diagnosis:
         self.state = State(problem, layout)
         self._now, self._worth = Obstacles(self.state), Worth(instance, self.state)
         self._higher = _HigherRanks(instance, problem, layout)
-        self._extras = extra_resources(instance)
+        self._extras, self._to_come = extra_resources(instance), jobs_to_come(instance)
         self._shortages = Shortages(instance.machines, problem.machines.profile, self._extras)
         self._groups: dict[int, Submission] = {}
         self._shapes: dict[int, Reason | None] = {}
@@ -57,6 +60,9 @@ class Diagnosis:
         problem, record = self._problem, self._instance.jobs[job]
         if record.withheld:
             return Reason("withheld", record.withheld)
+        if (arrival := self.arrives_at(job)) is not None:
+            times = f"{arrival:,.15g}, and now is {self._instance.now:,.15g}"
+            return Reason("not_arrived", f"arrives only at {times}")
         shape, group = problem.jobs.shape.item(job), problem.jobs.group.item(job)
         if (
             key := (shape, group, problem.jobs.limit_set.item(job), record.rank)
@@ -72,6 +78,11 @@ class Diagnosis:
         if who.is_gang:
             return self._worth.of_member(job, who)
         return self._worth.of_job(job, who, self._now.host(shape))
+
+    def arrives_at(self, job: int) -> float | None:
+        """None if it has arrived."""
+        record = self._instance.jobs[job]
+        return record.arrival if record.id in self._to_come else None
 
     def _members(self, group: int) -> Submission:
         if group not in self._groups:
@@ -119,7 +130,7 @@ class Diagnosis:
         return None
 
     def _worded(self, job: int, who: Submission, obstacle: Hindrance) -> Reason:
-        code, detail = reason_of(self._instance, self.state, who, obstacle)
+        code, detail = reason_of(self._instance, self.state, who, obstacle, self._to_come)
         if obstacle.limit != NONE and (taken := self._higher.held(job, obstacle.limit)):
             detail += f", of which this plan gives {taken:,} to higher ranks"
         return Reason(code, detail)

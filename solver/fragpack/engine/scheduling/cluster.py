@@ -8,7 +8,7 @@ import numpy as np
 
 from fragpack.engine.compiling import compile_instance, with_unweighted_estimate
 from fragpack.engine.compiling.over_time import compile_over_time, plan_layout
-from fragpack.engine.plans import checked_plan
+from fragpack.engine.plans import plan_for_all_jobs
 from fragpack.engine.run import Run
 from fragpack.engine.solving.methods import rule_of
 from fragpack.model import Instance, Job, Placement, Plan, Weights, WorkloadType, costs
@@ -232,9 +232,11 @@ class ClusterOverTime:
 
     def whole_plan(self, instance: Instance, **fields: Any) -> Plan:
         """All batches as one checked plan, without the evictions that later ones made needless."""
-        problem = compile_instance(instance, self.weights)
-        layout = tidied(problem, plan_layout(instance, problem, self.state.layout()))
-        return checked_plan(instance, problem, layout, self.weights, **fields).plan
+
+        def layout_in(problem: Problem) -> Layout:
+            return tidied(problem, plan_layout(instance, problem, self.state.layout()))
+
+        return plan_for_all_jobs(instance, layout_in, self.weights, **fields)
 
 
 class Yardstick:

@@ -11,7 +11,7 @@ from fragpack.engine.plans import IllegalLayoutError
 from fragpack.engine.scheduling.cluster import ClusterOverTime
 from fragpack.model import Instance, Machine, RunningJob
 from fragpack.model.room import Room
-from fragpack.model.schedule import Step, at_time
+from fragpack.model.schedule import Step, at_time, with_all_arrived
 from fragpack_heuristics.arrays import Ints
 
 
@@ -45,7 +45,7 @@ class Snapshots:
             ],
             "max_moves": max_moves,
         }
-        return at_time(cluster.known, now).model_copy(update=changes)
+        return with_all_arrived(at_time(cluster.known, now).model_copy(update=changes))
 
     def _shown(self, job: RunningJob, *, may_move: bool) -> RunningJob:
         cluster = self._cluster

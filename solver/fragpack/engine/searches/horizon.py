@@ -18,13 +18,16 @@ def start_now(instance: Instance, weights: dict[str, float], incumbent: Incumben
     run, state = incumbent.run, State(problem)
     method = run.options.method
     planner = Backfill(method, state, lifetimes, run.parameters.queue)
-    finished = planner.decide(problem.batch, instance.now, run.overdue)
+    queue = problem.batch
+    if instance.states_now:
+        queue = queue[lifetimes.arrival[queue] <= instance.now]
+    finished = planner.decide(queue, instance.now, run.overdue)
     if not finished and not run.halted():
         if planner.reservations:
             rest = "the rest are left out, lest they delay a reservation"
         else:
             rest = "greedy placed the rest, and kept no room for those that wait"
-            Greedy(state).place_all(problem.batch, run.halted)
+            Greedy(state).place_all(queue, run.halted)
         run.warn(f"the time limit ended before {method} had tried every job: {rest}")
         run.halt("time_limit")
     layout = plan_layout(instance, incumbent.problem, state.layout())

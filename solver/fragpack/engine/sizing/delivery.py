@@ -4,16 +4,16 @@ from itertools import count
 
 import numpy as np
 
-from fragpack.engine.compiling import changeable_jobs, compile_instance, extra_resources
+from fragpack.engine.compiling import changeable_jobs, extra_resources
 from fragpack.engine.explanations.reasons import Diagnosis
 from fragpack.engine.explanations.shortages import Reason
-from fragpack.engine.plans import checked_plan
+from fragpack.engine.plans import plan_for_all_jobs
 from fragpack.engine.sizing.problem import Purchase, SizingProblem
 from fragpack.model import InputError, Instance, Plan, Unplaced, costs
 from fragpack.model.fields import MAX_MACHINES
 from fragpack_heuristics.arrays import NONE, Floats, rank_among_equals
 from fragpack_heuristics.core import State
-from fragpack_heuristics.problem import Layout
+from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.tables import Machines
 
 
@@ -50,17 +50,21 @@ class Delivery:
     def plan(self, instance: Instance) -> Plan:
         """The checked plan, with the objective that the instance itself defines."""
         sizing, found = self._sizing, self._purchase.layout
-        weights = costs.resolve_weights(instance)
-        problem, batch = compile_instance(instance, weights), len(instance.jobs)
+        batch = len(instance.jobs)
         index = {job.id: batch + at for at, job in enumerate(changeable_jobs(instance))}
         jobs = [*range(batch), *(index[job.id] for job in changeable_jobs(sizing.offer))]
         machine = np.append(np.arange(len(self._kind)), NONE)
         machine[self._bought] = sizing.owned + np.arange(len(self._bought))
-        layout = Layout.untouched(problem)
-        width = min(layout.slots.shape[1], found.slots.shape[1])
-        layout.machine[jobs], layout.turn[jobs] = machine[found.machine], found.turn
-        layout.slots[jobs, :width] = found.slots[:, :width]
-        return checked_plan(instance, problem, layout, weights, found_by="size").plan
+
+        def layout_in(problem: Problem) -> Layout:
+            layout = Layout.untouched(problem)
+            width = min(layout.slots.shape[1], found.slots.shape[1])
+            layout.machine[jobs], layout.turn[jobs] = machine[found.machine], found.turn
+            layout.slots[jobs, :width] = found.slots[:, :width]
+            return layout
+
+        weights = costs.resolve_weights(instance)
+        return plan_for_all_jobs(instance, layout_in, weights, found_by="size")
 
     def in_use(self, kind: int | None = None) -> dict[str, float]:
         """Per resource, the share that is taken on the bought machines, or those of one kind."""

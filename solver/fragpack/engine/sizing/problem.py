@@ -12,6 +12,7 @@ from fragpack.engine.sizing.racks import Racks
 from fragpack.model import Instance, Weights, costs
 from fragpack.model.catalogue import MachineKind
 from fragpack.model.jobs import without_evictions
+from fragpack.model.schedule import with_all_arrived
 from fragpack_heuristics.arrays import (
     NONE,
     Bools,
@@ -215,7 +216,7 @@ def _offer(instance: Instance, kinds: Sequence[MachineKind], racks: Racks) -> In
         group.model_copy(update={"near_labels": []}) if group.near_labels else group
         for group in instance.groups
     ]
-    return instance.model_copy(
+    return with_all_arrived(instance).model_copy(
         update={"machines": machines, "running": running, "groups": groups, "workload_types": []}
     )
 
