@@ -171,3 +171,24 @@ def test_sizing_and_filling_are_about_all_jobs_whenever_they_arrive(method):
     sized = fragpack.size(instance.replace(machines=[]), [machine("kind", [100], price=1)])
     assert (filled.plan.unplaced, sized.buy) == ([], {"kind": 2})
     assert fragpack.check(instance, filled.plan) and fragpack.check(sized.instance, sized.plan)
+
+
+@pytest.mark.parametrize(
+    ("given", "key"),
+    [
+        ({"cpu_free": 4, "memory_units": 8, "gpu_slots": [100]}, "cpu_free"),
+        ({"cpu_units": 4, "memory_free": 8, "gpu_slots": [100]}, "memory_free"),
+        (
+            {"cpu_units": 4, "memory_units": 8, "gpu_slots": [{"free_gpu_units": 50}]},
+            "free_gpu_units",
+        ),
+    ],
+)
+@pytest.mark.parametrize("record", [dict, fragpack.Machine])
+def test_a_running_job_is_not_taken_out_of_what_is_free(given, key, record):
+    host, running = record(id="a", **given), job("r", 50, machine="a", slots=[0])
+    with pytest.raises(ValueError, match=rf"job 'r' would be taken .* 'a' gives as free \({key}\)"):
+        Instance(machines=[host], running=[running], jobs=[])
+    instance = Instance(machines=[host], jobs=[job("new", 50)])
+    after = fragpack.apply(instance, fragpack.solve(instance, "greedy"))
+    assert [each.id for each in after.running] == ["new"]

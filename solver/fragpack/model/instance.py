@@ -32,7 +32,7 @@ from fragpack.model.fields import (
     without_none,
 )
 from fragpack.model.jobs import Group, Job, Quota, RunningJob, WorkloadType
-from fragpack.model.machine import Machine
+from fragpack.model.machine import FREE_GPU, Machine
 from fragpack.model.multi_machine import gang_of, stands_for_gang
 from fragpack.model.room import Room, slot_fault
 
@@ -144,6 +144,7 @@ class Instance(Record):
         self._require_known_names()
         self._expand_multi_machine_jobs()
         self._require_sound_groups()
+        self._require_nothing_counted_twice()
         self._require_running_jobs_fit()
         return self
 
@@ -210,6 +211,25 @@ class Instance(Record):
             if fault := _segment_fault(group, len(jobs)):
                 raise FieldError(("groups", index, "segment"), f"group {group.id!r} {fault}")
 
+    def _require_nothing_counted_twice(self) -> None:
+        """Running jobs are taken out of a machine, but one may mean that they are out already."""
+        spelt = {m.id: keys for m in self.machines if (keys := m.free_spellings)}
+        for index, job in enumerate(self.running if spelt else ()):
+            taken = {
+                "cpu_free": job.cpu_units,
+                "memory_free": job.memory_units,
+                FREE_GPU: job.slots,
+            }
+            if keys := sorted(key for key in spelt.get(job.machine, ()) if taken[key]):
+                cause = (
+                    f"job {job.id!r} would be taken out of what machine {job.machine!r} gives as "
+                    f"free ({', '.join(keys)}) once more. Give the machine's whole cpu_units, "
+                    "memory_units and gpu_slots, or leave its jobs out of running"
+                )
+                raise FieldError(_locate("running", self.running, index), cause)
+        if spelt:  # Jobs that start later are not out of it yet.
+            self.__dict__["machines"] = list(map(_as_capacities, self.machines))
+
     def _require_running_jobs_fit(self) -> None:
         rooms = {machine.id: Room.of(machine) for machine in self.machines} if self.running else {}
         for index, job in enumerate(self.running):
@@ -220,6 +240,12 @@ class Instance(Record):
                 cause = f"job {job.id!r} {times}; correct it, or set now"
                 raise FieldError(_locate("running", self.running, index, "started"), cause)
             rooms[job.machine].take(job, job.slots)
+
+
+def _as_capacities(machine: Machine) -> Machine:
+    copy = machine.model_copy()
+    copy.model_fields_set.difference_update(machine.free_spellings)
+    return copy
 
 
 def _segment_fault(group: Group, members: int) -> str | None:

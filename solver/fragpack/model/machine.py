@@ -1,8 +1,14 @@
 """A machine of the cluster."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AliasChoices, BeforeValidator, Field, model_validator
+from pydantic import (
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    ModelWrapValidatorHandler,
+    model_validator,
+)
 
 from fragpack.model.fields import MAX_SLOTS, Amount, Cost, LabelValue, Name, Origin, Record
 
@@ -24,6 +30,7 @@ _Slot = Annotated[
     Amount, BeforeValidator(_slot_capacity, json_schema_input_type=Amount | _FreeSlot)
 ]
 FREE_SPELLINGS = {"cpu_units": "cpu_free", "memory_units": "memory_free"}
+FREE_GPU = "free_gpu_units"
 
 
 def _allow_free_spellings(schema: dict[str, Any]) -> None:
@@ -52,10 +59,21 @@ class Machine(Record, json_schema_extra=_allow_free_spellings):
     count: Amount = Field(default=1, description="Copies; an instance names them ID-0, ID-1, ...")
     origin: Origin = None
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _one_spelling(cls, data: Any) -> Any:
+    def _note_free_spellings(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(data, dict):
+            return validate(data)
         for name, other in FREE_SPELLINGS.items():
-            if isinstance(data, dict) and name in data and other in data:
+            if name in data and other in data:
                 raise ValueError(f"give {name!r} or {other!r}, not both")
-        return data
+        machine = validate(data)
+        machine.model_fields_set.update(key for key in FREE_SPELLINGS.values() if key in data)
+        if dict in map(type, data.get("gpu_slots", ())):
+            machine.model_fields_set.add(FREE_GPU)
+        return machine
+
+    @property
+    def free_spellings(self) -> set[str]:
+        """The keys by which it was given what is free. An instance checks them, and drops them."""
+        return self.model_fields_set & {*FREE_SPELLINGS.values(), FREE_GPU}
