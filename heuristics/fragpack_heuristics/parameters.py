@@ -62,6 +62,8 @@ class FinishingParameters:
     """These two are for writing out and checking a plan of only such jobs."""
     whole_pass: float = 3.5
     """For a plan that has to be compiled first."""
+    saving: float = 0.8
+    """For summing up and saving a plan, in multiples of the time that reading its instance took."""
     grace: float = 0.3
     """Seconds past the limit at which even tidying up is cut short."""
 

@@ -148,9 +148,6 @@ def time_left(time_limit: float, spent: float) -> float:
     return time_limit if time_limit < 0 else max(time_limit - spent, 0.0)
 
 
-def warn_of_unused_future_load(future_load: float | None, methods: Iterable[str]) -> None:
-    if future_load is not None and "lookahead" not in methods:
-        warn(["--future-load has no effect, as only the method lookahead uses it"])
 
 
 def warn(messages: Iterable[str]) -> None:

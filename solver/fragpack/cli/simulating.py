@@ -96,7 +96,6 @@ def replay(
     outputs = Outputs(
         output, save_instance, inputs=inputs, report=report, as_json=as_json, as_csv=as_csv
     )
-    options.warn_of_unused_future_load(future_load, [method])
     instance = fragpack.load(*inputs)
     with progress_bar("jobs") as show:
         result = fragpack.replay(
@@ -218,7 +217,6 @@ def sweep(
     as_csv = as_csv or (table is SweepTable.runs and output is None)
     inputs = (*paths, jobs_path)
     outputs = Outputs(output, inputs=inputs, report=report, as_json=as_json, as_csv=as_csv)
-    options.warn_of_unused_future_load(future_load, options.comma_list(methods))
     named = {name: fragpack.load(path, jobs_path) for name, path in options.by_title(paths).items()}
     with _cluster(dask) as cluster, progress_bar("runs", log=True) as show:
 

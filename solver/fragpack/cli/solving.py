@@ -52,15 +52,13 @@ def solve(
         future_load=future_load,
     )
     outputs = Outputs(output, inputs=(instance_path, jobs_path), report=report, as_json=as_json)
-    options.warn_of_unused_future_load(future_load, [method])
-    loading_from = time.monotonic()
-    instance = fragpack.load(instance_path, jobs_path)
-    # Summing up and saving a plan take somewhat less than reading its instance did.
-    search_limit = max(0.0, time_limit - 0.8 * (time.monotonic() - loading_from))
-    settings = settings.model_copy(update={"time_limit": search_limit})
+    settings.warn_if_ignored()
+    run = Run(settings, started=started)
+    with run.preparing(run.parameters.finishing.saving):
+        instance = fragpack.load(instance_path, jobs_path)
     start_plan = None if start is None else fragpack.load_plan(start)
     with live_progress() as show:
-        plan, cluster = solve_in(Run(settings, started=started), instance, start_plan, show)
+        plan, cluster = solve_in(run, instance, start_plan, show)
     save_all((plan, output))
     options.warn(plan.warnings)
     summary = summarize(cluster.instance, plan, cluster)

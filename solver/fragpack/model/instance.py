@@ -213,7 +213,7 @@ class Instance(Record):
 
     def _require_nothing_counted_twice(self) -> None:
         """Running jobs are taken out of a machine, but one may mean that they are out already."""
-        spelt = {m.id: keys for m in self.machines if (keys := m.free_spellings)}
+        spelt = {m.id: m.free_spellings for m in self.machines if m.free_spellings}
         for index, job in enumerate(self.running if spelt else ()):
             taken = {
                 "cpu_free": job.cpu_units,

@@ -7,10 +7,16 @@ from pydantic import Field, ValidationError
 
 from fragpack.model.errors import InputError, near_match
 from fragpack.model.fields import Record
+import warnings
+from collections.abc import Collection
+from fragpack.model.errors import InputWarning
+from fragpack.wording import joined
 
 BASELINES = ("first-fit", "best-fit", "dot-product", "random")
 TIMED_METHODS = ("horizon", "easy", "shortest-first")
 METHODS = ("auto", "greedy", "cpsat", "lookahead", *BASELINES, *TIMED_METHODS)
+# The options that mean something only to some methods. The others are limits that all methods keep.
+_USED_BY = {"future_load": ("lookahead",), "gap_limit": ("auto", "cpsat")}
 DEFAULT_TIME_LIMIT = 10.0
 DEFAULT_BATCH_TIME_LIMIT = 1.0
 
@@ -33,6 +39,25 @@ class Options(Record):
             return 1
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return self.workers or min(cores or 1, 8)
+
+    def for_method(self, method: str) -> "Options":
+        """With that method, and without the options that it ignores."""
+        ignored = self._ignored_by([method])
+        return Options(**self.model_dump(exclude=set(ignored)) | {"method": method})
+
+    def warn_if_ignored(self, methods: Collection[str] = ()) -> None:
+        """Of each option that none of these methods uses; by default, that its own does not."""
+        for name in self._ignored_by(methods or [self.method]):
+            users = joined(_USED_BY[name], "and")
+            warnings.warn(f"{name} has no effect: it is for {users}", InputWarning, stacklevel=3)
+
+    def _ignored_by(self, methods: Collection[str]) -> list[str]:
+        return [
+            name
+            for name, users in _USED_BY.items()
+            if getattr(self, name) != Options.model_fields[name].default
+            and set(users).isdisjoint(methods)
+        ]
 
 
 def checked_options(**settings: Any) -> Options:

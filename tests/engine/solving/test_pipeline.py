@@ -391,3 +391,24 @@ def test_every_method_handles_edge_instances(name, method):
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         solve(SMALL, **options)
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        (lambda: solve(SMALL, "greedy", future_load=0.3), "future_load"),
+        (lambda: solve(SMALL, "lookahead", work_limit=0.01, gap_limit=0.1), "gap_limit"),
+        (lambda: fragpack.replay(SMALL, "greedy", future_load=0), "future_load"),
+        (lambda: fragpack.sweep(SMALL, ["greedy", "random"], future_load=1), "future_load"),
+    ],
+)
+def test_an_option_that_the_method_ignores_is_reported_once(call, name):
+    with pytest.warns(fragpack.InputWarning, match=f"{name} has no effect") as said:
+        call()
+    assert [each.filename for each in said] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_option_that_the_method_uses_is_not_reported():
+    assert solve(SMALL, "lookahead", work_limit=0.01, future_load=0.3).warnings == []
+    assert solve(SMALL, "cpsat", gap_limit=0.5).warnings == []

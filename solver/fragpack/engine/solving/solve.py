@@ -80,6 +80,7 @@ def solve(
         work_limit=work_limit,
         future_load=future_load,
     )
+    options.warn_if_ignored()
     return solve_in(Run(options, cancel, started=started), instance, start, on_progress).plan
 
 

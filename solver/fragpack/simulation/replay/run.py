@@ -93,6 +93,7 @@ def replay(
         work_limit=work_limit,
         future_load=future_load,
     )
+    options.warn_if_ignored()
     run = Run(options, cancel, started=started)
     cluster = ClusterOverTime(
         arranged(instance, settings, options.seed),

@@ -80,6 +80,7 @@ def sweep(
     pool_size = _pool_size(processes, executor, shared)
     named = {"instance": instances} if isinstance(instances, Instance) else instances
     runs = _planned(named, [methods] if isinstance(methods, str) else methods, weights, seeds)
+    shared.warn_if_ignored({run.method for run in runs})
     packed = {name: PackedInstance.of(instance) for name, instance in named.items()}
     tasks = [Task(run, packed[run.instance], _options_of(run, shared), settings) for run in runs]
     collector = _Collector(tasks, None if store is None else Store(store), on_progress)
@@ -140,7 +141,7 @@ def _planned(
 
 
 def _options_of(run: SweepRun, shared: Options) -> Options:
-    return checked_options(**dict(shared) | {"method": run.method, "seed": run.seed})
+    return checked_options(**dict(shared.for_method(run.method)) | {"seed": run.seed})
 
 
 class _Collector:
