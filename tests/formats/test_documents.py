@@ -30,9 +30,8 @@ def test_a_byte_order_mark_names_the_encoding(read, form, name, encoding):
 
 
 @pytest.mark.parametrize("encoding", UNICODE[1:])
-def test_wide_text_without_a_byte_order_mark_is_told_so(read, encoding):
-    with pytest.raises(InputError, match="need their byte order mark"):
-        read("id: é".encode(encoding))
+def test_wide_text_needs_no_byte_order_mark(read, encoding):
+    assert read("id: é".encode(encoding)) == [{"id": "é"}]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])

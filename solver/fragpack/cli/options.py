@@ -148,8 +148,6 @@ def time_left(time_limit: float, spent: float) -> float:
     return time_limit if time_limit < 0 else max(time_limit - spent, 0.0)
 
 
-
-
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
         warnings.warn(message, stacklevel=2)

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import json
 import os
 import shutil
 import sys
@@ -16,8 +17,6 @@ from fragpack.model.errors import InputError, InputWarning
 StrPath = str | os.PathLike[str]
 MIB = 2**20
 
-# Latin-1 reads the five bytes that Windows-1252 lacks, so no encoding is ever guessed.
-_ENCODINGS = ("utf-8", "windows-1252", "latin-1")
 # UnicodeDammit takes empty text for a failure, and logs it.
 _EMPTY_FILES = tuple("".encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32"))
 
@@ -65,20 +64,17 @@ def _read_stream(stream: BinaryIO, limit: int, source: str) -> bytes:
 
 
 def decode(data: bytes, source: str) -> str:
-    """Text by its byte order mark, or as UTF-8, or else, with a warning, as Windows-1252."""
+    """Text as UTF-8, UTF-16 or UTF-32, or else, with a warning, as Windows-1252."""
     if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
         raise InputError(f"{source}: a compressed file or a workbook, where text was expected")
     if data in _EMPTY_FILES:
         return ""
     from bs4 import UnicodeDammit  # Late: it is slow to import, and large dumps need no decoding.
 
-    decoded = UnicodeDammit(data, user_encodings=_ENCODINGS)
+    decoded = UnicodeDammit(data, [json.detect_encoding(data)], user_encodings=["windows-1252"])
     text = str(decoded.unicode_markup)
     if "\0" in text:
-        raise InputError(
-            f"{source}: not a text file, or a damaged or truncated one; "
-            "UTF-16 and UTF-32 need their byte order mark"
-        )
+        raise InputError(f"{source}: not a text file, or a damaged or truncated one")
     if decoded.original_encoding in ("windows-1252", "latin-1"):
         warnings.warn(f"{source}: not UTF-8, so read as Windows-1252", InputWarning, stacklevel=2)
     return text

@@ -1,15 +1,14 @@
 """How a solve is to be run."""
 
 import os
+import warnings
+from collections.abc import Collection
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
-from fragpack.model.errors import InputError, near_match
+from fragpack.model.errors import InputError, InputWarning, near_match
 from fragpack.model.fields import Record
-import warnings
-from collections.abc import Collection
-from fragpack.model.errors import InputWarning
 from fragpack.wording import joined
 
 BASELINES = ("first-fit", "best-fit", "dot-product", "random")
