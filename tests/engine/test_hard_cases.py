@@ -165,8 +165,9 @@ def test_a_gang_says_that_it_waits_for_a_member_to_arrive():
 
 
 @pytest.mark.parametrize("method", ["greedy", "auto"])
-def test_sizing_and_filling_are_about_all_jobs_whenever_they_arrive(method):
-    instance = with_a_later_job(now=0)
+@pytest.mark.parametrize("now", [0, 2])
+def test_sizing_and_filling_are_about_all_jobs_whenever_they_arrive(method, now):
+    instance = with_a_later_job(now=now)
     filled = fragpack.replay(instance, method, batch_size=2)
     sized = fragpack.size(instance.replace(machines=[]), [machine("kind", [100], price=1)])
     assert (filled.plan.unplaced, sized.buy) == ([], {"kind": 2})

@@ -157,3 +157,32 @@ def test_no_sentence_without_a_bound_that_implies_it(changes):
 
 def test_the_least_amount_takes_the_dearest_per_unit_first():
     assert least_amount(np.array([4, 1, 0, 9]), np.array([4, 10, 3, 0]), 15) == 1 + 2
+
+
+@pytest.mark.parametrize(
+    "left_out",
+    [
+        {"gpu_count": 4, "machine_count": 3},
+        {"gpu_count": 4, "machine_count": 2, "same_label": "rack"},
+        {"gpu_count": 2, "machine_count": 2, "quotas": ["small"]},
+        {"count": 6, "withheld": "not ours"},
+        {"count": 6, "arrival": 5},
+        {"gpu_count": 8},
+    ],
+)
+@pytest.mark.parametrize("rank", [0, 1])
+def test_no_plan_gains_by_jobs_that_can_never_start(left_out, rank):
+    sizes = {"cpu_units": 8, "memory_units": 8, "gpu_slots": [100] * 4}
+    instance = fragpack.Instance(
+        machines=[{"id": name, "labels": {"rack": name}} | sizes for name in "ab"],
+        jobs=[
+            {"id": "fits", "gpu_units": 100, "count": 5},
+            {"id": "never", "gpu_units": 100, "rank": rank, "priority": 0.1} | left_out,
+        ],
+        quotas=[{"id": "small", "gpu_units": 300}],
+        now=0,
+    )
+    plan = fragpack.solve(instance, workers=1)
+    certificate = summarize(instance, plan).certificate
+    assert (plan.status, len(plan.placements), certificate.more_gpus) == ("optimal", 5, 0)
+    assert [stage.gpus for stage in certificate.stages] == [0] * rank

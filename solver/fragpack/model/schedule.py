@@ -39,9 +39,13 @@ def arriving_later(instance: Instance) -> set[str]:
 
 
 def with_all_arrived(instance: Instance) -> Instance:
-    """The instance in which the jobs that arrive later arrive now."""
-    if not (later := arriving_later(instance)):
+    """The instance in which no job is still to come. Where `now` is 0, they keep their arrivals."""
+    if not (later := jobs_to_come(instance)):
         return instance
+    if instance.now == 0:
+        unstated = instance.model_copy()
+        unstated.model_fields_set.discard("now")
+        return unstated
     at_once = {"arrival": instance.now}
     jobs = [job.model_copy(update=at_once) if job.id in later else job for job in instance.jobs]
     return instance.model_copy(update={"jobs": jobs})

@@ -15,8 +15,10 @@ from pydantic import Field
 
 from fragpack.checker import Cluster
 from fragpack.checker.verdict import STAGE_TOLERANCE, TOLERANCE
+from fragpack.engine.explanations.reasons import never_starting
 from fragpack.model import Job, Objective, Plan, Stage, costs
 from fragpack.model.fields import Record
+from fragpack.model.schedule import with_all_arrived
 from fragpack.model.workload import workload_types_of
 from fragpack.operating.gpus import GpuScale, JobTable, gpu_capacity
 
@@ -96,6 +98,19 @@ class Prover:
         )
 
     @cached_property
+    def _hopeless(self) -> set[str]:
+        """The jobs that every plan leaves out, so that no plan gains by them."""
+        cluster, instance = self._cluster, self._instance
+        if not (left_out := {job.id for job in instance.jobs} - cluster.placed):
+            return left_out
+        return never_starting(instance if cluster.to_come else with_all_arrived(instance), left_out)
+
+    def _without_hopeless(self, table: JobTable) -> JobTable:
+        hopeless = self._hopeless
+        rows = [row for row, job in enumerate(table.jobs) if job.id not in hopeless]
+        return table.take(rows) if hopeless else table
+
+    @cached_property
     def _waiting_by_rank(self) -> dict[int, JobTable]:
         return self._batch.split(lambda job: [job.rank])
 
@@ -111,20 +126,26 @@ class Prover:
             table, cost_of = self._preemptible_by_rank[stage.rank], costs.evict_cost
         else:
             table, cost_of = self._waiting_by_rank[stage.rank], costs.unserved_cost
-        prices = _column(lambda job: cost_of(job, self._slot), table)
-        least = least_amount(table.gpus, prices, stage.lower_bound * (1 - STAGE_TOLERANCE))
         lost = table.gpus_of(~table.on_cluster)
-        gain = self._in_steps(lost - least, table)
+        unavoidable = math.fsum(
+            cost_of(j, self._slot) for j in table.jobs if j.id in self._hopeless
+        )
+        table = self._without_hopeless(table)
+        prices = _column(lambda job: cost_of(job, self._slot), table)
+        cost = stage.lower_bound * (1 - STAGE_TOLERANCE) - unavoidable
+        gain = table.gpus_of(~table.on_cluster) - least_amount(table.gpus, prices, cost)
+        gain = self._in_steps(gain, table)
         return StageLimit(rank=stage.rank, kind=stage.kind, gpus=gain) if gain < lost else None
 
     def _more_gpus(self, slack: float) -> float | None:
         """A plan that leaves out less must pay the difference in the other components."""
-        batch, out = self._batch, ~self._batch.on_cluster
+        batch = self._without_hopeless(self._batch)
+        out = ~batch.on_cluster
         penalties = _column(self._penalty, batch) * (out | (batch.gpus > 0))
         waiting, served = math.fsum(batch.gpus[out]), math.fsum(batch.gpus[~out])
         cost = math.fsum(penalties[out]) - slack - self._rounding - self._most_added(served)
         gain = self._in_steps(waiting - least_amount(batch.gpus, penalties, cost), batch)
-        return gain if gain < waiting - 1e-9 else None
+        return gain if gain < self._batch.gpus_of(~self._batch.on_cluster) - 1e-9 else None
 
     def _penalty(self, job: Job) -> float:
         """What leaving the job out adds to the total."""

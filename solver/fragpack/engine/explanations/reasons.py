@@ -1,10 +1,10 @@
 """Why each unplaced job is unplaced: a code and a sentence, both true of the final layout."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Set
 from functools import cached_property
 from typing import NamedTuple
 
-from fragpack.engine.compiling import extra_resources, with_bare_machines
+from fragpack.engine.compiling import compile_instance, extra_resources, with_bare_machines
 from fragpack.engine.explanations.obstacles import Hindrance, Obstacles, reason_of
 from fragpack.engine.explanations.shortages import Reason, Shortages
 from fragpack.engine.explanations.submissions import Submission, alone, room_by_rule, submission_of
@@ -39,6 +39,27 @@ def unplaced_with_reasons(
             reason = known[key] = diagnosis.reason(at)
         rows[at] = Unplaced(job=job.id, reason=reason.code, detail=reason.detail)
     return [rows[at] for at in sorted(rows)]
+
+
+def never_starting(instance: Instance, ids: Set[str]) -> set[str]:
+    """Those of these waiting jobs that no plan places, even if it moves and evicts all it may."""
+    groups = {job.group for job in instance.jobs if job.id in ids} - {None}
+    jobs = [job for job in instance.jobs if job.id in ids or job.group in groups]
+    problem = compile_instance(instance.model_copy(update={"jobs": jobs, "workload_types": []}))
+    state = State(problem, Layout.empty(problem))
+    obstacles, found = Obstacles(state), set()
+    group_of = problem.jobs.group[: len(jobs)].tolist()
+    members = {group: submission_of(state, group) for group in set(group_of) - {NONE}}
+    # A gang with members that may stay needs fewer than this state, without them, would say.
+    may_keep_members = set(problem.jobs.group[problem.running].tolist())
+    for at, job in enumerate(jobs):
+        gang = members.get(group_of[at])
+        submissions = [alone(state, at, gang)]
+        if gang and gang.is_gang and gang.group not in may_keep_members:
+            submissions.append(gang)
+        if job.id in ids and obstacles.first(*submissions):
+            found.add(job.id)
+    return found
 
 
 class Diagnosis:
