@@ -1,7 +1,9 @@
 """The optimum of a tiny instance by trying every plan, judged by the checker alone."""
 
+import math
 from itertools import combinations
 
+import fragpack
 from fragpack.checker import Cluster, check, objective_of, stages_of
 from fragpack.model import Eviction, Placement, Plan, Unplaced, costs
 from fragpack.model.room import excluding_rule
@@ -113,3 +115,21 @@ def assert_no_eviction_can_be_undone(instance, plan):
     for count in range(len(plan.evictions)):
         for kept in combinations(plan.evictions, count):
             assert not check(instance, plan.model_copy(update={"evictions": list(kept)})).feasible
+
+
+def disagreements(instance):
+    """Where a method's plan, bound or claim is at odds with trying every plan."""
+    plans = list(legal_plans(instance))
+    best = min(ranking(total, plan) for total, plan in plans)
+    for method in ("auto", "cpsat", "greedy"):
+        plan = fragpack.solve(instance, method, time_limit=60, workers=1)
+        found = ranking(plan.objective.total, plan)
+        if plan.warnings or not check(instance, plan):
+            yield f"{method}: {plan.warnings or 'the checker refuses the plan'}"
+        elif method != "greedy" and (plan.status != "optimal" or not _are_close(found, best)):
+            yield f"{method}: {plan.status} at {found}, but the best is {best}"
+
+
+def _are_close(levels, others):
+    pairs = zip(levels, others, strict=True)
+    return all(math.isclose(own, other, rel_tol=2e-7, abs_tol=1e-9) for own, other in pairs)

@@ -188,3 +188,67 @@ def _quota(rng, name, scale):
     }
     rare = {"cpu_units": 5 * scale, "memory_units": 12 * scale, "gpu_type": rng.choice(GPU_TYPES)}
     return {"id": name} | _sometimes(rng, 0.5, **caps) | _sometimes(rng, 0.2, **rare)
+
+
+def mixed_instance(seed):
+    """Tiny, with every rule at once. Few values of each key make ties and coincidences common."""
+    rng = Random(f"mixed {seed}")
+    slots = rng.choice([[100], [100], [100, 100], [100, 60]])
+
+    def machine():
+        own = rng.choice([slots, slots, slots, [100], []])
+        return {
+            "cpu_units": rng.choice([4, 4, 8]),
+            "memory_units": 8,
+            "gpu_slots": own,
+            **_sometimes(
+                rng, 0.85, gpu_type=rng.choice(GPU_TYPES), labels={"rack": rng.choice(RACKS)}
+            ),
+            **_sometimes(rng, 0.2, resources={"nic": 1}, activation_cost=rng.choice([0, 2.5])),
+            **_sometimes(rng, 0.04, taints=["spot"], schedulable=False),
+        }
+
+    names, whole = ["g1", "g2"][: rng.choice([0, 1, 1, 2])], rng.random() < 0.4
+
+    def job():
+        units = 100 if whole else rng.choice([30, 50, 50, 60, 100])
+        by_type = [{"A": units}, {"B": units}, {"A": units, "B": 100 if whole else 50}]
+        gpu = {
+            "gpu_units": rng.choice([units] * 4 + by_type),
+            "gpu_count": rng.choice([1, 1, 1, 2]),
+        }
+        return {
+            "cpu_units": rng.choice([0, 1, 1, 3]),
+            **(gpu if rng.random() < 0.75 else {}),
+            "quotas": [name for name in ("q1", "q2") if rng.random() < 0.35],
+            **(_sometimes(rng, 0.6, group=rng.choice(names)) if names else {}),
+            **_sometimes(rng, 0.3, priority=rng.choice([0.5, 2, 3])),
+            **_sometimes(
+                rng, 0.1, memory_units=5, gpu_type=rng.choice(GPU_TYPES), resources={"nic": 1}
+            ),
+            **_sometimes(rng, 0.08, unserved_cost=rng.choice([0, 7.25]), selector={"rack": "r1"}),
+            **_sometimes(rng, 0.08, arrival=rng.choice([-2, 3]), deadline=4, tolerations=["spot"]),
+            **_sometimes(rng, 0.03, withheld="not ours"),
+        }
+
+    machines = _with_twins(rng, "m", rng.choice([1, 2, 2, 3]), machine)
+    running = _running(rng, machines, names, movable=rng.choice([0, 0, 1, 2]), draw=job)[:3]
+    jobs = _with_twins(rng, "j", rng.randint(1, 5 - len(running) // 2), job)
+    ranks = rng.choice([1, 2, 3])
+    rank_of = {name: rng.randrange(ranks) for name in names}
+    for each in (*jobs, *running):
+        each["rank"] = rank_of.get(each.get("group"), rng.randrange(ranks))
+    for each in running:
+        each |= _sometimes(rng, 0.5, preemptible=True, evict_cost=rng.choice([0, 1, 30.5]))
+    members = [each.get("group") for each in (*jobs, *running)]
+    return Instance(
+        machines=machines,
+        jobs=jobs,
+        running=running,
+        groups=[_fleet_group(rng, name, members.count(name)) for name in names],
+        quotas=[_quota(rng, name, 1) for name in ("q1", "q2")],
+        workload_types=rng.choice([None, [], _workload_types(rng)]),
+        incompatible_types=rng.choice(["skip", "stranded"]),
+        weights=rng.choice([{}, _weights(rng)]),
+        **_sometimes(rng, 0.4, now=0, next_batch=5, max_moves=1),
+    )

@@ -7,6 +7,7 @@ from random import Random
 import numpy as np
 import pytest
 
+import fragpack
 from exhaustive import legal_plans
 from fragpack import Instance, check, fragmentation
 from fragpack.checker import Cluster
