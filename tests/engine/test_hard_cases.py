@@ -188,8 +188,40 @@ def test_sizing_and_filling_are_about_all_jobs_whenever_they_arrive(method, now)
 @pytest.mark.parametrize("record", [dict, fragpack.Machine])
 def test_a_running_job_is_not_taken_out_of_what_is_free(given, key, record):
     host, running = record(id="a", **given), job("r", 50, machine="a", slots=[0])
-    with pytest.raises(ValueError, match=rf"job 'r' would be taken .* 'a' gives as free \({key}\)"):
-        Instance(machines=[host], running=[running], jobs=[])
+    with pytest.raises(InputError, match=rf"job 'r' would be taken .* 'a' gives as free \({key}\)"):
+        fragpack.solve(Instance(machines=[host], running=[running], jobs=[]))
     instance = Instance(machines=[host], jobs=[job("new", 50)])
     after = fragpack.apply(instance, fragpack.solve(instance, "greedy"))
     assert [each.id for each in after.running] == ["new"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("changes", "place"),
+    [
+        ({"machines": [machine("a", activation_cost=1e-320)]}, "activation_cost of 'a'"),
+        ({"jobs": [job("j", 50, priority=1e-200)]}, "priority of 'j'"),
+        ({"weights": {"fragmentation": 1e-200}}, "weights.fragmentation"),
+    ],
+)
+def test_a_cost_too_small_to_compute_with_is_refused(method, changes, place):
+    instance = Instance(**{"machines": [machine("a")], "jobs": [job("j", 50)]} | changes)
+    with pytest.raises(InputError, match=f"{place} is .*give 0, or at least 1e-100"):
+        fragpack.solve(instance, method, time_limit=1)
+
+
+@pytest.mark.parametrize("cost", [1e-100, 1e15])
+@pytest.mark.parametrize("slot", [100, 2**53])
+def test_costs_at_the_limits_give_a_legal_plan(cost, slot):
+    machines = [machine("a", [slot], activation_cost=cost), machine("b", [slot])]
+    instance = Instance(machines=machines, jobs=[job("j", 50)], weights={"fragmentation": cost})
+    assert fragpack.check(instance, fragpack.solve(instance, time_limit=1, workers=1))
+
+
+def test_a_quota_whose_jobs_overflow_its_counter_is_refused():
+    slots = [2**53] * 128
+    jobs = [job("j", 2**53, gpu_count=128, count=9, quotas=["q"])]
+    quotas = [{"id": "q", "gpu_units": 2**53}]
+    instance = Instance(machines=[machine("m", slots, count=9)], jobs=jobs, quotas=quotas)
+    with pytest.raises(InputError, match=r"the jobs of 'q' ask for .* the limit is 2\^60"):
+        fragpack.solve(instance, time_limit=1)

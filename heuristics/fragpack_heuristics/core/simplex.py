@@ -4,6 +4,10 @@ A row says that an item's jobs are in patterns or left out, and leaving them out
 tier. Each class's machines are dealt to its patterns. One pattern of each class is its key, which
 takes the machines that the others leave; so the basis has a row for each item only, however many
 classes there are (generalised upper bounds). The solution guides a search and proves nothing.
+
+A search solves it thousands of times, with a few columns changed. On the same programs, from six
+cases of the suite, HiGHS 1.16 took 1.5 to 3 times as long with its primal method and 3 to 4.5 times
+with its dual one, though it kept its basis and the time to change its model was not counted.
 """
 
 import cython

@@ -71,7 +71,9 @@ def decode(data: bytes, source: str) -> str:
         return ""
     from bs4 import UnicodeDammit  # Late: it is slow to import, and large dumps need no decoding.
 
-    decoded = UnicodeDammit(data, [json.detect_encoding(data)], user_encodings=["windows-1252"])
+    # Latin-1 has the five bytes that Windows-1252 lacks.
+    encodings = [json.detect_encoding(data), "windows-1252", "latin-1"]
+    decoded = UnicodeDammit(data, user_encodings=encodings)
     text = str(decoded.unicode_markup)
     if "\0" in text:
         raise InputError(f"{source}: not a text file, or a damaged or truncated one")

@@ -3,6 +3,7 @@
 import math
 from typing import Literal
 
+from fragpack.model.fields import MAX_NUMBER
 from fragpack.model.instance import Instance, Weights
 from fragpack.model.jobs import Job
 
@@ -90,7 +91,8 @@ def resolve_weights(instance: Instance, fallback: Weights | None = None) -> dict
     time_matters = float(start_time(instance, placed=False) > instance.now)
     weights.setdefault("waiting", time_matters)
     weights.setdefault("lateness", time_matters)
-    weights.setdefault("migration", max(fragmentation * slot / (20 if mixed else 10), 0.1))
+    migration = max(fragmentation * slot / (20 if mixed else 10), 0.1)
+    weights.setdefault("migration", min(migration, MAX_NUMBER))
     return {name: float(weights[name]) for name in Weights.model_fields}
 
 
@@ -106,4 +108,5 @@ def _can_spare_gpu_machines(instance: Instance) -> bool:
 
 def _above(value: float, step: float) -> float:
     """The next whole multiple of a step that is not 0, kept within what a weight may be."""
-    return min((value // step + 1) * step if step else value, 1e15)
+    value = min(value, MAX_NUMBER)
+    return min((value // step + 1) * step if step else value, MAX_NUMBER)

@@ -144,7 +144,7 @@ class Instance(Record):
         self._require_known_names()
         self._expand_multi_machine_jobs()
         self._require_sound_groups()
-        self._require_nothing_counted_twice()
+        self._forget_harmless_free_spellings()
         self._require_running_jobs_fit()
         return self
 
@@ -211,23 +211,9 @@ class Instance(Record):
             if fault := _segment_fault(group, len(jobs)):
                 raise FieldError(("groups", index, "segment"), f"group {group.id!r} {fault}")
 
-    def _require_nothing_counted_twice(self) -> None:
-        """Running jobs are taken out of a machine, but one may mean that they are out already."""
-        spelt = {m.id: m.free_spellings for m in self.machines if m.free_spellings}
-        for index, job in enumerate(self.running if spelt else ()):
-            taken = {
-                "cpu_free": job.cpu_units,
-                "memory_free": job.memory_units,
-                FREE_GPU: job.slots,
-            }
-            if keys := sorted(key for key in spelt.get(job.machine, ()) if taken[key]):
-                cause = (
-                    f"job {job.id!r} would be taken out of what machine {job.machine!r} gives as "
-                    f"free ({', '.join(keys)}) once more. Give the machine's whole cpu_units, "
-                    "memory_units and gpu_slots, or leave its jobs out of running"
-                )
-                raise FieldError(_locate("running", self.running, index), cause)
-        if spelt:  # Jobs that start later are not out of it yet.
+    def _forget_harmless_free_spellings(self) -> None:
+        """Jobs that start later are not yet out of what a machine gave as free."""
+        if any(machine.free_spellings for machine in self.machines) and not counted_twice(self):
             self.__dict__["machines"] = list(map(_as_capacities, self.machines))
 
     def _require_running_jobs_fit(self) -> None:
@@ -240,6 +226,20 @@ class Instance(Record):
                 cause = f"job {job.id!r} {times}; correct it, or set now"
                 raise FieldError(_locate("running", self.running, index, "started"), cause)
             rooms[job.machine].take(job, job.slots)
+
+
+def counted_twice(instance: Instance) -> str | None:
+    """Running jobs are taken out of a machine. Say so if one may mean that they are out already."""
+    spelt = {m.id: m.free_spellings for m in instance.machines if m.free_spellings}
+    for job in instance.running if spelt else ():
+        taken = {"cpu_free": job.cpu_units, "memory_free": job.memory_units, FREE_GPU: job.slots}
+        if keys := sorted(key for key in spelt.get(job.machine, ()) if taken[key]):
+            return (
+                f"running: job {job.id!r} would be taken out of what machine {job.machine!r} gives "
+                f"as free ({', '.join(keys)}) once more. Give the machine's whole cpu_units, "
+                "memory_units and gpu_slots, or leave its jobs out of running"
+            )
+    return None
 
 
 def _as_capacities(machine: Machine) -> Machine:

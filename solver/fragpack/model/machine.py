@@ -75,5 +75,5 @@ class Machine(Record, json_schema_extra=_allow_free_spellings):
 
     @property
     def free_spellings(self) -> set[str]:
-        """The keys by which it was given what is free. An instance checks them, and drops them."""
+        """The keys by which it was given what is free, while a running job conflicts with them."""
         return self.model_fields_set & {*FREE_SPELLINGS.values(), FREE_GPU}

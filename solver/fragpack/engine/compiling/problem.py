@@ -9,6 +9,7 @@ import numpy as np
 from fragpack.engine.compiling.counters import compile_groups, compile_limits
 from fragpack.engine.compiling.eligibility import compile_eligibility
 from fragpack.engine.compiling.job_costs import job_costs, scaled_weights
+from fragpack.engine.compiling.refusals import require_solvable
 from fragpack.model import COMPONENTS, Demand, Instance, Job, RunningJob, costs
 from fragpack.model.room import Room
 from fragpack.model.schedule import jobs_to_come
@@ -79,6 +80,7 @@ def with_every_job_changeable(instance: Instance) -> Instance:
 
 def compile_instance(instance: Instance, weights: dict[str, float] | None = None) -> Problem:
     """Machines and groups keep their order; jobs are the batch, then `changeable_jobs`."""
+    require_solvable(instance)
     weights = weights or costs.resolve_weights(instance)
     scaled, unit = scaled_weights(instance, weights)
     machines, running = instance.machines, changeable_jobs(instance)

@@ -48,7 +48,7 @@ class Future:
         )
         self.mostly_shared = bool(demand[shares].sum() > demand[~shares].sum())
         """Whether jobs that share a slot bring most of the GPU demand."""
-        self.capacity = float(typical.machines.gpu.sum())
+        self.capacity = float(typical.machines.gpu.sum(dtype=float))
         self._largest_slot = float(typical.machines.largest_slot.max(initial=1))
         self.width = max(problem.jobs.most_slots, typical.jobs.most_slots)
         self.shape = self.machine = np.zeros(0, np.int64)

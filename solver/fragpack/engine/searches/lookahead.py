@@ -63,7 +63,7 @@ class LookAhead:
     def _gpu_to_come(self, real: Problem) -> float:
         batch = float(real.gpu_size.sum())
         if self._run.options.future_load is None:
-            return float(real.machines.gpu.sum()) - batch
+            return float(real.machines.gpu.sum(dtype=float)) - batch
         return self._run.options.future_load * self._future.capacity
 
     def _commit(

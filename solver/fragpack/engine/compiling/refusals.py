@@ -1,0 +1,60 @@
+"""What a file may hold, so that it opens and its plans check, but no solver may be given."""
+
+from collections import Counter
+from collections.abc import Sequence
+from operator import attrgetter
+
+from fragpack.model import Instance
+from fragpack.model.errors import InputError
+from fragpack.model.fields import Record, path_text
+from fragpack.model.instance import counted_twice
+
+# Costs are multiplied and divided by one another, and the results must stay within a double.
+LEAST_COST = 1e-100
+# What a quota's jobs hold is summed in 64 bits.
+MOST_UNDER_QUOTA = 2**60
+
+_JOB_COSTS = ("priority", "unserved_cost", "evict_cost")
+_COSTS = {
+    "machines": ("activation_cost", "price"),
+    "jobs": _JOB_COSTS,
+    "running": (*_JOB_COSTS, "move_cost"),
+    "workload_types": ("probability",),
+}
+
+
+def require_solvable(instance: Instance) -> None:
+    if conflict := counted_twice(instance):
+        raise InputError(conflict)
+    for name, weight in instance.weights:
+        _require_not_tiny(weight, path_text(("weights", name)))
+    for key, names in _COSTS.items():
+        for name in names:
+            _require_none_tiny(getattr(instance, key) or (), key, name)
+    if instance.quotas:
+        _require_quotas_countable(instance)
+
+
+def _require_none_tiny(records: Sequence[Record], key: str, name: str) -> None:
+    values = list(map(attrgetter(name), records))
+    if least := min(filter(None, values), default=None):
+        at = values.index(least)
+        _require_not_tiny(least, f"{key}: {name} of {getattr(records[at], 'id', at)!r}")
+
+
+def _require_not_tiny(value: float | None, place: str) -> None:
+    if value and value < LEAST_COST:
+        raise InputError(f"{place} is {value:.3g}; give 0, or at least {LEAST_COST:g}")
+
+
+def _require_quotas_countable(instance: Instance) -> None:
+    asked: Counter[str] = Counter()
+    for job in (*instance.jobs, *instance.running):
+        for name in job.quotas:
+            asked[name] += max(job.gpu_size, job.cpu_units, job.memory_units)
+    for name, amount in asked.most_common(1):
+        if amount > MOST_UNDER_QUOTA:
+            raise InputError(
+                f"quotas: the jobs of {name!r} ask for {amount:.3g} units in all, and the limit is "
+                "2^60; count in larger units"
+            )
