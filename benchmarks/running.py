@@ -56,19 +56,13 @@ def measure(instance: fragpack.Instance, command: Sequence[object], plan_path: P
     return Measured(plan, summarize(instance, plan).after.gpu_allocation or 0, seconds, megabytes)
 
 
-def solve(
-    instance: fragpack.Instance,
-    path: Path,
-    method: str,
-    time_limit: float,
-    program: Sequence[object] = FRAGPACK,
-) -> Measured:
+def solve(instance: fragpack.Instance, path: Path, method: str, time_limit: float) -> Measured:
     """Save the instance at `path` if it is not there, and solve it into a file beside it."""
     if not path.exists():
         fragpack.save(instance, path)
     plan_path = path.with_suffix(f".{method}.plan.json")
     options = ["--method", method, "--time-limit", time_limit, "-o", plan_path]
-    return measure(instance, [*program, "solve", path, *options], plan_path)
+    return measure(instance, [*FRAGPACK, "solve", path, *options], plan_path)
 
 
 def print_header(*titles: str) -> None:

@@ -19,6 +19,7 @@ import fragpack
 from small_cases import busy, machine
 
 SOURCE = str(Path(fragpack.__file__).parent)
+EXAMPLES = Path(__file__).parent.parent / "instances"
 INSTANCE, PLAN = busy()
 QUICKLY = {"work_limit": 0.05}
 CALLS = {
@@ -29,6 +30,14 @@ CALLS = {
     "forecast": lambda: fragpack.forecast(INSTANCE),
     "replay": lambda: fragpack.replay(fragpack.generate(2), "random", shuffle=True),
     "sweep": lambda: fragpack.sweep(INSTANCE, "greedy", processes=1),
+    "load": lambda: fragpack.load(EXAMPLES / "fleet.yaml"),
+    "import_tables": lambda: fragpack.import_tables(
+        EXAMPLES / "tables/machines.csv", EXAMPLES / "tables/jobs.csv"
+    ),
+    "import_kubernetes": lambda: fragpack.import_kubernetes(EXAMPLES / "kubernetes/cluster.yaml"),
+    "import_slurm": lambda: fragpack.import_slurm(
+        EXAMPLES / "slurm/nodes.txt", EXAMPLES / "slurm/jobs.txt"
+    ),
     "write_report": lambda: fragpack.write_report("page.html", INSTANCE, {"計画": PLAN}),
 }
 
@@ -80,6 +89,7 @@ def changes_during(call):
     return changes
 
 
+@pytest.mark.filterwarnings("ignore::fragpack.InputWarning")
 @pytest.mark.parametrize("name", CALLS)
 def test_a_call_changes_nothing_even_for_a_moment(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -26,7 +26,7 @@ def test_shares_are_as_asked():
 
 def test_the_fleet_options_change_no_older_instance():
     instance = generate(12, running=0.3, deadlines=0.5, gangs=0.2, rack_size=4, seed=7)
-    text = json.dumps(instance.model_dump(exclude_defaults=True), sort_keys=True)
+    text = json.dumps(instance.model_dump(exclude_defaults=True, exclude={"now"}), sort_keys=True)
     assert sha256(text.encode()).hexdigest()[:16] == "77e496501e7fb911"
 
 

@@ -26,6 +26,7 @@ from fragpack.cli import (
     slurm,
     solving,
 )
+from fragpack.cli.options import INSTANCE_PATH
 from fragpack.cli.saving import rescue
 from fragpack.cli.usage import CommandsByJob, use_plain_usage
 from fragpack.report import REPORT_PACKAGES
@@ -54,7 +55,7 @@ class _Program(CommandsByJob):
 
     def invoke(self, ctx: Any) -> Any:
         try:
-            with _plain_errors(), _plain_warnings():
+            with _plain_errors(ctx.meta), _plain_warnings():
                 result = super().invoke(ctx)
                 sys.stdout.flush()
                 return result
@@ -77,15 +78,17 @@ def _discard_standard_output() -> None:
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def _plain_errors(noted: dict[str, Any]) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        from fragpack.formats.files import WriteError, is_standard_output
-        from fragpack.model.errors import InputError
+        from fragpack.formats.files import WriteError, is_standard_output, source_name
+        from fragpack.model.errors import InputError, UnsolvableError
 
         if not isinstance(error, InputError):
             raise
+        if isinstance(error, UnsolvableError) and INSTANCE_PATH in noted:
+            _fail(f"{source_name(noted[INSTANCE_PATH])}: {error}", BAD_INPUT)
         unwritten = error.unwritten if isinstance(error, WriteError) else ()
         if any(is_standard_output(path) for path, _ in unwritten):
             _discard_standard_output()

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
 
 import fragpack
 
@@ -20,6 +20,8 @@ METHODS = (
 )
 DEFAULT_TIME_LIMIT = 10.0
 DEFAULT_BATCH_TIME_LIMIT = 1.0
+
+INSTANCE_PATH = "fragpack.instance_path"
 
 _OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".xls", ".html")
 
@@ -58,8 +60,19 @@ def time_limit_option(help: str) -> Any:
     return option("SECONDS", help, "--time-limit", "-t")
 
 
+def _note_instance_path(context: Context, path: str) -> str:
+    """For the errors that arise once the instance is read, and no longer knows its file."""
+    context.meta[INSTANCE_PATH] = path
+    return path
+
+
 InstancePath = Annotated[
-    str, argument("INSTANCE", "An instance, as JSON or YAML; - is standard input.")
+    str,
+    Argument(
+        metavar="INSTANCE",
+        help="An instance, as JSON or YAML; - is standard input.",
+        callback=_note_instance_path,
+    ),
 ]
 JobsPath = Annotated[
     str | None, argument("[JOBS]", "The batch, if INSTANCE holds only the cluster.")

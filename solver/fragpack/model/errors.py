@@ -21,6 +21,10 @@ class InputError(ValueError):
     """A file, an instance or an option is wrong. The message names the place and the cause."""
 
 
+class UnsolvableError(InputError):
+    """An instance that opened cannot be solved as it stands. The message does not name its file."""
+
+
 class InputWarning(UserWarning):
     """The input was read, but in a way that its author should know about."""
 

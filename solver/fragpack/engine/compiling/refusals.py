@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from fragpack.model import Instance
-from fragpack.model.errors import InputError
+from fragpack.model.errors import UnsolvableError
 from fragpack.model.fields import Record, path_text
 from fragpack.model.instance import counted_twice
 
@@ -25,7 +25,7 @@ _COSTS = {
 
 def require_solvable(instance: Instance) -> None:
     if conflict := counted_twice(instance):
-        raise InputError(conflict)
+        raise UnsolvableError(conflict)
     for name, weight in instance.weights:
         _require_not_tiny(weight, path_text(("weights", name)))
     for key, names in _COSTS.items():
@@ -44,7 +44,7 @@ def _require_none_tiny(records: Sequence[Record], key: str, name: str) -> None:
 
 def _require_not_tiny(value: float | None, place: str) -> None:
     if value and value < LEAST_COST:
-        raise InputError(f"{place} is {value:.3g}; give 0, or at least {LEAST_COST:g}")
+        raise UnsolvableError(f"{place} is {value:.3g}; give 0, or at least {LEAST_COST:g}")
 
 
 def _require_quotas_countable(instance: Instance) -> None:
@@ -54,7 +54,7 @@ def _require_quotas_countable(instance: Instance) -> None:
             asked[name] += max(job.gpu_size, job.cpu_units, job.memory_units)
     for name, amount in asked.most_common(1):
         if amount > MOST_UNDER_QUOTA:
-            raise InputError(
+            raise UnsolvableError(
                 f"quotas: the jobs of {name!r} ask for {amount:.3g} units in all, and the limit is "
                 "2^60; count in larger units"
             )
