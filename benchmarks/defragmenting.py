@@ -12,7 +12,7 @@ from benchmarks.operating import with_moves
 from benchmarks.suite import build
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.plans import checked_plan
-from fragpack.model import costs
+from fragpack.model.default_weights import resolve_weights
 from fragpack_heuristics.core import Ranking, State
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.problem import Layout
@@ -47,7 +47,7 @@ class Baseline:
             if time.monotonic() < self._deadline and state.moves < problem.max_moves:
                 self._clear(machine, None)
         Greedy(state).place_all(problem.batch)
-        weights = costs.resolve_weights(self._instance)
+        weights = resolve_weights(self._instance)
         return checked_plan(self._instance, problem, state.layout(), weights).plan
 
     def _lightest(self, among) -> list[int]:

@@ -109,7 +109,7 @@ def _sample(
     jobs: list[fragpack.Job] = []
     while gpu_units > 0:
         pod = rng.choice(pods)
-        cpu, memory, units = shaken(pod.cpu_units), shaken(pod.memory_units), pod.units_on(None)
+        cpu, memory, units = shaken(pod.cpu_units), shaken(pod.memory_units), pod.gpu_units
         if 0 < units < SLOT_UNITS:
             units = min(SLOT_UNITS, shaken(units))
         amounts = {"cpu_units": cpu, "memory_units": memory, "gpu_units": units}
@@ -129,7 +129,7 @@ def _scattered(
     for job in jobs:
         for room in rng.sample(rooms, min(MACHINES_TRIED, len(rooms))):
             tightest = sorted(range(len(room.gpu_slots)), key=room.gpu_slots.__getitem__)
-            slots = [s for s in tightest if room.gpu_slots[s] >= job.units_on(None)]
+            slots = [s for s in tightest if room.gpu_slots[s] >= job.gpu_units]
             slots = slots[: job.gpu_count]
             if len(slots) < job.gpu_count or room.shortfall(job, slots):
                 continue

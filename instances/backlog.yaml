@@ -1,4 +1,5 @@
-# Two machines of four GPUs, and a queue. Times are minutes.
+# Two machines of four GPUs, and a queue.
+units: {cpu: core, memory: GiB, gpu: 0.01 GPU, time: minute}
 now: 0
 machines:
   - {id: node, count: 2, cpu_units: 64, memory_units: 512, gpu_slots: [100, 100, 100, 100]}

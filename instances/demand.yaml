@@ -1,6 +1,6 @@
-# What a team wants to run, and the two machines that it owns. Units: thousandths of a core, MiB,
-# and thousandths of a GPU.
+# What a team wants to run, and the two machines that it owns.
 format: 1
+units: {cpu: millicore, memory: MiB, gpu: 0.001 GPU}
 
 machines:
   - {id: old, count: 2, gpu_type: L4, cpu_units: 32000, memory_units: 131072, gpu_slots: [1000, 1000]}

@@ -1,4 +1,5 @@
 # Two racks of two machines with four GPUs each. docs/fleets.md works the best plan out.
+units: {cpu: core, memory: GiB, gpu: 0.01 GPU}
 machines:
   - {id: a, count: 2, gpu_slots: [100, 100, 100, 100], cpu_units: 64, memory_units: 256, labels: {rack: a}}
   - {id: b, count: 2, gpu_slots: [100, 100, 100, 100], cpu_units: 64, memory_units: 256, labels: {rack: b}}

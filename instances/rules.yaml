@@ -1,5 +1,7 @@
-# A running cluster with most kinds of rule. Units: cores, GiB, and GiB of GPU memory.
+# A running cluster with most kinds of rule. A GPU unit is a GiB of a card's memory, so no
+# one share of a card, and `units` leaves it out.
 format: 1
+units: {cpu: core, memory: GiB}
 
 machines:
   - &large

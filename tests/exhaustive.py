@@ -5,7 +5,8 @@ from itertools import combinations
 
 import fragpack
 from fragpack.checker import Cluster, check, objective_of, stages_of
-from fragpack.model import Eviction, Placement, Plan, Unplaced, costs
+from fragpack.model import Eviction, Placement, Plan, Unplaced
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.room import excluding_rule
 
 
@@ -31,15 +32,16 @@ def all_levels(instance):
     }
 
 
-def legal_plans(instance):
+def legal_plans(instance, reservations=()):
     """Every legal plan with its total. Of the orders that end alike, one stands for all."""
-    weights = costs.resolve_weights(instance)
+    weights = resolve_weights(instance)
     rooms = Cluster(instance).rooms
     for evicted in _eviction_sets([job for job in instance.running if job.preemptible], rooms):
         movable = [job for job in instance.running if job.movable and job.id not in evicted]
         for moves in _move_sequences(movable, instance.max_moves, rooms, [], set()):
             for placements in _placements(instance.jobs, rooms):
                 plan = plan_of(instance, placements, moves, evicted)
+                plan = plan.model_copy(update={"reservations": reservations})
                 cluster = Cluster(instance, plan)
                 if not cluster.violations:
                     plan = plan.model_copy(update={"stages": stages_of(cluster)})
@@ -119,13 +121,16 @@ def assert_no_eviction_can_be_undone(instance, plan):
 
 def disagreements(instance):
     """Where a method's plan, bound or claim is at odds with trying every plan."""
-    plans = list(legal_plans(instance))
+    reservations = fragpack.solve(instance, "greedy").reservations
+    plans = list(legal_plans(instance, reservations))
     best = min(ranking(total, plan) for total, plan in plans)
     for method in ("auto", "cpsat", "greedy"):
         plan = fragpack.solve(instance, method, time_limit=60, workers=1)
         found = ranking(plan.objective.total, plan)
         if plan.warnings or not check(instance, plan):
             yield f"{method}: {plan.warnings or 'the checker refuses the plan'}"
+        elif plan.reservations != reservations:
+            yield f"{method}: other reservations than greedy's"
         elif method != "greedy" and (plan.status != "optimal" or not _are_close(found, best)):
             yield f"{method}: {plan.status} at {found}, but the best is {best}"
 

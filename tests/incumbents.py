@@ -7,7 +7,7 @@ from fragpack.engine.incumbent import Incumbent
 from fragpack.engine.plans import checked_plan
 from fragpack.engine.run import Run
 from fragpack.engine.solving.methods import construct
-from fragpack.model import costs
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.options import Options
 from fragpack_heuristics.parameters import SearchParameters
 
@@ -22,9 +22,7 @@ def greedy_incumbent(instance, cancel=None, parameters=None, **options):
 
 def checked_total(instance, problem, layout):
     """The checker's total for a layout. An illegal one raises."""
-    return checked_plan(
-        instance, problem, layout, costs.resolve_weights(instance)
-    ).plan.objective.total
+    return checked_plan(instance, problem, layout, resolve_weights(instance)).plan.objective.total
 
 
 def in_plan_units(problem, total):

@@ -98,7 +98,9 @@ def _running(rng, machines, groups, movable, draw=None):
         job = RunningJob(**fields)
         choices = combinations(range(len(room.gpu_slots)), job.gpu_count)
         spots = [list(slots) for slots in choices if room.shortfall(job, slots) is None]
-        sized = not job.gpu_count or job.units_on(room.machine.gpu_type)
+        sized = not job.gpu_count or (
+            job.units_on_card(room.card) and job.card_memory_needed <= room.card.memory
+        )
         if spots and sized and len(running) < wanted:
             slots = rng.choice(spots)
             room.take(job, slots)
@@ -122,8 +124,8 @@ def _workload_types(rng):
 
 
 def _weights(rng):
-    given = rng.choice([0, 0.5, 1, 1])
-    return _sometimes(rng, given, **{n: rng.choice([0, 0.3, 1, 1, 2, 10]) for n in COMPONENTS})
+    given, names = rng.choice([0, 0.5, 1, 1]), [name for name in COMPONENTS if name != "price"]
+    return _sometimes(rng, given, **{n: rng.choice([0, 0.3, 1, 1, 2, 10]) for n in names})
 
 
 def busy_instance(seed, machine_count=12):
@@ -194,6 +196,7 @@ def mixed_instance(seed):
     """Tiny, with every rule at once. Few values of each key make ties and coincidences common."""
     rng = Random(f"mixed {seed}")
     slots = rng.choice([[100], [100], [100, 100], [100, 60]])
+    priced, sized, timed = (rng.random() < 0.3 for _ in range(3))
 
     def machine():
         own = rng.choice([slots, slots, slots, [100], []])
@@ -206,6 +209,8 @@ def mixed_instance(seed):
             ),
             **_sometimes(rng, 0.2, resources={"nic": 1}, activation_cost=rng.choice([0, 2.5])),
             **_sometimes(rng, 0.04, taints=["spot"], schedulable=False),
+            **_sometimes(rng, 0.9 * priced, price=rng.choice([1.1, 2.3, 5.5])),
+            **_sometimes(rng, 0.9 * sized, gpu_memory=rng.choice([24, 40, 80])),
         }
 
     names, whole = ["g1", "g2"][: rng.choice([0, 1, 1, 2])], rng.random() < 0.4
@@ -216,7 +221,10 @@ def mixed_instance(seed):
         gpu = {
             "gpu_units": rng.choice([units] * 4 + by_type),
             "gpu_count": rng.choice([1, 1, 1, 2]),
+            **_sometimes(rng, 0.2 * sized, min_gpu_memory=40),
         }
+        if sized and not whole and rng.random() < 0.5:
+            gpu |= {"gpu_units": rng.choice([0, 0, 30]), "gpu_memory": rng.choice([8, 20, 40])}
         return {
             "cpu_units": rng.choice([0, 1, 1, 3]),
             **(gpu if rng.random() < 0.75 else {}),
@@ -229,6 +237,8 @@ def mixed_instance(seed):
             **_sometimes(rng, 0.08, unserved_cost=rng.choice([0, 7.25]), selector={"rack": "r1"}),
             **_sometimes(rng, 0.08, arrival=rng.choice([-2, 3]), deadline=4, tolerations=["spot"]),
             **_sometimes(rng, 0.03, withheld="not ours"),
+            **_sometimes(rng, 0.8 * timed, duration=rng.choice([2, 5, 9, 20])),
+            **_sometimes(rng, 0.5 * timed, arrival=rng.choice([-1, -4, -30])),
         }
 
     machines = _with_twins(rng, "m", rng.choice([1, 2, 2, 3]), machine)
@@ -239,7 +249,10 @@ def mixed_instance(seed):
     for each in (*jobs, *running):
         each["rank"] = rank_of.get(each.get("group"), rng.randrange(ranks))
     for each in running:
-        each |= _sometimes(rng, 0.5, preemptible=True, evict_cost=rng.choice([0, 1, 30.5]))
+        each |= _sometimes(rng, timed, started=-1)
+        each |= _sometimes(
+            rng, 0.5 - 0.3 * timed, preemptible=True, evict_cost=rng.choice([0, 1, 30.5])
+        )
     members = [each.get("group") for each in (*jobs, *running)]
     return Instance(
         machines=machines,

@@ -155,21 +155,21 @@ class GangPlacer:
         state, groups = self._state, self._problem.groups
         spreads = [s for s in groups.spreads(self._group) if groups.kind[s] in _DEALT]
         if machines is None:
-            placed = self._fill_plainly(jobs, None)
+            placed = self._fill_plainly(jobs, None, len(jobs))
         else:
             # From the widest domains to the narrowest.
             spreads.sort(
                 key=lambda spread: len(np.unique(groups.domain[groups.scope[spread], machines]))
             )
-            placed = self._fill(jobs, machines, spreads)
+            placed = self._fill(jobs, machines, spreads, len(jobs))
         must_pay = self._weighs_costs or self._evicting
         pays = not must_pay or state.no_worse(len(jobs) * self._problem.near_tie)
         return len(placed) if pays and state.legal() else 0
 
-    def _fill(self, jobs: list[int], machines: Ints, spreads: list[int]) -> list[int]:
-        """Deal the jobs to few domains of the first spread, in whole segments if it asks so."""
+    def _fill(self, jobs: list[int], machines: Ints, spreads: list[int], most: int) -> list[int]:
+        """Deal so many jobs to few domains of the first spread, in whole segments if it asks so."""
         if not spreads:
-            return self._fill_plainly(jobs, machines)
+            return self._fill_plainly(jobs, machines, most)
         state, groups, spread = self._state, self._problem.groups, spreads[0]
         size = int(groups.size[spread]) if groups.kind[spread] == Spread.SEGMENT else 1
         domains = groups.domain[groups.scope[spread], machines]
@@ -177,26 +177,33 @@ class GangPlacer:
         present = np.array([state.groups.members_in(spread, m) for m in machines[first].tolist()])
         room = in_whole_segments(np.bincount(number, self._room[machines]), present, size)
         placed: list[int] = []
-        while jobs and (room > 0).any():
+        while (wanted := most - len(placed)) > 0 and (room > 0).any():
             # A split segment first, then where members are, then the tightest that takes the rest.
-            fit = np.where(room >= len(jobs), room, 2 * room.max() + 1 - room)
+            fit = np.where(room >= wanted, room, 2 * room.max() + 1 - room)
             pick = np.lexsort((fit, present == 0, present % size == 0, room <= 0))[0]
-            count = min(room[pick], int(in_whole_segments(len(jobs), present[pick], size)))
-            done = self._fill(jobs[: max(count, 0)], machines[number == pick], spreads[1:])
+            count = min(room[pick], int(in_whole_segments(wanted, present[pick], size)))
+            done = self._fill(jobs, machines[number == pick], spreads[1:], count)
             while done and (len(done) + present[pick]) % size:
                 state.lift(done.pop())
             room[pick], taken = 0, set(done)
             placed, jobs = placed + done, [job for job in jobs if job not in taken]
         return placed
 
-    def _fill_plainly(self, jobs: list[int], machines: Ints | None) -> list[int]:
-        state, ranking = self._state, self._ranking
+    def _fill_plainly(self, jobs: list[int], machines: Ints | None, most: int) -> list[int]:
+        state, ranking, given = self._state, self._ranking, self._problem.jobs
         ranking.restrict(machines)
-        placed = []
+        placed: list[int] = []
+        failed = set()  # The machines only fill, so what fails once would fail again.
         for job in jobs:
+            if len(placed) >= most:
+                break
+            if (kind := (given.shape[job], given.limit_set[job], given.penalty[job])) in failed:
+                continue
             needed = self._segmented or state.groups.missing(self._group) > 0
             if ranking.put_best(job, needed) or (
                 self._evicting and self._preemption.put_by_evicting(job)
             ):
                 placed.append(job)
+            else:
+                failed.add(kind)
         return placed

@@ -286,6 +286,8 @@ class QueueParameters:
     """Waits are in median durations."""
 
     reservations: int = 12
+    old_job_reservations: int = 12
+    """Under the methods that plan for one instant."""
     patience: float = 8.0
     """The wait that doubles a job's weight."""
     overdue_after: float = 32.0

@@ -20,9 +20,11 @@ from .model import (
     Plan,
     Progress,
     Quota,
+    Reservation,
     RunningJob,
     Segment,
     Stage,
+    Units,
     Weights,
     WorkloadType,
 )
@@ -33,6 +35,7 @@ from .operating.compare import compare
 from .operating.defrag import defrag
 from .operating.explanation import explain
 from .operating.forecast import forecast
+from .operating.frames import running_frame, waiting_frame
 from .operating.inspection import inspect
 from .operating.marginal import ClusterState, marginal_score
 from .report.page import plot, write_report
@@ -56,9 +59,11 @@ __all__ = [
     "Plan",
     "Progress",
     "Quota",
+    "Reservation",
     "RunningJob",
     "Segment",
     "Stage",
+    "Units",
     "Weights",
     "WorkloadType",
     "apply",
@@ -87,9 +92,11 @@ __all__ = [
     "plot",
     "read_catalogue",
     "replay",
+    "running_frame",
     "save",
     "size",
     "solve",
     "sweep",
+    "waiting_frame",
     "write_report",
 ]

@@ -7,9 +7,9 @@ from fragpack.model import COMPONENTS, Instance, Objective, Weights
 from rule_cases import mover, plan_from
 from small_cases import job, machine
 
-WEIGHTS = dict(zip(COMPONENTS, [1, 2, 3, 4, 5, 6, 7], strict=True))
+WEIGHTS = dict(zip(COMPONENTS, [1, 2, 3, 4, 5, 6, 7, 8], strict=True))
 INSTANCE = Instance(
-    machines=[machine("x", activation_cost=7), machine("y", activation_cost=11)],
+    machines=[machine("x", activation_cost=7, price=2), machine("y", activation_cost=11, price=3)],
     running=[mover("r", "y", 0, 30, move_cost=1.5)],
     jobs=[
         job("in", 50, arrival=8, duration=5, deadline=14),
@@ -19,6 +19,7 @@ INSTANCE = Instance(
     weights=WEIGHTS,
     now=10,
     next_batch=20,
+    patience=False,
 )
 PLAN = plan_from(INSTANCE, "r x 0, in x 0")
 FIGURES = {
@@ -28,7 +29,8 @@ FIGURES = {
     "waiting": (10 - 8) + 2 * (20 - 10),
     "lateness": (15 - 14) + 2 * (21 - 17),
     "migration": 1.5,
-    "total": 5 + 2 * 160 + 3 * 7 + 4 * 22 + 5 * 9 + 6 * 1.5,
+    "price": 2,
+    "total": 5 + 2 * 160 + 3 * 7 + 4 * 22 + 5 * 9 + 6 * 1.5 + 8 * 2,
 }
 TOTAL = FIGURES["total"]
 

@@ -153,8 +153,9 @@ def test_the_checker_refuses_an_early_start_but_for_a_plan_saved_with_a_negative
     saved = Plan(placements=spots, objective={"waiting": -997})
     assert fragpack.check(instance, saved)
     assert fragpack.explain(instance, saved, "later").state == "placed"
-    with pytest.raises(InputError, match="arrives only at 1000"):
-        fragpack.solve(instance, start=saved)
+    assert fragpack.check(instance, saved).taken_to_have_arrived == ["later"]
+    [warning] = fragpack.solve(instance, "greedy", start=saved).warnings
+    assert warning.startswith("the starting plan is not used: job 'later' on 'm' arrives only at")
 
 
 def test_a_gang_says_that_it_waits_for_a_member_to_arrive():

@@ -8,16 +8,17 @@ from pathlib import Path
 import pytest
 
 import fragpack
+from fragpack import Units
 from fragpack.formats import builder
-from fragpack.formats.builder import InstanceBuilder, JobFields, MachineFields, Units, WithheldFor
+from fragpack.formats.builder import InstanceBuilder, JobFields, MachineFields, WithheldFor
 from fragpack.formats.notes import Notes
 
 SAMPLES = Path(__file__).parents[2] / "instances"
-MIB = 2**20
+STANDARD = ("millicore", "MiB", "0.001 GPU", "second")
 
 
 def units(cpu, memory, gpu, time):
-    return Units(cpu_per_core=cpu, bytes_per_memory=memory, gpu_per_card=gpu, seconds_per_time=time)
+    return Units(cpu=cpu, memory=memory, gpu=gpu, time=time)
 
 
 def from_rows(machine, job):
@@ -27,19 +28,19 @@ def from_rows(machine, job):
 IMPORTS = {
     "kubernetes": (
         lambda: fragpack.import_kubernetes(SAMPLES / "kubernetes" / "cluster.yaml"),
-        units(1000, MIB, 1000, None),
+        units(*STANDARD[:3], None),
     ),
     "slurm": (
         lambda: fragpack.import_slurm(*sorted((SAMPLES / "slurm").iterdir())),
-        units(1000, MIB, 1000, 1),
+        units(*STANDARD),
     ),
     "tables in MB": (
         from_rows({"cpus": 8, "memory": "64GB", "gpus": 1}, {"memory": "1GB", "duration": "1h"}),
-        units(1000, 10**6, 1000, 1),
+        units(*STANDARD),
     ),
     "tables without a unit": (
         from_rows({"cpus": 8, "memory": 64}, {"memory": 1, "duration": 5, "team": "a"}),
-        units(1000, None, None, None),
+        units("millicore", "0.001 unnamed", "0.001 GPU", None),
     ),
     "native records": (
         from_rows({"cpu_units": 8, "memory_units": 64, "gpu_slots": [4]}, {"gpu_units": 1}),
@@ -87,11 +88,11 @@ def test_no_import_changes_the_process_even_for_a_moment(run):
     ],
 )
 def test_every_field_is_one_of_the_models(record, model):
-    assert set(record.__struct_fields__) <= set(model.model_fields)
+    assert set(record.__struct_fields__) - {"given_as_free"} <= set(model.model_fields)
 
 
 def test_the_reason_for_withholding_counts_and_not_its_wording():
-    gathered = InstanceBuilder("dump", units(1, 1, 10, 1), Notes())
+    gathered = InstanceBuilder("dump", Units(), Notes())
     gathered.machines.append(MachineFields("m", gpu_slots=[10]))
     for id, share, reason in (("a", 3, WithheldFor.UNLISTED_USE), ("b", 4, WithheldFor.WAITING)):
         job = JobFields(id=id, machine="m", slots=[0], gpu_units=share)
@@ -101,14 +102,3 @@ def test_the_reason_for_withholding_counts_and_not_its_wording():
     instance = gathered.build()
     assert [job.withheld for job in instance.running] == ["the same words"] * 2
     assert [kind.gpu_units for kind in instance.workload_types] == [4]
-
-
-@pytest.mark.parametrize(
-    ("gpu_type", "units", "cause"),
-    [("A100", {"A100": 5}, "by type or GPU memory, not both"), (["A100"], 5, "expected text")],
-)
-def test_odd_cells_beside_gpu_memory_are_named(gpu_type, units, cause):
-    machine = {"cpu_units": 1, "gpu_slots": [1000], "gpu_type": gpu_type, "gpu_memory": 80}
-    job = {"gpu_units": units, "gpu_memory": 10}
-    with pytest.raises(fragpack.InputError, match=cause):
-        fragpack.from_records([machine], [job], columns={"gpu_memory": "gpu_memory"})

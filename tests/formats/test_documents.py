@@ -63,7 +63,7 @@ def test_valid_utf_8_is_never_taken_for_anything_else(text):
 
 @pytest.mark.parametrize("start", ["", '<?xml encoding="koi8-r"?>'])
 def test_a_byte_that_windows_1252_lacks_leads_to_no_other_encoding(start):
-    with pytest.warns(InputWarning, match="Windows-1252"):
+    with pytest.warns(InputWarning, match="Latin-1"):
         assert decode(start.encode() + b"gr\x81n \xe9", "file") == f"{start}gr\x81n é"
 
 

@@ -8,7 +8,8 @@ import fragpack
 from exhaustive import assert_every_move_pays, legal_plans, plan_of
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.plans import checked_plan, layout_of
-from fragpack.model import Instance, costs
+from fragpack.model import Instance
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.options import METHODS
 from fragpack_heuristics import tidying
 from random_instances import tiny_instance
@@ -21,7 +22,7 @@ FREE_MOVES = {"workload_types": [], "weights": {"activation": 0, "migration": 0}
 def tidied(instance, plan):
     problem = compile_instance(instance)
     layout = tidying.tidied(problem, layout_of(instance, problem, plan))
-    return checked_plan(instance, problem, layout, costs.resolve_weights(instance)).plan
+    return checked_plan(instance, problem, layout, resolve_weights(instance)).plan
 
 
 def still_moving(instance, steps):

@@ -31,12 +31,14 @@ class Facts:
         sizes = {}
         for machine in instance.machines:
             if machine.gpu_slots:
-                sizes[machine.gpu_type] = max(*machine.gpu_slots, sizes.get(machine.gpu_type, 0))
+                sizes[machine.card] = max(*machine.gpu_slots, sizes.get(machine.card, 0))
         self.lost = Counter()
         for kind, jobs in (("serves", instance.jobs), ("evicts", instance.running)):
             for job in jobs:
                 shares = [
-                    job.units_on(name) / size for name, size in sizes.items() if job.accepts(name)
+                    job.units_on_card(name) / size
+                    for name, size in sizes.items()
+                    if job.accepts_card(name)
                 ]
                 if job.id not in cluster.spots:
                     for key in (kind, (kind, job.rank)):
@@ -45,7 +47,7 @@ class Facts:
         used = [room.machine for room in cluster.rooms.values() if room.jobs]
         self.machines, self.price = len(used), sum(machine.price for machine in used)
         estimates = fragmentation(instance, plan)
-        self.stranded = sum(estimates[m.id] / sizes.get(m.gpu_type, 1) for m in instance.machines)
+        self.stranded = sum(estimates[m.id] / sizes.get(m.card, 1) for m in instance.machines)
 
     def no_worse(self, other, stages=None):
         return all(a <= b + 1e-9 for a, b in zip(self.stages[:stages], other.stages, strict=False))
@@ -89,11 +91,11 @@ def claims(sentence, own, everyone):
         for clause in re.split(", | or ", clauses):
             measure = "stranded" if "strands" in clause else "price"
             measure = "machines" if "machine" in clause else measure
-            free = "fragmentation" if measure == "stranded" else "activation"
+            free = ["fragmentation"] if measure == "stranded" else ["activation", "price"]
             gains = [
                 getattr(own, measure) - getattr(facts, measure)
                 for facts in rivals
-                if all(facts.parts[c] <= own.parts[c] + 1e-9 for c in COMPONENTS if c != free)
+                if all(facts.parts[c] <= own.parts[c] + 1e-9 for c in COMPONENTS if c not in free)
             ]
             yield measure, figure(clause), gains
 
@@ -103,7 +105,8 @@ def priced(instance, rng):
     machines = [
         m.model_copy(update={"price": float(rng.choice(prices))}) for m in instance.machines
     ]
-    return instance.replace(machines=machines)
+    weights = dict(instance.weights) | {"price": rng.choice([0, 0, 3, None])}
+    return instance.replace(machines=machines, weights=weights)
 
 
 def test_every_sentence_is_true_of_every_legal_plan():

@@ -93,9 +93,9 @@ def two_halves(quota=None, **second):
         job("b", 50, machine="y", slots=[0], quotas=["team"], **second),
     ]
     return Instance(
-        machines=[machine("x", [100]), machine("y", [100], gpu_type="new")],
+        machines=[machine("x", [100]), machine("y", [100], labels={"age": "new"})],
         running=running,
-        jobs=[job("whole", 100, gpu_type="new")],
+        jobs=[job("whole", 100, selector={"age": "new"})],
         quotas=[{"id": "team"} | (quota or {})],
     )
 

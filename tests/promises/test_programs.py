@@ -14,6 +14,11 @@ ROOT = Path(__file__).parents[2]
 MANUAL = Path(__file__).parent / "manual-51e5875"
 # Each command, or example of that manual, that no longer works. The changelog must name it.
 ANNOUNCED = {"fragpack prepare"}
+# The changelog's upgrade step for an instance that meets a catalogue in cores and GiB.
+UPGRADES = {
+    "demand.yaml": "units: {cpu: millicore, memory: MiB, gpu: 0.001 GPU}",
+    "backlog.yaml": "units: {cpu: core, memory: GiB, gpu: 0.01 GPU}",
+}
 
 RELEASED = json.loads((MANUAL / "interface.json").read_text())
 _, *_sections = re.split(r"^# (\S+\.md)$", (MANUAL / "examples.md").read_text(), flags=re.M)
@@ -34,8 +39,22 @@ def instances(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def current(instances):
-    return describe(instances)
+def upgraded(instances, tmp_path_factory):
+    folder = shutil.copytree(instances, tmp_path_factory.mktemp("upgraded") / "instances")
+    for name, line in UPGRADES.items():
+        (folder / name).write_text(f"{(folder / name).read_text()}{line}\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def current(upgraded):
+    return describe(upgraded)
+
+
+@pytest.mark.parametrize("name", UPGRADES)
+def test_each_upgrade_is_needed(name, instances):
+    with pytest.raises(AssertionError, match='"units": '):
+        run_command(f"fragpack size {instances / name} {instances / 'catalogue.csv'}")
 
 
 @pytest.mark.parametrize("command", sorted(ANNOUNCED))
@@ -69,9 +88,9 @@ def not_run_elsewhere(page):
 
 @pytest.mark.parametrize("page", EXAMPLES)
 @pytest.mark.filterwarnings("ignore::fragpack.InputWarning")
-def test_the_examples_still_run(page, instances, tmp_path, monkeypatch):
+def test_the_examples_still_run(page, upgraded, tmp_path, monkeypatch):
     assert EXAMPLES[page]
-    monkeypatch.chdir(shutil.copytree(instances, tmp_path / "instances").parent)
+    monkeypatch.chdir(shutil.copytree(upgraded, tmp_path / "instances").parent)
     run_examples(not_run_elsewhere(page), f"{page} of the release")
 
 

@@ -27,7 +27,18 @@ def stream(**wide):
 
 
 def test_without_a_reservation_a_wide_job_waits_for_the_whole_stream():
-    assert starts(stream(duration=1000, priority=1e9), "greedy")["wide"] == 60_500
+    instance = stream(duration=1000, priority=1e9)
+    assert starts(instance.replace(patience=False), "greedy")["wide"] == 60_500
+    assert starts(instance, "best-fit")["wide"] == 60_500
+
+
+@pytest.mark.parametrize("method", ["greedy", "auto", "lookahead"])
+def test_a_wide_job_gets_its_turn_once_it_is_old(method):
+    """It is old from 2,001. The job that starts at 2,000 is the last one in its way."""
+    result = fragpack.replay(
+        stream(duration=1000).replace(patience=2000), method, mode="timed", work_limit=0.01
+    )
+    assert {row.job: row.start for row in result.jobs}["wide"] == 3000
 
 
 @pytest.mark.parametrize("method", RESERVING)

@@ -26,7 +26,9 @@ def test_shares_are_as_asked():
 
 def test_the_fleet_options_change_no_older_instance():
     instance = generate(12, running=0.3, deadlines=0.5, gangs=0.2, rack_size=4, seed=7)
-    text = json.dumps(instance.model_dump(exclude_defaults=True, exclude={"now"}), sort_keys=True)
+    text = json.dumps(
+        instance.model_dump(exclude_defaults=True, exclude={"now", "units"}), sort_keys=True
+    )
     assert sha256(text.encode()).hexdigest()[:16] == "77e496501e7fb911"
 
 
@@ -56,7 +58,7 @@ def test_one_full_machine_gets_only_jobs_of_its_size(seed):
     instance = generate(1, load=5, running=1, seed=seed)
     [machine] = instance.machines
     assert all(job.gpu_count <= len(machine.gpu_slots) for job in instance.jobs)
-    assert all(job.accepts(machine.gpu_type) for job in instance.jobs)
+    assert all(job.accepts_card(machine.card) for job in instance.jobs)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ def by_solving(batch, free):
 def test_kept_state_equals_solving_each_batch_afresh(mode, seed):
     instance = workload(seed, 40) if seed < 3 else tiny_instance(seed, groups=True)
     # Kept state prices waiting and lateness once, which matters only with a low `unserved`.
-    instance = instance.replace(weights={"fragmentation": 1})
+    instance = instance.replace(weights={"fragmentation": 1}, patience=False)
     kept, afresh = (replay(instance, m, mode=mode, batch_size=2) for m in ("greedy", by_solving))
     assert kept.jobs == afresh.jobs
     assert afresh.method == "by_solving"

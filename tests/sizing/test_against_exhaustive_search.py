@@ -6,11 +6,13 @@ import pytest
 
 import fragpack
 from exhaustive import legal_plans
+from fragpack import Instance
 from fragpack.model import costs
 from fragpack.sizing.run import size_in
 from fragpack_heuristics.core import COMPILED
 from incumbents import run_of, tuned
 from random_instances import fleet_instance
+from small_cases import machine
 
 pytestmark = pytest.mark.filterwarnings("ignore::fragpack.InputWarning")
 SEEDS = range(24 if COMPILED else 4)
@@ -38,9 +40,10 @@ def tiny_sizing(seed):
 def outcome(instance, plan, slot):
     """What each rank leaves out, the highest first, and then the price."""
     out = {row.job for row in plan.unplaced}
+    worth = costs.Losses(Instance(machines=[machine("largest", [slot])], jobs=[])).fresh
     used = {row.machine for row in (*plan.placements, *plan.moves)}
     lost = [
-        sum(costs.unserved_cost(j, slot) for j in instance.jobs if j.rank == rank and j.id in out)
+        sum(worth(j) for j in instance.jobs if j.rank == rank and j.id in out)
         for rank in sorted({job.rank for job in instance.jobs}, reverse=True)
     ]
     return (*lost, sum(machine.price or 0 for machine in instance.machines if machine.id in used))

@@ -8,9 +8,9 @@ import numpy as np
 from fragpack_heuristics.arrays import NONE, Bools, Ints, first_places
 from fragpack_heuristics.core import State, Vacancies
 from fragpack_heuristics.parameters import QueueParameters
-from fragpack_heuristics.queueing.disciplines import DISCIPLINES
+from fragpack_heuristics.queueing.disciplines import Discipline
 from fragpack_heuristics.queueing.jobs import Lifetimes, job_kinds
-from fragpack_heuristics.queueing.reservations import Booking, Reservation
+from fragpack_heuristics.queueing.reservations import BookedRoom, Booking
 
 
 class Backfill:
@@ -18,29 +18,28 @@ class Backfill:
 
     def __init__(
         self,
-        method: str,
+        discipline: Discipline,
         state: State,
         lifetimes: Lifetimes,
         parameters: QueueParameters,
     ) -> None:
         self._lifetimes, self._parameters = lifetimes, parameters
-        self._discipline = DISCIPLINES[method](state.problem, lifetimes, self._parameters)
+        self._discipline = discipline
         self._gang = self._discipline.gang
         self._kind = job_kinds(state.problem)
         self._end = np.full(len(self._gang), math.inf)
         self._seen, self._hopeless = np.zeros((2, len(self._gang)), bool)
+        self._reserving_all = False
         self._promised: dict[float, int] = {}
         """Per rank, the job whose reservation is first."""
-        self.reservations: dict[int, Reservation] = {}
+        self.reservations: dict[int, BookedRoom] = {}
         """Those of the last decision, by their first job."""
         self.use(state)
 
     def use(self, state: State) -> None:
         """Go on with this state, after changes other than jobs that end."""
         self.state, discipline = state, self._discipline
-        self._booking = Booking(
-            state, discipline.rule, self._lifetimes.duration, self._end, self._parameters
-        )
+        self._booking = Booking(state, discipline, self._lifetimes.duration, self._end)
         self._vacancies = Vacancies(self._booking.calendar, self._kind)
         self._running = running = np.flatnonzero(state.machines != NONE)
         self._end[running] = self._lifetimes.start[running] + self._lifetimes.duration[running]
@@ -48,9 +47,18 @@ class Backfill:
         self._hopeless[:], self.reservations = False, {}
 
     def decide(
-        self, queue: Ints, now: float, should_stop: Callable[[], bool] = lambda: False
+        self,
+        queue: Ints,
+        now: float,
+        should_stop: Callable[[], bool] = lambda: False,
+        *,
+        reserving_all: bool = False,
     ) -> bool:
-        """Place those of the queue that start now; its order settles ties. False if stopped."""
+        """Place those of the queue that start now; its order settles ties. False if stopped.
+
+        Unless `reserving_all`, a reservation that would hold no job of the queue back is not made.
+        """
+        self._reserving_all = reserving_all
         self._follow_the_clock(now)
         self._meet(queue)
         queue, needs_room = self._ordered(queue, now)
@@ -72,7 +80,7 @@ class Backfill:
         now: float,
         needs_room: Bools,
         evicts: Bools,
-        kept: dict[int, Reservation],
+        kept: dict[int, BookedRoom],
         should_stop: Callable[[], bool],
     ) -> bool:
         """Walk down the queue, past the jobs that can neither start nor be given a reservation."""
@@ -92,11 +100,12 @@ class Backfill:
             first_to_start = min(first_to_fit, first_to_evict)
             # Once the reservations are used up, there are as many again for the heads of ranks.
             waiting_heads = [at for at in heads if needs_room[at]] if reserved < 2 * most else []
-            none_can_start = first_to_start == len(queue)
-            if none_can_start and all(self._has_promise(queue[at]) for at in waiting_heads):
-                return True  # A reservation that holds no job back now can wait.
             to_reserve = [_first(needs_room)] if reserved < most else waiting_heads
             at = min([first_to_start, *to_reserve])
+            owes_promise = not all(self._has_promise(queue[head]) for head in waiting_heads)
+            none_can_start = first_to_start == len(queue)
+            if at == len(queue) or (none_can_start and not (owes_promise or self._reserving_all)):
+                return True
             job = queue[at]
             places = [at] if self._gang[job] == NONE else self._gang[queue] == self._gang[job]
             jobs = queue[places]
@@ -152,7 +161,7 @@ class Backfill:
         return self._lifetimes.rank[job] in self._promised
 
     def _reserve(
-        self, jobs: Ints, now: float, may_evict: bool, kept: dict[int, Reservation]
+        self, jobs: Ints, now: float, may_evict: bool, kept: dict[int, BookedRoom]
     ) -> bool:
         """Return whether this used up one of the reservations."""
         job = int(jobs[0])
@@ -189,7 +198,9 @@ class Backfill:
             if not found.any():
                 del self._promised[own_rank]
         order = np.lexsort((*discipline.keys(queue, now), -leads, -rank))
-        needs_room = (discipline.needs_reservation(queue) | (leads > 0)) & ~self._hopeless[queue]
+        needs_room = (discipline.needs_reservation(queue, now) | (leads > 0)) & ~self._hopeless[
+            queue
+        ]
         return queue[order], needs_room[order]
 
     def _meet(self, jobs: Ints) -> None:

@@ -13,6 +13,8 @@ class Discipline:
 
     rule = "best-fit"
     """How a spot is chosen."""
+    end_alignment = 0.0
+    """What a job gains, in typical costs, on a machine whose other jobs end no sooner."""
     reservations = 0
     promises = False
     """Whether a job that got a reservation at the head of its rank stays there until it starts."""
@@ -38,7 +40,7 @@ class Discipline:
         """Who has waited so long that nothing else counts."""
         return np.zeros(len(queue), bool)
 
-    def needs_reservation(self, queue: Ints) -> Bools:
+    def needs_reservation(self, queue: Ints, now: float) -> Bools:
         return np.ones(len(queue), bool)
 
 
@@ -58,6 +60,26 @@ class Easy(Discipline):
         return self._lifetimes.arrival[queue], -self._lifetimes.priority[queue]
 
 
+class OldestFirst(Discipline):
+    """The greedy rule, with reservations for the jobs that have waited for `patience`."""
+
+    rule = "greedy"
+
+    def __init__(
+        self, problem: Problem, lifetimes: Lifetimes, parameters: QueueParameters, patience: float
+    ) -> None:
+        super().__init__(problem, lifetimes, parameters)
+        self.reservations, self._patience = parameters.old_job_reservations, patience
+
+    def keys(self, queue: Ints, now: float) -> tuple[Floats, ...]:
+        lifetimes = self._lifetimes
+        since = np.where(self.needs_reservation(queue, now), lifetimes.arrival[queue], np.inf)
+        return -lifetimes.priority[queue], since, lifetimes.latest_start[queue]
+
+    def needs_reservation(self, queue: Ints, now: float) -> Bools:
+        return now - self._lifetimes.arrival[queue] >= self._patience
+
+
 class Horizon(Discipline):
     """Smith's rule, which minimises the weighted wait, with a weight that grows as a job waits.
 
@@ -69,7 +91,7 @@ class Horizon(Discipline):
 
     def __init__(self, problem: Problem, lifetimes: Lifetimes, parameters: QueueParameters) -> None:
         super().__init__(problem, lifetimes, parameters)
-        self.reservations = parameters.reservations
+        self.reservations, self.end_alignment = parameters.reservations, parameters.end_alignment
         members = looked_up(problem.groups.min_placed, self.gang, 1)
         demands = np.column_stack([problem.shapes.gpu_size, problem.shapes.demand])
         self._size = demands[problem.jobs.shape] * members.clip(1)[:, None]
@@ -103,7 +125,7 @@ class Horizon(Discipline):
     def overdue(self, queue: Ints, now: float) -> Bools:
         return self._lifetimes.arrival[queue] < now - self._parameters.overdue_after * self._typical
 
-    def needs_reservation(self, queue: Ints) -> Bools:
+    def needs_reservation(self, queue: Ints, now: float) -> Bools:
         """No smaller job can take the room that the smallest wait for."""
         return np.asarray((self._size[queue] > self._smallest).any(1))
 

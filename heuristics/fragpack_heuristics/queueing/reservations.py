@@ -11,11 +11,11 @@ import numpy as np
 from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
 from fragpack_heuristics.core import Calendar, Preemption, Ranking, Rooms, State
 from fragpack_heuristics.gangs import GangPlacer, one_of_each_shape, shared_domains
-from fragpack_heuristics.parameters import QueueParameters
+from fragpack_heuristics.queueing.disciplines import Discipline
 from fragpack_heuristics.tidying import undo_idle_evictions
 
 
-class Reservation(NamedTuple):
+class BookedRoom(NamedTuple):
     begin: float
     spots: list[tuple[int, int, list[int]]]
     """Each job with its machine and slots."""
@@ -26,14 +26,12 @@ class Reservation(NamedTuple):
 class Booking:
     """`jobs` are one job, or the waiting members of a gang. `end` is per job, and shared."""
 
-    def __init__(
-        self, state: State, rule: str, duration: Floats, end: Floats, parameters: QueueParameters
-    ) -> None:
+    def __init__(self, state: State, discipline: Discipline, duration: Floats, end: Floats) -> None:
         self._state, self._problem, self._duration, self._end = state, state.problem, duration, end
-        self._ranking, greedy = Ranking(state, rule), rule == "greedy"
-        self._alignment = parameters.end_alignment * state.problem.cost_scale if greedy else 0.0
+        self._ranking, greedy = Ranking(state, discipline.rule), discipline.rule == "greedy"
+        self._alignment = discipline.end_alignment * state.problem.cost_scale
         self._preemption = Preemption(state, self._ranking)
-        self.calendar = Calendar(state, self._preemption, end, 2 * parameters.reservations + 1)
+        self.calendar = Calendar(state, self._preemption, end, 2 * discipline.reservations + 1)
         self._gangs = GangPlacer(state, self._ranking, self._preemption, greedy)
         self._empty = Rooms(state.problem)
         self._has_evicted = False
@@ -77,7 +75,7 @@ class Booking:
             self.calendar.recount()
         self._has_evicted = False
 
-    def reserve(self, jobs: Ints, now: float, *, may_evict: bool) -> Reservation | None:
+    def reserve(self, jobs: Ints, now: float, *, may_evict: bool) -> BookedRoom | None:
         """Reserve the earliest room that is found; or None if no job's end makes any."""
         job, span = int(jobs[0]), float(self._duration[jobs].max())
         examples = one_of_each_shape(self._problem, jobs)
@@ -95,7 +93,7 @@ class Booking:
             # It seems to fit now but did not start, so those evictions are not allowed after all.
         return None
 
-    def renew(self, reservation: Reservation) -> bool:
+    def renew(self, reservation: BookedRoom) -> bool:
         """Book an earlier reservation again, if it still holds."""
         state, (begin, spots, viewer) = self._state, reservation
         until = begin + max(self._duration[job] for job, _, _ in spots)
@@ -107,7 +105,7 @@ class Booking:
             self._book(reservation)
         return holds
 
-    def _book(self, reservation: Reservation) -> Reservation:
+    def _book(self, reservation: BookedRoom) -> BookedRoom:
         for job, machine, slots in reservation.spots:
             self._end[job] = reservation.begin + self._duration[job]
             self.calendar.reserve(job, machine, slots, reservation.begin)
@@ -126,11 +124,11 @@ class Booking:
         enough = domains[order[others:]] == domains[order[: max(len(order) - others, 0)]]
         return float(ready[order[others:]][enough].min(initial=math.inf))
 
-    def _search(self, jobs: Ints, after: float, ready: Floats, viewer: int) -> Reservation | None:
+    def _search(self, jobs: Ints, after: float, ready: Floats, viewer: int) -> BookedRoom | None:
         """Try later and later ends, in strides that double, and then halve back."""
         ends = self.calendar.ends()
         times = np.unique(ends[(ends > after) & (ends < math.inf)]).tolist()
-        found: dict[int, Reservation | None] = {}
+        found: dict[int, BookedRoom | None] = {}
 
         def works(at: int) -> bool:
             found[at] = self._try(jobs, times[at], ready, viewer)
@@ -142,7 +140,7 @@ class Booking:
         first_that_works = bisect_left(range(len(times)), True, low, max(low, high), key=works)
         return found.get(first_that_works)
 
-    def _try(self, jobs: Ints, begin: float, ready: Floats, viewer: int) -> Reservation | None:
+    def _try(self, jobs: Ints, begin: float, ready: Floats, viewer: int) -> BookedRoom | None:
         state, until = self._state, begin + self._duration[jobs].max()
         shown: Bools = (ready <= begin) | (self.calendar.reserved_counts > 0)
         free_now = state.rooms.gpu_by_machine()
@@ -158,7 +156,7 @@ class Booking:
             for job in placed:
                 state.lift(job)
             state.commit()
-        return Reservation(begin, spots, viewer) if spots else None
+        return BookedRoom(begin, spots, viewer) if spots else None
 
     def _place(self, jobs: Ints, now: float, until: float) -> None:
         def best(hosts: Ints, scores: Floats) -> np.intp:

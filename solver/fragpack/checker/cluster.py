@@ -6,13 +6,25 @@ from functools import cached_property
 from fragpack.checker.estimate import fragmentation_by_machine
 from fragpack.checker.groups import group_faults, scatter
 from fragpack.checker.quotas import Holder, quota_faults
-from fragpack.model import Eviction, InputError, Instance, Job, Machine, Placement, Plan
+from fragpack.checker.reservations import held_rooms, listing_faults, reservation_faults
+from fragpack.model import (
+    Eviction,
+    InputError,
+    Instance,
+    Job,
+    Machine,
+    Placement,
+    Plan,
+    Reservation,
+)
+from fragpack.model.ageing import as_judged_by
 from fragpack.model.errors import require_type
 from fragpack.model.room import Room, excluding_rule, slot_fault
 from fragpack.model.schedule import jobs_to_come
 
 _EXCLUDED = {
     "gpu_type": "does not accept the machine's GPU type",
+    "gpu_memory": "needs cards with more memory than the machine's",
     "selector": "has a selector that the machine's labels do not match",
     "taint": "does not tolerate the machine's taints",
     "cordon": "is on a machine that is not schedulable",
@@ -26,6 +38,7 @@ class Cluster:
         require_type("instance", instance, Instance)
         if plan is not None:
             require_type("plan", plan, Plan)
+            instance = as_judged_by(plan, instance)
         self.instance = instance
         self.rooms = {machine.id: Room.of(machine) for machine in instance.machines}
         self.spots: dict[str, tuple[str, list[int]]] = {}
@@ -49,6 +62,8 @@ class Cluster:
                 self._check_groups()
             if instance.quotas:
                 self._check_quotas()
+            if plan.reservations:
+                self._check_reservations(plan.reservations)
 
     def require_legal(self) -> "Cluster":
         """Return the cluster, or refuse a plan that does not belong to the instance."""
@@ -172,6 +187,19 @@ class Cluster:
         for quota in self.instance.quotas:
             faults = quota_faults(quota, members[quota.id], disrupted)
             self.violations += [f"quota {quota.id!r} {fault}" for fault in faults]
+
+    def _check_reservations(self, reservations: list[Reservation]) -> None:
+        instance = self.instance
+        if faults := list(listing_faults(instance, reservations)):
+            self.violations += faults
+            return
+        arrivals = [
+            (job, host)
+            for job in (*instance.running, *instance.jobs)
+            if (job.id in self.placed or job.id in self.moved) and (host := self.host(job.id))
+        ]
+        for room in held_rooms(instance, reservations):
+            self.violations += reservation_faults(instance, room, arrivals)
 
 
 def _ignores_arrivals(plan: Plan) -> bool:

@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
 from fragpack.model import Instance, WorkloadType
+from fragpack.model.machine import Card
 from fragpack.model.room import Room
 from fragpack.model.workload import workload_types_of
 
@@ -17,7 +18,7 @@ _Loss = tuple[float, int, str | None]
 
 
 class _Want(NamedTuple):
-    """A workload type on one type of GPU."""
+    """A workload type on one kind of card."""
 
     probability: float
     accepts: bool
@@ -98,24 +99,24 @@ def _by_machine(
     known: dict[tuple[object, ...], _Figure] = {}
     figures = {}
     for room in rooms:
-        gpu_type, slots = room.machine.gpu_type, sorted(room.gpu_slots)
-        if (key := (gpu_type, room.cpu_units, room.memory_units, *slots)) not in known:
-            known[key] = figure(slots, _losses(room, slots, wants(gpu_type) if any(slots) else ()))
+        card, slots = room.card, sorted(room.gpu_slots)
+        if (key := (card, room.cpu_units, room.memory_units, *slots)) not in known:
+            known[key] = figure(slots, _losses(room, slots, wants(card) if any(slots) else ()))
         figures[room.machine.id] = known[key]
     return figures
 
 
-def _wants(types: Sequence[WorkloadType], stranded: bool, gpu_type: str | None) -> list[_Want]:
+def _wants(types: Sequence[WorkloadType], stranded: bool, card: Card) -> list[_Want]:
     """A type that wants another GPU counts only where the instance calls that stranded."""
     return [
         _Want(
             k.probability,
-            k.accepts(gpu_type),
+            k.accepts_card(card),
             k.cpu_units,
             k.memory_units,
-            k.units_on(gpu_type),
+            k.units_on_card(card),
             k.gpu_count,
         )
         for k in types
-        if stranded or k.accepts(gpu_type)
+        if stranded or k.accepts_card(card)
     ]

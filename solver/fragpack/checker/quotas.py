@@ -21,7 +21,7 @@ def held(quota: Quota, cap: str, job: Job, machine: Machine | None) -> int:
     if machine is None or not quota.covers(machine.gpu_type):
         return 0
     return (
-        job.units_on(machine.gpu_type) * job.gpu_count if cap == "gpu_units" else getattr(job, cap)
+        job.units_on_card(machine.card) * job.gpu_count if cap == "gpu_units" else getattr(job, cap)
     )
 
 

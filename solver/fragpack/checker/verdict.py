@@ -8,9 +8,10 @@ from pydantic import Field
 
 from fragpack.checker.cluster import Cluster
 from fragpack.model import COMPONENTS, Instance, Job, Objective, Plan, Stage, Weights, costs
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
-from fragpack.model.schedule import arrival_of
+from fragpack.model.schedule import arrival_of, jobs_to_come
 
 TOLERANCE = 1e-6
 STAGE_TOLERANCE = 1e-9
@@ -26,6 +27,8 @@ class Verdict(Record):
     objective: Objective
     weights: Weights
     stages: list[Stage] = Field(default_factory=list)
+    taken_to_have_arrived: list[str] = Field(default_factory=list)
+    """The jobs that it starts before they arrive, as a plan for all jobs may."""
 
     @property
     def feasible(self) -> bool:
@@ -39,7 +42,7 @@ def check(instance: Instance, plan: Plan) -> Verdict:
     """Check any plan against an instance, and recompute its objective."""
     require_type("plan", plan, Plan)
     cluster = Cluster(instance, plan)
-    weights = costs.resolve_weights(instance, plan.weights)
+    weights = resolve_weights(instance, plan.weights)
     objective, stages = objective_of(cluster, weights), stages_of(cluster)
     false = [*misstatements(plan, objective), *stage_misstatements(plan, stages)]
     return Verdict(
@@ -48,6 +51,7 @@ def check(instance: Instance, plan: Plan) -> Verdict:
         objective=objective,
         weights=Weights(**weights),
         stages=stages,
+        taken_to_have_arrived=sorted(cluster.placed & jobs_to_come(instance) - cluster.to_come),
     )
 
 
@@ -58,7 +62,8 @@ def fragmentation(instance: Instance, plan: Plan | None = None) -> dict[str, flo
 
 def objective_of(cluster: Cluster, weights: dict[str, float]) -> Objective:
     instance = cluster.instance
-    slot = instance.largest_slot
+    losses = costs.Losses(instance)
+    in_use = [room.machine for room in cluster.rooms.values() if room.jobs]
     now, later = instance.now, costs.start_time(instance, placed=False)
     # Any other job neither waits nor is late.
     timed = (
@@ -67,14 +72,13 @@ def objective_of(cluster: Cluster, weights: dict[str, float]) -> Objective:
     starts = [(job, *_start_and_arrival(cluster, job)) for job in timed]
     terms = {
         "fragmentation": cluster.fragmentation().values(),
-        "unserved": (
-            costs.unserved_cost(job, slot) for job in instance.jobs if job.id not in cluster.placed
-        ),
-        "activation": (r.machine.activation_cost for r in cluster.rooms.values() if r.jobs),
+        "unserved": (losses.unserved(job) for job in instance.jobs if job.id not in cluster.placed),
+        "activation": (machine.activation_cost for machine in in_use),
         "waiting": (job.priority * (start - arrival) for job, start, arrival in starts),
         "lateness": (costs.lateness(job, start) for job, start, _ in starts),
         "migration": (job.move_cost for job in instance.running if job.id in cluster.moved),
         "scatter": (cluster.scatter(),),
+        "price": (machine.price or 0.0 for machine in in_use),
     }
     parts = {name: math.fsum(terms[name]) for name in COMPONENTS}
     return Objective(**parts, total=math.fsum(weights[name] * parts[name] for name in parts))
@@ -97,13 +101,13 @@ def stages_of(cluster: Cluster) -> list[Stage]:
     instance = cluster.instance
     if not (keys := costs.stage_keys(instance)):
         return []
-    slot, lost = instance.largest_slot, defaultdict(list)
+    losses, lost = costs.Losses(instance), defaultdict(list)
     for running in instance.running:
         if running.id in cluster.evicted:
-            lost[running.rank, "evicted"].append(costs.evict_cost(running, slot))
+            lost[running.rank, "evicted"].append(losses.evicted(running))
     for job in instance.jobs:
         if job.id not in cluster.placed:
-            lost[job.rank, "unserved"].append(costs.unserved_cost(job, slot))
+            lost[job.rank, "unserved"].append(losses.unserved(job))
     free = costs.ranks_with_free_evictions(instance)
     return [
         Stage(

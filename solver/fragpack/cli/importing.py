@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from fragpack.cli.options import InstanceOutput, Seed, header_meanings
+from fragpack.cli.options import Columns, InstanceOutput, Seed, Units, header_meanings, units_in
 from fragpack.cli.outputs import require_outputs
 from fragpack.report.formatting import printable
 from fragpack.wording import counted
@@ -62,12 +62,17 @@ def import_csv(
     ranks: Annotated[
         str | None, _option("--ranks", "NAME,NAME", "The names of ranks, from the highest down.")
     ] = None,
-    column: Annotated[
-        list[str] | None,
+    column: Columns = None,
+    gpus_per_machine: Annotated[
+        int | None,
         _option(
-            "--column", "HEADER=MEANING", "Such as RAM=memory_gib or Owner=ignore. Repeatable."
+            "--gpus-per-machine",
+            "N",
+            "Spread a job with more GPUs over several machines.  "
+            "[default: the largest machine's, or 8]",
         ),
     ] = None,
+    units: Units = None,
     decimal: Annotated[
         str | None, _option("--decimal", "MARK", "'.' or ',': decides what 1,024 means.")
     ] = None,
@@ -77,6 +82,9 @@ def import_csv(
     ] = None,
     next_batch: Annotated[
         str | None, _option("--next-batch", "TIME", "When unplaced jobs get their next chance.")
+    ] = None,
+    patience: Annotated[
+        str | None, _option("--patience", "TIME", "The wait after which a job is old, or false.")
     ] = None,
 ) -> None:
     """Read tables of machines and jobs: CSV, TSV or xlsx.
@@ -103,6 +111,9 @@ def import_csv(
         account=lambda line: _say(line, output),
         now=now,
         next_batch=next_batch,
+        patience=patience,
+        units=units_in(units),
+        gpus_per_machine=gpus_per_machine,
     )
     _write(instance, output)
 

@@ -1,6 +1,7 @@
 """An operator's commands: `explain`, `inspect`, `headroom`, `apply` and `defrag`."""
 
 import time
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import BadParameter, Option
@@ -56,6 +57,11 @@ def headroom(
     plan_path: OptionalPlan = None,
     jobs_path: options.JobsOption = None,
     like: Annotated[str | None, option("JOB", "Start from this job's shape.")] = None,
+    gpus: Annotated[str | None, option("N", "Whole GPUs, or a share of one such as 0.5.")] = None,
+    cpus: Annotated[str | None, option("CORES", "Such as 8 or 500m.")] = None,
+    memory: Annotated[str | None, option("SIZE", "Such as 64Gi.")] = None,
+    gpu_memory: Annotated[str | None, option("SIZE", "Taken from each card.")] = None,
+    min_gpu_memory: Annotated[str | None, option("SIZE", "That each card must have.")] = None,
     gpu_count: Annotated[int | None, option("N", "GPUs; whole ones, without --gpu-units.")] = None,
     gpu_units: Annotated[int | None, option("UNITS", "Taken from each GPU.")] = None,
     gpu_type: Annotated[
@@ -80,12 +86,12 @@ def headroom(
     ] = None,
     segment: Annotated[str | None, option("LABEL=SIZE", "Take machines in whole segments.")] = None,
     quota: Annotated[list[str] | None, option("ID", "Count within this quota; repeatable.")] = None,
+    units: options.Units = None,
     as_json: options.Json = False,
 ) -> None:
     """Count how many more jobs fit.
 
-    For the shape that the options describe, in the instance's units, or else for each workload
-    type.
+    For the shape that the options describe, or else for each workload type.
     """
     from fragpack.report.terminal.capacity import print_headroom
 
@@ -105,9 +111,16 @@ def headroom(
     if segment:
         label, size = _name_and_value(segment)
         fields["segment"] = {"label": label, "size": size}
-    instance = fragpack.load(instance_path, jobs_path)
+    amounts = {
+        "gpus": gpus,
+        "cpus": cpus,
+        "memory": memory,
+        "gpu_memory": gpu_memory,
+        "min_gpu_memory": min_gpu_memory,
+    }
+    instance = options.load_with_units(instance_path, jobs_path, units)
     plan = None if plan_path is None else options.plan_for(instance, plan_path)
-    answers = fragpack.headroom(instance, _shape(instance, like, fields), plan)
+    answers = fragpack.headroom(instance, _shape(instance, like, fields, amounts), plan)
     rows = [answer.model_dump() for answer in answers]
     show_answer(lambda console: print_headroom(console, answers), lambda: rows, as_json)
 
@@ -117,8 +130,24 @@ def apply(
     plan_path: options.PlanPath,
     output: options.InstanceOutput = "-",
     jobs_path: options.JobsOption = None,
-    now: Annotated[float | None, option("TIME", "Advance the clock to this time.")] = None,
-    add: Annotated[str | None, option("JOBS", "New jobs, to join those still pending.")] = None,
+    now: Annotated[
+        str | None, option("TIME", "Advance the clock to this time, such as 600, 10m or a date.")
+    ] = None,
+    add: Annotated[
+        str | None, option("JOBS", "New jobs, as a table, JSON or YAML, to join those pending.")
+    ] = None,
+    finished: Annotated[
+        list[str] | None, option("JOB", "A job or a gang that has ended; repeatable.")
+    ] = None,
+    failed: Annotated[
+        list[str] | None,
+        option("MACHINE[:SLOT]", "A machine or a card whose jobs must wait again; repeatable."),
+    ] = None,
+    repaired: Annotated[
+        list[str] | None, option("MACHINE[:SLOT]", "One that is back; repeatable.")
+    ] = None,
+    units: options.Units = None,
+    column: options.Columns = None,
     allow_moves: Annotated[
         bool, Option("--allow-moves", help="Accept the moves of `defrag` on the instance it read.")
     ] = False,
@@ -132,18 +161,19 @@ def apply(
     Placed jobs are running, and unplaced and evicted ones are pending, for the next batch.
     """
     from fragpack.formats.files import is_standard_output
-    from fragpack.formats.native import Batch, load_batch
     from fragpack.report.terminal.console import open_console, plain, print_json
 
-    instance = fragpack.load(instance_path, jobs_path)
+    instance = options.load_with_units(instance_path, jobs_path, units)
     plan = fragpack.load_plan(plan_path) if allow_moves else options.plan_for(instance, plan_path)
-    new = Batch(jobs=[]) if add is None else load_batch(add)
     after = fragpack.apply(
         instance,
         plan,
         now=now,
-        jobs=new.jobs,
-        groups=new.groups,
+        jobs=() if add is None else Path(add),
+        columns=options.header_meanings(column),
+        finished=finished or (),
+        failed=failed or (),
+        repaired=repaired or (),
         allow_moves=allow_moves,
         drop_finished=drop_finished,
     )
@@ -158,12 +188,13 @@ def apply(
 
 
 def _shape(
-    instance: "fragpack.Instance", like: str | None, fields: dict[str, Any]
+    instance: "fragpack.Instance", like: str | None, fields: dict[str, Any], amounts: dict[str, Any]
 ) -> "fragpack.Job | None":
     from fragpack.operating.capacity import shape_of
 
     given = {name: value for name, value in fields.items() if value is not None}
-    return shape_of(instance, like, given) if given or like is not None else None
+    cells = {name: value for name, value in amounts.items() if value is not None}
+    return shape_of(instance, like, given, cells) if given or cells or like is not None else None
 
 
 def _selector(texts: list[str]) -> dict[str, list[str]]:
@@ -210,6 +241,9 @@ def defrag(
     free_machines: Annotated[
         int | None, option("N", "Leave N fewer machines in use, by the cheapest moves.")
     ] = None,
+    any_gpu_type: Annotated[
+        bool, Option("--any-gpu-type", help="Let a job that names no GPU type move to another.")
+    ] = False,
     output: options.PlanOutput = None,
     save_instance: options.SavedInstance = None,
     method: Annotated[str, option("METHOD", "auto or cpsat.", "--method", "-m")] = "auto",
@@ -242,6 +276,7 @@ def defrag(
             drain=drain or (),
             admit=admit or (),
             free_machines=free_machines,
+            any_gpu_type=any_gpu_type,
             method=method,
             # Saving and printing take about as long as starting and loading did.
             time_limit=options.time_left(time_limit, 2 * (time.monotonic() - started)),

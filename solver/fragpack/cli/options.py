@@ -117,6 +117,18 @@ FutureLoad = Annotated[
         "[default: enough to fill the cluster]",
     ),
 ]
+Units = Annotated[
+    str | None,
+    option(
+        "KIND=UNIT,...",
+        "What the instance's numbers mean, where it does not say; such as "
+        "cpu=millicore,memory=MiB,gpu=0.001,time=second.",
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    option("HEADER=MEANING", "Such as RAM=memory_gib or Owner=ignore; repeatable.", "--column"),
+]
 Seed = Annotated[int, option("N", "Seeds every random choice.")]
 Workers = Annotated[
     int | None, option("N", "Threads to search on.  [default: one a core, up to 8]")
@@ -141,6 +153,26 @@ def header_meanings(texts: Iterable[str] | None) -> dict[str, str]:
             raise BadParameter(f"expected HEADER=MEANING, not {text!r}", param_hint="--column")
         meanings[header] = meaning
     return meanings
+
+
+def units_in(text: str | None) -> "fragpack.Units":
+    """The value of `--units`."""
+    from fragpack.formats.validation import validate
+
+    pairs = [item.partition("=") for item in comma_list(text or "")]
+    if not all(unit for _, _, unit in pairs):
+        raise BadParameter(
+            f"expected such as cpu=core,memory=GiB, not {text!r}", param_hint="--units"
+        )
+    return validate(fragpack.Units, {name.strip(): unit for name, _, unit in pairs}, "--units")
+
+
+def load_with_units(path: str, jobs_path: str | None, units: str | None) -> "fragpack.Instance":
+    stated, instance = units_in(units), fragpack.load(path, jobs_path)
+    merged = instance.units.filled_from(stated)
+    if stated.filled_from(instance.units) != merged:
+        raise BadParameter(f"{path} states other units; correct them there", param_hint="--units")
+    return instance.model_copy(update={"units": merged})
 
 
 def plan_for(instance: "fragpack.Instance", path: str) -> "fragpack.Plan":

@@ -83,10 +83,8 @@ def size(
     workers: options.Workers = None,
     work_limit: options.WorkLimit = None,
     jobs_path: options.JobsOption = None,
-    column: Annotated[
-        list[str] | None,
-        option("HEADER=MEANING", "What a column of the catalogue holds; repeatable."),
-    ] = None,
+    units: options.Units = None,
+    column: options.Columns = None,
     decimal: Annotated[
         str | None, option("MARK", "The catalogue's decimal mark, if that is unclear.")
     ] = None,
@@ -107,7 +105,7 @@ def size(
     instance_file = save_instance or instance_beside(output, "size")
     outputs = Outputs(output, instance_file, inputs=inputs, report=report, as_json=as_json)
     loading_from = time.monotonic()
-    instance = fragpack.load(instance_path, jobs_path)
+    instance = options.load_with_units(instance_path, jobs_path, units)
     catalogue = fragpack.read_catalogue(
         catalogue_path, instance, columns=options.header_meanings(column), decimal=decimal
     )

@@ -44,7 +44,7 @@ class DefaultFile:
         else:
             return None
         return (
-            f"{in_the_way}: not replaced, as it is not what `fragpack {self.command}` wrote there\n"
+            f"{in_the_way}: not replaced, as `fragpack {self.command}` has no receipt for it\n"
             f"move or delete it, or choose the name with {self.option}"
         )
 

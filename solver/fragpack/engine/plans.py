@@ -9,7 +9,9 @@ import numpy as np
 from fragpack.checker import Cluster, objective_of, stages_of
 from fragpack.engine.compiling import changeable_jobs, compile_instance
 from fragpack.engine.explanations.reasons import unplaced_with_reasons
-from fragpack.model import Eviction, Instance, Plan, Stage, Weights, costs
+from fragpack.model import Eviction, Instance, Plan, Reservation, Stage, Weights
+from fragpack.model.ageing import patience_of
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.plan import relative_gap
 from fragpack.model.schedule import arriving_later, with_all_arrived
 from fragpack_heuristics.arrays import NONE, Ints
@@ -29,7 +31,12 @@ class CheckedPlan(NamedTuple):
 
 
 def checked_plan(
-    instance: Instance, problem: Problem, layout: Layout, weights: dict[str, float], **fields: Any
+    instance: Instance,
+    problem: Problem,
+    layout: Layout,
+    weights: dict[str, float],
+    reservations: Sequence[Reservation] = (),
+    **fields: Any,
 ) -> CheckedPlan:
     """The layout as a plan, with the checker's figures. `fields` are further keys of the plan."""
     ids = [job.id for job in (*instance.jobs, *changeable_jobs(instance))]
@@ -44,12 +51,17 @@ def checked_plan(
 
     lists = {
         "placements": rows(np.flatnonzero(layout.machine[: len(instance.jobs)] != NONE)),
-        "unplaced": unplaced_with_reasons(instance, problem, layout),
+        "unplaced": unplaced_with_reasons(instance, problem, layout, reservations),
         "moves": rows(layout.moved(problem)),
         "evictions": _evictions(problem, layout, ids),
+        "reservations": reservations,
     }
     all_arrived = not instance.states_now if arriving_later(instance) else None
-    terms = {"weights": Weights(**weights), "all_arrived": all_arrived}
+    terms = {
+        "weights": Weights(**weights),
+        "patience": patience_of(instance),
+        "all_arrived": all_arrived,
+    }
     plan = Plan.model_validate(lists | terms | fields)
     cluster = Cluster(instance, plan)
     if cluster.violations:
@@ -131,19 +143,13 @@ def stage_levels(stages: Sequence[Stage]) -> tuple[float, ...]:
 
 def recomputed(instance: Instance, plan: Plan, **fields: Any) -> CheckedPlan:
     """A legal plan's spots, with its reasons and figures worked out afresh, and no bound."""
-    weights = costs.resolve_weights(instance)
+    weights = resolve_weights(instance)
     problem = compile_instance(instance, weights)
     return checked_plan(instance, problem, layout_of(instance, problem, plan), weights, **fields)
 
 
 def layout_of(instance: Instance, problem: Problem, plan: Plan) -> Layout:
-    """The layout of a plan. Raises `InputError` if the plan is not legal for the instance."""
-    Cluster(instance, plan.model_copy(update={"all_arrived": False})).require_legal()
-    return layout_of_legal(instance, problem, plan)
-
-
-def layout_of_legal(instance: Instance, problem: Problem, plan: Plan) -> Layout:
-    """As `layout_of`, for a plan that the checker has passed already."""
+    """For a plan that the checker has passed."""
     job_index = {job.id: at for at, job in enumerate((*instance.jobs, *changeable_jobs(instance)))}
     machine_index = {machine.id: at for at, machine in enumerate(instance.machines)}
     layout = Layout.untouched(problem)

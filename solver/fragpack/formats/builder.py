@@ -6,7 +6,6 @@ message can name the place in the input.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypedDict
 
@@ -14,7 +13,8 @@ from msgspec import Struct, field, structs
 
 from fragpack.formats.notes import Notes
 from fragpack.formats.validation import validate
-from fragpack.model import Instance
+from fragpack.model import Instance, Units
+from fragpack.model.conversion import mark_units
 from fragpack.model.fields import Location
 from fragpack.model.workload import learn_workload_types
 
@@ -25,16 +25,6 @@ CORE = SLOT = 1000
 def divide_up(amount: int, unit: int) -> int:
     """How many whole units hold the amount. Unlike `math.ceil`, it is exact at any size."""
     return -(-amount // unit)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Units:
-    """What an instance's numbers mean. None where the input does not say, or has no such amount."""
-
-    cpu_per_core: int | None
-    bytes_per_memory: int | None
-    gpu_per_card: int | None
-    seconds_per_time: int | None
 
 
 class WithheldFor(Enum):
@@ -66,6 +56,7 @@ class MachineFields(Fields):
     memory_units: int = 0
     gpu_slots: list[int] = field(default_factory=list)
     gpu_type: str | None = None
+    gpu_memory: int | None = None
     activation_cost: float | None = None
     price: float | None = None
     schedulable: bool | None = None
@@ -74,6 +65,14 @@ class MachineFields(Fields):
     resources: dict[str, int] | None = None
     count: int | None = None
     origin: dict[str, str] | None = None
+    given_as_free: tuple[str, ...] = ()
+    """The spellings, such as `cpu_free`, under which amounts were given."""
+
+    def stated(self) -> dict[str, Any]:
+        fields = super().stated()
+        for key in fields.pop("given_as_free"):
+            fields[key] = fields.pop(key.replace("_free", "_units"))
+        return fields
 
 
 class KindFields(MachineFields):
@@ -88,6 +87,8 @@ class DemandFields(Fields):
     gpu_units: int | dict[str, int] | None = None
     gpu_count: int | None = None
     gpu_type: str | list[str] | None = None
+    gpu_memory: int | None = None
+    min_gpu_memory: int | None = None
 
 
 class WorkloadTypeFields(DemandFields):
@@ -189,7 +190,9 @@ class InstanceBuilder:
             for key, records in lists.items()
             if records is not None
         }
-        return validate(Instance, data | self.settings, self.source)
+        instance = validate(Instance, data | self.settings | {"units": self.units}, self.source)
+        mark_units((*instance.jobs, *instance.running), instance.units)
+        return instance
 
     def build(self, *, learn_from_cpu_jobs: bool = False) -> Instance:
         """The instance with workload types learned from its jobs, and a warning for each note.

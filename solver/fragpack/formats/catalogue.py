@@ -5,24 +5,25 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fragpack.formats.builder import KindFields
-from fragpack.formats.catalogue_units import convert_amounts, warn_of_other_units
+from fragpack.formats.catalogue_match import for_instance, units_to_join
 from fragpack.formats.documents import read_documents
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import Column
 from fragpack.formats.tables.numbers import Notation, price_figure
-from fragpack.formats.tables.reading import Reading
-from fragpack.formats.tables.sources import as_mappings, read_table, table_of_records
+from fragpack.formats.tables.reading import Reading, Readings
+from fragpack.formats.tables.sources import as_mappings, is_table_file, read_table, table_of_records
 from fragpack.formats.tables.table import InputTable
+from fragpack.formats.tables.units import settle_amounts, units_of_import
 from fragpack.formats.tables.vocabulary import Meaning, Vocabulary
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance
 from fragpack.model.catalogue import Catalogue
 from fragpack.model.errors import require_type
 from fragpack.model.jobs import as_names
+from fragpack.model.units import UNKNOWN, Units
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm")
 _SHEET_NAMES = ("catalogue", "catalog", "prices", "kinds")
 
 
@@ -35,20 +36,24 @@ def read_catalogue(
 ) -> Catalogue:
     """A catalogue from a file, `{"machines": [...]}`, a list of kinds or a data frame.
 
-    Native amounts (`cpu_units`) are kept. A table's (`cpus`) are turned into the units that
-    `instance` appears to use, with a warning unless those are plainly a table import's own.
+    Cores, bytes and cards are converted to the `units` of `instance`, which must state them.
+    Native amounts (`cpu_units`) are kept, unless the catalogue states other `units`.
     `columns` and `decimal` are as for `import_tables`.
     """
     require_type("instance", instance, Instance, optional=True)
     notes = Notes()
     try:
-        return _read(source, instance, Vocabulary("catalogue", columns or {}), decimal, notes)
+        name = source_name(source) if isinstance(source, str | os.PathLike) else "the catalogue"
+        vocabulary = Vocabulary("catalogue", columns or {})
+        catalogue = _read(source, name, instance, vocabulary, decimal, notes)
+        return catalogue if instance is None else for_instance(catalogue, instance, name, notes)
     finally:
         notes.report()  # A column that is not read may be the cause of an error.
 
 
 def _read(
     source: Any,
+    name: str,
     instance: Instance | None,
     vocabulary: Vocabulary,
     decimal: str | None,
@@ -57,22 +62,20 @@ def _read(
     def of_table(table: InputTable) -> Catalogue:
         return _of_reading(Reading(table, vocabulary, KindFields, notes, decimal), instance, notes)
 
-    name = "the catalogue"
     if isinstance(source, str | os.PathLike):
-        name = source_name(source)
-        if name.lower().endswith(_TABLE_SUFFIXES) or ".xlsx:" in name.lower():
+        if is_table_file(source):
             return of_table(read_table(source, vocabulary.knows, _SHEET_NAMES))
         source = _document(source)
     if hasattr(source, "itertuples"):
         return of_table(table_of_records(source, name))
-    if not isinstance(source, Catalogue):
-        kinds = _kinds_in(source, name)
-        if not all("cpu_units" in kind or "cpu_free" in kind for kind in kinds):
-            return of_table(table_of_records(kinds, name))
-        source = _of_native(kinds, name, decimal)
-    if instance is not None:
-        warn_of_other_units(source, instance, name, notes)
-    return source
+    if isinstance(source, Catalogue):
+        return source
+    kinds = _kinds_in(source, name)
+    units = validate(Units, source.get("units") or {} if isinstance(source, Mapping) else {}, name)
+    if all("cpu_units" in kind or "cpu_free" in kind for kind in kinds):
+        return _of_native(kinds, units, name, decimal)
+    catalogue = of_table(table_of_records(kinds, name))
+    return catalogue.model_copy(update={"units": catalogue.units.filled_from(units)})
 
 
 def _document(path: StrPath) -> Any:
@@ -90,16 +93,20 @@ def _document(path: StrPath) -> Any:
 def _kinds_in(data: Any, name: str) -> list[dict[str, Any]]:
     require_type("catalogue", data, os.PathLike, Mapping, Iterable)
     if isinstance(data, Mapping):
-        if "machines" not in data or data.keys() - {"machines", "format", "$schema"}:
+        if "machines" not in data or data.keys() - {"machines", "units", "format", "$schema"}:
             found = ", ".join(map(repr, data)) or "none"
-            raise InputError(f"{name}: a catalogue has the one key 'machines'; found {found}")
+            raise InputError(
+                f"{name}: a catalogue has 'machines', and perhaps 'units'; found {found}"
+            )
         data = data["machines"] or ()
     if (kinds := as_mappings(data)) is None:
         raise InputError(f"{name}: machines: expected a list of objects, one for each kind")
     return [{key: value for key, value in kind.items() if value is not None} for kind in kinds]
 
 
-def _of_native(kinds: list[dict[str, Any]], name: str, decimal: str | None) -> Catalogue:
+def _of_native(
+    kinds: list[dict[str, Any]], units: Units, name: str, decimal: str | None
+) -> Catalogue:
     table = InputTable(name, ["price"])
     figures = [price_figure(k["price"]) for k in kinds if isinstance(k.get("price"), str)]
     prices = Column(table, 0, Meaning("price"), Notation.of(table, (), decimal, figures))
@@ -111,20 +118,25 @@ def _of_native(kinds: list[dict[str, Any]], name: str, decimal: str | None) -> C
             raise InputError(
                 f"{name}: machines[{at}].price (id {kind.get('id')!r}): {error}"
             ) from None
-    return validate(Catalogue, {"machines": kinds}, name)
+    terms = Units(**{aspect: term for aspect, (term, _) in prices.terms.items()})
+    return validate(Catalogue, {"machines": kinds, "units": terms.filled_from(units)}, name)
 
 
-def _of_reading(reading: Reading[KindFields], instance: Instance | None, notes: Notes) -> Catalogue:
+def _of_reading(reading: Reading[Any], instance: Instance | None, notes: Notes) -> Catalogue:
     if not reading.records:
         raise InputError(f"{reading.table.source}: has no kinds of machine")
-    convert_amounts(reading, instance, notes)
+    units = units_of_import(Readings(reading, None, None, None, None), {}, UNKNOWN)
     if instance is not None:
+        units = units_to_join(instance, units).replace(currency=units.currency, period=units.period)
         _spell_gpu_types_alike(reading.records, instance)
-    data = {"machines": [kind.stated() for kind in reading.records]}
-    catalogue = validate(Catalogue, data, lambda location: reading.place(location[1:]))
-    if instance is not None and not reading.having("cpus"):
-        warn_of_other_units(catalogue, instance, reading.table.source, notes)
-    return catalogue
+        if not reading.filling("memory_units") and any(job.memory_units for job in instance.jobs):
+            raise InputError(
+                f"{reading.table.source}: the jobs ask for memory, but it does not state that; "
+                "add it, or name its column with --column 'HEADER=memory'"
+            )
+    settle_amounts(reading, units)
+    data = {"machines": [kind.stated() for kind in reading.records], "units": units}
+    return validate(Catalogue, data, lambda location: reading.place(location[1:]))
 
 
 def _spell_gpu_types_alike(kinds: list[KindFields], instance: Instance) -> None:

@@ -78,7 +78,8 @@ def decode(data: bytes, source: str) -> str:
     if "\0" in text:
         raise InputError(f"{source}: not a text file, or a damaged or truncated one")
     if decoded.original_encoding in ("windows-1252", "latin-1"):
-        warnings.warn(f"{source}: not UTF-8, so read as Windows-1252", InputWarning, stacklevel=2)
+        message = f"{source}: not UTF-8, so read as {decoded.original_encoding.title()}"
+        warnings.warn(message, InputWarning, stacklevel=2)
     return text
 
 

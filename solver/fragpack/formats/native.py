@@ -6,14 +6,16 @@ from typing import Any
 
 import msgspec
 import pydantic_core
-from pydantic import Field
 
 from fragpack.formats.documents import has_yaml_suffix, read_documents
 from fragpack.formats.files import StrPath, source_name, write_atomically
 from fragpack.formats.validation import place_in, validate
-from fragpack.model import Group, InputError, InputWarning, Instance, Job, Plan
+from fragpack.model import InputError, InputWarning, Instance, Plan
+from fragpack.model.conversion import mark_units
 from fragpack.model.errors import require_path, require_type
 from fragpack.model.fields import Location, Record
+from fragpack.model.instance import counted_twice
+from fragpack.model.units import UNKNOWN, Units
 
 FORMAT = 1
 
@@ -53,7 +55,10 @@ def load(path: StrPath, jobs: StrPath | None = None) -> Instance:
         _require_instance_keys(file)
     data = files[0].data if jobs is None else _join(*files)
     _require_both_halves(data, files)
-    return validate(Instance, data, lambda location: _place(location, files))
+    instance = validate(Instance, data, lambda location: _place(location, files))
+    if instance.units != UNKNOWN:
+        mark_units((*instance.jobs, *instance.running), instance.units)
+    return instance
 
 
 def load_plan(path: StrPath) -> Plan:
@@ -69,6 +74,9 @@ def save(record: Instance | Plan, path: StrPath) -> None:
     """Write an instance or a plan atomically: YAML if the name ends so, or else JSON."""
     require_type("record", record, Instance, Plan)
     require_path("path", path)
+    if isinstance(record, Instance) and (conflict := counted_twice(record)):
+        message = f"{path}: what is free is saved as the whole capacity; but {conflict}"
+        warnings.warn(message, InputWarning, stacklevel=2)
     data = _instance_data(record) if isinstance(record, Instance) else _plan_data(record)
     if has_yaml_suffix(path):
         from fragpack.formats.yaml_text import yaml_text  # Late: PyYAML is slow to import.
@@ -152,7 +160,12 @@ def _require_instance_keys(file: NativeFile) -> None:
 def _join(cluster: NativeFile, batch: NativeFile) -> dict[str, Any]:
     if "machines" in cluster.data and "machines" in batch.data:
         raise InputError(f"{batch.source}: has machines, which belong only in {cluster.source}")
-    data = cluster.data | batch.data
+    if "units" in batch.data and _units_of(batch).filled_from(own := _units_of(cluster)) != own:
+        raise InputError(
+            f"{batch.source}: units: {cluster.source} does not state the same; state them there, "
+            "or convert the jobs with `fragpack apply --add`"
+        )
+    data = cluster.data | batch.data | {"units": _units_of(cluster)}
     for key in (*_JOINED, "weights"):
         first, second = cluster.data.get(key), batch.data.get(key)
         if first is None or second is None:
@@ -167,6 +180,12 @@ def _join(cluster: NativeFile, batch: NativeFile) -> dict[str, Any]:
         message = f"{cluster.source} has jobs too; the batch is those, then {batch.source}'s"
         warnings.warn(message, InputWarning, stacklevel=3)
     return data
+
+
+def _units_of(file: NativeFile) -> Units:
+    return validate(
+        Units, file.data.get("units", {}), lambda at: place_in(file.source, ("units", *at))
+    )
 
 
 def _require_both_halves(data: dict[str, Any], files: list[NativeFile]) -> None:
@@ -230,16 +249,3 @@ def _json_text(data: dict[str, Any]) -> bytes:
 
 def _one_line(value: Any) -> bytes:
     return msgspec.json.format(pydantic_core.to_json(value), indent=0)
-
-
-class Batch(Record):
-    """New jobs, and the new groups that they name."""
-
-    jobs: list[Job]
-    groups: list[Group] = Field(default_factory=list)
-
-
-def load_batch(path: StrPath) -> Batch:
-    """Read a list of jobs, or an object with `jobs` and `groups`, as JSON or YAML."""
-    file = read_native(path)
-    return validate(Batch, file.data, file.source)

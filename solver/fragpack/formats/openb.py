@@ -3,22 +3,22 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from fragpack.formats.builder import CORE, SLOT, InstanceBuilder, JobFields, MachineFields, Units
-from fragpack.formats.files import MIB, StrPath
+from fragpack.formats.builder import SLOT, InstanceBuilder, JobFields, MachineFields
+from fragpack.formats.files import StrPath
 from fragpack.formats.notes import Notes
-from fragpack.formats.tables.cells import as_list, as_text, read_cells
+from fragpack.formats.tables.cells import BLANKS, as_list, as_text, read_cells
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.sources import read_table
 from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.model import InputError, Instance
 from fragpack.model.errors import require_path
 from fragpack.model.fields import MAX_SLOTS, Location
+from fragpack.model.units import STANDARD
 
 _NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
 _POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
 _OPTIONAL = ("model", "gpu_spec", "creation_time", "scheduled_time", "deletion_time")
 _TEXT = ("sn", "name", "model", "gpu_spec")
-_UNITS = Units(cpu_per_core=CORE, bytes_per_memory=MIB, gpu_per_card=SLOT, seconds_per_time=1)
 
 
 def import_openb(nodes: StrPath, pods: StrPath) -> Instance:
@@ -37,11 +37,12 @@ def import_openb(nodes: StrPath, pods: StrPath) -> Instance:
         table = (node_list if location[0] == "machines" else pod_list).table
         return table.place(int(location[1])) if location[1:] else table.source
 
-    builder = InstanceBuilder(place, _UNITS, Notes())
+    builder = InstanceBuilder(place, STANDARD, Notes())
     builder.machines += map(_machine, node_list.rows)
     builder.jobs += map(_job, pod_list.rows)
     # Everything has arrived, so that no job waits a negative time.
     builder.settings["now"] = max((job.arrival or 0 for job in builder.jobs), default=0)
+    builder.settings["patience"] = False  # The batch is months of arrivals, and no queue.
     return builder.build(learn_from_cpu_jobs=True)
 
 
@@ -59,7 +60,7 @@ class _TraceTable:
         values = {}
         for name, index in columns.items():
             read = as_text if name in _TEXT else notation.whole
-            values[name] = read_cells(table, index, read, is_name=name == required[0])
+            values[name] = read_cells(table, index, read, set() if name == required[0] else BLANKS)
             if name in required and None in values[name]:
                 raise InputError(f"{table.place(values[name].index(None), index)}: is blank")
         return cls(

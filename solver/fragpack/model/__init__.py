@@ -11,9 +11,11 @@ from fragpack.model.plan import (
     Placement,
     Plan,
     Progress,
+    Reservation,
     Stage,
     Unplaced,
 )
+from fragpack.model.units import Units
 
 __all__ = [
     "COMPONENTS",
@@ -30,9 +32,11 @@ __all__ = [
     "Plan",
     "Progress",
     "Quota",
+    "Reservation",
     "RunningJob",
     "Segment",
     "Stage",
+    "Units",
     "Unplaced",
     "Weights",
     "WorkloadType",

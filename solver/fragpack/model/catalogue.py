@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from fragpack.model.fields import Amount, Cost, FieldError, Record
 from fragpack.model.machine import Machine
+from fragpack.model.units import UNKNOWN, Units
 
 
 class MachineKind(Machine):
@@ -28,8 +29,9 @@ class MachineKind(Machine):
 
 
 class Catalogue(Record):
-    """Kinds of machine, in the units of the instance that they are for."""
+    """Kinds of machine. Amounts whose unit it leaves out are in the instance's units."""
 
+    units: Units = UNKNOWN
     machines: list[MachineKind] = Field(min_length=1)
 
     @model_validator(mode="after")

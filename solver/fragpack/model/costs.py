@@ -1,27 +1,44 @@
-"""What one job adds to the objective, and the weights that an instance leaves out."""
+"""What one job adds to the objective."""
 
 import math
+from collections.abc import Iterable
+from fractions import Fraction
 from typing import Literal
 
-from fragpack.model.fields import MAX_NUMBER
-from fragpack.model.instance import Instance, Weights
-from fragpack.model.jobs import Job
+from fragpack.model.ageing import patience_of, wait_of
+from fragpack.model.instance import Instance
+from fragpack.model.jobs import GpuSizes, Job
 
 StageKey = tuple[int, Literal["evicted", "unserved"]]
 
-_SCALED = {"activation", "scatter", "unserved"}
-# In slots. Under one, so that a machine without GPU is opened before a whole GPU is stranded.
-_MIXED_OPENING = 0.9
+# So that no wait makes a cost too large to compute with.
+_MOST_AGEING = 1e6
 
 
-def unserved_cost(job: Job, largest_slot: int) -> float:
-    if (stated := job.unserved_cost) is not None:
-        return stated
-    return job.priority * max(job.gpu_size, largest_slot // 10, 1)
+class Losses:
+    """What an instance loses by leaving a job out, or by evicting it."""
 
+    def __init__(self, instance: Instance) -> None:
+        self._gpu_size = GpuSizes(instance.machines)
+        self._least_size = max(instance.largest_slot // 10, 1)
+        self._now, self._patience = instance.now, patience_of(instance)
 
-def evict_cost(job: Job, largest_slot: int) -> float:
-    return unserved_cost(job, largest_slot) if job.evict_cost is None else job.evict_cost
+    def fresh(self, job: Job) -> float:
+        """Its `unserved_cost` before it has waited."""
+        if (stated := job.unserved_cost) is not None:
+            return stated
+        size = self._gpu_size(job) if job.gpu_memory else job.gpu_size
+        return job.priority * max(size, self._least_size)
+
+    def unserved(self, job: Job) -> float:
+        if job.arrival is None or self._patience is None or job.unserved_cost is not None:
+            return self.fresh(job)
+        # A wait weighs more on a short job, and serving those first shortens the mean wait.
+        doubling_wait = min(self._patience, job.duration / 4 or self._patience)
+        return self.fresh(job) * min(1 + wait_of(job, self._now) / doubling_wait, _MOST_AGEING)
+
+    def evicted(self, job: Job) -> float:
+        return self.fresh(job) if job.evict_cost is None else job.evict_cost
 
 
 def stage_keys(instance: Instance) -> list[StageKey]:
@@ -35,8 +52,10 @@ def stage_keys(instance: Instance) -> list[StageKey]:
 def ranks_with_free_evictions(instance: Instance) -> set[int]:
     """Those with a job that costs nothing to evict. Its eviction must count all the same."""
     preemptible = [job for job in instance.running if job.preemptible]
-    slot = instance.largest_slot if preemptible else 0
-    return {job.rank for job in preemptible if not evict_cost(job, slot)}
+    if not preemptible:
+        return set()
+    losses = Losses(instance)
+    return {job.rank for job in preemptible if not losses.evicted(job)}
 
 
 def start_time(instance: Instance, *, placed: bool) -> float:
@@ -54,59 +73,8 @@ def lateness(job: Job, start: float) -> float:
     return job.priority * max(0.0, start + job.duration - job.deadline)
 
 
-def resolve_weights(instance: Instance, fallback: Weights | None = None) -> dict[str, float]:
-    """All the weights: the instance's own, then those of `fallback`, then the defaults.
-
-    The defaults are scaled to the instance so that they rank outcomes the same way in any units.
-    """
-    weights: dict[str, float] = fallback.model_dump(exclude_none=True) if fallback else {}
-    weights |= instance.weights.model_dump(exclude_none=True)
-    slot = instance.largest_slot
-    fragmentation = weights.setdefault("fragmentation", 1.0)
-    # One job changes the estimate by at most its machine's GPU units; 1% covers rounded sums.
-    swing = 1.01 * fragmentation * max((sum(m.gpu_slots) for m in instance.machines), default=0)
-    opening = [m.activation_cost for m in instance.machines if m.activation_cost] or [1.0]
-    mixed = _can_spare_gpu_machines(instance)
-    least_unserved = 0.0 if weights.keys() >= _SCALED else _least_unserved_cost(instance, slot)
-    # What a spot may cost beside its fragmentation, so that serving a job still comes first.
-    spare = math.inf
-    if "unserved" in weights:
-        worth = weights["unserved"] * least_unserved
-        spare = 0.99 * (worth - swing) if worth > swing else worth / 2
-    if "activation" not in weights:
-        wanted = _MIXED_OPENING * fragmentation * slot if mixed else 2 * swing
-        step = 0.0 if mixed else fragmentation or 1.0
-        activation = _above(wanted / min(opening), step) or 1.0
-        weights["activation"] = min(activation, spare / max(opening))
-    dearest_opening = weights["activation"] * max(opening)
-    labels = max((len(group.near_labels) for group in instance.groups), default=0)
-    if "scatter" not in weights:
-        scatter = _above(swing + dearest_opening, fragmentation or 1.0) if labels else 0.0
-        left = max(spare - dearest_opening, 0.005 * spare)
-        weights["scatter"] = min(scatter, left / max(labels, 1))
-    if "unserved" not in weights:
-        dearest_spot = swing + dearest_opening + labels * weights["scatter"]
-        weights["unserved"] = max(10.0, _above(dearest_spot / least_unserved, 1.0))
-    # Without a later batch no plan changes these two, and a constant would only blur the gap.
-    time_matters = float(start_time(instance, placed=False) > instance.now)
-    weights.setdefault("waiting", time_matters)
-    weights.setdefault("lateness", time_matters)
-    migration = max(fragmentation * slot / (20 if mixed else 10), 0.1)
-    weights.setdefault("migration", min(migration, MAX_NUMBER))
-    return {name: float(weights[name]) for name in Weights.model_fields}
-
-
-def _least_unserved_cost(instance: Instance, slot: int) -> float:
-    return min(filter(None, [unserved_cost(job, slot) for job in instance.jobs]), default=1.0)
-
-
-def _can_spare_gpu_machines(instance: Instance) -> bool:
-    """Whether jobs without GPU have a choice between machines with and without."""
-    with_gpu = {any(machine.gpu_slots) for machine in instance.machines if machine.schedulable}
-    return len(with_gpu) == 2 and not all(j.gpu_count for j in (*instance.jobs, *instance.running))
-
-
-def _above(value: float, step: float) -> float:
-    """The next whole multiple of a step that is not 0, kept within what a weight may be."""
-    value = min(value, MAX_NUMBER)
-    return min((value // step + 1) * step if step else value, MAX_NUMBER)
+def price_step(prices: Iterable[float]) -> float:
+    """The least by which two sums of these prices can differ; 0 if all are 0."""
+    exact = [Fraction(f"{price:.12g}") for price in set(prices)]
+    numerator = math.gcd(*(price.numerator for price in exact))
+    return numerator / math.lcm(*(price.denominator for price in exact))

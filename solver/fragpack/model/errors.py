@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime, timedelta
 from numbers import Integral, Real
 from os import PathLike
 from typing import Any
@@ -11,6 +12,8 @@ _KIND_WORDS: dict[Any, str] = {
     Integral: "a whole number",
     Real: "a number",
     PathLike: "a path",
+    datetime: "a date",
+    timedelta: "a length of time",
     Callable: "a function",
     Iterable: "a list",
     Mapping: "a mapping",

@@ -1,9 +1,16 @@
 """Limits, and the field types that every record is built from."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializationInfo
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    SerializationInfo,
+)
 
 MAX_MACHINES = 100_000
 MAX_JOBS = 1_000_000
@@ -61,6 +68,20 @@ Rank = Annotated[int, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT), _NUMERIC]
 PositiveAmount = Annotated[int, Field(gt=0, le=MAX_AMOUNT), _NUMERIC]
 Cost = Annotated[float, Field(ge=0, le=MAX_NUMBER), _NUMERIC]
 Time = Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER), _NUMERIC]
+
+
+def _patience(value: Any) -> Any:
+    if value is False:
+        return value
+    with suppress(ValueError, TypeError, OverflowError):
+        if 0 < (wait := float(_number(value))) <= MAX_NUMBER:
+            return wait
+    raise ValueError(f"expected a wait above 0, in the instance's time, or false; not {value!r}")
+
+
+Patience = Annotated[
+    float | Literal[False], PlainValidator(_patience, json_schema_input_type=float | Literal[False])
+]
 # No plan depends on it.
 Origin = Annotated[
     dict[str, str] | None, Field(description="What an import saw, for an export to check.")

@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from fragpack.model.conversion import in_own_units
 from fragpack.model.errors import near_match
 from fragpack.model.fields import (
     MAX_JOBS,
@@ -26,6 +27,7 @@ from fragpack.model.fields import (
     Cost,
     FieldError,
     Location,
+    Patience,
     Record,
     Time,
     with_unstated_as_none,
@@ -35,6 +37,7 @@ from fragpack.model.jobs import Group, Job, Quota, RunningJob, WorkloadType
 from fragpack.model.machine import FREE_GPU, Machine
 from fragpack.model.multi_machine import gang_of, stands_for_gang
 from fragpack.model.room import Room, slot_fault
+from fragpack.model.units import UNKNOWN, Units
 
 _Counted = TypeVar("_Counted", bound=Machine | Job)
 _LIMITS = {"machines": MAX_MACHINES, "jobs": MAX_JOBS, "running": MAX_JOBS}
@@ -52,12 +55,14 @@ class Weights(Record):
     lateness: Cost | None = None
     migration: Cost | None = None
     scatter: Cost | None = None
+    price: Cost | None = None
 
 
 class Instance(Record):
     """A cluster and a batch of jobs to place on it."""
 
     format: Literal[1] = 1
+    units: Units = UNKNOWN
     machines: list[Machine]
     jobs: list[Job]
     running: list[RunningJob] = Field(default_factory=list)
@@ -69,6 +74,7 @@ class Instance(Record):
     now: Annotated[Time, WithJsonSchema({"type": ["number", "null"]})] = 0
     next_batch: Time | None = None
     max_moves: Amount | None = None
+    patience: Patience | None = None
 
     @property
     def largest_slot(self) -> int:
@@ -81,7 +87,13 @@ class Instance(Record):
         return "now" in self.model_fields_set
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some fields changed. Unlike `model_copy`, this validates the result."""
+        """A copy with some fields changed. Unlike `model_copy`, this validates the result.
+
+        Jobs that come from an instance with other units are converted.
+        """
+        for key in changes.keys() & {"jobs", "running"} if "units" not in changes else ():
+            if isinstance(changes[key], list | tuple):
+                changes[key] = [in_own_units(job, self.units) for job in changes[key]]
         return self.model_validate(dict(self) | changes)
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
@@ -260,8 +272,10 @@ def _running_fault(job: RunningJob, rooms: dict[str, Room]) -> str | None:
         return "runs on one machine; list each member of a gang, and put its rules in a group"
     if (room := rooms.get(job.machine)) is None:
         return f"is on unknown machine {job.machine!r}{near_match(job.machine, rooms)}"
-    if job.gpu_count and not job.units_on(gpu_type := room.machine.gpu_type):
-        return f"has no gpu_units for its machine's type, {gpu_type!r}"
+    if job.gpu_memory and not room.card.memory:
+        return f"takes gpu_memory, but machine {job.machine!r} does not state its own"
+    if job.gpu_count and not job.units_on_card(room.card):
+        return f"has no gpu_units for its machine's type, {room.card.gpu_type!r}"
     if fault := slot_fault(job, room.machine, job.slots):
         return f"on machine {job.machine!r} {fault}"
     if fault := room.shortfall(job, job.slots):

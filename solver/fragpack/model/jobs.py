@@ -1,6 +1,9 @@
 """What asks for room: jobs, running jobs and workload types; and their groups and quotas."""
 
+import math
 from collections.abc import Generator, Hashable, Iterable
+from fractions import Fraction
+from functools import lru_cache
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import (
@@ -29,6 +32,7 @@ from fragpack.model.fields import (
     with_unstated_as_none,
     without_none,
 )
+from fragpack.model.machine import Card, Machine
 
 # Tags keep a fault in one form from being reported once for each form. Error paths drop them.
 _GpuUnits = Annotated[
@@ -65,6 +69,8 @@ class DemandKey(NamedTuple):
     gpu_units: int | tuple[tuple[str, int], ...]
     gpu_count: int
     gpu_type: tuple[str, ...]
+    gpu_memory: int
+    min_gpu_memory: int
 
 
 class Demand(Record):
@@ -75,35 +81,80 @@ class Demand(Record):
     gpu_units: _GpuUnits = 0
     gpu_count: Amount = 1
     gpu_type: _Names | None = None
+    gpu_memory: Amount = Field(default=0, description="What it takes of each card's memory.")
+    min_gpu_memory: Amount = Field(default=0, description="The memory that each card must have.")
 
     @model_validator(mode="after")
     def _settle_gpu_count(self) -> Self:
-        if self.gpu_units:
+        if self.gpu_units or self.gpu_memory:
             if not self.gpu_count:
-                raise ValueError("gpu_count is 0 but gpu_units is not; set both to 0 for no GPU")
+                name = "gpu_units" if self.gpu_units else "gpu_memory"
+                raise ValueError(f"gpu_count is 0 but {name} is not; set both to 0 for no GPU")
+        elif self.min_gpu_memory:
+            raise ValueError("min_gpu_memory needs gpu_units: how much of each slot the job takes")
         elif self.gpu_count:
             if {"gpu_count", "gpu_units"} & self.model_fields_set == {"gpu_count"}:
                 raise ValueError("gpu_count needs gpu_units: how much of each slot the job takes")
             self.__dict__["gpu_count"] = 0
         return self
 
+    def accepts_card(self, card: Card) -> bool:
+        return self.accepts(card.gpu_type) and card.memory >= self.card_memory_needed
+
     def accepts(self, gpu_type: str | None) -> bool:
-        """Whether this can run on a machine with that type of GPU."""
+        """In a list of types, the empty name stands for GPUs without one."""
         if isinstance(self.gpu_units, dict) and gpu_type not in self.gpu_units:
             return False
-        return not self.gpu_type or gpu_type in as_names(self.gpu_type)
+        return not self.gpu_type or (gpu_type or "") in as_names(self.gpu_type)
+
+    @property
+    def card_memory_needed(self) -> int:
+        return max(self.gpu_memory, self.min_gpu_memory)
 
     def units_on(self, gpu_type: str | None) -> int:
-        """The units taken from each slot of that type; 0 where a map leaves the type out."""
+        """Its `gpu_units` on that type; 0 where a map leaves the type out."""
         if isinstance(units := self.gpu_units, int):
             return units
         return 0 if gpu_type is None else units.get(gpu_type, 0)
 
+    def units_on_card(self, card: Card) -> int:
+        """The units taken from each such slot, for its `gpu_units` or its `gpu_memory`."""
+        units = self.units_on(card.gpu_type)
+        if self.gpu_memory and card.slot:
+            return max(units, _units_for_memory(self.gpu_memory, card))
+        return units
+
     @property
     def gpu_size(self) -> int:
-        """GPU units over all slots, with the largest amount where `gpu_units` is a map."""
+        """The `gpu_units` over all slots, at their most. `GpuSizes` counts `gpu_memory` too."""
         units = self.gpu_units
         return (max(units.values()) if isinstance(units, dict) else units) * self.gpu_count
+
+
+def share_in_units(share: Fraction, slot: int) -> int:
+    """Rounded down, so that three thirds fit; unless more would then fit a slot than really do."""
+    units = max(math.floor(share * slot), 1)
+    # A tenth in single precision is a hair more than a tenth.
+    return units + (slot // units > 1.000001 // share)
+
+
+@lru_cache(4096)
+def _units_for_memory(memory: int, card: Card) -> int:
+    return share_in_units(Fraction(memory, card.memory), card.slot)
+
+
+class GpuSizes:
+    """A demand's GPU units over all its slots, on the cards where it takes most."""
+
+    def __init__(self, machines: Iterable[Machine]) -> None:
+        self._cards = {machine.card for machine in machines if machine.gpu_memory}
+
+    def __call__(self, demand: Demand) -> int:
+        if not demand.gpu_memory:
+            return demand.gpu_size
+        units = (demand.units_on_card(card) for card in self._cards if demand.accepts_card(card))
+        whole = max((card.slot for card in self._cards), default=1)
+        return max(units, default=whole) * demand.gpu_count
 
 
 def demand_key(demand: Demand) -> DemandKey:
@@ -114,13 +165,15 @@ def demand_key(demand: Demand) -> DemandKey:
         tuple(sorted(units.items())) if isinstance(units, dict) else units,
         demand.gpu_count,
         as_names(demand.gpu_type or None),
+        demand.gpu_memory,
+        demand.min_gpu_memory,
     )
 
 
 def gpu_key(demand: Demand) -> Hashable:
     """Equal keys ask for the same GPUs. Most demands are plain numbers, which are a quicker key."""
     units = demand.gpu_units
-    if isinstance(units, int) and not demand.gpu_type:
+    if isinstance(units, int) and not (demand.gpu_type or demand.card_memory_needed):
         return units, demand.gpu_count
     return demand_key(demand)[2:]
 
@@ -145,6 +198,8 @@ class Segment(Record):
 
 class Job(Demand):
     """One job of the batch."""
+
+    __slots__ = ("_units",)  # See `mark_units`. It is no part of the job's data.
 
     id: Name
     priority: Cost = 1

@@ -1,6 +1,7 @@
 """A machine of the cluster."""
 
-from typing import Annotated, Any, Self
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import (
     AliasChoices,
@@ -10,7 +11,28 @@ from pydantic import (
     model_validator,
 )
 
-from fragpack.model.fields import MAX_SLOTS, Amount, Cost, LabelValue, Name, Origin, Record
+from fragpack.model.fields import (
+    MAX_SLOTS,
+    Amount,
+    Cost,
+    LabelValue,
+    Name,
+    Origin,
+    PositiveAmount,
+    Record,
+)
+
+
+class Card(NamedTuple):
+    """What decides whether a demand accepts a machine's GPUs, and how much of one it takes."""
+
+    gpu_type: str | None
+    memory: int = 0
+    slot: int = 0
+    """The GPU units that stand for that memory. Both are 0 where the memory is not known."""
+
+
+_card_of_type = lru_cache(Card)
 
 
 class _FreeSlot(Record):
@@ -50,6 +72,7 @@ class Machine(Record, json_schema_extra=_allow_free_spellings):
     memory_units: Amount = Field(validation_alias=AliasChoices("memory_units", "memory_free"))
     gpu_slots: list[_Slot] = Field(default_factory=list, max_length=MAX_SLOTS)
     gpu_type: str | None = None
+    gpu_memory: PositiveAmount | None = Field(default=None, description="Of one card.")
     activation_cost: Cost = 1
     price: Cost | None = None
     schedulable: bool = True
@@ -71,7 +94,15 @@ class Machine(Record, json_schema_extra=_allow_free_spellings):
         machine.model_fields_set.update(key for key in FREE_SPELLINGS.values() if key in data)
         if dict in map(type, data.get("gpu_slots", ())):
             machine.model_fields_set.add(FREE_GPU)
+            if machine.gpu_memory:
+                raise ValueError(f"gpu_memory is that of a whole slot, so give no {FREE_GPU}")
         return machine
+
+    @property
+    def card(self) -> Card:
+        if self.gpu_memory is None:
+            return _card_of_type(self.gpu_type)
+        return Card(self.gpu_type, self.gpu_memory, max(self.gpu_slots, default=0))
 
     @property
     def free_spellings(self) -> set[str]:

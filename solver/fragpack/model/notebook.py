@@ -25,7 +25,7 @@ def plan_html(plan: "Plan") -> str:
         f"<details><summary>{name}: {len(rows):,}"
         f"{f', the first {_MAX_SHOWN}' if len(rows) > _MAX_SHOWN else ''}</summary>"
         f"{_html_table([dict(row) for row in rows[:_MAX_SHOWN]])}</details>"
-        for name in ("stages", "evictions", "moves", "placements", "unplaced")
+        for name in ("stages", "evictions", "moves", "placements", "unplaced", "reservations")
         if (rows := getattr(plan, name))
     )
     # The classes keep MathJax from reading names that hold a dollar sign.

@@ -23,6 +23,7 @@ COMPONENTS = (
     "lateness",
     "migration",
     "scatter",
+    "price",
 )
 
 
@@ -47,6 +48,12 @@ class Eviction(Record):
 
     job: Name
     makes_room_for: list[Name] = Field(default_factory=list)
+
+
+class Reservation(Placement):
+    """Room that is kept for an old job, which is expected to be free from `start`."""
+
+    start: float
 
 
 class Stage(Record):
@@ -76,6 +83,7 @@ class Objective(Record):
     lateness: float = 0
     migration: float = 0
     scatter: float = 0
+    price: float = 0
     total: float = 0
 
     @model_validator(mode="before")
@@ -108,9 +116,12 @@ class Plan(Record):
     unplaced: list[Unplaced] = Field(default_factory=list)
     moves: list[Placement] = Field(default_factory=list)
     evictions: list[Eviction] = Field(default_factory=list)
+    reservations: list[Reservation] = Field(default_factory=list)
     stages: list[Stage] = Field(default_factory=list)
     objective: Objective = Field(default_factory=Objective)
     weights: Weights = Field(default_factory=Weights)
+    patience: float | None = Field(default=None, gt=0)
+    """The wait after which a job was taken to be old; None if none was."""
     all_arrived: bool | None = None
     """Where some jobs arrive after `now`, whether the plan takes them to have arrived by then."""
     lower_bound: float | None = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from fragpack.model.jobs import Job, as_names
-from fragpack.model.machine import Machine
+from fragpack.model.machine import Card, Machine
 
 
 @dataclass(slots=True)
@@ -13,6 +13,7 @@ class Room:
     """The free capacity of a machine. Amounts go negative when it is overfilled."""
 
     machine: Machine
+    card: Card
     cpu_units: int
     memory_units: int
     gpu_slots: list[int]
@@ -23,7 +24,7 @@ class Room:
     def of(cls, machine: Machine) -> Self:
         """The room on a machine that hosts nothing."""
         slots, resources = list(machine.gpu_slots), dict(machine.resources)
-        return cls(machine, machine.cpu_units, machine.memory_units, slots, resources)
+        return cls(machine, machine.card, machine.cpu_units, machine.memory_units, slots, resources)
 
     def take(self, job: Job, slots: Sequence[int]) -> None:
         self._add(job, slots, 1)
@@ -35,7 +36,7 @@ class Room:
         self.jobs += copies
         self.cpu_units -= copies * job.cpu_units
         self.memory_units -= copies * job.memory_units
-        units = copies * job.units_on(self.machine.gpu_type)
+        units = copies * job.units_on_card(self.card)
         for slot in slots:
             self.gpu_slots[slot] -= units
         for name, amount in job.resources.items():
@@ -50,7 +51,7 @@ class Room:
         for name, amount in job.resources.items():
             if amount > (free := self.resources.get(name, 0)):
                 return f"needs {amount} of {name!r}, {free} are free"
-        units = job.units_on(self.machine.gpu_type)
+        units = job.units_on_card(self.card)
         for slot in slots:
             if units > self.gpu_slots[slot]:
                 return f"needs {units} GPU units on slot {slot}, {self.gpu_slots[slot]} are free"
@@ -71,10 +72,12 @@ def slot_fault(job: Job, machine: Machine, slots: Sequence[int]) -> str | None:
 def excluding_rule(job: Job, machine: Machine) -> str | None:
     """The first rule that keeps the job off the machine however empty it is, if any.
 
-    One of "gpu_type", "selector", "taint" and "cordon".
+    One of "gpu_type", "gpu_memory", "selector", "taint" and "cordon".
     """
     if not job.accepts(machine.gpu_type):
         return "gpu_type"
+    if job.card_memory_needed > (machine.gpu_memory or 0):
+        return "gpu_memory"
     for label, allowed in job.selector.items():
         if machine.labels.get(label) not in as_names(allowed):
             return "selector"

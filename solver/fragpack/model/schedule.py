@@ -33,6 +33,10 @@ def jobs_to_come(instance: Instance) -> set[str]:
     return arriving_later(instance) if instance.states_now else set()
 
 
+def is_to_come(job: Job, instance: Instance) -> bool:
+    return instance.states_now and arrival_of(job, instance) > instance.now
+
+
 def arriving_later(instance: Instance) -> set[str]:
     now = instance.now
     return {job.id for job in instance.jobs if job.arrival is not None and job.arrival > now}

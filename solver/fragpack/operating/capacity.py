@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fragpack.engine.explanations.copies import Copies, count_copies
+from fragpack.formats.arrivals import read_arrivals
 from fragpack.formats.validation import validate
 from fragpack.model import Demand, InputError, InputWarning, Instance, Job, Plan, WorkloadType
+from fragpack.model.conversion import in_own_units
 from fragpack.model.errors import near_match, require_type
 from fragpack.model.fields import Record
 from fragpack.model.jobs import DemandKey, as_names, demand_fields, demand_key
@@ -18,6 +20,13 @@ from fragpack.operating.gpus import GpuScale
 from fragpack.operating.naming import job_named, members_named
 
 _RULES = ("resources", "selector", "tolerations", "quotas", *GANG_KEYS)
+_FIELDS = {
+    "cpus": ["cpu_units"],
+    "memory": ["memory_units"],
+    "gpus": ["gpu_units", "gpu_count"],
+    "gpu_memory": ["gpu_memory"],
+    "min_gpu_memory": ["min_gpu_memory"],
+}
 
 
 class Headroom(Record):
@@ -41,23 +50,35 @@ class Headroom(Record):
 
 
 def headroom(
-    instance: Instance, shape: Demand | None = None, plan: Plan | None = None
+    instance: Instance, shape: Demand | Mapping[str, Any] | None = None, plan: Plan | None = None
 ) -> list[Headroom]:
     """Count exactly how many more fit, after the plan or as the cluster stands.
 
     Args:
-        shape: A job or a workload type. A job may span machines and name quotas; its `group` is
-            disregarded. By default there is one answer for each workload type. A type tolerates
-            the taints that all of the instance's jobs with its demand tolerate.
+        shape: A job, a workload type, or a record such as `{"gpus": 8, "memory": "512Gi"}`. A job
+            may span machines and name quotas; its `group` is disregarded. By default there is one
+            answer for each workload type. A type tolerates the taints that all of the instance's
+            jobs with its demand tolerate.
     """
     require_type("instance", instance, Instance)
-    require_type("shape", shape, Demand, optional=True)
-    demands: Sequence[Demand] = workload_types_of(instance) if shape is None else [shape]
+    require_type("shape", shape, Demand, Mapping, optional=True)
+    if isinstance(shape, Mapping):
+        shape = _one_submission(instance, shape)
+    demands: Sequence[Demand] = workload_types_of(instance)
+    if shape is not None:
+        demands = [in_own_units(shape, instance.units)]
     tolerations = _shared_tolerations(instance)
     probes = [_probe(demand, tolerations) for demand in demands]
     probed = _with_batch_of(instance if plan is None else apply(instance, plan), probes)
     counts = count_copies(probed, [probe.machine_count for probe in probes])
     return list(map(_headroom, probes, demands, counts))
+
+
+def _one_submission(instance: Instance, record: Mapping[str, Any]) -> Job:
+    new = read_arrivals([{"id": "shape"} | dict(record)], instance)
+    batch = instance.model_copy(update={"jobs": new.jobs, "running": [], "groups": new.groups})
+    first = new.jobs[0]
+    return _submitted_as(batch, first.group) if first.group and len(new.jobs) > 1 else first
 
 
 def _with_batch_of(instance: Instance, probes: Sequence[Job]) -> Instance:
@@ -83,15 +104,34 @@ def _with_batch_of(instance: Instance, probes: Sequence[Job]) -> Instance:
     return instance.model_copy(update=changes)
 
 
-def shape_of(instance: Instance, like: str | None, fields: Mapping[str, Any]) -> Job:
-    """A job's shape with some fields changed, or those fields alone. GPUs are whole by default."""
+def shape_of(
+    instance: Instance,
+    like: str | None,
+    fields: Mapping[str, Any],
+    amounts: Mapping[str, str] | None = None,
+) -> Job:
+    """A job's shape with some fields changed, or those fields alone. GPUs are whole by default.
+
+    `amounts` are further changes, as the cells of a table.
+    """
     data: dict[str, Any] = {"id": "shape"}
     if like is not None:
         data = _probe(_submitted_as(instance, like), {}).model_dump(exclude_defaults=True)
         if not data.get("gpu_count", 1):
             del data["gpu_count"]
+    if amounts:
+        cells: dict[str, Any] = dict(amounts)
+        # Under this header, a count of GPUs is never spread over machines.
+        cells["gpus_per_node"] = cells.pop(
+            "gpus", int("gpu_memory" in cells or "min_gpu_memory" in cells)
+        )
+        read = _one_submission(instance, cells)
+        data |= {name: getattr(read, name) for key in amounts for name in _FIELDS[key]}
     data |= fields
-    if data.get("gpu_count", "gpu_type" in data) and "gpu_units" not in data:
+    if data.get("gpu_count", data.keys() & {"gpu_type", "min_gpu_memory"}) and not data.keys() & {
+        "gpu_units",
+        "gpu_memory",
+    }:
         data |= {"gpu_units": _whole_gpu_units(instance)}
     shape = validate(Job, data, "the shape")
     known = {machine.gpu_type for machine in instance.machines if machine.gpu_type}
@@ -122,6 +162,8 @@ def _submitted_as(instance: Instance, name: str) -> Job:
 
 def _whole_gpu_units(instance: Instance) -> int | dict[str, int]:
     """The `gpu_units` of a job that wants whole GPUs: by GPU type, where those differ in size."""
+    if size := instance.units.size("gpu"):
+        return int(1 / size)
     sizes = GpuScale(instance).units
     if len(set(sizes.values())) < 2 or None in sizes:
         return max(sizes.values(), default=1)

@@ -5,7 +5,7 @@ it, if it could choose freely, and in fractions, which jobs to leave out or whic
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -75,6 +75,7 @@ class Prover:
         self._cluster, self._instance, self._batch = cluster, cluster.instance, batch
         self._objective, self._weights = objective, weights
         self._scale, self._slot = scale, self._instance.largest_slot
+        self._losses = costs.Losses(self._instance)
         self._later = costs.start_time(self._instance, placed=False)
         self._rounding = TOLERANCE * abs(objective.total)
         """A bound is stated as the total itself once it is this near."""
@@ -123,15 +124,13 @@ class Prover:
         if stage.lower_bound is None:
             return None
         if stage.kind == "evicted":
-            table, cost_of = self._preemptible_by_rank[stage.rank], costs.evict_cost
+            table, cost_of = self._preemptible_by_rank[stage.rank], self._losses.evicted
         else:
-            table, cost_of = self._waiting_by_rank[stage.rank], costs.unserved_cost
+            table, cost_of = self._waiting_by_rank[stage.rank], self._losses.unserved
         lost = table.gpus_of(~table.on_cluster)
-        unavoidable = math.fsum(
-            cost_of(j, self._slot) for j in table.jobs if j.id in self._hopeless
-        )
+        unavoidable = math.fsum(cost_of(j) for j in table.jobs if j.id in self._hopeless)
         table = self._without_hopeless(table)
-        prices = _column(lambda job: cost_of(job, self._slot), table)
+        prices = _column(cost_of, table)
         cost = stage.lower_bound * (1 - STAGE_TOLERANCE) - unavoidable
         gain = table.gpus_of(~table.on_cluster) - least_amount(table.gpus, prices, cost)
         gain = self._in_steps(gain, table)
@@ -150,7 +149,7 @@ class Prover:
     def _penalty(self, job: Job) -> float:
         """What leaving the job out adds to the total."""
         weights, now = self._weights, self._instance.now
-        penalty = weights["unserved"] * costs.unserved_cost(job, self._slot)
+        penalty = weights["unserved"] * self._losses.unserved(job)
         if (later := self._later) > now:
             penalty += weights["waiting"] * job.priority * (later - now)
             penalty += weights["lateness"] * (costs.lateness(job, later) - costs.lateness(job, now))
@@ -164,11 +163,11 @@ class Prover:
         jobs = (*instance.jobs, *instance.running) if instance.groups else ()
         members = Counter(job.group for job in jobs)
         share = math.fsum(kind.probability for kind in workload_types_of(instance))
+        usable = [m for m in instance.machines if m.schedulable or m.id in hosts]
         most = {
             "fragmentation": share * self._most_free(served),
-            "activation": math.fsum(
-                m.activation_cost for m in instance.machines if m.schedulable or m.id in hosts
-            ),
+            "activation": math.fsum(machine.activation_cost for machine in usable),
+            "price": math.fsum(machine.price or 0.0 for machine in usable),
             "migration": math.fsum(moves[: instance.max_moves]),
             "scatter": sum(
                 len(group.near_labels) * max(members[group.id] - 1, 0) for group in instance.groups
@@ -185,7 +184,7 @@ class Prover:
         taken = served * min(self._scale.units.values(), default=0)
         taken += sum(_fewest_units(job) for job in instance.running if not job.preemptible)
         for table in self._preemptible_by_rank.values():
-            prices = _column(lambda job: costs.evict_cost(job, self._slot), table)
+            prices = _column(self._losses.evicted, table)
             kept = math.fsum(prices[table.on_cluster])
             taken += least_amount(_column(_fewest_units, table), prices, kept)
         return max(gpu_capacity(instance) - taken, 0.0)
@@ -198,30 +197,48 @@ class Prover:
     def _lower_price(self, slack: float) -> float | None:
         prices = [machine.price or 0.0 for machine in self._instance.machines]
         saving = self._saving_on_machines(prices, slack)
-        if saving is not None and all(price.is_integer() for price in prices):
-            return float(math.floor(saving + 1e-9))
-        return saving
+        step = costs.price_step(prices)
+        return (
+            float(f"{math.floor(saving / step + 1e-9) * step:.12g}") if saving and step else saving
+        )
 
     def _saving_on_machines(self, amounts: Sequence[float], slack: float) -> float | None:
         """Of an amount that each machine in use adds."""
-        if not (weight := self._weights["activation"]):
-            return None
+        weights, objective = self._weights, self._objective
         pairs = list(zip(amounts, self._cluster.rooms.values(), strict=True))
-        opening = np.array([machine.activation_cost for machine in self._instance.machines], float)
-        cost = self._objective.activation - (slack + self._rounding) / weight
-        least = least_amount(np.array(amounts), opening, cost)
+        opening = [
+            weights["activation"] * machine.activation_cost
+            + weights["price"] * (machine.price or 0)
+            for machine in self._instance.machines
+        ]
+        cost = weights["activation"] * objective.activation + weights["price"] * objective.price
+        least = least_amount(np.array(amounts), np.array(opening), cost - slack - self._rounding)
         in_use = math.fsum(each for each, room in pairs if room.jobs)
         return max(in_use - least, 0.0) if least > 0 else None
 
     def _fewer_stranded_gpus(self, slack: float, stranded: float) -> float | None:
         if not (weight := self._weights["fragmentation"]) or not self._slot:
             return None
+        if self._weights["price"]:  # Beside prices, what a proof rounds away may be whole GPUs.
+            slack += self._rounding
         least = (self._objective.fragmentation - slack / weight) / self._slot
         return max(round(stranded - least, 9), 0.0) if least > 0 else None
 
+    @cached_property
+    def _whole_gangs(self) -> set[str]:
+        instance = self._instance
+        jobs = (*instance.jobs, *instance.running) if instance.groups else ()
+        members = Counter(job.group for job in jobs)
+        return {group.id for group in instance.groups if group.min_placed >= members[group.id]}
+
     def _in_steps(self, gpus: float, table: JobTable) -> float:
-        """Rounded down to what these jobs can add up to."""
-        step = self._scale.step(table.gpus.tolist())
+        """Rounded down to what these jobs can add up to. A gang that needs them all is one."""
+        submissions = defaultdict(list)
+        for job, count in zip(table.jobs, table.gpus.tolist(), strict=True):
+            submissions[job.group if job.group in self._whole_gangs else count].append(count)
+        step = self._scale.step(
+            counts if isinstance(key, str) else counts[:1] for key, counts in submissions.items()
+        )
         return float(math.floor(max(gpus, 0.0) / step + 1e-6) * step) if step else 0.0
 
 

@@ -2,66 +2,116 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from numbers import Real
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from numbers import Integral, Real
+from typing import Any, Unpack
 
 from fragpack.checker import Cluster
+from fragpack.formats.arrivals import TableReading, read_arrivals
+from fragpack.formats.tables.units import time_of
 from fragpack.formats.validation import validate
 from fragpack.model import Group, InputError, InputWarning, Instance, Job, Plan, RunningJob
 from fragpack.model.errors import require_type
+from fragpack.model.multi_machine import stands_for_gang
 from fragpack.model.schedule import arrival_of, at_time, end_of, started_at, waiting_again
+from fragpack.operating.events import after_failures, jobs_named, parts_named, stopped_by
 from fragpack.operating.naming import with_movable_jobs
 
 
 def apply(
     instance: Instance,
-    plan: Plan,
+    plan: Plan | None,
     *,
-    now: float | None = None,
-    jobs: Sequence[Job] = (),
+    now: float | str | datetime | timedelta | None = None,
+    jobs: Any = (),
     groups: Sequence[Group] = (),
+    finished: Iterable[Any] = (),
+    failed: Iterable[Any] = (),
+    repaired: Iterable[Any] = (),
     allow_moves: bool = False,
     drop_finished: bool = False,
+    **reading: Unpack[TableReading],
 ) -> Instance:
-    """Carry a plan out: placed jobs run, moved jobs are on their new spots, the rest stay pending.
+    """Carry a plan out, if there is one, and then what has happened since.
 
-    Placed jobs have `started` at the instance's `now`. Evicted jobs are pending again.
+    Placed jobs run, with `started` at the instance's `now`. Moved jobs are on their new spots.
+    Unplaced and evicted jobs are pending.
 
     Args:
-        now: The time of the next batch; by default the clock stands still. `next_batch` keeps its
-            distance from `now`, and pending jobs keep their arrival.
-        jobs: New arrivals, to join the pending jobs.
+        now: The time of the next batch: a number in the instance's time, a length such as "10m",
+            or a date. By default the clock stands still. `next_batch` keeps its distance from
+            `now`, and pending jobs keep their arrival.
+        jobs: New arrivals, to join the pending jobs: records or a data frame as for
+            `from_records`, jobs, or an instance. They are converted to this instance's units.
         groups: The new groups that those name.
+        finished: The ids of jobs, gangs or rows that have ended or been withdrawn.
+        failed: Machines, and cards as pairs of a machine and a slot. Their jobs wait again.
+        repaired: Those that had failed, and are back.
         allow_moves: Accept the moves of `defrag` on the instance that it was given: any number
             of any jobs that do not state `movable` as false.
         drop_finished: Drop the running jobs that have ended by the new `now`.
+        reading: `columns`, `decimal` and `ranks` for the new jobs, as for `from_records`.
     """
     require_type("instance", instance, Instance)
-    require_type("plan", plan, Plan)
-    require_type("now", now, Real, optional=True)
-    require_type("jobs", jobs, Iterable)
+    require_type("plan", plan, Plan, optional=True)
+    require_type("now", now, Real, str, datetime, timedelta, optional=True)
     require_type("groups", groups, Iterable)
-    if isinstance(jobs, str | Instance):
-        raise InputError(f"jobs: expected a list of jobs, not {jobs!r}")
-    arrivals = list(jobs)
     judged = instance
     if allow_moves:
         judged = with_movable_jobs(instance).model_copy(update={"max_moves": None})
     cluster = Cluster(judged, plan).require_legal()
-    later = instance if now is None else at_time(instance, now)
-    now = later.now
-    if now < instance.now:
-        raise InputError(f"now: {now:.15g} is before the instance's now ({instance.now:.15g})")
+    instance, later = _with_clock_moved(instance, now)
     running, pending = _after(cluster, instance)
+    gone = jobs_named(_listed("finished", finished), [*running, *pending])
     if drop_finished:
-        running = [job for job in running if end_of(job, started_at(job, instance)) > now]
-    _require_new_ids([*running, *pending], arrivals)
+        gone |= {job.id for job in running if end_of(job, started_at(job, instance)) <= later.now}
+    running, pending = (
+        [j for j in running if j.id not in gone],
+        [j for j in pending if j.id not in gone],
+    )
+    broken = parts_named("failed", _listed("failed", failed), instance.machines)
+    mended = parts_named("repaired", _listed("repaired", repaired), instance.machines)
+    if stopped := stopped_by(broken, running, instance.groups) if broken else None:
+        pending += [_waiting_again(job, instance) for job in running if job.id in stopped]
+        running = [job for job in running if job.id not in stopped]
+    new = read_arrivals(jobs, later, **reading)
+    _require_new_ids([*running, *pending], new.jobs)
+    known = {quota.id for quota in instance.quotas}
     changes = {
-        "jobs": [*pending, *arrivals],
+        "machines": after_failures(instance.machines, broken, mended),
+        "jobs": [*pending, *new.jobs],
         "running": running,
-        "groups": [*_groups_left(instance, running, [*pending, *arrivals]), *groups],
+        "groups": _groups_after(instance, running, pending, new.jobs, [*new.groups, *groups]),
+        "quotas": [*instance.quotas, *(quota for quota in new.quotas if quota.id not in known)],
     }
     return validate(Instance, dict(later) | changes, "the instance after the plan")
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    """One id stands for a list of it, and a data frame for its column `job`."""
+    require_type(name, values, Iterable, Integral)
+    if hasattr(values, "itertuples"):
+        if "job" not in values:
+            raise InputError(f"{name}: expected a list of ids, or a data frame with a column job")
+        values = values["job"]
+    return [values] if isinstance(values, str | Integral) else list(values)
+
+
+def _with_clock_moved(instance: Instance, now: Any) -> tuple[Instance, Instance]:
+    """The instance at the time of its plan, and at the new time."""
+    if now is None:
+        return instance, instance
+    moment = float(now) if isinstance(now, Real) else time_of("now", now, instance.units)
+    if moment < instance.now:
+        raise InputError(f"now: {moment:.15g} is before the instance's now ({instance.now:.15g})")
+    if isinstance(now, datetime) and not instance.states_now:
+        instance = at_time(instance, moment)  # Or its jobs would have been there since 1970.
+    return instance, at_time(instance, moment)
+
+
+def _waiting_again(job: RunningJob, instance: Instance) -> Job:
+    return waiting_again(job, min(arrival_of(job, instance), started_at(job, instance)))
 
 
 def _after(cluster: Cluster, instance: Instance) -> tuple[list[RunningJob], list[Job]]:
@@ -70,7 +120,7 @@ def _after(cluster: Cluster, instance: Instance) -> tuple[list[RunningJob], list
     for job in instance.running:
         started = started_at(job, instance)
         if job.id in cluster.evicted:
-            pending.append(waiting_again(job, min(arrival_of(job, instance), started)))
+            pending.append(_waiting_again(job, instance))
         elif job.id in cluster.moved or (job.duration and job.started is None):
             running.append(_running_at(job, *cluster.spots[job.id], started))
         else:
@@ -86,16 +136,36 @@ def _after(cluster: Cluster, instance: Instance) -> tuple[list[RunningJob], list
     return running, [*waiting, *pending]
 
 
-def _groups_left(
-    instance: Instance, running: list[RunningJob], waiting: list[Job]
-) -> Iterator[Group]:
+def _groups_after(
+    instance: Instance,
+    running: list[RunningJob],
+    pending: list[Job],
+    arrivals: list[Job],
+    new: list[Group],
+) -> list[Group]:
     """Once none of a gang runs, those who wait can start without the members that finished."""
     runs, waits = {job.group for job in running}, Counter[str | None]()
-    for job in waiting:
-        if isinstance(job, Job):
-            waits[job.group] += job.count
+    for job in (*pending, *arrivals):
+        waits[job.group] += job.count
+    in_use = runs | {job.group for job in pending}
+    had_members = {job.group for job in (*instance.jobs, *instance.running)}
+    taken = {group.id for group in new if isinstance(group, Group) and group.min_placed}
+    taken |= {job.id for job in arrivals if stands_for_gang(job)}
+    groups = []
     for group in instance.groups:
-        yield group if group.id in runs or not waits[group.id] else _cut_to(group, waits[group.id])
+        is_over = group.min_placed > 1 and group.id in had_members and not waits[group.id]
+        if group.id in in_use or not (is_over or group.id in taken):
+            is_whole = group.id in runs or not waits[group.id]
+            groups.append(group if is_whole else _cut_to(group, waits[group.id]))
+    # A row that only names a group, or repeats its rules, joins the one that is there.
+    present = {group.id: group for group in groups}
+    return [*groups, *(group for group in new if not _joins(group, present))]
+
+
+def _joins(new: Group, present: dict[str, Group]) -> bool:
+    if not isinstance(new, Group) or new.id not in present or new.min_placed:
+        return False
+    return all(getattr(present[new.id], name) == rule for name, rule in new if rule)
 
 
 def _cut_to(group: Group, members: int) -> Group:
@@ -111,7 +181,7 @@ def _cut_to(group: Group, members: int) -> Group:
 def _require_new_ids(present: Sequence[Job], jobs: Sequence[Job]) -> None:
     taken = {job.id for job in present}
     for job in jobs:
-        if isinstance(job, Job) and job.count == 1 and job.id in taken:
+        if job.count == 1 and job.id in taken:
             raise InputError(f"new job {job.id!r}: a running or pending job already has that id")
 
 

@@ -6,11 +6,12 @@ from functools import cached_property, cmp_to_key, partial
 
 from pydantic import Field
 
+from fragpack.engine.compiling.refusals import require_solvable
 from fragpack.engine.plans import cost_of
 from fragpack.engine.run import Run
 from fragpack.engine.solving.solve import solve_in
 from fragpack.model import InputError, Instance, Plan, Progress, Stage
-from fragpack.model.errors import require_controls, require_type
+from fragpack.model.errors import UnsolvableError, require_controls, require_type
 from fragpack.model.fields import Record
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.model.plan import relative_gap
@@ -105,6 +106,11 @@ def compare(
         raise InputError("methods: name at least one")
     plans: dict[str, dict[str, Plan]] = {}
     for name, instance in named.items():
+        try:
+            require_solvable(instance)
+        except UnsolvableError as error:
+            raise InputError(f"{name}: {error}") from None
+    for name, instance in named.items():
         for options in settings:
             progress = on_progress and partial(on_progress, name, options.method)
             plan = solve_in(Run(options), instance, on_progress=progress).plan
@@ -133,26 +139,30 @@ def compare_plans(first: Plan, second: Plan) -> int:
 
 
 def best_plan(plans: Collection[Plan]) -> Plan:
-    return min(plans, key=cmp_to_key(compare_plans))
+    """Where some keep reservations, a baseline that does not is no rival."""
+    keeping = [plan for plan in plans if plan.reservations]
+    return min(keeping or plans, key=cmp_to_key(compare_plans))
 
 
 def best_bound(plans: Collection[Plan], plan: Plan | None = None) -> float | None:
     """The highest bound that holds for one of the plans, by default the best.
 
-    They have one instance and one set of weights. A plan's bound holds only for those that are no
-    worse at any stage, and one that such a plan beats is no bound, whatever its own plan says.
+    They have one instance and one set of weights. A plan's bound holds only for those that keep
+    its reservations and are no worse at any stage. One that such a plan beats is no bound.
     """
     plan, bounds = plan or best_plan(plans), []
     for proved in plans:
-        if (bound := proved.lower_bound) is not None and _no_worse_at_stages(plan, proved):
-            lowest = min(p.objective.total for p in plans if _no_worse_at_stages(p, proved))
+        if (bound := proved.lower_bound) is not None and _is_bounded_like(plan, proved):
+            lowest = min(p.objective.total for p in plans if _is_bounded_like(p, proved))
             if bound - lowest <= 1e-9 * abs(bound):
                 bounds.append(min(bound, lowest))
     return max(bounds, default=None)
 
 
-def _no_worse_at_stages(plan: Plan, other: Plan) -> bool:
-    return cost_of(plan).is_within(cost_of(other).stages)
+def _is_bounded_like(plan: Plan, other: Plan) -> bool:
+    return plan.reservations == other.reservations and cost_of(plan).is_within(
+        cost_of(other).stages
+    )
 
 
 def standings(name: str, instance: Instance, plans: Mapping[str, Plan]) -> list[Standing]:

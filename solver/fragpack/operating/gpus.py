@@ -27,6 +27,8 @@ class GpuScale:
         for machine in instance.machines:
             if size := max(machine.gpu_slots, default=0):
                 self.units[machine.gpu_type] = max(size, self.units.get(machine.gpu_type, 0))
+        cards = (machine.card for machine in instance.machines if any(machine.gpu_slots))
+        self._wholes = {card: card.slot or self.units[card.gpu_type] for card in cards}
         self._known: dict[object, float] = {}
         self._exact: dict[float, Fraction] = {}
 
@@ -34,18 +36,18 @@ class GpuScale:
         """Its slots, each as a share of the roomiest GPU that it accepts, and at most 1."""
         if (gpus := self._known.get(key := gpu_key(job))) is None:
             shares = (
-                Fraction(job.units_on(name), size)
-                for name, size in self.units.items()
-                if job.accepts(name)
+                Fraction(job.units_on_card(card), size)
+                for card, size in self._wholes.items()
+                if job.accepts_card(card)
             )
             exact = job.gpu_count * min([Fraction(1), *shares])
             gpus = self._known[key] = float(exact)
             self._exact[gpus] = exact
         return gpus
 
-    def step(self, counts: Iterable[float]) -> Fraction:
-        """The most GPUs of which each of these results of `of` is a whole multiple."""
-        exact = [self._exact[count] for count in set(counts)]
+    def step(self, sums: Iterable[Iterable[float]]) -> Fraction:
+        """The most GPUs of which each of these sums of results of `of` is a whole multiple."""
+        exact = [sum((self._exact[count] for count in counts), Fraction()) for counts in sums]
         numerator = math.gcd(*(each.numerator for each in exact))
         return Fraction(numerator, math.lcm(*(each.denominator for each in exact)))
 

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from fragpack.checker import Cluster
 from fragpack.engine.roster import Entry, Roster
-from fragpack.model import InputError, Instance, Job, Objective, Plan, costs
+from fragpack.model import InputError, Instance, Job, Objective, Plan
+from fragpack.model.ageing import with_patience
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.errors import near_match, require_type
 from fragpack.model.multi_machine import stands_for_gang
 
@@ -19,7 +21,7 @@ class ClusterState:
     def __init__(self, instance: Instance, plan: Plan | None = None) -> None:
         cluster = Cluster(instance, plan).require_legal()
         self.instance = instance
-        weights = costs.resolve_weights(instance, None if plan is None else plan.weights)
+        weights = resolve_weights(instance, None if plan is None else plan.weights)
         self._machines = {machine.id: at for at, machine in enumerate(instance.machines)}
         entries = {}
         for job in (*instance.running, *instance.jobs):
@@ -28,7 +30,7 @@ class ClusterState:
                 entries[job.id] = Entry(job, self._machines[machine], slots)
             elif job.id in cluster.evicted:
                 entries[job.id] = Entry(job, None, [])
-        self._roster = Roster(instance, weights, entries)
+        self._roster = Roster(with_patience(cluster.instance), weights, entries)
 
     def free_slots(self, machine: str) -> list[int]:
         """The free GPU units of each slot of a machine."""

@@ -6,8 +6,9 @@ from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance, with_every_job_changeable
 from fragpack.engine.explanations.reasons import Diagnosis
 from fragpack.engine.explanations.spots import Spots
-from fragpack.engine.plans import layout_of_legal
-from fragpack.model import Group, Instance, Job, Plan, RunningJob, costs
+from fragpack.engine.plans import layout_of
+from fragpack.model import Group, Instance, Job, Plan, RunningJob
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.fields import Record
 from fragpack.model.schedule import with_all_arrived
 from fragpack.wording import listed
@@ -44,22 +45,22 @@ class PlanOutcome:
     """Of a legal plan, for an instance that states its workload types."""
 
     def __init__(self, instance: Instance, plan: Plan) -> None:
-        self._instance = instance
         self.cluster = Cluster(instance, plan).require_legal()
-        self.weights = costs.resolve_weights(instance, plan.weights)
+        self._instance = instance = self.cluster.instance
+        self._reservations = plan.reservations
+        self.weights = resolve_weights(instance, plan.weights)
         self.beneficiaries = {row.job: row.makes_room_for for row in plan.evictions}
-        self._freed = freed = with_every_job_changeable(
-            instance if self.cluster.to_come else with_all_arrived(instance)
-        )
+        self._as_solved = instance if self.cluster.to_come else with_all_arrived(instance)
+        self._freed = freed = with_every_job_changeable(self._as_solved)
         self._problem = compile_instance(freed, self.weights)
-        self._layout = layout_of_legal(freed, self._problem, plan)
+        self._layout = layout_of(freed, self._problem, plan)
 
     def row_of(self, job: Job) -> int:
         return [other.id for other in (*self._instance.jobs, *self._instance.running)].index(job.id)
 
     def spots_without(self, row: int) -> Spots:
         """With every other job where the plan leaves it."""
-        return Spots.without(row, self._instance, self.weights, self._problem, self._layout)
+        return Spots.without(row, self._as_solved, self.weights, self._problem, self._layout)
 
     def state_of(self, job: Job) -> str:
         cluster = self.cluster
@@ -115,4 +116,4 @@ class PlanOutcome:
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:
-        return Diagnosis(self._freed, self._problem, self._layout)
+        return Diagnosis(self._freed, self._problem, self._layout, self._reservations)

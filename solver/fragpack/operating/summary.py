@@ -6,6 +6,7 @@ from pydantic import Field
 
 from fragpack.checker import Cluster, objective_of, stages_of
 from fragpack.model import Instance, Objective, Plan, Stage, Weights, costs
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
 from fragpack.model.workload import with_workload_types
@@ -68,11 +69,14 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
     """
     require_type("instance", instance, Instance)
     instance = with_workload_types(instance)
-    before, after = Cluster(instance), after or Cluster(instance, plan).require_legal()
-    weights = costs.resolve_weights(instance, plan.weights)
+    after = after or Cluster(instance, plan).require_legal()
+    before = Cluster(after.instance)
+    weights = resolve_weights(instance, plan.weights)
     unstated = Objective.model_fields.keys() - plan.objective.model_fields_set
     if not any(group.near_labels for group in instance.groups):
         unstated.discard("scatter")  # It is 0, and older plans leave it out.
+    if not any(machine.price for machine in instance.machines):
+        unstated.discard("price")
     objective = objective_of(after, weights) if unstated else plan.objective
     objective_before = objective_of(before, weights)
     scale = GpuScale(instance)

@@ -101,7 +101,7 @@ def _fills(room: Room, hosted_jobs: Sequence[HostedJob], lost: Sequence[float]) 
     taken = [{"running": 0, "moved": 0, "placed": 0} for _ in room.gpu_slots]
     for job, state, slots in hosted_jobs:
         for slot in slots:
-            taken[slot][state] += job.units_on(room.machine.gpu_type)
+            taken[slot][state] += job.units_on_card(room.card)
     fills = []
     for held, left, loss in zip(taken, room.gpu_slots, lost, strict=True):
         useful = max(0.0, left - loss)

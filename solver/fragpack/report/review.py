@@ -17,8 +17,8 @@ from fragpack.model import (
     Plan,
     Stage,
     Weights,
-    costs,
 )
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.plan import relative_gap
 from fragpack.operating.compare import best_bound, best_plan, compare_plans
 from fragpack.operating.inspection import Inspection, inspect
@@ -109,7 +109,7 @@ def review(title: str, instance: Instance, plans: Mapping[str, Plan]) -> Review:
     """Raises `InputError` for a plan that is not legal. The first plan's weights score them all."""
     if not plans:
         raise InputError("a report on an instance needs at least one plan")
-    weights = Weights(**costs.resolve_weights(instance, next(iter(plans.values())).weights))
+    weights = Weights(**resolve_weights(instance, next(iter(plans.values())).weights))
     instance = instance.model_copy(update={"weights": weights})
     scored = {
         f"{name} (plan)" if name == BEFORE else name: _scored(name, instance, plan)

@@ -13,6 +13,7 @@ from fragpack.model import InputError, Instance, Job, Machine, WorkloadType
 from fragpack.model.fields import MAX_JOBS, MAX_MACHINES, Cost, PositiveAmount, Record
 from fragpack.model.jobs import demand_fields
 from fragpack.model.room import Room, excluding_rule, slot_fault
+from fragpack.model.units import STANDARD
 
 _CORE = 1000
 _SLOT = 1000
@@ -132,7 +133,7 @@ class _Generator:
         }
         if self.recipe.teams:
             data["quotas"] = self._quotas()
-        return validate(Instance, data, "generate")
+        return validate(Instance, data | {"units": STANDARD}, "generate")
 
     def _machines(self) -> Iterator[Machine]:
         count, rack_size = self.recipe.machines, self.recipe.rack_size

@@ -80,8 +80,9 @@ def size_in(
 ) -> Sizing:
     """As `size`, within a run that the caller has started."""
     steps = growth_steps(instance, growth)
-    if not isinstance(catalogue, Catalogue):
+    if not isinstance(catalogue, Catalogue) or catalogue.units != instance.units:
         catalogue = read_catalogue(catalogue, instance)
+    instance = instance.model_copy(update={"units": catalogue.units})
     posed = partial(SizingProblem, kinds=catalogue.machines, rack_size=rack_size)
     sizer = _Sizer(instance, posed, run)
 

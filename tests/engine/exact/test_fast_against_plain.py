@@ -65,6 +65,6 @@ def scored_spots(instance, placements, job):
 
 @pytest.mark.parametrize("seed", range(100))
 def test_greedy_follows_its_rule(seed):
-    instance = tiny_instance(seed)
+    instance = tiny_instance(seed).replace(patience=False)
     expected = sorted(plain_greedy(instance), key=lambda row: row.job)
     assert fragpack.solve(instance, "greedy").placements == expected

@@ -26,14 +26,14 @@ def reasons(instance, plan):
 
 
 def spots_in(job, room):
-    if job.gpu_count and not job.units_on(room.machine.gpu_type):
+    if job.gpu_count and not job.units_on_card(room.card):
         return []
     choices = combinations(range(len(room.gpu_slots)), job.gpu_count)
     return [list(slots) for slots in choices if room.shortfall(job, slots) is None]
 
 
 def large_slots(job, room):
-    return sum(free >= job.units_on(room.machine.gpu_type) for free in room.gpu_slots)
+    return sum(free >= job.units_on_card(room.card) for free in room.gpu_slots)
 
 
 def expected_reason(instance, plan, job):
@@ -43,7 +43,7 @@ def expected_reason(instance, plan, job):
     if job.withheld:
         return "withheld", []
     if not any(spots_in(job, Room.of(room.machine)) for room in allowed):
-        sized = [m for m in instance.machines if job.units_on(m.gpu_type) or not job.gpu_count]
+        sized = [m for m in instance.machines if job.units_on_card(m.card) or not job.gpu_count]
         if sized and not any(spots_in(job, Room.of(machine)) for machine in sized):
             return "too_big", []
         return "excluded", [len(rooms) - len(allowed), len(rooms)]
@@ -54,7 +54,7 @@ def expected_reason(instance, plan, job):
 def shortage(job, rooms):
     with_gpu = [room for room in rooms if large_slots(job, room) >= job.gpu_count]
     if not with_gpu:
-        pooled = sum(Fraction(sum(r.gpu_slots), job.units_on(r.machine.gpu_type)) for r in rooms)
+        pooled = sum(Fraction(sum(r.gpu_slots), job.units_on_card(r.card)) for r in rooms)
         best = max(large_slots(job, room) for room in rooms)
         if job.gpu_count == 1 and isinstance(job.gpu_units, int):
             best = max(free for room in rooms for free in room.gpu_slots)

@@ -12,12 +12,13 @@ from fragpack.formats.tables import from_records
 from fragpack.model import InputError, InputWarning
 
 MACHINE = {"name": "n", "cpus": 64, "memory": "256Gi", "gpus": 4, "gpu_type": "A100"}
+RICH = MACHINE | {"labels": "zone=a rack=r1", "resources": "example.com/NIC=4"}
 FROZEN = Path(__file__).parents[1] / "format1" / "instance.json"
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def job(cells, **options):
-    return from_records([MACHINE], [{"name": "j", "cpus": 1} | cells], **options).jobs[0]
+    return from_records([RICH], [{"name": "j", "cpus": 1} | cells], **options).jobs[0]
 
 
 @pytest.mark.parametrize(
@@ -26,7 +27,7 @@ def job(cells, **options):
         ({"cpus": "500m"}, {"cpu_units": 500}),
         ({"cpus": "2 vCPUs"}, {"cpu_units": 2000}),
         ({"memory": "64Gi"}, {"memory_units": 65536}),
-        ({"memory": "64 GB"}, {"memory_units": 64 * 10**9}),
+        ({"memory": "64 GB"}, {"memory_units": 61035}),
         ({"Memory (GiB)": 1.5}, {"memory_units": 1536}),
         ({"mem_mib": "65,536"}, {"memory_units": 65536}),
         ({"memoryGiB": "512Mi"}, {"memory_units": 512}),
@@ -70,7 +71,7 @@ def test_cells(cells, fields):
     ("cells", "message"),
     [
         ({"gpus": 1.5}, "record 0: 1.5 GPUs is not a whole number of cards"),
-        ({"gpus": 10**9}, "the limit is 128"),
+        ({"gpus_per_node": 10**9}, "the limit is 128"),
         ({"gpus": -1}, "column 'gpus': must be at least 0"),
         ({"gpus": float("inf")}, "expected a number"),
         ({"gpus": True}, "expected a number"),
@@ -88,6 +89,9 @@ def test_cells(cells, fields):
         ({"arrival": "2026-01-02", "deadline": "2h"}, "'deadline' has '2h', but .* has dates"),
         ({"deadline": "2026-01-02"}, "say when the batch starts"),
         ({"name": None}, "'name' is blank"),
+        ({"GPUs for each worker": 2}, "give --column 'GPUs for each worker=gpus'"),
+        ({"gpu_type": "A100", "gpus": None}, "the row gives no number of GPUs"),
+        ({"memory": "n/a"}, "column 'memory': 'n/a' does not say how much"),
     ],
 )
 def test_ambiguous_and_bad_cells_are_named(cells, message):
@@ -103,10 +107,8 @@ def test_ambiguous_and_bad_cells_are_named(cells, message):
             "no machine has the GPU type 'A-100'; did you mean 'A100'",
         ),
         ({"gpus": 1, "gpu_type": "NVIDIA A100 80GB"}, "did you mean 'A100'"),
-        ({"GPUs for each worker": 2}, "give --column 'GPUs for each worker=gpus'"),
         ({"priorty": 2}, "column 'priorty' is not read; did you mean 'priority'"),
-        ({"gpu_type": "A100", "gpus": None}, "a type but no number of GPUs"),
-        ({"memory": "n/a"}, "column 'memory': blank, so read as 0"),
+        ({"memory": "-"}, "column 'memory': blank, so read as 0"),
     ],
 )
 def test_doubts_are_warnings(cells, message):
@@ -135,11 +137,11 @@ def test_bad_renaming(columns, message):
 
 
 @pytest.mark.parametrize(
-    ("whole", "quarter"), [("1 GB", "250 MB"), ("1Mi", "256Ki"), (1, 0.25), (2**40, 2**38)]
+    ("whole", "quarter"), [("1 GB", "250 MB"), ("89.4Gi", "22.35Gi"), (1, 0.25), (2**40, 2**38)]
 )
-def test_memory_is_exact_so_four_quarters_fit(whole, quarter):
+def test_four_quarters_of_a_machines_memory_fit_it(whole, quarter):
     instance = from_records([MACHINE | {"memory": whole}], [{"memory": quarter}])
-    assert instance.machines[0].memory_units == 4 * instance.jobs[0].memory_units > 0
+    assert instance.machines[0].memory_units // instance.jobs[0].memory_units == 4
 
 
 def test_machine_columns():
@@ -209,6 +211,6 @@ def test_the_account_tells_each_column_and_unit():
     lines = []
     job({"RAM": "1 GB", "Owner": "x"}, account=lines.append, columns={"Owner": "ignore"})
     lines = [" ".join(line.split()) for line in lines]
-    assert {"RAM -> memory (GB = 10^9 bytes)", "Owner -> not read", "memory_units: bytes"} <= set(
+    assert {"RAM -> memory (GB = 10^9 bytes)", "Owner -> not read", "unit of memory: MiB"} <= set(
         lines
     )

@@ -9,10 +9,12 @@ import pytest
 
 from fragpack.formats.tables import import_tables
 from fragpack.model import InputError, InputWarning, Instance
+from fragpack.model.units import STANDARD
 
 MACHINES = "name,cpus,memory,gpus,gpu_type\nn1,64,256Gi,2,A100\nn2,7.5,0.5Ti,0,\n"
 JOBS = "name,cpus,memory,gpus,gpu_type\nhalf,2.5,1.5Gi,0.5,A100\nwhole,8,512Mi,2,\n"
 EXPECTED = Instance(
+    units=STANDARD,
     machines=[
         {
             "id": "n1",

@@ -101,11 +101,6 @@ def test_a_trace_with_workers_and_no_memory(following_hints):
     assert [job.quotas for job in instance.jobs] == [["3"], ["4"], ["4"]]
 
 
-def test_memory_that_no_machine_gives_is_dropped_with_a_warning():
-    with pytest.warns(InputWarning, match="'memory' is not read, as machines gives no memory"):
-        assert read("cpus,memory\n1,4Gi", "cpus\n8").jobs[0].memory_units == 0
-
-
 @pytest.mark.parametrize(
     ("header", "nodes", "gpus", "each"),
     [
@@ -172,15 +167,13 @@ def test_quotas_that_would_bind_nobody_are_noticed():
     ("columns", "message"),
     [
         ("rank\nhigh\nlow", "--ranks high,low; the column is not read"),
-        ("nodes\ngpu[1-4]\n1", "column 'nodes': expected a number"),
+        ("segment\nretail\nbanking", "column 'segment': expected name=value pairs"),
         ("queue\n60\n0", "holds numbers, such as seconds waited"),
-        ("gpu_memory\n16Gi\n8Gi", "needs a column gpu_memory in the machines' table"),
         ("rank\n1\n2", "must share one rank.* not read: 'rank'"),
-        ("nodes\n2\n2", "gang of its own.* not read: 'nodes'"),
         ("gpu_num\n4\n4", "column 'gpu_num' is not read"),
     ],
 )
-def test_a_column_that_cannot_be_used_is_only_a_warning(columns, message):
+def test_a_column_that_does_not_decide_what_fits_is_only_a_warning(columns, message):
     plain = ["name,gpus,gang", "a,1,g", "b,1,g"]
     table = "\n".join(map(",".join, zip(plain, columns.split("\n"), strict=True)))
     with pytest.warns(InputWarning, match=message):
@@ -214,21 +207,23 @@ CARDS = "cpus,memory,gpus,gpu_type,gpu_memory\n8,8,1,T4,16Gi\n8,8,2,A100,40Gi\n8
 @pytest.mark.parametrize(
     ("job", "units", "count"),
     [
-        ("gpu_memory\n8Gi", {"T4": 500, "A100-40GiB": 200, "A100-80GiB": 100}, 1),
-        ("gpus,vram_gib,gpu_type\n2,20,a100", {"A100-40GiB": 500, "A100-80GiB": 250}, 2),
-        ("gpus,gpu_memory\n0.4,20Gi", {"A100-40GiB": 500, "A100-80GiB": 400}, 1),
-        ("gpus,min_gpu_memory\n2,50Gi", {"A100-80GiB": 1000}, 2),
-        ("gpu_memory\n160Gi", 2000, 1),
+        ("gpu_memory\n8Gi", [500, 200, 100], 1),
+        ("gpus,vram_gib,gpu_type\n2,20,a100", [None, 500, 250], 2),
+        ("gpus,gpu_memory\n0.4,20Gi", [None, 500, 400], 1),
+        ("gpus,min_gpu_memory\n2,50Gi", [None, None, 1000], 2),
+        ("gpu_memory\n160Gi", [None, None, None], 1),
     ],
 )
-def test_gpu_memory_is_a_share_of_each_type_that_has_enough(job, units, count):
-    [found] = read(job, CARDS).jobs
-    assert (found.gpu_units, found.gpu_count) == (units, count)
+def test_gpu_memory_is_a_share_of_each_card_that_has_enough(job, units, count):
+    instance = read(job, CARDS)
+    [found], cards = instance.jobs, [machine.card for machine in instance.machines]
+    taken = [found.units_on_card(card) if found.accepts_card(card) else None for card in cards]
+    assert (taken, found.gpu_count) == (units, count)
 
 
-def test_a_running_job_takes_gpu_memory_on_its_own_machine():
-    [job] = read("cpus\n1", CARDS, running="node,gpu_memory\nmachine-2,10Gi").running
-    assert (job.gpu_units, job.slots) == (250, [0])
+def test_running_jobs_get_slots_by_their_gpu_memory():
+    running = read("cpus\n1", CARDS, running="node,gpu_memory" + "\nmachine-2,15Gi" * 3).running
+    assert [job.slots for job in running] == [[0], [0], [1]]
 
 
 def test_machines_have_prices():

@@ -6,7 +6,7 @@ from exhaustive import plan_of
 from fragpack import Instance, Placement
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.plans import checked_plan, layout_of
-from fragpack.model import costs
+from fragpack.model.default_weights import resolve_weights
 from fragpack_heuristics import core
 from fragpack_heuristics.greedy import greedy_layout
 from random_instances import fleet_instance
@@ -30,7 +30,7 @@ def run(name, instance, start=None, temperature=0.0):
     insertion = core.Insertion(core.Draws(state, core.Random(1)))
     operator = getattr(core, name)(insertion)
     core.Metropolis(insertion).run(operator, 1500, temperature)
-    weights = costs.resolve_weights(instance)
+    weights = resolve_weights(instance)
     return checked_plan(instance, problem, state.layout(), weights).plan, operator
 
 

@@ -53,9 +53,11 @@ def compile_eligibility(
 def _plain_key(job: Job) -> Hashable:
     """Jobs with equal keys may use the same machines, but for their selectors."""
     mapped = tuple(job.gpu_units) if isinstance(job.gpu_units, dict) else None
-    if not (job.tolerations or job.gpu_type or job.withheld or mapped):
+    memory = job.card_memory_needed if job.gpu_memory or job.min_gpu_memory else 0
+    if not (job.tolerations or job.gpu_type or job.withheld or mapped or memory):
         return None
-    return as_names(job.gpu_type or None), mapped, as_names(job.tolerations), job.withheld is None
+    types, tolerations = as_names(job.gpu_type or None), as_names(job.tolerations)
+    return types, mapped, memory, tolerations, job.withheld is None
 
 
 def _selector(job: Job) -> _Selector:

@@ -29,12 +29,12 @@ def scaled_weights(instance: Instance, weights: dict[str, float]) -> tuple[dict[
 
     It is one of the weights times a power of ten, so scaling them all gives the same problem.
     """
-    slot = instance.largest_slot
     sizes: dict[str, Callable[[], float]] = {
-        "fragmentation": lambda: slot,
+        "fragmentation": lambda: instance.largest_slot,
         "activation": lambda: max((m.activation_cost for m in instance.machines), default=0),
+        "price": lambda: max((m.price or 0 for m in instance.machines), default=0),
         "unserved": lambda: min(
-            filter(None, (costs.unserved_cost(j, slot) for j in instance.jobs)), default=0
+            filter(None, map(costs.Losses(instance).fresh, instance.jobs)), default=0
         ),
     }
     unit = max(weights.values()) or 1.0
@@ -63,8 +63,8 @@ def job_costs(
     scaled: dict[str, float],
 ) -> JobCosts:
     """For the batch, and then these running jobs."""
-    slot, now, batch = instance.largest_slot, instance.now, instance.jobs
-    unserved = floats([costs.unserved_cost(job, slot) for job in batch])
+    losses, now, batch = costs.Losses(instance), instance.now, instance.jobs
+    unserved = floats(map(losses.unserved, batch))
     penalty, if_all_placed = scaled["unserved"] * unserved, 0.0
     if weights["waiting"] or weights["lateness"]:
         later = costs.start_time(instance, placed=False)
@@ -82,7 +82,7 @@ def job_costs(
     stage = [stages.get((job.rank, "unserved"), NONE) for job in batch]
     evicted = []
     for job in running:
-        cost = costs.evict_cost(job, slot) if job.preemptible else 0.0
+        cost = losses.evicted(job) if job.preemptible else 0.0
         kind = "evicted" if cost else FREE_EVICTIONS
         stage.append(stages[job.rank, kind] if job.preemptible else NONE)
         evicted.append(cost or 1.0)

@@ -10,7 +10,10 @@ from fragpack.engine.compiling.counters import compile_groups, compile_limits
 from fragpack.engine.compiling.eligibility import compile_eligibility
 from fragpack.engine.compiling.job_costs import job_costs, scaled_weights
 from fragpack.engine.compiling.refusals import require_solvable
-from fragpack.model import COMPONENTS, Demand, Instance, Job, RunningJob, costs
+from fragpack.model import COMPONENTS, Demand, Instance, Job, RunningJob
+from fragpack.model.ageing import old_jobs
+from fragpack.model.default_weights import resolve_weights
+from fragpack.model.machine import Card
 from fragpack.model.room import Room
 from fragpack.model.schedule import jobs_to_come
 from fragpack.model.workload import workload_types_of
@@ -40,15 +43,19 @@ class ColumnNames(NamedTuple):
     """What the columns of an instance's tables stand for."""
 
     extra_resources: list[str]
-    gpu_types: list[str | None]
+    cards: list[Card]
     """Per GPU kind."""
     most_slots: int
 
     @classmethod
     def of(cls, instance: Instance) -> "ColumnNames":
-        gpu_types = list(dict.fromkeys(machine.gpu_type for machine in instance.machines))
+        cards = list(dict.fromkeys(machine.card for machine in instance.machines))
         most_slots = max([1, *(len(machine.gpu_slots) for machine in instance.machines)])
-        return cls(extra_resources(instance), gpu_types, most_slots)
+        return cls(extra_resources(instance), cards, most_slots)
+
+    @property
+    def gpu_types(self) -> list[str | None]:
+        return [card.gpu_type for card in self.cards]
 
     def shapes(self, jobs: Sequence[Job]) -> Shapes:
         """A row for each job, under the first restriction."""
@@ -61,8 +68,8 @@ class ColumnNames(NamedTuple):
         )
 
     def slot_units_of(self, demands: Sequence[Demand]) -> Ints:
-        rows = [[demand.units_on(name) for name in self.gpu_types] for demand in demands]
-        return matrix(rows, len(self.gpu_types))
+        rows = [[demand.units_on_card(card) for card in self.cards] for demand in demands]
+        return matrix(rows, len(self.cards))
 
     def resource_vectors(self, holders: Sequence[Room | Job]) -> Ints:
         columns = [[each.cpu_units for each in holders], [each.memory_units for each in holders]]
@@ -81,7 +88,7 @@ def with_every_job_changeable(instance: Instance) -> Instance:
 def compile_instance(instance: Instance, weights: dict[str, float] | None = None) -> Problem:
     """Machines and groups keep their order; jobs are the batch, then `changeable_jobs`."""
     require_solvable(instance)
-    weights = weights or costs.resolve_weights(instance)
+    weights = weights or resolve_weights(instance)
     scaled, unit = scaled_weights(instance, weights)
     machines, running = instance.machines, changeable_jobs(instance)
     jobs, batch_size = [*instance.jobs, *running], len(instance.jobs)
@@ -91,11 +98,14 @@ def compile_instance(instance: Instance, weights: dict[str, float] | None = None
     rooms = [Room.of(machine) for machine in machines]
     for job, machine in fixed:
         rooms[machine].take(job, job.slots)
-    opening = floats(machine.activation_cost for machine in machines)
+    opening = {
+        "activation": floats(machine.activation_cost for machine in machines),
+        "price": floats(machine.price or 0.0 for machine in machines),
+    }
     in_use = np.array([room.jobs > 0 for room in rooms], bool)
 
     columns = ColumnNames.of(instance)
-    gpu_kind, _ = numbered(machine.gpu_type for machine in machines)
+    gpu_kind, _ = numbered(room.card for room in rooms)
     to_come = jobs_to_come(instance)
     restriction, profile, eligibility = compile_eligibility(
         _withholding(jobs, to_come), machines, gpu_kind
@@ -119,12 +129,12 @@ def compile_instance(instance: Instance, weights: dict[str, float] | None = None
             slot_units=matrix([room.gpu_slots for room in rooms], columns.most_slots),
             gpu_kind=gpu_kind,
             profile=profile,
-            activation=np.where(in_use, 0.0, scaled["activation"] * opening),
+            activation=np.where(in_use, 0.0, sum(scaled[c] * opening[c] for c in opening)),
         ),
         shapes=shapes,
         jobs=Jobs(
             shape=shape,
-            urgency=np.append(_urgency(instance.jobs), np.arange(batch_size, len(jobs))),
+            urgency=np.append(_urgency(instance), np.arange(batch_size, len(jobs))),
             group=group,
             limit_set=limit_set,
             penalty=priced.penalty,
@@ -144,7 +154,7 @@ def compile_instance(instance: Instance, weights: dict[str, float] | None = None
         unit=unit,
         offset=Cost(
             (0.0,) * priced.stage_count,
-            priced.if_all_placed + weights["activation"] * math.fsum(opening[in_use]),
+            priced.if_all_placed + sum(weights[c] * math.fsum(opening[c][in_use]) for c in opening),
         ),
     )
 
@@ -198,26 +208,34 @@ def _demand_key(job: Job) -> Hashable:
         job.memory_units,
         frozenset(units.items()) if isinstance(units, dict) else units,
         job.gpu_count,
+        job.gpu_memory,
         frozenset(resources.items()) if resources else None,
     )
 
 
-def _urgency(jobs: Sequence[Job]) -> Ints:
-    """By rank, then the latest start that meets the deadline, then priority, then file order."""
+def _urgency(instance: Instance) -> Ints:
+    """By rank, the latest start that meets the deadline, an old job's wait, and then priority."""
+    jobs, old = instance.jobs, {job.id: job.arrival or 0.0 for job in old_jobs(instance)}
     latest = [math.inf if job.deadline is None else job.deadline - job.duration for job in jobs]
-    keys = ([-job.priority for job in jobs], latest, [-job.rank for job in jobs])
+    keys: list[Sequence[float]] = [
+        [-job.priority for job in jobs],
+        latest,
+        [-job.rank for job in jobs],
+    ]
+    if old:
+        keys.insert(1, [old.get(job.id, math.inf) for job in jobs])
     return np.lexsort(keys).argsort()
 
 
 def _estimator(instance: Instance, columns: ColumnNames, weight: float) -> Estimator:
     types = [kind for kind in workload_types_of(instance) if kind.probability * weight]
-    accepts = [[kind.accepts(gpu_type) for gpu_type in columns.gpu_types] for kind in types]
+    accepts = [[kind.accepts_card(card) for card in columns.cards] for kind in types]
     workload = Workload(
         cpu=ints(kind.cpu_units for kind in types),
         memory=ints(kind.memory_units for kind in types),
         slot_units=columns.slot_units_of(types),
         slot_count=ints(kind.gpu_count for kind in types),
-        accepts=np.array(accepts, bool).reshape(len(types), len(columns.gpu_types)),
+        accepts=np.array(accepts, bool).reshape(len(types), len(columns.cards)),
         weight=weight * floats(kind.probability for kind in types),
     )
     return Estimator(workload, strands=instance.incompatible_types == "stranded")

@@ -42,7 +42,9 @@ def count_copies(instance: Instance, spans: Sequence[int]) -> list[Copies]:
         allowed = _within_quotas(state, job, span, room)
         on_gpus = _copies_by_kind(state, job, span, _copies_by_machine(state, job, gpu_only=True))
         eligible = problem.eligible(problem.jobs.shape[job], np.arange(problem.machine_count))
-        by_type = {gpu_types[kind]: int(n) for kind, n in allowed.items() if _sum(allowed) and n}
+        by_type: Counter[str | None] = Counter()
+        for kind, count in allowed.items() if _sum(allowed) else ():
+            by_type += Counter({gpu_types[kind]: int(count)})
         machines, excluded = int((copies > 0).sum()), int((~eligible).sum())
         found.append(Copies(_sum(allowed), by_type, _sum(on_gpus), _sum(room), machines, excluded))
     return found
@@ -84,8 +86,10 @@ def _copies_by_kind(state: State, job: int, span: int, copies: Ints) -> dict[int
     columns = (
         each[machines].tolist() for each in (problem.machines.gpu_kind, domains, racks, copies)
     )
+    # A domain has one GPU type, but perhaps cards of several sizes. The first stands for all.
+    first_kind: dict[int, int] = {}
     for kind, domain, rack, count in zip(*columns, strict=True):
-        cells[kind, domain][rack][count] += 1
+        cells[first_kind.setdefault(domain, kind), domain][rack][count] += 1
     for (kind, _), by_rack in cells.items():
         counts[kind] += _most_gangs(list(by_rack.values()), span, size)
     return {kind: count for kind, count in counts.items() if count}

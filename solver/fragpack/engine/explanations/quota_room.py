@@ -68,4 +68,9 @@ def _room_by_kind(state: State, gang: Submission) -> tuple[Ints, bool]:
     in_one_domain = np.zeros(kind.max() + 1, np.int64)
     np.maximum.at(in_one_domain, kind, by_domain[shared_domains(problem, group)])
     room = np.minimum(in_one_domain, np.bincount(kind, by_machine)).astype(np.int64)
-    return room, Spread.SAME_GPU_TYPE in problem.groups.kind[problem.groups.spreads(group)]
+    groups = problem.groups
+    scopes = [
+        groups.scope[s] for s in groups.spreads(group) if groups.kind[s] == Spread.SAME_GPU_TYPE
+    ]
+    # Cards of one type but two sizes are two kinds, and a gang may span both.
+    return room, any(groups.domain[scope].max() == kind.max() for scope in scopes)

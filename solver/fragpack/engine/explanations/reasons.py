@@ -1,30 +1,37 @@
 """Why each unplaced job is unplaced: a code and a sentence, both true of the final layout."""
 
-from collections.abc import Hashable, Set
+from collections.abc import Hashable, Sequence, Set
 from functools import cached_property
 from typing import NamedTuple
 
 from fragpack.engine.compiling import compile_instance, extra_resources, with_bare_machines
+from fragpack.engine.compiling.held_room import keeping
 from fragpack.engine.explanations.obstacles import Hindrance, Obstacles, reason_of
 from fragpack.engine.explanations.shortages import Reason, Shortages
 from fragpack.engine.explanations.submissions import Submission, alone, room_by_rule, submission_of
 from fragpack.engine.explanations.worth import Trials, Worth
-from fragpack.model import Instance, Unplaced
+from fragpack.model import Instance, Reservation, Unplaced
 from fragpack.model.schedule import jobs_to_come
+from fragpack.wording import listed
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.core import Shortage, State
 from fragpack_heuristics.problem import Layout, Problem
 
+_HAS_ROOM = ("passed_over", "not_worth_it")
+
 
 def unplaced_with_reasons(
-    instance: Instance, problem: Problem, layout: Layout | None = None
+    instance: Instance,
+    problem: Problem,
+    layout: Layout | None = None,
+    reservations: Sequence[Reservation] = (),
 ) -> list[Unplaced]:
     """The batch's unplaced jobs, in file order. Without a layout, that is all of them."""
     layout = layout or Layout.untouched(problem)
     jobs = problem.batch[layout.machine[problem.batch] == NONE]
     if not len(jobs):
         return []
-    diagnosis = Diagnosis(instance, problem, layout)
+    diagnosis = Diagnosis(instance, problem, layout, reservations)
     known: dict[Hashable, Reason] = {}
     rows = {}
     given = problem.jobs.take(jobs)
@@ -32,9 +39,15 @@ def unplaced_with_reasons(
     for at, *alike in zip(jobs.tolist(), *(each.tolist() for each in traits), strict=True):
         job = instance.jobs[at]
         # Of a group's alike members, some may be left out for another reason than the rest.
-        key = (
-            (*alike, job.rank, job.withheld, diagnosis.arrives_at(at)) if job.group is None else at
-        )
+        key: Hashable = at
+        if job.group is None and job.id not in diagnosis.reserved:
+            key = (
+                *alike,
+                job.rank,
+                job.withheld,
+                diagnosis.arrives_at(at),
+                bool(reservations) and job.duration,
+            )
         if (reason := known.get(key)) is None:
             reason = known[key] = diagnosis.reason(at)
         rows[at] = Unplaced(job=job.id, reason=reason.code, detail=reason.detail)
@@ -65,8 +78,15 @@ def never_starting(instance: Instance, ids: Set[str]) -> set[str]:
 class Diagnosis:
     """Finds the first thing that keeps an unplaced job out, from the lasting to the passing."""
 
-    def __init__(self, instance: Instance, problem: Problem, layout: Layout) -> None:
-        self._instance, self._problem = instance, problem
+    def __init__(
+        self,
+        instance: Instance,
+        problem: Problem,
+        layout: Layout,
+        reservations: Sequence[Reservation] = (),
+    ) -> None:
+        self._instance, self._problem, self._layout = instance, problem, layout
+        self.reserved = {row.job: row for row in reservations}
         self.state = State(problem, layout)
         self._now, self._worth = Obstacles(self.state), Worth(instance, self.state)
         self._higher = _HigherRanks(instance, problem, layout)
@@ -78,6 +98,26 @@ class Diagnosis:
 
     def reason(self, job: int) -> Reason:
         """For a job of the batch, by its index. It is quickest from the highest rank down."""
+        reason = self._without_reservations(job)
+        if (
+            self.reserved
+            and reason.code in _HAS_ROOM
+            and self._keeping.reason(job).code not in _HAS_ROOM
+        ):
+            owners = listed([repr(name) for name in self.reserved])
+            detail = f"fits now, but would delay a job for which room is reserved: {owners}"
+            reason = Reason("reserved", detail)
+        if row := self.reserved.get(self._instance.jobs[job].id):
+            kept = f"room is reserved for it on {row.machine!r} from {row.start:,.15g}"
+            return Reason(reason.code, f"{reason.detail}; {kept}")
+        return reason
+
+    @cached_property
+    def _keeping(self) -> "Diagnosis":
+        instance = keeping(self._instance, list(self.reserved.values()))
+        return Diagnosis(instance, compile_instance(instance), self._layout)
+
+    def _without_reservations(self, job: int) -> Reason:
         problem, record = self._problem, self._instance.jobs[job]
         if record.withheld:
             return Reason("withheld", record.withheld)

@@ -15,7 +15,13 @@ from fragpack_heuristics.arrays import Ints
 from fragpack_heuristics.core import Shortage
 
 _CODES = {1: "short_of_cpu", 2: "short_of_memory"}
-_RULES = {"gpu_type": "GPU type", "selector": "selector", "taint": "taint", "cordon": "cordon"}
+_RULES = {
+    "gpu_type": "GPU type",
+    "gpu_memory": "card memory",
+    "selector": "selector",
+    "taint": "taint",
+    "cordon": "cordon",
+}
 
 
 class Reason(NamedTuple):
@@ -96,6 +102,7 @@ class Shortages:
         )
         counts = self._count(job, min(matches, key=len))
         counts["gpu_type"] = sum(n for m, n in self._unlabelled if not job.accepts(m.gpu_type))
+        counts["gpu_memory"] = self._count(job, self._unlabelled)["gpu_memory"]
         counts["selector"] += len(self._machines) - counts.total()
         return counts
 
@@ -119,7 +126,7 @@ class Shortages:
         """As `_profiles`, with those merged that differ only in labels."""
         merged: dict[object, tuple[Machine, int]] = {}
         for machine, count in self._profiles:
-            key = machine.gpu_type, machine.schedulable, as_names(machine.taints)
+            key = machine.card, machine.schedulable, as_names(machine.taints)
             merged[key] = machine, count + merged.get(key, (machine, 0))[1]
         return list(merged.values())
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fragpack.engine.compiling import with_unweighted_estimate
 from fragpack.model import InputError, Instance, Job, Objective, RunningJob, costs
 from fragpack.model.room import excluding_rule, slot_fault
+from fragpack.model.schedule import is_to_come
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.core import Barrier, RuleWalk, State
 from fragpack_heuristics.problem import Layout, Problem
@@ -12,7 +13,9 @@ from fragpack_heuristics.rules import Spread
 
 RULES = {
     "withheld": "it is withheld",
+    "not_arrived": "it has not arrived",
     "gpu_type": "another GPU type",
+    "gpu_memory": "cards with too little memory",
     "selector": "labels do not match its selector",
     "taint": "a taint that it does not tolerate",
     "cordon": "cordoned",
@@ -40,7 +43,7 @@ class Spots:
 
     def __init__(self, instance: Instance, weights: dict[str, float], state: State) -> None:
         self.state, self._instance, self._weights = state, instance, weights
-        self._largest_slot = instance.largest_slot
+        self._losses = costs.Losses(instance)
         self._walk = RuleWalk(state)
 
     @classmethod
@@ -72,6 +75,8 @@ class Spots:
         stays = _stays(job, machine.id, slots)
         if job.withheld and not stays:
             return "withheld"
+        if not isinstance(job, RunningJob) and is_to_come(job, self._instance):
+            return "not_arrived"
         if rule := excluding_rule(job, machine):
             return rule
         if not state.rooms.fits_unloaded(state.problem.jobs.shape[row], at):
@@ -96,6 +101,7 @@ class Spots:
         before = state.fragmentation(at)
         parts = {
             "activation": 0.0 if state.job_counts[at] else machine.activation_cost,
+            "price": 0.0 if state.job_counts[at] else machine.price or 0.0,
             "scatter": state.added_scatter(row, at),
         }
         if not state.put_at(row, at, slots):
@@ -107,7 +113,7 @@ class Spots:
             parts["migration"] = 0.0 if _stays(job, machine.id, slots) else job.move_cost
         else:
             now, later = self._instance.now, costs.start_time(self._instance, placed=False)
-            parts["unserved"] = 0.0 - costs.unserved_cost(job, self._largest_slot)
+            parts["unserved"] = 0.0 - self._losses.unserved(job)
             parts["waiting"] = costs.waiting(job, now, now) - costs.waiting(job, later, now)
             parts["lateness"] = costs.lateness(job, now) - costs.lateness(job, later)
         return Objective(**parts, total=sum(self._weights[name] * parts[name] for name in parts))

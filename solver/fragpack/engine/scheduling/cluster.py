@@ -11,7 +11,9 @@ from fragpack.engine.compiling.over_time import compile_over_time, plan_layout
 from fragpack.engine.plans import plan_for_all_jobs
 from fragpack.engine.run import Run
 from fragpack.engine.solving.methods import rule_of
-from fragpack.model import Instance, Job, Placement, Plan, Weights, WorkloadType, costs
+from fragpack.model import Instance, Job, Placement, Plan, Weights, WorkloadType
+from fragpack.model.ageing import patience_of
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.schedule import Step, waiting_again
 from fragpack.model.workload import learn_workload_types
 from fragpack_heuristics.arrays import NONE, Ints
@@ -46,7 +48,8 @@ class ClusterOverTime:
         """`learn_from` is the share of the jobs from which workload types are learned."""
         self.instance, self.run, self.timed = instance, run, timed
         self.estimates = estimates or {}
-        self.weights = costs.resolve_weights(instance)
+        self.weights = resolve_weights(instance)
+        self.patience = patience_of(instance) if timed else None
         preemptible = [job for job in instance.running if job.preemptible and not job.withheld]
         reruns = [waiting_again(job, instance.now) for job in preemptible]
         self.jobs: list[Job] = [*instance.jobs, *reruns, *instance.running]
@@ -65,13 +68,19 @@ class ClusterOverTime:
                 "running": [],
                 "groups": [],
                 "weights": Weights(**self.weights),
+                "patience": self.patience or False,
                 "workload_types": [] if learn_from else instance.workload_types,
             }
         )
         """What a method may know ahead: machines, quotas, weights and workload types."""
-        whole = {"jobs": self.jobs[: self.first_running], "running": instance.running}
+        whole: dict[str, object] = {
+            "jobs": self.jobs[: self.first_running],
+            "running": instance.running,
+        }
+        # Costs and order must not depend on how long jobs seem to have waited at the start.
+        whole |= {"groups": instance.groups, "patience": False}
         problem, self.lifetimes = compile_over_time(
-            self.known.model_copy(update=whole | {"groups": instance.groups}), self.weights
+            self.known.model_copy(update=whole), self.weights
         )
         if self.estimates:
             expected = np.array([self.expected(job).duration for job in self.jobs], float)
@@ -135,6 +144,12 @@ class ClusterOverTime:
             come = np.bincount(group + 1)[group + 1]
             jobs = jobs[~grouped | (come >= self.state.groups.needed_by_group(group))]
         return jobs[self.problem.jobs.urgency[jobs].argsort()] if len(jobs) > 1 else jobs
+
+    def longest_wait(self, jobs: Ints, now: float) -> float:
+        """In multiples of the patience, so that from 1 on a job is old; 0 if jobs do not age."""
+        if self.patience is None:
+            return 0.0
+        return float(now - self.lifetimes.arrival[jobs].min(initial=now)) / self.patience
 
     def evicting_rank(self) -> float:
         """Jobs above this rank could evict one that runs."""

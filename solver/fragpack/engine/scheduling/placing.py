@@ -1,5 +1,6 @@
 """Placing one batch on a live cluster: by a method of fragpack's, by a policy, or with moves."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
@@ -13,13 +14,15 @@ from fragpack.engine.solving.methods import ONE_PASS_METHODS, construct, improve
 from fragpack.engine.solving.solve import solve_in
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance, Machine, Placement, Plan, Unplaced
-from fragpack.model.options import TIMED_METHODS
+from fragpack.model.moving import on_their_own_cards
+from fragpack.model.options import BASELINES, TIMED_METHODS
 from fragpack.model.schedule import Step
 from fragpack_heuristics.arrays import Ints
 from fragpack_heuristics.core import State
 from fragpack_heuristics.presolve import without_fixed_costs
 from fragpack_heuristics.problem import Problem
 from fragpack_heuristics.queueing.backfill import Backfill
+from fragpack_heuristics.queueing.disciplines import DISCIPLINES, OldestFirst
 from fragpack_heuristics.subproblem import subproblem
 
 if TYPE_CHECKING:
@@ -33,7 +36,7 @@ class Placing:
     """Each way of placing a batch changes the state, and leaves out what it does not place."""
 
     def __init__(self, cluster: ClusterOverTime, policy: Policy | None = None) -> None:
-        """Each batch has the limits of the cluster's run to itself."""
+        """The run's time or work limit holds for each batch anew."""
         self.cluster, self.run, self.policy = cluster, cluster.run, policy
         self.batches = 0
         self._snapshots = Snapshots(cluster)
@@ -47,10 +50,14 @@ class Placing:
         cluster, method = self.cluster, self.run.options.method
         if self.policy is not None:
             cluster.put(self._ask(self.policy, jobs, now))
-        elif method in TIMED_METHODS:
+        elif method in TIMED_METHODS or (method == "greedy" and self._serves_old(jobs, now)):
             self._planner().decide(jobs, now)
         elif method in ONE_PASS_METHODS:
             cluster.greedy.place_all(jobs)
+            self._planned_state = None
+        elif self._serves_old(jobs, now):
+            if len(cluster.might_start(jobs)):
+                cluster.put(_as_step(self._solve(self._snapshots.instance(jobs, now), method), now))
         else:
             if method == "lookahead":
                 self._look_ahead(jobs)
@@ -59,16 +66,22 @@ class Placing:
             if self.run.halted():  # Or the rest of the batch would count as rejected.
                 cluster.greedy.place_all(jobs)
 
-    def worth_offering(self, queue: Ints) -> Ints:
+    def worth_offering(self, queue: Ints, now: float) -> Ints:
         """Jobs that cannot start are shown only to those who may keep room for them."""
         cluster = self.cluster
-        if self.policy is None and self.run.options.method not in TIMED_METHODS:
-            queue = cluster.might_start(queue)
-        return cluster.ready(queue)
+        keeps_room = self.run.options.method in TIMED_METHODS or self._serves_old(queue, now)
+        return cluster.ready(queue if self.policy or keeps_room else cluster.might_start(queue))
+
+    def _serves_old(self, jobs: Ints, now: float) -> bool:
+        return (
+            self.run.options.method not in BASELINES and self.cluster.longest_wait(jobs, now) >= 1
+        )
 
     def defragment(self, jobs: Ints, now: float, max_moves: int) -> list[Placement]:
         """Solve the queue with running jobs free to move, and return the moves."""
-        plan = self._solve(self._snapshots.instance(jobs, now, max_moves), "auto")
+        plan = self._solve(
+            on_their_own_cards(self._snapshots.instance(jobs, now, max_moves)), "auto"
+        )
         if plan.moves:  # Without any, placing the queue would be the method's work done by another.
             self.cluster.put(_as_step(plan, now))
             self._planned_state = None
@@ -77,9 +90,13 @@ class Placing:
     def _planner(self) -> Backfill:
         cluster = self.cluster
         if self._backfill is None:
-            self._backfill = Backfill(
-                self.run.options.method, cluster.state, cluster.lifetimes, self.run.parameters.queue
-            )
+            method, parameters = self.run.options.method, self.run.parameters.queue
+            given = cluster.problem, cluster.lifetimes, parameters
+            if method in TIMED_METHODS:
+                discipline = DISCIPLINES[method](*given)
+            else:
+                discipline = OldestFirst(*given, cluster.patience or math.inf)
+            self._backfill = Backfill(discipline, cluster.state, cluster.lifetimes, parameters)
         elif self._planned_state is not cluster.state:
             self._backfill.use(cluster.state)
         self._planned_state = cluster.state
@@ -128,8 +145,8 @@ class Placing:
         may_evict = cluster.lifetimes.rank[jobs[0]] > cluster.evicting_rank()
         if len(jobs) == 1 and not may_evict:
             cluster.greedy.place_all(jobs)  # For one job, no search can beat greedy.
-        elif may_evict or any(cluster.jobs[job].deadline is not None for job in jobs.tolist()):
-            # Compiled afresh: a part of the problem evicts nobody, and prices lateness as at first.
+        elif may_evict or self._costs_follow_the_clock(jobs, now):
+            # Compiled afresh: a part of the problem evicts nobody, and has the costs of the start.
             plan = self._solve(self._snapshots.instance(jobs, now), self.run.options.method)
             cluster.put(_as_step(plan, now))
         else:
@@ -139,6 +156,10 @@ class Placing:
             construct(incumbent)
             run.attempt(run.options.method, lambda: improve(incumbent))
             cluster.adopt(part.merge(incumbent.layout), jobs)
+
+    def _costs_follow_the_clock(self, jobs: Ints, now: float) -> bool:
+        has_deadline = any(self.cluster.jobs[job].deadline is not None for job in jobs.tolist())
+        return has_deadline or self.cluster.longest_wait(jobs, now) > 0
 
 
 def _as_step(plan: Plan, now: float) -> Step:

@@ -116,7 +116,7 @@ class Timeline:
 
     def _offer(self) -> None:
         self._changed = False
-        if len(jobs := self._placing.worth_offering(self.queue)):
+        if len(jobs := self._placing.worth_offering(self.queue, self.now)):
             self._placing.place(jobs, self.now)
             self._settle(jobs)
 

@@ -5,7 +5,8 @@ from itertools import chain, pairwise
 import numpy as np
 
 from fragpack.engine.compiling import compile_instance
-from fragpack.model import Instance, Job, costs
+from fragpack.model import Instance, Job
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.jobs import demand_fields
 from fragpack.model.workload import workload_types_of
 from fragpack_heuristics.arrays import (
@@ -37,7 +38,7 @@ class Future:
         jobs = [Job(id=str(at), **demand_fields(kind)) for at, kind in enumerate(types)]
         changes = {"jobs": jobs, "running": [], "groups": [], "workload_types": []}
         imagined = instance.model_copy(update=changes)
-        typical = compile_instance(imagined, costs.resolve_weights(imagined))
+        typical = compile_instance(imagined, resolve_weights(imagined))
         self._real_row, rows, self._eligibility = _joint_eligibility(problem, typical)
         self._shapes = shapes = typical.shapes.replace(restriction=rows)
         weights = np.bincount(typical.jobs.shape, [kind.probability for kind in types])

@@ -7,6 +7,7 @@ from fragpack.wording import listed
 from fragpack_heuristics.core import State
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.queueing.backfill import Backfill
+from fragpack_heuristics.queueing.disciplines import DISCIPLINES
 
 
 def start_now(instance: Instance, weights: dict[str, float], incumbent: Incumbent) -> str:
@@ -17,7 +18,8 @@ def start_now(instance: Instance, weights: dict[str, float], incumbent: Incumben
     problem, lifetimes = compile_over_time(instance, weights)
     run, state = incumbent.run, State(problem)
     method = run.options.method
-    planner = Backfill(method, state, lifetimes, run.parameters.queue)
+    discipline = DISCIPLINES[method](problem, lifetimes, run.parameters.queue)
+    planner = Backfill(discipline, state, lifetimes, run.parameters.queue)
     queue = problem.batch
     if instance.states_now:
         queue = queue[lifetimes.arrival[queue] <= instance.now]
@@ -40,7 +42,7 @@ def start_now(instance: Instance, weights: dict[str, float], incumbent: Incumben
     return listed(kept)
 
 
-def with_reservations(plan: Plan, kept: str) -> Plan:
+def with_reserved_reasons(plan: Plan, kept: str) -> Plan:
     """A job that fits now and was left out would have delayed a reservation."""
     if not kept or plan.found_by == "start":
         return plan

@@ -9,7 +9,8 @@ from fragpack.engine.explanations.reasons import Diagnosis
 from fragpack.engine.explanations.shortages import Reason
 from fragpack.engine.plans import plan_for_all_jobs
 from fragpack.engine.sizing.problem import Purchase, SizingProblem
-from fragpack.model import InputError, Instance, Plan, Unplaced, costs
+from fragpack.model import InputError, Instance, Plan, Unplaced
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.fields import MAX_MACHINES
 from fragpack_heuristics.arrays import NONE, Floats, rank_among_equals
 from fragpack_heuristics.core import State
@@ -63,7 +64,7 @@ class Delivery:
             layout.slots[jobs, :width] = found.slots[:, :width]
             return layout
 
-        weights = costs.resolve_weights(instance)
+        weights = resolve_weights(instance)
         return plan_for_all_jobs(instance, layout_in, weights, found_by="size")
 
     def in_use(self, kind: int | None = None) -> dict[str, float]:

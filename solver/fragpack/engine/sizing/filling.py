@@ -60,7 +60,7 @@ def filled(sizing: SizingProblem, purchase: Purchase, halted: Callable[[], bool]
 
 
 def refilled(sizing: SizingProblem, purchase: Purchase, halted: Callable[[], bool]) -> Purchase:
-    """The purchase without what this sizing problem does not sell, and its jobs placed anew."""
+    """The purchase without the machines that are no longer on sale, and its jobs placed anew."""
     stock, jobs = sizing.within_most(purchase.stock), sizing.problem.batch
     layout = sizing.laid_on(stock, purchase)
     proposed = layout.take(jobs)

@@ -64,7 +64,7 @@ class MixSearch:
     def purchases(
         self, incumbent: Incumbent, seconds: float, rng: np.random.Generator
     ) -> Iterator[Purchase]:
-        """Ever better ones, as a rule, for so long. The first may take all of the clock's time."""
+        """Yield purchases for so many seconds. The first is finished even if it takes longer."""
         run = incumbent.run
         parameters, halted = run.parameters.patterns, run.halted
         items, classes = len(self._space.supply), len(self._space.machines)

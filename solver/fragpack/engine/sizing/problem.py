@@ -1,4 +1,4 @@
-"""Sizing as a placement problem: each kind is a machine whose activation cost is its price."""
+"""Sizing as a placement problem: each kind is a machine, and only its price counts."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ from fragpack_heuristics.presolve import never_placed
 from fragpack_heuristics.problem import Cost, Layout, Problem
 from fragpack_heuristics.rules import Spread
 
-_ONLY_PRICES = dict.fromkeys(Weights.model_fields, 0.0) | {"activation": 1.0}
+_ONLY_PRICES = dict.fromkeys(Weights.model_fields, 0.0) | {"price": 1.0}
 
 
 class Purchase(NamedTuple):
@@ -206,10 +206,10 @@ class SizingProblem:
 
 
 def _offer(instance: Instance, kinds: Sequence[MachineKind], racks: Racks) -> Instance:
-    machines = [machine.model_copy(update={"activation_cost": 0}) for machine in instance.machines]
+    machines = [machine.model_copy(update={"price": None}) for machine in instance.machines]
     for at, kind in enumerate(kinds):
         # No owned machine can have an empty id.
-        changes = {"id": "", "activation_cost": kind.price, "labels": racks.labels_of(at)}
+        changes = {"id": "", "labels": racks.labels_of(at)}
         machines.append(kind.model_copy(update=changes))
     running = without_evictions(instance.running)
     groups = [
@@ -217,15 +217,21 @@ def _offer(instance: Instance, kinds: Sequence[MachineKind], racks: Racks) -> In
         for group in instance.groups
     ]
     return with_all_arrived(instance).model_copy(
-        update={"machines": machines, "running": running, "groups": groups, "workload_types": []}
+        update={
+            "machines": machines,
+            "running": running,
+            "groups": groups,
+            "workload_types": [],
+            "patience": False,
+        }
     )
 
 
 def _with_last_stage(problem: Problem, instance: Instance) -> Problem:
     """The lowest rank gets a stage too, and no job is worth nothing."""
-    slot, batch = instance.largest_slot, problem.jobs.home == NONE
+    batch = problem.jobs.home == NONE
     worth = np.zeros(len(batch))
-    worth[batch] = [costs.unserved_cost(job, slot) for job in instance.jobs]
+    worth[batch] = list(map(costs.Losses(instance).fresh, instance.jobs))
     least = worth[worth > 0].min() if worth.any() else 1.0
     stage = np.where(batch & (problem.jobs.stage == NONE), problem.stage_count, problem.jobs.stage)
     return problem.replace(

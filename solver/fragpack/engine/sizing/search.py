@@ -38,7 +38,7 @@ class PurchaseSearch:
         self._rounded = (0.0, 0.0)
 
     def offer(self, purchase: Purchase) -> None:
-        """One of this sizing problem, or of the same with fewer kinds."""
+        """The purchase may come from a search with fewer kinds on sale."""
         with self._lock:
             if purchase.cost.compare(self.best.cost) < 0:
                 self.best = purchase

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.incumbent import Incumbent
 from fragpack.engine.plans import checked_plan
-from fragpack.model import Instance, Plan, costs
+from fragpack.model import Instance, Plan
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.options import BASELINES, TIMED_METHODS
 from fragpack_heuristics.arrays import floats
 from fragpack_heuristics.draining import drained
@@ -48,7 +49,7 @@ def improve(incumbent: Incumbent) -> None:
 
 def emptying_machines(instance: Instance, most: int, should_stop: Callable[[], bool]) -> Plan:
     """A plan that only moves jobs, to empty up to so many machines: those with the fewest."""
-    weights = costs.resolve_weights(instance)
+    weights = resolve_weights(instance)
     problem = compile_instance(instance, weights)
     # Dear enough for any moves to pay, and nothing where a job has to stay.
     pinned = {job.machine for job in instance.running if not job.movable or job.withheld}

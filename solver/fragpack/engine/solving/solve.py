@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
+from fragpack.engine.compiling.held_room import keeping
 from fragpack.engine.incumbent import Incumbent
 from fragpack.engine.plans import (
     CheckedPlan,
@@ -16,9 +18,12 @@ from fragpack.engine.plans import (
     with_bounds,
 )
 from fragpack.engine.run import Run
-from fragpack.engine.searches.horizon import start_now, with_reservations
+from fragpack.engine.searches.horizon import start_now, with_reserved_reasons
+from fragpack.engine.searches.old_jobs import reservations_of
 from fragpack.engine.solving.methods import ONE_PASS_METHODS, construct, improve
-from fragpack.model import Instance, Plan, Progress, costs
+from fragpack.model import Instance, Plan, Progress, Reservation
+from fragpack.model.ageing import patience_of, with_patience
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import (
     BASELINES,
@@ -104,24 +109,28 @@ class _Solver:
     def __init__(self, run: Run, instance: Instance, start: Plan | None) -> None:
         self._run, self._instance, self._start = run, instance, start
         self._weights: dict[str, float] = {}
+        self._reservations: list[Reservation] = []
         self.incumbent: Incumbent | None = None
 
     def solve(self) -> CheckedPlan:
         run, method = self._run, self._run.options.method
         with run.preparing(self._finishing_factor()):
-            instance = self._instance = with_workload_types(self._instance)
-            self._weights = costs.resolve_weights(instance)
+            self._instance = with_patience(with_workload_types(self._instance))
+            self._weights = resolve_weights(self._instance)
+            if method not in BASELINES:
+                self._reservations = reservations_of(self._instance, self._weights)
+            instance = keeping(self._instance, self._reservations)
             problem = compile_instance(instance, self._weights)
         if method not in ONE_PASS_METHODS:
             problem = without_fixed_costs(problem)
         incumbent = self.incumbent = Incumbent(problem, run)
-        start = None if self._start is None else layout_of(instance, problem, self._start)
+        start = self._starting_layout(problem)
         if method in TIMED_METHODS:
             kept = start_now(instance, self._weights, incumbent)
             if start is not None:
                 incumbent.offer(start, "start")
             plan, cluster = self._best_plan(incumbent)
-            return CheckedPlan(with_reservations(plan, kept), cluster)
+            return CheckedPlan(with_reserved_reasons(plan, kept), cluster)
         construct(incumbent, start)
         if method == "lookahead":
             from fragpack.engine.searches.lookahead import look_ahead  # Late: see `improve`.
@@ -130,6 +139,20 @@ class _Solver:
         else:
             run.attempt(method, lambda: improve(incumbent))
         return self._best_plan(incumbent)
+
+    def _starting_layout(self, problem: Problem) -> Layout | None:
+        """A legal plan may still break a rule that it did not have to keep. It is then no start."""
+        if (start := self._start) is None:
+            return None
+        Cluster(self._instance, start).require_legal()
+        if self._run.options.method == "lookahead":
+            self._run.warn("lookahead does not improve on a starting plan: it plans afresh")
+        rules = {"reservations": self._reservations, "all_arrived": False}
+        under_rules = start.model_copy(update=rules | {"patience": patience_of(self._instance)})
+        if broken := Cluster(self._instance, under_rules).violations:
+            self._run.warn(f"the starting plan is not used: {broken[0]}")
+            return None
+        return layout_of(self._instance, problem, start)
 
     def _finishing_factor(self) -> float:
         waiting, running = len(self._instance.jobs), len(self._instance.running)
@@ -147,11 +170,17 @@ class _Solver:
         """The best solution that the checker accepts. The first changes nothing, so one does."""
         run, problem = self._run, incumbent.problem
         stop_reason, warned = self._stop_reason(incumbent), len(run.warnings)
+        plain = compile_instance(self._instance, self._weights) if self._reservations else problem
         for solution in reversed(incumbent.solutions):
             try:
                 layout = self._finished(problem, solution.layout)
                 plan, cluster = checked_plan(
-                    self._instance, problem, layout, self._weights, found_by=solution.found_by
+                    self._instance,
+                    plain,
+                    layout,
+                    self._weights,
+                    self._reservations,
+                    found_by=solution.found_by,
                 )
                 break
             except IllegalLayoutError as error:

@@ -8,15 +8,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from fragpack.formats.builder import (
-    CORE,
     GroupFields,
     InstanceBuilder,
     JobFields,
     QuotaFields,
-    Units,
     WithheldFor,
 )
-from fragpack.formats.files import MIB, StrPath, source_name
+from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.batch import SlurmSubmission, submissions
 from fragpack.formats.slurm.dump import JOB_COMMAND, NODE_COMMAND, SlurmDump, located, read_dump
@@ -28,6 +26,7 @@ from fragpack.formats.slurm.records import SlurmJob
 from fragpack.formats.slurm.requests import SEATS, SEATS_PER_NODE, Site
 from fragpack.model import InputWarning, Instance
 from fragpack.model.errors import require_path
+from fragpack.model.units import STANDARD
 
 _UNLISTED = "Its node reports this room as in use, and no job in the dump holds it."
 
@@ -75,7 +74,7 @@ def _gather(dump: SlurmDump, source: str, notes: Notes, *, plan_held: bool) -> I
     quotas = _quotas(started, waiting)
 
     # A core here is what Slurm calls a CPU, which may be one thread of a core.
-    units = Units(cpu_per_core=CORE, bytes_per_memory=MIB, gpu_per_card=slot, seconds_per_time=1)
+    units = STANDARD.replace(gpu=f"1/{slot} GPU")
     builder = InstanceBuilder(source, units, notes)
     builder.machines += (host.machine for host in hosts)
     builder.jobs += (job for each in waiting for job in _members(each, quotas))

@@ -49,6 +49,8 @@ def describe(reading: Reading[Any]) -> list[str]:
 def _describe_column(column: Column, kind: str) -> str:
     name, entry = column.meaning.name, column.meaning.entry
     remarks = list(dict.fromkeys(_describe_unit(name, unit) for unit in column.units))
+    if name == "gres":
+        remarks = ["GPUs, their type and other resources"]
     if name == "gpus" and kind in (*MACHINE_KINDS, "quotas"):
         remarks = ["cards"]
     if name == "rank":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 from fragpack.formats.builder import (
@@ -15,12 +16,21 @@ from fragpack.formats.notes import Notes
 from fragpack.formats.tables.account import describe
 from fragpack.formats.tables.gpus import settle_gpus
 from fragpack.formats.tables.groups import describe_groups, gather_groups, gather_quotas
-from fragpack.formats.tables.reading import Reading, Readings
+from fragpack.formats.tables.offered import require_offered, require_selectors_read
+from fragpack.formats.tables.reading import Reading, Readings, largest_amounts
+from fragpack.formats.tables.scopes import USUAL_MACHINE, Largest
 from fragpack.formats.tables.table import InputTable
-from fragpack.formats.tables.units import SETTINGS, settle_units
-from fragpack.formats.tables.vocabulary import IGNORE, Vocabulary
-from fragpack.formats.validation import place_in
-from fragpack.model import InputError, Instance
+from fragpack.formats.tables.units import (
+    SETTINGS,
+    require_durations_with_units,
+    settle_amounts,
+    settle_times,
+    start_after_the_latest_job,
+    units_of_import,
+)
+from fragpack.formats.tables.vocabulary import DISPENSABLE, IGNORE, Vocabulary
+from fragpack.formats.validation import place_in, validate
+from fragpack.model import InputError, Instance, Units
 from fragpack.model.fields import Location
 
 
@@ -33,6 +43,9 @@ class TableImport:
     decimal: str | None
     ranks: tuple[str, ...]
     settings: dict[str, Any]
+    gpus_per_machine: int | None = None
+    joining: Instance | None = None
+    """The instance that these jobs are for. They get its units, and an instance of their own."""
 
 
 class _Attempt:
@@ -85,14 +98,15 @@ def _retry_without_tentative_columns(given: TableImport, error: InputError) -> _
 
 
 def _tentative_headers(given: TableImport) -> list[list[str]]:
-    """For each tentative meaning that no option asks for, the headers that have it."""
+    """For each tentative meaning that the tables can do without, the headers that have it."""
     is_asked_for = {"rank": bool(given.ranks), "quotas": "quotas" in given.tables}
+    dispensable = {name for name in DISPENSABLE if not is_asked_for.get(name)}
     by_meaning: dict[str, list[str]] = {}
     for kind, table in given.tables.items():
         vocabulary = Vocabulary(kind, given.renamed)
         for header in table.header:
             meaning = vocabulary.meaning(header)
-            if meaning and meaning.tentative and not is_asked_for.get(meaning.name):
+            if meaning and meaning.tentative and meaning.name in dispensable:
                 by_meaning.setdefault(meaning.name, []).append(header)
     return list(by_meaning.values())
 
@@ -100,9 +114,24 @@ def _tentative_headers(given: TableImport) -> list[list[str]]:
 def _gather(given: TableImport, notes: Notes, account: list[str]) -> InstanceBuilder:
     readings = _read(given, notes)
     settings = {name: value for name, value in given.settings.items() if value is not None}
-    decided: list[str] = []
-    units = settle_units(readings, settings, notes, decided)
-    settle_gpus(readings, notes, decided)
+    joining, decided = given.joining, list[str]()
+    if joining is None:
+        stated = validate(Units, settings.pop("units", {}), "units")
+        units = units_of_import(readings, settings, stated)
+        decided += [f"unit of {name}: {unit}" for name, unit in units if unit]
+    else:
+        units = joining.units
+        require_durations_with_units(readings, units)
+    for reading in readings.all:
+        settle_amounts(reading, units)
+    settle_times(readings, settings, units)
+    decided += filter(None, [start_after_the_latest_job(readings, settings)])
+    hosts = joining.machines if joining else readings.machines.records if readings.machines else []
+    for reading in readings.jobs if hosts else ():
+        require_offered(reading, hosts, readings.machines, notes)
+    if readings.waiting:
+        require_selectors_read(readings.waiting, hosts, Vocabulary("jobs", given.renamed))
+    settle_gpus(readings, hosts, notes, decided)
 
     builder = InstanceBuilder(lambda location: _place(location, given, readings), units, notes)
     builder.settings = settings
@@ -116,7 +145,9 @@ def _gather(given: TableImport, notes: Notes, account: list[str]) -> InstanceBui
         else:
             builder.groups = groups
             decided.append(describe_groups(groups))
-    builder.quotas = gather_quotas(readings, notes, decided)
+    existing = joining.quotas if joining else []
+    builder.quotas = gather_quotas(readings, existing, notes, decided)
+    builder.quotas += (QuotaFields(quota.id) for quota in existing)
 
     account += [line for reading in readings.all for line in describe(reading)]
     if decided:
@@ -126,24 +157,37 @@ def _gather(given: TableImport, notes: Notes, account: list[str]) -> InstanceBui
 
 def _read(given: TableImport, notes: Notes) -> Readings:
     def read(
-        kind: str, record_type: type[Any], machines: Reading[MachineFields] | None
+        kind: str, record_type: type[Any], largest: Largest | None = None
     ) -> Reading[Any] | None:
         if kind not in given.tables:
             return None
         table, vocabulary = given.tables[kind], Vocabulary(kind, given.renamed)
-        return Reading(table, vocabulary, record_type, notes, given.decimal, given.ranks, machines)
+        return Reading(table, vocabulary, record_type, notes, given.decimal, given.ranks, largest)
 
-    machines = read("machines", MachineFields, None)
+    machines = read("machines", MachineFields)
     readings = Readings(
         machines,
-        waiting=read("jobs", JobFields, machines),
-        running=read("running", JobFields, machines),
-        workload_types=read("workload_types", WorkloadTypeFields, machines),
-        quotas=read("quotas", QuotaFields, machines),
+        waiting=read("jobs", JobFields, _largest_machine(given, machines)),
+        running=read("running", JobFields),
+        workload_types=read("workload_types", WorkloadTypeFields),
+        quotas=read("quotas", QuotaFields),
     )
     if given.ranks and not any(reading.having("rank") for reading in readings.jobs):
         raise InputError("ranks: no table has a column rank; name one with --column 'HEADER=rank'")
     return readings
+
+
+def _largest_machine(given: TableImport, machines: Reading[MachineFields] | None) -> Largest:
+    largest = dict(USUAL_MACHINE)
+    if machines and machines.entries:
+        largest = dict(largest_amounts(machines))
+    elif given.joining and given.joining.machines:
+        largest = {"gpus": Fraction(max(len(each.gpu_slots) for each in given.joining.machines))}
+    if given.gpus_per_machine is not None:
+        if given.gpus_per_machine < 1:
+            raise InputError(f"gpus_per_machine: must be at least 1, not {given.gpus_per_machine}")
+        largest["gpus"] = Fraction(given.gpus_per_machine)
+    return largest
 
 
 def _refuse_columns_that_make_groups(readings: Readings) -> None:

@@ -3,18 +3,20 @@
 import ast
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from dateutil import parser
 
-from fragpack.formats.tables.table import UNCALCULATED, InputTable
+from fragpack.formats.tables.table import UNCALCULATED, ColumnError, InputTable
 from fragpack.formats.tables.vocabulary import SECONDS
 from fragpack.model import InputError
 
-BLANKS = {"-", "--", "–", "—", "n/a", "na", "null", "none", "nan", "<na>", "nat", "\\n"}
+# These say that a value is not known, or does not apply; a dash says that there is none.
+UNKNOWNS = {"n/a", "na", "null", "nan", "<na>", "nat", "\\n"}
+BLANKS = UNKNOWNS | {"-", "--", "–", "—", "none", "(null)"}
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 _SEPARATOR = re.compile(r"\s*[,;|\n]\s*")
 
@@ -28,9 +30,16 @@ _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(?P<first>\d\d?)(?P<mark>[/.-])(?P<se
 
 
 def read_cells(
-    table: InputTable, index: int, read: Callable[[Any], Any], *, is_name: bool = False
+    table: InputTable,
+    index: int,
+    read: Callable[[Any], Any],
+    blanks: Set[str] = BLANKS,
+    odd_rows: dict[int, str] | None = None,
 ) -> list[Any]:
-    """Each cell of a column as `read` gives it, or None where it is blank."""
+    """Each cell of a column as `read` gives it, or None where it is blank.
+
+    With `odd_rows`, a fault that is the cell's own is noted there, and does not stop the reading.
+    """
     values = []
     known: dict[str | None, Any] = {None: None}
     for row, cell in enumerate(table.cells(index)):
@@ -39,19 +48,23 @@ def read_cells(
                 values.append(read(cell))
                 continue
             if cell not in known:  # Most columns repeat a few values.
-                known[cell] = None if _is_blank(cell, is_name=is_name) else read(cell)
+                known[cell] = None if _is_blank(cell, blanks) else read(cell)
             values.append(known[cell])
         except ValueError as error:
-            raise InputError(f"{table.place(row, index)}: {error}") from None
+            message = f"{table.place(row, index)}: {error}"
+            if odd_rows is None or isinstance(error, ColumnError):
+                raise InputError(message) from None
+            odd_rows.setdefault(row, message)
+            values.append(None)
     return values
 
 
-def _is_blank(text: Any, *, is_name: bool) -> bool:
+def _is_blank(text: Any, blanks: Set[str]) -> bool:
     if text == UNCALCULATED:
         raise ValueError("a formula without a stored result; save the file in a spreadsheet first")
     if _SPREADSHEET_ERROR.fullmatch(text):
         raise ValueError(f"holds the spreadsheet error {text}")
-    return not is_name and text.lower() in BLANKS
+    return text.lower() in blanks
 
 
 def as_text(cell: Any) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 from fragpack.formats.tables.cells import (
     BLANKS,
+    UNKNOWNS,
     DateReader,
     as_list,
     as_pairs,
@@ -19,8 +20,8 @@ from fragpack.formats.tables.cells import (
     read_cells,
     span_seconds,
 )
-from fragpack.formats.tables.numbers import Notation, read_price
-from fragpack.formats.tables.table import InputTable
+from fragpack.formats.tables.numbers import Notation, read_price, terms_in_header
+from fragpack.formats.tables.table import ColumnError, InputTable
 from fragpack.formats.tables.vocabulary import BYTES, UNITS, Meaning
 from fragpack.model.fields import MAX_NUMBER, MAX_SLOTS
 
@@ -43,10 +44,14 @@ class Column:
     notation: Notation
     # The names of ranks, from the highest down.
     ranks: tuple[str, ...] = ()
+    # Whether a cell such as `n/a` is a fault, as it is for what a job asks for.
+    must_be_known: bool = False
     # Each unit that its cells used, with the first cell that did.
     units: dict[str, Any] = field(default_factory=dict)
     # For prices, the currency and the period, each with the first cell that had it.
     terms: dict[str, tuple[str, Any]] = field(default_factory=dict)
+    # Where rows may be skipped: those with a cell that cannot be read, and why.
+    odd_rows: dict[int, str] | None = None
 
     @property
     def header(self) -> str:
@@ -54,11 +59,17 @@ class Column:
 
     @cached_property
     def values(self) -> list[Any]:
-        is_name = self.meaning.name in ("id", "machine", "labels", "selector")
-        return read_cells(self.table, self.index, self.read, is_name=is_name)
+        blanks = BLANKS
+        if self.meaning.name in ("id", "machine", "labels", "selector"):
+            blanks = set()
+        elif self.must_be_known:
+            blanks = BLANKS - UNKNOWNS
+        return read_cells(self.table, self.index, self.read, blanks, self.odd_rows)
 
     def read(self, cell: Any) -> Any:
         name, entry = self.meaning.name, self.meaning.entry
+        if self.must_be_known and isinstance(cell, str) and cell.lower() in UNKNOWNS:
+            raise ValueError(f"{cell!r} does not say how much the job takes; write 0 for none")
         if name not in _ENTRY_READERS:
             return _READERS[name](self, cell)
         if not entry and isinstance(cell, str) and cell.lower() in BLANKS:
@@ -108,6 +119,31 @@ def _moment(column: Column, cell: Any) -> float:
         return _span(column, cell)
     column.units.setdefault(DATE, cell)
     return seconds
+
+
+def _cores(column: Column, cell: Any) -> Fraction:
+    """Inventories write sockets times cores: 2x48."""
+    if isinstance(cell, str) and (product := re.fullmatch(r"(\d{1,3})\s*[x×*]\s*(\d.*)", cell)):
+        return int(product[1]) * column.measure(product[2])
+    return column.measure(cell)
+
+
+def _gres(column: Column, cell: Any) -> dict[str, Any]:
+    """Slurm's list of generic resources, as the cells that it stands for."""
+    from fragpack.formats.slurm.gres import GPU, SHARES, parse_gres  # Late: few tables have one.
+
+    entries = [entry for entry in parse_gres(as_text(cell)) if entry.amount]
+    cards = [entry for entry in entries if entry.name == GPU]
+    if len({entry.type for entry in cards}) > 1 or any(e.name in SHARES for e in entries):
+        raise ValueError(f"{cell!r} has several GPU types, or shares; use `fragpack import slurm`")
+    cells: dict[str, Any] = {"gpus": Fraction(sum(entry.amount for entry in cards))}
+    if cards:
+        column.units.setdefault(BARE, cell)
+    if cards and cards[0].type:
+        cells["gpu_type"] = cards[0].type
+    if others := {entry.name: entry.amount for entry in entries if entry.name != GPU}:
+        cells["resources"] = others
+    return cells
 
 
 def _flag(_: Column, cell: Any) -> bool:
@@ -169,12 +205,13 @@ def _number(column: Column, cell: Any) -> float:
 
 def _price(column: Column, cell: Any) -> float:
     amount, *terms = read_price(cell, column.notation, column.header)
-    for aspect, term in zip(("currency", "period"), terms, strict=True):
-        if not term:
+    defaults = terms_in_header(column.header)
+    for aspect, own, default in zip(("currency", "period"), terms, defaults, strict=True):
+        if not (term := own or default):
             continue
         first_term, first_cell = column.terms.setdefault(aspect, (term, cell))
         if term != first_term:
-            raise ValueError(
+            raise ColumnError(
                 f"{cell!r} has another {aspect} than {first_cell!r}; use one throughout"
             )
     return float(amount)
@@ -231,13 +268,16 @@ _READERS: dict[str, _Reader] = {
     **dict.fromkeys(("id", "name", "machine", "group", "gang", "app"), _text),
     **dict.fromkeys(("withheld", "same_label"), _text),
     **dict.fromkeys(("gpu_memory", "min_gpu_memory"), Column.measure),
-    **dict.fromkeys(("machine_count", "workers", "disruptions"), _whole),
+    **dict.fromkeys(("machine_count", "workers", "min_placed", "disruptions"), _whole),
     **dict.fromkeys(("max_per_machine", "most"), _cap),
-    **dict.fromkeys(("cpus", "memory", "gpus", "gpu_share"), Column.measure),
+    **dict.fromkeys(("memory", "gpus", "gpu_share"), Column.measure),
+    "cpus": _cores,
+    "gres": _gres,
+    "submission": lambda _, cell: cell,
     **dict.fromkeys(("cpu_units", "memory_units", "cpu_free", "memory_free", "count"), _whole),
     **dict.fromkeys(("priority", "probability"), _number),
     **dict.fromkeys(("activation_cost", "unserved_cost", "move_cost", "evict_cost"), _number),
-    **dict.fromkeys(("schedulable", "cordoned", "movable"), _flag),
+    **dict.fromkeys(("schedulable", "cordoned", "movable", "same_gpu_type"), _flag),
     **dict.fromkeys(("taints", "tolerations", "near_labels"), _names),
     **dict.fromkeys(("gpu_slots", "slots"), _wholes),
     **dict.fromkeys(("arrival", "deadline", "started"), _moment),
@@ -253,5 +293,5 @@ _READERS: dict[str, _Reader] = {
 NUMERIC = {
     name
     for name, read in _READERS.items()
-    if read in (Column.measure, _whole, _number, _span, _moment)
+    if read in (Column.measure, _cores, _whole, _number, _span, _moment)
 }

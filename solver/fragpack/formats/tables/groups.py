@@ -1,55 +1,110 @@
 """The groups and quotas that rows of jobs name: gangs, workers, caps on one machine, and teams."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
 
 from fragpack.formats.builder import GroupFields, JobFields, QuotaFields
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import NO, YES
 from fragpack.formats.tables.reading import Reading, Readings, RowEntry, copies
-from fragpack.model import InputError
+from fragpack.model import InputError, Quota
 from fragpack.model.errors import near_match
 from fragpack.model.jobs import as_names
 
 _TEAMS_SHOWN = 10
+_ALSO_NAMES = {"1", "x", "y"}
 
 
 def gather_groups(readings: list[Reading[JobFields]]) -> list[GroupFields]:
-    """A group for each name in a column `group` or `gang`, each row of workers and each cap."""
+    """A group for each name in a column `group` or `gang`, and each row with a rule over copies."""
     caps_of_app = defaultdict(set)
     for reading in readings:
         for entry in reading.entries:
             if entry.app and entry.max_per_machine:
                 caps_of_app[entry.app].add(entry.max_per_machine)
+    groups: dict[str, GroupFields] = {}
     sizes: Counter[str] = Counter()
     gangs: set[str | None] = set()
-    caps: dict[str, int] = {}
     for reading in readings:
+        flags = _flags_of_gangs(reading)
         for row, entry in enumerate(reading.entries):
             job, app, cap = entry.record, entry.app or "", entry.max_per_machine
             try:
-                if _join_gang(entry):
+                if _join_gang(entry, flags):
                     gangs.add(job.group)
+                if _spans_machines(job):
+                    continue
+                if cap:
+                    # A group has one cap, so an app with several is a group for each.
+                    owner = f"{app}-max{cap}" if len(caps_of_app[app]) > 1 else app
+                    job.group = job.group or owner or job.id
+                if any(_rules_of(entry).values()) and (copies(job) > 1 or job.machine):
+                    job.group = job.group or job.id
+                if job.group:
+                    sizes[job.group] += copies(job)
+                    _hand_rules_to(groups.setdefault(job.group, GroupFields(job.group)), entry)
             except ValueError as error:
                 raise InputError(f"{reading.table.place(row)}: {error}") from None
-            if cap and not _spans_machines(job):
-                # A group has one cap, so an app with several is a group for each.
-                owner = f"{app}-max{cap}" if len(caps_of_app[app]) > 1 else app
-                job.group = job.group or owner or job.id
-                caps[job.group] = min(cap, caps.get(job.group, cap))
-            if job.group:
-                sizes[job.group] += copies(job)
-    return [
-        GroupFields(name, min_placed=size if name in gangs else 0, max_per_machine=caps.get(name))
-        for name, size in sizes.items()
-    ]
+    for name, group in groups.items():
+        if group.min_placed is None:
+            group.min_placed = sizes[name] if name in gangs else 0
+    return list(groups.values())
 
 
 def _spans_machines(job: JobFields) -> bool:
     return job.machine_count is not None and job.machine_count > 1
 
 
-def _join_gang(entry: RowEntry[JobFields]) -> bool:
+def _rules_of(entry: RowEntry[JobFields]) -> dict[str, Any]:
+    job = entry.record
+    return {
+        "min_placed": entry.min_placed,
+        "same_gpu_type": entry.same_gpu_type,
+        "same_label": job.same_label,
+        "near_labels": job.near_labels,
+        "segment": job.segment,
+    }
+
+
+def _hand_rules_to(group: GroupFields, entry: RowEntry[JobFields]) -> None:
+    if cap := entry.max_per_machine:
+        group.max_per_machine = min(cap, group.max_per_machine or cap)
+    for name, rule in _rules_of(entry).items():
+        if rule:
+            if getattr(group, name) not in (None, rule):
+                raise ValueError(f"its {name} is not that of another row of group {group.id!r}")
+            setattr(group, name, rule)
+    job = entry.record
+    job.same_label = job.near_labels = job.segment = None
+
+
+def _flags_of_gangs(reading: Reading[JobFields]) -> dict[str, bool]:
+    """The cells of the column `gang` that say yes or no. Any other, such as 1 or x, is a name."""
+    rows = defaultdict(list)
+    for entry in reading.entries:
+        if entry.gang:
+            rows[entry.gang.lower()].append(entry)
+    has_names = not rows.keys() <= YES | NO or {"x", "y"} <= rows.keys()
+    yes = YES - _ALSO_NAMES if has_names else YES
+    ones, zeros = rows.get("1", []), rows.get("0", [])
+    are_ones_gangs = all(copies(e.record) > 1 or e.workers or e.record.group for e in ones)
+    if has_names:
+        is_unclear = len(zeros) > 1 and any(name.isdigit() for name in rows.keys() - {"0"})
+    else:
+        is_unclear = len(ones) > 1 and are_ones_gangs != bool(zeros)
+    if is_unclear:
+        raise InputError(
+            f"{reading.table.source}: in the column {reading.having('gang')[0].header!r}, 0 and 1 "
+            "may be no and yes, or the names of gangs; write no and yes, or names such as g1"
+        )
+    if len(ones) > 1 and not are_ones_gangs:
+        yes = yes - {"1"}
+    return dict.fromkeys(yes, True) | dict.fromkeys(NO, False)
+
+
+def _join_gang(entry: RowEntry[JobFields], flags: dict[str, bool]) -> bool:
     """Name the row's gang as its group, if it has one."""
     job, has_workers = entry.record, (entry.workers or 1) > 1
     if has_workers:
@@ -57,9 +112,9 @@ def _join_gang(entry: RowEntry[JobFields]) -> bool:
             raise ValueError("give a job's workers, its nodes or its count, but only one of them")
         job.count = entry.workers
     gang = entry.gang or ("yes" if has_workers else "no")
-    if gang.lower() in NO:
+    if (flag := flags.get(gang.lower())) is False:
         return False
-    if gang.lower() in YES:
+    if flag:
         if _spans_machines(job):
             return False  # It is a gang already.
         gang = job.group or job.id  # A gang of the row's group, or else of its copies.
@@ -77,8 +132,10 @@ def describe_groups(groups: list[GroupFields]) -> str:
     return f"groups: {gangs:,} all-or-nothing, {caps}{plain:,} without rules"
 
 
-def gather_quotas(readings: Readings, notes: Notes, account: list[str]) -> list[QuotaFields]:
-    """A quota for each row of the table of quotas, and an uncapped one for each other team."""
+def gather_quotas(
+    readings: Readings, existing: Sequence[Quota], notes: Notes, account: list[str]
+) -> list[QuotaFields]:
+    """A quota for each row of the table of quotas, and an uncapped one for each new team."""
     quotas = list(readings.quotas.records) if readings.quotas else []
     source = readings.quotas.table.source if readings.quotas else ""
     if quotas and not any(reading.having("quotas") for reading in readings.jobs):
@@ -87,6 +144,11 @@ def gather_quotas(readings: Readings, notes: Notes, account: list[str]) -> list[
             "or name one with --column 'HEADER=team'"
         )
     ids = _ids_by_team(quotas)
+    for quota in existing:
+        suffix = "/" + "+".join(as_names(quota.gpu_type))
+        ids.setdefault(folded(quota.id.removesuffix(suffix)), []).append(quota.id)
+    for quota_id in (*(quota.id for quota in existing), *(quota.id for quota in quotas)):
+        ids.setdefault(folded(quota_id), [quota_id])
     capped, with_jobs = set(ids), set()
     for entry in (entry for reading in readings.jobs for entry in reading.entries):
         for name in entry.teams:

@@ -4,10 +4,13 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 from fragpack.formats.files import StrPath, read_bytes, source_name
 from fragpack.formats.tables.assembly import TableImport, assemble
+from fragpack.formats.tables.plan_rows import as_running_jobs
 from fragpack.formats.tables.sources import MAX_TABLE_BYTES, read_table, table_of_records
 from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.formats.tables.vocabulary import IGNORE, SHEET_NAMES, Vocabulary
@@ -27,6 +30,7 @@ def import_tables(
     ranks: str | Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
+    gpus_per_machine: int | None = None,
     account: Callable[[str], object] | None = None,
     **settings: Any,
 ) -> Instance:
@@ -34,9 +38,10 @@ def import_tables(
 
     `machines` is None for jobs that are still to be sized. `ranks` lists the names in a column of
     ranks, from the highest down. `columns` maps a header to its meaning, such as
-    `{"RAM": "memory_gib"}`. `decimal` is "." or ",", for numbers such as 1,024. `account`, such as
-    `print`, gets a line on how each column was read. `settings` are the instance's other fields,
-    such as `weights` and `now`.
+    `{"RAM": "memory_gib"}`. `decimal` is "." or ",", for numbers such as 1,024. A job with more
+    GPUs than `gpus_per_machine`, by default the largest machine's, is spread over several.
+    `account`, such as `print`, gets a line on how each column was read. `settings` are the
+    instance's other fields, such as `weights`, `units` and `now`.
     """
     require_path("machines", machines, optional=jobs is not None)
     require_type("account", account, Callable, optional=True)
@@ -60,7 +65,9 @@ def import_tables(
             for kind in kinds
             if kind in paths
         }
-        return assemble(_import(tables, renamed, decimal, ranks, settings), account)
+        return assemble(
+            _import(tables, renamed, decimal, ranks, settings, gpus_per_machine), account
+        )
 
     try:
         return read(_KINDS)
@@ -83,6 +90,7 @@ def from_records(
     ranks: str | Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
+    gpus_per_machine: int | None = None,
     account: Callable[[str], object] | None = None,
     **settings: Any,
 ) -> Instance:
@@ -97,7 +105,25 @@ def from_records(
         raise InputError("jobs: expected a data frame or a list of dictionaries")
     tables = {kind: table_of_records(records, kind) for kind, records in given.items()}
     renamed = _checked_meanings(columns or {})
-    return assemble(_import(tables, renamed, decimal, ranks, settings), account)
+    return assemble(_import(tables, renamed, decimal, ranks, settings, gpus_per_machine), account)
+
+
+def jobs_for(
+    instance: Instance,
+    source: Any,
+    *,
+    ranks: str | Sequence[str] | None = None,
+    columns: Mapping[str, str] | None = None,
+    decimal: str | None = None,
+) -> Instance:
+    """A table's jobs, from a file or from records, in the instance's units and with no machines."""
+    renamed = _checked_meanings(columns or {})
+    if isinstance(source, str | os.PathLike):
+        table = read_table(source, Vocabulary("jobs", renamed).knows, SHEET_NAMES["jobs"])
+    else:
+        table = table_of_records(source, "jobs")
+    given = _import({"jobs": table}, renamed, decimal, ranks, {"now": instance.now})
+    return assemble(replace(given, joining=instance), None)
 
 
 def _by_kind(*tables: Any) -> dict[str, Any]:
@@ -169,11 +195,20 @@ def _import(
     decimal: str | None,
     ranks: str | Sequence[str] | None,
     settings: dict[str, Any],
+    gpus_per_machine: int | None = None,
 ) -> TableImport:
+    require_type("gpus_per_machine", gpus_per_machine, Integral, optional=True)
     require_type("ranks", ranks, str, Iterable, optional=True)
     names = re.split(r"[,>]", ranks) if isinstance(ranks, str) else map(str, ranks or ())
     _require_headers(tables, renamed)
+    if "running" in tables:
+        tables = tables | {"running": as_running_jobs(tables["running"])}
     _warn_if_swapped(tables, renamed)
     return TableImport(
-        tables, renamed, decimal, tuple(filter(None, map(str.strip, names))), settings
+        tables,
+        renamed,
+        decimal,
+        tuple(filter(None, map(str.strip, names))),
+        settings,
+        gpus_per_machine,
     )

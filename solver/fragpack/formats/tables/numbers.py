@@ -9,8 +9,9 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Self
 
-from fragpack.formats.tables.table import InputTable, column_key
+from fragpack.formats.tables.table import ColumnError, InputTable, column_key
 from fragpack.model import InputError
+from fragpack.model.units import currency_code
 
 _QUANTITY = re.compile(
     r"(?P<sign>[-+]?)(?P<digits>[.,]?\d[\d.,' ]{0,40}?)(?:e(?P<exponent>[-+]?\d{1,2}))?"
@@ -22,15 +23,21 @@ _DIGITS = {
 }
 _PLAIN_SIGNS = str.maketrans("\u2212\u2019\u2044", "-'/")
 
-_CURRENCY_SIGNS = {"us$": "usd", "$": "usd", "€": "eur", "£": "gbp", "¥": "jpy", "₹": "inr"}
 _CODES = "usd|eur|gbp|jpy|inr|chf|cad|aud|cny|rmb|sek|nok|dkk|pln|krw|brl|kr"
 _CURRENCY = re.compile(rf"us\$|[$€£¥₹]|{_CODES}")
 _PERIOD = re.compile(r"\s*(?:/|per )\s*(h|d|mo|y)[a-z]*\.?$")
+_PERIODS = {"h": "hour", "d": "day", "mo": "month", "y": "year"}
+_PERIOD_WORDS = {
+    **dict.fromkeys(("h", "hr", "hour", "hourly"), "hour"),
+    **dict.fromkeys(("day", "daily"), "day"),
+    **dict.fromkeys(("mo", "month", "monthly"), "month"),
+    **dict.fromkeys(("yr", "year", "yearly", "annual"), "year"),
+}
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "mio": 10**6}
-_DECIMAL_POINT_CURRENCIES = ("usd", "gbp", "jpy", "inr")
+_DECIMAL_POINT_CURRENCIES = ("USD", "GBP", "JPY", "INR")
 
 
-class AmbiguousNumberError(ValueError):
+class AmbiguousNumberError(ColumnError):
     """A number such as 1,024 has two readings, and nothing in its table settles which."""
 
 
@@ -127,9 +134,9 @@ def read_price(cell: Any, notation: Notation, header: str = "") -> tuple[Fractio
     if isinstance(cell, str):
         figure = price_figure(cell)
         if sign := _CURRENCY.search(_folded(cell)):
-            currency = _CURRENCY_SIGNS.get(sign[0], sign[0])
+            currency = currency_code(sign[0])
         if per := _PERIOD.search(_folded(cell)):
-            period = per[1]
+            period = _PERIODS[per[1]]
     # A price has three decimals only by the hour, or in thousands: 1.200 € is twelve hundred.
     may_have_decimals = re.search(r"hour|\b(h|hr)\b|\d\s*[km]", f"{header} {cell}".lower())
     if currency in _DECIMAL_POINT_CURRENCIES:
@@ -149,6 +156,15 @@ def read_price(cell: Any, notation: Notation, header: str = "") -> tuple[Fractio
     if not scale and re.search(rf"_(k({_CODES})?|thousands)(_|$)", column_key(header)):
         scale = "k"
     return number * _SCALES[scale], currency, period
+
+
+def terms_in_header(header: str) -> tuple[str, str]:
+    """The currency and the period that a header such as `Price (USD/hr)` names, or nothing."""
+    words = column_key(header).split("_")
+    codes = [word for word in words if re.fullmatch(_CODES, word)]
+    sign = re.search(r"[$€£¥₹]", header)
+    periods = (_PERIOD_WORDS[word] for word in words if word in _PERIOD_WORDS)
+    return currency_code(codes[0] if codes else sign[0] if sign else ""), next(periods, "")
 
 
 def _not_a_price(cell: Any) -> ValueError:

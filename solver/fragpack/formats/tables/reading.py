@@ -1,41 +1,42 @@
 """One table as typed records, with what cannot be settled until the other tables are read."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Generic, TypeVar
 
 from fragpack.formats.builder import (
-    CORE,
-    SLOT,
     DemandFields,
     JobFields,
+    KindFields,
     MachineFields,
     QuotaFields,
     WithheldFor,
     Withholding,
     WorkloadTypeFields,
 )
+from fragpack.formats.given_ids import origin_with
 from fragpack.formats.notes import Notes
+from fragpack.formats.tables.cells import as_text
 from fragpack.formats.tables.columns import Column
-from fragpack.formats.tables.headers import columns_of, divide_among_parts, largest_amounts
+from fragpack.formats.tables.headers import columns_of
+from fragpack.formats.tables.scopes import Largest, divide_among_cards, divide_among_parts
 from fragpack.formats.tables.table import InputTable
-from fragpack.formats.tables.vocabulary import Vocabulary
+from fragpack.formats.tables.vocabulary import PLAIN_AMOUNTS, Vocabulary
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_JOBS, MAX_SLOTS, Location
 from fragpack.model.machine import FREE_SPELLINGS
 
-GPU_AMOUNTS = ("gpus", "gpu_share", "gpu_units", "gpu_slots")
+GPU_AMOUNTS = ("gpus", "gres", "gpu_share", "gpu_units", "gpu_slots")
 MACHINE_KINDS = ("machines", "catalogue")
 
 # The meanings that can fill each native field.
 _SOURCES = {
     "cpu_units": ("cpus", "cpu_units", "cpu_free"),
     "memory_units": ("memory", "memory_units", "memory_free"),
-    "gpu_units": ("gpus", "gpu_share", "gpu_units"),
+    "gpu_units": ("gpus", "gpu_share", "gpu_units", "gres"),
     "gpu_count": ("gpus",),
-    "gpu_slots": ("gpus", "gpu_slots"),
+    "gpu_slots": ("gpus", "gpu_slots", "gres"),
 }
 # A row may give the first of each, or another, but not both.
 _ALTERNATIVES = (
@@ -51,6 +52,13 @@ _REQUIRED = {
     "workload_types": ("probability",),
 }
 
+_WHOLE = Fraction(1)
+# A card's memory is a field too, but its cell is not yet in the instance's units.
+_OWN_FIELDS: dict[Any, set[str]] = {
+    record_type: set(record_type.__struct_fields__) - {"gpu_memory", "min_gpu_memory"}
+    for record_type in (MachineFields, KindFields, JobFields, WorkloadTypeFields, QuotaFields)
+}
+
 _Fields = TypeVar("_Fields", bound=MachineFields | DemandFields | QuotaFields)
 _Cells = dict[str, Any]
 """The values of a row's cells that are not blank, by their meaning."""
@@ -61,8 +69,11 @@ class RowEntry(Generic[_Fields]):
     """One row: its record, and the cells whose meaning depends on other rows and tables."""
 
     record: _Fields
-    # In bytes, or as they stand where the table gives no unit.
+    # Exact, until the units are settled: in cores, bytes and GPUs, or as they stand without a unit.
+    cpus: Fraction | None
     memory: Fraction | None
+    gpus: Fraction | None
+    """A machine's cards, a quota's GPUs, or a demand's share of each card."""
     gpu_memory: Fraction | None
     min_gpu_memory: Fraction | None
     # These make groups and quotas.
@@ -70,6 +81,8 @@ class RowEntry(Generic[_Fields]):
     workers: int | None
     app: str | None
     max_per_machine: int | None
+    min_placed: int | None
+    same_gpu_type: bool | None
     teams: list[str]
 
 
@@ -84,20 +97,28 @@ class Reading(Generic[_Fields]):
         notes: Notes,
         decimal_mark: str | None,
         ranks: Sequence[str] = (),
-        machines: "Reading[MachineFields] | None" = None,
+        largest: Largest | None = None,
     ) -> None:
+        """A catalogue's rows that cannot be read are skipped, with a note."""
         self.table, self.kind, self._notes = table, vocabulary.kind, notes
         if len(table.rows) > MAX_JOBS:
             raise InputError(f"{table.source}: more than the limit of {MAX_JOBS:,} rows")
-        self.columns = columns_of(table, vocabulary, decimal_mark, ranks, notes)
-        divide_among_parts(
-            self.columns, largest_amounts(machines.columns if machines else ()), notes
-        )
         self._is_demand = issubclass(record_type, DemandFields)
+        self._odd_rows: dict[int, str] | None = {} if self.kind == "catalogue" else None
+        self.columns = columns_of(table, vocabulary, decimal_mark, ranks, notes, self._odd_rows)
+        self._spread = {}
+        if self.kind == "jobs":
+            self._spread = divide_among_parts(self.columns, largest or {}, notes)
+        elif self.kind in MACHINE_KINDS:
+            divide_among_cards(self.columns, is_price_list=self.kind == "catalogue")
         self._require_columns()
         self.has_names = self.kind == "workload_types" or bool(self.filling("id"))
-        self.entries = [self._entry(row, record_type) for row in range(len(table.rows))]
+        self._require_gpus_beside_types()
+        entries = {row: self._entry(row, record_type) for row in range(len(table.rows))}
+        self._rows = [row for row, entry in entries.items() if entry]
+        self.entries = [entry for entry in entries.values() if entry]
         self.records = [entry.record for entry in self.entries]
+        self._report_odd_rows()
         self._warn_of_blank_amounts()
 
     def having(self, *meanings: str) -> list[Column]:
@@ -112,7 +133,7 @@ class Reading(Generic[_Fields]):
         if not location:
             return self.table.source
         columns = self.filling(str(location[1])) if location[1:] else []
-        return self.table.place(int(location[0]), columns[0].index if columns else None)
+        return self.table.place(self._rows[int(location[0])], columns[0].index if columns else None)
 
     def _require_columns(self) -> None:
         if not self.table.rows:
@@ -129,48 +150,91 @@ class Reading(Generic[_Fields]):
                 f"name it with --column 'HEADER={name}'"
             )
 
-    def _warn_of_blank_amounts(self) -> None:
-        """Many rows need no GPU, but a GPU type alone, or no CPU, is likely an oversight."""
-        if self.kind == "quotas":
-            return  # There a blank is no cap.
-        for column in self.having("cpus", "memory"):
-            self._warn(column, [value is None for value in column.values], "blank, so read as 0")
-        gpus = [column.values for column in self.having(*GPU_AMOUNTS, "gpu_memory")]
-        for column in self.having("gpu_type"):
-            rows = zip(column.values, *gpus, strict=True)
-            lacking = [bool(name) and all(n is None for n in amounts) for name, *amounts in rows]
-            self._warn(column, lacking, "a type but no number of GPUs, so read as none")
+    def _report_odd_rows(self) -> None:
+        faults = [fault for _, fault in sorted((self._odd_rows or {}).items())]
+        if faults and not self.entries:
+            raise InputError(faults[0])
+        for fault in faults:
+            self._notes.warn(f"{fault}; the row is skipped")
 
-    def _warn(self, column: Column, affected: list[bool], doubt: str) -> None:
-        if rows := sum(affected):
-            place = self.table.place(affected.index(True), column.index)
-            others = f" (as in {rows - 1:,} more rows)" if rows > 1 else ""
-            self._notes.warn(f"{place}: {doubt}{others}")
+    def _warn_of_blank_amounts(self) -> None:
+        for column in self.having("cpus", "memory") if self._is_demand else ():
+            if blanks := column.values.count(None):
+                place = self.table.place(column.values.index(None), column.index)
+                others = f" (as in {blanks - 1:,} more rows)" if blanks > 1 else ""
+                self._notes.warn(f"{place}: blank, so read as 0{others}")
+
+    def _require_gpus_beside_types(self) -> None:
+        """Many rows need no GPU, but a GPU type alone is likely an oversight."""
+        gpus = [column.values for column in self.having(*GPU_AMOUNTS, "gpu_memory")]
+        for column in self.having("gpu_type", "min_gpu_memory") if self.kind != "quotas" else ():
+            for row, (value, *amounts) in enumerate(zip(column.values, *gpus, strict=True)):
+                if value and all(amount is None for amount in amounts):
+                    cause = "the row gives no number of GPUs; write 0 for none"
+                    self._refuse(row, f"{self.table.place(row, column.index)}: {cause}")
+
+    def _refuse(self, row: int, message: str) -> None:
+        if self._odd_rows is None:
+            raise InputError(message)
+        self._odd_rows.setdefault(row, message)
 
     def default_id(self, row: int) -> str:
         return f"{self.kind.removesuffix('s')}-{row + 1}"
 
-    def _entry(self, row: int, record_type: type[_Fields]) -> RowEntry[_Fields]:
+    def _cells(self, row: int) -> _Cells:
         cells: _Cells = {} if self.has_names else {"id": self.default_id(row)}
         for column in self.columns:
             name, value = column.meaning.name, column.values[row]
             if value is not None:
                 # Only maps, such as labels, can come from several columns.
                 cells[name] = cells[name] | value if name in cells else value
+        if gres := cells.pop("gres", None):
+            if cells.get("gpus", gres["gpus"]) != gres["gpus"] and gres["gpus"]:
+                raise ValueError("gpus and gres give different numbers of GPUs")
+            resources = gres.get("resources", {}) | cells.get("resources", {})
+            cells = gres | cells | ({"resources": resources} if resources else {})
+        return cells | {"machine_count": self._spread[row]} if row in self._spread else cells
+
+    def _given_id(self, row: int, cells: _Cells) -> dict[str, str] | None:
+        """An id that will not be the record's own as it stands, so that a frame can return it."""
+        given = cells.get("submission")
+        if given is None and (columns := self.having("id")):
+            given = self.table.rows[row][1][columns[0].index]
+            parts = max(cells.get(name, 1) for name in ("count", "workers", "machine_count"))
+            is_native = "cpu_units" in cells or "gpu_units" in cells
+            if isinstance(given, str) and (parts == 1 or is_native):
+                return None
+        if given is None:
+            return None
+        is_number = isinstance(given, int | float) and as_text(given).lstrip("-").isdigit()
+        return origin_with(int(given) if is_number else as_text(given))
+
+    def _entry(self, row: int, record_type: type[_Fields]) -> RowEntry[_Fields] | None:
         try:
-            self._require_cells(cells)
-            record = _record(cells, record_type)
+            self._require_cells(cells := self._cells(row))
+            record, gpus = _record(cells, record_type)
         except ValueError as error:
-            raise InputError(f"{self.table.place(row)}: {error}") from None
+            if isinstance(error, InputError):
+                raise
+            self._refuse(row, f"{self.table.place(row)}: {error}")
+        if self._odd_rows and row in self._odd_rows:
+            return None
+        is_one_machine = self.kind == "machines" and cells.get("count", 1) == 1
+        if isinstance(record, JobFields | MachineFields) and (self._is_demand or is_one_machine):
+            record.origin = self._given_id(row, cells)
         return RowEntry(
             record,
+            cpus=cells.get("cpus"),
             memory=cells.get("memory"),
+            gpus=gpus,
             gpu_memory=cells.get("gpu_memory"),
             min_gpu_memory=cells.get("min_gpu_memory"),
             gang=cells.get("gang"),
             workers=cells.get("workers"),
             app=cells.get("app"),
             max_per_machine=cells.get("max_per_machine"),
+            min_placed=cells.get("min_placed"),
+            same_gpu_type=cells.get("same_gpu_type"),
             teams=list(cells.get("quotas", ())),
         )
 
@@ -211,63 +275,51 @@ class Readings:
         return [self.machines, *self.beside_machines] if self.machines else self.beside_machines
 
 
+def largest_amounts(machines: Reading[MachineFields]) -> Largest:
+    amounts = {
+        name: [getattr(entry, name) or 0 for entry in machines.entries] for name in PLAIN_AMOUNTS
+    }
+    return {name: Fraction(max(values)) for name, values in amounts.items() if any(values)}
+
+
 def copies(record: MachineFields | JobFields) -> int:
     return 1 if record.count is None else record.count
 
 
-def _record(cells: _Cells, record_type: type[_Fields]) -> _Fields:
-    """Cores and cards become units here. Memory waits until every table's unit is known."""
-    fields = record_type.__struct_fields__
+def _record(cells: _Cells, record_type: type[_Fields]) -> tuple[Any, Fraction | None]:
+    """The record without what waits for the units, and its `RowEntry.gpus`."""
+    fields = _OWN_FIELDS[record_type]
     record: Any = record_type(**{name: value for name, value in cells.items() if name in fields})
-    if isinstance(record, MachineFields):
-        _finish_machine(record, cells)
-    elif isinstance(record, QuotaFields):
-        _finish_quota(record, cells)
-    else:
-        _finish_demand(record, cells)
-    return record
-
-
-def _finish_machine(machine: MachineFields, cells: _Cells) -> None:
-    machine.cpu_units = cells.get("cpu_free", machine.cpu_units)
-    machine.memory_units = cells.get("memory_free", machine.memory_units)
-    if "cpus" in cells:
-        machine.cpu_units = math.floor(cells["cpus"] * CORE)
-    if "gpus" in cells:
-        machine.gpu_slots = [SLOT] * _cards(cells["gpus"])
-    if "cordoned" in cells:
-        machine.schedulable = not cells["cordoned"]
-
-
-def _finish_quota(quota: QuotaFields, cells: _Cells) -> None:
-    if "cpus" in cells:
-        quota.cpu_units = math.floor(cells["cpus"] * CORE)
-    if "gpus" in cells:
-        quota.gpu_units = math.floor(cells["gpus"] * SLOT)
-
-
-def _finish_demand(demand: DemandFields, cells: _Cells) -> None:
-    if "cpus" in cells:
-        demand.cpu_units = math.ceil(cells["cpus"] * CORE)
     gpus = cells.get("gpus")
-    if demand.gpu_units is None:
-        demand.gpu_units, demand.gpu_count = _gpu_demand(gpus, cells.get("gpu_share"))
-    elif gpus is not None:
-        demand.gpu_count = _cards(gpus)
-    if isinstance(demand, JobFields) and "withheld" in cells:
-        demand.withheld = Withholding(WithheldFor.OWN_REASON, cells["withheld"])
+    if isinstance(record, MachineFields):
+        record.cpu_units = cells.get("cpu_free", record.cpu_units)
+        record.memory_units = cells.get("memory_free", record.memory_units)
+        record.given_as_free = tuple(key for key in FREE_SPELLINGS.values() if key in cells)
+        if "cordoned" in cells:
+            record.schedulable = not cells["cordoned"]
+        return record, gpus and Fraction(_cards(gpus))
+    if isinstance(record, JobFields) and "withheld" in cells:
+        record.withheld = Withholding(WithheldFor.OWN_REASON, cells["withheld"])
+    return record, gpus if isinstance(record, QuotaFields) else _share_of_cards(record, cells)
 
 
-def _gpu_demand(gpus: Fraction | None, share: Fraction | None) -> tuple[int | None, int | None]:
-    """The units of each card, and the number of cards."""
+def _share_of_cards(demand: DemandFields, cells: _Cells) -> Fraction | None:
+    """Give the demand its number of cards, and return what share of each it asks for."""
+    gpus, share = cells.get("gpus"), cells.get("gpu_share")
+    if demand.gpu_units is not None:
+        demand.gpu_count = None if gpus is None else _cards(gpus)
+        return None
+    if gpus == 0 and cells.get("gpu_memory"):
+        raise ValueError("it takes GPU memory, but no GPUs")
     if gpus == 0 or (gpus is None and not share):
-        return None, None
+        return None
     if share is None and gpus is not None and gpus < 1:
         share, gpus = gpus, None
     if share is not None and not 0 < share <= 1:
         raise ValueError(f"a share of one GPU is above 0 and at most 1, not {float(share):g}")
-    # Rounded down, so that three thirds fit one card.
-    return max(1, math.floor((share or 1) * SLOT)), _cards(gpus or 1)
+    demand.gpu_count = _cards(gpus or 1)
+    # Beside its memory, a whole number of GPUs says only how many cards the job is on.
+    return share or (None if cells.get("gpu_memory") else _WHOLE)
 
 
 def _cards(gpus: Fraction | int) -> int:

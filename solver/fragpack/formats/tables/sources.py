@@ -31,6 +31,11 @@ _DELIMITERS = ",;\t|"
 _SHEET_OF_WORKBOOK = re.compile(r"(?i)(.+\.xls[xm]):(.+)")
 
 
+def is_table_file(path: StrPath) -> bool:
+    name = os.fspath(path).lower()
+    return name.endswith((".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm")) or ".xlsx:" in name
+
+
 def read_table(
     path: StrPath,
     knows: KnowsColumn,

@@ -22,6 +22,10 @@ _GUARDED = re.compile(r"""="(.*)"|'([-=+@].*)""")
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
 
 
+class ColumnError(ValueError):
+    """A fault that shows in one cell, but puts the others of its column in doubt."""
+
+
 @dataclass
 class InputTable:
     source: str

@@ -1,135 +1,223 @@
-"""Making the tables of one import agree on their units, and saying what those are."""
+"""Bringing the tables' amounts and times to the instance's units. No row has a say in those."""
 
-import math
-from collections.abc import Iterable, Mapping
-from fractions import Fraction
+from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
-from fragpack.formats.builder import CORE, SLOT, JobFields, Units
-from fragpack.formats.notes import Notes
+from fragpack.formats.builder import DemandFields, JobFields, MachineFields
 from fragpack.formats.tables.columns import BARE, DATE, Column
-from fragpack.formats.tables.headers import column_option
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.reading import Reading, Readings
 from fragpack.formats.tables.table import InputTable
-from fragpack.formats.tables.vocabulary import BYTES, EACH, IN_ALL, Meaning
-from fragpack.model import InputError
+from fragpack.formats.tables.unread import column_option
+from fragpack.formats.tables.vocabulary import EACH, IN_ALL, Meaning
+from fragpack.model import InputError, Units
+from fragpack.model.conversion import Ruler
+from fragpack.model.units import STANDARD, UNNAMED, Dimension, is_date
 
-_MEMORY_UNITS = {"MiB": BYTES["mib"], "MB": BYTES["mb"], "bytes": 1}
-_UNNAMED_MEMORY_UNITS: dict[str, Fraction | int] = {
-    "the tables' own unit": 1,
-    "thousandths of the tables' own unit": Fraction(1, 1000),
-}
 SETTINGS = "the settings"
+TIME_SETTINGS = ("now", "next_batch", "patience")
+_MOMENTS = ("arrival", "deadline", "started")
+# Per dimension, the meanings in human units and those in the instance's own.
+_MEANINGS: dict[Dimension, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "cpu": (("cpus",), ("cpu_units", "cpu_free")),
+    "memory": (("memory",), ("memory_units", "memory_free")),
+    "gpu": (("gpus", "gpu_share", "gres"), ("gpu_units", "gpu_slots")),
+}
+_EXAMPLES = {"cpu": "cpu_milli", "memory": "memory_mib", "gpu": "gpu_milli"}
+_THOUSANDTHS = f"0.001 {UNNAMED}"
 
 
-def settle_units(
-    readings: Readings, settings: dict[str, Any], notes: Notes, account: list[str]
-) -> Units:
-    """Give each record its memory, and turn the settings' times into numbers on the same clock."""
-    return Units(
-        cpu_per_core=_settle_cpu(readings.all, account),
-        bytes_per_memory=_settle_memory(readings, notes, account),
-        gpu_per_card=_settle_gpus(readings.all, account),
-        seconds_per_time=_settle_times(readings, settings, account),
-    )
+def units_of_import(readings: Readings, settings: dict[str, Any], stated: Units) -> Units:
+    """Those that are stated; for the rest, the standard ones, unless the tables have their own."""
+    chosen: dict[str, Any] = {}
+    has_human_units = any(_human(readings.all, dimension) for dimension in _MEANINGS)
+    for dimension, (_, native) in _MEANINGS.items():
+        human, own = _human(readings.all, dimension), _used(readings.all, *native)
+        if human and own and stated.of(dimension) is None:
+            raise InputError(
+                f"{name_of(own[0])} is in units of your own, which cannot be compared with "
+                f"{name_of(human[0])}; use one kind of column throughout, or one with a unit "
+                f"({_EXAMPLES[dimension]}), or say what your units are with --units"
+            )
+        if has_human_units and not own:
+            chosen[dimension] = (
+                _THOUSANDTHS if _is_bare(human, dimension) else STANDARD.of(dimension)
+            )
+    cards = _card_memory(readings.all)
+    if cards and not (_is_bare(cards, "gpu_memory") and _used(readings.all, "memory_units")):
+        unit = _THOUSANDTHS if _is_bare(cards, "gpu_memory") else STANDARD.memory
+        if unit != (stated.memory or chosen.get("memory")):
+            chosen["gpu_memory"] = unit
+    times = _used(readings.jobs, *_MOMENTS, "duration") or _times_among(settings)
+    if not _is_bare(times, "time") and (has_human_units or times):
+        chosen["time"] = STANDARD.time
+    return stated.filled_from(Units(**chosen, **price_terms(readings.all)))
 
 
-def _settle_cpu(readings: list[Reading[Any]], account: list[str]) -> int | None:
-    if not (cores := _used(readings, "cpus")):
-        return None
-    _require_one_kind(cores, _used(readings, "cpu_units", "cpu_free"), "cpu_milli")
-    account.append(f"cpu_units: {CORE} to a core")
-    return CORE
+def price_terms(readings: Iterable[Reading[Any]]) -> dict[str, Any]:
+    """The currency and the period, as far as the prices or their header say."""
+    columns = (column for reading in readings for column in reading.having("price"))
+    return {aspect: term for c in columns for aspect, (term, _) in c.terms.items()}
 
 
-def _settle_gpus(readings: list[Reading[Any]], account: list[str]) -> int | None:
-    # Beside gpu_units, a number of cards has no unit of its own.
-    in_cards = [reading for reading in readings if not reading.having("gpu_units")]
-    if not (cards := _used(in_cards, "gpus", "gpu_share")):
-        return None
-    _require_one_kind(cards, _used(readings, "gpu_units", "gpu_slots"), "gpu_milli")
-    account.append(f"gpu_units: {SLOT} to a GPU")
-    return SLOT
-
-
-def _settle_memory(readings: Readings, notes: Notes, account: list[str]) -> int | None:
-    machines = readings.machines
-    if machines and machines.records and not machines.filling("memory_units"):
-        _drop_memory(readings.beside_machines, machines.table.source, notes)
-        account.append("memory_units: none, so memory does not bind")
-        return None
-    if columns := _used(readings.all, "memory"):
-        _require_one_kind(columns, _used(readings.all, "memory_units", "memory_free"), "memory_mib")
-        require_units_everywhere_or_nowhere(columns)
-    has_unit = not any(BARE in column.units for column in columns)
-    sizes = _MEMORY_UNITS if has_unit else _UNNAMED_MEMORY_UNITS
-    entries = [entry for reading in readings.all for entry in reading.entries]
-    name = _largest_exact(sizes, {entry.memory for entry in entries if entry.memory})
-    for entry in entries:
+def settle_amounts(reading: Reading[Any], units: Units) -> None:
+    """Give each record its CPU, memory and GPU."""
+    ruler = Ruler(units, reading.table.source)
+    for column in _used([reading], "memory"):
+        _require_comparable(column, "memory", units)
+    cards = _card_memory([reading])
+    # Beside memory in the instance's own units, a bare number for a card's is in those too.
+    is_native = _is_bare(cards, "gpu_memory") and not units.is_unnamed("gpu_memory")
+    is_native &= not reading.having("cpus", "memory")
+    for column in () if is_native else cards:
+        _require_comparable(column, "gpu_memory", units)
+    is_demand = any(isinstance(record, DemandFields) for record in reading.records[:1])
+    measure = cache(ruler.demand if is_demand else ruler.capacity)
+    for entry in reading.entries:
+        record = entry.record
+        if entry.cpus is not None:
+            record.cpu_units = measure("cpu", entry.cpus)
         if entry.memory is not None:
-            entry.record.memory_units = math.floor(entry.memory / sizes[name])
-    if not columns:
-        return None
-    account.append(f"memory_units: {name}")
-    return int(sizes[name]) if has_unit else None
+            record.memory_units = measure("memory", entry.memory)
+        if entry.gpus is not None and isinstance(record, MachineFields):
+            record.gpu_slots = [measure("gpu", 1)] * int(entry.gpus) if entry.gpus else []
+        elif entry.gpus is not None:
+            record.gpu_units = measure("gpu", entry.gpus)
+        has_cards = bool(record.gpu_slots) if isinstance(record, MachineFields) else is_demand
+        for name in ("gpu_memory", "min_gpu_memory") if cards and has_cards else ():
+            if size := getattr(entry, name):
+                setattr(record, name, int(size) if is_native else measure("gpu_memory", size))
+        if is_demand and record.min_gpu_memory and not (record.gpu_units or record.gpu_memory):
+            record.min_gpu_memory = None  # It has no cards to ask that of.
 
 
-def _largest_exact(sizes: Mapping[str, Fraction | int], amounts: set[Fraction]) -> str:
-    """Or the smallest, if none is exact. Rounded, four quarters of a machine would not fit it."""
-    exact = (name for name, size in sizes.items() if all(amount % size == 0 for amount in amounts))
-    return next(exact, list(sizes)[-1])
+def settle_times(readings: Readings, settings: dict[str, Any], units: Units) -> None:
+    """Bring the jobs' times, and the settings', to the instance's clock.
 
-
-def _drop_memory(readings: list[Reading[Any]], machines: str, notes: Notes) -> None:
-    for reading in readings:
-        for column in reading.filling("memory_units"):
-            notes.warn(f"{_name(column)} is not read, as {machines} gives no memory")
-            reading.columns.remove(column)
-        for record in reading.records:
-            record.memory_units = None
-
-
-def _settle_times(readings: Readings, settings: dict[str, Any], account: list[str]) -> int | None:
-    given = [_setting(name, settings[name]) for name in ("now", "next_batch") if name in settings]
-    settings.update({column.header: column.values[0] for column in given})
-    moments = _used(readings.jobs, "arrival", "deadline", "started") + [c for c in given if c.units]
-    columns = moments + _used(readings.jobs, "duration")
+    A number without a unit is in the instance's time, unless other cells of the tables have one.
+    """
+    columns = _used(readings.jobs, *_MOMENTS, "duration")
     require_units_everywhere_or_nowhere(columns)
-    dated = next((column for column in moments if DATE in column.units), None)
-    if dated:
-        _require_dates(moments, dated)
-    has_unit = any(BARE not in column.units for column in columns)
-    if has_unit:
-        account.append("times: seconds since 1970 (UTC)" if dated else "times: seconds")
-    if "now" not in settings:
-        _start_after_the_latest_job(readings.jobs, settings, account)
-    if dated and not settings.get("now"):
-        raise InputError(f"{_name(dated)} has dates; say when the batch starts with --now DATE")
-    return 1 if has_unit else None
+    given = _times_among(settings)
+    if _is_bare(columns, "time") and units.time is None:
+        require_units_everywhere_or_nowhere(columns + given)
+    _require_one_clock([c for c in columns + given if c.meaning.name in _MOMENTS])
+    for column in given:
+        [value] = column.values
+        settings[column.header] = (
+            value if BARE in column.units else _ruler_for(column, units).time(value)
+        )
+    for reading in readings.jobs:
+        for column in _used([reading], *_MOMENTS, "duration"):
+            if BARE not in column.units:
+                _convert_times(reading.records, column.meaning.name, _ruler_for(column, units))
 
 
-def _require_dates(moments: list[Column], dated: Column) -> None:
+def require_durations_with_units(readings: Readings, units: Units) -> None:
+    """Beside cores and GiB, a bare 2 is more likely hours than the instance's seconds."""
+    is_human = any(_human(readings.jobs, dimension) for dimension in _MEANINGS)
+    for column in _used(readings.jobs, "duration") if is_human else ():
+        if units.time and BARE in column.units:
+            raise _without_a_unit(column, units.time)
+
+
+def time_of(name: str, value: Any, units: Units) -> Any:
+    """A setting such as `now`: a number in the instance's time, a length of time, or a date."""
+    settings = {name: value}
+    settle_times(Readings(None, None, None, None, None), settings, units)
+    return settings[name]
+
+
+def _convert_times(jobs: list[JobFields], name: str, ruler: Ruler) -> None:
+    for job in jobs:
+        if seconds := getattr(job, name):
+            setattr(job, name, ruler.time(seconds))
+
+
+def _require_one_clock(moments: list[Column]) -> None:
+    if not (dated := next((column for column in moments if DATE in column.units), None)):
+        return
     for column in moments:
-        if others := [cell for unit, cell in column.units.items() if unit != DATE]:
-            raise InputError(f"{_name(column)} has {others[0]!r}, but {_name(dated)} has dates")
+        others = [cell for unit, cell in column.units.items() if unit != DATE]
+        if others and not is_date(min(filter(None, column.values))):
+            raise InputError(f"{name_of(column)} has {others[0]!r}, but {name_of(dated)} has dates")
 
 
-def _start_after_the_latest_job(
-    readings: list[Reading[JobFields]], settings: dict[str, Any], account: list[str]
-) -> None:
-    jobs = [job for reading in readings for job in reading.records]
+def start_after_the_latest_job(readings: Readings, settings: dict[str, Any]) -> str | None:
+    """Set `now` if it is not given, and say so."""
+    jobs = [job for reading in readings.jobs for job in reading.records]
     events = [(job.arrival, "arrival") for job in jobs if job.arrival]
     events += [(job.started, "start") for job in jobs if job.started]
     moment, event = max(events, default=(0, ""))
-    if moment > 0:
+    if "now" not in settings and moment > 0:
         settings["now"] = moment
-        account.append(f"now: {moment:.15g}, the latest {event}")
+        return f"now: {moment:.15g}, the latest {event}"
+    dated = [column for column in _used(readings.jobs, *_MOMENTS) if DATE in column.units]
+    if dated and not settings.get("now"):
+        raise InputError(
+            f"{name_of(dated[0])} has dates; say when the batch starts with --now DATE"
+        )
+    return None
 
 
-def _setting(name: str, value: Any) -> Column:
-    table = InputTable(SETTINGS, [name], [(1, [value])], "value")
-    return Column(table, 0, Meaning("arrival"), Notation(".", None))
+def _times_among(settings: dict[str, Any]) -> list[Column]:
+    """Each as a column of one cell, which has been read."""
+    columns = []
+    for name in TIME_SETTINGS:
+        if name == "patience" and str(settings.get(name)).lower() in ("false", "off", "no"):
+            settings[name] = False
+        elif name in settings:
+            table = InputTable(SETTINGS, [name], [(1, [settings[name]])], "value")
+            meaning = Meaning("duration" if name == "patience" else "arrival")
+            columns.append(column := Column(table, 0, meaning, Notation(".", None)))
+            settings[name] = settings[name] if column.values[0] else column.values[0]
+    return [column for column in columns if column.units]
+
+
+def _require_comparable(column: Column, dimension: Dimension, units: Units) -> None:
+    is_bare = _is_bare([column], dimension)
+    if is_bare and (unit := units.of(dimension)) and not units.is_unnamed(dimension):
+        raise _without_a_unit(column, unit)
+    _ruler_for(column, units).require_comparable(dimension, unnamed=is_bare)
+
+
+def _without_a_unit(column: Column, unit: str) -> InputError:
+    return InputError(
+        f"{name_of(column)} has {column.units[BARE]!r} without a unit, and the instance's is "
+        f"{unit}; {_give_a_unit(column)}"
+    )
+
+
+def _give_a_unit(column: Column) -> str:
+    meaning = column.meaning
+    unit = "gib" if meaning.name.endswith("memory") else "seconds"
+    each = "_per_gpu" if meaning.name == "gpu_memory" else "_per_node"
+    scope = {EACH: each, IN_ALL: "_total"}.get(meaning.scope, "")
+    option = column_option(column.header, f"{meaning.name}_{unit}{scope}")
+    return f"write the unit in the cell, or give it to the header, as in {option}"
+
+
+def _ruler_for(column: Column, units: Units) -> Ruler:
+    return Ruler(units, name_of(column))
+
+
+def _human(readings: list[Reading[Any]], dimension: Dimension) -> list[Column]:
+    if dimension == "gpu":  # Beside gpu_units, a number of cards has no unit of its own.
+        readings = [reading for reading in readings if not reading.having("gpu_units")]
+    return _used(readings, *_MEANINGS[dimension][0])
+
+
+def _card_memory(readings: list[Reading[Any]]) -> list[Column]:
+    return _used(readings, "gpu_memory", "min_gpu_memory")
+
+
+def _is_bare(columns: list[Column], dimension: Dimension) -> bool:
+    """Cores and GPUs need no unit."""
+    if dimension in ("cpu", "gpu"):
+        return False
+    require_units_everywhere_or_nowhere(columns)
+    return any(BARE in column.units for column in columns)
 
 
 def _used(readings: Iterable[Reading[Any]], *meanings: str) -> list[Column]:
@@ -137,16 +225,8 @@ def _used(readings: Iterable[Reading[Any]], *meanings: str) -> list[Column]:
     return [column for reading in readings for column in reading.having(*meanings) if column.units]
 
 
-def _name(column: Column) -> str:
+def name_of(column: Column) -> str:
     return f"{column.table.source}: {column.header!r}"
-
-
-def _require_one_kind(plain: list[Column], native: list[Column], example: str) -> None:
-    if native:
-        raise InputError(
-            f"{_name(native[0])} is in units of your own, which cannot be compared with "
-            f"{_name(plain[0])}; use one kind of column throughout, or one with a unit ({example})"
-        )
 
 
 def require_units_everywhere_or_nowhere(columns: list[Column]) -> None:
@@ -154,16 +234,12 @@ def require_units_everywhere_or_nowhere(columns: list[Column]) -> None:
     with_unit = [(c, cell) for c in columns for unit, cell in c.units.items() if unit != BARE]
     if bare and with_unit:
         other, cell = with_unit[0]
-        meaning = bare[0].meaning
-        unit = "gib" if meaning.name.endswith("memory") else "seconds"
-        scope = {EACH: "_per_node", IN_ALL: "_total"}.get(meaning.scope, "")
-        option = column_option(bare[0].header, f"{meaning.name}_{unit}{scope}")
-        remedy = f"write the unit in the cell, or give it to the header, as in {option}"
-        if meaning.name != "duration" and any(DATE in column.units for column in columns):
+        remedy = _give_a_unit(bare[0])
+        if bare[0].meaning.name != "duration" and any(DATE in column.units for column in columns):
             remedy = "write every moment as a date"
         elif bare[0].table.source == SETTINGS:
             remedy = "write the unit after it"
         raise InputError(
-            f"{_name(bare[0])} has {bare[0].units[BARE]!r} without a unit, but {_name(other)} "
+            f"{name_of(bare[0])} has {bare[0].units[BARE]!r} without a unit, but {name_of(other)} "
             f"has one ({cell!r}); {remedy}"
         )

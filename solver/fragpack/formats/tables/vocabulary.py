@@ -37,15 +37,15 @@ UNITS = {
 
 # Each meaning, and the other headers that have it. Where two columns name a record, the first wins.
 _AMOUNTS = {
-    "cpus": "cpu cores vcpu vcpus cpu_cores cpu_count",
-    "memory": "mem ram",
-    "gpus": "gpu gpu_count cards accelerators",
+    "cpus": "cpu cores vcpu vcpus cpu_cores cpu_count ncpus cpu_tot req_cpus",
+    "memory": "mem ram real_memory req_mem memory_size",
+    "gpus": "gpu gpu_count cards accelerators ngpus",
     "cpu_units": "",
     "memory_units": "",
 }
 _GPU_TYPE = "gpu_types gpu_model gpu_product gpu_name gpu_spec card_type accelerator_type"
 _DEMAND = _AMOUNTS | {"gpu_type": _GPU_TYPE, "gpu_share": "gpu_fraction", "gpu_units": ""}
-_COPIES = {"count": "copies quantity qty replicas", "resources": ""}
+_COPIES = {"count": "copies quantity qty replicas", "resources": "", "gres": "tres_per_node"}
 _HOST = "machine node host server machine_name node_name host_name server_name machine_id node_id"
 _MACHINE = {
     "id": f"name {_HOST} sn",
@@ -57,11 +57,12 @@ _MACHINE = {
 _JOB = {
     "id": "job_id name job job_name pod pod_name task workload",
     "priority": "prio",
-    "arrival": "arrival_time submitted submit_time creation_time",
+    "arrival": "arrival_time submitted submit_time submission_time creation_time",
     "duration": "runtime walltime",
     "deadline": "due due_date",
     "selector": "node_selector",
     **dict.fromkeys(("unserved_cost", "tolerations", "group", "gang"), ""),
+    **dict.fromkeys(("min_placed", "same_gpu_type", "submission"), ""),
 }
 _RUNNING = {
     "machine": _HOST,
@@ -76,12 +77,16 @@ _QUOTA = {
 }
 _KIND = {
     "id": "name kind instance_type machine_type type sku machine node server",
-    "price": "cost",
+    "price": "cost on_demand on_demand_price",
+    "gres": "",
     "most": "max max_count limit available stock",
     "resources": "",
 }
 MEANINGS = {
-    "machines": _AMOUNTS | _COPIES | _MACHINE,
+    "machines": _AMOUNTS
+    | _COPIES
+    | _MACHINE
+    | {"count": f"{_COPIES['count']} node_count machine_count"},
     "jobs": _DEMAND | _COPIES | _JOB,
     "running": _DEMAND | _COPIES | _JOB | _RUNNING,
     "workload_types": _DEMAND | {"probability": "prob share frequency weight", "name": "id type"},
@@ -89,7 +94,7 @@ MEANINGS = {
     "catalogue": _AMOUNTS | _MACHINE | _KIND,
 }
 # Tables hold many columns that are not meant for fragpack, and these headers are often among them.
-# So such a column gives way to one above, and if it cannot be read, that is only a warning.
+# So such a column gives way to one above. Unless it decides what fits, a fault in it is a warning.
 _TENTATIVE_DEMAND = {"gpu_memory": "gpu_mem gpu_ram vram", "min_gpu_memory": "min_vram"}
 _TENTATIVE_JOB = _TENTATIVE_DEMAND | {
     "id": "instance_sn",
@@ -99,19 +104,22 @@ _TENTATIVE_JOB = _TENTATIVE_DEMAND | {
     "app": "app_name application",
     "withheld": "",
     "preemptible": "spot preemptable",
-    "evict_cost": "",
+    **dict.fromkeys(("evict_cost", "same_label", "near_labels", "segment"), ""),
 }
+_CARD_MEMORY = {"gpu_memory": _TENTATIVE_DEMAND["gpu_memory"]}
 TENTATIVE = {
-    "machines": {"gpu_memory": _TENTATIVE_DEMAND["gpu_memory"], "price": ""},
+    "machines": _CARD_MEMORY | {"price": "", "count": f"{_COPIES['count']} nodes machines"},
+    "catalogue": _CARD_MEMORY,
     "jobs": _TENTATIVE_JOB
     | {
         "machine_count": "nodes nnodes machines hosts node_count node_num",
         "workers": "worker_count worker_num world_size",
-        **dict.fromkeys(("same_label", "near_labels", "segment"), ""),
     },
     "running": _TENTATIVE_JOB | {"started": "start_time"},
     "workload_types": _TENTATIVE_DEMAND,
 }
+DISPENSABLE = {"id", "quotas", "rank", "app", "preemptible", "evict_cost", "started"}
+"""Of the tentative meanings, those that do not decide what fits."""
 SHEET_NAMES = {
     "machines": ("machines", "nodes", "cluster", "hosts", "servers"),
     "jobs": ("jobs", "batch", "pending", "queue", "pods"),
@@ -120,7 +128,7 @@ SHEET_NAMES = {
     "quotas": ("quotas",),
 }
 IGNORE = "ignore"
-# What an amount is for, where a job has several machines or workers.
+# What an amount is for, where a job has several machines or workers, or a machine several cards.
 EACH, IN_ALL = "for each", "in all"
 PLAIN_AMOUNTS = ("cpus", "memory", "gpus")
 
@@ -131,11 +139,17 @@ _FILLER = re.compile(
 _LOOSE_FILLER = re.compile(
     r"_(num|number|capacity|total|quota|per_(node|machine|host|worker))(?=_|$)"
 )
-_SCOPES = {EACH: re.compile(r"_per_(node|machine|host|worker)"), IN_ALL: re.compile(r"(^|_)total")}
-_PRICE = re.compile(r"((unit|list|hourly|monthly|yearly)_)?(price|cost)(_\w+)?")
+_PER_CARD = re.compile(r"_(per_(gpu|card)|each)(?=_|$)")
+_SCOPES = {
+    EACH: re.compile(r"_(per_(node|machine|host|worker|gpu|card)|each)"),
+    IN_ALL: re.compile(r"(^|_)total"),
+}
+_PRICE = re.compile(
+    r"((unit|list|hourly|monthly|yearly)_)?(price|cost)(_(?!cent(er|re)|code|id|unit|type)\w+)?"
+)
 _ENTRY = re.compile(r"(?i)(label|selector|resource)s?\s*[:.]\s*(.+)")
 _ENTRY_FIELDS = {"label": "labels", "selector": "selector", "resource": "resources"}
-_USUAL_LABELS = ("rack", "zone")
+_USUAL_LABELS = ("rack", "zone", "partition")
 # Precedence: the user's own renaming comes first, and tentative meanings last.
 NAMED_BY_USER, _AFTER_FIRM = -1, 100
 
@@ -189,7 +203,7 @@ class Vocabulary:
         if key in _USUAL_LABELS and "labels" in self.meanings:
             return Meaning("labels", entry=key)
         meaning = self._among(self._firm, key) or self._tentative_meaning(key)
-        if meaning and meaning.name in PLAIN_AMOUNTS:
+        if meaning and meaning.name in (*PLAIN_AMOUNTS, "gpu_memory"):
             scope = next((scope for scope, words in _SCOPES.items() if words.search(whole)), "")
             return replace(meaning, scope=scope)
         return meaning
@@ -199,6 +213,8 @@ class Vocabulary:
         if not meaning:
             loose = self._among(self._all, _LOOSE_FILLER.sub("", key))
             meaning = loose if loose and loose.name in (*PLAIN_AMOUNTS, "gpu_memory") else None
+        if not meaning and (of_card := self._among(self._all, _PER_CARD.sub("", key))):
+            meaning = of_card if of_card.name == "gpu_memory" else None
         if not meaning and "price" in self.meanings and _PRICE.fullmatch(key):
             meaning = Meaning("price", precedence=2 if "cost" in key else 1)
         if not meaning:

@@ -10,8 +10,10 @@ from fragpack.engine.incumbent import CLOSED_GAP
 from fragpack.engine.plans import cost_of, stage_levels, with_bounds
 from fragpack.engine.run import Run
 from fragpack.model import InputError, Instance, Plan, Progress
+from fragpack.model.ageing import with_patience
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.fields import MAX_AMOUNT
+from fragpack.model.moving import on_their_own_cards
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.operating.defrag.continuing import after, first_step, joined
 from fragpack.operating.defrag.draining import Evacuation, evacuate
@@ -43,6 +45,7 @@ def defrag(
     drain: str | Iterable[str] = (),
     admit: str | Iterable[str] = (),
     free_machines: int | None = None,
+    any_gpu_type: bool = False,
     method: str = "auto",
     time_limit: float = DEFAULT_TIME_LIMIT,
     seed: int = 0,
@@ -62,6 +65,7 @@ def defrag(
             nothing moves but what that takes.
         admit: Pending jobs or groups to place, by the cheapest moves. Ids or shell patterns.
         free_machines: So many fewer machines are to be in use, by the cheapest moves.
+        any_gpu_type: Let a job that names no GPU type move to another. By default it keeps its own.
         time_limit: Seconds for all the searches together.
         work_limit: For each search. It and the other arguments are those of `solve`.
     """
@@ -81,6 +85,7 @@ def defrag(
         raise InputError("drain cannot be combined with admit or free_machines")
     searcher = Searcher(run, instance, on_progress, 3 if goal else 2 if machines else 0)
     instance = with_movable_jobs(instance, [pin] if isinstance(pin, str) else pin)
+    instance = with_patience(instance if any_gpu_type else on_their_own_cards(instance))
     instance = _limited(with_cordons(instance, machines), budgets[-1])
     drain_only = bool(machines) and max_moves is None
     steps = list(dict.fromkeys([0, *budgets]))

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from fragpack.checker import Cluster
 from fragpack.checker.quotas import CAPS, held
-from fragpack.model import Instance, Job, Placement, Plan, Quota, RunningJob, Weights, costs
+from fragpack.model import Instance, Job, Placement, Plan, Quota, RunningJob, Weights
+from fragpack.model.default_weights import resolve_weights
 from fragpack.model.jobs import demand_fields, without_evictions
 from fragpack.operating.defrag.continuing import first_step, less_disruptions
 from fragpack.operating.defrag.results import Blocker
 from fragpack.operating.defrag.searching import Searcher
 from fragpack.operating.naming import may_move
 
+_OF_MACHINES = ("fragmentation", "activation", "price")
 _JobsByMachine = dict[str, list[RunningJob]]
 
 
@@ -105,14 +107,14 @@ def _rehouse(
     instance: Instance, jobs: Sequence[RunningJob], searcher: Searcher, share: float
 ) -> Plan:
     """Place the jobs tidily where there is room; failing that, with the fewest other moves."""
-    ids, weights = {job.id for job in jobs}, costs.resolve_weights(instance)
+    ids, weights = {job.id for job in jobs}, resolve_weights(instance)
     staying = without_evictions(job for job in instance.running if job.id not in ids)
     tidy = instance.model_copy(
         update={
             "jobs": [_as_pending(job) for job in sorted(jobs, key=lambda job: -job.gpu_size)],
             "running": staying,
             "quotas": _quotas_for_rehousing(instance, jobs),
-            "weights": Weights(**{name: weights[name] for name in ("fragmentation", "activation")}),
+            "weights": Weights(**{name: weights[name] for name in _OF_MACHINES}),
             "next_batch": None,
             "max_moves": 0,
         }
@@ -123,7 +125,7 @@ def _rehouse(
     above_all_moves = 1 + sum(job.move_cost for job in staying if job.movable)
     changes = {
         "weights": Weights.model_construct(
-            fragmentation=0, activation=0, migration=1, unserved=above_all_moves
+            fragmentation=0, activation=0, price=0, migration=1, unserved=above_all_moves
         ),
         "max_moves": None if instance.max_moves is None else instance.max_moves - len(jobs),
     }

@@ -184,5 +184,6 @@ def _admitting(instance: Instance, jobs: list[Job]) -> Instance:
             update=dict.fromkeys(set(COMPONENTS) - {"migration"}, 0)
         ),
         "next_batch": None,
+        "patience": False,
     }
     return instance.model_copy(update=changes)

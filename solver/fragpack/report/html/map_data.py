@@ -7,6 +7,7 @@ from string import digits
 from typing import Any
 
 from fragpack.model import Instance, Job, Machine, Plan
+from fragpack.model.jobs import GpuSizes
 from fragpack.report.content.plans import reason_text
 from fragpack.report.formatting import printable
 from fragpack.report.html.job_tables import teams_of, topology_labels
@@ -53,11 +54,12 @@ def _machine(machine: Machine, short: Mapping[str, str]) -> dict[str, Any]:
 
 def _tags(instance: Instance, jobs: Sequence[Job]) -> list[dict[str, Any]]:
     """What jobs can be coloured by, each with its values in the order of the legend."""
+    gpu_size = GpuSizes(instance.machines)
 
     def largest_first(name: str, cells: list[str | None]) -> dict[str, Any]:
         sizes: Counter[str | None] = Counter()
         for job, cell in zip(jobs, cells, strict=True):
-            sizes[cell] += job.gpu_size
+            sizes[cell] += gpu_size(job)
         return _column(name, cells, (cell for cell, _ in sizes.most_common()))
 
     teams, ranks = teams_of(instance), sorted({job.rank for job in jobs}, reverse=True)
@@ -100,10 +102,10 @@ def _view(
 def _machine_view(
     row: MachineUse, fates: Mapping[str, str], index: Mapping[str, int]
 ) -> dict[str, Any]:
-    gpu_type = row.machine.gpu_type
+    card = row.machine.card
     return {
         "tenants": [
-            [index[job.id], _STATES[fates.get(job.id, state)], job.units_on(gpu_type), slots]
+            [index[job.id], _STATES[fates.get(job.id, state)], job.units_on_card(card), slots]
             for job, state, slots in row.hosted_jobs
         ],
         "lost": [float(f"{fill.lost:.4g}") or 0 for fill in row.slots],

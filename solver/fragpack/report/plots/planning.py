@@ -53,11 +53,11 @@ def load_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
         return None
     moments = np.linspace(view.now, view.until, _STEPS)
     evicted = {run.job.id: run.end for run in view.runs if run.evicted}
-    gpu_types = {machine.id: machine.gpu_type for machine in instance.machines}
+    cards = {machine.id: machine.card for machine in instance.machines}
     # Each run adds its GPUs at one moment and takes them away at another; sums follow below.
     running, queued = np.zeros((2, _STEPS + 1))
     for run in view.runs:
-        gpus = run.job.units_on(gpu_types[run.machine]) * run.job.gpu_count / slot
+        gpus = run.job.units_on_card(cards[run.machine]) * run.job.gpu_count / slot
         np.add.at(running, moments.searchsorted([run.start, run.end]), (gpus, -gpus))
         if run.queued:
             since = evicted.get(run.job.id, arrival_of(run.job, instance))

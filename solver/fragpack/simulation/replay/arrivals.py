@@ -9,6 +9,7 @@ import numpy as np
 from fragpack.engine.scheduling.timeline import Batches, batches_by_moment, period_end
 from fragpack.model import Group, InputError, Instance, Job
 from fragpack.model.fields import MAX_JOBS
+from fragpack.model.jobs import GpuSizes
 from fragpack.model.schedule import arrival_of
 from fragpack.operating.gpus import gpu_capacity
 from fragpack.simulation.replay.settings import ReplaySettings
@@ -64,10 +65,11 @@ def _units(jobs: list[Job]) -> list[list[Job]]:
 
 def _at_load(instance: Instance, load: float, rng: random.Random) -> Instance:
     """Cut the list, or pad it with draws from itself, so that GPU demand just reaches the load."""
-    capacity, demand = gpu_capacity(instance), sum(job.gpu_size for job in instance.jobs)
+    gpu_size = GpuSizes(instance.machines)
+    capacity, demand = gpu_capacity(instance), sum(gpu_size(job) for job in instance.jobs)
     if not capacity or not demand:
         raise InputError("load: a share of GPU capacity, so it takes GPUs and jobs that want them")
-    missing = load * capacity - sum(job.gpu_size for job in instance.running)
+    missing = load * capacity - sum(gpu_size(job) for job in instance.running)
     if missing / demand * len(instance.jobs) > MAX_JOBS:
         raise InputError(f"load: {load:g} takes more than the limit of {MAX_JOBS:,} jobs")
     jobs, begun = [], {job.group for job in instance.running}
@@ -75,14 +77,14 @@ def _at_load(instance: Instance, load: float, rng: random.Random) -> Instance:
         if missing > 0 or (job.group is not None and job.group in begun):
             jobs.append(job)
             begun.add(job.group)
-            missing -= job.gpu_size
+            missing -= gpu_size(job)
     groups = [group for group in instance.groups if group.id in begun]
     draws = _draws(instance, rng)
     while missing > 0:
         copies, new_groups = next(draws)
         jobs += copies
         groups += new_groups
-        missing -= sum(job.gpu_size for job in copies)
+        missing -= sum(gpu_size(job) for job in copies)
     return instance.replace(jobs=jobs, groups=groups)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fragpack.engine.scheduling.cluster import ClusterOverTime, JobRows
 from fragpack.model import Job
+from fragpack.model.jobs import GpuSizes
 from fragpack.operating.gpus import GpuScale
 from fragpack.operating.naming import gang_ids
 from fragpack.simulation.replay.results import JobRow, Percentiles, SizeRow
@@ -47,7 +48,8 @@ def job_figures(cluster: ClusterOverTime) -> dict[str, Any]:
     members = defaultdict(list)
     for job, number in enumerate(submissions(cluster)[: cluster.arrived].tolist()):
         members[number].append(job)
-    outcomes = [_outcome(cluster, jobs, rows) for jobs in members.values()]
+    gpu_size = GpuSizes(cluster.instance.machines)
+    outcomes = [_outcome(cluster, jobs, rows, gpu_size) for jobs in members.values()]
     placed = sum(outcome.placed for outcome in outcomes)
     weighed = [(o.waiting, o.gpu_units) for o in outcomes if o.waiting is not None and o.gpu_units]
     return {
@@ -67,14 +69,14 @@ def job_figures(cluster: ClusterOverTime) -> dict[str, Any]:
 
 def _job_rows(cluster: ClusterOverTime, jobs: list[int]) -> list[JobRow]:
     hosts = {row.job: row.machine for step in cluster.steps for row in step.placements}
-    whole = GpuScale(cluster.instance).units
+    scale = GpuScale(cluster.instance)
     sizes: dict[int, str] = {}
     shapes, rows = cluster.problem.jobs.shape.tolist(), []
     arrivals, starts = cluster.lifetimes.arrival.tolist(), cluster.lifetimes.start.tolist()
     for at in jobs:
         job, start = cluster.jobs[at], starts[at]
         if shapes[at] not in sizes:
-            sizes[shapes[at]] = _size_of(job, whole)
+            sizes[shapes[at]] = _size_of(job, scale)
         times: dict[str, float | None] = dict.fromkeys(("start", "waiting", "lateness"))
         if cluster.timed and job.id in hosts:
             times |= {"start": start, "waiting": start - arrivals[at]}
@@ -84,28 +86,28 @@ def _job_rows(cluster: ClusterOverTime, jobs: list[int]) -> list[JobRow]:
     return rows
 
 
-def _size_of(job: Job, whole: dict[str | None, int]) -> str:
-    """`whole` has the units of a whole GPU of each type."""
+def _size_of(job: Job, scale: GpuScale) -> str:
     if job.gpu_count > 1:
         return f"{job.gpu_count} GPUs"
-    shares = any(job.accepts(kind) and job.units_on(kind) < units for kind, units in whole.items())
-    return _SMALL_SIZES[0 if not job.gpu_count else 1 if shares else 2]
+    return _SMALL_SIZES[0 if not job.gpu_count else 1 if scale.of(job) < 1 else 2]
 
 
-def _outcome(cluster: ClusterOverTime, members: list[int], rows: list[JobRow]) -> _Outcome:
+def _outcome(
+    cluster: ClusterOverTime, members: list[int], rows: list[JobRow], gpu_size: GpuSizes
+) -> _Outcome:
     """A gang waits from when the last of its first members came, and is as late as any."""
     if len(members) == 1:
         row, job = rows[members[0]], cluster.jobs[members[0]]
         order = _SMALL_SIZES.index(row.size) - 1 if job.gpu_count < 2 else job.gpu_count
         placed = row.machine is not None
-        return _Outcome(row.size, (False, order), job.gpu_size, placed, row.waiting, row.lateness)
+        return _Outcome(row.size, (False, order), gpu_size(job), placed, row.waiting, row.lateness)
     jobs, own = [cluster.jobs[at] for at in members], [rows[at] for at in members]
     gpus = sum(job.gpu_count for job in jobs)
     starts = sorted((row.start, row.waiting) for row in own if row.start is not None)
     return _Outcome(
         size=f"gang on {gpus} GPU{'s' * (gpus != 1)}",
         order=(True, gpus),
-        gpu_units=sum(job.gpu_size for job in jobs),
+        gpu_units=sum(map(gpu_size, jobs)),
         placed=bool(starts),
         waiting=starts[0][1] if starts else None,
         lateness=max((row.lateness for row in own if row.lateness is not None), default=None),

@@ -7,6 +7,7 @@ import numpy as np
 
 from fragpack.engine.scheduling.cluster import ClusterOverTime, JobRows, Yardstick
 from fragpack.model import WorkloadType
+from fragpack.model.jobs import GpuSizes
 from fragpack.model.schedule import arrival_of
 from fragpack.operating.gpus import gpu_capacity
 from fragpack.simulation.replay.arrivals import start_of
@@ -23,8 +24,9 @@ class Recorder:
         """Fragmentation is measured by `types` throughout, whatever the method knows."""
         self._cluster, instance = cluster, cluster.instance
         self._yardstick, self._capacity = Yardstick(cluster, types), gpu_capacity(instance)
-        running = sum(job.gpu_size for job in instance.running)
-        self._demand = np.cumsum([float(running), *(job.gpu_size for job in instance.jobs)])
+        gpu_size = GpuSizes(instance.machines)
+        running = sum(map(gpu_size, instance.running))
+        self._demand = np.cumsum([float(running), *map(gpu_size, instance.jobs)])
         self._submission = submissions(cluster)
         self._stride = (
             2 * len(cluster.jobs) if cluster.timed else len(instance.jobs)

@@ -60,7 +60,7 @@ class PodArrival(Destination):
             return True
         if not self.slots:
             return False
-        is_part = job.units_on(machine.gpu_type) < max(machine.gpu_slots)
+        is_part = job.units_on_card(machine.card) < max(machine.gpu_slots)
         is_sliced = replicas_of(machine.labels) > 1
         return schemes.SCHEME_LABEL in machine.labels or (is_part and not is_sliced)
 

@@ -1,0 +1,149 @@
+"""What a reservation leaves to the jobs that would still run when it begins."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from fragpack.checker.quotas import CAPS, held
+from fragpack.model import Instance, Job, Machine, Quota, Reservation, RunningJob
+from fragpack.model.ageing import expected_end, old_jobs
+from fragpack.model.room import Room, slot_fault
+from fragpack.model.schedule import end_of
+
+
+def needs_of(job: Job) -> dict[str, int]:
+    """What it takes from a reservation's machine. Even a share of a GPU spoils a whole one."""
+    extras = {f"of {name!r}": amount for name, amount in job.resources.items()}
+    return {"GPUs": job.gpu_count, "CPU": job.cpu_units, "memory": job.memory_units} | extras
+
+
+@dataclass
+class HeldRoom:
+    """The reservation of one job, or of one gang."""
+
+    owner: Job
+    start: float
+    exempt: set[str]
+    """The jobs that it is for, and those that run on its machines already."""
+    spare_on: dict[str, dict[str, int]]
+    """Per machine, what is left of each of its needs at the start."""
+    spare_of: list[Quota]
+    """Its quotas, with what is left of their caps at the start."""
+
+    def binds(self, job: Job, end: float) -> bool:
+        """Whether a job that is expected to end then must make do with what is spare."""
+        return end > self.start and job.rank <= self.owner.rank and job.id not in self.exempt
+
+
+def held_rooms(instance: Instance, reservations: Sequence[Reservation]) -> list[HeldRoom]:
+    """For reservations without `listing_faults`."""
+    if not reservations:
+        return []
+    outlook, of_owner = _Outlook(instance, reservations), defaultdict(list)
+    for row in reservations:
+        job = outlook.waiting[row.job]
+        of_owner[job.group, None if job.group else job.id, row.start].append(row)
+    return list(map(outlook.held_room, of_owner.values()))
+
+
+class _Outlook:
+    """Who is expected to be where: running jobs until they end, and reserved ones in their turn."""
+
+    def __init__(self, instance: Instance, reservations: Sequence[Reservation]) -> None:
+        self.waiting = {job.id: job for job in instance.jobs}
+        self._machines = {machine.id: machine for machine in instance.machines}
+        self._quotas = {quota.id: quota for quota in instance.quotas}
+        self._stays: dict[str, list[tuple[Job, list[int], float, float]]] = defaultdict(list)
+        for running in instance.running:
+            stay = running, running.slots, instance.now, expected_end(running, instance)
+            self._stays[running.machine].append(stay)
+        for row in reservations:
+            job = self.waiting[row.job]
+            self._stays[row.machine].append((job, row.slots, row.start, end_of(job, row.start)))
+
+    def held_room(self, rows: list[Reservation]) -> HeldRoom:
+        owners, start = [self.waiting[row.job] for row in rows], rows[0].start
+        on_machine = defaultdict(list)
+        for row, job in zip(rows, owners, strict=True):
+            on_machine[row.machine].append(job)
+        stays = (stay for machine in on_machine for stay in self._stays[machine])
+        residents = {job.id for job, *_ in stays if isinstance(job, RunningJob)}
+        quotas = sorted({name for job in owners for name in job.quotas})
+        return HeldRoom(
+            owner=owners[0],
+            start=start,
+            exempt=residents | {job.id for job in owners},
+            spare_on={name: self._spare_on(name, jobs, start) for name, jobs in on_machine.items()},
+            spare_of=[self._spare_of(self._quotas[name], start) for name in quotas],
+        )
+
+    def _present(self, machine: str, time: float) -> Iterator[tuple[Job, list[int]]]:
+        stays = self._stays[machine]
+        return ((job, slots) for job, slots, begin, end in stays if begin <= time < end)
+
+    def _spare_on(self, machine: str, owners: list[Job], start: float) -> dict[str, int]:
+        room = Room.of(self._machines[machine])
+        for job, slots in self._present(machine, start):
+            room.take(job, slots)
+        units = max(job.units_on_card(room.card) for job in owners)
+        spare = {
+            "GPUs": sum(free >= units for free in room.gpu_slots),
+            "CPU": room.cpu_units,
+            "memory": room.memory_units,
+        } | {f"of {name!r}": amount for name, amount in room.resources.items()}
+        wanted = {need for job in owners for need, amount in needs_of(job).items() if amount}
+        # It may be short of room that evictions are to make.
+        return {need: max(amount, 0) for need, amount in spare.items() if need in wanted}
+
+    def _spare_of(self, quota: Quota, start: float) -> Quota:
+        holders = [
+            (job, self._machines[machine])
+            for machine in self._stays
+            for job, _ in self._present(machine, start)
+            if quota.id in job.quotas
+        ]
+        left = {
+            cap: max(most - sum(held(quota, cap, *holder) for holder in holders), 0)
+            for cap in CAPS
+            if (most := getattr(quota, cap)) is not None
+        }
+        return quota.model_copy(update=left | {"disruptions": None})
+
+
+def listing_faults(instance: Instance, reservations: Sequence[Reservation]) -> Iterator[str]:
+    old = old_jobs(instance)
+    ids = {job.id for job in old}
+    groups = {job.group for job in old} - {None}
+    waiting = {job.id: job for job in instance.jobs}
+    machines = {machine.id: machine for machine in instance.machines}
+    for row in reservations:
+        job, fault = waiting.pop(row.job, None), None
+        if job is None or not (job.id in ids or job.group in groups):
+            fault = "is for no old job of the batch, or is not its first"
+        elif row.machine not in machines:
+            fault = "names an unknown machine"
+        elif row.start <= instance.now:
+            fault = "does not begin after now"
+        if fault or (job and (fault := slot_fault(job, machines[row.machine], row.slots))):
+            yield f"the reservation of {row.job!r} on {row.machine!r} {fault}"
+
+
+def reservation_faults(
+    instance: Instance, room: HeldRoom, arrivals: Sequence[tuple[Job, Machine]]
+) -> Iterator[str]:
+    """`arrivals` has each job that a plan places or moves, with its new machine."""
+    bound = [(job, host) for job, host in arrivals if room.binds(job, expected_end(job, instance))]
+    delayed = f"would delay {room.owner.id!r}, which has room reserved from {room.start:.15g}"
+    taken: Mapping[str, Counter[str]] = defaultdict(Counter)
+    for job, host in bound:
+        if (spare := room.spare_on.get(host.id)) is not None:
+            taken[host.id].update(needs := needs_of(job))
+            if any(needs.get(need) and taken[host.id][need] > most for need, most in spare.items()):
+                yield f"job {job.id!r} on {host.id!r} {delayed}"
+    running = {job.id for job, _ in bound if isinstance(job, RunningJob)}
+    for quota in room.spare_of:
+        own = [(j, host) for j, host in bound if quota.id in j.quotas and j.id not in running]
+        for cap in CAPS:
+            most = getattr(quota, cap)
+            if most is not None and sum(held(quota, cap, *each) for each in own) > most:
+                yield f"the new jobs of quota {quota.id!r} {delayed}"

@@ -1,0 +1,86 @@
+"""Making a catalogue fit the instance that it is for, or saying why it does not."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from fragpack.formats.notes import Notes
+from fragpack.model import InputError, Instance, Job, Machine, Units
+from fragpack.model.catalogue import Catalogue
+from fragpack.model.conversion import Ruler, converted
+from fragpack.model.units import Dimension
+
+_AMOUNTS: dict[Dimension, Callable[[Any], int]] = {
+    "cpu": lambda record: record.cpu_units,
+    "memory": lambda record: record.memory_units,
+    "gpu": lambda record: _gpu_units(record),
+    "gpu_memory": lambda record: record.gpu_memory or getattr(record, "min_gpu_memory", 0),
+}
+
+
+def units_to_join(instance: Instance, own: Units) -> Units:
+    """The instance's. For a kind of amount that it does not have at all, the catalogue's do."""
+    records: Sequence[Machine | Job] = [*instance.machines, *instance.jobs, *instance.running]
+    changes: dict[str, str | None] = {}
+    for dimension, amount in _AMOUNTS.items():
+        is_open = dimension == "gpu_memory" or instance.units.of(dimension) is None
+        if is_open and own.of(dimension) and not any(map(amount, records)):
+            changes[dimension] = own.of(dimension)
+    units = instance.units.replace(**changes)
+    return units.replace(gpu_memory=None) if units.gpu_memory == units.memory else units
+
+
+def for_instance(catalogue: Catalogue, instance: Instance, source: str, notes: Notes) -> Catalogue:
+    """In the units that the instance has once it owns such machines."""
+    own = catalogue.units
+    units = units_to_join(instance, own).replace(**_price_terms(own, instance, source))
+    ruler = Ruler(units, source)
+    kinds = [converted(kind, own, ruler) for kind in catalogue.machines]
+    if any(job.card_memory_needed for job in instance.jobs):
+        for kind in kinds:
+            if kind.gpu_slots and not kind.gpu_memory:
+                cause = f"the jobs ask for gpu_memory, but {kind.id!r} does not state that"
+                raise InputError(f"{source}: {cause}")
+    _warn_of_other_units(catalogue, instance, source, notes)
+    return catalogue.model_copy(update={"machines": kinds, "units": units})
+
+
+def _price_terms(own: Units, instance: Instance, source: str) -> dict[str, str | None]:
+    terms = {}
+    is_priced = any(machine.price for machine in instance.machines)
+    for name in ("currency", "period"):
+        here, there = getattr(own, name), getattr(instance.units, name)
+        if is_priced and here and there and here != there:
+            raise InputError(
+                f"{source}: the {name} of its prices is {here}, and of the instance's {there}; "
+                "use one throughout"
+            )
+        terms[name] = here or there
+    return terms
+
+
+def _warn_of_other_units(
+    catalogue: Catalogue, instance: Instance, source: str, notes: Notes
+) -> None:
+    """Amounts with no unit are taken as they stand, but a thousandfold gap is likely a slip."""
+    records: Sequence[Machine | Job] = [*instance.machines, *instance.jobs, *instance.running]
+    fields: dict[Dimension, str] = {
+        "cpu": "cpu_units",
+        "memory": "memory_units",
+        "gpu": "gpu_slots",
+    }
+    for dimension, field in fields.items():
+        if catalogue.units.of(dimension) is None:
+            there = max(map(_AMOUNTS[dimension], records), default=0)
+            here = max(map(_AMOUNTS[dimension], catalogue.machines))
+            if there and here and not here / 1000 <= there <= 8 * here:
+                notes.warn(
+                    f"{source}: its {field} reach {here:,}, and the instance's {there:,}; "
+                    "are both in the same units?"
+                )
+
+
+def _gpu_units(record: Machine | Job) -> int:
+    """On one slot."""
+    if isinstance(record, Machine):
+        return max(record.gpu_slots, default=0)
+    return record.gpu_size // (record.gpu_count or 1)

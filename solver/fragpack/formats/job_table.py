@@ -1,0 +1,102 @@
+"""An instance's jobs as rows in cores, GiB, GPUs and hours, which an import reads back."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from fragpack.formats.given_ids import given_id, typed_id
+from fragpack.model import Instance, Job, Machine, RunningJob
+from fragpack.model.conversion import Ruler
+from fragpack.model.units import GIB, HOUR, Dimension, is_date
+
+if TYPE_CHECKING:
+    import pandas
+
+# A job's keys that a table takes as they are.
+_PLAIN = (
+    *("gpu_type", "priority", "rank", "quotas", "resources", "selector", "tolerations"),
+    *("unserved_cost", "preemptible", "evict_cost", "movable", "move_cost", "withheld", "group"),
+)
+
+
+class HumanAmounts:
+    """A job's amounts under the headers of a table. One with no known unit keeps its own key."""
+
+    def __init__(self, instance: Instance) -> None:
+        self._units, self._now = instance.units, instance.now
+        self._written = cache(Ruler(instance.units, "").written)
+
+    def of(self, job: Job, units_on_a_slot: int) -> dict[str, Any]:
+        """`gpus` counts whole cards or a share of one, and `gpu_share` a share of several."""
+        known = self._units
+        row = {"cpus": self._written("cpu", job.cpu_units)} if known.cpu else {}
+        row |= self.memory("memory", "memory", job.memory_units) if known.memory else {}
+        if known.gpu:
+            share = self._written("gpu", units_on_a_slot) if units_on_a_slot else 1
+            row["gpus"] = share if job.gpu_count == 1 else job.gpu_count
+            row |= {"gpu_share": share} if job.gpu_count > 1 and share != 1 else {}
+        return row
+
+    def memory(self, name: str, dimension: Dimension, count: int) -> dict[str, Any]:
+        if self._units.of(dimension) is None:
+            return {name: count}
+        if self._units.is_unnamed(dimension):
+            return {name: self._written(dimension, count)}
+        return {f"{name}_gib": self._written(dimension, count, GIB)}
+
+    def time(self, name: str, time: float) -> dict[str, Any]:
+        if (seconds := self._units.size("time")) is None:
+            return {name: time}
+        if name != "duration" and is_date(self._now * seconds):
+            return {name: datetime.fromtimestamp(time * seconds, UTC)}
+        return {f"{name}_hours": time * seconds / HOUR}
+
+
+def job_frame(instance: Instance, jobs: Sequence[Job], *, running: bool) -> "pandas.DataFrame":
+    """A column is left out where no job has anything in it."""
+    import pandas  # Late: it is optional.
+
+    amounts, machines = HumanAmounts(instance), {each.id: each for each in instance.machines}
+    rules = {group.id: group.model_dump(exclude_defaults=True) for group in instance.groups}
+    rows = []
+    for job in jobs:
+        host = machines[job.machine] if isinstance(job, RunningJob) else None
+        row = _row(job, host, amounts, instance) | rules.get(job.group or "", {})
+        rows.append({name: cell for name, cell in row.items() if name != "id"})
+    leading = ["job", "submission", *(("machine", "slots") if running else ())]
+    leading += _demand(Job(id="example"), None, amounts, instance)
+    columns = dict.fromkeys([*leading, *(name for row in rows for name in row)])
+    return pandas.DataFrame(rows, columns=list(columns))
+
+
+def _row(
+    job: Job, host: Machine | None, amounts: HumanAmounts, instance: Instance
+) -> dict[str, Any]:
+    row: dict[str, Any] = {"job": typed_id(job), "submission": given_id(job)}
+    if isinstance(job, RunningJob) and host:
+        row |= {"machine": typed_id(host), "slots": list(job.slots)}
+    stated = job.model_dump(include=set(_PLAIN), exclude_defaults=True, exclude_none=True)
+    row |= stated | _demand(job, host, amounts, instance)
+    for name in ("arrival", "started", "duration", "deadline"):
+        if (time := getattr(job, name, None)) or (time == 0 and name != "duration"):
+            row |= amounts.time(name, time)
+    return row
+
+
+def _demand(
+    job: Job, host: Machine | None, amounts: HumanAmounts, instance: Instance
+) -> dict[str, Any]:
+    units, known = job.gpu_units, instance.units
+    row: dict[str, Any] = {}
+    if isinstance(units, dict) and known.gpu:
+        # One row cannot hold a share for each type: it has its machine's, or else the largest.
+        row["gpu_type"] = [name for name in units if job.accepts(name)]
+        units = job.units_on_card(host.card) if host else max(units.values())
+    row |= amounts.of(job, units if isinstance(units, int) else 0)
+    row |= {} if known.cpu else {"cpu_units": job.cpu_units}
+    row |= {} if known.memory else {"memory_units": job.memory_units}
+    row |= {} if known.gpu else {"gpu_units": units, "gpu_count": job.gpu_count}
+    for name in ("gpu_memory", "min_gpu_memory"):
+        row |= amounts.memory(name, "gpu_memory", size) if (size := getattr(job, name)) else {}
+    return row

@@ -1,0 +1,134 @@
+"""Bringing amounts, and whole records, to an instance's units: or refusing to."""
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any, TypeVar, cast
+
+from fragpack.model.errors import UnsolvableError
+from fragpack.model.jobs import Demand, Job, Quota, share_in_units
+from fragpack.model.machine import Machine
+from fragpack.model.units import MIB, STANDARD, Dimension, Units
+
+_Record = TypeVar("_Record", bound=Demand | Machine | Quota)
+_WORDS = {"cpu": "CPU", "memory": "memory", "gpu": "GPU", "gpu_memory": "memory", "time": "time"}
+_DIMENSION_OF: dict[str, Dimension] = {
+    "cpu_units": "cpu",
+    "memory_units": "memory",
+    "gpu_memory": "gpu_memory",
+    "min_gpu_memory": "gpu_memory",
+    "gpu_units": "gpu",
+    "gpu_slots": "gpu",
+    "arrival": "time",
+    "duration": "time",
+    "deadline": "time",
+    "started": "time",
+}
+
+
+class Ruler:
+    """Measures cores, bytes, GPUs and seconds in some units. `subject` is what is measured."""
+
+    def __init__(self, units: Units, subject: str) -> None:
+        self.units, self._subject = units, subject
+        self._sizes = {dimension: units.size(dimension) for dimension in _DIMENSION_OF.values()}
+
+    def capacity(self, dimension: Dimension, amount: Fraction) -> int:
+        return math.floor(self._count(dimension, amount))
+
+    def demand(self, dimension: Dimension, amount: Fraction) -> int:
+        """Rounded up; but memory down to a MiB or less, so that 100 GB holds four times 25 GB."""
+        count = self._count(dimension, amount)
+        if count.denominator == 1:
+            return int(count)
+        if dimension == "gpu":
+            return share_in_units(amount, int(1 / self._size("gpu")))
+        fine = Fraction(1, 1000) if self.units.is_unnamed(dimension) else MIB
+        if dimension.endswith("memory") and self._size(dimension) <= fine:
+            return max(math.floor(count), 1)
+        return math.ceil(count)
+
+    def time(self, seconds: float | Fraction) -> float:
+        # To the microsecond, so that a time written in hours comes back as it was.
+        return round(float(seconds), 6) / float(self._size("time")) if seconds else 0.0
+
+    def written(self, dimension: Dimension, count: int, per: int = 1) -> float:
+        """The shortest decimal, in `per` cores, bytes or GPUs, that is read back as that demand."""
+        exact = count * self._size(dimension) / per
+        rounded = (round(exact, digits) for digits in range(15))
+        return float(next((r for r in rounded if self.demand(dimension, r * per) == count), exact))
+
+    def require_comparable(self, dimension: Dimension, *, unnamed: bool) -> None:
+        """Memory with a unit and memory without one cannot be compared."""
+        self._size(dimension)
+        if unnamed and not self.units.is_unnamed(dimension):
+            raise UnsolvableError(
+                f"{self._subject} gives {dimension} without a unit, and the instance counts it in "
+                f"{self.units.of(dimension)}; give the unit in the cells, or in the header, as in "
+                f"--column 'HEADER={dimension}_gib'"
+            )
+        if self.units.is_unnamed(dimension) and not unnamed:
+            raise UnsolvableError(
+                f"{self._subject} gives {dimension} with a unit, and the instance was imported "
+                f"without one; import it again, as with --column 'HEADER={dimension}_gib'"
+            )
+
+    def _count(self, dimension: Dimension, amount: Fraction) -> Fraction:
+        return amount / self._size(dimension) if amount else amount
+
+    def _size(self, dimension: Dimension) -> Fraction:
+        if (size := self._sizes[dimension]) is None:
+            raise unknown_unit(self.units, dimension, self._subject)
+        return size
+
+
+def unknown_unit(units: Units, dimension: Dimension, subject: str) -> UnsolvableError:
+    wanted = {"cpu", "memory", "gpu", dimension} - {"gpu_memory"}
+    example = units.filled_from(STANDARD).model_dump(include=wanted)
+    line = ", ".join(f'"{name}": "{unit}"' for name, unit in example.items())
+    option = ",".join(f"{name}={unit.removesuffix(' GPU')}" for name, unit in example.items())
+    return UnsolvableError(
+        f"the instance does not say what a unit of its {_WORDS[dimension]} is, so {subject} cannot "
+        "be converted. Add this line to it, with your own units where they differ:\n"
+        f'"units": {{{line}}},\n'
+        f"or give the option --units {option}"
+    )
+
+
+def converted(record: _Record, source: Units, ruler: Ruler) -> _Record:
+    """An amount whose unit the source does not know is taken to be in the instance's own."""
+    changes: dict[str, Any] = {}
+    for name, dimension in _DIMENSION_OF.items():
+        value, size = getattr(record, name, None), source.size(dimension)
+        if value and size and source.of(dimension) != ruler.units.of(dimension):
+            ruler.require_comparable(dimension, unnamed=source.is_unnamed(dimension))
+            changes[name] = _converted(
+                value, size, dimension, ruler, not isinstance(record, Demand)
+            )
+    return cast(_Record, record.model_copy(update=changes))
+
+
+def _converted(
+    value: Any, size: Fraction, dimension: Dimension, ruler: Ruler, is_capacity: bool
+) -> Any:
+    if isinstance(value, list):
+        return [_converted(each, size, dimension, ruler, is_capacity) for each in value]
+    if isinstance(value, dict):
+        return {key: _converted(each, size, dimension, ruler, False) for key, each in value.items()}
+    if dimension == "time":
+        return ruler.time(value * size)
+    return (ruler.capacity if is_capacity else ruler.demand)(dimension, value * size)
+
+
+def mark_units(jobs: Iterable[Job], units: Units) -> None:
+    """So that a job which is taken out of its instance is converted when it joins another."""
+    for job in jobs:
+        object.__setattr__(job, "_units", units)
+
+
+def in_own_units(record: object, units: Units) -> Any:
+    """A job of another instance in these units. Anything else is in them already."""
+    source = getattr(record, "_units", units)
+    if source == units or not isinstance(record, Job):
+        return record
+    return converted(record, source, Ruler(units, f"job {record.id!r}, from another instance,"))

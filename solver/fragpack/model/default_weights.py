@@ -1,0 +1,122 @@
+"""The weights that an instance leaves out.
+
+They are scaled to the instance, so that they rank outcomes the same way in any units: serving jobs
+first, then price, then keeping gangs near, then using few machines, then fragmentation.
+"""
+
+import math
+
+from fragpack.model.costs import Losses, price_step, start_time
+from fragpack.model.fields import MAX_NUMBER
+from fragpack.model.instance import Instance, Weights
+
+_SCALED = {"activation", "scatter", "price", "unserved"}
+# In slots. Under one, so that a machine without GPU is opened before a whole GPU is stranded.
+_MIXED_OPENING = 0.9
+# The least saving outweighs all other costs of this many machines. More would cost precision.
+_PRICE_REACH = 32
+# A saving under this share of the dearest machine's price need not come before all else.
+_FINEST_PRICE_STEP = 1e-4
+
+
+def resolve_weights(instance: Instance, of_plan: Weights | None = None) -> dict[str, float]:
+    """All the weights: the instance's own, then a plan's, then the defaults."""
+    weights: dict[str, float] = of_plan.model_dump(exclude_none=True) if of_plan else {}
+    if "unserved" in weights:
+        weights.setdefault("price", 0.0)  # A plan that records its weights had no others.
+    weights |= instance.weights.model_dump(exclude_none=True)
+    fragmentation = weights.setdefault("fragmentation", 1.0)
+    mixed = _can_spare_gpu_machines(instance)
+    migration = max(fragmentation * instance.largest_slot / (20 if mixed else 10), 0.1)
+    weights.setdefault("migration", min(migration, MAX_NUMBER))
+    # Without a later batch no plan changes these two, and a constant would only blur the gap.
+    time_matters = float(start_time(instance, placed=False) > instance.now)
+    weights.setdefault("waiting", time_matters)
+    weights.setdefault("lateness", time_matters)
+    if not any(machine.price for machine in instance.machines):
+        weights.setdefault("price", 0.0)
+    if not weights.keys() >= _SCALED:
+        _Ladder(instance, weights).complete(mixed)
+    return {name: float(weights[name]) for name in Weights.model_fields}
+
+
+class _Ladder:
+    """Each weight that is not stated is set just above what those below it can add."""
+
+    def __init__(self, instance: Instance, weights: dict[str, float]) -> None:
+        self._instance, self._weights = instance, weights
+        self._fragmentation = weights["fragmentation"]
+        largest = max((sum(machine.gpu_slots) for machine in instance.machines), default=0)
+        # One job changes the estimate by at most its machine's GPU units; 1% covers rounded sums.
+        self._swing = 1.01 * self._fragmentation * largest
+        self._opening = [m.activation_cost for m in instance.machines if m.activation_cost] or [1.0]
+        self._prices = {machine.price for machine in instance.machines if machine.price}
+        self._labels = max((len(group.near_labels) for group in instance.groups), default=0)
+        costs = map(Losses(instance).fresh, instance.jobs)
+        self._least_unserved = min(filter(None, costs), default=1.0)
+
+    def complete(self, mixed: bool) -> None:
+        weights, spare = self._weights, self._spare()
+        dearest_price = max(self._prices, default=0.0)
+        if "price" in weights:
+            below_price = max(spare - weights["price"] * dearest_price, 0.005 * spare)
+        else:
+            below_price = spare / (1 + 2 * self._reach * dearest_price / self._price_step())
+        weights.setdefault(
+            "activation", min(self._activation(mixed), below_price / max(self._opening))
+        )
+        opening = weights["activation"] * max(self._opening)
+        scatter = _above(self._swing + opening, self._fragmentation or 1.0) if self._labels else 0.0
+        left = max(below_price - opening, 0.005 * below_price)
+        weights.setdefault("scatter", min(scatter, left / max(self._labels, 1)))
+        scattering = self._labels * weights["scatter"]
+        if "price" not in weights:
+            left = max(spare - opening - scattering, 0.005 * spare)
+            weights["price"] = min(self._price(), left / dearest_price)
+        dearest_spot = self._swing + opening + scattering
+        # To serve one more job, a plan may have to trade several machines for dearer ones.
+        dearest_spot += min(self._reach, 4) * weights["price"] * dearest_price
+        weights.setdefault("unserved", max(10.0, _above(dearest_spot / self._least_unserved, 1.0)))
+
+    @property
+    def _reach(self) -> int:
+        return min(len(self._instance.machines), _PRICE_REACH)
+
+    def _spare(self) -> float:
+        """What a spot may cost beside its fragmentation, for serving a job to come first."""
+        if "unserved" not in self._weights:
+            return math.inf
+        worth = self._weights["unserved"] * self._least_unserved
+        return 0.99 * (worth - self._swing) if worth > self._swing else worth / 2
+
+    def _activation(self, mixed: bool) -> float:
+        stranded_slot = self._fragmentation * self._instance.largest_slot
+        wanted = _MIXED_OPENING * stranded_slot if mixed else 2 * self._swing
+        step = 0.0 if mixed else self._fragmentation or 1.0
+        return _above(wanted / min(self._opening), step) or 1.0
+
+    def _price(self) -> float:
+        instance, weights = self._instance, self._weights
+        moves = math.fsum(job.move_cost for job in instance.running) / len(instance.machines)
+        of_a_machine = (
+            self._swing
+            + weights["activation"] * max(self._opening)
+            + weights["scatter"] * self._labels
+            + weights["migration"] * moves
+        )
+        return _above(self._reach * of_a_machine / self._price_step(), 0.0) or 1.0
+
+    def _price_step(self) -> float:
+        return max(price_step(self._prices), _FINEST_PRICE_STEP * max(self._prices))
+
+
+def _can_spare_gpu_machines(instance: Instance) -> bool:
+    """Whether jobs without GPU have a choice between machines with and without."""
+    with_gpu = {any(machine.gpu_slots) for machine in instance.machines if machine.schedulable}
+    return len(with_gpu) == 2 and not all(j.gpu_count for j in (*instance.jobs, *instance.running))
+
+
+def _above(value: float, step: float) -> float:
+    """The next whole multiple of a step that is not 0, kept within what a weight may be."""
+    value = min(value, MAX_NUMBER)
+    return min((value // step + 1) * step if step else value, MAX_NUMBER)
