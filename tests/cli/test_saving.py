@@ -111,8 +111,8 @@ def test_a_file_of_the_users_is_replaced_only_if_they_name_it(run, ready, comman
     Path(name).write_bytes(Path("halves.json").read_bytes())
     before = files()
     assert run(command, 2).stderr == (
-        f"error: {name}: not replaced, as it is not what `fragpack {command.split()[0]}` wrote "
-        f"there\n  move or delete it, or choose the name with {option}\n"
+        f"error: {name}: not replaced, as `fragpack {command.split()[0]}` has no receipt "
+        f"for it\n  move or delete it, or choose the name with {option}\n"
     )
     assert files() == before
     run(f"{command} {option} {name}")
