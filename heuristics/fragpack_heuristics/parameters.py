@@ -277,6 +277,8 @@ class LookAheadParameters:
     cpu_job_share: float = 0.3
     """A job without GPU counts as this share of a slot."""
     most_activation_share: float = 0.2
+    stated_jobs: int = 200
+    """Beside the jobs that really come, the stated workload types count as this many."""
     relearning_growth: float = 1.5
     """Learning workload types drops every cached score, so it waits for this much growth."""
 

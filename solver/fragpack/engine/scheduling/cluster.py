@@ -137,6 +137,9 @@ class ClusterOverTime:
             self._live.use_estimator(compile_instance(self.known, self.weights).estimator)
             self._follow_new_state()
 
+    def jobs_so_far(self) -> list[Job]:
+        return [*self.jobs[: self.arrived], *self.instance.running]
+
     def ready(self, jobs: Ints) -> Ints:
         """The jobs in the greedy rule's order, but for gangs that still wait for members."""
         group = self.problem.jobs.group[jobs]

@@ -133,6 +133,7 @@ class Placing:
             from fragpack.engine.searches.lookahead import LookAhead
 
             self._lookahead = cluster.problem, LookAhead(cluster.known, cluster.problem, self.run)
+        self._lookahead[1].learn_from(cluster.jobs_so_far())
         problem, greedy = cluster.standing()[0], None
         if cluster.lifetimes.rank[jobs[0]] > cluster.evicting_rank():
             cluster.greedy.place_all(jobs)

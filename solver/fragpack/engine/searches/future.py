@@ -1,14 +1,15 @@
 """The imagined jobs: their shapes, how many there are, and where they were last put."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import chain, pairwise
 
 import numpy as np
 
 from fragpack.engine.compiling import compile_instance
-from fragpack.model import Instance, Job
-from fragpack.model.default_weights import resolve_weights
-from fragpack.model.jobs import demand_fields
-from fragpack.model.workload import workload_types_of
+from fragpack.model import Instance, Job, WorkloadType
+from fragpack.model.jobs import DemandKey, demand_fields, demand_key
+from fragpack.model.workload import learn_workload_types, workload_types_of
 from fragpack_heuristics.arrays import (
     NONE,
     Ints,
@@ -33,15 +34,40 @@ class Future:
     def __init__(
         self, instance: Instance, problem: Problem, parameters: LookAheadParameters
     ) -> None:
-        self._parameters = parameters
-        types = [kind for kind in workload_types_of(instance) if kind.probability]
-        jobs = [Job(id=str(at), **demand_fields(kind)) for at, kind in enumerate(types)]
+        self._instance, self._problem, self._parameters = instance, problem, parameters
+        self._stated = [kind for kind in workload_types_of(instance) if kind.probability]
+        self._demands: dict[DemandKey, Job] = {}
+        """Every type so far, in an order that only grows."""
+        self._shape_of_type = self.shape = self.machine = np.zeros(0, np.int64)
+        self.slots: SlotIndices = np.zeros((0, 1), np.int8)
+        self._learned_from = 0
+        self._expect(self._stated)
+
+    def learn_from(self, jobs: Sequence[Job]) -> None:
+        """Correct the stated types by all jobs so far. The more there are, the more they count."""
+        parameters = self._parameters
+        if not self._stated or len(jobs) <= self._learned_from * parameters.relearning_growth:
+            return
+        self._learned_from = len(jobs)
+        trust = parameters.stated_jobs / (parameters.stated_jobs + len(jobs))
+        self._expect(
+            [*_scaled(self._stated, trust), *_scaled(learn_workload_types(jobs), 1 - trust)]
+        )
+
+    def _expect(self, types: Sequence[WorkloadType]) -> None:
+        """The imagined jobs keep their spots."""
+        probability: dict[DemandKey, float] = defaultdict(float)
+        for kind in types:
+            probability[key := demand_key(kind)] += kind.probability
+            self._demands.setdefault(key, Job(id="imagined", **demand_fields(kind)))
+        jobs, problem = list(self._demands.values()), self._problem
         changes = {"jobs": jobs, "running": [], "groups": [], "workload_types": []}
-        imagined = instance.model_copy(update=changes)
-        typical = compile_instance(imagined, resolve_weights(imagined))
+        typical = compile_instance(self._instance.model_copy(update=changes))
+        self.shape = typical.jobs.shape[first_places(self._shape_of_type)[self.shape]]
+        self._shape_of_type = typical.jobs.shape
         self._real_row, rows, self._eligibility = _joint_eligibility(problem, typical)
         self._shapes = shapes = typical.shapes.replace(restriction=rows)
-        weights = np.bincount(typical.jobs.shape, [kind.probability for kind in types])
+        weights = np.bincount(typical.jobs.shape, [probability[key] for key in self._demands])
         self._probability = weights / (weights.sum() or 1)
         demand, shares = (
             self._probability * shapes.gpu_size,
@@ -52,8 +78,8 @@ class Future:
         self.capacity = float(typical.machines.gpu.sum(dtype=float))
         self._largest_slot = float(typical.machines.largest_slot.max(initial=1))
         self.width = max(problem.jobs.most_slots, typical.jobs.most_slots)
-        self.shape = self.machine = np.zeros(0, np.int64)
-        self.slots: SlotIndices = np.zeros((0, self.width), np.int8)
+        wider = ((0, 0), (0, self.width - self.slots.shape[1]))
+        self.slots = np.pad(self.slots, wider, constant_values=NONE)
 
     def start(self, real: Problem, gpu_to_come: float) -> tuple[Problem, Layout, Ints]:
         """Add the imagined jobs. Real jobs start on the spots of imagined ones that are alike.
@@ -118,6 +144,11 @@ class Future:
         )
         to_come = Jobs.waiting(imagined, self.width).replace(penalty=slot_worth * slots[imagined])
         return batch.with_more_jobs(self._shapes, to_come)
+
+
+def _scaled(types: Sequence[WorkloadType], total: float) -> list[WorkloadType]:
+    factor = total / sum(kind.probability for kind in types)
+    return [kind.model_copy(update={"probability": factor * kind.probability}) for kind in types]
 
 
 def _joint_eligibility(real: Problem, typical: Problem) -> tuple[Ints, Ints, Eligibility]:

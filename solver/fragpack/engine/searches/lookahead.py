@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from fragpack.engine.incumbent import Incumbent
 from fragpack.engine.run import Run
 from fragpack.engine.searches.cooling import cool
 from fragpack.engine.searches.future import Future
-from fragpack.model import Instance
+from fragpack.model import Instance, Job
 from fragpack_heuristics.annealing import Annealer
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.core import State
@@ -21,13 +21,16 @@ from fragpack_heuristics.tidying import tidied
 
 
 class LookAhead:
-    """Places batch after batch. It knows the workload types, and never the jobs to come."""
+    """Places batch after batch. It knows the jobs so far, and never those to come."""
 
     def __init__(self, instance: Instance, problem: Problem, run: Run) -> None:
         self._run, self._parameters = run, run.parameters.lookahead
         self._future = Future(instance, problem, self._parameters)
         self._rng = np.random.default_rng(run.options.seed)
         self._seconds_per_job = self._parameters.first_seconds_per_job
+
+    def learn_from(self, jobs: Sequence[Job]) -> None:
+        self._future.learn_from(jobs)
 
     def place(
         self, problem: Problem, jobs: Ints, seconds: float, greedy: Layout | None = None
@@ -146,6 +149,7 @@ def look_ahead(instance: Instance, incumbent: Incumbent) -> None:
     if not len(problem.batch) or not problem.machine_count or incumbent.should_stop():
         return
     seconds, planner = max(run.remaining(), 0.0), LookAhead(instance, problem, run)
+    planner.learn_from([*instance.running, *instance.jobs])
     # A starting plan may have moved jobs, which look-ahead leaves where they run.
     moved = len(incumbent.layout.moved(problem))
     greedy = greedy_layout(problem, None, run.halted) if moved else incumbent.layout
