@@ -6,6 +6,7 @@ import fragpack
 from fragpack import InputError, Instance, Plan
 from fragpack.engine.bounds.bounder import Bounder
 from fragpack.model.options import METHODS
+from fragpack.operating.summary import summarize
 from incumbents import greedy_incumbent
 from small_cases import job, machine
 
@@ -226,3 +227,22 @@ def test_a_quota_whose_jobs_overflow_its_counter_is_refused():
     instance = Instance(machines=[machine("m", slots, count=9)], jobs=jobs, quotas=quotas)
     with pytest.raises(InputError, match=r"the jobs of 'q' ask for .* the limit is 2\^60"):
         fragpack.solve(instance, time_limit=1)
+
+
+@pytest.mark.parametrize("method", ["greedy", "horizon", "easy"])
+@pytest.mark.parametrize(
+    "rule", [{"near_labels": ["rack"]}, {"segment": {"label": "rack", "size": 1}}]
+)
+def test_a_member_that_fits_nowhere_takes_no_other_members_place(method, rule):
+    jobs = [job("big", 100, gpu_count=8, group="g"), job("small", 100, group="g")]
+    host = machine("m", [100], labels={"rack": "r"})
+    instance = Instance(machines=[host], jobs=jobs, groups=[{"id": "g"} | rule])
+    assert [row.job for row in fragpack.solve(instance, method).placements] == ["small"]
+
+
+def test_no_gain_is_left_open_where_only_a_gang_of_unlike_members_cannot_start():
+    jobs = [job("a", 100, gpu_count=2, count=2, group="g"), job("b", 50, group="g")]
+    instance = Instance(
+        machines=[machine("m", count=2)], jobs=jobs, groups=[{"id": "g", "min_placed": 3}]
+    )
+    assert summarize(instance, exact(instance, "auto")).certificate.more_gpus == 0

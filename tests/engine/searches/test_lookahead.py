@@ -3,6 +3,10 @@
 import pytest
 
 import fragpack
+from fragpack import Instance, Job
+from fragpack.engine.compiling import compile_instance
+from fragpack.engine.searches.future import Future
+from fragpack_heuristics.parameters import LookAheadParameters
 from random_instances import busy_instance, tiny_instance
 
 WEIGHTS = {"fragmentation": 1, "unserved": 10, "activation": 0}
@@ -67,3 +71,16 @@ def test_it_keeps_every_rule_and_serves_as_much_as_greedy(make):
 def test_a_replay_without_machines_places_nothing():
     instance = fragpack.Instance(machines=[], jobs=[{"id": "j", "cpu_units": 1, "count": 3}])
     assert len(fragpack.replay(instance, method="lookahead", time_limit=0.1).plan.unplaced) == 3
+
+
+def test_wrong_workload_types_are_corrected_by_the_jobs_that_come():
+    machines = [{"id": "m", "count": 9, "cpu_units": 1, "memory_units": 1, "gpu_slots": [100]}]
+    instance = Instance(
+        machines=machines, jobs=[], workload_types=[{"gpu_units": 25, "probability": 1}]
+    )
+    problem = compile_instance(instance)
+    future = Future(instance, problem, LookAheadParameters())
+    assert future.mostly_shared
+    future.learn_from([Job(id="whole", gpu_units=100)] * 1800)
+    joint = future.start(problem, 925)[0]
+    assert sorted(joint.gpu_size) == [25] + [100] * 9

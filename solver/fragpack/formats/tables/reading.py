@@ -200,11 +200,9 @@ class Reading(Generic[_Fields]):
         given = cells.get("submission")
         if given is None and (columns := self.having("id")):
             given = self.table.rows[row][1][columns[0].index]
-            parts = max(cells.get(name, 1) for name in ("count", "workers", "machine_count"))
-            is_native = "cpu_units" in cells or "gpu_units" in cells
-            if isinstance(given, str) and (parts == 1 or is_native):
-                return None
-        if given is None:
+        parts = max(cells.get(name, 1) for name in ("count", "workers", "machine_count"))
+        is_native = "cpu_units" in cells or "gpu_units" in cells
+        if given is None or (given == cells["id"] and (parts == 1 or is_native)):
             return None
         is_number = isinstance(given, int | float) and as_text(given).lstrip("-").isdigit()
         return origin_with(int(given) if is_number else as_text(given))
