@@ -42,7 +42,7 @@ def read(jobs, machines=HOSTS, **options):
         ("cpus\n1", "cpus,price\n8,3\n8,4 or 5", "column 'price': expected a price"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.* is not read")
+@pytest.mark.filterwarnings("ignore::fragpack.InputWarning")
 def test_the_cause_is_named(jobs, machines, message):
     with pytest.raises(InputError, match=message):
         read(jobs, machines)

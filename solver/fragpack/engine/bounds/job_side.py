@@ -79,7 +79,9 @@ class JobSide:
         self.needed: Bools = (self._summed(needed) > 0)[self.submission]
         """Per job, whether every layout in question has it on a machine."""
         positive = cost[cost > 0] if cost.any() else [best]
-        self.typical_cost = problem.cost_scale if self.is_total else float(np.median(positive))
+        # Prices can make opening a machine dwarf all else, and the programs need costs near 1.
+        of_total = max(problem.cost_scale, 1e-3 * problem.machines.activation.max(initial=0))
+        self.typical_cost = of_total if self.is_total else float(np.median(positive))
         self._dearest = dearest = DEAREST * max(best, self.typical_cost)
         self.cost = np.minimum(self._summed(np.where(needed, math.inf, cost)), dearest)
         """Per submission, when it is left out."""

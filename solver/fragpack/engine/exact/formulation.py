@@ -28,8 +28,13 @@ class Formulation:
         self.rules = JobRules(self.model, cohorts, start)
         self.packing = packing(self.rules)
 
-    def build(self, known: tuple[float, ...], *, fewest_moves: bool) -> Iterator[None]:
-        """`known` has the start's value at each level, up to the one that is minimised."""
+    def build(
+        self, known: tuple[float, ...], *, fewest_moves: bool, closed_gap: float = CLOSED_GAP
+    ) -> Iterator[None]:
+        """`known` has the start's value at each level, up to the one that is minimised.
+
+        Rounding the costs loses less than the share `closed_gap` of that level.
+        """
         rules, level = self.rules, len(known) - 1
         is_total = level == rules.problem.stage_count
         scatter: Costs = []
@@ -45,7 +50,7 @@ class Formulation:
             self.model,
             costs[level] + (self.packing.costs + scatter if is_total else []),
             known[-1],
-            CLOSED_GAP if is_total else CLOSED_STAGE_GAP,
+            closed_gap if is_total else CLOSED_STAGE_GAP,
             rules.moves if fewest_moves else [],
         )
         self.model.minimize(weighted(self.objective.terms))
@@ -94,7 +99,11 @@ class LevelRun:
         if not self._completes(cohorts.build()):
             return None
         formulation = Formulation(cohorts, self.level.start, packing)
-        steps = formulation.build(self.level.known, fewest_moves=fewest_moves)
+        value = self.level.known[-1] or 1.0
+        closed_gap = min(self.incumbent.tolerance(self.level.index, value) / value, CLOSED_GAP)
+        steps = formulation.build(
+            self.level.known, fewest_moves=fewest_moves, closed_gap=closed_gap
+        )
         return formulation if self._completes(steps) else None
 
     def _completes(self, steps: Iterator[None]) -> bool:
