@@ -84,6 +84,7 @@ def main() -> None:
         "greedy, no ageing": ("greedy", False),
         "greedy": ("greedy", True),
         "auto": ("auto", True),
+        "horizon": ("horizon", True),
     }
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         futures = {

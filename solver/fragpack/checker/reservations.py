@@ -13,8 +13,10 @@ from fragpack.model.schedule import end_of
 
 def needs_of(job: Job) -> dict[str, int]:
     """What it takes from a reservation's machine. Even a share of a GPU spoils a whole one."""
-    extras = {f"of {name!r}": amount for name, amount in job.resources.items()}
-    return {"GPUs": job.gpu_count, "CPU": job.cpu_units, "memory": job.memory_units} | extras
+    needs = {"GPUs": job.gpu_count, "CPU": job.cpu_units, "memory": job.memory_units}
+    for name, amount in job.resources.items():
+        needs[f"of {name!r}"] = amount
+    return needs
 
 
 @dataclass
@@ -132,7 +134,8 @@ def reservation_faults(
     instance: Instance, room: HeldRoom, arrivals: Sequence[tuple[Job, Machine]]
 ) -> Iterator[str]:
     """`arrivals` has each job that a plan places or moves, with its new machine."""
-    bound = [(job, host) for job, host in arrivals if room.binds(job, expected_end(job, instance))]
+    near = [(job, host) for job, host in arrivals if host.id in room.spare_on or job.quotas]
+    bound = [(job, host) for job, host in near if room.binds(job, expected_end(job, instance))]
     delayed = f"would delay {room.owner.id!r}, which has room reserved from {room.start:.15g}"
     taken: Mapping[str, Counter[str]] = defaultdict(Counter)
     for job, host in bound:

@@ -1,7 +1,7 @@
 """Reservations as further resources and quotas, so that every search and bound keeps them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TypeVar
 
 from fragpack.checker.reservations import HeldRoom, held_rooms, needs_of
@@ -15,79 +15,76 @@ _Job = TypeVar("_Job", bound=Job)
 
 def keeping(instance: Instance, reservations: Sequence[Reservation]) -> Instance:
     """An instance with the same machines and jobs, whose legal plans are those that keep them."""
-    if not reservations:
-        return instance
-    rules = _ExtraRules(instance)
-    for number, room in enumerate(held_rooms(instance, reservations)):
-        rules.hold(room, f"\0reservation {number}")  # No name of the user's starts so.
-    return rules.instance()
+    return _ExtraRules(instance, reservations).instance() if reservations else instance
 
 
 class _ExtraRules:
-    def __init__(self, instance: Instance) -> None:
-        self._instance = instance
-        self._may_come = [*instance.jobs, *(job for job in instance.running if job.movable)]
-        self._ends = [expected_end(job, instance) for job in self._may_come]
-        self._free = {machine.id: Room.of(machine) for machine in instance.machines}
+    def __init__(self, instance: Instance, reservations: Sequence[Reservation]) -> None:
+        self._instance, self._rooms = instance, held_rooms(instance, reservations)
+        self._plenty: Counter[str] = Counter()
+        """Per need, what all the jobs ask for."""
+        for job in (*instance.jobs, *(job for job in instance.running if job.movable)):
+            for need, amount in needs_of(job).items():
+                self._plenty[need] += amount
+        reserved = {row.machine for row in reservations}
+        self._free = {each.id: Room.of(each) for each in instance.machines if each.id in reserved}
         for job in instance.running:
-            if not (job.movable or job.preemptible):
+            if job.machine in reserved and not (job.movable or job.preemptible):
                 self._free[job.machine].take(job, job.slots)
-        self._demands: dict[str, dict[str, int]] = defaultdict(dict)
-        self._capacities: dict[str, dict[str, int]] = defaultdict(dict)
-        self._elsewhere: dict[str, int] = {}
-        self._quotas: list[Quota] = []
-        self._quotas_of: dict[str, list[str]] = defaultdict(list)
+        self._scarce = list(map(self._scarce_needs, self._rooms))
+        self._demands: dict[Hashable, dict[str, int]] = {}
 
-    def hold(self, room: HeldRoom, name: str) -> None:
-        pairs = zip(self._may_come, self._ends, strict=True)
-        bound = {job.id: needs_of(job) for job, end in pairs if room.binds(job, end)}
-        asked: Counter[str] = Counter()
-        for needs in bound.values():
-            asked.update(needs)
-        for need in self._scarce(room, asked):
-            resource = f"{name}: {need}"
-            self._elsewhere[resource] = plenty = min(asked[need], MAX_AMOUNT)
-            for machine, spare in room.spare_on.items():
-                self._capacities[machine][resource] = spare.get(need, plenty)
-            for job_id, needs in bound.items():
-                if amount := needs.get(need):
-                    self._demands[job_id][resource] = amount
-        for quota in room.spare_of:
-            self._quotas.append(quota.model_copy(update={"id": f"{name}: {quota.id}"}))
-            for job in self._instance.jobs:
-                if job.id in bound and quota.id in job.quotas:
-                    self._quotas_of[job.id].append(self._quotas[-1].id)
-
-    def _scarce(self, room: HeldRoom, asked: Counter[str]) -> list[str]:
-        """The needs that could exceed what is spare. Each costs the searches a column."""
+    def _scarce_needs(self, room: HeldRoom) -> list[str]:
+        """Those that could exceed what is spare. Each costs the searches a column."""
         scarce = set()
         for machine, spare in room.spare_on.items():
             free = self._free[machine]
-            now = {"CPU": free.cpu_units, "memory": free.memory_units}
-            scarce |= {n for n, left in spare.items() if left < min(asked[n], now.get(n, asked[n]))}
+            most = dict(self._plenty) | {"CPU": free.cpu_units, "memory": free.memory_units}
+            scarce |= {need for need, left in spare.items() if left < most.get(need, 0)}
         return sorted(scarce)
 
     def instance(self) -> Instance:
-        instance = self._instance
+        instance, quotas = self._instance, list[Quota]()
+        elsewhere, on_machine = {}, defaultdict[str, dict[str, int]](dict)
+        for at, room in enumerate(self._rooms):
+            for need in self._scarce[at]:
+                elsewhere[_name(at, need)] = min(self._plenty[need], MAX_AMOUNT)
+                for machine, spare in room.spare_on.items():
+                    on_machine[machine] |= {_name(at, need): spare[need]} if need in spare else {}
+            quotas += (each.model_copy(update={"id": _name(at, each.id)}) for each in room.spare_of)
         machines = [
-            machine.model_copy(
-                update={
-                    "resources": machine.resources
-                    | self._elsewhere
-                    | self._capacities.get(machine.id, {})
-                }
-            )
-            for machine in instance.machines
+            each.model_copy(update={"resources": each.resources | elsewhere | on_machine[each.id]})
+            for each in instance.machines
         ]
         changes = {
             "machines": machines,
-            "jobs": list(map(self._with_rules, instance.jobs)),
-            "running": list(map(self._with_rules, instance.running)),
-            "quotas": [*instance.quotas, *self._quotas],
+            "jobs": [self._bound(job, is_new=True) for job in instance.jobs],
+            "running": [self._bound(j, is_new=False) if j.movable else j for j in instance.running],
+            "quotas": [*instance.quotas, *quotas],
         }
         return instance.model_copy(update=changes)
 
-    def _with_rules(self, job: _Job) -> _Job:
-        demands, quotas = self._demands.get(job.id, {}), self._quotas_of.get(job.id, [])
-        changes = {"resources": job.resources | demands, "quotas": job.quotas + quotas}
-        return job.model_copy(update=changes) if demands or quotas else job
+    def _bound(self, job: _Job, *, is_new: bool) -> _Job:
+        end, needs = expected_end(job, self._instance), needs_of(job)
+        rooms = [at for at, room in enumerate(self._rooms) if room.binds(job, end)]
+        if not rooms:
+            return job
+        if (key := (*rooms, *needs.items())) not in self._demands:
+            self._demands[key] = {
+                _name(at, need): needs[need]
+                for at in rooms
+                for need in self._scarce[at]
+                if needs.get(need)
+            }
+        quotas = [
+            _name(at, quota.id)
+            for at in (rooms if is_new and job.quotas else ())
+            for quota in self._rooms[at].spare_of
+            if quota.id in job.quotas
+        ]
+        resources = job.resources | self._demands[key]
+        return job.model_copy(update={"resources": resources, "quotas": job.quotas + quotas})
+
+
+def _name(reservation: int, of: str) -> str:
+    return f"\0{reservation}: {of}"  # No name of the user's starts so.

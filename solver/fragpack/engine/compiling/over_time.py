@@ -5,7 +5,6 @@ import numpy as np
 from fragpack.engine.compiling.problem import (
     changeable_jobs,
     compile_instance,
-    with_every_job_changeable,
 )
 from fragpack.model import Instance
 from fragpack.model.schedule import arrival_of, started_at, with_all_arrived
@@ -20,12 +19,12 @@ def compile_over_time(instance: Instance, weights: dict[str, float]) -> tuple[Pr
     Whoever runs the clock offers a job only once it has arrived.
     """
     running = [
-        job.model_copy(update={"preemptible": False}) if job.withheld else job
+        job.model_copy(update={"preemptible": False, "withheld": None}) if job.withheld else job
         for job in instance.running
     ]
     arrived = with_all_arrived(instance).model_copy(update={"running": running})
-    changeable = with_every_job_changeable(arrived)
-    problem, jobs = compile_instance(changeable, weights), (*instance.jobs, *running)
+    problem = compile_instance(arrived, weights, all_running=True)
+    jobs = (*instance.jobs, *running)
     starts = floats(started_at(job, instance) for job in running)
     lifetimes = Lifetimes(
         arrival=floats(arrival_of(job, instance) for job in jobs),

@@ -35,7 +35,10 @@ def changeable_jobs(instance: Instance) -> list[RunningJob]:
 
 def extra_resources(instance: Instance) -> list[str]:
     """The names of the columns that follow CPU and memory in the compiled resource vectors."""
-    jobs = (*instance.jobs, *changeable_jobs(instance))
+    return _resource_names([*instance.jobs, *changeable_jobs(instance)])
+
+
+def _resource_names(jobs: Sequence[Job]) -> list[str]:
     return sorted({name for job in jobs if job.resources for name in job.resources})
 
 
@@ -85,12 +88,17 @@ def with_every_job_changeable(instance: Instance) -> Instance:
     return instance.model_copy(update={"running": running, "max_moves": None})
 
 
-def compile_instance(instance: Instance, weights: dict[str, float] | None = None) -> Problem:
-    """Machines and groups keep their order; jobs are the batch, then `changeable_jobs`."""
+def compile_instance(
+    instance: Instance, weights: dict[str, float] | None = None, *, all_running: bool = False
+) -> Problem:
+    """Machines and groups keep their order. Jobs are the batch, then `changeable_jobs`, or all."""
     require_solvable(instance)
     weights = weights or resolve_weights(instance)
     scaled, unit = scaled_weights(instance, weights)
-    machines, running = instance.machines, changeable_jobs(instance)
+    machines, running = (
+        instance.machines,
+        instance.running if all_running else changeable_jobs(instance),
+    )
     jobs, batch_size = [*instance.jobs, *running], len(instance.jobs)
     index = {machine.id: at for at, machine in enumerate(machines)}
     changeable = {job.id for job in running}
@@ -104,7 +112,7 @@ def compile_instance(instance: Instance, weights: dict[str, float] | None = None
     }
     in_use = np.array([room.jobs > 0 for room in rooms], bool)
 
-    columns = ColumnNames.of(instance)
+    columns = ColumnNames.of(instance)._replace(extra_resources=_resource_names(jobs))
     gpu_kind, _ = numbered(room.card for room in rooms)
     to_come = jobs_to_come(instance)
     restriction, profile, eligibility = compile_eligibility(

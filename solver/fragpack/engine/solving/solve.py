@@ -110,6 +110,8 @@ class _Solver:
         self._run, self._instance, self._start = run, instance, start
         self._weights: dict[str, float] = {}
         self._reservations: list[Reservation] = []
+        self._plain: Problem
+        """Without the reservations' rules, for the plan and its reasons."""
         self.incumbent: Incumbent | None = None
 
     def solve(self) -> CheckedPlan:
@@ -117,10 +119,13 @@ class _Solver:
         with run.preparing(self._finishing_factor()):
             self._instance = with_patience(with_workload_types(self._instance))
             self._weights = resolve_weights(self._instance)
-            if method not in BASELINES:
-                self._reservations = reservations_of(self._instance, self._weights)
-            instance = keeping(self._instance, self._reservations)
-            problem = compile_instance(instance, self._weights)
+            problem = self._plain = compile_instance(self._instance, self._weights)
+        if method not in BASELINES:
+            self._reservations = reservations_of(self._instance, self._weights)
+        instance = keeping(self._instance, self._reservations)
+        if self._reservations:
+            with run.preparing(1.0):  # The plan's reasons compile it once more.
+                problem = compile_instance(instance, self._weights)
         if method not in ONE_PASS_METHODS:
             problem = without_fixed_costs(problem)
         incumbent = self.incumbent = Incumbent(problem, run)
@@ -170,7 +175,7 @@ class _Solver:
         """The best solution that the checker accepts. The first changes nothing, so one does."""
         run, problem = self._run, incumbent.problem
         stop_reason, warned = self._stop_reason(incumbent), len(run.warnings)
-        plain = compile_instance(self._instance, self._weights) if self._reservations else problem
+        plain = self._plain if self._reservations else problem
         for solution in reversed(incumbent.solutions):
             try:
                 layout = self._finished(problem, solution.layout)
