@@ -33,7 +33,7 @@ def test_a_gang_is_one_submission_in_its_rank_and_its_quota():
         (0, 0, 1, "2 of 3 disruptions"),
     ]
     assert headline(summary) == (
-        "4 of 4.25 GPUs served, 1 evicted, 0 stranded; 2 of 3 machines in use, priced at 42.5"
+        "4 of 4.25 GPUs served, 1 evicted, 0 stranded; 2 of 3 machines in use, priced at 42.50"
     )
 
 

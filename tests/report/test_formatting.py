@@ -1,6 +1,7 @@
 import pytest
 
-from fragpack.report.formatting import number, percent
+from fragpack.report.formatting import percent
+from fragpack.wording import number
 
 
 @pytest.mark.parametrize(

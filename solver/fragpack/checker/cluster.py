@@ -19,12 +19,12 @@ from fragpack.model import (
 )
 from fragpack.model.ageing import as_judged_by
 from fragpack.model.errors import require_type
+from fragpack.model.phrases import Phrases
 from fragpack.model.room import Room, excluding_rule, slot_fault
-from fragpack.model.schedule import jobs_to_come
+from fragpack.model.schedule import arrival_of, jobs_to_come
 
 _EXCLUDED = {
     "gpu_type": "does not accept the machine's GPU type",
-    "gpu_memory": "needs cards with more memory than the machine's",
     "selector": "has a selector that the machine's labels do not match",
     "taint": "does not tolerate the machine's taints",
     "cordon": "is on a machine that is not schedulable",
@@ -40,6 +40,7 @@ class Cluster:
             require_type("plan", plan, Plan)
             instance = as_judged_by(plan, instance)
         self.instance = instance
+        self._phrases = Phrases(instance.units, instance.now)
         self.rooms = {machine.id: Room.of(machine) for machine in instance.machines}
         self.spots: dict[str, tuple[str, list[int]]] = {}
         """The machine and slots of every job on the cluster."""
@@ -147,13 +148,20 @@ class Cluster:
         if job.withheld:
             self._note(spot, f"is withheld: {job.withheld}")
         if job.id in self.to_come:
-            times = f"{job.arrival:.15g}, which is after now ({self.instance.now:.15g})"
-            self._note(spot, f"arrives only at {times}")
+            arrival, now = self._phrases.stamps(arrival_of(job, self.instance), self.instance.now)
+            self._note(spot, f"arrives only at {arrival}, which is after now ({now})")
         if rule := excluding_rule(job, room.machine):
-            self._note(spot, _EXCLUDED[rule])
-        if lack := room.shortfall(job, spot.slots):
+            self._note(spot, self._exclusion(rule, job, room.machine))
+        if lack := room.shortfall(job, spot.slots, self._phrases):
             self._note(spot, lack)
         self._put(job, spot.machine, spot.slots)
+
+    def _exclusion(self, rule: str, job: Job, machine: Machine) -> str:
+        if rule != "gpu_memory":
+            return _EXCLUDED[rule]
+        needed, own = self._phrases.card_sizes(job.card_memory_needed, machine.gpu_memory or 0)
+        has = f"the machine's have {own}" if machine.gpu_memory else "the machine states no size"
+        return f"needs cards of {needed}, but {has}"
 
     def _note(self, spot: Placement, fault: str) -> None:
         self.violations.append(f"job {spot.job!r} on {spot.machine!r} {fault}")
@@ -185,7 +193,7 @@ class Cluster:
                 members[name].append(Holder(job, None, self.host(job.id)))
         disrupted = self.moved | self.evicted
         for quota in self.instance.quotas:
-            faults = quota_faults(quota, members[quota.id], disrupted)
+            faults = quota_faults(quota, members[quota.id], disrupted, self._phrases)
             self.violations += [f"quota {quota.id!r} {fault}" for fault in faults]
 
     def _check_reservations(self, reservations: list[Reservation]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from fragpack.model import Job, Machine, Quota
+from fragpack.model.phrases import QUOTA_DIMENSIONS, Phrases
 
 CAPS = ("gpu_units", "cpu_units", "memory_units")
 
@@ -25,7 +26,9 @@ def held(quota: Quota, cap: str, job: Job, machine: Machine | None) -> int:
     )
 
 
-def quota_faults(quota: Quota, holders: Sequence[Holder], disrupted: Set[str]) -> Iterator[str]:
+def quota_faults(
+    quota: Quota, holders: Sequence[Holder], disrupted: Set[str], phrases: Phrases
+) -> Iterator[str]:
     """A cap binds once any job holds more of it than before, so who is over keeps what it has."""
     count = sum(holder.job.id in disrupted for holder in holders)
     if quota.disruptions is not None and count > quota.disruptions:
@@ -36,4 +39,6 @@ def quota_faults(quota: Quota, holders: Sequence[Holder], disrupted: Set[str]) -
         before = [held(quota, cap, holder.job, holder.before) for holder in holders]
         after = [held(quota, cap, holder.job, holder.after) for holder in holders]
         if sum(after) > most and any(new > old for old, new in zip(before, after, strict=True)):
-            yield f"holds {sum(after)} {cap}, but allows {most}"
+            dimension = QUOTA_DIMENSIONS[cap]
+            holds, allows = phrases.amounts(dimension, sum(after), most)
+            yield f"holds {holds}{phrases.noun(dimension, cap)}, but allows {allows}"

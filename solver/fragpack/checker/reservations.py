@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Instance, Job, Machine, Quota, Reservation, RunningJob
 from fragpack.model.ageing import expected_end, old_jobs
+from fragpack.model.phrases import Phrases
 from fragpack.model.room import Room, slot_fault
 from fragpack.model.schedule import end_of
 
@@ -133,7 +134,8 @@ def reservation_faults(
 ) -> Iterator[str]:
     """`arrivals` has each job that a plan places or moves, with its new machine."""
     bound = [(job, host) for job, host in arrivals if room.binds(job, expected_end(job, instance))]
-    delayed = f"would delay {room.owner.id!r}, which has room reserved from {room.start:.15g}"
+    start = Phrases(instance.units, instance.now).stamp(room.start)
+    delayed = f"would delay {room.owner.id!r}, which has room reserved from {start}"
     taken: Mapping[str, Counter[str]] = defaultdict(Counter)
     for job, host in bound:
         if (spare := room.spare_on.get(host.id)) is not None:

@@ -9,6 +9,7 @@ from fragpack.checker.cluster import Cluster
 from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Eviction, Instance, Job, Placement, Plan, Quota, RunningJob
 from fragpack.model.errors import require_type
+from fragpack.model.phrases import Phrases
 from fragpack.model.room import Room
 from fragpack.model.schedule import Step, arrival_of, end_of, started_at, waiting_again
 
@@ -19,7 +20,7 @@ def check_schedule(instance: Instance, steps: Iterable[Step]) -> list[str]:
     ledger = Ledger(instance)
     for step in steps:
         if faults := ledger.take(step):
-            return [f"at {step.time:.15g}, {fault}" for fault in faults]
+            return [f"at {ledger.stamps(step)[step.time]}, {fault}" for fault in faults]
     return []
 
 
@@ -81,13 +82,21 @@ class Ledger:
         """The rules of a plan that the step would break now."""
         return self._violations(step, whole=False) and self._violations(step, whole=True)
 
+    def stamps(self, step: Step) -> dict[float, str]:
+        """The times that the faults of a step may speak of, in words that tell them apart."""
+        jobs = (self.waiting[row.job] for row in step.placements if row.job in self.waiting)
+        arrivals = (arrival_of(job, self._instance) for job in jobs)
+        times = [step.time, *(time for time in (self.now, *arrivals) if not time <= step.time)]
+        phrases = Phrases(self._instance.units, self._instance.now)
+        return dict(zip(times, phrases.stamps(*times), strict=True))
+
     def _mistimed(self, step: Step) -> Iterator[str]:
         if self._timed and not step.time >= self.now:
-            yield f"the clock has already reached {self.now:.15g}"
+            yield f"the clock has already reached {self.stamps(step)[self.now]}"
         for row in step.placements if self._timed else ():
             job = self.waiting.get(row.job)
             if job and (arrival := arrival_of(job, self._instance)) > step.time:
-                yield f"job {job.id!r} starts before it arrives, at {arrival:.15g}"
+                yield f"job {job.id!r} starts before it arrives, at {self.stamps(step)[arrival]}"
 
     def _violations(self, step: Step, *, whole: bool) -> list[str]:
         """Unless `whole`, only what the step touches is checked, so that a step costs little."""

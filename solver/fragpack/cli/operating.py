@@ -122,7 +122,9 @@ def headroom(
     plan = None if plan_path is None else options.plan_for(instance, plan_path)
     answers = fragpack.headroom(instance, _shape(instance, like, fields, amounts), plan)
     rows = [answer.model_dump() for answer in answers]
-    show_answer(lambda console: print_headroom(console, answers), lambda: rows, as_json)
+    show_answer(
+        lambda console: print_headroom(console, answers, instance.units), lambda: rows, as_json
+    )
 
 
 def apply(

@@ -92,9 +92,10 @@ def check(
         batches.append(jobs_path)
     if len(batches) > 1:
         raise BadParameter("give one plan, and at most one file of jobs")
-    verdict = fragpack.check(fragpack.load(instance_path, *batches), fragpack.load_plan(plan_path))
+    instance = fragpack.load(instance_path, *batches)
+    verdict = fragpack.check(instance, fragpack.load_plan(plan_path))
     figures = {"ok": bool(verdict), "feasible": verdict.feasible} | verdict.model_dump()
-    show_answer(lambda console: print_verdict(console, verdict), lambda: figures, as_json)
+    show_answer(lambda console: print_verdict(console, instance, verdict), lambda: figures, as_json)
     if not verdict:
         raise Exit(1)
 
@@ -139,7 +140,7 @@ def compare(
         for method, plan in plans.items():
             options.warn([f"{name}, {method}: {warning}" for warning in plan.warnings])
     outputs.show(
-        lambda console: print_comparison(console, comparison.rows),
+        lambda console: print_comparison(console, comparison),
         json=lambda: [row.model_dump() for row in comparison.rows],
         csv=lambda: csv_text(row.flat() for row in comparison.rows),
         page=[comparison],

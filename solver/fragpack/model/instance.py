@@ -36,6 +36,7 @@ from fragpack.model.fields import (
 from fragpack.model.jobs import Group, Job, Quota, RunningJob, WorkloadType
 from fragpack.model.machine import FREE_GPU, Machine
 from fragpack.model.multi_machine import gang_of, stands_for_gang
+from fragpack.model.phrases import Phrases
 from fragpack.model.room import Room, slot_fault
 from fragpack.model.units import UNKNOWN, Units
 
@@ -230,8 +231,9 @@ class Instance(Record):
 
     def _require_running_jobs_fit(self) -> None:
         rooms = {machine.id: Room.of(machine) for machine in self.machines} if self.running else {}
+        phrases = Phrases(self.units)
         for index, job in enumerate(self.running):
-            if fault := _running_fault(job, rooms):
+            if fault := _running_fault(job, rooms, phrases):
                 raise FieldError(_locate("running", self.running, index), f"job {job.id!r} {fault}")
             if job.started is not None and job.started > self.now:
                 times = f"started at {job.started:.15g}, which is after now ({self.now:.15g})"
@@ -267,7 +269,7 @@ def _segment_fault(group: Group, members: int) -> str | None:
     return f"has a segment of {group.segment.size}, which does not divide its {members} members"
 
 
-def _running_fault(job: RunningJob, rooms: dict[str, Room]) -> str | None:
+def _running_fault(job: RunningJob, rooms: dict[str, Room], phrases: Phrases) -> str | None:
     if stands_for_gang(job):
         return "runs on one machine; list each member of a gang, and put its rules in a group"
     if (room := rooms.get(job.machine)) is None:
@@ -278,7 +280,7 @@ def _running_fault(job: RunningJob, rooms: dict[str, Room]) -> str | None:
         return f"has no gpu_units for its machine's type, {room.card.gpu_type!r}"
     if fault := slot_fault(job, room.machine, job.slots):
         return f"on machine {job.machine!r} {fault}"
-    if fault := room.shortfall(job, job.slots):
+    if fault := room.shortfall(job, job.slots, phrases):
         return f"overfills machine {job.machine!r}: it {fault}"
     return None
 

@@ -3,6 +3,10 @@
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from fragpack.model.fields import Record
+from fragpack.model.phrases import Phrases
+from fragpack.wording import score
+
 if TYPE_CHECKING:
     from fragpack.model.plan import Plan
 
@@ -17,14 +21,17 @@ def plan_html(plan: "Plan") -> str:
         f"{plan.status.capitalize()} plan: {len(plan.placements):,} of {jobs:,} jobs placed, "
         f"total {_shown(plan.objective.total)}{gap}"
     )
+    if plan.reservations and (plan.status == "optimal" or gap):
+        title += ", among plans that keep its reservations"
     components = [
         {"component": name, "weight": weight, "value": getattr(plan.objective, name)}
         for name, weight in plan.weights
+        if name != "price" or weight or plan.objective.price
     ]
     lists = "".join(
         f"<details><summary>{name}: {len(rows):,}"
         f"{f', the first {_MAX_SHOWN}' if len(rows) > _MAX_SHOWN else ''}</summary>"
-        f"{_html_table([dict(row) for row in rows[:_MAX_SHOWN]])}</details>"
+        f"{_html_table([_cells(row) for row in rows[:_MAX_SHOWN]])}</details>"
         for name in ("stages", "evictions", "moves", "placements", "unplaced", "reservations")
         if (rows := getattr(plan, name))
     )
@@ -33,9 +40,17 @@ def plan_html(plan: "Plan") -> str:
     return f"{opening}<b>{title}</b>{_html_table(components)}{lists}</div>"
 
 
+def _cells(row: Record) -> dict[str, Any]:
+    """A plan does not know its units, but a date can be told by its size."""
+    cells = dict(row)
+    if "start" in cells:
+        cells["start"] = Phrases(now=cells["start"]).stamp(cells["start"])
+    return cells
+
+
 def _shown(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return score(value)
     return "-" if value is None else escape(str(value))
 
 

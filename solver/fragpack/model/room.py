@@ -6,6 +6,8 @@ from typing import Self
 
 from fragpack.model.jobs import Job, as_names
 from fragpack.model.machine import Card, Machine
+from fragpack.model.phrases import IN_UNITS, Phrases
+from fragpack.model.units import Dimension
 
 
 @dataclass(slots=True)
@@ -42,20 +44,28 @@ class Room:
         for name, amount in job.resources.items():
             self.resources[name] = self.resources.get(name, 0) - copies * amount
 
-    def shortfall(self, job: Job, slots: Sequence[int]) -> str | None:
+    def shortfall(self, job: Job, slots: Sequence[int], phrases: Phrases = IN_UNITS) -> str | None:
         """Say what the job lacks on these slots, if anything."""
         if job.cpu_units > self.cpu_units:
-            return f"needs {job.cpu_units} CPU units, {self.cpu_units} are free"
+            return _lack(phrases, "cpu", job.cpu_units, self.cpu_units)
         if job.memory_units > self.memory_units:
-            return f"needs {job.memory_units} memory units, {self.memory_units} are free"
+            return _lack(phrases, "memory", job.memory_units, self.memory_units)
         for name, amount in job.resources.items():
             if amount > (free := self.resources.get(name, 0)):
                 return f"needs {amount} of {name!r}, {free} are free"
         units = job.units_on_card(self.card)
         for slot in slots:
             if units > self.gpu_slots[slot]:
-                return f"needs {units} GPU units on slot {slot}, {self.gpu_slots[slot]} are free"
+                memory = f" for {phrases.card_memory(job.gpu_memory)}" if job.gpu_memory else ""
+                return _lack(
+                    phrases, "gpu", units, self.gpu_slots[slot], f"{memory} on slot {slot}"
+                )
         return None
+
+
+def _lack(phrases: Phrases, dimension: Dimension, needed: int, free: int, where: str = "") -> str:
+    wanted, left = phrases.amounts(dimension, needed, free)
+    return f"needs {wanted}{phrases.noun(dimension)}{where}, {left} {left.verb} free"
 
 
 def slot_fault(job: Job, machine: Machine, slots: Sequence[int]) -> str | None:

@@ -51,6 +51,8 @@ class Standing(Record):
     stages: list[Stage] = Field(default_factory=list)
     best: bool = False
     """Whether no other plan beats it: stage by stage, and then by the total."""
+    reservations: int = 0
+    """Where some plans keep reservations, one that does not is no rival to them."""
 
     def flat(self) -> dict[str, object]:
         """As a row of a table, with a column for each stage."""
@@ -192,6 +194,7 @@ def standings(name: str, instance: Instance, plans: Mapping[str, Plan]) -> list[
             price=summary.after.price,
             stages=summary.stages,
             best=compare_plans(plans[method], winner) == 0,
+            reservations=summary.reservations,
         )
         for method, summary in summaries.items()
     ]

@@ -6,9 +6,19 @@ from numbers import Integral
 from pydantic import Field
 
 from fragpack.engine.explanations.spots import RULES, Spots
-from fragpack.model import InputError, Instance, Job, Objective, Plan, RunningJob, Weights
+from fragpack.model import (
+    InputError,
+    Instance,
+    Job,
+    Objective,
+    Plan,
+    Reservation,
+    RunningJob,
+    Weights,
+)
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
+from fragpack.model.units import UNKNOWN, Units
 from fragpack.model.workload import with_workload_types
 from fragpack.operating.forecast import JobForecast, forecast_after
 from fragpack.operating.naming import job_named, members_named
@@ -51,6 +61,9 @@ class Explanation(Record):
     forecast: JobForecast | None = None
     """Of a job that is left out or evicted, where jobs have durations: see `fragpack.forecast`."""
     now: float = 0
+    reservations: list[Reservation] = Field(default_factory=list)
+    """All of the plan's. `excluded` and `spots` take no notice of them."""
+    units: Units = UNKNOWN
 
 
 def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Explanation:
@@ -95,6 +108,8 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
         group=group,
         forecast=None if where else forecast_after(instance, plan, job.id),
         now=instance.now,
+        reservations=plan.reservations,
+        units=instance.units,
     )
 
 

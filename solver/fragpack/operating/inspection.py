@@ -10,6 +10,7 @@ from fragpack.checker.estimate import fragmentation_by_cause
 from fragpack.model import Instance, Plan
 from fragpack.model.fields import Record
 from fragpack.model.room import Room
+from fragpack.model.units import UNKNOWN, Units
 
 CAUSES = {
     "slivers": "slivers",
@@ -43,6 +44,7 @@ class Inspection(Record):
     total: Loss
     gpu_types: list[Loss]
     machines: list[Loss]
+    units: Units = UNKNOWN
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
         yield "total", self.total
@@ -65,6 +67,7 @@ def inspect(instance: Instance, plan: Plan | None = None) -> Inspection:
         total=_summed("all", machines),
         gpu_types=_worst_first([_summed(name, losses) for name, losses in by_type.items()]),
         machines=_worst_first(machines),
+        units=instance.units,
     )
 
 

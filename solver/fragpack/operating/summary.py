@@ -9,6 +9,7 @@ from fragpack.model import Instance, Objective, Plan, Stage, Weights, costs
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
+from fragpack.model.units import UNKNOWN, Units
 from fragpack.model.workload import with_workload_types
 from fragpack.operating.certificate import Certificate, Prover
 from fragpack.operating.gpus import GpuScale, JobTable
@@ -60,6 +61,9 @@ class Summary(Record):
     gpus_stranded: float = 0
     """The fragmentation estimate, in GPUs."""
     certificate: Certificate = Field(default_factory=Certificate)
+    reservations: int = 0
+    """With any, the status, the bounds and the certificate are about plans that keep them."""
+    units: Units = UNKNOWN
 
 
 def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> Summary:
@@ -108,6 +112,8 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
         gpus_stranded_before=scale.stranded(before, objective_before.fragmentation),
         gpus_stranded=stranded,
         certificate=Prover(after, scale, batch, objective, weights).certificate(plan, stranded),
+        reservations=len(plan.reservations),
+        units=instance.units,
     )
 
 

@@ -8,6 +8,7 @@ from fragpack.engine.explanations.shortages import Reason
 from fragpack.engine.explanations.submissions import Submission, room_by_rule, room_for_gang
 from fragpack.model import Group, Instance
 from fragpack.model.jobs import as_names
+from fragpack.model.phrases import QUOTA_DIMENSIONS, Phrases
 from fragpack.wording import counted
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.core import Barrier, RuleWalk, State
@@ -94,14 +95,19 @@ class Obstacles:
 
 
 def reason_of(
-    instance: Instance, state: State, who: Submission, obstacle: Hindrance, to_come: Set[str]
+    instance: Instance,
+    state: State,
+    who: Submission,
+    obstacle: Hindrance,
+    to_come: Set[str],
+    outranking: int,
 ) -> Reason:
+    """`outranking` is what the plan gives to higher ranks, of a quota that is in the way."""
     code, room = obstacle.code, obstacle.room
     if code == "quota" and not who.is_gang:
         shape = int(state.problem.jobs.shape[who.jobs[0]])
         wanted = state.limits.amount(obstacle.limit, shape, obstacle.machine, False)
-        quota = _quota_text(instance, state, obstacle.limit)
-        return Reason(code, f"wants {wanted:,} more, but {quota}")
+        return Reason(code, _quota_text(instance, state, obstacle.limit, outranking, int(wanted)))
     group = instance.groups[who.group]
     if code == "group_rule":
         rules = " and ".join(rule_texts(group))
@@ -109,7 +115,7 @@ def reason_of(
         return Reason(code, f"has room on {where}, but group {group.id!r} {rules}")
     needs, most = gang_text(group, who), f"at most {room:,}{' more' if who.present else ''}"
     if code == "quota":
-        quota = _quota_text(instance, state, obstacle.limit)
+        quota = _quota_text(instance, state, obstacle.limit, outranking)
         return Reason(code, f"{needs}, but its quotas leave room for {most}: {quota}")
     members = [instance.jobs[job] for job in who.jobs]
     withheld = sum(bool(job.withheld) for job in members)
@@ -149,9 +155,22 @@ def _rule_text(group: Group, kind: Spread) -> str:
     return ""
 
 
-def _quota_text(instance: Instance, state: State, limit: int) -> str:
-    limits = state.problem.limits
-    quota, units = instance.quotas[limits.quota[limit]], _UNITS[Measure(limits.measure[limit])]
+def _quota_text(
+    instance: Instance, state: State, limit: int, outranking: int, wanted: int = 0
+) -> str:
+    limits, phrases = state.problem.limits, Phrases(instance.units)
+    quota, key = instance.quotas[limits.quota[limit]], _UNITS[Measure(limits.measure[limit])]
+    dimension, used, most = (
+        QUOTA_DIMENSIONS[key],
+        int(state.limits_used[limit]),
+        int(limits.cap[limit]),
+    )
+    more, held, cap, given = phrases.amounts(
+        dimension, wanted, used, most, outranking, margin=used + wanted - most
+    )
     types = f" on {' or '.join(as_names(quota.gpu_type))}" if quota.gpu_type else ""
-    held = f"{state.limits_used[limit]:,} of its {limits.cap[limit]:,} {units}{types}"
-    return f"quota {quota.id!r} holds {held}"
+    noun = phrases.noun(dimension, key)
+    text = f"quota {quota.id!r} holds {held.beside(cap)} of its {cap}{noun}{types}"
+    if outranking:
+        text += f", of which this plan gives {given.beside(cap)} to higher ranks"
+    return f"wants {more} more, but {text}" if wanted else text

@@ -11,6 +11,7 @@ from fragpack.engine.explanations.shortages import Reason, Shortages
 from fragpack.engine.explanations.submissions import Submission, alone, room_by_rule, submission_of
 from fragpack.engine.explanations.worth import Trials, Worth
 from fragpack.model import Instance, Reservation, Unplaced
+from fragpack.model.phrases import Phrases
 from fragpack.model.schedule import jobs_to_come
 from fragpack.wording import listed
 from fragpack_heuristics.arrays import NONE
@@ -44,6 +45,7 @@ def unplaced_with_reasons(
             key = (
                 *alike,
                 job.rank,
+                job.min_gpu_memory,
                 job.withheld,
                 diagnosis.arrives_at(at),
                 bool(reservations) and job.duration,
@@ -91,9 +93,12 @@ class Diagnosis:
         self._now, self._worth = Obstacles(self.state), Worth(instance, self.state)
         self._higher = _HigherRanks(instance, problem, layout)
         self._extras, self._to_come = extra_resources(instance), jobs_to_come(instance)
-        self._shortages = Shortages(instance.machines, problem.machines.profile, self._extras)
+        self._phrases = phrases = Phrases(instance.units, instance.now)
+        self._shortages = Shortages(
+            instance.machines, problem.machines.profile, self._extras, phrases
+        )
         self._groups: dict[int, Submission] = {}
-        self._shapes: dict[int, Reason | None] = {}
+        self._shapes: dict[tuple[int, int], Reason | None] = {}
         self._known: dict[Hashable, tuple[Reason | None, Submission]] = {}
 
     def reason(self, job: int) -> Reason:
@@ -108,7 +113,9 @@ class Diagnosis:
             detail = f"fits now, but would delay a job for which room is reserved: {owners}"
             reason = Reason("reserved", detail)
         if row := self.reserved.get(self._instance.jobs[job].id):
-            kept = f"room is reserved for it on {row.machine!r} from {row.start:,.15g}"
+            kept = (
+                f"room is reserved for it on {row.machine!r} from {self._phrases.stamp(row.start)}"
+            )
             return Reason(reason.code, f"{reason.detail}; {kept}")
         return reason
 
@@ -122,12 +129,11 @@ class Diagnosis:
         if record.withheld:
             return Reason("withheld", record.withheld)
         if (arrival := self.arrives_at(job)) is not None:
-            times = f"{arrival:,.15g}, and now is {self._instance.now:,.15g}"
-            return Reason("not_arrived", f"arrives only at {times}")
+            then, now = self._phrases.stamps(arrival, self._instance.now)
+            return Reason("not_arrived", f"arrives only at {then}, and now is {now}")
         shape, group = problem.jobs.shape.item(job), problem.jobs.group.item(job)
-        if (
-            key := (shape, group, problem.jobs.limit_set.item(job), record.rank)
-        ) not in self._known:
+        key = shape, record.min_gpu_memory, group, problem.jobs.limit_set.item(job), record.rank
+        if key not in self._known:
             members = None if group == NONE else self._members(group)
             submissions = [alone(self.state, job, members)]
             if members and members.is_gang:
@@ -191,21 +197,20 @@ class Diagnosis:
         return None
 
     def _worded(self, job: int, who: Submission, obstacle: Hindrance) -> Reason:
-        code, detail = reason_of(self._instance, self.state, who, obstacle, self._to_come)
-        if obstacle.limit != NONE and (taken := self._higher.held(job, obstacle.limit)):
-            detail += f", of which this plan gives {taken:,} to higher ranks"
-        return Reason(code, detail)
+        taken = 0 if obstacle.limit == NONE else self._higher.held(job, obstacle.limit)
+        return reason_of(self._instance, self.state, who, obstacle, self._to_come, taken)
 
     def _shortage(self, job: int, shape: int) -> Reason | None:
-        if shape not in self._shapes:
-            record, reason = self._instance.jobs[job], None
+        record, reason = self._instance.jobs[job], None
+        # Jobs of one shape may need cards of different sizes, which the sentence names.
+        if (key := (shape, record.min_gpu_memory)) not in self._shapes:
             if self._now.host(shape) == NONE:
                 reason = self._shortages.never_fits(record, shape, Shortage(self.empty.state.rooms))
                 if reason is None:
                     (found := Shortage(self.state.rooms)).survey(shape)
                     reason = self._shortages.no_room(record, found)
-            self._shapes[shape] = reason
-        return self._shapes[shape]
+            self._shapes[key] = reason
+        return self._shapes[key]
 
     @cached_property
     def _in_use(self) -> bool:

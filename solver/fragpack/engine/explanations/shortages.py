@@ -9,12 +9,15 @@ import numpy as np
 
 from fragpack.model import Job, Machine
 from fragpack.model.jobs import as_names
+from fragpack.model.phrases import IN_UNITS, Phrases
 from fragpack.model.room import excluding_rule
+from fragpack.model.units import Dimension
 from fragpack.wording import counted
 from fragpack_heuristics.arrays import Ints
 from fragpack_heuristics.core import Shortage
 
 _CODES = {1: "short_of_cpu", 2: "short_of_memory"}
+_DIMENSIONS: dict[int, Dimension] = {1: "cpu", 2: "memory"}
 _RULES = {
     "gpu_type": "GPU type",
     "gpu_memory": "card memory",
@@ -33,23 +36,22 @@ class Reason(NamedTuple):
 class Shortages:
     """Words a survey of the machines. `extras` names the resources after CPU and memory."""
 
-    def __init__(self, machines: Sequence[Machine], profile: Ints, extras: Sequence[str]) -> None:
-        self._machines, self._profile = machines, profile
+    def __init__(
+        self, machines: Sequence[Machine], profile: Ints, extras: Sequence[str], phrases: Phrases
+    ) -> None:
+        self._machines, self._profile, self._phrases = machines, profile, phrases
         self._needs = ["GPU", "CPU", "memory", *map(repr, extras)]
         self._extras = extras
 
     def no_room(self, job: Job, found: Shortage) -> Reason:
         """`found` is the survey of a job that would fit some of its machines if they were empty."""
-        code, in_all = _CODES.get(found.need, "short_of_resource"), ""
+        code = _CODES.get(found.need, "short_of_resource")
         if found.need == 0:
             pooled = found.pooled_slots >= job.gpu_count * (1 - 1e-12)
             code = "fragmented" if pooled else "cluster_full"
-            whole = found.usable_slots >= job.gpu_count
-            in_all = f"{found.usable_slots:,}" if whole else f"{found.in_all:,.0f} units"
-        elif not job.gpu_count:
-            code = "cluster_full" if found.in_all < self._wants(job)[found.need] else code
-            in_all = f"{found.in_all:,.0f}"
-        detail = f"{self._gap(job, found)} free" + (f", {in_all} are free in all" if in_all else "")
+        elif not job.gpu_count and found.in_all < self._wants(job)[found.need]:
+            code = "cluster_full"
+        detail = self._gap(job, found, in_use=True)
         if found.machines < len(self._machines):
             detail += f" (it may use {found.machines:,} of {len(self._machines):,} machines)"
         return Reason(code, detail)
@@ -63,7 +65,10 @@ class Shortages:
         others = (
             f"; it fits no other even when empty: {self._gap(job, empty)}" if empty.machines else ""
         )
-        if not empty.survey(shape, True) and empty.machines:
+        too_big = not empty.survey(shape, True) and empty.machines
+        if job.card_memory_needed and (small := self._small_cards(job)):
+            return Reason("too_big" if too_big else "excluded", small)
+        if too_big:
             return Reason("too_big", f"fits no machine even when empty: {self._gap(job, empty)}")
         counts = self._exclusions(job)
         rules = ", ".join(f"{counts[r]:,} by {name}" for r, name in _RULES.items() if counts[r])
@@ -74,23 +79,59 @@ class Shortages:
         extras = (job.resources.get(name, 0) for name in self._extras)
         return [job.gpu_count, job.cpu_units, job.memory_units, *extras]
 
-    def _gap(self, job: Job, found: Shortage) -> str:
-        """What it wants, and what the best machine has."""
-        if found.need:
-            wants = self._wants(job)
-            enough = [self._needs[need] for need in range(found.need) if wants[need]]
-            among = f" with enough {' and '.join(enough)}" if enough else ""
-            wanted = f"{wants[found.need]:,} units of {self._needs[found.need]}"
-            return f"wants {wanted}, the best machine{among} has {found.most:,}"
-        units = job.gpu_units
-        if isinstance(units, dict):
-            size = " or ".join(f"{amount:,} ({name})" for name, amount in units.items())
-        elif job.gpu_count == 1:
-            return f"wants {units:,} units of one GPU, the best GPU has {found.largest_slot:,}"
+    def _gap(self, job: Job, found: Shortage, *, in_use: bool = False) -> str:
+        """What it wants, and what the best machine has; or, if they are in use, has free."""
+        if not found.need:
+            return self._gpu_gap(job, found, in_use=in_use)
+        wants, name = self._wants(job), self._needs[found.need]
+        enough = [self._needs[need] for need in range(found.need) if wants[need]]
+        among = f" with enough {' and '.join(enough)}" if enough else ""
+        phrases, dimension = self._phrases, _DIMENSIONS.get(found.need)
+        if dimension is None:  # Another resource, which has no unit.
+            phrases, dimension = IN_UNITS, "cpu"
+        pooled = [round(found.in_all)] if in_use and not job.gpu_count else []
+        wanted, most, *in_all = phrases.amounts(dimension, wants[found.need], found.most, *pooled)
+        noun = phrases.noun(dimension, f"units of {name}")
+        text = f"wants {wanted}{noun}, the best machine{among} has {most}{' free' * in_use}"
+        return f"{text}, {in_all[0]} {in_all[0].verb} free in all" if in_all else text
+
+    def _gpu_gap(self, job: Job, found: Shortage, *, in_use: bool) -> str:
+        phrases, units, count = self._phrases, job.gpu_units, job.gpu_count
+        known, free = phrases.knows("gpu"), " free" * in_use
+        # Where the share differs from card to card, no one figure says what a card must have free.
+        same = units if isinstance(units, int) and not job.gpu_memory else 0
+        pooled = round(found.in_all) if in_use else 0
+        largest, in_all, *_ = phrases.amounts("gpu", found.largest_slot, pooled, same, same * count)
+        wanted = phrases.gpu_demand(job, found.largest_slot, pooled)
+        in_cards = phrases.is_whole_gpu(same) or not (known or job.gpu_memory)
+        if count == 1 and same:
+            best = f"the best GPU has {largest.figure}{free}"
+        elif in_cards:
+            best = f"the best machine has {found.most}{free}"
+        elif found.most:
+            best = f"the best machine has that much{free} on {found.most}"
         else:
-            size = f"{units:,}"
-        gpus = counted(job.gpu_count, "GPU")
-        return f"wants {gpus} of {size} units, the best machine has {found.most}"
+            best = f"no GPU has that much{free}"
+        if not in_use:
+            return f"wants {wanted}, {best}"
+        if found.usable_slots < count:
+            total = f"{in_all} {in_all.verb} free" if known else f"{in_all} units are free"
+        else:
+            total = f"{found.usable_slots:,} {'are free' if in_cards else 'have it'}"
+        return f"wants {wanted}, {best}, {total} in all"
+
+    def _small_cards(self, job: Job) -> str | None:
+        """Say so if no card of a type that it accepts has the memory."""
+        cards = [machine.card for machine, _ in self._unlabelled]
+        sizes = [card.memory for card in cards if job.accepts(card.gpu_type)]
+        if not sizes or (most := max(sizes)) >= job.card_memory_needed:
+            return None
+        narrowed = not all(job.accepts(card.gpu_type) for card in cards if card.memory)
+        among = " of a type that it accepts" * narrowed
+        needed, largest = self._phrases.card_sizes(job.card_memory_needed, most)
+        if not most:
+            return f"needs cards of {needed}, and no machine{among} states its gpu_memory"
+        return f"needs cards of {needed}, the largest{among} has {largest}"
 
     def _exclusions(self, job: Job) -> Counter[str | None]:
         """Machines by their first rule. Those that lack a selector's label are not visited."""

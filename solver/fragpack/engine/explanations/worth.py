@@ -8,6 +8,7 @@ from fragpack.engine.explanations.obstacles import gang_text
 from fragpack.engine.explanations.shortages import Reason
 from fragpack.engine.explanations.submissions import Submission
 from fragpack.model import Instance
+from fragpack.wording import score
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.core import Preemption, Ranking, State
 from fragpack_heuristics.gangs import GangPlacer
@@ -131,5 +132,6 @@ class Worth:
         return Reason("not_worth_it", f"fits, but {spots} {costs}")
 
     def _cost(self, value: float) -> str:
-        """In the instance's units: six significant digits, with no exponent for large values."""
-        return f"{float(f'{self._problem.unit * value:.6g}'):,.15g}"
+        """As a part of the total, to six significant digits unless it is huge."""
+        cost = float(f"{self._problem.unit * value:.6g}")
+        return f"{cost:,.15g}" if abs(cost) < 1e9 else score(cost)

@@ -3,6 +3,7 @@
 from fragpack.engine.compiling.over_time import compile_over_time, plan_layout
 from fragpack.engine.incumbent import Incumbent
 from fragpack.model import Instance, Plan, Unplaced
+from fragpack.model.phrases import Phrases
 from fragpack.wording import listed
 from fragpack_heuristics.core import State
 from fragpack_heuristics.greedy import Greedy
@@ -34,11 +35,11 @@ def start_now(instance: Instance, weights: dict[str, float], incumbent: Incumben
         run.halt("time_limit")
     layout = plan_layout(instance, incumbent.problem, state.layout())
     incumbent.offer(layout, method, even_if_worse=True)
-    kept = []
+    kept, phrases = [], Phrases(instance.units, instance.now)
     for job, reservation in planner.reservations.items() if finished else ():
         first = instance.jobs[job]
         name = f"gang {first.group!r}" if len(reservation.spots) > 1 else repr(first.id)
-        kept.append(f"{name} from {reservation.begin:.15g}")
+        kept.append(f"{name} from {phrases.stamp(reservation.begin)}")
     return listed(kept)
 
 

@@ -98,7 +98,8 @@ class Delivery:
         rows = []
         for at in jobs:
             job = sizing.instance.jobs[at]
-            key = (problem.jobs.shape[at], job.group, problem.jobs.limit_set[at], job.withheld)
+            demand = problem.jobs.shape[at], job.min_gpu_memory
+            key = (demand, job.group, problem.jobs.limit_set[at], job.withheld)
             if key not in reasons:
                 fitting = np.flatnonzero(sizing.copies[problem.jobs.shape[at]]).tolist()
                 kinds = [k for k in fitting if state.closing_limit(at, examples[k]) == NONE]

@@ -218,4 +218,5 @@ def _outcome(
         drained=[machine for machine in machines if machine not in step.blocked],
         blockers=step.blockers,
         goal=step.goal,
+        price_saved=None if usage.price is None else round((before.price or 0) - usage.price, 9),
     ).checked_as(step.cluster)

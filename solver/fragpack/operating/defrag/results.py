@@ -70,6 +70,8 @@ class Outcome(Record):
     drained: list[str]
     blockers: list[Blocker]
     goal: GoalReport | None = None
+    price_saved: float | None = None
+    """Of the machines in use; negative if they cost more, and None if no machine has a price."""
 
     _cluster: Cluster | None = PrivateAttr(None)
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from fragpack.model.phrases import Phrases
 from fragpack.operating.defrag import Defragmentation, GoalReport, Outcome
 from fragpack.operating.summary import Summary
 from fragpack.report.content import plain_units
 from fragpack.report.content.blocks import Line, Listing, the_rest
-from fragpack.report.formatting import amount, number
-from fragpack.wording import counted
+from fragpack.report.content.plans import KEEPING
+from fragpack.wording import amount, counted, number, scores
 
 MAX_LISTED = 20
-_HEADER = ("Budget", "Moves", "Placed", "Free GPUs", "Free machines", "Fragmentation", "Total")
 
 
 def findings(result: Defragmentation) -> Iterator[Line]:
@@ -20,6 +20,8 @@ def findings(result: Defragmentation) -> Iterator[Line]:
     yield Line(_headline(result), "bold")
     if last.goal is not None:
         yield from _goal_lines(last.goal)
+    if last.moves and last.price_saved is not None:
+        yield Line(_saving(last.price_saved, Phrases(result.instance.units)))
     yield from map(Line, _in_plain_units(last.summary))
     running = counted(result.movable + result.pinned, "running job")
     yield Line(
@@ -31,8 +33,31 @@ def findings(result: Defragmentation) -> Iterator[Line]:
 def budgets_listing(result: Defragmentation) -> Listing:
     # Without a goal, a budget of 0 would repeat the first row.
     budgets = [outcome for outcome in result.outcomes if outcome.max_moves != 0 or outcome.goal]
-    rows = [_cells(outcome) for outcome in (result.without_moves, *budgets)]
-    return Listing(_HEADER, rows, words=())
+    rows, phrases = (result.without_moves, *budgets), Phrases(result.instance.units)
+    columns = {
+        "Budget": ["no limit" if row.max_moves is None else number(row.max_moves) for row in rows],
+        "Moves": [number(len(row.moves)) for row in rows],
+        "Placed": [_with_gain(row.placed, row.jobs_admitted) for row in rows],
+        "Free GPUs": [_with_gain(row.usage.whole_gpus_free, row.gpus_freed) for row in rows],
+        "Free machines": [_with_gain(row.usage.machines_free, row.machines_freed) for row in rows],
+        "Fragmentation": [phrases.gpu_estimate(row.fragmentation_after) for row in rows],
+    }
+    if result.without_moves.usage.price is not None:
+        prices = [row.usage.price or 0 for row in rows]
+        columns[phrases.per_period("Price")] = [phrases.money(price, prices) for price in prices]
+    columns["Total"] = scores(*(row.total for row in rows))
+    return Listing.of_columns(columns, words=())
+
+
+def _with_gain(value: int, gain: int) -> str:
+    return f"({gain:+,}) {value:,}" if gain else f"{value:,}"
+
+
+def _saving(saved: float, phrases: Phrases) -> str:
+    if not saved:
+        return "The machines in use cost the same as without moves."
+    change = f"{phrases.price(abs(saved))} {'less' if saved > 0 else 'more'}"
+    return f"The machines in use cost {change} than without moves."
 
 
 def _headline(result: Defragmentation) -> str:
@@ -51,17 +76,18 @@ def _headline(result: Defragmentation) -> str:
         )
         if count > 0
     ]
-    before, after = number(last.fragmentation_before), number(last.fragmentation_after)
-    if before != after:
-        gains.append(f"fragmentation from {before} to {after}")
-    total = f"total from {number(result.without_moves.total)} to {number(last.total)}"
+    estimate = Phrases(result.instance.units).gpu_estimate
+    before, after = last.fragmentation_before, last.fragmentation_after
+    if estimate(before) != estimate(after):
+        gains.append(f"fragmentation from {estimate(before, bare=True)} to {estimate(after)}")
+    total = "total from " + " to ".join(scores(result.without_moves.total, last.total))
     return f"{counted(len(last.moves), 'move')}: {', '.join(gains) or total}"
 
 
 def _in_plain_units(summary: Summary) -> list[str]:
     before = f"{summary.before.machines_used:,} now"
     if summary.before.price is not None:
-        before += f", priced at {amount(summary.before.price)}"
+        before += f", priced at {Phrases(summary.units).price(summary.before.price)}"
     lines = [f"{plain_units.headline(summary)} ({before})"]
     if summary.evictions:
         lines.append(f"First, {counted(summary.evictions, 'job')} of lower rank must be evicted.")
@@ -106,24 +132,9 @@ def _why_none(result: Defragmentation) -> str:
     if last.max_moves == 0:
         return "the budget is 0"
     if last.plan.status == "optimal":
-        return "none would pay"
+        return f"none would pay in {KEEPING}" if last.plan.reservations else "none would pay"
     more = "; a longer --time-limit may" if last.plan.stop_reason == "time_limit" else ""
     return f"the search found none that pays{more}"
-
-
-def _cells(outcome: Outcome) -> list[str]:
-    def with_gain(value: int, gain: int) -> str:
-        return f"({gain:+,}) {value:,}" if gain else f"{value:,}"
-
-    return [
-        "no limit" if outcome.max_moves is None else number(outcome.max_moves),
-        number(len(outcome.moves)),
-        with_gain(outcome.placed, outcome.jobs_admitted),
-        with_gain(outcome.usage.whole_gpus_free, outcome.gpus_freed),
-        with_gain(outcome.usage.machines_free, outcome.machines_freed),
-        number(outcome.fragmentation_after),
-        number(outcome.total),
-    ]
 
 
 def _drain_lines(outcome: Outcome) -> Iterator[Line]:

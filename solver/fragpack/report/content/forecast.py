@@ -7,10 +7,10 @@ from functools import cached_property
 from statistics import fmean
 
 from fragpack.model import Instance
+from fragpack.model.phrases import Phrases
 from fragpack.model.schedule import Stay, arrival_of, stays_of
 from fragpack.operating.forecast import Forecast, JobForecast
 from fragpack.report.content.blocks import Listing
-from fragpack.report.formatting import DisplayClock
 from fragpack.wording import listed
 
 
@@ -33,7 +33,7 @@ class TimelineView:
     def __init__(self, forecast: Forecast) -> None:
         self.forecast, self.now = forecast, forecast.now
         self.instance = forecast.instance or Instance(machines=[], jobs=[], now=forecast.now)
-        self.clock = DisplayClock(forecast.now)
+        self.clock = Phrases(self.instance.units, forecast.now)
 
     @cached_property
     def lanes(self) -> list[Lane]:
@@ -135,9 +135,9 @@ def sample(lanes: list[Lane], most: int) -> list[Lane]:
     return [lanes[round(at * (len(lanes) - 1) / max(most - 1, 1))] for at in range(most)]
 
 
-def forecast_sentence(row: JobForecast, now: float) -> str:
+def forecast_sentence(row: JobForecast, clock: Phrases) -> str:
     if row.start is None:
         return f"Forecast: it never starts; {row.detail}"
-    if row.start <= now:
+    if row.start <= clock.now:
         return f"Forecast: it can start now, on {row.machine}"
-    return f"Forecast: it {row.detail}, and can run {DisplayClock(now).when(row.start, at=True)}"
+    return f"Forecast: it {row.detail}, and can run {clock.when(row.start, at=True)}"

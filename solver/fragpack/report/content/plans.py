@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fragpack.model import Plan, Stage
+from fragpack.model.phrases import Phrases
 from fragpack.operating.compare import Standing
 from fragpack.operating.summary import Summary
 from fragpack.report.content.blocks import Listing
-from fragpack.report.formatting import amount, number, percent
-from fragpack.wording import joined
+from fragpack.report.formatting import percent
+from fragpack.wording import amount, joined, number, scores
 
 _STOPS = {
     "time_limit": "stopped at the time limit",
@@ -21,6 +22,7 @@ _STOPS = {
     "failed": "part of the search failed",
 }
 _MAX_STAGES = 4
+KEEPING = "plans that keep the reservations"
 
 
 class JobsByCause(NamedTuple):
@@ -61,14 +63,17 @@ def reason_text(code: str) -> str:
 
 
 def total_and_bound(summary: Summary) -> str:
-    bound = f"bound {number(summary.lower_bound)}, gap {percent(summary.gap, 2)}"
-    proved = "no bound proved" if summary.lower_bound is None else bound
-    return f"Total {number(summary.objective.total)}, {proved}"
+    total, bound = scores(summary.objective.total, summary.lower_bound)
+    if summary.lower_bound is None:
+        return f"Total {total}, no bound proved"
+    among = f" for {KEEPING}" if summary.reservations else ""
+    return f"Total {total}, bound {bound}{among}, gap {percent(summary.gap, 2)}"
 
 
 def search_outcome(summary: Summary) -> str:
     """Such as "feasible; found by greedy (1.3 s)"."""
-    parts = [summary.status]
+    conditional = summary.reservations and summary.status == "optimal"
+    parts = [f"optimal among {KEEPING}" if conditional else summary.status]
     if summary.found_by:
         parts.append(f"found by {summary.found_by}")
     if stop := _STOPS.get(summary.stop_reason):
@@ -81,16 +86,19 @@ def stage_name(stage: Stage) -> str:
 
 
 def stages_listing(stages: Sequence[Stage]) -> Listing:
+    figures = [scores(stage.value, stage.lower_bound) for stage in stages]
     columns = {
         "Stage": [stage_name(stage) for stage in stages],
-        "Cost": [number(stage.value) for stage in stages],
+        "Cost": [cost for cost, _ in figures],
     }
     if any(stage.lower_bound is not None for stage in stages):
-        columns["Bound"] = [number(stage.lower_bound) for stage in stages]
+        columns["Bound"] = [bound for _, bound in figures]
     return Listing.of_columns(columns)
 
 
-def standings_listing(rows: Sequence[Standing], title: str, winners: Sequence[str]) -> Listing:
+def standings_listing(
+    rows: Sequence[Standing], title: str, winners: Sequence[str], phrases: Phrases
+) -> Listing:
     """`title` heads the column of the plans' names."""
     columns = {
         title: [row.method for row in rows],
@@ -101,19 +109,22 @@ def standings_listing(rows: Sequence[Standing], title: str, winners: Sequence[st
         columns["Stranded"] = [amount(row.gpus_stranded) for row in rows]
     columns["Machines"] = [number(row.machines_used) for row in rows]
     if rows[0].price is not None:
-        columns["Price"] = [amount(row.price or 0) for row in rows]
+        prices = [row.price or 0 for row in rows]
+        columns[phrases.per_period("Price")] = [phrases.money(price, prices) for price in prices]
     if any(row.evictions for row in rows):
         columns["Evicted"] = [number(row.evictions) for row in rows]
     if any(row.moves for row in rows):
         columns["Moves"] = [number(row.moves) for row in rows]
+    if any(row.reservations for row in rows):
+        columns["Reservations"] = [number(row.reservations) for row in rows]
     stages = list(zip(*(row.stages for row in rows), strict=True))
     note = ""
     if len(stages) > _MAX_STAGES:
         note = f"Of {len(stages):,} stages, only the first in which the plans differ are shown."
         stages = [each for each in stages if len({stage.value for stage in each}) > 1]
     for each in stages[:_MAX_STAGES]:
-        columns[stage_name(each[0]).capitalize()] = [number(stage.value) for stage in each]
-    columns["Total"] = [number(row.total) for row in rows]
+        columns[stage_name(each[0]).capitalize()] = scores(*(stage.value for stage in each))
+    columns["Total"] = scores(*(row.total for row in rows))
     columns["Gap"] = [percent(row.gap, 2) for row in rows]
     columns["Time"] = [f"{row.seconds:,.1f} s" for row in rows]
     best = [at for at, row in enumerate(rows) if row.method in winners]
@@ -128,8 +139,9 @@ def verdict(winners: Sequence[str], measure: str) -> str:
     return f"{start} {joined(winners, 'and')}, with {measure}."
 
 
-def plans_measure(has_stages: bool) -> str:
-    return measure_after_stages("the lowest total", has_stages)
+def plans_measure(has_stages: bool, has_reservations: bool = False) -> str:
+    among = f" of the {KEEPING}" if has_reservations else ""
+    return measure_after_stages(f"the lowest total{among}", has_stages)
 
 
 def measure_after_stages(measure: str, has_stages: bool) -> str:

@@ -4,14 +4,17 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
+from fragpack.model.phrases import Phrases
+from fragpack.model.units import UNKNOWN
 from fragpack.report.content.blocks import Listing
 from fragpack.report.content.plans import measure_after_stages, plans_measure
-from fragpack.report.formatting import MISSING, TIME_UNIT, DisplayClock, number, percent
+from fragpack.report.formatting import TIME_UNIT, percent
 from fragpack.simulation.replay.results import Percentiles, Replay
 from fragpack.simulation.sweep.results import SeedStatistics, Sweep, Variant, VariantSummary
-from fragpack.wording import counted
+from fragpack.wording import MISSING, counted, number, score, scores
 
 _Row = TypeVar("_Row")
 _BY_ALLOCATION = "the highest GPU allocation"
@@ -22,7 +25,7 @@ _FIGURE_TITLES = {
     "allocation": "GPU allocation",
     "unplaced": "Unplaced",
     "rejected": "Rejected",
-    "waiting_mean": "Mean wait (time units)",
+    "waiting_mean": "Mean wait",
     "waiting_p99": "99% within",
     "lateness_p99": "99% late by at most",
     "fragmentation": "Fragmentation",
@@ -30,6 +33,7 @@ _FIGURE_TITLES = {
     "seconds": "Run time (s)",
 }
 _SHARES = ("allocation", "gap")
+_SPANS = ("waiting_mean", "waiting_p99", "lateness_p99")
 # A timed replay has only the peaks of these, which say little.
 _NOT_IF_TIMED = ("fragmentation", "machines_in_use")
 
@@ -91,8 +95,13 @@ def _ranked(
     return Leaderboard(ordered, winners, measure)
 
 
-def clock_of(replay: Replay) -> DisplayClock:
-    return DisplayClock(replay.samples[0].time or 0.0)
+def clock_of(replay: Replay) -> Phrases:
+    return Phrases(replay.units, replay.samples[0].time or 0.0)
+
+
+def clock_in(sweep: Sweep, instance: str) -> Phrases:
+    starts = (run.samples[0].time for run in sweep.runs if run.instance == instance and run.samples)
+    return Phrases(sweep.units.get(instance, UNKNOWN), next(starts, None) or 0.0)
 
 
 def allocation_period(replay: Replay) -> str:
@@ -141,7 +150,7 @@ def runs_listing(replays: Sequence[Replay], winners: int) -> Listing:
     return Listing.of_columns(columns, best=range(winners))
 
 
-def _wait(clock: DisplayClock, waits: Percentiles | None, name: str) -> str:
+def _wait(clock: Phrases, waits: Percentiles | None, name: str) -> str:
     return clock.span(getattr(waits, name)) if waits else MISSING
 
 
@@ -157,23 +166,40 @@ def variants_listing(sweep: Sweep, rows: Sequence[VariantSummary], winners: int)
         "Method": [variant_name(row) for row in rows],
         "Runs": [f"{r.runs} ({r.failed} failed)" if r.failed else str(r.runs) for r in rows],
     }
-    for name, title in (stages | _FIGURE_TITLES).items():
+    phrases = clock_in(sweep, rows[0].instance)
+    titles = _FIGURE_TITLES | {"waiting_mean": phrases.titled(_FIGURE_TITLES["waiting_mean"])}
+    for name, title in (stages | titles).items():
         if any(name in row.figures for row in rows) and not (timed and name in _NOT_IF_TIMED):
-            columns[title] = [_mean_and_deviation(name, row.figures.get(name)) for row in rows]
+            columns[title] = _figure_column(name, [row.figures.get(name) for row in rows], phrases)
     notes = []
     if any(row.runs > 1 for row in rows):
         notes.append("Mean ± standard deviation over the seeds.")
     if timed:
-        notes += ["GPU allocation is the mean up to the last arrival.", TIME_UNIT]
+        notes.append("GPU allocation is the mean up to the last arrival.")
+        notes += [] if phrases.knows("time") else [TIME_UNIT]
     return Listing.of_columns(columns, best=range(winners), note=" ".join(notes))
 
 
-def _mean_and_deviation(name: str, spread: SeedStatistics | None) -> str:
-    if spread is None:
-        return MISSING
-    if name in _SHARES:
-        return percent(spread.mean, 2) + (f" ± {percent(spread.std, 2)}" if spread.std else "")
-    return number(spread.mean) + (f" ± {number(round(spread.std, 2))}" if spread.std else "")
+def _figure_column(
+    name: str, spreads: Sequence[SeedStatistics | None], phrases: Phrases
+) -> list[str]:
+    means = [spread.mean if spread else 0.0 for spread in spreads]
+    worded = _wording_of(name, phrases)
+    cells = []
+    for spread, mean in zip(spreads, map(worded, means) if worded else scores(*means), strict=True):
+        if spread and spread.std:
+            mean += f" ± {worded(spread.std) if worded else score(round(spread.std, 2))}"
+        cells.append(mean if spread else MISSING)
+    return cells
+
+
+def _wording_of(figure: str, phrases: Phrases) -> Callable[[float], str] | None:
+    """None for a figure without a unit."""
+    if figure in _SHARES:
+        return partial(percent, decimals=2)
+    if figure == "fragmentation" and phrases.knows("gpu"):
+        return phrases.gpu_estimate
+    return phrases.span if figure in _SPANS and phrases.knows("time") else None
 
 
 def sweep_warnings(sweep: Sweep) -> list[str]:

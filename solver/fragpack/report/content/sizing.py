@@ -1,12 +1,12 @@
 """A sizing in a buyer's words."""
 
-import math
 from collections import defaultdict
 
+from fragpack.model.phrases import Phrases
 from fragpack.report.content.blocks import Listing
-from fragpack.report.formatting import MISSING, percent
+from fragpack.report.formatting import percent
 from fragpack.sizing.results import Sizing
-from fragpack.wording import counted, listed
+from fragpack.wording import MISSING, counted, listed
 
 # A resource with less than this share in use is not what sets the count.
 _BINDING_SHARE = 0.8
@@ -16,13 +16,11 @@ _RESOURCES = {"gpu_units": "GPU", "cpu_units": "CPU", "memory_units": "memory"}
 def money(value: float, result: Sizing, *, down: bool = False) -> str:
     """With as many decimals as the prices have. A bound is rounded down, so that it stays true."""
     prices = [result.cost, *(kind.price for kind in result.kinds)]
-    if not down:
-        prices.append(value)
-    exact = (n for n in (0, 2, 3, 4, 5) if all(math.isclose(p, round(p, n)) for p in prices))
-    decimals = next(exact, 6)
-    if down:
-        value = math.floor(value * 10**decimals * (1 + 1e-12)) / 10**decimals
-    return f"{value:,.{decimals}f}"
+    return phrases_of(result).money(value, prices, bound=-1 if down else 0)
+
+
+def phrases_of(result: Sizing) -> Phrases:
+    return Phrases(result.instance.units)
 
 
 def order_text(buy: dict[str, int]) -> str:
@@ -37,7 +35,7 @@ def headline(result: Sizing) -> str:
     if not result.buy:
         return "Buy nothing"
     machines = counted(sum(result.buy.values()), "machine")
-    return f"Buy {machines} for {money(result.cost, result)}"
+    return phrases_of(result).per_period(f"Buy {machines} for {money(result.cost, result)}")
 
 
 def findings(result: Sizing) -> list[str]:
@@ -65,7 +63,7 @@ def _proved(result: Sizing) -> list[str]:
         return [f"No {rival} costs less: that is proved."]
     if not result.lower_bound:
         return ["No least cost was proved in the time."]
-    least = money(result.lower_bound, result, down=True)
+    least = phrases_of(result).per_period(money(result.lower_bound, result, down=True))
     return [f"No {rival} costs less than {least}: a gap of {percent(result.gap, 2)}."]
 
 
@@ -95,7 +93,7 @@ def _racks(result: Sizing) -> list[str]:
 
 def order_listing(result: Sizing) -> Listing:
     """The last columns say how much of each resource is in use."""
-    header = ["Kind", "Count", "Price", "Cost"]
+    header = ["Kind", "Count", *map(phrases_of(result).per_period, ("Price", "Cost"))]
     header += [
         "Memory" if name == "memory_units" else resource_name(name) for name in result.in_use
     ]
@@ -122,7 +120,9 @@ def alternatives_listing(result: Sizing) -> Listing:
         else:
             cost = money(row.cost, result)
             rows.append([row.without, cost, _rise(row.cost, result), order_text(row.buy)])
-    return Listing(["Without", "Cost", "More", "Next best mix"], rows, (0, 3))
+    return Listing(
+        ["Without", phrases_of(result).per_period("Cost"), "More", "Next best mix"], rows, (0, 3)
+    )
 
 
 def growth_listing(result: Sizing) -> Listing:
@@ -133,7 +133,7 @@ def growth_listing(result: Sizing) -> Listing:
     }
     if any(step.unplaced for step in steps):
         columns["Left out"] = [f"{step.unplaced:,}" for step in steps]
-    columns["Cost"] = [money(step.cost, result) for step in steps]
+    columns[phrases_of(result).per_period("Cost")] = [money(step.cost, result) for step in steps]
     columns["More"] = [_rise(step.cost, result) if step.growth else MISSING for step in steps]
     columns["At least"] = [money(step.lower_bound, result, down=True) for step in steps]
     columns["Buy"] = [order_text(step.buy) for step in steps]

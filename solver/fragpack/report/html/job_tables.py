@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from fragpack.checker import Cluster
 from fragpack.checker.quotas import CAPS
-from fragpack.model import Instance, Job, Plan
+from fragpack.model import Instance, Job, Plan, RunningJob
+from fragpack.model.phrases import Phrases
 from fragpack.operating.gpus import GpuScale
 
 # The classes of size, each with the most GPUs that it holds.
@@ -60,7 +61,7 @@ class JobTables:
         self._jobs = {job.id: job for job in (*instance.running, *instance.jobs)}
         self._teams = teams_of(instance)
         self._gangs = {group.id for group in instance.groups if group.min_placed > 1}
-        self._scale = GpuScale(instance)
+        self._scale, self._phrases = GpuScale(instance), Phrases(instance.units)
         self.labels = topology_labels(instance)
 
     @cached_property
@@ -98,6 +99,12 @@ class JobTables:
                 )
             )
         return sorted(victims, key=lambda victim: (-victim.rank, -victim.gpus))
+
+    def moved_gpu(self, job: RunningJob) -> str:
+        """What it takes where it goes to, in GPUs if their unit is known."""
+        host = self._cluster.host(job.id)
+        units = job.units_on_card(host.card) * job.gpu_count if host else 0
+        return self._phrases.amount("gpu", units).figure
 
     @cached_property
     def emptied(self) -> list[str]:

@@ -8,6 +8,8 @@ from typing import Any
 
 from fragpack.model import Instance, Job, Machine, Plan
 from fragpack.model.jobs import GpuSizes
+from fragpack.model.phrases import Phrases
+from fragpack.model.units import Dimension
 from fragpack.report.content.plans import reason_text
 from fragpack.report.formatting import printable
 from fragpack.report.html.job_tables import teams_of, topology_labels
@@ -17,6 +19,7 @@ _STATES = {state: at for at, state in enumerate(STATE_NAMES)}
 _NAMES_BEFORE = STATE_NAMES | {"moved": "to be moved", "evicted": "to be evicted"}
 # About what fits under a machine. Names that start alike for this long are one family.
 _LABEL_LENGTH = 8
+_DIMENSIONS: tuple[Dimension, ...] = ("cpu", "memory", "gpu")
 
 
 def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) -> dict[str, Any]:
@@ -26,10 +29,15 @@ def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) 
     short = short_names(printable(machine.id) for machine in machines)
     labels = sorted({name for machine in machines for name in machine.labels})
     topology = topology_labels(instance)
+    phrases = Phrases(instance.units)
     return {
-        "jobs": [[printable(job.id), job.cpu_units, job.memory_units] for job in jobs],
+        "scales": {dimension: _scales(phrases, dimension) for dimension in _DIMENSIONS},
+        "jobs": [
+            [printable(job.id), job.cpu_units, job.memory_units, *_card_needs(job, phrases)]
+            for job in jobs
+        ],
         "tags": _tags(instance, jobs),
-        "machines": [_machine(machine, short) for machine in machines],
+        "machines": [_machine(machine, short, phrases) for machine in machines],
         "labels": [_column(name, [m.labels.get(name) for m in machines]) for name in labels],
         "grouped_by": labels.index(topology[0]) if topology and instance.groups else None,
         "views": [
@@ -40,8 +48,25 @@ def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) 
     }
 
 
-def _machine(machine: Machine, short: Mapping[str, str]) -> dict[str, Any]:
+def _scales(phrases: Phrases, dimension: Dimension) -> list[dict[str, Any]]:
+    return [
+        {"unit": unit, "size": numerator / denominator, "decimals": decimals}
+        for unit, numerator, denominator, decimals in phrases.scales(dimension)
+    ]
+
+
+def _card_needs(job: Job, phrases: Phrases) -> list[str]:
+    needs = [phrases.card_memory(job.gpu_memory)] if job.gpu_memory else []
+    if job.min_gpu_memory:
+        needs.append(phrases.least_card(job.min_gpu_memory))
+    return needs
+
+
+def _machine(machine: Machine, short: Mapping[str, str], phrases: Phrases) -> dict[str, Any]:
     name = printable(machine.id)
+    extras = {"short": short[name]} if name in short else {}
+    if machine.gpu_memory:
+        extras["cards"] = f"cards of {phrases.card_sizes(machine.gpu_memory)[0]}"
     return {
         "id": name,
         "type": printable(machine.gpu_type or ("GPU" if machine.gpu_slots else "no GPU")),
@@ -49,7 +74,7 @@ def _machine(machine: Machine, short: Mapping[str, str]) -> dict[str, Any]:
         "cpu": machine.cpu_units,
         "memory": machine.memory_units,
         "cordoned": not machine.schedulable,
-    } | ({"short": short[name]} if name in short else {})
+    } | extras
 
 
 def _tags(instance: Instance, jobs: Sequence[Job]) -> list[dict[str, Any]]:

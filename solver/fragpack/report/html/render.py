@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fragpack.model import COMPONENTS
+from fragpack.model.phrases import IN_GPUS, Phrases
 from fragpack.operating.compare import standings
 from fragpack.operating.inspection import CAUSES
 from fragpack.operating.tallies import QuotaTally
 from fragpack.report.content import defrag, plain_units, plans, replays, sizing
+from fragpack.report.content.components import plans_by_component
 from fragpack.report.content.forecast import TimelineView
 from fragpack.report.content.replays import ranked_replays, ranked_variants
-from fragpack.report.formatting import TIME_UNIT, amount, gpus, number, percent, printable
+from fragpack.report.content.reservations import reservations_listing
+from fragpack.report.formatting import TIME_UNIT, percent, printable
 from fragpack.report.html.job_tables import JobTables
 from fragpack.report.html.map_data import map_data
 from fragpack.report.occupancy import STATE_COLOURS
@@ -25,7 +27,7 @@ from fragpack.report.review import Review
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
 from fragpack.sizing.results import Sizing
-from fragpack.wording import counted
+from fragpack.wording import amount, counted, gpus, number
 
 
 def page_html(subjects: Sequence[Subject], title: str | None) -> str:
@@ -73,7 +75,7 @@ def _environment() -> Environment:
     }
     environment.globals |= {
         "CAUSES": CAUSES,
-        "COMPONENTS": COMPONENTS,
+        "IN_GPUS": IN_GPUS,
         "STATE_COLOURS": STATE_COLOURS,
         "TIME_UNIT": TIME_UNIT,
         "plain_units": plain_units,
@@ -121,9 +123,13 @@ def _part_of(subject: Subject) -> PagePart:
 
 def _plan_data(review: Review) -> dict[str, Any]:
     instance = review.instance
+    phrases = Phrases(instance.units, instance.now)
     return {
         "findings": [],
         "review": review,
+        "phrases": phrases,
+        "components": plans_by_component(review.objectives, review.summary.weights, phrases),
+        "reservations": reservations_listing(review.plan.reservations, phrases),
         "standings": standings(review.title, instance, review.ranked),
         "running": {job.id: job for job in instance.running},
         "quotas": _fullest_first(review.summary.by_quota),

@@ -3,7 +3,13 @@
 from collections import defaultdict
 
 from fragpack.report.content.forecast import TimelineView
-from fragpack.report.content.replays import ranked_replays, ranked_variants, variant_name
+from fragpack.report.content.replays import (
+    clock_in,
+    clock_of,
+    ranked_replays,
+    ranked_variants,
+    variant_name,
+)
 from fragpack.report.plots.canvas import Plot
 from fragpack.report.plots.planning import growth_plot, load_plot, timeline_plot
 from fragpack.report.plots.plans import components_plot, losses_plot, progress_plot
@@ -45,7 +51,7 @@ def _drawn(subject: Subject, narrow: bool) -> dict[str, dict[str, Plot | None]]:
             runs = defaultdict(list)
             for replay in ranked_replays(subject).rows:
                 runs[replay.method].append(replay.samples)
-            return {"": {"curves": curves_plot(runs, narrow=narrow)}}
+            return {"": {"curves": curves_plot(runs, clock_of(subject[0]), narrow=narrow)}}
 
 
 def _sweep_plots(sweep: Sweep, rows: list[VariantSummary], narrow: bool) -> dict[str, Plot | None]:
@@ -54,7 +60,8 @@ def _sweep_plots(sweep: Sweep, rows: list[VariantSummary], narrow: bool) -> dict
     for run in sweep.runs:
         if run.instance == rows[0].instance:
             runs[variant_name(run)].append(run.samples)
+    phrases = clock_in(sweep, rows[0].instance)
     return {
-        "spread": spread_plot(figures, narrow=narrow),
-        "curves": curves_plot(runs, narrow=narrow),
+        "spread": spread_plot(figures, phrases, narrow=narrow),
+        "curves": curves_plot(runs, phrases, narrow=narrow),
     }

@@ -12,9 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import Formatter
 
-from fragpack.report.formatting import number, printable
+from fragpack.report.formatting import printable
+from fragpack.wording import score, scores
 
 INK = "#1c2733"
 MUTED = "#5b6876"
@@ -102,11 +103,19 @@ def new_plot(
     return plot, panels
 
 
+class _Figures(Formatter):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return score(round(x, 9))
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        return scores(*(round(value, 9) for value in values))
+
+
 def name_axis(axes: Axes, which: str, title: str, *, grid: bool = True) -> None:
     """Give the "x" or "y" axis a title, which states its unit, and readable figures."""
     axis = axes.xaxis if which == "x" else axes.yaxis
     axis.set_label_text(title, fontsize=9, color=MUTED)
-    axis.set_major_formatter(FuncFormatter(lambda value, _: number(round(value, 9))))
+    axis.set_major_formatter(_Figures())
     narrow = which == "x" and axes.figure.bbox.width <= _NARROW_WIDTH * axes.figure.dpi + 1
     axis.get_major_locator().set_params(nbins=3 if narrow else 5)  # type: ignore[call-arg]
     if grid:

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from fragpack.model.schedule import arrival_of
 from fragpack.report.content.forecast import TimelineView, sample
+from fragpack.report.content.sizing import phrases_of
 from fragpack.report.plots.canvas import (
     BLUE,
     GREY,
@@ -51,6 +52,8 @@ def load_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
     instance = view.instance
     if not (slot := instance.largest_slot) or not view.starting:
         return None
+    if size := instance.units.size("gpu"):
+        slot = size.denominator
     moments = np.linspace(view.now, view.until, _STEPS)
     evicted = {run.job.id: run.end for run in view.runs if run.evicted}
     cards = {machine.id: machine.card for machine in instance.machines}
@@ -76,12 +79,12 @@ def load_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
 
 
 def _from_now(view: TimelineView, times: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (times - view.now) / view.clock.axis_unit[1]
+    return (times - view.now) / view.clock.time_axis(view.until - view.now)[1]
 
 
 def _time_axis(axes: Axes, view: TimelineView) -> None:
     axes.set_xlim(0, _from_now(view, np.array([view.until]))[0])
-    name_axis(axes, "x", f"From now ({view.clock.axis_unit[0]})")
+    name_axis(axes, "x", f"From now ({view.clock.time_axis(view.until - view.now)[0]})")
 
 
 def growth_plot(sizing: Sizing, *, narrow: bool) -> Plot | None:
@@ -99,7 +102,9 @@ def growth_plot(sizing: Sizing, *, narrow: bool) -> Plot | None:
         axes.plot(*zip(*short, strict=True), "X", color=ORANGE, ms=8, label="jobs left out")
     axes.set_ylim(0, 1.05 * max(costs) or 1)
     name_axis(axes, "x", "Growth (% more jobs)", grid=False)
-    name_axis(axes, "y", "Cost (as the catalogue's prices)")
+    phrases = phrases_of(sizing)
+    unit = label(phrases.units.currency or "as the catalogue's prices")
+    name_axis(axes, "y", f"{phrases.per_period('Cost')} ({unit})")
     axes.set_xticks(shares)
     add_legend(plot, axes)
     return plot

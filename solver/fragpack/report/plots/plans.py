@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from fragpack.model import COMPONENTS
+from fragpack.model.phrases import Phrases
 from fragpack.operating.inspection import CAUSES
-from fragpack.report.formatting import number
 from fragpack.report.plots.canvas import (
     BLUE,
     INK,
@@ -16,6 +16,7 @@ from fragpack.report.plots.canvas import (
     new_plot,
 )
 from fragpack.report.review import Review
+from fragpack.wording import scores
 
 
 def components_plot(review: Review, *, narrow: bool) -> Plot | None:
@@ -28,11 +29,15 @@ def components_plot(review: Review, *, narrow: bool) -> Plot | None:
 
 
 def losses_plot(review: Review, *, narrow: bool) -> Plot | None:
+    phrases = Phrases(review.instance.units)
     values = {
-        name: {CAUSES[cause]: units for cause, units in losses.total.causes.items()}
+        name: {
+            CAUSES[cause]: phrases.in_gpu_unit(units)
+            for cause, units in losses.total.causes.items()
+        }
         for name, losses in reversed(review.losses.items())
     }
-    return _grouped_bars(values, review.best, "Expected loss (GPU units)", narrow=narrow)
+    return _grouped_bars(values, review.best, f"Expected loss ({phrases.gpu_unit})", narrow=narrow)
 
 
 def _grouped_bars(
@@ -45,13 +50,16 @@ def _grouped_bars(
     plot, (axes,) = new_plot(
         5.8, max(2.4, 1.0 + len(parts) * (0.2 * len(values) + 0.16)), narrow=narrow
     )
+    texts = {part: scores(*(row[part] for row in values.values())) for part in parts}
     thickness = min(0.86 / len(values), 0.16 * len(parts))
     for at, (name, colour) in enumerate(colours(values, best).items()):
         offset = thickness * (at - (len(values) - 1) / 2)
         widths = [values[name][part] for part in parts]
         places = [row + offset for row in range(len(parts))]
         bars = axes.barh(places, widths, 0.9 * thickness, color=colour, label=label(name))
-        axes.bar_label(bars, list(map(number, widths)), padding=4, fontsize=8.5, color=INK)
+        axes.bar_label(
+            bars, [texts[part][at] for part in parts], padding=4, fontsize=8.5, color=INK
+        )
     axes.set_yticks(range(len(parts)), parts, color=INK)
     axes.set_ylim(len(parts) - 0.5, -0.5)
     axes.margins(x=0.4 if narrow else 0.2)

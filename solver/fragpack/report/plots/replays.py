@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from fragpack.report.formatting import DisplayClock
+from fragpack.model.phrases import Phrases
 from fragpack.report.plots.canvas import INK, Plot, add_legend, colours, label, name_axis, new_plot
 from fragpack.simulation.replay.results import Sample
 from fragpack.simulation.sweep.results import SeedStatistics
@@ -19,22 +19,12 @@ _FILL: dict[str, _Reading] = {
     "Left out (% of GPU capacity)": lambda s: round(100 * (s.load - s.allocation), 6)
 }
 _TIMED: dict[str, _Reading] = {"Waiting (jobs)": lambda s: s.queued}
-_ALWAYS: dict[str, _Reading] = {
-    "Fragmentation (GPU units)": lambda s: s.fragmentation,
-    "In use (machines)": lambda s: s.machines_in_use,
-}
 _NARROW_LINE = 14
-# For each figure of a sweep, its axis's title and what to multiply it by.
-_PANELS = {
-    "allocation": ("GPU allocation (% of capacity)", 100),
-    "placed": ("Placed (jobs)", 1),
-    "waiting_mean": ("Mean wait (time units)", 1),
-    "fragmentation": ("Fragmentation (GPU units)", 1),
-    "total": ("Total (weighted cost)", 1),
-}
 
 
-def curves_plot(runs: Mapping[str, Sequence[Sequence[Sample]]], *, narrow: bool) -> Plot | None:
+def curves_plot(
+    runs: Mapping[str, Sequence[Sequence[Sample]]], phrases: Phrases, *, narrow: bool
+) -> Plot | None:
     """`runs` has, for each method, the samples of each seed."""
     # A failed run has no samples.
     runs = {name: list(filter(None, seeds)) for name, seeds in runs.items() if any(seeds)}
@@ -43,8 +33,10 @@ def curves_plot(runs: Mapping[str, Sequence[Sequence[Sample]]], *, narrow: bool)
     samples = [sample for seeds in runs.values() for run in seeds for sample in run]
     one_run = next(iter(runs.values()))[0]
     first, last = one_run[0], one_run[-1]
-    x_title, x = _horizontal(first, last)
-    readings = _ALLOCATION | (_FILL if last.time is None else _TIMED) | _ALWAYS
+    x_title, x = _horizontal(first, last, phrases)
+    readings = _ALLOCATION | (_FILL if last.time is None else _TIMED)
+    readings[f"Fragmentation ({phrases.gpu_unit})"] = lambda s: phrases.in_gpu_unit(s.fragmentation)
+    readings["In use (machines)"] = lambda s: s.machines_in_use
     plot, panels = new_plot(11.6, 5.4 if narrow else 6.4, rows=2, columns=2, narrow=narrow)
     for axes, (y_title, y) in zip(panels, readings.items(), strict=True):
         dashes = cycle(("-", "--", "-.", ":"))
@@ -66,11 +58,10 @@ def _zoom_to_shortfall(axes: Axes, samples: Sequence[Sample]) -> None:
         axes.set_ylim(start, 100 * max(s.allocation for s in samples) + 1)
 
 
-def _horizontal(first: Sample, last: Sample) -> tuple[str, _Reading]:
-    if first.time is not None:
-        clock = DisplayClock(first.time)
-        unit, length = clock.axis_unit
-        return f"From the start ({unit})", lambda s: ((s.time or 0.0) - clock.start) / length
+def _horizontal(first: Sample, last: Sample, phrases: Phrases) -> tuple[str, _Reading]:
+    if (start := first.time) is not None:
+        unit, length = phrases.time_axis((last.time or 0.0) - start)
+        return f"From the start ({unit})", lambda s: ((s.time or 0.0) - start) / length
     if last.load:
         return "GPU demand arrived (% of capacity)", lambda s: 100 * s.load
     return "Arrived (jobs)", lambda s: s.arrived
@@ -99,13 +90,23 @@ def _draw_curve(
 
 
 def spread_plot(
-    variants: Mapping[str, Mapping[str, SeedStatistics]], *, narrow: bool
+    variants: Mapping[str, Mapping[str, SeedStatistics]], phrases: Phrases, *, narrow: bool
 ) -> Plot | None:
     variants = {name: figures for name, figures in variants.items() if figures}
     if not variants:
         return None
+    waits = [each["waiting_mean"].max for each in variants.values() if "waiting_mean" in each]
+    time_unit, length = phrases.time_axis(max(waits, default=0))
+    # For each figure, its axis's title and what to multiply it by.
+    titles = {
+        "allocation": ("GPU allocation (% of capacity)", 100.0),
+        "placed": ("Placed (jobs)", 1.0),
+        "waiting_mean": (f"Mean wait ({time_unit})", 1 / length),
+        "fragmentation": (f"Fragmentation ({phrases.gpu_unit})", phrases.in_gpu_unit(1)),
+        "total": ("Total (weighted cost)", 1.0),
+    }
     shown = {
-        key: panel for key, panel in _PANELS.items() if any(key in v for v in variants.values())
+        key: panel for key, panel in titles.items() if any(key in v for v in variants.values())
     }
     plot, panels = new_plot(
         11.6, 0.9 + (0.45 if narrow else 0.34) * len(variants), columns=len(shown), narrow=narrow

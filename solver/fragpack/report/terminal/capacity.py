@@ -7,8 +7,10 @@ from rich.console import Console
 
 from fragpack.model import Job
 from fragpack.model.jobs import as_names
+from fragpack.model.phrases import Phrases
+from fragpack.model.units import Units
 from fragpack.operating.inspection import CAUSES, Inspection, Loss
-from fragpack.report.formatting import number, percent
+from fragpack.report.formatting import percent
 from fragpack.report.terminal.console import Cell, plain, table
 from fragpack.wording import counted, listed
 
@@ -21,26 +23,32 @@ def print_inspection(console: Console, inspection: Inspection, top: int) -> None
     if not total.machines:
         console.print("The cluster has no GPUs.")
         return
-    free = f"{total.free:,} of {total.capacity:,} GPU units are free"
+    phrases = Phrases(inspection.units)
+    # Tenths of a unit are noise, unless a whole GPU is only a few units.
+    digits = 0 if total.capacity >= 100 * total.machines else 2
+
+    def figure(units: float) -> str:
+        return phrases.amount("gpu", units).figure
+
+    free = f"{phrases.part_of('gpu', total.free, total.capacity)} are free"
     if not total.lost:
         console.print(plain(f"{free}, and the workload types lose none of them.", "bold"))
     else:
-        lost = f"{number(total.lost)} of them ({percent(total.lost / total.free)})"
+        unusable = figure(round(total.lost, digits) or total.lost)
+        lost = f"{unusable} of them ({percent(total.lost / total.free)})"
         console.print(plain(f"{free}; the next job is expected to find {lost} unusable.", "bold"))
     if closed := [loss.name for loss in inspection.machines if loss.cordoned]:
         where = f"{counted(len(closed), 'cordoned machine')} ({listed(closed)})"
-        console.print(
-            plain(f"{total.cordoned:,} of the free units are on {where}: no job can go there.")
-        )
+        part = f"{figure(total.cordoned)} of the free {'GPUs' if phrases.knows('gpu') else 'units'}"
+        console.print(plain(f"{part} are on {where}: no job can go there."))
     causes = [cause for cause in CAUSES if total.causes[cause]]
     # `capitalize` would turn "GPU" into "Gpu".
-    titles = ("Free", "Lost", *(CAUSES[cause][0].upper() + CAUSES[cause][1:] for cause in causes))
+    titles = ["Free GPUs" if phrases.knows("gpu") else "Free", "Lost"]
+    titles += [CAUSES[cause][0].upper() + CAUSES[cause][1:] for cause in causes]
 
     def figures(loss: Loss) -> list[Cell]:
-        # Tenths of a unit are noise, unless a whole GPU is only a few units.
-        digits = 0 if total.capacity >= 100 * total.machines else 2
-        amounts = [loss.lost, *(loss.causes[cause] for cause in causes)]
-        return [loss.free, *(round(amount, digits) for amount in amounts)]
+        amounts = [loss.free, loss.lost, *(loss.causes[cause] for cause in causes)]
+        return [figure(round(amount, digits)) for amount in amounts]
 
     by_type = inspection.gpu_types + ([total] if len(inspection.gpu_types) > 1 else [])
     rows = [(loss.name or "(none)", loss.machines, *figures(loss)) for loss in by_type]
@@ -54,19 +62,20 @@ def print_inspection(console: Console, inspection: Inspection, top: int) -> None
             console.print(f"and {counted(len(losing) - top, 'more machine')}; see --top or --json")
 
 
-def print_headroom(console: Console, answers: Sequence["Headroom"]) -> None:
+def print_headroom(console: Console, answers: Sequence["Headroom"], units: Units) -> None:
+    phrases = Phrases(units)
     if not answers:
         console.print("There are no workload types; give a shape, such as --gpu-count 1.")
         return
     if answers[0].probability is None:
-        _print_one_shape(console, answers[0])
+        _print_one_shape(console, answers[0], phrases)
         return
     header = ("GPU", "CPU", "Memory", "Share", "More fit", "By GPU alone", "On machines")
     rows = [
         (
-            _gpu_text(row.shape),
-            row.shape.cpu_units,
-            row.shape.memory_units,
+            _gpu_text(row.shape, phrases) if row.shape.gpu_count else "none",
+            str(phrases.amount("cpu", row.shape.cpu_units)),
+            str(phrases.amount("memory", row.shape.memory_units)),
             percent(row.probability),
             "no limit" if row.count is None else row.count,
             row.by_gpu_alone,
@@ -79,9 +88,9 @@ def print_headroom(console: Console, answers: Sequence["Headroom"]) -> None:
     console.print("Each count is for that type alone, so the counts do not add up.")
 
 
-def _print_one_shape(console: Console, answer: "Headroom") -> None:
+def _print_one_shape(console: Console, answer: "Headroom", phrases: Phrases) -> None:
     job = answer.shape
-    wants = [f"GPU {_gpu_text(job)}", f"CPU {job.cpu_units:,}", f"memory {job.memory_units:,}"]
+    wants = _demand_texts(job, phrases)
     wants += [f"{name} {amount:,}" for name, amount in job.resources.items()]
     if job.machine_count > 1:
         wants.append(f"on each of {job.machine_count:,} machines")
@@ -103,20 +112,32 @@ def _print_one_shape(console: Console, answer: "Headroom") -> None:
         console.print(f"The free GPU alone would take {by_gpu:,}.")
     if answer.excluded:
         excluded = counted(answer.excluded, "machine")
-        console.print(f"GPU type, selector, taints or cordons exclude {excluded}.")
+        cards = "card memory, " if job.card_memory_needed else ""
+        console.print(f"GPU type, {cards}selector, taints or cordons exclude {excluded}.")
     if len(answer.by_gpu_type) > 1:
         rows = [(name or "(none)", count) for name, count in answer.by_gpu_type.items()]
         console.print()
         console.print(table(("GPU type", "More fit"), rows))
 
 
-def _gpu_text(job: Job) -> str:
-    if not job.gpu_count:
-        return "none"
-    units = job.gpu_units
-    if isinstance(units, dict):
-        size = " or ".join(f"{amount:,} of {name}" for name, amount in units.items())
-    else:
-        size = f"{units:,}"
-    types = " or ".join(as_names(job.gpu_type))
-    return f"{job.gpu_count} × {size}" + (f" ({types})" if types else "")
+def _demand_texts(job: Job, phrases: Phrases) -> list[str]:
+    """A bare figure comes after what it is of, as in "CPU 16"."""
+    gpu = _gpu_text(job, phrases)
+    texts = [f"GPU {gpu}" if job.gpu_units and not phrases.knows("gpu") else gpu]
+    cpu, memory = phrases.amount("cpu", job.cpu_units), phrases.amount("memory", job.memory_units)
+    if job.cpu_units:
+        texts.append(str(cpu) if cpu.unit else f"CPU {cpu}")
+    if job.memory_units:
+        texts.append(f"{memory} of memory" if memory.unit else f"memory {memory}")
+    return texts
+
+
+def _gpu_text(job: Job, phrases: Phrases) -> str:
+    text = phrases.gpu_demand(job)
+    if job.gpu_units and not phrases.knows("gpu"):
+        memory = f" with {phrases.card_memory(job.gpu_memory)}" if job.gpu_memory else ""
+        text = f"{job.gpu_count} × {phrases.gpu_shares(job)}{memory}"
+    cards = [" or ".join(as_names(job.gpu_type))] if job.gpu_type else []
+    if job.min_gpu_memory:
+        cards.append(phrases.least_card(job.min_gpu_memory))
+    return text + (f" ({', '.join(cards)})" if cards else "")

@@ -13,7 +13,8 @@ from rich.text import Text
 
 from fragpack.model import Progress
 from fragpack.report.content.blocks import Line, Listing
-from fragpack.report.formatting import MISSING, number, percent, printable
+from fragpack.report.formatting import percent, printable
+from fragpack.wording import MISSING, number, scores
 
 Cell = str | float | Text | None
 
@@ -135,8 +136,9 @@ def progress_bar(noun: str, *, log: bool = False) -> Iterator[Callable[[int, int
 
 def _progress_text(progress: Progress, label: str) -> str:
     parts = [label, f"{progress.seconds:.1f} s"]
+    best, bound = scores(progress.total, progress.lower_bound)
     if progress.found_by != "none":
-        parts.append(f"best {number(progress.total)} ({progress.found_by})")
+        parts.append(f"best {best} ({progress.found_by})")
     if progress.lower_bound is not None:
-        parts += [f"bound {number(progress.lower_bound)}", f"gap {percent(progress.gap, 2)}"]
+        parts += [f"bound {bound}", f"gap {percent(progress.gap, 2)}"]
     return "  ".join(parts)

@@ -7,14 +7,17 @@ from rich.console import Console
 from fragpack.engine.explanations.obstacles import rule_texts
 from fragpack.engine.explanations.spots import RULES
 from fragpack.model import COMPONENTS
+from fragpack.model.phrases import Phrases
 from fragpack.operating.explanation import Explanation, Spot
 from fragpack.operating.outcome import GroupExplanation
 from fragpack.report.content.forecast import forecast_sentence
 from fragpack.report.content.plans import spot_text
-from fragpack.report.terminal.console import plain, table
-from fragpack.wording import counted, joined, listed
+from fragpack.report.content.reservations import reservations_listing
+from fragpack.report.terminal.console import plain, print_blocks, table
+from fragpack.wording import counted, joined, listed, scores
 
 _MAX_NAMED = 8
+_MAX_RESERVATIONS = 12
 _GANG_RULES = {
     "room": "anywhere",
     "same_gpu_type": "and on one GPU type",
@@ -25,6 +28,7 @@ _STATES = {"placed": "is placed on", "running": "runs on", "moved": "moves to"}
 
 
 def print_explanation(console: Console, explanation: Explanation) -> None:
+    phrases = Phrases(explanation.units, explanation.now)
     if explanation.group:
         _print_group(console, explanation.group)
     if chosen := explanation.chosen:
@@ -35,7 +39,7 @@ def print_explanation(console: Console, explanation: Explanation) -> None:
         console.print(plain(f"{explanation.job} is {state}", "bold"))
         console.print(plain(f"  {explanation.detail}"))
     if explanation.forecast:
-        console.print(plain(f"  {forecast_sentence(explanation.forecast, explanation.now)}"))
+        console.print(plain(f"  {forecast_sentence(explanation.forecast, phrases)}"))
     if explanation.evicts:
         console.print(plain(f"  Evicted to make room: {listed(explanation.evicts, _MAX_NAMED)}"))
     rows = [(RULES[rule], count) for rule, count in explanation.excluded.items()]
@@ -45,6 +49,11 @@ def print_explanation(console: Console, explanation: Explanation) -> None:
     if explanation.spots or chosen:
         console.print()
         _print_spots(console, explanation)
+    print_blocks(
+        console, reservations_listing(explanation.reservations, phrases).first(_MAX_RESERVATIONS)
+    )
+    if explanation.reservations and explanation.feasible:
+        console.print("The rules and spots above take no notice of these reservations.")
 
 
 def _print_group(console: Console, explained: GroupExplanation) -> None:
@@ -75,10 +84,9 @@ def _print_spots(console: Console, explanation: Explanation) -> None:
         rows.append((_spot_label(chosen, chosen), chosen))
     weights = explanation.weights.model_dump()
     shown = [c for c in COMPONENTS if any(weights[c] * getattr(s.score, c) for _, s in rows)]
-    cells = [
-        (label, *(weights[c] * getattr(spot.score, c) for c in shown), spot.score.total)
-        for label, spot in rows
-    ]
+    columns = [scores(*(weights[c] * getattr(spot.score, c) for _, spot in rows)) for c in shown]
+    totals = scores(*(spot.score.total for _, spot in rows))
+    cells = zip((label for label, _ in rows), *columns, totals, strict=True)
     console.print(table(("Best spots", *map(str.capitalize, shown), "Score"), cells))
     console.print()
     console.print("Each figure is the weighted change against being without the job; low is good.")

@@ -7,15 +7,18 @@ from rich.console import Console
 from rich.text import Text
 
 from fragpack.checker import Verdict
-from fragpack.model import COMPONENTS, Instance, Objective, Plan, Weights
-from fragpack.operating.compare import Standing
+from fragpack.model import Instance, Plan
+from fragpack.model.phrases import Phrases
+from fragpack.operating.compare import Comparison
 from fragpack.operating.defrag import Defragmentation
 from fragpack.operating.summary import Summary
 from fragpack.operating.tallies import Tally
 from fragpack.report.content import defrag, plain_units
 from fragpack.report.content.blocks import Line, Listing, the_rest
+from fragpack.report.content.components import component_rows
 from fragpack.report.content.plain_units import quota_use
 from fragpack.report.content.plans import (
+    KEEPING,
     plans_measure,
     search_outcome,
     spot_text,
@@ -25,10 +28,11 @@ from fragpack.report.content.plans import (
     unplaced_by_reason,
     verdict,
 )
-from fragpack.report.formatting import MISSING, amount, number, percent
+from fragpack.report.content.reservations import reservations_listing
+from fragpack.report.formatting import percent
 from fragpack.report.occupancy import STATE_COLOURS, STATE_NAMES, Fill, occupancy
 from fragpack.report.terminal.console import plain, print_blocks, print_listing, table
-from fragpack.wording import counted, listed
+from fragpack.wording import MISSING, amount, counted, listed, number, score, scores
 
 _MAX_FAULTS = 20
 _MAX_SPOTS = 12
@@ -52,14 +56,20 @@ def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summar
     headline = Line(plain_units.headline(summary), "bold")
     print_blocks(console, headline, Line(_job_counts(summary)), *map(Line, guarantees))
     _print_slot_map(console, instance, plan)
-    components = _component_rows(summary.weights, summary.objective_before, summary.objective)
+    phrases, objectives = (
+        Phrases(instance.units, instance.now),
+        (summary.objective_before, summary.objective),
+    )
+    priced = summary.after.price is not None
+    components = component_rows(summary.weights, objectives, phrases, priced=priced)
     print_blocks(
         console,
         _evictions_listing(plan),
         *_spots(plan),
         *_unplaced(plan),
+        reservations_listing(plan.reservations, phrases).first(_MAX_ROWS, "the plan"),
         *_tally_listings(summary),
-        _before_and_after(summary),
+        _before_and_after(summary, phrases),
         Listing(("Component", "Weight", "Before", "After", "Weighted"), components),
         stages_listing(summary.stages).first(_MAX_ROWS),
         Line(""),
@@ -97,7 +107,7 @@ def _unplaced(plan: Plan) -> Iterator[Line]:
             yield Line(f"{others} with their own causes", indented=True)
 
 
-def _before_and_after(summary: Summary) -> Listing:
+def _before_and_after(summary: Summary, phrases: Phrases) -> Listing:
     usages, gpus = (summary.before, summary.after), number(summary.gpus)
     stranded = (summary.gpus_stranded_before, summary.gpus_stranded)
     rows = [("machines used", *(number(u.machines_used) for u in usages), number(summary.machines))]
@@ -109,30 +119,38 @@ def _before_and_after(summary: Summary) -> Listing:
             ("GPUs stranded", *map(amount, stranded), gpus),
         ]
     if summary.after.price is not None:
-        rows.append(("price", *(amount(usage.price or 0) for usage in usages), MISSING))
+        prices = [usage.price or 0 for usage in usages]
+        cells = (phrases.money(price, prices) for price in prices)
+        rows.append((phrases.per_period("price"), *cells, MISSING))
     return Listing(("Cluster", "Before", "After", "Of"), rows)
 
 
-def _component_rows(weights: Weights, *objectives: Objective) -> list[list[str]]:
-    """Each component's weight, its value in each objective, and its weighted value in the last."""
-    rows = []
-    for name in COMPONENTS:
-        weight, values = getattr(weights, name), [getattr(each, name) for each in objectives]
-        rows.append([name, *map(number, (weight, *values, weight * values[-1]))])
-    return rows
-
-
-def print_verdict(console: Console, checked: Verdict) -> None:
+def print_verdict(console: Console, instance: Instance, checked: Verdict) -> None:
+    early = _early_starts(checked.taken_to_have_arrived)
     if checked.violations:
-        print_blocks(console, *_faults("Not legal", checked.violations, "broken rule"))
+        print_blocks(console, *_faults("Not legal", checked.violations, "broken rule"), *early)
         return
     lines = [Line("The plan is legal, and its figures are true.", "bold green")]
     if checked.misstatements:
         lines = _faults("Legal, but misstated", checked.misstatements, "false figure")
-    rows = _component_rows(checked.weights, checked.objective)
-    rows.append(["total", "", "", number(checked.objective.total)])
+    phrases = Phrases(instance.units, instance.now)
+    priced = any(machine.price is not None for machine in instance.machines)
+    rows = component_rows(checked.weights, [checked.objective], phrases, priced=priced)
+    rows.append(["total", "", "", score(checked.objective.total)])
     components = Listing(("Component", "Weight", "Value", "Weighted"), rows)
-    print_blocks(console, *lines, stages_listing(checked.stages).first(_MAX_ROWS), components)
+    stages = stages_listing(checked.stages).first(_MAX_ROWS)
+    print_blocks(console, *lines, *early, stages, components)
+
+
+def _early_starts(jobs: Sequence[str]) -> list[Line]:
+    if not jobs:
+        return []
+    early = (
+        f"{counted(len(jobs), 'job')} before {'it arrives' if len(jobs) == 1 else 'they arrive'}"
+    )
+    return [
+        Line(f"It takes every job to have arrived, and starts {early}: {listed(jobs)}", "yellow")
+    ]
 
 
 def _faults(title: str, faults: Sequence[str], noun: str) -> list[Line]:
@@ -143,19 +161,24 @@ def _faults(title: str, faults: Sequence[str], noun: str) -> list[Line]:
     return [headline, *(Line(text, indented=True) for text in shown)]
 
 
-def print_comparison(console: Console, standings: Sequence[Standing]) -> None:
-    for at, (name, group) in enumerate(groupby(standings, lambda row: row.instance)):
+def print_comparison(console: Console, comparison: Comparison) -> None:
+    for at, (name, group) in enumerate(groupby(comparison.rows, lambda row: row.instance)):
         rows = list(group)
         jobs = rows[0].placed + rows[0].unplaced
         bound = next(row.lower_bound for row in rows if row.best)
-        proved = "no bound proved" if bound is None else f"best bound {number(bound)}"
+        reserving = any(row.reservations for row in rows)
+        proved = "no bound proved"
+        if bound is not None:
+            proved = f"best bound {scores(bound, *(row.total for row in rows))[0]}"
+            proved += f" for {KEEPING}" if reserving else ""
         if at:
             console.print()
         console.print(plain(f"{name}: {counted(jobs, 'job')}, {proved}", "bold"))
         winners = [row.method for row in rows if row.best]
-        print_listing(console, standings_listing(rows, "Method", winners))
-        if rows[0].stages:
-            console.print(plain(verdict(winners, plans_measure(has_stages=True))))
+        phrases = Phrases(comparison.instances[name].units)
+        print_listing(console, standings_listing(rows, "Method", winners, phrases))
+        if rows[0].stages or reserving:
+            console.print(plain(verdict(winners, plans_measure(bool(rows[0].stages), reserving))))
 
 
 def _evictions_listing(plan: Plan) -> Listing:
@@ -179,7 +202,7 @@ def _tally_listings(summary: Summary) -> tuple[Listing, Listing]:
     ranks = [(str(row.rank), *cells(row)) for row in summary.by_rank if len(summary.by_rank) > 1]
     # Those that still wait for the most come first, in case the list is cut.
     by_quota = sorted(summary.by_quota, key=lambda row: row.gpus_served - row.gpus_asked)
-    quotas = [(row.quota, *cells(row), quota_use(row)) for row in by_quota]
+    quotas = [(row.quota, *cells(row), quota_use(row, summary.units)) for row in by_quota]
     return (
         Listing(("Rank", *header), ranks).first(_MAX_ROWS),
         Listing(("Quota", *header, "In use"), quotas, words=(0, len(header) + 1)).first(_MAX_ROWS),
@@ -189,12 +212,14 @@ def _tally_listings(summary: Summary) -> tuple[Listing, Listing]:
 def print_defragmentation(console: Console, result: Defragmentation) -> None:
     home = {job.id: spot_text(job.machine, job.slots) for job in result.instance.running}
     rows = [(m.job, home[m.job], spot_text(m.machine, m.slots)) for m in result.plan.moves]
+    phrases = Phrases(result.instance.units, result.instance.now)
     moves = Listing(("Move, in order", "From", "To"), rows, words=(0, 1, 2))
     print_blocks(
         console,
         *defrag.findings(result),
         defrag.budgets_listing(result),
         moves.first(defrag.MAX_LISTED),
+        reservations_listing(result.plan.reservations, phrases).first(_MAX_ROWS, "the plan"),
     )
 
 

@@ -12,11 +12,11 @@ from fragpack.report.content.replays import (
     variant_name,
     variants_listing,
 )
-from fragpack.report.formatting import TIME_UNIT, number, percent
+from fragpack.report.formatting import TIME_UNIT, percent
 from fragpack.report.terminal.console import Cell, facts, print_blocks
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
-from fragpack.wording import counted
+from fragpack.wording import counted, number
 
 _SHOWN_SAMPLES = 10
 
@@ -59,7 +59,7 @@ def _samples_listing(result: Replay) -> Listing:
             percent(sample.load) if sample.time is None else clock.stamp(sample.time),
             number(sample.arrived),
             percent(sample.allocation),
-            number(sample.fragmentation),
+            clock.gpu_estimate(sample.fragmentation),
             number(sample.machines_in_use),
             number(sample.queued if timed else sample.rejected),
         ]
@@ -67,7 +67,9 @@ def _samples_listing(result: Replay) -> Listing:
     ]
     first, final = ("Time", "Queued") if timed else ("Load", "Rejected")
     header = [first, "Arrived", "Allocation", "Fragmentation", "Machines in use", final]
-    return Listing(header, rows, words=(), note=TIME_UNIT if timed and not clock.dated else "")
+    return Listing(
+        header, rows, words=(), note=TIME_UNIT if timed and not clock.knows("time") else ""
+    )
 
 
 def print_sweep(console: Console, result: Sweep) -> None:

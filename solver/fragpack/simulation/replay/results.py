@@ -9,6 +9,7 @@ from fragpack.formats.csv_output import csv_text
 from fragpack.model import InputError, Instance, Plan
 from fragpack.model.fields import Record
 from fragpack.model.schedule import Step
+from fragpack.model.units import UNKNOWN, Units
 from fragpack.simulation.replay.settings import ReplaySettings
 
 
@@ -97,6 +98,7 @@ class Replay(Record):
     samples: list[Sample]
     jobs: list[JobRow]
     warnings: list[str]
+    units: Units = UNKNOWN
     plan: Plan | None = Field(default=None, exclude=True)
     """In fill mode, all batches as one checked plan for `instance`."""
     instance: Instance | None = Field(default=None, exclude=True)

@@ -131,6 +131,7 @@ def replay(
         seed=options.seed,
         settings=settings,
         batches=placing.batches,
+        units=instance.units,
         instance=replayed,
         plan=plan,
         schedule=cluster.steps if cluster.timed else None,

@@ -9,6 +9,7 @@ from pydantic import Field, computed_field
 
 from fragpack.formats.csv_output import csv_text
 from fragpack.model.fields import Record
+from fragpack.model.units import Units
 from fragpack.simulation.replay.results import Sample, flat, require_table
 from fragpack.simulation.replay.settings import ReplaySettings
 
@@ -83,6 +84,8 @@ class Sweep(Record):
     resumed: int
     """How many of the runs were finished already, and read from the store."""
     runs: list[SweepRun]
+    units: dict[str, Units] = Field(default_factory=dict)
+    """Those of each instance, by its name."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -93,6 +93,7 @@ def sweep(
         planned=len(tasks),
         resumed=resumed,
         runs=[run for _, run in sorted(collector.runs.items())],
+        units={name: instance.units for name, instance in named.items()},
     )
 
 

@@ -50,16 +50,17 @@ function slotsText(slots) {
   return isRun ? `${slots[0]}–${slots.at(-1)}` : slots.join(", ") || "-";
 }
 
-function jobTable(tenants, { view, colouring, search }) {
+function jobTable(tenants, { view, colouring, search, amounts }) {
   const line = (tag, cells) => element("tr", "", ...cells.map((cell, at) => element(tag, at ? "" : "words", cell)));
   const rows = tenants.map((tenant) => {
     const { job, state, slots, units } = tenant;
     const tags = [...job.tags].filter(([, value]) => value !== undefined).map((tag) => tag.join("\u00a0"));
     const swatch = painted(element("i"), search.hitsJob(job) ? "hit" : colouring.taken(tenant));
-    const name = element("span", "", swatch, job.id, element("small", "", [view.stateNames[state], ...tags].join(" · ")));
-    return line("td", [name, slotsText(slots), ...[units, job.cpu, job.memory].map(number)]);
+    const name = element("span", "", swatch, job.id, element("small", "", [view.stateNames[state], ...job.cardNeeds, ...tags].join(" · ")));
+    const gpu = amounts.knows("gpu") ? amounts.of("gpu", units * slots.length)[0].figure : number(units);
+    return line("td", [name, slotsText(slots), gpu, amounts.text("cpu", job.cpu), amounts.text("memory", job.memory)]);
   });
-  const header = element("thead", "", line("th", ["Job", "Slots", "GPU units", "CPU", "Memory"]));
+  const header = element("thead", "", line("th", ["Job", "Slots", amounts.knows("gpu") ? "GPUs" : "GPU units", "CPU", "Memory"]));
   return element("table", "", header, element("tbody", "", ...rows));
 }
 
@@ -67,36 +68,36 @@ function jobTable(tenants, { view, colouring, search }) {
 function machineDetails(machine, look, limit = Infinity) {
   const found = ({ job }) => look.search.hitsJob(job);
   const tenants = [...machine.tenants].sort((a, b) => found(b) - found(a)).slice(0, limit);
-  const usage = (resource) => `${number(machine.used[resource])} of ${number(machine[resource])}`;
+  const usage = (resource) => look.amounts.partOf(resource, machine.used[resource], machine[resource]);
   const labels = [...machine.labels].filter(([name, value]) => value !== undefined && (limit === Infinity || name === look.label));
   const more = machine.tenants.length - tenants.length;
   return [
-    element("b", "", `${machine.id} · ${machine.type}${machine.cordoned ? " · cordoned" : ""}`),
+    element("b", "", [machine.id, machine.type, machine.cards, machine.cordoned && "cordoned"].filter(Boolean).join(" · ")),
     element("div", "", `CPU ${usage("cpu")}, memory ${usage("memory")}`),
-    freeLine([machine]),
+    freeLine([machine], look.amounts),
     tenants.length ? jobTable(tenants, look) : element("div", "hint", "No jobs"),
     element("div", "hint", labels.map((label) => label.join(": ")).join(" · ")),
     more ? element("div", "", `and ${counted(more, "more job")}: click or press Enter for all`) : "",
   ];
 }
 
-function groupDetails(machines) {
+function groupDetails(machines, { amounts }) {
   const range = (resource) => [...new Set(shareRange(machines, resource).map(percent))].join(" to ");
   const names = machines.slice(0, MAX_TIP_MACHINES).map((machine) => machine.id).join(", ");
   return [
     element("b", "", `${counted(machines.length, "machine")} alike · ${machines[0].type}`),
     element("div", "", names + (machines.length > MAX_TIP_MACHINES ? ", …" : "")),
     element("div", "", `CPU ${range("cpu")}, memory ${range("memory")}`),
-    freeLine(machines),
+    freeLine(machines, amounts),
     element("div", "hint", "The slots show their mean. Click or press Enter to open or close the group."),
   ];
 }
 
-function freeLine(machines) {
+function freeLine(machines, amounts) {
   if (!machines[0].slots.length) return "";
   const left = unitsOf(machines, "left");
-  const worth = machines[0].cordoned ? "but no job may take them" : `${number(unitsOf(machines, "lost"))} of them lost`;
-  return element("div", "", `${number(left)} GPU units free${left ? `, ${worth}` : ""}`);
+  const worth = machines[0].cordoned ? "but no job may take them" : `${amounts.lostGpu(unitsOf(machines, "lost"))} of them lost`;
+  return element("div", "", `${amounts.text("gpu", left)}${amounts.knows("gpu") ? "" : " GPU units"} free${left ? `, ${worth}` : ""}`);
 }
 
 addEventListener("scroll", placeTip);

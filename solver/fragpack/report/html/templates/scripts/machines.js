@@ -4,7 +4,7 @@
 const valuesAt = (columns, row) => new Map(columns.map(({ name, values, rows }) => [name, values[rows[row]]]));
 
 function readCluster(data) {
-  const jobs = data.jobs.map(([id, cpu, memory], row) => ({ id, cpu, memory, tags: valuesAt(data.tags, row) }));
+  const jobs = data.jobs.map(([id, cpu, memory, ...cardNeeds], row) => ({ id, cpu, memory, cardNeeds, tags: valuesAt(data.tags, row) }));
   const machines = data.machines.map((machine, row) => ({ ...machine, labels: valuesAt(data.labels, row) }));
   const views = data.views.map((view) => readView(view, jobs, machines));
   return { jobs, views, plan: views[data.shown] };

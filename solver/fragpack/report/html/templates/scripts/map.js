@@ -13,6 +13,7 @@ class ClusterMap {
     this.find = (selector) => root.querySelector(selector);
     const data = JSON.parse(this.find("script").textContent);
     this.cluster = readCluster(data);
+    this.amounts = new Amounts(data.scales);
     this.labels = data.labels.map(({ name }) => name);
     this.colourings = new Map(data.tags.map((tag) => [tag.name, byTag(tag)]));
     const form = this.find("form");
@@ -36,6 +37,7 @@ class ClusterMap {
       view: view ? this.cluster.views[view.value] : this.cluster.plan,
       colouring: this.colourings.get(colour?.value) ?? BY_STATE,
       label: this.labels[label?.value],
+      amounts: this.amounts,
       search: new Search(query.value, this.cluster),
     });
     const searching = look.search.query !== "";
@@ -99,7 +101,7 @@ class ClusterMap {
   groupCard(machines) {
     const node = card(machines, this.look.colouring, this.look.search);
     node.setAttribute("aria-expanded", false);
-    addTip(node, () => groupDetails(machines));
+    addTip(node, () => groupDetails(machines, this.look));
     node.addEventListener("click", () => {
       const wasOpen = node.getAttribute("aria-expanded") === "true";
       node.setAttribute("aria-expanded", !wasOpen);
