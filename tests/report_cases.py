@@ -4,6 +4,7 @@ from pathlib import Path
 
 import fragpack
 from fragpack.model import Instance, Plan
+from fragpack.model.units import STANDARD
 from small_cases import HOSTILE, crowded, job, machine
 
 INSTANCES = Path(__file__).parent.parent / "instances"
@@ -110,3 +111,29 @@ def timed_replays():
         workload_types=[{"gpu_units": 100, "probability": 1}],
     )
     return [fragpack.replay(instance, name, mode="timed") for name in ("first-fit", "greedy")]
+
+
+def rented():
+    """With units, card memory, prices and dates. `wide` is old, and has `big` reserved."""
+    now, gib = 1_767_225_600, 1024
+    kinds = {"big": (80, 2, 16.37), "small": (24, 1, 0.8)}
+    machines = [
+        {"id": id, "cpu_units": 8000, "memory_units": 64 * gib, "gpu_slots": [1000] * cards}
+        | {"gpu_memory": size * gib, "price": price}
+        for id, (size, cards, price) in kinds.items()
+    ]
+    chat = {"id": "chat", "gpu_memory": 20 * gib, "cpu_units": 1500, "memory_units": 512}
+    instance = Instance(
+        units=STANDARD.replace(currency="USD", period="hour"),
+        now=now,
+        machines=machines,
+        running=[
+            chat | {"machine": "big", "slots": [0], "started": now, "duration": 7500, "quotas": "t"}
+        ],
+        jobs=[
+            {"id": "wide", "gpu_units": 1000, "gpu_count": 2, "arrival": now - 9e4, "duration": 60},
+            {"id": "long", "gpu_units": 1000, "min_gpu_memory": 40 * gib, "duration": 9000},
+        ],
+        quotas=[{"id": "t", "cpu_units": 8000, "memory_units": 2 * gib}],
+    )
+    return instance, fragpack.solve(instance, "cpsat", work_limit=1)

@@ -365,3 +365,89 @@ def test_a_gang_is_told_that_it_needs_a_whole_further_segment(running, quota, wo
     row = solve(instance, "greedy").unplaced[0]
     assert row.reason == "quota"
     assert words in row.detail
+
+
+UNITS = {"cpu": "millicore", "memory": "MiB", "gpu": "0.01 GPU", "time": "minute"}
+CARDS = [machine("a", 2, gpu_memory=24 * 1024, cpu_units=8000, memory_units=65_535)]
+
+
+def taking(*shares):
+    return [
+        {"id": f"r{slot}", "machine": "a", "slots": [slot], "gpu_units": units, "cpu_units": 3500}
+        for slot, units in enumerate(shares)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("job", "fields", "detail"),
+    [
+        (whole(8), {}, "fits no machine even when empty: wants 8 GPUs, the best machine has 2"),
+        (
+            whole(2),
+            {"running": taking(1)},
+            "wants 2 GPUs, the best machine has 1 free, 1.99 GPUs are free in all",
+        ),
+        (
+            {"gpu_units": 75},
+            {"running": taking(50, 50)},
+            "wants 0.75 of a GPU, the best GPU has 0.5 free, 1 GPU is free in all",
+        ),
+        (
+            {"gpu_units": 75, "gpu_count": 2},
+            {"running": taking(50)},
+            "wants 0.75 of each of 2 GPUs, the best machine has that much free on 1, "
+            "1.5 GPUs are free in all",
+        ),
+        (
+            {"gpu_memory": 18 * 1024},
+            {"running": taking(50, 60)},
+            "wants 18 GiB of card memory on a GPU, no GPU has that much free, "
+            "0.9 GPUs are free in all",
+        ),
+        ({"gpu_memory": 70 * 1024}, {}, "needs cards of 70 GiB, the largest has 24 GiB"),
+        (
+            whole(1, min_gpu_memory=24 * 1024 + 1),
+            {},
+            "needs cards of 24.001 GiB, the largest has 24 GiB",
+        ),
+        (
+            {"gpu_memory": 70 * 1024, "gpu_type": "L4"},
+            {"machines": [CARDS[0] | {"gpu_type": "L4"}, machine("b", 1, gpu_memory=80 * 1024)]},
+            "needs cards of 70 GiB, the largest of a type that it accepts has 24 GiB",
+        ),
+        (
+            {"gpu_memory": 1024},
+            {"machines": [machine("b", 1)]},
+            "needs cards of 1 GiB, and no machine states its gpu_memory",
+        ),
+        (
+            {"memory_units": 65_536},
+            {},
+            "fits no machine even when empty: wants 64 GiB of memory, "
+            "the best machine has 63.999 GiB",
+        ),
+        (
+            {"cpu_units": 1500},
+            {"running": taking(1, 1)},
+            "wants 1.5 cores, the best machine has 1 core free, 1 core is free in all",
+        ),
+        (
+            whole(2, quotas=["t"]),
+            {"quotas": [{"id": "t", "gpu_units": 150}]},
+            "wants 2 GPUs more, but quota 't' holds 0 of its 1.5 GPUs",
+        ),
+        ({"arrival": 125}, {"now": 60}, "arrives only at 2 h 5 min, and now is 1 h"),
+    ],
+)
+def test_sentences_with_units(job, fields, detail):
+    instance = Instance(**{"units": UNITS, "machines": CARDS, "jobs": [{"id": "j"} | job]} | fields)
+    assert solve(instance, "greedy").unplaced[0].detail == detail
+
+
+def test_jobs_that_differ_only_in_the_cards_that_they_need_are_each_told_their_own():
+    jobs = [whole(1, id=f"j{size}", min_gpu_memory=size * 1024) for size in (40, 80)]
+    plan = solve(Instance(units=UNITS, machines=CARDS, jobs=jobs), "greedy")
+    assert [row.detail.split(",")[0] for row in plan.unplaced] == [
+        "needs cards of 40 GiB",
+        "needs cards of 80 GiB",
+    ]

@@ -15,6 +15,7 @@ from report_cases import (
     eight_plans,
     fleet,
     many_machines,
+    rented,
     sized,
     timed_replays,
 )
@@ -240,3 +241,16 @@ def test_a_forecasts_sentences_are_not_squeezed_on_a_phone(page, visit):
     ]
     assert min(page.each("td.long", "node.offsetWidth")) >= 160
     assert cut_elements(page) == []
+
+
+def test_a_machines_details_are_in_cores_gib_and_gpus(page, visit):
+    visit(rented)
+    page.hover(page.find(".card"))
+    assert page.texts("#tip b") == ["big · GPU · cards of 80 GiB"]
+    usage, free = page.texts("#tip > div")[:2]
+    assert usage == "CPU 1.5 of 8 cores, memory 512 MiB of 64 GiB"
+    assert free.startswith("1.75 GPUs free, ")
+    assert page.texts("#tip th")[2] == "GPUs"
+    assert page.texts("#tip td") == [
+        *("chatrunning · 20 GiB of card memory · team t", "0", "0.25", "1.5 cores", "512 MiB")
+    ]
