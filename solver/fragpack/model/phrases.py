@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from decimal import Context, Decimal
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from fragpack.model.jobs import Demand
-from fragpack.model.units import GIB, HOUR, MIB, UNKNOWN, Dimension, Units, is_date
+from fragpack.model.units import DIMENSIONS, GIB, HOUR, MIB, UNKNOWN, Dimension, Units, is_date
 from fragpack.wording import amount, counted, gpus, number
 
 QUOTA_DIMENSIONS: dict[str, Dimension] = {
@@ -20,6 +21,7 @@ _NOUNS = {"cpu": "CPU", "gpu": "GPU", "memory": "memory", "gpu_memory": "card me
 _SPANS = ((24 * HOUR, "d"), (HOUR, "h"), (60, "min"), (1, "s"))
 _PERIODS = {"hour": "an hour", "day": "a day", "month": "a month", "year": "a year"}
 _MOST_DECIMALS = 18
+_PRECISE = Context(prec=60)
 
 
 class Quantity(NamedTuple):
@@ -29,8 +31,10 @@ class Quantity(NamedTuple):
     unit: str = ""
 
     def __str__(self) -> str:
-        plural = "s" if self.unit in ("core", "GPU") and self.figure != "1" else ""
-        return f"{self.figure} {self.unit}{plural}" if self.unit else self.figure
+        figure, unit = self
+        if unit in ("core", "GPU") and figure != "1":
+            return f"{figure} {unit}s"
+        return f"{figure} {unit}" if unit else figure
 
     def beside(self, other: "Quantity") -> str:
         """Without its unit, if the other one says that."""
@@ -52,16 +56,12 @@ class Scale(NamedTuple):
     def quantity(self, count: float, gap: float) -> Quantity:
         """With decimals enough to show a difference of `gap`."""
         unit, numerator, denominator, decimals = self
-        # Whole numbers, since amounts reach 2^53 and fractions are slow.
-        whole, rest = divmod(count * numerator, denominator)
-        if not rest:
-            return Quantity(f"{int(whole):,}", unit)
         while gap * numerator * 10**decimals < 2 * denominator and decimals < _MOST_DECIMALS:
             decimals += 1
-        steps = int((2 * abs(count) * numerator * 10**decimals + denominator) // (2 * denominator))
-        whole, rest = divmod(steps, 10**decimals)
-        figure = f"{whole:,}.{rest:0{decimals}}".rstrip("0").removesuffix(".")
-        return Quantity(f"-{figure}" if count < 0 else figure, unit)
+        value: float | Decimal = count * numerator / denominator
+        if abs(value) * 10**decimals > 1e14:  # More digits than a float has.
+            value = _PRECISE.divide(Decimal(count * numerator), denominator)
+        return Quantity(f"{value:,.{decimals}f}".rstrip("0").removesuffix("."), unit)
 
 
 @cache
@@ -90,9 +90,12 @@ class Phrases:
         self._scales: dict[Dimension, tuple[Scale, ...]] = {}
 
     def knows(self, dimension: Dimension) -> bool:
-        if dimension == "time":
-            return self._seconds is not None
-        return self.units.of(dimension) is not None
+        return dimension in self._known
+
+    @cached_property
+    def _known(self) -> set[Dimension]:
+        stated = {dimension for dimension in DIMENSIONS if self.units.of(dimension)}
+        return stated if self._seconds is None else stated | {"time"}
 
     # CPU, memory and GPU.
 
@@ -105,14 +108,16 @@ class Phrases:
     def amounts(self, dimension: Dimension, *counts: float, margin: float = 0) -> list[Quantity]:
         """None reads as 0 or as another unless it is. Nor is a `margin` in their sum lost."""
         gap = abs(margin) or math.inf
-        for low, high in pairwise(sorted({0, *counts})):
-            gap = min(gap, high - low)
-        scales = self.scales(dimension)
-        usual, small = scales[0], scales[-1]
-        return [
-            (small if 0 < abs(n) * usual.numerator < usual.denominator else usual).quantity(n, gap)
-            for n in counts
-        ]
+        # A loop over few pairs is quicker than sorting, and each unplaced job may have a sentence.
+        for count in counts:
+            for other in (0, *counts):
+                if 0 < count - other < gap:
+                    gap = count - other
+            if 0 < -count < gap:
+                gap = -count
+        scales = self._scales.get(dimension) or self.scales(dimension)
+        one = scales[0].denominator / scales[0].numerator
+        return [scales[-1 if 0 < abs(n) < one else 0].quantity(n, gap) for n in counts]
 
     def amount(self, dimension: Dimension, count: float) -> Quantity:
         return self.amounts(dimension, count)[0]

@@ -1,14 +1,15 @@
 """Why a job fits on no machine: not even an empty one, or not as they are now."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from fragpack.model import Job, Machine
-from fragpack.model.jobs import as_names
+from fragpack.model.jobs import as_names, gpu_key
 from fragpack.model.phrases import IN_UNITS, Phrases
 from fragpack.model.room import excluding_rule
 from fragpack.model.units import Dimension
@@ -42,6 +43,8 @@ class Shortages:
         self._machines, self._profile, self._phrases = machines, profile, phrases
         self._needs = ["GPU", "CPU", "memory", *map(repr, extras)]
         self._extras = extras
+        self._best_machines: dict[tuple[bool, ...], str] = {}
+        self._gpu_gaps: dict[Hashable, str] = {}
 
     def no_room(self, job: Job, found: Shortage) -> Reason:
         """`found` is the survey of a job that would fit some of its machines if they were empty."""
@@ -76,24 +79,33 @@ class Shortages:
         return Reason("excluded", f"is excluded from {closed}: {rules}{others}")
 
     def _wants(self, job: Job) -> list[int]:
-        extras = (job.resources.get(name, 0) for name in self._extras)
-        return [job.gpu_count, job.cpu_units, job.memory_units, *extras]
+        wants = [job.gpu_count, job.cpu_units, job.memory_units]
+        if self._extras:
+            wants += [job.resources.get(name, 0) for name in self._extras]
+        return wants
 
     def _gap(self, job: Job, found: Shortage, *, in_use: bool = False) -> str:
         """What it wants, and what the best machine has; or, if they are in use, has free."""
         if not found.need:
-            return self._gpu_gap(job, found, in_use=in_use)
-        wants, name = self._wants(job), self._needs[found.need]
-        enough = [self._needs[need] for need in range(found.need) if wants[need]]
-        among = f" with enough {' and '.join(enough)}" if enough else ""
-        phrases, dimension = self._phrases, _DIMENSIONS.get(found.need)
-        if dimension is None:  # Another resource, which has no unit.
-            phrases, dimension = IN_UNITS, "cpu"
-        pooled = [round(found.in_all)] if in_use and not job.gpu_count else []
-        wanted, most, *in_all = phrases.amounts(dimension, wants[found.need], found.most, *pooled)
-        noun = phrases.noun(dimension, f"units of {name}")
-        text = f"wants {wanted}{noun}, the best machine{among} has {most}{' free' * in_use}"
-        return f"{text}, {in_all[0]} {in_all[0].verb} free in all" if in_all else text
+            figures = found.most, found.largest_slot, found.usable_slots, found.in_all
+            if (key := (gpu_key(job), figures, in_use)) not in self._gpu_gaps:
+                self._gpu_gaps[key] = self._gpu_gap(job, found, in_use=in_use)
+            return self._gpu_gaps[key]
+        wants, need = self._wants(job), found.need
+        # Another resource has no unit, and so reads as any unknown kind does.
+        phrases = self._phrases if need in _DIMENSIONS else IN_UNITS
+        dimension = _DIMENSIONS.get(need, "cpu")
+        if (asked := tuple(map(bool, wants[:need]))) not in self._best_machines:
+            enough = " and ".join(compress(self._needs, asked))
+            noun = phrases.noun(dimension, f"units of {self._needs[need]}")
+            among = enough and f" with enough {enough}"
+            self._best_machines[asked] = f"{noun}, the best machine{among} has"
+        best = self._best_machines[asked]
+        if in_use and not job.gpu_count:
+            wanted, most, in_all = phrases.amounts(dimension, wants[need], found.most, found.in_all)
+            return f"wants {wanted!s}{best} {most!s} free, {in_all!s} {in_all.verb} free in all"
+        wanted, most = phrases.amounts(dimension, wants[need], found.most)
+        return f"wants {wanted!s}{best} {most!s}{' free' * in_use}"
 
     def _gpu_gap(self, job: Job, found: Shortage, *, in_use: bool) -> str:
         phrases, units, count = self._phrases, job.gpu_units, job.gpu_count
