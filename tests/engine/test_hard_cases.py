@@ -149,7 +149,7 @@ def test_the_checker_refuses_an_early_start_but_for_a_plan_saved_with_a_negative
         {"job": name, "machine": "m", "slots": [n]} for n, name in enumerate(["later", "here"])
     ]
     early = fragpack.check(instance, Plan(placements=spots))
-    assert early.violations == ["job 'later' on 'm' arrives only at 1000, which is after now (0)"]
+    assert early.violations == ["job 'later' on 'm' arrives only at 1,000, which is after now (0)"]
     saved = Plan(placements=spots, objective={"waiting": -997})
     assert fragpack.check(instance, saved)
     assert fragpack.explain(instance, saved, "later").state == "placed"

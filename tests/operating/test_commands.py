@@ -45,7 +45,7 @@ def run(tmp_path, monkeypatch):
         ("headroom untidy.json --gpu-count 2 --selector rack=a", "Room for 2 more jobs"),
         ("headroom untidy.json --like embed-3", "Room for 21 more jobs"),
         ("headroom untidy.json plan.json --like embed-3", "Room for 20 more jobs"),
-        ("headroom untidy.json --like etl --gpu-units 25", "GPU 1 × 25, CPU 10"),
+        ("headroom untidy.json --like etl --gpu-units 25", "0.25 of a GPU, 10 cores"),
         ("headroom untidy.json --cpu-units 1 --resource nic=1", "Room for 0 more jobs"),
         (f"{PAIRS} --same-label rack", "Room for 1 more job;"),
         (f"{PAIRS} --segment rack=2", "in segments of 2 by rack"),
