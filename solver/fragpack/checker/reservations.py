@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Instance, Job, Machine, Quota, Reservation, RunningJob
 from fragpack.model.ageing import expected_end, old_jobs
+from fragpack.model.phrases import Phrases
 from fragpack.model.room import Room, slot_fault
 from fragpack.model.schedule import end_of
 
@@ -136,7 +137,8 @@ def reservation_faults(
     """`arrivals` has each job that a plan places or moves, with its new machine."""
     near = [(job, host) for job, host in arrivals if host.id in room.spare_on or job.quotas]
     bound = [(job, host) for job, host in near if room.binds(job, expected_end(job, instance))]
-    delayed = f"would delay {room.owner.id!r}, which has room reserved from {room.start:.15g}"
+    start = Phrases(instance.units, instance.now).stamp(room.start)
+    delayed = f"would delay {room.owner.id!r}, which has room reserved from {start}"
     taken: Mapping[str, Counter[str]] = defaultdict(Counter)
     for job, host in bound:
         if (spare := room.spare_on.get(host.id)) is not None:
