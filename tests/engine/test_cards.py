@@ -45,7 +45,7 @@ def test_the_checker_refuses_a_card_that_is_too_small_or_not_known():
         instance = Instance(
             machines=[machine("m", gpu_memory=size)], jobs=[job("j", 50, min_gpu_memory=25)]
         )
-        assert "more memory" in check(instance, plan).violations[0]
+        assert "needs cards of 25" in check(instance, plan).violations[0]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import fragpack
 from exhaustive import legal_plans
 from fragpack import Instance, Plan, check, solve
 from fragpack.checker import Cluster
+from fragpack.operating.summary import summarize
 from small_cases import job, machine
 
 DEAR_AND_CHEAP = Instance(
@@ -71,3 +72,14 @@ def test_defrag_finds_the_cheapest_layout_within_each_budget():
     )
     assert [outcome.usage.price for outcome in result.outcomes] == [14, 5, 1]
     assert not Cluster(result.instance, result.plan).violations
+
+
+def test_an_optimal_plan_is_said_to_cost_the_least_however_much_is_left_out():
+    machines = [machine(f"m{n}", [100] * 2, price=p) for n, p in enumerate([5.51, 1.13, 32.77])]
+    instance = Instance(
+        machines=machines, jobs=[job("small", 70, count=2), job("no", 101, count=99)]
+    )
+    plan = solve(instance, work_limit=1)
+    certificate = summarize(instance, plan).certificate
+    assert (plan.status, plan.objective.price) == ("optimal", 1.13)
+    assert (certificate.lower_price, certificate.fewer_stranded_gpus) == (0, 0)

@@ -16,6 +16,7 @@ from pydantic import Field
 from fragpack.checker import Cluster
 from fragpack.checker.verdict import STAGE_TOLERANCE, TOLERANCE
 from fragpack.engine.explanations.reasons import never_starting
+from fragpack.engine.incumbent import CLOSED_SHARE_OF_A_CHOICE
 from fragpack.model import Job, Objective, Plan, Stage, costs
 from fragpack.model.fields import Record
 from fragpack.model.schedule import with_all_arrived
@@ -77,8 +78,16 @@ class Prover:
         self._scale, self._slot = scale, self._instance.largest_slot
         self._losses = costs.Losses(self._instance)
         self._later = costs.start_time(self._instance, placed=False)
-        self._rounding = TOLERANCE * abs(objective.total)
+
+    @cached_property
+    def _rounding(self) -> float:
         """A bound is stated as the total itself once it is this near."""
+        total, weights = abs(self._objective.total), self._weights
+        if not weights["price"] or not (weights["fragmentation"] * self._objective.fragmentation):
+            return TOLERANCE * total
+        # Prices make totals huge, but a proof still tells a small part of one slot from none.
+        part_of_a_slot = CLOSED_SHARE_OF_A_CHOICE * weights["fragmentation"] * self._slot
+        return min(TOLERANCE * total, part_of_a_slot + 1e-12 * total)
 
     def certificate(self, plan: Plan, stranded: float) -> Certificate:
         """For that plan, which strands so many GPUs."""
@@ -219,8 +228,6 @@ class Prover:
     def _fewer_stranded_gpus(self, slack: float, stranded: float) -> float | None:
         if not (weight := self._weights["fragmentation"]) or not self._slot:
             return None
-        if self._weights["price"]:  # Beside prices, what a proof rounds away may be whole GPUs.
-            slack += self._rounding
         least = (self._objective.fragmentation - slack / weight) / self._slot
         return max(round(stranded - least, 9), 0.0) if least > 0 else None
 

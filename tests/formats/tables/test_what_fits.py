@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 
 import pytest
 
@@ -42,9 +43,8 @@ def read(jobs, machines=HOSTS, **options):
         ("cpus\n1", "cpus,price\n8,3\n8,4 or 5", "column 'price': expected a price"),
     ],
 )
-@pytest.mark.filterwarnings("ignore::fragpack.InputWarning")
 def test_the_cause_is_named(jobs, machines, message):
-    with pytest.raises(InputError, match=message):
+    with warnings.catch_warnings(action="ignore"), pytest.raises(InputError, match=message):
         read(jobs, machines)
 
 

@@ -35,6 +35,11 @@ def gather_groups(readings: list[Reading[JobFields]]) -> list[GroupFields]:
                 if _join_gang(entry, flags):
                     gangs.add(job.group)
                 if _spans_machines(job):
+                    if job.group:
+                        raise ValueError(
+                            "a job over several nodes is a gang of its own, "
+                            f"and cannot also be in {job.group!r}"
+                        )
                     continue
                 if cap:
                     # A group has one cap, so an app with several is a group for each.

@@ -65,8 +65,16 @@ def ranked_variants(sweep: Sweep) -> dict[str, Leaderboard[VariantSummary]]:
 
 
 def _ranked_variants(sweep: Sweep, rows: list[VariantSummary]) -> Leaderboard[VariantSummary]:
+    reserving = any("reservations" in row.figures for row in rows)
+
+    def is_no_rival(row: VariantSummary) -> bool:
+        """Such as a baseline, beside plans that keep reservations."""
+        return reserving and "reservations" not in row.figures
+
     def means(*names: str) -> Callable[[VariantSummary], tuple[float, ...]]:
-        return lambda row: tuple(_lower_is_better(row, name) for name in names)
+        return lambda row: tuple(
+            math.inf if is_no_rival(row) else _lower_is_better(row, name) for name in names
+        )
 
     if sweep.replay and sweep.replay.mode == "timed":
         return _ranked(rows, means("rejected", "waiting_mean"), _BY_WAIT)

@@ -91,6 +91,7 @@ def _plan_figures(instance: Instance, plan: Plan) -> dict[str, float]:
         "unplaced": summary.unplaced,
         "moves": summary.moves,
         "machines_in_use": summary.after.machines_used,
+        "reservations": summary.reservations or None,
         **{stage_figure(stage): stage.value for stage in plan.stages},
         **plan.objective.model_dump(),
         **plan.model_dump(include={"lower_bound", "gap", "seconds"}),
