@@ -110,7 +110,7 @@ def test_the_cost_of_waiting():
             Instance(machines=[], jobs=[waiting], now=0, patience=patience)
         ).objective.unserved
 
-    assert [unserved(0), unserved(), unserved(duration=40)] == [100, 300, 1100]
+    assert [unserved(0), unserved(), unserved(duration=40)] == [100, 1900, 2700]
     assert [unserved(patience=False), unserved(patience=None), unserved(unserved_cost=7)] == [
         100,
         100,

@@ -34,8 +34,10 @@ class Losses:
         if job.arrival is None or self._patience is None or job.unserved_cost is not None:
             return self.fresh(job)
         # A wait weighs more on a short job, and serving those first shortens the mean wait.
-        doubling_wait = min(self._patience, job.duration / 4 or self._patience)
-        return self.fresh(job) * min(1 + wait_of(job, self._now) / doubling_wait, _MOST_AGEING)
+        wait, short = wait_of(job, self._now), min(self._patience, job.duration / 4 or math.inf)
+        # The square keeps a stream of short jobs from passing a long one again and again.
+        overdue = 2 * wait / self._patience
+        return self.fresh(job) * min(1 + wait / short + overdue * overdue, _MOST_AGEING)
 
     def evicted(self, job: Job) -> float:
         return self.fresh(job) if job.evict_cost is None else job.evict_cost
