@@ -14,6 +14,8 @@ MOST_SLOT_CHOICES = 256
 MOST_CACHED_SCORES = 16_000_000
 MOST_JOBS_WALKED = 24
 """Of one machine, to draw one of them."""
+MOST_PAIRS = 48
+"""Of one machine's jobs, to trade two for one."""
 MOST_JOBS_OF_A_PATTERN = 256
 LOOKS_PER_STEP = 40
 """Looking at this many machines or jobs takes about as long as a plain trial."""
@@ -28,6 +30,7 @@ MOST_FAILED_DRAINS = 500
 # How much the compiled core does between two looks at the clock.
 SCORES_PER_CALL = 1_000_000
 STEPS_PER_CALL = 20_000
+TRADES_PER_CALL = 1_000_000
 FRONTIER_POINTS_PER_CALL = 50_000_000
 
 
@@ -35,6 +38,7 @@ class Work:
     """What each thing counts on the clock of a run with a work limit, in rough seconds."""
 
     ANNEALING_STEP = 5e-7
+    TRADE = 1.2e-8
     POLISHING_TURN = 1e-3
     SUBPROBLEM = 2e-3
     SUBPROBLEM_JOB = 5e-7
@@ -86,6 +90,10 @@ class PortfolioParameters:
     mending_share: float = 0.5
     mending_seconds: float = 1.0
     mending_steps_per_job: int = 5000
+    first_tightening_share: float = 0.7
+    first_tightening_patience: float = 4
+    """It ends once it has run for so many times as long as it took to its last gain."""
+    tightening_seconds: float = 0.5
     brief_annealing_share: float = 0.1
     brief_steps_per_job: int = 500
     slow_annealing_share: float = 0.5
@@ -98,7 +106,8 @@ class PortfolioParameters:
     reheating_weight: float = 0.5
     region_weight: float = 0.45
     repacking_weight: float = 0.7
-    """These three share out the time for polishing."""
+    tightening_weight: float = 0.4
+    """These four share out the time for polishing."""
     leader_factor: float = 4
     """The polishing search that gains fastest gets this many times its weight."""
 
@@ -222,6 +231,30 @@ class AnnealingParameters:
     reheat_steps_per_job: tuple[float, float] = (3, 4.5)
     reheat_temperatures: tuple[float, float] = (-2.5, -0.9)
     """Both are ranges of powers of ten."""
+
+
+@dataclass(frozen=True)
+class TighteningParameters:
+    """Overflow is counted in machines' capacities."""
+
+    # The search through overfull machines.
+    surcharge: float = 0.007
+    partners: tuple[int, int] = (120, 6)
+    """The machines that an overfull one looks at: for single jobs, and then for two for one."""
+    weight_rise: tuple[float, float] = (1.2, 1.7)
+    stalls_per_machine: float = 0.08
+    kept_in_decay: float = 0.85
+    """After so many stalls, weights keep this share of what they have gained."""
+    move_price: float = 0.01
+
+    # Its goals.
+    first_trades_per_job: int = 20_000
+    """For a goal's first try. Each further try gets twice as many."""
+    paused_attempts: int = 3
+    purchases_drawn: int = 600
+    most_saving: float = 1.5
+    """A goal that would save more than so many times the gap is not tried."""
+    finishing_steps_per_job: int = 1000
 
 
 @dataclass(frozen=True)
@@ -352,6 +385,7 @@ class SearchParameters:
     exact: ExactParameters = ExactParameters()
     bounds: BoundParameters = BoundParameters()
     annealing: AnnealingParameters = AnnealingParameters()
+    tightening: TighteningParameters = TighteningParameters()
     patterns: PatternParameters = PatternParameters()
     lookahead: LookAheadParameters = LookAheadParameters()
     queue: QueueParameters = QueueParameters()

@@ -188,6 +188,10 @@ class Shapes(Table):
         """Per shape, whether it takes less than all of the largest slot."""
         return self.slot_units.max(1, initial=0) < machines.largest_slot.max(initial=0)
 
+    def take_whole_slots_of(self, machines: Machines) -> bool:
+        """Whether all slots are of one size, and every shape takes them whole."""
+        return len(np.setdiff1d(np.union1d(self.slot_units, machines.slot_units), [0])) <= 1
+
     def alike(self, *, resources: bool = True, restriction: bool = True) -> tuple[Ints, Ints]:
         """Shapes that ask the same of the GPUs, and of what else is named: see `group_rows`."""
         columns = [self.demand] * resources + [self.slot_units, self.slot_count]

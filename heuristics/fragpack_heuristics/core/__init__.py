@@ -39,12 +39,14 @@ if TYPE_CHECKING or not COMPILED:
         PlaceGang,
         ReturnHome,
     )
+    from fragpack_heuristics.core.parcels import Mobility
     from fragpack_heuristics.core.preemption import Preemption
     from fragpack_heuristics.core.pricing import Pricing
     from fragpack_heuristics.core.randomness import Random
     from fragpack_heuristics.core.ranking import Ranking
     from fragpack_heuristics.core.rooms import Rooms
     from fragpack_heuristics.core.simplex import Simplex
+    from fragpack_heuristics.core.squeeze import Squeeze
     from fragpack_heuristics.core.state import State
     from fragpack_heuristics.core.vacancies import Vacancies
 
@@ -68,6 +70,7 @@ __all__ = [
     "LoadKnapsack",
     "MergeMachines",
     "Metropolis",
+    "Mobility",
     "MoveOperator",
     "PlaceGang",
     "Preemption",
@@ -79,6 +82,7 @@ __all__ = [
     "RuleWalk",
     "Shortage",
     "Simplex",
+    "Squeeze",
     "State",
     "Vacancies",
 ]

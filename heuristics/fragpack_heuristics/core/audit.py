@@ -66,7 +66,8 @@ def _value_afresh(state: State, level: Int) -> Float:
         elif state.stage[job] == level:
             value += state.stage_cost[job]
     for machine in range(state.rooms.machine_count if is_total else 0):
-        value += state.rooms.fragmentation(machine)
+        # An overfull machine has no estimate.
+        value += 0.0 if state.rooms.overfull(machine) else state.rooms.fragmentation(machine)
         value += state.activation[machine] if state.hosted[machine] else 0.0
     return value
 

@@ -23,6 +23,7 @@ if not cython.compiled:
         Float,
         FloatArray,
         FrozenIntArray,
+        FrozenIntTable,
         Int,
         IntArray,
         IntTable,
@@ -51,6 +52,7 @@ class Rooms:
     _room: IntTable
     _shift: IntTable
     """Per machine, what `pretend` has added to its room."""
+    _unloaded_units: FrozenIntTable
     kind: IntArray
     _width: IntArray
     _profile: FrozenIntArray
@@ -73,7 +75,7 @@ class Rooms:
     def __init__(self, problem: Problem, spare_rows: Int = 0) -> None:
         """The machines hold none of the problem's jobs."""
         machines, shapes = problem.machines, problem.shapes
-        self._machines = machines
+        self._machines, self._unloaded_units = machines, np.ascontiguousarray(machines.slot_units)
         self.machine_count, self.resource_count = machines.free.shape
         columns = self.resource_count + machines.most_slots
         room = np.zeros((self.machine_count + spare_rows, columns), np.int64)
@@ -184,6 +186,23 @@ class Rooms:
     def overfull(self, row: Int) -> Bool:
         for column in range(self._room.shape[1]):
             if self._room[row, column] < 0:
+                return True
+        return False
+
+    @cython.cfunc
+    @cython.nogil
+    def slot_overflow(self, row: Int) -> Int:
+        """The GPU units by which its slots are overfull, together."""
+        over: Int = 0
+        for slot in range(self._width[row]):
+            over -= min(self.free_units(row, slot), 0)
+        return over
+
+    @cython.cfunc
+    @cython.nogil
+    def chosen_overfull(self, shape: Int, row: Int) -> Bool:
+        for n in range(self.slot_count[shape]):
+            if self.free_units(row, self.chosen[n]) < 0:
                 return True
         return False
 
@@ -352,6 +371,27 @@ class Rooms:
                     taken += 1
                 left -= 1
         return True
+
+    @cython.cfunc
+    @cython.nogil
+    def choose_least_overfull(self, shape: Int, row: Int, machine: Int) -> Void:
+        """Choose the tightest slots with enough, and then those that lack the least.
+
+        The row is the machine's, or a copy. Slots that are too small even unloaded come last.
+        """
+        units: Int = self._units[shape, self.kind[row]]
+        count: Int = self.slot_count[shape]
+        for slot in range(max(self._width[row], count) if count else 0):
+            spare = self.free_units(row, slot) - units
+            badness = spare - UNLIMITED if spare >= 0 else -spare
+            if self._unloaded_units[machine, slot] < units:
+                badness = UNLIMITED
+            at: Int = min(slot, count)
+            while at and self._places[at - 1] > badness:
+                self._places[at], self._usable[at] = self._places[at - 1], self._usable[at - 1]
+                at -= 1
+            self._places[at], self._usable[at] = badness, slot
+        self._choose_from(0, 0, count)
 
     @cython.cfunc
     @cython.nogil

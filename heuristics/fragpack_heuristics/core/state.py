@@ -387,14 +387,20 @@ class State:
     @cython.nogil
     def legal(self) -> Bool:
         """Whether the trial keeps every rule, given that each job had room and was eligible."""
-        for at in range(self.trial_job_count):
-            if not self._keeps_rules(self.trial_jobs[at]):
-                return False
-        return self.moves <= self.max_moves and moves_in_order(self)
+        return self.keeps_rules() and moves_in_order(self)
 
     @cython.cfunc
     @cython.nogil
-    def _keeps_rules(self, job: Int) -> Bool:
+    def keeps_rules(self) -> Bool:
+        """As `legal`, but for the order of the moves."""
+        for at in range(self.trial_job_count):
+            if not self._job_keeps_rules(self.trial_jobs[at]):
+                return False
+        return self.moves <= self.max_moves
+
+    @cython.cfunc
+    @cython.nogil
+    def _job_keeps_rules(self, job: Int) -> Bool:
         if self.machine[job] == NONE and not self.optional[job]:
             return False
         if self.away[job] and not self.may_move[job]:
@@ -569,7 +575,7 @@ class State:
             entered = self.machine[job] != NONE and (self.home[job] == NONE or self.away[job] > 0)
             if entered and not self.rooms.eligible(self.shape[job], self.machine[job]):
                 return f"job {job} is not eligible for machine {self.machine[job]}"
-            if not self._keeps_rules(job):
+            if not self._job_keeps_rules(job):
                 return f"job {job} breaks a rule of its own, its group or its quotas"
         for machine in range(self.rooms.machine_count):
             if self.rooms.overfull(machine) or not arrivals_fit(self, machine):

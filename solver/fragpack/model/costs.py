@@ -11,8 +11,8 @@ from fragpack.model.jobs import GpuSizes, Job
 
 StageKey = tuple[int, Literal["evicted", "unserved"]]
 
-# So that no wait makes a cost too large to compute with.
-_MOST_AGEING = 1e6
+# So that one job that waits for ever does not swamp the total.
+_MOST_AGEING = 1e4
 
 
 class Losses:

@@ -5,16 +5,18 @@ first, then price, then keeping gangs near, then using few machines, then fragme
 """
 
 import math
+from operator import attrgetter
 
 from fragpack.model.costs import Losses, price_step, start_time
 from fragpack.model.fields import MAX_NUMBER
 from fragpack.model.instance import Instance, Weights
+from fragpack.model.jobs import GpuSizes
 
 _SCALED = {"activation", "scatter", "price", "unserved"}
 # In slots. Under one, so that a machine without GPU is opened before a whole GPU is stranded.
 _MIXED_OPENING = 0.9
-# The least saving outweighs all other costs of this many machines. More would cost precision.
-_PRICE_REACH = 32
+# The least saving outweighs the lesser costs of this many machines. More would cost precision.
+_REACH = 32
 # A saving under this share of the dearest machine's price need not come before all else.
 _FINEST_PRICE_STEP = 1e-4
 
@@ -80,7 +82,7 @@ class _Ladder:
 
     @property
     def _reach(self) -> int:
-        return min(len(self._instance.machines), _PRICE_REACH)
+        return min(len(self._instance.machines), _REACH)
 
     def _spare(self) -> float:
         """What a spot may cost beside its fragmentation, for serving a job to come first."""
@@ -90,9 +92,13 @@ class _Ladder:
         return 0.99 * (worth - self._swing) if worth > self._swing else worth / 2
 
     def _activation(self, mixed: bool) -> float:
-        stranded_slot = self._fragmentation * self._instance.largest_slot
-        wanted = _MIXED_OPENING * stranded_slot if mixed else 2 * self._swing
-        step = 0.0 if mixed else self._fragmentation or 1.0
+        if mixed:
+            wanted, step = _MIXED_OPENING * self._fragmentation * self._instance.largest_slot, 0.0
+        else:
+            # One more machine's CPU and memory can make the idle GPUs of many others usable.
+            stranded = 1.01 * self._fragmentation * _gpu_idle_when_packed(self._instance)
+            wanted = max(2 * self._swing, min(stranded, _REACH * self._swing))
+            step = self._fragmentation or 1.0
         return _above(wanted / min(self._opening), step) or 1.0
 
     def _price(self) -> float:
@@ -114,6 +120,17 @@ def _can_spare_gpu_machines(instance: Instance) -> bool:
     """Whether jobs without GPU have a choice between machines with and without."""
     with_gpu = {any(machine.gpu_slots) for machine in instance.machines if machine.schedulable}
     return len(with_gpu) == 2 and not all(j.gpu_count for j in (*instance.jobs, *instance.running))
+
+
+def _gpu_idle_when_packed(instance: Instance) -> float:
+    """About how many GPU units stay free on the machines that the jobs fill in CPU or memory."""
+    jobs, machines = (*instance.jobs, *instance.running), instance.machines
+    filled = max(
+        sum(map(amount, jobs)) / (sum(map(amount, machines)) or math.inf)
+        for amount in (attrgetter("cpu_units"), attrgetter("memory_units"))
+    )
+    capacity = sum(sum(machine.gpu_slots) for machine in machines)
+    return min(filled, 1.0) * capacity - sum(map(GpuSizes(machines), jobs))
 
 
 def _above(value: float, step: float) -> float:

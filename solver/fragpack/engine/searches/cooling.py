@@ -52,6 +52,7 @@ def anneal(
     steps_per_job: float,
     warmest: float | None = None,
     start: Layout | None = None,
+    name: str = "annealing",
 ) -> None:
     """Anneal the incumbent's layout or another, and offer it whenever it is ahead."""
     problem, parameters = incumbent.problem, incumbent.run.parameters.annealing
@@ -59,7 +60,7 @@ def anneal(
 
     def offer_if_ahead() -> None:
         if problem.stage_count or annealer.total < incumbent.cost.total:
-            incumbent.offer(annealer.layout(), "annealing")
+            incumbent.offer(annealer.layout(), name)
 
     steps = steps_per_job * len(problem.jobs) + 1
     layout = cool(
@@ -71,4 +72,4 @@ def anneal(
         should_stop=incumbent.should_stop,
         report=offer_if_ahead,
     )
-    incumbent.offer(layout, "annealing")
+    incumbent.offer(layout, name)

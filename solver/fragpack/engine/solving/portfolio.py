@@ -38,6 +38,7 @@ class Portfolio:
             _Polisher(searches.Reheating(workshop), parameters.reheating_weight),
             _Polisher(searches.RegionPacking(workshop), parameters.region_weight),
             _Polisher(searches.Repacking(workshop), parameters.repacking_weight),
+            _Polisher(searches.Tightening(workshop), parameters.tightening_weight),
         ]
 
     def improve(self) -> None:
@@ -63,6 +64,7 @@ class Portfolio:
         bound, exact = searches.QuickBound(workshop), searches.ExactModels(workshop)
         # A lone thread proves the quick bound first, as it may not get to it later.
         early = [bound, first, second] if self._run.options.threads == 1 else [first, bound, second]
+        early.insert(0, searches.FirstTightening(workshop))
         finer_bound, slow = searches.FinerBound(workshop), searches.SlowAnnealing(workshop)
         if exact.leads:
             return [exact, *early, finer_bound, slow]

@@ -13,6 +13,7 @@ from fragpack.engine.exact.stages import solve_exactly
 from fragpack.engine.incumbent import Incumbent
 from fragpack.engine.searches.cooling import anneal
 from fragpack.engine.searches.packing import Packer
+from fragpack.engine.searches.tightening import Tightener
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.draining import drained
 from fragpack_heuristics.greedy import greedy_layout
@@ -27,6 +28,7 @@ class Workshop:
 
     def __init__(self, incumbent: Incumbent) -> None:
         self.incumbent, self.packer = incumbent, Packer(incumbent)
+        self.tightener = Tightener(incumbent)
         self.dropped = set(incumbent.run.parameters.portfolio.left_out)
         """The parts that are left out, or have failed."""
         self._loading = threading.Lock()
@@ -209,6 +211,23 @@ class Mending(Search):
         parameters = self.parameters
         seconds = self.share_of_time(parameters.mending_share, parameters.mending_seconds)
         anneal(self.incumbent, rng, seconds, parameters.mending_steps_per_job, start=self._rounded)
+
+
+class Tightening(Search):
+    """Emptying machines, and forcing in jobs that are left out, through overfull machines."""
+
+    part = "tightening"
+
+    def search(self, rng: Generator) -> None:
+        self.workshop.tightener.tighten(rng, self.parameters.tightening_seconds)
+
+
+class FirstTightening(Tightening):
+    """As long as its goals are met with ease."""
+
+    def search(self, rng: Generator) -> None:
+        seconds = self.share_of_time(self.parameters.first_tightening_share)
+        self.workshop.tightener.tighten(rng, seconds, self.parameters.first_tightening_patience)
 
 
 class BriefAnnealing(Search):
