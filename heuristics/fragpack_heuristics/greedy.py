@@ -31,14 +31,18 @@ class Greedy:
             may_evict = self._may_evict(int(turn[0]))
             if evicted and not may_evict:
                 # Or lower ranks could take what was freed in vain.
-                undo_idle_evictions(self.state)
+                self._end_evictions()
             evicted = may_evict
             if problem.jobs.group[turn[0]] != NONE:
                 self._gangs.place(turn.tolist(), may_evict=may_evict)
             else:
                 self._place_singly(turn)
         if evicted:
-            undo_idle_evictions(self.state)
+            self._end_evictions()
+
+    def _end_evictions(self) -> None:
+        undo_idle_evictions(self.state)
+        self._preemption.forget()
 
     def _turns(self, jobs: Ints) -> list[Ints]:
         """Each group's members together, and runs of ungrouped jobs of one stage."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 # The core.
 MOST_SLOT_CHOICES = 256
-"""Listed for one job on one machine: that is all of them, up to ten slots."""
+"""Listed for one job on one machine: all of them up to ten slots, and fewer past sixteen."""
 MOST_CACHED_SCORES = 16_000_000
 MOST_JOBS_WALKED = 24
 """Of one machine, to draw one of them."""

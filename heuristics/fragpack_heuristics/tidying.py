@@ -93,9 +93,10 @@ def _put_home(state: State, job: int) -> bool:
     if state.put_home(job):
         return True
     problem, home = state.problem, int(state.homes[job])
-    if not state.rooms.has_resources(problem.jobs.shape[job], home):
+    if not state.rooms.fits_in_sum(problem.jobs.shape[job], home):
         return False
-    newcomers = [other for other in state.jobs_on(home) if state.homes[other] == NONE]
+    hosted = np.array(state.jobs_on(home), np.int64)
+    newcomers = hosted[(state.homes[hosted] == NONE) & (problem.slot_count[hosted] > 0)].tolist()
     newcomers.sort(key=lambda other: -problem.gpu_size[other])
     for other in newcomers:
         state.lift(other)

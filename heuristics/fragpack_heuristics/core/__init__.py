@@ -49,6 +49,7 @@ if TYPE_CHECKING or not COMPILED:
     from fragpack_heuristics.core.squeeze import Squeeze
     from fragpack_heuristics.core.state import State
     from fragpack_heuristics.core.vacancies import Vacancies
+    from fragpack_heuristics.core.victims import Victims
 
 OPERATORS = (Exchange, EjectionChain, PlaceGang, ReturnHome, EmptyMachine, MergeMachines)
 SLOWDOWN = 1 if COMPILED else 200
@@ -85,4 +86,5 @@ __all__ = [
     "Squeeze",
     "State",
     "Vacancies",
+    "Victims",
 ]

@@ -19,9 +19,9 @@ if not cython.compiled:
         SlotTable,
         Void,
     )
-    from fragpack_heuristics.core.preemption import Preemption
     from fragpack_heuristics.core.rooms import Rooms
     from fragpack_heuristics.core.state import State
+    from fragpack_heuristics.core.victims import Victims
 
 
 @cython.final
@@ -35,7 +35,7 @@ class Calendar:
 
     state: State
     rooms: Rooms
-    preemption: Preemption
+    victims: Victims
     # Per job, running or reserved. Whoever runs the clock writes `end`.
     begin: FloatArray
     end: FloatArray
@@ -54,9 +54,9 @@ class Calendar:
     least: Int
     """A spare row of `rooms`, of those that only a trial uses."""
 
-    def __init__(self, state: State, preemption: Preemption, end: Floats, most: int) -> None:
+    def __init__(self, state: State, victims: Victims, end: Floats, most: int) -> None:
         """Reservations may begin at `most` different times."""
-        self.state, self.rooms, self.preemption, self.end = state, state.rooms, preemption, end
+        self.state, self.rooms, self.victims, self.end = state, state.rooms, victims, end
         jobs, machines = len(end), state.problem.machine_count
         self.begin, self.machine = np.zeros(jobs), np.zeros(jobs, np.int64)
         self.slots = np.zeros_like(state.problem.jobs.home_slots)
@@ -203,7 +203,7 @@ class Calendar:
     @cython.cfunc
     @cython.nogil
     def _gone(self, job: Int, time: Float, viewer: Int) -> Bool:
-        return self.end[job] <= time or (viewer != NONE and self.preemption.may_evict(viewer, job))
+        return self.end[job] <= time or (viewer != NONE and self.victims.may_evict(viewer, job))
 
     @cython.cfunc
     @cython.nogil

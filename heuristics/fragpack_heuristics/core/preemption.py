@@ -1,16 +1,16 @@
-"""Making room for one job by evicting lower ranks, at a late stage and a low cost."""
+"""Making room for one job by evicting lower ranks: on which machine, and whom for its limits."""
 
 import cython
 import numpy as np
 
-from fragpack_heuristics.arrays import Floats, Ints
+from fragpack_heuristics.arrays import Floats, Ints, group_rows, joined_ranges
+from fragpack_heuristics.rules import Measure
 
 if not cython.compiled:
     from fragpack_heuristics.core.native import (
         INFINITY,
         NONE,
         Bool,
-        BoolArray,
         Float,
         FloatArray,
         Int,
@@ -18,46 +18,69 @@ if not cython.compiled:
         Void,
     )
     from fragpack_heuristics.core.ranking import Ranking
-    from fragpack_heuristics.core.rooms import Rooms
+    from fragpack_heuristics.core.rooms import UNLIMITED, Rooms
     from fragpack_heuristics.core.state import State
+    from fragpack_heuristics.core.tournaments import Tournaments
+    from fragpack_heuristics.core.victims import Victims
 
 
 @cython.final
 @cython.cclass
 class Preemption:
-    """Evicts within the state's trial. A gang that would fall short goes whole."""
+    """Evicts within the state's trial.
+
+    What it remembers rests on this: jobs come by rank, and evictions only use up what could be
+    evicted. Call `forget` once jobs have come back or ended.
+    """
 
     state: State
     rooms: Rooms
     ranking: Ranking
+    victims: Victims
     members: IntArray
     member_start: IntArray
-    whole_gang_may_go: BoolArray
-    evictable: IntArray
-    """The jobs with limits that could be evicted, the cheapest first."""
-    victims: IntArray
-    victim_count: Int
-    # Of the machine last priced: the earliest stage that it would hurt, and by how much.
-    stage: Int
-    price: Float
+    # A machine's score is the stage that it would hurt, negated; its tie-break is by how much.
+    trees: Tournaments
+    kind_of: IntArray
+    """Per job: those of one demand and stage have the same choices."""
+    caps_disruptions: Bool
+    best: Int
+    best_score: Float
+    best_price: Float
+    # Per limit.
+    holders: IntArray
+    holder_start: IntArray
+    """Its jobs that could be evicted, the cheapest first."""
+    next_holder: IntArray
+    out_of_reach: IntArray
+    """The least amount for which evicting all of them was not enough."""
 
     def __init__(self, state: State, ranking: Ranking) -> None:
-        problem = state.problem
+        problem, given, limits = state.problem, state.problem.jobs, state.problem.limits
         self.state, self.rooms, self.ranking = state, state.rooms, ranking
+        self.victims = Victims(state)
         self.members, self.member_start = problem.members
-        given, optional = problem.jobs, state.optional_jobs
-        protected = given.group[(given.group != NONE) & ~optional]
-        staying = problem.groups.fixed_count + np.bincount(protected, minlength=len(problem.groups))
-        self.whole_gang_may_go = staying == 0
-        jobs = np.flatnonzero(optional & (given.limit_set > 0) & (given.stage != NONE))
-        self.evictable = jobs[np.lexsort((given.stage_cost[jobs], -given.stage[jobs]))]
-        self.victims = np.zeros(len(problem.jobs), np.int64)
+        kind, first = group_rows(np.asarray(ranking.demand_of)[given.shape], given.stage)
+        self.kind_of, self.caps_disruptions = kind, Measure.DISRUPTIONS in limits.measure
+        self.trees = Tournaments(state, np.bincount(kind[problem.batch], minlength=len(first)))
+        jobs = np.flatnonzero(state.optional_jobs & (given.stage != NONE))
+        jobs = jobs[np.lexsort((given.stage_cost[jobs], -given.stage[jobs]))]
+        counts = np.diff(limits.start)[given.limit_set[jobs]]
+        held = limits.listed[joined_ranges(limits.start[given.limit_set[jobs]], counts)]
+        self.holders = jobs.repeat(counts)[held.argsort(kind="stable")]
+        self.holder_start = np.sort(held).searchsorted(np.arange(len(limits) + 1))
+        self.forget()
+
+    def forget(self) -> None:
+        self.trees.forget()
+        self.next_holder = np.array(self.holder_start)
+        self.out_of_reach = np.full(self.holder_start.shape[0], UNLIMITED)
 
     def put_by_evicting(self, job: Int) -> bool:
         """Put a job that has no spot on the ranking's machines, if evictions make one."""
         with cython.nogil:
-            machine = self._cheapest_machine(job)
-            done: Bool = machine != NONE and self._clear(job, machine)
+            self._find_cheapest(job)
+            done: Bool = self.best != NONE and self._clear(job, self.best)
         return bool(done)
 
     def trial_loss(self) -> float:
@@ -75,34 +98,86 @@ class Preemption:
 
         A later stage costs less than any amount of an earlier one.
         """
-        shape: Int = self.state.shape[job]
+        tree: Int = self._refreshed(job)
         copies: IntArray = np.zeros(self.rooms.machine_count, np.int64)
         stages: IntArray = np.zeros(self.rooms.machine_count, np.int64)
         prices: FloatArray = np.zeros(self.rooms.machine_count)
         for machine in range(self.rooms.machine_count):
-            if self._open_to(job, machine) and self._price(job, machine):
-                stages[machine], prices[machine] = self.stage, self.price
-                self._list_victims(job, machine)
-                for at in range(self.victim_count):
-                    self._release(self.victims[at], 1)
-                copies[machine] = self.rooms.copies(shape, self.state.scratch, False)
+            if tree != NONE and self.trees.scores[tree, machine] == INFINITY:
+                continue
+            if self._open_to(job, machine) and self.victims.choose(job, machine):
+                stages[machine], prices[machine] = self.victims.stage, self.victims.price
+                copies[machine] = self.victims.copies_without_any(job, machine)
         earliness = np.max(stages, initial=0) - np.asarray(stages)
         return np.asarray(copies), np.asarray(prices) + earliness * (np.sum(prices) + 1)
 
+    # The machine.
+
     @cython.cfunc
     @cython.nogil
-    def _cheapest_machine(self, job: Int) -> Int:
-        best: Int = NONE
-        latest: Int = NONE
-        lowest: Float = INFINITY
-        limited: Bool = self.ranking.restricted
-        for at in range(self.ranking.allowed.shape[0] if limited else self.rooms.machine_count):
-            machine: Int = self.ranking.allowed[at] if limited else at
-            if not self._open_to(job, machine) or not self._price(job, machine):
+    def _find_cheapest(self, job: Int) -> Void:
+        """A tree's prices may be too low, and only say where it is worth looking."""
+        self.best, self.best_score = NONE, INFINITY
+        tree: Int = self._refreshed(job)
+        if self.ranking.restricted:
+            for at in range(self.ranking.allowed.shape[0]):
+                machine = self.ranking.allowed[at]
+                if tree == NONE or self._may_lead(tree, machine):
+                    self._consider(job, machine)
+            return
+        restriction: Int = self.rooms.restriction[self.state.shape[job]]
+        for span in range(self.rooms.span_count(restriction)):
+            first = self.rooms.span_start(restriction, span)
+            end = self.rooms.span_end(restriction, span)
+            if tree == NONE:
+                for at in range(first, end):
+                    self._consider(job, self.rooms.by_profile[at])
                 continue
-            if self.stage > latest or (self.stage == latest and self.price < lowest):
-                best, latest, lowest = machine, self.stage, self.price
-        return best
+            first, end = first + self.trees.machines, end + self.trees.machines
+            while first < end:
+                if first & 1:
+                    self._descend(job, tree, first)
+                if end & 1:
+                    self._descend(job, tree, end - 1)
+                first, end = (first + 1) >> 1, end >> 1
+
+    @cython.cfunc
+    @cython.nogil
+    def _descend(self, job: Int, tree: Int, node: Int) -> Void:
+        machine: Int = self.trees.winner(tree, node)
+        if not self._may_lead(tree, machine):
+            return
+        self._consider(job, machine)
+        if self.best != machine and not self.state.trial_job_count:
+            self._rescore(job, tree, machine)  # Evictions elsewhere may have made it dearer.
+            self.trees.replay_matches_of(tree, machine)
+        if node < self.trees.machines:
+            self._descend(job, tree, 2 * node)
+            self._descend(job, tree, 2 * node + 1)
+
+    @cython.cfunc
+    @cython.nogil
+    def _consider(self, job: Int, machine: Int) -> Void:
+        if not (self._open_to(job, machine) and self.victims.choose(job, machine)):
+            return
+        if self._leads(-self.victims.stage, self.victims.price, machine):
+            self.best, self.best_score = machine, -self.victims.stage
+            self.best_price = self.victims.price
+
+    @cython.cfunc
+    @cython.nogil
+    def _may_lead(self, tree: Int, machine: Int) -> Bool:
+        score: Float = self.trees.scores[tree, machine]
+        return score < INFINITY and self._leads(
+            score, self.trees.tie_breaks[tree, machine], machine
+        )
+
+    @cython.cfunc
+    @cython.nogil
+    def _leads(self, score: Float, price: Float, machine: Int) -> Bool:
+        if score != self.best_score:
+            return score < self.best_score
+        return price < self.best_price if price != self.best_price else machine < self.best
 
     @cython.cfunc
     @cython.nogil
@@ -114,118 +189,80 @@ class Preemption:
 
     @cython.cfunc
     @cython.nogil
-    def _price(self, job: Int, machine: Int) -> Bool:
-        """Evict the cheapest until the job fits, and then spare whoever can stay."""
-        shape: Int = self.state.shape[job]
-        self._list_victims(job, machine)
-        needed: Int = 0
-        while not self.rooms.fits(shape, self.state.scratch):
-            if needed == self.victim_count:
-                return False
-            self._release(self.victims[needed], 1)
-            needed += 1
-        self.victim_count = needed
-        self.stage, self.price = self.state.stage_change.shape[0], 0.0
-        for at in range(needed - 1, -1, -1):
-            victim = self.victims[at]
-            self._release(victim, -1)
-            if self.rooms.fits(shape, self.state.scratch):
-                self.victims[at] = NONE
-                continue
-            self._release(victim, 1)
-            self.stage = min(self.stage, self.state.stage[victim])
-            if self.state.stage[victim] == self.stage:
-                self.price += self._loss(victim)
-        return True
+    def _refreshed(self, job: Int) -> Int:
+        """The job's tree, or NONE.
+
+        A trial may use up disruptions and then be undone, which would leave prices too high.
+        """
+        tree: Int = self.trees.tree_of[self.kind_of[job]]
+        if tree == NONE or (self.caps_disruptions and self.state.trial_job_count):
+            return NONE
+        count: Int = self.trees.list_stale(tree)
+        for at in range(count):
+            self._rescore(job, tree, self.trees.stale[at])
+        self.trees.replay(tree, count)
+        return tree
 
     @cython.cfunc
     @cython.nogil
-    def _list_victims(self, job: Int, machine: Int) -> Void:
-        """List who may go, the cheapest first, and copy the machine to the scratch row."""
-        self.rooms.copy(machine, self.state.scratch)
-        self.victim_count = 0
-        other: Int = self.state.hosts.first[machine]
-        for _ in range(self.state.hosts.size[machine]):
-            if self.state.machine[other] == machine and self.may_evict(job, other):
-                at: Int = self.victim_count
-                while at and self._cheaper(other, self.victims[at - 1]):
-                    self.victims[at] = self.victims[at - 1]
-                    at -= 1
-                self.victims[at] = other
-                self.victim_count += 1
-            other = self.state.hosts.next[other]
+    def _rescore(self, job: Int, tree: Int, machine: Int) -> Void:
+        possible: Bool = self.victims.choose(job, machine)
+        self.trees.scores[tree, machine] = -self.victims.stage if possible else INFINITY
+        self.trees.tie_breaks[tree, machine] = self.victims.price if possible else 0.0
 
-    @cython.cfunc
-    @cython.nogil
-    def may_evict(self, job: Int, other: Int) -> Bool:
-        if (
-            self.state.home[other] == NONE
-            or not self.state.optional[other]
-            or self.state.away[other]
-        ):
-            return False
-        if self.state.stage[other] <= self.state.stage[job]:
-            return False
-        if self._fells_its_gang(other) and not self.whole_gang_may_go[self.state.group[other]]:
-            return False
-        return self.state.limits.allows_disruption(self.state.limit_set[other])
-
-    @cython.cfunc
-    @cython.nogil
-    def _fells_its_gang(self, victim: Int) -> Bool:
-        group: Int = self.state.group[victim]
-        return (
-            group != NONE
-            and 1 < self.state.groups.placed[group] <= self.state.groups.min_placed[group]
-        )
-
-    @cython.cfunc
-    @cython.nogil
-    def _loss(self, victim: Int) -> Float:
-        if self._fells_its_gang(victim):
-            members: Int = self.state.groups.placed[self.state.group[victim]]
-            return self.state.stage_cost[victim] * members
-        return self.state.stage_cost[victim]
-
-    @cython.cfunc
-    @cython.nogil
-    def _cheaper(self, victim: Int, other: Int) -> Bool:
-        if self.state.stage[victim] != self.state.stage[other]:
-            return self.state.stage[victim] > self.state.stage[other]
-        return self._loss(victim) < self._loss(other)
-
-    @cython.cfunc
-    @cython.nogil
-    def _release(self, victim: Int, copies: Int) -> Void:
-        self.state.choose_own_slots(victim)
-        self.rooms.take(self.state.shape[victim], self.state.scratch, -copies)
+    # The evictions.
 
     @cython.cfunc
     @cython.nogil
     def _clear(self, job: Int, machine: Int) -> Bool:
         """Evict for room, and then for the job's limits; and put it there."""
-        self._price(job, machine)
-        for at in range(self.victim_count):
-            if self.victims[at] != NONE:
-                self._evict(self.victims[at])
+        is_first: Bool = self.state.trial_job_count == 0
         limit: Int = self.state.closing_limit(job, machine)
-        while limit != NONE:
-            holder = self._cheapest_holder(job, limit)
-            if holder == NONE:
+        if limit != NONE:
+            if self._amount(job, limit, machine) >= self.out_of_reach[limit]:
                 return False
-            self._evict(holder)
+            if is_first:
+                self._pass_spent_holders(limit)
+        self.victims.choose(job, machine)
+        for at in range(self.victims.count):
+            if self.victims.jobs[at] != NONE:
+                self._evict(self.victims.jobs[at])
+        limit = self.state.closing_limit(job, machine)
+        while limit != NONE:
+            if not self._make_room_in(limit, job, machine):
+                if is_first:
+                    self.out_of_reach[limit] = self._amount(job, limit, machine)
+                return False
             limit = self.state.closing_limit(job, machine)
         self.ranking.put_on(job, machine)
         return True
 
     @cython.cfunc
     @cython.nogil
-    def _cheapest_holder(self, job: Int, limit: Int) -> Int:
-        for at in range(self.evictable.shape[0]):
-            other = self.evictable[at]
-            if self.state.counts_against(other, limit) and self.may_evict(job, other):
-                return other
-        return NONE
+    def _amount(self, job: Int, limit: Int, machine: Int) -> Int:
+        return self.state.limits.amount(limit, self.state.shape[job], machine, False)
+
+    @cython.cfunc
+    @cython.nogil
+    def _pass_spent_holders(self, limit: Int) -> Void:
+        while self.next_holder[limit] < self.holder_start[limit + 1]:
+            holder = self.holders[self.next_holder[limit]]
+            if self.state.counts_against(holder, limit) and self.victims.may_go(holder):
+                return
+            self.next_holder[limit] += 1
+
+    @cython.cfunc
+    @cython.nogil
+    def _make_room_in(self, limit: Int, job: Int, machine: Int) -> Bool:
+        for at in range(self.next_holder[limit], self.holder_start[limit + 1]):
+            holder = self.holders[at]
+            if self.state.stage[holder] <= self.state.stage[job]:
+                break
+            if self.state.counts_against(holder, limit) and self.victims.may_go(holder):
+                self._evict(holder)
+                if self.state.closing_limit(job, machine) != limit:
+                    return True
+        return False
 
     @cython.cfunc
     @cython.nogil

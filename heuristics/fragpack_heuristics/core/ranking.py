@@ -4,7 +4,6 @@ import cython
 import numpy as np
 
 from fragpack_heuristics.arrays import Floats, Ints
-from fragpack_heuristics.parameters import MOST_CACHED_SCORES
 from fragpack_heuristics.tables import CPU
 
 if not cython.compiled:
@@ -14,17 +13,16 @@ if not cython.compiled:
         Bool,
         Float,
         FloatArray,
-        FloatTable,
         FrozenIntArray,
         Int,
         IntArray,
-        IntTable,
         Void,
         floor,
     )
     from fragpack_heuristics.core.randomness import Random
     from fragpack_heuristics.core.rooms import Rooms
     from fragpack_heuristics.core.state import State
+    from fragpack_heuristics.core.tournaments import Tournaments
 
 RULES = ("greedy", "first-fit", "best-fit", "dot-product", "random")
 MARGINAL = cython.declare(Int, 0)
@@ -40,8 +38,7 @@ CPU_COLUMN = cython.declare(Int, CPU)
 class Ranking:
     """The lowest score wins; of near-ties the smaller leftover, and then the first machine.
 
-    Each common demand keeps its scores in a tournament tree, which is brought up to date only for
-    machines that have changed. The leaves go by profile, so a restriction is a few ranges of them.
+    Each common demand keeps its scores in a tournament tree.
     """
 
     state: State
@@ -51,13 +48,9 @@ class Ranking:
     tie: Float
     largest_cpu: Float
     largest_gpu: Float
-    tree_of: IntArray
-    """Per shape, or NONE."""
-    scores: FloatTable
-    leftovers: IntTable
-    winners: IntTable
-    scored_at: IntArray
-    leaf: IntArray
+    trees: Tournaments
+    demand_of: IntArray
+    """Per shape."""
     # Idle machines of one class share a score within one pass.
     machine_class: IntArray
     class_score: FloatArray
@@ -68,7 +61,7 @@ class Ranking:
     slots: IntArray
     best: Int
     best_score: Float
-    best_leftover: Int
+    best_leftover: Float
     candidates: Int
 
     def __init__(self, state: State, rule: str = "greedy", seed: int = 0, tie: float = 0.0) -> None:
@@ -81,14 +74,10 @@ class Ranking:
         self.largest_gpu = problem.machines.gpu.max(initial=1)
         machines = problem.machine_count
         demand, _ = problem.shapes.alike(restriction=False)
-        jobs = np.bincount(demand[problem.jobs.shape], minlength=len(demand))
-        common = int((jobs > 2).sum())
-        trees = min(common, MOST_CACHED_SCORES // (machines + 1)) if machines else 0
-        place = np.argsort(-jobs, kind="stable").argsort()[demand]
-        self.tree_of = np.where(place < trees, place, NONE)
-        self.scores, self.scored_at = np.empty((trees, machines)), np.full(trees, NONE)
-        self.leftovers, self.winners = np.empty((2, trees, machines), np.int64)
-        self.leaf = problem.by_profile[0].argsort()
+        self.demand_of = demand
+        self.trees = Tournaments(
+            state, np.bincount(demand[problem.jobs.shape], minlength=len(demand))
+        )
         self.machine_class, self.passes = problem.machines.classes[0], 0
         self.class_score, self.class_pass = np.zeros(machines), np.zeros(machines, np.int64)
         self.slots = np.zeros(problem.machines.most_slots + 1, np.int64)
@@ -205,12 +194,12 @@ class Ranking:
     @cython.nogil
     def _descend(self, job: Int, tree: Int, node: Int) -> Void:
         """Take the node's winner, and look below it only if a rule stands in the way."""
-        machine: Int = self._winner(tree, node)
-        score: Float = self.scores[tree, machine]
+        machine: Int = self.trees.winner(tree, node)
+        score: Float = self.trees.scores[tree, machine]
         if score == INFINITY:
             return
         if self.rule != AT_RANDOM and not self._leads(
-            score, self.leftovers[tree, machine], machine
+            score, self.trees.tie_breaks[tree, machine], machine
         ):
             return
         if node >= self.rooms.machine_count:
@@ -233,7 +222,7 @@ class Ranking:
         if self.rule == MARGINAL and self.state.group[job] != NONE:
             added = self.state.added_scatter(job, machine)
             score += added * self.state.scatter_cost / self.tie
-        leftover: Int = self._leftover(shape, machine)
+        leftover: Float = self._leftover(shape, machine)
         self.candidates += 1
         wins: Bool
         if self.rule == AT_RANDOM:
@@ -245,7 +234,7 @@ class Ranking:
 
     @cython.cfunc
     @cython.nogil
-    def _leads(self, score: Float, leftover: Int, machine: Int) -> Bool:
+    def _leads(self, score: Float, leftover: Float, machine: Int) -> Bool:
         if score != self.best_score:
             return score < self.best_score
         if leftover != self.best_leftover:
@@ -254,7 +243,7 @@ class Ranking:
 
     @cython.cfunc
     @cython.nogil
-    def _leftover(self, shape: Int, machine: Int) -> Int:
+    def _leftover(self, shape: Int, machine: Int) -> Float:
         if self.rule == FIRST_FIT:
             return 0
         return self.rooms.free_gpu(machine) - self.rooms.gpu_taken(shape, machine)
@@ -263,7 +252,7 @@ class Ranking:
     @cython.nogil
     def _known_score(self, shape: Int, tree: Int, machine: Int) -> Float:
         if tree != NONE:
-            return self.scores[tree, machine]
+            return self.trees.scores[tree, machine]
         if self.state.hosted[machine]:
             return self._score(shape, machine)
         twin: Int = self.machine_class[machine]
@@ -306,58 +295,13 @@ class Ranking:
     @cython.nogil
     def _refreshed(self, shape: Int) -> Int:
         """The shape's tree, up to date; or NONE."""
-        tree: Int = self.tree_of[shape]
+        tree: Int = self.trees.tree_of[self.demand_of[shape]]
         self.passes += 1
-        if tree == NONE:
-            return NONE
-        since: Int = self.scored_at[tree]
-        machines: Int = self.rooms.machine_count
-        self.scored_at[tree] = self.state.clock
-        if since != NONE and 4 * (self.state.clock - since) < machines:
-            for clock in range(since + 1, self.state.clock + 1):
-                machine = self.state.log[clock & (self.state.log.shape[0] - 1)]
-                if self.state.changed_at[machine] == clock:
-                    self._rescore(shape, tree, machine)
-                    self._replay_matches(tree, machine)
-            return tree
-        for machine in range(machines):
-            if self.state.changed_at[machine] > since:
-                self._rescore(shape, tree, machine)
-        for node in range(machines - 1, 0, -1):
-            self.winners[tree, node] = self._match(tree, node)
+        if tree != NONE:
+            count: Int = self.trees.list_stale(tree)
+            for at in range(count):
+                machine = self.trees.stale[at]
+                self.trees.scores[tree, machine] = self._known_score(shape, NONE, machine)
+                self.trees.tie_breaks[tree, machine] = self._leftover(shape, machine)
+            self.trees.replay(tree, count)
         return tree
-
-    @cython.cfunc
-    @cython.nogil
-    def _rescore(self, shape: Int, tree: Int, machine: Int) -> Void:
-        self.scores[tree, machine] = self._known_score(shape, NONE, machine)
-        self.leftovers[tree, machine] = self._leftover(shape, machine)
-
-    @cython.cfunc
-    @cython.nogil
-    def _replay_matches(self, tree: Int, machine: Int) -> Void:
-        node: Int = (self.rooms.machine_count + self.leaf[machine]) >> 1
-        while node:
-            winner = self._match(tree, node)
-            if winner == self.winners[tree, node] and winner != machine:
-                return
-            self.winners[tree, node] = winner
-            node >>= 1
-
-    @cython.cfunc
-    @cython.nogil
-    def _winner(self, tree: Int, node: Int) -> Int:
-        if node < self.rooms.machine_count:
-            return self.winners[tree, node]
-        return self.rooms.by_profile[node - self.rooms.machine_count]
-
-    @cython.cfunc
-    @cython.nogil
-    def _match(self, tree: Int, node: Int) -> Int:
-        left: Int = self._winner(tree, 2 * node)
-        right: Int = self._winner(tree, 2 * node + 1)
-        if self.scores[tree, left] != self.scores[tree, right]:
-            return left if self.scores[tree, left] < self.scores[tree, right] else right
-        if self.leftovers[tree, left] != self.leftovers[tree, right]:
-            return left if self.leftovers[tree, left] < self.leftovers[tree, right] else right
-        return min(left, right)

@@ -159,6 +159,12 @@ class Rooms:
 
     @cython.ccall
     @cython.nogil
+    def fits_in_sum(self, shape: Int, row: Int) -> Bool:
+        """Whether there would be room if the free GPU units could be had from any slot."""
+        return self.has_resources(shape, row) and self.free_gpu(row) >= self.gpu_taken(shape, row)
+
+    @cython.ccall
+    @cython.nogil
     def unmet_need(self, shape: Int, row: Int) -> Int:
         """The first of the shape's needs that the row does not meet, or NONE."""
         if self.usable_slots(shape, row) < self.slot_count[shape]:
@@ -415,7 +421,7 @@ class Rooms:
         """After the tightest slots, each choice that leaves other amounts free."""
         count: Int = self.slot_count[shape]
         self._choices_listed += 1
-        if self._choices_listed > SLOT_CHOICES:
+        if self._choices_listed * max(self._width[row], 16) > 16 * SLOT_CHOICES:
             return False
         for n in range(count - 1, -1, -1):
             free = self.free_units(row, self._usable[self._places[n]])

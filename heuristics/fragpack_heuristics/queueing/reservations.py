@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
-from fragpack_heuristics.core import Calendar, Preemption, Ranking, Rooms, State
+from fragpack_heuristics.core import Calendar, Preemption, Ranking, Rooms, State, Victims
 from fragpack_heuristics.gangs import GangPlacer, one_of_each_shape, shared_domains
 from fragpack_heuristics.queueing.disciplines import Discipline
 from fragpack_heuristics.tidying import undo_idle_evictions
@@ -31,7 +31,7 @@ class Booking:
         self._ranking, greedy = Ranking(state, discipline.rule), discipline.rule == "greedy"
         self._alignment = discipline.end_alignment * state.problem.cost_scale
         self._preemption = Preemption(state, self._ranking)
-        self.calendar = Calendar(state, self._preemption, end, 2 * discipline.reservations + 1)
+        self.calendar = Calendar(state, Victims(state), end, 2 * discipline.reservations + 1)
         self._gangs = GangPlacer(state, self._ranking, self._preemption, greedy)
         self._empty = Rooms(state.problem)
         self._has_evicted = False
@@ -56,6 +56,7 @@ class Booking:
         victims = np.flatnonzero(state.optional_jobs & (state.homes != NONE))
         ends, self._end[victims] = self._end[victims], math.inf
         self.calendar.recount()
+        self._preemption.forget()
         with self._showing(reserved, now, until, NONE):
             if self._problem.jobs.group[jobs[0]] != NONE:
                 self._gangs.place(jobs.tolist(), may_evict=True)

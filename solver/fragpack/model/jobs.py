@@ -1,10 +1,11 @@
 """What asks for room: jobs, running jobs and workload types; and their groups and quotas."""
 
 import math
-from collections.abc import Generator, Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Generator, Hashable, Iterable
 from fractions import Fraction
 from functools import lru_cache
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -61,6 +62,9 @@ def as_names(names: str | list[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(sorted(set(names)))
 
 
+_Thing = TypeVar("_Thing")
+
+
 class DemandKey(NamedTuple):
     """A demand in hashable form: equal keys ask for the same thing."""
 
@@ -106,6 +110,13 @@ class Demand(Record):
         if isinstance(self.gpu_units, dict) and gpu_type not in self.gpu_units:
             return False
         return not self.gpu_type or (gpu_type or "") in as_names(self.gpu_type)
+
+    @property
+    def named_gpu_types(self) -> Collection[str] | None:
+        """It accepts no others; or None. With a thousand types, only these are worth a look."""
+        return (
+            self.gpu_units if isinstance(self.gpu_units, dict) else as_names(self.gpu_type) or None
+        )
 
     @property
     def card_memory_needed(self) -> int:
@@ -289,3 +300,19 @@ class Quota(Record):
     def covers(self, gpu_type: str | None) -> bool:
         """Whether what a job holds on a machine with that type of GPU counts."""
         return not self.gpu_type or gpu_type in as_names(self.gpu_type)
+
+
+class ByGpuType(Generic[_Thing]):
+    """Things that each have a GPU type, such as cards."""
+
+    def __init__(self, things: Iterable[_Thing], gpu_types: Iterable[str | None]) -> None:
+        self._all = list(things)
+        self._by_type: dict[str, list[_Thing]] = defaultdict(list)
+        for thing, gpu_type in zip(self._all, gpu_types, strict=True):
+            self._by_type[gpu_type or ""].append(thing)
+
+    def named_by(self, demand: Demand) -> list[_Thing]:
+        """It accepts none of the others."""
+        if (names := demand.named_gpu_types) is None:
+            return self._all
+        return [thing for name in names for thing in self._by_type.get(name, ())]

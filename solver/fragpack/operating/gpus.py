@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fragpack.checker import Cluster
 from fragpack.model import Instance, Job
-from fragpack.model.jobs import gpu_key
+from fragpack.model.jobs import ByGpuType, gpu_key
 
 
 def gpu_capacity(instance: Instance) -> int:
@@ -28,7 +28,8 @@ class GpuScale:
             if size := max(machine.gpu_slots, default=0):
                 self.units[machine.gpu_type] = max(size, self.units.get(machine.gpu_type, 0))
         cards = (machine.card for machine in instance.machines if any(machine.gpu_slots))
-        self._wholes = {card: card.slot or self.units[card.gpu_type] for card in cards}
+        wholes = {card: card.slot or self.units[card.gpu_type] for card in cards}
+        self._wholes = ByGpuType(wholes.items(), (card.gpu_type for card in wholes))
         self._known: dict[object, float] = {}
         self._exact: dict[float, Fraction] = {}
 
@@ -37,7 +38,7 @@ class GpuScale:
         if (gpus := self._known.get(key := gpu_key(job))) is None:
             shares = (
                 Fraction(job.units_on_card(card), size)
-                for card, size in self._wholes.items()
+                for card, size in self._wholes.named_by(job)
                 if job.accepts_card(card)
             )
             exact = job.gpu_count * min([Fraction(1), *shares])

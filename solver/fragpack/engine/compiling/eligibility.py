@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from fragpack.model import Job, Machine
-from fragpack.model.jobs import as_names
+from fragpack.model.jobs import ByGpuType, as_names
 from fragpack.model.room import excluding_rule
 from fragpack_heuristics.arrays import Ints, first_places, ints, numbered, starts
 from fragpack_heuristics.rules import Eligibility
@@ -73,22 +73,24 @@ class _ProfileIndex:
         range_of, _ = numbered(profile[:3] for profile in profiles)
         self._range_of, self._labels = range_of.tolist(), [dict(each.labels) for each in profiles]
         self._range_starts = [*first_places(range_of).tolist(), len(profiles)]
-        self._examples = [examples[at] for at in self._range_starts[:-1]]
-        self._open_ranges: dict[Hashable, list[bool]] = {}
+        examples = [examples[at] for at in self._range_starts[:-1]]
+        self._ranges = ByGpuType(enumerate(examples), (each.gpu_type for each in examples))
+        self._open_ranges: dict[Hashable, set[int]] = {}
 
     def edges(self, job: Job, plain_key: Hashable, selector: _Selector) -> list[int]:
         """The job's row of `Eligibility.edges`."""
-        if (is_open := self._open_ranges.get(plain_key)) is None:
+        if (allowed := self._open_ranges.get(plain_key)) is None:
             plain = job.model_copy(update={"selector": {}})
-            is_open = [not (job.withheld or excluding_rule(plain, each)) for each in self._examples]
-            self._open_ranges[plain_key] = is_open
+            named = () if job.withheld else self._ranges.named_by(job)
+            allowed = {at for at, each in named if not excluding_rule(plain, each)}
+            self._open_ranges[plain_key] = allowed
         bounds = self._range_starts
         if selector:
             ranges = [
-                (at, at + 1) for at in self._matching(selector) if is_open[self._range_of[at]]
+                (at, at + 1) for at in self._matching(selector) if self._range_of[at] in allowed
             ]
         else:
-            ranges = [(bounds[at], bounds[at + 1]) for at, each in enumerate(is_open) if each]
+            ranges = [(bounds[at], bounds[at + 1]) for at in sorted(allowed)]
         edges: list[int] = []
         for first, end in ranges:
             if edges and edges[-1] == first:

@@ -13,6 +13,7 @@ from fragpack.engine.compiling.refusals import require_solvable
 from fragpack.model import COMPONENTS, Demand, Instance, Job, RunningJob
 from fragpack.model.ageing import old_jobs
 from fragpack.model.default_weights import resolve_weights
+from fragpack.model.jobs import ByGpuType
 from fragpack.model.machine import Card
 from fragpack.model.room import Room
 from fragpack.model.schedule import jobs_to_come
@@ -71,8 +72,21 @@ class ColumnNames(NamedTuple):
         )
 
     def slot_units_of(self, demands: Sequence[Demand]) -> Ints:
-        rows = [[demand.units_on_card(card) for card in self.cards] for demand in demands]
-        return matrix(rows, len(self.cards))
+        kinds = ByGpuType(enumerate(self.cards), (card.gpu_type for card in self.cards))
+        units = np.zeros((len(demands), len(self.cards)), np.int64)
+        by_card = [
+            at
+            for at, each in enumerate(demands)
+            if each.gpu_memory or isinstance(each.gpu_units, dict)
+        ]
+        units[:] = ints(each.units_on(None) for each in demands)[:, None]
+        for at in by_card:
+            demand = demands[at]
+            for kind, card in (
+                enumerate(self.cards) if demand.gpu_memory else kinds.named_by(demand)
+            ):
+                units[at, kind] = demand.units_on_card(card)
+        return units
 
     def resource_vectors(self, holders: Sequence[Room | Job]) -> Ints:
         columns = [[each.cpu_units for each in holders], [each.memory_units for each in holders]]

@@ -17,7 +17,7 @@ from fragpack.model.default_weights import resolve_weights
 from fragpack.model.schedule import Step, waiting_again
 from fragpack.model.workload import learn_workload_types
 from fragpack_heuristics.arrays import NONE, Ints
-from fragpack_heuristics.core import Calendar, Preemption, Rooms, Vacancies
+from fragpack_heuristics.core import Calendar, Rooms, Vacancies, Victims
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.live import LiveCluster
 from fragpack_heuristics.problem import Layout, Problem
@@ -105,8 +105,7 @@ class ClusterOverTime:
     def might_start(self, queue: Ints) -> Ints:
         """The queue without the jobs that are sure to find no room now."""
         if self._vacancies is None:
-            preemption = Preemption(self.state, self.greedy.ranking)
-            calendar = Calendar(self.state, preemption, np.full(len(self.jobs), np.inf), 0)
+            calendar = Calendar(self.state, Victims(self.state), np.full(len(self.jobs), np.inf), 0)
             self._vacancies = Vacancies(calendar, job_kinds(self.problem))
         possible = np.ones(len(queue), bool)
         self._vacancies.survey(queue)
