@@ -13,7 +13,7 @@ from fragpack_heuristics.parameters import PortfolioParameters, SearchParameters
 from fragpack_heuristics.presolve import without_fixed_costs
 from fragpack_heuristics.problem import Problem
 
-PARTS = ("annealing", "bound", "cpsat", "patterns")
+PARTS = ("annealing", "bound", "cpsat", "patterns", "tightening")
 DEFAULT_CASES = ["typed", "unlike", "racks"]
 
 

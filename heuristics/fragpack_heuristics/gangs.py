@@ -93,24 +93,50 @@ class GangPlacer:
             if placed == len(jobs) and not self._evicting:
                 state.commit()
                 return
+            over_limits = not placed and self._limits_end_the_search(jobs)
             loss = self._preemption.trial_loss() if self._evicting else 0.0
             state.undo()
             if placed > most_placed or (placed and placed == most_placed and loss < least_loss):
                 best_machines, most_placed, least_loss = machines, placed, loss
             if placed and placed >= min(room, len(jobs)):
                 filled_domains += 1
-            if self._evicting and filled_domains >= DOMAINS_COMPARED:
+            if over_limits or (self._evicting and filled_domains >= DOMAINS_COMPARED):
                 break
         if most_placed and self._attempt(jobs, best_machines):
             state.commit()
         else:
             state.undo()
 
+    def _limits_end_the_search(self, jobs: list[int]) -> bool:
+        """After an attempt: whether its limits stopped the gang short, as they would anywhere."""
+        state, waiting = self._state, [job for job in jobs if self._state.machines[job] == NONE]
+        if not (self._is_alike_everywhere(jobs) and state.groups.missing(self._group)):
+            return False
+        if self._evicting:
+            return all(map(self._preemption.is_out_of_reach, waiting))
+        return all(map(state.is_over_limits_everywhere, waiting))
+
+    def _is_alike_everywhere(self, jobs: list[int]) -> bool:
+        """Whether the members all count the same against their limits, on any kind of GPU."""
+        problem, counters = self._problem, self._state.limits
+        kinds = set(
+            zip(
+                problem.jobs.shape[jobs].tolist(),
+                problem.jobs.limit_set[jobs].tolist(),
+                strict=True,
+            )
+        )
+        shape, limit_set = kinds.pop()
+        machines = problem.machines.one_of_each_kind
+        return not kinds and all(
+            len({counters.amount(limit, shape, machine, False) for machine in machines}) == 1
+            for limit in problem.limits.of_set(limit_set).tolist()
+        )
+
     def _candidates(self, jobs: list[int]) -> Iterator[tuple[Ints | None, int]]:
         """Sets of machines, each with the most members that it could take; the likeliest first."""
         state, groups = self._state, self._problem.groups
-        kinds = {groups.kind[spread] for spread in groups.spreads(self._group)}
-        if kinds <= {Spread.MAX_PER_MACHINE}:
+        if (groups.kind[groups.spreads(self._group)] == Spread.MAX_PER_MACHINE).all():
             yield None, len(jobs)
             return
         domains = shared_domains(self._problem, self._group)

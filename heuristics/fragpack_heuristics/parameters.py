@@ -141,6 +141,14 @@ class ExactParameters:
     """Of a level's time, for a solve with only the cheapest variables."""
     reading_share: float = 0.3
     """Reading a solution back takes this share of the time that building its model took."""
+    region_machines: tuple[int, int] = (2, 1)
+    """Those that waste much, and others."""
+    region_unplaced: int = 8
+    region_seconds: float = 0.3
+    region_size: int = 20_000
+    region_share: float = 0.8
+    region_misses: int = 60
+    """Regions come before a large whole model, until so many in a row gain nothing."""
 
 
 class ArcFlowDetail(NamedTuple):
@@ -250,6 +258,8 @@ class TighteningParameters:
     # Its goals.
     first_trades_per_job: int = 20_000
     """For a goal's first try. Each further try gets twice as many."""
+    most_failures: int = 12
+    """In freeing machines, before the other searches take over."""
     paused_attempts: int = 3
     purchases_drawn: int = 600
     most_saving: float = 1.5
@@ -341,6 +351,8 @@ class DefragParameters:
     baseline_share: float = 0.1
     """For that plan, where there is a goal."""
     goal_share: float = 0.75
+    emptying_share: float = 0.5
+    """Of the goal's time, for its first plan."""
     obstacle_share: float = 0.35
     """Of what is left each time that a limit is lifted."""
 

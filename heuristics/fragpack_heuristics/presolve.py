@@ -31,10 +31,8 @@ def never_placed(problem: Problem) -> Bools:
     batch = jobs.home == NONE
     host = ints(map(state.rooms.first_host, range(len(problem.shapes))))[jobs.shape]
     hopeless = batch & (host == NONE)
-    examples = problem.machines.one_of_each_kind
     for job in np.flatnonzero(batch & ~hopeless & (jobs.limit_set > 0)).tolist():
-        if state.closing_limit(job, host[job]) != NONE:
-            hopeless[job] = all(state.closing_limit(job, machine) != NONE for machine in examples)
+        hopeless[job] = state.is_over_limits_everywhere(job)
     room: dict[Hashable, int] = {}
     for group in np.unique(jobs.group[batch & (jobs.group != NONE)]).tolist():
         members = problem.members_of(group)

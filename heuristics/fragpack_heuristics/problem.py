@@ -210,6 +210,10 @@ class Layout:
         """The layout of just these jobs."""
         return Layout(self.machine[jobs], self.slots[jobs], self.turn[jobs])
 
+    def update(self, jobs: Ints, part: "Layout") -> None:
+        """Put these jobs where a layout of just them has them."""
+        self.machine[jobs], self.slots[jobs], self.turn[jobs] = part.machine, part.slots, part.turn
+
     def set(self, job: int, machine: int, slots: Ints | SlotIndices | list[int]) -> None:
         """Put one job on ascending slots of a machine, or with NONE leave it out."""
         self.machine[job] = machine

@@ -14,7 +14,7 @@ from fragpack_heuristics.problem import Layout, Problem
 
 
 @dataclass(frozen=True)
-class Goal:
+class PackingGoal:
     """To do without some machines, or to lose less at one level."""
 
     kind: Hashable
@@ -84,7 +84,7 @@ class Attempt:
         self,
         problem: Problem,
         start: Layout,
-        goal: Goal,
+        goal: PackingGoal,
         rng: Generator,
         parameters: TighteningParameters,
     ) -> None:
@@ -126,7 +126,7 @@ def _make_way(state: State, level: int) -> None:
     state.commit()
 
 
-class Goals:
+class PackingGoals:
     """Draws the goals of one problem. A kind that has failed comes up less, and gets longer."""
 
     def __init__(self, problem: Problem, parameters: TighteningParameters) -> None:
@@ -135,29 +135,31 @@ class Goals:
         self._failures: Counter[Hashable] = Counter()
         self._gain_shares: dict[int, float] = {}
 
-    def trades_for(self, goal: Goal) -> int:
+    def trades_for(self, goal: PackingGoal) -> int:
         tries = min(self._failures[goal.kind], 30)
         return self._parameters.first_trades_per_job * len(self._problem.jobs) << tries
 
-    def note(self, goal: Goal, *, met: bool) -> None:
+    def note(self, goal: PackingGoal, *, met: bool) -> None:
         share = self._gain_shares.get(goal.level, 0.1)
         if goal.gain and not goal.gang:
             self._gain_shares[goal.level] = min(2 * share, 0.5) if met else share / 4
         if not met:
             self._failures[goal.kind] += 1
 
-    def note_in_vain(self, goals: list[Goal]) -> None:
+    def note_in_vain(self, goals: list[PackingGoal]) -> None:
         """These were met, but cost as much elsewhere as they gained."""
         self._failures.update({goal.kind for goal in goals})
 
-    def draw(self, layout: Layout, gaps: list[float], rng: Generator) -> Goal | None:
+    def draw(self, layout: Layout, gaps: list[float], rng: Generator) -> PackingGoal | None:
         """`gaps` has the most that each level could still gain."""
         levels = [level for level, gap in enumerate(gaps) if gap > 0]
         found = [self._serving(layout, level, gaps[level], rng) for level in levels]
         found.append(self.closing(layout, self._parameters.most_saving * gaps[-1], rng))
         return min(filter(None, found), key=lambda goal: self._failures[goal.kind], default=None)
 
-    def _serving(self, layout: Layout, level: int, gap: float, rng: Generator) -> Goal | None:
+    def _serving(
+        self, layout: Layout, level: int, gap: float, rng: Generator
+    ) -> PackingGoal | None:
         problem, loss = self._problem, losses_at(self._problem, level)
         waiting = np.flatnonzero((layout.machine == NONE) & (loss > 0))
         if not len(waiting):
@@ -165,11 +167,13 @@ class Goals:
         usable, least = np.ones(problem.machine_count, bool), 1e-6 * loss[waiting].min()
         if not problem.loose_jobs[job := rng.choice(waiting)]:
             gang = np.intersect1d(problem.members_of(problem.jobs.group[job]), waiting)
-            return Goal(("gang", level), level, usable, least, gang.tolist())
+            return PackingGoal(("gang", level), level, usable, least, gang.tolist())
         most = min(gap, loss[waiting[problem.loose_jobs[waiting]]].sum())
-        return Goal(level, level, usable, max(self._gain_shares.get(level, 0.1) * most, least))
+        return PackingGoal(
+            level, level, usable, max(self._gain_shares.get(level, 0.1) * most, least)
+        )
 
-    def closing(self, layout: Layout, most_saving: float, rng: Generator) -> Goal | None:
+    def closing(self, layout: Layout, most_saving: float, rng: Generator) -> PackingGoal | None:
         """Close up to three machines and open up to two that cost less, with most room to spare."""
         problem, activation = self._problem, self._problem.machines.activation
         placed, movers = layout.machine != NONE, Movers(problem, layout)
@@ -203,7 +207,7 @@ class Goals:
         at = np.lexsort((changes, -saving[able], -spare[able].round(6) / np.exp2(failures)))[0]
         usable = np.append(usable, False)
         usable[closed[able[at]]], usable[opened[able[at]]] = False, True
-        return Goal(tuple(kinds[at]), problem.stage_count, usable[:-1])
+        return PackingGoal(tuple(kinds[at]), problem.stage_count, usable[:-1])
 
     def _drawn(self, machines: Ints, shape: tuple[int, int], rng: Generator) -> Ints:
         """Rows of distinct machines and NONE. Of one class, a row has those that come first."""

@@ -142,6 +142,20 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_results(run):
     assert re.search(rb"searching  [\d.]+ s  best [\d,]+ \(\w+", shown)
 
 
+@posix
+def test_any_command_that_is_silent_for_long_shows_that_it_is_at_work(run):
+    screen, terminal = os.openpty()
+    command = [*PROGRAM, "inspect", "-", "--json"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes, stderr=terminal) as process:
+        shown = os.read(screen, 4096)  # It waits for its input until the line has shown.
+        printed, _ = process.communicate(json.dumps(halves()).encode())
+        shown += os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    assert re.fullmatch(rb"(\rworking  [\d.]+ s)+\r +\r", shown) and json.loads(printed)
+
+
 def test_an_ascii_terminal_gets_an_ascii_map(run):
     Path("cafe.json").write_text(json.dumps(halves()).replace("whale", "caf\\u00e9"))
     command = [*PROGRAM, "solve", "cafe.json", "-m", "greedy"]

@@ -118,6 +118,8 @@ class Preemption:
     def _find_cheapest(self, job: Int) -> Void:
         """A tree's prices may be too low, and only say where it is worth looking."""
         self.best, self.best_score = NONE, INFINITY
+        if self.is_out_of_reach(job):
+            return
         tree: Int = self._refreshed(job)
         if self.ranking.restricted:
             for at in range(self.ranking.allowed.shape[0]):
@@ -218,11 +220,10 @@ class Preemption:
         """Evict for room, and then for the job's limits; and put it there."""
         is_first: Bool = self.state.trial_job_count == 0
         limit: Int = self.state.closing_limit(job, machine)
-        if limit != NONE:
-            if self._amount(job, limit, machine) >= self.out_of_reach[limit]:
-                return False
-            if is_first:
-                self._pass_spent_holders(limit)
+        if self._is_out_of_reach_on(job, machine):
+            return False
+        if limit != NONE and is_first:
+            self._pass_spent_holders(limit)
         self.victims.choose(job, machine)
         for at in range(self.victims.count):
             if self.victims.jobs[at] != NONE:
@@ -236,6 +237,21 @@ class Preemption:
             limit = self.state.closing_limit(job, machine)
         self.ranking.put_on(job, machine)
         return True
+
+    @cython.ccall
+    @cython.nogil
+    def is_out_of_reach(self, job: Int) -> Bool:
+        """Whether it is known that no evictions bring the job within its limits."""
+        for at in range(self.state.one_of_each_kind.shape[0]):
+            if not self._is_out_of_reach_on(job, self.state.one_of_each_kind[at]):
+                return False
+        return True
+
+    @cython.cfunc
+    @cython.nogil
+    def _is_out_of_reach_on(self, job: Int, machine: Int) -> Bool:
+        limit: Int = self.state.closing_limit(job, machine)
+        return limit != NONE and self._amount(job, limit, machine) >= self.out_of_reach[limit]
 
     @cython.cfunc
     @cython.nogil

@@ -129,8 +129,10 @@ class Ranking:
     def find(self, job: Int) -> Int:
         """The best machine that every rule lets the job on, or NONE."""
         shape: Int = self.state.shape[job]
-        tree: Int = self._refreshed(shape)
         self.best, self.best_score, self.candidates = NONE, INFINITY, 0
+        if self.state.is_over_limits_everywhere(job):
+            return NONE
+        tree: Int = self._refreshed(shape)
         if self.restricted:
             for at in range(self.allowed.shape[0]):
                 if self.rooms.eligible(shape, self.allowed[at]):

@@ -383,11 +383,11 @@ class Rooms:
     def choose_least_overfull(self, shape: Int, row: Int, machine: Int) -> Void:
         """Choose the tightest slots with enough, and then those that lack the least.
 
-        The row is the machine's, or a copy. Slots that are too small even unloaded come last.
+        The row is the machine's, or a copy. The shape must fit the machine when it is unloaded.
         """
         units: Int = self._units[shape, self.kind[row]]
         count: Int = self.slot_count[shape]
-        for slot in range(max(self._width[row], count) if count else 0):
+        for slot in range(self._width[row] if count else 0):
             spare = self.free_units(row, slot) - units
             badness = spare - UNLIMITED if spare >= 0 else -spare
             if self._unloaded_units[machine, slot] < units:

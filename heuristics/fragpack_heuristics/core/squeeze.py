@@ -187,6 +187,8 @@ class Squeeze:
         for n in range(2):
             self.candidate[n] = self.given.jobs[given, n]
             self.candidate[2 + n] = self.taken.jobs[taken, n]
+        if not self._could_fit(machine, other):
+            return
         if not self.whole_slots:
             change += self._hidden_price(machine, 0)
             if change < self.change:
@@ -231,17 +233,24 @@ class Squeeze:
 
     @cython.cfunc
     @cython.nogil
+    def _could_fit(self, machine: Int, other: Int) -> Bool:
+        """Whether each job of the candidate has room on its target when nothing else is there."""
+        for n in range(4):
+            job, target = self.candidate[n], other if n < 2 else machine
+            is_placed: Bool = job != NONE and target != self.overflow.outside
+            if is_placed and not self.unloaded.fits(self.state.shape[job], target):
+                return False
+        return True
+
+    @cython.cfunc
+    @cython.nogil
     def _is_allowed(self, machine: Int, other: Int) -> Bool:
         has_rules: Bool = False
         for n in range(4):
-            job, target = self.candidate[n], other if n < 2 else machine
-            if job == NONE:
-                continue
-            outside: Bool = target == self.overflow.outside
-            if not outside and not self.unloaded.fits(self.state.shape[job], target):
-                return False
-            has_rules |= self.state.group[job] != NONE or self.state.limit_set[job] != 0
-            has_rules |= self.state.home[job] != NONE
+            job = self.candidate[n]
+            if job != NONE:
+                has_rules |= self.state.group[job] != NONE or self.state.limit_set[job] != 0
+                has_rules |= self.state.home[job] != NONE
         if not has_rules:
             return True
         self._try_candidate(machine, other)

@@ -51,6 +51,8 @@ class State:
     scatter_cost: Float
     scratch: Int
     """A spare row of `rooms`, for anyone to work in."""
+    one_of_each_kind: IntArray
+    """Of machine: limits see only its GPU kind."""
     # Per job.
     shape: FrozenIntArray
     group: IntArray
@@ -112,6 +114,7 @@ class State:
         self.stage, self.stage_cost = given.stage, given.stage_cost
         self.may_move, self.move_cost = given.may_move, given.move_cost
         self.activation = problem.machines.activation
+        self.one_of_each_kind = np.array(problem.machines.one_of_each_kind, np.int64)
         # A live cluster changes these.
         self.group, self.limit_set = given.group.copy(), given.limit_set.copy()
         self.optional = given.optional.copy()
@@ -274,6 +277,14 @@ class State:
         return self.limits.closing_limit(
             self.limit_set[job], self.shape[job], self.home[job], machine
         )
+
+    @cython.ccall
+    @cython.nogil
+    def is_over_limits_everywhere(self, job: Int) -> Bool:
+        for at in range(self.one_of_each_kind.shape[0]):
+            if self.closing_limit(job, self.one_of_each_kind[at]) == NONE:
+                return False
+        return True
 
     @cython.cfunc
     @cython.nogil

@@ -189,7 +189,7 @@ class Cluster:
                 home = self.rooms[running.machine].machine
                 members[name].append(Holder(running, home, self.host(running.id)))
         for job in self.instance.jobs:
-            for name in job.quotas:
+            for name in job.quotas if job.id in self.placed else ():
                 members[name].append(Holder(job, None, self.host(job.id)))
         disrupted = self.moved | self.evicted
         for quota in self.instance.quotas:

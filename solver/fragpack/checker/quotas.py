@@ -30,13 +30,14 @@ def quota_faults(
     quota: Quota, holders: Sequence[Holder], disrupted: Set[str], phrases: Phrases
 ) -> Iterator[str]:
     """A cap binds once any job holds more of it than before, so who is over keeps what it has."""
-    count = sum(holder.job.id in disrupted for holder in holders)
-    if quota.disruptions is not None and count > quota.disruptions:
-        yield f"has {count} jobs moved or evicted, but disruptions is {quota.disruptions}"
+    if quota.disruptions is not None:
+        count = sum(holder.job.id in disrupted for holder in holders)
+        if count > quota.disruptions:
+            yield f"has {count} jobs moved or evicted, but disruptions is {quota.disruptions}"
     for cap in CAPS:
         if (most := getattr(quota, cap)) is None:
             continue
-        before = [held(quota, cap, holder.job, holder.before) for holder in holders]
+        before = (held(quota, cap, holder.job, holder.before) for holder in holders)
         after = [held(quota, cap, holder.job, holder.after) for holder in holders]
         if sum(after) > most and any(new > old for old, new in zip(before, after, strict=True)):
             dimension = QUOTA_DIMENSIONS[cap]

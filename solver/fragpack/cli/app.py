@@ -29,6 +29,7 @@ from fragpack.cli import (
 from fragpack.cli.options import INSTANCE_PATH
 from fragpack.cli.saving import rescue
 from fragpack.cli.usage import CommandsByJob, use_plain_usage
+from fragpack.cli.waiting import showing_work
 from fragpack.report import REPORT_PACKAGES
 from fragpack.report.formatting import printable
 
@@ -55,7 +56,7 @@ class _Program(CommandsByJob):
 
     def invoke(self, ctx: Any) -> Any:
         try:
-            with _plain_errors(ctx.meta), _plain_warnings():
+            with _plain_errors(ctx.meta), _plain_warnings(), showing_work():
                 result = super().invoke(ctx)
                 sys.stdout.flush()
                 return result

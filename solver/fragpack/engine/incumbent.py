@@ -36,8 +36,10 @@ class Incumbent:
     A level is the index of a stage, or `problem.stage_count` for the total.
     """
 
-    def __init__(self, problem: Problem, run: Run) -> None:
+    def __init__(self, problem: Problem, run: Run, *, logs: bool = True) -> None:
+        """The figures of a small part of a problem would only confuse a log."""
         self.problem, self.run = problem, run
+        self._log_level = logging.INFO if logs else logging.NOTSET
         self.solutions = [Solution(Layout.untouched(problem), State(problem).cost(), "none", 0)]
         """The first two and the latest few, oldest first, to fall back on."""
         self.bounds: list[float | None] = [None] * (problem.stage_count + 1)
@@ -82,7 +84,9 @@ class Incumbent:
             self.solutions = [*self.solutions[:2], *self.solutions[2:][-KEPT_SOLUTIONS:], found]
             self._record()
         values = (self._described(*each) for each in enumerate(found.cost.levels))
-        log.info("%.2f s: %s found %s", self.run.elapsed(), found_by, ", ".join(values))
+        log.log(
+            self._log_level, "%.2f s: %s found %s", self.run.elapsed(), found_by, ", ".join(values)
+        )
         return True
 
     def prove(self, bound: float, level: int = -1, given: Sequence[float] = ()) -> None:
@@ -97,7 +101,12 @@ class Incumbent:
             if known is None or bound > known or for_other_stages:
                 self._proofs.append((level, max(bound, 0.0), tuple(given)))
                 self._record()
-                log.info("%.2f s: proved %s", self.run.elapsed(), self._described(level, bound))
+                log.log(
+                    self._log_level,
+                    "%.2f s: proved %s",
+                    self.run.elapsed(),
+                    self._described(level, bound),
+                )
 
     def prove_no_level_negative(self) -> None:
         """Post 0 for all levels at once, which proves those that are 0."""

@@ -9,6 +9,8 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
+import numpy as np
+
 from fragpack.model.options import Options
 from fragpack_heuristics.parameters import SearchParameters
 
@@ -67,6 +69,11 @@ class Run:
         )
         part._whole, part._cancelled = self, lambda: self.halted() or until()
         return part
+
+    def generators(self) -> "list[np.random.Generator]":
+        """One for each thread."""
+        seeds = np.random.SeedSequence(self.options.seed).spawn(self.options.threads)
+        return [np.random.default_rng(seed) for seed in seeds]
 
     # The clock.
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fragpack.checker import Cluster
 from fragpack.model import Instance, Job
 from fragpack.model.jobs import ByGpuType, gpu_key
+from fragpack.operating.naming import gang_ids
 
 
 def gpu_capacity(instance: Instance) -> int:
@@ -70,14 +71,28 @@ class JobTable(NamedTuple):
     jobs: Sequence[Job]
     gpus: NDArray[np.float64]
     on_cluster: NDArray[np.bool_]
+    submission: NDArray[np.int64]
+    """A number that the members of a gang share."""
 
     @classmethod
     def of(cls, jobs: Sequence[Job], cluster: Cluster, scale: GpuScale) -> "JobTable":
         gpus = np.fromiter(map(scale.of, jobs), float)
-        return cls(jobs, gpus, np.array([job.id in cluster.spots for job in jobs], bool))
+        gangs = {name: -1 - at for at, name in enumerate(gang_ids(cluster.instance))}
+        submission = np.arange(len(jobs))
+        if gangs:
+            submission[:] = [gangs.get(job.group or "", at) for at, job in enumerate(jobs)]
+        return cls(
+            jobs, gpus, np.array([job.id in cluster.spots for job in jobs], bool), submission
+        )
 
     def take(self, rows: list[int]) -> "JobTable":
-        return JobTable([self.jobs[row] for row in rows], self.gpus[rows], self.on_cluster[rows])
+        at = np.array(rows, np.int64)
+        return JobTable(
+            [self.jobs[row] for row in rows],
+            self.gpus[at],
+            self.on_cluster[at],
+            self.submission[at],
+        )
 
     def split(self, keys_of: Callable[[Job], Iterable[_Key]]) -> defaultdict[_Key, "JobTable"]:
         """The jobs of each key. Any other key has none."""

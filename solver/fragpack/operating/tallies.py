@@ -1,15 +1,15 @@
 """What a plan does for the whole batch, for each rank and for each quota."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from itertools import compress
+
+import numpy as np
 
 from fragpack.checker import Cluster
 from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Job, Quota
 from fragpack.model.fields import Record
 from fragpack.operating.gpus import GpuScale, JobTable
-from fragpack.operating.naming import gang_ids
 
 
 class Tally(Record):
@@ -42,7 +42,6 @@ class Tallies:
 
     def __init__(self, cluster: Cluster, scale: GpuScale, batch: JobTable) -> None:
         self._cluster, self._instance, self._scale = cluster, cluster.instance, scale
-        self._gangs = gang_ids(self._instance)
         evicted = [job for job in self._instance.running if job.id in cluster.evicted]
         self._sides = batch, JobTable.of(evicted, cluster, scale)
 
@@ -63,7 +62,8 @@ class Tallies:
             return []
         batch, evicted = (side.split(lambda job: job.quotas) for side in self._sides)
         jobs = defaultdict(list)
-        for job in (*self._instance.running, *self._instance.jobs):
+        placed = compress(self._sides[0].jobs, self._sides[0].on_cluster.tolist())
+        for job in (*self._instance.running, *placed):
             for name in job.quotas:
                 jobs[name].append(job)
         return [
@@ -90,14 +90,10 @@ class Tallies:
 
     def _tally(self, batch: JobTable, evicted: JobTable) -> Tally:
         return Tally(
-            submissions=self._submissions(batch.jobs),
-            started=self._submissions(list(compress(batch.jobs, batch.on_cluster.tolist()))),
-            evicted=self._submissions(evicted.jobs),
+            submissions=len(np.unique(batch.submission)),
+            started=len(np.unique(batch.submission[batch.on_cluster])),
+            evicted=len(np.unique(evicted.submission)),
             gpus_asked=batch.gpus_of(),
             gpus_served=batch.gpus_of(batch.on_cluster),
             gpus_evicted=evicted.gpus_of(),
         )
-
-    def _submissions(self, jobs: Sequence[Job]) -> int:
-        members = [job.group for job in jobs if job.group in self._gangs] if self._gangs else []
-        return len(jobs) - len(members) + len(set(members))

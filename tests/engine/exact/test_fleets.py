@@ -11,10 +11,12 @@ from formulations import aggregated_model
 from fragpack import Instance
 from fragpack.engine.compiling import compile_instance
 from fragpack.engine.exact.models import is_large_fleet
+from fragpack.engine.exact.stages import solve_exactly
 from fragpack.engine.solvers import linear_program
 from fragpack.engine.solvers.errors import SolverError
 from fragpack_heuristics.parameters import ExactParameters
 from fragpack_heuristics.problem import Layout
+from incumbents import greedy_incumbent
 from random_instances import busy_instance
 
 WEIGHTS = {"unserved": 10, "activation": 1, "migration": 1, "waiting": 0, "lateness": 0}
@@ -214,4 +216,4 @@ def test_rules_that_tell_every_machine_apart_are_refused_before_they_are_built()
     jobs = [wants(f"j{n}", 1, group=f"g{n}", count=3) for n in range(40)]
     groups = [{"id": f"g{n}", "max_per_machine": 1} for n in range(40)]
     instance = Instance(machines=[host("m", 8, count=500)], jobs=jobs, groups=groups)
-    assert fragpack.solve(instance, "cpsat", work_limit=1).stop_reason == "too_large"
+    assert not solve_exactly(greedy_incumbent(instance, work_limit=1))

@@ -3,6 +3,7 @@
 import signal
 import threading
 
+import numpy as np
 import pytest
 from ortools.sat.python import cp_model
 
@@ -13,9 +14,10 @@ from fragpack.engine.exact.models import direct_size
 from fragpack.engine.exact.stages import solve_exactly
 from fragpack.engine.solvers.cp_sat import solve_model
 from fragpack.engine.solvers.errors import SolverError
+from fragpack.engine.solving.exact_regions import solve_region
 from fragpack.model import Instance
-from incumbents import greedy_incumbent, run_of
-from random_instances import busy_instance, tiny_instance
+from incumbents import checked_total, greedy_incumbent, run_of
+from random_instances import busy_instance, fleet_instance, tiny_instance
 from small_cases import job, machine
 
 
@@ -110,6 +112,24 @@ def test_degenerate_instances_are_proved_optimal(machines, jobs):
     assert (plan.status, plan.warnings) == ("optimal", [])
 
 
-def test_a_model_too_large_for_the_time_says_so():
-    plan = fragpack.solve(fragpack.generate(machines=60, seed=1), "cpsat", work_limit=0.1)
+def test_where_the_model_is_too_large_regions_are_solved():
+    instance = fragpack.generate(machines=60, seed=1)
+    plan = fragpack.solve(instance, "cpsat", work_limit=2)
+    assert (plan.found_by, plan.stop_reason, plan.lower_bound) == ("cpsat", "work_limit", None)
+    assert plan.objective.total < fragpack.solve(instance, "greedy").objective.total
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_regions_keep_every_rule(seed):
+    instance = fleet_instance(seed, moves=seed % 2, machine_count=10)
+    incumbent, rng = greedy_incumbent(instance, work_limit=100), np.random.default_rng(seed)
+    for _ in range(5):
+        solve_region(incumbent, rng)
+    total = checked_total(instance, incumbent.problem, incumbent.layout)
+    assert total == pytest.approx(incumbent.progress().total)
+
+
+def test_a_model_too_large_for_the_time_says_so_if_only_moves_could_help():
+    instance = fragpack.generate(machines=60, running=0.5, seed=1).replace(jobs=[])
+    plan = fragpack.defrag(instance, method="cpsat", work_limit=0.1).plan
     assert (plan.found_by, plan.stop_reason, plan.lower_bound) == ("greedy", "too_large", None)

@@ -14,6 +14,8 @@ from fragpack_heuristics.annealing import Annealer
 from fragpack_heuristics.greedy import greedy_layout
 from fragpack_heuristics.parameters import AnnealingParameters, PatternParameters
 from fragpack_heuristics.patterns import PatternMaster, PatternSpace
+from fragpack_heuristics.parameters import TighteningParameters
+from fragpack_heuristics.tightening import Attempt, PackingGoals
 from random_instances import fleet_instance, tiny_instance
 
 for seed in range(4):
@@ -21,6 +23,12 @@ for seed in range(4):
     annealer = Annealer(problem, greedy_layout(problem), seed, AnnealingParameters())
     annealer.run(300, 1.0, 0.5)
     print(annealer.layout().machine.tolist())
+    rng, start = np.random.default_rng(seed), greedy_layout(problem)
+    goals = PackingGoals(problem, TighteningParameters())
+    if goal := goals.draw(start, [1e18] * (problem.stage_count + 1), rng):
+        attempt = Attempt(problem, start, goal, rng, TighteningParameters())
+        found = attempt.is_possible and attempt.run(3000)
+        print(attempt.trades, found and found.machine.tolist())
     space = PatternSpace(compile_instance(tiny_instance(seed)))
     master = PatternMaster(space, PatternParameters(), np.random.default_rng(seed))
     master.solve(), master.price(), master.solve()

@@ -1,6 +1,6 @@
 """What a file may hold, so that it opens and its plans check, but no solver may be given."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
@@ -48,11 +48,11 @@ def _require_not_tiny(value: float | None, place: str) -> None:
 
 
 def _require_quotas_countable(instance: Instance) -> None:
-    asked: Counter[str] = Counter()
+    asked: dict[str, int] = defaultdict(int)
     for job in (*instance.jobs, *instance.running):
         for name in job.quotas:
             asked[name] += max(job.gpu_size, job.cpu_units, job.memory_units)
-    for name, amount in asked.most_common(1):
+    for name, amount in asked.items():
         if amount > MOST_UNDER_QUOTA:
             raise UnsolvableError(
                 f"quotas: the jobs of {name!r} ask for {amount:.3g} units in all, and the limit is "

@@ -47,9 +47,8 @@ class Level:
 
     def completed(self, layout: Layout) -> Layout:
         """A layout of the whole problem, in which greedy has seen to the later stages."""
-        whole, jobs = Layout.empty(self._whole), self._jobs
-        whole.machine[jobs], whole.slots[jobs] = layout.machine, layout.slots
-        whole.turn[jobs] = layout.turn
+        whole = Layout.empty(self._whole)
+        whole.update(self._jobs, layout)
         if self.is_total:
             return whole
         state = State(self._whole, whole)

@@ -1,19 +1,15 @@
 """Laying out some or all machines afresh by patterns. Gangs and running jobs stay put."""
 
-from functools import cache
-
 import numpy as np
 
 from fragpack.engine.incumbent import Incumbent
+from fragpack.engine.searches.regions import cut_out, draw_region, offer_part
 from fragpack.engine.searches.rounding import PatternSearch
-from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, draw, group_rows, log_uniform
+from fragpack_heuristics.arrays import NONE, Floats, group_rows, log_uniform
 from fragpack_heuristics.coarsening import coarsened
-from fragpack_heuristics.core import State
-from fragpack_heuristics.parameters import Work
 from fragpack_heuristics.patterns import PatternSpace
-from fragpack_heuristics.problem import Layout, Problem
-from fragpack_heuristics.subproblem import Subproblem, subproblem
-from fragpack_heuristics.tables import CPU
+from fragpack_heuristics.problem import Layout
+from fragpack_heuristics.subproblem import Subproblem
 
 
 class Packer:
@@ -31,7 +27,7 @@ class Packer:
     ) -> Layout | None:
         """Return the last layout that it found, which need not be the best."""
         incumbent, parameters = self._incumbent, self._parameters
-        part = self._part(rng, np.arange(self._problem.machine_count))
+        part = cut_out(incumbent, rng, np.arange(self._problem.machine_count), self._loose, None)
         problem = part.problem
         if coarse:
             problem = coarsened(
@@ -49,7 +45,7 @@ class Packer:
             search = PatternSearch(incumbent, space, rng)
         merged = None
         for layout in search.layouts(part.start, seconds, parameters.most_rounds):
-            merged = self._offer(part, layout)
+            merged = offer_part(incumbent, part, layout, "patterns")
             if search.duals is not None:
                 incumbent.dual_prices = self._by_shape(part, search)
         if problem is part.problem:
@@ -67,46 +63,17 @@ class Packer:
         return sums / np.bincount(problem.jobs.shape, weights, len(problem.shapes)).clip(1e-9)
 
     def pack_region(self, rng: np.random.Generator) -> None:
-        """A third of its machines waste much, and the others are to trade jobs with."""
-        incumbent, machines = self._incumbent, np.arange(self._problem.machine_count)
-        size = log_uniform(rng, *self._parameters.region_sizes)
-        if size < len(machines):
-            wasteful = draw(rng, machines, _waste(self._problem, incumbent.layout) ** 2, size // 3)
-            machines = np.union1d(wasteful, rng.choice(machines, size - size // 3, replace=False))
-        part = self._part(rng, machines)
+        incumbent, parameters = self._incumbent, self._parameters
+        size = log_uniform(rng, *parameters.region_sizes)
+        machines = draw_region(incumbent, rng, size // 3, size - size // 3)
+        is_whole = len(machines) == self._problem.machine_count
+        most_unplaced = None if is_whole else parameters.unplaced_per_machine * len(machines)
+        part = cut_out(incumbent, rng, machines, self._loose, most_unplaced)
         space = PatternSpace(part.problem)
-        if 0 < len(space.supply) <= self._parameters.most_items:
+        if 0 < len(space.supply) <= parameters.most_items:
             search = PatternSearch(incumbent, space, rng)
-            for layout in search.layouts(part.start, self._parameters.region_seconds, size // 2):
-                self._offer(part, layout)
-
-    def _part(self, rng: np.random.Generator, machines: Ints) -> Subproblem:
-        """The machines with their loose jobs, and loose jobs that are left out."""
-        problem, layout = self._problem, self._incumbent.layout
-        self._incumbent.run.charge(Work.SUBPROBLEM + Work.SUBPROBLEM_JOB * len(problem.jobs))
-        placed = np.flatnonzero(self._loose & np.isin(layout.machine, machines))
-        unplaced = rng.permutation(np.flatnonzero(self._loose & (layout.machine == NONE)))
-        if len(machines) < problem.machine_count:
-            unplaced = unplaced[: self._parameters.unplaced_per_machine * len(machines)]
-        if len(problem.limits):
-            unplaced = unplaced[_within_limits(State(problem, layout), unplaced)]
-        return subproblem(problem, layout, machines, np.union1d(placed, unplaced))
-
-    def _offer(self, part: Subproblem, solved: Layout) -> Layout | None:
-        """Offer the latest layout with this part replaced, if nothing that it rests on has changed.
-
-        Otherwise offer it within the layout that it was cut from.
-        """
-        problem, old, new = self._problem, part.parent_layout, self._incumbent.layout
-        changed = (old.machine != new.machine) | (old.slots != new.slots).any(1)
-        involved = np.isin(old.machine, part.machines) | np.isin(new.machine, part.machines)
-        involved[part.jobs] = True
-        merged = part.merge(solved, old if (changed & involved).any() else new)
-        # Patterns do not see that a job may count more against a quota on another GPU type.
-        if len(problem.limits) and State(problem, merged).fault():
-            return None
-        self._incumbent.offer(merged, "patterns")
-        return merged
+            for layout in search.layouts(part.start, parameters.region_seconds, size // 2):
+                offer_part(incumbent, part, layout, "patterns")
 
 
 def _same_room(first: Subproblem, second: Subproblem) -> bool:
@@ -115,34 +82,3 @@ def _same_room(first: Subproblem, second: Subproblem) -> bool:
         and np.array_equal(first.problem.groups.fixed, second.problem.groups.fixed)
         and first.problem.machines.equals(second.problem.machines)
     )
-
-
-def _within_limits(state: State, jobs: Ints) -> Bools:
-    """Which of these jobs, in turn, their limits have room for on any kind of GPU.
-
-    The state's limits are left holding those jobs.
-    """
-    problem, counters, within = state.problem, state.limits, np.ones(len(jobs), bool)
-
-    @cache
-    def most_held(limit: int, shape: int) -> int:
-        machines = problem.machines.one_of_each_kind
-        return max((counters.amount(limit, shape, each, False) for each in machines), default=0)
-
-    for at in np.flatnonzero(problem.jobs.limit_set[jobs]).tolist():
-        limits = problem.limits.of_set(problem.jobs.limit_set[jobs[at]]).tolist()
-        held = {limit: most_held(limit, problem.jobs.shape[jobs[at]]) for limit in limits}
-        within[at] = all(held[limit] <= max(counters.available(limit), 0) for limit in limits)
-        for limit in limits if within[at] else ():
-            counters.hold(limit, held[limit])
-    return within
-
-
-def _waste(problem: Problem, layout: Layout) -> Floats:
-    """Per machine in use, its fragmentation and the unused share of its activation."""
-    state, machines = State(problem, layout), problem.machines
-    idle_gpu = state.rooms.gpu_by_machine() / machines.gpu.clip(1)
-    idle_cpu = state.rooms.free[:, CPU] / machines.free[:, CPU].clip(1)
-    idle = np.where(machines.gpu > 0, idle_gpu, idle_cpu)
-    waste = state.rooms.fragmentation_by_machine() + machines.activation * idle
-    return np.where(state.job_counts > 0, waste, 0.0)

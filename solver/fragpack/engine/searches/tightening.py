@@ -14,7 +14,7 @@ from fragpack_heuristics.core import SLOWDOWN
 from fragpack_heuristics.greedy import greedy_layout
 from fragpack_heuristics.parameters import TRADES_PER_CALL, Work
 from fragpack_heuristics.problem import Cost, Layout, Problem
-from fragpack_heuristics.tightening import Attempt, Goal, Goals
+from fragpack_heuristics.tightening import Attempt, PackingGoal, PackingGoals
 
 NAME = "tightening"
 
@@ -31,11 +31,28 @@ def pursue(
     return found
 
 
+def emptied_further(run: Run, problem: Problem, layout: Layout, count: int) -> Layout:
+    """The layout on up to so many fewer machines, where all cost the same."""
+    parameters, rng = run.parameters.tightening, np.random.default_rng(run.options.seed)
+    goals, failures = PackingGoals(problem, parameters), 0
+    while count and failures < parameters.most_failures and not run.should_stop():
+        if (goal := goals.closing(layout, problem.machines.activation.max(), rng)) is None:
+            break
+        attempt = Attempt(problem, layout, goal, rng, parameters)
+        found = pursue(run, attempt, goals.trades_for(goal), run.should_stop)
+        goals.note(goal, met=found is not None)
+        if found is None:
+            failures += 1
+        else:
+            layout, count = found, count - 1
+    return layout
+
+
 class Tightener:
     def __init__(self, incumbent: Incumbent) -> None:
         self._incumbent, self._problem, self._run = incumbent, incumbent.problem, incumbent.run
         self._parameters = incumbent.run.parameters.tightening
-        self._goals = Goals(incumbent.problem, self._parameters)
+        self._goals = PackingGoals(incumbent.problem, self._parameters)
         self._paused: dict[tuple[Hashable, float], tuple[Attempt, Layout]] = {}
         """By their goals' kind and gain, each with the layout that it started from."""
 
@@ -65,7 +82,7 @@ class Tightener:
         if incumbent.best is before:
             self._goals.note_in_vain(met)
 
-    def _next_goal(self, start: Layout, rng: Generator) -> Goal | None:
+    def _next_goal(self, start: Layout, rng: Generator) -> PackingGoal | None:
         incumbent = self._incumbent
         self._run.charge(Work.SUBPROBLEM + 4 * Work.SUBPROBLEM_JOB * len(self._problem.jobs))
         levels = enumerate(zip(incumbent.cost.levels, incumbent.bounds, strict=True))
@@ -73,7 +90,7 @@ class Tightener:
         return self._goals.draw(start, gaps, rng)
 
     def _try(
-        self, goal: Goal, start: Layout, rng: Generator, should_stop: Callable[[], bool]
+        self, goal: PackingGoal, start: Layout, rng: Generator, should_stop: Callable[[], bool]
     ) -> Layout | None:
         """Go on with the last attempt at such a goal, unless the best layout has got past it."""
         paused = self._paused.pop((goal.kind, goal.gain), None)

@@ -1,15 +1,7 @@
 """The methods by name: each gives the incumbent a first layout, and some then improve it."""
 
-from collections.abc import Callable
-
-from fragpack.engine.compiling import compile_instance
 from fragpack.engine.incumbent import Incumbent
-from fragpack.engine.plans import checked_plan
-from fragpack.model import Instance, Plan
-from fragpack.model.default_weights import resolve_weights
 from fragpack.model.options import BASELINES, TIMED_METHODS
-from fragpack_heuristics.arrays import floats
-from fragpack_heuristics.draining import drained
 from fragpack_heuristics.greedy import greedy_layout
 from fragpack_heuristics.problem import Layout
 
@@ -38,23 +30,10 @@ def improve(incumbent: Incumbent) -> None:
     if method in ONE_PASS_METHODS or incumbent.should_stop():
         return
     # Imported late: the searches take longer to load than greedy takes on most batches.
-    from fragpack.engine.exact.stages import solve_exactly
+    from fragpack.engine.solving.exact_regions import solve_by_models
     from fragpack.engine.solving.portfolio import Portfolio
 
     if method == "auto":
         Portfolio(incumbent).improve()
-    elif not solve_exactly(incumbent):
-        incumbent.run.halt("too_large")
-
-
-def emptying_machines(instance: Instance, most: int, should_stop: Callable[[], bool]) -> Plan:
-    """A plan that only moves jobs, to empty up to so many machines: those with the fewest."""
-    weights = resolve_weights(instance)
-    problem = compile_instance(instance, weights)
-    # Dear enough for any moves to pay, and nothing where a job has to stay.
-    pinned = {job.machine for job in instance.running if not job.movable or job.withheld}
-    dear = 1 + problem.jobs.move_cost.sum()
-    worth = floats(0.0 if machine.id in pinned else dear for machine in instance.machines)
-    valued = problem.replace(machines=problem.machines.replace(activation=worth))
-    layout = drained(valued, Layout.untouched(problem), should_stop, most)
-    return checked_plan(instance, problem, layout, weights).plan
+    else:
+        solve_by_models(incumbent)

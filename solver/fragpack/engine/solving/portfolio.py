@@ -4,7 +4,6 @@ from collections import deque
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 from numpy.random import Generator
 
 from fragpack.engine.incumbent import Incumbent
@@ -39,12 +38,12 @@ class Portfolio:
             _Polisher(searches.RegionPacking(workshop), parameters.region_weight),
             _Polisher(searches.Repacking(workshop), parameters.repacking_weight),
             _Polisher(searches.Tightening(workshop), parameters.tightening_weight),
+            *[_Polisher(searches.ExactRegions(workshop), 0.4)]
+            * ("use-regions" in parameters.left_out),
         ]
 
     def improve(self) -> None:
-        incumbent, options = self._incumbent, self._run.options
-        seeds = np.random.SeedSequence(options.seed).spawn(options.threads)
-        rngs = [np.random.default_rng(seed) for seed in seeds]
+        incumbent, rngs = self._incumbent, self._run.generators()
         for kind in (searches.TinyModel, searches.GangsFirst, searches.Draining):
             kind(self._workshop).attempt(rngs[0])
         side_by_side([partial(self._work, rng) for rng in rngs])

@@ -264,3 +264,12 @@ class Reheating(Search):
         steps_per_job = 10 ** rng.uniform(*parameters.reheat_steps_per_job)
         warmest = 10 ** rng.uniform(*parameters.reheat_temperatures)
         anneal(self.incumbent, rng, parameters.reheat_seconds, steps_per_job, warmest)
+
+
+class ExactRegions(Search):
+    part = "cpsat"
+
+    def search(self, rng: Generator) -> None:
+        from fragpack.engine.solving.exact_regions import solve_region
+
+        solve_region(self.incumbent, rng)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from fragpack.checker import Cluster
 from fragpack.engine.incumbent import CLOSED_GAP
-from fragpack.engine.plans import cost_of, stage_levels, with_bounds
+from fragpack.engine.plans import CheckedPlan, cost_of, stage_levels, with_bounds
 from fragpack.engine.run import Run
+from fragpack.engine.solving.first_steps import greedily_continued
 from fragpack.model import InputError, Instance, Plan, Progress
 from fragpack.model.ageing import with_patience
 from fragpack.model.errors import require_controls, require_type
@@ -98,7 +99,7 @@ def defrag(
         best = [_Found(0, *unmoved, [])]
         for done, budget in enumerate(budgets):
             plan, cluster, report = pursue(
-                _limited(instance, budget), goal, searcher, 1 / (len(budgets) - done)
+                _limited(instance, budget), goal, searcher, 1 / (len(budgets) - done), unmoved.plan
             )
             best.append(_Found(budget, plan, cluster, [], report))
         shown = best[1:]
@@ -138,25 +139,55 @@ def _search(
     """For each budget: drain first, then spend what is left, starting from the plan before."""
     evacuation: Evacuation | None = None
     plan = None
+    found: CheckedPlan
     for done, budget in enumerate(budgets):
         later, limited = len(budgets) - done - 1, _limited(instance, budget)
         share = 1 / (1 + later * (1 if done else searcher.parameters.budget_weight))
-        if evacuation is None or evacuation.blockers:
-            earlier, evacuation = evacuation, evacuate(limited, machines, searcher, share)
-            if earlier is None or earlier.moves != evacuation.moves:
-                plan = None
-        first = first_step(limited, evacuation.moves)
-        rest = after(limited, first)
-        plan, cluster = searcher.solve(_limited(rest, 0) if drain_only else rest, share, plan)
-        whole = plan
-        if evacuation.moves or (drain_only and budget != 0):
-            whole, cluster = joined(limited, first, plan)
+        earlier = evacuation
+        if evacuation is None or (evacuation.blockers and not searcher.run.halted()):
+            evacuation = evacuate(limited, machines, searcher, share)
+        if is_new := earlier is None or earlier.moves != evacuation.moves:
+            plan = None
+        if earlier is None or searcher.has_time():
+            found, plan = _continued(
+                limited, evacuation, searcher, share, plan, drain_only=drain_only
+            )
+        elif is_new:
+            first, record = (
+                Plan(placements=[], moves=evacuation.moves),
+                searcher.cut_short(found.plan),
+            )
+            found = greedily_continued(limited, first, searcher.run, None, **record)
+        else:
+            # The plan of a smaller budget is legal, but its bounds do not hold for this one.
+            unproved = with_bounds(found.plan, [None] * (len(found.plan.stages) + 1), optimal=False)
+            found = found._replace(plan=unproved.model_copy(update=searcher.cut_short(unproved)))
+        whole, cluster = found
         # Moves that pay in themselves can empty a machine that the drain gave up on.
         moved = {row.job for row in whole.moves} | {row.job for row in whole.evictions}
         occupied = {job.machine for job in instance.running if job.id not in moved}
         yield _Found(
             budget, whole, cluster, [b for b in evacuation.blockers if b.machine in occupied]
         )
+
+
+def _continued(
+    instance: Instance,
+    evacuation: Evacuation,
+    searcher: Searcher,
+    share: float,
+    start: Plan | None,
+    *,
+    drain_only: bool,
+) -> tuple[CheckedPlan, Plan]:
+    """The whole plan, and that for what the drain left to decide."""
+    if not evacuation.moves and not (drain_only and instance.max_moves != 0):
+        found = searcher.solve(instance, share, start)
+        return found, found.plan
+    first = first_step(instance, evacuation.moves)
+    rest = after(instance, first)
+    plan = searcher.solve(_limited(rest, 0) if drain_only else rest, share, start).plan
+    return joined(instance, first, plan), plan
 
 
 def _best_within(step: _Found, found: Sequence[_Found]) -> _Found:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from fragpack.checker import Cluster, objective_of, stages_of
 from fragpack.engine.plans import CheckedPlan, recomputed
 from fragpack.model import Instance, Placement, Plan, Quota, RunningJob, Unplaced
 from fragpack.operating.chaining import apply
@@ -53,6 +54,16 @@ def joined(instance: Instance, first: Plan, rest: Plan) -> CheckedPlan:
     record = {name: getattr(rest, name) for name in _SEARCH_RECORD}
     record["warnings"] = list(dict.fromkeys([*first.warnings, *rest.warnings]))
     return recomputed(instance, rest.model_copy(update=steps), **record)
+
+
+def unchanged(instance: Instance, like: Plan, **record: object) -> CheckedPlan:
+    """The plan that does nothing, with another's weights. It is quick, and gives no reasons."""
+    terms = {name: getattr(like, name) for name in ("weights", "patience", "all_arrived")}
+    plan = first_step(instance, []).model_copy(update=terms | record)
+    cluster = Cluster(instance, plan)
+    objective = objective_of(cluster, like.weights.model_dump())
+    figures = {"objective": objective, "stages": stages_of(cluster)}
+    return CheckedPlan(plan.model_copy(update=figures), cluster)
 
 
 def less_disruptions(instance: Instance, moved: Iterable[RunningJob]) -> list[Quota]:

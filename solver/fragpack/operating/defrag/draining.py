@@ -9,7 +9,7 @@ from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Instance, Job, Placement, Plan, Quota, RunningJob, Weights
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.jobs import demand_fields, without_evictions
-from fragpack.operating.defrag.continuing import first_step, less_disruptions
+from fragpack.operating.defrag.continuing import less_disruptions
 from fragpack.operating.defrag.results import Blocker
 from fragpack.operating.defrag.searching import Searcher
 from fragpack.operating.naming import may_move
@@ -39,15 +39,21 @@ def evacuate(
         moves = [*plan.moves, *plan.placements]
         if plan.unplaced:
             blockers += _drop_most_stuck(leaving, plan)
-        elif instance.quotas and (
-            faults := Cluster(instance, first_step(instance, moves)).violations
-        ):
+        elif faults := _quota_faults(instance, moves):
             # Within a quota that is exceeded, one job would hold more and another less.
             machine = max(leaving, key=lambda name: sum(bool(job.quotas) for job in leaving[name]))
             blockers += _blockers(leaving.pop(machine), "quota", faults[0])
         else:
             return Evacuation(moves, blockers)
     return Evacuation([], blockers)
+
+
+def _quota_faults(instance: Instance, moves: list[Placement]) -> list[str]:
+    if not instance.quotas:
+        return []
+    return Cluster(
+        instance.model_copy(update={"jobs": []}), Plan(placements=[], moves=moves)
+    ).violations
 
 
 def _drop_pinned(leaving: _JobsByMachine) -> list[Blocker]:

@@ -7,25 +7,27 @@ ask that some jobs be admitted, and every search and bound serves them as it is.
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Literal
 
 from fragpack.engine.explanations.copies import jobs_with_room
-from fragpack.engine.solving.methods import emptying_machines
+from fragpack.engine.run import Run
+from fragpack.engine.solving.first_steps import emptying_machines
 from fragpack.model import (
     COMPONENTS,
     InputError,
     Instance,
     Job,
     Machine,
+    Placement,
     Plan,
     Weights,
 )
 from fragpack.model.errors import near_match
 from fragpack.model.jobs import without_evictions
 from fragpack.operating.defrag.results import Obstacle
-from fragpack.operating.naming import matches, may_move, with_cordons
+from fragpack.operating.naming import matches, may_move
 
 # The name of a resource, a taint and the placeholders, which is unlike any of the user's.
 _VACANCY = "\0vacancy"
@@ -40,7 +42,7 @@ class Goal(ABC):
     def as_instance(self, instance: Instance) -> Instance:
         """Its one stage is how far a plan falls short of the goal."""
 
-    def start(self, posed: Instance, should_stop: Callable[[], bool]) -> Plan | None:
+    def start(self, posed: Instance, run: Run) -> Plan | None:
         """A plan for that instance to improve on."""
         return None
 
@@ -48,9 +50,13 @@ class Goal(ABC):
         """A bound that counting alone gives, for the plans that reach so much."""
         return 0.0
 
-    def guarded(self, rest: Instance) -> Instance:
-        """The instance in which the rest of the batch cannot undo the goal."""
-        return rest
+    def admitted_by(self, plan: Plan) -> list[Placement]:
+        """The placements of the user's own jobs."""
+        return [row for row in plan.placements if not row.job.startswith(_VACANCY)]
+
+    def open_machines(self, instance: Instance, first: Plan) -> set[str]:
+        """Those on which the rest of the batch cannot undo what this plan has reached."""
+        return {machine.id for machine in instance.machines}
 
     def obstacles(self, plan: Plan) -> list[Obstacle]:
         """What the cluster itself lacks, as this plan leaves it."""
@@ -126,9 +132,9 @@ class FreeMachines(Goal):
         }
         return _admitting(instance.model_copy(update=changes), jobs)
 
-    def start(self, posed: Instance, should_stop: Callable[[], bool]) -> Plan:
+    def start(self, posed: Instance, run: Run) -> Plan:
         """The machines with the fewest jobs, emptied one by one."""
-        return emptying_machines(posed, self.wanted, should_stop)
+        return emptying_machines(posed, self.wanted, run)
 
     def least_move_cost(self, posed: Instance, reached: int) -> float:
         """Every job of that many machines has to move."""
@@ -137,9 +143,9 @@ class FreeMachines(Goal):
             emptying[job.machine] += job.move_cost if may_move(job) else math.inf
         return math.fsum(sorted(emptying.values())[:reached])
 
-    def guarded(self, rest: Instance) -> Instance:
-        in_use = {job.machine for job in rest.running}
-        return with_cordons(rest, [m.id for m in rest.machines if m.id not in in_use])
+    def open_machines(self, instance: Instance, first: Plan) -> set[str]:
+        hosts = {job.id: job.machine for job in instance.running}
+        return set((hosts | {row.job: row.machine for row in first.moves}).values())
 
 
 def goal_of(instance: Instance, admit: Sequence[str], free_machines: int | None) -> Goal | None:

@@ -4,35 +4,34 @@ import math
 from collections.abc import Iterator
 
 from fragpack.checker import Cluster
+from fragpack.engine.plans import CheckedPlan
+from fragpack.engine.solving.first_steps import greedily_continued
 from fragpack.model import Instance, Plan
 from fragpack.model.jobs import without_evictions
-from fragpack.operating.defrag.continuing import after, first_step, joined
+from fragpack.operating.defrag.continuing import after, first_step, joined, unchanged
 from fragpack.operating.defrag.goals import Goal
 from fragpack.operating.defrag.results import GoalReport, Obstacle
 from fragpack.operating.defrag.searching import Searcher
-from fragpack.operating.naming import may_move
+from fragpack.operating.naming import may_move, with_cordons
 from fragpack.wording import counted
 
 
 def pursue(
-    instance: Instance, goal: Goal, searcher: Searcher, share: float
+    instance: Instance, goal: Goal, searcher: Searcher, share: float, unmoved: Plan
 ) -> tuple[Plan, Cluster, GoalReport]:
     """Nothing is evicted. The other pending jobs are placed where they fit with no further move."""
-    posed = goal.as_instance(instance)
-    start = goal.start(posed, searcher.run.should_stop)
-    best = searcher.solve(posed, share * searcher.parameters.goal_share, start).plan
-    obstacles = _obstacles(posed, best, goal, searcher, share) if _missed(best) else []
-    pending = {job.id for job in instance.jobs}
-    first = first_step(instance, best.moves, [r for r in best.placements if r.job in pending])
-    rest = goal.guarded(after(instance, first))
-    frozen = {"max_moves": 0, "running": without_evictions(rest.running)}
-    second = searcher.solve(rest.model_copy(update=frozen), share / 2).plan
-    record = {name: getattr(best, name) for name in ("found_by", "stop_reason")}
-    plan, cluster = joined(
-        instance,
-        first.model_copy(update={"warnings": best.warnings}),
-        second.model_copy(update=record),
+    if searcher.run.halted():
+        return *unchanged(instance, unmoved, **searcher.cut_short(unmoved)), _not_tried(goal)
+    posed, parameters = goal.as_instance(instance), searcher.parameters
+    start = goal.start(
+        posed, searcher.part(share * parameters.goal_share * parameters.emptying_share)
     )
+    if start is None or searcher.has_time():
+        best = searcher.solve(posed, share * parameters.goal_share, start).plan
+    else:
+        best = start.model_copy(update=searcher.cut_short(start))
+    obstacles = _obstacles(posed, best, goal, searcher, share) if _missed(best) else []
+    plan, cluster = _with_the_rest(instance, best, goal, searcher, share / 2)
     least_missed = math.ceil((best.stages[0].lower_bound or 0) - 1e-6)
     reached, cost = goal.wanted - _missed(best), best.objective.total
     least = best.lower_bound or 0.0
@@ -51,6 +50,38 @@ def pursue(
     return plan, cluster, report
 
 
+def _with_the_rest(
+    instance: Instance, best: Plan, goal: Goal, searcher: Searcher, share: float
+) -> CheckedPlan:
+    """`best` is the plan for the goal alone."""
+    placements, machines = goal.admitted_by(best), goal.open_machines(instance, best)
+    record = {name: getattr(best, name) for name in ("found_by", "stop_reason")}
+    if not searcher.has_time():
+        first = Plan(placements=placements, moves=best.moves)
+        return greedily_continued(
+            instance, first, searcher.run, machines, **record, warnings=best.warnings
+        )
+    first = first_step(instance, best.moves, placements)
+    rest = with_cordons(after(instance, first), {m.id for m in instance.machines} - machines)
+    frozen = {"max_moves": 0, "running": without_evictions(rest.running)}
+    second = searcher.solve(rest.model_copy(update=frozen), share).plan
+    first = first.model_copy(update={"warnings": best.warnings})
+    return joined(instance, first, second.model_copy(update=record))
+
+
+def _not_tried(goal: Goal) -> GoalReport:
+    return GoalReport(
+        kind=goal.kind,
+        wanted=goal.wanted,
+        reached=0,
+        reachable=goal.wanted,
+        move_cost=0,
+        least_move_cost=0,
+        proved=False,
+        obstacles=[],
+    )
+
+
 def _missed(plan: Plan) -> int:
     return round(plan.stages[0].value)
 
@@ -59,8 +90,10 @@ def _obstacles(
     posed: Instance, best: Plan, goal: Goal, searcher: Searcher, share: float
 ) -> list[Obstacle]:
     """Lift one limit after another, and name each whose lifting brings the goal nearer."""
-    obstacles = []
+    obstacles: list[Obstacle] = []
     for reason, lifted, freer in _lifting(posed):
+        if not searcher.has_time():
+            return [*obstacles, Obstacle(reason="stopped", detail="the search was cut short")]
         plan = searcher.solve(freer, share * searcher.parameters.obstacle_share, best).plan
         if _missed(plan) < _missed(best):
             moves = counted(len(plan.moves), "move")

@@ -24,7 +24,7 @@ class Obstacle(Record):
     """What keeps a goal from being met."""
 
     reason: str
-    """Either "max_moves", "disruptions", "pinned", "no_room", or the reason code of `job`."""
+    """Either "max_moves", "disruptions", "pinned", "no_room", "stopped", or `job`'s reason."""
     detail: str
     job: str | None = None
 

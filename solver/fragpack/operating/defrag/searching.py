@@ -22,8 +22,21 @@ class Searcher:
         """`closing_passes` plans are still compiled and checked once the time is up."""
         self.run, self.parameters = run, run.parameters.defrag
         self._on_progress, self._passes_to_keep = on_progress, closing_passes
+        self._pass_seconds = 0.0
         self._types = workload_types_of(instance)
         """Learned once, and from the instance as it was given."""
+
+    def has_time(self) -> bool:
+        """Whether a further search of the whole instance could do more than greedy does."""
+        run = self.run
+        return not run.halted() and (run.repeatable or run.remaining() >= self._pass_seconds)
+
+    def part(self, share: float) -> Run:
+        return self.run.part(time_limit=max(self.run.remaining(), 0.0) * share)
+
+    def cut_short(self, earlier: Plan) -> dict[str, object]:
+        """The record of a plan that there was no time to search for."""
+        return {"stop_reason": self.run.stop_reason() or "time_limit", "warnings": earlier.warnings}
 
     def solve(self, instance: Instance, share: float, start: Plan | None = None) -> CheckedPlan:
         """Search for this share of the remaining time; after an interruption, only greedily."""
@@ -31,7 +44,7 @@ class Searcher:
         if run.halted():
             part = Run(run.options.model_copy(update={"method": "greedy"}))
         else:
-            part = run.part(time_limit=max(run.remaining(), 0.0) * share)
+            part = self.part(share)
         if instance.workload_types is None:
             instance = instance.model_copy(update={"workload_types": self._types})
         if start is not None and start.found_by == "greedy" and not start.moves:
@@ -39,7 +52,7 @@ class Searcher:
         found = solve_in(part, instance, start, self._on_progress)
         if found.plan.stop_reason == "interrupted":
             run.halt("interrupted")
-        # The first search shows how long a pass takes.
-        run.keep(self._passes_to_keep * run.parameters.finishing.whole_pass * part.preparation)
-        self._passes_to_keep = 0
+        if not self._pass_seconds:  # The first search shows how long a pass takes.
+            self._pass_seconds = run.parameters.finishing.whole_pass * part.preparation
+            run.keep(self._passes_to_keep * self._pass_seconds)
         return found
