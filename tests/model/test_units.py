@@ -1,5 +1,7 @@
 """An instance says what its numbers mean, and what joins it is converted or refused."""
 
+import copy
+import pickle
 from fractions import Fraction
 from random import Random
 
@@ -70,6 +72,55 @@ def test_a_job_of_900_gib_finds_no_room_in_256():
     large = from_records(None, [{"name": "large", "memory_gib": 900}]).jobs
     plan = fragpack.solve(fragpack.apply(cluster, None, jobs=large), "greedy")
     assert [(row.job, row.reason) for row in plan.unplaced] == [("large", "too_big")]
+
+
+LARGE = IN_GIB.replace(machines=[], jobs=[{"id": "large", "memory_units": 900, "gpu_units": 50}])
+KIND = HOST | {"memory": "1024Gi", "price": 1}
+
+
+@pytest.mark.parametrize(
+    "taken",
+    [
+        lambda: LARGE.jobs[0],
+        lambda: fragpack.apply(LARGE, None).jobs[0],
+        lambda: fragpack.size(LARGE, [KIND], work_limit=0.1).instance.jobs[0],
+        lambda: LARGE.replace(units={}).replace(units=LARGE.units).jobs[0],
+        lambda: LARGE.jobs[0].model_copy(update={"id": "other"}),
+        lambda: copy.deepcopy(LARGE).jobs[0],
+        lambda: pickle.loads(pickle.dumps(LARGE.jobs[0])),
+    ],
+)
+def test_a_job_of_any_instance_is_converted_wherever_it_joins_another(taken):
+    job, here = taken(), from_records([HOST], [])
+    joined = [
+        fragpack.apply(here, None, jobs=[job]),
+        here.replace(jobs=iter([job])),
+        Instance(units=here.units, machines=[], jobs=[job]),
+        Instance(machines=here.machines, jobs=[job]),
+        from_records(here.machines, [job]),
+        from_records([HOST], [job], units=here.units),
+    ]
+    assert {(i.jobs[0].memory_units, i.jobs[0].gpu_units) for i in joined} == {(900 * 1024, 500)}
+    assert fragpack.headroom(here, job)[0].count == 0
+    assert fragpack.marginal_score(here, job, "n", [0]) is None
+    assert job.memory_units == 900
+    with pytest.raises(ValueError, match="does not say what a unit of its memory is"):
+        Instance(machines=[{"id": "n", "cpu_units": 1, "memory_units": 1}], jobs=[job])
+
+
+def test_machines_and_placed_jobs_are_converted_too():
+    here = from_records([HOST], [])
+    assert here.replace(machines=IN_GIB.machines).machines[0].memory_units == 256 * 1024
+    state = fragpack.ClusterState(here)
+    state.place(IN_GIB.replace(jobs=[Job(id="half", gpu_units=50)]).jobs[0], "n", [0])
+    assert state.free_slots("n")[0] == 500
+
+
+def test_a_job_of_your_own_is_in_the_units_of_each_instance_that_it_joins():
+    own = Job(id="own", memory_units=64)
+    first, second = (each.replace(jobs=[own]) for each in (IN_GIB, from_records([HOST], [])))
+    assert first.jobs == second.jobs == [own] and "_units" not in first.jobs[0].model_dump()
+    assert first.replace(units={"memory": "MiB"}).jobs == [own]
 
 
 def test_jobs_from_a_saved_instance_are_converted_too(tmp_path):

@@ -172,7 +172,7 @@ def load_with_units(path: str, jobs_path: str | None, units: str | None) -> "fra
     merged = instance.units.filled_from(stated)
     if stated.filled_from(instance.units) != merged:
         raise BadParameter(f"{path} states other units; correct them there", param_hint="--units")
-    return instance.model_copy(update={"units": merged})
+    return instance if merged == instance.units else instance.replace(units=merged)
 
 
 def plan_for(instance: "fragpack.Instance", path: str) -> "fragpack.Plan":

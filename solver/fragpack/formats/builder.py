@@ -190,9 +190,7 @@ class InstanceBuilder:
             for key, records in lists.items()
             if records is not None
         }
-        instance = validate(Instance, data | self.settings | {"units": self.units}, self.source)
-        mark_units((*instance.jobs, *instance.running), instance.units)
-        return instance
+        return validate(Instance, data | self.settings | {"units": self.units}, self.source)
 
     def build(self, *, learn_from_cpu_jobs: bool = False) -> Instance:
         """The instance with workload types learned from its jobs, and a warning for each note.
@@ -211,4 +209,5 @@ class InstanceBuilder:
             for job in (*instance.jobs, *instance.running)
             if (job.gpu_count or learn_from_cpu_jobs) and job.id not in stand_ins
         ]
-        return instance.model_copy(update={"workload_types": learn_workload_types(examples)})
+        mark_units(types := learn_workload_types(examples), instance.units)
+        return instance.model_copy(update={"workload_types": types})

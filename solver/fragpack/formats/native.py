@@ -11,11 +11,10 @@ from fragpack.formats.documents import has_yaml_suffix, read_documents
 from fragpack.formats.files import StrPath, source_name, write_atomically
 from fragpack.formats.validation import place_in, validate
 from fragpack.model import InputError, InputWarning, Instance, Plan
-from fragpack.model.conversion import mark_units
 from fragpack.model.errors import require_path, require_type
 from fragpack.model.fields import Location, Record
 from fragpack.model.instance import counted_twice
-from fragpack.model.units import UNKNOWN, Units
+from fragpack.model.units import Units
 
 FORMAT = 1
 
@@ -55,10 +54,7 @@ def load(path: StrPath, jobs: StrPath | None = None) -> Instance:
         _require_instance_keys(file)
     data = files[0].data if jobs is None else _join(*files)
     _require_both_halves(data, files)
-    instance = validate(Instance, data, lambda location: _place(location, files))
-    if instance.units != UNKNOWN:
-        mark_units((*instance.jobs, *instance.running), instance.units)
-    return instance
+    return validate(Instance, data, lambda location: _place(location, files))
 
 
 def load_plan(path: StrPath) -> Plan:

@@ -1,16 +1,19 @@
 """Bringing amounts, and whole records, to an instance's units: or refusing to."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any, TypeVar, cast
 
 from fragpack.model.errors import UnsolvableError
-from fragpack.model.jobs import Demand, Job, Quota, share_in_units
+from fragpack.model.fields import Record
+from fragpack.model.jobs import Demand, Quota, share_in_units
 from fragpack.model.machine import Machine
-from fragpack.model.units import MIB, STANDARD, Dimension, Units
+from fragpack.model.units import MIB, STANDARD, UNKNOWN, Dimension, Units
 
 _Record = TypeVar("_Record", bound=Demand | Machine | Quota)
+# Beside a record's fields, where copies and pickles keep it, and dumps and comparisons do not.
+_MARK = "_units"
 _WORDS = {"cpu": "CPU", "memory": "memory", "gpu": "GPU", "gpu_memory": "memory", "time": "time"}
 _DIMENSION_OF: dict[str, Dimension] = {
     "cpu_units": "cpu",
@@ -105,7 +108,8 @@ def converted(record: _Record, source: Units, ruler: Ruler) -> _Record:
             changes[name] = _converted(
                 value, size, dimension, ruler, not isinstance(record, Demand)
             )
-    return cast(_Record, record.model_copy(update=changes))
+    mark_units([copy := record.model_copy(update=changes)], ruler.units)
+    return cast(_Record, copy)
 
 
 def _converted(
@@ -120,15 +124,33 @@ def _converted(
     return (ruler.capacity if is_capacity else ruler.demand)(dimension, value * size)
 
 
-def mark_units(jobs: Iterable[Job], units: Units) -> None:
-    """So that a job which is taken out of its instance is converted when it joins another."""
-    for job in jobs:
-        object.__setattr__(job, "_units", units)
+def mark_units(records: Iterable[Record], units: Units) -> None:
+    """So that a record which is taken out of its instance is converted when it joins another."""
+    for record in records if units != UNKNOWN else ():
+        record.__dict__[_MARK] = units
 
 
-def in_own_units(record: object, units: Units) -> Any:
-    """A job of another instance in these units. Anything else is in them already."""
-    source = getattr(record, "_units", units)
-    if source == units or not isinstance(record, Job):
+def marked_units(record: object) -> Units | None:
+    """Those of the instance that it was taken from."""
+    return getattr(record, "__dict__", {}).get(_MARK)
+
+
+def unmarked(record: Record) -> Record:
+    """A copy that is taken to be in the units of whichever instance it joins."""
+    (copy := record.model_copy()).__dict__.pop(_MARK, None)
+    return copy
+
+
+def units_among(machines: Any, jobs: Any) -> Units:
+    """What a new instance's numbers mean, if its machines, or else its jobs, are another's."""
+    records = jobs if isinstance(machines, Sequence | None) and not machines else machines
+    marks = map(marked_units, records if isinstance(records, Sequence) else ())
+    return next((units for units in marks if units is not None), UNKNOWN)
+
+
+def in_own_units(record: Any, units: Units) -> Any:
+    """A record of another instance in these units. Anything else is in them already."""
+    if (source := marked_units(record)) is None or source is units or source == units:
         return record
-    return converted(record, source, Ruler(units, f"job {record.id!r}, from another instance,"))
+    name = f"{type(record).__name__} {getattr(record, 'id', '')!r}".removesuffix(" ''")
+    return converted(record, source, Ruler(units, f"{name}, from another instance,"))

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from fragpack.model.conversion import in_own_units
+from fragpack.model.conversion import in_own_units, mark_units, marked_units, units_among, unmarked
 from fragpack.model.errors import near_match
 from fragpack.model.fields import (
     MAX_JOBS,
@@ -42,6 +42,7 @@ from fragpack.model.units import UNKNOWN, Units
 
 _Counted = TypeVar("_Counted", bound=Machine | Job)
 _LIMITS = {"machines": MAX_MACHINES, "jobs": MAX_JOBS, "running": MAX_JOBS}
+_WITH_AMOUNTS = ("machines", "jobs", "running", "workload_types", "quotas")
 # Probabilities written to three decimals can sum to this much over 1.
 _ROUNDING = 0.005
 
@@ -90,12 +91,14 @@ class Instance(Record):
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. Unlike `model_copy`, this validates the result.
 
-        Jobs that come from an instance with other units are converted.
+        What comes from an instance with other units is converted. New `units` convert nothing of
+        this one: they say what its numbers mean.
         """
-        for key in changes.keys() & {"jobs", "running"} if "units" not in changes else ():
-            if isinstance(changes[key], list | tuple):
-                changes[key] = [in_own_units(job, self.units) for job in changes[key]]
-        return self.model_validate(dict(self) | changes)
+        data = dict(self) | changes
+        for key in _WITH_AMOUNTS if "units" in changes else ():
+            if _is_list(data[key]):
+                data[key] = [unmarked(r) if marked_units(r) == self.units else r for r in data[key]]
+        return self.model_validate(data)
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
         # Counts, so that a notebook or a debugger does not print a whole cluster.
@@ -118,6 +121,29 @@ class Instance(Record):
     def __iter__(self) -> Generator[tuple[str, Any], None, None]:
         for name, value in super().__iter__():
             yield name, None if name == "now" and not self.states_now else value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_the_units_of_its_parts(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or "units" in data:
+            return data
+        units = units_among(data.get("machines"), data.get("jobs"))
+        return data if units is UNKNOWN else data | {"units": units}
+
+    @field_validator(*_WITH_AMOUNTS, mode="before")
+    @classmethod
+    def _bring_to_its_units(cls, records: Any, info: ValidationInfo) -> Any:
+        if (units := info.data.get("units")) is None or not _is_list(records):
+            return records
+        # The caller's own records stay unmarked, and so can serve an instance with other units.
+        is_marking = units != UNKNOWN
+
+        def joined(record: Any) -> Any:
+            if marked_units(record) is not None:
+                return in_own_units(record, units)
+            return record.model_copy() if is_marking and isinstance(record, Record) else record
+
+        return [record if type(record) is dict else joined(record) for record in records]
 
     @field_validator("machines", "jobs", "running", mode="before")
     @classmethod
@@ -159,6 +185,8 @@ class Instance(Record):
         self._require_sound_groups()
         self._forget_harmless_free_spellings()
         self._require_running_jobs_fit()
+        for key in _WITH_AMOUNTS:
+            mark_units(getattr(self, key) or (), self.units)
         return self
 
     def _require_known_names(self) -> None:
@@ -254,6 +282,10 @@ def counted_twice(instance: Instance) -> str | None:
                 "memory_units and gpu_slots, or leave its jobs out of running"
             )
     return None
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Record)
 
 
 def _as_capacities(machine: Machine) -> Machine:

@@ -199,8 +199,6 @@ class Segment(Record):
 class Job(Demand):
     """One job of the batch."""
 
-    __slots__ = ("_units",)  # See `mark_units`. It is no part of the job's data.
-
     id: Name
     priority: Cost = 1
     arrival: Time | None = None

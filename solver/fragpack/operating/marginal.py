@@ -6,6 +6,7 @@ from fragpack.checker import Cluster
 from fragpack.engine.roster import Entry, Roster
 from fragpack.model import InputError, Instance, Job, Objective, Plan
 from fragpack.model.ageing import with_patience
+from fragpack.model.conversion import in_own_units
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.errors import near_match, require_type
 from fragpack.model.multi_machine import stands_for_gang
@@ -49,7 +50,7 @@ class ClusterState:
         at = self._index_for(job, machine)
         if rule := self.obstacle(job, machine, slots):
             raise InputError(f"job {job.id!r} cannot go on {machine!r}: {rule}")
-        self._roster.place(job, at, slots)
+        self._roster.place(self._in_its_units(job), at, slots)
 
     def remove(self, job: str) -> None:
         """Take the job with this id off the cluster."""
@@ -67,21 +68,25 @@ class ClusterState:
         require_type("job", job, Job)
         require_type("slots", slots, Iterable, optional=True)
         at = self._index(machine)
-        with self._roster.waiting(_on_one_machine(job)) as row:
+        with self._roster.waiting(job := self._in_its_units(job)) as row:
             return self._roster.spots.obstacle(job, row, at, slots)
 
     def change(self, job: Job, machine: str, slots: Sequence[int]) -> Objective:
         """As `marginal_score`, but for any spot with room, such as one that a cordon has closed."""
         require_type("slots", slots, Iterable)
         at = self._index_for(job, machine)
-        with self._roster.waiting(_on_one_machine(job)) as row:
+        with self._roster.waiting(job := self._in_its_units(job)) as row:
             return self._roster.spots.change(job, row, at, slots)
 
     def slot_choices(self, job: Job, machine: str) -> list[list[int]]:
         """The choices of slots with room that differ, tightest first; of equal slots, the first."""
         require_type("job", job, Job)
-        with self._roster.waiting(_on_one_machine(job)) as row:
+        with self._roster.waiting(self._in_its_units(job)) as row:
             return self._roster.spots.slot_choices(row, self._index(machine))
+
+    def _in_its_units(self, job: Job) -> Job:
+        converted: Job = in_own_units(_on_one_machine(job), self.instance.units)
+        return converted
 
     def _index(self, machine: str) -> int:
         require_type("machine", machine, str)

@@ -14,7 +14,9 @@ from fragpack.formats.tables.plan_rows import as_running_jobs
 from fragpack.formats.tables.sources import MAX_TABLE_BYTES, read_table, table_of_records
 from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.formats.tables.vocabulary import IGNORE, SHEET_NAMES, Vocabulary
-from fragpack.model import InputError, InputWarning, Instance
+from fragpack.formats.validation import validate
+from fragpack.model import InputError, InputWarning, Instance, Units
+from fragpack.model.conversion import units_among
 from fragpack.model.errors import near_match, require_path, require_type
 
 _KINDS = ("machines", "jobs", "running", "workload_types", "quotas")
@@ -103,7 +105,9 @@ def from_records(
     given = _by_kind(machines, jobs, running, workload_types, quotas)
     if jobs is None:
         raise InputError("jobs: expected a data frame or a list of dictionaries")
-    tables = {kind: table_of_records(records, kind) for kind, records in given.items()}
+    units = validate(Units, settings.get("units") or {}, "units")
+    settings["units"] = units = units.filled_from(units_among(machines, jobs))
+    tables = {kind: table_of_records(records, kind, units) for kind, records in given.items()}
     renamed = _checked_meanings(columns or {})
     return assemble(_import(tables, renamed, decimal, ranks, settings, gpus_per_machine), account)
 
@@ -121,7 +125,7 @@ def jobs_for(
     if isinstance(source, str | os.PathLike):
         table = read_table(source, Vocabulary("jobs", renamed).knows, SHEET_NAMES["jobs"])
     else:
-        table = table_of_records(source, "jobs")
+        table = table_of_records(source, "jobs", instance.units)
     given = _import({"jobs": table}, renamed, decimal, ranks, {"now": instance.now})
     return assemble(replace(given, joining=instance), None)
 

@@ -23,7 +23,8 @@ from fragpack.formats.tables.table import (
     header_score,
     tidy,
 )
-from fragpack.model import InputError
+from fragpack.model import InputError, Units
+from fragpack.model.conversion import in_own_units
 
 MAX_TABLE_BYTES = 256 * MIB
 
@@ -100,12 +101,12 @@ def _require_whole_last_row(table: InputTable) -> None:
         raise InputError(f"{table.place(-1)}: the row stops short; is the file truncated?")
 
 
-def table_of_records(records: Any, source: str) -> InputTable:
-    """A table from a pandas data frame, or from mappings or models."""
+def table_of_records(records: Any, source: str, units: Units | None = None) -> InputTable:
+    """A table from a pandas data frame, or from mappings or models, which are to be in `units`."""
     if hasattr(records, "itertuples"):
         frame = records.reset_index() if any(records.index.names) else records
         header, rows = list(frame.columns), list(frame.itertuples(index=False, name=None))
-    elif (mappings := as_mappings(records)) is None:
+    elif (mappings := as_mappings(records, units)) is None:
         raise InputError(f"{source}: expected a data frame or a list of dictionaries")
     else:
         header = list(dict.fromkeys(key for mapping in mappings for key in mapping))
@@ -115,10 +116,12 @@ def table_of_records(records: Any, source: str) -> InputTable:
     return InputTable(source, list(map(str, header)), filled, "record")
 
 
-def as_mappings(records: Any) -> list[Mapping[str, Any]] | None:
+def as_mappings(records: Any, units: Units | None = None) -> list[Mapping[str, Any]] | None:
     """The records, if all are mappings or models."""
     if not isinstance(records, Iterable) or isinstance(records, str | Mapping):
         return None
+    if units is not None:
+        records = (in_own_units(record, units) for record in records)
     mappings = [
         record.model_dump(exclude_unset=True) if isinstance(record, BaseModel) else record
         for record in records
