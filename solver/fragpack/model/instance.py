@@ -97,7 +97,11 @@ class Instance(Record):
         data = dict(self) | changes
         for key in _WITH_AMOUNTS if "units" in changes else ():
             if _is_list(data[key]):
-                data[key] = [unmarked(r) if marked_units(r) == self.units else r for r in data[key]]
+                own = set(map(id, getattr(self, key) or ()))
+                data[key] = [
+                    unmarked(each) if id(each) in own or marked_units(each) == self.units else each
+                    for each in data[key]
+                ]
         return self.model_validate(data)
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:

@@ -19,7 +19,6 @@ from fragpack.engine.sizing.search import PurchaseSearch
 from fragpack.formats.catalogue import read_catalogue
 from fragpack.model import Instance, Progress
 from fragpack.model.catalogue import Catalogue
-from fragpack.model.conversion import mark_units
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.model.plan import relative_gap
@@ -177,7 +176,6 @@ class _Sizer:
         sizing, run, bound = main.sizing, self._run, main.lower_bound
         delivery = Delivery(sizing, main.best)
         instance = delivery.instance()
-        mark_units(instance.machines[sizing.owned :], instance.units)
         plan, in_use = delivery.plan(instance), delivery.in_use()
         stop_reason = main.stop_reason or run.stop_reason()
         if run.halted():
