@@ -9,7 +9,7 @@ import pytest
 
 import fragpack
 from fragpack import InputError, Instance, Job, Units, from_records
-from fragpack.model.jobs import share_in_units
+from fragpack.model.card_shares import share_in_units
 
 HOST = {"name": "n", "cpus": 64, "memory": "256Gi", "gpus": 8}
 IN_GIB = Instance(

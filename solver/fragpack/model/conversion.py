@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any, TypeVar, cast
 
+from fragpack.model.card_shares import share_in_units
 from fragpack.model.errors import UnsolvableError
 from fragpack.model.fields import Record
-from fragpack.model.jobs import Demand, Quota, share_in_units
+from fragpack.model.jobs import Demand, Quota
 from fragpack.model.machine import Machine
 from fragpack.model.units import MIB, STANDARD, UNKNOWN, Dimension, Units
 
@@ -108,7 +109,8 @@ def converted(record: _Record, source: Units, ruler: Ruler) -> _Record:
             changes[name] = _converted(
                 value, size, dimension, ruler, not isinstance(record, Demand)
             )
-    mark_units([copy := record.model_copy(update=changes)], ruler.units)
+    copy = record.model_copy(update=changes)
+    copy.__dict__[_MARK] = ruler.units
     return cast(_Record, copy)
 
 
@@ -127,7 +129,7 @@ def _converted(
 def mark_units(records: Iterable[Record], units: Units) -> None:
     """So that a record which is taken out of its instance is converted when it joins another."""
     for record in records if units != UNKNOWN else ():
-        record.__dict__[_MARK] = units
+        record.__dict__.setdefault(_MARK, units)  # Instances may share a record.
 
 
 def marked_units(record: object) -> Units | None:

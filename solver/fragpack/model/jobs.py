@@ -1,9 +1,6 @@
 """What asks for room: jobs, running jobs and workload types; and their groups and quotas."""
 
-import math
 from collections.abc import Generator, Hashable, Iterable
-from fractions import Fraction
-from functools import lru_cache
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import (
@@ -19,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from fragpack.model.card_shares import memory_in_units
 from fragpack.model.fields import (
     Amount,
     Cost,
@@ -120,8 +118,8 @@ class Demand(Record):
     def units_on_card(self, card: Card) -> int:
         """The units taken from each such slot, for its `gpu_units` or its `gpu_memory`."""
         units = self.units_on(card.gpu_type)
-        if self.gpu_memory and card.slot:
-            return max(units, _units_for_memory(self.gpu_memory, card))
+        if self.gpu_memory and card.memory:
+            return max(units, memory_in_units(self.gpu_memory, card))
         return units
 
     @property
@@ -129,18 +127,6 @@ class Demand(Record):
         """The `gpu_units` over all slots, at their most. `GpuSizes` counts `gpu_memory` too."""
         units = self.gpu_units
         return (max(units.values()) if isinstance(units, dict) else units) * self.gpu_count
-
-
-def share_in_units(share: Fraction, slot: int) -> int:
-    """Rounded down, so that three thirds fit; unless more would then fit a slot than really do."""
-    units = max(math.floor(share * slot), 1)
-    # A tenth in single precision is a hair more than a tenth.
-    return units + (slot // units > 1.000001 // share)
-
-
-@lru_cache(4096)
-def _units_for_memory(memory: int, card: Card) -> int:
-    return share_in_units(Fraction(memory, card.memory), card.slot)
 
 
 class GpuSizes:

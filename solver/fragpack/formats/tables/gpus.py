@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from fractions import Fraction
 from itertools import islice
 from typing import Any
 
@@ -11,9 +10,11 @@ from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.reading import Reading, Readings, copies
 from fragpack.model import InputError, Machine
+from fragpack.model.card_shares import memory_in_units
 from fragpack.model.errors import near_match
 from fragpack.model.fields import MAX_MACHINES
-from fragpack.model.jobs import as_names, share_in_units
+from fragpack.model.jobs import as_names
+from fragpack.model.machine import Card
 
 
 def settle_gpus(
@@ -79,8 +80,8 @@ def _choose_slots(
         if not has_plain_slots or not isinstance(units := job.gpu_units or 0, int):
             continue
         if job.gpu_memory and host.gpu_memory:
-            share = Fraction(job.gpu_memory, host.gpu_memory)
-            units = max(units, share_in_units(share, max(host.gpu_slots)))
+            card = Card(host.gpu_type, host.gpu_memory, max(host.gpu_slots))
+            units = max(units, memory_in_units(job.gpu_memory, card))
         free = free_by_host.setdefault(name, list(host.gpu_slots))
         if job.slots is not None:
             _take(free, job.slots, units * copies(job))
