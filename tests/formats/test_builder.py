@@ -28,7 +28,7 @@ def from_rows(machine, job):
 IMPORTS = {
     "kubernetes": (
         lambda: fragpack.import_kubernetes(SAMPLES / "kubernetes" / "cluster.yaml"),
-        units(*STANDARD[:3], None),
+        units(*STANDARD[:3], "second"),
     ),
     "slurm": (
         lambda: fragpack.import_slurm(*sorted((SAMPLES / "slurm").iterdir())),

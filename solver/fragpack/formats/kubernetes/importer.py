@@ -21,6 +21,7 @@ from fragpack.formats.kubernetes.gangs.peers import (
     with_higher_levels,
 )
 from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus.cards import card_memory
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
 from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.formats.kubernetes.modelled import add_unmodelled_rules, withhold_whole_gangs
@@ -28,12 +29,12 @@ from fragpack.formats.kubernetes.policy import disruption
 from fragpack.formats.kubernetes.policy.cluster_queues import ClusterQueues
 from fragpack.formats.kubernetes.policy.priorities import Priorities, share_ranks
 from fragpack.formats.kubernetes.policy.queues import ResourceCeilings, add_queues
-from fragpack.formats.kubernetes.quantity import UNITS
 from fragpack.formats.kubernetes.requests import pod_request
 from fragpack.formats.kubernetes.writer import JobWriter, machine_fields
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Instance
 from fragpack.model.errors import require_path, require_type
+from fragpack.model.units import STANDARD
 
 
 def import_kubernetes(
@@ -70,7 +71,7 @@ def import_kubernetes(
     choices = _Choices(daemons_as_overhead, evict, plan_withheld, allow_restarts, hami_resource)
     source = ", ".join(map(source_name, dumps)) or "no file"
     notes = Notes(strict_about=source if strict else None)
-    builder = InstanceBuilder(source, UNITS, notes)
+    builder = InstanceBuilder(source, STANDARD, notes)
     dump = read_dump(dumps, source, notes)
     spreads = _DumpImport(dump, choices, source, notes).hand_over(builder)
     return with_higher_levels(builder.build(), spreads)
@@ -198,6 +199,8 @@ class _DumpImport:
             )
             machine.labels = self.selectors.labels[name] | inventory.labels(name)
             machine.gpu_type = inventory.gpu_types.get(name)
+            if name in inventory.cards:
+                machine.gpu_memory = card_memory(node, inventory.cards[name])
             if name in nominated and not choices.plan_withheld:
                 reading = "on which the scheduler is making room: closed to new pods"
                 notes.untidy("node", name, reading)

@@ -9,12 +9,9 @@ from functools import lru_cache
 from fragpack.formats.builder import CORE, divide_up
 from fragpack.formats.files import MIB
 from fragpack.model.fields import MAX_AMOUNT
-from fragpack.model.units import STANDARD
 
 # Kubernetes keeps nine decimals, so a count of billionths is exact, and quicker than a fraction.
 NANO = 10**9
-# A dump has no durations, so an import has no unit of time.
-UNITS = STANDARD.model_copy(update={"time": None})
 
 _SUFFIXES: dict[str, int | Fraction] = {
     **{prefix: Fraction(1, 1000**power) for power, prefix in enumerate("mun", 1)},

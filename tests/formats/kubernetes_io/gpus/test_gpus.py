@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import fragpack
 from fragpack.checker import Cluster
 from kubernetes_objects import (
     GPU,
@@ -307,3 +308,32 @@ def test_open_gpu_share():
     assert (free(found), found.warnings) == ([0, 600, 1000, 0], [])
     assert (found["p"].gpu_units, found.hosts_of("p")) == (460, {"n", "v"})
     assert found["none"].gpu_count == 0
+
+
+def labelled(described, memory):
+    described["metadata"]["labels"]["nvidia.com/gpu.memory"] = str(memory)
+    return described
+
+
+@pytest.mark.parametrize(
+    ("described", "memory"),
+    [
+        (plain(), 40000),
+        (plain(product="A100-MIG-1g.5gb", memory="4864"), 4864),
+        (plain(**{"cloud.google.com/gke-gpu-partition-size": "1g.5gb"}), None),
+        (sliced(), None),
+        (labelled(sliced(), 15360), 15360),
+        (hami_node(), 16000),
+        (labelled(hami_node(memory=32000), 16000), None),
+        (volcano_node(), None),
+    ],
+)
+def test_card_memory_is_kept_where_the_node_leaves_no_doubt(described, memory):
+    assert Imported(described)["n"].gpu_memory == memory
+
+
+def test_an_import_takes_card_memory_and_lengths_of_time():
+    nodes = plain("a", memory="81920"), plain("b", product="T4", memory="15360"), sliced("c")
+    instance = Imported(*nodes).instance
+    assert fragpack.headroom(instance, {"gpus": 1, "min_gpu_memory": "40Gi"})[0].count == 4
+    assert fragpack.apply(instance, None, now="10m").now == 600

@@ -12,8 +12,9 @@ from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.schemes import WHOLE_CARD, VirtualGpus
 from fragpack.formats.kubernetes.quantity import NANO, integer
 from fragpack.formats.notes import Notes
-from fragpack.model.fields import MAX_SLOTS
+from fragpack.model.fields import MAX_AMOUNT, MAX_SLOTS
 
+_GKE_SLICES = "cloud.google.com/gke-gpu-partition-size"
 _REPLICA_LABELS = (
     "nvidia.com/gpu.replicas",
     "cloud.google.com/gke-max-shared-clients-per-gpu",
@@ -109,7 +110,7 @@ def counted_cards(node: api.V1Node, notes: Notes) -> NodeCards | None:
     # A resource that a plugin has stopped offering keeps its capacity for a while.
     resource = max(offered, key=lambda resource: healthy.get(resource, 0) > 0)
     product = product_of(node) or "gpu"
-    memory = max(0, integer(labels.get("nvidia.com/gpu.memory")) or 0)
+    memory = _labelled_memory(labels)
     kind = CardType(product, schemes.PLUGIN, resource, memory)
     kind = kind._replace(models=(labels.get(schemes.OPEN_GPU_MODEL, product),))
     is_mps = labels.get("nvidia.com/gpu.sharing-strategy") == "mps"
@@ -136,6 +137,28 @@ def counted_cards(node: api.V1Node, notes: Notes) -> NodeCards | None:
         notes.untidy("node", node.metadata.name, f"with over {MAX_SLOTS} GPUs: that many are used")
     usable = [card < working for card in range(min(count, MAX_SLOTS - shared))] + [True] * shared
     return NodeCards(kind, tuple(usable), shared=shared) if usable else None
+
+
+def card_memory(node: api.V1Node, cards: NodeCards) -> int | None:
+    """The MiB that each slot stands for, where the node leaves no doubt."""
+    labels, kind = node.metadata.labels, cards.type
+    labelled = _labelled_memory(labels)
+    # Cut into slices, a node's label is a slice's only if its product is one too.
+    is_cut = _GKE_SLICES in labels and "-MIG-" not in kind.product
+    if is_cut or len(set(cards.memories)) > 1 or kind.resource == schemes.AMD_GPU:
+        return None
+    if kind.scheme == schemes.VOLCANO.name:
+        memory = labelled  # Its register counts in a unit that the dump does not state.
+    elif kind.scheme == schemes.HAMI.name:
+        # HAMi can be set to offer more than a card has.
+        memory = 0 if 0 < labelled < kind.memory else min(cards.memories)
+    else:
+        memory = kind.memory or labelled
+    return memory if 0 < memory <= MAX_AMOUNT else None
+
+
+def _labelled_memory(labels: dict[str, str]) -> int:
+    return max(0, integer(labels.get("nvidia.com/gpu.memory")) or 0)
 
 
 def _card_count(labels: dict[str, str]) -> int:

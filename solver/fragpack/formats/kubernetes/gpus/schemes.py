@@ -8,7 +8,8 @@ WHOLE_CARD = SLOT
 
 NVIDIA_GPU = "nvidia.com/gpu"
 SHARED_GPU = "nvidia.com/gpu.shared"
-PLUGIN_RESOURCES = (NVIDIA_GPU, SHARED_GPU, "amd.com/gpu")
+AMD_GPU = "amd.com/gpu"
+PLUGIN_RESOURCES = (NVIDIA_GPU, SHARED_GPU, AMD_GPU)
 KOORDINATOR_GPU = "koordinator.sh/gpu"
 KOORDINATOR_CORES = "koordinator.sh/gpu-core"
 KOORDINATOR_MEMORY = "koordinator.sh/gpu-memory"
