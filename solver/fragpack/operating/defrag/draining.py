@@ -9,6 +9,7 @@ from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Instance, Job, Placement, Plan, Quota, RunningJob, Weights
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.jobs import demand_fields, without_evictions
+from fragpack.model.moving import as_submitted, keeps_its_cards, on_any_cards
 from fragpack.operating.defrag.continuing import first_step, less_disruptions
 from fragpack.operating.defrag.results import Blocker
 from fragpack.operating.defrag.searching import Searcher
@@ -38,7 +39,8 @@ def evacuate(
         plan = _rehouse(instance, jobs, searcher, share)
         moves = [*plan.moves, *plan.placements]
         if plan.unplaced:
-            blockers += _drop_most_stuck(leaving, plan)
+            stuck = _drop_most_stuck(leaving, plan)
+            blockers += _naming_kept_cards(stuck, instance, jobs, searcher, share)
         elif instance.quotas and (
             faults := Cluster(instance, first_step(instance, moves)).violations
         ):
@@ -101,6 +103,24 @@ def _drop_most_stuck(leaving: _JobsByMachine, plan: Plan) -> list[Blocker]:
         for row in plan.unplaced
         if home[row.job] not in leaving
     ]
+
+
+def _naming_kept_cards(
+    stuck: list[Blocker],
+    instance: Instance,
+    jobs: Sequence[RunningJob],
+    searcher: Searcher,
+    share: float,
+) -> list[Blocker]:
+    """Say so where a machine would have been emptied if jobs could change their GPU type."""
+    if not any(map(keeps_its_cards, instance.running)):
+        return stuck
+    plan = _rehouse(on_any_cards(instance), list(map(as_submitted, jobs)), searcher, share / 2)
+    left_out = {row.job for row in plan.unplaced}
+    detail = "moved jobs keep their GPU type and card size; with --any-gpu-type it has room"
+    kept = {"reason": "gpu_type", "detail": detail}
+    freed = {blocker.machine for blocker in stuck} - {j.machine for j in jobs if j.id in left_out}
+    return [each.model_copy(update=kept) if each.machine in freed else each for each in stuck]
 
 
 def _rehouse(

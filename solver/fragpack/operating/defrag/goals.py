@@ -24,8 +24,10 @@ from fragpack.model import (
 )
 from fragpack.model.errors import near_match
 from fragpack.model.jobs import without_evictions
+from fragpack.model.moving import keeps_its_cards, on_any_cards
 from fragpack.operating.defrag.results import Obstacle
 from fragpack.operating.naming import matches, may_move, with_cordons
+from fragpack.wording import counted
 
 # The name of a resource, a taint and the placeholders, which is unlike any of the user's.
 _VACANCY = "\0vacancy"
@@ -105,6 +107,9 @@ class FreeMachines(Goal):
             raise InputError(f"free_machines: cannot free {count:,}: {cause}")
         self.wanted = int(count)
         self._idle: int = len(instance.machines) - in_use
+        self._hosts: dict[str, str] = {job.id: job.machine for job in instance.running}
+        self._on_any_cards: Plan | None = None
+        """Where the start falls short: one in which jobs may change their GPU type."""
 
     def as_instance(self, instance: Instance) -> Instance:
         """Each job takes one of a machine's vacancies, and a placeholder takes them all."""
@@ -128,7 +133,25 @@ class FreeMachines(Goal):
 
     def start(self, posed: Instance, should_stop: Callable[[], bool]) -> Plan:
         """The machines with the fewest jobs, emptied one by one."""
-        return emptying_machines(posed, self.wanted, should_stop)
+        start = emptying_machines(posed, self.wanted, should_stop)
+        if self._freed_by(start) < self.wanted and any(map(keeps_its_cards, posed.running)):
+            self._on_any_cards = emptying_machines(on_any_cards(posed), self.wanted, should_stop)
+        return start
+
+    def obstacles(self, plan: Plan) -> list[Obstacle]:
+        freer, reached = self._on_any_cards, self._freed_by(plan)
+        if freer is None or min(freed := self._freed_by(freer), self.wanted) <= reached:
+            return []
+        outcome = "meet the goal" if freed >= self.wanted else f"reach {freed:,} of {self.wanted:,}"
+        detail = (
+            "moved jobs keep their GPU type and card size; with --any-gpu-type, "
+            f"{counted(len(freer.moves), 'move')} would {outcome}"
+        )
+        return [Obstacle(reason="gpu_type", detail=detail)]
+
+    def _freed_by(self, plan: Plan) -> int:
+        hosts = self._hosts | {move.job: move.machine for move in plan.moves}
+        return len(set(self._hosts.values())) - len(set(hosts.values()))
 
     def least_move_cost(self, posed: Instance, reached: int) -> float:
         """Every job of that many machines has to move."""

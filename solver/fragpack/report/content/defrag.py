@@ -114,10 +114,13 @@ def _goal_lines(goal: GoalReport) -> Iterator[Line]:
         bound = f"the least is {amount(least)} or more" if least else "less may do"
         verdict = f"Not proved: the moves cost {cost}, and {bound}."
     yield Line(verdict)
-    for obstacle in goal.obstacles[:MAX_LISTED]:
+    # Where other cards have room, that is the cause to name.
+    is_kept = any(obstacle.reason == "gpu_type" for obstacle in goal.obstacles)
+    obstacles = [each for each in goal.obstacles if not (is_kept and each.reason == "no_room")]
+    for obstacle in obstacles[:MAX_LISTED]:
         subject = f"{obstacle.job} ({obstacle.reason})" if obstacle.job else obstacle.reason
         yield Line(f"{subject}: {obstacle.detail}", "yellow", indented=True)
-    if (more := len(goal.obstacles) - MAX_LISTED) > 0:
+    if (more := len(obstacles) - MAX_LISTED) > 0:
         yield Line(the_rest(more), indented=True)
 
 
