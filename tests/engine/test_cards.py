@@ -4,6 +4,7 @@ import pytest
 
 import fragpack
 from fragpack import Instance, Placement, Plan, check, from_records, solve
+from fragpack.report.content.defrag import findings
 from small_cases import job, machine
 
 CHAT = [{"name": "chat", "cpus": 4, "memory": "16Gi", "gpus": 1, "vram": "70Gi", "count": 2}]
@@ -72,3 +73,35 @@ def test_a_moved_job_keeps_its_kind_of_card(own, other, fields, moves, goal):
     kept = fragpack.defrag(instance, work_limit=0.3, **goal)
     assert bool(kept.plan.moves) == moves and check(kept.instance, kept.plan)
     assert fragpack.defrag(instance, any_gpu_type=True, work_limit=0.3, **goal).plan.moves
+
+
+def two_types(own="H100", **fields):
+    hosts = [{"name": n, "cpus": 8, "gpus": 4, "gpu_type": t} for n, t in (("h", own), ("t", "T4"))]
+    running = [{"gpus": 1, "machine": "h"} | fields, {"gpus": 1, "machine": "t", "movable": False}]
+    return hosts, from_records(hosts, [], running)
+
+
+def test_a_goal_that_the_rule_blocks_names_the_option():
+    _, instance = two_types()
+    [blocker] = fragpack.defrag(instance, drain="h", work_limit=0.3).outcomes[-1].blockers
+    freeing = fragpack.defrag(instance, free_machines=1, work_limit=0.3)
+    for cause in (blocker, freeing.outcomes[-1].goal.obstacles[-1]):
+        assert cause.reason == "gpu_type" and "--any-gpu-type" in cause.detail
+    assert "no room" not in str(list(findings(freeing)))
+    _, full = two_types(gpus=4)
+    [blocker] = fragpack.defrag(full, drain="h", work_limit=0.3).outcomes[-1].blockers
+    assert blocker.reason != "gpu_type"
+
+
+def test_a_job_of_any_type_moves_to_any_round_after_round():
+    hosts, instance = two_types(gpu_type="any")
+    for each in (instance, from_records(hosts, [], fragpack.running_frame(instance))):
+        assert fragpack.defrag(each, drain="h", work_limit=0.3).plan.moves
+
+
+@pytest.mark.filterwarnings("error::fragpack.InputWarning")
+def test_a_frame_after_defrag_has_only_the_types_that_jobs_gave():
+    hosts, instance = two_types(own=None)
+    result = fragpack.defrag(instance, work_limit=0.3)
+    frame = fragpack.running_frame(result.instance, result.plan)
+    assert "gpu_type" not in frame and len(from_records(hosts, [], frame).running) == 2

@@ -10,6 +10,7 @@ import pytest
 import fragpack
 from fragpack import InputError, Instance, Job, Units, from_records
 from fragpack.model.card_shares import share_in_units
+from fragpack.operating.capacity import shape_of
 
 HOST = {"name": "n", "cpus": 64, "memory": "256Gi", "gpus": 8}
 IN_GIB = Instance(
@@ -203,3 +204,63 @@ def test_no_spelling_and_no_unrelated_row_changes_the_plan_or_the_purchase(seed)
     odd_kind = {"name": "odd", "cpus": 1, "memory": "7GB", "gpus": 0, "price": 1e4}
     assert outcome() == first == outcome([odd_job], [odd_kind])
     assert outcome(units={"cpu": "0.5 core", "memory": "KiB", "time": "hour"})[1::2] == first[1::2]
+
+
+CARDS = [
+    {"name": "a100", "cpus": 8, "memory": "64Gi", "gpus": 1, "vram": "80GB", "price": 1},
+    {"name": "h200", "cpus": 8, "memory": "64Gi", "gpus": 1, "vram": "141GB", "price": 3},
+]
+
+
+@pytest.mark.parametrize("unit", ["GiB", "GB", "MiB"])
+@pytest.mark.parametrize("way", [lambda rows: rows, lambda rows: from_records(None, rows).jobs])
+@pytest.mark.parametrize("owned", [[], [{"gpu_slots": [100], "gpu_memory": 24}]])
+@pytest.mark.filterwarnings("ignore:the instance now counts card memory in MiB")
+def test_no_unit_of_memory_changes_which_card_is_bought(unit, way, owned):
+    machines = [{"id": "own", "cpu_units": 8, "memory_units": 8} | each for each in owned]
+    instance = IN_GIB.replace(units=IN_GIB.units.replace(memory=unit), machines=machines)
+    joined = fragpack.apply(instance, None, jobs=way([{"gpus": 1, "min_gpu_memory": "80GB"}]))
+    result = fragpack.size(joined, CARDS, work_limit=0.2)
+    assert result.buy == {"a100": 1}
+    for machine in result.instance.machines[: len(owned)]:
+        size = machine.gpu_memory * result.instance.units.size("gpu_memory")
+        assert size == pytest.approx(24 * instance.units.size("memory"), abs=2**20)
+
+
+def test_a_coarse_unit_of_card_memory_is_refused_where_it_cannot_be_made_finer():
+    jobs = from_records(None, [{"vram": "20GB"}]).jobs
+    with pytest.raises(ValueError, match="no whole number of GiB"):
+        IN_GIB.replace(jobs=jobs)
+    cards = IN_GIB.replace(machines=[dict(IN_GIB.machines[0]) | {"gpu_memory": 80}])
+    assert fragpack.headroom(cards, {"vram": "20GB"})[0].count == 32
+
+
+@pytest.mark.parametrize("key", ["gpu_memory", "min_gpu_memory"])
+def test_card_memory_needs_a_unit_unless_native_amounts_stand_beside_it(key):
+    cluster = from_records([HOST | {"vram": "24Gi"}], [])
+    with pytest.raises(InputError, match=f"'{key}' has 70 without a unit"):
+        fragpack.apply(cluster, None, jobs=[{"id": "llm", "gpu_count": 1, key: 70}])
+    with pytest.raises(InputError, match=f"^the shape: '{key}' has '70' without a unit.*64Gi$"):
+        shape_of(cluster, None, {}, {key: "70"})
+    [job] = fragpack.apply(cluster, None, jobs=[{"id": "own", "gpu_units": 1, key: 70}]).jobs
+    assert job.card_memory_needed == 70
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda instance: fragpack.headroom(instance, {"gpus": 1}),
+        lambda instance: fragpack.headroom(instance, LARGE.jobs[0]),
+        lambda instance: fragpack.marginal_score(instance, LARGE.jobs[0], "n", [0]),
+        lambda instance: fragpack.size(instance, CARDS),
+        lambda instance: instance.replace(jobs=LARGE.jobs),
+    ],
+)
+def test_the_suggested_gpu_is_the_largest_slot(join):
+    with pytest.raises(ValueError, match=r'"gpu": "0\.01 GPU"'):
+        join(IN_GIB.replace(units={}))
+
+
+def test_a_gpu_that_is_unlike_any_slot_gets_a_warning():
+    with pytest.warns(fragpack.InputWarning, match=r"largest slot is 0\.1 GPUs.* is 0\.01 GPU"):
+        fragpack.headroom(IN_GIB.replace(units={"gpu": 0.001}), {"gpus": 1})

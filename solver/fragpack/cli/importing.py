@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from fragpack.cli.options import Columns, InstanceOutput, Seed, Units, header_meanings, units_in
+from fragpack.cli.options import (
+    Columns,
+    InstanceOutput,
+    Ranks,
+    Seed,
+    Units,
+    header_meanings,
+    units_in,
+)
 from fragpack.cli.outputs import require_outputs
 from fragpack.report.formatting import printable
 from fragpack.wording import counted
@@ -59,9 +67,7 @@ def import_csv(
     quotas: Annotated[
         str | None, _option("--quotas", "TABLE", "Caps: columns team, gpus, cpus, memory.")
     ] = None,
-    ranks: Annotated[
-        str | None, _option("--ranks", "NAME,NAME", "The names of ranks, from the highest down.")
-    ] = None,
+    ranks: Ranks = None,
     column: Columns = None,
     gpus_per_machine: Annotated[
         int | None,

@@ -133,7 +133,8 @@ def apply(
     output: options.InstanceOutput = "-",
     jobs_path: options.JobsOption = None,
     now: Annotated[
-        str | None, option("TIME", "Advance the clock to this time, such as 600, 10m or a date.")
+        str | None,
+        option("TIME", "The new time: 600, 10m or a date. On a clock of dates, 10m is added."),
     ] = None,
     add: Annotated[
         str | None, option("JOBS", "New jobs, as a table, JSON or YAML, to join those pending.")
@@ -150,6 +151,7 @@ def apply(
     ] = None,
     units: options.Units = None,
     column: options.Columns = None,
+    ranks: options.Ranks = None,
     allow_moves: Annotated[
         bool, Option("--allow-moves", help="Accept the moves of `defrag` on the instance it read.")
     ] = False,
@@ -173,6 +175,7 @@ def apply(
         now=now,
         jobs=() if add is None else Path(add),
         columns=options.header_meanings(column),
+        ranks=ranks,
         finished=finished or (),
         failed=failed or (),
         repaired=repaired or (),

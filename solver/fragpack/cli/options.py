@@ -129,6 +129,9 @@ Columns = Annotated[
     list[str] | None,
     option("HEADER=MEANING", "Such as RAM=memory_gib or Owner=ignore; repeatable.", "--column"),
 ]
+Ranks = Annotated[
+    str | None, option("NAME,NAME", "The names of ranks, from the highest down.", "--ranks")
+]
 Seed = Annotated[int, option("N", "Seeds every random choice.")]
 Workers = Annotated[
     int | None, option("N", "Threads to search on.  [default: one a core, up to 8]")

@@ -1,7 +1,7 @@
 """Reading a catalogue of machines to buy, in the units of the instance that it is for."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from typing import Any
 
 from fragpack.formats.builder import KindFields
@@ -11,17 +11,19 @@ from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import Column
-from fragpack.formats.tables.numbers import Notation, price_figure
+from fragpack.formats.tables.numbers import Notation
+from fragpack.formats.tables.prices import price_figure
 from fragpack.formats.tables.reading import Reading, Readings
 from fragpack.formats.tables.sources import as_mappings, is_table_file, read_table, table_of_records
 from fragpack.formats.tables.table import InputTable
-from fragpack.formats.tables.units import settle_amounts, units_of_import
+from fragpack.formats.tables.units import card_sizes, settle_amounts, units_of_import
 from fragpack.formats.tables.vocabulary import Meaning, Vocabulary
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance
 from fragpack.model.catalogue import Catalogue
 from fragpack.model.errors import require_type
 from fragpack.model.jobs import as_names
+from fragpack.model.joining import converting_for
 from fragpack.model.units import UNKNOWN, Units
 
 _SHEET_NAMES = ("catalogue", "catalog", "prices", "kinds")
@@ -45,8 +47,11 @@ def read_catalogue(
     try:
         name = source_name(source) if isinstance(source, str | os.PathLike) else "the catalogue"
         vocabulary = Vocabulary("catalogue", columns or {})
-        catalogue = _read(source, name, instance, vocabulary, decimal, notes)
-        return catalogue if instance is None else for_instance(catalogue, instance, name, notes)
+        if instance is None:
+            return _read(source, name, None, vocabulary, decimal, notes)
+        with converting_for(instance):
+            catalogue = _read(source, name, instance, vocabulary, decimal, notes)
+            return for_instance(catalogue, instance, name, notes)
     finally:
         notes.report()  # A column that is not read may be the cause of an error.
 
@@ -113,12 +118,14 @@ def _of_native(
     for at, kind in enumerate(kinds):
         try:
             if "price" in kind:
-                kind["price"] = prices.read(kind["price"])
+                slots = kind.get("gpu_slots")
+                cards = len(slots) if isinstance(slots, Sized) else 0
+                kind["price"] = prices.read(kind["price"]).of_machine(cards)
         except ValueError as error:
             raise InputError(
                 f"{name}: machines[{at}].price (id {kind.get('id')!r}): {error}"
             ) from None
-    terms = Units(**{aspect: term for aspect, (term, _) in prices.terms.items()})
+    terms = Units(**{aspect: term for aspect, (term, _) in prices.terms.items() if term})
     return validate(Catalogue, {"machines": kinds, "units": terms.filled_from(units)}, name)
 
 
@@ -127,7 +134,8 @@ def _of_reading(reading: Reading[Any], instance: Instance | None, notes: Notes) 
         raise InputError(f"{reading.table.source}: has no kinds of machine")
     units = units_of_import(Readings(reading, None, None, None, None), {}, UNKNOWN)
     if instance is not None:
-        units = units_to_join(instance, units).replace(currency=units.currency, period=units.period)
+        terms = {"currency": units.currency, "period": units.period}
+        units = units_to_join(instance, units, card_sizes([reading])).replace(**terms)
         _spell_gpu_types_alike(reading.records, instance)
         if not reading.filling("memory_units") and any(job.memory_units for job in instance.jobs):
             raise InputError(

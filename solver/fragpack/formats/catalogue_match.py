@@ -1,12 +1,13 @@
 """Making a catalogue fit the instance that it is for, or saying why it does not."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
 from typing import Any
 
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Instance, Job, Machine, Units
 from fragpack.model.catalogue import Catalogue
-from fragpack.model.conversion import Ruler, converted
+from fragpack.model.conversion import Ruler, card_bytes, converted, units_for_cards
 from fragpack.model.units import Dimension
 
 _AMOUNTS: dict[Dimension, Callable[[Any], int]] = {
@@ -17,22 +18,26 @@ _AMOUNTS: dict[Dimension, Callable[[Any], int]] = {
 }
 
 
-def units_to_join(instance: Instance, own: Units) -> Units:
-    """The instance's. For a kind of amount that it does not have at all, the catalogue's do."""
+def units_to_join(instance: Instance, own: Units, cards: Iterable[Fraction]) -> Units:
+    """The instance's. For a kind of amount that it does not have at all, the catalogue's do.
+
+    `cards` are the sizes of the catalogue's cards, in bytes.
+    """
     records: Sequence[Machine | Job] = [*instance.machines, *instance.jobs, *instance.running]
     changes: dict[str, str | None] = {}
     for dimension, amount in _AMOUNTS.items():
         is_open = dimension == "gpu_memory" or instance.units.of(dimension) is None
         if is_open and own.of(dimension) and not any(map(amount, records)):
             changes[dimension] = own.of(dimension)
-    units = instance.units.replace(**changes)
+    units = units_for_cards(instance.units.replace(**changes), cards)
     return units.replace(gpu_memory=None) if units.gpu_memory == units.memory else units
 
 
 def for_instance(catalogue: Catalogue, instance: Instance, source: str, notes: Notes) -> Catalogue:
     """In the units that the instance has once it owns such machines."""
     own = catalogue.units
-    units = units_to_join(instance, own).replace(**_price_terms(own, instance, source))
+    cards = (size for kind in catalogue.machines for size in card_bytes(kind, own))
+    units = units_to_join(instance, own, cards).replace(**_price_terms(own, instance, source))
     ruler = Ruler(units, source)
     kinds = [converted(kind, own, ruler) for kind in catalogue.machines]
     if any(job.card_memory_needed for job in instance.jobs):
@@ -55,6 +60,15 @@ def _price_terms(own: Units, instance: Instance, source: str) -> dict[str, str |
                 "use one throughout"
             )
         terms[name] = here or there
+    # Money without a period may be paid once. A bare number is in the other's terms.
+    if is_priced and bool(own.period) != bool(instance.units.period):
+        rent, other = (own, instance.units) if own.period else (instance.units, own)
+        if other.currency:
+            whose = ("its", "the instance's") if own.period else ("the instance's", "its own")
+            raise InputError(
+                f"{source}: {whose[0]} prices are by the {rent.period}, and {whose[1]} name no "
+                "period; give both the same"
+            )
     return terms
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from fragpack.formats.given_ids import given_id, typed_id
 from fragpack.model import Instance, Job, Machine, RunningJob
-from fragpack.model.conversion import Ruler
+from fragpack.model.conversion import CARD_MEMORY, Ruler
+from fragpack.model.moving import as_submitted
 from fragpack.model.units import GIB, HOUR, Dimension, is_date
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class HumanAmounts:
 
     def __init__(self, instance: Instance) -> None:
         self._units, self._now = instance.units, instance.now
-        self._written = cache(Ruler(instance.units, "").written)
+        self._written = cache(Ruler(instance.units, "", rounds_cards=True).written)
 
     def of(self, job: Job, units_on_a_slot: int) -> dict[str, Any]:
         """`gpus` counts whole cards or a share of one, and `gpu_share` a share of several."""
@@ -36,6 +37,13 @@ class HumanAmounts:
             share = self._written("gpu", units_on_a_slot) if units_on_a_slot else 1
             row["gpus"] = share if job.gpu_count == 1 else job.gpu_count
             row |= {"gpu_share": share} if job.gpu_count > 1 and share != 1 else {}
+        return row
+
+    def of_cards(self, job: Job) -> dict[str, Any]:
+        """The card memory that it takes and needs, if any."""
+        row: dict[str, Any] = {}
+        for name in CARD_MEMORY:
+            row |= self.memory(name, "gpu_memory", size) if (size := getattr(job, name)) else {}
         return row
 
     def memory(self, name: str, dimension: Dimension, count: int) -> dict[str, Any]:
@@ -60,7 +68,7 @@ def job_frame(instance: Instance, jobs: Sequence[Job], *, running: bool) -> "pan
     amounts, machines = HumanAmounts(instance), {each.id: each for each in instance.machines}
     rules = {group.id: group.model_dump(exclude_defaults=True) for group in instance.groups}
     rows = []
-    for job in jobs:
+    for job in map(as_submitted, jobs):
         host = machines[job.machine] if isinstance(job, RunningJob) else None
         row = _row(job, host, amounts, instance) | rules.get(job.group or "", {})
         rows.append({name: cell for name, cell in row.items() if name != "id"})
@@ -77,6 +85,7 @@ def _row(
     if isinstance(job, RunningJob) and host:
         row |= {"machine": typed_id(host), "slots": list(job.slots)}
     stated = job.model_dump(include=set(_PLAIN), exclude_defaults=True, exclude_none=True)
+    stated |= {"gpu_type": "any"} if job.gpu_type == [] else {}
     row |= stated | _demand(job, host, amounts, instance)
     for name in ("arrival", "started", "duration", "deadline"):
         if (time := getattr(job, name, None)) or (time == 0 and name != "duration"):
@@ -92,11 +101,9 @@ def _demand(
     if isinstance(units, dict) and known.gpu:
         # One row cannot hold a share for each type: it has its machine's, or else the largest.
         row["gpu_type"] = [name for name in units if job.accepts(name)]
-        units = job.units_on_card(host.card) if host else max(units.values())
+        units = job.units_on(host.gpu_type) if host else max(units.values())
     row |= amounts.of(job, units if isinstance(units, int) else 0)
     row |= {} if known.cpu else {"cpu_units": job.cpu_units}
     row |= {} if known.memory else {"memory_units": job.memory_units}
     row |= {} if known.gpu else {"gpu_units": units, "gpu_count": job.gpu_count}
-    for name in ("gpu_memory", "min_gpu_memory"):
-        row |= amounts.memory(name, "gpu_memory", size) if (size := getattr(job, name)) else {}
-    return row
+    return row | amounts.of_cards(job)

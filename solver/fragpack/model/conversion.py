@@ -13,6 +13,7 @@ from fragpack.model.machine import Machine
 from fragpack.model.units import MIB, STANDARD, UNKNOWN, Dimension, Units
 
 _Record = TypeVar("_Record", bound=Demand | Machine | Quota)
+CARD_MEMORY = ("gpu_memory", "min_gpu_memory")
 # Beside a record's fields, where copies and pickles keep it, and dumps and comparisons do not.
 _MARK = "_units"
 _WORDS = {"cpu": "CPU", "memory": "memory", "gpu": "GPU", "gpu_memory": "memory", "time": "time"}
@@ -31,17 +32,22 @@ _DIMENSION_OF: dict[str, Dimension] = {
 
 
 class Ruler:
-    """Measures cores, bytes, GPUs and seconds in some units. `subject` is what is measured."""
+    """Measures cores, bytes, GPUs and seconds in some units. `subject` is what is measured.
 
-    def __init__(self, units: Units, subject: str) -> None:
-        self.units, self._subject = units, subject
+    Card memory that their unit is too coarse for is refused, unless it `rounds_cards`.
+    """
+
+    def __init__(self, units: Units, subject: str, *, rounds_cards: bool = False) -> None:
+        self.units, self._subject, self._rounds_cards = units, subject, rounds_cards
         self._sizes = {dimension: units.size(dimension) for dimension in _DIMENSION_OF.values()}
 
     def capacity(self, dimension: Dimension, amount: Fraction) -> int:
+        self._require_fine_enough(dimension, amount)
         return math.floor(self._count(dimension, amount))
 
     def demand(self, dimension: Dimension, amount: Fraction) -> int:
         """Rounded up; but memory down to a MiB or less, so that 100 GB holds four times 25 GB."""
+        self._require_fine_enough(dimension, amount)
         count = self._count(dimension, amount)
         if count.denominator == 1:
             return int(count)
@@ -77,26 +83,69 @@ class Ruler:
                 f"without one; import it again, as with --column 'HEADER={dimension}_gib'"
             )
 
+    def _require_fine_enough(self, dimension: Dimension, amount: Fraction) -> None:
+        if (
+            dimension == "gpu_memory"
+            and not self._rounds_cards
+            and _is_too_coarse(self.units, amount)
+        ):
+            raise UnsolvableError(
+                f"{self._subject} gives card memory that is no whole number of "
+                f"{self.units.of(dimension)}, in which the instance counts it; count gpu_memory "
+                "in MiB, as `apply` and `size` do by themselves"
+            )
+
     def _count(self, dimension: Dimension, amount: Fraction) -> Fraction:
         return amount / self._size(dimension) if amount else amount
 
     def _size(self, dimension: Dimension) -> Fraction:
         if (size := self._sizes[dimension]) is None:
-            raise unknown_unit(self.units, dimension, self._subject)
+            raise UnknownUnitError(self.units, dimension, self._subject)
         return size
 
 
-def unknown_unit(units: Units, dimension: Dimension, subject: str) -> UnsolvableError:
-    wanted = {"cpu", "memory", "gpu", dimension} - {"gpu_memory"}
-    example = units.filled_from(STANDARD).model_dump(include=wanted)
-    line = ", ".join(f'"{name}": "{unit}"' for name, unit in example.items())
-    option = ",".join(f"{name}={unit.removesuffix(' GPU')}" for name, unit in example.items())
-    return UnsolvableError(
-        f"the instance does not say what a unit of its {_WORDS[dimension]} is, so {subject} cannot "
-        "be converted. Add this line to it, with your own units where they differ:\n"
-        f'"units": {{{line}}},\n'
-        f"or give the option --units {option}"
-    )
+class UnknownUnitError(UnsolvableError):
+    """Shows the line to add, in which a GPU has `slot` units."""
+
+    def __init__(self, units: Units, dimension: Dimension, subject: str, slot: int = 1000) -> None:
+        super().__init__(units, dimension, subject, slot)
+
+    def with_slot(self, slot: int) -> "UnknownUnitError":
+        units, dimension, subject, _ = self.args
+        return UnknownUnitError(units, dimension, subject, slot)
+
+    def __str__(self) -> str:
+        units, dimension, subject, slot = self.args
+        wanted = {"cpu", "memory", "gpu", dimension} - {"gpu_memory"}
+        usual = STANDARD.replace(gpu=f"1/{slot} GPU")
+        example = units.filled_from(usual).model_dump(include=wanted)
+        line = ", ".join(f'"{name}": "{unit}"' for name, unit in example.items())
+        option = ",".join(f"{name}={unit.removesuffix(' GPU')}" for name, unit in example.items())
+        return (
+            f"the instance does not say what a unit of its {_WORDS[dimension]} is, so {subject} "
+            "cannot be converted. Add this line to it, with your own units where they differ:\n"
+            f'"units": {{{line}}},\n'
+            f"or give the option --units {option}"
+        )
+
+
+def _is_too_coarse(units: Units, memory: Fraction) -> bool:
+    """In whole GiB, a job that needs 80 GB would not accept a card of 80 GB."""
+    size = units.size("gpu_memory")
+    return size is not None and size > MIB and bool(memory % size)
+
+
+def units_for_cards(units: Units, sizes: Iterable[Fraction]) -> Units:
+    """With card memory in MiB, if their own unit is too coarse for these sizes."""
+    is_kept = not any(_is_too_coarse(units, size) for size in sizes)
+    return units if is_kept else units.replace(gpu_memory=STANDARD.memory)
+
+
+def card_bytes(record: object, units: Units | None) -> list[Fraction]:
+    """The sizes of card memory in a record that is in these units, if they tell."""
+    if units is None or units.is_unnamed("gpu_memory") or not (size := units.size("gpu_memory")):
+        return []
+    return [size * count for name in CARD_MEMORY if (count := getattr(record, name, None))]
 
 
 def converted(record: _Record, source: Units, ruler: Ruler) -> _Record:
@@ -150,9 +199,13 @@ def units_among(machines: Any, jobs: Any) -> Units:
     return next((units for units in marks if units is not None), UNKNOWN)
 
 
-def in_own_units(record: Any, units: Units) -> Any:
+def in_own_units(record: Any, units: Units, machines: Iterable[Machine] = ()) -> Any:
     """A record of another instance in these units. Anything else is in them already."""
     if (source := marked_units(record)) is None or source is units or source == units:
         return record
     name = f"{type(record).__name__} {getattr(record, 'id', '')!r}".removesuffix(" ''")
-    return converted(record, source, Ruler(units, f"{name}, from another instance,"))
+    try:
+        return converted(record, source, Ruler(units, f"{name}, from another instance,"))
+    except UnknownUnitError as error:
+        slot = max((slot for machine in machines for slot in machine.gpu_slots), default=0)
+        raise (error.with_slot(slot) if slot else error) from None

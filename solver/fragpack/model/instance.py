@@ -42,7 +42,7 @@ from fragpack.model.units import UNKNOWN, Units
 
 _Counted = TypeVar("_Counted", bound=Machine | Job)
 _LIMITS = {"machines": MAX_MACHINES, "jobs": MAX_JOBS, "running": MAX_JOBS}
-_WITH_AMOUNTS = ("machines", "jobs", "running", "workload_types", "quotas")
+WITH_AMOUNTS = ("machines", "jobs", "running", "workload_types", "quotas")
 # Probabilities written to three decimals can sum to this much over 1.
 _ROUNDING = 0.005
 
@@ -95,7 +95,7 @@ class Instance(Record):
         this one: they say what its numbers mean.
         """
         data = dict(self) | changes
-        for key in _WITH_AMOUNTS if "units" in changes else ():
+        for key in WITH_AMOUNTS if "units" in changes else ():
             if _is_list(data[key]):
                 own = set(map(id, getattr(self, key) or ()))
                 data[key] = [
@@ -134,7 +134,7 @@ class Instance(Record):
         units = units_among(data.get("machines"), data.get("jobs"))
         return data if units is UNKNOWN else data | {"units": units}
 
-    @field_validator(*_WITH_AMOUNTS, mode="before")
+    @field_validator(*WITH_AMOUNTS, mode="before")
     @classmethod
     def _bring_to_its_units(cls, records: Any, info: ValidationInfo) -> Any:
         if (units := info.data.get("units")) is None or not _is_list(records):
@@ -144,7 +144,7 @@ class Instance(Record):
 
         def joined(record: Any) -> Any:
             if marked_units(record) is not None:
-                return in_own_units(record, units)
+                return in_own_units(record, units, info.data.get("machines", ()))
             return record.model_copy() if is_marking and isinstance(record, Record) else record
 
         return [record if type(record) is dict else joined(record) for record in records]
@@ -189,7 +189,7 @@ class Instance(Record):
         self._require_sound_groups()
         self._forget_harmless_free_spellings()
         self._require_running_jobs_fit()
-        for key in _WITH_AMOUNTS:
+        for key in WITH_AMOUNTS:
             mark_units(getattr(self, key) or (), self.units)
         return self
 

@@ -14,6 +14,7 @@ from fragpack.model.fields import Name, Record
 Dimension = Literal["cpu", "memory", "gpu", "gpu_memory", "time"]
 DIMENSIONS: tuple[Dimension, ...] = ("cpu", "memory", "gpu", "gpu_memory", "time")
 MIB, GIB, HOUR = 2**20, 2**30, 3600
+FIRST_DATE = 1e9
 UNNAMED = "unnamed"
 """The unit of memory of tables that all leave it out. It converts only to itself."""
 
@@ -48,7 +49,7 @@ _CURRENCY_SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "J
 
 def is_date(seconds: float | Fraction) -> bool:
     """Whether a time is taken for seconds since 1970, as the importers write dates."""
-    return 1e9 <= seconds <= 4e9
+    return FIRST_DATE <= seconds <= 4e9
 
 
 def currency_code(text: Any) -> Any:

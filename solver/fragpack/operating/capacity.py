@@ -3,22 +3,28 @@
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, TypeVar
+
+from pydantic import Field
 
 from fragpack.engine.explanations.copies import Copies, count_copies
 from fragpack.formats.arrivals import read_arrivals
 from fragpack.formats.validation import validate
 from fragpack.model import Demand, InputError, InputWarning, Instance, Job, Plan, WorkloadType
-from fragpack.model.conversion import in_own_units
+from fragpack.model.conversion import CARD_MEMORY, Ruler, converted, marked_units
 from fragpack.model.errors import near_match, require_type
 from fragpack.model.fields import Record
 from fragpack.model.jobs import DemandKey, as_names, demand_fields, demand_key
+from fragpack.model.joining import converting_for
 from fragpack.model.multi_machine import GANG_KEYS, gang_of, stands_for_gang
 from fragpack.model.workload import workload_types_of
 from fragpack.operating.chaining import apply
 from fragpack.operating.gpus import GpuScale
 from fragpack.operating.naming import job_named, members_named
 
+_Demand = TypeVar("_Demand", bound=Demand)
+_SHAPE = "the shape"
 _RULES = ("resources", "selector", "tolerations", "quotas", *GANG_KEYS)
 _FIELDS = {
     "cpus": ["cpu_units"],
@@ -47,6 +53,8 @@ class Headroom(Record):
     """The machines that GPU type, selector, taints or cordons close to it."""
     without_quotas: int | None = None
     """The count if it named no quota; None for a shape that names none, or with no limit."""
+    reserved_for: list[str] = Field(default_factory=list)
+    """The old jobs for which the plan keeps room. The counts include that room."""
 
 
 def headroom(
@@ -62,23 +70,44 @@ def headroom(
     """
     require_type("instance", instance, Instance)
     require_type("shape", shape, Demand, Mapping, optional=True)
-    if isinstance(shape, Mapping):
-        shape = _one_submission(instance, shape)
     demands: Sequence[Demand] = workload_types_of(instance)
-    if shape is not None:
-        demands = [in_own_units(shape, instance.units)]
+    if isinstance(shape, Mapping):
+        demands = [_one_submission(instance, shape)]
+    elif shape is not None:
+        with converting_for(instance) if marked_units(shape) else nullcontext():
+            demands = [_in_its_units(shape, instance)]
     tolerations = _shared_tolerations(instance)
     probes = [_probe(demand, tolerations) for demand in demands]
     probed = _with_batch_of(instance if plan is None else apply(instance, plan), probes)
     counts = count_copies(probed, [probe.machine_count for probe in probes])
-    return list(map(_headroom, probes, demands, counts))
+    reserved = list(dict.fromkeys(row.job for row in plan.reservations)) if plan else []
+    return [_headroom(*each, reserved) for each in zip(probes, demands, counts, strict=True)]
 
 
-def _one_submission(instance: Instance, record: Mapping[str, Any]) -> Job:
-    new = read_arrivals([{"id": "shape"} | dict(record)], instance)
+def _one_submission(
+    instance: Instance, record: Mapping[str, Any], columns: Mapping[str, str] | None = None
+) -> Job:
+    try:
+        new = read_arrivals([{"id": "shape"} | dict(record)], instance, _SHAPE, columns=columns)
+    except InputError as error:
+        raise _without_talk_of_tables(error) from None
     batch = instance.model_copy(update={"jobs": new.jobs, "running": [], "groups": new.groups})
     first = new.jobs[0]
-    return _submitted_as(batch, first.group) if first.group and len(new.jobs) > 1 else first
+    job = _submitted_as(batch, first.group) if first.group and len(new.jobs) > 1 else first
+    return _in_its_units(job, instance)
+
+
+def _without_talk_of_tables(error: InputError) -> InputError:
+    """A shape is read as a table's row is, but has no header to give another meaning."""
+    text = str(error).replace(": record 0, column", ":").replace(": record 0", "")
+    plain = "; ".join(clause for clause in text.split("; ") if "--column" not in clause)
+    return error if plain == str(error) else InputError(plain)
+
+
+def _in_its_units(demand: _Demand, instance: Instance) -> _Demand:
+    """No card joins the instance here, so card memory may be rounded up to a coarse unit."""
+    ruler = Ruler(instance.units, _SHAPE, rounds_cards=True)
+    return converted(demand, marked_units(demand) or instance.units, ruler)
 
 
 def _with_batch_of(instance: Instance, probes: Sequence[Job]) -> Instance:
@@ -121,11 +150,9 @@ def shape_of(
             del data["gpu_count"]
     if amounts:
         cells: dict[str, Any] = dict(amounts)
-        # Under this header, a count of GPUs is never spread over machines.
-        cells["gpus_per_node"] = cells.pop(
-            "gpus", int("gpu_memory" in cells or "min_gpu_memory" in cells)
-        )
-        read = _one_submission(instance, cells)
+        cells.setdefault("gpus", int(not cells.keys().isdisjoint(CARD_MEMORY)))
+        # With this meaning, a count of GPUs is never spread over machines.
+        read = _one_submission(instance, cells, {"gpus": "gpus_per_node"})
         data |= {name: getattr(read, name) for key in amounts for name in _FIELDS[key]}
     data |= fields
     if data.get("gpu_count", data.keys() & {"gpu_type", "min_gpu_memory"}) and not data.keys() & {
@@ -133,7 +160,7 @@ def shape_of(
         "gpu_memory",
     }:
         data |= {"gpu_units": _whole_gpu_units(instance)}
-    shape = validate(Job, data, "the shape")
+    shape = validate(Job, data, _SHAPE)
     known = {machine.gpu_type for machine in instance.machines if machine.gpu_type}
     for name in sorted(set(as_names(shape.gpu_type)) - known):
         message = f"no machine has GPU type {name!r}{near_match(name, known)}"
@@ -189,7 +216,7 @@ def _probe(demand: Demand, tolerations: dict[DemandKey, set[str]]) -> Job:
     return Job(id="workload type", **demand_fields(demand), tolerations=tolerated)
 
 
-def _headroom(job: Job, demand: Demand, copies: Copies) -> Headroom:
+def _headroom(job: Job, demand: Demand, copies: Copies, reserved: list[str]) -> Headroom:
     by_type: Counter[str] = Counter()
     for gpu_type, count in copies.by_gpu_type.items():
         by_type[gpu_type or ""] += count
@@ -202,4 +229,5 @@ def _headroom(job: Job, demand: Demand, copies: Copies) -> Headroom:
         machines=copies.machines,
         excluded=copies.excluded,
         without_quotas=copies.without_quotas if job.quotas else None,
+        reserved_for=reserved,
     )

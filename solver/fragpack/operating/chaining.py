@@ -9,12 +9,13 @@ from typing import Any, Unpack
 
 from fragpack.checker import Cluster
 from fragpack.formats.arrivals import TableReading, read_arrivals
-from fragpack.formats.tables.units import time_of
 from fragpack.formats.validation import validate
 from fragpack.model import Group, InputError, InputWarning, Instance, Job, Plan, RunningJob
 from fragpack.model.errors import require_type
+from fragpack.model.joining import with_units
 from fragpack.model.multi_machine import stands_for_gang
-from fragpack.model.schedule import arrival_of, at_time, end_of, started_at, waiting_again
+from fragpack.model.schedule import arrival_of, end_of, started_at, waiting_again
+from fragpack.operating.clock import with_clock_moved
 from fragpack.operating.events import after_failures, jobs_named, parts_named, stopped_by
 from fragpack.operating.naming import with_movable_jobs
 
@@ -40,8 +41,8 @@ def apply(
 
     Args:
         now: The time of the next batch: a number in the instance's time, a length such as "10m",
-            or a date. By default the clock stands still. `next_batch` keeps its distance from
-            `now`, and pending jobs keep their arrival.
+            or a date. A length advances a clock of dates by so much. By default the clock stands
+            still. `next_batch` keeps its distance from `now`, and pending jobs keep their arrival.
         jobs: New arrivals, to join the pending jobs: records or a data frame as for
             `from_records`, jobs, or an instance. They are converted to this instance's units.
         groups: The new groups that those name.
@@ -61,7 +62,7 @@ def apply(
     if allow_moves:
         judged = with_movable_jobs(instance).model_copy(update={"max_moves": None})
     cluster = Cluster(judged, plan).require_legal()
-    instance, later = _with_clock_moved(instance, now)
+    instance, later = with_clock_moved(instance, now)
     running, pending = _after(cluster, instance)
     gone = jobs_named(_listed("finished", finished), [*running, *pending])
     if drop_finished:
@@ -80,12 +81,15 @@ def apply(
     known = {quota.id for quota in instance.quotas}
     changes = {
         "machines": after_failures(instance.machines, broken, mended),
-        "jobs": [*pending, *new.jobs],
+        "jobs": pending,
         "running": running,
         "groups": _groups_after(instance, running, pending, new.jobs, [*new.groups, *groups]),
         "quotas": [*instance.quotas, *(quota for quota in new.quotas if quota.id not in known)],
     }
-    return validate(Instance, dict(later) | changes, "the instance after the plan")
+    later = with_units(later.model_copy(update=changes), new.units)
+    return validate(
+        Instance, dict(later) | {"jobs": [*later.jobs, *new.jobs]}, "the instance after the plan"
+    )
 
 
 def _listed(name: str, values: Any) -> list[Any]:
@@ -96,18 +100,6 @@ def _listed(name: str, values: Any) -> list[Any]:
             raise InputError(f"{name}: expected a list of ids, or a data frame with a column job")
         values = values["job"]
     return [values] if isinstance(values, str | Integral) else list(values)
-
-
-def _with_clock_moved(instance: Instance, now: Any) -> tuple[Instance, Instance]:
-    """The instance at the time of its plan, and at the new time."""
-    if now is None:
-        return instance, instance
-    moment = float(now) if isinstance(now, Real) else time_of("now", now, instance.units)
-    if moment < instance.now:
-        raise InputError(f"now: {moment:.15g} is before the instance's now ({instance.now:.15g})")
-    if isinstance(now, datetime) and not instance.states_now:
-        instance = at_time(instance, moment)  # Or its jobs would have been there since 1970.
-    return instance, at_time(instance, moment)
 
 
 def _waiting_again(job: RunningJob, instance: Instance) -> Job:

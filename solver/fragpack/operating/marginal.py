@@ -85,7 +85,8 @@ class ClusterState:
             return self._roster.spots.slot_choices(row, self._index(machine))
 
     def _in_its_units(self, job: Job) -> Job:
-        converted: Job = in_own_units(_on_one_machine(job), self.instance.units)
+        instance = self.instance
+        converted: Job = in_own_units(_on_one_machine(job), instance.units, instance.machines)
         return converted
 
     def _index(self, machine: str) -> int:

@@ -20,6 +20,7 @@ from fragpack.formats.catalogue import read_catalogue
 from fragpack.model import Instance, Progress
 from fragpack.model.catalogue import Catalogue
 from fragpack.model.errors import require_controls, require_type
+from fragpack.model.joining import with_units
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.model.plan import relative_gap
 from fragpack.sizing.growth import Growth, growth_steps
@@ -82,7 +83,7 @@ def size_in(
     steps = growth_steps(instance, growth)
     if not isinstance(catalogue, Catalogue) or catalogue.units != instance.units:
         catalogue = read_catalogue(catalogue, instance)
-    instance = instance.model_copy(update={"units": catalogue.units})
+    instance = with_units(instance, catalogue.units)
     posed = partial(SizingProblem, kinds=catalogue.machines, rack_size=rack_size)
     sizer = _Sizer(instance, posed, run)
 

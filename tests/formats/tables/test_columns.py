@@ -41,7 +41,7 @@ def job(cells, **options):
         ({"gpus": 2, "gpu_share": 0.75}, {"gpu_units": 750, "gpu_count": 2}),
         ({"num_gpu": 1, "gpu_milli": 460}, {"gpu_units": 460, "gpu_count": 1}),
         ({"GPU": "a100", "GPU count": 2}, {"gpu_type": "A100", "gpu_count": 2}),
-        ({"gpu_type": "Any"}, {"gpu_type": None}),
+        ({"gpu_type": "Any"}, {"gpu_type": []}),
         ({"duration": "1h30m"}, {"duration": 5400}),
         ({"duration": "1-02:00:30"}, {"duration": 93630}),
         ({"Runtime (min)": 1.5}, {"duration": 90}),

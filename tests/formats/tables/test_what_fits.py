@@ -41,6 +41,13 @@ def read(jobs, machines=HOSTS, **options):
         ("gpus,gang\n1,0\n1,0\n1,2", HOSTS, "0 and 1 may be no and yes"),
         ("cpus\n1", "cpus,gpus,gpu_type,vram\n8,1,X,80\n8,4,X,320", "'vram' may be the memory of"),
         ("cpus\n1", "cpus,price\n8,3\n8,4 or 5", "column 'price': expected a price"),
+        ("gpus,min_gpu_mem\n1,40Gi", HOSTS, "--column 'min_gpu_mem=min_gpu_memory'"),
+        ("gpus,card_memory\n1,40Gi", HOSTS, "--column 'card_memory=gpu_memory'"),
+        ("gpus,accelerator\n1,A100", HOSTS, "--column 'accelerator=gpu_type'"),
+        ("cpus,accelerator\n1,2", HOSTS, "--column 'accelerator=gpus'"),
+        ("gpus,gpu_kind\n1,A100", HOSTS, "--column 'gpu_kind=gpu_type'"),
+        ("gpus,min_nodes\n1,2", HOSTS, "--column 'min_nodes=machine_count'"),
+        ("gpus,nodes\n16,2", f"{HOSTS}\nbig,64,512Gi,16,r1", "gpus_per_node' or with .*gpus_total"),
     ],
 )
 def test_the_cause_is_named(jobs, machines, message):
@@ -117,6 +124,56 @@ def test_a_job_that_is_larger_than_any_machine_is_spread(machines, each):
     assert sum(job.cpu_units for job in instance.jobs) == 32000
     assert read(table, machines, gpus_per_machine=16).jobs[0].gpu_count == 16
     assert read(table, machines, columns={"num_gpu": "gpus_per_node"}).jobs[0].gpu_count == 16
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"gpu_type": "H100"},
+        {"vram": "16GB"},
+        {"rack": "r2"},
+        {"taints": "reserved"},
+        {"schedulable": False},
+    ],
+)
+@pytest.mark.parametrize("nodes", [{}, {"nodes": 2}])
+def test_a_machine_that_a_job_may_not_use_has_no_say_in_its_size(other, nodes):
+    host = {"cpus": 64, "gpus": 4, "gpu_type": "L4", "vram": "24GB", "rack": "r1"}
+    machines = [host | {"count": 4}, host | {"gpus": 8} | other]
+    jobs = [{"gpus": 8, "gpu_type": "l4", "min_vram": "24GB", "selector": "rack=r1"} | nodes]
+    with warnings.catch_warnings(action="ignore"):
+        imported = from_records(machines, jobs)
+        joined = fragpack.apply(from_records(machines, []), None, jobs=jobs)
+    for instance in (imported, joined):
+        assert [job.gpu_count for job in instance.jobs] == [4, 4]
+
+
+@pytest.mark.parametrize(
+    ("jobs", "each"),
+    [
+        ("gpus,gpu_memory_total\n4,280Gi", [70]),
+        ("gpus,total_vram\n4,280Gi", [70]),
+        ("gpus,vram_per_node\n4,280Gi", [70]),
+        ("gpus,vram_per_gpu\n4,70Gi", [70]),
+        ("gres,total_vram\ngpu:4,280Gi", [70]),
+        ("gpus,total_min_vram\n4,280Gi", [70]),
+        ("gpus_per_node,nodes,vram_per_node\n4,2,280Gi", [70, 70]),
+        ("gpus_per_node,nodes,total_vram\n4,2,280Gi", [35, 35]),
+        ("gpus,workers,total_vram\n2,2,280Gi", [70, 70]),
+        ("gpus,total_vram\n16,640Gi", [40, 40]),
+    ],
+)
+def test_the_memory_of_several_cards_is_divided(jobs, each):
+    with warnings.catch_warnings(action="ignore"):
+        instance = read(jobs, "cpus,gres,vram_per_node\n64,gpu:8,640Gi")
+    assert instance.machines[0].gpu_memory == 80 * 1024
+    assert [job.card_memory_needed / 1024 for job in instance.jobs] == each
+
+
+def test_a_running_jobs_total_card_memory_is_divided_too():
+    running = rows("machine,gpus,total_vram\nn,4,280Gi")
+    instance = from_records(rows("name,cpus,gpus,vram\nn,8,8,80Gi"), [], running)
+    assert instance.running[0].gpu_memory == 70 * 1024
 
 
 def test_mib_are_not_taken_for_mb():

@@ -3,8 +3,9 @@
 from typing import Any
 
 from fragpack.formats.tables.columns import BARE, CLOCK, DATE, Column
-from fragpack.formats.tables.reading import GPU_AMOUNTS, MACHINE_KINDS, Reading
-from fragpack.formats.tables.vocabulary import BYTES, UNITS
+from fragpack.formats.tables.reading import GPU_AMOUNTS, Reading
+from fragpack.formats.tables.vocabulary import BYTES, EACH, IN_ALL, MACHINE_KINDS, PER_CARD, UNITS
+from fragpack.model.conversion import CARD_MEMORY
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _BARE_UNITS = {
@@ -57,7 +58,13 @@ def _describe_column(column: Column, kind: str) -> str:
         remarks = [" > ".join(column.ranks) or "the highest number first"]
     if name == "quotas":
         entry = ""
-    remarks += [_REMARKS.get(name, ""), column.meaning.scope if kind == "jobs" else ""]
+    scope = column.meaning.scope
+    if name in CARD_MEMORY and scope in (EACH, IN_ALL):
+        remarks.append("divided among the cards")
+    elif name == "price" and scope == PER_CARD:
+        remarks.append("for each GPU, so multiplied by them")
+    else:
+        remarks += [_REMARKS.get(name, ""), scope if kind == "jobs" and scope != PER_CARD else ""]
     if blanks := column.values.count(None):
         remarks.append(f"{blanks:,} blank")
     details = "; ".join(filter(None, remarks))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import Any
 
 from fragpack.formats.builder import (
@@ -16,21 +15,23 @@ from fragpack.formats.notes import Notes
 from fragpack.formats.tables.account import describe
 from fragpack.formats.tables.gpus import settle_gpus
 from fragpack.formats.tables.groups import describe_groups, gather_groups, gather_quotas
+from fragpack.formats.tables.hosts import HostCells, Hosts, host_of
 from fragpack.formats.tables.offered import require_offered, require_selectors_read
-from fragpack.formats.tables.reading import Reading, Readings, largest_amounts
-from fragpack.formats.tables.scopes import USUAL_MACHINE, Largest
+from fragpack.formats.tables.reading import Reading, Readings
 from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.units import (
     SETTINGS,
-    require_durations_with_units,
+    card_sizes,
+    require_units_to_join,
     settle_amounts,
     settle_times,
     start_after_the_latest_job,
     units_of_import,
 )
-from fragpack.formats.tables.vocabulary import DISPENSABLE, IGNORE, Vocabulary
+from fragpack.formats.tables.vocabulary import DISPENSABLE, IGNORE, PLAIN_AMOUNTS, Vocabulary
 from fragpack.formats.validation import place_in, validate
 from fragpack.model import InputError, Instance, Units
+from fragpack.model.conversion import units_for_cards
 from fragpack.model.fields import Location
 
 
@@ -99,7 +100,7 @@ def _retry_without_tentative_columns(given: TableImport, error: InputError) -> _
 
 def _tentative_headers(given: TableImport) -> list[list[str]]:
     """For each tentative meaning that the tables can do without, the headers that have it."""
-    is_asked_for = {"rank": bool(given.ranks), "quotas": "quotas" in given.tables}
+    is_asked_for = {"rank": bool(given.ranks or given.joining), "quotas": "quotas" in given.tables}
     dispensable = {name for name in DISPENSABLE if not is_asked_for.get(name)}
     by_meaning: dict[str, list[str]] = {}
     for kind, table in given.tables.items():
@@ -120,12 +121,12 @@ def _gather(given: TableImport, notes: Notes, account: list[str]) -> InstanceBui
         units = units_of_import(readings, settings, stated)
         decided += [f"unit of {name}: {unit}" for name, unit in units if unit]
     else:
-        units = joining.units
-        require_durations_with_units(readings, units)
+        require_units_to_join(readings, joining.units)
+        units = units_for_cards(joining.units, card_sizes(readings.jobs))
     for reading in readings.all:
         settle_amounts(reading, units)
     settle_times(readings, settings, units)
-    decided += filter(None, [start_after_the_latest_job(readings, settings)])
+    decided += filter(None, [start_after_the_latest_job(readings, settings, units)])
     hosts = joining.machines if joining else readings.machines.records if readings.machines else []
     for reading in readings.jobs if hosts else ():
         require_offered(reading, hosts, readings.machines, notes)
@@ -156,38 +157,43 @@ def _gather(given: TableImport, notes: Notes, account: list[str]) -> InstanceBui
 
 
 def _read(given: TableImport, notes: Notes) -> Readings:
-    def read(
-        kind: str, record_type: type[Any], largest: Largest | None = None
-    ) -> Reading[Any] | None:
+    ranks = given.ranks
+
+    def read(kind: str, record_type: type[Any], hosts: Hosts | None = None) -> Reading[Any] | None:
         if kind not in given.tables:
             return None
         table, vocabulary = given.tables[kind], Vocabulary(kind, given.renamed)
-        return Reading(table, vocabulary, record_type, notes, given.decimal, given.ranks, largest)
+        return Reading(
+            table, vocabulary, record_type, notes, given.decimal, ranks, hosts, given.joining
+        )
 
     machines = read("machines", MachineFields)
     readings = Readings(
         machines,
-        waiting=read("jobs", JobFields, _largest_machine(given, machines)),
+        waiting=read("jobs", JobFields, _hosts(given, machines)),
         running=read("running", JobFields),
         workload_types=read("workload_types", WorkloadTypeFields),
         quotas=read("quotas", QuotaFields),
     )
-    if given.ranks and not any(reading.having("rank") for reading in readings.jobs):
+    # A pipeline gives its ranks in every round, whatever jobs come.
+    has_jobs = not given.joining and any(reading.entries for reading in readings.jobs)
+    if ranks and has_jobs and not any(reading.having("rank") for reading in readings.jobs):
         raise InputError("ranks: no table has a column rank; name one with --column 'HEADER=rank'")
     return readings
 
 
-def _largest_machine(given: TableImport, machines: Reading[MachineFields] | None) -> Largest:
-    largest = dict(USUAL_MACHINE)
-    if machines and machines.entries:
-        largest = dict(largest_amounts(machines))
-    elif given.joining and given.joining.machines:
-        largest = {"gpus": Fraction(max(len(each.gpu_slots) for each in given.joining.machines))}
-    if given.gpus_per_machine is not None:
-        if given.gpus_per_machine < 1:
-            raise InputError(f"gpus_per_machine: must be at least 1, not {given.gpus_per_machine}")
-        largest["gpus"] = Fraction(given.gpus_per_machine)
-    return largest
+def _hosts(given: TableImport, machines: Reading[MachineFields] | None) -> Hosts:
+    if (gpus := given.gpus_per_machine) is not None and gpus < 1:
+        raise InputError(f"gpus_per_machine: must be at least 1, not {gpus}")
+    if given.joining:
+        return Hosts((host_of(each, given.joining.units) for each in given.joining.machines), gpus)
+    hosts = (
+        HostCells(
+            each.record, each.gpu_memory, {name: getattr(each, name) for name in PLAIN_AMOUNTS}
+        )
+        for each in (machines.entries if machines else ())
+    )
+    return Hosts(hosts, gpus)
 
 
 def _refuse_columns_that_make_groups(readings: Readings) -> None:

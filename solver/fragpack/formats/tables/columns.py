@@ -20,9 +20,10 @@ from fragpack.formats.tables.cells import (
     read_cells,
     span_seconds,
 )
-from fragpack.formats.tables.numbers import Notation, read_price, terms_in_header
+from fragpack.formats.tables.numbers import Notation
+from fragpack.formats.tables.prices import Price, read_price, terms_in_header
 from fragpack.formats.tables.table import ColumnError, InputTable
-from fragpack.formats.tables.vocabulary import BYTES, UNITS, Meaning
+from fragpack.formats.tables.vocabulary import BYTES, PER_CARD, UNITS, Meaning
 from fragpack.model.fields import MAX_NUMBER, MAX_SLOTS
 
 # Units as `Column.units` records them, beside those that cells and headers spell out.
@@ -44,8 +45,10 @@ class Column:
     notation: Notation
     # The names of ranks, from the highest down.
     ranks: tuple[str, ...] = ()
-    # Whether a cell such as `n/a` is a fault, as it is for what a job asks for.
+    # Whether a cell such as `n/a` is a fault, as it is for what a job asks for, or a machine costs.
     must_be_known: bool = False
+    # Whether its jobs are for an instance that exists.
+    is_joining: bool = False
     # Each unit that its cells used, with the first cell that did.
     units: dict[str, Any] = field(default_factory=dict)
     # For prices, the currency and the period, each with the first cell that had it.
@@ -69,7 +72,8 @@ class Column:
     def read(self, cell: Any) -> Any:
         name, entry = self.meaning.name, self.meaning.entry
         if self.must_be_known and isinstance(cell, str) and cell.lower() in UNKNOWNS:
-            raise ValueError(f"{cell!r} does not say how much the job takes; write 0 for none")
+            what = "the machine costs" if name == "price" else "the job takes"
+            raise ValueError(f"{cell!r} does not say how much {what}; write 0 for none")
         if name not in _ENTRY_READERS:
             return _READERS[name](self, cell)
         if not entry and isinstance(cell, str) and cell.lower() in BLANKS:
@@ -192,7 +196,8 @@ def _gpu_type(column: Column, cell: Any) -> str | list[str] | None:
     names = _one_or_more_names(
         column, re.sub(r"(?i) or ", "|", cell) if isinstance(cell, str) else cell
     )
-    return None if isinstance(names, str) and names.lower() in ("any", "*") else names
+    # An empty list accepts any type. Unlike a blank, it also lets a running job move to any.
+    return [] if isinstance(names, str) and names.lower() in ("any", "*") else names or None
 
 
 def _text(_: Column, cell: Any) -> str:
@@ -203,18 +208,20 @@ def _number(column: Column, cell: Any) -> float:
     return float(column.measure(cell))
 
 
-def _price(column: Column, cell: Any) -> float:
-    amount, *terms = read_price(cell, column.notation, column.header)
-    defaults = terms_in_header(column.header)
-    for aspect, own, default in zip(("currency", "period"), terms, defaults, strict=True):
-        if not (term := own or default):
+def _price(column: Column, cell: Any) -> Price:
+    price = read_price(cell, column.notation, column.header)
+    currency, period = terms_in_header(column.header)
+    terms = {"currency": price.currency or currency, "period": price.period or period}
+    for aspect, term in terms.items():
+        # A price without a period may be paid once, and so is no rent. Only 0 is the same in any.
+        if not (term or (aspect == "period" and price.amount)):
             continue
         first_term, first_cell = column.terms.setdefault(aspect, (term, cell))
         if term != first_term:
             raise ColumnError(
                 f"{cell!r} has another {aspect} than {first_cell!r}; use one throughout"
             )
-    return float(amount)
+    return price._replace(is_per_card=price.is_per_card or column.meaning.scope == PER_CARD)
 
 
 def _rank(column: Column, cell: Any) -> int:
@@ -227,6 +234,11 @@ def _rank(column: Column, cell: Any) -> int:
         number, unit = column.notation.quantity(cell, usually_whole=True)
         if number.denominator == 1 and not unit:
             return int(number)
+    if column.is_joining:
+        raise ValueError(
+            f"{cell!r} is a name, and an instance keeps only the numbers of ranks; list all the "
+            "names again, from the highest down, with --ranks or ranks= as for the import"
+        )
     found = dict.fromkeys(str(cell) for cell in column.table.cells(column.index) if cell)
     raise ValueError(
         f"expected a whole number, not {cell!r}; for names, list them from the highest down, "

@@ -46,7 +46,7 @@ def _spell_types_alike(
             if wanted := record.gpu_type:
                 names = [spelling.get(folded(name), name) for name in as_names(wanted)]
                 record.gpu_type = names[0] if isinstance(wanted, str) else names
-                unknown.update(name for name in names if folded(name) not in spelling)
+                unknown.update(name for name in names if name and folded(name) not in spelling)
         for name, rows in unknown.items():
             hint = near_match(name, spelling.values()) or _containing_hint(name, spelling)
             where = f"{reading.table.source}: {rows:,} of {len(reading.records):,} rows"

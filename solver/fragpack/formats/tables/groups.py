@@ -143,7 +143,8 @@ def gather_quotas(
     """A quota for each row of the table of quotas, and an uncapped one for each new team."""
     quotas = list(readings.quotas.records) if readings.quotas else []
     source = readings.quotas.table.source if readings.quotas else ""
-    if quotas and not any(reading.having("quotas") for reading in readings.jobs):
+    has_jobs = any(reading.entries for reading in readings.jobs)
+    if quotas and has_jobs and not any(reading.having("quotas") for reading in readings.jobs):
         raise InputError(
             f"{source}: no table of jobs says whose each job is; add a column team, "
             "or name one with --column 'HEADER=team'"

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.columns import NUMERIC, Column
-from fragpack.formats.tables.numbers import Notation, price_figure
+from fragpack.formats.tables.numbers import Notation
+from fragpack.formats.tables.prices import price_figure
 from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.formats.tables.unread import column_option, report_unread
 from fragpack.formats.tables.vocabulary import (
@@ -18,8 +19,9 @@ from fragpack.formats.tables.vocabulary import (
 )
 from fragpack.model import InputError
 
-# Of a job, where `n/a` must not pass for none.
 _ASKED = {"cpus", "memory", "gpus", "cpu_units", "memory_units", "gpu_units", "machine_count"}
+# By kind of table, where `n/a` must not pass for none.
+_MUST_BE_KNOWN = {"jobs": _ASKED, "running": _ASKED, "machines": {"price"}}
 
 
 def columns_of(
@@ -29,6 +31,8 @@ def columns_of(
     ranks: Sequence[str],
     notes: Notes,
     odd_rows: dict[int, str] | None = None,
+    *,
+    is_joining: bool = False,
 ) -> list[Column]:
     """The columns that have a meaning and can be read. Any other gets a note, or is an error."""
     found = {index: _meaning(table, index, vocabulary) for index in range(len(table.header))}
@@ -38,8 +42,8 @@ def columns_of(
     for index, meaning in meanings.items():
         if vocabulary.kind == "quotas" or (meaning.name == "rank" and ranks):
             meaning = replace(meaning, tentative=False)
-        must_be_known = vocabulary.kind in ("jobs", "running") and meaning.name in _ASKED
-        column = Column(table, index, meaning, notation, tuple(ranks), must_be_known)
+        must_be_known = meaning.name in _MUST_BE_KNOWN.get(vocabulary.kind, ())
+        column = Column(table, index, meaning, notation, tuple(ranks), must_be_known, is_joining)
         column.odd_rows = odd_rows
         if not meaning.tentative or _is_readable(column, vocabulary.kind, notes):
             columns.append(column)
@@ -127,4 +131,5 @@ def _decides_what_fits(column: Column, kind: str) -> bool:
         return any(re.search(r"\d", str(cell)) for cell in cells if cell is not None)
     if name == "count" and kind == "machines":
         return any(str(cell)[0].isdigit() for cell in cells)
-    return name not in DISPENSABLE
+    # Beside an instance's ranked jobs, one that lost its rank would come last.
+    return name not in DISPENSABLE or (name == "rank" and column.is_joining)

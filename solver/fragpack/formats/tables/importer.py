@@ -115,17 +115,21 @@ def from_records(
 def jobs_for(
     instance: Instance,
     source: Any,
+    name: str,
     *,
     ranks: str | Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
 ) -> Instance:
-    """A table's jobs, from a file or from records, in the instance's units and with no machines."""
+    """A table's jobs, from a file or from records, in the instance's units and with no machines.
+
+    `name` is what messages call records.
+    """
     renamed = _checked_meanings(columns or {})
     if isinstance(source, str | os.PathLike):
         table = read_table(source, Vocabulary("jobs", renamed).knows, SHEET_NAMES["jobs"])
     else:
-        table = table_of_records(source, "jobs", instance.units)
+        table = table_of_records(source, name, instance.units)
     given = _import({"jobs": table}, renamed, decimal, ranks, {"now": instance.now})
     return assemble(replace(given, joining=instance), None)
 

@@ -1,17 +1,16 @@
-"""Numbers as people write them: 1.200,5 and 64 GiB, and prices such as $1,200, 18k or 3 €/hr."""
+"""Numbers as people write them: 1.200,5 and 64 GiB."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Self
 
-from fragpack.formats.tables.table import ColumnError, InputTable, column_key
+from fragpack.formats.tables.table import ColumnError, InputTable
 from fragpack.model import InputError
-from fragpack.model.units import currency_code
 
 _QUANTITY = re.compile(
     r"(?P<sign>[-+]?)(?P<digits>[.,]?\d[\d.,' ]{0,40}?)(?:e(?P<exponent>[-+]?\d{1,2}))?"
@@ -22,19 +21,6 @@ _DIGITS = {
     for mark, grouping in {".": ",", ",": "."}.items()
 }
 _PLAIN_SIGNS = str.maketrans("\u2212\u2019\u2044", "-'/")
-
-_CODES = "usd|eur|gbp|jpy|inr|chf|cad|aud|cny|rmb|sek|nok|dkk|pln|krw|brl|kr"
-_CURRENCY = re.compile(rf"us\$|[$€£¥₹]|{_CODES}")
-_PERIOD = re.compile(r"\s*(?:/|per )\s*(h|d|mo|y)[a-z]*\.?$")
-_PERIODS = {"h": "hour", "d": "day", "mo": "month", "y": "year"}
-_PERIOD_WORDS = {
-    **dict.fromkeys(("h", "hr", "hour", "hourly"), "hour"),
-    **dict.fromkeys(("day", "daily"), "day"),
-    **dict.fromkeys(("mo", "month", "monthly"), "month"),
-    **dict.fromkeys(("yr", "year", "yearly", "annual"), "year"),
-}
-_SCALES = {"": 1, "k": 10**3, "m": 10**6, "mio": 10**6}
-_DECIMAL_POINT_CURRENCIES = ("USD", "GBP", "JPY", "INR")
 
 
 class AmbiguousNumberError(ColumnError):
@@ -120,56 +106,3 @@ def _readings(digits: str) -> dict[str, Fraction]:
             whole, decimals = re.sub(r"\D", "", match[1]), match[2] or ""
             readings[mark] = Fraction(int(whole + decimals), 10 ** len(decimals))
     return readings
-
-
-def price_figure(text: str) -> str:
-    """The number in a price, without its currency and period."""
-    return re.sub(r"[.,]-$", "", _CURRENCY.sub("", _PERIOD.sub("", _folded(text))).strip())
-
-
-def read_price(cell: Any, notation: Notation, header: str = "") -> tuple[Fraction, str, str]:
-    """The amount, its currency and its period; the last two may be empty. Raises `ValueError`."""
-    currency = period = ""
-    figure = cell
-    if isinstance(cell, str):
-        figure = price_figure(cell)
-        if sign := _CURRENCY.search(_folded(cell)):
-            currency = currency_code(sign[0])
-        if per := _PERIOD.search(_folded(cell)):
-            period = _PERIODS[per[1]]
-    # A price has three decimals only by the hour, or in thousands: 1.200 € is twelve hundred.
-    may_have_decimals = re.search(r"hour|\b(h|hr)\b|\d\s*[km]", f"{header} {cell}".lower())
-    if currency in _DECIMAL_POINT_CURRENCIES:
-        notation = replace(notation, decimal_mark=notation.decimal_mark or ".")
-    elif currency and not may_have_decimals:
-        notation = replace(notation, delimiter=";")  # Where a dot may group thousands.
-    try:
-        number, scale = notation.quantity(figure, usually_whole=not may_have_decimals)
-    except AmbiguousNumberError:
-        raise
-    except ValueError:
-        raise _not_a_price(cell) from None
-    if scale not in _SCALES:
-        raise _not_a_price(cell)
-    if number < 0:
-        raise ValueError(f"a price must be at least 0, not {cell!r}")
-    if not scale and re.search(rf"_(k({_CODES})?|thousands)(_|$)", column_key(header)):
-        scale = "k"
-    return number * _SCALES[scale], currency, period
-
-
-def terms_in_header(header: str) -> tuple[str, str]:
-    """The currency and the period that a header such as `Price (USD/hr)` names, or nothing."""
-    words = column_key(header).split("_")
-    codes = [word for word in words if re.fullmatch(_CODES, word)]
-    sign = re.search(r"[$€£¥₹]", header)
-    periods = (_PERIOD_WORDS[word] for word in words if word in _PERIOD_WORDS)
-    return currency_code(codes[0] if codes else sign[0] if sign else ""), next(periods, "")
-
-
-def _not_a_price(cell: Any) -> ValueError:
-    return ValueError(f"expected a price such as 1200, $1,200 or 18k, not {cell!r}")
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).lower().strip()

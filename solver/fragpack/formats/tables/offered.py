@@ -27,7 +27,8 @@ def require_offered(
         "memory": table.filling("memory_units") if table else any(h.memory_units for h in hosts),
         "gpus": table.having(*GPU_AMOUNTS) if table else True,
         "gpu_type": not with_gpus or any(host.gpu_type for host in with_gpus),
-        "gpu_memory": all(host.gpu_memory for host in with_gpus),
+        # In a table a blank is likely a slip. An instance may know the cards of only some machines.
+        "gpu_memory": not with_gpus or (all if table else any)(h.gpu_memory for h in with_gpus),
     }
     asking = {
         "memory": jobs.filling("memory_units"),

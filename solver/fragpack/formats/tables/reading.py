@@ -1,5 +1,6 @@
 """One table as typed records, with what cannot be settled until the other tables are read."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -20,15 +21,15 @@ from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import as_text
 from fragpack.formats.tables.columns import Column
 from fragpack.formats.tables.headers import columns_of
-from fragpack.formats.tables.scopes import Largest, divide_among_cards, divide_among_parts
+from fragpack.formats.tables.hosts import Hosts
+from fragpack.formats.tables.scopes import divide_among_cards, divide_among_parts
 from fragpack.formats.tables.table import InputTable
-from fragpack.formats.tables.vocabulary import PLAIN_AMOUNTS, Vocabulary
-from fragpack.model import InputError
+from fragpack.formats.tables.vocabulary import MACHINE_KINDS, Vocabulary
+from fragpack.model import InputError, Instance
 from fragpack.model.fields import MAX_JOBS, MAX_SLOTS, Location
 from fragpack.model.machine import FREE_SPELLINGS
 
 GPU_AMOUNTS = ("gpus", "gres", "gpu_share", "gpu_units", "gpu_slots")
-MACHINE_KINDS = ("machines", "catalogue")
 
 # The meanings that can fill each native field.
 _SOURCES = {
@@ -97,7 +98,8 @@ class Reading(Generic[_Fields]):
         notes: Notes,
         decimal_mark: str | None,
         ranks: Sequence[str] = (),
-        largest: Largest | None = None,
+        hosts: Hosts | None = None,
+        joining: Instance | None = None,
     ) -> None:
         """A catalogue's rows that cannot be read are skipped, with a note."""
         self.table, self.kind, self._notes = table, vocabulary.kind, notes
@@ -105,12 +107,15 @@ class Reading(Generic[_Fields]):
             raise InputError(f"{table.source}: more than the limit of {MAX_JOBS:,} rows")
         self._is_demand = issubclass(record_type, DemandFields)
         self._odd_rows: dict[int, str] | None = {} if self.kind == "catalogue" else None
-        self.columns = columns_of(table, vocabulary, decimal_mark, ranks, notes, self._odd_rows)
+        self._first_number = _next_number(joining) if joining else 1
+        self.columns = columns_of(
+            table, vocabulary, decimal_mark, ranks, notes, self._odd_rows, is_joining=bool(joining)
+        )
         self._spread = {}
         if self.kind == "jobs":
-            self._spread = divide_among_parts(self.columns, largest or {}, notes)
-        elif self.kind in MACHINE_KINDS:
-            divide_among_cards(self.columns, is_price_list=self.kind == "catalogue")
+            self._spread = divide_among_parts(self.columns, hosts or Hosts(), notes)
+        divide_among_cards(self.columns, self.kind)
+        self._require_all_prices_or_none()
         self._require_columns()
         self.has_names = self.kind == "workload_types" or bool(self.filling("id"))
         self._require_gpus_beside_types()
@@ -173,13 +178,22 @@ class Reading(Generic[_Fields]):
                     cause = "the row gives no number of GPUs; write 0 for none"
                     self._refuse(row, f"{self.table.place(row, column.index)}: {cause}")
 
+    def _require_all_prices_or_none(self) -> None:
+        """A machine without a price would be free, and so be used first."""
+        for column in self.having("price") if self.kind == "machines" else ():
+            if None in column.values and any(price and price.amount for price in column.values):
+                raise InputError(
+                    f"{self.table.place(column.values.index(None), column.index)}: blank, where "
+                    "other machines have a price; write 0 for one that costs nothing to use"
+                )
+
     def _refuse(self, row: int, message: str) -> None:
         if self._odd_rows is None:
             raise InputError(message)
         self._odd_rows.setdefault(row, message)
 
     def default_id(self, row: int) -> str:
-        return f"{self.kind.removesuffix('s')}-{row + 1}"
+        return f"{self.kind.removesuffix('s')}-{row + self._first_number}"
 
     def _cells(self, row: int) -> _Cells:
         cells: _Cells = {} if self.has_names else {"id": self.default_id(row)}
@@ -273,11 +287,12 @@ class Readings:
         return [self.machines, *self.beside_machines] if self.machines else self.beside_machines
 
 
-def largest_amounts(machines: Reading[MachineFields]) -> Largest:
-    amounts = {
-        name: [getattr(entry, name) or 0 for entry in machines.entries] for name in PLAIN_AMOUNTS
-    }
-    return {name: Fraction(max(values)) for name, values in amounts.items() if any(values)}
+def _next_number(instance: Instance) -> int:
+    """For rows without names, after those of earlier rounds."""
+    ids = [job.id for job in (*instance.jobs, *instance.running)]
+    ids += (group.id for group in instance.groups)
+    numbered = filter(None, map(re.compile(r"job-([0-9]{1,18})\b").match, ids))
+    return 1 + max((int(found[1]) for found in numbered), default=0)
 
 
 def copies(record: MachineFields | JobFields) -> int:
@@ -289,7 +304,11 @@ def _record(cells: _Cells, record_type: type[_Fields]) -> tuple[Any, Fraction | 
     fields = _OWN_FIELDS[record_type]
     record: Any = record_type(**{name: value for name, value in cells.items() if name in fields})
     gpus = cells.get("gpus")
+    if record.gpu_type == [] and not isinstance(record, JobFields):
+        record.gpu_type = None
     if isinstance(record, MachineFields):
+        if "price" in cells:
+            record.price = cells["price"].of_machine(_cards(gpus or len(record.gpu_slots)))
         record.cpu_units = cells.get("cpu_free", record.cpu_units)
         record.memory_units = cells.get("memory_free", record.memory_units)
         record.given_as_free = tuple(key for key in FREE_SPELLINGS.values() if key in cells)

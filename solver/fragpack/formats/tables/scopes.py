@@ -2,27 +2,29 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
+from typing import Any
 
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.columns import BARE, Column
+from fragpack.formats.tables.hosts import RULES, Hosts, Size
 from fragpack.formats.tables.table import column_key
 from fragpack.formats.tables.unread import column_option
-from fragpack.formats.tables.vocabulary import EACH, IN_ALL, PLAIN_AMOUNTS
+from fragpack.formats.tables.vocabulary import EACH, IN_ALL, MACHINE_KINDS, PER_CARD, PLAIN_AMOUNTS
 from fragpack.model import InputError
+from fragpack.model.conversion import CARD_MEMORY
 from fragpack.model.units import GIB
 
-Largest = Mapping[str, Fraction]
-"""The most that one machine has of each plain amount, where that is known."""
+_SizesFor = Callable[[int], list[Size]]
+"""By row, of the machines that its job may use."""
 
-# What stands in for the largest machine where there are none yet.
-USUAL_MACHINE = {"gpus": Fraction(8)}
 _BEYOND_A_CARD = 500 * GIB
 
 
-def divide_among_parts(columns: Sequence[Column], largest: Largest, notes: Notes) -> dict[int, int]:
+def divide_among_parts(columns: Sequence[Column], hosts: Hosts, notes: Notes) -> dict[int, int]:
     """Leave in each column of amounts what one machine or worker takes.
 
     Return, by row, the number of machines of each job that is spread although it states none.
@@ -30,13 +32,14 @@ def divide_among_parts(columns: Sequence[Column], largest: Largest, notes: Notes
     by_name = {column.meaning.name: column for column in columns}
     amounts = [by_name[name] for name in PLAIN_AMOUNTS if name in by_name]
     counters = [by_name[name] for name in ("machine_count", "workers") if name in by_name]
-    spread = _spread(by_name, counters, largest, notes)
+    sizes_for = partial(_sizes_for, [c for c in columns if c.meaning.name in RULES], hosts)
+    spread = _spread(by_name, counters, sizes_for, notes)
     for counter in counters:
-        parts = {row: count for row, count in enumerate(counter.values) if count and count > 1}
+        parts = _parts(counter)
         unstated = [column for column in amounts if not column.meaning.scope]
         scope = EACH
         if parts and unstated and counter.meaning.name == "machine_count":
-            scope = _scope_beside_nodes(unstated, parts, largest, notes)
+            scope = _scope_beside_nodes(unstated, parts, sizes_for, notes)
         for column in amounts if parts else ():
             if (column.meaning.scope or scope) == IN_ALL:
                 _divide(column, parts, notes)
@@ -44,28 +47,51 @@ def divide_among_parts(columns: Sequence[Column], largest: Largest, notes: Notes
                 column.meaning = replace(column.meaning, scope=column.meaning.scope or scope)
     for column in amounts:
         _divide(column, spread, notes)
+    for column in (by_name[name] for name in CARD_MEMORY if name in by_name):
+        for parts in (spread, *map(_parts, counters)) if column.meaning.scope == IN_ALL else ():
+            _divide(column, parts, notes)
     return spread
 
 
+def _parts(counter: Column) -> dict[int, int]:
+    return {row: count for row, count in enumerate(counter.values) if count and count > 1}
+
+
+def _sizes_for(columns: Sequence[Column], hosts: Hosts, row: int) -> list[Size]:
+    """Memory that is for several cards rules nothing out, since their number is still open."""
+    rules: dict[str, Any] = {}
+    for column in columns:
+        name, cell = column.meaning.name, column.values[row]
+        if cell and column.meaning.scope in ("", PER_CARD):
+            rules[name] = rules[name] | cell if name in rules else cell
+    return hosts.sizes_for(rules)
+
+
 def _spread(
-    by_name: dict[str, Column], counters: list[Column], largest: Largest, notes: Notes
+    by_name: dict[str, Column], counters: list[Column], sizes_for: _SizesFor, notes: Notes
 ) -> dict[int, int]:
-    """The jobs with more whole GPUs than any machine, and nothing to say that they need one."""
-    gpus, most = by_name.get("gpus"), largest.get("gpus")
-    if not (gpus and most) or gpus.meaning.scope == EACH or "gpu_units" in by_name:
+    """The jobs with more whole GPUs than any of their machines, and no sign that they need one."""
+    gpus = by_name.get("gpus")
+    if not gpus or gpus.meaning.scope == EACH or "gpu_units" in by_name:
         return {}
     others = [*counters, *(by_name[n] for n in ("gpu_share", "gang", "group") if n in by_name)]
-    parts = {
-        row: _fewest_parts(int(count), int(most))
+    largest = {
+        row: max(size.get("gpus", 0) for size in sizes_for(row))
         for row, count in enumerate(gpus.values)
-        if count and count > most and count.denominator == 1
+        if count and count > 1 and count.denominator == 1
         if all(column.values[row] is None for column in others)
     }
+    parts = {
+        row: _fewest_parts(int(gpus.values[row]), int(most))
+        for row, most in largest.items()
+        if 0 < most < gpus.values[row]
+    }
     if parts:
+        first = min(parts)
         notes.warn(
-            f"{gpus.table.place(min(parts), gpus.index)}: more than the {most} GPUs of a machine, "
-            f"so the job is spread over several{_as_in(len(parts) - 1)}; to keep each job on one, "
-            f"give {column_option(gpus.header, 'gpus_per_node')}"
+            f"{gpus.table.place(first, gpus.index)}: more than the {largest[first]} GPUs of a "
+            f"machine, so the job is spread over several{_as_in(len(parts) - 1)}; to keep each job "
+            f"on one, give {column_option(gpus.header, 'gpus_per_node')}"
         )
     return parts
 
@@ -78,28 +104,36 @@ def _fewest_parts(gpus: int, most: int) -> int:
 
 
 def _scope_beside_nodes(
-    columns: list[Column], parts: dict[int, int], largest: Largest, notes: Notes
+    columns: list[Column], parts: dict[int, int], sizes_for: _SizesFor, notes: Notes
 ) -> str:
-    """Totals only if every row shows it, so that no row changes how another is read."""
-    too_large, uneven = set(), set()
-    for column in columns:
-        name = column.meaning.name
-        for row, count in parts.items():
-            amount = column.values[row] or 0
-            if amount / count <= largest.get(name, math.inf) < amount:
-                too_large.add(row)
-            if name == "gpus" and amount % count:
-                uneven.add(row)
+    """Totals only if all rows and machines show it, so that none changes how another is read."""
+    too_large, too_large_for_some, is_uneven = set(), set(), False
+    for row, count in parts.items():
+        amounts = {column.meaning.name: column.values[row] or Fraction() for column in columns}
+        is_uneven |= bool(amounts.get("gpus", 0) % count)
+        # Of each machine that holds a part: whether it also holds the amounts as they stand.
+        holds = {
+            _holds(size, amounts, 1) for size in sizes_for(row) if _holds(size, amounts, count)
+        }
+        if holds == {False}:
+            too_large.add(row)
+        elif False in holds:
+            too_large_for_some.add(row)
     if too_large == parts.keys():
         return IN_ALL
     doubt = "the amounts may be for each of a job's machines, or for all of them"
     remedy = f"say which with {_options(columns, 'per_node')} or with {_options(columns, 'total')}"
-    if too_large:
-        place = columns[0].table.place(min(too_large))
-        raise InputError(f"{place}: asks for more than a machine has, so {doubt}; {remedy}")
-    if not uneven:
+    if rows := too_large or (not is_uneven and too_large_for_some):
+        place = columns[0].table.place(min(rows))
+        machines = "a machine has" if too_large else "some of its machines have"
+        raise InputError(f"{place}: asks for more than {machines}, so {doubt}; {remedy}")
+    if not is_uneven:
         notes.warn(f"{columns[0].table.source}: {doubt}, and are read as {EACH}; {remedy}")
     return EACH
+
+
+def _holds(size: Size, amounts: Size, parts: int) -> bool:
+    return all(amount <= parts * size[name] for name, amount in amounts.items() if name in size)
 
 
 def _options(columns: Sequence[Column], scope: str) -> str:
@@ -126,27 +160,37 @@ def _as_in(others: int) -> str:
     return f" (as in {others:,} more rows)" if others else ""
 
 
-def divide_among_cards(columns: Sequence[Column], *, is_price_list: bool) -> None:
-    """Leave in a column of the machines' GPU memory that of one card."""
+def divide_among_cards(columns: Sequence[Column], kind: str) -> None:
+    """Leave in each column of GPU memory that of one card."""
     by_name = {column.meaning.name: column for column in columns}
-    if "gpu_memory" not in by_name or "gpus" not in by_name:
-        return
-    memory, cards = by_name["gpu_memory"], by_name["gpus"].values
-    rows = [row for row, size in enumerate(memory.values) if size and (cards[row] or 0) > 1]
-    if memory.meaning.scope == IN_ALL:
-        for row in rows:
-            memory.values[row] /= cards[row]
-    elif rows and not memory.meaning.scope and _may_be_totals(by_name, is_price_list):
-        raise InputError(
-            f"{memory.table.source}: {memory.header!r} may be the memory of one card, or of all a "
-            f"machine's; say which with {_options([memory], 'per_gpu')} or with "
-            f"{_options([memory], 'total')}"
-        )
+    for memory in (by_name[name] for name in CARD_MEMORY if name in by_name):
+        cards = [_cards(by_name, row) for row in range(len(memory.values))]
+        rows = [row for row, size in enumerate(memory.values) if size and cards[row] > 1]
+        if memory.meaning.scope in (EACH, IN_ALL):
+            for row in rows:
+                memory.values[row] /= cards[row]
+        elif rows and not memory.meaning.scope and _may_be_totals(by_name, cards, kind):
+            raise InputError(
+                f"{memory.table.source}: {memory.header!r} may be the memory of one card, or of "
+                f"all a machine's; say which with {_options([memory], 'per_gpu')} or with "
+                f"{_options([memory], 'total')}"
+            )
 
 
-def _may_be_totals(by_name: dict[str, Column], is_price_list: bool) -> bool:
+def _cards(by_name: dict[str, Column], row: int) -> Fraction:
+    """On one machine."""
+    gpus, gres, slots = (
+        by_name[name].values[row] if name in by_name else None
+        for name in ("gpus", "gres", "gpu_slots")
+    )
+    return Fraction(gpus or (gres and gres["gpus"]) or len(slots or ()))
+
+
+def _may_be_totals(by_name: dict[str, Column], cards: list[Fraction], kind: str) -> bool:
     """Price lists mostly give totals under `GPU RAM`. Rows of one type can show which it is."""
-    memory, cards = by_name["gpu_memory"], by_name["gpus"].values
+    if kind not in MACHINE_KINDS:
+        return False
+    memory = by_name["gpu_memory"]
     types = by_name["gpu_type"].values if "gpu_type" in by_name else [None] * len(cards)
     sizes_of_type = defaultdict(set)
     for name, count, size in zip(types, cards, memory.values, strict=True):
@@ -157,4 +201,4 @@ def _may_be_totals(by_name: dict[str, Column], is_price_list: bool) -> bool:
     if is_huge or any(len({size / n for n, size in sizes}) == 1 for sizes in several):
         return True
     is_per_card = any(len({size for _, size in sizes}) == 1 for sizes in several)
-    return is_price_list and not is_per_card and "ram" in column_key(memory.header).split("_")
+    return kind == "catalogue" and not is_per_card and "ram" in column_key(memory.header).split("_")

@@ -1,8 +1,10 @@
 """Bringing the tables' amounts and times to the instance's units. No row has a say in those."""
 
+import math
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from fragpack.formats.builder import DemandFields, JobFields, MachineFields
 from fragpack.formats.tables.columns import BARE, DATE, Column
@@ -10,13 +12,15 @@ from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.reading import Reading, Readings
 from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.unread import column_option
-from fragpack.formats.tables.vocabulary import EACH, IN_ALL, Meaning
+from fragpack.formats.tables.vocabulary import EACH, IN_ALL, PER_CARD, Meaning
 from fragpack.model import InputError, Units
-from fragpack.model.conversion import Ruler
+from fragpack.model.conversion import CARD_MEMORY, Ruler
+from fragpack.model.phrases import Phrases
 from fragpack.model.units import STANDARD, UNNAMED, Dimension, is_date
 
 SETTINGS = "the settings"
 TIME_SETTINGS = ("now", "next_batch", "patience")
+NATIVE_AMOUNTS = ("cpu_units", "memory_units", "gpu_units")
 _MOMENTS = ("arrival", "deadline", "started")
 # Per dimension, the meanings in human units and those in the instance's own.
 _MEANINGS: dict[Dimension, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -58,7 +62,7 @@ def units_of_import(readings: Readings, settings: dict[str, Any], stated: Units)
 def price_terms(readings: Iterable[Reading[Any]]) -> dict[str, Any]:
     """The currency and the period, as far as the prices or their header say."""
     columns = (column for reading in readings for column in reading.having("price"))
-    return {aspect: term for c in columns for aspect, (term, _) in c.terms.items()}
+    return {aspect: term for c in columns for aspect, (term, _) in c.terms.items() if term}
 
 
 def settle_amounts(reading: Reading[Any], units: Units) -> None:
@@ -85,9 +89,9 @@ def settle_amounts(reading: Reading[Any], units: Units) -> None:
         elif entry.gpus is not None:
             record.gpu_units = measure("gpu", entry.gpus)
         has_cards = bool(record.gpu_slots) if isinstance(record, MachineFields) else is_demand
-        for name in ("gpu_memory", "min_gpu_memory") if cards and has_cards else ():
+        for name in CARD_MEMORY if cards and has_cards else ():
             if size := getattr(entry, name):
-                setattr(record, name, int(size) if is_native else measure("gpu_memory", size))
+                setattr(record, name, math.ceil(size) if is_native else measure("gpu_memory", size))
         if is_demand and record.min_gpu_memory and not (record.gpu_units or record.gpu_memory):
             record.min_gpu_memory = None  # It has no cards to ask that of.
 
@@ -114,19 +118,35 @@ def settle_times(readings: Readings, settings: dict[str, Any], units: Units) -> 
                 _convert_times(reading.records, column.meaning.name, _ruler_for(column, units))
 
 
-def require_durations_with_units(readings: Readings, units: Units) -> None:
-    """Beside cores and GiB, a bare 2 is more likely hours than the instance's seconds."""
+def require_units_to_join(readings: Readings, units: Units) -> None:
+    """Beside cores and GiB, a bare 2 is more likely hours than the instance's seconds.
+
+    A bare 70 is more likely GiB than the instance's MiB, unless native amounts stand beside it.
+    """
     is_human = any(_human(readings.jobs, dimension) for dimension in _MEANINGS)
+    is_native = any(reading.having(*NATIVE_AMOUNTS) for reading in readings.jobs)
     for column in _used(readings.jobs, "duration") if is_human else ():
         if units.time and BARE in column.units:
             raise _without_a_unit(column, units.time)
+    for column in _card_memory(readings.jobs) if is_human or not is_native else ():
+        if units.of("gpu_memory"):
+            _require_comparable(column, "gpu_memory", units)
 
 
-def time_of(name: str, value: Any, units: Units) -> Any:
+class GivenTime(NamedTuple):
+    """In the instance's time, and how it was written."""
+
+    time: float
+    is_date: bool = False
+    is_length: bool = False
+
+
+def time_of(name: str, value: Any, units: Units) -> GivenTime:
     """A setting such as `now`: a number in the instance's time, a length of time, or a date."""
     settings = {name: value}
+    forms = {form for column in _times_among(dict(settings)) for form in column.units}
     settle_times(Readings(None, None, None, None, None), settings, units)
-    return settings[name]
+    return GivenTime(settings[name], DATE in forms, is_length=not forms & {DATE, BARE})
 
 
 def _convert_times(jobs: list[JobFields], name: str, ruler: Ruler) -> None:
@@ -144,7 +164,9 @@ def _require_one_clock(moments: list[Column]) -> None:
             raise InputError(f"{name_of(column)} has {others[0]!r}, but {name_of(dated)} has dates")
 
 
-def start_after_the_latest_job(readings: Readings, settings: dict[str, Any]) -> str | None:
+def start_after_the_latest_job(
+    readings: Readings, settings: dict[str, Any], units: Units
+) -> str | None:
     """Set `now` if it is not given, and say so."""
     jobs = [job for reading in readings.jobs for job in reading.records]
     events = [(job.arrival, "arrival") for job in jobs if job.arrival]
@@ -152,7 +174,7 @@ def start_after_the_latest_job(readings: Readings, settings: dict[str, Any]) -> 
     moment, event = max(events, default=(0, ""))
     if "now" not in settings and moment > 0:
         settings["now"] = moment
-        return f"now: {moment:.15g}, the latest {event}"
+        return f"now: {Phrases(units, moment).stamp(moment)}, the latest {event}"
     dated = [column for column in _used(readings.jobs, *_MOMENTS) if DATE in column.units]
     if dated and not settings.get("now"):
         raise InputError(
@@ -192,10 +214,10 @@ def _without_a_unit(column: Column, unit: str) -> InputError:
 def _give_a_unit(column: Column) -> str:
     meaning = column.meaning
     unit = "gib" if meaning.name.endswith("memory") else "seconds"
-    each = "_per_gpu" if meaning.name == "gpu_memory" else "_per_node"
-    scope = {EACH: each, IN_ALL: "_total"}.get(meaning.scope, "")
+    scope = {EACH: "_per_node", IN_ALL: "_total", PER_CARD: "_per_gpu"}.get(meaning.scope, "")
     option = column_option(column.header, f"{meaning.name}_{unit}{scope}")
-    return f"write the unit in the cell, or give it to the header, as in {option}"
+    example = "64Gi" if meaning.name.endswith("memory") else "90s"
+    return f"write the unit, as in {example}; or give it to the header, as in {option}"
 
 
 def _ruler_for(column: Column, units: Units) -> Ruler:
@@ -209,7 +231,13 @@ def _human(readings: list[Reading[Any]], dimension: Dimension) -> list[Column]:
 
 
 def _card_memory(readings: list[Reading[Any]]) -> list[Column]:
-    return _used(readings, "gpu_memory", "min_gpu_memory")
+    return _used(readings, *CARD_MEMORY)
+
+
+def card_sizes(readings: list[Reading[Any]]) -> set[Fraction]:
+    """Those that are in bytes."""
+    columns = (column for column in _card_memory(readings) if BARE not in column.units)
+    return {size for column in columns for size in column.values if size}
 
 
 def _is_bare(columns: list[Column], dimension: Dimension) -> bool:

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from fragpack.formats.tables.prices import is_per_card, is_price_header
 from fragpack.formats.tables.table import column_key
+from fragpack.model.conversion import CARD_MEMORY
 
 
 def _units(*groups: tuple[str, int | Fraction]) -> dict[str, int | Fraction]:
@@ -129,7 +131,8 @@ SHEET_NAMES = {
 }
 IGNORE = "ignore"
 # What an amount is for, where a job has several machines or workers, or a machine several cards.
-EACH, IN_ALL = "for each", "in all"
+EACH, IN_ALL, PER_CARD = "for each", "in all", "for each card"
+MACHINE_KINDS = ("machines", "catalogue")
 PLAIN_AMOUNTS = ("cpus", "memory", "gpus")
 
 _FILLER = re.compile(
@@ -144,9 +147,7 @@ _SCOPES = {
     EACH: re.compile(r"_(per_(node|machine|host|worker|gpu|card)|each)"),
     IN_ALL: re.compile(r"(^|_)total"),
 }
-_PRICE = re.compile(
-    r"((unit|list|hourly|monthly|yearly)_)?(price|cost)(_(?!cent(er|re)|code|id|unit|type)\w+)?"
-)
+_CARD_SCOPES = {PER_CARD: _PER_CARD} | _SCOPES
 _ENTRY = re.compile(r"(?i)(label|selector|resource)s?\s*[:.]\s*(.+)")
 _ENTRY_FIELDS = {"label": "labels", "selector": "selector", "resource": "resources"}
 _USUAL_LABELS = ("rack", "zone", "partition")
@@ -166,7 +167,7 @@ class Meaning:
     entry: str = ""
     precedence: int = 0
     scope: str = ""
-    """`EACH` or `IN_ALL`, where that is known."""
+    """`EACH` machine or worker, `IN_ALL` or `PER_CARD`, where that is known."""
     tentative: bool = False
     """Whether the header may as well be meant for something else: see `TENTATIVE`."""
 
@@ -190,6 +191,8 @@ class Vocabulary:
             return Meaning(IGNORE)
         if name is not None and (meaning := self._usual_meaning(name)):
             entry = column_key(header) if meaning.name == "quotas" else meaning.entry
+            if name == "price" and is_per_card(header):
+                meaning = replace(meaning, scope=PER_CARD)
             return replace(meaning, entry=entry, precedence=NAMED_BY_USER, tentative=False)
         return self._usual_meaning(header)
 
@@ -203,8 +206,9 @@ class Vocabulary:
         if key in _USUAL_LABELS and "labels" in self.meanings:
             return Meaning("labels", entry=key)
         meaning = self._among(self._firm, key) or self._tentative_meaning(key)
-        if meaning and meaning.name in (*PLAIN_AMOUNTS, "gpu_memory"):
-            scope = next((scope for scope, words in _SCOPES.items() if words.search(whole)), "")
+        if meaning and meaning.name in (*PLAIN_AMOUNTS, *CARD_MEMORY):
+            scopes = _CARD_SCOPES if meaning.name in CARD_MEMORY else _SCOPES
+            scope = next((scope for scope, words in scopes.items() if words.search(whole)), "")
             return replace(meaning, scope=scope)
         return meaning
 
@@ -212,11 +216,15 @@ class Vocabulary:
         meaning = self._among(self._all, key)
         if not meaning:
             loose = self._among(self._all, _LOOSE_FILLER.sub("", key))
-            meaning = loose if loose and loose.name in (*PLAIN_AMOUNTS, "gpu_memory") else None
+            meaning = loose if loose and loose.name in (*PLAIN_AMOUNTS, *CARD_MEMORY) else None
         if not meaning and (of_card := self._among(self._all, _PER_CARD.sub("", key))):
-            meaning = of_card if of_card.name == "gpu_memory" else None
-        if not meaning and "price" in self.meanings and _PRICE.fullmatch(key):
-            meaning = Meaning("price", precedence=2 if "cost" in key else 1)
+            meaning = of_card if of_card.name in CARD_MEMORY else None
+        if not meaning and "price" in self.meanings and is_price_header(key):
+            scope = PER_CARD if is_per_card(key) else ""
+            # Of two prices, that of the whole machine is read.
+            meaning = Meaning(
+                "price", precedence=1 + ("cost" in key) + 2 * bool(scope), scope=scope
+            )
         if not meaning:
             return None
         # A job may count against its team's quota and its department's.

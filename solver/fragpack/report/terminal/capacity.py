@@ -69,7 +69,16 @@ def print_headroom(console: Console, answers: Sequence["Headroom"], units: Units
         return
     if answers[0].probability is None:
         _print_one_shape(console, answers[0], phrases)
-        return
+    else:
+        _print_workload_types(console, answers, phrases)
+    if old := answers[0].reserved_for:
+        kept = f"This includes room that the plan keeps for {listed(old)}"
+        console.print(plain(f"{kept}; a job of no higher rank may use it only if it ends in time."))
+
+
+def _print_workload_types(
+    console: Console, answers: Sequence["Headroom"], phrases: Phrases
+) -> None:
     header = ("GPU", "CPU", "Memory", "Share", "More fit", "By GPU alone", "On machines")
     rows = [
         (
