@@ -120,3 +120,46 @@ def test_a_round_on_the_command_line(tmp_path, monkeypatch):
     assert result.stdout == "Wrote n.json: 4 running, 2 pending\n"
     after = fragpack.load("n.json")
     assert (after.jobs[-1].memory_units, after.now - fragpack.load("i.json").now) == (1536, 600)
+
+
+def test_new_jobs_need_no_names_and_may_count_whole_gpus():
+    cluster = from_records(MACHINES, [{"gpus": 1, "count": 2}])
+    for rows in ([{"gpus": 1}], [{"cpu_units": 1}], [{"id": "a", "gpu_count": 2}]):
+        cluster = apply(cluster, None, jobs=rows)
+    assert [job.id for job in cluster.jobs] == ["job-1-0", "job-1-1", "job-2", "job-3", "a"]
+    assert cluster.jobs[-1].gpu_size == 2000
+
+
+def test_quotas_and_ranks_may_come_before_any_job():
+    ranks = ["prod", "batch"]
+    cluster = from_records(MACHINES, [], quotas=[{"team": "v", "gpus": 1}], ranks=ranks)
+    rows = [{"gpus": 1, "count": 2, "team": "v", "qos": "prod"}]
+    with pytest.raises(InputError, match=r"column 'qos': 'prod' is a name.* list all the names"):
+        apply(cluster, None, jobs=rows)
+    after = apply(apply(cluster, None, jobs=rows, ranks=ranks), None, jobs=JOBS[3:], ranks=ranks)
+    assert [job.rank for job in after.jobs] == [1, 1, 0]
+    assert len(solve(after, "greedy").placements) == 1
+
+
+def test_a_plans_frame_agrees_with_that_of_the_running_jobs():
+    cluster, plan = first_round()
+    frame, running = fragpack.plan_frame(cluster, plan), running_frame(cluster, plan)
+    columns = ["job", "machine", "gpus", "gpu_memory_gib"]
+    placed = frame[frame.action == "place"][columns]
+    assert sorted(map(str, placed.values.tolist())) == sorted(
+        map(str, running[columns].astype(object).values.tolist())
+    )
+    again = {job.id: job for job in from_records(MACHINES, [], frame).running}
+    assert (again["chat-0"].gpu_units, again["chat-0"].gpu_memory) == (0, 20 * 1024)
+    assert "17" in [row["job"] for row in fragpack.plan_records(cluster, plan)]
+
+
+def test_headroom_says_that_it_counts_reserved_room(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    running = [{"name": "r", "machine": 1, "gpus": 1, "duration": "1h", "started": "47h30m"}]
+    old = [{"name": "old", "gpus": 4, "duration": "1h", "arrival": "1h"}]
+    cluster = from_records(MACHINES[:1], old, running, now="48h")
+    fragpack.save(cluster, "i.json")
+    fragpack.save(solve(cluster, "greedy"), "p.json")
+    result = CliRunner().invoke(app, ["headroom", "i.json", "p.json", "--gpus", "1"])
+    assert "includes room that the plan keeps for old" in result.stdout

@@ -1,12 +1,14 @@
 """A plan as a table: one row for each job that it evicts, moves, places or leaves out."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from fragpack.formats.csv_output import csv_text
-from fragpack.formats.given_ids import given_id
+from fragpack.formats.given_ids import given_id, typed_id
 from fragpack.formats.job_table import HumanAmounts
 from fragpack.formats.legal_plan import Destination, LegalPlan
 from fragpack.model import Instance, Job, Plan, RunningJob
+from fragpack.model.moving import as_submitted
 from fragpack.model.units import UNKNOWN
 
 if TYPE_CHECKING:
@@ -51,28 +53,47 @@ def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
     for unplaced in plan.unplaced:
         why = {"reason": unplaced.reason, "detail": unplaced.detail}
         rows.append(_row(legal.jobs[unplaced.job], "unplaced") | why)
-    amounts = HumanAmounts(instance)
+    amounts, blank = HumanAmounts(instance), dict.fromkeys(_columns(instance))
     for row in rows if instance.units != UNKNOWN else ():
-        row |= _in_human_units(amounts, legal.jobs[row["job"]], row["gpu_units"])
+        row |= {name: None for name in blank if name not in row}
+        row |= _in_human_units(amounts, as_submitted(legal.jobs[row["job"]]), row)
     return rows
 
 
-def _in_human_units(amounts: HumanAmounts, job: Job, gpu_units: int) -> dict[str, Any]:
-    cells = {"submission": given_id(job)} | amounts.of(job, gpu_units)
-    return cells | ({"gpu_share": cells.get("gpu_share")} if "gpus" in cells else {})
+def _in_human_units(amounts: HumanAmounts, job: Job, row: Mapping[str, Any]) -> dict[str, Any]:
+    """As a table gives them: beside card memory, `gpus` is the number of cards that it is on."""
+    units = job.units_on(row["gpu_type"]) if job.gpu_memory else row["gpu_units"]
+    return {"submission": given_id(job)} | amounts.of(job, units) | amounts.of_cards(job)
 
 
 def _columns(instance: Instance) -> list[str]:
     if instance.units == UNKNOWN:
         return list(COLUMNS)
-    return [*COLUMNS, *_in_human_units(HumanAmounts(instance), Job(id="example"), 0)]
+    amounts, jobs = HumanAmounts(instance), map(as_submitted, (*instance.jobs, *instance.running))
+    names = [*COLUMNS, "submission", *amounts.of(Job(id="example"), 0)]
+    cards = {name for job in jobs if job.card_memory_needed for name in amounts.of_cards(job)}
+    return [*names, *["gpu_share"] * ("gpus" in names), *sorted(cards)]
 
 
 def plan_frame(instance: Instance, plan: Plan) -> "pandas.DataFrame":
-    """`plan_records` as a data frame. Needs pandas, which is installed separately."""
+    """`plan_records` as a data frame. Needs pandas, which is installed separately.
+
+    As in `running_frame`, the ids of jobs and machines are numbers if they were given as numbers.
+    """
     import pandas  # Late: it is optional.
 
-    return pandas.DataFrame(plan_records(instance, plan), columns=_columns(instance))
+    rows = plan_records(instance, plan)
+    jobs = {job.id: typed_id(job) for job in (*instance.jobs, *instance.running)}
+    machines = {machine.id: typed_id(machine) for machine in instance.machines}
+    for row in rows:
+        gainers = row["makes_room_for"] and [jobs.get(id, id) for id in row["makes_room_for"]]
+        row |= {"job": jobs[row["job"]], "makes_room_for": gainers}
+    frame = pandas.DataFrame(rows, columns=_columns(instance))
+    has_numbers = any(isinstance(id, int) for id in machines.values())
+    for name in ("machine", "from_machine") if has_numbers else ():
+        # Beside blanks, pandas would make floats of them.
+        frame[name] = pandas.Series([machines.get(row[name]) for row in rows], dtype=object)
+    return frame
 
 
 def plan_csv(instance: Instance, plan: Plan) -> str:
