@@ -89,9 +89,7 @@ def run_open(clone: Path, time_limit: float) -> None:
             for title, count in counts.items():
                 tallies[path.stem[:5], title] += count
             if saved < 0 or plan.status != "optimal":
-                print(
-                    f"{path.stem}: {plan.objective.total:.0f}, bound {plan.lower_bound}, published {published[path.stem]}"
-                )
+                print(f"{path.stem}: {plan.objective.total:.0f} ({-saved:+}), gap {plan.gap:.2%}")
     print_header("Set", *counts)
     for name in sorted({name for name, _ in tallies}):
         print_row([name, *(tallies[name, title] for title in counts)])

@@ -129,6 +129,9 @@ Columns = Annotated[
     list[str] | None,
     option("HEADER=MEANING", "Such as RAM=memory_gib or Owner=ignore; repeatable.", "--column"),
 ]
+Ranks = Annotated[
+    str | None, option("NAME,NAME", "The names of ranks, from the highest down.", "--ranks")
+]
 Seed = Annotated[int, option("N", "Seeds every random choice.")]
 Workers = Annotated[
     int | None, option("N", "Threads to search on.  [default: one a core, up to 8]")
@@ -172,7 +175,7 @@ def load_with_units(path: str, jobs_path: str | None, units: str | None) -> "fra
     merged = instance.units.filled_from(stated)
     if stated.filled_from(instance.units) != merged:
         raise BadParameter(f"{path} states other units; correct them there", param_hint="--units")
-    return instance.model_copy(update={"units": merged})
+    return instance if merged == instance.units else instance.replace(units=merged)
 
 
 def plan_for(instance: "fragpack.Instance", path: str) -> "fragpack.Plan":

@@ -8,6 +8,7 @@ from fragpack.engine.plans import CheckedPlan
 from fragpack.engine.solving.first_steps import greedily_continued
 from fragpack.model import Instance, Plan
 from fragpack.model.jobs import without_evictions
+from fragpack.model.moving import keeps_its_cards, on_any_cards
 from fragpack.operating.defrag.continuing import after, first_step, joined, unchanged
 from fragpack.operating.defrag.goals import Goal
 from fragpack.operating.defrag.results import GoalReport, Obstacle
@@ -122,6 +123,13 @@ def _lifting(posed: Instance) -> Iterator[tuple[str, str, Instance]]:
         quotas = [quota.model_copy(update={"disruptions": None}) for quota in posed.quotas]
         posed = posed.model_copy(update={"quotas": quotas})
         yield "disruptions", f"without the quotas' limits on disruptions{too}", posed
+        too = " either"
+    if any(map(keeps_its_cards, posed.running)):
+        yield (
+            "gpu_type",
+            f"with no GPU type kept{too} (--any-gpu-type)",
+            (posed := on_any_cards(posed)),
+        )
         too = " either"
     if not all(map(may_move, posed.running)):
         free = {"movable": True, "withheld": None}

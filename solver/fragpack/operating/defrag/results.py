@@ -24,7 +24,7 @@ class Obstacle(Record):
     """What keeps a goal from being met."""
 
     reason: str
-    """Either "max_moves", "disruptions", "pinned", "no_room", "stopped", or `job`'s reason."""
+    """A limit such as "max_moves" or "pinned"; "no_room"; "stopped"; or the reason of `job`."""
     detail: str
     job: str | None = None
 
