@@ -90,6 +90,8 @@ class PortfolioParameters:
     mending_share: float = 0.5
     mending_seconds: float = 1.0
     mending_steps_per_job: int = 5000
+    unlike_share: float = 0.2
+    """With more shapes than this share of the jobs, tightening goes first."""
     first_tightening_share: float = 0.7
     first_tightening_patience: float = 4
     """It ends once it has run for so many times as long as it took to its last gain."""

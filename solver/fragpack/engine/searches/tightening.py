@@ -78,7 +78,7 @@ class Tightener:
         if tightest is not None and not incumbent.should_stop():
             # The squeeze takes no notice of fragmentation.
             steps = self._parameters.finishing_steps_per_job
-            anneal(incumbent, rng, seconds, steps, start=tightest, name=NAME)
+            anneal(incumbent, rng, allowed / 2, steps, start=tightest, name=NAME)
         if incumbent.best is before:
             self._goals.note_in_vain(met)
 

@@ -223,7 +223,10 @@ class Tightening(Search):
 
 
 class FirstTightening(Tightening):
-    """As long as its goals are met with ease."""
+    """For as long as it gains. Where jobs are alike, patterns get further, and sooner."""
+
+    def supports(self) -> bool:
+        return len(self.problem.shapes) > self.parameters.unlike_share * len(self.problem.jobs)
 
     def search(self, rng: Generator) -> None:
         seconds = self.share_of_time(self.parameters.first_tightening_share)
