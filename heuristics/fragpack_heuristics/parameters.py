@@ -85,6 +85,10 @@ class PortfolioParameters:
     packing_seconds: float = 5.0
     """The first packing gets this long, within those shares: polishing pays only after that."""
     coarse_below_seconds: float = 20.0
+    coarse_shapes: int = 160
+    sketch_shapes: int = 50
+    sketch_share: float = 0.3
+    sketch_seconds: float = 1.0
     repacking_share: float = 0.8
     repacking_seconds: float = 4.0
     mending_share: float = 0.5
@@ -290,9 +294,8 @@ class PatternParameters:
     """While pricing goes on, the simplex ignores gains under this share of the last round's."""
     price_discount: float = 0.4
     """How fast a round's new patterns lower the prices of the scarce items that they use."""
-    fewest_coarse_shapes: int = 160
     most_coarse_waste: float = 0.003
-    """The first packing merges shapes down to so many, if that reserves no more in vain."""
+    """Shapes are merged only while that reserves no more than this share in vain."""
     columns_per_row: int = 3
     simplex_cells_per_call: int = 100_000_000
     """Between two looks at the clock."""

@@ -23,16 +23,17 @@ class Packer:
         self._last: tuple[Subproblem, PatternSearch] | None = None
 
     def pack_all(
-        self, rng: np.random.Generator, seconds: float, *, coarse: bool = False
+        self, rng: np.random.Generator, seconds: float, *, shapes: int | None = None
     ) -> Layout | None:
-        """Return the last layout that it found, which need not be the best."""
+        """Return the last layout that it found, which need not be the best.
+
+        With `shapes`, they are merged down to so many, as far as that reserves little in vain.
+        """
         incumbent, parameters = self._incumbent, self._parameters
         part = cut_out(incumbent, rng, np.arange(self._problem.machine_count), self._loose, None)
         problem = part.problem
-        if coarse:
-            problem = coarsened(
-                problem, parameters.fewest_coarse_shapes, parameters.most_coarse_waste
-            )
+        if shapes is not None:
+            problem = coarsened(problem, shapes, parameters.most_coarse_waste)
         # Taken, so that no two threads share it.
         last, self._last = self._last, None
         if last is not None and _same_room(last[0], part):

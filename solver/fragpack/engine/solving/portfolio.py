@@ -38,8 +38,6 @@ class Portfolio:
             _Polisher(searches.RegionPacking(workshop), parameters.region_weight),
             _Polisher(searches.Repacking(workshop), parameters.repacking_weight),
             _Polisher(searches.Tightening(workshop), parameters.tightening_weight),
-            *[_Polisher(searches.ExactRegions(workshop), 0.4)]
-            * ("use-regions" in parameters.left_out),
         ]
 
     def improve(self) -> None:
@@ -61,9 +59,12 @@ class Portfolio:
             # Annealing settles the moves and evictions that patterns have to take as given.
             first, second = second, first
         bound, exact = searches.QuickBound(workshop), searches.ExactModels(workshop)
-        # A lone thread proves the quick bound first, as it may not get to it later.
-        early = [bound, first, second] if self._run.options.threads == 1 else [first, bound, second]
-        early.insert(0, searches.FirstTightening(workshop))
+        tightening, sketch = searches.FirstTightening(workshop), searches.Sketch(workshop)
+        # The quick bound goes early, as a thread may not get to it later.
+        if self._run.options.threads == 1 or sketch.is_available():
+            early = [tightening, sketch, bound, first, second]
+        else:
+            early = [tightening, first, bound, second]
         finer_bound, slow = searches.FinerBound(workshop), searches.SlowAnnealing(workshop)
         if exact.leads:
             return [exact, *early, finer_bound, slow]

@@ -168,12 +168,27 @@ class FirstPacking(Search):
         seconds = max(
             self.share_of_time(least), self.share_of_time(most, parameters.packing_seconds)
         )
-        self._pack(rng, seconds, coarse=self.run.remaining() < parameters.coarse_below_seconds)
+        is_short = self.run.remaining() < parameters.coarse_below_seconds
+        self._pack(rng, seconds, parameters.coarse_shapes if is_short else None)
 
-    def _pack(self, rng: Generator, seconds: float, *, coarse: bool) -> None:
-        packed = self.workshop.packer.pack_all(rng, seconds, coarse=coarse)
+    def _pack(self, rng: Generator, seconds: float, shapes: int | None) -> None:
+        packed = self.workshop.packer.pack_all(rng, seconds, shapes=shapes)
         if packed is not None and not self.incumbent.should_stop():
             Mending(self.workshop, packed).attempt(rng)
+
+
+class Sketch(FirstPacking):
+    """With few shapes the master converges in a moment, and is often nearly as good."""
+
+    def supports(self) -> bool:
+        is_large = self.problem.machine_count > self.run.parameters.patterns.most_freed
+        has_many = len(self.problem.shapes) > 2 * self.parameters.sketch_shapes
+        is_plain = not len(self.problem.running) and self.run.options.threads > 1
+        return is_large and has_many and is_plain and super().supports()
+
+    def search(self, rng: Generator) -> None:
+        seconds = self.share_of_time(self.parameters.sketch_share, self.parameters.sketch_seconds)
+        self.workshop.packer.pack_all(rng, seconds, shapes=self.parameters.sketch_shapes)
 
 
 class Repacking(FirstPacking):
@@ -185,7 +200,7 @@ class Repacking(FirstPacking):
 
     def search(self, rng: Generator) -> None:
         share, most = self.parameters.repacking_share, self.parameters.repacking_seconds
-        self._pack(rng, self.share_of_time(share, most), coarse=False)
+        self._pack(rng, self.share_of_time(share, most), None)
 
 
 class RegionPacking(Search):
@@ -267,12 +282,3 @@ class Reheating(Search):
         steps_per_job = 10 ** rng.uniform(*parameters.reheat_steps_per_job)
         warmest = 10 ** rng.uniform(*parameters.reheat_temperatures)
         anneal(self.incumbent, rng, parameters.reheat_seconds, steps_per_job, warmest)
-
-
-class ExactRegions(Search):
-    part = "cpsat"
-
-    def search(self, rng: Generator) -> None:
-        from fragpack.engine.solving.exact_regions import solve_region
-
-        solve_region(self.incumbent, rng)
