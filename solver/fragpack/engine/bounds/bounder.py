@@ -138,6 +138,9 @@ class Bounder:
         too_many_shapes = len(problem.shapes) / self._parameters.shapes_per_item > details[0].items
         if too_many_shapes or (few_classes and demands > details[0].items):
             return False
+        if not problem.estimator.stranded_cost.any():
+            # Without an estimate, finer steps add little beside holding another resource.
+            details = (details[0], *sorted(details[1:], key=lambda each: not each.weighed))
         for done, detail in enumerate(details):
             try:
                 if not self._ascend(question, detail, deadline):
