@@ -245,7 +245,10 @@ class FirstTightening(Tightening):
 
     def search(self, rng: Generator) -> None:
         seconds = self.share_of_time(self.parameters.first_tightening_share)
-        self.workshop.tightener.tighten(rng, seconds, self.parameters.first_tightening_patience)
+        # With no fragmentation to lower, the other searches have little to add.
+        is_main = self.run.options.threads > 1 and not self.problem.estimator.stranded_cost.any()
+        patience = np.inf if is_main else self.parameters.first_tightening_patience
+        self.workshop.tightener.tighten(rng, seconds, patience)
 
 
 class BriefAnnealing(Search):

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from numbers import Integral
 from typing import NamedTuple
 
@@ -10,13 +11,13 @@ from fragpack.engine.incumbent import CLOSED_GAP
 from fragpack.engine.plans import CheckedPlan, cost_of, stage_levels, with_bounds
 from fragpack.engine.run import Run
 from fragpack.engine.solving.first_steps import greedily_continued
-from fragpack.model import InputError, Instance, Plan, Progress
+from fragpack.model import InputError, Instance, Placement, Plan, Progress
 from fragpack.model.ageing import with_patience
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.fields import MAX_AMOUNT
 from fragpack.model.moving import on_their_own_cards
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
-from fragpack.operating.defrag.continuing import after, first_step, joined
+from fragpack.operating.defrag.continuing import after, first_step, joined, only_moving
 from fragpack.operating.defrag.draining import Evacuation, evacuate
 from fragpack.operating.defrag.goals import goal_of
 from fragpack.operating.defrag.pursuing import pursue
@@ -153,11 +154,7 @@ def _search(
                 limited, evacuation, searcher, share, plan, drain_only=drain_only
             )
         elif is_new:
-            first, record = (
-                Plan(placements=[], moves=evacuation.moves),
-                searcher.cut_short(found.plan),
-            )
-            found = greedily_continued(limited, first, searcher.run, None, **record)
+            found = _hastily_continued(limited, evacuation.moves, searcher, found.plan)
         else:
             # The plan of a smaller budget is legal, but its bounds do not hold for this one.
             unproved = with_bounds(found.plan, [None] * (len(found.plan.stages) + 1), optimal=False)
@@ -187,7 +184,18 @@ def _continued(
     first = first_step(instance, evacuation.moves)
     rest = after(instance, first)
     plan = searcher.solve(_limited(rest, 0) if drain_only else rest, share, start).plan
-    return joined(instance, first, plan), plan
+    return searcher.finishing(partial(joined, instance, first, plan)), plan
+
+
+def _hastily_continued(
+    instance: Instance, moves: list[Placement], searcher: Searcher, earlier: Plan
+) -> CheckedPlan:
+    record, first = searcher.cut_short(earlier), Plan(placements=[], moves=moves)
+    if searcher.run.halted():
+        return only_moving(instance, moves, earlier, **record)
+    return searcher.finishing(
+        partial(greedily_continued, instance, first, searcher.run, None, **record)
+    )
 
 
 def _best_within(step: _Found, found: Sequence[_Found]) -> _Found:

@@ -56,11 +56,13 @@ def joined(instance: Instance, first: Plan, rest: Plan) -> CheckedPlan:
     return recomputed(instance, rest.model_copy(update=steps), **record)
 
 
-def unchanged(instance: Instance, like: Plan, **record: object) -> CheckedPlan:
-    """The plan that does nothing, with another's weights. It is quick, and gives no reasons."""
+def only_moving(
+    instance: Instance, moves: Sequence[Placement], like: Plan, **record: object
+) -> CheckedPlan:
+    """The plan that does no more, with another's weights. It is quick, and gives no reasons."""
     terms = {name: getattr(like, name) for name in ("weights", "patience", "all_arrived")}
-    plan = first_step(instance, []).model_copy(update=terms | record)
-    cluster = Cluster(instance, plan)
+    plan = first_step(instance, moves).model_copy(update=terms | record)
+    cluster = Cluster(instance, plan).require_legal()
     objective = objective_of(cluster, like.weights.model_dump())
     figures = {"objective": objective, "stages": stages_of(cluster)}
     return CheckedPlan(plan.model_copy(update=figures), cluster)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 from fragpack.checker import Cluster
 from fragpack.engine.plans import CheckedPlan
@@ -9,7 +10,7 @@ from fragpack.engine.solving.first_steps import greedily_continued
 from fragpack.model import Instance, Plan
 from fragpack.model.jobs import without_evictions
 from fragpack.model.moving import keeps_its_cards, on_any_cards
-from fragpack.operating.defrag.continuing import after, first_step, joined, unchanged
+from fragpack.operating.defrag.continuing import after, first_step, joined, only_moving
 from fragpack.operating.defrag.goals import Goal
 from fragpack.operating.defrag.results import GoalReport, Obstacle
 from fragpack.operating.defrag.searching import Searcher
@@ -22,11 +23,10 @@ def pursue(
 ) -> tuple[Plan, Cluster, GoalReport]:
     """Nothing is evicted. The other pending jobs are placed where they fit with no further move."""
     if searcher.run.halted():
-        return *unchanged(instance, unmoved, **searcher.cut_short(unmoved)), _not_tried(goal)
+        return *only_moving(instance, [], unmoved, **searcher.cut_short(unmoved)), _not_tried(goal)
     posed, parameters = goal.as_instance(instance), searcher.parameters
-    start = goal.start(
-        posed, searcher.part(share * parameters.goal_share * parameters.emptying_share)
-    )
+    part = searcher.part(share * parameters.goal_share * parameters.emptying_share)
+    start = searcher.finishing(partial(goal.start, posed, part))
     if start is None or searcher.has_time():
         best = searcher.solve(posed, share * parameters.goal_share, start).plan
     else:
@@ -59,15 +59,14 @@ def _with_the_rest(
     record = {name: getattr(best, name) for name in ("found_by", "stop_reason")}
     if not searcher.has_time():
         first = Plan(placements=placements, moves=best.moves)
-        return greedily_continued(
-            instance, first, searcher.run, machines, **record, warnings=best.warnings
-        )
+        rest = partial(greedily_continued, instance, first, searcher.run, machines, **record)
+        return searcher.finishing(partial(rest, warnings=best.warnings))
     first = first_step(instance, best.moves, placements)
-    rest = with_cordons(after(instance, first), {m.id for m in instance.machines} - machines)
-    frozen = {"max_moves": 0, "running": without_evictions(rest.running)}
-    second = searcher.solve(rest.model_copy(update=frozen), share).plan
+    left = with_cordons(after(instance, first), {m.id for m in instance.machines} - machines)
+    frozen = {"max_moves": 0, "running": without_evictions(left.running)}
+    second = searcher.solve(left.model_copy(update=frozen), share).plan
     first = first.model_copy(update={"warnings": best.warnings})
-    return joined(instance, first, second.model_copy(update=record))
+    return searcher.finishing(partial(joined, instance, first, second.model_copy(update=record)))
 
 
 def _not_tried(goal: Goal) -> GoalReport:

@@ -1,12 +1,15 @@
 """Several searches under one time limit."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from fragpack.engine.plans import CheckedPlan
 from fragpack.engine.run import Run
 from fragpack.engine.solving.solve import solve_in
 from fragpack.model import Instance, Plan, Progress
 from fragpack.model.workload import workload_types_of
+
+_Result = TypeVar("_Result")
 
 
 class Searcher:
@@ -33,6 +36,10 @@ class Searcher:
 
     def part(self, share: float) -> Run:
         return self.run.part(time_limit=max(self.run.remaining(), 0.0) * share)
+
+    def finishing(self, step: Callable[[], _Result]) -> _Result:
+        """Ctrl-C during the step halts the run, and loses nothing."""
+        return self.run.watch(step, lambda: None)
 
     def cut_short(self, earlier: Plan) -> dict[str, object]:
         """The record of a plan that there was no time to search for."""
