@@ -57,7 +57,7 @@ class Searcher:
         if start is not None and start.found_by == "greedy" and not start.moves:
             start = None  # The search begins there anyway, and reading a plan takes time.
         found = solve_in(part, instance, start, self._on_progress)
-        if found.plan.stop_reason == "interrupted":
+        if part.stop_reason() == "interrupted":
             run.halt("interrupted")
         if not self._pass_seconds:  # The first search shows how long a pass takes.
             self._pass_seconds = run.parameters.finishing.whole_pass * part.preparation
