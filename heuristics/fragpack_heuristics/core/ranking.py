@@ -182,15 +182,9 @@ class Ranking:
         if tree == NONE:
             for at in range(first, end):
                 self._consider(job, tree, self.rooms.by_profile[at])
-            return
-        first += self.rooms.machine_count
-        end += self.rooms.machine_count
-        while first < end:
-            if first & 1:
-                self._descend(job, tree, first)
-            if end & 1:
-                self._descend(job, tree, end - 1)
-            first, end = (first + 1) >> 1, end >> 1
+        else:
+            for at in range(self.trees.list_nodes(first, end)):
+                self._descend(job, tree, self.trees.nodes[at])
 
     @cython.cfunc
     @cython.nogil

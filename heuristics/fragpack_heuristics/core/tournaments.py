@@ -27,6 +27,7 @@ class Tournaments:
     scores: FloatTable
     tie_breaks: FloatTable
     stale: IntArray
+    nodes: IntArray
     _winners: IntTable
     _scored_at: IntArray
     _leaf: IntArray
@@ -41,6 +42,7 @@ class Tournaments:
         self.scores, self.tie_breaks = np.empty((2, trees, self.machines))
         self._winners = np.empty((trees, self.machines), np.int64)
         self._scored_at, self.stale = np.full(trees, NONE), np.zeros(self.machines, np.int64)
+        self.nodes = np.zeros(2 * state.problem.machine_count.bit_length() + 2, np.int64)
         self._leaf = state.problem.by_profile[0].argsort()
 
     def forget(self) -> None:
@@ -87,6 +89,20 @@ class Tournaments:
                 return
             self._winners[tree, node] = winner
             node >>= 1
+
+    @cython.cfunc
+    @cython.nogil
+    def list_nodes(self, first: Int, end: Int) -> Int:
+        """Count the fewest nodes that cover a range of the leaves, which are put in `nodes`."""
+        count: Int = 0
+        first, end = first + self.machines, end + self.machines
+        while first < end:
+            if first & 1:
+                self.nodes[count], count = first, count + 1
+            if end & 1:
+                self.nodes[count], count = end - 1, count + 1
+            first, end = (first + 1) >> 1, end >> 1
+        return count
 
     @cython.cfunc
     @cython.nogil
