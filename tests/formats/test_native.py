@@ -31,6 +31,7 @@ def test_files_in_format_1_keep_their_meaning():
 
 
 @pytest.mark.parametrize("name", ["saved.json", "saved.yaml"])
+@pytest.mark.filterwarnings("ignore:.*what is free is saved")
 def test_saving_loses_nothing(tmp_path, name):
     instance, plan = load(FROZEN / "instance.json"), load_plan(FROZEN / "plan.json")
     save(instance, tmp_path / name)
@@ -64,6 +65,7 @@ def test_odd_names_and_numbers_survive(tmp_path, name):
     assert load(tmp_path / name) == instance
 
 
+@pytest.mark.filterwarnings("ignore:.*what is free is saved")
 def test_saved_instances_have_one_record_a_line_in_the_usual_spelling(tmp_path):
     save(load(FROZEN / "instance.json"), tmp_path / "saved.json")
     text = (tmp_path / "saved.json").read_text()
