@@ -358,6 +358,8 @@ class DefragParameters:
     goal_share: float = 0.75
     emptying_share: float = 0.5
     """Of the goal's time, for its first plan."""
+    quick_pass_seconds: float = 1.0
+    """After Ctrl-C, greedy still finishes what was asked if one plan takes no longer to make."""
     obstacle_share: float = 0.35
     """Of what is left each time that a limit is lifted."""
 

@@ -102,3 +102,10 @@ def test_by_default_no_machine_is_opened_to_keep_the_idle_gpus_of_others_usable(
     spread = instance.replace(weights={"activation": 405})
     assert fragpack.solve(spread, work_limit=0.5).objective.activation == 11
     assert resolve_weights(instance.replace(jobs=[job("gpu", 100)]))["activation"] == 405
+
+
+@pytest.mark.parametrize("never", [{"cpu_units": 10**6}, {"withheld": "no", "count": 99}])
+def test_jobs_that_cannot_be_placed_do_not_raise_the_cost_of_opening_a_machine(never):
+    jobs = [job("gpu", 100), job("never", 0, **{"cpu_units": 100} | never)]
+    instance = Instance(machines=[machine("m", [100] * 2, cpu_units=100, count=20)], jobs=jobs)
+    assert resolve_weights(instance)["activation"] == 405

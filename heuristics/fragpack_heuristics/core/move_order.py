@@ -20,14 +20,11 @@ def moves_in_order(state: State) -> Bool:
     for at in range(state.trial_machine_count if state.moves else 0):
         if not arrivals_fit(state, state.trial_machines[at]):
             return False
-    # A job that had moved already may now leave its home later.
+    # A job that had moved already, or was evicted, may now leave its home later.
     for at in range(state.trial_job_count if state.moves else 0):
         home = state.home[state.trial_jobs[at]]
-        if (
-            state.old_away[at]
-            and not state.machine_in_trial[home]
-            and not arrivals_fit(state, home)
-        ):
+        had_left: Bool = state.old_away[at] > 0 or (home != NONE and state.old_machine[at] == NONE)
+        if had_left and not state.machine_in_trial[home] and not arrivals_fit(state, home):
             return False
     return True
 

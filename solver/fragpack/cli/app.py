@@ -215,6 +215,8 @@ def _tune_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Dask's client logs a traceback when it loses the scheduler, which `sweep` says in one line.
     logging.getLogger("distributed.client").disabled = True
+    if sys.stdout is None:  # The caller has closed it.
+        sys.stdout = io.StringIO()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

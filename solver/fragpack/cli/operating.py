@@ -301,6 +301,10 @@ def defrag(
         page=[result],
         title=options.title_of(jobs_path or instance_path),
     )
+    last = result.outcomes[-1]
+    causes = [*last.blockers, *(last.goal.obstacles if last.goal else ()), *last.plan.unplaced[:1]]
+    if result.interrupted and any(cause.reason == "stopped" for cause in causes):
+        raise KeyboardInterrupt
     if output is not None and result.plan.moves:
         say_which_instance(output, instance_file)
 

@@ -22,10 +22,14 @@ def showing_work() -> Iterator[None]:
     on_result = line.give_way if sys.stdout.isatty() else line.end
     stdout, stderr = _Announced(sys.stdout, on_result), _Announced(sys.stderr, line.give_way)
     threading.Thread(target=line.keep_up, name="fragpack-waiting", daemon=True).start()
+    stdin = sys.stdin
+    if stdin is not None and stdin.isatty():  # The line would be drawn over what is typed.
+        sys.stdin = cast(TextIO, _Announced(stdin, line.end))
     try:
         with redirect_stdout(cast(TextIO, stdout)), redirect_stderr(cast(TextIO, stderr)):
             yield
     finally:
+        sys.stdin = stdin
         line.end()
 
 
@@ -55,7 +59,7 @@ class _WaitingLine:
 
 
 class _Announced:
-    """A stream that calls a function before anything is written to it."""
+    """A stream that calls a function before it is written to, or its bytes are read."""
 
     def __init__(self, stream: TextIO, announce: Callable[[], None]) -> None:
         self._stream, self._announce = stream, announce

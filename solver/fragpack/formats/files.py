@@ -60,6 +60,8 @@ def _read_stream(stream: BinaryIO, limit: int, source: str) -> bytes:
     content = io.BytesIO()
     while content.write(stream.read(MIB)):
         require_size(content.tell(), limit, source)
+        if stream.isatty():  # A terminal's input ends only once, at Ctrl-D.
+            break
     return content.getvalue()
 
 

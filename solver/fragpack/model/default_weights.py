@@ -11,6 +11,7 @@ from fragpack.model.costs import Losses, price_step, start_time
 from fragpack.model.fields import MAX_NUMBER
 from fragpack.model.instance import Instance, Weights
 from fragpack.model.jobs import GpuSizes
+from fragpack.model.schedule import jobs_to_come
 
 _SCALED = {"activation", "scatter", "price", "unserved"}
 # In slots. Under one, so that a machine without GPU is opened before a whole GPU is stranded.
@@ -124,7 +125,14 @@ def _can_spare_gpu_machines(instance: Instance) -> bool:
 
 def _gpu_idle_when_packed(instance: Instance) -> float:
     """About how many GPU units stay free on the machines that the jobs fill in CPU or memory."""
-    jobs, machines = (*instance.jobs, *instance.running), instance.machines
+    machines, to_come = instance.machines, jobs_to_come(instance)
+    cpu = max((machine.cpu_units for machine in machines), default=0)
+    memory = max((machine.memory_units for machine in machines), default=0)
+    fitting = (job for job in instance.jobs if job.cpu_units <= cpu and job.memory_units <= memory)
+    jobs = [
+        *(job for job in fitting if not job.withheld and job.id not in to_come),
+        *instance.running,
+    ]
     filled = max(
         sum(map(amount, jobs)) / (sum(map(amount, machines)) or math.inf)
         for amount in (attrgetter("cpu_units"), attrgetter("memory_units"))

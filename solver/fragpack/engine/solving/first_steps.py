@@ -1,6 +1,6 @@
 """Plans that `defrag` builds without a whole solve."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,9 @@ from fragpack_heuristics.subproblem import subproblem
 from fragpack_heuristics.tidying import tidied
 
 
-def emptying_machines(instance: Instance, most: int, run: Run) -> Plan:
+def emptying_machines(
+    instance: Instance, most: int, run: Run, gives_up: Callable[[], bool]
+) -> Plan:
     """Moves that empty up to so many machines, and then the batch placed by greedy.
 
     Like greedy, emptying those with the fewest jobs outlasts the run's time.
@@ -32,7 +34,7 @@ def emptying_machines(instance: Instance, most: int, run: Run) -> Plan:
     worth = floats(0.0 if machine.id in pinned else dear for machine in instance.machines)
     valued = problem.replace(machines=problem.machines.replace(activation=worth))
     start = Layout.untouched(problem)
-    layout = drained(valued, start, run.halted, most)
+    layout = drained(valued, start, gives_up, most)
     in_use = [
         np.count_nonzero(worth[np.unique(each.machine[problem.running])])
         for each in (start, layout)
@@ -45,7 +47,11 @@ def emptying_machines(instance: Instance, most: int, run: Run) -> Plan:
 
 
 def greedily_continued(
-    instance: Instance, first: Plan, run: Run, machines: Collection[str] | None, **fields: Any
+    instance: Instance,
+    first: Plan,
+    gives_up: Callable[[], bool],
+    machines: Collection[str] | None,
+    **fields: Any,
 ) -> CheckedPlan:
     """A legal plan with the rest of its batch placed by greedy.
 
@@ -55,10 +61,10 @@ def greedily_continued(
     problem = compile_instance(instance, weights)
     layout = layout_of(instance, problem, first)
     if machines is None:
-        layout = greedy_layout(problem, layout, run.halted)
+        layout = greedy_layout(problem, layout, gives_up)
     else:
         rows = ints(at for at, machine in enumerate(instance.machines) if machine.id in machines)
         waiting = np.flatnonzero(layout.machine == NONE)
         part = subproblem(problem, layout, rows, waiting)
-        layout = part.merge(greedy_layout(part.problem, None, run.halted))
+        layout = part.merge(greedy_layout(part.problem, None, gives_up))
     return checked_plan(instance, problem, layout, weights, **fields)

@@ -21,7 +21,14 @@ from fragpack.operating.defrag.continuing import after, first_step, joined, only
 from fragpack.operating.defrag.draining import Evacuation, evacuate
 from fragpack.operating.defrag.goals import goal_of
 from fragpack.operating.defrag.pursuing import pursue
-from fragpack.operating.defrag.results import Blocker, Defragmentation, GoalReport, Outcome
+from fragpack.operating.defrag.results import (
+    STOPPED,
+    Blocker,
+    Defragmentation,
+    GoalReport,
+    Obstacle,
+    Outcome,
+)
 from fragpack.operating.defrag.searching import Searcher
 from fragpack.operating.naming import machines_to_drain, may_move, with_cordons, with_movable_jobs
 from fragpack.operating.summary import usage_of
@@ -102,7 +109,7 @@ def defrag(
             plan, cluster, report = pursue(
                 _limited(instance, budget), goal, searcher, 1 / (len(budgets) - done), unmoved.plan
             )
-            best.append(_Found(budget, plan, cluster, [], report))
+            best.append(_nearer_the_goal(_Found(budget, plan, cluster, [], report), best[-1]))
         shown = best[1:]
     without_moves = _outcome(instance, best[0], machines, None)
     movable = sum(map(may_move, instance.running))
@@ -125,6 +132,16 @@ def _checked_budgets(max_moves: int | Iterable[int]) -> list[int | None]:
     return [*sorted(set(map(int, budgets)))]
 
 
+def _nearer_the_goal(found: _Found, earlier: _Found) -> _Found:
+    """A smaller budget's plan counts too, if time ran out before this one came as near."""
+    if not (found.goal and earlier.goal) or found.goal.reached >= earlier.goal.reached:
+        return found
+    unproved = {"least_move_cost": 0.0, "proved": False, "reachable": found.goal.reachable}
+    obstacles = [] if earlier.goal.met else [Obstacle(**STOPPED)]
+    report = earlier.goal.model_copy(update=unproved | {"obstacles": obstacles})
+    return earlier._replace(budget=found.budget, goal=report)
+
+
 def _limited(instance: Instance, budget: int | None) -> Instance:
     return instance.model_copy(update={"max_moves": budget})
 
@@ -145,7 +162,10 @@ def _search(
         later, limited = len(budgets) - done - 1, _limited(instance, budget)
         share = 1 / (1 + later * (1 if done else searcher.parameters.budget_weight))
         earlier = evacuation
-        if evacuation is None or (evacuation.blockers and not searcher.run.halted()):
+        if evacuation is not None and searcher.gives_up():
+            stopped = [blocker.model_copy(update=STOPPED) for blocker in evacuation.blockers]
+            evacuation = evacuation._replace(blockers=stopped)
+        elif evacuation is None or evacuation.blockers:
             evacuation = evacuate(limited, machines, searcher, share)
         if is_new := earlier is None or earlier.moves != evacuation.moves:
             plan = None
@@ -191,10 +211,10 @@ def _hastily_continued(
     instance: Instance, moves: list[Placement], searcher: Searcher, earlier: Plan
 ) -> CheckedPlan:
     record, first = searcher.cut_short(earlier), Plan(placements=[], moves=moves)
-    if searcher.run.halted():
+    if searcher.gives_up():
         return only_moving(instance, moves, earlier, **record)
     return searcher.finishing(
-        partial(greedily_continued, instance, first, searcher.run, None, **record)
+        partial(greedily_continued, instance, first, searcher.gives_up, None, **record)
     )
 
 

@@ -7,6 +7,7 @@ from fragpack.checker import Cluster, objective_of, stages_of
 from fragpack.engine.plans import CheckedPlan, recomputed
 from fragpack.model import Instance, Placement, Plan, Quota, RunningJob, Unplaced
 from fragpack.operating.chaining import apply
+from fragpack.operating.defrag.results import STOPPED
 
 _SEARCH_RECORD = ("found_by", "stop_reason", "seconds", "history", "warnings")
 
@@ -59,9 +60,11 @@ def joined(instance: Instance, first: Plan, rest: Plan) -> CheckedPlan:
 def only_moving(
     instance: Instance, moves: Sequence[Placement], like: Plan, **record: object
 ) -> CheckedPlan:
-    """The plan that does no more, with another's weights. It is quick, and gives no reasons."""
+    """The plan that does no more, with another's weights. It is quick on any cluster."""
     terms = {name: getattr(like, name) for name in ("weights", "patience", "all_arrived")}
-    plan = first_step(instance, moves).model_copy(update=terms | record)
+    waiting = [Unplaced(job=job.id, **STOPPED) for job in instance.jobs]
+    plan = Plan(placements=[], unplaced=waiting, moves=list(moves), found_by="none")
+    plan = plan.model_copy(update=terms | record)
     cluster = Cluster(instance, plan).require_legal()
     objective = objective_of(cluster, like.weights.model_dump())
     figures = {"objective": objective, "stages": stages_of(cluster)}

@@ -104,8 +104,9 @@ def _drop_most_stuck(leaving: _JobsByMachine, plan: Plan) -> list[Blocker]:
     stuck = Counter(home[row.job] for row in plan.unplaced)
     for machine, _ in stuck.most_common((len(stuck) + 1) // 2):
         del leaving[machine]
+    doubt = "" if plan.status == "optimal" else "; a longer search may find room"
     return [
-        Blocker(machine=home[row.job], job=row.job, reason=row.reason, detail=row.detail)
+        Blocker(machine=home[row.job], job=row.job, reason=row.reason, detail=row.detail + doubt)
         for row in plan.unplaced
         if home[row.job] not in leaving
     ]

@@ -7,7 +7,7 @@ ask that some jobs be admitted, and every search and bound serves them as it is.
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
 from typing import Literal
 
@@ -22,6 +22,7 @@ from fragpack.model import (
     Machine,
     Placement,
     Plan,
+    Unplaced,
     Weights,
 )
 from fragpack.model.errors import near_match
@@ -42,7 +43,7 @@ class Goal(ABC):
     def as_instance(self, instance: Instance) -> Instance:
         """Its one stage is how far a plan falls short of the goal."""
 
-    def start(self, posed: Instance, run: Run) -> Plan | None:
+    def start(self, posed: Instance, run: Run, gives_up: Callable[[], bool]) -> Plan | None:
         """A plan for that instance to improve on."""
         return None
 
@@ -57,6 +58,10 @@ class Goal(ABC):
     def open_machines(self, instance: Instance, first: Plan) -> set[str]:
         """Those on which the rest of the batch cannot undo what this plan has reached."""
         return {machine.id for machine in instance.machines}
+
+    def with_its_reasons(self, plan: Plan) -> Plan:
+        """Where the goal is why a job is left out."""
+        return plan
 
     def obstacles(self, plan: Plan) -> list[Obstacle]:
         """What the cluster itself lacks, as this plan leaves it."""
@@ -132,9 +137,9 @@ class FreeMachines(Goal):
         }
         return _admitting(instance.model_copy(update=changes), jobs)
 
-    def start(self, posed: Instance, run: Run) -> Plan:
+    def start(self, posed: Instance, run: Run, gives_up: Callable[[], bool]) -> Plan:
         """The machines with the fewest jobs, emptied one by one."""
-        return emptying_machines(posed, self.wanted, run)
+        return emptying_machines(posed, self.wanted, run, gives_up)
 
     def least_move_cost(self, posed: Instance, reached: int) -> float:
         """Every job of that many machines has to move."""
@@ -146,6 +151,13 @@ class FreeMachines(Goal):
     def open_machines(self, instance: Instance, first: Plan) -> set[str]:
         hosts = {job.id: job.machine for job in instance.running}
         return set((hosts | {row.job: row.machine for row in first.moves}).values())
+
+    def with_its_reasons(self, plan: Plan) -> Plan:
+        kept = {"reason": "kept_free", "detail": "fits only on a machine that is to stay free"}
+        rows = [
+            Unplaced(job=r.job, **kept) if r.reason == "passed_over" else r for r in plan.unplaced
+        ]
+        return plan.model_copy(update={"unplaced": rows})
 
 
 def goal_of(instance: Instance, admit: Sequence[str], free_machines: int | None) -> Goal | None:

@@ -12,7 +12,7 @@ from fragpack.model.jobs import without_evictions
 from fragpack.model.moving import keeps_its_cards, on_any_cards
 from fragpack.operating.defrag.continuing import after, first_step, joined, only_moving
 from fragpack.operating.defrag.goals import Goal
-from fragpack.operating.defrag.results import GoalReport, Obstacle
+from fragpack.operating.defrag.results import STOPPED, GoalReport, Obstacle
 from fragpack.operating.defrag.searching import Searcher
 from fragpack.operating.naming import may_move, with_cordons
 from fragpack.wording import counted
@@ -22,17 +22,19 @@ def pursue(
     instance: Instance, goal: Goal, searcher: Searcher, share: float, unmoved: Plan
 ) -> tuple[Plan, Cluster, GoalReport]:
     """Nothing is evicted. The other pending jobs are placed where they fit with no further move."""
-    if searcher.run.halted():
+    if searcher.gives_up():
         return *only_moving(instance, [], unmoved, **searcher.cut_short(unmoved)), _not_tried(goal)
     posed, parameters = goal.as_instance(instance), searcher.parameters
     part = searcher.part(share * parameters.goal_share * parameters.emptying_share)
-    start = searcher.finishing(partial(goal.start, posed, part))
+    start = searcher.finishing(partial(goal.start, posed, part, searcher.gives_up))
     if start is None or searcher.has_time():
         best = searcher.solve(posed, share * parameters.goal_share, start).plan
     else:
         best = start.model_copy(update=searcher.cut_short(start))
     obstacles = _obstacles(posed, best, goal, searcher, share) if _missed(best) else []
     plan, cluster = _with_the_rest(instance, best, goal, searcher, share / 2)
+    if not searcher.gives_up():  # Or greedy may have passed over jobs that fit anywhere.
+        plan = goal.with_its_reasons(plan)
     least_missed = math.ceil((best.stages[0].lower_bound or 0) - 1e-6)
     reached, cost = goal.wanted - _missed(best), best.objective.total
     least = best.lower_bound or 0.0
@@ -59,7 +61,7 @@ def _with_the_rest(
     record = {name: getattr(best, name) for name in ("found_by", "stop_reason")}
     if not searcher.has_time():
         first = Plan(placements=placements, moves=best.moves)
-        rest = partial(greedily_continued, instance, first, searcher.run, machines, **record)
+        rest = partial(greedily_continued, instance, first, searcher.gives_up, machines, **record)
         return searcher.finishing(partial(rest, warnings=best.warnings))
     first = first_step(instance, best.moves, placements)
     left = with_cordons(after(instance, first), {m.id for m in instance.machines} - machines)
@@ -78,7 +80,7 @@ def _not_tried(goal: Goal) -> GoalReport:
         move_cost=0,
         least_move_cost=0,
         proved=False,
-        obstacles=[],
+        obstacles=[Obstacle(**STOPPED)],
     )
 
 
@@ -93,7 +95,7 @@ def _obstacles(
     obstacles: list[Obstacle] = []
     for reason, lifted, freer in _lifting(posed):
         if not searcher.has_time():
-            return [*obstacles, Obstacle(reason="stopped", detail="the search was cut short")]
+            return [*obstacles, Obstacle(**STOPPED)]
         plan = searcher.solve(freer, share * searcher.parameters.obstacle_share, best).plan
         if _missed(plan) < _missed(best):
             moves = counted(len(plan.moves), "move")

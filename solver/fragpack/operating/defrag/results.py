@@ -9,6 +9,8 @@ from fragpack.model import Instance, Placement, Plan
 from fragpack.model.fields import Record
 from fragpack.operating.summary import Summary, Usage, summarize
 
+STOPPED = {"reason": "stopped", "detail": "the search was cut short"}
+
 
 class Blocker(Record):
     """A job that keeps a machine from being drained."""
@@ -16,7 +18,7 @@ class Blocker(Record):
     machine: str
     job: str
     reason: str
-    """Either "pinned", "withheld", "max_moves", "disruptions", or an unplaced job's reason."""
+    """A limit such as "pinned" or "max_moves", or else an unplaced job's reason."""
     detail: str
 
 

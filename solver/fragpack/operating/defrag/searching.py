@@ -34,6 +34,10 @@ class Searcher:
         run = self.run
         return not run.halted() and (run.repeatable or run.remaining() >= self._pass_seconds)
 
+    def gives_up(self) -> bool:
+        """Whether the run is halted, and even greedy would keep the user waiting."""
+        return self.run.halted() and self._pass_seconds > self.parameters.quick_pass_seconds
+
     def part(self, share: float) -> Run:
         return self.run.part(time_limit=max(self.run.remaining(), 0.0) * share)
 
