@@ -8,6 +8,7 @@ from fragpack.checker import Cluster, check, objective_of, stages_of
 from fragpack.model import Eviction, Placement, Plan, Unplaced
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.room import excluding_rule
+from fragpack.model.variants import in_each_shape, members_of
 
 
 def optimum(instance):
@@ -39,7 +40,7 @@ def legal_plans(instance, reservations=()):
     for evicted in _eviction_sets([job for job in instance.running if job.preemptible], rooms):
         movable = [job for job in instance.running if job.movable and job.id not in evicted]
         for moves in _move_sequences(movable, instance.max_moves, rooms, [], set()):
-            for placements in _placements(instance.jobs, rooms):
+            for placements in _with_replicas(instance, rooms):
                 plan = plan_of(instance, placements, moves, evicted)
                 plan = plan.model_copy(update={"reservations": reservations})
                 cluster = Cluster(instance, plan)
@@ -51,6 +52,7 @@ def legal_plans(instance, reservations=()):
 def plan_of(instance, placements, moves=(), evicted=()):
     """The plan that leaves the rest of the batch out."""
     placed = {row.job for row in placements}
+    placed |= {row.job.removesuffix("-0") for row in placements if row.shape is not None}
     unplaced = [Unplaced(job=job.id) for job in instance.jobs if job.id not in placed]
     evictions = [Eviction(job=job) for job in evicted]
     return Plan(placements=placements, unplaced=unplaced, moves=list(moves), evictions=evictions)
@@ -84,14 +86,45 @@ def _move_sequences(movable, budget, rooms, moves, seen):
             rooms[job.machine].take(job, job.slots)
 
 
+def _with_replicas(instance, rooms):
+    replicas = [each for service in instance.services for each in in_each_shape(service)]
+    for placements in _placements(instance.jobs, rooms):
+        for more in _replicas(replicas, rooms, len(placements)):
+            yield [*placements, *more]
+
+
+def _replicas(kinds, rooms, number, least_spot=()):
+    """As many of each kind as have room, each set of spots in one order only."""
+    if not kinds:
+        yield []
+        return
+    yield from _replicas(kinds[1:], rooms, number)
+    choice = {"job": f"replica{number}", "service": kinds[0].service, "shape": kinds[0].shape}
+    for row in _visit_spots(kinds[0], rooms):
+        if (spot := (row.machine, row.slots)) >= least_spot:
+            for rest in _replicas(kinds, rooms, number + 1, spot):
+                yield [row.model_copy(update=choice), *rest]
+
+
 def _placements(jobs, rooms):
     if not jobs:
         yield []
         return
     yield from _placements(jobs[1:], rooms)
-    for placement in _visit_spots(jobs[0], rooms):
-        for rest in _placements(jobs[1:], rooms):
-            yield [placement, *rest]
+    shapes = [members_of(whole)[1] for whole in in_each_shape(jobs[0])]
+    for members in shapes or [jobs[:1]]:
+        for rows in _all_placed(members, rooms):
+            for rest in _placements(jobs[1:], rooms):
+                yield [*rows, *rest]
+
+
+def _all_placed(members, rooms):
+    if not members:
+        yield []
+        return
+    for row in _visit_spots(members[0], rooms):
+        for rest in _all_placed(members[1:], rooms):
+            yield [row.model_copy(update={"shape": getattr(members[0], "shape", None)}), *rest]
 
 
 def _visit_spots(job, rooms):

@@ -124,7 +124,10 @@ def _workload_types(rng):
 
 
 def _weights(rng):
-    given, names = rng.choice([0, 0.5, 1, 1]), [name for name in COMPONENTS if name != "price"]
+    given, names = (
+        rng.choice([0, 0.5, 1, 1]),
+        [name for name in COMPONENTS if name not in ("price", "preference")],
+    )
     return _sometimes(rng, given, **{n: rng.choice([0, 0.3, 1, 1, 2, 10]) for n in names})
 
 
@@ -265,3 +268,58 @@ def mixed_instance(seed):
         weights=rng.choice([{}, _weights(rng)]),
         **_sometimes(rng, 0.4, now=0, next_batch=5, max_moves=1),
     )
+
+
+def choice_instance(seed):
+    """A `mixed_instance` with shapes, services and spread."""
+    rng, given = Random(f"choices {seed}"), mixed_instance(seed)
+    data = given.model_dump(exclude_defaults=True)
+    machines, running, groups = data["machines"], data.get("running", []), data.get("groups", [])
+    whole = all(job.gpu_units in (0, 100) for job in (*given.jobs, *given.running))
+    for machine, zone in zip(machines, rng.choice(["abc", "aba", "ab "]), strict=False):
+        machine["labels"] = machine.get("labels", {}) | ({"zone": zone} if zone.strip() else {})
+
+    def shape():
+        gpu = {"gpu_units": 100 if whole else rng.choice([50, 60, 100]), "gpu_count": 1}
+        gpu |= _sometimes(rng, 0.2, gpu_type=rng.choice(GPU_TYPES), gpu_count=2)
+        cpu = {"gpu_units": 0, "gpu_memory": 0, "min_gpu_memory": 0, "cpu_units": 4}
+        return (gpu if rng.random() < 0.8 else cpu) | _sometimes(
+            rng, 0.4, cost=rng.choice([1, 7.5])
+        )
+
+    services = []
+    for name in ["s1", "s2"][: rng.choice([0, 0, 1, 1, 1, 2])]:
+        throughputs = [rng.choice([40, 50, 100, 100 / 3]) for _ in range(rng.randint(1, 2))]
+        services.append(
+            {
+                "id": name,
+                "demand": rng.choice([50, 100, 100, 130]),
+                "shapes": [shape() | {"throughput": each} for each in throughputs],
+                "rank": rng.choice([0, 0, 1, 2]),
+                **_sometimes(rng, 0.5 * (len(machines) > 1), survive="zone"),
+                **_sometimes(rng, 0.3, unserved_cost=rng.choice([0, 3, 400]), quotas=["q1"]),
+            }
+        )
+    for job in running if services else ():
+        if rng.random() < 0.4:
+            job |= {"service": rng.choice(services)["id"], "throughput": rng.choice([30, 50, 100])}
+    jobs = data["jobs"] = data["jobs"][: 4 - len(services)]
+    for at, job in enumerate(jobs):
+        if at and rng.random() < 0.25 and job.get("group") == jobs[at - 1].get("group"):
+            jobs[at] = jobs[at - 1] | {"id": job["id"]}
+        elif rng.random() < 0.5:
+            spans = 0.3 * ("group" not in job)
+            shapes = [shape() | _sometimes(rng, spans, machine_count=2) for _ in range(2)]
+            job["shapes"] = [{}, *shapes][rng.randint(0, 1) : rng.randint(2, 3)]
+            job |= _sometimes(rng, spans, same_label="rack", near_labels=["zone"])
+    for group in groups:
+        size = sum(job.get("group") == group["id"] for job in (*jobs, *running))
+        group["min_placed"] = min(group.get("min_placed", 0), size)
+        group.pop("segment", None) if size % 2 or not size else None
+        spread = {"label": "zone", "max_skew": rng.choice([1, 1, 2])}
+        spread |= _sometimes(rng, 0.3, values=rng.choice([["a", "b"], ["a", "d"]]))
+        group |= _sometimes(rng, 0.5, spread=spread, apart_labels=[rng.choice(["zone", "rack"])])
+        for rule in ("same_label", "same_gpu_type") if rng.random() < 0.6 else ():
+            group.pop(rule, None)
+    weights = data.get("weights", {}) | _sometimes(rng, 0.4, preference=rng.choice([0, 1, 20]))
+    return Instance(**data | {"services": services, "weights": weights})

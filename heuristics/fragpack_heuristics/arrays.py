@@ -63,6 +63,13 @@ def group_rows(*columns: NDArray[np.generic]) -> tuple[Ints, Ints]:
     return number, first
 
 
+def listed_by(owner: Ints, count: int) -> tuple[Ints, Ints]:
+    """The indices that have an owner, owner by owner, and where each owner starts among them."""
+    indices = np.flatnonzero(owner != NONE)
+    indices = indices[np.argsort(owner[indices], kind="stable")]
+    return indices, owner[indices].searchsorted(np.arange(count + 1))
+
+
 def first_places(numbers: Ints | Floats) -> Ints:
     """Where each distinct number first stands, from the lowest number up."""
     return np.unique(numbers, return_index=True)[1]

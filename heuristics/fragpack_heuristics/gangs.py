@@ -13,6 +13,8 @@ from fragpack_heuristics.rules import Spread
 
 # Under these, members are dealt to domains within the one that they all share.
 _DEALT = (Spread.SEGMENT, Spread.NEAR)
+# Under these alone, each member takes the best spot that they leave it.
+_ANYWHERE = {Spread.MAX_PER_MACHINE, Spread.APART, Spread.SKEW}
 
 
 def shared_domains(problem: Problem, group: int, spreads: Sequence[int] | None = None) -> Ints:
@@ -71,28 +73,33 @@ class GangPlacer:
         self._problem = state.problem
         self._weighs_costs = weighs_costs
         self._group, self._segmented, self._evicting = NONE, False, False
-        self._room = np.zeros(0, np.int64)
+        self._skewed, self._room = False, np.zeros(0, np.int64)
 
     def place(self, jobs: list[int], *, may_evict: bool) -> None:
         """Place and commit as many of a group's unplaced members as pay, or none."""
-        self._group = int(self._problem.jobs.group[jobs[0]])
-        groups = self._problem.groups
-        self._segmented = Spread.SEGMENT in groups.kind[groups.spreads(self._group)]
         for evicting in (False, True) if may_evict else (False,):
-            self._evicting = evicting
-            if jobs := [job for job in jobs if self._state.machines[job] == NONE]:
-                self._place(jobs)
+            if jobs := [job for job in jobs if self._is_wanted(job)]:
+                if self.propose(jobs, evicting=evicting):
+                    self._state.commit()
+                else:
+                    self._state.undo()
 
-    def _place(self, jobs: list[int]) -> None:
+    def _is_wanted(self, job: int) -> bool:
+        return bool(self._state.machines[job] == NONE) and not self._state.is_passed_over(job)
+
+    def propose(self, jobs: list[int], *, evicting: bool) -> bool:
+        """Leave the best trial open. Return whether it places any, is legal, and pays."""
+        self._group, self._evicting = int(self._problem.jobs.group[jobs[0]]), evicting
+        kinds = self._problem.groups.kind[self._problem.groups.spreads(self._group)].tolist()
+        self._segmented, self._skewed = Spread.SEGMENT in kinds, Spread.SKEW in kinds
         state, best_machines = self._state, None
         most_placed, least_loss, filled_domains = 0, 0.0, 0
         for machines, room in self._candidates(jobs):
             if room < most_placed or (room == most_placed and not self._evicting):
                 continue
             placed = self._attempt(jobs, machines)
-            if placed == len(jobs) and not self._evicting:
-                state.commit()
-                return
+            if placed and not self._evicting and not any(map(self._is_wanted, jobs)):
+                return True
             over_limits = not placed and self._limits_end_the_search(jobs)
             loss = self._preemption.trial_loss() if self._evicting else 0.0
             state.undo()
@@ -102,10 +109,7 @@ class GangPlacer:
                 filled_domains += 1
             if over_limits or (self._evicting and filled_domains >= DOMAINS_COMPARED):
                 break
-        if most_placed and self._attempt(jobs, best_machines):
-            state.commit()
-        else:
-            state.undo()
+        return bool(most_placed and self._attempt(jobs, best_machines))
 
     def _limits_end_the_search(self, jobs: list[int]) -> bool:
         """After an attempt: whether its limits stopped the gang short, as they would anywhere."""
@@ -136,7 +140,7 @@ class GangPlacer:
     def _candidates(self, jobs: list[int]) -> Iterator[tuple[Ints | None, int]]:
         """Sets of machines, each with the most members that it could take; the likeliest first."""
         state, groups = self._state, self._problem.groups
-        if (groups.kind[groups.spreads(self._group)] == Spread.MAX_PER_MACHINE).all():
+        if _ANYWHERE.issuperset(groups.kind[groups.spreads(self._group)].tolist()):
             yield None, len(jobs)
             return
         domains = shared_domains(self._problem, self._group)
@@ -216,20 +220,43 @@ class GangPlacer:
         return placed
 
     def _fill_plainly(self, jobs: list[int], machines: Ints | None, most: int) -> list[int]:
-        state, ranking, given = self._state, self._ranking, self._problem.jobs
-        ranking.restrict(machines)
+        self._ranking.restrict(machines)
+        placed = self._put_each(jobs, most)
+        # Members that fill the emptiest domain make room in the others.
+        while self._skewed and placed and (more := self._put_each(jobs, most - len(placed))):
+            placed += more
+        return placed
+
+    def _put_each(self, jobs: list[int], most: int) -> list[int]:
+        state, given = self._state, self._problem.jobs
         placed: list[int] = []
         failed = set()  # The machines only fill, so what fails once would fail again.
-        for job in jobs:
+        for first in jobs:
             if len(placed) >= most:
                 break
-            if (kind := (given.shape[job], given.limit_set[job], given.penalty[job])) in failed:
+            kind = (given.shape[first], given.limit_set[first], given.penalty[first])
+            if kind in failed or not self._is_wanted(first):
                 continue
+            job = self._in_its_best_shape(first)
             needed = self._segmented or state.groups.missing(self._group) > 0
-            if ranking.put_best(job, needed) or (
+            if self._ranking.put_best(job, needed) or (
                 self._evicting and self._preemption.put_by_evicting(job)
             ):
                 placed.append(job)
             else:
                 failed.add(kind)
         return placed
+
+    def _in_its_best_shape(self, job: int) -> int:
+        """A member with shapes is several jobs of the group. This is the one that costs least."""
+        problem, ranking = self._problem, self._ranking
+        if not self._weighs_costs or (need := problem.need[job]) == NONE:
+            return job
+        if len(problem.jobs_of_option(problem.jobs.option[job])) > 1:
+            return job  # The group is one shape of a job over several machines.
+        rivals = problem.jobs_of_need(need)
+        rivals = rivals[(rivals >= job) & (problem.jobs.group[rivals] == self._group)].tolist()
+        costs = [
+            ranking.added_cost(each) if ranking.find(each) != NONE else np.inf for each in rivals
+        ]
+        return int(rivals[np.argmin(costs)])

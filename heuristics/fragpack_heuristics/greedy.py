@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.choosing import ChoicePlacer
 from fragpack_heuristics.core import SLOWDOWN, Preemption, Ranking, State
 from fragpack_heuristics.gangs import GangPlacer
 from fragpack_heuristics.parameters import SCORES_PER_CALL
@@ -23,7 +24,7 @@ class Greedy:
         self._weighs_costs = rule == "greedy"
 
     def place_all(self, jobs: Ints, should_stop: Callable[[], bool] = lambda: False) -> None:
-        """Place those of `jobs` that are unplaced, in order; a group goes at its first member."""
+        """Place those of `jobs` that are unplaced, in order; a party goes at its first job."""
         problem, evicted = self.problem, False
         for turn in self._turns(jobs[self.state.machines[jobs] == NONE]):
             if should_stop():
@@ -33,7 +34,9 @@ class Greedy:
                 # Or lower ranks could take what was freed in vain.
                 self._end_evictions()
             evicted = may_evict
-            if problem.jobs.group[turn[0]] != NONE:
+            if problem.party[turn[0]] >= len(problem.groups):
+                self._choices.place(turn.tolist(), may_evict=may_evict)
+            elif problem.party[turn[0]] != NONE:
                 self._gangs.place(turn.tolist(), may_evict=may_evict)
             else:
                 self._place_singly(turn)
@@ -45,17 +48,17 @@ class Greedy:
         self._preemption.forget()
 
     def _turns(self, jobs: Ints) -> list[Ints]:
-        """Each group's members together, and runs of ungrouped jobs of one stage."""
+        """Each party's jobs together, and runs of other jobs of one stage."""
         if len(jobs) < 2:
             return [jobs] if len(jobs) else []
-        given = self.problem.jobs
-        _, first, number = np.unique(given.group[jobs], return_index=True, return_inverse=True)
-        place = np.where(given.group[jobs] == NONE, np.arange(len(jobs)), first[number])
+        given, party = self.problem.jobs, self.problem.party
+        _, first, number = np.unique(party[jobs], return_index=True, return_inverse=True)
+        place = np.where(party[jobs] == NONE, np.arange(len(jobs)), first[number])
         jobs = jobs[place.argsort(kind="stable")]
-        breaks = (np.diff(given.group[jobs]) != 0) | (np.diff(given.stage[jobs]) != 0)
+        breaks = (np.diff(party[jobs]) != 0) | (np.diff(given.stage[jobs]) != 0)
         # A long run is cut, so that there are looks at `should_stop`.
         longest = SCORES_PER_CALL // SLOWDOWN // (self.problem.machine_count + 1) + 1
-        breaks[::longest] |= given.group[jobs[:-1:longest]] == NONE
+        breaks[::longest] |= party[jobs[:-1:longest]] == NONE
         return np.split(jobs, np.flatnonzero(breaks) + 1)
 
     def _place_singly(self, jobs: Ints) -> None:
@@ -82,6 +85,10 @@ class Greedy:
     @cached_property
     def _preemption(self) -> Preemption:
         return Preemption(self.state, self.ranking)
+
+    @cached_property
+    def _choices(self) -> ChoicePlacer:
+        return ChoicePlacer(self.state, self.ranking, self._preemption, self._weighs_costs)
 
     @cached_property
     def _gangs(self) -> GangPlacer:

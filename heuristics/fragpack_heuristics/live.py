@@ -24,7 +24,7 @@ class LiveCluster:
             problem = _with_spare_rows(problem, spare_rows)
             layout = layout and _widened(layout, problem)
         self._spare = list(range(self._first_spare, len(problem.jobs)))
-        self.state = State(problem, layout)
+        self.state = State(problem, layout, spare_rows)
 
     @property
     def has_spare_row(self) -> bool:

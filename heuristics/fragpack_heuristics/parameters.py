@@ -208,6 +208,7 @@ class BoundSizes:
     """The most that a bound's linear program tells apart, at any detail."""
 
     STAGE_ROWS = 16
+    NEED_ROWS = 1000
     QUOTA_ROWS = 64
     CAP_ROWS = 32
     LEFT_OUT_COLUMNS = 1000
@@ -235,6 +236,7 @@ class AnnealingParameters:
     """The last stretch of a cooling takes only changes that do no harm."""
     far_share: float = 0.015
     """Steps for each operator that ranges over the whole cluster, per step of exchanges."""
+    reshaping_share: float = 0.5
     far_share_under_rules: float = 0.4
     spare_moves: float = 16
     surcharge_step: float = 1.1

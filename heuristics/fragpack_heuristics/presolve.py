@@ -1,6 +1,5 @@
 """Taking out the costs that no layout can change, before any tolerance or solver sees them."""
 
-import math
 from collections.abc import Hashable
 
 import numpy as np
@@ -17,9 +16,19 @@ def without_fixed_costs(problem: Problem) -> Problem:
     if not hopeless.any():
         return problem
     jobs = problem.jobs
-    stages = problem.stage_values(hopeless) + problem.offset.stages
-    total = problem.offset.total + problem.unit * math.fsum(jobs.penalty[hopeless])
+    choices, needs = problem.choices, problem.choices.needs
+    is_open = np.zeros(len(needs) + 1, bool)
+    is_open[problem.need[~hopeless]] = is_open[choices.fixed[:, 0]] = True
+    is_open = is_open[:-1]
+    lost = problem.replace(
+        jobs=jobs.replace(penalty=jobs.penalty * hopeless, stage_cost=jobs.stage_cost * hopeless),
+        choices=choices.replace(needs=needs.costing(~is_open)),
+    )
+    losses = State(lost, Layout.empty(lost)).losses()
+    stages = np.add(losses.stages, problem.offset.stages)
+    total = problem.offset.total + problem.unit * losses.total
     return problem.replace(
+        choices=choices.replace(needs=needs.costing(is_open)),
         jobs=jobs.replace(penalty=jobs.penalty * ~hopeless, stage_cost=jobs.stage_cost * ~hopeless),
         offset=Cost(tuple(stages.tolist()), total),
     )

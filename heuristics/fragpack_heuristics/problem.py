@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, SlotIndices, looked_up
+from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, SlotIndices, listed_by, looked_up
 from fragpack_heuristics.estimate import Estimator
-from fragpack_heuristics.rules import Eligibility, Groups, Limits
+from fragpack_heuristics.rules import Choices, Eligibility, Groups, Limits
 from fragpack_heuristics.tables import Frozen, Jobs, Machines, Shapes
 
 ROUNDING = 1e-12
@@ -56,6 +56,7 @@ class Problem(Frozen):
     eligibility: Eligibility
     groups: Groups
     limits: Limits
+    choices: Choices
     max_moves: int
     estimator: Estimator
 
@@ -71,10 +72,21 @@ class Problem(Frozen):
         )
 
     def with_jobs(self, rows: Ints) -> "Problem":
-        """The problem with just these jobs, which may repeat, and just their shapes."""
+        """The problem with just these jobs, which may repeat, and just their shapes and options."""
         jobs = self.jobs.take(rows)
         shapes, shape = np.unique(jobs.shape, return_inverse=True)
-        return self.replace(shapes=self.shapes.take(shapes), jobs=jobs.replace(shape=shape))
+        options = np.unique(jobs.option[jobs.option != NONE])
+        option = np.where(jobs.option == NONE, NONE, options.searchsorted(jobs.option))
+        return self.replace(
+            shapes=self.shapes.take(shapes),
+            jobs=jobs.replace(shape=shape, option=option),
+            choices=self.choices.with_options(options),
+        )
+
+    def without_choices(self) -> "Problem":
+        """Each job stands for itself, and leaving it out costs the most that it could save."""
+        plain = self.jobs.replace(option=np.full(len(self.jobs), NONE))
+        return self.replace(jobs=plain, choices=Choices.none())
 
     def with_more_jobs(self, shapes: Shapes, jobs: Jobs) -> "Problem":
         """The problem with these jobs after its own. Their `shape` is a row of `shapes`."""
@@ -125,14 +137,45 @@ class Problem(Frozen):
     @cached_property
     def members(self) -> tuple[Ints, Ints]:
         """The grouped jobs, group by group, and where each group starts among them."""
-        group = self.jobs.group
-        jobs = np.flatnonzero(group != NONE)
-        jobs = jobs[np.argsort(group[jobs], kind="stable")]
-        return jobs, group[jobs].searchsorted(np.arange(len(self.groups) + 1))
+        return listed_by(self.jobs.group, len(self.groups))
 
     def members_of(self, group: int) -> Ints:
         jobs, start = self.members
         return jobs[start[group] : start[group + 1]]
+
+    @cached_property
+    def by_option(self) -> tuple[Ints, Ints]:
+        """As `members`, for the options."""
+        return listed_by(self.jobs.option, len(self.choices.need))
+
+    def jobs_of_option(self, option: int) -> Ints:
+        jobs, start = self.by_option
+        return jobs[start[option] : start[option + 1]]
+
+    def jobs_of_need(self, need: int) -> Ints:
+        (jobs, start), first = self.by_option, self.choices.start
+        return jobs[start[first[need]] : start[first[need + 1]]]
+
+    @cached_property
+    def need(self) -> Ints:
+        """Per job, the need that it supplies, or NONE."""
+        return looked_up(self.choices.need, self.jobs.option, NONE)
+
+    @cached_property
+    def is_alternative(self) -> Bools:
+        """Per job, whether it waits and has an option: leaving it out is no loss as such."""
+        return (self.jobs.option != NONE) & (self.jobs.home == NONE)
+
+    @cached_property
+    def party(self) -> Ints:
+        """Per job, a number for those that are placed together: a need's or a group's; or NONE.
+
+        A job with shapes that is in a group goes with the group.
+        """
+        group = self.jobs.group
+        spans_machines = looked_up(np.diff(self.by_option[1]) > 1, self.jobs.option, False)
+        by_need = self.is_alternative & ((group == NONE) | spans_machines)
+        return np.where(by_need, len(self.groups) + self.need, group)
 
     @cached_property
     def loose_jobs(self) -> Bools:
@@ -153,9 +196,9 @@ class Problem(Frozen):
         return self.eligibility.allows(restrictions, profiles)
 
     def stage_values(self, left_out: Ints | Bools) -> Floats:
-        """Per stage, what it costs to leave out or evict these jobs."""
+        """Per stage, what it costs to leave out or evict these jobs, their needs apart."""
         stage, cost = self.jobs.stage[left_out], self.jobs.stage_cost[left_out]
-        counted = stage != NONE
+        counted = (stage != NONE) & ~self.is_alternative[left_out]
         return np.bincount(stage[counted], cost[counted], self.stage_count).astype(float)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The rules other than room, as arrays: eligibility, groups, and limits."""
+"""The rules other than room, as arrays: eligibility, groups, limits and choices."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fragpack_heuristics.arrays import Bools, Ints, joined_ranges, owners
-from fragpack_heuristics.tables import Frozen
+from fragpack_heuristics.arrays import Bools, Floats, Ints, joined_ranges, owners
+from fragpack_heuristics.tables import Frozen, Table
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,13 @@ class Spread(IntEnum):
     """A multiple of `size`."""
     NEAR = 4
     """No rule: each domain after the first costs `scatter_cost`."""
+    APART = 5
+    """No rule: in the domain with most members, each after the first costs `scatter_cost`."""
+    SKEW = 6
+    """A domain that gains has at most `size` more than the least; and moves keep to that."""
+
+
+SCATTERING = (Spread.NEAR, Spread.APART)
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,8 @@ class Groups(Frozen):
     size: Ints
     domain: Ints
     """[scope, machine]. A machine without the label has a negative domain of its own."""
+    domain_count: Ints
+    """Per scope, the domains that a skew counts, from 0 up. Some may have no machine."""
     fixed: Ints
     """[n, (spread, domain)]: a row for each spread of each fixed member."""
     scatter_cost: float
@@ -127,3 +136,63 @@ class Limits(Frozen):
 
     def of_set(self, limit_set: int) -> Ints:
         return self.listed[self.start[limit_set] : self.start[limit_set + 1]]
+
+
+@dataclass(frozen=True)
+class Needs(Table):
+    """A row for each service, and for each job with shapes."""
+
+    demand: Ints
+    """In units of supply. A job's is 1."""
+    is_service: Bools
+    """Otherwise, at most one of its options is in use."""
+    scope: Ints
+    """The scope of `Groups` of which it is to survive the loss of any domain, or NONE."""
+    penalty: Floats
+    """What it adds to the total when none of its demand is met; a share adds that share."""
+    stage: Ints
+    stage_cost: Floats
+
+    def costing(self, kept: Bools) -> "Needs":
+        """The others cost nothing."""
+        return self.replace(penalty=self.penalty * kept, stage_cost=self.stage_cost * kept)
+
+
+@dataclass(frozen=True)
+class Choices(Frozen):
+    """A need is met by the jobs of its options: one shape's members, or replicas that are alike.
+
+    No replica of the batch may be placed that its service could do without.
+    """
+
+    needs: Needs
+    need: Ints
+    """Per option, ascending."""
+    supply: Ints
+    """Per option, of each of its jobs; at most the demand."""
+    fixed: Ints
+    """[n, (need, domain, supply)]: of the replicas that are no jobs of the problem."""
+
+    @classmethod
+    def none(cls) -> "Choices":
+        whole, real = np.zeros(0, np.int64), np.zeros(0)
+        needs = Needs(whole, np.zeros(0, bool), whole, real, whole, real)
+        return cls(needs, whole, whole, np.zeros((0, 3), np.int64))
+
+    def __len__(self) -> int:
+        return len(self.needs)
+
+    @cached_property
+    def start(self) -> Ints:
+        """Where each need's options start, and then their number."""
+        return self.need.searchsorted(np.arange(len(self) + 1))
+
+    def options_of(self, need: int) -> range:
+        return range(self.start[need], self.start[need + 1])
+
+    def with_options(self, options: Ints) -> "Choices":
+        """Just these ascending options, and just their needs."""
+        needs, need = np.unique(self.need[options], return_inverse=True)
+        fixed = self.fixed[np.isin(self.fixed[:, 0], needs)]
+        fixed[:, 0] = needs.searchsorted(fixed[:, 0])
+        return Choices(self.needs.take(needs), need, self.supply[options], fixed)

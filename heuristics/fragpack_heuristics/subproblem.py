@@ -7,7 +7,7 @@ import numpy as np
 from fragpack_heuristics.arrays import NONE, Ints, looked_up
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Cost, Layout, Problem
-from fragpack_heuristics.rules import Groups
+from fragpack_heuristics.rules import Choices, Groups
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ def subproblem(problem: Problem, layout: Layout, machines: Ints, jobs: Ints) -> 
     of a gang stay frozen too, unless the layout has changed no other member of it.
     """
     jobs = _without_needed_members(problem, layout, jobs)
+    jobs = _without_decided_shapes(problem, layout, jobs)
     frozen = layout.copy()
     frozen.machine[jobs] = NONE
     state = State(problem, frozen)
@@ -43,7 +44,8 @@ def subproblem(problem: Problem, layout: Layout, machines: Ints, jobs: Ints) -> 
     local[machines] = np.arange(len(machines))
     room = state.rooms.as_machines()
     room = room.replace(activation=np.where(state.job_counts > 0, 0.0, room.activation))
-    part = problem.with_jobs(jobs).replace(
+    part = problem.replace(choices=_with_frozen_supply(problem, frozen)).with_jobs(jobs)
+    part = part.replace(
         machines=room.take(machines),
         groups=_with_frozen(problem, frozen, machines, np.unique(problem.jobs.group[jobs])),
         limits=problem.limits.replace(fixed=state.limits_used.copy()),
@@ -73,4 +75,24 @@ def _with_frozen(problem: Problem, frozen: Layout, machines: Ints, reopened: Int
         fixed_count=groups.fixed_count + np.bincount(group[members], minlength=len(groups)),
         domain=np.ascontiguousarray(groups.domain[:, machines]),
         fixed=np.vstack([kept, groups.rows_of(group[members], frozen.machine[members])]),
+    )
+
+
+def _without_decided_shapes(problem: Problem, layout: Layout, jobs: Ints) -> Ints:
+    """A job that stays frozen in one shape has no use for its others."""
+    if not len(problem.choices):
+        return jobs
+    frozen = layout.machine != NONE
+    frozen[jobs] = False
+    is_job = looked_up(~problem.choices.needs.is_service, problem.need, False)
+    return jobs[~np.isin(problem.need[jobs], problem.need[frozen & is_job])]
+
+
+def _with_frozen_supply(problem: Problem, frozen: Layout) -> Choices:
+    choices, jobs = problem.choices, problem.by_option[0]
+    jobs = jobs[frozen.machine[jobs] != NONE]
+    need, supply = problem.need[jobs], choices.supply[problem.jobs.option[jobs]]
+    domain = problem.groups.domain[choices.needs.scope[need], frozen.machine[jobs]]
+    return choices.replace(
+        fixed=np.vstack([choices.fixed, np.column_stack([need, domain, supply])])
     )

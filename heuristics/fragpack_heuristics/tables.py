@@ -208,8 +208,16 @@ class Jobs(Table):
     group: Ints
     limit_set: Ints
     """Its row of the problem's `limits`; row 0 has none."""
+    option: Ints
+    """The option of the problem's `choices` that it belongs to, or NONE."""
     penalty: Floats
-    """What it adds to the total when it is left out; 0 for a running job."""
+    """What it adds to the total when it is left out; 0 for a running job.
+
+    A waiting job with an option adds nothing itself. Here and in `stage_cost`, it has the most that
+    it could save its choice, which guides the searches.
+    """
+    preference: Floats
+    """What it adds to the total when it is placed."""
     stage: Ints
     """The stage that counts it when it is left out or evicted, or NONE."""
     stage_cost: Floats
@@ -231,7 +239,9 @@ class Jobs(Table):
             urgency=np.arange(count),
             group=np.full(count, NONE),
             limit_set=np.zeros(count, np.int64),
+            option=np.full(count, NONE),
             penalty=np.zeros(count),
+            preference=np.zeros(count),
             stage=np.full(count, NONE),
             stage_cost=np.zeros(count),
             optional=np.ones(count, bool),

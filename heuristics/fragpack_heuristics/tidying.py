@@ -17,6 +17,7 @@ def tidied(
     if not len(problem.running):
         return layout
     state = State(problem, layout)
+    state.drop_spare_replicas()
     while (undo_idle_evictions(state) + _undo_idle_moves(state)) and not should_stop():
         pass
     return state.layout()
@@ -81,7 +82,9 @@ def _send_home(state: State, jobs: list[int]) -> bool:
     for job in jobs:
         state.lift(job)
     tolerated = state.problem.near_tie
-    if all(_put_home(state, job) for job in jobs) and state.no_worse(tolerated) and state.legal():
+    are_home = all(_put_home(state, job) for job in jobs)
+    state.lift_spare_replicas(0)
+    if are_home and state.no_worse(tolerated) and state.legal():
         state.commit()
         return True
     state.undo()
@@ -129,6 +132,6 @@ def sparing_gpu_machines(problem: Problem, layout: Layout, has_gpus: Bools) -> L
             state.commit()
         else:
             state.undo()
-            if problem.jobs.group[job] == NONE:
+            if problem.party[job] == NONE:
                 full.add(shape)
     return state.layout()

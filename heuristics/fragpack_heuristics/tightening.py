@@ -30,11 +30,14 @@ class PackingGoal:
 
 
 def losses_at(problem: Problem, level: int) -> Floats:
-    """Per job, what leaving it out costs at that level; 0 for one that runs or counts earlier."""
-    jobs = problem.jobs
+    """Per job, what leaving it out costs at that level; 0 for one that runs or counts earlier.
+
+    A job with an option has 0 too, so it keeps its shape.
+    """
+    jobs, own = problem.jobs, ~problem.is_alternative
     if level == problem.stage_count:
-        return jobs.penalty * (jobs.stage_cost == 0)
-    return jobs.stage_cost * ((jobs.stage == level) & (jobs.home == NONE))
+        return jobs.penalty * (own & (jobs.stage_cost == 0))
+    return jobs.stage_cost * (own & (jobs.stage == level) & (jobs.home == NONE))
 
 
 def loads(problem: Problem, layout: Layout) -> Floats:
@@ -124,6 +127,7 @@ def _make_way(state: State, level: int) -> None:
     for job in np.flatnonzero(later & ~needed & (state.machines != NONE)).tolist():
         state.lift(job)
     state.commit()
+    state.drop_spare_replicas()
 
 
 class PackingGoals:

@@ -7,7 +7,7 @@ from fragpack.model import COMPONENTS, Instance, Objective, Weights
 from rule_cases import mover, plan_from
 from small_cases import job, machine
 
-WEIGHTS = dict(zip(COMPONENTS, [1, 2, 3, 4, 5, 6, 7, 8], strict=True))
+WEIGHTS = dict(zip(COMPONENTS, [1, 2, 3, 4, 5, 6, 7, 8, 9], strict=True))
 INSTANCE = Instance(
     machines=[machine("x", activation_cost=7, price=2), machine("y", activation_cost=11, price=3)],
     running=[mover("r", "y", 0, 30, move_cost=1.5)],
@@ -42,7 +42,7 @@ def verdict_on(**claims):
 def test_true_figures_pass():
     verdict = verdict_on(objective=Objective(**FIGURES), status="optimal", lower_bound=TOTAL)
     assert verdict
-    assert verdict.objective.model_dump() == FIGURES | {"scatter": 0}
+    assert verdict.objective.model_dump() == FIGURES | {"scatter": 0, "preference": 0}
 
 
 @pytest.mark.parametrize("name", FIGURES)

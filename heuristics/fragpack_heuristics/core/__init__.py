@@ -37,6 +37,7 @@ if TYPE_CHECKING or not COMPILED:
         MergeMachines,
         MoveOperator,
         PlaceGang,
+        Reshape,
         ReturnHome,
     )
     from fragpack_heuristics.core.parcels import Mobility
@@ -51,7 +52,7 @@ if TYPE_CHECKING or not COMPILED:
     from fragpack_heuristics.core.vacancies import Vacancies
     from fragpack_heuristics.core.victims import Victims
 
-OPERATORS = (Exchange, EjectionChain, PlaceGang, ReturnHome, EmptyMachine, MergeMachines)
+OPERATORS = (Exchange, EjectionChain, PlaceGang, Reshape, ReturnHome, EmptyMachine, MergeMachines)
 SLOWDOWN = 1 if COMPILED else 200
 """About how many times longer the core takes than when it is compiled."""
 
@@ -78,6 +79,7 @@ __all__ = [
     "Pricing",
     "Random",
     "Ranking",
+    "Reshape",
     "ReturnHome",
     "Rooms",
     "RuleWalk",

@@ -60,11 +60,19 @@ def _value_afresh(state: State, level: Int) -> Float:
     value: Float = state.scatter_cost * state.groups.scatter if is_total else 0.0
     for job in range(state.machine.shape[0]):
         if state.machine[job] != NONE:
-            value += state.away[job] * state.move_cost[job] if is_total else 0.0
+            own = state.away[job] * state.move_cost[job] + state.preference[job]
+            value += own if is_total else 0.0
+        elif state.is_alternative[job]:
+            continue
         elif is_total:
             value += state.penalty[job]
         elif state.stage[job] == level:
             value += state.stage_cost[job]
+    for need in range(state.trial_needs.shape[0]):
+        if is_total:
+            value += state.supplies.unmet(need) * state.supplies.penalty[need]
+        elif state.supplies.stage[need] == level:
+            value += state.supplies.unmet(need) * state.supplies.stage_cost[need]
     for machine in range(state.rooms.machine_count if is_total else 0):
         # An overfull machine has no estimate.
         value += 0.0 if state.rooms.overfull(machine) else state.rooms.fragmentation(machine)

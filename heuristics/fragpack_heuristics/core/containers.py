@@ -3,8 +3,10 @@
 import cython
 import numpy as np
 
+from fragpack_heuristics.arrays import Ints
+
 if not cython.compiled:
-    from fragpack_heuristics.core.native import Int, IntArray, Void
+    from fragpack_heuristics.core.native import NONE, Int, IntArray, Void
 
 
 @cython.final
@@ -82,12 +84,14 @@ class DomainCounts:
     members: IntArray
     entered: IntArray
     """The members that the plan placed or moved."""
+    departed: IntArray
+    """For a skew, those that the plan moved or evicted from there."""
     unused: Int
 
     def __init__(self, most_entries: int) -> None:
         self.bucket = np.zeros(2 << most_entries.bit_length(), np.int64)
-        self.spread, self.domain, self.members, self.entered = np.zeros(
-            (4, most_entries + 1), np.int64
+        self.spread, self.domain, self.members, self.entered, self.departed = np.zeros(
+            (5, most_entries + 1), np.int64
         )
         self.next, self.unused = np.arange(1, most_entries + 2), 1
 
@@ -128,3 +132,79 @@ class DomainCounts:
             self.next[before] = self.next[entry]
         self.next[entry] = self.unused
         self.unused = entry
+
+
+@cython.final
+@cython.cclass
+class Histograms:
+    """For each owner, how many of its things are at each level; and the extreme levels in use."""
+
+    start: IntArray
+    things: IntArray
+    lowest: IntArray
+    highest: IntArray
+
+    def __init__(self, things: Ints, top_level: Ints) -> None:
+        """Per owner. All things begin at level 0."""
+        start = np.append(0, (top_level + 1).cumsum())
+        at_level = np.zeros(start[len(things)], np.int64)
+        at_level[start[: len(things)]] = things
+        self.start, self.things = start, at_level
+        self.lowest, self.highest = np.zeros((2, len(things)), np.int64)
+
+    @cython.cfunc
+    @cython.nogil
+    def shift(self, owner: Int, old: Int, new: Int) -> Void:
+        if old == new:
+            return
+        first: Int = self.start[owner]
+        self.things[first + old] -= 1
+        self.things[first + new] += 1
+        self.lowest[owner] = min(self.lowest[owner], new)
+        self.highest[owner] = max(self.highest[owner], new)
+        while not self.things[first + self.lowest[owner]]:
+            self.lowest[owner] += 1
+        while not self.things[first + self.highest[owner]]:
+            self.highest[owner] -= 1
+
+    @cython.cfunc
+    @cython.nogil
+    def span(self, owner: Int) -> Int:
+        return self.highest[owner] - self.lowest[owner]
+
+
+@cython.final
+@cython.cclass
+class KeyedSums:
+    """For each owner a short list of keys, each with a sum that is not 0."""
+
+    start: IntArray
+    end: IntArray
+    key: IntArray
+    amount: IntArray
+
+    def __init__(self, most_keys: Ints) -> None:
+        self.end = most_keys.cumsum() - most_keys
+        self.start = np.array(self.end)
+        self.key, self.amount = np.zeros((2, most_keys.sum()), np.int64)
+
+    @cython.cfunc
+    @cython.nogil
+    def find(self, owner: Int, key: Int) -> Int:
+        for at in range(self.start[owner], self.end[owner]):
+            if self.key[at] == key:
+                return at
+        return NONE
+
+    @cython.cfunc
+    @cython.nogil
+    def add(self, owner: Int, key: Int, amount: Int) -> Void:
+        at: Int = self.find(owner, key)
+        if at == NONE:
+            at = self.end[owner]
+            self.end[owner] += 1
+            self.key[at], self.amount[at] = key, 0
+        self.amount[at] += amount
+        if not self.amount[at]:
+            self.end[owner] -= 1
+            self.key[at], self.amount[at] = self.key[self.end[owner]], self.amount[self.end[owner]]

@@ -196,11 +196,29 @@ class Draws:
     @cython.cfunc
     @cython.nogil
     def _missed_more(self, job: Int, other: Int) -> Bool:
+        if self.state.is_passed_over(job) or self.state.is_passed_over(other):
+            return not self.state.is_passed_over(job)
         if self.state.stage_cost[job] and self.state.stage_cost[other]:
             return self.state.stage[job] < self.state.stage[other]
         if self.state.stage_cost[job] or self.state.stage_cost[other]:
             return self.state.stage_cost[job] > 0
         return self.state.penalty[job] > self.state.penalty[other]
+
+    @cython.cfunc
+    @cython.nogil
+    def job_of_need(self, need: Int, placed: Bool) -> Int:
+        """One of the batch that is on a machine, or one that is on none, of any option; or NONE."""
+        options: Int = self.state.supplies.start[need + 1] - self.state.supplies.start[need]
+        first: Int = self.random.below(1 << 20)
+        for number in range(options):
+            option = self.state.supplies.start[need] + (first + number) % options
+            start = self.state.option_start[option]
+            count = self.state.option_start[option + 1] - start
+            for at in range(count):
+                job = self.state.by_option[start + (first // options + at) % count]
+                if self.state.home[job] == NONE and (self.state.machine[job] != NONE) == placed:
+                    return job
+        return NONE
 
     @cython.cfunc
     @cython.nogil

@@ -214,7 +214,7 @@ class Insertion:
         while at < self.state.trial_job_count:
             job = self.state.trial_jobs[at]
             at += 1
-            if self.state.machine[job] != NONE:
+            if self.state.machine[job] != NONE or self.state.is_passed_over(job):
                 continue
             if (
                 self.state.home[job] != NONE
@@ -232,8 +232,37 @@ class Insertion:
             if not self.put_somewhere(job, True) and not self.state.optional[job]:
                 return False
         self._drop_broken_gangs()
+        self._meet_needs()
         self._refill()
         return True
+
+    @cython.cfunc
+    @cython.nogil
+    def lift_rivals(self, job: Int) -> Void:
+        """Lift the job's other shape, or a few replicas of its service."""
+        need: Int = self.state.supplies.need[self.state.option[job]]
+        most: Int = 1 + self.random.below(3) if self.state.supplies.is_service[need] else 0
+        while most > 0 or self.state.is_passed_over(job):
+            most -= 1
+            rival = self.draws.job_of_need(need, True)
+            self.work += 4
+            if rival == NONE:
+                return
+            self.state.lift(rival)
+
+    @cython.cfunc
+    @cython.nogil
+    def _meet_needs(self) -> Void:
+        """What the trial has left short may be met in other shapes."""
+        for at in range(self.state.trial_need_count):
+            need = self.state.trial_needs[at]
+            for _ in range(4):
+                if not self.state.supplies.lacking(need, True):
+                    break
+                job = self.draws.job_of_need(need, False)
+                group = NONE if job == NONE else self.state.group[job]
+                if job != NONE and (group == NONE or self.state.groups.missing(group) <= 1):
+                    self.put_somewhere(job, self.random.below(4) == 0)
 
     @cython.cfunc
     @cython.nogil

@@ -48,6 +48,8 @@ class Metropolis:
         moves: Int = self.state.moves
         operator.tried += 1
         keep: Bool = operator.propose(tolerated, self._surcharge_at(moves))
+        if keep and self.state.trial_need_count:
+            self.state.lift_spare_replicas(self.insertion.random.below(1 << 20))
         self.insertion.work += WORK_PER_STEP + 10 * max(self.state.trial_job_count - 4, 0)
         keep = keep and self.state.moves <= self.state.max_moves
         if keep:

@@ -8,7 +8,7 @@ from fragpack_heuristics.parameters import AnnealingParameters
 from fragpack_heuristics.problem import Problem
 
 if not cython.compiled:
-    from fragpack_heuristics.core.counters import MAX_PER_MACHINE, SEGMENT
+    from fragpack_heuristics.core.counters import APART, MAX_PER_MACHINE, SEGMENT
     from fragpack_heuristics.core.draws import JOBS_WALKED, Draws
     from fragpack_heuristics.core.insertion import Insertion
     from fragpack_heuristics.core.native import INFINITY, NONE, Bool, Float, Int, Void
@@ -69,9 +69,12 @@ class Exchange(MoveOperator):
             job = self.state.trial_jobs[at]
             if self.state.old_machine[at] == NONE:
                 most_saved += INFINITY if self.state.stage_cost[job] else self.state.penalty[job]
+            most_saved += self.state.preference[job]
             most_saved += self.state.old_away[at] * (self.state.move_cost[job] + move_surcharge)
         for at in range(self.state.trial_job_count):
             job = self.state.trial_jobs[at]
+            if self.state.is_passed_over(job):
+                continue
             dear: Bool = self.state.stage_cost[job] > 0 or self.state.penalty[job] > most_saved
             # A cheap job may be better left out even where it fits.
             if dear or not self.state.optional[job] or self.random.below(16):
@@ -149,7 +152,7 @@ class EjectionChain(MoveOperator):
         job: Int = self.draws.missed_job() if self.random.below(3) else NONE
         if job == NONE:
             job = self.draws.job_on(self.draws.costly_machine())
-        if job == NONE:
+        if job == NONE or (self.state.machine[job] == NONE and self.state.is_passed_over(job)):
             return False
         self.state.lift(job)
         if self.state.old_machine[0] != NONE and self.random.below(2):
@@ -184,6 +187,12 @@ class PlaceGang(MoveOperator):
         job: Int = self.draws.missed_job()
         if job == NONE or self.state.group[job] == NONE or self.random.below(4) == 0:
             job = self.insertion.members[self.random.below(self.insertion.members.shape[0])]
+        return self.place_group_of(job)
+
+    @cython.cfunc
+    @cython.nogil
+    def place_group_of(self, job: Int) -> Bool:
+        """The trial is empty."""
         group: Int = self.state.group[job]
         for at in range(self.insertion.member_start[group], self.insertion.member_start[group + 1]):
             member = self.insertion.members[at]
@@ -192,6 +201,8 @@ class PlaceGang(MoveOperator):
             ):
                 self.state.lift(member)
         count: Int = self.state.trial_job_count
+        if self.state.is_passed_over(job):
+            self.insertion.lift_rivals(job)
         anchor: Int = self.insertion.host_to_clear(job)
         if anchor == NONE or not count:
             return False
@@ -201,6 +212,8 @@ class PlaceGang(MoveOperator):
             if self.inner != NONE and at and at % self.segment == 0 and self.random.below(2):
                 near = self._draw_near(self.state.trial_jobs[at], self.outer, anchor)
             scope = self.inner if self.inner != NONE else self.outer
+            if self.state.is_passed_over(self.state.trial_jobs[at]):
+                continue
             if (
                 not self._put_near(self.state.trial_jobs[at], scope, near)
                 and self.state.groups.missing(group) > count - at - 1
@@ -216,7 +229,7 @@ class PlaceGang(MoveOperator):
             if self.state.groups.kind[spread] == SEGMENT:
                 self.inner = self.state.groups.scope[spread]
                 self.segment = self.state.groups.size[spread]
-            elif self.state.groups.kind[spread] != MAX_PER_MACHINE and (
+            elif MAX_PER_MACHINE < self.state.groups.kind[spread] < APART and (
                 self.outer == NONE or self.random.below(2)
             ):
                 self.outer = self.state.groups.scope[spread]
@@ -249,6 +262,46 @@ class PlaceGang(MoveOperator):
             return self.draws.neighbour(scope, anchor, self.random.below(1 << 30))
         machine: Int = self.insertion.host_to_clear(job)
         return anchor if machine == NONE else machine
+
+
+@cython.final
+@cython.cclass
+class Reshape(MoveOperator):
+    """Give a job another shape, or a service another replica in place of a few."""
+
+    gangs: PlaceGang
+
+    def __init__(self, insertion: Insertion) -> None:
+        MoveOperator.__init__(self, insertion)
+        self.gangs = PlaceGang(insertion)
+
+    @staticmethod
+    def supports(problem: Problem) -> bool:
+        return len(problem.choices) > 0
+
+    @staticmethod
+    def share(problem: Problem, parameters: AnnealingParameters) -> float:
+        return math.sqrt(problem.is_alternative.mean()) * parameters.reshaping_share
+
+    @cython.cfunc
+    @cython.nogil
+    def propose(self, tolerated: Float, move_surcharge: Float) -> Bool:
+        need: Int = self.random.below(self.state.trial_needs.shape[0])
+        job: Int = self.draws.job_of_need(need, False)
+        if job == NONE:
+            return False
+        group: Int = self.state.group[job]
+        if group != NONE and self.state.groups.missing(group) > 1:
+            return self.gangs.place_group_of(job)
+        self.state.lift(job)
+        self.insertion.lift_rivals(job)
+        if self.state.trial_machine_count and self.random.below(2):
+            self.insertion.put(job, self.state.trial_machines[0])
+        elif self.random.below(4) == 0:
+            machine = self.insertion.host_to_clear(job)
+            if machine == NONE or not self.insertion.put_by_force(job, machine):
+                return False
+        return self.insertion.rehouse(0, self.random.below(2))
 
 
 @cython.final

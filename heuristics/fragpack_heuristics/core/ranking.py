@@ -110,10 +110,16 @@ class Ranking:
             return False
         staged: Bool = self.state.stage[job] != NONE and self.state.stage_cost[job] > 0
         may_refuse: Bool = self.rule == MARGINAL and not even_at_a_loss and not staged
-        if may_refuse and self.best_score * self.tie > self.state.penalty[job] + self.tie:
+        if may_refuse and self.added_cost(job) > self.state.penalty[job] + self.tie:
             return False
         self.put_on(job, self.best)
         return True
+
+    @cython.ccall
+    @cython.nogil
+    def added_cost(self, job: Int) -> Float:
+        """By the marginal score, of the job on the spot that was just found for it."""
+        return self.best_score * self.tie + self.state.preference[job]
 
     @cython.ccall
     @cython.nogil
@@ -130,7 +136,7 @@ class Ranking:
         """The best machine that every rule lets the job on, or NONE."""
         shape: Int = self.state.shape[job]
         self.best, self.best_score, self.candidates = NONE, INFINITY, 0
-        if self.state.is_over_limits_everywhere(job):
+        if self.state.is_passed_over(job) or self.state.is_over_limits_everywhere(job):
             return NONE
         tree: Int = self._refreshed(shape)
         if self.restricted:

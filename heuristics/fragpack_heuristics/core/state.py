@@ -31,6 +31,7 @@ if not cython.compiled:
         fabs,
     )
     from fragpack_heuristics.core.rooms import Rooms
+    from fragpack_heuristics.core.supplies import Supplies
 
 
 @cython.final
@@ -46,6 +47,7 @@ class State:
     rooms = cython.declare(Rooms, visibility="readonly")
     groups = cython.declare(GroupCounters, visibility="readonly")
     limits = cython.declare(LimitCounters, visibility="readonly")
+    supplies = cython.declare(Supplies, visibility="readonly")
     moves = cython.declare(Int, visibility="readonly")
     max_moves: Int
     scatter_cost: Float
@@ -57,7 +59,10 @@ class State:
     shape: FrozenIntArray
     group: IntArray
     limit_set: IntArray
+    option: FrozenIntArray
+    is_alternative: FrozenBoolArray
     penalty: FrozenFloatArray
+    preference: FrozenFloatArray
     stage: FrozenIntArray
     stage_cost: FrozenFloatArray
     optional: BoolArray
@@ -70,6 +75,9 @@ class State:
     away: IntArray
     turn: IntArray
     last_turn: Int
+    by_option: FrozenIntArray
+    option_start: FrozenIntArray
+
     # Per machine. The log has the latest changes, for those who cache scores.
     activation: FrozenFloatArray
     hosted: IntArray
@@ -96,19 +104,38 @@ class State:
     machine_in_trial: BoolArray
     old_hosted: IntArray
     old_lost: FloatArray
+    trial_needs: IntArray
+    trial_need_count: Int
+    need_in_trial: BoolArray
+    old_unmet: FloatArray
     old_scatter: Int
     stage_change: FloatArray
+    first_changed: Int
+    first_change: Float
     movers: IntArray
     """Where `move_order.py` lists the moves of one machine."""
     levels_before: FloatArray
     """Where `audit.py` keeps each stage's value, and the total, from before the trial."""
 
-    def __init__(self, problem: Problem, layout: Layout | None = None) -> None:
-        """Without a layout, running jobs are at home and the batch is left out."""
+    def __init__(self, problem: Problem, layout: Layout | None = None, newcomers: int = 0) -> None:
+        """Without a layout, running jobs are at home and the batch is left out.
+
+        `regroup` may bring so many `newcomers` into any group.
+        """
         given, jobs, machines = problem.jobs, len(problem.jobs), problem.machine_count
         self._problem, self.scratch = problem, 2 * machines
         self.rooms = Rooms(problem, machines + 1)
-        self.groups, self.limits = GroupCounters(problem), LimitCounters(problem, self.rooms)
+        self.groups, self.limits = (
+            GroupCounters(problem, newcomers),
+            LimitCounters(problem, self.rooms),
+        )
+        self.supplies, self.option, self.preference = (
+            Supplies(problem),
+            given.option,
+            given.preference,
+        )
+        self.is_alternative = problem.is_alternative
+        self.by_option, self.option_start = problem.by_option
         self.max_moves, self.scatter_cost = problem.max_moves, problem.groups.scatter_cost
         self.shape, self.penalty = given.shape, given.penalty
         self.stage, self.stage_cost = given.stage, given.stage_cost
@@ -133,7 +160,10 @@ class State:
         self.old_slots = np.zeros_like(given.home_slots)
         self.stage_change = np.zeros(problem.stage_count)
         self.levels_before = np.zeros(problem.stage_count + 1)
-        self.moves = self.trial_job_count = self.trial_machine_count = 0
+        needs = len(problem.choices)
+        self.trial_needs, self.need_in_trial = np.zeros(needs, np.int64), np.zeros(needs, bool)
+        self.old_unmet = np.zeros(needs)
+        self.moves = self.trial_job_count = self.trial_machine_count = self.trial_need_count = 0
         self._load(problem, layout or Layout.untouched(problem))
 
     def _load(self, problem: Problem, layout: Layout) -> None:
@@ -202,6 +232,38 @@ class State:
 
     @cython.ccall
     @cython.nogil
+    def lift_spare_replicas(self, first: Int) -> Void:
+        """Lift the new replicas that the trial's services could do without.
+
+        Where there is a choice, `first` makes it.
+        """
+        for at in range(self.trial_need_count):
+            self._lift_spare_replicas_of(self.trial_needs[at], first)
+
+    def drop_spare_replicas(self) -> None:
+        """Between trials, the same for all services."""
+        for need in range(self.trial_needs.shape[0]):
+            self._lift_spare_replicas_of(need, 0)
+        self.commit()
+
+    @cython.cfunc
+    @cython.nogil
+    def _lift_spare_replicas_of(self, need: Int, first: Int) -> Void:
+        while self.supplies.is_service[need]:
+            cell = self.supplies.spare_cell(need, first)
+            if cell == NONE:
+                return
+            option = cell % self.supplies.need.shape[0]
+            count = self.option_start[option + 1] - self.option_start[option]
+            for at in range(count):
+                job = self.by_option[self.option_start[option] + (first + at) % count]
+                is_new: Bool = self.machine[job] != NONE and self.home[job] == NONE
+                if is_new and self.supplies.cell(option, self.machine[job]) == cell:
+                    self.lift(job)
+                    break
+
+    @cython.ccall
+    @cython.nogil
     def take_last_turn(self, job: Int) -> Void:
         """Let a job of the trial move after all the others."""
         self.last_turn += 1
@@ -266,10 +328,19 @@ class State:
     @cython.ccall
     @cython.nogil
     def admits(self, job: Int, machine: Int) -> Bool:
-        """Whether its group and limits let a job that is on no machine go there."""
+        """Whether its need, group and limits let a job that is on no machine go there."""
+        if self.is_passed_over(job):
+            return False
         if self.group[job] != NONE and self.groups.closing_spread(self.group[job], machine) != NONE:
             return False
         return self.closing_limit(job, machine) == NONE
+
+    @cython.ccall
+    @cython.nogil
+    def is_passed_over(self, job: Int) -> Bool:
+        """Whether it waits, and others meet its need."""
+        option: Int = self.option[job]
+        return option != NONE and self.home[job] == NONE and not self.supplies.is_open(option)
 
     @cython.ccall
     @cython.nogil
@@ -349,8 +420,10 @@ class State:
         change: Float = self.scatter_cost * (self.groups.scatter - self.old_scatter)
         for at in range(self.trial_job_count):
             job = self.trial_jobs[at]
-            change += self._left_out_change(at) * self.penalty[job]
+            change += self._left_out_change(at) * self.cost_of_leaving_out(job)
             change += (self.away[job] - self.old_away[at]) * self.move_cost[job]
+        for at in range(self.trial_need_count):
+            change += self._unmet_change(at) * self.supplies.penalty[self.trial_needs[at]]
         for at in range(self.trial_machine_count):
             machine = self.trial_machines[at]
             if self.old_lost[at] < 0:
@@ -368,24 +441,34 @@ class State:
         """What the trial adds to the first stage that it changes, or 0."""
         if not self.stage_change.shape[0]:
             return 0.0
-        for at in range(self.trial_job_count):
-            job = self.trial_jobs[at]
-            if self.stage[job] != NONE:
-                self.stage_change[self.stage[job]] += (
-                    self._left_out_change(at) * self.stage_cost[job]
-                )
-        first: Int = self.stage_change.shape[0]
-        change: Float = 0.0
-        for at in range(self.trial_job_count):
-            job = self.trial_jobs[at]
-            stage = self.stage[job]
-            if stage != NONE and self._left_out_change(at) and self.stage_cost[job]:
-                if stage < first and fabs(self.stage_change[stage]) > 1e-12 * self.stage_cost[job]:
-                    first, change = stage, self.stage_change[stage]
-                self.stage_change[stage] = 0.0
+        self.first_changed, self.first_change = self.stage_change.shape[0], 0.0
+        for is_summed in range(2):
+            for at in range(self.trial_job_count):
+                job = self.trial_jobs[at]
+                if not self.is_alternative[job]:
+                    added = self._left_out_change(at) * self.stage_cost[job]
+                    self._note_stage(self.stage[job], added, is_summed == 1)
+            for at in range(self.trial_need_count):
+                need = self.trial_needs[at]
+                added = self._unmet_change(at) * self.supplies.stage_cost[need]
+                self._note_stage(self.supplies.stage[need], added, is_summed == 1)
+        change: Float = self.first_change
         if CHECKED:
             audit_stage_delta(self, change)
         return change
+
+    @cython.cfunc
+    @cython.nogil
+    def _note_stage(self, stage: Int, added: Float, is_summed: Bool) -> Void:
+        """Add a term to its stage's change. Once all are summed, read that and clear it."""
+        if not added or stage == NONE:
+            return
+        if not is_summed:
+            self.stage_change[stage] += added
+            return
+        if stage < self.first_changed and fabs(self.stage_change[stage]) > 1e-12 * fabs(added):
+            self.first_changed, self.first_change = stage, self.stage_change[stage]
+        self.stage_change[stage] = 0.0
 
     @cython.ccall
     @cython.nogil
@@ -406,6 +489,9 @@ class State:
         """As `legal`, but for the order of the moves."""
         for at in range(self.trial_job_count):
             if not self._job_keeps_rules(self.trial_jobs[at]):
+                return False
+        for at in range(self.trial_need_count):
+            if not self.supplies.holds(self.trial_needs[at]):
                 return False
         return self.moves <= self.max_moves
 
@@ -431,6 +517,17 @@ class State:
 
     @cython.cfunc
     @cython.nogil
+    def cost_of_leaving_out(self, job: Int) -> Float:
+        """In the total, beside what its need then lacks."""
+        return (0.0 if self.is_alternative[job] else self.penalty[job]) - self.preference[job]
+
+    @cython.cfunc
+    @cython.nogil
+    def _unmet_change(self, at: Int) -> Float:
+        return self.supplies.unmet(self.trial_needs[at]) - self.old_unmet[at]
+
+    @cython.cfunc
+    @cython.nogil
     def _occupy(self, job: Int, copies: Int) -> Void:
         self.choose_own_slots(job)
         self.rooms.take(self.shape[job], self.machine[job], copies)
@@ -450,6 +547,8 @@ class State:
         self.moves += copies * self.away[job]
         if self.group[job] != NONE or self.limit_set[job]:
             self._count_in_rules(job, copies)
+        if self.option[job] != NONE and self.machine[job] != NONE:
+            self.supplies.count(self.option[job], self.machine[job], self.home[job] == NONE, copies)
 
     @cython.cfunc
     @cython.nogil
@@ -459,9 +558,9 @@ class State:
             self.groups.count(
                 group, machine, copies, copies if home == NONE or self.away[job] else 0
             )
-        elif group != NONE and home != NONE:
-            self.groups.evicted[group] += copies
         disrupted: Bool = home != NONE and (machine == NONE or self.away[job] > 0)
+        if group != NONE and disrupted:
+            self.groups.count_departure(group, home, machine == NONE, copies)
         self.limits.count(self.limit_set[job], self.shape[job], home, machine, disrupted, copies)
 
     @cython.cfunc
@@ -498,6 +597,17 @@ class State:
         self.old_turn[at] = self.turn[job]
         for n in range(self.rooms.slot_count[self.shape[job]]):
             self.old_slots[at, n] = self.slots[job, n]
+        if self.option[job] != NONE:
+            self._remember_need(self.supplies.need[self.option[job]])
+
+    @cython.cfunc
+    @cython.nogil
+    def _remember_need(self, need: Int) -> Void:
+        if not self.need_in_trial[need]:
+            at: Int = self.trial_need_count
+            self.trial_need_count += 1
+            self.trial_needs[at], self.need_in_trial[need] = need, True
+            self.old_unmet[at] = self.supplies.unmet(need)
 
     @cython.cfunc
     @cython.nogil
@@ -516,7 +626,9 @@ class State:
             self.job_in_trial[self.trial_jobs[at]] = False
         for at in range(self.trial_machine_count):
             self.machine_in_trial[self.trial_machines[at]] = False
-        self.trial_job_count = self.trial_machine_count = 0
+        for at in range(self.trial_need_count):
+            self.need_in_trial[self.trial_needs[at]] = False
+        self.trial_job_count = self.trial_machine_count = self.trial_need_count = 0
         self.old_scatter = self.groups.scatter
 
     # The whole layout, between trials.
@@ -548,6 +660,13 @@ class State:
     def limits_used(self) -> Ints:
         return np.asarray(self.limits.used)
 
+    def wanted(self, jobs: FrozenIntArray) -> Bools:
+        """Per job, whether it is on no machine, and no others meet its need."""
+        found: BoolArray = np.zeros(jobs.shape[0], bool)
+        for at in range(jobs.shape[0]):
+            found[at] = self.machine[jobs[at]] == NONE and not self.is_passed_over(jobs[at])
+        return np.asarray(found).view(np.bool_)
+
     def slots_of(self, job: Int) -> list[int]:
         return [int(self.slots[job, n]) for n in range(self.rooms.slot_count[self.shape[job]])]
 
@@ -571,14 +690,24 @@ class State:
 
     def cost(self) -> Cost:
         """Summed afresh, so that no rounding builds up."""
-        out = np.flatnonzero(self.machines == NONE)
+        losses = self.losses()
         terms = (
             self.machine_costs().sum(),
-            np.asarray(self.penalty)[out].sum(),
+            losses.total,
+            np.asarray(self.preference)[self.machines != NONE].sum(),
             np.asarray(self.move_cost) @ np.asarray(self.away),
             self.scatter_cost * self.groups.scatter,
         )
-        return Cost(tuple(self._problem.stage_values(out).tolist()), math.fsum(terms))
+        return Cost(losses.stages, math.fsum(terms))
+
+    def losses(self) -> Cost:
+        """The part of the cost that is for jobs left out or evicted, and for unmet demand."""
+        problem, unmet = self._problem, self.supplies.unmet_shares()
+        out, needs = np.flatnonzero(self.machines == NONE), problem.choices.needs
+        stages, staged = problem.stage_values(out), needs.stage != NONE
+        np.add.at(stages, needs.stage[staged], (needs.stage_cost * unmet)[staged])
+        own = problem.jobs.penalty[out[~problem.is_alternative[out]]]
+        return Cost(tuple(stages.tolist()), float(own.sum() + needs.penalty @ unmet))
 
     def fault(self) -> str | None:
         """What makes the layout illegal, if anything."""
@@ -588,6 +717,9 @@ class State:
                 return f"job {job} is not eligible for machine {self.machine[job]}"
             if not self._job_keeps_rules(job):
                 return f"job {job} breaks a rule of its own, its group or its quotas"
+        for need in range(self.trial_needs.shape[0]):
+            if not self.supplies.holds(need):
+                return f"need {need} has a second shape, or a replica that it could do without"
         for machine in range(self.rooms.machine_count):
             if self.rooms.overfull(machine) or not arrivals_fit(self, machine):
                 return f"machine {machine} is overfull"

@@ -60,7 +60,7 @@ class Backfill:
         """
         self._reserving_all = reserving_all
         self._follow_the_clock(now)
-        self._meet(queue)
+        self._meet(queue := queue[self.state.wanted(queue)])
         queue, needs_room = self._ordered(queue, now)
         optional = self._running[self.state.optional_jobs[self._running]]
         evicts = self._lifetimes.rank[queue] > self._lifetimes.rank[optional].min(initial=math.inf)
@@ -140,18 +140,19 @@ class Backfill:
         """The place of each rank's first job that still waits, which is owed the promise."""
         if not self._discipline.promises:
             return []
-        places = np.flatnonzero((self.state.machines[queue] == NONE) & ~self._hopeless[queue])
+        places = np.flatnonzero(self.state.wanted(queue) & ~self._hopeless[queue])
         ranks = self._lifetimes.rank[queue[places]]
         return [*places[:1].tolist(), *places[1:][ranks[1:] != ranks[:-1]].tolist()]
 
     def _advanced(self, queue: Ints, heads: list[int]) -> list[int]:
         """`_heads` again, found from the old ones."""
-        machines, rank, found = self.state.machines, self._lifetimes.rank, []
+        state, rank, found = self.state, self._lifetimes.rank, []
+        machines = state.machines
         for head in heads:
             for at in range(head, len(queue)):
                 if rank[job := queue[at]] != rank[queue[head]]:
                     break
-                if machines[job] == NONE and not self._hopeless[job]:
+                if machines[job] == NONE and not (self._hopeless[job] or state.is_passed_over(job)):
                     found.append(at)
                     break
         return found

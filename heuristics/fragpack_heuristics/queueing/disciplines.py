@@ -21,9 +21,10 @@ class Discipline:
 
     def __init__(self, problem: Problem, lifetimes: Lifetimes, parameters: QueueParameters) -> None:
         self._problem, self._lifetimes, self._parameters = problem, lifetimes, parameters
-        gangs = ~problem.loose_jobs
-        self.gang: Ints = np.where(gangs, problem.jobs.group, NONE)
-        longest = np.zeros(len(problem.groups) + 1)
+        gangs = ~problem.loose_jobs | problem.is_alternative
+        self.gang: Ints = np.where(gangs, problem.party, NONE)
+        """A job's shapes, and a service's replicas, are served together too."""
+        longest = np.zeros(len(problem.groups) + len(problem.choices) + 1)
         np.maximum.at(
             longest, self.gang, np.where(problem.jobs.home == NONE, lifetimes.duration, 0)
         )
@@ -92,7 +93,9 @@ class Horizon(Discipline):
     def __init__(self, problem: Problem, lifetimes: Lifetimes, parameters: QueueParameters) -> None:
         super().__init__(problem, lifetimes, parameters)
         self.reservations, self.end_alignment = parameters.reservations, parameters.end_alignment
-        members = looked_up(problem.groups.min_placed, self.gang, 1)
+        members = looked_up(
+            problem.groups.min_placed, np.where(self.gang == NONE, NONE, problem.jobs.group), 1
+        )
         demands = np.column_stack([problem.shapes.gpu_size, problem.shapes.demand])
         self._size = demands[problem.jobs.shape] * members.clip(1)[:, None]
         self._smallest = np.full(demands.shape[1], np.inf)

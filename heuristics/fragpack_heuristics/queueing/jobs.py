@@ -30,7 +30,7 @@ def job_kinds(problem: Problem) -> Ints:
     Members of two groups share one only if both are gangs that have yet to start, all at once.
     """
     jobs, groups, numbers = problem.jobs, problem.groups, dict[Hashable, int]()
-    own = group_rows(jobs.shape, jobs.limit_set, jobs.stage)[0]
+    own = group_rows(jobs.shape, jobs.limit_set, jobs.stage, problem.need)[0]
     of_group = np.zeros(len(groups), np.int64)
     for group in range(len(groups)):
         members = problem.members_of(group)

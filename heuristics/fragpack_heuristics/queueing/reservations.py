@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints
+from fragpack_heuristics.choosing import ChoicePlacer
 from fragpack_heuristics.core import Calendar, Preemption, Ranking, Rooms, State, Victims
 from fragpack_heuristics.gangs import GangPlacer, one_of_each_shape, shared_domains
 from fragpack_heuristics.queueing.disciplines import Discipline
@@ -24,7 +25,7 @@ class BookedRoom(NamedTuple):
 
 
 class Booking:
-    """`jobs` are one job, or the waiting members of a gang. `end` is per job, and shared."""
+    """`jobs` are one job, or the waiting jobs of a party. `end` is per job, and shared."""
 
     def __init__(self, state: State, discipline: Discipline, duration: Floats, end: Floats) -> None:
         self._state, self._problem, self._duration, self._end = state, state.problem, duration, end
@@ -33,6 +34,7 @@ class Booking:
         self._preemption = Preemption(state, self._ranking)
         self.calendar = Calendar(state, Victims(state), end, 2 * discipline.reservations + 1)
         self._gangs = GangPlacer(state, self._ranking, self._preemption, greedy)
+        self._choices = ChoicePlacer(state, self._ranking, self._preemption, greedy)
         self._empty = Rooms(state.problem)
         self._has_evicted = False
 
@@ -58,7 +60,9 @@ class Booking:
         self.calendar.recount()
         self._preemption.forget()
         with self._showing(reserved, now, until, NONE):
-            if self._problem.jobs.group[jobs[0]] != NONE:
+            if self._are_of_a_need(jobs):
+                self._choices.place(jobs.tolist(), may_evict=True)
+            elif self._problem.jobs.group[jobs[0]] != NONE:
                 self._gangs.place(jobs.tolist(), may_evict=True)
             else:
                 self._ranking.restrict(None)
@@ -77,7 +81,24 @@ class Booking:
         self._has_evicted = False
 
     def reserve(self, jobs: Ints, now: float, *, may_evict: bool) -> BookedRoom | None:
-        """Reserve the earliest room that is found; or None if no job's end makes any."""
+        """Reserve the earliest room that is found; or None if no job's end makes any.
+
+        A job gets it in the shape that has room first. A service gets none.
+        """
+        problem, shapes = self._problem, [jobs]
+        if self._are_of_a_need(jobs):
+            if problem.choices.needs.is_service[problem.need[jobs[0]]]:
+                return None
+            options = problem.jobs.option[jobs]
+            shapes = [jobs[options == option] for option in np.unique(options)]
+        found = filter(None, (self._first_room(each, now, may_evict) for each in shapes))
+        earliest = min(found, key=lambda room: room.begin, default=None)
+        return earliest and self._book(earliest)
+
+    def _are_of_a_need(self, jobs: Ints) -> bool:
+        return bool(self._problem.party[jobs[0]] >= len(self._problem.groups))
+
+    def _first_room(self, jobs: Ints, now: float, may_evict: bool) -> BookedRoom | None:
         job, span = int(jobs[0]), float(self._duration[jobs].max())
         examples = one_of_each_shape(self._problem, jobs)
         for viewer in (job, NONE) if may_evict else (NONE,):
@@ -87,10 +108,9 @@ class Booking:
                 return None
             found = self._try(jobs, earliest, ready, viewer)
             if found and earliest > now:
-                return self._book(found)
+                return found
             if not found:
-                found = self._search(jobs, earliest, ready, viewer)
-                return found and self._book(found)
+                return self._search(jobs, earliest, ready, viewer)
             # It seems to fit now but did not start, so those evictions are not allowed after all.
         return None
 
@@ -168,7 +188,9 @@ class Booking:
             outlasts = (until - last).clip(0) / (until - now)
             return np.lexsort((last, scores + self._alignment * outlasts))[0]
 
-        if len(jobs) > 1:
+        if self._are_of_a_need(jobs):
+            self._choices.place(jobs.tolist(), may_evict=False)
+        elif len(jobs) > 1:
             self._gangs.place(jobs.tolist(), may_evict=False)
         elif self._alignment and now < until < math.inf:
             self._place_one(int(jobs[0]), best)

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from functools import cached_property
 
+from fragpack.checker.choices import ChoicesMade, Replica, Supply
 from fragpack.checker.estimate import fragmentation_by_machine
-from fragpack.checker.groups import group_faults, scatter
+from fragpack.checker.groups import group_faults, scatter, skew_faults
 from fragpack.checker.quotas import Holder, quota_faults
 from fragpack.checker.reservations import held_rooms, listing_faults, reservation_faults
 from fragpack.model import (
@@ -22,6 +23,7 @@ from fragpack.model.errors import require_type
 from fragpack.model.phrases import Phrases
 from fragpack.model.room import Room, excluding_rule, slot_fault
 from fragpack.model.schedule import arrival_of, jobs_to_come
+from fragpack.model.variants import service_of, throughput_of
 
 _EXCLUDED = {
     "gpu_type": "does not accept the machine's GPU type",
@@ -39,7 +41,9 @@ class Cluster:
         if plan is not None:
             require_type("plan", plan, Plan)
             instance = as_judged_by(plan, instance)
-        self.instance = instance
+        choices = ChoicesMade(instance, plan.placements if plan else ())
+        self.instance = instance = choices.instance
+        """With the plan's choices made: see `ChoicesMade`."""
         self._phrases = Phrases(instance.units, instance.now)
         self.rooms = {machine.id: Room.of(machine) for machine in instance.machines}
         self.spots: dict[str, tuple[str, list[int]]] = {}
@@ -47,7 +51,7 @@ class Cluster:
         self.placed: set[str] = set()
         self.moved: set[str] = set()
         self.evicted: set[str] = set()
-        self.violations: list[str] = []
+        self.violations = choices.faults
         self.ignores_arrivals = plan is not None and _ignores_arrivals(plan)
         self.to_come = set[str]()
         """The jobs that have not arrived, and that the plan does not take to have."""
@@ -63,6 +67,9 @@ class Cluster:
                 self._check_groups()
             if instance.quotas:
                 self._check_quotas()
+            for name, supply in self.supplies.items():
+                faults = supply.faults(self.placed, self.moved)
+                self.violations += [f"service {name!r} {fault}" for fault in faults]
             if plan.reservations:
                 self._check_reservations(plan.reservations)
 
@@ -81,6 +88,15 @@ class Cluster:
 
     def scatter(self) -> int:
         return sum(scatter(group, self._hosts[group.id]) for group in self.instance.groups)
+
+    @cached_property
+    def supplies(self) -> dict[str, Supply]:
+        """By service."""
+        instance, replicas = self.instance, defaultdict(list)
+        for job in (*instance.running, *instance.jobs) if instance.services else ():
+            if (service := service_of(job)) and (host := self.host(job.id)):
+                replicas[service].append(Replica(job, throughput_of(job), host))
+        return {each.id: Supply(each, replicas[each.id]) for each in instance.services}
 
     def _put(self, job: Job, machine: str, slots: list[int]) -> None:
         self.rooms[machine].take(job, slots)
@@ -175,11 +191,23 @@ class Cluster:
                 hosts[job.group][job.id] = host
         return hosts
 
+    @cached_property
+    def _homes(self) -> dict[str | None, dict[str, Machine]]:
+        """As `_hosts`, before the plan."""
+        homes: dict[str | None, dict[str, Machine]] = defaultdict(dict)
+        for job in self.instance.running:
+            homes[job.group][job.id] = self.rooms[job.machine].machine
+        return homes
+
     def _check_groups(self) -> None:
         changed = self.placed | self.moved
         thinned = {job.group for job in self.instance.running if job.id in self.evicted}
         for group in self.instance.groups:
-            faults = group_faults(group, self._hosts[group.id], changed, group.id in thinned)
+            hosts = self._hosts[group.id]
+            faults = list(group_faults(group, hosts, changed, group.id in thinned))
+            if group.spread and not changed.isdisjoint(hosts):
+                values = group.spread.values_among(self.instance.machines)
+                faults += skew_faults(group.spread, values, self._homes[group.id], hosts, changed)
             self.violations += [f"group {group.id!r} {fault}" for fault in faults]
 
     def _check_quotas(self) -> None:

@@ -1,9 +1,9 @@
 """The rules of a group, and its scatter. `hosts` has the machine of each member on the cluster."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 
-from fragpack.model import Group, Machine
+from fragpack.model import Group, Machine, TopologySpread
 
 
 def group_faults(
@@ -32,9 +32,38 @@ def group_faults(
             yield f"is not in whole segments of {segment.size} on each {segment.label!r}"
 
 
+def skew_faults(
+    spread: TopologySpread,
+    values: Sequence[str],
+    homes: Mapping[str, Machine],
+    hosts: Mapping[str, Machine],
+    changed: Set[str],
+) -> Iterator[str]:
+    """For a group of which a member is placed or moved. `homes` is `hosts` before the plan."""
+    label, most, allowed = spread.label, spread.max_skew, set(values)
+    for job, host in hosts.items():
+        if job in changed and host.labels.get(label) not in allowed:
+            yield f"has {job!r} on {host.id!r}, which has none of the values of {label!r}"
+            return
+    before, after = (Counter(m.labels.get(label) for m in each.values()) for each in (homes, hosts))
+    least = min(after[value] for value in values)
+    for value in values:
+        if after[value] > max(before[value], least + most):
+            counts = f"{after[value]} in {label!r} {value!r} and {least} in another"
+            yield f"has {counts}, but max_skew is {most}"
+    was, now = (max(c[v] for v in values) - min(c[v] for v in values) for c in (before, after))
+    if now > max(was, most) and not changed.isdisjoint(homes.keys() & hosts.keys()):
+        yield f"has moves that raise its skew over {label!r} to {now}, but max_skew is {most}"
+
+
 def scatter(group: Group, hosts: Mapping[str, Machine]) -> int:
-    """Per label, the values that the members span, less one. No label is a value of its own."""
-    return sum(
-        len({host.labels.get(label) or (host.id,) for host in hosts.values()}) - 1
-        for label in (group.near_labels if hosts else ())
-    )
+    """Less one for each label: the values spanned if near, and the most on one value if apart."""
+
+    def counts(label: str) -> Counter[object]:
+        """A machine without the label is a value of its own."""
+        return Counter(host.labels.get(label) or (host.id,) for host in hosts.values())
+
+    if not hosts:
+        return 0
+    spanned = sum(len(counts(label)) - 1 for label in group.near_labels)
+    return spanned + sum(max(counts(label).values()) - 1 for label in group.apart_labels)

@@ -4,12 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from fragpack.checker.choices import ChoicesMade
 from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Instance, Job, Machine, Quota, Reservation, RunningJob
 from fragpack.model.ageing import expected_end, old_jobs
 from fragpack.model.phrases import Phrases
 from fragpack.model.room import Room, slot_fault
 from fragpack.model.schedule import end_of
+from fragpack.model.variants import submitted_id
 
 
 def needs_of(job: Job) -> dict[str, int]:
@@ -35,13 +37,15 @@ class HeldRoom:
 
     def binds(self, job: Job, end: float) -> bool:
         """Whether a job that is expected to end then must make do with what is spare."""
-        return end > self.start and job.rank <= self.owner.rank and job.id not in self.exempt
+        is_in_the_way = end > self.start and job.rank <= self.owner.rank
+        return is_in_the_way and submitted_id(job) not in self.exempt
 
 
 def held_rooms(instance: Instance, reservations: Sequence[Reservation]) -> list[HeldRoom]:
     """For reservations without `listing_faults`."""
     if not reservations:
         return []
+    instance = ChoicesMade(instance, reservations).instance
     outlook, of_owner = _Outlook(instance, reservations), defaultdict(list)
     for row in reservations:
         job = outlook.waiting[row.job]
@@ -75,7 +79,7 @@ class _Outlook:
         return HeldRoom(
             owner=owners[0],
             start=start,
-            exempt=residents | {job.id for job in owners},
+            exempt=residents | set(map(submitted_id, owners)),
             spare_on={name: self._spare_on(name, jobs, start) for name, jobs in on_machine.items()},
             spare_of=[self._spare_of(self._quotas[name], start) for name in quotas],
         )
@@ -114,7 +118,9 @@ class _Outlook:
 
 
 def listing_faults(instance: Instance, reservations: Sequence[Reservation]) -> Iterator[str]:
-    old = old_jobs(instance)
+    choices = ChoicesMade(instance, reservations)
+    yield from (f"in the reservations, {fault}" for fault in choices.faults)
+    old = old_jobs(instance := choices.instance)
     ids = {job.id for job in old}
     groups = {job.group for job in old} - {None}
     waiting = {job.id: job for job in instance.jobs}
@@ -138,7 +144,7 @@ def reservation_faults(
     near = [(job, host) for job, host in arrivals if host.id in room.spare_on or job.quotas]
     bound = [(job, host) for job, host in near if room.binds(job, expected_end(job, instance))]
     start = Phrases(instance.units, instance.now).stamp(room.start)
-    delayed = f"would delay {room.owner.id!r}, which has room reserved from {start}"
+    delayed = f"would delay {submitted_id(room.owner)!r}, which has room reserved from {start}"
     taken: Mapping[str, Counter[str]] = defaultdict(Counter)
     for job, host in bound:
         if (spare := room.spare_on.get(host.id)) is not None:

@@ -5,13 +5,16 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from fragpack.checker.choices import ChoicesMade
 from fragpack.checker.cluster import Cluster
 from fragpack.checker.quotas import CAPS, held
-from fragpack.model import Eviction, Instance, Job, Placement, Plan, Quota, RunningJob
+from fragpack.model import Eviction, Group, Instance, Job, Placement, Plan, Quota, RunningJob
 from fragpack.model.errors import require_type
+from fragpack.model.instance import without_variants
 from fragpack.model.phrases import Phrases
 from fragpack.model.room import Room
-from fragpack.model.schedule import Step, arrival_of, end_of, started_at, waiting_again
+from fragpack.model.schedule import Step, arrival_of, end_of, running_on, started_at, waiting_again
+from fragpack.model.variants import possible_ids
 
 
 def check_schedule(instance: Instance, steps: Iterable[Step]) -> list[str]:
@@ -29,11 +32,15 @@ class Ledger:
 
     def __init__(self, instance: Instance, *, timed: bool = True) -> None:
         """Unless it is `timed`, jobs come at any time and never end."""
+        instance = without_variants(instance)
         self._instance, self._timed = instance, timed
         self.now = instance.now if instance.running else -math.inf
         self.rooms = {machine.id: Room.of(machine) for machine in instance.machines}
-        self.groups = {group.id: group for group in instance.groups}
+        self.groups = {group.id: _with_values(group, instance) for group in instance.groups}
         self.waiting = {job.id: job for job in instance.jobs}
+        self._owner = {
+            id: job.id for job in instance.jobs if job.shapes for id in possible_ids(job)
+        }
         self.running: dict[str, RunningJob] = {}
         self.pinned = {
             job.id
@@ -46,6 +53,7 @@ class Ledger:
         self._unfinished = Counter(job.group for job in (*instance.jobs, *instance.running))
         self._on_machine: dict[str, set[str]] = defaultdict(set)
         self._in_group: dict[str | None, set[str]] = defaultdict(set)
+        self._of_service: dict[str | None, set[str]] = defaultdict(set)
         self._ends: list[tuple[float, str, float]] = []
         for job in instance.running:
             self._start(job, job.machine, job.slots, started_at(job, instance))
@@ -66,7 +74,8 @@ class Ledger:
         if faults := self.violations(step):
             return faults
         for job in map(self._stop, step.evictions):
-            self.waiting[job.id] = waiting_again(job, step.time)
+            if job.service is None:  # A service asks for another replica by itself.
+                self.waiting[job.id] = waiting_again(job, step.time)
             if group := self.groups.get(job.group or ""):
                 # Members that have finished are not needed for the rest to start again.
                 least = min(group.min_placed, self._unfinished[group.id])
@@ -74,9 +83,27 @@ class Ledger:
         for row in step.moves:
             job = self._stop(row.job)
             self._start(job, row.machine, row.slots, started_at(job, self._instance))
+        starting = self._starting(step)
+        for submitted in starting:
+            del self.waiting[submitted.id]
+        if self._owner or self._instance.services:
+            starting = self._in_their_shapes(starting, step)
+        by_id = {job.id: job for job in starting}
         for row in step.placements:
-            self._start(self.waiting.pop(row.job), row.machine, row.slots, step.time)
+            self._start(by_id[row.job], row.machine, row.slots, step.time)
         return []
+
+    def _starting(self, step: Step) -> list[Job]:
+        """The waiting jobs that the step places, as they were submitted."""
+        names = dict.fromkeys(self._owner.get(row.job, row.job) for row in step.placements)
+        return [self.waiting[name] for name in names if name in self.waiting]
+
+    def _in_their_shapes(self, jobs: list[Job], step: Step) -> list[Job]:
+        batch = self._instance.model_copy(update={"jobs": jobs, "running": [], "groups": []})
+        chosen = ChoicesMade(batch, step.placements).instance
+        for group in chosen.groups:
+            self.groups[group.id], self._unfinished[group.id] = group, group.min_placed
+        return chosen.jobs
 
     def violations(self, step: Step) -> list[str]:
         """The rules of a plan that the step would break now."""
@@ -84,8 +111,7 @@ class Ledger:
 
     def stamps(self, step: Step) -> dict[float, str]:
         """The times that the faults of a step may speak of, in words that tell them apart."""
-        jobs = (self.waiting[row.job] for row in step.placements if row.job in self.waiting)
-        arrivals = (arrival_of(job, self._instance) for job in jobs)
+        arrivals = (arrival_of(job, self._instance) for job in self._starting(step))
         times = [step.time, *(time for time in (self.now, *arrivals) if not time <= step.time)]
         phrases = Phrases(self._instance.units, self._instance.now)
         return dict(zip(times, phrases.stamps(*times), strict=True))
@@ -93,29 +119,35 @@ class Ledger:
     def _mistimed(self, step: Step) -> Iterator[str]:
         if self._timed and not step.time >= self.now:
             yield f"the clock has already reached {self.stamps(step)[self.now]}"
-        for row in step.placements if self._timed else ():
-            job = self.waiting.get(row.job)
-            if job and (arrival := arrival_of(job, self._instance)) > step.time:
+        for row in step.placements:
+            if row.service and (row.job in self.running or row.job in self.waiting):
+                yield f"replica {row.job!r} has an id that is taken"
+        for job in self._starting(step) if self._timed else ():
+            if (arrival := arrival_of(job, self._instance)) > step.time:
                 yield f"job {job.id!r} starts before it arrives, at {self.stamps(step)[arrival]}"
 
     def _violations(self, step: Step, *, whole: bool) -> list[str]:
         """Unless `whole`, only what the step touches is checked, so that a step costs little."""
         rows = (*step.moves, *step.placements)
-        starting = {row.job for row in step.placements}
-        jobs = [self.waiting[name] for name in starting if name in self.waiting]
+        jobs = self._starting(step)
         movers = {row.job for row in step.moves}
         names = {*movers, *step.evictions} & self.running.keys()
         touched = [*jobs, *(self.running[name] for name in names)]
         groups = {job.group for job in touched if job.group is not None}
         names.update(*(self._on_machine[row.machine] for row in rows))
         names.update(*(self._in_group[group] for group in groups))
+        served = {row.service for row in step.placements} | {self.running[n].service for n in names}
+        services = [service for service in self._instance.services if service.id in served]
+        names.update(*(self._of_service[service.id] for service in services))
         running = [self.running[name] for name in (self.running if whole else names)]
         machines = {row.machine for row in rows} | {job.machine for job in running}
         quotas = {name for job in touched for name in job.quotas}
+        quotas.update(*(service.quotas for service in services))
         part = {
             "machines": [self.rooms[name].machine for name in machines if name in self.rooms],
             "jobs": jobs,
             "running": [self._free_to_move(j) if j.id in movers else j for j in running],
+            "services": services,
             "groups": [self.groups[name] for name in sorted(groups)],
             "quotas": [self._left_for(running, self._quotas[name]) for name in sorted(quotas)],
             "max_moves": None,
@@ -140,9 +172,9 @@ class Ledger:
         return quota.model_copy(update=left)
 
     def _start(self, job: Job, machine: str, slots: list[int], started: float) -> None:
-        spot = {"machine": machine, "slots": slots, "started": started, "movable": False}
-        stated = {name: getattr(job, name) for name in job.model_fields_set}
-        self.running[job.id] = running = RunningJob(**stated | spot)
+        running = running_on(job, machine, slots, started).model_copy(update={"movable": False})
+        self.running[job.id] = running
+        self._of_service[running.service].add(job.id)
         self.rooms[machine].take(job, slots)
         self._on_machine[machine].add(job.id)
         self._in_group[job.group].add(job.id)
@@ -154,6 +186,7 @@ class Ledger:
         self.rooms[job.machine].release(job, job.slots)
         self._on_machine[job.machine].remove(name)
         self._in_group[job.group].remove(name)
+        self._of_service[job.service].remove(name)
         self._count(job, -1)
         return job
 
@@ -163,6 +196,13 @@ class Ledger:
             for cap in CAPS:
                 amount = held(self._quotas[name], cap, job, self.rooms[job.machine].machine)
                 self._held[name, cap] += copies * amount
+
+
+def _with_values(group: Group, instance: Instance) -> Group:
+    """A step is checked on some of the machines, but a spread is over the values of all."""
+    if group.spread is None or not (values := group.spread.values_among(instance.machines)):
+        return group
+    return group.model_copy(update={"spread": group.spread.model_copy(update={"values": values})})
 
 
 # Arrivals are checked against each step's own time.

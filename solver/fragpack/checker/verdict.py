@@ -12,6 +12,7 @@ from fragpack.model.default_weights import resolve_weights
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
 from fragpack.model.schedule import arrival_of, jobs_to_come
+from fragpack.model.variants import Variant, part_of_job
 
 TOLERANCE = 1e-6
 STAGE_TOLERANCE = 1e-9
@@ -70,18 +71,30 @@ def objective_of(cluster: Cluster, weights: dict[str, float]) -> Objective:
         j for j in instance.jobs if later > now or j.arrival is not None or j.deadline is not None
     )
     starts = [(job, *_start_and_arrival(cluster, job)) for job in timed]
+    left_out = (job for job in instance.jobs if job.id not in cluster.placed)
+    chosen = (j for j in instance.jobs if isinstance(j, Variant) and j.id in cluster.placed)
     terms = {
         "fragmentation": cluster.fragmentation().values(),
-        "unserved": (losses.unserved(job) for job in instance.jobs if job.id not in cluster.placed),
+        "unserved": [
+            *map(losses.unserved, left_out),
+            *(cost for _, cost in _unmet(cluster, losses)),
+        ],
         "activation": (machine.activation_cost for machine in in_use),
-        "waiting": (job.priority * (start - arrival) for job, start, arrival in starts),
-        "lateness": (costs.lateness(job, start) for job, start, _ in starts),
+        "waiting": (part_of_job(j) * j.priority * (start - came) for j, start, came in starts),
+        "lateness": (part_of_job(job) * costs.lateness(job, start) for job, start, _ in starts),
         "migration": (job.move_cost for job in instance.running if job.id in cluster.moved),
         "scatter": (cluster.scatter(),),
         "price": (machine.price or 0.0 for machine in in_use),
+        "preference": (part_of_job(job) * job.stated_shape.cost for job in chosen),
     }
     parts = {name: math.fsum(terms[name]) for name in COMPONENTS}
     return Objective(**parts, total=math.fsum(weights[name] * parts[name] for name in parts))
+
+
+def _unmet(cluster: Cluster, losses: costs.Losses) -> Iterator[tuple[int, float]]:
+    """Each service's rank, and what its unmet demand costs."""
+    for supply in cluster.supplies.values():
+        yield supply.service.rank, supply.unmet() * losses.of_service(supply.service)
 
 
 def _start_and_arrival(cluster: Cluster, job: Job) -> tuple[float, float]:
@@ -108,6 +121,8 @@ def stages_of(cluster: Cluster) -> list[Stage]:
     for job in instance.jobs:
         if job.id not in cluster.placed:
             lost[job.rank, "unserved"].append(losses.unserved(job))
+    for rank, cost in _unmet(cluster, losses):
+        lost[rank, "unserved"].append(cost)
     free = costs.ranks_with_free_evictions(instance)
     return [
         Stage(

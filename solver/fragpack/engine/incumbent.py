@@ -72,6 +72,7 @@ class Incumbent:
     def offer(self, layout: Layout, found_by: str, *, even_if_worse: bool = False) -> bool:
         """Keep a copy of a layout if it is the best so far. An illegal one is a fault."""
         state = State(self.problem, layout)
+        state.drop_spare_replicas()  # A search of one part does not see what it makes spare.
         if fault := state.fault():
             self.run.fault(f"dropped an illegal layout of {found_by}: {fault}")
             return False
@@ -191,9 +192,18 @@ def _least_choices(problem: Problem) -> list[float]:
     least = np.full(problem.stage_count + 1, np.inf)
     counted = problem.jobs.stage_cost > 0
     np.minimum.at(least, problem.jobs.stage[counted], problem.jobs.stage_cost[counted])
-    others = [problem.cost_scale, problem.groups.scatter_cost]
+    needs = problem.choices.needs
+    staged, least_share = needs.stage_cost > 0, np.maximum(0.5 / needs.demand, 1e-6)
+    np.minimum.at(least, needs.stage[staged], (needs.stage_cost * least_share)[staged])
+    others = [problem.cost_scale, problem.groups.scatter_cost, *needs.penalty * least_share]
     costs = np.concatenate(
-        [problem.jobs.penalty, problem.machines.activation, problem.jobs.move_cost, others]
+        [
+            problem.jobs.penalty,
+            problem.machines.activation,
+            problem.jobs.move_cost,
+            problem.jobs.preference,
+            others,
+        ]
     )
     least[-1] = costs[costs > 0].min()
     return least.tolist()

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fragpack.checker import Cluster, objective_of, stages_of
-from fragpack.engine.compiling import changeable_jobs, compile_instance
-from fragpack.engine.explanations.reasons import unplaced_with_reasons
+from fragpack.engine.compiling import changeable_jobs, compile_instance, expanded
+from fragpack.engine.explanations.choices import reasons_of_plan
+from fragpack.engine.naming import JobNames
 from fragpack.model import Eviction, Instance, Plan, Reservation, Stage, Weights
 from fragpack.model.ageing import patience_of
 from fragpack.model.default_weights import resolve_weights
@@ -38,20 +39,23 @@ def checked_plan(
     reservations: Sequence[Reservation] = (),
     **fields: Any,
 ) -> CheckedPlan:
-    """The layout as a plan, with the checker's figures. `fields` are further keys of the plan."""
-    ids = [job.id for job in (*instance.jobs, *changeable_jobs(instance))]
+    """The layout as a plan, with the checker's figures. `fields` are further keys of the plan.
+
+    The instance is the `expanded` one from which the problem was compiled.
+    """
+    ids = _names_of(instance)
     names = [machine.id for machine in instance.machines]
 
     def rows(jobs: Ints) -> list[dict[str, object]]:
         columns = jobs, layout.machine[jobs], layout.slots[jobs], problem.slot_count[jobs]
         return [
-            {"job": ids[job], "machine": names[machine], "slots": slots[:count]}
+            ids.row(job, names[machine], slots[:count])
             for job, machine, slots, count in zip(*(each.tolist() for each in columns), strict=True)
         ]
 
     lists = {
         "placements": rows(np.flatnonzero(layout.machine[: len(instance.jobs)] != NONE)),
-        "unplaced": unplaced_with_reasons(instance, problem, layout, reservations),
+        **reasons_of_plan(instance, problem, layout, reservations)._asdict(),
         "moves": rows(layout.moved(problem)),
         "evictions": _evictions(problem, layout, ids),
         "reservations": reservations,
@@ -70,7 +74,11 @@ def checked_plan(
     return CheckedPlan(plan.model_copy(update=figures), cluster)
 
 
-def _evictions(problem: Problem, layout: Layout, ids: list[str]) -> list[Eviction]:
+def _names_of(instance: Instance) -> JobNames:
+    return JobNames([*instance.jobs, *changeable_jobs(instance)], instance.running)
+
+
+def _evictions(problem: Problem, layout: Layout, ids: JobNames) -> list[Eviction]:
     """An eviction makes room for what enters its machine; failing that, its gang's or its quota."""
     if not len(evicted := layout.evicted(problem).tolist()):
         return []
@@ -98,7 +106,7 @@ def _evictions(problem: Problem, layout: Layout, ids: list[str]) -> list[Evictio
         choices = (here, gang, *(in_limit[limit] for limit in limits))
         higher = ([other for other in others if outranks(other, job)] for others in choices)
         helped = list(dict.fromkeys(next(filter(None, higher), here)))[:MOST_BENEFICIARIES]
-        rows.append(Eviction(job=ids[job], makes_room_for=[ids[other] for other in helped]))
+        rows.append(Eviction(job=ids.id_of(job), makes_room_for=list(map(ids.id_of, helped))))
     return rows
 
 
@@ -125,7 +133,7 @@ def plan_for_all_jobs(
     weights: dict[str, float],
     **fields: Any,
 ) -> Plan:
-    """A checked plan that takes every job to have arrived, whatever `now` is."""
+    """A checked plan that takes every job of an `expanded` instance to have arrived."""
     arrived = with_all_arrived(instance)
     problem = compile_instance(arrived, weights)
     if arrived is not instance:
@@ -143,19 +151,19 @@ def stage_levels(stages: Sequence[Stage]) -> tuple[float, ...]:
 
 def recomputed(instance: Instance, plan: Plan, **fields: Any) -> CheckedPlan:
     """A legal plan's spots, with its reasons and figures worked out afresh, and no bound."""
-    weights = resolve_weights(instance)
+    instance, weights = expanded(instance), resolve_weights(instance)
     problem = compile_instance(instance, weights)
     return checked_plan(instance, problem, layout_of(instance, problem, plan), weights, **fields)
 
 
 def layout_of(instance: Instance, problem: Problem, plan: Plan) -> Layout:
-    """For a plan that the checker has passed."""
-    job_index = {job.id: at for at, job in enumerate((*instance.jobs, *changeable_jobs(instance)))}
+    """For a plan that the checker has passed, and the `expanded` instance."""
+    names, layout = _names_of(instance), Layout.untouched(problem)
     machine_index = {machine.id: at for at, machine in enumerate(instance.machines)}
-    layout = Layout.untouched(problem)
+    running = {job.id: at for at, job in enumerate(changeable_jobs(instance), len(instance.jobs))}
     for eviction in plan.evictions:
-        layout.set(job_index[eviction.job], NONE, [])
+        layout.set(running[eviction.job], NONE, [])
     for turn, row in enumerate((*plan.moves, *plan.placements)):
-        layout.set(job_index[row.job], machine_index[row.machine], sorted(row.slots))
-        layout.turn[job_index[row.job]] = turn
+        layout.set(job := names.job_of(row), machine_index[row.machine], sorted(row.slots))
+        layout.turn[job] = turn
     return layout

@@ -227,8 +227,9 @@ def _record_data(record: Record, changed: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plan_data(plan: Plan) -> dict[str, Any]:
-    stated = plan.model_dump(include={"objective", "weights"}, exclude_none=True)
-    return plan.model_dump() | stated
+    sparse = {"objective", "weights", "placements", "moves", "reservations"}
+    data = plan.model_dump(exclude=sparse) | plan.model_dump(include=sparse, exclude_none=True)
+    return {key: data[key] for key in Plan.model_fields}
 
 
 def _json_text(data: dict[str, Any]) -> bytes:

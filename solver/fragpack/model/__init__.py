@@ -2,16 +2,29 @@
 
 from fragpack.model.errors import InputError, InputWarning
 from fragpack.model.instance import Instance, Weights
-from fragpack.model.jobs import Demand, Group, Job, Quota, RunningJob, Segment, WorkloadType
+from fragpack.model.jobs import (
+    Demand,
+    Group,
+    Job,
+    Quota,
+    RunningJob,
+    Segment,
+    Service,
+    Shape,
+    TopologySpread,
+    WorkloadType,
+)
 from fragpack.model.machine import Machine
 from fragpack.model.plan import (
     COMPONENTS,
     Eviction,
+    Fallback,
     Objective,
     Placement,
     Plan,
     Progress,
     Reservation,
+    Shortfall,
     Stage,
     Unplaced,
 )
@@ -21,6 +34,7 @@ __all__ = [
     "COMPONENTS",
     "Demand",
     "Eviction",
+    "Fallback",
     "Group",
     "InputError",
     "InputWarning",
@@ -35,7 +49,11 @@ __all__ = [
     "Reservation",
     "RunningJob",
     "Segment",
+    "Service",
+    "Shape",
+    "Shortfall",
     "Stage",
+    "TopologySpread",
     "Units",
     "Unplaced",
     "Weights",

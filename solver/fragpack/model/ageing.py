@@ -8,6 +8,7 @@ from fragpack.model.jobs import Job, RunningJob
 from fragpack.model.plan import Plan
 from fragpack.model.schedule import end_of, started_at
 from fragpack.model.units import HOUR
+from fragpack.model.variants import as_given
 
 PATIENCE_IN_DURATIONS = 0.8
 PATIENCE_IN_SECONDS = HOUR
@@ -19,7 +20,8 @@ def patience_of(instance: Instance) -> float | None:
     """The wait after which a job is old; None if none ever is."""
     if instance.patience is not None:
         return instance.patience or None
-    if durations := [job.duration for job in (*instance.jobs, *instance.running) if job.duration]:
+    jobs = (*as_given(instance.jobs), *instance.running)
+    if durations := [job.duration for job in jobs if job.duration]:
         return PATIENCE_IN_DURATIONS * statistics.median(durations)
     seconds = instance.units.size("time")
     return None if seconds is None else float(PATIENCE_IN_SECONDS / seconds)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from fragpack.model.card_shares import share_in_units
 from fragpack.model.errors import UnsolvableError
 from fragpack.model.fields import Record
-from fragpack.model.jobs import Demand, Quota
+from fragpack.model.jobs import Demand, Quota, Shape
 from fragpack.model.machine import Machine
 from fragpack.model.units import MIB, STANDARD, UNKNOWN, Dimension, Units
 
@@ -145,7 +145,9 @@ def card_bytes(record: object, units: Units | None) -> list[Fraction]:
     """The sizes of card memory in a record that is in these units, if they tell."""
     if units is None or units.is_unnamed("gpu_memory") or not (size := units.size("gpu_memory")):
         return []
-    return [size * count for name in CARD_MEMORY if (count := getattr(record, name, None))]
+    parts = (record, *(getattr(record, "shapes", None) or ()))
+    counts = (getattr(part, name, None) for part in parts for name in CARD_MEMORY)
+    return [size * count for count in counts if count]
 
 
 def converted(record: _Record, source: Units, ruler: Ruler) -> _Record:
@@ -155,9 +157,10 @@ def converted(record: _Record, source: Units, ruler: Ruler) -> _Record:
         value, size = getattr(record, name, None), source.size(dimension)
         if value and size and source.of(dimension) != ruler.units.of(dimension):
             ruler.require_comparable(dimension, unnamed=source.is_unnamed(dimension))
-            changes[name] = _converted(
-                value, size, dimension, ruler, not isinstance(record, Demand)
-            )
+            is_capacity = not isinstance(record, Demand | Shape)
+            changes[name] = _converted(value, size, dimension, ruler, is_capacity)
+    if shapes := record.__dict__.get("shapes"):
+        changes["shapes"] = [converted(shape, source, ruler) for shape in shapes]
     copy = record.model_copy(update=changes)
     copy.__dict__[_MARK] = ruler.units
     return cast(_Record, copy)

@@ -1,18 +1,25 @@
 """What one job adds to the objective."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from fragpack.model.ageing import patience_of, wait_of
+from fragpack.model.fields import MAX_SERVICES
 from fragpack.model.instance import Instance
-from fragpack.model.jobs import GpuSizes, Job
+from fragpack.model.jobs import GpuSizes, Job, Service
+from fragpack.model.variants import Variant, in_each_shape, in_shape, throughput_of
 
 StageKey = tuple[int, Literal["evicted", "unserved"]]
 
 # So that one job that waits for ever does not swamp the total.
 _MOST_AGEING = 1e4
+# A smaller share of a service's demand is not worth a replica of its own.
+_LEAST_SHARE = 1e-6
+_MOST_REMAINDERS = 2000
 
 
 class Losses:
@@ -22,13 +29,59 @@ class Losses:
         self._gpu_size = GpuSizes(instance.machines)
         self._least_size = max(instance.largest_slot // 10, 1)
         self._now, self._patience = instance.now, patience_of(instance)
+        self._instance = instance
+        self._of_owner: dict[str, float] = {}
 
     def fresh(self, job: Job) -> float:
         """Its `unserved_cost` before it has waited."""
+        if isinstance(job, Variant):
+            return self._part_for(job)
         if (stated := job.unserved_cost) is not None:
             return stated
+        return job.priority * self._size(in_shape(job, 0) if job.shapes else job)
+
+    def _size(self, job: Job) -> int:
         size = self._gpu_size(job) if job.gpu_memory else job.gpu_size
-        return job.priority * max(size, self._least_size)
+        return max(size, self._least_size) * job.machine_count
+
+    def _part_for(self, variant: Variant) -> float:
+        """Its part of its job's cost; or the share of its service's that it could save."""
+        owner = variant.of
+        if isinstance(owner, Service):
+            return self.of_service(owner) * min(throughput_of(variant) / owner.demand, 1.0)
+        if owner.id not in self._of_owner:
+            self._of_owner[owner.id] = self.fresh(owner)
+        return self._of_owner[owner.id] / variant.members
+
+    def of_service(self, service: Service) -> float:
+        """By default, the least share that a needed replica can meet is worth a job like it."""
+        if service.unserved_cost is not None:
+            return service.unserved_cost
+        if service.id not in self._of_owner:
+            self._of_owner[service.id] = self.of_replica(service) / self._least_share(service)
+        return self._of_owner[service.id]
+
+    def of_replica(self, service: Service) -> float:
+        """About the least that a needed replica saves."""
+        if service.unserved_cost is None:
+            return service.priority * max(map(self._size, in_each_shape(service)))
+        least = min(shape.throughput or 0.0 for shape in service.shapes)
+        return (
+            service.unserved_cost * min(least / service.demand, 1.0) / (1 + bool(service.survive))
+        )
+
+    def _least_share(self, service: Service) -> float:
+        shapes = (shape.throughput or 0.0 for shape in service.shapes)
+        throughputs = frozenset([*shapes, *self._running_throughputs[service.id]])
+        last = _least_remainder(service.demand, throughputs)
+        return max(last, _LEAST_SHARE) / (1 + bool(service.survive))
+
+    @cached_property
+    def _running_throughputs(self) -> dict[str | None, set[float]]:
+        found = defaultdict(set)
+        for job in self._instance.running:
+            found[job.service].add(throughput_of(job))
+        return found
 
     def unserved(self, job: Job) -> float:
         if job.arrival is None or self._patience is None or job.unserved_cost is not None:
@@ -43,10 +96,26 @@ class Losses:
         return self.fresh(job) if job.evict_cost is None else job.evict_cost
 
 
+@lru_cache(MAX_SERVICES)
+def _least_remainder(demand: float, throughputs: frozenset[float]) -> float:
+    """No replicas that fall short of the demand leave a smaller share of it."""
+    unit = exact_step([demand, *throughputs])
+    whole, *sizes = (int(as_fraction(each) / unit) for each in (demand, *throughputs))
+    *others, least = sorted(sizes, reverse=True)
+    left = {whole}
+    for size in others:
+        if len(left) * (whole // size + 1) > _MOST_REMAINDERS:
+            left, least = {whole}, math.gcd(*sizes)
+            break
+        left = {each for before in left for each in range(before, 0, -size)}
+    return min(each % least or least for each in left) / whole
+
+
 def stage_keys(instance: Instance) -> list[StageKey]:
     """The rank and kind of each stage, in order. The total stands for a last `unserved` one."""
     keys: set[StageKey] = {(job.rank, "evicted") for job in instance.running if job.preemptible}
-    keys.update((rank, "unserved") for rank in {job.rank for job in instance.jobs})
+    ranks = {job.rank for job in instance.jobs} | {service.rank for service in instance.services}
+    keys.update((rank, "unserved") for rank in ranks)
     ordered = sorted(keys, key=lambda key: (-key[0], key[1]))
     return ordered[:-1] if ordered and ordered[-1][1] == "unserved" else ordered
 
@@ -77,6 +146,17 @@ def lateness(job: Job, start: float) -> float:
 
 def price_step(prices: Iterable[float]) -> float:
     """The least by which two sums of these prices can differ; 0 if all are 0."""
-    exact = [Fraction(f"{price:.12g}") for price in set(prices)]
-    numerator = math.gcd(*(price.numerator for price in exact))
-    return numerator / math.lcm(*(price.denominator for price in exact))
+    return float(exact_step(prices))
+
+
+def exact_step(amounts: Iterable[float]) -> Fraction:
+    """The largest of which all are multiples."""
+    exact = list(map(as_fraction, set(amounts)))
+    numerator = math.gcd(*(amount.numerator for amount in exact))
+    return Fraction(numerator, math.lcm(*(amount.denominator for amount in exact)))
+
+
+def as_fraction(amount: float) -> Fraction:
+    """As it was typed or worked out, so that 0.1 is a tenth and 100 / 3 a third of 100."""
+    simple = Fraction(amount).limit_denominator(1000)
+    return simple if float(simple) == amount else Fraction(f"{amount:.12g}")

@@ -1,7 +1,8 @@
 """The weights that an instance leaves out.
 
 They are scaled to the instance, so that they rank outcomes the same way in any units: serving jobs
-first, then price, then keeping gangs near, then using few machines, then fragmentation.
+first, then price, then the shapes that jobs prefer, then scatter, then using few machines, then
+fragmentation.
 """
 
 import math
@@ -9,24 +10,28 @@ from operator import attrgetter
 
 from fragpack.model.costs import Losses, price_step, start_time
 from fragpack.model.fields import MAX_NUMBER
-from fragpack.model.instance import Instance, Weights
-from fragpack.model.jobs import GpuSizes
+from fragpack.model.instance import Instance, Weights, without_variants
+from fragpack.model.jobs import GpuSizes, Job, Service
 from fragpack.model.schedule import jobs_to_come
+from fragpack.model.variants import widest
+from fragpack.model.workload import typical_jobs
 
-_SCALED = {"activation", "scatter", "price", "unserved"}
+_SCALED = {"activation", "scatter", "preference", "price", "unserved"}
 # In slots. Under one, so that a machine without GPU is opened before a whole GPU is stranded.
 _MIXED_OPENING = 0.9
 # The least saving outweighs the lesser costs of this many machines. More would cost precision.
 _REACH = 32
-# A saving under this share of the dearest machine's price need not come before all else.
-_FINEST_PRICE_STEP = 1e-4
+# A saving under this share of the dearest machine's or shape's need not come before all else.
+_FINEST_STEP = 1e-4
 
 
 def resolve_weights(instance: Instance, of_plan: Weights | None = None) -> dict[str, float]:
     """All the weights: the instance's own, then a plan's, then the defaults."""
+    instance = without_variants(instance)
     weights: dict[str, float] = of_plan.model_dump(exclude_none=True) if of_plan else {}
     if "unserved" in weights:
-        weights.setdefault("price", 0.0)  # A plan that records its weights had no others.
+        # A plan that records its weights had no others.
+        weights = dict.fromkeys(("price", "preference"), 0.0) | weights
     weights |= instance.weights.model_dump(exclude_none=True)
     fragmentation = weights.setdefault("fragmentation", 1.0)
     mixed = _can_spare_gpu_machines(instance)
@@ -38,6 +43,8 @@ def resolve_weights(instance: Instance, of_plan: Weights | None = None) -> dict[
     weights.setdefault("lateness", time_matters)
     if not any(machine.price for machine in instance.machines):
         weights.setdefault("price", 0.0)
+    if not _shape_costs(instance):
+        weights.setdefault("preference", 0.0)
     if not weights.keys() >= _SCALED:
         _Ladder(instance, weights).complete(mixed)
     return {name: float(weights[name]) for name in Weights.model_fields}
@@ -54,8 +61,16 @@ class _Ladder:
         self._swing = 1.01 * self._fragmentation * largest
         self._opening = [m.activation_cost for m in instance.machines if m.activation_cost] or [1.0]
         self._prices = {machine.price for machine in instance.machines if machine.price}
-        self._labels = max((len(group.near_labels) for group in instance.groups), default=0)
-        costs = map(Losses(instance).fresh, instance.jobs)
+        self._shape_costs, losses = _shape_costs(instance), Losses(instance)
+        shaped = [job for job in instance.jobs if job.shapes]
+        self._widest = max(map(widest, shaped), default=1)
+        labels = [len(group.near_labels) + len(group.apart_labels) for group in instance.groups]
+        self._labels = max([0, *labels, *(len(job.near_labels) for job in shaped)])
+        costs = [
+            *map(losses.fresh, instance.jobs),
+            *(losses.fresh(job) / widest(job) for job in shaped),
+            *map(losses.of_replica, instance.services),
+        ]
         self._least_unserved = min(filter(None, costs), default=1.0)
 
     def complete(self, mixed: bool) -> None:
@@ -64,7 +79,7 @@ class _Ladder:
         if "price" in weights:
             below_price = max(spare - weights["price"] * dearest_price, 0.005 * spare)
         else:
-            below_price = spare / (1 + 2 * self._reach * dearest_price / self._price_step())
+            below_price = spare / (1 + 2 * self._reach * dearest_price / _finest_step(self._prices))
         weights.setdefault(
             "activation", min(self._activation(mixed), below_price / max(self._opening))
         )
@@ -73,10 +88,17 @@ class _Ladder:
         left = max(below_price - opening, 0.005 * below_price)
         weights.setdefault("scatter", min(scatter, left / max(self._labels, 1)))
         scattering = self._labels * weights["scatter"]
+        dearest_shape = max(self._shape_costs, default=0.0)
+        if "preference" not in weights:
+            left = max(below_price - opening - scattering, 0.005 * below_price)
+            of_a_job = self._widest * (self._swing + opening + scattering)
+            wanted = _above(of_a_job / _finest_step(self._shape_costs), 1.0)
+            weights["preference"] = min(wanted, left / dearest_shape)
+        preferring = weights["preference"] * dearest_shape
         if "price" not in weights:
-            left = max(spare - opening - scattering, 0.005 * spare)
-            weights["price"] = min(self._price(), left / dearest_price)
-        dearest_spot = self._swing + opening + scattering
+            left = max(spare - opening - scattering - preferring, 0.005 * spare)
+            weights["price"] = min(self._price(preferring), left / dearest_price)
+        dearest_spot = self._swing + opening + scattering + preferring
         # To serve one more job, a plan may have to trade several machines for dearer ones.
         dearest_spot += min(self._reach, 4) * weights["price"] * dearest_price
         weights.setdefault("unserved", max(10.0, _above(dearest_spot / self._least_unserved, 1.0)))
@@ -102,7 +124,7 @@ class _Ladder:
             step = self._fragmentation or 1.0
         return _above(wanted / min(self._opening), step) or 1.0
 
-    def _price(self) -> float:
+    def _price(self, preferring: float) -> float:
         instance, weights = self._instance, self._weights
         moves = math.fsum(job.move_cost for job in instance.running) / len(instance.machines)
         of_a_machine = (
@@ -110,17 +132,25 @@ class _Ladder:
             + weights["activation"] * max(self._opening)
             + weights["scatter"] * self._labels
             + weights["migration"] * moves
+            + preferring
         )
-        return _above(self._reach * of_a_machine / self._price_step(), 0.0) or 1.0
+        return _above(self._reach * of_a_machine / _finest_step(self._prices), 0.0) or 1.0
 
-    def _price_step(self) -> float:
-        return max(price_step(self._prices), _FINEST_PRICE_STEP * max(self._prices))
+
+def _finest_step(costs: set[float]) -> float:
+    return max(price_step(costs), _FINEST_STEP * max(costs))
+
+
+def _shape_costs(instance: Instance) -> set[float]:
+    owners: list[Job | Service] = [*instance.jobs, *instance.services]
+    return {shape.cost for owner in owners for shape in owner.shapes or () if shape.cost}
 
 
 def _can_spare_gpu_machines(instance: Instance) -> bool:
     """Whether jobs without GPU have a choice between machines with and without."""
     with_gpu = {any(machine.gpu_slots) for machine in instance.machines if machine.schedulable}
-    return len(with_gpu) == 2 and not all(j.gpu_count for j in (*instance.jobs, *instance.running))
+    jobs = (*typical_jobs(instance), *instance.running)
+    return len(with_gpu) == 2 and not all(job.gpu_count for job in jobs)
 
 
 def _gpu_idle_when_packed(instance: Instance) -> float:
@@ -128,7 +158,7 @@ def _gpu_idle_when_packed(instance: Instance) -> float:
     machines, to_come = instance.machines, jobs_to_come(instance)
     cpu = max((machine.cpu_units for machine in machines), default=0)
     memory = max((machine.memory_units for machine in machines), default=0)
-    fitting = (job for job in instance.jobs if job.cpu_units <= cpu and job.memory_units <= memory)
+    fitting = (j for j in typical_jobs(instance) if j.cpu_units <= cpu and j.memory_units <= memory)
     jobs = [
         *(job for job in fitting if not job.withheld and job.id not in to_come),
         *instance.running,

@@ -16,6 +16,9 @@ MAX_MACHINES = 100_000
 MAX_JOBS = 1_000_000
 MAX_SLOTS = 128
 MAX_WORKLOAD_TYPES = 10_000
+MAX_SHAPES = 64
+MAX_SERVICES = 10_000
+MAX_REPLICAS = 100_000
 # The largest integer that every JSON reader keeps exactly.
 MAX_AMOUNT = 2**53
 MAX_NUMBER = 1e15
@@ -67,6 +70,7 @@ Amount = Annotated[int, Field(ge=0, le=MAX_AMOUNT), _NUMERIC]
 Rank = Annotated[int, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT), _NUMERIC]
 PositiveAmount = Annotated[int, Field(gt=0, le=MAX_AMOUNT), _NUMERIC]
 Cost = Annotated[float, Field(ge=0, le=MAX_NUMBER), _NUMERIC]
+Throughput = Annotated[float, Field(gt=0, le=MAX_NUMBER), _NUMERIC]
 Time = Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER), _NUMERIC]
 
 

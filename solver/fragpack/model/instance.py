@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from operator import attrgetter
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -17,11 +18,13 @@ from pydantic import (
     model_validator,
 )
 
+from fragpack.model.choice_faults import Fault, id_fault, replica_fault, shapes_fault
 from fragpack.model.conversion import in_own_units, mark_units, marked_units, units_among, unmarked
 from fragpack.model.errors import near_match
 from fragpack.model.fields import (
     MAX_JOBS,
     MAX_MACHINES,
+    MAX_SERVICES,
     MAX_WORKLOAD_TYPES,
     Amount,
     Cost,
@@ -33,16 +36,23 @@ from fragpack.model.fields import (
     with_unstated_as_none,
     without_none,
 )
-from fragpack.model.jobs import Group, Job, Quota, RunningJob, WorkloadType
+from fragpack.model.jobs import Group, Job, Quota, RunningJob, Service, WorkloadType
 from fragpack.model.machine import FREE_GPU, Machine
-from fragpack.model.multi_machine import gang_of, stands_for_gang
+from fragpack.model.multi_machine import gang_of, segment_fault, stands_for_gang
 from fragpack.model.phrases import Phrases
 from fragpack.model.room import Room, slot_fault
 from fragpack.model.units import UNKNOWN, Units
+from fragpack.model.variants import (
+    ShapeGroup,
+    as_given,
+    has_variants,
+    ids_in_use,
+    machine_counts,
+)
 
 _Counted = TypeVar("_Counted", bound=Machine | Job)
 _LIMITS = {"machines": MAX_MACHINES, "jobs": MAX_JOBS, "running": MAX_JOBS}
-WITH_AMOUNTS = ("machines", "jobs", "running", "workload_types", "quotas")
+WITH_AMOUNTS = ("machines", "jobs", "running", "services", "workload_types", "quotas")
 # Probabilities written to three decimals can sum to this much over 1.
 _ROUNDING = 0.005
 
@@ -58,6 +68,7 @@ class Weights(Record):
     migration: Cost | None = None
     scatter: Cost | None = None
     price: Cost | None = None
+    preference: Cost | None = None
 
 
 class Instance(Record):
@@ -68,6 +79,7 @@ class Instance(Record):
     machines: list[Machine]
     jobs: list[Job]
     running: list[RunningJob] = Field(default_factory=list)
+    services: list[Service] = Field(default_factory=list, max_length=MAX_SERVICES)
     workload_types: list[WorkloadType] | None = Field(default=None, max_length=MAX_WORKLOAD_TYPES)
     incompatible_types: Literal["skip", "stranded"] = "skip"
     groups: list[Group] = Field(default_factory=list)
@@ -87,6 +99,11 @@ class Instance(Record):
     def states_now(self) -> bool:
         """Where `now` is not stated, every job is taken to have arrived."""
         return "now" in self.model_fields_set
+
+    @property
+    def has_choices(self) -> bool:
+        """Whether it has services, or jobs with shapes."""
+        return bool(self.services) or any(map(attrgetter("shapes"), self.jobs))
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. Unlike `model_copy`, this validates the result.
@@ -177,8 +194,11 @@ class Instance(Record):
         if self.next_batch is not None and self.next_batch < self.now:
             cause = f"{self.next_batch:.15g} is before now ({self.now:.15g})"
             raise FieldError(("next_batch",), cause)
-        if (total := sum(job.machine_count for job in self.jobs) + len(self.running)) > MAX_JOBS:
+        sizes = (sum(machine_counts(j)) if j.shapes else j.machine_count for j in self.jobs)
+        if (total := sum(sizes) + len(self.running)) > MAX_JOBS:
             cause = f"{total:,} with the running ones; the limit is {MAX_JOBS:,}"
+            if any(job.shapes for job in self.jobs):
+                cause += ", in which a job counts once for each machine of each shape"
             raise FieldError(("jobs",), cause)
         _require_unique(machines=self.machines)
         _require_unique(jobs=self.jobs, running=self.running)
@@ -186,6 +206,7 @@ class Instance(Record):
         _require_unique(quotas=self.quotas)
         self._require_known_names()
         self._expand_multi_machine_jobs()
+        self._require_sound_choices()
         self._require_sound_groups()
         self._forget_harmless_free_spellings()
         self._require_running_jobs_fit()
@@ -226,7 +247,7 @@ class Instance(Record):
             elif clash:
                 fault = f"stands for a member {clash!r}, and another job has that id"
             else:
-                fault = _segment_fault(group, len(members))
+                fault = segment_fault(group, len(members))
             if fault:
                 cause = f"job {job.id!r} with machine_count {job.machine_count} {fault}"
                 raise FieldError(_locate("jobs", self.jobs, index), cause)
@@ -234,6 +255,33 @@ class Instance(Record):
             jobs += members
         self.__dict__.update(jobs=jobs, groups=list(groups.values()))
         self.model_fields_set.add("groups")
+
+    def _require_sound_choices(self) -> None:
+        def require(fault: Fault | None, key: str, index: int) -> None:
+            if fault:
+                records, noun = getattr(self, key), "service" if key == "services" else "job"
+                cause = f"{noun} {records[index].id!r} {fault[1]}"
+                raise FieldError(_locate(key, records, index, *fault[0]), cause)
+
+        services = {service.id for service in self.services}
+        for index, running in enumerate(self.running):
+            if running.service or running.throughput or running.shapes:
+                require(replica_fault(running, services), "running", index)
+        if not self.has_choices:
+            return
+        _require_unique(services=self.services)
+        ids, groups = {j.id for j in (*self.jobs, *self.running)}, {g.id for g in self.groups}
+        for index, job in enumerate(self.jobs):
+            if job.shapes:
+                require(shapes_fault(job) or id_fault(job, ids, groups), "jobs", index)
+        taken, quotas = ids | ids_in_use(self.jobs), {quota.id for quota in self.quotas}
+        for index, service in enumerate(self.services):
+            require(shapes_fault(service), "services", index)
+            if service.id in taken:
+                require((("id",), "has the id of a job"), "services", index)
+            for name in set(service.quotas) - quotas:
+                cause = f"has unknown quota {name!r}{near_match(name, quotas)}"
+                require((("quotas",), cause), "services", index)
 
     def _require_sound_groups(self) -> None:
         members: dict[str | None, list[Job]] = defaultdict(list)
@@ -253,7 +301,7 @@ class Instance(Record):
                     f"{group.min_placed} is more than the {len(jobs)} jobs of group {group.id!r}"
                 )
                 raise FieldError(("groups", index, "min_placed"), cause)
-            if fault := _segment_fault(group, len(jobs)):
+            if fault := segment_fault(group, len(jobs)):
                 raise FieldError(("groups", index, "segment"), f"group {group.id!r} {fault}")
 
     def _forget_harmless_free_spellings(self) -> None:
@@ -272,6 +320,14 @@ class Instance(Record):
                 cause = f"job {job.id!r} {times}; correct it, or set now"
                 raise FieldError(_locate("running", self.running, index, "started"), cause)
             rooms[job.machine].take(job, job.slots)
+
+
+def without_variants(instance: Instance) -> Instance:
+    """The instance as it was given, from one in which variants stand for its choices."""
+    if not has_variants(instance.jobs):
+        return instance
+    groups = [group for group in instance.groups if not isinstance(group, ShapeGroup)]
+    return instance.model_copy(update={"jobs": as_given(instance.jobs), "groups": groups})
 
 
 def counted_twice(instance: Instance) -> str | None:
@@ -298,13 +354,6 @@ def _as_capacities(machine: Machine) -> Machine:
     return copy
 
 
-def _segment_fault(group: Group, members: int) -> str | None:
-    """Say so if no number of members that may start makes whole segments."""
-    if group.segment is None or members - members % group.segment.size >= max(group.min_placed, 1):
-        return None
-    return f"has a segment of {group.segment.size}, which does not divide its {members} members"
-
-
 def _running_fault(job: RunningJob, rooms: dict[str, Room], phrases: Phrases) -> str | None:
     if stands_for_gang(job):
         return "runs on one machine; list each member of a gang, and put its rules in a group"
@@ -321,7 +370,7 @@ def _running_fault(job: RunningJob, rooms: dict[str, Room], phrases: Phrases) ->
     return None
 
 
-def _locate(key: str, records: Sequence[Record], index: int, *field: str) -> Location:
+def _locate(key: str, records: Sequence[Record], index: int, *field: str | int) -> Location:
     """The path of a record; only its list, where copies have shifted it from its place."""
     shifted = any("count" in record.model_fields_set for record in records[: index + 1])
     return (key,) if shifted else (key, index, *field)
@@ -341,7 +390,7 @@ def _copies(record: _Counted) -> Iterable[Any]:
     )
 
 
-def _require_unique(**lists: Sequence[Machine | Job | Group | Quota]) -> None:
+def _require_unique(**lists: Sequence[Machine | Job | Service | Group | Quota]) -> None:
     seen: set[str] = set()
     for key, records in lists.items():
         for index, record in enumerate(records):

@@ -1,4 +1,4 @@
-"""What asks for room: jobs, running jobs and workload types; and their groups and quotas."""
+"""What asks for room: jobs, services and workload types; and their groups and quotas."""
 
 from collections import defaultdict
 from collections.abc import Collection, Generator, Hashable, Iterable
@@ -19,6 +19,7 @@ from pydantic import (
 
 from fragpack.model.card_shares import memory_in_units
 from fragpack.model.fields import (
+    MAX_SHAPES,
     Amount,
     Cost,
     LabelValue,
@@ -27,6 +28,7 @@ from fragpack.model.fields import (
     PositiveAmount,
     Rank,
     Record,
+    Throughput,
     Time,
     with_unstated_as_none,
     without_none,
@@ -88,6 +90,8 @@ class Demand(Record):
 
     @model_validator(mode="after")
     def _settle_gpu_count(self) -> Self:
+        if self.__dict__.get("shapes"):
+            return self  # Each shape completes the demand, and is checked then.
         if self.gpu_units or self.gpu_memory:
             if not self.gpu_count:
                 name = "gpu_units" if self.gpu_units else "gpu_memory"
@@ -193,6 +197,48 @@ class Segment(Record):
     size: PositiveAmount
 
 
+class TopologySpread(Record):
+    """A value of the label that gains a member has at most `max_skew` more than the least."""
+
+    label: Name
+    max_skew: PositiveAmount
+    values: Annotated[list[LabelValue], Field(min_length=1)] | None = Field(
+        default=None, description="By default, all that machines have."
+    )
+
+    def values_among(self, machines: Iterable[Machine]) -> list[str]:
+        found = self.values or (m.labels[self.label] for m in machines if self.label in m.labels)
+        return list(dict.fromkeys(found))
+
+
+class Shape(Record):
+    """One way to run. What it leaves out is as its job or service states it."""
+
+    cpu_units: Amount | None = None
+    memory_units: Amount | None = None
+    gpu_units: _GpuUnits | None = None
+    gpu_count: Amount | None = None
+    gpu_type: _Names | None = None
+    gpu_memory: Amount | None = None
+    min_gpu_memory: Amount | None = None
+    resources: dict[str, Amount] | None = None
+    selector: dict[str, _Names] | None = None
+    machine_count: PositiveAmount | None = None
+    cost: Cost = Field(default=0, description="What choosing it adds to `preference`.")
+    throughput: Throughput | None = Field(default=None, description="Of one replica of a service.")
+
+
+def _one_or_more(shapes: Any) -> Any:
+    if isinstance(shapes, list | tuple) and not 0 < len(shapes) <= MAX_SHAPES:
+        raise ValueError(f"expected 1 to {MAX_SHAPES} shapes, but there are {len(shapes):,}")
+    return shapes
+
+
+_Shapes = Annotated[
+    list[Shape], Field(min_length=1, max_length=MAX_SHAPES), BeforeValidator(_one_or_more)
+]
+
+
 class Job(Demand):
     """One job of the batch."""
 
@@ -218,7 +264,24 @@ class Job(Demand):
     same_label: Name | None = None
     near_labels: _NameList = Field(default_factory=list)
     segment: Segment | None = None
+    shapes: _Shapes | None = Field(default=None, description="It runs in one of these.")
     origin: Origin = None
+
+
+class Service(Demand):
+    """Wants a throughput from any number of replicas, each in one of its shapes on one machine."""
+
+    id: Name
+    demand: Throughput
+    shapes: _Shapes
+    survive: Name | None = Field(default=None, description="A label, any value of which may fail.")
+    unserved_cost: Cost | None = None
+    priority: Cost = 1
+    rank: Rank = 0
+    quotas: _NameList = Field(default_factory=list)
+    resources: dict[str, Amount] = Field(default_factory=dict)
+    selector: dict[str, _Names] = Field(default_factory=dict)
+    tolerations: list[str] = Field(default_factory=list)
 
 
 class RunningJob(Job):
@@ -229,6 +292,8 @@ class RunningJob(Job):
     movable: Annotated[bool, WithJsonSchema({"type": ["boolean", "null"]})] = False
     move_cost: Cost = 1
     started: Time | None = None
+    service: Name | None = Field(default=None, description="The service that it is a replica of.")
+    throughput: Throughput | None = None
 
     # `movable` has three meanings: a stated false pins the job in `defrag`, and an unstated one
     # does not. As data, the unstated one is None.
@@ -263,6 +328,8 @@ class Group(Record):
     same_gpu_type: bool = False
     segment: Segment | None = None
     near_labels: _NameList = Field(default_factory=list)
+    spread: TopologySpread | None = None
+    apart_labels: _NameList = Field(default_factory=list)
 
 
 class Quota(Record):

@@ -24,6 +24,7 @@ COMPONENTS = (
     "migration",
     "scatter",
     "price",
+    "preference",
 )
 
 
@@ -33,12 +34,33 @@ class Placement(Record):
     job: Name
     machine: Name
     slots: list[int] = Field(default_factory=list)
+    shape: int | None = None
+    """Of a job with shapes or a replica, counted from 0."""
+    service: Name | None = None
+    """Of a new replica."""
 
 
 class Unplaced(Record):
     """A job that the plan leaves out: a code for programs and a sentence for people."""
 
     job: Name
+    reason: str = ""
+    detail: str = ""
+
+
+class Fallback(Record):
+    """A job that runs in a later shape, and why it does not run in its first."""
+
+    job: Name
+    shape: int
+    reason: str = ""
+    detail: str = ""
+
+
+class Shortfall(Record):
+    """A service whose demand is not all met, and why it has no further replica."""
+
+    service: Name
     reason: str = ""
     detail: str = ""
 
@@ -84,6 +106,7 @@ class Objective(Record):
     migration: float = 0
     scatter: float = 0
     price: float = 0
+    preference: float = 0
     total: float = 0
 
     @model_validator(mode="before")
@@ -117,6 +140,8 @@ class Plan(Record):
     moves: list[Placement] = Field(default_factory=list)
     evictions: list[Eviction] = Field(default_factory=list)
     reservations: list[Reservation] = Field(default_factory=list)
+    fallbacks: list[Fallback] = Field(default_factory=list)
+    shortfalls: list[Shortfall] = Field(default_factory=list)
     stages: list[Stage] = Field(default_factory=list)
     objective: Objective = Field(default_factory=Objective)
     weights: Weights = Field(default_factory=Weights)

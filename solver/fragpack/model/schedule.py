@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import Field
 
@@ -10,6 +11,7 @@ from fragpack.model.fields import Name, Record
 from fragpack.model.instance import Instance
 from fragpack.model.jobs import Job, RunningJob
 from fragpack.model.plan import Placement
+from fragpack.model.variants import Variant
 
 
 class Step(Record):
@@ -51,7 +53,14 @@ def with_all_arrived(instance: Instance) -> Instance:
         unstated.model_fields_set.discard("now")
         return unstated
     at_once = {"arrival": instance.now}
-    jobs = [job.model_copy(update=at_once) if job.id in later else job for job in instance.jobs]
+
+    def arrived(job: Job) -> Job:
+        if job.id not in later:
+            return job
+        whole = {"of": job.of.model_copy(update=at_once)} if isinstance(job, Variant) else {}
+        return job.model_copy(update=at_once | whole)
+
+    jobs = list(map(arrived, instance.jobs))
     return instance.model_copy(update={"jobs": jobs})
 
 
@@ -62,6 +71,20 @@ def started_at(job: RunningJob, instance: Instance) -> float:
 def end_of(job: Job, start: float) -> float:
     """A job without a duration never ends."""
     return start + job.duration if job.duration else math.inf
+
+
+def running_on(job: Job, machine: str, slots: list[int], started: float) -> RunningJob:
+    """A job with shapes runs as a plain job of the shape that it got."""
+    # Only the fields that the job states: to state `movable` as false would pin it.
+    names = job.model_fields_set & RunningJob.model_fields.keys()
+    stated: dict[str, Any] = {name: getattr(job, name) for name in names}
+    if isinstance(job, Variant) and job.service:
+        stated |= {"service": job.service, "throughput": job.throughput}
+        stated.pop("unserved_cost", None)
+    elif isinstance(job, Variant):
+        whole = {name: stated.get(name) for name in ("unserved_cost", "evict_cost")}
+        stated |= {name: cost / job.members for name, cost in whole.items() if cost}
+    return RunningJob(**stated | {"machine": machine, "slots": slots, "started": started})
 
 
 def waiting_again(job: RunningJob, since: float) -> Job:

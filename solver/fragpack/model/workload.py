@@ -4,8 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from fragpack.model.instance import Instance
-from fragpack.model.jobs import Demand, DemandKey, WorkloadType, demand_fields, demand_key
+from fragpack.model.instance import Instance, without_variants
+from fragpack.model.jobs import Demand, DemandKey, Job, WorkloadType, demand_fields, demand_key
+from fragpack.model.variants import as_first_wanted, in_each_shape
 
 COVERAGE = 0.95
 MAX_LEARNED_TYPES = 256
@@ -17,7 +18,16 @@ def workload_types_of(instance: Instance) -> list[WorkloadType]:
     """The instance's own workload types, or else those learned from its jobs."""
     if instance.workload_types is not None:
         return instance.workload_types
-    return learn_workload_types([*instance.jobs, *instance.running])
+    return learn_workload_types([*typical_jobs(instance), *instance.running])
+
+
+def typical_jobs(instance: Instance) -> list[Job]:
+    """The batch with each job in its first shape, and a replica in each shape of each service."""
+    instance = without_variants(instance)
+    if not instance.has_choices:
+        return instance.jobs
+    jobs = [job for job in map(as_first_wanted, instance.jobs) for _ in range(job.machine_count)]
+    return [*jobs, *(each for service in instance.services for each in in_each_shape(service))]
 
 
 def with_workload_types(instance: Instance) -> Instance:

@@ -14,7 +14,7 @@ from fragpack.model import Group, InputError, InputWarning, Instance, Job, Plan,
 from fragpack.model.errors import require_type
 from fragpack.model.joining import with_units
 from fragpack.model.multi_machine import stands_for_gang
-from fragpack.model.schedule import arrival_of, end_of, started_at, waiting_again
+from fragpack.model.schedule import arrival_of, end_of, running_on, started_at, waiting_again
 from fragpack.operating.clock import with_clock_moved
 from fragpack.operating.events import after_failures, jobs_named, parts_named, stopped_by
 from fragpack.operating.naming import with_movable_jobs
@@ -114,13 +114,13 @@ def _after(cluster: Cluster, instance: Instance) -> tuple[list[RunningJob], list
         if job.id in cluster.evicted:
             pending.append(_waiting_again(job, instance))
         elif job.id in cluster.moved or (job.duration and job.started is None):
-            running.append(_running_at(job, *cluster.spots[job.id], started))
+            running.append(running_on(job, *cluster.spots[job.id], started))
         else:
             running.append(job)
     waiting = []
     for new in instance.jobs:
         if new.id in cluster.placed:
-            running.append(_running_at(new, *cluster.spots[new.id], instance.now))
+            running.append(running_on(new, *cluster.spots[new.id], instance.now))
         elif new.arrival is None:
             waiting.append(new.model_copy(update={"arrival": instance.now}))
         else:
@@ -175,9 +175,3 @@ def _require_new_ids(present: Sequence[Job], jobs: Sequence[Job]) -> None:
     for job in jobs:
         if job.count == 1 and job.id in taken:
             raise InputError(f"new job {job.id!r}: a running or pending job already has that id")
-
-
-def _running_at(job: Job, machine: str, slots: list[int], started: float) -> RunningJob:
-    # Only the fields that the job states: to state `movable` as false would pin it.
-    stated = {name: getattr(job, name) for name in job.model_fields_set}
-    return RunningJob(**stated | {"machine": machine, "slots": slots, "started": started})

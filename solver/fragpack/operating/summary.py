@@ -74,13 +74,15 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
     require_type("instance", instance, Instance)
     instance = with_workload_types(instance)
     after = after or Cluster(instance, plan).require_legal()
-    before = Cluster(after.instance)
+    before, instance = Cluster(after.instance), after.instance
     weights = resolve_weights(instance, plan.weights)
     unstated = Objective.model_fields.keys() - plan.objective.model_fields_set
-    if not any(group.near_labels for group in instance.groups):
+    if not any(group.near_labels or group.apart_labels for group in after.instance.groups):
         unstated.discard("scatter")  # It is 0, and older plans leave it out.
     if not any(machine.price for machine in instance.machines):
         unstated.discard("price")
+    if not instance.has_choices:
+        unstated.discard("preference")
     objective = objective_of(after, weights) if unstated else plan.objective
     objective_before = objective_of(before, weights)
     scale = GpuScale(instance)

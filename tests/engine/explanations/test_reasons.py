@@ -12,7 +12,7 @@ from exhaustive import legal_plans, plan_of
 from fragpack import Instance, Placement, Quota, check, solve
 from fragpack.checker import Cluster
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.explanations.reasons import unplaced_with_reasons
+from fragpack.engine.explanations.choices import reasons_of_plan
 from fragpack.engine.plans import layout_of
 from fragpack.model.room import Room, excluding_rule
 from random_instances import fleet_instance, tiny_instance
@@ -22,7 +22,7 @@ SEEDS = 50
 
 def reasons(instance, plan):
     problem = compile_instance(instance)
-    return unplaced_with_reasons(instance, problem, layout_of(instance, problem, plan))
+    return reasons_of_plan(instance, problem, layout_of(instance, problem, plan)).unplaced
 
 
 def spots_in(job, room):

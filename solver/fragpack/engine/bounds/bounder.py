@@ -191,6 +191,6 @@ class Bounder:
         left_out = problem.jobs.shape[self._incumbent.layout.machine == NONE]
         size = np.bincount(job_side.submission)
         out = (job_side.out_prices(prices.side_rows) / size)[job_side.submission]
-        dear = np.isin(problem.jobs.shape, left_out) & ~job_side.needed
+        dear = np.isin(problem.jobs.shape, left_out) & ~job_side.needed & ~problem.is_alternative
         jobs = np.where(dear, out, prices.jobs)
         yield prices._replace(jobs=jobs, resources=np.zeros_like(prices.resources))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fragpack.engine.bounds.covering import Covering
 from fragpack.engine.solvers.linear_program import ROUNDING_MARGIN, LinearProgram
 from fragpack_heuristics.arrays import (
     NONE,
@@ -39,6 +40,8 @@ class SideRow(NamedTuple):
     jobs: Ints
     amounts: Floats
     limit: float
+    of_needs: Floats
+    """Per need, its amount if all of its demand is unmet."""
 
 
 class Prices(NamedTuple):
@@ -73,9 +76,8 @@ class JobSide:
         self.submission = _submissions(problem)
         allowed = np.append(np.multiply(given, 1 + _STAGE_SLACK), math.inf)
         at_stage = self._summed(problem.jobs.stage_cost)[self.submission]
-        needed = ~problem.jobs.optional | (
-            at_stage > allowed[np.where(earlier, problem.jobs.stage, NONE)]
-        )
+        too_dear = at_stage > allowed[np.where(earlier, problem.jobs.stage, NONE)]
+        needed = ~problem.jobs.optional | (too_dear & ~problem.is_alternative)
         self.needed: Bools = (self._summed(needed) > 0)[self.submission]
         """Per job, whether every layout in question has it on a machine."""
         positive = cost[cost > 0] if cost.any() else [best]
@@ -83,8 +85,14 @@ class JobSide:
         of_total = max(problem.cost_scale, 1e-3 * problem.machines.activation.max(initial=0))
         self.typical_cost = of_total if self.is_total else float(np.median(positive))
         self._dearest = dearest = DEAREST * max(best, self.typical_cost)
-        self.cost = np.minimum(self._summed(np.where(needed, math.inf, cost)), dearest)
+        own = np.where(needed, math.inf, cost * ~problem.is_alternative)
+        self.cost = np.minimum(self._summed(own), dearest)
         """Per submission, when it is left out."""
+        self._preference = self._summed(problem.jobs.preference * self.is_total)
+        needs, self._covering = problem.choices.needs, Covering(problem, self.submission)
+        unmet = needs.penalty if self.is_total else needs.stage_cost * (needs.stage == level)
+        self._unmet_cost = np.minimum(unmet, dearest)
+        self._no_needs = np.zeros(len(needs))
         rows = [*self._stage_rows(allowed[:-1], earlier & ~self.needed), *self._quota_rows()]
         self.side_rows = [_normalised(row) for row in rows]
 
@@ -93,11 +101,16 @@ class JobSide:
 
     def _stage_rows(self, allowed: Floats, counted: Bools) -> list[SideRow]:
         """Where stages are many, neighbours share one row, which allows more."""
-        problem, rows = self.problem, []
+        problem, needs, rows = self.problem, self.problem.choices.needs, []
         stages = np.unique(problem.jobs.stage[counted & (problem.jobs.stage_cost > 0)])
         for part in np.array_split(stages, BoundSizes.STAGE_ROWS)[: len(stages)]:
-            jobs = np.flatnonzero(counted & np.isin(problem.jobs.stage, part))
-            rows.append(SideRow(jobs, problem.jobs.stage_cost[jobs], float(allowed[part].sum())))
+            jobs = np.flatnonzero(
+                counted & np.isin(problem.jobs.stage, part) & ~problem.is_alternative
+            )
+            of_needs = needs.stage_cost * np.isin(needs.stage, part)
+            rows.append(
+                SideRow(jobs, problem.jobs.stage_cost[jobs], float(allowed[part].sum()), of_needs)
+            )
         return rows
 
     def _quota_rows(self) -> list[SideRow]:
@@ -122,10 +135,11 @@ class JobSide:
             jobs = jobs[self.matters[jobs]]
             if limits.measure[limit] == Measure.DISRUPTIONS:
                 amounts = (problem.jobs.home[jobs] != NONE).astype(float)
-                row = SideRow(jobs, amounts, float(room[limit]))
+                row = SideRow(jobs, amounts, float(room[limit]), self._no_needs)
             else:
                 amounts = _least_held(problem, limit, jobs, kinds[jobs])
-                row = SideRow(jobs, -amounts, room[limit] - amounts.sum() * (1 - ROUNDING_MARGIN))
+                least = amounts.sum() * (1 - ROUNDING_MARGIN)
+                row = SideRow(jobs, -amounts, room[limit] - least, self._no_needs)
             if amounts.sum() > room[limit]:
                 rows.append((room[limit] / amounts.sum(), limit, row))
         return [row for *_, row in sorted(rows)[: BoundSizes.QUOTA_ROWS]]
@@ -133,9 +147,15 @@ class JobSide:
     def least_payment(self, price: Floats, side_duals: Floats) -> float:
         """The least that the jobs pay, when each one that is placed pays its price."""
         earned = np.minimum(side_duals, 0.0) * [row.limit for row in self.side_rows]
-        placed = self._summed(_lowered(price * self.matters))
-        least = np.minimum(placed, self.out_prices(side_duals))
-        return math.fsum(_lowered(np.append(earned, least)).tolist())
+        placed = self._summed(_lowered(price * self.matters)) + _lowered(self._preference)
+        out, options = self.out_prices(side_duals), self._covering.submissions
+        least = np.minimum(placed, out)
+        least[options] = out[options]
+        unmet = self._unmet_cost.copy()
+        for row, dual in zip(self.side_rows, np.minimum(side_duals, 0.0).tolist(), strict=True):
+            unmet -= dual * row.of_needs
+        covers = self._covering.least_terms(_lowered(placed - out)[options], _lowered(unmet))
+        return math.fsum(_lowered(np.concatenate([earned, least, covers])).tolist())
 
     def out_prices(self, side_duals: Floats) -> Floats:
         """Per submission, at most what leaving it out costs, with what that takes of side rows."""
@@ -149,26 +169,29 @@ class JobSide:
 
         The program only has to find good prices, so like submissions share their mean column. At
         the mean, no layout may keep a side row, so each can be exceeded at the dearest price.
-        `item` is per job, or NONE. Returns the items' rows and the side rows.
+        A submission with an option has a column for being placed instead. `item` is per job, or
+        NONE. Returns the items' rows and the side rows; those of the needs come after them.
         """
-        jobs = np.flatnonzero(item != NONE)
-        counts = np.bincount(item[jobs]).tolist()
+        jobs, sign = np.flatnonzero(item != NONE), np.where(self.problem.is_alternative, -1.0, 1.0)
+        counts = np.bincount(item[jobs], sign[jobs] > 0).tolist()
         item_rows = np.array([program.add_row(count, exact=True) for count in counts], np.int64)
-        side_rows = np.array([program.add_row(row.limit) for row in self.side_rows], np.int64)
-        parts = [(jobs, item_rows[item[jobs]], np.ones(len(jobs)))]
+        limits = [row.limit - row.amounts @ (sign[row.jobs] < 0) for row in self.side_rows]
+        side_rows = np.array([program.add_row(float(limit)) for limit in limits], np.int64)
+        parts = [(self.submission[jobs], item_rows[item[jobs]], sign[jobs])]
         for index, row in zip(side_rows, self.side_rows, strict=True):
-            parts.append((row.jobs, np.full(len(row.jobs), index), row.amounts))
+            amounts = row.amounts * sign[row.jobs]
+            parts.append((self.submission[row.jobs], np.full(len(row.jobs), index), amounts))
+        if len(self.problem.choices):
+            parts.append(self._add_needs(program, item, side_rows))
         owner, rows, amounts = map(np.concatenate, zip(*parts, strict=True))
-        column = self._columns(self.submission[owner], rows, amounts, len(jobs))
+        column = self._columns(owner, rows, amounts, len(jobs))
         size = np.bincount(column)
-        cells, cell = np.unique(
-            column[self.submission[owner]] * program.row_count + rows, return_inverse=True
-        )
+        cells, cell = np.unique(column[owner] * program.row_count + rows, return_inverse=True)
         columns, rows = np.divmod(cells, max(program.row_count, 1))
         entries = list(
             zip(rows.tolist(), (np.bincount(cell, amounts) / size[columns]).tolist(), strict=True)
         )
-        cost = np.bincount(column, self.cost) / size
+        cost = np.bincount(column, self.cost + self._preference) / size
         used, starts = np.unique(columns, return_index=True)
         for each, start, end in zip(used, starts, [*starts[1:], len(entries)], strict=False):
             program.add_column(cost[each], float(size[each]), entries[start:end])
@@ -176,16 +199,37 @@ class JobSide:
             program.add_column(self._dearest, float(len(item)), [(row, -1.0)])
         return item_rows, side_rows
 
+    def _add_needs(
+        self, program: LinearProgram, item: Ints, side_rows: Ints
+    ) -> tuple[Ints, Ints, Floats]:
+        """Add a covering row for each kind of need. Return their submissions' entries."""
+        covering, marks = self._covering, np.random.default_rng(0).random(item.max() + 2)[item]
+        costs = [self._unmet_cost, *(row.of_needs for row in self.side_rows)]
+        kind = covering.kinds((self._summed(marks) + self._preference)[covering.submissions], costs)
+        first_row = program.row_count
+        for needs in np.split(kind.argsort(), np.bincount(kind).cumsum()[:-1]):
+            length = covering.length[needs]
+            row = program.add_row(length.sum(), exact=True)
+            for stretch in np.flatnonzero(length.sum(0)).tolist():
+                unmet = (
+                    covering.slope[needs, stretch] * length[:, stretch] / length[:, stretch].sum()
+                )
+                cost, *amounts = (float(each[needs] @ unmet) for each in costs)
+                entries = [(at, x) for at, x in zip(side_rows.tolist(), amounts, strict=True) if x]
+                program.add_column(cost, length[:, stretch].sum(), [(row, 1.0), *entries])
+        return covering.submissions, first_row + kind[covering.need], covering.supply
+
     def _columns(self, owner: Ints, rows: Ints, amounts: Floats, item_entries: int) -> Ints:
         """Per submission, a number that it shares with others of its rows and of about its cost."""
         # A sum of random marks tells sets of entries apart. Where the sets are too many, amounts
         # are left out of it, and then the side rows too.
         marks = np.random.default_rng(0).random(rows.max(initial=0) + 1)[rows]
+        has_option = self._summed(self.problem.is_alternative) > 0
         for weights in (marks * amounts, marks, marks * (np.arange(len(rows)) < item_entries)):
-            kind, kinds = group_rows(np.bincount(owner, weights, len(self.cost)))
+            kind, kinds = group_rows(np.bincount(owner, weights, len(self.cost)), has_option)
             if len(kinds) <= 2 * BoundSizes.LEFT_OUT_COLUMNS:
                 break
-        column, columns = group_rows(kind, self.cost)
+        column, columns = group_rows(kind, self.cost + self._preference)
         if len(columns) > len(kinds) + BoundSizes.LEFT_OUT_COLUMNS:
             order = np.argsort(self.cost, kind="stable")
             place = rank_among_equals(kind[order])[order.argsort()]
@@ -202,9 +246,11 @@ def _lowered(terms: Floats) -> Floats:
 
 
 def _normalised(row: SideRow) -> SideRow:
-    scale = 2.0 ** -math.frexp(np.abs(row.amounts).max())[1]
+    scale = 2.0 ** -math.frexp(np.abs(np.append(row.amounts, row.of_needs)).max())[1]
     counted = row.amounts != 0
-    return SideRow(row.jobs[counted], row.amounts[counted] * scale, row.limit * scale)
+    return SideRow(
+        row.jobs[counted], row.amounts[counted] * scale, row.limit * scale, row.of_needs * scale
+    )
 
 
 def _submissions(problem: Problem) -> Ints:
@@ -215,6 +261,9 @@ def _submissions(problem: Problem) -> Ints:
         problem.jobs.group[grouped & (problem.jobs.home != NONE)], minlength=len(groups)
     )
     whole = (groups.min_placed >= size + groups.fixed_count) & ((running == 0) | (running == size))
+    # Of jobs with options, only the members of one shape go together.
+    in_shape = problem.party >= len(groups)
+    whole[problem.jobs.group[grouped & problem.is_alternative & ~in_shape]] = False
     together = looked_up(whole, problem.jobs.group, False)
     own = np.where(together, problem.jobs.group, len(groups) + np.arange(len(grouped)))
     return np.unique(own, return_inverse=True)[1]

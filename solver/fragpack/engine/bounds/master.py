@@ -32,9 +32,9 @@ class Master:
     """
 
     def __init__(
-        self, shared: SharedByPools, pools: Sequence[PoolPricing], most_bundles: int
+        self, shared: SharedByPools, pools: Sequence[PoolPricing], most_bundles: int, unpriced: Ints
     ) -> None:
-        """The program has every other row already."""
+        """The program has every other row already. No bound uses the duals of `unpriced` ones."""
         self._shared, self._problem = shared, shared.job_side.problem
         self._program = program = shared.program
         self.price_count = program.row_count
@@ -51,7 +51,7 @@ class Master:
         for row in staying.tolist():
             program.set_limit(row, 0.0)
         self._add_moves()
-        self._boxed = np.setdiff1d(np.arange(self.price_count), staying)
+        self._boxed = np.setdiff1d(np.arange(self.price_count), np.append(staying, unpriced))
         self._box = [
             [program.add_column(0.0, math.inf, [(row, sign)]) for row in self._boxed.tolist()]
             for sign in (1.0, -1.0)

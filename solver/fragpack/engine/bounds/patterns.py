@@ -51,6 +51,7 @@ class PatternBound:
         priced = items.of_job.copy()
         priced[problem.running] = len(items.count) + resident_kinds(job_side, items, detail.items)
         rows, self._side_rows = job_side.add_to(program, priced)
+        need_rows = np.arange(len(rows) + len(self._side_rows), program.row_count)
         row_of_job, arrival_row = (looked_up(rows, each, NONE) for each in (priced, items.of_job))
         self._shared = shared = SharedByPools(
             program=program,
@@ -70,7 +71,7 @@ class PatternBound:
             ),
         )
         self._pools = [PoolPricing(shared, at, each) for at, each in enumerate(machines)]
-        self._master = Master(shared, self._pools, detail.bundles)
+        self._master = Master(shared, self._pools, detail.bundles, need_rows)
         self.bound = -math.inf
         self.ceiling = math.inf
         """The most that any prices can prove, as far as the master knows."""

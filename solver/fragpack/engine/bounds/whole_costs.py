@@ -5,21 +5,23 @@ from fractions import Fraction
 
 import numpy as np
 
-from fragpack_heuristics.arrays import Floats
+from fragpack_heuristics.arrays import NONE, Floats
 from fragpack_heuristics.problem import Problem
 
 
 def cost_step(problem: Problem, level: int) -> float:
     """The step of a level's values, or 0 if there is none."""
+    jobs, needs, own = problem.jobs, problem.choices.needs, ~problem.is_alternative
+    least_share = np.where(needs.scope == NONE, 1.0, 0.5) / needs.demand
     if level < problem.stage_count:
-        costs = problem.jobs.stage_cost[problem.jobs.stage == level]
+        of_needs = (needs.stage_cost * least_share)[needs.stage == level]
+        costs = np.append(jobs.stage_cost[own & (jobs.stage == level)], of_needs)
     elif problem.estimator.stranded_cost.any() and problem.machines.gpu.any():
         return 0.0
     else:
         scatter = [problem.groups.scatter_cost] * bool(len(problem.groups))
-        costs = np.concatenate(
-            [problem.machines.activation, problem.jobs.penalty, problem.jobs.move_cost, scatter]
-        )
+        of_jobs = [jobs.penalty[own], jobs.preference, jobs.move_cost, needs.penalty * least_share]
+        costs = np.concatenate([problem.machines.activation, *of_jobs, scatter])
     return float(common_step(np.unique(costs)))
 
 

@@ -1,5 +1,6 @@
 """From an instance to arrays, so that no search knows about any rule singly."""
 
+from fragpack.engine.compiling.expansion import expanded
 from fragpack.engine.compiling.problem import (
     ColumnNames,
     changeable_jobs,
@@ -16,6 +17,7 @@ __all__ = [
     "changeable_jobs",
     "compile_for_fragmentation",
     "compile_instance",
+    "expanded",
     "extra_resources",
     "with_bare_machines",
     "with_every_job_changeable",

@@ -8,6 +8,7 @@ import numpy as np
 
 from fragpack.model import Instance, RunningJob, costs
 from fragpack.model.schedule import arrival_of
+from fragpack.model.variants import as_given, part_of_job, service_of
 from fragpack_heuristics.arrays import NONE, Floats, Ints, floats, ints
 
 TYPICAL_COST = 1000
@@ -69,15 +70,18 @@ def job_costs(
     if weights["waiting"] or weights["lateness"]:
         later = costs.start_time(instance, placed=False)
         late = floats(costs.lateness(job, now) for job in batch)
-        waited = math.fsum(costs.waiting(job, now, now) for job in batch)
-        if_all_placed = weights["waiting"] * waited + weights["lateness"] * math.fsum(late)
+        waited = math.fsum(costs.waiting(job, now, now) for job in as_given(batch))
+        if_all_placed = weights["waiting"] * waited + weights["lateness"] * math.fsum(
+            costs.lateness(job, now) for job in as_given(batch)
+        )
+        part = floats(0.0 if service_of(job) else part_of_job(job) for job in batch)
         waits = floats(
             max(later - arrival_of(job, instance), 0) if job.id in to_come else later - now
             for job in batch
         )
         starts = (max(later, arrival_of(j, instance)) if j.id in to_come else later for j in batch)
-        penalty += scaled["waiting"] * waits * floats(job.priority for job in batch)
-        penalty += scaled["lateness"] * (floats(map(costs.lateness, batch, starts)) - late)
+        penalty += scaled["waiting"] * part * waits * floats(job.priority for job in batch)
+        penalty += scaled["lateness"] * part * (floats(map(costs.lateness, batch, starts)) - late)
     stages = {key: at for at, key in enumerate(searched_stages(instance))}
     stage = [stages.get((job.rank, "unserved"), NONE) for job in batch]
     evicted = []

@@ -9,6 +9,7 @@ import numpy as np
 from fragpack.engine.compiling.counters import compile_groups, compile_limits
 from fragpack.engine.compiling.eligibility import compile_eligibility
 from fragpack.engine.compiling.job_costs import job_costs, scaled_weights
+from fragpack.engine.compiling.needs import compile_choices, with_survive_labels
 from fragpack.engine.compiling.refusals import require_solvable
 from fragpack.model import COMPONENTS, Demand, Instance, Job, RunningJob
 from fragpack.model.ageing import old_jobs
@@ -22,6 +23,10 @@ from fragpack_heuristics.arrays import NONE, Ints, first_places, floats, ints, m
 from fragpack_heuristics.estimate import Estimator, Workload
 from fragpack_heuristics.problem import Cost, Problem
 from fragpack_heuristics.tables import Jobs, Machines, Shapes
+
+_NO_WORK: dict[str, list[object]] = {
+    key: [] for key in ("jobs", "running", "services", "groups", "quotas")
+}
 
 
 def changeable_jobs(instance: Instance) -> list[RunningJob]:
@@ -105,7 +110,11 @@ def with_every_job_changeable(instance: Instance) -> Instance:
 def compile_instance(
     instance: Instance, weights: dict[str, float] | None = None, *, all_running: bool = False
 ) -> Problem:
-    """Machines and groups keep their order. Jobs are the batch, then `changeable_jobs`, or all."""
+    """Machines and groups keep their order. Jobs are the batch, then `changeable_jobs`, or all.
+
+    An instance with choices must be `expanded` first.
+    """
+    assert not any(job.shapes for job in instance.jobs)
     require_solvable(instance)
     weights = weights or resolve_weights(instance)
     scaled, unit = scaled_weights(instance, weights)
@@ -130,12 +139,15 @@ def compile_instance(
     gpu_kind, _ = numbered(room.card for room in rooms)
     to_come = jobs_to_come(instance)
     restriction, profile, eligibility = compile_eligibility(
-        _withholding(jobs, to_come), machines, gpu_kind
+        with_survive_labels(instance, _withholding(jobs, to_come)), machines, gpu_kind
     )
     shape, shapes = _distinct_shapes(jobs, restriction, columns)
     group, groups = compile_groups(instance, jobs, fixed, scaled["scatter"])
     limit_set, limits = compile_limits(instance, jobs, fixed, columns.gpu_types)
     priced = job_costs(instance, running, to_come, weights, scaled)
+    choices, groups, option, preference = compile_choices(
+        instance, jobs, fixed, groups, priced, scaled
+    )
     home_slots = np.full((len(jobs), shapes.slot_count.max(initial=1)), NONE, np.int8)
     home_slots[batch_size:] = matrix(
         [sorted(job.slots) for job in running], home_slots.shape[1], NONE
@@ -159,7 +171,9 @@ def compile_instance(
             urgency=np.append(_urgency(instance), np.arange(batch_size, len(jobs))),
             group=group,
             limit_set=limit_set,
+            option=option,
             penalty=priced.penalty,
+            preference=preference,
             stage=priced.stage,
             stage_cost=priced.stage_cost,
             optional=np.array([True] * batch_size + [job.preemptible for job in running], bool),
@@ -171,6 +185,7 @@ def compile_instance(
         eligibility=eligibility,
         groups=groups,
         limits=limits,
+        choices=choices,
         max_moves=max_moves,
         estimator=_estimator(instance, columns, scaled["fragmentation"]),
         unit=unit,
@@ -188,7 +203,7 @@ def compile_for_fragmentation(instance: Instance) -> Problem:
 
 def with_unweighted_estimate(problem: Problem, instance: Instance) -> Problem:
     """A problem of the instance's machines, to measure fragmentation by its stated types."""
-    machines = instance.model_copy(update={"jobs": [], "running": [], "groups": [], "quotas": []})
+    machines = instance.model_copy(update=_NO_WORK)
     plain = compile_for_fragmentation(machines)
     return problem.replace(estimator=plain.estimator, unit=plain.unit)
 

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
-from fragpack.model import Instance
-from fragpack.model.errors import UnsolvableError
+from fragpack.model import Instance, Job, Service
+from fragpack.model.errors import UnsolvableError, near_match
 from fragpack.model.fields import Record, path_text
 from fragpack.model.instance import counted_twice
+from fragpack.model.variants import as_given
 
 # Costs are multiplied and divided by one another, and the results must stay within a double.
 LEAST_COST = 1e-100
@@ -19,6 +20,7 @@ _COSTS = {
     "machines": ("activation_cost", "price"),
     "jobs": _JOB_COSTS,
     "running": (*_JOB_COSTS, "move_cost"),
+    "services": ("priority", "unserved_cost"),
     "workload_types": ("probability",),
 }
 
@@ -31,8 +33,31 @@ def require_solvable(instance: Instance) -> None:
     for key, names in _COSTS.items():
         for name in names:
             _require_none_tiny(getattr(instance, key) or (), key, name)
+    owners: list[Job | Service] = [*as_given(instance.jobs), *instance.services]
+    for owner in filter(attrgetter("shapes"), owners):
+        for at, shape in enumerate(owner.shapes or ()):
+            _require_not_tiny(shape.cost, f"the cost of shape {at} of {owner.id!r}")
+    for service in instance.services:
+        _require_values_to_lose(service, instance)
     if instance.quotas:
         _require_quotas_countable(instance)
+
+
+def _require_values_to_lose(service: Service, instance: Instance) -> None:
+    if (label := service.survive) is None:
+        return
+    values = set()
+    for machine in instance.machines:
+        values |= {value} if (value := machine.labels.get(label)) else set()
+        if len(values) > 1:
+            return
+    known = {name for machine in instance.machines for name in machine.labels}
+    found = f"no machine has that label{near_match(label, known)}"
+    if values:
+        found = f"its only value on the machines is {values.pop()!r}, so nothing would be left"
+    raise UnsolvableError(
+        f"services: {service.id!r} is to survive the loss of a {label!r}, but {found}"
+    )
 
 
 def _require_none_tiny(records: Sequence[Record], key: str, name: str) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from fragpack_heuristics.arrays import NONE, Ints, first_places, group_rows, looked_up
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Layout, Problem
-from fragpack_heuristics.rules import Measure, Spread
+from fragpack_heuristics.rules import SCATTERING, Measure, Spread
 
 _SHARED_DOMAIN = {Spread.SAME_LABEL, Spread.SAME_GPU_TYPE}
 
@@ -39,6 +39,7 @@ class Cohort:
     pooled: bool
     """Whether no rule asks which zones its submissions enter."""
     submissions: list[list[int]] = field(default_factory=list)
+    """With options, those of alike needs come in the order of the needs."""
 
     @property
     def example(self) -> int:
@@ -47,6 +48,14 @@ class Cohort:
     @property
     def gang_size(self) -> int:
         return len(self.submissions[0])
+
+
+class _Submission(NamedTuple):
+    jobs: list[int]
+    traits: Hashable
+    """Equal for those that are interchangeable, their needs apart."""
+    cohort: tuple[int, int, tuple[int, ...], bool]
+    """The first fields of its `Cohort`."""
 
 
 class Cohorts:
@@ -71,6 +80,8 @@ class Cohorts:
         self.index = np.zeros(len(problem.jobs), np.int64)
         """Per job, its cohort."""
         self.all: list[Cohort] = []
+        self.alike_needs: list[list[int]] = []
+        """Needs whose options have the same cohorts. A service is alone."""
 
     def build(self) -> Iterator[None]:
         """In steps, between which it can be given up."""
@@ -163,14 +174,20 @@ class Cohorts:
         ]
 
     def _merge(self) -> Iterator[None]:
-        problem, found = self.problem, dict[Hashable, tuple[int, Cohort]]()
+        problem, described = self.problem, list[_Submission]()
         homes, shapes, stages = (
             c.tolist() for c in (problem.jobs.home, problem.jobs.shape, problem.jobs.stage)
         )
         costs = [
             c.tolist()
-            for c in (problem.jobs.penalty, problem.jobs.stage_cost, problem.jobs.move_cost)
+            for c in (
+                problem.jobs.penalty,
+                problem.jobs.stage_cost,
+                problem.jobs.move_cost,
+                problem.jobs.preference,
+            )
         ]
+        survives = looked_up(problem.choices.needs.scope, problem.need, NONE).tolist()
         may_move, optional = problem.jobs.may_move.tolist(), problem.jobs.optional.tolist()
         for jobs, group, spreads in self._submissions():
             job, item, place = jobs[0], NONE, None
@@ -179,21 +196,48 @@ class Cohorts:
             by_kind = enters and self._counts_by_kind(limits, shapes[job])
             if enters:
                 mover = job if self._ordered and home != NONE else NONE
-                key = Item(shapes[job], self._zoning(spreads, by_kind=by_kind), mover)
+                key = Item(
+                    shapes[job], self._zoning(spreads, survives[job], by_kind=by_kind), mover
+                )
                 item = self._item_of.setdefault(key, len(self._item_of))
             if home != NONE:
                 domains = tuple(self.domain(spread, home) for spread in spreads)
+                if survives[job] != NONE:
+                    domains += (int(problem.groups.domain[survives[job], home]),)
                 held = tuple(self.amount(limit, shapes[job], home) for limit in limits)
                 place = (shapes[job], domains, held) if self._merge_running else job
             prices = tuple(sum(cost[member] for member in jobs) for cost in costs)
             traits = (item, group, limits, place, len(jobs), stages[job], optional[job], prices)
-            if traits not in found:
-                pooled = group == NONE and not by_kind
-                found[traits] = len(found), Cohort(item, group, limits, pooled)
-            self.index[jobs], cohort = found[traits]
-            cohort.submissions.append(jobs)
+            pooled = group == NONE and not by_kind and survives[job] == NONE
+            described.append(_Submission(jobs, traits, (item, group, limits, pooled)))
             yield
-        self.all = [cohort for _, cohort in found.values()]
+        found: dict[Hashable, int] = {}
+        for submission, role in self._with_roles(described):
+            if (kind := (submission.traits, role)) not in found:
+                found[kind] = len(self.all)
+                self.all.append(Cohort(*submission.cohort))
+            self.index[submission.jobs] = found[kind]
+            self.all[found[kind]].submissions.append(submission.jobs)
+
+    def _with_roles(self, submissions: list[_Submission]) -> Iterator[tuple[_Submission, Hashable]]:
+        """A submission with an option merges only with those of that option in alike needs."""
+        problem, choices, needs = self.problem, self.problem.choices, self.problem.choices.needs
+        by_need, options = defaultdict(list), problem.jobs.option.tolist()
+        for submission in submissions:
+            if (option := options[submission.jobs[0]]) == NONE:
+                yield submission, None
+            else:
+                need = int(choices.need[option])
+                by_need[need].append((submission, option - int(choices.start[need])))
+        alike: dict[Hashable, list[int]] = defaultdict(list)
+        for need, own in sorted(by_need.items()):
+            kind: Hashable = need
+            if not needs.is_service[need]:
+                traits = tuple((each.traits, place) for each, place in own)
+                kind = traits, needs.penalty[need], needs.stage_cost[need]
+            alike[kind].append(need)
+            yield from ((each, (alike[kind][0], place)) for each, place in own)
+        self.alike_needs = list(alike.values())
 
     def _submissions(self) -> Iterator[tuple[list[int], int, list[int]]]:
         """Each one's jobs, the group whose rules it needs, and the spreads that zone it."""
@@ -215,7 +259,7 @@ class Cohorts:
 
     def _matters(self, spread: int, members: list[int]) -> bool:
         problem, groups = self.problem, self.problem.groups
-        if groups.kind[spread] == Spread.NEAR:
+        if groups.kind[spread] in SCATTERING:
             return groups.scatter_cost > 0
         if not any(problem.jobs.home[job] == NONE or problem.jobs.may_move[job] for job in members):
             return False
@@ -236,6 +280,7 @@ class Cohorts:
         shape, limits = min(alike)
         return bool(
             len(alike) == 1
+            and len(set(problem.jobs.option[members].tolist())) == 1
             and kinds <= _SHARED_DOMAIN
             and not groups.fixed_count[group]
             and groups.min_placed[group] == len(members)
@@ -256,9 +301,11 @@ class Cohorts:
         groups = self.problem.groups
         return int(groups.domain[groups.scope[spread], machine])
 
-    def _zoning(self, spreads: list[int], *, by_kind: bool) -> int:
+    def _zoning(self, spreads: list[int], survives: int, *, by_kind: bool) -> int:
+        """`survives` is a further scope, or NONE."""
         problem, groups = self.problem, self.problem.groups
-        scopes = sorted({(int(groups.scope[s]), groups.kind[s] != Spread.NEAR) for s in spreads})
+        scopes = sorted({(int(groups.scope[s]), groups.kind[s] not in SCATTERING) for s in spreads})
+        scopes += [] if survives == NONE else [(survives, False)]
         key = (*scopes, by_kind)
         if key not in self._zoning_of:
             self._zoning_of[key] = len(self.zonings)

@@ -6,6 +6,7 @@ from fragpack.engine.exact.cohorts import Cohorts
 from fragpack.engine.exact.group_rules import add_group_rules
 from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.level import Level
+from fragpack.engine.exact.need_rules import add_need_rules
 from fragpack.engine.exact.objective import ScaledObjective, keep_stage
 from fragpack.engine.exact.packing import Packing, assigned_layout
 from fragpack.engine.exact.terms import Costs, Model, Values, weighted
@@ -43,6 +44,7 @@ class Formulation:
         yield from self.packing.build()
         rules.machines_take_what_enters(self.packing.supply)
         costs = rules.costs()
+        yield from add_need_rules(rules, costs)
         for stage, value in enumerate(known[:-1]):
             keep_stage(self.model, costs[stage], value)
             yield

@@ -19,6 +19,8 @@ class Members:
     arriving: Terms = field(default_factory=list)
     staying: Terms = field(default_factory=list)
     fixed: int = 0
+    at_home: int = 0
+    """The problem's jobs that run here before the plan."""
 
     @property
     def present(self) -> Terms:
@@ -40,6 +42,7 @@ def add_group_rules(rules: JobRules, costs: Costs) -> Iterator[None]:
             costs += rule.add_spread(spread, fixed.pop(spread, Counter()))
         yield
     settled = sum(len(fixed[s]) - 1 for s in fixed if groups.kind[s] == Spread.NEAR)
+    settled += sum(max(fixed[s].values()) - 1 for s in fixed if groups.kind[s] == Spread.APART)
     if settled:
         scatter = rules.model.integer(settled, settled)
         rules.model.equal([(scatter, 1)], settled)
@@ -58,6 +61,9 @@ class GroupRules:
         self._entered = each(c.entered for c in counts if c.entered is not zero)
         self._staying = each(c.stays for c in counts if c.stays is not zero)
         self._evicted = each(c.out for c in counts if c.stays is not zero and c.out is not zero)
+        self._moved = each(
+            c.entered for c in counts if c.stays is not zero and c.entered is not zero
+        )
         self._touched = self._any_of(self._entered) if self._entered else zero
         self._gang_is_complete()
         self._evictions_leave_a_gang_or_nothing()
@@ -67,6 +73,13 @@ class GroupRules:
         domains, size = self._by_domain(spread, fixed), int(groups.size[spread])
         if groups.kind[spread] == Spread.NEAR:
             return [(self._scatter(list(domains.values())), groups.scatter_cost)]
+        if groups.kind[spread] == Spread.APART:
+            return [(self._crowding(list(domains.values())), groups.scatter_cost)]
+        if groups.kind[spread] == Spread.SKEW:
+            counted = range(groups.domain_count[groups.scope[spread]])
+            known = [domains[domain] for domain in sorted(domains) if domain in counted]
+            self._skew_is_small(known + [Members()] * (len(known) < len(counted)), size)
+            return []
         if groups.kind[spread] == Spread.MAX_PER_MACHINE:
             for members in domains.values():
                 self._machine_has_few(members, size)
@@ -88,6 +101,7 @@ class GroupRules:
                 domains[domain(spread, machine)].arriving.append((count, 1))
             if (home := rules.problem.jobs.home[rules.cohorts.all[at].example]) != NONE:
                 domains[domain(spread, home)].staying.append((rules.counts[at].stays, 1))
+                domains[domain(spread, home)].at_home += len(rules.cohorts.all[at].submissions)
         return domains
 
     def _any_of(self, terms: Terms) -> IntVar:
@@ -173,3 +187,33 @@ class GroupRules:
         else:
             model.at_most([*used, (scatter, -1), (self._touched, -1)], 0)
         return scatter
+
+    def _crowding(self, domains: list[Members]) -> IntVar:
+        """At least the most members in any domain, less one."""
+        model = self._model
+        peak = max((model.peak(each.present) + each.fixed for each in domains), default=1)
+        start = max((model.at_start(each.present) + each.fixed for each in domains), default=1)
+        crowding = model.integer(max(peak - 1, 0), max(start - 1, 0))
+        for members in domains:
+            model.at_most([*members.present, (crowding, -1)], 1 - members.fixed)
+        return crowding
+
+    def _skew_is_small(self, domains: list[Members], most: int) -> None:
+        """For each domain that gains; and for all of them, once a member moves."""
+        if not domains:
+            return
+        model, before = self._model, [each.at_home + each.fixed for each in domains]
+        peak = [model.peak(each.present) + each.fixed for each in domains]
+        start = [model.at_start(each.present) + each.fixed for each in domains]
+        least, moves = model.integer(min(peak), min(start)), self._any_of(self._moved)
+        tolerated = max(max(before) - min(before), most)
+        for members, had, highest, now in zip(domains, before, peak, start, strict=True):
+            model.at_most([(least, 1), *negated(members.present)], members.fixed)
+            above = [*members.present, (least, -1)]
+            if had <= most:
+                model.at_most(above, most - members.fixed)
+                continue
+            gains = model.integer(1, now > had)
+            model.at_most([*members.present, (gains, -highest)], had - members.fixed)
+            model.at_most([*above, (gains, highest)], most + highest - members.fixed)
+            model.at_most([*above, (moves, highest)], tolerated + highest - members.fixed)

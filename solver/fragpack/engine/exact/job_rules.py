@@ -79,10 +79,13 @@ class JobRules:
         return self.counts[int(self.cohorts.index[job])]
 
     def costs(self) -> dict[int, Costs]:
-        """Per level, what the jobs that are left out, evicted or moved cost."""
+        """Per level, what the jobs that are left out, evicted or moved cost; and shapes."""
         problem, costs = self.problem, defaultdict(list)
         for cohort, counts in zip(self.cohorts.all, self.counts, strict=True):
             jobs = cohort.submissions[0]
+            costs[problem.stage_count].append((counts.entered, problem.jobs.preference[jobs].sum()))
+            if problem.is_alternative[jobs[0]]:
+                continue
             costs[int(problem.jobs.stage[jobs[0]])].append(
                 (counts.out, problem.jobs.stage_cost[jobs].sum())
             )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fragpack.engine.incumbent import Incumbent
-from fragpack_heuristics.arrays import NONE, Bools
+from fragpack_heuristics.arrays import NONE, Bools, looked_up
 from fragpack_heuristics.core import State
 from fragpack_heuristics.estimate import Estimator
 from fragpack_heuristics.greedy import Greedy
@@ -52,6 +52,7 @@ class Level:
         if self.is_total:
             return whole
         state = State(self._whole, whole)
+        state.drop_spare_replicas()
         undo_idle_evictions(state)
         Greedy(state).place_all(self._whole.batch)
         return state.layout()
@@ -67,10 +68,14 @@ class Level:
         counted = np.append(0, (limits.measure[limits.listed] == Measure.DISRUPTIONS).cumsum())
         protected = np.diff(counted[limits.start]) > 0
         free = later & ((problem.jobs.home == NONE) | ~protected[problem.jobs.limit_set])
-        # A group goes only as a whole, since its rules tie its members together.
-        held = np.append(problem.groups.fixed_count > 0, False)
-        held[problem.jobs.group[~free & (problem.jobs.group != NONE)]] = True
-        return free & ~held[problem.jobs.group]
+        needs, count = problem.choices.needs, -1
+        free &= looked_up((needs.stage == NONE) | (needs.stage > self.index), problem.need, True)
+        free &= ~looked_up(problem.groups.fixed_count > 0, problem.jobs.group, False)
+        # A group or a need goes only as a whole, since its rules tie its jobs together.
+        while count != (count := int(free.sum())):
+            for owner in (problem.jobs.group, problem.need):
+                free &= ~np.isin(owner, owner[~free & (owner != NONE)])
+        return free
 
 
 def _without_total(problem: Problem) -> Problem:

@@ -10,7 +10,7 @@ from fragpack.engine.exact.aggregated.rooms import has_whole_gpus
 from fragpack.engine.incumbent import Incumbent
 from fragpack_heuristics.parameters import ExactParameters
 from fragpack_heuristics.problem import Problem
-from fragpack_heuristics.rules import Spread
+from fragpack_heuristics.rules import SCATTERING
 
 if TYPE_CHECKING:
     from fragpack.engine.exact.aggregated.counts import CountedPacking
@@ -74,7 +74,7 @@ class AggregatedModel(ExactModel):
         )
         packing = partial(self._packing(), most_size=most)
         is_total = level == incumbent.problem.stage_count
-        if is_total and groups.scatter_cost > 0 and Spread.NEAR in groups.kind:
+        if is_total and groups.scatter_cost > 0 and np.isin(groups.kind, SCATTERING).any():
             # Without scatter the model is far easier, and its optimum is a good start and a bound.
             now = incumbent.run.now()
             sooner = now + parameters.stage_share * (deadline - now)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fragpack.engine.exact.job_rules import JobRules
+from fragpack.engine.exact.need_rules import taken_by_other_shapes
 from fragpack.engine.exact.terms import Costs, Terms, Values
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.core import State
@@ -71,6 +72,7 @@ def assigned_layout(
     for job, zone in zone_of.items():
         if problem.jobs.home[job] == NONE:
             _take_a_spot(state, job, spots.by_zone[zone])
+    state.drop_spare_replicas()
     return None if stuck and state.fault() else state.layout(), stuck
 
 
@@ -79,13 +81,13 @@ def _zones(rules: JobRules, spots: Occupation, value: Values) -> dict[int, _Zone
     leaving = defaultdict(list)
     for job in spots.leaving:
         leaving[int(rules.cohorts.index[job])].append([job])
-    zone_of = {}
+    zone_of, taken = {}, taken_by_other_shapes(rules, value)
     for pool in rules.pools:
         entering = (
             jobs
             for at in pool.cohorts
             for jobs in leaving.get(at, rules.cohorts.all[at].submissions)[
-                : value(rules.counts[at].entered)
+                taken[at] : taken[at] + value(rules.counts[at].entered)
             ]
         )
         zones = (zone for zone, count in pool.by_zone.items() for _ in range(value(count)))

@@ -152,6 +152,8 @@ def _rule_text(group: Group, kind: Spread) -> str:
         return "stays on one GPU type"
     if kind == Spread.SEGMENT and (segment := group.segment):
         return f"takes whole segments of {segment.size:,} in each {segment.label!r}"
+    if kind == Spread.SKEW and (spread := group.spread):
+        return f"is spread over {spread.label!r} with a skew of at most {spread.max_skew:,}"
     return ""
 
 

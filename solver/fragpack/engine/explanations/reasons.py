@@ -1,38 +1,39 @@
 """Why each unplaced job is unplaced: a code and a sentence, both true of the final layout."""
 
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Hashable, Iterator, Sequence, Set
+from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-from fragpack.engine.compiling import compile_instance, extra_resources, with_bare_machines
+import numpy as np
+
+from fragpack.engine.compiling import (
+    compile_instance,
+    expanded,
+    extra_resources,
+    with_bare_machines,
+)
 from fragpack.engine.compiling.held_room import keeping
 from fragpack.engine.explanations.obstacles import Hindrance, Obstacles, reason_of
 from fragpack.engine.explanations.shortages import Reason, Shortages
 from fragpack.engine.explanations.submissions import Submission, alone, room_by_rule, submission_of
 from fragpack.engine.explanations.worth import Trials, Worth
-from fragpack.model import Instance, Reservation, Unplaced
+from fragpack.model import Instance, Reservation
 from fragpack.model.phrases import Phrases
 from fragpack.model.schedule import jobs_to_come
+from fragpack.model.variants import shape_of, submitted_id
 from fragpack.wording import listed
-from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.core import Shortage, State
 from fragpack_heuristics.problem import Layout, Problem
 
-_HAS_ROOM = ("passed_over", "not_worth_it")
+HAS_ROOM = ("passed_over", "not_worth_it")
 
 
-def unplaced_with_reasons(
-    instance: Instance,
-    problem: Problem,
-    layout: Layout | None = None,
-    reservations: Sequence[Reservation] = (),
-) -> list[Unplaced]:
-    """The batch's unplaced jobs, in file order. Without a layout, that is all of them."""
-    layout = layout or Layout.untouched(problem)
-    jobs = problem.batch[layout.machine[problem.batch] == NONE]
-    if not len(jobs):
-        return []
-    diagnosis = Diagnosis(instance, problem, layout, reservations)
+def plain_reasons(instance: Instance, diagnosis: "Diagnosis") -> dict[int, Reason]:
+    """For the batch's unplaced jobs that have no choice."""
+    problem, machines = diagnosis.state.problem, diagnosis.state.machines
+    jobs = problem.batch[(machines[problem.batch] == NONE) & ~problem.is_alternative[problem.batch]]
     known: dict[Hashable, Reason] = {}
     rows = {}
     given = problem.jobs.take(jobs)
@@ -48,21 +49,23 @@ def unplaced_with_reasons(
                 job.min_gpu_memory,
                 job.withheld,
                 diagnosis.arrives_at(at),
-                bool(reservations) and job.duration,
+                bool(diagnosis.reserved) and job.duration,
             )
         if (reason := known.get(key)) is None:
             reason = known[key] = diagnosis.reason(at)
-        rows[at] = Unplaced(job=job.id, reason=reason.code, detail=reason.detail)
-    return [rows[at] for at in sorted(rows)]
+        rows[at] = reason
+    return rows
 
 
 def never_starting(instance: Instance, ids: Set[str]) -> set[str]:
     """Those of these waiting jobs that no plan places, even if it moves and evicts all it may."""
     groups = {job.group for job in instance.jobs if job.id in ids} - {None}
     jobs = [job for job in instance.jobs if job.id in ids or job.group in groups]
-    problem = compile_instance(instance.model_copy(update={"jobs": jobs, "workload_types": []}))
+    changes = {"jobs": jobs, "services": [], "workload_types": []}
+    jobs = (instance := expanded(instance.model_copy(update=changes))).jobs
+    problem = compile_instance(instance)
     state = State(problem, Layout.empty(problem))
-    obstacles, found = Obstacles(state), set()
+    obstacles, possible = Obstacles(state), set()
     group_of = problem.jobs.group[: len(jobs)].tolist()
     members = {group: submission_of(state, group) for group in set(group_of) - {NONE}}
     # A gang with members that may stay needs fewer than this state, without them, would say.
@@ -72,9 +75,11 @@ def never_starting(instance: Instance, ids: Set[str]) -> set[str]:
         submissions = [alone(state, at, gang)]
         if gang and gang.is_gang and gang.group not in may_keep_members:
             submissions.append(gang)
-        if job.id in ids and obstacles.first(*submissions):
-            found.add(job.id)
-    return found
+        found = obstacles.first(*submissions)
+        # Other members may even out a skew.
+        if not found or (found[1].code == "group_rule" and instance.groups[group_of[at]].spread):
+            possible.add(submitted_id(job))
+    return (set(map(submitted_id, jobs)) & ids) - possible
 
 
 class Diagnosis:
@@ -103,34 +108,79 @@ class Diagnosis:
 
     def reason(self, job: int) -> Reason:
         """For a job of the batch, by its index. It is quickest from the highest rank down."""
-        reason = self._without_reservations(job)
-        if (
-            self.reserved
-            and reason.code in _HAS_ROOM
-            and self._keeping.reason(job).code not in _HAS_ROOM
-        ):
-            owners = listed([repr(name) for name in self.reserved])
-            detail = f"fits now, but would delay a job for which room is reserved: {owners}"
-            reason = Reason("reserved", detail)
-        if row := self.reserved.get(self._instance.jobs[job].id):
+        reason = self.blocked(job) or self._with_room(job)
+        if reason.code in HAS_ROOM:
+            reason = self.unless_reserved([job], reason)
+        record = self._instance.jobs[job]
+        if (row := self.reserved.get(record.id)) and (row.shape or 0) == shape_of(record):
             kept = (
                 f"room is reserved for it on {row.machine!r} from {self._phrases.stamp(row.start)}"
             )
             return Reason(reason.code, f"{reason.detail}; {kept}")
         return reason
 
+    def unless_reserved(self, jobs: list[int], reason: Reason) -> Reason:
+        """For jobs of which some have room, which the reservations may keep them all from."""
+        if not self.reserved:
+            return reason
+        machines = self.state.machines
+        with self._keeping.without(np.flatnonzero(machines != self._layout.machine)):
+            if any(self._keeping.reason(job).code in HAS_ROOM for job in jobs):
+                return reason
+        owners = listed([repr(name) for name in self.reserved])
+        detail = f"fits now, but would delay a job for which room is reserved: {owners}"
+        return Reason("reserved", detail)
+
+    @contextmanager
+    def without(self, jobs: Ints) -> Iterator[float]:
+        """Meanwhile these placed jobs are on no machine. Gives what their spots add."""
+        if not len(jobs):
+            yield 0.0
+            return
+        for job in jobs.tolist():
+            self.state.lift(job)
+        added = self._problem.jobs.penalty[jobs].sum() - self.state.delta()
+        self.state.commit()
+        kept = self._now, self._known, self._groups, self._shapes
+        self._now, self._known, self._groups, self._shapes = Obstacles(self.state), {}, {}, {}
+        self._worth.forget()
+        yield float(added)
+        self.restore(jobs, self._layout.take(jobs))
+        self._now, self._known, self._groups, self._shapes = kept
+        self._worth.forget()
+
+    def restore(self, jobs: Ints, layout: Layout) -> None:
+        """Put these jobs back where a layout of just them has them."""
+        state, slot_count = self.state, self._problem.slot_count
+        changed = np.flatnonzero((state.machines[jobs] != NONE) | (layout.machine != NONE))
+        for job in jobs[changed].tolist():
+            state.lift(job)
+        for at in changed[layout.machine[changed] != NONE].tolist():
+            slots = layout.slots[at, : slot_count[jobs[at]]].tolist()
+            state.put_at(jobs[at], layout.machine[at], slots)
+        state.commit()
+
+    def beside(self, job: int, other_shape: float) -> Reason:
+        """For a first shape that has room, where the job's other shape adds so much."""
+        return self._worth.beside(job, self._blocking(job)[1], other_shape)
+
     @cached_property
     def _keeping(self) -> "Diagnosis":
         instance = keeping(self._instance, list(self.reserved.values()))
         return Diagnosis(instance, compile_instance(instance), self._layout)
 
-    def _without_reservations(self, job: int) -> Reason:
-        problem, record = self._problem, self._instance.jobs[job]
+    def blocked(self, job: int) -> Reason | None:
+        """What keeps it out, reservations apart; None if it has room."""
+        record = self._instance.jobs[job]
         if record.withheld:
             return Reason("withheld", record.withheld)
         if (arrival := self.arrives_at(job)) is not None:
             then, now = self._phrases.stamps(arrival, self._instance.now)
             return Reason("not_arrived", f"arrives only at {then}, and now is {now}")
+        return self._blocking(job)[0]
+
+    def _blocking(self, job: int) -> tuple[Reason | None, Submission]:
+        problem, record = self._problem, self._instance.jobs[job]
         shape, group = problem.jobs.shape.item(job), problem.jobs.group.item(job)
         key = shape, record.min_gpu_memory, group, problem.jobs.limit_set.item(job), record.rank
         if key not in self._known:
@@ -138,10 +188,11 @@ class Diagnosis:
             submissions = [alone(self.state, job, members)]
             if members and members.is_gang:
                 submissions.append(members)
-            self._known[key] = self._blocked(job, shape, submissions), submissions[-1]
-        blocked, who = self._known[key]
-        if blocked:
-            return blocked
+            self._known[key] = self._first_obstacle(job, shape, submissions), submissions[-1]
+        return self._known[key]
+
+    def _with_room(self, job: int) -> Reason:
+        who, shape = self._blocking(job)[1], self._problem.jobs.shape.item(job)
         if who.is_gang:
             return self._worth.of_member(job, who)
         return self._worth.of_job(job, who, self._now.host(shape))
@@ -168,7 +219,7 @@ class Diagnosis:
             for rule, room in room_by_rule(self.state, gang)
         ]
 
-    def _blocked(self, job: int, shape: int, submissions: list[Submission]) -> Reason | None:
+    def _first_obstacle(self, job: int, shape: int, submissions: list[Submission]) -> Reason | None:
         """`submissions` has the job by itself, and then its gang if it cannot start alone."""
         if (found := self._now.first(*submissions)) is None:
             return None

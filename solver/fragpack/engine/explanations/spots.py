@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from fragpack.engine.compiling import with_unweighted_estimate
-from fragpack.model import InputError, Instance, Job, Objective, RunningJob, costs
+from fragpack.model import InputError, Instance, Job, Objective, RunningJob, Service, costs
 from fragpack.model.room import excluding_rule, slot_fault
 from fragpack.model.schedule import is_to_come
+from fragpack.model.variants import Variant, part_of_job, service_of
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.core import Barrier, RuleWalk, State
 from fragpack_heuristics.problem import Layout, Problem
@@ -19,6 +20,7 @@ RULES = {
     "selector": "labels do not match its selector",
     "taint": "a taint that it does not tolerate",
     "cordon": "cordoned",
+    "survive": "no value of the label that its service is to survive",
     "too_small": "too small even when empty",
     "gpu": "too little GPU free",
     "cpu": "too little CPU free",
@@ -28,6 +30,7 @@ RULES = {
     "same_label": "its group's same_label",
     "same_gpu_type": "its group's same_gpu_type",
     "segment": "the label of its group's segment",
+    "skew": "its group's spread",
     "quota": "a cap of one of its quotas",
     "disruptions": "the disruptions of one of its quotas",
 }
@@ -45,6 +48,7 @@ class Spots:
         self.state, self._instance, self._weights = state, instance, weights
         self._losses = costs.Losses(instance)
         self._walk = RuleWalk(state)
+        self._services: dict[str | None, Service] = {each.id: each for each in instance.services}
 
     @classmethod
     def without(
@@ -79,6 +83,9 @@ class Spots:
             return "not_arrived"
         if rule := excluding_rule(job, machine):
             return rule
+        label = service.survive if (service := self._services.get(service_of(job))) else None
+        if label and not stays and not machine.labels.get(label):
+            return "survive"
         if not state.rooms.fits_unloaded(state.problem.jobs.shape[row], at):
             return "too_small"
         if slots is not None:
@@ -98,7 +105,8 @@ class Spots:
         """See `ClusterState.change`."""
         self._require_slots(job, at, slots)
         machine, state = self._instance.machines[at], self.state
-        before = state.fragmentation(at)
+        before, need = state.fragmentation(at), state.problem.need[row]
+        unmet = 0.0 if need == NONE else state.supplies.unmet(need)
         parts = {
             "activation": 0.0 if state.job_counts[at] else machine.activation_cost,
             "price": 0.0 if state.job_counts[at] else machine.price or 0.0,
@@ -107,15 +115,23 @@ class Spots:
         if not state.put_at(row, at, slots):
             raise InputError(f"job {job.id!r} has no room on these slots of {machine.id!r}")
         lost = state.problem.unit * (state.fragmentation(at) - before)
+        unmet_change = 0.0 if need == NONE else state.supplies.unmet(need) - unmet
         state.undo()
         parts["fragmentation"] = round(lost, 9) + 0.0
         if isinstance(job, RunningJob):
             parts["migration"] = 0.0 if _stays(job, machine.id, slots) else job.move_cost
         else:
+            part = 0.0 if service_of(job) else part_of_job(job)
             now, later = self._instance.now, costs.start_time(self._instance, placed=False)
             parts["unserved"] = 0.0 - self._losses.unserved(job)
-            parts["waiting"] = costs.waiting(job, now, now) - costs.waiting(job, later, now)
-            parts["lateness"] = costs.lateness(job, now) - costs.lateness(job, later)
+            parts["waiting"] = part * (
+                costs.waiting(job, now, now) - costs.waiting(job, later, now)
+            )
+            parts["lateness"] = part * (costs.lateness(job, now) - costs.lateness(job, later))
+        if isinstance(job, Variant):
+            parts["preference"] = part_of_job(job) * job.stated_shape.cost
+        if need != NONE and (service := self._services.get(service_of(job))):
+            parts["unserved"] = unmet_change * self._losses.of_service(service) + 0.0
         return Objective(**parts, total=sum(self._weights[name] * parts[name] for name in parts))
 
     def _require_slots(self, job: Job, at: int, slots: Sequence[int]) -> None:

@@ -42,7 +42,10 @@ def submission_of(state: State, group: int) -> Submission:
     problem, groups = state.problem, state.problem.groups
     members = problem.members_of(group)
     on_cluster = state.machines[members] != NONE
-    jobs = members[~on_cluster & (problem.jobs.home[members] == NONE)]
+    # The gang of one shape is asked about even while its job has another.
+    is_a_shape = problem.party[members] >= len(groups)
+    waits = np.where(is_a_shape, ~on_cluster, state.wanted(members))
+    jobs = members[waits & (problem.jobs.home[members] == NONE)]
     present = int(groups.fixed_count[group] + on_cluster.sum())
     spreads = groups.spreads(group)
     has_segments = (groups.size[spreads][groups.kind[spreads] == Spread.SEGMENT] > 1).any()
@@ -85,7 +88,7 @@ def room_by_rule(state: State, gang: Submission) -> Iterator[tuple[Spread | None
     spread_of = {groups.kind[spread]: spread for spread in groups.spreads(gang.group)}
     spreads = [spread for kind, spread in spread_of.items() if kind == Spread.MAX_PER_MACHINE]
     yield None, _room_under(state, gang, spreads)
-    for kind in (Spread.SAME_GPU_TYPE, Spread.SAME_LABEL, Spread.SEGMENT):
+    for kind in (Spread.SAME_GPU_TYPE, Spread.SAME_LABEL, Spread.SEGMENT, Spread.SKEW):
         if kind in spread_of:
             spreads.append(spread_of[kind])
             yield kind, _room_under(state, gang, spreads)
@@ -94,6 +97,8 @@ def room_by_rule(state: State, gang: Submission) -> Iterator[tuple[Spread | None
 def _room_under(state: State, gang: Submission, spreads: list[int]) -> int:
     groups = state.problem.groups
     by_machine, by_domain = room_for_members(state, gang.jobs, spreads)
+    for skew in (each for each in spreads if groups.kind[each] == Spread.SKEW):
+        by_domain = by_domain.clip(max=state.groups.room_under_skew(skew, by_machine))
     spread = next((each for each in spreads if groups.kind[each] == Spread.SEGMENT), None)
     if spread is None or not len(machines := np.flatnonzero(by_machine)):
         return int(by_domain.max())

@@ -74,6 +74,20 @@ class Worth:
         self._known: dict[Hashable, Trial] = {}
         self._gangs: dict[int, tuple[set[int], Reason]] = {}
 
+    def forget(self) -> None:
+        """Once the state has changed."""
+        self._known.clear()
+        self._gangs.clear()
+
+    def beside(self, job: int, who: Submission, other_shape: float) -> Reason:
+        """For a first shape with room, beside the shape that its job has."""
+        trial = self._trials.of_gang(who) if who.is_gang else self._trials.of_job(job)
+        fits = f"fits on {self._instance.machines[trial.machine].id!r}"
+        if trial.added < other_shape - self._problem.near_tie:
+            return Reason("passed_over", f"{fits} and would cost less, {_NOT_PLACED} so")
+        costs = f"{self._cost(trial.added)} to the total, and this shape {self._cost(other_shape)}"
+        return Reason("not_worth_it", f"{fits}, but there it adds {costs}")
+
     def of_job(self, job: int, who: Submission, host: int) -> Reason:
         """One spot that pays settles it, so all machines are scored only if `host` does not."""
         penalty, staged = (
@@ -81,7 +95,9 @@ class Worth:
             self._problem.jobs.stage_cost.item(job) > 0,
         )
         for machine in (host, NONE):
-            if (key := (who.key, machine)) not in self._known:
+            if (
+                key := (who.key, machine, self._problem.jobs.preference.item(job))
+            ) not in self._known:
                 self._known[key] = self._trials.of_job(job, machine)
             trial = self._known[key]
             if staged or self._pays(trial, penalty):
@@ -103,7 +119,9 @@ class Worth:
         problem = self._problem
         # An elastic gang takes the members beyond its least size only where they pay.
         elastic = len(gang.jobs) > gang.needed
-        if (key := gang.group if elastic else gang.key) not in self._known:
+        if (
+            key := gang.group if elastic or problem.is_alternative[gang.jobs[0]] else gang.key
+        ) not in self._known:
             self._known[key] = self._trials.of_gang(gang)
         trial = self._known[key]
         jobs = [gang.jobs[at] for at in trial.placed]

@@ -61,7 +61,7 @@ class Future:
             probability[key := demand_key(kind)] += kind.probability
             self._demands.setdefault(key, Job(id="imagined", **demand_fields(kind)))
         jobs, problem = list(self._demands.values()), self._problem
-        changes = {"jobs": jobs, "running": [], "groups": [], "workload_types": []}
+        changes = {"jobs": jobs, "running": [], "services": [], "groups": [], "workload_types": []}
         typical = compile_instance(self._instance.model_copy(update=changes))
         self.shape = typical.jobs.shape[first_places(self._shape_of_type)[self.shape]]
         self._shape_of_type = typical.jobs.shape
@@ -90,6 +90,8 @@ class Future:
         joint = self._joint_problem(real, expected := self._expected(gpu_to_come))
         of_shape, _ = joint.shapes.alike()
         kind = of_shape[joint.jobs.shape] + len(of_shape) * (joint.jobs.group + 1)
+        # The annealing alone chooses shapes, so each job with an option is a kind of its own.
+        kind[joint.is_alternative] = -1 - np.flatnonzero(joint.is_alternative)
         old = np.flatnonzero(self.machine != NONE)
         spot = _matches(kind, of_shape[first + self.shape[old]])
         layout = Layout.untouched(joint)
@@ -130,7 +132,12 @@ class Future:
         slot_worth = parameters.service_weight * real.cost_scale
         slots = np.where(gpu_size > 0, gpu_size / self._largest_slot, parameters.cpu_job_share)
         precedence = 100 * parameters.service_weight * real.cost_scale * real.machines.most_slots
-        worth = real.jobs.penalty / (real.jobs.penalty.max(initial=0) or 1)
+        dearest, needs = real.jobs.penalty.max(initial=0) or 1, real.choices.needs
+        worth = real.jobs.penalty / dearest
+        # Each replica, and each member of the widest shape, counts as a real job.
+        members = np.ones(len(needs))
+        np.maximum.at(members, real.choices.need, np.diff(real.by_option[1]))
+        unmet = precedence * (members + 1000 * needs.penalty / dearest)
         most_activation = parameters.most_activation_share * real.cost_scale
         batch = real.replace(
             machines=real.machines.replace(
@@ -141,6 +148,7 @@ class Future:
                 urgency=np.arange(len(real.jobs)), penalty=precedence * (1 + 1000 * worth)
             ),
             eligibility=self._eligibility,
+            choices=real.choices.replace(needs=needs.replace(penalty=unmet)),
         )
         to_come = Jobs.waiting(imagined, self.width).replace(penalty=slot_worth * slots[imagined])
         return batch.with_more_jobs(self._shapes, to_come)

@@ -36,8 +36,8 @@ def start_now(instance: Instance, weights: dict[str, float], incumbent: Incumben
     layout = plan_layout(instance, incumbent.problem, state.layout())
     incumbent.offer(layout, method, even_if_worse=True)
     kept, phrases = [], Phrases(instance.units, instance.now)
-    for job, reservation in planner.reservations.items() if finished else ():
-        first = instance.jobs[job]
+    for reservation in planner.reservations.values() if finished else ():
+        first = instance.jobs[reservation.spots[0][0]]
         name = f"gang {first.group!r}" if len(reservation.spots) > 1 else repr(first.id)
         kept.append(f"{name} from {phrases.stamp(reservation.begin)}")
     return listed(kept)

@@ -11,11 +11,12 @@ from fragpack.engine.run import Run
 from fragpack.engine.searches.cooling import cool
 from fragpack.engine.searches.future import Future
 from fragpack.model import Instance, Job
+from fragpack.model.workload import typical_jobs
 from fragpack_heuristics.annealing import Annealer
-from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.arrays import NONE, Ints, looked_up
 from fragpack_heuristics.core import State
 from fragpack_heuristics.greedy import greedy_layout
-from fragpack_heuristics.problem import Cost, Layout, Problem
+from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.subproblem import subproblem
 from fragpack_heuristics.tidying import tidied
 
@@ -64,7 +65,8 @@ class LookAhead:
         return tidied(problem, layout) if len(evicted) else layout
 
     def _gpu_to_come(self, real: Problem) -> float:
-        batch = float(real.gpu_size.sum())
+        options = looked_up(np.diff(real.choices.start), real.need, 1)
+        batch = float((real.gpu_size / options).sum())
         if self._run.options.future_load is None:
             return float(real.machines.gpu.sum(dtype=float)) - batch
         return self._run.options.future_load * self._future.capacity
@@ -134,13 +136,7 @@ def _without_sacrifice(real: Problem, layout: Layout, greedy: Layout | None, run
         return layout
     own = greedy_layout(real, layout, run.overdue if greedy else run.halted)
     greedy = greedy or greedy_layout(real, None, run.halted)
-    return greedy if _unserved(real, greedy).compare(_unserved(real, own)) < 0 else own
-
-
-def _unserved(real: Problem, layout: Layout) -> Cost:
-    return (
-        State(real, layout).cost()._replace(total=real.jobs.penalty[layout.machine == NONE].sum())
-    )
+    return greedy if State(real, greedy).losses().compare(State(real, own).losses()) < 0 else own
 
 
 def look_ahead(instance: Instance, incumbent: Incumbent) -> None:
@@ -149,7 +145,7 @@ def look_ahead(instance: Instance, incumbent: Incumbent) -> None:
     if not len(problem.batch) or not problem.machine_count or incumbent.should_stop():
         return
     seconds, planner = max(run.remaining(), 0.0), LookAhead(instance, problem, run)
-    planner.learn_from([*instance.running, *instance.jobs])
+    planner.learn_from([*instance.running, *typical_jobs(instance)])
     # A starting plan may have moved jobs, which look-ahead leaves where they run.
     moved = len(incumbent.layout.moved(problem))
     greedy = greedy_layout(problem, None, run.halted) if moved else incumbent.layout

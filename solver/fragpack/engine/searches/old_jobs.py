@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fragpack.engine.compiling.over_time import compile_over_time
+from fragpack.engine.naming import JobNames
 from fragpack.model import Instance, Reservation
 from fragpack.model.ageing import OVERRUN_SHARE, old_jobs
 from fragpack.model.schedule import jobs_to_come
@@ -15,7 +16,10 @@ from fragpack_heuristics.queueing.disciplines import OldestFirst
 
 
 def reservations_of(instance: Instance, weights: dict[str, float]) -> list[Reservation]:
-    """Old jobs are served alone, the oldest first. Each finds room now, or as early as can be."""
+    """Old jobs are served alone, the oldest first. Each finds room now, or as early as can be.
+
+    The instance is `expanded`.
+    """
     if not any(job.duration for job in instance.running) or not (old := old_jobs(instance)):
         return []
     ids, to_come = {job.id for job in old}, jobs_to_come(instance)
@@ -31,8 +35,11 @@ def reservations_of(instance: Instance, weights: dict[str, float]) -> list[Reser
     discipline = OldestFirst(problem, lifetimes, parameters, patience=-math.inf)
     planner = Backfill(discipline, State(problem), lifetimes, parameters)
     planner.decide(np.arange(len(jobs)), instance.now, reserving_all=True)
+    names = JobNames(jobs)
     return [
-        Reservation(job=jobs[job].id, machine=instance.machines[at].id, slots=slots, start=begin)
+        Reservation.model_validate(
+            names.row(job, instance.machines[at].id, slots) | {"start": begin}
+        )
         for begin, spots, _ in planner.reservations.values()
         for job, at, slots in spots
         if begin > instance.now

@@ -1,11 +1,16 @@
-"""Laying out some or all machines afresh by patterns. Gangs and running jobs stay put."""
+"""Laying out some or all machines afresh by patterns. Gangs and running jobs stay put.
+
+Jobs keep their shapes, and services their replicas.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
 from fragpack.engine.incumbent import Incumbent
 from fragpack.engine.searches.regions import cut_out, draw_region, offer_part
 from fragpack.engine.searches.rounding import PatternSearch
-from fragpack_heuristics.arrays import NONE, Floats, group_rows, log_uniform
+from fragpack_heuristics.arrays import NONE, Floats, Ints, group_rows, log_uniform, looked_up
 from fragpack_heuristics.coarsening import coarsened
 from fragpack_heuristics.patterns import PatternSpace
 from fragpack_heuristics.problem import Layout
@@ -16,7 +21,8 @@ class Packer:
     def __init__(self, incumbent: Incumbent) -> None:
         self._incumbent, self._problem = incumbent, incumbent.problem
         problem, self._parameters = incumbent.problem, incumbent.run.parameters.patterns
-        self._loose = (problem.jobs.home == NONE) & problem.loose_jobs
+        survives = looked_up(problem.choices.needs.scope, problem.need, NONE) != NONE
+        self._loose = (problem.jobs.home == NONE) & problem.loose_jobs & ~survives
         items = len(group_rows(problem.jobs.shape[self._loose], problem.jobs.group[self._loose])[1])
         self.supports_whole = 0 < items <= self._parameters.most_items
         self.supports_regions = items > 0
@@ -30,7 +36,7 @@ class Packer:
         With `shapes`, they are merged down to so many, as far as that reserves little in vain.
         """
         incumbent, parameters = self._incumbent, self._parameters
-        part = cut_out(incumbent, rng, np.arange(self._problem.machine_count), self._loose, None)
+        part = self._cut_out(rng, np.arange(self._problem.machine_count), None)
         problem = part.problem
         if shapes is not None:
             problem = coarsened(problem, shapes, parameters.most_coarse_waste)
@@ -53,6 +59,11 @@ class Packer:
             self._last = part, search
         return merged
 
+    def _cut_out(self, rng: np.random.Generator, machines: Ints, most: int | None) -> Subproblem:
+        unchosen = self._problem.is_alternative & (self._incumbent.layout.machine == NONE)
+        part = cut_out(self._incumbent, rng, machines, self._loose & ~unchosen, most)
+        return replace(part, problem=part.problem.without_choices())
+
     def _by_shape(self, part: Subproblem, search: PatternSearch) -> Floats:
         """Each shape's mean dual price; for a shape that took no part, its mean penalty."""
         assert search.duals is not None
@@ -69,7 +80,7 @@ class Packer:
         machines = draw_region(incumbent, rng, size // 3, size - size // 3)
         is_whole = len(machines) == self._problem.machine_count
         most_unplaced = None if is_whole else parameters.unplaced_per_machine * len(machines)
-        part = cut_out(incumbent, rng, machines, self._loose, most_unplaced)
+        part = self._cut_out(rng, machines, most_unplaced)
         space = PatternSpace(part.problem)
         if 0 < len(space.supply) <= parameters.most_items:
             search = PatternSearch(incumbent, space, rng)

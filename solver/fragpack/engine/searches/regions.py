@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from fragpack.engine.incumbent import Incumbent
-from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, draw
+from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, draw, looked_up, rank_among_equals
 from fragpack_heuristics.core import State
 from fragpack_heuristics.parameters import Work
 from fragpack_heuristics.problem import Layout, Problem
@@ -31,7 +31,11 @@ def cut_out(
     problem, layout = incumbent.problem, incumbent.layout
     incumbent.run.charge(Work.SUBPROBLEM + Work.SUBPROBLEM_JOB * len(problem.jobs))
     placed = np.flatnonzero(jobs & np.isin(layout.machine, machines))
-    unplaced = rng.permutation(np.flatnonzero(jobs & (layout.machine == NONE)))[:most_unplaced]
+    unplaced = rng.permutation(np.flatnonzero(jobs & (layout.machine == NONE)))
+    if most_unplaced is not None and len(problem.choices):
+        unplaced = _with_other_shapes(State(problem, layout), unplaced, placed, most_unplaced)
+    else:
+        unplaced = unplaced[:most_unplaced]
     if len(problem.limits):
         unplaced = unplaced[_within_limits(State(problem, layout), unplaced)]
     return subproblem(problem, layout, machines, np.union1d(placed, unplaced))
@@ -49,10 +53,23 @@ def offer_part(incumbent: Incumbent, part: Subproblem, solved: Layout, name: str
     involved |= np.isin(problem.jobs.group, problem.jobs.group[part.jobs]) & ~problem.loose_jobs
     merged = part.merge(solved, old if (changed & involved).any() else new)
     # Another part may have used a quota, and patterns do not see that GPU types count unlike.
-    if len(problem.limits) and State(problem, merged).fault():
-        return None
+    # It may also have given a job another shape.
+    if len(problem.limits) or len(problem.choices):
+        (state := State(problem, merged)).drop_spare_replicas()
+        if state.fault():
+            return None
+        merged = state.layout()
     incumbent.offer(merged, name)
     return merged
+
+
+def _with_other_shapes(state: State, unplaced: Ints, placed: Ints, most: int) -> Ints:
+    """The first that are wanted, and a few of each option of the needs of these placed jobs."""
+    problem, unmet = state.problem, state.supplies.unmet_shares() > 0
+    need, few = problem.need[unplaced], rank_among_equals(problem.jobs.option[unplaced]) < most
+    wanted = unplaced[(need == NONE) | (looked_up(unmet, need, False) & few)][:most]
+    rivals = unplaced[np.isin(need, problem.need[placed]) & (need != NONE) & few]
+    return np.union1d(wanted, rivals)
 
 
 def _within_limits(state: State, jobs: Ints) -> Bools:

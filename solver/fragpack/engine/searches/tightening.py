@@ -10,7 +10,7 @@ from fragpack.engine.incumbent import Incumbent
 from fragpack.engine.run import Run
 from fragpack.engine.searches.cooling import anneal
 from fragpack_heuristics.arrays import NONE
-from fragpack_heuristics.core import SLOWDOWN
+from fragpack_heuristics.core import SLOWDOWN, State
 from fragpack_heuristics.greedy import greedy_layout
 from fragpack_heuristics.parameters import TRADES_PER_CALL, Work
 from fragpack_heuristics.problem import Cost, Layout, Problem
@@ -112,7 +112,6 @@ class Tightener:
 
 def _tightness(problem: Problem, layout: Layout) -> Cost:
     """The costs that goals lower: of the jobs that are left out, and of the machines in use."""
-    out = layout.machine == NONE
-    opened = problem.machines.activation[np.unique(layout.machine[~out])]
-    total = problem.jobs.penalty[out].sum() + opened.sum()
-    return Cost(tuple(problem.stage_values(out).tolist()), float(total))
+    losses = State(problem, layout).losses()
+    opened = problem.machines.activation[np.unique(layout.machine[layout.machine != NONE])]
+    return losses._replace(total=losses.total + float(opened.sum()))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fragpack.engine.compiling import compile_instance
+from fragpack.engine.compiling import compile_instance, expanded
 from fragpack.engine.plans import CheckedPlan, checked_plan, layout_of
 from fragpack.engine.run import Run
 from fragpack.engine.searches.tightening import emptied_further
@@ -26,7 +26,7 @@ def emptying_machines(
 
     Like greedy, emptying those with the fewest jobs outlasts the run's time.
     """
-    weights = resolve_weights(instance)
+    instance, weights = expanded(instance), resolve_weights(instance)
     problem = compile_instance(instance, weights)
     # Dear enough for any moves to pay, and nothing where a job has to stay.
     pinned = {job.machine for job in instance.running if not job.movable or job.withheld}
@@ -57,7 +57,7 @@ def greedily_continued(
 
     With `machines`, jobs go only to those, and none is evicted.
     """
-    weights = resolve_weights(instance)
+    instance, weights = expanded(instance), resolve_weights(instance)
     problem = compile_instance(instance, weights)
     layout = layout_of(instance, problem, first)
     if machines is None:

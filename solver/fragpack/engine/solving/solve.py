@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fragpack.checker import Cluster
-from fragpack.engine.compiling import compile_instance
+from fragpack.engine.compiling import compile_instance, expanded
 from fragpack.engine.compiling.held_room import keeping
 from fragpack.engine.incumbent import Incumbent
 from fragpack.engine.plans import (
@@ -119,6 +119,7 @@ class _Solver:
         with run.preparing(self._finishing_factor()):
             self._instance = with_patience(with_workload_types(self._instance))
             self._weights = resolve_weights(self._instance)
+            self._instance = expanded(self._instance)
             problem = self._plain = compile_instance(self._instance, self._weights)
         if method not in BASELINES:
             self._reservations = reservations_of(self._instance, self._weights)

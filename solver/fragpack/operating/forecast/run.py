@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fragpack.engine.compiling import compile_instance
-from fragpack.engine.explanations.reasons import unplaced_with_reasons
+from fragpack.engine.explanations.choices import reasons_of_plan
 from fragpack.engine.run import Run
 from fragpack.engine.scheduling.cluster import ClusterOverTime, JobRows
 from fragpack.engine.scheduling.placing import Placing
@@ -98,12 +98,12 @@ def _never_started(cluster: ClusterOverTime, timeline: Timeline) -> list[Unplace
         return []
     left = Snapshots(cluster).instance(np.sort(timeline.queue), timeline.now)
     problem = compile_instance(left, cluster.weights)
-    rows = unplaced_with_reasons(left, problem)
+    rows = reasons_of_plan(left, problem).unplaced
     if not left.running:
         return rows
     emptied = left.model_copy(update={"running": []})
     problem = compile_instance(emptied, cluster.weights)
-    for_good = unplaced_with_reasons(emptied, problem)
+    for_good = reasons_of_plan(emptied, problem).unplaced
     return [
         row.model_copy(update={"detail": f"jobs that never end are in its way: {row.detail}"})
         if other.reason == "passed_over" != row.reason

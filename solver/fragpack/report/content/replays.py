@@ -13,7 +13,7 @@ from fragpack.report.content.blocks import Listing
 from fragpack.report.content.plans import measure_after_stages, plans_measure
 from fragpack.report.formatting import TIME_UNIT, percent
 from fragpack.simulation.replay.results import Percentiles, Replay
-from fragpack.simulation.sweep.results import SeedStatistics, Sweep, Variant, VariantSummary
+from fragpack.simulation.sweep.results import SeedStatistics, Sweep, SweepVariant, VariantSummary
 from fragpack.wording import MISSING, counted, number, score, scores
 
 _Row = TypeVar("_Row")
@@ -162,7 +162,7 @@ def _wait(clock: Phrases, waits: Percentiles | None, name: str) -> str:
     return clock.span(getattr(waits, name)) if waits else MISSING
 
 
-def variant_name(variant: Variant) -> str:
+def variant_name(variant: SweepVariant) -> str:
     return f"{variant.method} {variant.weights_text}".rstrip()
 
 

@@ -14,7 +14,7 @@ from fragpack.simulation.replay.results import Sample, flat, require_table
 from fragpack.simulation.replay.settings import ReplaySettings
 
 
-class Variant(Record):
+class SweepVariant(Record):
     """What the runs that differ only in their seed have in common."""
 
     instance: str
@@ -34,7 +34,7 @@ class Variant(Record):
         return flat({"instance": self.instance, "method": self.method, "weight": weights})
 
 
-class SweepRun(Variant):
+class SweepRun(SweepVariant):
     """One solve or replay."""
 
     seed: int
@@ -61,7 +61,7 @@ class SeedStatistics(Record):
         return cls(mean=statistics.fmean(values), std=std, min=min(values), max=max(values))
 
 
-class VariantSummary(Variant):
+class VariantSummary(SweepVariant):
     """A variant's figures, over those of its runs that did not fail."""
 
     runs: int
