@@ -323,3 +323,47 @@ def choice_instance(seed):
             group.pop(rule, None)
     weights = data.get("weights", {}) | _sometimes(rng, 0.4, preference=rng.choice([0, 1, 20]))
     return Instance(**data | {"services": services, "weights": weights})
+
+
+def busy_choice_instance(seed, machine_count=12):
+    """As `choice_instance`, but too large for exhaustive search, and with jobs that end."""
+    rng = Random(f"busy choices {seed}")
+    given = fleet_instance(
+        seed, whole=seed % 2 == 0, moves=seed % 3 == 0, machine_count=machine_count
+    )
+    data = given.model_dump(exclude_defaults=True)
+    for at, machine in enumerate(data["machines"]):
+        machine["labels"] = machine.get("labels", {}) | {"zone": "abc"[at % 3]}
+
+    def shape():
+        gpu = {
+            "gpu_units": rng.choice([50, 100]) if seed % 2 else 100,
+            "gpu_count": rng.choice([1, 1, 2]),
+        }
+        return gpu | _sometimes(rng, 0.5, gpu_type=rng.choice(GPU_TYPES), cost=rng.choice([1, 7.5]))
+
+    data["services"] = [
+        {
+            "id": f"s{number}",
+            "demand": rng.choice([100, 150, 330]),
+            "shapes": [shape() | {"throughput": rng.choice([40, 75, 100])} for _ in range(2)],
+            "rank": rng.randint(0, 2),
+            **_sometimes(rng, 0.5, survive="zone", quotas=["q1"]),
+        }
+        for number in range(rng.randint(1, 2))
+    ]
+    for job in data.get("running", []):
+        job |= _sometimes(rng, 0.7, duration=rng.choice([3, 8]))
+        job |= {"service": "s0", "throughput": 60} if rng.random() < 0.3 else {}
+    for job in data["jobs"]:
+        job |= _sometimes(rng, 0.8, duration=rng.choice([3, 8]), arrival=rng.choice([-20, 0, 4]))
+        if rng.random() < 0.5:
+            spans = 0.4 * ("group" not in job)
+            job["shapes"] = [shape() | _sometimes(rng, spans, machine_count=2) for _ in range(3)]
+    for group in data.get("groups", []):
+        spread = {"label": "zone", "max_skew": rng.choice([1, 2])}
+        if rng.random() < 0.6:
+            kept = {"id": group["id"], "min_placed": group.get("min_placed", 0) // 2}
+            group.clear()
+            group |= kept | _sometimes(rng, 0.7, spread=spread, apart_labels=["zone"])
+    return Instance(**data | _sometimes(rng, 0.5, now=0))

@@ -16,10 +16,11 @@ def without_fixed_costs(problem: Problem) -> Problem:
     if not hopeless.any():
         return problem
     jobs = problem.jobs
-    choices, needs = problem.choices, problem.choices.needs
-    is_open = np.zeros(len(needs) + 1, bool)
-    is_open[problem.need[~hopeless]] = is_open[choices.fixed[:, 0]] = True
-    is_open = is_open[:-1]
+    choices, needs, is_open = (
+        problem.choices,
+        problem.choices.needs,
+        needs_with_hope(problem, hopeless),
+    )
     lost = problem.replace(
         jobs=jobs.replace(penalty=jobs.penalty * hopeless, stage_cost=jobs.stage_cost * hopeless),
         choices=choices.replace(needs=needs.costing(~is_open)),
@@ -32,6 +33,12 @@ def without_fixed_costs(problem: Problem) -> Problem:
         jobs=jobs.replace(penalty=jobs.penalty * ~hopeless, stage_cost=jobs.stage_cost * ~hopeless),
         offset=Cost(tuple(stages.tolist()), total),
     )
+
+
+def needs_with_hope(problem: Problem, hopeless: Bools) -> Bools:
+    """Per need, whether anything does or could supply it."""
+    owners = np.append(problem.need[~hopeless], problem.choices.fixed[:, 0])
+    return np.bincount(owners + 1, minlength=len(problem.choices) + 1)[1:] > 0
 
 
 def never_placed(problem: Problem) -> Bools:

@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 from fragpack.model import Instance, Job, Machine, Placement, Service
 from fragpack.model.instance import without_variants
-from fragpack.model.variants import Variant, ids_in_use, in_shape, members_of, possible_ids
+from fragpack.model.variants import (
+    Variant,
+    ids_in_use,
+    in_shape,
+    members_of,
+    owners_by_id,
+)
 
 # A smaller share of a service's demand is rounding.
 NO_SHARE = 1e-12
@@ -22,11 +28,11 @@ class ChoicesMade:
     def __init__(self, given: Instance, rows: Sequence[Placement]) -> None:
         self.instance = given = without_variants(given)
         self.faults: list[str] = []
-        shaped = {id: job.id for job in given.jobs if job.shapes for id in possible_ids(job)}
+        shaped = owners_by_id(given.jobs)
         self._named: dict[str, set[int]] = defaultdict(set)
         for row in rows:
             if row.job in shaped and not row.service:
-                self._named[shaped[row.job]].add(row.shape or 0)
+                self._named[shaped[row.job].id].add(row.shape or 0)
             elif row.shape and not row.service:
                 self.faults.append(f"job {row.job!r} has no shapes, but is in shape {row.shape}")
         replicas = [row for row in rows if row.service]

@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator
 from fragpack.checker.choices import ChoicesMade
 from fragpack.checker.cluster import Cluster
 from fragpack.checker.quotas import CAPS, held
-from fragpack.model import Eviction, Group, Instance, Job, Placement, Plan, Quota, RunningJob
+from fragpack.model import Eviction, Instance, Job, Placement, Plan, Quota, RunningJob
 from fragpack.model.errors import require_type
 from fragpack.model.instance import without_variants
+from fragpack.model.jobs import with_spread_values
 from fragpack.model.phrases import Phrases
 from fragpack.model.room import Room
 from fragpack.model.schedule import Step, arrival_of, end_of, running_on, started_at, waiting_again
-from fragpack.model.variants import possible_ids
+from fragpack.model.variants import owners_by_id
 
 
 def check_schedule(instance: Instance, steps: Iterable[Step]) -> list[str]:
@@ -36,11 +37,11 @@ class Ledger:
         self._instance, self._timed = instance, timed
         self.now = instance.now if instance.running else -math.inf
         self.rooms = {machine.id: Room.of(machine) for machine in instance.machines}
-        self.groups = {group.id: _with_values(group, instance) for group in instance.groups}
-        self.waiting = {job.id: job for job in instance.jobs}
-        self._owner = {
-            id: job.id for job in instance.jobs if job.shapes for id in possible_ids(job)
+        self.groups = {
+            each.id: with_spread_values(each, instance.machines) for each in instance.groups
         }
+        self.waiting = {job.id: job for job in instance.jobs}
+        self._owner = {id: job.id for id, job in owners_by_id(instance.jobs).items()}
         self.running: dict[str, RunningJob] = {}
         self.pinned = {
             job.id
@@ -196,13 +197,6 @@ class Ledger:
             for cap in CAPS:
                 amount = held(self._quotas[name], cap, job, self.rooms[job.machine].machine)
                 self._held[name, cap] += copies * amount
-
-
-def _with_values(group: Group, instance: Instance) -> Group:
-    """A step is checked on some of the machines, but a spread is over the values of all."""
-    if group.spread is None or not (values := group.spread.values_among(instance.machines)):
-        return group
-    return group.model_copy(update={"spread": group.spread.model_copy(update={"values": values})})
 
 
 # Arrivals are checked against each step's own time.

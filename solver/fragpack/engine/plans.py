@@ -43,7 +43,7 @@ def checked_plan(
 
     The instance is the `expanded` one from which the problem was compiled.
     """
-    ids = _names_of(instance)
+    ids = names_of(instance)
     names = [machine.id for machine in instance.machines]
 
     def rows(jobs: Ints) -> list[dict[str, object]]:
@@ -74,7 +74,7 @@ def checked_plan(
     return CheckedPlan(plan.model_copy(update=figures), cluster)
 
 
-def _names_of(instance: Instance) -> JobNames:
+def names_of(instance: Instance) -> JobNames:
     return JobNames([*instance.jobs, *changeable_jobs(instance)], instance.running)
 
 
@@ -156,9 +156,11 @@ def recomputed(instance: Instance, plan: Plan, **fields: Any) -> CheckedPlan:
     return checked_plan(instance, problem, layout_of(instance, problem, plan), weights, **fields)
 
 
-def layout_of(instance: Instance, problem: Problem, plan: Plan) -> Layout:
+def layout_of(
+    instance: Instance, problem: Problem, plan: Plan, names: JobNames | None = None
+) -> Layout:
     """For a plan that the checker has passed, and the `expanded` instance."""
-    names, layout = _names_of(instance), Layout.untouched(problem)
+    names, layout = names or names_of(instance), Layout.untouched(problem)
     machine_index = {machine.id: at for at, machine in enumerate(instance.machines)}
     running = {job.id: at for at, job in enumerate(changeable_jobs(instance), len(instance.jobs))}
     for eviction in plan.evictions:

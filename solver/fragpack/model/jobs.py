@@ -314,6 +314,15 @@ class RunningJob(Job):
             yield name, None if name == "movable" and name not in self.model_fields_set else value
 
 
+_Job = TypeVar("_Job", bound=Job)
+
+
+def only_on(job: _Job, label: str, values: set[str]) -> _Job:
+    """With its selector narrowed to these values of the label."""
+    allowed = values.intersection(as_names(job.selector.get(label, list(values))))
+    return job.model_copy(update={"selector": job.selector | {label: sorted(allowed)}})
+
+
 def without_evictions(running: Iterable[RunningJob]) -> list[RunningJob]:
     return [j.model_copy(update={"preemptible": False}) if j.preemptible else j for j in running]
 
@@ -330,6 +339,13 @@ class Group(Record):
     near_labels: _NameList = Field(default_factory=list)
     spread: TopologySpread | None = None
     apart_labels: _NameList = Field(default_factory=list)
+
+
+def with_spread_values(group: Group, machines: Iterable[Machine]) -> Group:
+    """With the values of its spread stated, so that they stay the same on other machines."""
+    if group.spread is None or not (values := group.spread.values_among(machines)):
+        return group
+    return group.model_copy(update={"spread": group.spread.model_copy(update={"values": values})})
 
 
 class Quota(Record):

@@ -1,5 +1,6 @@
 """A machine of the cluster."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -108,3 +109,8 @@ class Machine(Record, json_schema_extra=_allow_free_spellings):
     def free_spellings(self) -> set[str]:
         """The keys by which it was given what is free, while a running job conflicts with them."""
         return self.model_fields_set & {*FREE_SPELLINGS.values(), FREE_GPU}
+
+
+def label_values(machines: Iterable[Machine], label: str) -> set[str]:
+    """Those that are not empty."""
+    return {value for machine in machines if (value := machine.labels.get(label))}

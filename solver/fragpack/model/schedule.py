@@ -3,15 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pydantic import Field
 
 from fragpack.model.fields import Name, Record
 from fragpack.model.instance import Instance
-from fragpack.model.jobs import Job, RunningJob
+from fragpack.model.jobs import Job, RunningJob, Service
 from fragpack.model.plan import Placement
-from fragpack.model.variants import Variant
+from fragpack.model.variants import Variant, in_shape, members_of, owners_by_id, stated_fields
 
 
 class Step(Record):
@@ -76,14 +75,9 @@ def end_of(job: Job, start: float) -> float:
 def running_on(job: Job, machine: str, slots: list[int], started: float) -> RunningJob:
     """A job with shapes runs as a plain job of the shape that it got."""
     # Only the fields that the job states: to state `movable` as false would pin it.
-    names = job.model_fields_set & RunningJob.model_fields.keys()
-    stated: dict[str, Any] = {name: getattr(job, name) for name in names}
+    stated = stated_fields(job)
     if isinstance(job, Variant) and job.service:
         stated |= {"service": job.service, "throughput": job.throughput}
-        stated.pop("unserved_cost", None)
-    elif isinstance(job, Variant):
-        whole = {name: stated.get(name) for name in ("unserved_cost", "evict_cost")}
-        stated |= {name: cost / job.members for name, cost in whole.items() if cost}
     return RunningJob(**stated | {"machine": machine, "slots": slots, "started": started})
 
 
@@ -115,6 +109,15 @@ class Stay:
 def stays_of(instance: Instance, steps: Sequence[Step]) -> list[Stay]:
     """For a schedule without moves. A running job that is past its end leaves at `now`."""
     jobs = {job.id: job for job in (*instance.jobs, *instance.running)}
+    owners: dict[str, Job | Service] = {service.id: service for service in instance.services}
+    owners |= owners_by_id(instance.jobs)
+
+    def started_by(row: Placement) -> Job:
+        if (owner := owners.get(row.service or row.job)) is None:
+            return jobs[row.job]
+        member = members_of(in_shape(owner, row.shape or 0))[1][0]
+        return member.model_copy(update={"id": row.job})
+
     stays = []
     for job in instance.running:
         start = started_at(job, instance)
@@ -125,8 +128,8 @@ def stays_of(instance: Instance, steps: Sequence[Step]) -> list[Stay]:
         for name in step.evictions:
             at_first[name].end, at_first[name].evicted = step.time, True
         for row in step.placements:
-            end = end_of(jobs[row.job], step.time)
-            stays.append(Stay(jobs[row.job], row.machine, row.slots, step.time, end, queued=True))
+            end = end_of(started := started_by(row), step.time)
+            stays.append(Stay(started, row.machine, row.slots, step.time, end, queued=True))
     return stays
 
 

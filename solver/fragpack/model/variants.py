@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import SkipValidation
 
-from fragpack.model.jobs import Group, Job, RunningJob, Service, Shape
+from fragpack.model.jobs import GpuSizes, Group, Job, RunningJob, Service, Shape
 from fragpack.model.multi_machine import GANG_KEYS, group_of, member_ids
 
 _OVERRIDES = [name for name in Shape.model_fields if name in Job.model_fields]
@@ -72,6 +72,30 @@ def members_of(whole: Variant) -> tuple[list[Group], list[Variant]]:
     return [ShapeGroup(**dict(group_of(whole)), shape=whole.shape)], members
 
 
+def stated_fields(job: Job) -> dict[str, Any]:
+    """To build another record from. A variant has a plain job's, with its part of the costs."""
+    names = job.model_fields_set & RunningJob.model_fields.keys()
+    stated = {name: getattr(job, name) for name in names}
+    if isinstance(job, Variant) and job.service:
+        stated.pop("unserved_cost", None)
+    elif isinstance(job, Variant):
+        whole = {name: stated.get(name) for name in ("unserved_cost", "evict_cost")}
+        stated |= {name: cost / job.members for name, cost in whole.items() if cost}
+    return stated
+
+
+def plain_group(group: Group) -> Group:
+    if not isinstance(group, ShapeGroup):
+        return group
+    return Group(**{name: value for name, value in group if name != "shape"})
+
+
+def first_gpu_size(sizes: GpuSizes, job: Job) -> int:
+    """The GPU units of the whole job, in its first shape if it has some."""
+    first = as_first_wanted(job)
+    return sizes(first) * first.machine_count
+
+
 def widest(job: Job) -> int:
     """The most machines that it may span."""
     return max(machine_counts(job))
@@ -87,6 +111,17 @@ def possible_ids(job: Job) -> list[str]:
     """Those that a plan may give to the job or to its members."""
     count = widest(job)
     return [job.id, *(f"{job.id}-{number}" for number in range(count if count > 1 else 0))]
+
+
+def owners_by_id(jobs: Iterable[Job]) -> dict[str, Job]:
+    """The jobs with shapes, by each of their `possible_ids`."""
+    return {id: job for job in jobs if job.shapes for id in possible_ids(job)}
+
+
+def submitted_ids(jobs: Iterable[Job], ids: Iterable[str]) -> set[str]:
+    """The ids that a plan gives, with each member's replaced by that of its job with shapes."""
+    owners = owners_by_id(jobs)
+    return {owners[id].id if id in owners else id for id in ids}
 
 
 def ids_in_use(jobs: Iterable[Job]) -> set[str]:

@@ -11,14 +11,27 @@ from pydantic import Field
 from fragpack.engine.explanations.copies import Copies, count_copies
 from fragpack.formats.arrivals import read_arrivals
 from fragpack.formats.validation import validate
-from fragpack.model import Demand, InputError, InputWarning, Instance, Job, Plan, WorkloadType
+from fragpack.model import (
+    Demand,
+    InputError,
+    InputWarning,
+    Instance,
+    Job,
+    Plan,
+    Service,
+    Shape,
+    WorkloadType,
+)
+from fragpack.model.choice_faults import shapes_fault
 from fragpack.model.conversion import CARD_MEMORY, Ruler, converted, marked_units
 from fragpack.model.errors import near_match, require_type
-from fragpack.model.fields import Record
-from fragpack.model.jobs import DemandKey, as_names, demand_fields, demand_key
+from fragpack.model.fields import Record, path_text
+from fragpack.model.jobs import DemandKey, as_names, demand_fields, demand_key, only_on
 from fragpack.model.joining import converting_for
+from fragpack.model.machine import label_values
 from fragpack.model.multi_machine import GANG_KEYS, gang_of, stands_for_gang
-from fragpack.model.workload import workload_types_of
+from fragpack.model.variants import Variant, in_each_shape
+from fragpack.model.workload import typical_jobs, workload_types_of
 from fragpack.operating.chaining import apply
 from fragpack.operating.gpus import GpuScale
 from fragpack.operating.naming import job_named, members_named
@@ -55,6 +68,8 @@ class Headroom(Record):
     """The count if it named no quota; None for a shape that names none, or with no limit."""
     reserved_for: list[str] = Field(default_factory=list)
     """The old jobs for which the plan keeps room. The counts include that room."""
+    shape_number: int | None = None
+    """Which of a job's or a service's shapes this is."""
 
 
 def headroom(
@@ -64,9 +79,9 @@ def headroom(
 
     Args:
         shape: A job, a workload type, or a record such as `{"gpus": 8, "memory": "512Gi"}`. A job
-            may span machines and name quotas; its `group` is disregarded. By default there is one
-            answer for each workload type. A type tolerates the taints that all of the instance's
-            jobs with its demand tolerate.
+            may span machines and name quotas; its `group` is disregarded. A job with shapes, or a
+            service, gets an answer for each shape, and by default each workload type gets one.
+            A type tolerates the taints that all of the instance's jobs with its demand tolerate.
     """
     require_type("instance", instance, Instance)
     require_type("shape", shape, Demand, Mapping, optional=True)
@@ -76,12 +91,40 @@ def headroom(
     elif shape is not None:
         with converting_for(instance) if marked_units(shape) else nullcontext():
             demands = [_in_its_units(shape, instance)]
+    demands = [each for demand in demands for each in _each_shape(instance, demand)]
     tolerations = _shared_tolerations(instance)
     probes = [_probe(demand, tolerations) for demand in demands]
     probed = _with_batch_of(instance if plan is None else apply(instance, plan), probes)
     counts = count_copies(probed, [probe.machine_count for probe in probes])
     reserved = list(dict.fromkeys(row.job for row in plan.reservations)) if plan else []
     return [_headroom(*each, reserved) for each in zip(probes, demands, counts, strict=True)]
+
+
+def _each_shape(instance: Instance, demand: Demand) -> Sequence[Demand]:
+    if isinstance(demand, Service):
+        demand = _replica_of(instance, demand)
+    if not (isinstance(demand, Job) and demand.shapes):
+        return [demand]
+    if fault := shapes_fault(demand.model_copy(update={"group": None})):
+        raise InputError(f"{_SHAPE}: {path_text(fault[0])}: {fault[1]}")
+    return in_each_shape(demand)
+
+
+def _replica_of(instance: Instance, service: Service) -> Job:
+    """A job with the service's shapes."""
+    stated = {
+        name: getattr(service, name) for name in service.model_fields_set & Job.model_fields.keys()
+    }
+    shapes = [shape.model_copy(update={"throughput": None}) for shape in service.shapes]
+    job = Job(**stated | {"shapes": shapes})
+    if (label := service.survive) is None:
+        return job
+    values = label_values(instance.machines, label)
+    selectors = [only_on(each, label, values).selector for each in in_each_shape(job)]
+    shapes = [
+        s.model_copy(update={"selector": own}) for s, own in zip(shapes, selectors, strict=True)
+    ]
+    return job.model_copy(update={"shapes": shapes})
 
 
 def _one_submission(
@@ -143,9 +186,26 @@ def shape_of(
 
     `amounts` are further changes, as the cells of a table.
     """
+    liked = None if like is None else _submitted_as(instance, like)
+    if liked is None or not liked.shapes:
+        return _changed(instance, liked, fields, amounts)
+    changed = [_changed(instance, each, fields, amounts) for each in in_each_shape(liked)]
+    own = Shape.model_fields.keys() & Job.model_fields.keys()
+    shapes = [Shape(**{name: getattr(job, name) for name in own}) for job in changed]
+    widest = max(changed, key=lambda job: job.machine_count)
+    shared = {name: getattr(widest, name) for name in set(_RULES) - own}
+    return Job(id=liked.id, shapes=shapes, **shared)
+
+
+def _changed(
+    instance: Instance,
+    liked: Job | None,
+    fields: Mapping[str, Any],
+    amounts: Mapping[str, str] | None,
+) -> Job:
     data: dict[str, Any] = {"id": "shape"}
-    if like is not None:
-        data = _probe(_submitted_as(instance, like), {}).model_dump(exclude_defaults=True)
+    if liked is not None:
+        data = _probe(liked, {}).model_dump(exclude_defaults=True)
         if not data.get("gpu_count", 1):
             del data["gpu_count"]
     if amounts:
@@ -175,6 +235,8 @@ def shape_of(
 
 def _submitted_as(instance: Instance, name: str) -> Job:
     """The job with that id, or the job over several machines that a group stands for."""
+    if service := next((each for each in instance.services if each.id == name), None):
+        return _replica_of(instance, service)
     if not (members := members_named(instance, name)):
         return job_named(instance, name)
     group = next(group for group in instance.groups if group.id == name)
@@ -200,7 +262,7 @@ def _whole_gpu_units(instance: Instance) -> int | dict[str, int]:
 def _shared_tolerations(instance: Instance) -> dict[DemandKey, set[str]]:
     shared: dict[DemandKey, set[str]] = {}
     if any(machine.taints for machine in instance.machines):
-        for job in (*instance.jobs, *instance.running):
+        for job in (*typical_jobs(instance), *instance.running):
             shared.setdefault(demand_key(job), set(job.tolerations)).intersection_update(
                 job.tolerations
             )
@@ -230,4 +292,5 @@ def _headroom(job: Job, demand: Demand, copies: Copies, reserved: list[str]) -> 
         excluded=copies.excluded,
         without_quotas=copies.without_quotas if job.quotas else None,
         reserved_for=reserved,
+        shape_number=demand.shape if isinstance(demand, Variant) else None,
     )

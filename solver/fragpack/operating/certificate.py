@@ -20,6 +20,7 @@ from fragpack.engine.incumbent import CLOSED_SHARE_OF_A_CHOICE
 from fragpack.model import Job, Objective, Plan, Stage, costs
 from fragpack.model.fields import Record
 from fragpack.model.schedule import with_all_arrived
+from fragpack.model.variants import has_variants
 from fragpack.model.workload import workload_types_of
 from fragpack.operating.gpus import GpuScale, JobTable, gpu_capacity
 
@@ -93,13 +94,15 @@ class Prover:
         """For that plan, which strands so many GPUs."""
         if not plan.weights.model_dump(exclude_none=True).items() <= self._weights.items():
             return Certificate()  # Its bounds speak of another total.
-        stages = [limit for stage in plan.stages if (limit := self._stage_limit(stage))]
+        # With a choice of shapes, what a plan loses says nothing of how many GPUs it serves.
+        in_gpus = not (self._instance.services or has_variants(self._instance.jobs))
+        stages = [limit for stage in plan.stages if in_gpus and (limit := self._stage_limit(stage))]
         total, batch = self._objective.total, self._batch
         if plan.lower_bound is None or plan.lower_bound > total + self._rounding:
             return Certificate(stages=stages)
         slack = max(total - plan.lower_bound, 0.0)
         return Certificate(
-            more_gpus=self._more_gpus(slack),
+            more_gpus=self._more_gpus(slack) if in_gpus else None,
             places_jobs_without_gpu=bool((batch.on_cluster & (batch.gpus == 0)).any()),
             fewer_machines=self._fewer_machines(slack),
             fewer_stranded_gpus=self._fewer_stranded_gpus(slack, stranded),
@@ -179,7 +182,8 @@ class Prover:
             "price": math.fsum(machine.price or 0.0 for machine in usable),
             "migration": math.fsum(moves[: instance.max_moves]),
             "scatter": sum(
-                len(group.near_labels) * max(members[group.id] - 1, 0) for group in instance.groups
+                len(group.near_labels + group.apart_labels) * max(members[group.id] - 1, 0)
+                for group in instance.groups
             ),
         }
         return math.fsum(

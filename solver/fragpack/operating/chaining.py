@@ -8,13 +8,16 @@ from numbers import Integral, Real
 from typing import Any, Unpack
 
 from fragpack.checker import Cluster
+from fragpack.checker.choices import ChoicesMade
 from fragpack.formats.arrivals import TableReading, read_arrivals
+from fragpack.formats.tables.cells import as_text
 from fragpack.formats.validation import validate
-from fragpack.model import Group, InputError, InputWarning, Instance, Job, Plan, RunningJob
+from fragpack.model import Group, InputError, InputWarning, Instance, Job, Plan, RunningJob, Service
 from fragpack.model.errors import require_type
 from fragpack.model.joining import with_units
 from fragpack.model.multi_machine import stands_for_gang
 from fragpack.model.schedule import arrival_of, end_of, running_on, started_at, waiting_again
+from fragpack.model.variants import as_given, plain_group, widest
 from fragpack.operating.clock import with_clock_moved
 from fragpack.operating.events import after_failures, jobs_named, parts_named, stopped_by
 from fragpack.operating.naming import with_movable_jobs
@@ -27,6 +30,7 @@ def apply(
     now: float | str | datetime | timedelta | None = None,
     jobs: Any = (),
     groups: Sequence[Group] = (),
+    services: Sequence[Service] = (),
     finished: Iterable[Any] = (),
     failed: Iterable[Any] = (),
     repaired: Iterable[Any] = (),
@@ -37,7 +41,8 @@ def apply(
     """Carry a plan out, if there is one, and then what has happened since.
 
     Placed jobs run, with `started` at the instance's `now`. Moved jobs are on their new spots.
-    Unplaced and evicted jobs are pending.
+    Unplaced and evicted jobs are pending. A job with shapes runs as a plain job of the one that it
+    got. A replica that is stopped is gone, and its service then asks for more.
 
     Args:
         now: The time of the next batch: a number in the instance's time, a length such as "10m",
@@ -46,7 +51,9 @@ def apply(
         jobs: New arrivals, to join the pending jobs: records or a data frame as for
             `from_records`, jobs, or an instance. They are converted to this instance's units.
         groups: The new groups that those name.
-        finished: The ids of jobs, gangs or rows that have ended or been withdrawn.
+        services: New services. One with the id of a present one replaces it, and keeps its
+            replicas.
+        finished: The ids of jobs, gangs, rows or services that have ended or been withdrawn.
         failed: Machines, and cards as pairs of a machine and a slot. Their jobs wait again.
         repaired: Those that had failed, and are back.
         allow_moves: Accept the moves of `defrag` on the instance that it was given: any number
@@ -58,13 +65,18 @@ def apply(
     require_type("plan", plan, Plan, optional=True)
     require_type("now", now, Real, str, datetime, timedelta, optional=True)
     require_type("groups", groups, Iterable)
+    require_type("services", services, Iterable)
     judged = instance
     if allow_moves:
         judged = with_movable_jobs(instance).model_copy(update={"max_moves": None})
     cluster = Cluster(judged, plan).require_legal()
     instance, later = with_clock_moved(instance, now)
+    instance = ChoicesMade(instance, plan.placements if plan else ()).instance
     running, pending = _after(cluster, instance)
-    gone = jobs_named(_listed("finished", finished), [*running, *pending])
+    names = _listed("finished", finished)
+    ended = {service.id for service in instance.services}.intersection(map(as_text, names))
+    gone = jobs_named((name for name in names if as_text(name) not in ended), [*running, *pending])
+    gone |= {job.id for job in running if job.service in ended}
     if drop_finished:
         gone |= {job.id for job in running if end_of(job, started_at(job, instance)) <= later.now}
     running, pending = (
@@ -74,7 +86,7 @@ def apply(
     broken = parts_named("failed", _listed("failed", failed), instance.machines)
     mended = parts_named("repaired", _listed("repaired", repaired), instance.machines)
     if stopped := stopped_by(broken, running, instance.groups) if broken else None:
-        pending += [_waiting_again(job, instance) for job in running if job.id in stopped]
+        pending += _waiting_again((job for job in running if job.id in stopped), instance)
         running = [job for job in running if job.id not in stopped]
     new = read_arrivals(jobs, later, **reading)
     _require_new_ids([*running, *pending], new.jobs)
@@ -87,9 +99,19 @@ def apply(
         "quotas": [*instance.quotas, *(quota for quota in new.quotas if quota.id not in known)],
     }
     later = with_units(later.model_copy(update=changes), new.units)
-    return validate(
-        Instance, dict(later) | {"jobs": [*later.jobs, *new.jobs]}, "the instance after the plan"
-    )
+    joining = {
+        "jobs": [*later.jobs, *new.jobs],
+        "services": _services_after([s for s in later.services if s.id not in ended], services),
+    }
+    return validate(Instance, dict(later) | joining, "the instance after the plan")
+
+
+def _services_after(present: list[Service], new: Iterable[Service]) -> list[Service]:
+    by_id = {service.id: service for service in present}
+    for service in new:
+        require_type("services", service, Service)
+        by_id[service.id] = service
+    return list(by_id.values())
 
 
 def _listed(name: str, values: Any) -> list[Any]:
@@ -102,8 +124,12 @@ def _listed(name: str, values: Any) -> list[Any]:
     return [values] if isinstance(values, str | Integral) else list(values)
 
 
-def _waiting_again(job: RunningJob, instance: Instance) -> Job:
-    return waiting_again(job, min(arrival_of(job, instance), started_at(job, instance)))
+def _waiting_again(jobs: Iterable[RunningJob], instance: Instance) -> list[Job]:
+    return [
+        waiting_again(job, min(arrival_of(job, instance), started_at(job, instance)))
+        for job in jobs
+        if job.service is None
+    ]
 
 
 def _after(cluster: Cluster, instance: Instance) -> tuple[list[RunningJob], list[Job]]:
@@ -112,7 +138,7 @@ def _after(cluster: Cluster, instance: Instance) -> tuple[list[RunningJob], list
     for job in instance.running:
         started = started_at(job, instance)
         if job.id in cluster.evicted:
-            pending.append(_waiting_again(job, instance))
+            pending += _waiting_again([job], instance)
         elif job.id in cluster.moved or (job.duration and job.started is None):
             running.append(running_on(job, *cluster.spots[job.id], started))
         else:
@@ -121,10 +147,10 @@ def _after(cluster: Cluster, instance: Instance) -> tuple[list[RunningJob], list
     for new in instance.jobs:
         if new.id in cluster.placed:
             running.append(running_on(new, *cluster.spots[new.id], instance.now))
-        elif new.arrival is None:
-            waiting.append(new.model_copy(update={"arrival": instance.now}))
         else:
-            waiting.append(new)
+            (given,) = as_given([new])
+            since = {"arrival": instance.now}
+            waiting.append(given.model_copy(update=since) if given.arrival is None else given)
     return running, [*waiting, *pending]
 
 
@@ -142,9 +168,9 @@ def _groups_after(
     in_use = runs | {job.group for job in pending}
     had_members = {job.group for job in (*instance.jobs, *instance.running)}
     taken = {group.id for group in new if isinstance(group, Group) and group.min_placed}
-    taken |= {job.id for job in arrivals if stands_for_gang(job)}
+    taken |= {job.id for job in arrivals if stands_for_gang(job) or widest(job) > 1}
     groups = []
-    for group in instance.groups:
+    for group in map(plain_group, instance.groups):
         is_over = group.min_placed > 1 and group.id in had_members and not waits[group.id]
         if group.id in in_use or not (is_over or group.id in taken):
             is_whole = group.id in runs or not waits[group.id]

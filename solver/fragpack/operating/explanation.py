@@ -7,6 +7,7 @@ from pydantic import Field
 
 from fragpack.engine.explanations.spots import RULES, Spots
 from fragpack.model import (
+    Fallback,
     InputError,
     Instance,
     Job,
@@ -19,6 +20,7 @@ from fragpack.model import (
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
 from fragpack.model.units import UNKNOWN, Units
+from fragpack.model.variants import Variant, service_of, submitted_id
 from fragpack.model.workload import with_workload_types
 from fragpack.operating.forecast import JobForecast, forecast_after
 from fragpack.operating.naming import job_named, members_named
@@ -41,7 +43,10 @@ class Explanation(Record):
     job: str
     """For a group, its first member that is left out or evicted, or else its first."""
     state: str
-    """One of "placed", "unplaced", "running", "moved" and "evicted"."""
+    """One of "placed", "unplaced", "running", "moved" and "evicted".
+
+    A service is "met" or "short".
+    """
     reason: str | None
     detail: str | None
     machines: int
@@ -64,20 +69,24 @@ class Explanation(Record):
     reservations: list[Reservation] = Field(default_factory=list)
     """All of the plan's. `excluded` and `spots` take no notice of them."""
     units: Units = UNKNOWN
+    shape: int | None = None
+    """That the spots are for: the one that it got, or else the one that is nearest to running."""
+    fallback: Fallback | None = None
+    service: str | None = None
+    """Of a replica. For a service itself, the spots are those of one more replica."""
 
 
 def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Explanation:
-    """Explain a job of the batch, a running job or a group. Lists the `top` best spots."""
+    """Explain a job of the batch, a running job, a group or a service. Lists `top` spots."""
     require_type("instance", instance, Instance)
     require_type("plan", plan, Plan)
     require_type("job_id", job_id, str)
     require_type("top", top, Integral)
     if top < 0:
         raise InputError(f"top: should be 0 or more, but is {top}")
-    members = members_named(instance, job_id) or [job_named(instance, job_id)]
     outcome = PlanOutcome(with_workload_types(instance), plan)
-    job = min(members, key=lambda member: member.id in outcome.cluster.spots)
-    row, names = outcome.row_of(job), [machine.id for machine in instance.machines]
+    job, row, state, reason, detail = _subject(outcome, job_id)
+    names, is_service = [machine.id for machine in instance.machines], state in ("met", "short")
     spots, chosen = outcome.spots_without(row), None
     if where := outcome.cluster.spots.get(job.id):
         machine, slots = where
@@ -86,15 +95,19 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
     obstacles = [spots.obstacle(job, row, at) for at in range(len(names))]
     counts = Counter(obstacles)
     feasible = {at: names[at] for at, rule in enumerate(obstacles) if rule is None}
-    reason, detail = outcome.reason(job)
     for stated in plan.unplaced if reason == "passed_over" else ():
-        if (stated.job, stated.reason) == (job.id, "reserved"):  # Only the method knows that.
+        if (stated.job, stated.reason) == (
+            submitted_id(job),
+            "reserved",
+        ):  # Only the method knows that.
             reason, detail = stated.reason, stated.detail
     group = outcome.group_of(job)
     helped = {member.job for member in group.members} if group else {job.id}
+    if is_service:
+        helped = {row.job for row in plan.placements if row.service == job_id}
     return Explanation(
-        job=job.id,
-        state=outcome.state_of(job),
+        job=job.id if where else submitted_id(job),
+        state=state,
         reason=reason,
         detail=detail,
         machines=len(instance.machines),
@@ -106,11 +119,30 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
         makes_room_for=outcome.beneficiaries.get(job.id, []),
         evicts=[id for id, jobs in outcome.beneficiaries.items() if helped.intersection(jobs)],
         group=group,
-        forecast=None if where else forecast_after(instance, plan, job.id),
+        forecast=None
+        if where or service_of(job)
+        else forecast_after(instance, plan, submitted_id(job)),
         now=instance.now,
         reservations=plan.reservations,
         units=instance.units,
+        shape=job.shape if isinstance(job, Variant) else None,
+        fallback=outcome.fallback_of(job) if where else None,
+        service=service_of(job),
     )
+
+
+def _subject(outcome: PlanOutcome, name: str) -> tuple[Job, int, str, str | None, str | None]:
+    """The job to speak of, its row, its state, and the reason and detail if it is on no machine."""
+    cluster = outcome.cluster
+    if name in cluster.supplies:
+        job, row, reason, detail = outcome.likeliest(name)
+        return job, row, "short" if reason else "met", reason, detail
+    members = members_named(cluster.instance, name) or [job_named(cluster.instance, name)]
+    job = min(members, key=lambda member: member.id in cluster.spots)
+    if isinstance(job, Variant) and job.id not in cluster.placed:
+        job, row, reason, detail = outcome.likeliest(job.id)
+        return job, row, "unplaced", reason, detail
+    return job, outcome.row_of(job), outcome.state_of(job), *outcome.reason(job)
 
 
 def _best_spots(spots: Spots, job: Job, row: int, machines: dict[int, str], top: int) -> list[Spot]:

@@ -10,6 +10,8 @@ from fragpack.model.conversion import in_own_units
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.errors import near_match, require_type
 from fragpack.model.multi_machine import stands_for_gang
+from fragpack.model.variants import Variant, plain_group, stated_fields
+from fragpack.model.workload import with_workload_types
 
 
 class ClusterState:
@@ -24,14 +26,14 @@ class ClusterState:
         self.instance = instance
         weights = resolve_weights(instance, None if plan is None else plan.weights)
         self._machines = {machine.id: at for at, machine in enumerate(instance.machines)}
-        entries = {}
-        for job in (*instance.running, *instance.jobs):
+        entries, plain = {}, _with_plain_jobs(cluster)
+        for job in (*plain.running, *plain.jobs):
             if job.id in cluster.spots:
                 machine, slots = cluster.spots[job.id]
                 entries[job.id] = Entry(job, self._machines[machine], slots)
             elif job.id in cluster.evicted:
                 entries[job.id] = Entry(job, None, [])
-        self._roster = Roster(with_patience(cluster.instance), weights, entries)
+        self._roster = Roster(plain, weights, entries)
 
     def free_slots(self, machine: str) -> list[int]:
         """The free GPU units of each slot of a machine."""
@@ -63,7 +65,7 @@ class ClusterState:
 
         One of "withheld", "gpu_type", "selector", "taint", "cordon", "too_small" (even when empty),
         "gpu", "cpu", "memory", "resource", "max_per_machine", "same_label", "same_gpu_type",
-        "segment", "quota" and "disruptions".
+        "segment", "skew", "survive", "quota" and "disruptions".
         """
         require_type("job", job, Job)
         require_type("slots", slots, Iterable, optional=True)
@@ -116,7 +118,22 @@ def marginal_score(
     return None if state.obstacle(job, machine, slots) else state.change(job, machine, slots)
 
 
+def _with_plain_jobs(cluster: Cluster) -> Instance:
+    """Each job with shapes is in the one that it got, or is gone."""
+    instance = with_patience(with_workload_types(cluster.instance))
+    jobs = [
+        Job(**stated_fields(job)) if isinstance(job, Variant) else job
+        for job in instance.jobs
+        if job.id in cluster.placed or not isinstance(job, Variant)
+    ]
+    return instance.model_copy(
+        update={"jobs": jobs, "groups": list(map(plain_group, instance.groups))}
+    )
+
+
 def _on_one_machine(job: Job) -> Job:
+    if job.shapes:
+        raise InputError(f"job {job.id!r} has shapes; give it as a plain job of one of them")
     if stands_for_gang(job):
         cause = "stands for a gang; put it in the instance, and give its members one by one"
         raise InputError(f"job {job.id!r} {cause}")

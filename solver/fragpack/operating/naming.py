@@ -11,7 +11,11 @@ from fragpack.model.errors import near_match, require_type
 def job_named(instance: Instance, job_id: str) -> Job:
     jobs = {job.id: job for job in (*instance.jobs, *instance.running)}
     if job_id not in jobs:
-        names = [*jobs, *(group.id for group in instance.groups)]
+        names = [
+            *jobs,
+            *(each.id for each in instance.groups),
+            *(each.id for each in instance.services),
+        ]
         raise InputError(f"unknown job {job_id!r}{near_match(job_id, names)}")
     return jobs[job_id]
 

@@ -3,14 +3,17 @@
 from functools import cached_property
 
 from fragpack.checker import Cluster
-from fragpack.engine.compiling import compile_instance, with_every_job_changeable
+from fragpack.engine.compiling import compile_instance, expanded, with_every_job_changeable
+from fragpack.engine.explanations.choices import ChoiceDiagnosis
 from fragpack.engine.explanations.reasons import Diagnosis
 from fragpack.engine.explanations.spots import Spots
-from fragpack.engine.plans import layout_of
-from fragpack.model import Group, Instance, Job, Plan, RunningJob
+from fragpack.engine.plans import layout_of, names_of
+from fragpack.model import Fallback, Group, Instance, Job, Plan, RunningJob
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.fields import Record
+from fragpack.model.instance import without_variants
 from fragpack.model.schedule import with_all_arrived
+from fragpack.model.variants import Variant, group_key, plain_group, submitted_id
 from fragpack.wording import listed
 
 
@@ -24,7 +27,9 @@ class GangRoom(Record):
     """No more of a group's waiting members fit under this rule and those before it."""
 
     rule: str
-    """First "room", with any `max_per_machine`; then "same_gpu_type", "same_label", "segment"."""
+    """First "room", with any `max_per_machine`; then "same_gpu_type", "same_label", "segment"
+    and "skew".
+    """
     now: int
     if_empty: int | None
     """With nothing on any machine; None for a group that has members on the cluster."""
@@ -47,16 +52,42 @@ class PlanOutcome:
     def __init__(self, instance: Instance, plan: Plan) -> None:
         self.cluster = Cluster(instance, plan).require_legal()
         self._instance = instance = self.cluster.instance
+        self._placements = {row.job: row for row in plan.placements}
         self._reservations = plan.reservations
         self.weights = resolve_weights(instance, plan.weights)
         self.beneficiaries = {row.job: row.makes_room_for for row in plan.evictions}
         self._as_solved = instance if self.cluster.to_come else with_all_arrived(instance)
-        self._freed = freed = with_every_job_changeable(self._as_solved)
+        self._freed = freed = with_every_job_changeable(expanded(without_variants(self._as_solved)))
         self._problem = compile_instance(freed, self.weights)
-        self._layout = layout_of(freed, self._problem, plan)
+        self._names = names_of(freed)
+        self._layout = layout_of(freed, self._problem, plan, self._names)
 
     def row_of(self, job: Job) -> int:
-        return [other.id for other in (*self._instance.jobs, *self._instance.running)].index(job.id)
+        """For a job that is on the cluster, or has no choice."""
+        if job.id in self._placements:
+            return self._names.job_of(self._placements[job.id])
+        return [other.id for other in (*self._freed.jobs, *self._freed.running)].index(job.id)
+
+    def likeliest(self, name: str) -> tuple[Job, int, str | None, str | None]:
+        """Of a service, or a job with shapes that is left out: the shape nearest to running.
+
+        That comes with its row, and with the reason why the job is left out or the service short.
+        """
+        jobs = self._freed.jobs
+        need = self._problem.need.item([submitted_id(job) for job in jobs].index(name))
+        row = self._choices.likeliest(need)
+        if name not in self.cluster.supplies:
+            return jobs[row], row, *self._choices.of_job(need)
+        if self.cluster.supplies[name].unmet():
+            return jobs[row], row, *self._choices.of_service(need)
+        return jobs[row], row, None, None
+
+    def fallback_of(self, job: Job) -> Fallback | None:
+        """For a job that is placed."""
+        if not isinstance(job, Variant) or job.service or not job.shape:
+            return None
+        code, detail = self._choices.of_first_shape(self._problem.need.item(self.row_of(job)))
+        return Fallback(job=job.of.id, shape=job.shape, reason=code, detail=detail)
 
     def spots_without(self, row: int) -> Spots:
         """With every other job where the plan leaves it."""
@@ -94,16 +125,19 @@ class PlanOutcome:
     def group_of(self, job: Job) -> GroupExplanation | None:
         if job.group is None:
             return None
-        instance = self._instance
-        index = [group.id for group in instance.groups].index(job.group)
-        group = instance.groups[index]
-        jobs = [other for other in (*instance.running, *instance.jobs) if other.group == group.id]
+        instance, key = self._freed, group_key(job)
+        index = list(map(group_key, instance.groups)).index(key)
+        group = plain_group(instance.groups[index])
+        jobs = list(
+            {j.id: j for j in (*instance.running, *instance.jobs) if group_key(j) == key}.values()
+        )
         hosts = [self.cluster.host(other.id) for other in jobs]
         members = [
             Member(job=other.id, state=self.state_of(other), machine=host.id if host else None)
             for other, host in zip(jobs, hosts, strict=True)
         ]
-        labels = (group.same_label, group.segment and group.segment.label, *group.near_labels)
+        labels = [group.same_label, *group.near_labels, *group.apart_labels]
+        labels += [rule.label for rule in (group.segment, group.spread) if rule]
         spans = {
             label: sorted({host.labels[label] for host in hosts if host and label in host.labels})
             for label in labels
@@ -117,3 +151,7 @@ class PlanOutcome:
     @cached_property
     def _diagnosis(self) -> Diagnosis:
         return Diagnosis(self._freed, self._problem, self._layout, self._reservations)
+
+    @cached_property
+    def _choices(self) -> ChoiceDiagnosis:
+        return ChoiceDiagnosis(self._freed, self._diagnosis)

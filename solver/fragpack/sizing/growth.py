@@ -8,6 +8,8 @@ from itertools import count
 from fragpack.model import Group, InputError, Instance, Job
 from fragpack.model.fields import MAX_JOBS
 from fragpack.model.jobs import as_names, demand_key
+from fragpack.model.multi_machine import GANG_KEYS
+from fragpack.model.variants import as_first_wanted, ids_in_use, service_of
 
 STEPS = 5
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -26,6 +28,7 @@ class Growth:
     """Copies of waiting and running jobs, which join the end of the batch.
 
     A gang is copied whole. A group that only caps its members per machine gets more members.
+    A service gets more demand.
     """
 
     def __init__(self, instance: Instance) -> None:
@@ -33,7 +36,7 @@ class Growth:
         self._gangs = {group.id: group for group in instance.groups if _is_gang(group)}
         units: dict[Hashable, list[Job]] = defaultdict(list)
         for at, job in enumerate((*instance.jobs, *instance.running)):
-            if not job.withheld:
+            if not job.withheld and not service_of(job):
                 units[job.group if job.group in self._gangs else at].append(job)
         kinds: dict[Hashable, list[list[Job]]] = defaultdict(list)
         for unit in units.values():
@@ -49,16 +52,25 @@ class Growth:
     def grown(self, share: float) -> Instance:
         """Each share has all the copies of a smaller one. It is for sizing only: ids repeat."""
         instance, jobs, groups = self._instance, [], []
-        taken = {group.id for group in instance.groups}
+        taken = {group.id for group in instance.groups} | {each.id for each in instance.services}
+        taken |= ids_in_use(instance.jobs)
         names = (name for number in count() if (name := f"copy-{number}") not in taken)
         for unit in self._copied(share):
             if gang := self._gangs.get(unit[0].group or ""):
                 changes = {"id": next(names), "min_placed": min(gang.min_placed, len(unit))}
                 groups.append(gang.model_copy(update=changes))
                 unit = [job.model_copy(update={"group": changes["id"]}) for job in unit]
-            jobs += unit
-        more = {"jobs": [*instance.jobs, *jobs], "groups": [*instance.groups, *groups]}
-        return instance.model_copy(update=more)
+            jobs += [
+                job.model_copy(update={"id": next(names)}) if job.shapes else job for job in unit
+            ]
+        services = [
+            s.model_copy(update={"demand": s.demand * (1 + share)}) for s in instance.services
+        ]
+        more: dict[str, object] = {
+            "jobs": [*instance.jobs, *jobs],
+            "groups": [*instance.groups, *groups],
+        }
+        return instance.model_copy(update=more | {"services": services})
 
     def _copied(self, share: float) -> Iterator[list[Job]]:
         for at, kind in enumerate(self._kinds):
@@ -73,7 +85,8 @@ def _is_gang(group: Group) -> bool:
 
 
 def _size(unit: list[Job]) -> tuple[int, int]:
-    return sum(job.gpu_size for job in unit), sum(job.cpu_units for job in unit)
+    jobs = [job for job in map(as_first_wanted, unit) for _ in range(job.machine_count)]
+    return sum(job.gpu_size for job in jobs), sum(job.cpu_units for job in jobs)
 
 
 def _job_key(job: Job) -> Hashable:
@@ -85,4 +98,5 @@ def _job_key(job: Job) -> Hashable:
         frozenset(job.tolerations),
         frozenset(job.quotas),
         job.rank,
+        job.model_dump_json(include={"shapes", *GANG_KEYS}) if job.shapes else None,
     )

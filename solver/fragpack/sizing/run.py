@@ -195,7 +195,7 @@ class _Sizer:
             status="optimal" if stop_reason == "optimal" else "feasible",
             owned=sizing.owned,
             jobs=len(instance.jobs),
-            placed=len(plan.placements),
+            placed=len(instance.jobs) - len(plan.unplaced),
             moves=len(plan.moves),
             unplaced=delivery.unplaced(),
             kinds=_bought_kinds(main, delivery),
@@ -220,7 +220,7 @@ class _Sizer:
                     without=sizing.kinds[kind].id,
                     buy=sizing.order_of(best.bought) if serves else {},
                     cost=sizing.price_of(best.bought) if serves else None,
-                    unplaced=len(best.left_out),
+                    unplaced=len(sizing.left_out(best)),
                 )
                 rows.append(row)
         return sorted(rows, key=lambda row: (row.cost is None, row.cost))
@@ -256,7 +256,7 @@ def _step(share: float, search: PurchaseSearch) -> GrowthStep:
         buy=search.sizing.order_of(search.best.bought),
         cost=search.cost,
         lower_bound=search.lower_bound,
-        unplaced=len(search.best.left_out),
+        unplaced=len(search.sizing.left_out(search.best)),
     )
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from fragpack.engine.compiling.job_costs import JobCosts
 from fragpack.model import Instance, Job, RunningJob, Service
 from fragpack.model.costs import Losses, as_fraction, exact_step
-from fragpack.model.jobs import as_names
+from fragpack.model.jobs import only_on
+from fragpack.model.machine import label_values
 from fragpack.model.variants import Variant, has_variants, part_of_job, service_of, throughput_of
 from fragpack_heuristics.arrays import NONE, Floats, Ints, floats, ints, matrix, numbered
 from fragpack_heuristics.rules import Choices, Groups, Needs
@@ -132,16 +133,11 @@ def with_survive_labels(instance: Instance, jobs: list[Job]) -> list[Job]:
     labels = {service.id: service.survive for service in instance.services if service.survive}
     if not labels:
         return jobs
-    values = {
-        label: {value for machine in instance.machines if (value := machine.labels.get(label))}
-        for label in set(labels.values())
-    }
+    values = {label: label_values(instance.machines, label) for label in set(labels.values())}
 
     def narrowed(job: Job) -> Job:
-        if (label := labels.get(service_of(job) or "")) is None:
-            return job
-        allowed = values[label].intersection(as_names(job.selector.get(label, list(values[label]))))
-        return job.model_copy(update={"selector": job.selector | {label: sorted(allowed)}})
+        label = labels.get(service_of(job) or "")
+        return job if label is None else only_on(job, label, values[label])
 
     distinct = {id(job): job for job in jobs}  # Alike replicas are one object.
     copies = {key: narrowed(job) for key, job in distinct.items()}

@@ -8,6 +8,7 @@ from fragpack.model import Instance, Job, Service
 from fragpack.model.errors import UnsolvableError, near_match
 from fragpack.model.fields import Record, path_text
 from fragpack.model.instance import counted_twice
+from fragpack.model.machine import label_values
 from fragpack.model.variants import as_given
 
 # Costs are multiplied and divided by one another, and the results must stay within a double.
@@ -37,7 +38,7 @@ def require_solvable(instance: Instance) -> None:
     for owner in filter(attrgetter("shapes"), owners):
         for at, shape in enumerate(owner.shapes or ()):
             _require_not_tiny(shape.cost, f"the cost of shape {at} of {owner.id!r}")
-    for service in instance.services:
+    for service in {each.survive: each for each in instance.services[::-1]}.values():
         _require_values_to_lose(service, instance)
     if instance.quotas:
         _require_quotas_countable(instance)
@@ -46,11 +47,8 @@ def require_solvable(instance: Instance) -> None:
 def _require_values_to_lose(service: Service, instance: Instance) -> None:
     if (label := service.survive) is None:
         return
-    values = set()
-    for machine in instance.machines:
-        values |= {value} if (value := machine.labels.get(label)) else set()
-        if len(values) > 1:
-            return
+    if len(values := label_values(instance.machines, label)) > 1:
+        return
     known = {name for machine in instance.machines for name in machine.labels}
     found = f"no machine has that label{near_match(label, known)}"
     if values:

@@ -48,7 +48,7 @@ def reasons_of_plan(
         elif not len(placed):
             left_out[int(jobs[0])] = choices.of_job(need)
         elif shape := choices.shape_of(placed[0]):
-            code, detail = choices.of_first_shape(need, placed)
+            code, detail = choices.of_first_shape(need)
             found.fallbacks.append(Fallback(job=name, shape=shape, reason=code, detail=detail))
     found.unplaced.extend(
         Unplaced(job=submitted_id(instance.jobs[job]), reason=code, detail=detail)
@@ -67,14 +67,20 @@ class ChoiceDiagnosis:
     def shape_of(self, job: int) -> int:
         return shape_of(self._instance.jobs[job])
 
+    def likeliest(self, need: int) -> int:
+        """A job of the shape that is nearest to running."""
+        return min(self._examples(need), key=lambda job: _distance(self._diagnosis.blocked(job)))
+
     def of_job(self, need: int) -> Reason:
         """For one that is left out."""
         jobs = self._examples(need)
         return _combined({self.shape_of(job): self._diagnosis.reason(job) for job in jobs})
 
-    def of_first_shape(self, need: int, placed: Ints) -> Reason:
+    def of_first_shape(self, need: int) -> Reason:
         """As things would be if the job gave up the shape that it has."""
         diagnosis, first = self._diagnosis, self._examples(need)[0]
+        jobs = self._problem.jobs_of_need(need)
+        placed = jobs[self._state.machines[jobs] != NONE]
         if not self._is_in_its_own_way(first, placed) and (reason := diagnosis.blocked(first)):
             return reason
         with diagnosis.without(placed) as saved:
@@ -138,6 +144,11 @@ _WITH_ROOM = (
 )
 
 
+def _distance(reason: Reason | None) -> int:
+    """How far a shape is from running."""
+    return 0 if reason is None or reason.code in HAS_ROOM else 1 + (reason.code in _LASTING)
+
+
 def _combined(reasons: dict[int, Reason]) -> Reason:
     """The code is that of the shape which comes nearest to running."""
     shapes = defaultdict(list)
@@ -145,7 +156,7 @@ def _combined(reasons: dict[int, Reason]) -> Reason:
         shapes[reason].append(str(shape))
     if len(shapes) == 1:
         return next(iter(shapes))
-    nearest = sorted(shapes, key=lambda each: (each.code not in HAS_ROOM, each.code in _LASTING))
+    nearest = sorted(shapes, key=_distance)
     told = [each for each in shapes if each in nearest[:MOST_SHAPES_TOLD]]
     parts = [f"in {_shapes_text(shapes[each])}: {each.detail}" for each in told]
     if untold := len(reasons) - sum(len(shapes[each]) for each in told):

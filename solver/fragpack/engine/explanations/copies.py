@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack.engine.compiling import ColumnNames, compile_instance
+from fragpack.engine.compiling import ColumnNames, compile_instance, expanded
 from fragpack.engine.run import Run
 from fragpack.engine.solvers.errors import SolverError
 from fragpack.model import Instance
 from fragpack.model.options import Options
+from fragpack.model.variants import submitted_id
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.core import State
 from fragpack_heuristics.gangs import shared_domains
@@ -52,9 +53,9 @@ def count_copies(instance: Instance, spans: Sequence[int]) -> list[Copies]:
 
 def jobs_with_room(instance: Instance) -> list[str]:
     """The jobs of the batch of which at least one copy fits now, whatever its group and quotas."""
-    state = State(compile_instance(instance))
+    state = State(compile_instance(instance := expanded(instance)))
     rows = zip(instance.jobs, state.problem.jobs.shape.tolist(), strict=False)
-    return [job.id for job, shape in rows if state.rooms.first_host(shape) != NONE]
+    return [submitted_id(job) for job, shape in rows if state.rooms.first_host(shape) != NONE]
 
 
 def _sum(counts: dict[int, float]) -> int | None:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fragpack.engine.compiling import compile_instance, with_unweighted_estimate
+from fragpack.engine.compiling import compile_instance, expanded, with_unweighted_estimate
 from fragpack.engine.compiling.over_time import compile_over_time, plan_layout
+from fragpack.engine.naming import JobNames
 from fragpack.engine.plans import plan_for_all_jobs
 from fragpack.engine.run import Run
 from fragpack.engine.solving.methods import rule_of
@@ -15,8 +17,16 @@ from fragpack.model import Instance, Job, Placement, Plan, Weights, WorkloadType
 from fragpack.model.ageing import patience_of
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.schedule import Step, waiting_again
-from fragpack.model.workload import learn_workload_types
-from fragpack_heuristics.arrays import NONE, Ints
+from fragpack.model.variants import owners_by_id, service_of, submitted_id
+from fragpack.model.workload import learn_workload_types, typical_jobs
+from fragpack_heuristics.arrays import (
+    NONE,
+    Ints,
+    first_places,
+    ints,
+    joined_ranges,
+    numbered,
+)
 from fragpack_heuristics.core import Calendar, Rooms, Vacancies, Victims
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.live import LiveCluster
@@ -32,8 +42,8 @@ JobRows = Ints
 class ClusterOverTime:
     """A method changes `state`, and `settle` then makes that the cluster as it stands.
 
-    Jobs are numbered in the instance's order. Then comes a second run of each job that may be
-    evicted, and then the jobs that ran at the start.
+    Jobs are numbered in the order of the `expanded` instance. Then comes a second run of each job
+    that may be evicted, and then the jobs that ran at the start.
     """
 
     def __init__(
@@ -47,17 +57,30 @@ class ClusterOverTime:
     ) -> None:
         """`learn_from` is the share of the jobs from which workload types are learned."""
         self.instance, self.run, self.timed = instance, run, timed
-        self.estimates = estimates or {}
+        self.estimates = dict(estimates or {})
+        for name, owner in owners_by_id(instance.jobs).items() if estimates else ():
+            self.estimates |= {name: self.estimates[owner.id]} if owner.id in self.estimates else {}
         self.weights = resolve_weights(instance)
         self.patience = patience_of(instance) if timed else None
+        with_options = expanded(instance)
+        batch = with_options.jobs
         preemptible = [job for job in instance.running if job.preemptible and not job.withheld]
-        reruns = [waiting_again(job, instance.now) for job in preemptible]
-        self.jobs: list[Job] = [*instance.jobs, *reruns, *instance.running]
-        self.first_running = len(instance.jobs) + len(reruns)
+        reruns = [waiting_again(job, instance.now) for job in preemptible if not job.service]
+        self.jobs: list[Job] = [*batch, *reruns, *instance.running]
+        self.first_rerun, self.first_running = len(batch), len(batch) + len(reruns)
+        self.replicas = ints(at for at, job in enumerate(batch) if service_of(job))
+        self._first_row = np.append(
+            first_places(numbered(map(submitted_id, batch))[0])[: len(instance.jobs)],
+            len(batch) - len(self.replicas),
+        )
+        """Per job of the instance, and then the end of the last."""
+        self.names = JobNames(self.jobs)
         self.index = {job.id: at for at, job in enumerate(self.jobs)}
-        """Each job's present run."""
-        self._rerun = {self.index[j.id]: len(instance.jobs) + at for at, j in enumerate(reruns)}
-        self._preemptible = np.array(list(self._rerun), np.int64)
+        """Each job's present run. One with shapes is here once it has started."""
+        self._rerun = {self.index[j.id]: len(batch) + at for at, j in enumerate(reruns)}
+        self._preemptible = ints(self.index[job.id] for job in preemptible)
+        self._put: list[int] = []
+        """The jobs with options that steps have placed since the last `settle`."""
         self.machine_index = {machine.id: at for at, machine in enumerate(instance.machines)}
         self.arrived = self.finished = self._learned_from = 0
         self._learn_until = math.ceil(learn_from * len(instance.jobs))
@@ -78,7 +101,7 @@ class ClusterOverTime:
             "running": instance.running,
         }
         # Costs and order must not depend on how long jobs seem to have waited at the start.
-        whole |= {"groups": instance.groups, "patience": False}
+        whole |= {"groups": with_options.groups, "patience": False}
         problem, self.lifetimes = compile_over_time(
             self.known.model_copy(update=whole), self.weights
         )
@@ -91,7 +114,7 @@ class ClusterOverTime:
         self._live = LiveCluster(problem)
         self._follow_new_state()
         self._unfinished = np.ones(len(self.jobs), bool)
-        self._unfinished[len(instance.jobs) : self.first_running] = False
+        self._unfinished[self.first_rerun : self.first_running] = False
 
     def _follow_new_state(self) -> None:
         self.state, self.problem, options = (
@@ -122,8 +145,12 @@ class ClusterOverTime:
             return job
         return job.model_copy(update={"duration": self.estimates[job.id]})
 
-    def receive(self, batch: Ints) -> None:
-        """Count a batch as seen, and learn the workload types anew if that is due."""
+    @property
+    def arrived_rows(self) -> int:
+        return int(self._first_row[self.arrived])
+
+    def receive(self, batch: Ints) -> JobRows:
+        """Count these jobs of the instance as seen, and learn the workload types if that is due."""
         self.arrived += len(batch)
         usable = min(self.arrived, self._learn_until)
         due = min(
@@ -131,13 +158,39 @@ class ClusterOverTime:
         )
         if usable > self._learned_from and usable >= due:
             self._learned_from = usable
-            types = learn_workload_types([*self.jobs[:usable], *self.instance.running])
+            types = learn_workload_types(self._first_jobs(usable))
             self.known = self.known.model_copy(update={"workload_types": types})
             self._live.use_estimator(compile_instance(self.known, self.weights).estimator)
             self._follow_new_state()
+        if not len(self.problem.choices):
+            return batch
+        return joined_ranges(
+            self._first_row[batch], self._first_row[batch + 1] - self._first_row[batch]
+        )
 
     def jobs_so_far(self) -> list[Job]:
-        return [*self.jobs[: self.arrived], *self.instance.running]
+        return self._first_jobs(self.arrived)
+
+    def _first_jobs(self, count: int) -> list[Job]:
+        so_far = self.instance.model_copy(update={"jobs": self.instance.jobs[:count]})
+        return [*typical_jobs(so_far), *self.instance.running]
+
+    def with_replicas(self, queue: JobRows) -> JobRows:
+        """A service is in no queue, but is offered with it whenever it is short."""
+        if not len(self.replicas):
+            return queue
+        return np.append(queue, self.replicas[self.state.wanted(self.replicas)])
+
+    def evicted_replicas(self) -> int:
+        evicted = (self.index[name] for step in self.steps for name in step.evictions)
+        return sum(
+            bool(service_of(self.jobs[at])) and self.state.machines[at] == NONE for at in evicted
+        )
+
+    def unmet_shares(self) -> dict[str, float]:
+        """By service."""
+        first = self.replicas[first_places(self.problem.need[self.replicas])].tolist()
+        return {self.jobs[at].id: self.state.supplies.unmet(self.problem.need[at]) for at in first}
 
     def ready(self, jobs: Ints) -> Ints:
         """The jobs in the greedy rule's order, but for gangs that still wait for members."""
@@ -151,6 +204,7 @@ class ClusterOverTime:
         """In multiples of the patience, so that from 1 on a job is old; 0 if jobs do not age."""
         if self.patience is None:
             return 0.0
+        jobs = jobs[~np.isin(jobs, self.replicas)] if len(self.replicas) else jobs
         return float(now - self.lifetimes.arrival[jobs].min(initial=now)) / self.patience
 
     def evicting_rank(self) -> float:
@@ -159,13 +213,35 @@ class ClusterOverTime:
             return math.inf
         return float(self.lifetimes.rank[self._preemptible].min())
 
+    def count(self, jobs: JobRows) -> int:
+        """How many of the instance's jobs these are."""
+        if not len(self.problem.choices):
+            return len(jobs)
+        need = self.problem.need[jobs]
+        return int((need == NONE).sum()) + len(np.unique(need[need != NONE]))
+
+    @cached_property
+    def _place_of(self) -> dict[str, int]:
+        return {job.id: at for at, job in enumerate(self.instance.jobs)}
+
+    def has_started(self, job_id: str) -> bool:
+        """For a job of the instance's batch."""
+        at = self._place_of[job_id]
+        return not np.isnan(
+            self.lifetimes.start[self._first_row[at] : self._first_row[at + 1]]
+        ).all()
+
     def unplaced(self, jobs: Ints) -> Ints:
-        return jobs[self.state.machines[jobs] == NONE]
+        return jobs[self.state.wanted(jobs)]
 
     def put(self, step: Step) -> None:
         """Carry out a legal step."""
         for name in step.evictions:
             self.state.lift(self.index[name])
+        for row in step.placements if len(self.problem.choices) else ():
+            if self.problem.is_alternative[job := self.names.job_of(row)]:
+                self.index[row.job] = job
+                self._put.append(job)
         for row in (*step.moves, *step.placements):
             self.state.lift(job := self.index[row.job])
             self.state.put_at(job, self.machine_index[row.machine], row.slots)
@@ -175,11 +251,12 @@ class ClusterOverTime:
         """Follow a plan of all batches, in which some of the evicted jobs run after all."""
         evicted, rows = {row.job for row in plan.evictions}, []
         for at, job in enumerate(self.instance.running, self.first_running):
-            if self.index[job.id] != at and job.id not in evicted:
+            if self.state.machines[at] == NONE and job.id not in evicted:
                 self.index[job.id] = at
                 rows.append(Placement(job=job.id, machine=job.machine, slots=job.slots))
-        for row in plan.placements:
-            self.state.lift(self.index[row.job])
+        for placed in np.flatnonzero(self.state.machines[: self.first_rerun] != NONE).tolist():
+            self.state.lift(placed)
+        self.names = JobNames(self.jobs)  # The plan numbers replicas afresh.
         self.put(Step(time=self.instance.now, placements=[*rows, *plan.placements]))
 
     def adopt(self, layout: Layout, jobs: Ints) -> None:
@@ -194,8 +271,10 @@ class ClusterOverTime:
     def settle(
         self, jobs: Ints, now: float, moves: Sequence[Placement] = ()
     ) -> tuple[list[int], list[int]]:
-        """Record what became of a batch. Return who started, and the second runs that now wait."""
+        """Record what became of a batch. Return who started, and who was evicted."""
         state, machines = self.state, self.state.machines
+        if self._put:
+            jobs, self._put = np.append(jobs, np.setdiff1d(self._put, jobs)), []
         started, evicted = jobs[machines[jobs] != NONE].tolist(), []
         if len(self._preemptible) and (gone := machines[self._preemptible] == NONE).any():
             evicted, self._preemptible = self._preemptible[gone].tolist(), self._preemptible[~gone]
@@ -203,9 +282,10 @@ class ClusterOverTime:
             return [], []
         names = self.instance.machines
         rows = [
-            Placement(job=self.jobs[j].id, machine=names[machines[j]].id, slots=state.slots_of(j))
+            Placement.model_validate(self.names.row(j, names[machines[j]].id, state.slots_of(j)))
             for j in started
         ]
+        self.index.update((row.job, job) for row, job in zip(rows, started, strict=True))
         evictions = [self.jobs[job].id for job in evicted]
         self.steps.append(Step(time=now, placements=rows, moves=list(moves), evictions=evictions))
         self._live.settle([*started, *evicted, *(self.index[row.job] for row in moves)])
@@ -214,10 +294,15 @@ class ClusterOverTime:
             self.lifetimes.start[job] = now
         if not self.timed:
             self._keep_one_plan(started, evicted)
-        return started, self._requeue(evicted, now)
+        self._requeue([job for job in evicted if job in self._rerun], now)
+        return started, evicted
 
-    def _requeue(self, evicted: list[int], now: float) -> list[int]:
-        reruns = [self._rerun[job] for job in evicted]
+    def reruns_of(self, evicted: list[int]) -> list[int]:
+        """The second runs that now wait. A replica has none."""
+        return [self._rerun[job] for job in evicted if job in self._rerun]
+
+    def _requeue(self, evicted: list[int], now: float) -> None:
+        reruns = self.reruns_of(evicted)
         for job, rerun in zip(evicted, reruns, strict=True):
             self.index[self.jobs[job].id], self.lifetimes.arrival[rerun] = rerun, now
             self._unfinished[job], self._unfinished[rerun] = False, True
@@ -225,7 +310,6 @@ class ClusterOverTime:
         for group in set(self.problem.jobs.group[reruns].tolist()) - {NONE} if reruns else ():
             left = self._unfinished[self.problem.members_of(group)].sum()
             self._live.shrink_gang(group, left)
-        return reruns
 
     def _keep_one_plan(self, started: list[int], evicted: list[int]) -> None:
         """All batches make one plan, so disruptions add up and a group that grew is kept whole."""
@@ -244,11 +328,12 @@ class ClusterOverTime:
         self._live.remove(job)
         self.finished += 1
         self._unfinished[job] = False
-        if job in self._rerun:
+        if job >= self.first_running:
             self._preemptible = self._preemptible[self._preemptible != job]
 
     def whole_plan(self, instance: Instance, **fields: Any) -> Plan:
         """All batches as one checked plan, without the evictions that later ones made needless."""
+        instance = expanded(instance)
 
         def layout_in(problem: Problem) -> Layout:
             return tidied(problem, plan_layout(instance, problem, self.state.layout()))

@@ -17,6 +17,7 @@ from fragpack.model import InputError, Instance, Machine, Placement, Plan, Unpla
 from fragpack.model.moving import on_their_own_cards
 from fragpack.model.options import BASELINES, TIMED_METHODS
 from fragpack.model.schedule import Step
+from fragpack.model.variants import submitted_ids
 from fragpack_heuristics.arrays import Ints
 from fragpack_heuristics.core import State
 from fragpack_heuristics.presolve import without_fixed_costs
@@ -117,7 +118,7 @@ class Placing:
             cause = "a policy only places and evicts"
             raise InputError(f"{where}: moves job {answer.moves[0].job!r}; {cause}")
         step, offered = _as_step(answer, now), {job.id for job in batch.jobs}
-        placed = {row.job for row in step.placements}
+        placed = submitted_ids(batch.jobs, (row.job for row in step.placements))
         if step.evictions or not placed <= offered:
             left = [Unplaced(job=name) for name in offered - placed]
             broken = Cluster(batch, answer.model_copy(update={"unplaced": left})).violations

@@ -12,6 +12,7 @@ from fragpack.engine.scheduling.cluster import ClusterOverTime
 from fragpack.model import Instance, Machine, RunningJob
 from fragpack.model.room import Room
 from fragpack.model.schedule import Step, at_time, with_all_arrived
+from fragpack.model.variants import as_given, plain_group
 from fragpack_heuristics.arrays import Ints
 
 
@@ -30,15 +31,21 @@ class Snapshots:
     def instance(self, jobs: Ints, now: float, max_moves: int | None = None) -> Instance:
         """The cluster as it stands, with these jobs as its batch, and nothing of later ones."""
         cluster, ledger = self._cluster, self._caught_up(now)
-        batch = [cluster.expected(ledger.waiting[cluster.jobs[job].id]) for job in jobs.tolist()]
-        running = list(ledger.running.values())
-        if max_moves or cluster.estimates or (ledger.groups and not cluster.timed):
-            running = [self._shown(job, may_move=bool(max_moves)) for job in running]
+        names = (job.id for job in as_given([cluster.jobs[job] for job in jobs.tolist()]))
+        batch = [cluster.expected(ledger.waiting[name]) for name in names]
+        running = [
+            self._shown(job, may_move=bool(max_moves))
+            if max_moves or cluster.estimates or job.preemptible
+            else job
+            for job in ledger.running.values()
+        ]
         present = {job.group for job in (*batch, *running)} if ledger.groups else set()
         changes = {
             "jobs": batch,
             "running": running,
-            "groups": [group for group in ledger.groups.values() if group.id in present],
+            "groups": [
+                plain_group(group) for group in ledger.groups.values() if group.id in present
+            ],
             "quotas": [
                 quota.after_disruptions(self._disrupted[quota.id])
                 for quota in cluster.instance.quotas
@@ -69,10 +76,10 @@ class Snapshots:
     def _caught_up(self, now: float) -> Ledger:
         cluster, ledger = self._cluster, self._ledger
         for step in cluster.steps[self._steps_taken :]:
+            for name in () if cluster.timed else step.evictions:
+                self._disrupted.update(ledger.running[name].quotas)
             if faults := ledger.take(step):
                 raise IllegalLayoutError(faults[0])
-            for name in () if cluster.timed else step.evictions:
-                self._disrupted.update(ledger.waiting[name].quotas)
         self._steps_taken = len(cluster.steps)
         ledger.advance(now)
         return ledger

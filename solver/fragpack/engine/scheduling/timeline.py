@@ -12,7 +12,7 @@ from fragpack.engine.plans import IllegalLayoutError
 from fragpack.engine.scheduling.placing import Placing
 from fragpack.model import Placement
 from fragpack.model.schedule import end_of
-from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.arrays import NONE, Ints, ints
 
 # Keeps 1.1 in the eleventh period of 0.1, although the quotient is a little over 11.
 _ROUNDING = 1e-9
@@ -66,6 +66,7 @@ class Timeline:
         """Whether room has come free, or a job been evicted, since the queue was last offered."""
         for job in range(self._cluster.first_running, len(self._cluster.jobs)):
             self._plan_leaving(job)
+        self._retry()
 
     def run(self, observe: Callable[[float, Ints], object] = lambda *_: None) -> None:
         """`observe` gets each moment, and the queue after it. The schedule is checked last."""
@@ -86,7 +87,7 @@ class Timeline:
             self._cluster.finish(subject)
             self._retry()
         elif event == _Event.BATCH:
-            self._cluster.receive(batch := self._batches[subject][1])
+            batch = self._cluster.receive(self._batches[subject][1])
             # Rounding can close a window a hair before its last job comes.
             self.now = max(self.now, float(self._cluster.lifetimes.arrival[batch].max()))
             self.queue = np.concatenate([self.queue, batch])
@@ -110,13 +111,14 @@ class Timeline:
             heapq.heappush(self._events, (end, _Event.LEAVE, job))
 
     def _retry(self) -> None:
-        if len(self.queue):
+        if len(self.queue) or len(self._cluster.with_replicas(self.queue)):
             self._changed, window, now = True, self._window, self.now
             self._plan(_Event.RETRY, period_end(now, self._start, window) if window else now)
 
     def _offer(self) -> None:
         self._changed = False
-        if len(jobs := self._placing.worth_offering(self.queue, self.now)):
+        queue = self._cluster.with_replicas(self.queue)
+        if len(jobs := self._placing.worth_offering(queue, self.now)):
             self._placing.place(jobs, self.now)
             self._settle(jobs)
 
@@ -128,13 +130,13 @@ class Timeline:
         return bool(moves)
 
     def _settle(self, jobs: Ints, moves: Sequence[Placement] = ()) -> None:
-        started, reruns = self._cluster.settle(jobs, self.now, moves)
+        started, evicted = self._cluster.settle(jobs, self.now, moves)
         for job in started:
             self._plan_leaving(job)
         if started:
             self.queue = self._cluster.unplaced(self.queue)
-        if reruns:
-            self.queue = np.append(self.queue, reruns)
+        if evicted:
+            self.queue = np.append(self.queue, ints(self._cluster.reruns_of(evicted)))
             self._retry()
 
 
@@ -142,13 +144,15 @@ def fill(placing: Placing, batches: Batches, observe: Callable[[float, Ints], ob
     """Jobs come and stay. Each gets one chance, and a gang's comes once enough members have."""
     cluster, now = placing.cluster, placing.cluster.instance.now
     held = np.zeros(0, np.int64)
-    for _, batch in batches:
+    for _, batch in batches or [(now, held)] * bool(len(cluster.replicas)):
         if placing.run.halted():
             return
-        cluster.receive(batch)
+        batch = cluster.receive(batch)
         waiting = np.concatenate([held, batch]) if len(held) else batch
         jobs = cluster.ready(waiting)
         held = waiting[:0] if len(jobs) == len(waiting) else np.setdiff1d(waiting, jobs)
+        if len(cluster.replicas):
+            jobs = cluster.ready(cluster.with_replicas(jobs))
         if len(jobs):
             placing.place(jobs, now)
             cluster.settle(jobs, now)

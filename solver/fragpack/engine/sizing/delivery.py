@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from fragpack.engine.compiling import changeable_jobs, extra_resources
+from fragpack.engine.compiling import changeable_jobs, expanded, extra_resources
 from fragpack.engine.explanations.reasons import Diagnosis
 from fragpack.engine.explanations.shortages import Reason
 from fragpack.engine.plans import plan_for_all_jobs
@@ -12,7 +12,9 @@ from fragpack.engine.sizing.problem import Purchase, SizingProblem
 from fragpack.model import InputError, Instance, Plan, Unplaced
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.fields import MAX_MACHINES
-from fragpack_heuristics.arrays import NONE, Floats, rank_among_equals
+from fragpack.model.jobs import with_spread_values
+from fragpack.model.variants import submitted_id
+from fragpack_heuristics.arrays import NONE, Floats, first_places, rank_among_equals
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.tables import Machines
@@ -46,11 +48,16 @@ class Delivery:
                 labels = sizing.racks.labels_of(at, place)
                 changes = {"id": next(names)} | ({"labels": labels} if labels else {})
                 machines.append(example.model_copy(update=changes))
-        return sizing.instance.model_copy(update={"machines": machines})
+        # A spread was kept over the values of all kinds, bought or not.
+        groups = [
+            with_spread_values(each, sizing.offer.machines) for each in sizing.instance.groups
+        ]
+        return sizing.instance.model_copy(update={"machines": machines, "groups": groups})
 
     def plan(self, instance: Instance) -> Plan:
         """The checked plan, with the objective that the instance itself defines."""
         sizing, found = self._sizing, self._purchase.layout
+        instance = expanded(instance, may_grow=True)
         batch = len(instance.jobs)
         index = {job.id: batch + at for at, job in enumerate(changeable_jobs(instance))}
         jobs = [*range(batch), *(index[job.id] for job in changeable_jobs(sizing.offer))]
@@ -88,7 +95,7 @@ class Delivery:
     def unplaced(self) -> list[Unplaced]:
         """With the reason why buying more would not help."""
         sizing, problem = self._sizing, self._sizing.problem
-        if not len(jobs := self._purchase.left_out.tolist()):
+        if not len(jobs := sizing.left_out(self._purchase).tolist()):
             return []
         on_offer = Diagnosis(sizing.offer, problem, Layout.untouched(problem))
         spare = self._purchase.stock + 1
@@ -97,20 +104,33 @@ class Delivery:
         reasons: dict[object, Reason] = {}
         rows = []
         for at in jobs:
-            job = sizing.instance.jobs[at]
-            demand = problem.jobs.shape[at], job.min_gpu_memory
-            key = (demand, job.group, problem.jobs.limit_set[at], job.withheld)
+            job, need = sizing.offer.jobs[at], problem.need[at]
+            shapes = problem.jobs_of_need(need) if need != NONE else np.array([at])
+            shapes = shapes[problem.jobs.home[shapes] == NONE]
+            shapes = shapes[first_places(problem.jobs.shape[shapes])].tolist()
+            demand = problem.jobs.shape[shapes].tobytes(), job.min_gpu_memory
+            key = (demand, job.group, problem.jobs.limit_set[at], job.withheld, need)
             if key not in reasons:
-                fitting = np.flatnonzero(sizing.copies[problem.jobs.shape[at]]).tolist()
-                kinds = [k for k in fitting if state.closing_limit(at, examples[k]) == NONE]
+                fitting = [
+                    (j, k)
+                    for j in shapes
+                    for k in np.flatnonzero(sizing.copies[problem.jobs.shape[j]]).tolist()
+                ]
+                kinds = sorted(
+                    {k for j, k in fitting if state.closing_limit(j, examples[k]) == NONE}
+                )
                 if fitting:
-                    reasons[key] = self._why_not_on(kinds, job.group)
+                    reasons[key] = self._why_not_on(kinds, job.group, need)
                 else:
                     reasons[key] = _fits_no_kind(on_offer.reason(at))
-            rows.append(Unplaced(job=job.id, reason=reasons[key].code, detail=reasons[key].detail))
+            rows.append(
+                Unplaced(
+                    job=submitted_id(job), reason=reasons[key].code, detail=reasons[key].detail
+                )
+            )
         return rows
 
-    def _why_not_on(self, kinds: list[int], group: str | None) -> Reason:
+    def _why_not_on(self, kinds: list[int], group: str | None, need: int) -> Reason:
         sizing = self._sizing
         if not kinds:
             return Reason("quota", "fits a kind, but not within its quotas")
@@ -123,6 +143,8 @@ class Delivery:
             return Reason(
                 "group_rule", f"no place was found for group {group!r} on new machines{racks}"
             )
+        if need != NONE and sizing.problem.choices.needs.scope[need] != NONE:
+            return Reason("survive", "no purchase was found that outlasts its worst loss")
         return Reason("passed_over", "fits a kind, but the search was stopped before it was placed")
 
 

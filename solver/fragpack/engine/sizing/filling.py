@@ -1,5 +1,6 @@
 """Purchases in one pass, which buy more machines as jobs need them."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -16,8 +17,8 @@ def first_purchase(sizing: SizingProblem, halted: Callable[[], bool]) -> Purchas
     """Greedy alone would open the cheapest machine, however little it holds. So it first gets as
     many of each kind as the jobs need for which that kind is the best value.
     """
-    shapes = sizing.problem.jobs.shape[sizing.problem.jobs.stage_cost > 0]
     share = _shares(sizing)
+    shapes = sizing.problem.jobs.shape[_in_best_value_shapes(sizing, _values(sizing, share))]
     best = _values(sizing, share).argmin(1)[shapes]
     needed = np.bincount(best, share[shapes, best], len(sizing.kinds))
     stock = sizing.within_most(np.ceil(needed).astype(np.int64))
@@ -35,6 +36,27 @@ def first_purchase(sizing: SizingProblem, halted: Callable[[], bool]) -> Purchas
     return afresh if afresh.cost.compare(best_purchase.cost) < 0 else best_purchase
 
 
+def _in_best_value_shapes(sizing: SizingProblem, values: Floats) -> Bools:
+    """Per job, whether it is wanted, if each need takes the option that costs least per supply."""
+    problem, choices = sizing.problem, sizing.problem.choices
+    wanted = problem.jobs.stage_cost > 0
+    chosen, value = (
+        wanted & ~problem.is_alternative,
+        values.min(1, initial=np.inf)[problem.jobs.shape],
+    )
+    supplies = State(problem).supplies
+    for need in range(len(choices)):
+        offers = []
+        for option in choices.options_of(need):
+            jobs = problem.jobs_of_option(option)
+            jobs = jobs[wanted[jobs] & problem.is_alternative[jobs]]
+            if choices.needs.is_service[need]:
+                jobs = jobs[: math.ceil(supplies.lacking(need, False) / choices.supply[option])]
+            offers += [jobs] if len(jobs) else []
+        chosen[min(offers, key=lambda jobs: value[jobs].sum(), default=[])] = True
+    return chosen
+
+
 def filled(sizing: SizingProblem, purchase: Purchase, halted: Callable[[], bool]) -> Purchase:
     """The purchase with the jobs that it leaves out added, as far as they can be.
 
@@ -43,7 +65,7 @@ def filled(sizing: SizingProblem, purchase: Purchase, halted: Callable[[], bool]
     problem, values = sizing.problem, _values(sizing, _shares(sizing))
     for choosy in (True, False):
         while not purchase.is_complete and not halted():
-            waiting = (purchase.layout.machine == NONE) & (problem.jobs.stage_cost > 0)
+            waiting = purchase.waiting & (problem.jobs.stage_cost > 0)
             spare = sizing.takers(waiting) * sizing.racks.period * (sizing.most > purchase.stock)
             if choosy:
                 best = np.where(spare > 0, values, np.inf).argmin(1)[problem.jobs.shape[waiting]]

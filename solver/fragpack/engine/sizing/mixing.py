@@ -12,7 +12,7 @@ from fragpack.engine.sizing.enumeration import cheapest_cover, full_patterns
 from fragpack.engine.sizing.filling import filled, legal_part, promising_kinds
 from fragpack.engine.sizing.price_sums import whole_prices
 from fragpack.engine.sizing.problem import Purchase, SizingProblem
-from fragpack_heuristics.arrays import NONE, Ints, first_places
+from fragpack_heuristics.arrays import NONE, Ints, first_places, looked_up
 from fragpack_heuristics.core import State
 from fragpack_heuristics.pattern_list import PatternList
 from fragpack_heuristics.patterns import PatternMaster, PatternSpace
@@ -34,16 +34,19 @@ class KnownPatterns(NamedTuple):
 class MixSearch:
     """The master knows room, eligibility and caps per machine. It takes running jobs as they are.
 
-    What its layouts break of other rules is taken out, and placed again by greedy.
+    What its layouts break of other rules is taken out, and placed again by greedy. Jobs keep the
+    shapes that they have in `start`, and greedy places the replicas that are to survive a loss.
     """
 
-    def __init__(self, sizing: SizingProblem, most: Ints, known: KnownPatterns | None) -> None:
-        self._sizing, self._most, self.known = sizing, most, known
-        problem = sizing.problem
-        self._jobs = np.flatnonzero(problem.jobs.stage_cost > 0)
+    def __init__(self, sizing: SizingProblem, start: Purchase, known: KnownPatterns | None) -> None:
+        problem, most = sizing.problem, sizing.most_useful(start)
+        self._sizing, self._most, self.known = sizing, most, None if len(problem.choices) else known
+        survives = looked_up(problem.choices.needs.scope, problem.need, NONE) != NONE
+        unchosen = problem.is_alternative & ((start.layout.machine == NONE) | survives)
+        self._jobs = np.flatnonzero((problem.jobs.stage_cost > 0) & ~unchosen)
         machines = np.arange(problem.machine_count)
         part = subproblem(problem, Layout.untouched(problem), machines, self._jobs)
-        self._space = space = PatternSpace(_without_idle_groups(part.problem))
+        self._space = space = PatternSpace(_without_idle_groups(part.problem.without_choices()))
         copies = np.append(np.ones(sizing.owned), most)
         space.machines = np.bincount(space.class_of, copies).astype(np.int64)
 
@@ -51,12 +54,16 @@ class MixSearch:
         """From all patterns, if they are few. Posts what that proves of placing every job."""
         sizing, space = self._sizing, self._space
         whole = whole_prices(np.append(np.zeros(sizing.owned), sizing.prices))
-        if whole is None or not (patterns := full_patterns(space, incumbent)):
+        if (
+            whole is None
+            or not len(self._jobs)
+            or not (patterns := full_patterns(space, incumbent))
+        ):
             return None
         prices = np.full(len(space.machines), whole[0].max())
         np.minimum.at(prices, space.class_of, whole[0])
         chosen, bound = cheapest_cover(space, patterns, prices, incumbent)
-        if not len(sizing.problem.movable):
+        if not len(sizing.problem.movable) and not len(sizing.problem.choices):
             given = (0.0,) * sizing.problem.stage_count
             incumbent.prove(bound * whole[1] / sizing.problem.unit, given=given)
         return None if chosen is None else self._purchase(chosen, incumbent.run.halted)

@@ -7,23 +7,26 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fragpack.engine.compiling import compile_instance
+from fragpack.engine.compiling import compile_instance, expanded
 from fragpack.engine.sizing.racks import Racks
 from fragpack.model import Instance, Weights, costs
 from fragpack.model.catalogue import MachineKind
 from fragpack.model.jobs import without_evictions
 from fragpack.model.schedule import with_all_arrived
+from fragpack.model.variants import submitted_id
 from fragpack_heuristics.arrays import (
     NONE,
     Bools,
     Ints,
+    first_places,
+    floats,
     group_rows,
     looked_up,
     owners,
     rank_among_equals,
 )
 from fragpack_heuristics.core import Rooms, State
-from fragpack_heuristics.presolve import never_placed
+from fragpack_heuristics.presolve import needs_with_hope, never_placed
 from fragpack_heuristics.problem import Cost, Layout, Problem
 from fragpack_heuristics.rules import Spread
 
@@ -38,15 +41,13 @@ class Purchase(NamedTuple):
     bought: Ints
     cost: Cost
     """What each rank leaves out, and then the price in the problem's unit."""
+    waiting: Bools
+    """Per job, whether it is left out, and no others meet its need."""
 
     @property
     def is_complete(self) -> bool:
         """Whether it places every job that any purchase could."""
         return not any(self.cost.stages)
-
-    @property
-    def left_out(self) -> Ints:
-        return np.flatnonzero(self.layout.machine == NONE)
 
     def serves_as_well_as(self, other: "Purchase") -> bool:
         return self.cost._replace(total=0).compare(other.cost) <= 0
@@ -66,8 +67,9 @@ class SizingProblem:
         rack_size: int | Mapping[str, int] | None = None,
     ) -> None:
         self.instance, self.kinds, self.owned = instance, kinds, len(instance.machines)
-        self.racks = Racks(instance, kinds, rack_size)
-        self.offer = _offer(instance, kinds, self.racks)
+        with_options = expanded(instance, may_grow=True)
+        self.racks = Racks(with_options, kinds, rack_size)
+        self.offer = _offer(with_options, kinds, self.racks)
         """The instance that `problem` is compiled from."""
         self.problem = _with_last_stage(compile_instance(self.offer, _ONLY_PRICES), self.offer)
         self.machines_on_sale = self.problem.machines.take(slice(self.owned, None))
@@ -81,8 +83,12 @@ class SizingProblem:
         loose = self.problem.groups.loose
         members = np.bincount(self.problem.jobs.group + 1, minlength=len(loose) + 1)[1:]
         self.largest_gang = int(members[~loose].max(initial=1))
-        wanted = self.problem.jobs.stage_cost * ~self.hopeless()
-        self.problem = self.problem.replace(jobs=self.problem.jobs.replace(stage_cost=wanted))
+        problem, hopeless = self.problem, self.hopeless()
+        needs = problem.choices.needs.costing(needs_with_hope(problem, hopeless))
+        self.problem = problem.replace(
+            jobs=problem.jobs.replace(stage_cost=problem.jobs.stage_cost * ~hopeless),
+            choices=problem.choices.replace(needs=needs),
+        )
 
     def without(self, kind: int) -> Self:
         """The same sizing problem, in which one kind is sold out."""
@@ -94,8 +100,13 @@ class SizingProblem:
         """For when every job can be placed: a search then has to value them all alike."""
         sizing, problem = copy(self), self.problem
         stage, wanted = np.minimum(problem.jobs.stage, 0), problem.jobs.stage_cost > 0
+        choices, needs = problem.choices, problem.choices.needs
+        least = needs.demand.copy()
+        np.minimum.at(least, choices.need, choices.supply)
+        in_jobs = (needs.stage_cost > 0) * needs.demand / least
         sizing.problem = problem.replace(
-            jobs=problem.jobs.replace(stage=stage, stage_cost=wanted.astype(float))
+            jobs=problem.jobs.replace(stage=stage, stage_cost=wanted.astype(float)),
+            choices=choices.replace(needs=needs.replace(stage=0 * needs.stage, stage_cost=in_jobs)),
         )
         return sizing
 
@@ -105,7 +116,14 @@ class SizingProblem:
 
     def cannot_match(self, purchase: Purchase) -> bool:
         """Whether that purchase places a job that none of these kinds could."""
-        return bool((self.hopeless() & (purchase.layout.machine != NONE)).any())
+        hopeless = self.hopeless()
+        hopeless &= ~looked_up(needs_with_hope(self.problem, hopeless), self.problem.need, False)
+        return bool((hopeless & (purchase.layout.machine != NONE)).any())
+
+    def left_out(self, purchase: Purchase) -> Ints:
+        """One job stands for a job with shapes, and for a service that is short."""
+        jobs, need = np.flatnonzero(purchase.waiting), self.problem.need
+        return np.sort(jobs[first_places(np.where(need[jobs] == NONE, -1 - jobs, need[jobs]))])
 
     def order_of(self, bought: Ints) -> dict[str, int]:
         return {kind.id: n for kind, n in zip(self.kinds, bought.tolist(), strict=True) if n}
@@ -184,6 +202,7 @@ class SizingProblem:
 
     def purchase(self, stock: Ints, state: State) -> Purchase:
         """What a state on this stock buys, on the least stock that keeps its racks."""
+        state.drop_spare_replicas()
         kind = self.originals(stock)[self.owned :] - self.owned
         in_use = state.job_counts[self.owned :] > 0
         period, number = self.racks.period, rank_among_equals(kind)
@@ -193,7 +212,9 @@ class SizingProblem:
         layout.machine[:] = looked_up(kept.cumsum() - 1, layout.machine, NONE)
         least = np.bincount(kind[kept[self.owned :]], minlength=len(stock))
         bought = np.bincount(kind[in_use], minlength=len(stock))
-        return Purchase(least, layout, bought, state.cost())
+        return Purchase(
+            least, layout, bought, state.cost(), state.wanted(np.arange(len(layout.machine)))
+        )
 
     def laid_on(self, stock: Ints, purchase: Purchase) -> Layout:
         """A purchase's layout on another stock. The jobs of a missing machine are left out."""
@@ -213,7 +234,7 @@ def _offer(instance: Instance, kinds: Sequence[MachineKind], racks: Racks) -> In
         machines.append(kind.model_copy(update=changes))
     running = without_evictions(instance.running)
     groups = [
-        group.model_copy(update={"near_labels": []}) if group.near_labels else group
+        group.model_copy(update={"near_labels": [], "apart_labels": []})
         for group in instance.groups
     ]
     return with_all_arrived(instance).model_copy(
@@ -231,10 +252,22 @@ def _with_last_stage(problem: Problem, instance: Instance) -> Problem:
     """The lowest rank gets a stage too, and no job is worth nothing."""
     batch = problem.jobs.home == NONE
     worth = np.zeros(len(batch))
-    worth[batch] = list(map(costs.Losses(instance).fresh, instance.jobs))
+    losses, services = costs.Losses(instance), {each.id: each for each in instance.services}
+    worth[batch] = list(map(losses.fresh, instance.jobs))
     least = worth[worth > 0].min() if worth.any() else 1.0
     stage = np.where(batch & (problem.jobs.stage == NONE), problem.stage_count, problem.jobs.stage)
+    worth, choices = np.maximum(worth, least) * batch, problem.choices
+    first = [problem.jobs_of_option(option) for option in choices.start[:-1].tolist()]
+    served = [services.get(submitted_id(instance.jobs[jobs[0]])) for jobs in first]
+    whole = [
+        max(losses.of_service(service), least) if service else worth[jobs].sum()
+        for jobs, service in zip(first, served, strict=True)
+    ]
+    needs = choices.needs.replace(
+        stage=stage[[jobs[0] for jobs in first]], stage_cost=floats(whole)
+    )
     return problem.replace(
-        jobs=problem.jobs.replace(stage=stage, stage_cost=np.maximum(worth, least) * batch),
+        jobs=problem.jobs.replace(stage=stage, stage_cost=worth),
+        choices=choices.replace(needs=needs),
         offset=Cost((0.0,) * (problem.stage_count + 1), 0.0),
     )

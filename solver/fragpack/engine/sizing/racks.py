@@ -42,6 +42,11 @@ class Racks:
             label: size for label, size in self.sizes.items() if size and label in ruling
         }
         """The sizes that can keep a gang from being placed."""
+        zones = {group.spread.label for group in instance.groups if group.spread}
+        zones.update(filter(None, (service.survive for service in instance.services)))
+        if label := next((label for label in sorted(zones) if self.sizes.get(label)), None):
+            cause = "a spread or a service goes by it too; state it on each kind"
+            raise InputError(f"rack_size: cannot give values to the label {label!r}, as {cause}")
         self.period = min(math.lcm(*self.limits.values()), MAX_MACHINES)
         """After so many machines of a kind, each of those labels starts a new value."""
         self._prefix = _unused_prefix(instance, kinds, labels)

@@ -95,7 +95,7 @@ class PurchaseSearch:
         deadline = run.now() + seconds
         if self._is_over(deadline):
             return
-        mixer = MixSearch(sizing, sizing.most_useful(self.best), self.known)
+        mixer = MixSearch(sizing, self.best, self.known)
         self._mix_exactly(mixer, self._parameters.listing_share * seconds)
         sufficient, problem, proving = sizing.sufficient(self.best), sizing.problem, None
         small = sufficient.sum() <= self._parameters.small_stock
@@ -105,7 +105,8 @@ class PurchaseSearch:
                 proving = in_background(lambda: self._prove(deadline - run.now()))
             elif prove:
                 self._prove(0.25 * (deadline - run.now()))
-            plain = problem.groups.loose.all() and not len(problem.limits) + len(problem.movable)
+            rules = len(problem.limits) + len(problem.movable) + len(problem.choices)
+            plain = problem.groups.loose.all() and not rules
             if plain and not small:
                 self._mix(mixer, deadline - run.now(), overtime)
             else:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from fragpack.checker import Cluster, objective_of, stages_of
 from fragpack.engine.plans import CheckedPlan, recomputed
 from fragpack.model import Instance, Placement, Plan, Quota, RunningJob, Unplaced
+from fragpack.model.variants import submitted_ids
 from fragpack.operating.chaining import apply
 from fragpack.operating.defrag.results import STOPPED
 
@@ -16,7 +17,7 @@ def first_step(
     instance: Instance, moves: Sequence[Placement], placements: Sequence[Placement] = ()
 ) -> Plan:
     """The plan that does just this."""
-    placed = {row.job for row in placements}
+    placed = submitted_ids(instance.jobs, (row.job for row in placements))
     waiting = [Unplaced(job=job.id) for job in instance.jobs if job.id not in placed]
     return Plan(placements=list(placements), unplaced=waiting, moves=list(moves))
 
@@ -28,9 +29,10 @@ def after(instance: Instance, first: Plan) -> Instance:
     later = apply(instance, first)
     changed = {row.job for row in (*first.moves, *first.placements)}
     gangs = {job.group for job in later.running if job.id in changed} - {None}
+    spread = gangs & {group.id for group in later.groups if group.spread}
 
     def settled(job: RunningJob) -> RunningJob:
-        if job.id in changed:
+        if job.id in changed or job.group in spread:
             return job.model_copy(update={"movable": False, "preemptible": False})
         return job.model_copy(update={"preemptible": False}) if job.group in gangs else job
 

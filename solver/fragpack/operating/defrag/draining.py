@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from fragpack.checker import Cluster
@@ -9,10 +10,11 @@ from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Instance, Job, Placement, Plan, Quota, RunningJob, Weights
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.jobs import demand_fields, without_evictions
-from fragpack.model.moving import as_submitted, keeps_its_cards, on_any_cards
+from fragpack.model.moving import keeps_its_cards, on_any_cards
 from fragpack.operating.defrag.continuing import less_disruptions
 from fragpack.operating.defrag.results import Blocker
 from fragpack.operating.defrag.searching import Searcher
+from fragpack.operating.defrag.zones import in_their_zones, without_services
 from fragpack.operating.naming import may_move
 
 _OF_MACHINES = ("fragmentation", "activation", "price")
@@ -36,22 +38,25 @@ def evacuate(
             leaving[job.machine].append(job)
     blockers = [*_drop_pinned(leaving), *_drop_over_budget(leaving, instance)]
     while jobs := [job for hosted in leaving.values() for job in hosted]:
-        plan = _rehouse(instance, jobs, searcher, share)
+        plan = _rehouse_evenly(instance, jobs, searcher, share)
         moves = [*plan.moves, *plan.placements]
         if plan.unplaced:
             stuck = _drop_most_stuck(leaving, plan)
             blockers += _naming_kept_cards(stuck, instance, jobs, searcher, share)
-        elif faults := _quota_faults(instance, moves):
-            # Within a quota that is exceeded, one job would hold more and another less.
-            machine = max(leaving, key=lambda name: sum(bool(job.quotas) for job in leaving[name]))
-            blockers += _blockers(leaving.pop(machine), "quota", faults[0])
+        elif faults := _faults_as_moves(instance, moves):
+            # Within a quota that is exceeded, one job would hold more and another less. Or a
+            # spread that holds for new members would be broken by moves.
+            reason = "quota" if faults[0].startswith("quota") else "group_rule"
+            ruled = attrgetter("quotas" if reason == "quota" else "group")
+            machine = max(leaving, key=lambda name: sum(map(bool, map(ruled, leaving[name]))))
+            blockers += _blockers(leaving.pop(machine), reason, faults[0])
         else:
             return Evacuation(moves, blockers)
     return Evacuation([], blockers)
 
 
-def _quota_faults(instance: Instance, moves: list[Placement]) -> list[str]:
-    if not instance.quotas:
+def _faults_as_moves(instance: Instance, moves: list[Placement]) -> list[str]:
+    if not (instance.quotas or any(group.spread for group in instance.groups)):
         return []
     return Cluster(
         instance.model_copy(update={"jobs": []}), Plan(placements=[], moves=moves)
@@ -122,7 +127,7 @@ def _naming_kept_cards(
     """Say so where a machine would have been emptied if jobs could change their GPU type."""
     if not (searcher.has_time() and any(map(keeps_its_cards, instance.running))):
         return stuck
-    plan = _rehouse(on_any_cards(instance), list(map(as_submitted, jobs)), searcher, share / 2)
+    plan = _rehouse_evenly(on_any_cards(instance), jobs, searcher, share / 2)
     left_out = {row.job for row in plan.unplaced}
     detail = "moved jobs keep their GPU type and card size; with --any-gpu-type it has room"
     kept = {"reason": "gpu_type", "detail": detail}
@@ -130,11 +135,23 @@ def _naming_kept_cards(
     return [each.model_copy(update=kept) if each.machine in freed else each for each in stuck]
 
 
-def _rehouse(
+def _rehouse_evenly(
     instance: Instance, jobs: Sequence[RunningJob], searcher: Searcher, share: float
 ) -> Plan:
-    """Place the jobs tidily where there is room; failing that, with the fewest other moves."""
-    ids, weights = {job.id for job in jobs}, resolve_weights(instance)
+    """Replicas and the members of a spread stay in their zones, if all jobs then find room."""
+    ids, kept = {job.id for job in jobs}, in_their_zones(instance)
+    if kept is not instance:
+        # No count changes then. But a member outside its spread's values has no zone to keep.
+        groups = [group.model_copy(update={"spread": None}) for group in kept.groups]
+        plan = _rehouse(kept.model_copy(update={"groups": groups}), ids, searcher, share / 2)
+        if not (plan.unplaced or _faults_as_moves(instance, [*plan.moves, *plan.placements])):
+            return plan
+    return _rehouse(without_services(instance), ids, searcher, share)
+
+
+def _rehouse(instance: Instance, ids: set[str], searcher: Searcher, share: float) -> Plan:
+    """Place these running jobs tidily if there is room; or else with the fewest other moves."""
+    jobs, weights = [job for job in instance.running if job.id in ids], resolve_weights(instance)
     staying = without_evictions(job for job in instance.running if job.id not in ids)
     tidy = instance.model_copy(
         update={

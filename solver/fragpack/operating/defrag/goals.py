@@ -28,6 +28,7 @@ from fragpack.model import (
 from fragpack.model.errors import near_match
 from fragpack.model.jobs import without_evictions
 from fragpack.operating.defrag.results import Obstacle
+from fragpack.operating.defrag.zones import in_their_zones
 from fragpack.operating.naming import matches, may_move
 
 # The name of a resource, a taint and the placeholders, which is unlike any of the user's.
@@ -194,6 +195,7 @@ def _with_vacancies(machine: Machine, vacancies: int) -> Machine:
 def _admitting(instance: Instance, jobs: list[Job]) -> Instance:
     # Only with a lower rank in the batch are the jobs a stage of their own.
     lower = _own_job(rank=0, cpu_units=1, unserved_cost=0.0, withheld="it only marks a rank")
+    instance = in_their_zones(instance)
     changes = {
         "jobs": [*jobs, lower],
         "running": without_evictions(instance.running),

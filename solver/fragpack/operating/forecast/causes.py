@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from fragpack.model import Instance
 from fragpack.model.schedule import Stay
+from fragpack.model.variants import widest
 from fragpack.operating.naming import gang_ids
 from fragpack.wording import listed
 
@@ -21,7 +22,7 @@ class Cause(NamedTuple):
 class Causes:
     def __init__(self, instance: Instance, stays: Sequence[Stay]) -> None:
         self._now = instance.now
-        self.gangs = gang_ids(instance)
+        self.gangs = gang_ids(instance) | {job.id for job in instance.jobs if widest(job) > 1}
         self._on_machine: dict[str, list[Stay]] = defaultdict(list)
         self._ending: dict[float, list[Stay]] = defaultdict(list)
         self._together: dict[tuple[str | None, float], list[Stay]] = defaultdict(list)

@@ -29,6 +29,9 @@ class JobForecast(Record):
     """The jobs that must end first, the last one first."""
     evicted: float | None = None
     """For a job that runs now, when it is evicted; the other fields are of its second run."""
+    shape: int | None = None
+    service: str | None = None
+    """Of a replica."""
 
 
 class Forecast(Record):
@@ -38,9 +41,11 @@ class Forecast(Record):
     now: float
     seconds: float
     jobs: list[JobForecast]
-    """The batch, in file order."""
+    """The batch, in file order, and then the new replicas."""
     evicted: list[JobForecast]
     warnings: list[str]
+    services: dict[str, float] = Field(default_factory=dict)
+    """The share of each one's demand that is not met in the end."""
     instance: Instance | None = Field(default=None, exclude=True)
     schedule: list[Step] = Field(default_factory=list, exclude=True)
     """The checked steps."""

@@ -1,11 +1,11 @@
 """`forecast`: run the clock forward from `now`, with the stated durations."""
 
-import math
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
 
-from fragpack.engine.compiling import compile_instance
+from fragpack.engine.compiling import compile_instance, expanded
 from fragpack.engine.explanations.choices import reasons_of_plan
 from fragpack.engine.run import Run
 from fragpack.engine.scheduling.cluster import ClusterOverTime, JobRows
@@ -13,13 +13,19 @@ from fragpack.engine.scheduling.placing import Placing
 from fragpack.engine.scheduling.snapshots import Snapshots
 from fragpack.engine.scheduling.timeline import Timeline, batches_by_moment
 from fragpack.engine.solving.methods import ONE_PASS_METHODS
-from fragpack.model import Instance, Plan, Unplaced
+from fragpack.model import Instance, Job, Plan, Unplaced
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, Options, checked_options
 from fragpack.model.schedule import arrival_of, end_of, finite, started_at, stays_of
+from fragpack.model.variants import Variant, submitted_id
 from fragpack.operating.chaining import apply
 from fragpack.operating.forecast.causes import Causes
 from fragpack.operating.forecast.results import Forecast, JobForecast
+
+_REPLACED: dict[str, object] = {
+    "reason": "replica",
+    "detail": "does not run again: its service asks for other replicas",
+}
 
 
 def forecast(
@@ -46,7 +52,7 @@ def forecast(
 
     def go_on(cluster: ClusterOverTime, queue: JobRows) -> bool:
         if on_progress is not None:
-            on_progress(max(cluster.arrived - len(queue), 0), len(instance.jobs))
+            on_progress(max(cluster.arrived - cluster.count(queue), 0), len(instance.jobs))
         return True
 
     return _run(instance, options, go_on)
@@ -59,9 +65,11 @@ def forecast_after(instance: Instance, plan: Plan, job_id: str) -> JobForecast |
     result = _run(
         apply(instance, plan),
         Options(method="horizon", time_limit=DEFAULT_BATCH_TIME_LIMIT),
-        lambda cluster, _: math.isnan(cluster.lifetimes.start[cluster.index[job_id]]),
+        lambda cluster, _: not cluster.has_started(job_id),
     )
-    return next(row for row in result.jobs if row.job == job_id)
+    return next(
+        row for row in result.jobs if job_id in (row.job, row.shape is not None and row.gang)
+    )
 
 
 def _run(
@@ -80,11 +88,13 @@ def _run(
     timeline = Timeline(placing, batches, instance.now)
     timeline.run(lambda _, queue: None if go_on(cluster, queue) else run.halt("cancelled"))
     rows = _rows(cluster, [] if run.halted() else _never_started(cluster, timeline))
+    names = [job.id for job in instance.jobs] + [service.id for service in instance.services]
     return Forecast(
         method=options.method,
         now=instance.now,
-        jobs=[rows.pop(job.id) for job in instance.jobs],
-        evicted=list(rows.values()),
+        jobs=[row for name in names for row in rows.pop(name, [])],
+        evicted=[row for each in rows.values() for row in each],
+        services=cluster.unmet_shares(),
         warnings=[*_doubts(instance, options), *run.warnings],
         instance=instance,
         schedule=cluster.steps,
@@ -96,7 +106,7 @@ def _never_started(cluster: ClusterOverTime, timeline: Timeline) -> list[Unplace
     """The reasons of a plan for the cluster as it is left once every job that can end has."""
     if not len(timeline.queue):
         return []
-    left = Snapshots(cluster).instance(np.sort(timeline.queue), timeline.now)
+    left = expanded(Snapshots(cluster).instance(np.sort(timeline.queue), timeline.now))
     problem = compile_instance(left, cluster.weights)
     rows = reasons_of_plan(left, problem).unplaced
     if not left.running:
@@ -112,25 +122,40 @@ def _never_started(cluster: ClusterOverTime, timeline: Timeline) -> list[Unplace
     ]
 
 
-def _rows(cluster: ClusterOverTime, never: list[Unplaced]) -> dict[str, JobForecast]:
+def _rows(cluster: ClusterOverTime, never: list[Unplaced]) -> dict[str, list[JobForecast]]:
+    """By job or service. One with shapes has a row for each member, if it starts."""
     instance = cluster.instance
     stays = stays_of(instance, cluster.steps)
     causes = Causes(instance, stays)
     evicted = {stay.job.id: stay.end for stay in stays if stay.evicted}
-    fields: dict[str, dict[str, object]] = {row.job: dict(row) for row in never}
+    rows: dict[str, list[JobForecast]] = defaultdict(list)
+
+    def add(job: Job, fields: dict[str, object]) -> None:
+        gang = job.group if job.group in causes.gangs else None
+        known = {"job": job.id, "evicted": evicted.get(job.id), "gang": gang}
+        rows[submitted_id(job)].append(JobForecast.model_validate(fields | known))
+
     for stay in stays[len(instance.running) :]:
-        arrival = evicted.get(stay.job.id, max(arrival_of(stay.job, instance), instance.now))
+        job = stay.job
+        arrival = evicted.get(job.id, max(arrival_of(job, instance), instance.now))
         spot = {"machine": stay.machine, "slots": stay.slots}
         times = {"start": stay.start, "end": finite(stay.end)}
-        fields[stay.job.id] = spot | times | causes.of(stay, arrival)._asdict()
-    return {
-        job.id: JobForecast.model_validate(
-            fields.get(job.id, {})
-            | {"job": job.id, "evicted": evicted.get(job.id)}
-            | {"gang": job.group if job.group in causes.gangs else None}
-        )
-        for job in (*instance.jobs, *(job for job in instance.running if job.id in evicted))
-    }
+        choice = {"shape": job.shape, "service": job.service} if isinstance(job, Variant) else {}
+        add(job, {**spot, **times, **choice, **causes.of(stay, arrival)._asdict()})
+    reasons = {row.job: dict(row) for row in never}
+    for job in instance.jobs:
+        if job.id not in rows:
+            add(job, reasons.get(job.id, {}))
+    for running in (job for job in instance.running if job.id in evicted):
+        rows[running.id] = rows.pop(running.id, [])  # In the order of the instance.
+        if not rows[running.id]:
+            add(
+                running,
+                _REPLACED | {"service": running.service}
+                if running.service
+                else reasons.get(running.id, {}),
+            )
+    return rows
 
 
 def _doubts(instance: Instance, options: Options) -> list[str]:

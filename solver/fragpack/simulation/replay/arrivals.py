@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -11,6 +12,7 @@ from fragpack.model import Group, InputError, Instance, Job
 from fragpack.model.fields import MAX_JOBS
 from fragpack.model.jobs import GpuSizes
 from fragpack.model.schedule import arrival_of
+from fragpack.model.variants import first_gpu_size
 from fragpack.operating.gpus import gpu_capacity
 from fragpack.simulation.replay.settings import ReplaySettings
 
@@ -65,7 +67,7 @@ def _units(jobs: list[Job]) -> list[list[Job]]:
 
 def _at_load(instance: Instance, load: float, rng: random.Random) -> Instance:
     """Cut the list, or pad it with draws from itself, so that GPU demand just reaches the load."""
-    gpu_size = GpuSizes(instance.machines)
+    gpu_size = partial(first_gpu_size, GpuSizes(instance.machines))
     capacity, demand = gpu_capacity(instance), sum(gpu_size(job) for job in instance.jobs)
     if not capacity or not demand:
         raise InputError("load: a share of GPU capacity, so it takes GPUs and jobs that want them")

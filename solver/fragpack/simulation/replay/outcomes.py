@@ -11,6 +11,7 @@ import numpy as np
 from fragpack.engine.scheduling.cluster import ClusterOverTime, JobRows
 from fragpack.model import Job
 from fragpack.model.jobs import GpuSizes
+from fragpack.model.variants import Variant, shape_of, submitted_id
 from fragpack.operating.gpus import GpuScale
 from fragpack.operating.naming import gang_ids
 from fragpack.simulation.replay.results import JobRow, Percentiles, SizeRow
@@ -30,26 +31,28 @@ class _Outcome(NamedTuple):
 
 
 def submissions(cluster: ClusterOverTime) -> JobRows:
-    """Per job, a number that in timed mode the members of a gang share."""
-    ids = gang_ids(cluster.instance) if cluster.timed else ()
-    gangs = [group.id in ids for group in cluster.instance.groups]
-    group, count = cluster.problem.jobs.group, len(cluster.jobs)
-    return np.where(np.array([*gangs, False])[group], count + group, np.arange(count))
+    """Per job, a number that a job's shapes share, and in timed mode the members of a gang."""
+    ids = gang_ids(cluster.instance) if cluster.timed else set()
+    problem, count = cluster.problem, len(cluster.jobs)
+    in_gang = np.array([job.group in ids for job in cluster.jobs], bool)
+    has_shapes = (problem.need >= 0) & (np.arange(count) < cluster.first_rerun)
+    own = np.where(has_shapes, count + len(problem.groups) + problem.need, np.arange(count))
+    return np.where(in_gang, count + problem.jobs.group, own)
 
 
 def job_figures(cluster: ClusterOverTime) -> dict[str, Any]:
     """The figures are of the jobs that came. The rows also have those that were evicted."""
     evicted = [
-        job
-        for job in cluster.index.values()
-        if len(cluster.instance.jobs) <= job < cluster.first_running
+        job for job in cluster.index.values() if cluster.first_rerun <= job < cluster.first_running
     ]
-    rows = _job_rows(cluster, [*range(cluster.arrived), *(evicted if cluster.timed else ())])
-    members = defaultdict(list)
-    for job, number in enumerate(submissions(cluster)[: cluster.arrived].tolist()):
-        members[number].append(job)
+    came = _in_one_shape(cluster)
+    jobs = [*came, *(evicted if cluster.timed else ())]
+    rows = dict(zip(jobs, _job_rows(cluster, jobs), strict=True))
+    members, submission = defaultdict(list), submissions(cluster).tolist()
+    for job in came:
+        members[submission[job]].append(job)
     gpu_size = GpuSizes(cluster.instance.machines)
-    outcomes = [_outcome(cluster, jobs, rows, gpu_size) for jobs in members.values()]
+    outcomes = [_outcome(cluster, each, rows, gpu_size) for each in members.values()]
     placed = sum(outcome.placed for outcome in outcomes)
     weighed = [(o.waiting, o.gpu_units) for o in outcomes if o.waiting is not None and o.gpu_units]
     return {
@@ -57,14 +60,22 @@ def job_figures(cluster: ClusterOverTime) -> dict[str, Any]:
         "placed": placed,
         "rejected": len(outcomes) - placed,
         "moves": sum(len(step.moves) for step in cluster.steps),
-        "evictions": len(evicted),
+        "evictions": len(evicted) + cluster.evicted_replicas(),
         "waiting": _percentiles(outcome.waiting for outcome in outcomes),
         "waiting_by_gpu": fmean(*zip(*weighed, strict=True)) if weighed else None,
         "gang_waiting": _percentiles(outcome.waiting for outcome in outcomes if outcome.order[0]),
         "lateness": _percentiles(outcome.lateness for outcome in outcomes),
         "sizes": _size_rows(outcomes),
-        "jobs": rows,
+        "jobs": list({row.job: row for row in rows.values()}.values()),
     }
+
+
+def _in_one_shape(cluster: ClusterOverTime) -> list[int]:
+    """The jobs that came; each in the shape that it started in, or else in its first."""
+    jobs, started = cluster.jobs, ~np.isnan(cluster.lifetimes.start[: cluster.arrived_rows])
+    got = {submitted_id(jobs[at]): shape_of(jobs[at]) for at in np.flatnonzero(started).tolist()}
+    came = range(cluster.arrived_rows)
+    return [at for at in came if shape_of(jobs[at]) == got.get(submitted_id(jobs[at]), 0)]
 
 
 def _job_rows(cluster: ClusterOverTime, jobs: list[int]) -> list[JobRow]:
@@ -82,7 +93,10 @@ def _job_rows(cluster: ClusterOverTime, jobs: list[int]) -> list[JobRow]:
             times |= {"start": start, "waiting": start - arrivals[at]}
             if job.deadline is not None:
                 times["lateness"] = max(0.0, start + job.duration - job.deadline)
-        rows.append(JobRow(job=job.id, size=sizes[shapes[at]], machine=hosts.get(job.id), **times))
+        host = hosts.get(job.id)
+        name = job.id if host else submitted_id(job)
+        shape = job.shape if host and isinstance(job, Variant) else None
+        rows.append(JobRow(job=name, size=sizes[shapes[at]], machine=host, shape=shape, **times))
     return rows
 
 
@@ -93,7 +107,7 @@ def _size_of(job: Job, scale: GpuScale) -> str:
 
 
 def _outcome(
-    cluster: ClusterOverTime, members: list[int], rows: list[JobRow], gpu_size: GpuSizes
+    cluster: ClusterOverTime, members: list[int], rows: dict[int, JobRow], gpu_size: GpuSizes
 ) -> _Outcome:
     """A gang waits from when the last of its first members came, and is as late as any."""
     if len(members) == 1:

@@ -1,6 +1,7 @@
 """Measuring the cluster as a replay runs."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from fragpack.engine.scheduling.cluster import ClusterOverTime, JobRows, Yardsti
 from fragpack.model import WorkloadType
 from fragpack.model.jobs import GpuSizes
 from fragpack.model.schedule import arrival_of
+from fragpack.model.variants import first_gpu_size
 from fragpack.operating.gpus import gpu_capacity
 from fragpack.simulation.replay.arrivals import start_of
 from fragpack.simulation.replay.outcomes import job_figures, submissions
@@ -24,12 +26,14 @@ class Recorder:
         """Fragmentation is measured by `types` throughout, whatever the method knows."""
         self._cluster, instance = cluster, cluster.instance
         self._yardstick, self._capacity = Yardstick(cluster, types), gpu_capacity(instance)
-        gpu_size = GpuSizes(instance.machines)
+        gpu_size = partial(first_gpu_size, GpuSizes(instance.machines))
         running = sum(map(gpu_size, instance.running))
         self._demand = np.cumsum([float(running), *map(gpu_size, instance.jobs)])
         self._submission = submissions(cluster)
         self._stride = (
-            2 * len(cluster.jobs) if cluster.timed else len(instance.jobs)
+            2 * (len(instance.jobs) + len(cluster.jobs) - cluster.first_rerun)
+            if cluster.timed
+            else len(instance.jobs)
         ) // MAX_SAMPLES + 1
         self._longest_queue = self._sampled_at = 0
         self._queue = np.zeros(0, np.int64)
@@ -55,6 +59,7 @@ class Recorder:
             "allocation": self._mean_allocation() if self._cluster.timed else last.allocation,
             "period": self._period() if self._cluster.timed else None,
             "longest_queue": self._longest_queue,
+            "services": self._cluster.unmet_shares(),
             "samples": self._samples if last == self._samples[-1] else [*self._samples, last],
         }
 
@@ -67,9 +72,9 @@ class Recorder:
 
     def _sample(self) -> Sample:
         cluster = self._cluster
-        come = np.arange(cluster.arrived)
+        come = np.arange(cluster.arrived_rows)
         pending = np.isnan(cluster.lifetimes.start[come])
-        arrived, queued = self._count(come), self._queue[self._queue < cluster.arrived]
+        arrived, queued = self._count(come), self._queue[self._queue < cluster.arrived_rows]
         return Sample(
             time=self._times[-1] if cluster.timed else None,
             arrived=arrived,
@@ -85,7 +90,7 @@ class Recorder:
         """Up to the last arrival, as one long job would otherwise decide the mean."""
         cluster, start, end = self._cluster, self._times[0], self._times[-1]
         last = (
-            arrival_of(cluster.jobs[cluster.arrived - 1], cluster.instance)
+            arrival_of(cluster.instance.jobs[cluster.arrived - 1], cluster.instance)
             if cluster.arrived
             else start
         )

@@ -62,6 +62,7 @@ class JobRow(Record):
     start: float | None
     waiting: float | None
     lateness: float | None
+    shape: int | None = None
 
 
 class Replay(Record):
@@ -99,6 +100,8 @@ class Replay(Record):
     jobs: list[JobRow]
     warnings: list[str]
     units: Units = UNKNOWN
+    services: dict[str, float] = Field(default_factory=dict)
+    """The share of each one's demand that is not met at the end. Replicas count as no jobs."""
     plan: Plan | None = Field(default=None, exclude=True)
     """In fill mode, all batches as one checked plan for `instance`."""
     instance: Instance | None = Field(default=None, exclude=True)
