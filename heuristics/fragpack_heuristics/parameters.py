@@ -91,6 +91,9 @@ class PortfolioParameters:
     sketch_seconds: float = 1.0
     repacking_share: float = 0.8
     repacking_seconds: float = 4.0
+    rechoosing_share: float = 0.6
+    zone_share: float = 0.3
+    zone_seconds: float = 1.5
     mending_share: float = 0.5
     mending_seconds: float = 1.0
     mending_steps_per_job: int = 5000
@@ -113,7 +116,9 @@ class PortfolioParameters:
     region_weight: float = 0.45
     repacking_weight: float = 0.7
     tightening_weight: float = 0.4
-    """These four share out the time for polishing."""
+    zone_weight: float = 1.0
+    rechoosing_weight: float = 0.7
+    """These six share out the time for polishing."""
     leader_factor: float = 4
     """The polishing search that gains fastest gets this many times its weight."""
 

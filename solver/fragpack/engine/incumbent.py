@@ -46,6 +46,8 @@ class Incumbent:
         """Per level, the best that is proved, given the best layout's earlier stages."""
         self.dual_prices: Floats | None = None
         """Per shape, what a job is worth in the pattern master, once that has been solved."""
+        self.option_shares: Floats | None = None
+        """Per job with an option, how much of it a bound's relaxation places."""
         self.history: list[Progress] = []
         self._proofs: list[tuple[int, float, tuple[float, ...]]] = []
         self._least_choice = _least_choices(problem)

@@ -36,7 +36,8 @@ def arc_flow_bound(
     machines = pools(plain, detail.pools, program.require_time)
     eligible = open_to_jobs(problem, machines)
     items = merged_items(plain, np.flatnonzero(job_side.matters), eligible, detail.items)
-    item_rows, side_rows = job_side.add_to(program, items.of_job)
+    added = job_side.add_to(program, items.of_job)
+    item_rows, side_rows = added.items, added.side
     first_column, rooms = program.column_count, Rooms(problem)
     idle = np.array([rooms.fragmentation(each) for each in first.tolist()]) * job_side.is_total
     resource_rows, scales = np.zeros((2, *problem.machines.free.shape), np.int64)
@@ -59,7 +60,8 @@ def arc_flow_bound(
         job_side.least_payment(price + surcharge, duals[side_rows]),
         program.least_reduced_cost(first_column),
     )
-    return math.fsum(terms), Prices(price, duals[side_rows], duals[resource_rows] / scales)
+    prices = Prices(price, duals[side_rows], duals[resource_rows] / scales)
+    return math.fsum(terms), prices._replace(shares=added.shares(program))
 
 
 class _Amounts(NamedTuple):

@@ -15,7 +15,7 @@ from fragpack.engine.bounds.patterns import PatternBound
 from fragpack.engine.bounds.whole_costs import cost_step, rounded_up
 from fragpack.engine.incumbent import Incumbent
 from fragpack.engine.solvers.errors import StoppedError, TooLargeError
-from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.arrays import NONE, Floats
 from fragpack_heuristics.parameters import ArcFlowDetail, PatternDetail
 
 
@@ -113,12 +113,17 @@ class Bounder:
         self._incumbent.prove(rounded_up(bound, question.step), question.level, question.given)
         return True
 
+    def _share(self, question: _Question, shares: Floats | None) -> None:
+        if shares is not None and question.job_side.is_total and len(self._problem.choices):
+            self._incumbent.option_shares = shares
+
     def _by_arc_flow(self, question: _Question, detail: ArcFlowDetail, deadline: float) -> bool:
         started = self._effort()
         bound, question.prices = arc_flow_bound(
             self._incumbent, question.job_side, detail, deadline
         )
         self._took = self._effort() - started
+        self._share(question, question.prices.shares)
         return self._post(question, bound)
 
     def _by_finer_arc_flow(self, question: _Question, deadline: float) -> None:
@@ -172,6 +177,7 @@ class Bounder:
                 patterns.try_prices(known._replace(jobs=latest[self._problem.jobs.shape]))
             going = patterns.step()
             self._post(question, patterns.bound)
+            self._share(question, patterns.shares)
             gap = value - question.bound
             negligible = min(self._parameters.negligible_gap * value, 0.15 * gap)
             going &= rounded_up(patterns.ceiling, question.step) - question.bound > negligible

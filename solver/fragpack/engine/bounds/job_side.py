@@ -52,6 +52,25 @@ class Prices(NamedTuple):
     resources: Floats
     """[machine, resource], per unit, and never positive."""
     move: float = 0.0
+    shares: Floats | None = None
+    """Of the solution that they came with: see `JobsInProgram.shares`."""
+
+
+class JobsInProgram(NamedTuple):
+    """Where the jobs stand in a linear program."""
+
+    items: Ints
+    side: Ints
+    needs: Ints
+    """These three are rows."""
+    column: Ints
+    size: Ints
+    """Per job, its column or NONE, and how many submissions share that."""
+
+    def shares(self, program: LinearProgram) -> Floats:
+        """Per job with an option, how much of it the last solution places."""
+        shares: Floats = looked_up(program.values, self.column, 0.0) / self.size
+        return shares
 
 
 class JobSide:
@@ -164,13 +183,13 @@ class JobSide:
             out += np.bincount(self.submission[row.jobs], _lowered(-dual * row.amounts), len(out))
         return out
 
-    def add_to(self, program: LinearProgram, item: Ints) -> tuple[Ints, Ints]:
+    def add_to(self, program: LinearProgram, item: Ints) -> JobsInProgram:
         """Add a row for each item's jobs, the side rows, and columns for leaving jobs out.
 
         The program only has to find good prices, so like submissions share their mean column. At
         the mean, no layout may keep a side row, so each can be exceeded at the dearest price.
         A submission with an option has a column for being placed instead. `item` is per job, or
-        NONE. Returns the items' rows and the side rows; those of the needs come after them.
+        NONE.
         """
         jobs, sign = np.flatnonzero(item != NONE), np.where(self.problem.is_alternative, -1.0, 1.0)
         counts = np.bincount(item[jobs], sign[jobs] > 0).tolist()
@@ -181,6 +200,7 @@ class JobSide:
         for index, row in zip(side_rows, self.side_rows, strict=True):
             amounts = row.amounts * sign[row.jobs]
             parts.append((self.submission[row.jobs], np.full(len(row.jobs), index), amounts))
+        first_row = program.row_count
         if len(self.problem.choices):
             parts.append(self._add_needs(program, item, side_rows))
         owner, rows, amounts = map(np.concatenate, zip(*parts, strict=True))
@@ -193,11 +213,14 @@ class JobSide:
         )
         cost = np.bincount(column, self.cost + self._preference) / size
         used, starts = np.unique(columns, return_index=True)
+        place = np.full(len(size), NONE)
+        place[used] = program.column_count + np.arange(len(used))
         for each, start, end in zip(used, starts, [*starts[1:], len(entries)], strict=False):
             program.add_column(cost[each], float(size[each]), entries[start:end])
         for row in side_rows.tolist():
             program.add_column(self._dearest, float(len(item)), [(row, -1.0)])
-        return item_rows, side_rows
+        need_rows, of_job = np.arange(first_row, program.row_count), column[self.submission]
+        return JobsInProgram(item_rows, side_rows, need_rows, place[of_job], size[of_job])
 
     def _add_needs(
         self, program: LinearProgram, item: Ints, side_rows: Ints

@@ -50,8 +50,10 @@ class PatternBound:
         items = merged_items(plain, arriving, eligible, detail.items, arriving=True)
         priced = items.of_job.copy()
         priced[problem.running] = len(items.count) + resident_kinds(job_side, items, detail.items)
-        rows, self._side_rows = job_side.add_to(program, priced)
-        need_rows = np.arange(len(rows) + len(self._side_rows), program.row_count)
+        self._added = job_side.add_to(program, priced)
+        rows, self._side_rows = self._added.items, self._added.side
+        self.shares: Floats | None = None
+        """Of the master's last solution that mostly kept within its box."""
         row_of_job, arrival_row = (looked_up(rows, each, NONE) for each in (priced, items.of_job))
         self._shared = shared = SharedByPools(
             program=program,
@@ -71,7 +73,7 @@ class PatternBound:
             ),
         )
         self._pools = [PoolPricing(shared, at, each) for at, each in enumerate(machines)]
-        self._master = Master(shared, self._pools, detail.bundles, need_rows)
+        self._master = Master(shared, self._pools, detail.bundles, self._added.needs)
         self.bound = -math.inf
         self.ceiling = math.inf
         """The most that any prices can prove, as far as the master knows."""
@@ -112,6 +114,8 @@ class PatternBound:
         """One round of column generation. Returns False once no prices can prove more."""
         centre, before = self._centre, self.bound
         value, duals, at_edge = self._master.solve(centre - self._width, centre + self._width)
+        if len(self._added.needs) and len(at_edge) < 0.1 * len(duals):
+            self.shares = self._added.shares(self._shared.program)
         # The master's prices swing from round to round, so those near the best come first.
         for share in (1 - self._parameters.smoothing, 0.5, 1.0):
             if added := self._master.add_loads(self._evaluate(centre + share * (duals - centre))):

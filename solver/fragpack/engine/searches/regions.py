@@ -25,10 +25,18 @@ def draw_region(incumbent: Incumbent, rng: Generator, wasteful: int, others: int
 
 
 def cut_out(
-    incumbent: Incumbent, rng: Generator, machines: Ints, jobs: Bools, most_unplaced: int | None
+    incumbent: Incumbent,
+    rng: Generator,
+    machines: Ints,
+    jobs: Bools,
+    most_unplaced: int | None,
+    source: tuple[Problem, Layout] | None = None,
 ) -> Subproblem:
-    """The machines with those of the batch's `jobs` that they host, and some that are left out."""
-    problem, layout = incumbent.problem, incumbent.layout
+    """The machines with those of the batch's `jobs` that they host, and some that are left out.
+
+    They are cut from the incumbent's problem and layout, or from another `source` like them.
+    """
+    problem, layout = source or (incumbent.problem, incumbent.layout)
     incumbent.run.charge(Work.SUBPROBLEM + Work.SUBPROBLEM_JOB * len(problem.jobs))
     placed = np.flatnonzero(jobs & np.isin(layout.machine, machines))
     unplaced = rng.permutation(np.flatnonzero(jobs & (layout.machine == NONE)))
@@ -53,8 +61,8 @@ def offer_part(incumbent: Incumbent, part: Subproblem, solved: Layout, name: str
     involved |= np.isin(problem.jobs.group, problem.jobs.group[part.jobs]) & ~problem.loose_jobs
     merged = part.merge(solved, old if (changed & involved).any() else new)
     # Another part may have used a quota, and patterns do not see that GPU types count unlike.
-    # It may also have given a job another shape.
-    if len(problem.limits) or len(problem.choices):
+    # It may also have given a job another shape, or left out a member of a group.
+    if len(problem.limits) or len(problem.choices) or not problem.loose_jobs[part.jobs].all():
         (state := State(problem, merged)).drop_spare_replicas()
         if state.fault():
             return None

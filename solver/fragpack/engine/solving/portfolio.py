@@ -34,6 +34,8 @@ class Portfolio:
         self._parameters = parameters = incumbent.run.parameters.portfolio
         self._openings = deque(self._list_openings())
         self._polishers = [
+            _Polisher(searches.Rechoosing(workshop), parameters.rechoosing_weight),
+            _Polisher(searches.ZonePacking(workshop), parameters.zone_weight),
             _Polisher(searches.Reheating(workshop), parameters.reheating_weight),
             _Polisher(searches.RegionPacking(workshop), parameters.region_weight),
             _Polisher(searches.Repacking(workshop), parameters.repacking_weight),

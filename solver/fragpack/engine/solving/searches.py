@@ -13,6 +13,7 @@ from fragpack.engine.exact.stages import solve_exactly
 from fragpack.engine.incumbent import Incumbent
 from fragpack.engine.searches.cooling import anneal
 from fragpack.engine.searches.packing import Packer
+from fragpack.engine.searches.rechoosing import rounded_choices
 from fragpack.engine.searches.tightening import Tightener
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.draining import drained
@@ -211,6 +212,45 @@ class RegionPacking(Search):
 
     def search(self, rng: Generator) -> None:
         self.workshop.packer.pack_region(rng)
+
+
+class ZonePacking(Search):
+    part = "patterns"
+
+    def supports(self) -> bool:
+        return self.workshop.packer.supports_zones
+
+    def search(self, rng: Generator) -> None:
+        share, most = self.parameters.zone_share, self.parameters.zone_seconds
+        self.workshop.packer.pack_zone(rng, self.share_of_time(share, most))
+
+
+class Rechoosing(Search):
+    """Patterns for the shapes that a bound's relaxation chooses, with all needs in view."""
+
+    part = "patterns"
+
+    def supports(self) -> bool:
+        return self.incumbent.option_shares is not None and self.workshop.packer.supports_whole
+
+    def search(self, rng: Generator) -> None:
+        problem, incumbent, shares = self.problem, self.incumbent, self.incumbent.option_shares
+        assert shares is not None
+        chosen, start = rounded_choices(problem, shares), incumbent.layout.copy()
+        start.machine[problem.is_alternative & (problem.party >= len(problem.groups))] = NONE
+        order = problem.batch[chosen[problem.batch]]
+        start = greedy_layout(problem, start, incumbent.should_stop, order=order)
+        seconds = self.share_of_time(
+            self.parameters.rechoosing_share, self.parameters.repacking_seconds
+        )
+        chosen = (chosen | (start.machine != NONE)) & (
+            (problem.jobs.group == NONE) | ~problem.is_alternative
+        )
+        packed = self.workshop.packer.pack_all(rng, seconds, start=(start, chosen))
+        if not incumbent.should_stop():
+            Mending(
+                self.workshop, greedy_layout(problem, packed or start, self.run.overdue)
+            ).attempt(rng)
 
 
 class Mending(Search):
