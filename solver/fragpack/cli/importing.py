@@ -12,6 +12,7 @@ from fragpack.cli.options import (
     InstanceOutput,
     Ranks,
     Seed,
+    Split,
     Units,
     header_meanings,
     units_in,
@@ -67,6 +68,10 @@ def import_csv(
     quotas: Annotated[
         str | None, _option("--quotas", "TABLE", "Caps: columns team, gpus, cpus, memory.")
     ] = None,
+    services: Annotated[
+        str | None,
+        _option("--services", "TABLE", "A row for each shape: also columns demand, throughput."),
+    ] = None,
     ranks: Ranks = None,
     column: Columns = None,
     gpus_per_machine: Annotated[
@@ -78,6 +83,7 @@ def import_csv(
             "[default: the largest machine's, or 8]",
         ),
     ] = None,
+    split: Split = False,
     units: Units = None,
     decimal: Annotated[
         str | None, _option("--decimal", "MARK", "'.' or ',': decides what 1,024 means.")
@@ -101,16 +107,18 @@ def import_csv(
 
     if jobs is not None and jobs_option is not None:
         raise typer.BadParameter("give JOBS or --jobs, not both")
-    if machines is None and jobs_option is None:
+    if machines is None and jobs_option is None and services is None:
         raise typer.BadParameter("give a table of machines and one of jobs, or --jobs alone")
     jobs = jobs or jobs_option
-    require_outputs(output, inputs=(machines, jobs, running, workload_types, quotas))
+    require_outputs(output, inputs=(machines, jobs, running, workload_types, quotas, services))
     instance = import_tables(
         machines,
         jobs,
         running,
         workload_types,
         quotas=quotas,
+        services=services,
+        split=split,
         ranks=ranks,
         columns=header_meanings(column),
         decimal=decimal,
@@ -213,7 +221,9 @@ def _write(instance: "Instance", output: str) -> None:
         "machine": len(instance.machines),
         "GPU": sum(len(machine.gpu_slots) for machine in instance.machines),
         "job": len(instance.jobs),
-    } | ({"running job": len(instance.running)} if instance.running else {})
+    }
+    others = {"running job": len(instance.running), "service": len(instance.services)}
+    counts |= {noun: count for noun, count in others.items() if count}
     sizes = ", ".join(counted(count, noun) for noun, count in counts.items())
     _say(f"Wrote {sizes}" + ("" if output == "-" else f" to {output}"), output)
 

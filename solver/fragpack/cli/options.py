@@ -132,6 +132,13 @@ Columns = Annotated[
 Ranks = Annotated[
     str | None, option("NAME,NAME", "The names of ranks, from the highest down.", "--ranks")
 ]
+Split = Annotated[
+    bool,
+    Option(
+        "--split",
+        help="Split a job's total GPUs or GPU memory over as many cards or machines as it takes.",
+    ),
+]
 Seed = Annotated[int, option("N", "Seeds every random choice.")]
 Workers = Annotated[
     int | None, option("N", "Threads to search on.  [default: one a core, up to 8]")

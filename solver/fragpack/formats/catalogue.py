@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sized
 from typing import Any
 
 from fragpack.formats.builder import KindFields
-from fragpack.formats.catalogue_match import for_instance, units_to_join
+from fragpack.formats.catalogue_match import demands_of, for_instance, units_to_join
 from fragpack.formats.documents import read_documents
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.notes import Notes
@@ -137,7 +137,9 @@ def _of_reading(reading: Reading[Any], instance: Instance | None, notes: Notes) 
         terms = {"currency": units.currency, "period": units.period}
         units = units_to_join(instance, units, card_sizes([reading])).replace(**terms)
         _spell_gpu_types_alike(reading.records, instance)
-        if not reading.filling("memory_units") and any(job.memory_units for job in instance.jobs):
+        if not reading.filling("memory_units") and any(
+            job.memory_units for job in demands_of(instance)
+        ):
             raise InputError(
                 f"{reading.table.source}: the jobs ask for memory, but it does not state that; "
                 "add it, or name its column with --column 'HEADER=memory'"
@@ -148,7 +150,7 @@ def _of_reading(reading: Reading[Any], instance: Instance | None, notes: Notes) 
 
 
 def _spell_gpu_types_alike(kinds: list[KindFields], instance: Instance) -> None:
-    wanted = {name for job in instance.jobs for name in as_names(job.gpu_type)}
+    wanted = {name for job in demands_of(instance) for name in as_names(job.gpu_type)}
     owned = {machine.gpu_type for machine in instance.machines if machine.gpu_type}
     spelling = {folded(name): name for name in (*sorted(wanted), *sorted(owned))}
     for kind in kinds:

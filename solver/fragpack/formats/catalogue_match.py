@@ -5,10 +5,11 @@ from fractions import Fraction
 from typing import Any
 
 from fragpack.formats.notes import Notes
-from fragpack.model import InputError, Instance, Job, Machine, Units
+from fragpack.model import InputError, Instance, Job, Machine, Service, Units
 from fragpack.model.catalogue import Catalogue
 from fragpack.model.conversion import Ruler, card_bytes, converted, units_for_cards
 from fragpack.model.units import Dimension
+from fragpack.model.variants import in_each_shape
 
 _AMOUNTS: dict[Dimension, Callable[[Any], int]] = {
     "cpu": lambda record: record.cpu_units,
@@ -18,12 +19,23 @@ _AMOUNTS: dict[Dimension, Callable[[Any], int]] = {
 }
 
 
+def demands_of(instance: Instance) -> list[Job]:
+    """The waiting jobs in each of their shapes, and a replica of each shape of each service."""
+    plain = [job for job in instance.jobs if not job.shapes]
+    owners: list[Job | Service] = [*instance.jobs, *instance.services]
+    return [*plain, *(each for owner in owners for each in in_each_shape(owner))]
+
+
 def units_to_join(instance: Instance, own: Units, cards: Iterable[Fraction]) -> Units:
     """The instance's. For a kind of amount that it does not have at all, the catalogue's do.
 
     `cards` are the sizes of the catalogue's cards, in bytes.
     """
-    records: Sequence[Machine | Job] = [*instance.machines, *instance.jobs, *instance.running]
+    records: Sequence[Machine | Job] = [
+        *instance.machines,
+        *demands_of(instance),
+        *instance.running,
+    ]
     changes: dict[str, str | None] = {}
     for dimension, amount in _AMOUNTS.items():
         is_open = dimension == "gpu_memory" or instance.units.of(dimension) is None
@@ -40,7 +52,7 @@ def for_instance(catalogue: Catalogue, instance: Instance, source: str, notes: N
     units = units_to_join(instance, own, cards).replace(**_price_terms(own, instance, source))
     ruler = Ruler(units, source)
     kinds = [converted(kind, own, ruler) for kind in catalogue.machines]
-    if any(job.card_memory_needed for job in instance.jobs):
+    if any(job.card_memory_needed for job in demands_of(instance)):
         for kind in kinds:
             if kind.gpu_slots and not kind.gpu_memory:
                 cause = f"the jobs ask for gpu_memory, but {kind.id!r} does not state that"
@@ -76,7 +88,11 @@ def _warn_of_other_units(
     catalogue: Catalogue, instance: Instance, source: str, notes: Notes
 ) -> None:
     """Amounts with no unit are taken as they stand, but a thousandfold gap is likely a slip."""
-    records: Sequence[Machine | Job] = [*instance.machines, *instance.jobs, *instance.running]
+    records: Sequence[Machine | Job] = [
+        *instance.machines,
+        *demands_of(instance),
+        *instance.running,
+    ]
     fields: dict[Dimension, str] = {
         "cpu": "cpu_units",
         "memory": "memory_units",

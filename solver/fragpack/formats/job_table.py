@@ -1,6 +1,6 @@
 """An instance's jobs as rows in cores, GiB, GPUs and hours, which an import reads back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ from fragpack.model import Instance, Job, Machine, RunningJob
 from fragpack.model.conversion import CARD_MEMORY, Ruler
 from fragpack.model.moving import as_submitted
 from fragpack.model.units import GIB, HOUR, Dimension, is_date
+from fragpack.model.variants import in_each_shape
 
 if TYPE_CHECKING:
     import pandas
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
 _PLAIN = (
     *("gpu_type", "priority", "rank", "quotas", "resources", "selector", "tolerations"),
     *("unserved_cost", "preemptible", "evict_cost", "movable", "move_cost", "withheld", "group"),
+    *("same_label", "near_labels", "segment", "service", "throughput"),
 )
+_OF_A_SHAPE = ("gpu_type", "resources", "selector")
 
 
 class HumanAmounts:
@@ -84,13 +87,35 @@ def _row(
     row: dict[str, Any] = {"job": typed_id(job), "submission": given_id(job)}
     if isinstance(job, RunningJob) and host:
         row |= {"machine": typed_id(host), "slots": list(job.slots)}
-    stated = job.model_dump(include=set(_PLAIN), exclude_defaults=True, exclude_none=True)
-    stated |= {"gpu_type": "any"} if job.gpu_type == [] else {}
-    row |= stated | _demand(job, host, amounts, instance)
+    if job.shapes:
+        row |= _with_shapes(job, amounts, instance)
+    else:
+        row |= _stated(job, _PLAIN) | _demand(job, host, amounts, instance)
     for name in ("arrival", "started", "duration", "deadline"):
         if (time := getattr(job, name, None)) or (time == 0 and name != "duration"):
             row |= amounts.time(name, time)
     return row
+
+
+def _stated(job: Job, keys: Iterable[str]) -> dict[str, Any]:
+    stated = job.model_dump(include=set(keys), exclude_defaults=True, exclude_none=True)
+    return stated | ({"gpu_type": "any"} if job.gpu_type == [] and "gpu_type" in stated else {})
+
+
+def _with_shapes(job: Job, amounts: HumanAmounts, instance: Instance) -> dict[str, Any]:
+    """Its own columns hold what its shapes agree on, and the cell `shapes` the rest."""
+    wholes = in_each_shape(job)
+    rows = [
+        _stated(whole, _OF_A_SHAPE) | _demand(whole, None, amounts, instance) for whole in wholes
+    ]
+    shared = {key: cell for key, cell in rows[0].items() if all(r.get(key) == cell for r in rows)}
+    shapes = [
+        {key: cell for key, cell in row.items() if key not in shared}
+        | ({"machine_count": whole.machine_count} if whole.machine_count > 1 else {})
+        | {"cost": whole.stated_shape.cost}
+        for row, whole in zip(rows, wholes, strict=True)
+    ]
+    return _stated(job, set(_PLAIN) - set(_OF_A_SHAPE)) | shared | {"shapes": shapes}
 
 
 def _demand(

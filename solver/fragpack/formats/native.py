@@ -18,7 +18,7 @@ from fragpack.model.units import Units
 
 FORMAT = 1
 
-_JOINED = ("jobs", "running", "groups", "quotas")
+_JOINED = ("jobs", "running", "services", "groups", "quotas")
 # Written first, and even where they have their default, so that records line up.
 _LEADING = (
     "id",
@@ -53,6 +53,7 @@ def load(path: StrPath, jobs: StrPath | None = None) -> Instance:
     for file in files:
         _require_instance_keys(file)
     data = files[0].data if jobs is None else _join(*files)
+    data = with_jobs_beside_services(data)
     _require_both_halves(data, files)
     return validate(Instance, data, lambda location: _place(location, files))
 
@@ -112,6 +113,11 @@ def read_native(path: StrPath) -> NativeFile:
     _require_known_format(data.pop("format", FORMAT), source)
     data.pop("$schema", None)
     return NativeFile(source, _without_nulls(data))
+
+
+def with_jobs_beside_services(data: dict[str, Any]) -> dict[str, Any]:
+    """A file of services need not say that it has no jobs."""
+    return {"jobs": []} | data if "services" in data else data
 
 
 def _is_from_slurm(data: dict[str, Any]) -> bool:
@@ -220,7 +226,11 @@ def _instance_data(instance: Instance) -> dict[str, Any]:
 
 def _record_data(record: Record, changed: dict[str, Any]) -> dict[str, Any]:
     fields = record.__dict__
-    data = {key: fields[key] for key in _LEADING if fields.get(key) is not None}
+    # Beside shapes, a default would read as what the record asks for.
+    leading = (
+        [k for k in _LEADING if k in record.model_fields_set] if fields.get("shapes") else _LEADING
+    )
+    data = {key: fields[key] for key in leading if fields.get(key) is not None}
     for key, value in changed.items():
         data[key] = int(value) if isinstance(value, float) and value.is_integer() else value
     return data

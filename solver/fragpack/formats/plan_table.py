@@ -3,13 +3,18 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from fragpack.checker.choices import ChoicesMade
+from fragpack.formats.catalogue_match import demands_of
 from fragpack.formats.csv_output import csv_text
 from fragpack.formats.given_ids import given_id, typed_id
 from fragpack.formats.job_table import HumanAmounts
 from fragpack.formats.legal_plan import Destination, LegalPlan
 from fragpack.model import Instance, Job, Plan, RunningJob
+from fragpack.model.errors import require_type
 from fragpack.model.moving import as_submitted
+from fragpack.model.plan import Fallback
 from fragpack.model.units import UNKNOWN
+from fragpack.model.variants import Variant, service_of, throughput_of
 
 if TYPE_CHECKING:
     import pandas
@@ -33,16 +38,21 @@ COLUMNS = (
     "quotas",
     "makes_room_for",
 )
+_OF_CHOICES = ("shape", "members", "service", "throughput")
 
 
 def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
     """One dictionary a job: evictions, moves in their order, placements, then unplaced jobs.
 
     `action` is "evict", "move", "place" or "unplaced". A key that does not apply is None.
-    Where the instance has `units`, amounts are also in cores, GiB and GPUs.
+    With shapes or services there are keys for them, and last a row "short" for each service whose
+    demand is not met. Where the instance has `units`, amounts are also in cores, GiB and GPUs.
     Raises `InputError` if the plan is not legal.
     """
-    legal, rows = LegalPlan(instance, plan), list[dict[str, Any]]()
+    require_type("instance", instance, Instance)
+    require_type("plan", plan, Plan)
+    legal = LegalPlan(ChoicesMade(instance, plan.placements).instance, plan)
+    rows = list[dict[str, Any]]()
     for job, eviction in zip(legal.evictions, plan.evictions, strict=True):
         held = {"gpu_units": job.units_on_card(legal.machines[job.machine].card)}
         gainers = {"makes_room_for": list(eviction.makes_room_for)}
@@ -54,10 +64,26 @@ def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
         why = {"reason": unplaced.reason, "detail": unplaced.detail}
         rows.append(_row(legal.jobs[unplaced.job], "unplaced") | why)
     amounts, blank = HumanAmounts(instance), dict.fromkeys(_columns(instance))
+    fallbacks = {fallback.job: fallback for fallback in plan.fallbacks}
+    for row in rows if instance.has_choices else ():
+        row |= _of_choices(legal.jobs[row["job"]], row["action"], fallbacks)
     for row in rows if instance.units != UNKNOWN else ():
-        row |= {name: None for name in blank if name not in row}
         row |= _in_human_units(amounts, as_submitted(legal.jobs[row["job"]]), row)
-    return rows
+    for short in plan.shortfalls:
+        why = {"reason": short.reason, "detail": short.detail}
+        rows.append({"job": short.service, "action": "short", "service": short.service} | why)
+    return [blank | row for row in rows]
+
+
+def _of_choices(job: Job, action: str, fallbacks: Mapping[str, Fallback]) -> dict[str, Any]:
+    """A job that is left out has the amounts and the members of its first shape."""
+    cells: dict[str, Any] = {"service": service_of(job), "throughput": throughput_of(job) or None}
+    if isinstance(job, Variant):
+        cells["members"] = job.members * job.machine_count
+        cells["shape"] = job.shape if action == "place" else None
+        if action == "place" and (fallback := fallbacks.get(job.of.id)):
+            cells |= {"reason": fallback.reason, "detail": fallback.detail}
+    return cells
 
 
 def _in_human_units(amounts: HumanAmounts, job: Job, row: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,10 +93,12 @@ def _in_human_units(amounts: HumanAmounts, job: Job, row: Mapping[str, Any]) -> 
 
 
 def _columns(instance: Instance) -> list[str]:
+    names = [*COLUMNS, *_OF_CHOICES * instance.has_choices]
     if instance.units == UNKNOWN:
-        return list(COLUMNS)
-    amounts, jobs = HumanAmounts(instance), map(as_submitted, (*instance.jobs, *instance.running))
-    names = [*COLUMNS, "submission", *amounts.of(Job(id="example"), 0)]
+        return names
+    amounts = HumanAmounts(instance)
+    jobs = map(as_submitted, (*demands_of(instance), *instance.running))
+    names += ["submission", *amounts.of(Job(id="example"), 0)]
     cards = {name for job in jobs if job.card_memory_needed for name in amounts.of_cards(job)}
     return [*names, *["gpu_share"] * ("gpus" in names), *sorted(cards)]
 
@@ -87,12 +115,14 @@ def plan_frame(instance: Instance, plan: Plan) -> "pandas.DataFrame":
     machines = {machine.id: typed_id(machine) for machine in instance.machines}
     for row in rows:
         gainers = row["makes_room_for"] and [jobs.get(id, id) for id in row["makes_room_for"]]
-        row |= {"job": jobs[row["job"]], "makes_room_for": gainers}
+        row |= {"job": jobs.get(row["job"], row["job"]), "makes_room_for": gainers}
     frame = pandas.DataFrame(rows, columns=_columns(instance))
     has_numbers = any(isinstance(id, int) for id in machines.values())
     for name in ("machine", "from_machine") if has_numbers else ():
         # Beside blanks, pandas would make floats of them.
         frame[name] = pandas.Series([machines.get(row[name]) for row in rows], dtype=object)
+    if instance.has_choices:
+        frame = frame.astype({"shape": "Int64", "members": "Int64"})
     return frame
 
 

@@ -19,6 +19,8 @@ from random_instances import fleet_instance, tiny_instance
 
 SEEDS = 50
 
+TO_SPLIT = "; if it can be split, give it shapes, or import its total with --split"
+
 
 def reasons(instance, plan):
     problem = compile_instance(instance)
@@ -279,7 +281,8 @@ THREE_TAKEN = [whole(3, id=name, machine=name, slots=[0, 1, 2]) for name in "ab"
         (
             {"jobs": [whole(200)]},
             "too_big",
-            "fits no machine even when empty: wants 200 GPUs of 100 units, the best machine has 6",
+            "fits no machine even when empty: wants 200 GPUs of 100 units, the best machine has 6"
+            + TO_SPLIT,
         ),
         ({"jobs": [whole(1)], "machines": []}, "too_big", "the cluster has 0 machines"),
         (
@@ -381,7 +384,11 @@ def taking(*shares):
 @pytest.mark.parametrize(
     ("job", "fields", "detail"),
     [
-        (whole(8), {}, "fits no machine even when empty: wants 8 GPUs, the best machine has 2"),
+        (
+            whole(8),
+            {},
+            "fits no machine even when empty: wants 8 GPUs, the best machine has 2" + TO_SPLIT,
+        ),
         (
             whole(2),
             {"running": taking(1)},
@@ -404,7 +411,7 @@ def taking(*shares):
             "wants 18 GiB of card memory on a GPU, no GPU has that much free, "
             "0.9 GPUs are free in all",
         ),
-        ({"gpu_memory": 70 * 1024}, {}, "needs cards of 70 GiB, the largest has 24 GiB"),
+        ({"gpu_memory": 70 * 1024}, {}, "needs cards of 70 GiB, the largest has 24 GiB" + TO_SPLIT),
         (
             whole(1, min_gpu_memory=24 * 1024 + 1),
             {},
@@ -413,7 +420,7 @@ def taking(*shares):
         (
             {"gpu_memory": 70 * 1024, "gpu_type": "L4"},
             {"machines": [CARDS[0] | {"gpu_type": "L4"}, machine("b", 1, gpu_memory=80 * 1024)]},
-            "needs cards of 70 GiB, the largest of a type that it accepts has 24 GiB",
+            "needs cards of 70 GiB, the largest of a type that it accepts has 24 GiB" + TO_SPLIT,
         ),
         (
             {"gpu_memory": 1024},

@@ -25,7 +25,7 @@ def read(jobs, machines=HOSTS, **options):
     ("jobs", "machines", "message"),
     [
         ("gpus\nn/a", HOSTS, "column 'gpus': 'n/a' does not say how much"),
-        ("gpus,nodes\n8,2\n8,2-4", HOSTS, "record 1, column 'nodes': expected a number"),
+        ("gpus,nodes\n8,2\n8,2+", HOSTS, "record 1, column 'nodes': expected a number"),
         ("gpus_per_node,nodes,gang\n8,2,g", HOSTS, "gang of its own"),
         ("memory,nodes\n64Gi,2\n600Gi,2", HOSTS, "record 1: asks for more than a machine has"),
         ("gpus,vram\n1,lots", HOSTS, "column 'vram': expected a number"),

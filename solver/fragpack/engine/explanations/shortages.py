@@ -13,6 +13,7 @@ from fragpack.model.jobs import as_names, gpu_key
 from fragpack.model.phrases import IN_UNITS, Phrases
 from fragpack.model.room import excluding_rule
 from fragpack.model.units import Dimension
+from fragpack.model.variants import Variant
 from fragpack.wording import counted
 from fragpack_heuristics.arrays import Ints
 from fragpack_heuristics.core import Shortage
@@ -70,13 +71,23 @@ class Shortages:
         )
         too_big = not empty.survey(shape, True) and empty.machines
         if job.card_memory_needed and (small := self._small_cards(job)):
-            return Reason("too_big" if too_big else "excluded", small)
+            remedy = self._to_split(job) if job.gpu_memory > job.min_gpu_memory else ""
+            return Reason("too_big" if too_big else "excluded", small + remedy)
         if too_big:
-            return Reason("too_big", f"fits no machine even when empty: {self._gap(job, empty)}")
+            remedy = self._to_split(job) if not empty.need and empty.most else ""
+            gap = self._gap(job, empty)
+            return Reason("too_big", f"fits no machine even when empty: {gap}{remedy}")
         counts = self._exclusions(job)
         rules = ", ".join(f"{counts[r]:,} by {name}" for r, name in _RULES.items() if counts[r])
         closed = f"{counts.total() - counts[None]:,} of {counted(len(self._machines), 'machine')}"
         return Reason("excluded", f"is excluded from {closed}: {rules}{others}")
+
+    def _to_split(self, job: Job) -> str:
+        """A member of a group, or a shape, has been laid out already."""
+        has_sizes = any(machine.gpu_memory for machine, _ in self._unlabelled)
+        if job.group or isinstance(job, Variant) or (job.gpu_memory and not has_sizes):
+            return ""
+        return "; if it can be split, give it shapes, or import its total with --split"
 
     def _wants(self, job: Job) -> list[int]:
         wants = [job.gpu_count, job.cpu_units, job.memory_units]

@@ -21,6 +21,9 @@ _REMARKS = {
     "gpu_memory": "on each card",
     "min_gpu_memory": "that each card must have",
     "workers": "placed all or not at all",
+    "alternative": "the rows of one name are its shapes",
+    "shape_cost": "of choosing the row's shape",
+    "throughput": "of one replica",
     "app": "whose instances share max_per_machine",
 }
 _BASE_UNITS = {"cpus": "core", "gpus": "card", "gpu_share": "card", "probability": ""}
@@ -28,7 +31,7 @@ _BASE_UNITS = {"cpus": "core", "gpus": "card", "gpu_share": "card", "probability
 
 def describe(reading: Reading[Any]) -> list[str]:
     table = reading.table
-    title = f"{table.source}: {len(table.rows):,} rows of {reading.kind.replace('_', ' ')}"
+    title = f"{table.source}: {len(dict(table.rows)):,} rows of {reading.kind.replace('_', ' ')}"
     if table.delimiter:
         title += f", separated by {_DELIMITERS[table.delimiter]}"
     if any(column.notation.decimal_mark == "," for column in reading.columns):
@@ -65,7 +68,7 @@ def _describe_column(column: Column, kind: str) -> str:
         remarks.append("for each GPU, so multiplied by them")
     else:
         remarks += [_REMARKS.get(name, ""), scope if kind == "jobs" and scope != PER_CARD else ""]
-    if blanks := column.values.count(None):
+    if blanks := column.blank_rows():
         remarks.append(f"{blanks:,} blank")
     details = "; ".join(filter(None, remarks))
     return (f"{name} {entry!r}" if entry else name) + (f" ({details})" if details else "")

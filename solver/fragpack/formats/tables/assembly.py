@@ -6,18 +6,20 @@ from typing import Any
 
 from fragpack.formats.builder import (
     InstanceBuilder,
-    JobFields,
     MachineFields,
     QuotaFields,
     WorkloadTypeFields,
 )
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.account import describe
+from fragpack.formats.tables.alternatives import DisagreementError
 from fragpack.formats.tables.gpus import settle_gpus
 from fragpack.formats.tables.groups import describe_groups, gather_groups, gather_quotas
 from fragpack.formats.tables.hosts import HostCells, Hosts, host_of
 from fragpack.formats.tables.offered import require_offered, require_selectors_read
 from fragpack.formats.tables.reading import Reading, Readings
+from fragpack.formats.tables.records import JobRow
+from fragpack.formats.tables.shapes import join_shapes
 from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.units import (
     SETTINGS,
@@ -45,6 +47,7 @@ class TableImport:
     ranks: tuple[str, ...]
     settings: dict[str, Any]
     gpus_per_machine: int | None = None
+    split: bool = False
     joining: Instance | None = None
     """The instance that these jobs are for. They get its units, and an instance of their own."""
 
@@ -89,7 +92,7 @@ def _retry_without_tentative_columns(given: TableImport, error: InputError) -> _
         attempt.notes.warn(f"{error}; so these are not read: {names}")
         return attempt
 
-    if not (by_meaning := _tentative_headers(given)):
+    if isinstance(error, DisagreementError) or not (by_meaning := _tentative_headers(given)):
         return None
     without_all = without([header for headers in by_meaning for header in headers])
     if not without_all.succeeded:
@@ -130,25 +133,29 @@ def _gather(given: TableImport, notes: Notes, account: list[str]) -> InstanceBui
     hosts = joining.machines if joining else readings.machines.records if readings.machines else []
     for reading in readings.jobs if hosts else ():
         require_offered(reading, hosts, readings.machines, notes)
-    if readings.waiting:
-        require_selectors_read(readings.waiting, hosts, Vocabulary("jobs", given.renamed))
+    with_shapes = [reading for reading in (readings.waiting, readings.services) if reading]
+    for reading in with_shapes:
+        require_selectors_read(reading, hosts, Vocabulary(reading.kind, given.renamed))
     settle_gpus(readings, hosts, notes, decided)
+    decided += filter(None, map(join_shapes, with_shapes))
 
     builder = InstanceBuilder(lambda location: _place(location, given, readings), units, notes)
     builder.settings = settings
     builder.machines = readings.machines.records if readings.machines else []
-    builder.jobs = readings.waiting.records if readings.waiting else []
-    builder.running = readings.running.records if readings.running else []
+    builder.jobs = list(readings.waiting.records) if readings.waiting else []
+    builder.running = list(readings.running.records) if readings.running else []
     builder.workload_types = readings.workload_types.records if readings.workload_types else None
     if groups := gather_groups(readings.jobs):
         if "groups" in settings:
             _refuse_columns_that_make_groups(readings)
         else:
-            builder.groups = groups
+            builder.groups = list(groups)
             decided.append(describe_groups(groups))
     existing = joining.quotas if joining else []
     builder.quotas = gather_quotas(readings, existing, notes, decided)
     builder.quotas += (QuotaFields(quota.id) for quota in existing)
+    if readings.services:
+        settings["services"] = [service.stated() for service in readings.services.records]
 
     account += [line for reading in readings.all for line in describe(reading)]
     if decided:
@@ -162,18 +169,29 @@ def _read(given: TableImport, notes: Notes) -> Readings:
     def read(kind: str, record_type: type[Any], hosts: Hosts | None = None) -> Reading[Any] | None:
         if kind not in given.tables:
             return None
-        table, vocabulary = given.tables[kind], Vocabulary(kind, given.renamed)
+        # Without services, a running job's `service` is something else.
+        lacking = () if "services" in given.tables else ("service", "throughput")
+        table, vocabulary = given.tables[kind], Vocabulary(kind, given.renamed, lacking)
         return Reading(
-            table, vocabulary, record_type, notes, given.decimal, ranks, hosts, given.joining
+            table,
+            vocabulary,
+            record_type,
+            notes,
+            given.decimal,
+            ranks,
+            hosts,
+            given.joining,
+            split=given.split and kind == "jobs",
         )
 
     machines = read("machines", MachineFields)
     readings = Readings(
         machines,
-        waiting=read("jobs", JobFields, _hosts(given, machines)),
-        running=read("running", JobFields),
+        waiting=read("jobs", JobRow, _hosts(given, machines)),
+        running=read("running", JobRow),
         workload_types=read("workload_types", WorkloadTypeFields),
         quotas=read("quotas", QuotaFields),
+        services=read("services", JobRow),
     )
     # A pipeline gives its ranks in every round, whatever jobs come.
     has_jobs = not given.joining and any(reading.entries for reading in readings.jobs)
@@ -198,7 +216,7 @@ def _hosts(given: TableImport, machines: Reading[MachineFields] | None) -> Hosts
 
 def _refuse_columns_that_make_groups(readings: Readings) -> None:
     for reading in readings.jobs:
-        if columns := reading.having("workers", "max_per_machine"):
+        if columns := reading.having("workers", "max_per_machine", "spread", "apart_labels"):
             raise InputError(f"groups: given, but the column {columns[0].header!r} makes its own")
 
 

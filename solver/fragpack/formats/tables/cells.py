@@ -81,13 +81,13 @@ def folded(name: str) -> str:
 
 
 def as_list(cell: Any) -> list[Any]:
-    cell = _literal(cell)
+    cell = as_literal(cell)
     if isinstance(cell, list | tuple | set):
         return list(cell)
     return list(filter(None, _SEPARATOR.split(as_text(cell))))
 
 
-def _literal(cell: Any) -> Any:
+def as_literal(cell: Any) -> Any:
     """A list or a map that JSON or pandas wrote into a cell."""
     if not isinstance(cell, str) or not cell.startswith(("[", "{")):
         return cell
@@ -98,7 +98,7 @@ def _literal(cell: Any) -> Any:
 
 
 def as_pairs(cell: Any) -> dict[str, Any]:
-    if isinstance(cell := _literal(cell), dict):
+    if isinstance(cell := as_literal(cell), dict):
         return cell
     pairs = {}
     for item in filter(None, re.split(r"\s*[,;\n]\s*|\s+(?=[^\s=]+=)", as_text(cell))):

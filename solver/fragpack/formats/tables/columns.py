@@ -20,6 +20,7 @@ from fragpack.formats.tables.cells import (
     read_cells,
     span_seconds,
 )
+from fragpack.formats.tables.node_counts import node_counts
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.prices import Price, read_price, terms_in_header
 from fragpack.formats.tables.table import ColumnError, InputTable
@@ -68,6 +69,11 @@ class Column:
         elif self.must_be_known:
             blanks = BLANKS - UNKNOWNS
         return read_cells(self.table, self.index, self.read, blanks, self.odd_rows)
+
+    def blank_rows(self) -> int:
+        """As the user counts them: one may have been repeated for each of its shapes."""
+        rows = zip(self.table.rows, self.values, strict=True)
+        return len({number for (number, _), value in rows if value is None})
 
     def read(self, cell: Any) -> Any:
         name, entry = self.meaning.name, self.meaning.entry
@@ -270,6 +276,33 @@ def _segment(column: Column, cell: Any) -> dict[str, Any]:
     return {"label": label, "size": _whole(column, size)}
 
 
+def _spread(column: Column, cell: Any) -> dict[str, Any]:
+    """A label, and after it a skew other than 1: `zone` or `zone=2`."""
+    is_label = isinstance(cell, str) and not re.search("[=:]", cell)
+    pairs = {_label(column, cell): 1} if is_label else as_pairs(cell)
+    if "label" in pairs:
+        return pairs
+    if len(pairs) != 1 or re.search("[,;|]", str(*pairs)):
+        raise ValueError(f"expected one label, such as zone or zone=2, not {cell!r}")
+    [(label, skew)] = pairs.items()
+    return {"label": label, "max_skew": _whole(column, skew)}
+
+
+def _label(_: Column, cell: Any) -> str:
+    if (name := as_text(cell)).lower() in YES or not any(map(str.isalpha, name)):
+        raise ValueError(f"expected the name of a label, such as zone, not {cell!r}")
+    return name
+
+
+def _or_none(read: "_Reader") -> "_Reader":
+    """For a rule, which `no` turns off."""
+    return lambda column, cell: None if str(cell).lower() in NO else read(column, cell)
+
+
+def _nodes(column: Column, cell: Any) -> int | list[int]:
+    return node_counts(cell, column.notation)
+
+
 _Reader = Callable[[Column, Any], Any]
 _ENTRY_READERS: dict[str, _Reader] = {
     "labels": _text,
@@ -278,19 +311,19 @@ _ENTRY_READERS: dict[str, _Reader] = {
 }
 _READERS: dict[str, _Reader] = {
     **dict.fromkeys(("id", "name", "machine", "group", "gang", "app"), _text),
-    **dict.fromkeys(("withheld", "same_label"), _text),
+    **dict.fromkeys(("withheld", "same_label", "service", "alternative"), _text),
     **dict.fromkeys(("gpu_memory", "min_gpu_memory"), Column.measure),
-    **dict.fromkeys(("machine_count", "workers", "min_placed", "disruptions"), _whole),
+    **dict.fromkeys(("workers", "min_placed", "disruptions"), _whole),
     **dict.fromkeys(("max_per_machine", "most"), _cap),
     **dict.fromkeys(("memory", "gpus", "gpu_share"), Column.measure),
     "cpus": _cores,
     "gres": _gres,
     "submission": lambda _, cell: cell,
     **dict.fromkeys(("cpu_units", "memory_units", "cpu_free", "memory_free", "count"), _whole),
-    **dict.fromkeys(("priority", "probability"), _number),
+    **dict.fromkeys(("priority", "probability", "demand", "throughput", "shape_cost"), _number),
     **dict.fromkeys(("activation_cost", "unserved_cost", "move_cost", "evict_cost"), _number),
-    **dict.fromkeys(("schedulable", "cordoned", "movable", "same_gpu_type"), _flag),
-    **dict.fromkeys(("taints", "tolerations", "near_labels"), _names),
+    **dict.fromkeys(("schedulable", "cordoned", "movable", "same_gpu_type", "split"), _flag),
+    **dict.fromkeys(("taints", "tolerations", "near_labels", "apart_labels"), _names),
     **dict.fromkeys(("gpu_slots", "slots"), _wholes),
     **dict.fromkeys(("arrival", "deadline", "started"), _moment),
     "duration": _span,
@@ -301,9 +334,12 @@ _READERS: dict[str, _Reader] = {
     "quotas": _quota_names,
     "preemptible": _preemptible,
     "segment": _segment,
+    "spread": _or_none(_spread),
+    "survive": _or_none(_label),
+    "machine_count": _nodes,
 }
 NUMERIC = {
     name
     for name, read in _READERS.items()
-    if read in (Column.measure, _cores, _whole, _number, _span, _moment)
+    if read in (Column.measure, _cores, _whole, _nodes, _number, _span, _moment)
 }

@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from fragpack.formats.builder import GroupFields, JobFields, QuotaFields
+from fragpack.formats.builder import QuotaFields
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import NO, YES
 from fragpack.formats.tables.reading import Reading, Readings, RowEntry, copies
+from fragpack.formats.tables.records import GroupRules, JobRow
 from fragpack.model import InputError, Quota
 from fragpack.model.errors import near_match
 from fragpack.model.jobs import as_names
@@ -17,14 +18,14 @@ _TEAMS_SHOWN = 10
 _ALSO_NAMES = {"1", "x", "y"}
 
 
-def gather_groups(readings: list[Reading[JobFields]]) -> list[GroupFields]:
+def gather_groups(readings: list[Reading[JobRow]]) -> list[GroupRules]:
     """A group for each name in a column `group` or `gang`, and each row with a rule over copies."""
     caps_of_app = defaultdict(set)
     for reading in readings:
         for entry in reading.entries:
             if entry.app and entry.max_per_machine:
                 caps_of_app[entry.app].add(entry.max_per_machine)
-    groups: dict[str, GroupFields] = {}
+    groups: dict[str, GroupRules] = {}
     sizes: Counter[str] = Counter()
     gangs: set[str | None] = set()
     for reading in readings:
@@ -35,34 +36,43 @@ def gather_groups(readings: list[Reading[JobFields]]) -> list[GroupFields]:
                 if _join_gang(entry, flags):
                     gangs.add(job.group)
                 if _spans_machines(job):
-                    if job.group:
-                        raise ValueError(
-                            "a job over several nodes is a gang of its own, "
-                            f"and cannot also be in {job.group!r}"
-                        )
+                    _require_no_other_group(entry)
                     continue
                 if cap:
                     # A group has one cap, so an app with several is a group for each.
                     owner = f"{app}-max{cap}" if len(caps_of_app[app]) > 1 else app
                     job.group = job.group or owner or job.id
-                if any(_rules_of(entry).values()) and (copies(job) > 1 or job.machine):
+                needs_group = copies(job) > 1 or job.machine or entry.spread or entry.apart_labels
+                if any(_rules_of(entry).values()) and needs_group:
                     job.group = job.group or job.id
                 if job.group:
                     sizes[job.group] += copies(job)
-                    _hand_rules_to(groups.setdefault(job.group, GroupFields(job.group)), entry)
+                    _hand_rules_to(groups.setdefault(job.group, GroupRules(job.group)), entry)
             except ValueError as error:
-                raise InputError(f"{reading.table.place(row)}: {error}") from None
+                raise InputError(f"{reading.place((row,))}: {error}") from None
     for name, group in groups.items():
         if group.min_placed is None:
             group.min_placed = sizes[name] if name in gangs else 0
     return list(groups.values())
 
 
-def _spans_machines(job: JobFields) -> bool:
-    return job.machine_count is not None and job.machine_count > 1
+def _spans_machines(job: JobRow) -> bool:
+    counts = (job.machine_count, *(shape.get("machine_count") for shape in job.shapes or ()))
+    return any(count and count > 1 for count in counts)
 
 
-def _rules_of(entry: RowEntry[JobFields]) -> dict[str, Any]:
+def _require_no_other_group(entry: RowEntry[JobRow]) -> None:
+    job, cause = entry.record, "a job over several nodes is a gang of its own"
+    if job.group:
+        raise ValueError(f"{cause}, and cannot also be in {job.group!r}")
+    rules = ["spread", "apart_labels"]
+    if job.shapes and (copies(job) > 1 or entry.app):
+        rules += ["max_per_machine", "min_placed"]  # They would be over more than this gang.
+    if rule := next((name for name in rules if getattr(entry, name)), None):
+        raise ValueError(f"{cause}, and cannot have {rule}; give its workers in place of its nodes")
+
+
+def _rules_of(entry: RowEntry[JobRow]) -> dict[str, Any]:
     job = entry.record
     return {
         "min_placed": entry.min_placed,
@@ -70,10 +80,12 @@ def _rules_of(entry: RowEntry[JobFields]) -> dict[str, Any]:
         "same_label": job.same_label,
         "near_labels": job.near_labels,
         "segment": job.segment,
+        "spread": entry.spread,
+        "apart_labels": entry.apart_labels,
     }
 
 
-def _hand_rules_to(group: GroupFields, entry: RowEntry[JobFields]) -> None:
+def _hand_rules_to(group: GroupRules, entry: RowEntry[JobRow]) -> None:
     if cap := entry.max_per_machine:
         group.max_per_machine = min(cap, group.max_per_machine or cap)
     for name, rule in _rules_of(entry).items():
@@ -85,7 +97,7 @@ def _hand_rules_to(group: GroupFields, entry: RowEntry[JobFields]) -> None:
     job.same_label = job.near_labels = job.segment = None
 
 
-def _flags_of_gangs(reading: Reading[JobFields]) -> dict[str, bool]:
+def _flags_of_gangs(reading: Reading[JobRow]) -> dict[str, bool]:
     """The cells of the column `gang` that say yes or no. Any other, such as 1 or x, is a name."""
     rows = defaultdict(list)
     for entry in reading.entries:
@@ -109,7 +121,7 @@ def _flags_of_gangs(reading: Reading[JobFields]) -> dict[str, bool]:
     return dict.fromkeys(yes, True) | dict.fromkeys(NO, False)
 
 
-def _join_gang(entry: RowEntry[JobFields], flags: dict[str, bool]) -> bool:
+def _join_gang(entry: RowEntry[JobRow], flags: dict[str, bool]) -> bool:
     """Name the row's gang as its group, if it has one."""
     job, has_workers = entry.record, (entry.workers or 1) > 1
     if has_workers:
@@ -129,12 +141,17 @@ def _join_gang(entry: RowEntry[JobFields], flags: dict[str, bool]) -> bool:
     return True
 
 
-def describe_groups(groups: list[GroupFields]) -> str:
+def describe_groups(groups: list[GroupRules]) -> str:
     gangs = sum(bool(group.min_placed) for group in groups)
     capped = sum(bool(group.max_per_machine) for group in groups)
-    plain = sum(not group.min_placed and not group.max_per_machine for group in groups)
+    apart = [bool(group.spread or group.apart_labels) for group in groups]
+    plain = sum(
+        not (group.min_placed or group.max_per_machine or is_apart)
+        for group, is_apart in zip(groups, apart, strict=True)
+    )
     caps = f"{capped:,} with a cap on one machine, " if capped else ""
-    return f"groups: {gangs:,} all-or-nothing, {caps}{plain:,} without rules"
+    spread = f"{sum(apart):,} spread out, " if any(apart) else ""
+    return f"groups: {gangs:,} all-or-nothing, {caps}{spread}{plain:,} without rules"
 
 
 def gather_quotas(

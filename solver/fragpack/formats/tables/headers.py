@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fragpack.formats.notes import Notes
-from fragpack.formats.tables.columns import NUMERIC, Column
+from fragpack.formats.tables.columns import NO, NUMERIC, YES, Column
+from fragpack.formats.tables.node_counts import ranges_in
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.prices import price_figure
 from fragpack.formats.tables.table import InputTable, column_key
@@ -20,8 +21,9 @@ from fragpack.formats.tables.vocabulary import (
 from fragpack.model import InputError
 
 _ASKED = {"cpus", "memory", "gpus", "cpu_units", "memory_units", "gpu_units", "machine_count"}
+_OF_CHOICES = ("alternative", "shape_cost")
 # By kind of table, where `n/a` must not pass for none.
-_MUST_BE_KNOWN = {"jobs": _ASKED, "running": _ASKED, "machines": {"price"}}
+_MUST_BE_KNOWN = {"machines": {"price"}} | dict.fromkeys(("jobs", "running", "services"), _ASKED)
 
 
 def columns_of(
@@ -68,6 +70,7 @@ def _one_for_each(table: InputTable, found: dict[int, Meaning | None]) -> dict[i
     known = [(at, meaning) for at, meaning in found.items() if meaning and meaning.name != IGNORE]
     if all(meaning.name != "max_per_machine" for _, meaning in known):
         known = [pair for pair in known if pair[1].name != "app"]  # It only says whose cap it is.
+    known = _without_idle_choices(table, known)
     chosen: dict[tuple[str, str], tuple[int, Meaning]] = {}
     for index, meaning in sorted(known, key=lambda pair: pair[1].precedence):
         first, better = chosen.setdefault((meaning.name, meaning.entry), (index, meaning))
@@ -84,11 +87,26 @@ def _one_for_each(table: InputTable, found: dict[int, Meaning | None]) -> dict[i
     return dict(sorted(chosen.values(), key=lambda pair: pair[0]))
 
 
+def _without_idle_choices(
+    table: InputTable, known: list[tuple[int, Meaning]]
+) -> list[tuple[int, Meaning]]:
+    """A `shape` marks alternatives only where names repeat, and a `cost` is only theirs."""
+    marks = [meaning for _, meaning in known if meaning.name == "alternative"]
+    ids = [(meaning.precedence, at) for at, meaning in known if meaning.name == "id"]
+    names = [str(cell) for cell in table.cells(min(ids)[1]) if cell] if marks and ids else []
+    if len(set(names)) < len(names) or not all(meaning.tentative for meaning in marks):
+        return known
+    return [(at, m) for at, m in known if not (m.tentative and m.name in _OF_CHOICES)]
+
+
 def _notation(
     table: InputTable, meanings: dict[int, Meaning], decimal_mark: str | None
 ) -> Notation:
     """Tentative columns have a say in the decimal mark only where the others prove none."""
     numeric = [index for index, meaning in meanings.items() if meaning.name in NUMERIC]
+    # The comma of a list of nodes is no decimal mark.
+    lists = (index for index in numeric if meanings[index].name == "machine_count")
+    numeric = sorted(set(numeric) - {i for i in lists if any(map(ranges_in, table.cells(i)))})
     firm = Notation.of(table, [i for i in numeric if not meanings[i].tentative], decimal_mark)
     prices = [
         price_figure(cell)
@@ -129,6 +147,8 @@ def _decides_what_fits(column: Column, kind: str) -> bool:
     name, cells = column.meaning.name, column.table.cells(column.index)
     if name in ("price", "segment"):
         return any(re.search(r"\d", str(cell)) for cell in cells if cell is not None)
+    if name == "split":  # It may be a data set's.
+        return any(str(cell).lower() in YES | NO for cell in cells)
     if name == "count" and kind == "machines":
         return any(str(cell)[0].isdigit() for cell in cells)
     # Beside an instance's ranked jobs, one that lost its rank would come last.

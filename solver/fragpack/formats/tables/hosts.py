@@ -16,7 +16,7 @@ from fragpack.model.room import excluding_rule
 from fragpack.model.units import MIB
 
 Size = Mapping[str, Fraction]
-"""A machine's plain amounts, as far as they are known."""
+"""A machine's plain amounts and its cards' `gpu_memory`, as far as they are known."""
 _Index = dict[tuple[str | None, ...], dict[str, tuple[Machine, Size]]]
 """By the values of some labels, one of each sort of machine."""
 
@@ -78,12 +78,13 @@ class Hosts:
         for machine, card_memory, amounts in self._hosts:
             rules: dict[str, Any] = {
                 "gpu_type": folded(str(machine.gpu_type or "")),
-                "gpu_memory": _comparable(card_memory),
+                "gpu_memory": comparable(card_memory),
                 "labels": {label: machine.labels.get(label) for label in labels},
                 "taints": machine.taints or [],
                 "schedulable": machine.schedulable is not False,
             }
             size = {name: amounts[name] or Fraction() for name in self._stated}
+            size |= {"gpu_memory": rules["gpu_memory"]} if card_memory else {}
             alike = index[tuple(rules["labels"].values())]
             if (key := repr((rules, size))) not in alike:
                 alike[key] = Machine.model_construct(**rules), size
@@ -99,12 +100,12 @@ class Hosts:
 
 
 def _job(rules: Mapping[str, Any]) -> Job:
-    cards = {name: _comparable(rules.get(name)) for name in ("gpu_memory", "min_gpu_memory")}
+    cards = {name: comparable(rules.get(name)) for name in ("gpu_memory", "min_gpu_memory")}
     types = list(map(folded, as_names(rules.get("gpu_type"))))
     return Job.model_construct(**{"id": "", **rules, **cards, "gpu_type": types})
 
 
-def _comparable(card_memory: Fraction | None) -> Fraction:
+def comparable(card_memory: Fraction | None) -> Fraction:
     """Bytes in whole MiB, as an instance has them. A bare number is far below one."""
     size = card_memory or Fraction()
     return size - size % MIB or size

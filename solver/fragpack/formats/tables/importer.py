@@ -15,11 +15,11 @@ from fragpack.formats.tables.sources import MAX_TABLE_BYTES, read_table, table_o
 from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.formats.tables.vocabulary import IGNORE, SHEET_NAMES, Vocabulary
 from fragpack.formats.validation import validate
-from fragpack.model import InputError, InputWarning, Instance, Units
+from fragpack.model import InputError, InputWarning, Instance, Service, Units
 from fragpack.model.conversion import units_among
 from fragpack.model.errors import near_match, require_path, require_type
 
-_KINDS = ("machines", "jobs", "running", "workload_types", "quotas")
+_KINDS = ("machines", "jobs", "running", "workload_types", "quotas", "services")
 
 
 def import_tables(
@@ -29,10 +29,12 @@ def import_tables(
     workload_types: StrPath | None = None,
     *,
     quotas: StrPath | None = None,
+    services: StrPath | None = None,
     ranks: str | Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
     gpus_per_machine: int | None = None,
+    split: bool = False,
     account: Callable[[str], object] | None = None,
     **settings: Any,
 ) -> Instance:
@@ -42,19 +44,20 @@ def import_tables(
     ranks, from the highest down. `columns` maps a header to its meaning, such as
     `{"RAM": "memory_gib"}`. `decimal` is "." or ",", for numbers such as 1,024. A job with more
     GPUs than `gpus_per_machine`, by default the largest machine's, is spread over several.
+    With `split`, a job's total of GPUs or GPU memory becomes a shape for each kind of machine.
     `account`, such as `print`, gets a line on how each column was read. `settings` are the
     instance's other fields, such as `weights`, `units` and `now`.
     """
-    require_path("machines", machines, optional=jobs is not None)
+    require_path("machines", machines, optional=jobs is not None or services is not None)
     require_type("account", account, Callable, optional=True)
-    paths = _by_kind(machines, jobs, running, workload_types, quotas)
+    paths = _by_kind(machines, jobs, running, workload_types, quotas, services)
     for kind, path in paths.items():
         require_path(kind, path)
     if [os.fspath(path) for path in paths.values()].count("-") > 1:
         raise InputError("standard input can hold only one of the tables")
-    if machines is not None and jobs is None:
-        paths = _sheets_of(machines) | paths
     renamed = _checked_meanings(columns or {})
+    if machines is not None and jobs is None:
+        paths = _sheets_of(machines, renamed, has_services=services is not None) | paths
 
     def read(kinds: Sequence[str]) -> Instance:
         tables = {
@@ -68,7 +71,7 @@ def import_tables(
             if kind in paths
         }
         return assemble(
-            _import(tables, renamed, decimal, ranks, settings, gpus_per_machine), account
+            _import(tables, renamed, decimal, ranks, settings, split, gpus_per_machine), account
         )
 
     try:
@@ -89,10 +92,12 @@ def from_records(
     workload_types: Any = None,
     *,
     quotas: Any = None,
+    services: Any = None,
     ranks: str | Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
     gpus_per_machine: int | None = None,
+    split: bool = False,
     account: Callable[[str], object] | None = None,
     **settings: Any,
 ) -> Instance:
@@ -102,14 +107,16 @@ def from_records(
     arguments are those of `import_tables`.
     """
     require_type("account", account, Callable, optional=True)
-    given = _by_kind(machines, jobs, running, workload_types, quotas)
+    given = _by_kind(machines, jobs, running, workload_types, quotas, services)
     if jobs is None:
         raise InputError("jobs: expected a data frame or a list of dictionaries")
     units = validate(Units, settings.get("units") or {}, "units")
     settings["units"] = units = units.filled_from(units_among(machines, jobs))
     tables = {kind: table_of_records(records, kind, units) for kind, records in given.items()}
     renamed = _checked_meanings(columns or {})
-    return assemble(_import(tables, renamed, decimal, ranks, settings, gpus_per_machine), account)
+    return assemble(
+        _import(tables, renamed, decimal, ranks, settings, split, gpus_per_machine), account
+    )
 
 
 def jobs_for(
@@ -120,36 +127,83 @@ def jobs_for(
     ranks: str | Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
+    split: bool = False,
 ) -> Instance:
-    """A table's jobs, from a file or from records, in the instance's units and with no machines.
+    """Jobs and services from a file or from records, in the instance's units and with no machines.
 
     `name` is what messages call records.
     """
     renamed = _checked_meanings(columns or {})
     if isinstance(source, str | os.PathLike):
-        table = read_table(source, Vocabulary("jobs", renamed).knows, SHEET_NAMES["jobs"])
+        found = [read_table(source, Vocabulary("jobs", renamed).knows, SHEET_NAMES["jobs"])]
+        if "services" in _kinds_of_sheets(_sheet_titles(source)):
+            found += filter(None, [_sheet_of_services(source, renamed)])
     else:
-        table = table_of_records(source, name, instance.units)
-    given = _import({"jobs": table}, renamed, decimal, ranks, {"now": instance.now})
+        parts = jobs_and_services(source) if isinstance(source, list) else [source]
+        found = [table_of_records(part, name, instance.units) for part in parts]
+    tables = {
+        "services" if _holds_services(table, renamed) else "jobs": table
+        for table in found
+        if table.header
+    }
+    given = _import(tables, renamed, decimal, ranks, {"now": instance.now}, split)
     return assemble(replace(given, joining=instance), None)
+
+
+def jobs_and_services(records: list[Any]) -> tuple[list[Any], list[Any]]:
+    """Only the first row of a service need have its demand."""
+    keys = [record.keys() if isinstance(record, Mapping) else set() for record in records]
+    has_demand = any("demand" in each for each in keys)
+    jobs, services = list[Any](), list[Any]()
+    for record, own in zip(records, keys, strict=True):
+        is_row = has_demand and ("throughput" in own or own >= {"demand", "shapes"})
+        (services if is_row or isinstance(record, Service) else jobs).append(record)
+    return jobs, services
+
+
+def _holds_services(table: InputTable, renamed: Mapping[str, str]) -> bool:
+    meanings = map(Vocabulary("services", renamed).meaning, table.header)
+    names = {meaning.name for meaning in meanings if meaning}
+    return "demand" in names and ("throughput" in names or "shapes" in table.header)
+
+
+def _sheet_of_services(path: StrPath, renamed: Mapping[str, str]) -> InputTable | None:
+    """A workbook's sheet of that name may be only for people."""
+    try:
+        table = read_table(path, Vocabulary("services", renamed).knows, SHEET_NAMES["services"])
+    except InputError as error:
+        cause = str(error)
+    else:
+        if _holds_services(table, renamed):
+            return table
+        cause = f"{table.source}: needs the columns demand and throughput"
+    warnings.warn(f"{cause}; the sheet of services is not read", InputWarning, stacklevel=2)
+    return None
 
 
 def _by_kind(*tables: Any) -> dict[str, Any]:
     return {kind: table for kind, table in zip(_KINDS, tables, strict=True) if table is not None}
 
 
-def _sheets_of(path: StrPath) -> dict[str, str]:
-    source, titles = source_name(path), []
-    if source.lower().endswith((".xlsx", ".xlsm")):
-        from fragpack.formats.tables.workbook import sheet_titles  # Late: it is slow to import.
+def _sheet_titles(path: StrPath) -> list[str]:
+    if not (source := source_name(path)).lower().endswith((".xlsx", ".xlsm")):
+        return []
+    from fragpack.formats.tables.workbook import sheet_titles  # Late: it is slow to import.
 
-        titles = sheet_titles(read_bytes(path, MAX_TABLE_BYTES), source)
-    sheets = {
-        kind: source
-        for kind, names in SHEET_NAMES.items()
-        if any(column_key(title) in names for title in titles)
-    }
-    if "jobs" not in sheets:
+    return sheet_titles(read_bytes(path, MAX_TABLE_BYTES), source)
+
+
+def _kinds_of_sheets(titles: list[str]) -> list[str]:
+    keys = set(map(column_key, titles))
+    return [kind for kind, names in SHEET_NAMES.items() if not keys.isdisjoint(names)]
+
+
+def _sheets_of(path: StrPath, renamed: Mapping[str, str], *, has_services: bool) -> dict[str, str]:
+    source, titles = source_name(path), _sheet_titles(path)
+    sheets = dict.fromkeys(_kinds_of_sheets(titles), source)
+    if "services" in sheets and not has_services and not _sheet_of_services(path, renamed):
+        del sheets["services"]
+    if not has_services and sheets.keys().isdisjoint(("jobs", "services")):
         advice = "give a table of jobs too, or a workbook with a sheet 'jobs' (jobs alone: --jobs)"
         if len(titles) > 1:
             advice = (
@@ -203,9 +257,11 @@ def _import(
     decimal: str | None,
     ranks: str | Sequence[str] | None,
     settings: dict[str, Any],
+    split: bool,
     gpus_per_machine: int | None = None,
 ) -> TableImport:
     require_type("gpus_per_machine", gpus_per_machine, Integral, optional=True)
+    require_type("split", split, bool)
     require_type("ranks", ranks, str, Iterable, optional=True)
     names = re.split(r"[,>]", ranks) if isinstance(ranks, str) else map(str, ranks or ())
     _require_headers(tables, renamed)
@@ -219,4 +275,5 @@ def _import(
         tuple(filter(None, map(str.strip, names))),
         settings,
         gpus_per_machine,
+        split,
     )

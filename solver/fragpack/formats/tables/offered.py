@@ -58,7 +58,9 @@ def _require_named_things(
         "label": {name for host in hosts for name in host.labels},
     }
     unread = {column_key(header): header for header in (_unread(table) if table else ())}
-    for column in jobs.having("resources", "selector", "same_label"):
+    for column in jobs.having(
+        "resources", "selector", "same_label", "survive", "spread", "apart_labels"
+    ):
         kind = "resource" if column.meaning.name == "resources" else "label"
         for name in sorted(_names_in(column) - offered[kind]):
             message = f"{name_of(column)} asks for the {kind} {name!r}, which no machine has"
@@ -69,6 +71,8 @@ def _require_named_things(
 
 def _names_in(column: Column) -> set[str]:
     values = filter(None, column.values)
+    if column.meaning.name == "spread":
+        return {str(rule["label"]) for rule in values}
     return {name for value in values for name in ([value] if isinstance(value, str) else value)}
 
 

@@ -4,7 +4,10 @@ from dataclasses import replace
 
 from fragpack.formats.tables.table import InputTable
 
-_ONLY_OF_A_PLAN = {"action", "from_machine", "from_slots", "reason", "detail", "makes_room_for"}
+_ONLY_OF_A_PLAN = {
+    *("action", "from_machine", "from_slots", "reason", "detail", "makes_room_for"),
+    *("shape", "members"),
+}
 # Each of these may have a twin in human units.
 _TWINS = {
     "cpu_units": "cpus",

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import groupby
 from typing import Any, Generic, TypeVar
 
 from fragpack.formats.builder import (
     DemandFields,
-    JobFields,
     KindFields,
     MachineFields,
     QuotaFields,
@@ -18,11 +18,21 @@ from fragpack.formats.builder import (
 )
 from fragpack.formats.given_ids import origin_with
 from fragpack.formats.notes import Notes
+from fragpack.formats.tables.alternatives import (
+    Cells,
+    ShapeRow,
+    has_choices,
+    repeat_for_each_shape,
+    rows_of_each,
+)
 from fragpack.formats.tables.cells import as_text
 from fragpack.formats.tables.columns import Column
 from fragpack.formats.tables.headers import columns_of
 from fragpack.formats.tables.hosts import Hosts
+from fragpack.formats.tables.nested_shapes import with_a_row_for_each_shape
+from fragpack.formats.tables.records import JobRow
 from fragpack.formats.tables.scopes import divide_among_cards, divide_among_parts
+from fragpack.formats.tables.splitting import splits_of
 from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.vocabulary import MACHINE_KINDS, Vocabulary
 from fragpack.model import InputError, Instance
@@ -50,19 +60,19 @@ _REQUIRED = {
     "catalogue": ("cpu_units", "price"),
     "quotas": ("id",),
     "running": ("machine",),
+    "services": ("demand", "throughput"),
     "workload_types": ("probability",),
 }
 
+_WITH_SHAPES = ("jobs", "services")
 _WHOLE = Fraction(1)
 # A card's memory is a field too, but its cell is not yet in the instance's units.
 _OWN_FIELDS: dict[Any, set[str]] = {
     record_type: set(record_type.__struct_fields__) - {"gpu_memory", "min_gpu_memory"}
-    for record_type in (MachineFields, KindFields, JobFields, WorkloadTypeFields, QuotaFields)
+    for record_type in (MachineFields, KindFields, JobRow, WorkloadTypeFields, QuotaFields)
 }
 
 _Fields = TypeVar("_Fields", bound=MachineFields | DemandFields | QuotaFields)
-_Cells = dict[str, Any]
-"""The values of a row's cells that are not blank, by their meaning."""
 
 
 @dataclass(slots=True)
@@ -77,6 +87,7 @@ class RowEntry(Generic[_Fields]):
     """A machine's cards, a quota's GPUs, or a demand's share of each card."""
     gpu_memory: Fraction | None
     min_gpu_memory: Fraction | None
+    shape_cost: float | None
     # These make groups and quotas.
     gang: str | None
     workers: int | None
@@ -84,6 +95,8 @@ class RowEntry(Generic[_Fields]):
     max_per_machine: int | None
     min_placed: int | None
     same_gpu_type: bool | None
+    spread: dict[str, Any] | None
+    apart_labels: list[str] | None
     teams: list[str]
 
 
@@ -100,9 +113,15 @@ class Reading(Generic[_Fields]):
         ranks: Sequence[str] = (),
         hosts: Hosts | None = None,
         joining: Instance | None = None,
+        *,
+        split: bool = False,
     ) -> None:
         """A catalogue's rows that cannot be read are skipped, with a note."""
-        self.table, self.kind, self._notes = table, vocabulary.kind, notes
+        self.kind, self._notes = vocabulary.kind, notes
+        if self.kind in _WITH_SHAPES:
+            # A copy, since its rows may be repeated and the table may be read again.
+            table = with_a_row_for_each_shape(replace(table), vocabulary)
+        self.table = table
         if len(table.rows) > MAX_JOBS:
             raise InputError(f"{table.source}: more than the limit of {MAX_JOBS:,} rows")
         self._is_demand = issubclass(record_type, DemandFields)
@@ -111,9 +130,10 @@ class Reading(Generic[_Fields]):
         self.columns = columns_of(
             table, vocabulary, decimal_mark, ranks, notes, self._odd_rows, is_joining=bool(joining)
         )
-        self._spread = {}
-        if self.kind == "jobs":
-            self._spread = divide_among_parts(self.columns, hosts or Hosts(), notes)
+        self._shapes: list[ShapeRow] = []
+        self._spread: dict[int, int] = {}
+        if self.kind in _WITH_SHAPES:
+            self._lay_out(hosts or Hosts(), split)
         divide_among_cards(self.columns, self.kind)
         self._require_all_prices_or_none()
         self._require_columns()
@@ -126,6 +146,34 @@ class Reading(Generic[_Fields]):
         self._report_odd_rows()
         self._warn_of_blank_amounts()
 
+    def _lay_out(self, hosts: Hosts, split: bool) -> None:
+        """Leave a row for each shape, with what it takes of one machine."""
+        table, columns, is_service = self.table, self.columns, self.kind == "services"
+        has_shapes = is_service or has_choices(table, columns)
+        owners = rows_of_each(table, columns, self.kind) if has_shapes else None
+        splits = splits_of(columns, hosts, self._notes, by_default=split)
+        if owners or splits:
+            owners = owners or [[row] for row in range(len(table.rows))]
+            self._shapes = repeat_for_each_shape(table, columns, owners, splits)
+        if not is_service:
+            laid_out = {
+                row
+                for row, shape in enumerate(self._shapes)
+                if shape.cells or table.rows[row][0] in table.with_shapes
+            }
+            self._spread = divide_among_parts(columns, hosts, self._notes, laid_out)
+
+    def keep_first_rows(self) -> list[list[RowEntry[_Fields]]]:
+        """Keep one entry for each job or service, and return all that each had."""
+        if not self._shapes:
+            return [[entry] for entry in self.entries if entry.shape_cost]
+        owners = [list(rows) for _, rows in groupby(self._rows, lambda r: self._shapes[r].owner)]
+        entries = [[self.entries[row] for row in rows] for rows in owners]
+        self._rows = [rows[0] for rows in owners]
+        self.entries = [each[0] for each in entries]
+        self.records = [entry.record for entry in self.entries]
+        return entries
+
     def having(self, *meanings: str) -> list[Column]:
         return [column for column in self.columns if column.meaning.name in meanings]
 
@@ -137,8 +185,11 @@ class Reading(Generic[_Fields]):
         """The cell behind a row's native field, as near as it can be told."""
         if not location:
             return self.table.source
-        columns = self.filling(str(location[1])) if location[1:] else []
-        return self.table.place(self._rows[int(location[0])], columns[0].index if columns else None)
+        row, fields = self._rows[int(location[0])], location[1:]
+        if fields[:1] == ("shapes",) and fields[1:]:
+            row, fields = row + int(fields[1]), fields[2:]
+        columns = self.filling(str(fields[0])) if fields else []
+        return self.table.place(row, columns[0].index if columns else None)
 
     def _require_columns(self) -> None:
         if not self.table.rows:
@@ -164,7 +215,7 @@ class Reading(Generic[_Fields]):
 
     def _warn_of_blank_amounts(self) -> None:
         for column in self.having("cpus", "memory") if self._is_demand else ():
-            if blanks := column.values.count(None):
+            if blanks := column.blank_rows():
                 place = self.table.place(column.values.index(None), column.index)
                 others = f" (as in {blanks - 1:,} more rows)" if blanks > 1 else ""
                 self._notes.warn(f"{place}: blank, so read as 0{others}")
@@ -193,10 +244,11 @@ class Reading(Generic[_Fields]):
         self._odd_rows.setdefault(row, message)
 
     def default_id(self, row: int) -> str:
-        return f"{self.kind.removesuffix('s')}-{row + self._first_number}"
+        owner = self._shapes[row].owner if self._shapes else row
+        return f"{self.kind.removesuffix('s')}-{owner + self._first_number}"
 
-    def _cells(self, row: int) -> _Cells:
-        cells: _Cells = {} if self.has_names else {"id": self.default_id(row)}
+    def _cells(self, row: int) -> Cells:
+        cells: Cells = {} if self.has_names else {"id": self.default_id(row)}
         for column in self.columns:
             name, value = column.meaning.name, column.values[row]
             if value is not None:
@@ -207,9 +259,10 @@ class Reading(Generic[_Fields]):
                 raise ValueError("gpus and gres give different numbers of GPUs")
             resources = gres.get("resources", {}) | cells.get("resources", {})
             cells = gres | cells | ({"resources": resources} if resources else {})
+        cells |= self._shapes[row].cells if self._shapes else {}
         return cells | {"machine_count": self._spread[row]} if row in self._spread else cells
 
-    def _given_id(self, row: int, cells: _Cells) -> dict[str, str] | None:
+    def _given_id(self, row: int, cells: Cells) -> dict[str, str] | None:
         """An id that will not be the record's own as it stands, so that a frame can return it."""
         given = cells.get("submission")
         if given is None and (columns := self.having("id")):
@@ -232,7 +285,8 @@ class Reading(Generic[_Fields]):
         if self._odd_rows and row in self._odd_rows:
             return None
         is_one_machine = self.kind == "machines" and cells.get("count", 1) == 1
-        if isinstance(record, JobFields | MachineFields) and (self._is_demand or is_one_machine):
+        is_job = self.kind in ("jobs", "running")
+        if isinstance(record, JobRow | MachineFields) and (is_job or is_one_machine):
             record.origin = self._given_id(row, cells)
         return RowEntry(
             record,
@@ -241,16 +295,19 @@ class Reading(Generic[_Fields]):
             gpus=gpus,
             gpu_memory=cells.get("gpu_memory"),
             min_gpu_memory=cells.get("min_gpu_memory"),
+            shape_cost=cells.get("shape_cost"),
             gang=cells.get("gang"),
             workers=cells.get("workers"),
             app=cells.get("app"),
             max_per_machine=cells.get("max_per_machine"),
             min_placed=cells.get("min_placed"),
             same_gpu_type=cells.get("same_gpu_type"),
+            spread=cells.get("spread"),
+            apart_labels=cells.get("apart_labels"),
             teams=list(cells.get("quotas", ())),
         )
 
-    def _require_cells(self, cells: _Cells) -> None:
+    def _require_cells(self, cells: Cells) -> None:
         capacities = ("memory_units",) if self.kind in MACHINE_KINDS else ()
         for field in ("id", *_REQUIRED.get(self.kind, ()), *capacities):
             is_blank = cells.keys().isdisjoint(_SOURCES.get(field, (field,)))
@@ -269,14 +326,16 @@ class Readings:
     """The tables of one import."""
 
     machines: Reading[MachineFields] | None
-    waiting: Reading[JobFields] | None
-    running: Reading[JobFields] | None
+    waiting: Reading[JobRow] | None
+    running: Reading[JobRow] | None
     workload_types: Reading[WorkloadTypeFields] | None
     quotas: Reading[QuotaFields] | None
+    services: Reading[JobRow] | None = None
 
     @property
-    def jobs(self) -> list[Reading[JobFields]]:
-        return [reading for reading in (self.waiting, self.running) if reading]
+    def jobs(self) -> list[Reading[JobRow]]:
+        """With the services, which are read as jobs are."""
+        return [reading for reading in (self.waiting, self.running, self.services) if reading]
 
     @property
     def beside_machines(self) -> list[Reading[Any]]:
@@ -295,16 +354,16 @@ def _next_number(instance: Instance) -> int:
     return 1 + max((int(found[1]) for found in numbered), default=0)
 
 
-def copies(record: MachineFields | JobFields) -> int:
+def copies(record: MachineFields | JobRow) -> int:
     return 1 if record.count is None else record.count
 
 
-def _record(cells: _Cells, record_type: type[_Fields]) -> tuple[Any, Fraction | None]:
+def _record(cells: Cells, record_type: type[_Fields]) -> tuple[Any, Fraction | None]:
     """The record without what waits for the units, and its `RowEntry.gpus`."""
     fields = _OWN_FIELDS[record_type]
     record: Any = record_type(**{name: value for name, value in cells.items() if name in fields})
     gpus = cells.get("gpus")
-    if record.gpu_type == [] and not isinstance(record, JobFields):
+    if record.gpu_type == [] and not isinstance(record, JobRow):
         record.gpu_type = None
     if isinstance(record, MachineFields):
         if "price" in cells:
@@ -315,12 +374,12 @@ def _record(cells: _Cells, record_type: type[_Fields]) -> tuple[Any, Fraction | 
         if "cordoned" in cells:
             record.schedulable = not cells["cordoned"]
         return record, gpus and Fraction(_cards(gpus))
-    if isinstance(record, JobFields) and "withheld" in cells:
+    if isinstance(record, JobRow) and "withheld" in cells:
         record.withheld = Withholding(WithheldFor.OWN_REASON, cells["withheld"])
     return record, gpus if isinstance(record, QuotaFields) else _share_of_cards(record, cells)
 
 
-def _share_of_cards(demand: DemandFields, cells: _Cells) -> Fraction | None:
+def _share_of_cards(demand: DemandFields, cells: Cells) -> Fraction | None:
     """Give the demand its number of cards, and return what share of each it asks for."""
     gpus, share = cells.get("gpus"), cells.get("gpu_share")
     if demand.gpu_units is not None:

@@ -2,10 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 from fragpack.formats.notes import Notes
@@ -24,25 +25,29 @@ _SizesFor = Callable[[int], list[Size]]
 _BEYOND_A_CARD = 500 * GIB
 
 
-def divide_among_parts(columns: Sequence[Column], hosts: Hosts, notes: Notes) -> dict[int, int]:
+def divide_among_parts(
+    columns: Sequence[Column], hosts: Hosts, notes: Notes, laid_out: Set[int]
+) -> dict[int, int]:
     """Leave in each column of amounts what one machine or worker takes.
 
     Return, by row, the number of machines of each job that is spread although it states none.
+    The rows that are `laid_out` already are for each machine, unless a header says otherwise.
     """
     by_name = {column.meaning.name: column for column in columns}
     amounts = [by_name[name] for name in PLAIN_AMOUNTS if name in by_name]
     counters = [by_name[name] for name in ("machine_count", "workers") if name in by_name]
-    sizes_for = partial(_sizes_for, [c for c in columns if c.meaning.name in RULES], hosts)
-    spread = _spread(by_name, counters, sizes_for, notes)
+    sizes_for = partial(sizes_for_row, [c for c in columns if c.meaning.name in RULES], hosts)
+    spread = _spread(by_name, counters, sizes_for, notes, laid_out)
     for counter in counters:
         parts = _parts(counter)
         unstated = [column for column in amounts if not column.meaning.scope]
         scope = EACH
-        if parts and unstated and counter.meaning.name == "machine_count":
-            scope = _scope_beside_nodes(unstated, parts, sizes_for, notes)
+        doubtful = {row: count for row, count in parts.items() if row not in laid_out}
+        if doubtful and unstated and counter.meaning.name == "machine_count":
+            scope = _scope_beside_nodes(unstated, doubtful, sizes_for, notes)
         for column in amounts if parts else ():
             if (column.meaning.scope or scope) == IN_ALL:
-                _divide(column, parts, notes)
+                _divide(column, parts if column.meaning.scope else doubtful, notes)
             if counter is counters[-1]:
                 column.meaning = replace(column.meaning, scope=column.meaning.scope or scope)
     for column in amounts:
@@ -57,7 +62,7 @@ def _parts(counter: Column) -> dict[int, int]:
     return {row: count for row, count in enumerate(counter.values) if count and count > 1}
 
 
-def _sizes_for(columns: Sequence[Column], hosts: Hosts, row: int) -> list[Size]:
+def sizes_for_row(columns: Sequence[Column], hosts: Hosts, row: int) -> list[Size]:
     """Memory that is for several cards rules nothing out, since their number is still open."""
     rules: dict[str, Any] = {}
     for column in columns:
@@ -68,7 +73,11 @@ def _sizes_for(columns: Sequence[Column], hosts: Hosts, row: int) -> list[Size]:
 
 
 def _spread(
-    by_name: dict[str, Column], counters: list[Column], sizes_for: _SizesFor, notes: Notes
+    by_name: dict[str, Column],
+    counters: list[Column],
+    sizes_for: _SizesFor,
+    notes: Notes,
+    laid_out: Set[int],
 ) -> dict[int, int]:
     """The jobs with more whole GPUs than any of their machines, and no sign that they need one."""
     gpus = by_name.get("gpus")
@@ -78,11 +87,11 @@ def _spread(
     largest = {
         row: max(size.get("gpus", 0) for size in sizes_for(row))
         for row, count in enumerate(gpus.values)
-        if count and count > 1 and count.denominator == 1
+        if count and count > 1 and count.denominator == 1 and row not in laid_out
         if all(column.values[row] is None for column in others)
     }
     parts = {
-        row: _fewest_parts(int(gpus.values[row]), int(most))
+        row: fewest_parts(int(gpus.values[row]), int(most))
         for row, most in largest.items()
         if 0 < most < gpus.values[row]
     }
@@ -90,13 +99,13 @@ def _spread(
         first = min(parts)
         notes.warn(
             f"{gpus.table.place(first, gpus.index)}: more than the {largest[first]} GPUs of a "
-            f"machine, so the job is spread over several{_as_in(len(parts) - 1)}; to keep each job "
+            f"machine, so the job is spread over several{as_in(len(parts) - 1)}; to keep each job "
             f"on one, give {column_option(gpus.header, 'gpus_per_node')}"
         )
     return parts
 
 
-def _fewest_parts(gpus: int, most: int) -> int:
+def fewest_parts(gpus: int, most: int) -> int:
     """That share the GPUs evenly, unless that takes over twice as many."""
     least = math.ceil(gpus / most)
     tried = range(least, min(2 * least, least + 100) + 1)
@@ -108,18 +117,23 @@ def _scope_beside_nodes(
 ) -> str:
     """Totals only if all rows and machines show it, so that none changes how another is read."""
     too_large, too_large_for_some, is_uneven = set(), set(), False
-    for row, count in parts.items():
+    # A row with several numbers of nodes has been repeated for each, and is judged as one.
+    lines = [list(rows) for _, rows in groupby(parts, lambda row: columns[0].table.rows[row][0])]
+    for line in lines:
+        row, counts = line[0], [parts[row] for row in line]
         amounts = {column.meaning.name: column.values[row] or Fraction() for column in columns}
-        is_uneven |= bool(amounts.get("gpus", 0) % count)
+        is_uneven |= all(amounts.get("gpus", 0) % count for count in counts)
         # Of each machine that holds a part: whether it also holds the amounts as they stand.
         holds = {
-            _holds(size, amounts, 1) for size in sizes_for(row) if _holds(size, amounts, count)
+            _holds(size, amounts, 1)
+            for size in sizes_for(row)
+            if _holds(size, amounts, max(counts))
         }
         if holds == {False}:
             too_large.add(row)
         elif False in holds:
             too_large_for_some.add(row)
-    if too_large == parts.keys():
+    if len(too_large) == len(lines):
         return IN_ALL
     doubt = "the amounts may be for each of a job's machines, or for all of them"
     remedy = f"say which with {_options(columns, 'per_node')} or with {_options(columns, 'total')}"
@@ -153,10 +167,11 @@ def _divide(column: Column, parts: dict[int, int], notes: Notes) -> None:
     if uneven:
         place = column.table.place(uneven[0], column.index)
         rounding = "the GPUs do not divide evenly, so each share is rounded up"
-        notes.warn(f"{place}: {rounding}{_as_in(len(uneven) - 1)}")
+        lines = {column.table.rows[row][0] for row in uneven}
+        notes.warn(f"{place}: {rounding}{as_in(len(lines) - 1)}")
 
 
-def _as_in(others: int) -> str:
+def as_in(others: int) -> str:
     return f" (as in {others:,} more rows)" if others else ""
 
 

@@ -33,6 +33,8 @@ class InputTable:
     rows: list[Row] = field(default_factory=list)
     row_word: str = "line"
     delimiter: str | None = None
+    with_shapes: frozenset[int] = frozenset()
+    """The numbers of rows that came from a cell `shapes`, whose amounts are for each machine."""
 
     def cells(self, column: int) -> list[Any]:
         return [cells[column] if column < len(cells) else None for _, cells in self.rows]

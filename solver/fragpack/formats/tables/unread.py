@@ -59,7 +59,11 @@ def report_unread(column: Column, unused: set[str], notes: Notes) -> None:
             f"of a GPU; give {column_option(header, 'price_per_machine')}, "
             f"{column_option(header, 'price_per_gpu')}, or else {ignore}"
         )
-    meaning = _gpu_type(column) or _amount(words) or _mistyped(key, unused - {"app", "submission"})
+    meaning = (
+        _gpu_type(column)
+        or _amount(words)
+        or _mistyped(key, unused - {"app", "submission", "split"})
+    )
     if meaning is None or meaning.name not in lacking or not _reads_as(column, meaning):
         notes.warn(message)
         return

@@ -1,7 +1,7 @@
 """The columns that each kind of table may have, their other names, and their units."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -69,7 +69,17 @@ _JOB = {
 _RUNNING = {
     "machine": _HOST,
     "slots": "slot gpu_ids gpu_index gpu_indices",
-    **dict.fromkeys(("movable", "move_cost"), ""),
+    **dict.fromkeys(("movable", "move_cost", "service", "throughput"), ""),
+}
+_SERVICE = {
+    "id": "service service_name name deployment endpoint model",
+    "demand": "demand_rps target target_rps",
+    "throughput": "throughput_rps throughput_per_replica rps",
+    "survive": "survives failure_domain",
+    "alternative": "",
+    "shape_cost": "cost",
+    **{name: _JOB[name] for name in ("priority", "selector", "unserved_cost", "tolerations")},
+    **{name: _COPIES[name] for name in ("resources", "gres")},
 }
 _TEAM = "team teams queue quota local_queue organization org tenant project account department vc"
 _QUOTA = {
@@ -89,7 +99,8 @@ MEANINGS = {
     | _COPIES
     | _MACHINE
     | {"count": f"{_COPIES['count']} node_count machine_count"},
-    "jobs": _DEMAND | _COPIES | _JOB,
+    "jobs": _DEMAND | _COPIES | _JOB | {"alternative": "alternatives alt", "shape_cost": ""},
+    "services": _DEMAND | _SERVICE,
     "running": _DEMAND | _COPIES | _JOB | _RUNNING,
     "workload_types": _DEMAND | {"probability": "prob share frequency weight", "name": "id type"},
     "quotas": _AMOUNTS | _QUOTA,
@@ -107,27 +118,40 @@ _TENTATIVE_JOB = _TENTATIVE_DEMAND | {
     "withheld": "",
     "preemptible": "spot preemptable",
     **dict.fromkeys(("evict_cost", "same_label", "near_labels", "segment"), ""),
+    **dict.fromkeys(("spread", "apart_labels"), ""),
+}
+_TENTATIVE_SHAPE = {
+    "alternative": "shape option choice variant",
+    "machine_count": "nodes nnodes machines hosts node_count node_num",
 }
 _CARD_MEMORY = {"gpu_memory": _TENTATIVE_DEMAND["gpu_memory"]}
 TENTATIVE = {
     "machines": _CARD_MEMORY | {"price": "", "count": f"{_COPIES['count']} nodes machines"},
     "catalogue": _CARD_MEMORY,
     "jobs": _TENTATIVE_JOB
-    | {
-        "machine_count": "nodes nnodes machines hosts node_count node_num",
-        "workers": "worker_count worker_num world_size",
-    },
+    | _TENTATIVE_SHAPE
+    | {"workers": "worker_count worker_num world_size", "shape_cost": "cost", "split": ""},
+    "services": _TENTATIVE_DEMAND
+    | _TENTATIVE_SHAPE
+    | {name: _TENTATIVE_JOB[name] for name in ("quotas", "rank")},
     "running": _TENTATIVE_JOB | {"started": "start_time"},
     "workload_types": _TENTATIVE_DEMAND,
 }
 DISPENSABLE = {"id", "quotas", "rank", "app", "preemptible", "evict_cost", "started"}
 """Of the tentative meanings, those that do not decide what fits."""
+OF_A_SHAPE = {
+    *_DEMAND,
+    *_TENTATIVE_DEMAND,
+    *("gres", "resources", "selector", "machine_count", "split", "shape_cost", "throughput"),
+}
+"""The meanings in which the rows of one job or service may differ."""
 SHEET_NAMES = {
     "machines": ("machines", "nodes", "cluster", "hosts", "servers"),
     "jobs": ("jobs", "batch", "pending", "queue", "pods"),
     "running": ("running", "running_jobs"),
     "workload_types": ("workload_types", "workloads"),
     "quotas": ("quotas",),
+    "services": ("services",),
 }
 IGNORE = "ignore"
 # What an amount is for, where a job has several machines or workers, or a machine several cards.
@@ -175,10 +199,13 @@ class Meaning:
 class Vocabulary:
     """The meaning of headers in one kind of table, after the user's own renaming."""
 
-    def __init__(self, kind: str, renamed: Mapping[str, str]) -> None:
+    def __init__(
+        self, kind: str, renamed: Mapping[str, str], lacking: Collection[str] = ()
+    ) -> None:
+        """`lacking` are the meanings that no header is to have."""
         self.kind = kind
         self._renamed = {column_key(header): name for header, name in renamed.items()}
-        self._firm = _by_header(MEANINGS[kind])
+        self._firm = _by_header({n: o for n, o in MEANINGS[kind].items() if n not in lacking})
         self._all = _by_header(TENTATIVE.get(kind, {})) | self._firm
         self.meanings = {name for name, _ in self._all.values()}
 

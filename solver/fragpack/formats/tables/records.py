@@ -1,0 +1,22 @@
+"""The builder's records, with the keys that only tables give."""
+
+from typing import Any
+
+from fragpack.formats.builder import GroupFields, JobFields
+
+
+class JobRow(JobFields):
+    """A job or a service. Until its rows are joined, it is one of its shapes."""
+
+    shapes: list[dict[str, Any]] | None = None
+    throughput: float | None = None
+    # Only a running job has this.
+    service: str | None = None
+    # Only a service has these.
+    demand: float | None = None
+    survive: str | None = None
+
+
+class GroupRules(GroupFields):
+    spread: dict[str, Any] | None = None
+    apart_labels: list[str] | None = None
