@@ -91,6 +91,14 @@ class TestAlternatives:
         [job] = read(f"name,{header},gpus\n{''.join(lines)}").jobs
         assert [shape.gpu_count for shape in job.shapes] == cards
 
+    def test_names_and_marks_match_in_any_case_and_form(self):
+        [job] = read("name,option,gpus\nTUNE,\uff12,2\ntune,1,1").jobs
+        assert (job.id, shapes(job)) == ("tune", [(1, 1, 0), (1, 2, 1)])
+
+    def test_a_later_alternative_by_itself_gets_a_warning(self):
+        with pytest.warns(InputWarning, match="record 1, .*no other row has its name"):
+            read("name,alternative,gpus\ntune,1,1\ntuen,2,2")
+
     def test_stated_costs_replace_the_order_of_preference(self):
         a, b = read("name,shape,gpus,cost\na,1,1,2.5\na,2,2,\nb,1,1,0\nb,2,0,\n").jobs
         assert shapes(a) == [(1, 1, 2.5), (1, 2, 0)]

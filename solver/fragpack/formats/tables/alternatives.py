@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
+from fragpack.formats.notes import Notes
+from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import NO, YES, Column
 from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.vocabulary import OF_A_SHAPE
@@ -30,17 +32,18 @@ class ShapeRow(NamedTuple):
     """Those that a split sets."""
 
 
-def rows_of_each(table: InputTable, columns: Sequence[Column], kind: str) -> list[list[int]]:
+def rows_of_each(
+    table: InputTable, columns: Sequence[Column], kind: str, notes: Notes
+) -> list[list[int]]:
     """By job or service, in order of preference. Each row gets the cells of the whole."""
     by_name = {column.meaning.name: column for column in columns}
     names, marks = by_name.get("id"), by_name.get("alternative")
     if marks and not names and any(marks.values):
         raise InputError(f"{table.source}: {marks.header!r} needs a column of names beside it")
-    is_by_name = marks or kind == "services"
+    joining = names.values if names and (marks or kind == "services") else [None] * len(table.rows)
     together: dict[Hashable, list[int]] = defaultdict(list)
-    for row, (number, _) in enumerate(table.rows):
-        has_name = names and is_by_name and number not in table.with_shapes
-        together[(names and has_name and names.values[row]) or number].append(row)
+    for row, ((number, _), name) in enumerate(zip(table.rows, joining, strict=True)):
+        together[folded(name) if name and number not in table.with_shapes else number].append(row)
     owners = []
     for rows in together.values():
         if len(rows) == 1 or table.rows[rows[0]][0] in table.with_shapes:
@@ -51,7 +54,23 @@ def rows_of_each(table: InputTable, columns: Sequence[Column], kind: str) -> lis
             owners.append(_share_cells(rows, columns))
         else:
             owners += ([row] for row in rows)
+    if marks:
+        _warn_of_lone_alternatives(owners, marks, notes)
     return sorted(owners, key=min)
+
+
+def _warn_of_lone_alternatives(owners: list[list[int]], marks: Column, notes: Notes) -> None:
+    """With a slip in its name, a second choice would run beside the first."""
+    lone = (rows[0] for rows in owners if len(rows) == 1)
+    if later := [row for row in lone if (_number(marks.values[row] or "") or 0) > 1]:
+        notes.warn(
+            f"{marks.table.place(later[0], marks.index)}: a later alternative, but no other row has "
+            "its name, so it stands by itself"
+        )
+
+
+def _number(mark: str) -> int | None:
+    return int(found[1]) if (found := _NUMBER.fullmatch(folded(mark))) else None
 
 
 def _is_marked(mark: str | None) -> bool:
@@ -60,15 +79,15 @@ def _is_marked(mark: str | None) -> bool:
 
 def _in_marked_order(rows: list[int], column: Column) -> list[int]:
     """A row without a mark comes first. Marks other than numbers or letters keep their order."""
-    marks = {row: column.values[row].lower() for row in rows if _is_marked(column.values[row])}
+    marks = {row: folded(column.values[row]) for row in rows if _is_marked(column.values[row])}
     unmarked = [row for row in rows if row not in marks]
     if len(unmarked) > 1:
         raise InputError(
             f"{column.table.place(unmarked[1], column.index)}: not marked, but other rows of that "
             "name are alternatives; number them all, or give it a name of its own"
         )
-    numbers = {row: int(found[1]) for row in marks if (found := _NUMBER.fullmatch(marks[row]))}
-    keys: dict[int, Any] = numbers if len(numbers) == len(marks) else marks
+    numbers = {row: _number(mark) for row, mark in marks.items()}
+    keys: dict[int, Any] = marks if None in numbers.values() else numbers
     seen = set()
     for row, key in keys.items():
         if key in seen and key not in YES:
@@ -86,7 +105,7 @@ def _share_cells(rows: list[int], columns: Sequence[Column]) -> list[int]:
         name, values = column.meaning.name, column.values
         if name in _AS_IN_THE_FIRST:
             source = rows[0]
-        elif name in OF_A_SHAPE or name == "alternative":
+        elif name in OF_A_SHAPE or name in ("id", "alternative"):
             continue
         else:
             source = next((row for row in rows if values[row] is not None), rows[0])

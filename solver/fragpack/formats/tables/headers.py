@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fragpack.formats.notes import Notes
+from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import NO, NUMERIC, YES, Column
 from fragpack.formats.tables.node_counts import ranges_in
 from fragpack.formats.tables.numbers import Notation
@@ -93,7 +94,9 @@ def _without_idle_choices(
     """A `shape` marks alternatives only where names repeat, and a `cost` is only theirs."""
     marks = [meaning for _, meaning in known if meaning.name == "alternative"]
     ids = [(meaning.precedence, at) for at, meaning in known if meaning.name == "id"]
-    names = [str(cell) for cell in table.cells(min(ids)[1]) if cell] if marks and ids else []
+    names = (
+        [folded(str(cell)) for cell in table.cells(min(ids)[1]) if cell] if marks and ids else []
+    )
     if len(set(names)) < len(names) or not all(meaning.tentative for meaning in marks):
         return known
     return [(at, m) for at, m in known if not (m.tentative and m.name in _OF_CHOICES)]

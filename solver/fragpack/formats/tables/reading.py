@@ -150,7 +150,7 @@ class Reading(Generic[_Fields]):
         """Leave a row for each shape, with what it takes of one machine."""
         table, columns, is_service = self.table, self.columns, self.kind == "services"
         has_shapes = is_service or has_choices(table, columns)
-        owners = rows_of_each(table, columns, self.kind) if has_shapes else None
+        owners = rows_of_each(table, columns, self.kind, self._notes) if has_shapes else None
         splits = splits_of(columns, hosts, self._notes, by_default=split)
         if owners or splits:
             owners = owners or [[row] for row in range(len(table.rows))]

@@ -16,6 +16,12 @@ class JobRow(JobFields):
     demand: float | None = None
     survive: str | None = None
 
+    def stated(self) -> dict[str, Any]:
+        fields = super().stated()
+        if self.shapes and not self.cpu_units:
+            del fields["cpu_units"]  # Its shapes may state theirs.
+        return fields
+
 
 class GroupRules(GroupFields):
     spread: dict[str, Any] | None = None
