@@ -452,6 +452,23 @@ class TestOutputs:
             assert again.groups == instance.groups
             assert (again.running[0].service, again.running[0].throughput) == ("chat", 55.5)
 
+    def test_frames_after_a_plan_are_read_back(self, instance, plan):
+        frames = fragpack.waiting_frame(instance, plan), fragpack.running_frame(instance, plan)
+        again = from_records(rows(HOSTS), *frames, services=rows(SERVICES))
+        after = fragpack.apply(instance, plan)
+        assert shapes(again.jobs[0]) == [(3, 8, 0), (4, 8, 1)]
+        assert {g.id: g for g in again.groups} == {g.id: g for g in after.groups}
+        assert [(j.id, j.group, j.service, j.throughput, j.quotas) for j in again.running] == [
+            ("tune-0", "tune", None, None, []),
+            ("tune-1", "tune", None, None, []),
+            ("chat-0", None, "chat", 60, ["web"]),
+        ]
+
+    def test_alternatives_are_added_to_an_instance(self, instance, tmp_path):
+        (path := tmp_path / "jobs.csv").write_text(self.JOBS)
+        added = fragpack.apply(read(), None, jobs=path)
+        assert (added.jobs, added.groups) == (instance.jobs, instance.groups)
+
     def test_records_of_the_instance_format_are_read_back(self):
         wide = {"gpu_count": 8, "machine_count": 2, "cost": 5}
         native = Instance(

@@ -64,8 +64,8 @@ def _warn_of_lone_alternatives(owners: list[list[int]], marks: Column, notes: No
     lone = (rows[0] for rows in owners if len(rows) == 1)
     if later := [row for row in lone if (_number(marks.values[row] or "") or 0) > 1]:
         notes.warn(
-            f"{marks.table.place(later[0], marks.index)}: a later alternative, but no other row has "
-            "its name, so it stands by itself"
+            f"{marks.table.place(later[0], marks.index)}: a later alternative, but no other row "
+            "has its name, so it stands by itself"
         )
 
 

@@ -57,7 +57,7 @@ def gather_groups(readings: list[Reading[JobRow]]) -> list[GroupRules]:
 
 
 def _spans_machines(job: JobRow) -> bool:
-    counts = (job.machine_count, *(shape.get("machine_count") for shape in job.shapes or ()))
+    counts = (job.machine_count, *(shape.get("machine_count") for shape in job.joined_shapes or ()))
     return any(count and count > 1 for count in counts)
 
 
@@ -66,7 +66,7 @@ def _require_no_other_group(entry: RowEntry[JobRow]) -> None:
     if job.group:
         raise ValueError(f"{cause}, and cannot also be in {job.group!r}")
     rules = ["spread", "apart_labels"]
-    if job.shapes and (copies(job) > 1 or entry.app):
+    if job.joined_shapes and (copies(job) > 1 or entry.app):
         rules += ["max_per_machine", "min_placed"]  # They would be over more than this gang.
     if rule := next((name for name in rules if getattr(entry, name)), None):
         raise ValueError(f"{cause}, and cannot have {rule}; give its workers in place of its nodes")

@@ -8,7 +8,7 @@ from fragpack.formats.builder import GroupFields, JobFields
 class JobRow(JobFields):
     """A job or a service. Until its rows are joined, it is one of its shapes."""
 
-    shapes: list[dict[str, Any]] | None = None
+    joined_shapes: list[dict[str, Any]] | None = None
     throughput: float | None = None
     # Only a running job has this.
     service: str | None = None
@@ -18,11 +18,13 @@ class JobRow(JobFields):
 
     def stated(self) -> dict[str, Any]:
         fields = super().stated()
-        if self.shapes and not self.cpu_units:
-            del fields["cpu_units"]  # Its shapes may state theirs.
+        if self.joined_shapes:
+            fields["shapes"] = fields.pop("joined_shapes")
+            if not self.cpu_units:
+                del fields["cpu_units"]  # Its shapes may state theirs.
         return fields
 
 
 class GroupRules(GroupFields):
-    spread: dict[str, Any] | None = None
+    spread: Any = None
     apart_labels: list[str] | None = None

@@ -37,5 +37,5 @@ def _give_shapes(entries: Sequence[RowEntry[JobRow]], *, is_ranked: bool) -> Non
             setattr(owner, key, 0 if key == "cpu_units" else None)
             for shape, value in zip(shapes, values, strict=True):
                 shape |= {} if value is None else {key: value}
-    owner.shapes = shapes
+    owner.joined_shapes = shapes
     owner.origin = next(filter(None, (entry.record.origin for entry in entries)), None)
