@@ -135,6 +135,7 @@ def repeat_for_each_shape(
     """Leave the table and its columns with one row for each shape, and one number of nodes."""
     nodes = next((column for column in columns if column.meaning.name == "machine_count"), None)
     sources, counts, shapes = list[int](), list[int | None](), list[ShapeRow]()
+    members = 0
     for owner, rows in enumerate(owners):
         start = len(shapes)
         for row in rows:
@@ -144,10 +145,14 @@ def repeat_for_each_shape(
                     sources.append(row)
                     counts.append(count)
                     shapes.append(ShapeRow(owner, cells))
+                    members += cells.get("machine_count") or count or 1
         if (size := len(shapes) - start) > MAX_SHAPES:
             raise InputError(f"{table.place(rows[0])}: {size:,} shapes; the limit is {MAX_SHAPES}")
-        if len(shapes) > MAX_JOBS:
-            raise InputError(f"{table.source}: more than the limit of {MAX_JOBS:,} shapes in all")
+        if members > MAX_JOBS:
+            raise InputError(
+                f"{table.place(rows[0])}: {members:,} jobs so far; the limit is {MAX_JOBS:,}, "
+                "in which a job counts once for each machine of each shape"
+            )
     for column in columns:
         column.values = counts if column is nodes else [column.values[row] for row in sources]
     table.rows = [table.rows[row] for row in sources]

@@ -18,7 +18,7 @@ from fragpack.formats.tables.groups import describe_groups, gather_groups, gathe
 from fragpack.formats.tables.hosts import HostCells, Hosts, host_of
 from fragpack.formats.tables.offered import require_offered, require_selectors_read
 from fragpack.formats.tables.reading import Reading, Readings
-from fragpack.formats.tables.records import JobRow
+from fragpack.formats.tables.records import TableJob
 from fragpack.formats.tables.shapes import join_shapes
 from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.units import (
@@ -187,11 +187,11 @@ def _read(given: TableImport, notes: Notes) -> Readings:
     machines = read("machines", MachineFields)
     readings = Readings(
         machines,
-        waiting=read("jobs", JobRow, _hosts(given, machines)),
-        running=read("running", JobRow),
+        waiting=read("jobs", TableJob, _hosts(given, machines)),
+        running=read("running", TableJob),
         workload_types=read("workload_types", WorkloadTypeFields),
         quotas=read("quotas", QuotaFields),
-        services=read("services", JobRow),
+        services=read("services", TableJob),
     )
     # A pipeline gives its ranks in every round, whatever jobs come.
     has_jobs = not given.joining and any(reading.entries for reading in readings.jobs)

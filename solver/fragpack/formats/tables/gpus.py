@@ -9,7 +9,7 @@ from fragpack.formats.builder import MachineFields
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.reading import Reading, Readings, copies
-from fragpack.formats.tables.records import JobRow
+from fragpack.formats.tables.records import TableJob
 from fragpack.model import InputError, Machine
 from fragpack.model.card_shares import memory_in_units
 from fragpack.model.errors import near_match
@@ -61,7 +61,7 @@ def _containing_hint(name: str, spelling: dict[str, str]) -> str:
 
 
 def _choose_slots(
-    machines: list[MachineFields], running: Reading[JobRow], account: list[str]
+    machines: list[MachineFields], running: Reading[TableJob], account: list[str]
 ) -> None:
     """Match machine names in any case, and choose slots for the jobs that name none."""
     named = ((name, machine) for machine in machines for name in _ids(machine))

@@ -9,7 +9,7 @@ from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import NO, YES
 from fragpack.formats.tables.reading import Reading, Readings, RowEntry, copies
-from fragpack.formats.tables.records import GroupRules, JobRow
+from fragpack.formats.tables.records import TableGroup, TableJob
 from fragpack.model import InputError, Quota
 from fragpack.model.errors import near_match
 from fragpack.model.jobs import as_names
@@ -18,14 +18,14 @@ _TEAMS_SHOWN = 10
 _ALSO_NAMES = {"1", "x", "y"}
 
 
-def gather_groups(readings: list[Reading[JobRow]]) -> list[GroupRules]:
+def gather_groups(readings: list[Reading[TableJob]]) -> list[TableGroup]:
     """A group for each name in a column `group` or `gang`, and each row with a rule over copies."""
     caps_of_app = defaultdict(set)
     for reading in readings:
         for entry in reading.entries:
             if entry.app and entry.max_per_machine:
                 caps_of_app[entry.app].add(entry.max_per_machine)
-    groups: dict[str, GroupRules] = {}
+    groups: dict[str, TableGroup] = {}
     sizes: Counter[str] = Counter()
     gangs: set[str | None] = set()
     for reading in readings:
@@ -47,7 +47,7 @@ def gather_groups(readings: list[Reading[JobRow]]) -> list[GroupRules]:
                     job.group = job.group or job.id
                 if job.group:
                     sizes[job.group] += copies(job)
-                    _hand_rules_to(groups.setdefault(job.group, GroupRules(job.group)), entry)
+                    _hand_rules_to(groups.setdefault(job.group, TableGroup(job.group)), entry)
             except ValueError as error:
                 raise InputError(f"{reading.place((row,))}: {error}") from None
     for name, group in groups.items():
@@ -56,12 +56,12 @@ def gather_groups(readings: list[Reading[JobRow]]) -> list[GroupRules]:
     return list(groups.values())
 
 
-def _spans_machines(job: JobRow) -> bool:
+def _spans_machines(job: TableJob) -> bool:
     counts = (job.machine_count, *(shape.get("machine_count") for shape in job.joined_shapes or ()))
     return any(count and count > 1 for count in counts)
 
 
-def _require_no_other_group(entry: RowEntry[JobRow]) -> None:
+def _require_no_other_group(entry: RowEntry[TableJob]) -> None:
     job, cause = entry.record, "a job over several nodes is a gang of its own"
     if job.group:
         raise ValueError(f"{cause}, and cannot also be in {job.group!r}")
@@ -72,7 +72,7 @@ def _require_no_other_group(entry: RowEntry[JobRow]) -> None:
         raise ValueError(f"{cause}, and cannot have {rule}; give its workers in place of its nodes")
 
 
-def _rules_of(entry: RowEntry[JobRow]) -> dict[str, Any]:
+def _rules_of(entry: RowEntry[TableJob]) -> dict[str, Any]:
     job = entry.record
     return {
         "min_placed": entry.min_placed,
@@ -85,7 +85,7 @@ def _rules_of(entry: RowEntry[JobRow]) -> dict[str, Any]:
     }
 
 
-def _hand_rules_to(group: GroupRules, entry: RowEntry[JobRow]) -> None:
+def _hand_rules_to(group: TableGroup, entry: RowEntry[TableJob]) -> None:
     if cap := entry.max_per_machine:
         group.max_per_machine = min(cap, group.max_per_machine or cap)
     for name, rule in _rules_of(entry).items():
@@ -97,7 +97,7 @@ def _hand_rules_to(group: GroupRules, entry: RowEntry[JobRow]) -> None:
     job.same_label = job.near_labels = job.segment = None
 
 
-def _flags_of_gangs(reading: Reading[JobRow]) -> dict[str, bool]:
+def _flags_of_gangs(reading: Reading[TableJob]) -> dict[str, bool]:
     """The cells of the column `gang` that say yes or no. Any other, such as 1 or x, is a name."""
     rows = defaultdict(list)
     for entry in reading.entries:
@@ -121,7 +121,7 @@ def _flags_of_gangs(reading: Reading[JobRow]) -> dict[str, bool]:
     return dict.fromkeys(yes, True) | dict.fromkeys(NO, False)
 
 
-def _join_gang(entry: RowEntry[JobRow], flags: dict[str, bool]) -> bool:
+def _join_gang(entry: RowEntry[TableJob], flags: dict[str, bool]) -> bool:
     """Name the row's gang as its group, if it has one."""
     job, has_workers = entry.record, (entry.workers or 1) > 1
     if has_workers:
@@ -141,7 +141,7 @@ def _join_gang(entry: RowEntry[JobRow], flags: dict[str, bool]) -> bool:
     return True
 
 
-def describe_groups(groups: list[GroupRules]) -> str:
+def describe_groups(groups: list[TableGroup]) -> str:
     gangs = sum(bool(group.min_placed) for group in groups)
     capped = sum(bool(group.max_per_machine) for group in groups)
     apart = [bool(group.spread or group.apart_labels) for group in groups]

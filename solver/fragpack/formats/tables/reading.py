@@ -30,7 +30,7 @@ from fragpack.formats.tables.columns import Column
 from fragpack.formats.tables.headers import columns_of
 from fragpack.formats.tables.hosts import Hosts
 from fragpack.formats.tables.nested_shapes import with_a_row_for_each_shape
-from fragpack.formats.tables.records import JobRow
+from fragpack.formats.tables.records import TableJob
 from fragpack.formats.tables.scopes import divide_among_cards, divide_among_parts
 from fragpack.formats.tables.splitting import splits_of
 from fragpack.formats.tables.table import InputTable
@@ -69,7 +69,7 @@ _WHOLE = Fraction(1)
 # A card's memory is a field too, but its cell is not yet in the instance's units.
 _OWN_FIELDS: dict[Any, set[str]] = {
     record_type: set(record_type.__struct_fields__) - {"gpu_memory", "min_gpu_memory"}
-    for record_type in (MachineFields, KindFields, JobRow, WorkloadTypeFields, QuotaFields)
+    for record_type in (MachineFields, KindFields, TableJob, WorkloadTypeFields, QuotaFields)
 }
 
 _Fields = TypeVar("_Fields", bound=MachineFields | DemandFields | QuotaFields)
@@ -286,7 +286,7 @@ class Reading(Generic[_Fields]):
             return None
         is_one_machine = self.kind == "machines" and cells.get("count", 1) == 1
         is_job = self.kind in ("jobs", "running")
-        if isinstance(record, JobRow | MachineFields) and (is_job or is_one_machine):
+        if isinstance(record, TableJob | MachineFields) and (is_job or is_one_machine):
             record.origin = self._given_id(row, cells)
         return RowEntry(
             record,
@@ -326,14 +326,14 @@ class Readings:
     """The tables of one import."""
 
     machines: Reading[MachineFields] | None
-    waiting: Reading[JobRow] | None
-    running: Reading[JobRow] | None
+    waiting: Reading[TableJob] | None
+    running: Reading[TableJob] | None
     workload_types: Reading[WorkloadTypeFields] | None
     quotas: Reading[QuotaFields] | None
-    services: Reading[JobRow] | None = None
+    services: Reading[TableJob] | None = None
 
     @property
-    def jobs(self) -> list[Reading[JobRow]]:
+    def jobs(self) -> list[Reading[TableJob]]:
         """With the services, which are read as jobs are."""
         return [reading for reading in (self.waiting, self.running, self.services) if reading]
 
@@ -354,7 +354,7 @@ def _next_number(instance: Instance) -> int:
     return 1 + max((int(found[1]) for found in numbered), default=0)
 
 
-def copies(record: MachineFields | JobRow) -> int:
+def copies(record: MachineFields | TableJob) -> int:
     return 1 if record.count is None else record.count
 
 
@@ -363,7 +363,7 @@ def _record(cells: Cells, record_type: type[_Fields]) -> tuple[Any, Fraction | N
     fields = _OWN_FIELDS[record_type]
     record: Any = record_type(**{name: value for name, value in cells.items() if name in fields})
     gpus = cells.get("gpus")
-    if record.gpu_type == [] and not isinstance(record, JobRow):
+    if record.gpu_type == [] and not isinstance(record, TableJob):
         record.gpu_type = None
     if isinstance(record, MachineFields):
         if "price" in cells:
@@ -374,7 +374,7 @@ def _record(cells: Cells, record_type: type[_Fields]) -> tuple[Any, Fraction | N
         if "cordoned" in cells:
             record.schedulable = not cells["cordoned"]
         return record, gpus and Fraction(_cards(gpus))
-    if isinstance(record, JobRow) and "withheld" in cells:
+    if isinstance(record, TableJob) and "withheld" in cells:
         record.withheld = Withholding(WithheldFor.OWN_REASON, cells["withheld"])
     return record, gpus if isinstance(record, QuotaFields) else _share_of_cards(record, cells)
 

@@ -5,7 +5,7 @@ from typing import Any
 from fragpack.formats.builder import GroupFields, JobFields
 
 
-class JobRow(JobFields):
+class TableJob(JobFields):
     """A job or a service. Until its rows are joined, it is one of its shapes."""
 
     joined_shapes: list[dict[str, Any]] | None = None
@@ -25,6 +25,6 @@ class JobRow(JobFields):
         return fields
 
 
-class GroupRules(GroupFields):
+class TableGroup(GroupFields):
     spread: Any = None
     apart_labels: list[str] | None = None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fragpack.formats.tables.reading import Reading, RowEntry
-from fragpack.formats.tables.records import JobRow
+from fragpack.formats.tables.records import TableJob
 from fragpack.model import Shape
 
 _KEYS = [name for name in Shape.model_fields if name != "cost"]
@@ -12,7 +12,7 @@ _KEYS = [name for name in Shape.model_fields if name != "cost"]
 _NEVER_SHARED = ("machine_count", "throughput")
 
 
-def join_shapes(reading: Reading[JobRow]) -> str | None:
+def join_shapes(reading: Reading[TableJob]) -> str | None:
     """Once the amounts are settled. Return a line for the account."""
     is_service = reading.kind == "services"
     sizes = []
@@ -25,7 +25,7 @@ def join_shapes(reading: Reading[JobRow]) -> str | None:
     return f"shapes: {sum(sizes):,}, of {len(sizes):,} of the {reading.kind}"
 
 
-def _give_shapes(entries: Sequence[RowEntry[JobRow]], *, is_ranked: bool) -> None:
+def _give_shapes(entries: Sequence[RowEntry[TableJob]], *, is_ranked: bool) -> None:
     """What all shapes agree on stays with the first row's record."""
     owner, costs = entries[0].record, [entry.shape_cost for entry in entries]
     if is_ranked and all(cost is None for cost in costs):

@@ -10,7 +10,7 @@ from fragpack.formats.builder import DemandFields, MachineFields
 from fragpack.formats.tables.columns import BARE, DATE, Column
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.reading import Reading, Readings
-from fragpack.formats.tables.records import JobRow
+from fragpack.formats.tables.records import TableJob
 from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.unread import column_option
 from fragpack.formats.tables.vocabulary import EACH, IN_ALL, PER_CARD, Meaning
@@ -150,7 +150,7 @@ def time_of(name: str, value: Any, units: Units) -> GivenTime:
     return GivenTime(settings[name], DATE in forms, is_length=not forms & {DATE, BARE})
 
 
-def _convert_times(jobs: list[JobRow], name: str, ruler: Ruler) -> None:
+def _convert_times(jobs: list[TableJob], name: str, ruler: Ruler) -> None:
     for job in jobs:
         if seconds := getattr(job, name):
             setattr(job, name, ruler.time(seconds))
