@@ -173,6 +173,19 @@ def generate(
     multi_node: Annotated[
         float, _option("--multi-node", "SHARE", "The share of large jobs that span machines.")
     ] = 0,
+    shapes: Annotated[
+        float, _option("--shapes", "SHARE", "The share of whole-GPU jobs with other shapes too.")
+    ] = 0,
+    services: Annotated[
+        int, _option("--services", "N", "How many services; half of them survive a zone.")
+    ] = 0,
+    zones: Annotated[
+        int | None,
+        _option("--zones", "N", "How many zones.  [default: 3 with --services or --spread]"),
+    ] = None,
+    spread: Annotated[
+        float, _option("--spread", "SHARE", "The share of part-GPU jobs that spread over zones.")
+    ] = 0,
     seed: Seed = 0,
 ) -> None:
     """Make up a realistic cluster and batch. The same options give the same file."""
@@ -191,6 +204,10 @@ def generate(
         teams=teams,
         preemptible=preemptible,
         multi_node=multi_node,
+        shapes=shapes,
+        services=services,
+        zones=zones,
+        spread=spread,
         seed=seed,
     )
     _write(instance, output)

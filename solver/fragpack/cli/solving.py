@@ -93,9 +93,12 @@ def check(
     if len(batches) > 1:
         raise BadParameter("give one plan, and at most one file of jobs")
     instance = fragpack.load(instance_path, *batches)
-    verdict = fragpack.check(instance, fragpack.load_plan(plan_path))
+    plan = fragpack.load_plan(plan_path)
+    verdict = fragpack.check(instance, plan)
     figures = {"ok": bool(verdict), "feasible": verdict.feasible} | verdict.model_dump()
-    show_answer(lambda console: print_verdict(console, instance, verdict), lambda: figures, as_json)
+    show_answer(
+        lambda console: print_verdict(console, instance, plan, verdict), lambda: figures, as_json
+    )
     if not verdict:
         raise Exit(1)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, cmp_to_key, partial
+from typing import Any
 
 from pydantic import Field
 
@@ -12,10 +13,9 @@ from fragpack.engine.run import Run
 from fragpack.engine.solving.solve import solve_in
 from fragpack.model import InputError, Instance, Plan, Progress, Stage
 from fragpack.model.errors import UnsolvableError, require_controls, require_type
-from fragpack.model.fields import Record
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.model.plan import relative_gap
-from fragpack.operating.summary import summarize
+from fragpack.operating.summary import Summary, WithChoices, summarize
 
 DEFAULT_METHODS = ("first-fit", "best-fit", "greedy", "auto")
 
@@ -24,8 +24,10 @@ def stage_figure(stage: Stage) -> str:
     return f"rank_{stage.rank}_{stage.kind}"
 
 
-class Standing(Record):
+class Standing(WithChoices):
     """How one method's plan stands among the plans for its instance."""
+
+    _CHOICE_KEYS = ("in_later_shapes", "services_met", "replicas")
 
     instance: str
     method: str
@@ -53,6 +55,11 @@ class Standing(Record):
     """Whether no other plan beats it: stage by stage, and then by the total."""
     reservations: int = 0
     """Where some plans keep reservations, one that does not is no rival to them."""
+    in_later_shapes: int | None = None
+    """Jobs that are placed, but not in their first shape; None if no job has shapes."""
+    services_met: int | None = None
+    replicas: int | None = None
+    """Running and new. These two are None without services."""
 
     def flat(self) -> dict[str, object]:
         """As a row of a table, with a column for each stage."""
@@ -171,6 +178,7 @@ def standings(name: str, instance: Instance, plans: Mapping[str, Plan]) -> list[
     winner = best_plan(plans.values())
     bounds = {method: best_bound(plans.values(), plan) for method, plan in plans.items()}
     summaries = {method: summarize(instance, plan) for method, plan in plans.items()}
+    has_shapes = any(job.shapes for job in instance.jobs)
     return [
         Standing(
             instance=name,
@@ -195,6 +203,15 @@ def standings(name: str, instance: Instance, plans: Mapping[str, Plan]) -> list[
             stages=summary.stages,
             best=compare_plans(plans[method], winner) == 0,
             reservations=summary.reservations,
+            **_choice_counts(summary, has_shapes),
         )
         for method, summary in summaries.items()
     ]
+
+
+def _choice_counts(summary: Summary, has_shapes: bool) -> dict[str, Any]:
+    counts = {"in_later_shapes": sum(row.shape > 0 for row in summary.shapes)} if has_shapes else {}
+    if summary.services:
+        counts["services_met"] = sum(not row.unmet for row in summary.services)
+        counts["replicas"] = sum(row.replicas for row in summary.services)
+    return counts

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fragpack.checker import Cluster
 from fragpack.model import Instance, Job
 from fragpack.model.jobs import ByGpuType, gpu_key
+from fragpack.model.variants import as_first_wanted, as_given, service_of, submitted_id
 from fragpack.operating.naming import gang_ids
 
 
@@ -54,7 +55,8 @@ class GpuScale:
         return Fraction(numerator, math.lcm(*(each.denominator for each in exact)))
 
     def total(self, jobs: Iterable[Job]) -> float:
-        return round(math.fsum(map(self.of, jobs)), 9)
+        """Over all machines: a job with shapes that is on none may still span several."""
+        return round(math.fsum(self.of(job) * job.machine_count for job in jobs), 9)
 
     def stranded(self, cluster: Cluster, fragmentation: float) -> float:
         """The cluster's estimate, which is `fragmentation` units, in GPUs."""
@@ -84,6 +86,19 @@ class JobTable(NamedTuple):
         return cls(
             jobs, gpus, np.array([job.id in cluster.spots for job in jobs], bool), submission
         )
+
+    def as_submitted(self, scale: GpuScale) -> "JobTable":
+        """Of a batch with its choices made: a job is one row, in its first shape, whatever it got.
+
+        Replicas are left out, as the plan decides how many there are.
+        """
+        owners = {
+            submitted_id(job): row for row, job in enumerate(self.jobs) if not service_of(job)
+        }
+        table = self.take(list(owners.values()))
+        jobs = [as_first_wanted(job) for job in as_given(list(table.jobs))]
+        gpus = np.array([scale.of(job) * job.machine_count for job in jobs], float)
+        return table._replace(jobs=jobs, gpus=gpus)
 
     def take(self, rows: list[int]) -> "JobTable":
         at = np.array(rows, np.int64)

@@ -1,8 +1,9 @@
 """The figures that describe a plan: the cluster before it and after it, and how good it is."""
 
 import math
+from typing import Any, ClassVar
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from fragpack.checker import Cluster, objective_of, stages_of
 from fragpack.model import Instance, Objective, Plan, Stage, Weights, costs
@@ -10,9 +11,12 @@ from fragpack.model.default_weights import resolve_weights
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
 from fragpack.model.units import UNKNOWN, Units
+from fragpack.model.variants import has_variants
 from fragpack.model.workload import with_workload_types
 from fragpack.operating.certificate import Certificate, Prover
 from fragpack.operating.gpus import GpuScale, JobTable
+from fragpack.operating.service_summary import ServiceSummary, service_summaries
+from fragpack.operating.shape_summary import ChosenShape, chosen_shapes
 from fragpack.operating.tallies import QuotaTally, RankTally, Tallies, Tally
 
 
@@ -32,10 +36,24 @@ class Usage(Record):
     """The machines in use that `price` leaves out, because they have none."""
 
 
-class Summary(Record):
+class WithChoices(Record):
+    """As data, it has the keys about shapes and services only where there is something to say."""
+
+    _CHOICE_KEYS: ClassVar[tuple[str, ...]]
+
+    @model_serializer(mode="wrap")
+    def _without_absent_choices(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        absent = [key for key in self._CHOICE_KEYS if getattr(self, key) in (None, [])]
+        return {key: value for key, value in dump(self).items() if key not in absent}
+
+
+class Summary(WithChoices):
     """A plan in figures. "Before" is the cluster as it stands, with the whole batch left out."""
 
+    _CHOICE_KEYS = ("shapes", "services")
+
     jobs: int
+    """One with shapes is one job in any of them. Replicas are not jobs."""
     placed: int
     unplaced: int
     moves: int
@@ -64,6 +82,8 @@ class Summary(Record):
     reservations: int = 0
     """With any, the status, the bounds and the certificate are about plans that keep them."""
     units: Units = UNKNOWN
+    shapes: list[ChosenShape] = Field(default_factory=list)
+    services: list[ServiceSummary] = Field(default_factory=list)
 
 
 def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> Summary:
@@ -81,16 +101,18 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
         unstated.discard("scatter")  # It is 0, and older plans leave it out.
     if not any(machine.price for machine in instance.machines):
         unstated.discard("price")
-    if not instance.has_choices:
+    if not (varies := has_variants(instance.jobs)):
         unstated.discard("preference")
     objective = objective_of(after, weights) if unstated else plan.objective
     objective_before = objective_of(before, weights)
     scale = GpuScale(instance)
     batch = JobTable.of(instance.jobs, after, scale)
-    tallies, stranded = Tallies(after, scale, batch), scale.stranded(after, objective.fragmentation)
+    submitted = batch.as_submitted(scale) if varies else batch
+    tallies = Tallies(after, scale, submitted)
+    stranded = scale.stranded(after, objective.fragmentation)
     return Summary(
-        jobs=len(instance.jobs),
-        placed=len(plan.placements),
+        jobs=len(submitted.jobs),
+        placed=int(submitted.on_cluster.sum()),
         unplaced=len(plan.unplaced),
         moves=len(plan.moves),
         machines=len(instance.machines),
@@ -116,6 +138,8 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
         certificate=Prover(after, scale, batch, objective, weights).certificate(plan, stranded),
         reservations=len(plan.reservations),
         units=instance.units,
+        shapes=chosen_shapes(after, plan) if varies else [],
+        services=service_summaries(after, plan),
     )
 
 

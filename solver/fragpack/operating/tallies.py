@@ -1,7 +1,6 @@
 """What a plan does for the whole batch, for each rank and for each quota."""
 
 from collections import defaultdict
-from itertools import compress
 
 import numpy as np
 
@@ -13,7 +12,10 @@ from fragpack.operating.gpus import GpuScale, JobTable
 
 
 class Tally(Record):
-    """Of some jobs. A gang is one submission: started, or evicted, if any member is."""
+    """Of some jobs. A gang is one submission: started, or evicted, if any member is.
+
+    A job with shapes has the GPUs of its first, and new replicas do not count.
+    """
 
     submissions: int = 0
     started: int = 0
@@ -62,7 +64,7 @@ class Tallies:
             return []
         batch, evicted = (side.split(lambda job: job.quotas) for side in self._sides)
         jobs = defaultdict(list)
-        placed = compress(self._sides[0].jobs, self._sides[0].on_cluster.tolist())
+        placed = (job for job in self._instance.jobs if job.id in self._cluster.placed)
         for job in (*self._instance.running, *placed):
             for name in job.quotas:
                 jobs[name].append(job)

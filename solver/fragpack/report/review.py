@@ -87,7 +87,7 @@ class Review:
     @property
     def reference(self) -> str | None:
         """What the best plan is measured against: greedy's, or without a batch, doing nothing."""
-        name = _greedy_among(self.plans) if self.instance.jobs else BEFORE
+        name = _greedy_among(self.plans) if has_work(self.instance) else BEFORE
         return None if name == self.best else name
 
     @cached_property
@@ -117,12 +117,17 @@ def review(title: str, instance: Instance, plans: Mapping[str, Plan]) -> Review:
     }
     # Of equal plans, one with a bound says more.
     best = min(scored, key=lambda name: (_best_first(scored[name]), scored[name].gap is None))
-    if not instance.jobs:
+    if not has_work(instance):
         scored = {BEFORE: _scored(BEFORE, instance, Plan(placements=[]))} | scored
     elif _greedy_among(scored) is None:
         name = "greedy rule" if GREEDY in scored else GREEDY
         scored = {name: _scored(name, instance, solve(instance, "greedy"))} | scored
     return Review(title, instance, scored, best)
+
+
+def has_work(instance: Instance) -> bool:
+    """Whether a plan has anything to place."""
+    return bool(instance.jobs or instance.services)
 
 
 def _greedy_among(plans: Mapping[str, Plan]) -> str | None:

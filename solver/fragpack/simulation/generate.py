@@ -10,10 +10,11 @@ from pydantic import Field
 
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance, Job, Machine, WorkloadType
-from fragpack.model.fields import MAX_JOBS, MAX_MACHINES, Cost, PositiveAmount, Record
+from fragpack.model.fields import MAX_JOBS, MAX_MACHINES, MAX_SERVICES, Cost, PositiveAmount, Record
 from fragpack.model.jobs import demand_fields
 from fragpack.model.room import Room, excluding_rule, slot_fault
 from fragpack.model.units import STANDARD
+from fragpack.simulation.made_up_choices import ChoiceDrawer
 
 _CORE = 1000
 _SLOT = 1000
@@ -23,6 +24,7 @@ _MEDIAN_DURATION = 3600
 _TRIES_TO_RUN = 30
 _QUOTAS_PER_CAPACITY = 1.25
 _GANG_SIZES = (2, 2, 4, 4, 8)
+_ZONES = 3
 
 
 class _Hardware(NamedTuple):
@@ -73,6 +75,10 @@ class _Recipe(Record):
     teams: Annotated[int, Field(ge=0, le=MAX_MACHINES)]
     preemptible: _Share
     multi_node: _Share
+    shapes: _Share
+    services: Annotated[int, Field(ge=0, le=MAX_SERVICES)]
+    zones: PositiveAmount | None
+    spread: _Share
     seed: int
 
 
@@ -89,6 +95,10 @@ def generate(
     teams: int = 0,
     preemptible: float = 0.0,
     multi_node: float = 0.0,
+    shapes: float = 0.0,
+    services: int = 0,
+    zones: int | None = None,
+    spread: float = 0.0,
     seed: int = 0,
 ) -> Instance:
     """Make up a cluster and a batch. The same arguments give the same instance.
@@ -105,6 +115,11 @@ def generate(
         teams: how many teams there are. Their GPU quotas are equal, but their demand is not.
         preemptible: the share of jobs that may be evicted while they run. They have rank 0.
         multi_node: the share of jobs of four or more GPUs that span 2 to 8 machines.
+        shapes: the share of whole-GPU jobs, outside gangs, that can also run in other shapes.
+        services: how many services there are. Beside the batch, they want a fifth of the GPUs.
+        zones: how many zones there are; by default 3 with `services` or `spread`, and else none.
+            With two or more, every other service must survive the loss of one.
+        spread: the share of jobs on part of a GPU that are in groups spread over the zones.
         seed: seeds every random choice.
     """
     return _Generator(validate(_Recipe, locals(), "generate")).instance()
@@ -114,6 +129,7 @@ class _Generator:
     def __init__(self, recipe: _Recipe) -> None:
         self.recipe = recipe
         self.random = random.Random(recipe.seed)
+        self.zones = recipe.zones or (_ZONES if recipe.services or recipe.spread else 0)
         self.machines = list(self._machines())
         self.capacity = sum(sum(machine.gpu_slots) for machine in self.machines)
         self.workload = _workload(self.machines)
@@ -121,8 +137,14 @@ class _Generator:
     def instance(self) -> Instance:
         jobs, groups = self._batch()
         running = self._running()
+        choices = ChoiceDrawer(self.random, self.machines)
+        choices.add_shapes(jobs, self.recipe.shapes)
+        groups += choices.spread_groups(jobs, self.recipe.spread)
+        services = choices.services(self.recipe.services)
         times = self._add_times(jobs)
-        self._add_owners([*jobs, *running])
+        self._add_owners([*jobs, *running, *services])
+        for service in services:
+            service.pop("preemptible", None)
         data = {
             "machines": self.machines,
             "running": running,
@@ -131,6 +153,8 @@ class _Generator:
             "workload_types": [kind for _, kind in self.workload],
             **times,
         }
+        if services:
+            data["services"] = services
         if self.recipe.teams:
             data["quotas"] = self._quotas()
         return validate(Instance, data | {"units": STANDARD}, "generate")
@@ -139,13 +163,17 @@ class _Generator:
         count, rack_size = self.recipe.machines, self.recipe.rack_size
         builds = self.random.choices(_HARDWARE, [build.share for build in _HARDWARE], k=count)
         for number, build in enumerate(sorted(builds, key=_HARDWARE.index)):
+            rack = number // (rack_size or 1)
+            labels = {"rack": f"rack-{rack}"} if rack_size else {}
+            # Whole racks go to the zones in turn, so that each zone has some of each build.
+            labels |= {"zone": f"zone-{rack % self.zones}"} if self.zones else {}
             yield Machine(
                 id=f"{build.gpu_type.lower()}-{number:0{len(str(count - 1))}}",
                 cpu_units=build.cores * _CORE,
                 memory_units=build.gib * _GIB,
                 gpu_slots=[_SLOT] * build.gpus,
                 gpu_type=build.gpu_type,
-                labels={"rack": f"rack-{number // rack_size}"} if rack_size else {},
+                labels=labels,
             )
 
     def _draw(self) -> tuple[str, WorkloadType]:

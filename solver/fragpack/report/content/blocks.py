@@ -10,6 +10,8 @@ class Line(NamedTuple):
     style: str = ""
     """Rich's words, such as "bold" or "yellow", which the page has classes for."""
     indented: bool = False
+    hanging: bool = False
+    """One of a list under the line before. It stays set in where a terminal folds it."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fragpack.model import COMPONENTS, Objective, Weights
+from fragpack.model import COMPONENTS, Instance, Objective, Weights
 from fragpack.model.phrases import Phrases
 from fragpack.report.content.blocks import Listing
 from fragpack.wording import score, scores
@@ -33,9 +33,16 @@ def weight_text(name: str, weights: Weights, phrases: Phrases) -> str:
 
 
 def component_rows(
-    weights: Weights, objectives: Sequence[Objective], phrases: Phrases, *, priced: bool
+    instance: Instance, weights: Weights, objectives: Sequence[Objective]
 ) -> list[list[str]]:
     """Each component's weight, its value in each objective, and its weighted value in the last."""
+    phrases = Phrases(instance.units, instance.now)
+    shapes = [job.shapes for job in instance.jobs if job.shapes]
+    shapes += [service.shapes for service in instance.services]
+    can_matter = {
+        "price": any(machine.price is not None for machine in instance.machines),
+        "preference": any(shape.cost for each in shapes for shape in each),
+    }
     return [
         [
             name,
@@ -44,7 +51,7 @@ def component_rows(
             score(getattr(weights, name) * getattr(objectives[-1], name)),
         ]
         for name in COMPONENTS
-        if priced or name != "price"
+        if can_matter.get(name, True)
     ]
 
 

@@ -7,6 +7,7 @@ from fragpack.model.units import UNKNOWN, Units
 from fragpack.operating.certificate import Certificate, StageLimit
 from fragpack.operating.summary import Summary
 from fragpack.operating.tallies import QuotaTally
+from fragpack.report.content.choices import services_met
 from fragpack.wording import amount, counted, gpus, joined
 
 
@@ -17,8 +18,9 @@ def headline(summary: Summary) -> str:
     if after.price is not None:
         machines += f", priced at {Phrases(summary.units).price(after.price)}"
         machines += f" ({after.machines_unpriced:,} unpriced)" if after.machines_unpriced else ""
+    services = f"{services_met(summary.services)}; " if summary.services else ""
     if not summary.gpus:
-        return machines
+        return services + machines
     figures = []
     if tally.gpus_asked:
         figures.append(f"{IN_GPUS.part_of('gpu', tally.gpus_served, tally.gpus_asked)} served")
@@ -27,7 +29,7 @@ def headline(summary: Summary) -> str:
     for what, value in losses.items():
         # Only the first figure names its unit.
         figures.append(f"{amount(value) if figures else gpus(value)} {what}")
-    return f"{', '.join(figures)}; {machines}"
+    return f"{services}{', '.join(figures)}; {machines}"
 
 
 def guarantees(summary: Summary) -> list[str]:

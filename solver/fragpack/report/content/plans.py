@@ -1,12 +1,14 @@
 """The sentences and tables of a plan, and of plans side by side."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from fragpack.model import Plan, Stage
+from fragpack.model import Stage, Unplaced
 from fragpack.model.phrases import Phrases
 from fragpack.operating.compare import Standing
+from fragpack.operating.shape_summary import ChosenShape
 from fragpack.operating.summary import Summary
 from fragpack.report.content.blocks import Listing
 from fragpack.report.formatting import percent
@@ -26,7 +28,7 @@ KEEPING = "plans that keep the reservations"
 
 
 class JobsByCause(NamedTuple):
-    """Jobs that are left out with the same explanation."""
+    """Jobs that are left out, or not in their first shape, with the same explanation."""
 
     detail: str
     jobs: list[str]
@@ -38,10 +40,10 @@ class JobsByReason(NamedTuple):
     causes: list[JobsByCause]
 
 
-def unplaced_by_reason(plan: Plan) -> list[JobsByReason]:
+def by_reason(rows: Iterable[Unplaced | ChosenShape]) -> list[JobsByReason]:
     """The most common reason first, and within it the most common cause."""
     found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for row in plan.unplaced:
+    for row in rows:
         found[reason_text(row.reason)][row.detail].append(row.job)
     reasons = []
     for reason, by_detail in found.items():
@@ -49,6 +51,13 @@ def unplaced_by_reason(plan: Plan) -> list[JobsByReason]:
         causes.sort(key=lambda cause: -len(cause.jobs))
         reasons.append(JobsByReason(reason, sum(map(len, by_detail.values())), causes))
     return sorted(reasons, key=lambda reason: -reason.jobs)
+
+
+def cause_by_shape(detail: str) -> list[str]:
+    """The parts of "in shape 0: ...; in shapes 1, 2: ...". Any other cause has one."""
+    if not detail.startswith("in shape"):
+        return [detail]
+    return re.split(r"; (?=in shapes? \d|and [\d,]+ more$)", detail)
 
 
 def spot_text(machine: str, slots: Sequence[int]) -> str:
@@ -100,12 +109,18 @@ def standings_listing(
     rows: Sequence[Standing], title: str, winners: Sequence[str], phrases: Phrases
 ) -> Listing:
     """`title` heads the column of the plans' names."""
-    columns = {
-        title: [row.method for row in rows],
-        "Placed": [number(row.placed) for row in rows],
-    }
+    columns = {title: [row.method for row in rows]}
+    has_services = rows[0].services_met is not None
+    if counts_jobs := rows[0].placed or rows[0].unplaced or not has_services:
+        columns["Placed"] = [number(row.placed) for row in rows]
+    if rows[0].in_later_shapes is not None:
+        columns["Later shape"] = [number(row.in_later_shapes) for row in rows]
+    if has_services:
+        columns["Services met"] = [number(row.services_met) for row in rows]
+        columns["Replicas"] = [number(row.replicas) for row in rows]
     if rows[0].gpu_allocation is not None:
-        columns["GPUs served"] = [amount(row.gpus_served) for row in rows]
+        if counts_jobs:
+            columns["GPUs served"] = [amount(row.gpus_served) for row in rows]
         columns["Stranded"] = [amount(row.gpus_stranded) for row in rows]
     columns["Machines"] = [number(row.machines_used) for row in rows]
     if rows[0].price is not None:

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 from fragpack.checker import Cluster
 from fragpack.checker.quotas import CAPS
-from fragpack.model import Instance, Job, Plan, RunningJob
+from fragpack.model import Group, Instance, Job, Machine, Plan, RunningJob
+from fragpack.model.multi_machine import group_of
 from fragpack.model.phrases import Phrases
 from fragpack.operating.gpus import GpuScale
 
@@ -52,17 +53,19 @@ class GangRow(NamedTuple):
     """How many members are placed, moved, evicted, unplaced or running."""
     spans: list[dict[str | None, int]]
     """For each of `JobTables.labels`, the members on each of its values."""
+    spread: str
+    """How it stands under its `spread` and `apart_labels`."""
 
 
 class JobTables:
     def __init__(self, instance: Instance, plan: Plan) -> None:
-        self._instance, self._plan = instance, plan
-        self._cluster = Cluster(instance, plan)
+        self.labels = topology_labels(instance)
+        self._plan, self._cluster = plan, Cluster(instance, plan)
+        self._instance = instance = self._cluster.instance
         self._jobs = {job.id: job for job in (*instance.running, *instance.jobs)}
-        self._teams = teams_of(instance)
+        self._team_of = teams_of(instance)
         self._gangs = {group.id for group in instance.groups if group.min_placed > 1}
         self._scale, self._phrases = GpuScale(instance), Phrases(instance.units)
-        self.labels = topology_labels(instance)
 
     @cached_property
     def queue(self) -> Queue:
@@ -91,7 +94,7 @@ class JobTables:
             victims.append(
                 Victim(
                     name,
-                    self._teams.get(jobs[0].id),
+                    self._team_of(jobs[0]),
                     jobs[0].rank,
                     self._scale.total(jobs),
                     _distinct(job.machine for job in jobs),
@@ -119,7 +122,8 @@ class JobTables:
         for job in self._jobs.values():
             if job.group is not None:
                 members[job.group].append(job)
-        gangs = [self._gang(name, jobs) for name, jobs in members.items()]
+        groups = {group.id: group for group in self._instance.groups}
+        gangs = [self._gang(groups[name], jobs) for name, jobs in members.items()]
         order = [*self._states, "running"]
 
         def by_state_and_size(gang: GangRow) -> tuple[int, int]:
@@ -127,14 +131,24 @@ class JobTables:
 
         return sorted(gangs, key=by_state_and_size)
 
-    def _gang(self, name: str, jobs: list[Job]) -> GangRow:
+    def _gang(self, group: Group, jobs: list[Job]) -> GangRow:
         hosts = [host for job in jobs if (host := self._cluster.host(job.id))]
         states = Counter(
             next((state for state, ids in self._states.items() if job.id in ids), "running")
             for job in jobs
         )
         spans = [dict(Counter(host.labels.get(label) for host in hosts)) for label in self.labels]
-        return GangRow(name, self._teams.get(jobs[0].id), jobs[0].rank, states, spans)
+        spread = "; ".join(self._spread(group, hosts))
+        return GangRow(group.id, self._team_of(jobs[0]), jobs[0].rank, states, spans, spread)
+
+    def _spread(self, group: Group, hosts: list[Machine]) -> Iterator[str]:
+        if rule := group.spread:
+            counts = Counter(host.labels.get(rule.label) for host in hosts)
+            each = [counts[value] for value in rule.values_among(self._instance.machines)] or [0]
+            yield f"skew {max(each) - min(each):,} over {rule.label} (limit {rule.max_skew:,})"
+        for label in group.apart_labels if hosts else ():
+            most = max(Counter(host.labels.get(label) or (host.id,) for host in hosts).values())
+            yield f"at most {most:,} on one {label}"
 
     @cached_property
     def _states(self) -> Mapping[str, set[str]]:
@@ -155,27 +169,23 @@ def _distinct(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def teams_of(instance: Instance) -> dict[str, str]:
-    """By job, its first quota that is more than a budget for disruptions."""
+def teams_of(instance: Instance) -> Callable[[Job], str | None]:
+    """A job's team is its first quota that is more than a budget for disruptions."""
     budgets = {
         quota.id
         for quota in instance.quotas
         if quota.disruptions is not None and all(getattr(quota, cap) is None for cap in CAPS)
     }
-    return {
-        job.id: team
-        for job in (*instance.running, *instance.jobs)
-        if (team := next((name for name in job.quotas if name not in budgets), None))
-    }
+    return lambda job: next((name for name in job.quotas if name not in budgets), None)
 
 
 def topology_labels(instance: Instance) -> list[str]:
-    """The labels that gangs' rules name, and any that is called a rack. The finest come first."""
-    named = {
-        label
-        for group in instance.groups
-        for label in (group.same_label, group.segment and group.segment.label, *group.near_labels)
-    }
+    """The labels that rules name, and any that is called a rack. The finest come first."""
+    groups = [*instance.groups, *(group_of(job) for job in instance.jobs if job.shapes)]
+    named = {service.survive for service in instance.services}
+    for group in groups:
+        named.update((group.same_label, *group.near_labels, *group.apart_labels))
+        named.update(rule.label for rule in (group.segment, group.spread) if rule)
     pairs = {pair for machine in instance.machines for pair in machine.labels.items()}
     values = Counter(name for name, _ in pairs)
     labels = [name for name in values if name in named or name.lower().split("/")[-1] == "rack"]

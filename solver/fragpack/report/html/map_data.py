@@ -1,19 +1,22 @@
 """The cluster map's data, as compact JSON for the page's script."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import takewhile
 from string import digits
 from typing import Any
 
+from fragpack.checker.choices import ChoicesMade
 from fragpack.model import Instance, Job, Machine, Plan
 from fragpack.model.jobs import GpuSizes
 from fragpack.model.phrases import Phrases
 from fragpack.model.units import Dimension
+from fragpack.model.variants import Variant, service_of, shape_of, submitted_id, throughput_of
 from fragpack.report.content.plans import reason_text
 from fragpack.report.formatting import printable
 from fragpack.report.html.job_tables import teams_of, topology_labels
 from fragpack.report.occupancy import STATE_NAMES, MachineUse, occupancy
+from fragpack.wording import number
 
 _STATES = {state: at for at, state in enumerate(STATE_NAMES)}
 _NAMES_BEFORE = STATE_NAMES | {"moved": "to be moved", "evicted": "to be evicted"}
@@ -24,28 +27,49 @@ _DIMENSIONS: tuple[Dimension, ...] = ("cpu", "memory", "gpu")
 
 def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) -> dict[str, Any]:
     """One view for each state of the cluster. Views name jobs by their place in `jobs`."""
-    jobs, machines = (*instance.running, *instance.jobs), instance.machines
-    index = {job.id: at for at, job in enumerate(jobs)}
+    jobs, indices = _jobs_of_views(instance, states.values())
+    machines = instance.machines
     short = short_names(printable(machine.id) for machine in machines)
     labels = sorted({name for machine in machines for name in machine.labels})
     topology = topology_labels(instance)
+    has_rules = any(job.group for job in jobs) or instance.groups or instance.services
     phrases = Phrases(instance.units)
     return {
         "scales": {dimension: _scales(phrases, dimension) for dimension in _DIMENSIONS},
         "jobs": [
-            [printable(job.id), job.cpu_units, job.memory_units, *_card_needs(job, phrases)]
+            [printable(job.id), job.cpu_units, job.memory_units, *_notes(job, phrases)]
             for job in jobs
         ],
         "tags": _tags(instance, jobs),
         "machines": [_machine(machine, short, phrases) for machine in machines],
         "labels": [_column(name, [m.labels.get(name) for m in machines]) for name in labels],
-        "grouped_by": labels.index(topology[0]) if topology and instance.groups else None,
+        "grouped_by": labels.index(topology[0]) if topology and has_rules else None,
         "views": [
             {"name": printable(name)} | _view(instance, plan, states[shown], index)
-            for name, plan in states.items()
+            for (name, plan), index in zip(states.items(), indices, strict=True)
         ],
         "shown": list(states).index(shown),
     }
+
+
+def _jobs_of_views(
+    instance: Instance, plans: Collection[Plan | None]
+) -> tuple[list[Job], list[dict[str, int]]]:
+    """The jobs of all views, and for each view the places of its own in that list.
+
+    Plans differ in their shapes and replicas, so one id may stand for unlike jobs.
+    """
+    if not instance.has_choices:
+        jobs = [*instance.running, *instance.jobs]
+        return jobs, [{job.id: at for at, job in enumerate(jobs)}] * len(plans)
+    known: dict[Hashable, tuple[int, Job]] = {}
+
+    def place(job: Job) -> int:
+        return known.setdefault((job.id, submitted_id(job), shape_of(job)), (len(known), job))[0]
+
+    batches = (ChoicesMade(instance, plan.placements if plan else ()).instance for plan in plans)
+    indices = [{job.id: place(job) for job in (*each.running, *each.jobs)} for each in batches]
+    return [job for _, job in known.values()], indices
 
 
 def _scales(phrases: Phrases, dimension: Dimension) -> list[dict[str, Any]]:
@@ -55,11 +79,15 @@ def _scales(phrases: Phrases, dimension: Dimension) -> list[dict[str, Any]]:
     ]
 
 
-def _card_needs(job: Job, phrases: Phrases) -> list[str]:
-    needs = [phrases.card_memory(job.gpu_memory)] if job.gpu_memory else []
+def _notes(job: Job, phrases: Phrases) -> list[str]:
+    notes = [f"shape {job.shape}"] if isinstance(job, Variant) else []
+    if throughput := throughput_of(job):
+        notes.append(f"serves {number(throughput)}")
+    if job.gpu_memory:
+        notes.append(phrases.card_memory(job.gpu_memory))
     if job.min_gpu_memory:
-        needs.append(phrases.least_card(job.min_gpu_memory))
-    return needs
+        notes.append(phrases.least_card(job.min_gpu_memory))
+    return notes
 
 
 def _machine(machine: Machine, short: Mapping[str, str], phrases: Phrases) -> dict[str, Any]:
@@ -87,12 +115,14 @@ def _tags(instance: Instance, jobs: Sequence[Job]) -> list[dict[str, Any]]:
             sizes[cell] += gpu_size(job)
         return _column(name, cells, (cell for cell, _ in sizes.most_common()))
 
-    teams, ranks = teams_of(instance), sorted({job.rank for job in jobs}, reverse=True)
+    team_of, ranks = teams_of(instance), sorted({job.rank for job in jobs}, reverse=True)
     columns = [
-        largest_first("team", [teams.get(job.id) for job in jobs]),
+        largest_first("team", list(map(team_of, jobs))),
         _column("rank", [str(job.rank) for job in jobs if len(ranks) > 1], map(str, ranks)),
         largest_first("gang", [job.group for job in jobs]),
     ]
+    if instance.services:
+        columns.append(largest_first("service", list(map(service_of, jobs))))
     return [column for column in columns if column["values"] and column["rows"]]
 
 

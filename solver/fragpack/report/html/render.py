@@ -11,7 +11,7 @@ from fragpack.model.phrases import IN_GPUS, Phrases
 from fragpack.operating.compare import standings
 from fragpack.operating.inspection import CAUSES
 from fragpack.operating.tallies import QuotaTally
-from fragpack.report.content import defrag, plain_units, plans, replays, sizing
+from fragpack.report.content import choices, defrag, plain_units, plans, replays, sizing
 from fragpack.report.content.components import plans_by_component
 from fragpack.report.content.forecast import TimelineView
 from fragpack.report.content.replays import ranked_replays, ranked_variants
@@ -23,7 +23,7 @@ from fragpack.report.occupancy import STATE_COLOURS
 from fragpack.report.plots import plots_of
 from fragpack.report.plots.canvas import Plot
 from fragpack.report.result_kinds import DefragReview, Subject
-from fragpack.report.review import Review
+from fragpack.report.review import Review, has_work
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
 from fragpack.sizing.results import Sizing
@@ -78,6 +78,7 @@ def _environment() -> Environment:
         "IN_GPUS": IN_GPUS,
         "STATE_COLOURS": STATE_COLOURS,
         "TIME_UNIT": TIME_UNIT,
+        "choices": choices,
         "plain_units": plain_units,
         "plans": plans,
         "replays": replays,
@@ -105,14 +106,16 @@ def _part_of(subject: Subject) -> PagePart:
             }
             return PagePart("Defragmentation", "plans.html", data)
         case Review(instance=instance):
-            tidies = subject.plan.moves or (instance.running and not instance.jobs)
+            tidies = subject.plan.moves or (instance.running and not has_work(instance))
             kind = "Defragmentation" if tidies else "Placement"
             return PagePart(kind, "plans.html", _plan_data(subject))
         case TimelineView():
             return PagePart("Forecast", "forecast.html", {"view": subject})
         case Sizing():
             drawn = map_data(subject.instance, {"plan": subject.plan}, "plan")
-            return PagePart("Sizing", "sizing.html", {"sizing": subject, "map": drawn})
+            chosen = choices.Choices.of(subject.instance, subject.plan)
+            data = {"sizing": subject, "map": drawn, "chosen": chosen}
+            return PagePart("Sizing", "sizing.html", data)
         case Sweep():
             return PagePart(
                 "Sweep", "sweep.html", {"sweep": subject, "rankings": ranked_variants(subject)}
@@ -127,6 +130,7 @@ def _plan_data(review: Review) -> dict[str, Any]:
     return {
         "findings": [],
         "review": review,
+        "has_work": has_work(instance),
         "phrases": phrases,
         "components": plans_by_component(review.objectives, review.summary.weights, phrases),
         "reservations": reservations_listing(review.plan.reservations, phrases),

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from textwrap import wrap
 from typing import Any, Protocol
 
 from rich import box
@@ -20,6 +21,7 @@ Cell = str | float | Text | None
 
 # A pipe has no width, and programs that read it expect one row a line.
 _PIPE_WIDTH = 100_000
+_LEAST_WIDTH = 20
 
 
 class _Console(Console):
@@ -50,7 +52,13 @@ def table(
 def print_blocks(console: Console, *blocks: Line | Listing) -> None:
     """A blank line comes before each listing. One without rows is left out."""
     for block in blocks:
-        if isinstance(block, Line):
+        if isinstance(block, Line) and block.hanging:
+            width = max(console.width, _LEAST_WIDTH)
+            lines = wrap(
+                printable(block.text), width, initial_indent=" " * 4, subsequent_indent=" " * 6
+            )
+            console.print(Text("\n".join(lines), block.style))
+        elif isinstance(block, Line):
             indent = "  " if block.indented else ""
             console.print(plain(indent + block.text, block.style))
         elif block.rows:

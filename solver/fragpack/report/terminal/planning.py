@@ -6,7 +6,9 @@ from rich.text import Text
 from fragpack.operating.forecast import Forecast
 from fragpack.report.content import sizing
 from fragpack.report.content.blocks import Line
+from fragpack.report.content.choices import Choices
 from fragpack.report.content.forecast import Lane, TimelineView, sample
+from fragpack.report.terminal.choices import service_blocks, shape_blocks
 from fragpack.report.terminal.console import Cell, facts, plain, print_blocks, table
 from fragpack.sizing.results import Sizing
 from fragpack.wording import counted
@@ -70,11 +72,14 @@ def _timeline(view: TimelineView, lane: Lane, width: int, *, ascii_only: bool) -
 
 
 def print_sizing(console: Console, result: Sizing) -> None:
+    chosen = Choices.of(result.instance, result.plan)
     print_blocks(
         console,
         Line(sizing.headline(result), "bold"),
         *map(Line, sizing.findings(result)),
         sizing.order_listing(result),
+        *service_blocks(chosen.services, sizing.phrases_of(result)),
+        *shape_blocks(chosen.shapes),
         sizing.unplaced_listing(result, _MAX_NAMED).first(_MAX_ROWS),
         sizing.alternatives_listing(result),
         sizing.growth_listing(result),

@@ -15,6 +15,7 @@ from fragpack.operating.summary import Summary
 from fragpack.operating.tallies import Tally
 from fragpack.report.content import defrag, plain_units
 from fragpack.report.content.blocks import Line, Listing, the_rest
+from fragpack.report.content.choices import Choices, in_later_shapes
 from fragpack.report.content.components import component_rows
 from fragpack.report.content.plain_units import quota_use
 from fragpack.report.content.plans import (
@@ -25,18 +26,17 @@ from fragpack.report.content.plans import (
     stages_listing,
     standings_listing,
     total_and_bound,
-    unplaced_by_reason,
     verdict,
 )
 from fragpack.report.content.reservations import reservations_listing
 from fragpack.report.formatting import percent
 from fragpack.report.occupancy import STATE_COLOURS, STATE_NAMES, Fill, occupancy
+from fragpack.report.terminal.choices import cause_lines, service_blocks, shape_blocks
 from fragpack.report.terminal.console import plain, print_blocks, print_listing, table
 from fragpack.wording import MISSING, amount, counted, listed, number, score, scores
 
 _MAX_FAULTS = 20
 _MAX_SPOTS = 12
-_MAX_CAUSES = 5
 _MAX_GUARANTEES = 6
 _MAX_ROWS = 12
 _MAP_MACHINES = 24
@@ -54,19 +54,18 @@ def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summar
         # Those of the first stages, and the last two, which are about the whole plan.
         guarantees = guarantees[: _MAX_GUARANTEES - 2] + guarantees[-2:]
     headline = Line(plain_units.headline(summary), "bold")
-    print_blocks(console, headline, Line(_job_counts(summary)), *map(Line, guarantees))
+    print_blocks(console, headline, *map(Line, _counts(summary)), *map(Line, guarantees))
     _print_slot_map(console, instance, plan)
-    phrases, objectives = (
-        Phrases(instance.units, instance.now),
-        (summary.objective_before, summary.objective),
-    )
-    priced = summary.after.price is not None
-    components = component_rows(summary.weights, objectives, phrases, priced=priced)
+    phrases = Phrases(instance.units, instance.now)
+    objectives = (summary.objective_before, summary.objective)
+    components = component_rows(instance, summary.weights, objectives)
     print_blocks(
         console,
         _evictions_listing(plan),
         *_spots(plan),
-        *_unplaced(plan),
+        *service_blocks(summary.services, phrases),
+        *shape_blocks(summary.shapes),
+        *cause_lines(plan.unplaced, "unplaced"),
         reservations_listing(plan.reservations, phrases).first(_MAX_ROWS, "the plan"),
         *_tally_listings(summary),
         _before_and_after(summary, phrases),
@@ -78,12 +77,22 @@ def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summar
     )
 
 
+def _counts(summary: Summary) -> Iterator[str]:
+    yield _job_counts(summary)
+    if later := len(in_later_shapes(summary.shapes)):
+        gpus = "; GPUs served count the first" if summary.tally.gpus_asked else ""
+        yield f"{counted(later, 'job')} in a later shape{gpus}"
+
+
 def _job_counts(summary: Summary) -> str:
     steps = ((summary.evictions, "eviction"), (summary.moves, "move"))
     first = " and ".join(counted(count, noun) for count, noun in steps if count)
     text = f"Placed {summary.placed:,} of {counted(summary.jobs, 'job')}"
     if (tally := summary.tally).submissions != summary.jobs:
         text += f" ({tally.started:,} of {counted(tally.submissions, 'submission')})"
+    if summary.services:
+        replicas = counted(sum(row.new_replicas for row in summary.services), "new replica")
+        text = f"{text} and {replicas}" if summary.jobs else f"Placed {replicas}"
     text += f", after {first}" if first else ""
     return text + (f"; {summary.unplaced:,} unplaced" if summary.unplaced else "")
 
@@ -94,17 +103,6 @@ def _spots(plan: Plan) -> Iterator[Listing]:
     for title, spots in (("Move, in order", plan.moves), ("Job", plan.placements)):
         rows = [(row.job, row.machine, ", ".join(map(str, row.slots)) or MISSING) for row in spots]
         yield Listing((title, "Machine", "Slots"), rows, words=(0, 1, 2))
-
-
-def _unplaced(plan: Plan) -> Iterator[Line]:
-    for reason, jobs, causes in unplaced_by_reason(plan):
-        yield Line("")
-        yield Line(f"{counted(jobs, 'job')} unplaced, {reason}:", "yellow")
-        for detail, names in causes[:_MAX_CAUSES]:
-            yield Line(listed(names) + (f": {detail}" if detail else ""), indented=True)
-        if rest := causes[_MAX_CAUSES:]:
-            others = the_rest(sum(len(cause.jobs) for cause in rest), "the plan")
-            yield Line(f"{others} with their own causes", indented=True)
 
 
 def _before_and_after(summary: Summary, phrases: Phrases) -> Listing:
@@ -125,7 +123,7 @@ def _before_and_after(summary: Summary, phrases: Phrases) -> Listing:
     return Listing(("Cluster", "Before", "After", "Of"), rows)
 
 
-def print_verdict(console: Console, instance: Instance, checked: Verdict) -> None:
+def print_verdict(console: Console, instance: Instance, plan: Plan, checked: Verdict) -> None:
     early = _early_starts(checked.taken_to_have_arrived)
     if checked.violations:
         print_blocks(console, *_faults("Not legal", checked.violations, "broken rule"), *early)
@@ -134,12 +132,12 @@ def print_verdict(console: Console, instance: Instance, checked: Verdict) -> Non
     if checked.misstatements:
         lines = _faults("Legal, but misstated", checked.misstatements, "false figure")
     phrases = Phrases(instance.units, instance.now)
-    priced = any(machine.price is not None for machine in instance.machines)
-    rows = component_rows(checked.weights, [checked.objective], phrases, priced=priced)
+    rows = component_rows(instance, checked.weights, [checked.objective])
     rows.append(["total", "", "", score(checked.objective.total)])
     components = Listing(("Component", "Weight", "Value", "Weighted"), rows)
     stages = stages_listing(checked.stages).first(_MAX_ROWS)
-    print_blocks(console, *lines, *early, stages, components)
+    services = service_blocks(Choices.of(instance, plan).services, phrases)
+    print_blocks(console, *lines, *early, *services, stages, components)
 
 
 def _early_starts(jobs: Sequence[str]) -> list[Line]:
@@ -164,7 +162,9 @@ def _faults(title: str, faults: Sequence[str], noun: str) -> list[Line]:
 def print_comparison(console: Console, comparison: Comparison) -> None:
     for at, (name, group) in enumerate(groupby(comparison.rows, lambda row: row.instance)):
         rows = list(group)
-        jobs = rows[0].placed + rows[0].unplaced
+        instance, jobs = comparison.instances[name], rows[0].placed + rows[0].unplaced
+        asked = [counted(jobs, "job")] if jobs or not instance.services else []
+        asked += [counted(len(instance.services), "service")] if instance.services else []
         bound = next(row.lower_bound for row in rows if row.best)
         reserving = any(row.reservations for row in rows)
         proved = "no bound proved"
@@ -173,9 +173,9 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
             proved += f" for {KEEPING}" if reserving else ""
         if at:
             console.print()
-        console.print(plain(f"{name}: {counted(jobs, 'job')}, {proved}", "bold"))
+        console.print(plain(f"{name}: {', '.join(asked)}, {proved}", "bold"))
         winners = [row.method for row in rows if row.best]
-        phrases = Phrases(comparison.instances[name].units)
+        phrases = Phrases(instance.units)
         print_listing(console, standings_listing(rows, "Method", winners, phrases))
         if rows[0].stages or reserving:
             console.print(plain(verdict(winners, plans_measure(bool(rows[0].stages), reserving))))
@@ -214,11 +214,14 @@ def print_defragmentation(console: Console, result: Defragmentation) -> None:
     rows = [(m.job, home[m.job], spot_text(m.machine, m.slots)) for m in result.plan.moves]
     phrases = Phrases(result.instance.units, result.instance.now)
     moves = Listing(("Move, in order", "From", "To"), rows, words=(0, 1, 2))
+    chosen = Choices.of(result.instance, result.plan)
     print_blocks(
         console,
         *defrag.findings(result),
         defrag.budgets_listing(result),
         moves.first(defrag.MAX_LISTED),
+        *service_blocks(chosen.services, phrases),
+        *shape_blocks(chosen.shapes),
         reservations_listing(result.plan.reservations, phrases).first(_MAX_ROWS, "the plan"),
     )
 

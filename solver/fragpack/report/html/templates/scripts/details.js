@@ -56,7 +56,7 @@ function jobTable(tenants, { view, colouring, search, amounts }) {
     const { job, state, slots, units } = tenant;
     const tags = [...job.tags].filter(([, value]) => value !== undefined).map((tag) => tag.join("\u00a0"));
     const swatch = painted(element("i"), search.hitsJob(job) ? "hit" : colouring.taken(tenant));
-    const name = element("span", "", swatch, job.id, element("small", "", [view.stateNames[state], ...job.cardNeeds, ...tags].join(" · ")));
+    const name = element("span", "", swatch, job.id, element("small", "", [view.stateNames[state], ...job.notes, ...tags].join(" · ")));
     const gpu = amounts.knows("gpu") ? amounts.of("gpu", units * slots.length)[0].figure : number(units);
     return line("td", [name, slotsText(slots), gpu, amounts.text("cpu", job.cpu), amounts.text("memory", job.memory)]);
   });

@@ -4,13 +4,14 @@
 const valuesAt = (columns, row) => new Map(columns.map(({ name, values, rows }) => [name, values[rows[row]]]));
 
 function readCluster(data) {
-  const jobs = data.jobs.map(([id, cpu, memory, ...cardNeeds], row) => ({ id, cpu, memory, cardNeeds, tags: valuesAt(data.tags, row) }));
+  const jobs = data.jobs.map(([id, cpu, memory, ...notes], row) => ({ id, cpu, memory, notes, tags: valuesAt(data.tags, row) }));
   const machines = data.machines.map((machine, row) => ({ ...machine, labels: valuesAt(data.labels, row) }));
   const views = data.views.map((view) => readView(view, jobs, machines));
   return { jobs, views, plan: views[data.shown] };
 }
 
 // `whereabouts` has each job's machine, or the sentence that says why it has none.
+// It lacks the shapes and replicas that only other views have.
 function readView(view, jobs, machines) {
   const whereabouts = new Map();
   for (const [state, sentence, rows] of view.absent) for (const row of rows) whereabouts.set(jobs[row], { state, sentence });

@@ -1,9 +1,9 @@
-// Finding jobs, gangs, teams and machines, and saying where they are, also if the map hides them.
+// Finding jobs, gangs, teams, services and machines, and saying where they are, also if the map hides them.
 
 const MAX_FOUND_NAMED = 3;
 const HIDDEN = "the GPU type filter hides";
 
-const jobNames = (job) => [job.id, job.tags.get("gang"), job.tags.get("team")];
+const jobNames = (job) => [job.id, job.tags.get("gang"), job.tags.get("team"), job.tags.get("service")];
 const machineNames = (machine) => [machine.id, ...machine.labels.values()];
 
 class Search {
@@ -34,31 +34,37 @@ class Search {
 
   findings(view, passesFilter) {
     if (!this.query) return "";
-    const jobs = this.cluster.jobs.filter((job) => this.hitsJob(job));
+    const inAnyView = this.cluster.jobs.filter((job) => this.hitsJob(job));
+    const jobs = inAnyView.filter((job) => view.whereabouts.has(job));
+    const noun = jobs.every((job) => job.tags.get("service")) ? "replica" : "job";
     const machines = view.machines.filter((machine) => this.hitsMachine(machine));
     const sentences = [
       ...(jobs.length > MAX_FOUND_NAMED
-        ? jobCounts(jobs.map((job) => view.whereabouts.get(job)), passesFilter)
+        ? jobCounts(jobs.map((job) => view.whereabouts.get(job)), noun, passesFilter)
         : jobs.map((job) => `${job.id} ${this.whereIs(job, view, passesFilter)}`)),
       ...machineCounts(machines, passesFilter),
     ];
-    return sentences.map((sentence) => sentence.replace(/\.?$/, ".")).join(" ") || "Nothing found.";
+    return sentences.map((sentence) => sentence.replace(/\.?$/, ".")).join(" ") || `Nothing found${inAnyView.length ? " in this view" : ""}.`;
   }
 
   whereIs(job, view, passesFilter) {
     const { machine, sentence } = view.whereabouts.get(job);
     if (machine) return `is on ${machine.id}${passesFilter(machine) ? "" : ` (${machine.type}), which ${HIDDEN}`}`;
     const { plan } = this.cluster;
-    const later = plan.whereabouts.get(job);
-    if (view === plan || later.sentence === sentence) return sentence;
-    return `${sentence}. In the view “${plan.name}” it ${later.machine ? `is on ${later.machine.id}` : later.sentence}`;
+    // There it may have another shape, and be a gang.
+    const rows = [...plan.whereabouts];
+    const itself = rows.filter(([other]) => other.id === job.id);
+    const later = (itself.length ? itself : rows.filter(([other]) => other.tags.get("gang") === job.id)).map(([, where]) => where);
+    if (view === plan || !later.length || later[0].sentence === sentence) return sentence;
+    const hosts = later.length > 1 ? counted(later.length, "machine") : later[0].machine?.id;
+    return `${sentence}. In the view “${plan.name}” it ${later[0].sentence ?? `is on ${hosts}`}`;
   }
 }
 
-function jobCounts(whereabouts, passesFilter) {
+function jobCounts(whereabouts, noun, passesFilter) {
   const byState = groupBy(whereabouts, ({ machine, state }) => state ?? (passesFilter(machine) ? "shown" : "hidden"));
   return [...byState].map(([state, rows]) => {
-    const jobs = counted(rows.length, "job");
+    const jobs = counted(rows.length, noun);
     if (rows[0].state) return `${jobs} ${state} in this view`;
     const hosts = counted(new Set(rows.map(({ machine }) => machine)).size, "machine");
     return `${jobs} on ${hosts}${state === "hidden" ? ` that ${HIDDEN}` : ""}`;
