@@ -3,6 +3,7 @@ from hashlib import sha256
 
 import pytest
 
+import fragpack
 from fragpack.model import InputError
 from fragpack.simulation.generate import generate
 
@@ -45,6 +46,32 @@ def test_ranks_teams_and_jobs_over_several_machines():
     assert {(g.same_label, *g.near_labels) for g in spanning} == {("rack",), (None, "rack")}
 
 
+def test_shapes_services_and_spread_are_as_asked():
+    instance = generate(200, shapes=0.5, services=4, spread=0.3, rack_size=10, multi_node=0.5)
+    whole = [job for job in instance.jobs if job.gpu_units == 1000 and not job.group]
+    small = [job for job in instance.jobs if 0 < job.gpu_units < 1000]
+    assert sum(bool(job.shapes) for job in whole) / len(whole) == pytest.approx(0.5, abs=0.08)
+    assert sum(bool(job.group) for job in small) / len(small) == pytest.approx(0.3, abs=0.01)
+    assert [service.survive for service in instance.services] == ["zone", None] * 2
+    spreading = [group for group in instance.groups if not group.min_placed]
+    assert {(bool(g.spread), *g.apart_labels) for g in spreading} == {(True,), (False, "zone")}
+    places = {(machine.labels["rack"], machine.labels["zone"]) for machine in instance.machines}
+    assert (len(places), len({zone for _, zone in places})) == (20, 3)
+
+
+@pytest.mark.parametrize("machines", [1, 2, 9])
+@pytest.mark.parametrize("seed", range(4))
+def test_choices_go_with_every_other_option(machines, seed, tmp_path):
+    fleet = {"ranks": 2, "teams": 2, "preemptible": 0.5, "multi_node": 1, "rack_size": 2}
+    times = {"running": 0.3, "deadlines": 0.5, "arrival_span": 100, "gangs": 0.2}
+    instance = generate(machines, shapes=1, services=2, spread=1, seed=seed, **fleet, **times)
+    assert bool(instance.services[0].survive) == (machines > 2)
+    fragpack.save(instance, tmp_path / "made-up.json")
+    assert fragpack.check(
+        fragpack.load(tmp_path / "made-up.json"), fragpack.solve(instance, "greedy")
+    )
+
+
 def test_jobs_arrive_in_order_and_end():
     instance = generate(10, arrival_span=1000)
     arrivals = [job.arrival for job in instance.jobs]
@@ -71,6 +98,10 @@ def test_one_full_machine_gets_only_jobs_of_its_size(seed):
         {"rack_size": 0},
         {"ranks": 0},
         {"teams": -1},
+        {"shapes": 2},
+        {"services": -1},
+        {"zones": 0},
+        {"spread": 2},
     ],
 )
 def test_bad_options_are_named(option):

@@ -6,7 +6,7 @@ from fragpack.checker import Cluster
 from fragpack.model import Instance, Job, Machine, Plan
 from fragpack.model.fields import Record
 from fragpack.model.jobs import Shape, as_names
-from fragpack.model.phrases import IN_GPUS, Phrases
+from fragpack.model.phrases import Phrases
 from fragpack.model.variants import Variant
 from fragpack.operating.gpus import GpuScale
 from fragpack.wording import counted
@@ -45,12 +45,11 @@ class ShapeWords:
     def _gpus(self, job: Job, host: Machine) -> str:
         whole = host.card.slot or self._whole.get(host.gpu_type, 1)
         share = job.units_on_card(host.card) / whole
-        figure = IN_GPUS.amounts("gpu", share, 1)[0].figure
         if share == 1:
             count = job.gpu_count
             return f"{count:,} {host.gpu_type}" if host.gpu_type else counted(count, "GPU")
         slots = f"{job.gpu_count:,} slots of " if job.gpu_count > 1 else ""
-        return f"{slots}{figure} {host.gpu_type or 'GPU'}"
+        return f"{slots}{share:.4g} {host.gpu_type or 'GPU'}"
 
     def _others(self, job: Job, keys: list[str]) -> Iterator[str]:
         phrases = self._phrases

@@ -7,6 +7,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from browsers import BROWSERS, Page, start
+from choice_cases import chosen
 from report_cases import (
     A1,
     A2,
@@ -77,6 +78,22 @@ def test_the_map_shows_the_plan_and_the_cluster_before_it(page, visit):
     show_before(page)
     assert layers(page, "n1") == ["running 60%", "free 20%", "lost 20%", "free 100%"]
     assert (len(page.texts(".slot .moved")), legend(page)[1]) == (1, "to be moved")
+
+
+def test_the_map_finds_shapes_and_replicas_in_each_view(page, visit):
+    visit(chosen)
+    assert search(page, "train") == "train-0 is on a1. train-1 is on a2."
+    assert search(page, "chat") == "old is on a3. chat-0 is on a3. chat-1 is on b1."
+    page.hover(page.find(".card[aria-label='b1']"))
+    assert "chat-1\nnewly placed · shape 1 · serves 100" in page.find("#tip").text
+    page.choose("colour", "Colour by service")
+    assert legend(page)[:2] == ["chat", "no service"]
+    show_before(page)
+    waiting = "is still waiting in this view. In the view “plan” it"
+    assert search(page, "train") == f"train {waiting} is on 2 machines."
+    assert search(page, "tune") == f"tune {waiting} is on b1."
+    assert search(page, "whale").startswith(f"whale {waiting} is unplaced (too big)")
+    assert search(page, "chat-1") == "Nothing found in this view."
 
 
 def test_names_stay_text(page, visit):

@@ -1,6 +1,5 @@
 """What the page says, without a browser."""
 
-import html
 import io
 import re
 
@@ -13,12 +12,8 @@ from fragpack.report.html.map_data import short_names
 from fragpack.report.review import review
 from fragpack.report.terminal.plans import print_defragmentation
 from report_cases import INSTANCES, fleet, timed_replays
+from shown_text import words_of
 from small_cases import job, machine
-
-
-def words_of(path):
-    body = re.sub(r"(?s)<(script|style).*?</\1>", "", path.read_text())
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
 
 
 def test_a_defragmentations_page_says_all_that_the_terminal_does(report_of):

@@ -1,9 +1,6 @@
 """What the commands print."""
 
-import io
-
 import pytest
-from rich.console import Console
 
 import fragpack
 from fragpack.model import Instance
@@ -12,15 +9,10 @@ from fragpack.report.terminal.planning import print_forecast
 from fragpack.report.terminal.plans import print_plan
 from fragpack.report.terminal.replays import print_replay
 from report_cases import fleet
+from shown_text import lines_of
 from small_cases import job, machine
 
 NEW_YEAR = 1_767_225_600
-
-
-def lines_of(printer, *arguments):
-    text = io.StringIO()
-    printer(Console(file=text, width=1000), *arguments)
-    return [" ".join(line.split()) for line in text.getvalue().splitlines()]
 
 
 def queue(start, gap=600):

@@ -1,12 +1,12 @@
 """The tables of what a plan chose: the shapes of jobs, and the replicas of services."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fragpack.checker import Cluster
 from fragpack.model import Instance, Plan
-from fragpack.model.phrases import IN_GPUS, Phrases
+from fragpack.model.phrases import IN_UNITS, Phrases
 from fragpack.operating.service_summary import ReplicaSet, ServiceSummary, service_summaries
 from fragpack.operating.shape_summary import ChosenShape, chosen_shapes
 from fragpack.report.content.blocks import Listing
@@ -65,33 +65,29 @@ def shortest_first(services: Sequence[ServiceSummary]) -> list[ServiceSummary]:
 
 def services_listing(services: Sequence[ServiceSummary], phrases: Phrases) -> Listing:
     columns = {"Service": [row.service for row in services]}
-    if len({row.rank for row in services}) > 1:
-        columns["Rank"] = [str(row.rank) for row in services]
     columns["Replicas"] = [number(row.replicas) for row in services]
-    if any(row.new_replicas < row.replicas for row in services):
-        columns["New"] = [number(row.new_replicas) for row in services]
     figures = list(map(_throughputs, services))
     columns["Demand"] = [demand for demand, _, _ in figures]
     columns["Throughput"] = [throughput for _, throughput, _ in figures]
     if any(row.survive for row in services):
         columns["After worst loss"] = [left for _, _, left in figures]
     if any(row.price is not None for row in services):
-        # A share of a price has endless decimals, of which two or three digits are of use.
-        prices = [round(p, 2) if p >= 1 else float(f"{p:.2g}") for p in _prices(services)]
+        prices = [_rounded(row.price or 0.0) for row in services]
         columns[phrases.per_period("Price")] = [phrases.money(price, prices) for price in prices]
     if any(row.preference for row in services):
         columns["Preference"] = [number(row.preference) for row in services]
     return Listing.of_columns(columns)
 
 
-def _prices(services: Sequence[ServiceSummary]) -> Iterator[float]:
-    return (row.price or 0.0 for row in services)
+def _rounded(price: float) -> float:
+    """A share of a price has endless decimals. None is rounded to nothing."""
+    return round(price, 2) if price >= 0.1 else float(f"{price:.2g}")
 
 
 def _throughputs(row: ServiceSummary) -> list[str]:
     """The demand, the throughput and what outlasts a loss, with the digits that keep them apart."""
     values = (row.demand, row.throughput, row.after_worst_loss or 0.0)
-    demand, now, left = IN_GPUS.amounts("gpu", *(float(f"{value:.12g}") for value in values))
+    demand, now, left = IN_UNITS.amounts("gpu", *(float(f"{value:.12g}") for value in values))
     return [demand.figure, now.figure, left.figure if row.survive else MISSING]
 
 

@@ -138,7 +138,7 @@ class JobTables:
             for job in jobs
         )
         spans = [dict(Counter(host.labels.get(label) for host in hosts)) for label in self.labels]
-        spread = "; ".join(self._spread(group, hosts))
+        spread = "; ".join(self._spread(group, hosts)) if hosts else ""
         return GangRow(group.id, self._team_of(jobs[0]), jobs[0].rank, states, spans, spread)
 
     def _spread(self, group: Group, hosts: list[Machine]) -> Iterator[str]:
@@ -146,7 +146,7 @@ class JobTables:
             counts = Counter(host.labels.get(rule.label) for host in hosts)
             each = [counts[value] for value in rule.values_among(self._instance.machines)] or [0]
             yield f"skew {max(each) - min(each):,} over {rule.label} (limit {rule.max_skew:,})"
-        for label in group.apart_labels if hosts else ():
+        for label in group.apart_labels:
             most = max(Counter(host.labels.get(label) or (host.id,) for host in hosts).values())
             yield f"at most {most:,} on one {label}"
 
