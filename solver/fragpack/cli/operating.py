@@ -20,7 +20,7 @@ OptionalPlan = Annotated[
 def explain(
     instance_path: options.InstancePath,
     plan_path: options.PlanPath,
-    job: Annotated[str, argument("JOB", "The id of a job or of a group.")],
+    job: Annotated[str, argument("JOB", "The id of a job, a group or a service.")],
     jobs_path: options.JobsOption = None,
     top: Annotated[int, option("N", "How many spots to list.", min=0)] = 5,
     as_json: options.Json = False,
@@ -29,11 +29,17 @@ def explain(
 
     Shows how many machines each rule excludes, and the best spots with their scores.
     """
+    from fragpack.report.content.choices import Choices
     from fragpack.report.terminal.explanation import print_explanation
 
     instance = fragpack.load(instance_path, jobs_path)
-    result = fragpack.explain(instance, options.plan_for(instance, plan_path), job, top=top)
-    show_answer(lambda console: print_explanation(console, result), result.model_dump, as_json)
+    plan = options.plan_for(instance, plan_path)
+    result = fragpack.explain(instance, plan, job, top=top)
+    show_answer(
+        lambda console: print_explanation(console, result, Choices.of(instance, plan)),
+        result.model_dump,
+        as_json,
+    )
 
 
 def inspect(
@@ -122,8 +128,11 @@ def headroom(
     plan = None if plan_path is None else options.plan_for(instance, plan_path)
     answers = fragpack.headroom(instance, _shape(instance, like, fields, amounts), plan)
     rows = [answer.model_dump() for answer in answers]
+    noun = "replica" if any(service.id == like for service in instance.services) else "job"
     show_answer(
-        lambda console: print_headroom(console, answers, instance.units), lambda: rows, as_json
+        lambda console: print_headroom(console, answers, instance.units, noun),
+        lambda: rows,
+        as_json,
     )
 
 

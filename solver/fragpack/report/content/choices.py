@@ -52,10 +52,14 @@ def services_met(services: Sequence[ServiceSummary]) -> str:
 
 def unmet_text(unmet: Mapping[str, float]) -> str:
     """From each service's unmet share: such as "1 of 2 met; short: chat by 25.0%"."""
+    met = list(unmet.values()).count(0)
+    return f"{met:,} of {len(unmet):,} met{short_text(unmet)}"
+
+
+def short_text(unmet: Mapping[str, float]) -> str:
     ordered = sorted(unmet.items(), key=lambda pair: -pair[1])
     short = [f"{name} by {percent(share)}" for name, share in ordered if share]
-    met = f"{len(unmet) - len(short):,} of {len(unmet):,} met"
-    return f"{met}; short: {listed(short)}" if short else met
+    return f"; short: {listed(short)}" if short else ""
 
 
 def shortest_first(services: Sequence[ServiceSummary]) -> list[ServiceSummary]:
@@ -121,7 +125,7 @@ def _zones_text(sets: Sequence[ReplicaSet]) -> str:
     return listed([f"{each.zone or 'none'} ({each.replicas:,})" for each in sets], _MAX_ZONES)
 
 
-def shortfall_text(row: ServiceSummary) -> str:
+def supply_text(row: ServiceSummary) -> str:
     """Such as "serves 300 of 400, and 200 after the loss of one zone"."""
     demand, now, left = _throughputs(row)
     loss = f", and {left} after the loss of one {_label_name(row)}" if row.survive else ""

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -9,14 +10,19 @@ from statistics import fmean
 from fragpack.model import Instance
 from fragpack.model.phrases import Phrases
 from fragpack.model.schedule import Stay, arrival_of, stays_of
+from fragpack.model.variants import Variant
 from fragpack.operating.forecast import Forecast, JobForecast
+from fragpack.operating.shape_summary import ShapeWords
 from fragpack.report.content.blocks import Listing
-from fragpack.wording import listed
+from fragpack.wording import counted, listed
 
 
 @dataclass(frozen=True)
 class Lane:
-    """A row of the timeline: a job, or a gang's members that start together. Never is infinity."""
+    """A row of the timeline: a job, or the members or replicas that start together.
+
+    Never is infinity.
+    """
 
     id: str
     name: str
@@ -37,22 +43,46 @@ class TimelineView:
 
     @cached_property
     def lanes(self) -> list[Lane]:
-        """By start, and so with those that never start last."""
+        """Of jobs. By start, and so with those that never start last."""
+        rows = (*self.forecast.jobs, *self.forecast.evicted)
+        return self._lanes_of(row for row in rows if not row.service)
+
+    @cached_property
+    def replicas(self) -> list[Lane]:
+        return self._lanes_of(row for row in self.forecast.jobs if row.service)
+
+    def _lanes_of(self, rows: Iterable[JobForecast]) -> list[Lane]:
         together = defaultdict(list)
-        for row in (*self.forecast.jobs, *self.forecast.evicted):
-            submission = ("gang", row.gang) if row.gang else ("job", row.job)
+        for row in rows:
+            submission = ("gang", row.gang) if row.gang else ("job", row.service or row.job)
             together[submission, row.start].append(row)
         arrivals = {job.id: arrival_of(job, self.instance) for job in self.instance.jobs}
         lanes = [
-            self._lane(rows, arrivals.get(rows[0].job, self.now)) for rows in together.values()
+            # The members of a shape are not in the instance, but their job is.
+            self._lane(each, arrivals.get(each[0].job, arrivals.get(name, self.now)))
+            for ((_, name), _), each in together.items()
         ]
-        return sorted(lanes, key=lambda lane: (lane.start, lane.end))
+        return sorted(lanes, key=_by_time)
+
+    @cached_property
+    def _runs_as(self) -> dict[str, str]:
+        words, hosts = ShapeWords(self.instance), {m.id: m for m in self.instance.machines}
+        return {
+            run.job.id: words(run.job, hosts[run.machine])
+            for run in self.runs
+            if isinstance(run.job, Variant)
+        }
 
     def _lane(self, rows: list[JobForecast], arrival: float) -> Lane:
         first = rows[0]
         id = name = first.job
         if first.gang and len(rows) > 1:
             id, name = first.gang, f"{first.gang} ({len(rows):,} members)"
+        if first.service:
+            id, name = first.service, f"{first.service} ({counted(len(rows), 'replica')})"
+        elif first.shape is not None and first.job in self._runs_as:
+            sizes = f"shape {first.shape}: {self._runs_as[first.job]}"
+            name = f"{id} ({sizes})"
         why = first.detail
         if first.evicted is not None:
             arrival = first.evicted
@@ -70,6 +100,11 @@ class TimelineView:
     @cached_property
     def starting(self) -> list[Lane]:
         return [lane for lane in self.lanes if lane.start < math.inf]
+
+    @cached_property
+    def drawn(self) -> list[Lane]:
+        """The jobs that start, and the new replicas."""
+        return sorted([*self.starting, *self.replicas], key=_by_time)
 
     @property
     def never(self) -> list[Lane]:
@@ -104,8 +139,8 @@ class TimelineView:
     @cached_property
     def until(self) -> float:
         """Where drawings end: at the last end, unless that would squeeze all starts together."""
-        last_start = max((lane.start for lane in self.starting), default=self.now) - self.now
-        ends = [lane.end - self.now for lane in self.starting if lane.end < math.inf]
+        last_start = max((lane.start for lane in self.drawn), default=self.now) - self.now
+        ends = [lane.end - self.now for lane in self.drawn if lane.end < math.inf]
         length = max([*ends, 1.1 * last_start])
         if last_start:
             length = min(length, 2 * last_start)
@@ -128,6 +163,10 @@ class TimelineView:
         return Listing.of_columns(columns, words=(0, 3, 4), note=note)
 
 
+def _by_time(lane: Lane) -> tuple[float, float]:
+    return lane.start, lane.end
+
+
 def sample(lanes: list[Lane], most: int) -> list[Lane]:
     """All the lanes, or so many of them at even steps from the first to the last."""
     if len(lanes) <= most:
@@ -138,6 +177,7 @@ def sample(lanes: list[Lane], most: int) -> list[Lane]:
 def forecast_sentence(row: JobForecast, clock: Phrases) -> str:
     if row.start is None:
         return f"Forecast: it never starts; {row.detail}"
+    shape = "" if row.shape is None else f" in shape {row.shape}"
     if row.start <= clock.now:
-        return f"Forecast: it can start now, on {row.machine}"
-    return f"Forecast: it {row.detail}, and can run {clock.when(row.start, at=True)}"
+        return f"Forecast: it can start now{shape}, on {row.machine}"
+    return f"Forecast: it {row.detail}, and can run{shape} {clock.when(row.start, at=True)}"

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from fragpack.model.phrases import Phrases
 from fragpack.model.units import UNKNOWN
+from fragpack.model.variants import submitted_ids
 from fragpack.report.content.blocks import Listing
 from fragpack.report.content.plans import measure_after_stages, plans_measure
 from fragpack.report.formatting import TIME_UNIT, percent
@@ -25,6 +26,7 @@ _FIGURE_TITLES = {
     "allocation": "GPU allocation",
     "unplaced": "Unplaced",
     "rejected": "Rejected",
+    "services_met": "Services met",
     "waiting_mean": "Mean wait",
     "waiting_p99": "99% within",
     "lateness_p99": "99% late by at most",
@@ -121,6 +123,12 @@ def allocation_period(replay: Replay) -> str:
     return f"on average from {start} to the {event}, at {end}"
 
 
+def later_shapes(replay: Replay) -> int:
+    """How many jobs started in a shape other than their first."""
+    rows = [row.job for row in replay.jobs if row.shape]
+    return len(submitted_ids(replay.instance.jobs, rows)) if rows and replay.instance else 0
+
+
 def sizes_listing(replay: Replay) -> Listing:
     sizes, clock = replay.sizes, clock_of(replay)
     columns = {
@@ -148,6 +156,10 @@ def runs_listing(replays: Sequence[Replay], winners: int) -> Listing:
         "Placed": [number(replay.placed) for replay in replays],
         "Rejected": [number(replay.rejected) for replay in replays],
     }
+    if any(later := list(map(later_shapes, replays))):
+        columns["Later shape"] = list(map(number, later))
+    if any(replay.services for replay in replays):
+        columns["Services met"] = [number(list(r.services.values()).count(0)) for r in replays]
     if any(replay.waiting for replay in replays):
         columns[clock.titled("Mean wait")] = [_wait(clock, r.waiting, "mean") for r in replays]
     if any(replay.moves for replay in replays):

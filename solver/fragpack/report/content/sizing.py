@@ -40,25 +40,38 @@ def headline(result: Sizing) -> str:
 
 def findings(result: Sizing) -> list[str]:
     """Who is placed, what is proved, what binds, and how racks are formed; a sentence each."""
-    return [_placed(result), *_proved(result), *_binding(result), *_racks(result)]
+    return [
+        *_placed(result),
+        *_services(result),
+        *_proved(result),
+        *_binding(result),
+        *_racks(result),
+    ]
 
 
-def _placed(result: Sizing) -> str:
+def _placed(result: Sizing) -> list[str]:
     if not result.jobs:
-        return "No job is waiting."
+        return [] if result.instance.services else ["No job is waiting."]
     jobs = counted(result.jobs, "job")
     placed = "The job" if result.jobs == 1 else f"All {jobs}"
     if result.unplaced:
         placed = f"{result.placed:,} of {jobs}"
     owned = f", with {counted(result.owned, 'owned machine')}" if result.owned else ""
     moves = f" and {counted(result.moves, 'move')}" if result.moves else ""
-    return f"{placed} placed{owned}{moves}."
+    return [f"{placed} placed{owned}{moves}."]
+
+
+def _services(result: Sizing) -> list[str]:
+    if not (count := len(result.instance.services)):
+        return []
+    return [f"{count - len(result.plan.shortfalls):,} of {counted(count, 'service')} met."]
 
 
 def _proved(result: Sizing) -> list[str]:
     if not result.buy:
         return []
-    rival = "purchase that places as much" if result.unplaced else "purchase"
+    falls_short = result.unplaced or result.plan.shortfalls
+    rival = "purchase that places as much" if falls_short else "purchase"
     if result.lower_bound >= result.cost:
         return [f"No {rival} costs less: that is proved."]
     if not result.lower_bound:
@@ -116,7 +129,8 @@ def alternatives_listing(result: Sizing) -> Listing:
         if row.cost is None:
             more = row.unplaced - len(result.unplaced)
             jobs = counted(more, "more job" if result.unplaced else "job") if more > 0 else None
-            rows.append([row.without, MISSING, MISSING, f"{jobs or 'weightier jobs'} left out"])
+            others = "replicas or weightier jobs" if result.instance.services else "weightier jobs"
+            rows.append([row.without, MISSING, MISSING, f"{jobs or others} left out"])
         else:
             cost = money(row.cost, result)
             rows.append([row.without, cost, _rise(row.cost, result), order_text(row.buy)])
@@ -127,10 +141,9 @@ def alternatives_listing(result: Sizing) -> Listing:
 
 def growth_listing(result: Sizing) -> Listing:
     steps = result.growth
-    columns = {
-        "Growth": [f"+{100 * step.growth:,.6g}%" for step in steps],
-        "Jobs": [f"{step.jobs:,}" for step in steps],
-    }
+    columns = {"Growth": [f"+{100 * step.growth:,.6g}%" for step in steps]}
+    if any(step.jobs for step in steps) or not result.instance.services:
+        columns["Jobs"] = [f"{step.jobs:,}" for step in steps]
     if any(step.unplaced for step in steps):
         columns["Left out"] = [f"{step.unplaced:,}" for step in steps]
     columns[phrases_of(result).per_period("Cost")] = [money(step.cost, result) for step in steps]

@@ -27,7 +27,7 @@ _STEPS = 600
 
 
 def timeline_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
-    if not (lanes := sample(view.starting, _MAX_LANES)):
+    if not (lanes := sample(view.drawn, _MAX_LANES)):
         return None
     named = len(lanes) <= _MAX_NAMED_LANES
     plot, (axes,) = new_plot(10, 1.3 + 0.26 * min(len(lanes), 18), narrow=narrow)
@@ -50,7 +50,7 @@ def timeline_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
 
 def load_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
     instance = view.instance
-    if not (slot := instance.largest_slot) or not view.starting:
+    if not (slot := instance.largest_slot) or not view.drawn:
         return None
     if size := instance.units.size("gpu"):
         slot = size.denominator

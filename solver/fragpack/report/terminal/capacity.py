@@ -62,13 +62,21 @@ def print_inspection(console: Console, inspection: Inspection, top: int) -> None
             console.print(f"and {counted(len(losing) - top, 'more machine')}; see --top or --json")
 
 
-def print_headroom(console: Console, answers: Sequence["Headroom"], units: Units) -> None:
+def print_headroom(
+    console: Console, answers: Sequence["Headroom"], units: Units, noun: str = "job"
+) -> None:
     phrases = Phrases(units)
     if not answers:
         console.print("There are no workload types; give a shape, such as --gpu-count 1.")
         return
     if answers[0].probability is None:
-        _print_one_shape(console, answers[0], phrases)
+        for at, answer in enumerate(answers):
+            if at:
+                console.print()
+            _print_one_shape(console, answer, phrases, noun)
+        if len(answers) > 1:
+            console.print()
+            console.print("Each count is for that shape alone, so the counts do not add up.")
     else:
         _print_workload_types(console, answers, phrases)
     if old := answers[0].reserved_for:
@@ -97,7 +105,7 @@ def _print_workload_types(
     console.print("Each count is for that type alone, so the counts do not add up.")
 
 
-def _print_one_shape(console: Console, answer: "Headroom", phrases: Phrases) -> None:
+def _print_one_shape(console: Console, answer: "Headroom", phrases: Phrases, noun: str) -> None:
     job = answer.shape
     wants = _demand_texts(job, phrases)
     wants += [f"{name} {amount:,}" for name, amount in job.resources.items()]
@@ -108,12 +116,15 @@ def _print_one_shape(console: Console, answer: "Headroom", phrases: Phrases) -> 
     if job.segment:
         wants.append(f"in segments of {job.segment.size:,} by {job.segment.label}")
     wants += [f"under quota {name}" for name in job.quotas]
-    count = "any number of jobs" if answer.count is None else counted(answer.count, "more job")
+    count = (
+        f"any number of {noun}s" if answer.count is None else counted(answer.count, f"more {noun}")
+    )
     machines = counted(answer.machines, "machine")
     limited = job.machine_count > 1 or answer.without_quotas not in (None, answer.count)
     where = f"; there is room for its demand on {machines}" if limited else f", on {machines}"
     console.print(plain(f"Room for {count}{where}", "bold"))
-    console.print(plain(f"Shape: {', '.join(wants)}"))
+    title = "Shape" if answer.shape_number is None else f"Shape {answer.shape_number}"
+    console.print(plain(f"{title}: {', '.join(wants)}"))
     room = answer.count if answer.without_quotas is None else answer.without_quotas
     if room != answer.count:
         console.print(f"Its quotas set that limit; without them {room:,} would fit.")

@@ -52,7 +52,7 @@ def service_blocks(
     for row in short[:_MAX_CAUSES]:
         yield Line("")
         yield Line(f"Service {row.service} is short, {reason_text(row.reason)}:", "yellow")
-        yield Line(choices.shortfall_text(row), indented=True)
+        yield Line(choices.supply_text(row), indented=True)
         yield from detail_lines("", row.detail) if row.detail else ()
     if len(short) > _MAX_CAUSES:
         yield Line(f"{the_rest(len(short) - _MAX_CAUSES, 'the plan')} with their own causes")

@@ -1,6 +1,7 @@
 """Why one job is where it is, printed for people."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from rich.console import Console
 
@@ -10,9 +11,12 @@ from fragpack.model import COMPONENTS
 from fragpack.model.phrases import Phrases
 from fragpack.operating.explanation import Explanation, Spot
 from fragpack.operating.outcome import GroupExplanation
+from fragpack.report.content.blocks import Line, Listing
+from fragpack.report.content.choices import Choices, replicas_listing, services_listing, supply_text
 from fragpack.report.content.forecast import forecast_sentence
-from fragpack.report.content.plans import spot_text
+from fragpack.report.content.plans import reason_text, spot_text
 from fragpack.report.content.reservations import reservations_listing
+from fragpack.report.terminal.choices import detail_lines
 from fragpack.report.terminal.console import plain, print_blocks, table
 from fragpack.wording import counted, joined, listed, scores
 
@@ -23,21 +27,26 @@ _GANG_RULES = {
     "same_gpu_type": "and on one GPU type",
     "same_label": "and within one value of the label",
     "segment": "and in whole segments",
+    "skew": "and within its skew",
 }
 _STATES = {"placed": "is placed on", "running": "runs on", "moved": "moves to"}
 
 
-def print_explanation(console: Console, explanation: Explanation) -> None:
+def print_explanation(console: Console, explanation: Explanation, choices: Choices) -> None:
     phrases = Phrases(explanation.units, explanation.now)
     if explanation.group:
         _print_group(console, explanation.group)
-    if chosen := explanation.chosen:
+    chosen = explanation.chosen
+    if explanation.state in ("met", "short"):
+        print_blocks(console, *_service_blocks(explanation, choices, phrases))
+    elif chosen:
         where = spot_text(chosen.machine, chosen.slots)
         console.print(plain(f"{explanation.job} {_STATES[explanation.state]} {where}", "bold"))
+        print_blocks(console, *_choice_lines(explanation, choices))
     else:
         state = "evicted" if explanation.state == "evicted" else f"unplaced: {explanation.reason}"
         console.print(plain(f"{explanation.job} is {state}", "bold"))
-        console.print(plain(f"  {explanation.detail}"))
+        print_blocks(console, *detail_lines("", explanation.detail or ""))
     if explanation.forecast:
         console.print(plain(f"  {forecast_sentence(explanation.forecast, phrases)}"))
     if explanation.evicts:
@@ -45,6 +54,9 @@ def print_explanation(console: Console, explanation: Explanation) -> None:
     rows = [(RULES[rule], count) for rule, count in explanation.excluded.items()]
     rows.append(("none: it has room", explanation.feasible))
     console.print()
+    if explanation.shape is not None and not chosen:
+        subject = "one more replica" if explanation.service else "the job"
+        console.print(f"For {subject} in shape {explanation.shape}, the nearest to running:")
     console.print(table(("First rule that excludes it", "Machines"), rows))
     if explanation.spots or chosen:
         console.print()
@@ -54,6 +66,34 @@ def print_explanation(console: Console, explanation: Explanation) -> None:
     )
     if explanation.reservations and explanation.feasible:
         console.print("The rules and spots above take no notice of these reservations.")
+
+
+def _service_blocks(
+    explanation: Explanation, choices: Choices, phrases: Phrases
+) -> Iterator[Line | Listing]:
+    [service] = [row for row in choices.services if row.service == explanation.service]
+    state = f"short: {explanation.reason}" if explanation.reason else "met"
+    yield Line(f"Service {service.service} is {state}", "bold")
+    yield Line(supply_text(service), indented=True)
+    yield from detail_lines("", explanation.detail) if explanation.detail else ()
+    yield services_listing([service], phrases)
+    yield replicas_listing([service])
+
+
+def _choice_lines(explanation: Explanation, choices: Choices) -> Iterator[Line]:
+    """Of a job that is on the cluster."""
+    if explanation.service:
+        shape = "" if explanation.shape is None else f", in shape {explanation.shape}"
+        yield Line(f"It is a replica of {explanation.service}{shape}", indented=True)
+    elif explanation.shape is not None:
+        # A member's job has the id of its gang.
+        runs_as = {row.job: row.runs_as for row in choices.shapes}
+        words = runs_as.get(explanation.job) or (
+            explanation.group and runs_as[explanation.group.group.id]
+        )
+        yield Line(f"The job runs in shape {explanation.shape}, as {words}", indented=True)
+    if why := explanation.fallback:
+        yield Line(f"Not in its first, {reason_text(why.reason)}: {why.detail}", indented=True)
 
 
 def _print_group(console: Console, explained: GroupExplanation) -> None:

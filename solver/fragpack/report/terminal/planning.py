@@ -6,7 +6,7 @@ from rich.text import Text
 from fragpack.operating.forecast import Forecast
 from fragpack.report.content import sizing
 from fragpack.report.content.blocks import Line
-from fragpack.report.content.choices import Choices
+from fragpack.report.content.choices import Choices, unmet_text
 from fragpack.report.content.forecast import Lane, TimelineView, sample
 from fragpack.report.terminal.choices import service_blocks, shape_blocks
 from fragpack.report.terminal.console import Cell, facts, plain, print_blocks, table
@@ -24,14 +24,18 @@ def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
     starts = (
         f"{len(view.at_once):,} start now, {len(view.later):,} later, {len(view.never):,} never"
     )
-    rows = [("Method", f"{forecast.method}, in {forecast.seconds:.1f} s"), ("Jobs", starts)]
+    rows = [("Method", f"{forecast.method}, in {forecast.seconds:.1f} s")]
+    if view.lanes or not forecast.services:
+        rows.append(("Jobs", starts))
+    if forecast.services:
+        rows.append(("Services in the end", unmet_text(forecast.services)))
     if view.later:
         mean, longest = map(view.clock.span, view.waits)
         rows.append((view.clock.titled("Wait to come"), f"mean {mean}, longest {longest}"))
     if forecast.evicted:
         rows.append(("Evicted", counted(len(forecast.evicted), "running job")))
     console.print(facts(rows))
-    if view.starting and top:
+    if view.drawn and top:
         console.print()
         _print_starts(console, view, top)
     print_blocks(console, view.never_listing().first(top, "--top or --csv"))
@@ -42,12 +46,12 @@ def _print_starts(console: Console, view: TimelineView, top: int) -> None:
         min(_WIDEST_TIMELINE, max(console.width // 4, 10)),
         console.options.ascii_only,
     )
-    listing = view.starts_listing(view.starting, top, "--top or --csv")
+    listing = view.starts_listing(view.drawn, top, "--top or --csv")
     # The last column would fold each row into many on a narrow screen.
     after_bar = slice(3, 4 if console.width < 130 else None)
     rows: list[list[Cell]] = [
         [*row[:3], _timeline(view, lane, width, ascii_only=ascii_only), *row[after_bar]]
-        for lane, row in zip(sample(view.starting, top), listing.rows, strict=True)
+        for lane, row in zip(sample(view.drawn, top), listing.rows, strict=True)
     ]
     header = [*listing.header[:3], "Timeline", *listing.header[after_bar]]
     printed = table(header, rows, left=(0, 3, 4, 5))

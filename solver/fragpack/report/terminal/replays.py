@@ -3,10 +3,12 @@
 from rich.console import Console
 
 from fragpack.report.content.blocks import Line, Listing
+from fragpack.report.content.choices import unmet_text
 from fragpack.report.content.plans import verdict
 from fragpack.report.content.replays import (
     allocation_period,
     clock_of,
+    later_shapes,
     ranked_variants,
     sizes_listing,
     variant_name,
@@ -25,11 +27,17 @@ def print_replay(console: Console, result: Replay) -> None:
     timed, clock = result.settings.mode == "timed", clock_of(result)
     batches = f"{result.batches:,} {'batch' if result.batches == 1 else 'batches'}"
     rows: list[tuple[str, Cell]] = [
-        ("Method", f"{result.method}, {batches} in {result.seconds:.1f} s"),
-        ("Jobs", f"{result.placed:,} of {result.arrived:,} placed, {result.rejected:,} rejected"),
-        ("GPU allocation", f"{percent(result.allocation, 2)} {allocation_period(result)}"),
+        ("Method", f"{result.method}, {batches} in {result.seconds:.1f} s")
     ]
-    if timed:
+    if has_jobs := result.arrived or not result.services:
+        jobs = f"{result.placed:,} of {result.arrived:,} placed, {result.rejected:,} rejected"
+        rows.append(("Jobs", jobs))
+    if later := later_shapes(result):
+        rows.append(("In a later shape", counted(later, "job")))
+    if result.services:
+        rows.append(("Services in the end", unmet_text(result.services)))
+    rows.append(("GPU allocation", f"{percent(result.allocation, 2)} {allocation_period(result)}"))
+    if timed and has_jobs:
         rows.append(("Longest queue", counted(result.longest_queue, "job")))
     if result.settings.defrag_every:
         rows.append(("Moves", result.moves))

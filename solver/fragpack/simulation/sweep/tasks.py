@@ -92,11 +92,16 @@ def _plan_figures(instance: Instance, plan: Plan) -> dict[str, float]:
         "moves": summary.moves,
         "machines_in_use": summary.after.machines_used,
         "reservations": summary.reservations or None,
+        **_services_met([row.unmet for row in summary.services]),
         **{stage_figure(stage): stage.value for stage in plan.stages},
         **plan.objective.model_dump(),
         **plan.model_dump(include={"lower_bound", "gap", "seconds"}),
     }
     return {name: value for name, value in figures.items() if value is not None}
+
+
+def _services_met(unmet: list[float]) -> dict[str, float]:
+    return {"services_met": unmet.count(0)} if unmet else {}
 
 
 def _replay_figures(result: Replay) -> dict[str, float]:
@@ -108,6 +113,7 @@ def _replay_figures(result: Replay) -> dict[str, float]:
         "allocation": result.allocation,
         "placed": result.placed,
         "rejected": result.rejected,
+        **_services_met(list(result.services.values())),
         "fragmentation": max(sample.fragmentation for sample in samples),
         "machines_in_use": max(sample.machines_in_use for sample in samples),
         **flat(result.model_dump(include=over_time, exclude_none=True)),
