@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from choice_cases import chosen
 from fragpack.checker import check
 from fragpack.formats.native import json_schema, load, load_plan, save
 from fragpack.model import InputError, InputWarning, Instance, Plan
@@ -203,6 +204,30 @@ def test_the_schema_states_limits_and_both_spellings():
     machine = json_schema(Instance)["$defs"]["Machine"]["properties"]
     assert machine["cpu_units"]["minimum"] == machine["cpu_free"]["minimum"] == 0
     assert machine["gpu_slots"]["maxItems"] == 128
+
+
+def test_the_schemas_have_every_key_of_shapes_services_and_spread_and_no_variant(tmp_path):
+    def unknown_keys(data, schema, definitions):
+        for option in schema.get("anyOf", ()):
+            yield from unknown_keys(data, option, definitions)
+        if "$ref" in schema:
+            schema = definitions[schema["$ref"].split("/")[-1]]
+        if isinstance(data, list) and "items" in schema:
+            for each in data:
+                yield from unknown_keys(each, schema["items"], definitions)
+        elif isinstance(data, dict) and (known := schema.get("properties")):
+            yield from data.keys() - known.keys()
+            for key in data.keys() & known.keys():
+                yield from unknown_keys(data[key], known[key], definitions)
+
+    for document in chosen():
+        save(document, tmp_path / "saved.json")
+        data, schema = (
+            json.loads((tmp_path / "saved.json").read_text()),
+            json_schema(type(document)),
+        )
+        assert list(unknown_keys(data | {"typo": 1}, schema, schema["$defs"])) == ["typo"]
+        assert not {"Variant", "ShapeGroup"} & schema["$defs"].keys()
 
 
 def test_a_saved_quota_has_only_the_caps_that_it_states(tmp_path):

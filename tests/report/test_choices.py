@@ -6,16 +6,20 @@ import re
 
 import pytest
 from rich.console import Console
+from typer.testing import CliRunner
 
 import fragpack
 from choice_cases import chosen, only_a_service
+from fragpack.cli.app import app
 from fragpack.model import Instance, Plan
 from fragpack.model.units import STANDARD
 from fragpack.operating.summary import summarize
 from fragpack.report.html.job_tables import JobTables
 from fragpack.report.html.map_data import map_data
 from fragpack.report.review import review
+from fragpack.report.terminal.planning import print_forecast, print_sizing
 from fragpack.report.terminal.plans import print_comparison, print_plan, print_verdict
+from fragpack.report.terminal.replays import print_replay
 from random_instances import choice_instance
 from shown_text import lines_of, words_of
 from small_cases import HOSTILE, busy, job, machine
@@ -184,6 +188,90 @@ def test_a_notebook_counts_no_member_or_replica_as_a_job():
     )
     assert counts in shown
     assert "<summary>fallbacks: 1</summary>" in shown
+
+
+@pytest.fixture
+def command(tmp_path):
+    """The lines that a command prints for `chosen`, whose files stand for INSTANCE and PLAN."""
+    paths = {name: str(tmp_path / f"{name}.json") for name in ("INSTANCE", "PLAN")}
+    for document, path in zip(chosen(), paths.values(), strict=True):
+        fragpack.save(document, path)
+
+    def command(line):
+        result = CliRunner().invoke(app, [paths.get(word, word) for word in line.split()])
+        assert result.exit_code == 0, result.output
+        return [" ".join(each.split()) for each in result.stdout.splitlines()]
+
+    return command
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ("explain INSTANCE PLAN train", "The job runs in shape 1, as 2 × 2 A100"),
+        ("explain INSTANCE PLAN train-1", "Not in its first, too big: fits no machine"),
+        ("explain INSTANCE PLAN whale", "in shapes 1, 2: fits no machine"),
+        ("explain INSTANCE PLAN chat", "Service chat is short: cluster_full"),
+        ("explain INSTANCE PLAN chat", "For one more replica in shape 0"),
+        ("explain INSTANCE PLAN chat-1", "It is a replica of chat, in shape 1"),
+        ("headroom INSTANCE --like chat", "Room for 2 more replicas, on 1 machine"),
+        ("headroom INSTANCE --like train", "Shape 1: GPU 2 × 100, CPU 2, memory 8, on each of 2"),
+        ("check INSTANCE PLAN", "chat 3 200 230 100 8 2"),
+        ("defrag INSTANCE --time-limit 0.2", "Service Replicas Demand Throughput"),
+        (
+            "sweep INSTANCE --methods greedy",
+            "Method Runs Total GPU allocation Unplaced Services met",
+        ),
+    ],
+)
+def test_each_command_speaks_of_shapes_and_services(command, line, shown):
+    assert any(each.startswith(shown) for each in command(line))
+
+
+def late_and_short():
+    """`train` comes at 5 and takes two machines. The only L4 meets 60 of the service's 100."""
+    shapes = [{"gpu_count": 3}, {"gpu_count": 2, "machine_count": 2}]
+    [service] = only_a_service().services
+    return Instance(
+        machines=[machine("m", count=2, gpu_type="A100"), machine("l4", [100], gpu_type="L4")],
+        jobs=[job("train", 100, shapes=shapes, arrival=5, duration=10)],
+        services=[dict(service) | {"gpu_type": "L4"}],
+        now=0,
+    )
+
+
+def test_a_forecast_counts_no_replica_as_a_job(report_of):
+    result = fragpack.forecast(late_and_short())
+    lines = lines_of(print_forecast, result, 5)
+    assert lines[1:3] == [
+        "Jobs 0 start now, 1 later, 0 never",
+        "Services in the end 0 of 1 met; short: chat by 40.0%",
+    ]
+    page = words_of(report_of(lambda: [result]))
+    assert "train (shape 1: 2 × 2 A100) 5 0 m-0, m-1" in page
+    assert "New replicas Job Start Wait On chat (1 replica) now 0 l4" in page
+
+
+@pytest.mark.parametrize("mode", ["fill", "timed"])
+def test_a_replay_shows_later_shapes_and_what_services_lack(mode, report_of):
+    result = fragpack.replay(late_and_short(), "greedy", mode=mode)
+    assert lines_of(print_replay, result)[1:4] == [
+        "Jobs 1 of 1 placed, 0 rejected",
+        "In a later shape 1 job",
+        "Services in the end 0 of 1 met; short: chat by 40.0%",
+    ]
+    assert "in the end 0 of 1; short: chat by 40.0%" in words_of(report_of(lambda: [result]))
+
+
+def test_a_sizing_counts_no_short_service_as_a_job(report_of):
+    instance = late_and_short().replace(machines=[], now=5)
+    result = fragpack.size(instance, [machine("kind", gpu_type="A100", price=10)], time_limit=5)
+    lines = lines_of(print_sizing, result)
+    assert lines[:3] == ["Buy 2 machines for 20", "The job placed.", "0 of 1 service met."]
+    assert "train 1 2 × 2 A100" in lines
+    assert sum("is excluded from" in line for line in lines) == 1
+    page = words_of(report_of(lambda: [result]))
+    assert "Jobs placed 1 none left out In a later shape 1" in page
 
 
 @pytest.mark.filterwarnings("ignore::fragpack.InputWarning")

@@ -96,6 +96,13 @@ def test_the_map_finds_shapes_and_replicas_in_each_view(page, visit):
     assert search(page, "chat-1") == "Nothing found in this view."
 
 
+def test_shapes_and_services_fit_a_phone_and_lead_to_the_map(page, visit):
+    visit(chosen, PHONE)
+    assert cut_elements(page) == []
+    page.find("#shapes .find").click()
+    assert page.texts("[role=status]") == ["train-0 is on a1. train-1 is on a2."]
+
+
 def test_names_stay_text(page, visit):
     visit(busy, title=HOSTILE)
     assert page.texts("h1") == [SHOWN]

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from fragpack.model.phrases import Phrases
 from fragpack.report.content.blocks import Listing
+from fragpack.report.content.choices import Choices
 from fragpack.report.formatting import percent
 from fragpack.sizing.results import Sizing
 from fragpack.wording import MISSING, counted, listed
@@ -54,7 +55,7 @@ def _placed(result: Sizing) -> list[str]:
         return [] if result.instance.services else ["No job is waiting."]
     jobs = counted(result.jobs, "job")
     placed = "The job" if result.jobs == 1 else f"All {jobs}"
-    if result.unplaced:
+    if result.placed < result.jobs:
         placed = f"{result.placed:,} of {jobs}"
     owned = f", with {counted(result.owned, 'owned machine')}" if result.owned else ""
     moves = f" and {counted(result.moves, 'move')}" if result.moves else ""
@@ -104,6 +105,13 @@ def _racks(result: Sizing) -> list[str]:
     ]
 
 
+def choices_of(result: Sizing) -> Choices:
+    """Why a service is short is told of all that is on sale, not only of what is bought."""
+    shapes, services = Choices.of(result.instance, result.plan)
+    causes = {row.job: row.model_dump(exclude={"job"}) for row in result.unplaced if services}
+    return Choices(shapes, [row.model_copy(update=causes.get(row.service)) for row in services])
+
+
 def order_listing(result: Sizing) -> Listing:
     """The last columns say how much of each resource is in use."""
     header = ["Kind", "Count", *map(phrases_of(result).per_period, ("Price", "Cost"))]
@@ -129,8 +137,8 @@ def alternatives_listing(result: Sizing) -> Listing:
         if row.cost is None:
             more = row.unplaced - len(result.unplaced)
             jobs = counted(more, "more job" if result.unplaced else "job") if more > 0 else None
-            others = "replicas or weightier jobs" if result.instance.services else "weightier jobs"
-            rows.append([row.without, MISSING, MISSING, f"{jobs or others} left out"])
+            lost = "more demand" if result.instance.services else jobs or "weightier jobs"
+            rows.append([row.without, MISSING, MISSING, f"{lost} left out"])
         else:
             cost = money(row.cost, result)
             rows.append([row.without, cost, _rise(row.cost, result), order_text(row.buy)])
@@ -155,8 +163,10 @@ def growth_listing(result: Sizing) -> Listing:
 
 def unplaced_listing(result: Sizing, most_named: int) -> Listing:
     jobs = defaultdict(list)
+    services = {service.id for service in result.instance.services}
     for row in result.unplaced:
-        jobs[row.detail].append(row.job)
+        if row.job not in services:
+            jobs[row.detail].append(row.job)
     rows = [[listed(names, most_named), detail] for detail, names in jobs.items()]
     return Listing(["Left out", "Why"], rows, (0, 1))
 

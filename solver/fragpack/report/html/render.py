@@ -113,8 +113,7 @@ def _part_of(subject: Subject) -> PagePart:
             return PagePart("Forecast", "forecast.html", {"view": subject})
         case Sizing():
             drawn = map_data(subject.instance, {"plan": subject.plan}, "plan")
-            chosen = choices.Choices.of(subject.instance, subject.plan)
-            data = {"sizing": subject, "map": drawn, "chosen": chosen}
+            data = {"sizing": subject, "map": drawn, "chosen": sizing.choices_of(subject)}
             return PagePart("Sizing", "sizing.html", data)
         case Sweep():
             return PagePart(

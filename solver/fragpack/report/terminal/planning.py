@@ -6,7 +6,7 @@ from rich.text import Text
 from fragpack.operating.forecast import Forecast
 from fragpack.report.content import sizing
 from fragpack.report.content.blocks import Line
-from fragpack.report.content.choices import Choices, unmet_text
+from fragpack.report.content.choices import unmet_text
 from fragpack.report.content.forecast import Lane, TimelineView, sample
 from fragpack.report.terminal.choices import service_blocks, shape_blocks
 from fragpack.report.terminal.console import Cell, facts, plain, print_blocks, table
@@ -76,7 +76,7 @@ def _timeline(view: TimelineView, lane: Lane, width: int, *, ascii_only: bool) -
 
 
 def print_sizing(console: Console, result: Sizing) -> None:
-    chosen = Choices.of(result.instance, result.plan)
+    chosen = sizing.choices_of(result)
     print_blocks(
         console,
         Line(sizing.headline(result), "bold"),
