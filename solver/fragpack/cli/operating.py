@@ -29,14 +29,14 @@ def explain(
 
     Shows how many machines each rule excludes, and the best spots with their scores.
     """
-    from fragpack.report.content.choices import Choices
+    from fragpack.report.content.choices import Chosen
     from fragpack.report.terminal.explanation import print_explanation
 
     instance = fragpack.load(instance_path, jobs_path)
     plan = options.plan_for(instance, plan_path)
     result = fragpack.explain(instance, plan, job, top=top)
     show_answer(
-        lambda console: print_explanation(console, result, Choices.of(instance, plan)),
+        lambda console: print_explanation(console, result, Chosen.of(instance, plan)),
         result.model_dump,
         as_json,
     )

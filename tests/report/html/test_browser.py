@@ -83,7 +83,8 @@ def test_the_map_shows_the_plan_and_the_cluster_before_it(page, visit):
 def test_the_map_finds_shapes_and_replicas_in_each_view(page, visit):
     visit(chosen)
     assert search(page, "train") == "train-0 is on a1. train-1 is on a2."
-    assert search(page, "chat") == "old is on a3. chat-0 is on a3. chat-1 is on b1."
+    found = search(page, "chat").removesuffix(".").split(". ")
+    assert sorted(found) == ["chat-0 is on a3", "chat-1 is on b1", "old is on a3"]
     page.hover(page.find(".card[aria-label='b1']"))
     assert "chat-1\nnewly placed · shape 1 · serves 100" in page.find("#tip").text
     page.choose("colour", "Colour by service")

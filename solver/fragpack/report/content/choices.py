@@ -16,14 +16,14 @@ from fragpack.wording import MISSING, counted, joined, listed, number
 _MAX_ZONES = 6
 
 
-class Choices(NamedTuple):
+class Chosen(NamedTuple):
     """As a summary has them, for results that have none."""
 
     shapes: list[ChosenShape]
     services: list[ServiceSummary]
 
     @classmethod
-    def of(cls, instance: Instance, plan: Plan) -> "Choices":
+    def of(cls, instance: Instance, plan: Plan) -> "Chosen":
         if not instance.has_choices:
             return cls([], [])
         cluster = Cluster(instance, plan)

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from fragpack.model.phrases import Phrases
 from fragpack.report.content.blocks import Listing
-from fragpack.report.content.choices import Choices
+from fragpack.report.content.choices import Chosen
 from fragpack.report.formatting import percent
 from fragpack.sizing.results import Sizing
 from fragpack.wording import MISSING, counted, listed
@@ -105,11 +105,11 @@ def _racks(result: Sizing) -> list[str]:
     ]
 
 
-def choices_of(result: Sizing) -> Choices:
+def choices_of(result: Sizing) -> Chosen:
     """Why a service is short is told of all that is on sale, not only of what is bought."""
-    shapes, services = Choices.of(result.instance, result.plan)
+    shapes, services = Chosen.of(result.instance, result.plan)
     causes = {row.job: row.model_dump(exclude={"job"}) for row in result.unplaced if services}
-    return Choices(shapes, [row.model_copy(update=causes.get(row.service)) for row in services])
+    return Chosen(shapes, [row.model_copy(update=causes.get(row.service)) for row in services])
 
 
 def order_listing(result: Sizing) -> Listing:

@@ -12,7 +12,7 @@ from fragpack.model.phrases import Phrases
 from fragpack.operating.explanation import Explanation, Spot
 from fragpack.operating.outcome import GroupExplanation
 from fragpack.report.content.blocks import Line, Listing
-from fragpack.report.content.choices import Choices, replicas_listing, services_listing, supply_text
+from fragpack.report.content.choices import Chosen, replicas_listing, services_listing, supply_text
 from fragpack.report.content.forecast import forecast_sentence
 from fragpack.report.content.plans import reason_text, spot_text
 from fragpack.report.content.reservations import reservations_listing
@@ -32,7 +32,7 @@ _GANG_RULES = {
 _STATES = {"placed": "is placed on", "running": "runs on", "moved": "moves to"}
 
 
-def print_explanation(console: Console, explanation: Explanation, choices: Choices) -> None:
+def print_explanation(console: Console, explanation: Explanation, choices: Chosen) -> None:
     phrases = Phrases(explanation.units, explanation.now)
     if explanation.group:
         _print_group(console, explanation.group)
@@ -69,7 +69,7 @@ def print_explanation(console: Console, explanation: Explanation, choices: Choic
 
 
 def _service_blocks(
-    explanation: Explanation, choices: Choices, phrases: Phrases
+    explanation: Explanation, choices: Chosen, phrases: Phrases
 ) -> Iterator[Line | Listing]:
     [service] = [row for row in choices.services if row.service == explanation.service]
     state = f"short: {explanation.reason}" if explanation.reason else "met"
@@ -80,7 +80,7 @@ def _service_blocks(
     yield replicas_listing([service])
 
 
-def _choice_lines(explanation: Explanation, choices: Choices) -> Iterator[Line]:
+def _choice_lines(explanation: Explanation, choices: Chosen) -> Iterator[Line]:
     """Of a job that is on the cluster."""
     if explanation.service:
         shape = "" if explanation.shape is None else f", in shape {explanation.shape}"

@@ -15,7 +15,7 @@ from fragpack.operating.summary import Summary
 from fragpack.operating.tallies import Tally
 from fragpack.report.content import defrag, plain_units
 from fragpack.report.content.blocks import Line, Listing, the_rest
-from fragpack.report.content.choices import Choices, in_later_shapes
+from fragpack.report.content.choices import Chosen, in_later_shapes
 from fragpack.report.content.components import component_rows
 from fragpack.report.content.plain_units import quota_use
 from fragpack.report.content.plans import (
@@ -136,7 +136,7 @@ def print_verdict(console: Console, instance: Instance, plan: Plan, checked: Ver
     rows.append(["total", "", "", score(checked.objective.total)])
     components = Listing(("Component", "Weight", "Value", "Weighted"), rows)
     stages = stages_listing(checked.stages).first(_MAX_ROWS)
-    services = service_blocks(Choices.of(instance, plan).services, phrases)
+    services = service_blocks(Chosen.of(instance, plan).services, phrases)
     print_blocks(console, *lines, *early, *services, stages, components)
 
 
@@ -214,7 +214,7 @@ def print_defragmentation(console: Console, result: Defragmentation) -> None:
     rows = [(m.job, home[m.job], spot_text(m.machine, m.slots)) for m in result.plan.moves]
     phrases = Phrases(result.instance.units, result.instance.now)
     moves = Listing(("Move, in order", "From", "To"), rows, words=(0, 1, 2))
-    chosen = Choices.of(result.instance, result.plan)
+    chosen = Chosen.of(result.instance, result.plan)
     print_blocks(
         console,
         *defrag.findings(result),
