@@ -255,7 +255,8 @@ def test_a_forecast_counts_no_replica_as_a_job(report_of):
 @pytest.mark.parametrize("mode", ["fill", "timed"])
 def test_a_replay_shows_later_shapes_and_what_services_lack(mode, report_of):
     result = fragpack.replay(late_and_short(), "greedy", mode=mode)
-    assert lines_of(print_replay, result)[2:4] == [
+    assert lines_of(print_replay, result)[1:4] == [
+        "Jobs 1 of 1 placed, 0 rejected",
         "In a later shape 1 job",
         "Services in the end 0 of 1 met; short: chat by 40.0%",
     ]

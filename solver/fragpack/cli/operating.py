@@ -146,10 +146,10 @@ def apply(
         option("TIME", "The new time: 600, 10m or a date. On a clock of dates, 10m is added."),
     ] = None,
     add: Annotated[
-        str | None, option("JOBS", "New jobs, as a table, JSON or YAML, to join those pending.")
+        str | None, option("JOBS", "New jobs or services, as a table, JSON or YAML.")
     ] = None,
     finished: Annotated[
-        list[str] | None, option("JOB", "A job or a gang that has ended; repeatable.")
+        list[str] | None, option("JOB", "A job, a gang or a service that has ended; repeatable.")
     ] = None,
     failed: Annotated[
         list[str] | None,
@@ -161,6 +161,7 @@ def apply(
     units: options.Units = None,
     column: options.Columns = None,
     ranks: options.Ranks = None,
+    split: options.Split = False,
     allow_moves: Annotated[
         bool, Option("--allow-moves", help="Accept the moves of `defrag` on the instance it read.")
     ] = False,
@@ -185,6 +186,7 @@ def apply(
         jobs=() if add is None else Path(add),
         columns=options.header_meanings(column),
         ranks=ranks,
+        split=split,
         finished=finished or (),
         failed=failed or (),
         repaired=repaired or (),

@@ -9,6 +9,7 @@ from fragpack.model.conversion import Ruler, UnknownUnitError, card_bytes, conve
 from fragpack.model.errors import InputWarning
 from fragpack.model.instance import WITH_AMOUNTS, Instance
 from fragpack.model.units import Units
+from fragpack.model.variants import as_first_wanted
 
 
 @contextmanager
@@ -29,7 +30,8 @@ def converting_for(instance: Instance) -> Iterator[None]:
 
 def _likely_slot(instance: Instance) -> int:
     """Without a machine to tell, the least power of ten that holds what any job takes of a card."""
-    shares = (job.gpu_size // job.gpu_count for job in instance.jobs if job.gpu_count)
+    jobs = map(as_first_wanted, instance.jobs)
+    shares = (job.gpu_size // job.gpu_count for job in jobs if job.gpu_count)
     most = max(shares, default=0) or 1000
     return next(slot for power in range(17) if (slot := int(10**power)) >= most)
 

@@ -49,7 +49,8 @@ def apply(
             or a date. A length advances a clock of dates by so much. By default the clock stands
             still. `next_batch` keeps its distance from `now`, and pending jobs keep their arrival.
         jobs: New arrivals, to join the pending jobs: records or a data frame as for
-            `from_records`, jobs, or an instance. They are converted to this instance's units.
+            `from_records`, jobs, services or an instance. They are converted to this
+            instance's units.
         groups: The new groups that those name.
         services: New services. One with the id of a present one replaces it, and keeps its
             replicas.
@@ -59,7 +60,7 @@ def apply(
         allow_moves: Accept the moves of `defrag` on the instance that it was given: any number
             of any jobs that do not state `movable` as false.
         drop_finished: Drop the running jobs that have ended by the new `now`.
-        reading: `columns`, `decimal` and `ranks` for the new jobs, as for `from_records`.
+        reading: `columns`, `decimal`, `ranks` and `split` for the new jobs, as for `from_records`.
     """
     require_type("instance", instance, Instance)
     require_type("plan", plan, Plan, optional=True)
@@ -99,9 +100,10 @@ def apply(
         "quotas": [*instance.quotas, *(quota for quota in new.quotas if quota.id not in known)],
     }
     later = with_units(later.model_copy(update=changes), new.units)
+    going_on = [service for service in later.services if service.id not in ended]
     joining = {
         "jobs": [*later.jobs, *new.jobs],
-        "services": _services_after([s for s in later.services if s.id not in ended], services),
+        "services": _services_after(going_on, [*new.services, *services]),
     }
     return validate(Instance, dict(later) | joining, "the instance after the plan")
 

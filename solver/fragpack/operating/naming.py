@@ -11,6 +11,8 @@ from fragpack.model.errors import near_match, require_type
 def job_named(instance: Instance, job_id: str) -> Job:
     jobs = {job.id: job for job in (*instance.jobs, *instance.running)}
     if job_id not in jobs:
+        if any(group.id == job_id for group in instance.groups):
+            raise InputError(f"{job_id!r} is a group with no members")
         names = [
             *jobs,
             *(each.id for each in instance.groups),

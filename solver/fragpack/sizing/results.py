@@ -39,6 +39,7 @@ class GrowthStep(Record):
     cost: float
     lower_bound: float
     unplaced: int
+    """Jobs that are left out, and services that are short."""
 
 
 class Sizing(Record):

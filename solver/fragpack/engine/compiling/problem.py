@@ -18,6 +18,7 @@ from fragpack.model.jobs import ByGpuType
 from fragpack.model.machine import Card
 from fragpack.model.room import Room
 from fragpack.model.schedule import jobs_to_come
+from fragpack.model.variants import service_of
 from fragpack.model.workload import workload_types_of
 from fragpack_heuristics.arrays import NONE, Ints, first_places, floats, ints, matrix, numbered
 from fragpack_heuristics.estimate import Estimator, Workload
@@ -251,16 +252,20 @@ def _demand_key(job: Job) -> Hashable:
 
 
 def _urgency(instance: Instance) -> Ints:
-    """By rank, the latest start that meets the deadline, an old job's wait, and then priority."""
+    """By rank, the latest start that meets the deadline, an old job's wait, and then priority.
+
+    Among equals a service goes first, since by default its shortfall costs more than a job.
+    """
     jobs, old = instance.jobs, {job.id: job.arrival or 0.0 for job in old_jobs(instance)}
     latest = [math.inf if job.deadline is None else job.deadline - job.duration for job in jobs]
     keys: list[Sequence[float]] = [
+        [service_of(job) is None for job in jobs],
         [-job.priority for job in jobs],
         latest,
         [-job.rank for job in jobs],
     ]
     if old:
-        keys.insert(1, [old.get(job.id, math.inf) for job in jobs])
+        keys.insert(2, [old.get(job.id, math.inf) for job in jobs])
     return np.lexsort(keys).argsort()
 
 

@@ -10,6 +10,7 @@ from fragpack.model.catalogue import MachineKind
 from fragpack.model.errors import near_match, require_type
 from fragpack.model.fields import MAX_MACHINES
 from fragpack.model.jobs import as_names
+from fragpack.model.machine import label_values
 
 
 class Racks:
@@ -47,6 +48,13 @@ class Racks:
         if label := next((label for label in sorted(zones) if self.sizes.get(label)), None):
             cause = "a spread or a service goes by it too; state it on each kind"
             raise InputError(f"rack_size: cannot give values to the label {label!r}, as {cause}")
+        for service in {each.survive: each for each in instance.services[::-1]}.values():
+            label = service.survive
+            if label and len(label_values([*instance.machines, *kinds], label)) < 2:
+                raise InputError(
+                    f"services: {service.id!r} is to survive the loss of a {label!r}, so there "
+                    f"must be two to choose from; list a kind for each value, with that label"
+                )
         self.period = min(math.lcm(*self.limits.values()), MAX_MACHINES)
         """After so many machines of a kind, each of those labels starts a new value."""
         self._prefix = _unused_prefix(instance, kinds, labels)

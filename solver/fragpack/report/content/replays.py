@@ -51,11 +51,20 @@ class Leaderboard(Generic[_Row]):
 
 
 def ranked_replays(replays: Sequence[Replay]) -> Leaderboard[Replay]:
-    if replays[0].settings.mode == "timed":
-        return _ranked(
-            replays, lambda r: (r.rejected, r.waiting.mean if r.waiting else 0), _BY_WAIT
-        )
-    return _ranked(replays, lambda replay: (-replay.allocation,), _BY_ALLOCATION)
+    is_timed = replays[0].settings.mode == "timed"
+
+    def merit(replay: Replay) -> tuple[float, ...]:
+        wait = replay.waiting.mean if replay.waiting else 0
+        short = sum(map(bool, replay.services.values()))
+        return (short, replay.rejected, wait) if is_timed else (short, -replay.allocation)
+
+    measure = _BY_WAIT if is_timed else _BY_ALLOCATION
+    return _ranked(replays, merit, _after_services(measure, bool(replays[0].services)))
+
+
+def _after_services(measure: str, has_services: bool) -> str:
+    """A method that starves the services would leave the most room for jobs."""
+    return f"the most services met, then {measure}" if has_services else measure
 
 
 def ranked_variants(sweep: Sweep) -> dict[str, Leaderboard[VariantSummary]]:
@@ -78,14 +87,15 @@ def _ranked_variants(sweep: Sweep, rows: list[VariantSummary]) -> Leaderboard[Va
             math.inf if is_no_rival(row) else _lower_is_better(row, name) for name in names
         )
 
+    served = [name for name in ["services_met"] if any(name in row.figures for row in rows)]
     if sweep.replay and sweep.replay.mode == "timed":
-        return _ranked(rows, means("rejected", "waiting_mean"), _BY_WAIT)
+        measure = _after_services(_BY_WAIT, bool(served))
+        return _ranked(rows, means(*served, "rejected", "waiting_mean"), measure)
     stages = max((row.stage_figures for row in rows), key=len, default=[])
     # Totals under different weights cannot be compared.
     if sweep.replay or len({row.weights_text for row in rows}) > 1:
-        return _ranked(
-            rows, means(*stages, "allocation"), measure_after_stages(_BY_ALLOCATION, bool(stages))
-        )
+        measure = measure_after_stages(_after_services(_BY_ALLOCATION, bool(served)), bool(stages))
+        return _ranked(rows, means(*stages, *served, "allocation"), measure)
     return _ranked(rows, means(*stages, "total"), plans_measure(bool(stages)))
 
 
@@ -93,7 +103,7 @@ def _lower_is_better(row: VariantSummary, figure: str) -> float:
     if figure not in row.figures:
         return math.inf
     mean = row.figures[figure].mean
-    return -mean if figure == "allocation" else mean
+    return -mean if figure in ("allocation", "services_met") else mean
 
 
 def _ranked(

@@ -153,7 +153,8 @@ def growth_listing(result: Sizing) -> Listing:
     if any(step.jobs for step in steps) or not result.instance.services:
         columns["Jobs"] = [f"{step.jobs:,}" for step in steps]
     if any(step.unplaced for step in steps):
-        columns["Left out"] = [f"{step.unplaced:,}" for step in steps]
+        title = "Left out or short" if result.instance.services else "Left out"
+        columns[title] = [f"{step.unplaced:,}" for step in steps]
     columns[phrases_of(result).per_period("Cost")] = [money(step.cost, result) for step in steps]
     columns["More"] = [_rise(step.cost, result) if step.growth else MISSING for step in steps]
     columns["At least"] = [money(step.lower_bound, result, down=True) for step in steps]

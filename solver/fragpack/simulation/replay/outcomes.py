@@ -122,7 +122,7 @@ def _outcome(
         size=f"gang on {gpus} GPU{'s' * (gpus != 1)}",
         order=(True, gpus),
         gpu_units=sum(map(gpu_size, jobs)),
-        placed=bool(starts),
+        placed=any(row.machine is not None for row in own),
         waiting=starts[0][1] if starts else None,
         lateness=max((row.lateness for row in own if row.lateness is not None), default=None),
     )
