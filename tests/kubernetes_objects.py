@@ -129,6 +129,17 @@ def gpu_claim(name="cards", cards=1, **exactly):
     )
 
 
+def first_available(*options, name="cards"):
+    """Each option is a count of whole cards, or the fields of a subrequest."""
+    listed = [
+        {"name": f"o{at}", "deviceClassName": DRIVER}
+        | ({"count": option} if isinstance(option, int) else option)
+        for at, option in enumerate(options)
+    ]
+    devices = {"requests": [{"name": "gpu", "firstAvailable": listed}]}
+    return api_object(DRA, "ResourceClaimTemplate", name, {"spec": {"devices": devices}})
+
+
 class Imported:
     """The instance of some objects, its records by short name, and the warnings."""
 

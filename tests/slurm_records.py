@@ -82,7 +82,7 @@ class Imported:
 
 
 def import_records(folder, nodes, jobs=(), partitions=None, text=None, **options):
-    lists = {"nodes": nodes, "jobs": list(jobs), "partitions": partitions}
+    lists = {"nodes": nodes, "jobs": None if jobs is None else list(jobs), "partitions": partitions}
     paths = []
     for key, records in lists.items():
         if records is not None:

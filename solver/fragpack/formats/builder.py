@@ -7,7 +7,7 @@ message can name the place in the input.
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from msgspec import Struct, field, structs
 
@@ -16,7 +16,7 @@ from fragpack.formats.validation import validate
 from fragpack.model import Instance, Units
 from fragpack.model.conversion import mark_units
 from fragpack.model.fields import Location
-from fragpack.model.workload import learn_workload_types
+from fragpack.model.workload import learn_workload_types, typical_jobs
 
 # An import counts thousandths of a core and of a GPU, unless its input needs other units.
 CORE = SLOT = 1000
@@ -100,6 +100,24 @@ class SegmentFields(TypedDict):
     size: int
 
 
+class SpreadFields(TypedDict):
+    label: str
+    max_skew: int
+    values: NotRequired[list[str]]
+
+
+class ShapeFields(Fields):
+    cpu_units: int | None = None
+    memory_units: int | None = None
+    gpu_units: int | dict[str, int] | None = None
+    gpu_count: int | None = None
+    gpu_type: str | list[str] | None = None
+    resources: dict[str, int] | None = None
+    selector: Mapping[str, str | list[str]] | None = None
+    machine_count: int | None = None
+    cost: float | None = None
+
+
 class JobFields(DemandFields):
     """A waiting job or a running one."""
 
@@ -123,6 +141,7 @@ class JobFields(DemandFields):
     same_label: str | None = None
     near_labels: list[str] | None = None
     segment: SegmentFields | None = None
+    shapes: list[ShapeFields] | None = None
     origin: dict[str, str] | None = None
     # Only a running job has these.
     machine: str | None = None
@@ -139,6 +158,8 @@ class JobFields(DemandFields):
         fields = super().stated()
         if self.withheld:
             fields["withheld"] = self.withheld.sentence
+        if self.shapes:
+            fields["shapes"] = [shape.stated() for shape in self.shapes]
         return fields
 
 
@@ -150,6 +171,8 @@ class GroupFields(Fields):
     same_gpu_type: bool | None = None
     segment: SegmentFields | None = None
     near_labels: list[str] | None = None
+    spread: SpreadFields | None = None
+    apart_labels: list[str] | None = None
 
 
 class QuotaFields(Fields):
@@ -206,7 +229,7 @@ class InstanceBuilder:
         }
         examples = [
             job
-            for job in (*instance.jobs, *instance.running)
+            for job in (*typical_jobs(instance), *instance.running)
             if (job.gpu_count or learn_from_cpu_jobs) and job.id not in stand_ins
         ]
         mark_units(types := learn_workload_types(examples), instance.units)

@@ -16,11 +16,16 @@ class Destination(NamedTuple):
 
 
 class LegalPlan:
-    """A legal plan, with the instance's records in place of ids. Any other raises `InputError`."""
+    """A legal plan, with the instance's records in place of ids. Any other raises `InputError`.
+
+    A job with shapes, each of its members and a new replica are a `Variant` in the chosen shape.
+    """
 
     def __init__(self, instance: Instance, plan: Plan) -> None:
         require_type("plan", plan, Plan)
-        Cluster(instance, plan).require_legal()
+        cluster = Cluster(instance, plan)
+        cluster.require_legal()
+        instance = cluster.instance
         self.machines = {machine.id: machine for machine in instance.machines}
         self.running = {job.id: job for job in instance.running}
         self.jobs: dict[str, Job] = {job.id: job for job in (*instance.jobs, *instance.running)}

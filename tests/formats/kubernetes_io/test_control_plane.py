@@ -13,7 +13,16 @@ from typer.testing import CliRunner
 import fragpack
 from control_plane import BIN, IS_INSTALLED, ControlPlane, path_of, until
 from fragpack.cli.app import app
-from kubernetes_objects import GPU, HOSTNAME, REQUIRED, device_class, gpu_claim, gpu_slice, node
+from kubernetes_objects import (
+    GPU,
+    HOSTNAME,
+    REQUIRED,
+    device_class,
+    first_available,
+    gpu_claim,
+    gpu_slice,
+    node,
+)
 
 pytestmark = [
     pytest.mark.skipif(
@@ -68,14 +77,14 @@ def pod(name, gpus=1, metadata=(), **spec):
     }
 
 
-def deployment(name, gpus, **spec):
+def deployment(name, gpus, replicas=1, **spec):
     labels = {"app": name}
     template = {"metadata": {"labels": labels}, "spec": spec_of(gpus, **spec)}
     return {
         "apiVersion": "apps/v1",
         "kind": "Deployment",
         "metadata": {"name": name},
-        "spec": {"replicas": 1, "selector": {"matchLabels": labels}, "template": template},
+        "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template},
     }
 
 
@@ -189,6 +198,55 @@ def test_pods_with_claims_get_the_cards_that_are_free(cluster):
     script(cluster)
     assert bound(cluster.hosts()) == {"old": "a"} | planned(plan)
     assert sorted(planned(plan).values()) == ["a", "b"]
+
+
+def test_each_pod_is_granted_the_request_that_was_planned(cluster):
+    claims = [{"name": "gpu", "resourceClaimTemplateName": "cards"}]
+    cluster.create(*(host(name, 0) for name in "abc"), device_class(), first_available(4, 2, 1))
+    cluster.create(gpu_slice("a", 4), gpu_slice("b", 3), gpu_slice("c", 1))
+    cluster.create(*(pod(f"p{number}", 0, resourceClaims=claims, **GATED) for number in range(4)))
+    # The card that is left on `b` is for a second plan, once the first request there is granted.
+    for shapes in ([0, 1, 2], [2]):
+        plan = plan_for(cluster)
+        script(cluster)
+        running = fragpack.import_kubernetes(cluster.dump()).running
+        held = {(job.id, job.machine, job.gpu_count) for job in running}
+        assert {(spot.job, spot.machine, len(spot.slots)) for spot in plan.placements} <= held
+        assert sorted(spot.shape for spot in plan.placements) == shapes
+
+
+def zone_spread(app, **fields):
+    rule = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
+    return rule | {"labelSelector": {"matchLabels": {"app": app}}} | fields
+
+
+def test_under_min_domains_a_pinned_pod_binds_only_within_the_cap_on_its_node(cluster):
+    def replica(name, **spec):
+        rules = [zone_spread("web", minDomains=2)]
+        return pod(name, 0, {"labels": {"app": "web"}}, topologySpreadConstraints=rules, **spec)
+
+    cluster.create(*(host(name, labels={"zone": name}) for name in "ab"))
+    cluster.create(*(replica(f"p{number}", **GATED) for number in range(4)))
+    plan_for(cluster)
+    script(cluster)
+    assert sorted(bound(cluster.hosts()).values()) == ["a", "b"]
+    cluster.create(replica("pinned", nodeSelector={HOSTNAME: "a"}))
+    assert not cluster.settled()["pinned"]
+
+
+def test_moves_and_new_pods_keep_a_spread_that_the_scheduler_checks(cluster):
+    rules = [zone_spread("web", nodeAffinityPolicy="Ignore")]
+    cluster.create(host("a1", 8, labels={"zone": "a"}), host("b1", 2, labels={"zone": "b"}))
+    cluster.create(deployment("web", 2, 3, topologySpreadConstraints=rules, **GATED))
+    until(lambda: len(cluster.pods()) == 3)
+    plan_for(cluster)
+    script(cluster)
+    assert sorted(cluster.hosts().values()) == ["a1", "a1", "b1"]
+    cluster.create(*(host(f"{zone}2", 2, labels={"zone": zone}) for zone in "ab"))
+    cluster.create(pod("big", 8, **GATED))
+    assert len(plan_for(cluster, moves=2).moves) == 2
+    script(cluster)
+    assert sorted(cluster.hosts().values()) == ["a1", "a2", "b1", "b2"]
 
 
 def test_an_eviction_makes_room_that_the_replacement_does_not_take_back(cluster, monkeypatch):
@@ -420,3 +478,72 @@ def test_the_scheduler_agrees_on_random_clusters(cluster, seed):
     hosts = cluster.settled()
     assert [name for name in hopeless if hosts[name]] == []
     assert min(len(plan.placements), len(hopeless)) >= 3
+
+
+def random_spread(rng, service):
+    """The spec that the replicas of one application share."""
+    rule = zone_spread(
+        service,
+        maxSkew=rng.choice([1, 1, 2]),
+        nodeAffinityPolicy=rng.choice(["Honor", "Ignore"]),
+        nodeTaintsPolicy=rng.choice(["Honor", "Ignore"]),
+    )
+    rule |= {"minDomains": rng.choice([2, 4])} if rng.random() < 0.3 else {}
+    return {
+        "topologySpreadConstraints": [rule],
+        "nodeSelector": rng.choice([{}, {}, {"disk": "ssd"}]),
+        "tolerations": [{"key": "team", "operator": "Exists"}] * (rng.random() < 0.5),
+    }
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FRAGPACK_SEEDS", 2))))
+def test_the_scheduler_agrees_on_random_zone_spreads(cluster, seed):
+    rng = random.Random(seed)
+    nodes = [random_host(rng, f"n{number}") for number in range(9)]
+    del nodes[0]["metadata"]["labels"]["zone"]
+    for made in nodes:
+        made["status"]["allocatable"]["pods"] = "110"
+    cluster.create(*nodes)
+    specs = {service: random_spread(rng, service) for service in "abcd"}
+
+    def replica(service, name, **spec):
+        return pod(
+            f"{service}-{name}",
+            int(service < "c"),
+            {"labels": {"app": service}},
+            **specs[service],
+            **spec,
+        )
+
+    for service in specs:
+        for number in range(rng.randint(0, 3)):
+            on = {"nodeName": f"n{rng.randrange(9)}"}
+            cluster.create(pod(f"{service}-old{number}", 0, {"labels": {"app": service}}, **on))
+
+    # Unpinned, the scheduler binds a pod just if a plan can, and where a plan may put it.
+    for service in [*specs] * 2:
+        cluster.create(made := replica(service, f"free{rng.randrange(10**6)}", **GATED))
+        name = made["metadata"]["name"]
+        instance = fragpack.import_kubernetes(cluster.dump())
+        [job] = instance.jobs
+        assert not job.withheld
+        # The cap on a node is only for pinned pods.
+        groups = [group.model_copy(update={"max_per_machine": None}) for group in instance.groups]
+        instance = instance.replace(groups=groups)
+        cluster.request(
+            "PATCH", f"{path_of('v1', 'Pod')}/{name}", {"spec": {"schedulingGates": []}}
+        )
+        if found := cluster.settled()[name]:
+            there = job.model_copy(update={"selector": job.selector | {HOSTNAME: found}})
+            instance = instance.replace(jobs=[there])
+        else:
+            cluster.request("DELETE", f"{path_of('v1', 'Pod')}/{name}")
+        assert bool(fragpack.solve(instance, method="greedy").placements) == bool(found), name
+
+    cluster.create(*(replica(service, number, **GATED) for service in specs for number in range(6)))
+    instance = fragpack.import_kubernetes(cluster.dump())
+    plan = fragpack.solve(instance, method="greedy")
+    Path("pins.yaml").write_text(fragpack.export_kubernetes(instance, plan))
+    apply_patches(cluster)
+    until(lambda: planned(plan).items() <= cluster.hosts().items(), 30)
+    assert plan.placements

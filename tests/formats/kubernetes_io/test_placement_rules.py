@@ -1,6 +1,4 @@
-"""Where a pod may go: taints, selectors, affinity, spread and volumes, and what is withheld."""
-
-from collections import Counter
+"""Where a pod may go: taints, selectors, affinity and volumes, and what is withheld."""
 
 import pytest
 
@@ -126,43 +124,6 @@ def test_a_running_pods_anti_affinity_keeps_other_pods_out_of_its_domain():
     assert (found.hosts_of("p"), found.hosts_of("other")) == (set("bcd"), set("abcd"))
     assert found["guard"].withheld
     assert not found.instance.groups
-
-
-@pytest.mark.parametrize(
-    ("cards", "pods", "counts"),
-    [
-        ((4, 4, 4), 3, [1, 1, 1]),
-        ((4, 4, 4), 4, [1, 1, 2]),
-        ((4, 4, 2), 20, [2, 3, 3]),
-        ((4, 4, 0), 4, [1, 1]),
-    ],
-)
-def test_spread_over_hostnames(cards, pods, counts):
-    rule = {"maxSkew": 1, "topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"a": "s"}}}
-    nodes = [gpu_node(f"n{number}", own) for number, own in enumerate(cards)]
-    found = Imported(
-        *nodes,
-        replicas("s", pods, {GPU: 1}, labels={"a": "s"}, topologySpreadConstraints=[rule]),
-        strict=True,
-    )
-    assert sorted(Counter(found.placed().values()).values()) == counts
-
-
-def test_a_node_that_a_neighbour_rules_out_still_counts_in_a_spread():
-    rule = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"a": "web"}}}
-    guard = pod("guard", on="a", affinity=peers("podAntiAffinity"))
-    spread = replicas("s", 4, labels={"a": "web"}, topologySpreadConstraints=[rule])
-    found = Imported(*map(gpu_node, "abc"), guard, spread)
-    assert sorted(found.placed().values()) == ["b", "c"]
-
-
-def test_no_namespace_and_the_default_one_are_the_same():
-    rule = {"topologyKey": HOSTNAME, "labelSelector": {}}
-    pods = [
-        pod(name, metadata=metadata, topologySpreadConstraints=[rule])
-        for name, metadata in [("p", {}), ("q", {"namespace": ""}), ("r", {"namespace": "default"})]
-    ]
-    assert Imported(*map(gpu_node, "abc"), *pods, strict=True).rules() == [{"max_per_machine": 1}]
 
 
 def test_a_manifest_is_assumed_to_tolerate_the_taint_of_its_resource():

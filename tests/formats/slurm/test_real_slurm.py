@@ -101,6 +101,32 @@ def test_jobs_start_where_the_plan_put_them(slurm, waiting):
             assert getattr(ran, amount) == getattr(job, amount), (job.id, amount)
 
 
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [
+        ("--nodes=2-4 --gres=gpu:a100:4 --cpus-per-task=3", 3),
+        ("--nodes=1-4 --gres=gpu:a100:4 --ntasks-per-node=2 --cpus-per-task=2", 3),
+        ("--nodes=1-4 --gpus=a100:8", 2),
+        ("--nodes=1-4 --gres=gpu:a100:4 --array=1-3", 1),
+    ],
+)
+def test_a_range_of_nodes_gets_the_planned_count(slurm, options, count):
+    """Left to itself, Slurm would give the first job the node that the second needs."""
+    ids = [slurm.submit(f"--hold {each}") for each in (options, "--gres=gpu:a100:4")]
+    instance, plan = plan_and_export(slurm)
+    slurm.run("sh pin.sh")
+    slurm.run(f"scontrol release {','.join(ids)}")
+    slurm.wait_for("squeue -h -t PENDING", [])
+    running = Imported(*dump_text(slurm)).instance.running
+    assert {(job.id.partition("-")[0], job.machine) for job in running} == {
+        (spot.job.partition("-")[0], spot.machine) for spot in plan.placements
+    }
+    [shape] = (each for each in instance.jobs[0].shapes if each.machine_count == count)
+    held = [job for job in running if job.id.partition("-")[0] == instance.jobs[0].id]
+    amounts = [(job.cpu_units, job.memory_units, job.gpu_count) for job in held]
+    assert amounts == [(shape.cpu_units, shape.memory_units, shape.gpu_count)] * count
+
+
 def test_a_job_that_has_started_or_gone_is_left_alone(slurm):
     started, gone, waiting = (slurm.submit("--hold --nodes=2 --gres=gpu:a100:1") for _ in range(3))
     plan_and_export(slurm)

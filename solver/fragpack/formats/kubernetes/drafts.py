@@ -17,6 +17,12 @@ class Draft:
     request: Amounts
     """All that it asks for, by the names that Kubernetes uses."""
     gpus: GpuRequest | None = None
+    later_gpus: tuple[GpuRequest, ...] = ()
+    """What its claim takes instead of `gpus`: the first of these that its node has free."""
+    flavors: tuple[frozenset[str], ...] = ()
+    """The types of GPU of each flavor that Kueue may give it, if several, from the first."""
+    awaits_flavor: bool = False
+    """Whether Kueue has yet to choose among flavors for it."""
     assignment: Assignment | None = None
     """What its scheduler says that it holds of each card."""
     unmodelled: tuple[str, ...] = ()
@@ -31,6 +37,8 @@ class Draft:
     can_be_evicted: bool = True
     needs_scheduler: bool = False
     """Whether a Binding would skip something that its scheduler must do."""
+    pin_keeps_spread: bool = False
+    """Whether its scheduler checks its topology spread even once it is pinned."""
     gang: PodGang | None = None
     group: str = ""
     segment: str = ""
@@ -46,6 +54,20 @@ class Draft:
     def is_placed_by_plan(self) -> bool:
         """Whether an export pinned it to its node and cards. A replacement has no such pin."""
         return bool(self.host) and marks.PINNED_BY_PLAN in self.pod.metadata.annotations
+
+    @property
+    def node_selector(self) -> dict[str, str]:
+        """Its own, without a plan's pin."""
+        exact = self.pod.spec.node_selector
+        if self.is_placed_by_plan:
+            return {key: value for key, value in exact.items() if key != api.HOSTNAME}
+        return exact
+
+    @property
+    def assumed_tolerations(self) -> tuple[api.Toleration, ...]:
+        """Managed clusters add these when the pod is made, so manifests leave them out."""
+        resources = () if self.pod.submitted else (name for name in self.request if "/" in name)
+        return tuple(api.Toleration(name, "Exists", effect="NoSchedule") for name in resources)
 
     def keep_in_place(self) -> None:
         self.can_move = self.can_be_evicted = False

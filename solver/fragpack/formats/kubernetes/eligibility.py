@@ -46,11 +46,14 @@ class Selectors:
     def _label_for(self, rule: api.NodeSelector) -> str:
         if (label := self._label_of.get(rule)) is None:
             self._label_of[rule] = label = f"fragpack/affinity-{len(self._label_of) + 1}"
-            # Terms are alternatives, and an empty one matches nothing.
-            for needs in filter(None, map(_requirements, rule.node_selector_terms)):
-                for name in self.index.matching(needs):
-                    self.labels[name][label] = "true"
+            for name in self.nodes_meeting(rule):
+                self.labels[name][label] = "true"
         return label
+
+    def nodes_meeting(self, rule: api.NodeSelector) -> set[str]:
+        """Terms are alternatives, and an empty one matches nothing."""
+        terms = filter(None, map(_requirements, rule.node_selector_terms))
+        return set().union(*map(self.index.matching, terms))
 
 
 def _requirements(term: api.NodeTerm) -> tuple[api.Requirement, ...]:

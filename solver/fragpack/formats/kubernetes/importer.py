@@ -14,12 +14,8 @@ from fragpack.formats.kubernetes.gangs.forms import GangFinder
 from fragpack.formats.kubernetes.gangs.groups import JobGroups, add_gangs
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
 from fragpack.formats.kubernetes.gangs.networks import Networks
-from fragpack.formats.kubernetes.gangs.peers import (
-    HostSpread,
-    add_affinities,
-    add_spreads,
-    with_higher_levels,
-)
+from fragpack.formats.kubernetes.gangs.peers import add_affinities
+from fragpack.formats.kubernetes.gangs.spreads import Spreads
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import card_memory
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
@@ -73,8 +69,8 @@ def import_kubernetes(
     notes = Notes(strict_about=source if strict else None)
     builder = InstanceBuilder(source, STANDARD, notes)
     dump = read_dump(dumps, source, notes)
-    spreads = _DumpImport(dump, choices, source, notes).hand_over(builder)
-    return with_higher_levels(builder.build(), spreads)
+    _DumpImport(dump, choices, source, notes).hand_over(builder)
+    return builder.build()
 
 
 @dataclass(frozen=True)
@@ -102,16 +98,18 @@ class _DumpImport:
             id: d for id, d in self.drafts.items() if not d.pod.metadata.deletion_timestamp
         }
         self.index = PodIndex({id: draft.pod for id, draft in self.lasting.items()})
+        self.spreads = Spreads(
+            self.groups, self.lasting, self.index, dump.nodes, self.selectors, notes
+        )
 
-    def hand_over(self, builder: InstanceBuilder) -> list[HostSpread]:
-        """Fill the builder. Returns the spreads, which need the finished instance."""
-        spreads = self._add_placement_rules()
+    def hand_over(self, builder: InstanceBuilder) -> None:
+        self._add_placement_rules()
         builder.quotas += self._add_policy()
+        self.spreads.add_preferred()
         builder.groups += self.groups.rules.values()
         self._write_records(builder)
-        return spreads
 
-    def _add_placement_rules(self) -> list[HostSpread]:
+    def _add_placement_rules(self) -> None:
         """Gangs come before affinity and spread, since a pod has only one group."""
         dump, drafts, groups, notes = self.dump, self.lasting, self.groups, self.notes
         add_unmodelled_rules(drafts.values(), dump.nodes.values(), self.inventory.resources)
@@ -120,7 +118,7 @@ class _DumpImport:
         finder = GangFinder(dump, self.workloads, networks, notes)
         add_gangs(groups, drafts, finder, networks, notes)
         add_affinities(groups, drafts, self.index, dump.nodes)
-        return add_spreads(groups, drafts, self.index)
+        self.spreads.add_required()
 
     def _add_policy(self) -> list[QuotaFields]:
         """Ranks, ceilings, who is withheld, and who may be disrupted. Each needs those before."""
@@ -182,13 +180,14 @@ class _DumpImport:
             dump,
             inventory,
             self.selectors,
+            occupancies,
             counted,
             notes,
             evict=choices.evict,
             plan_withheld=choices.plan_withheld,
         )
         on_nodes = (draft for name in dump.nodes for draft in hosted[name])
-        builder.running += (writer.running(draft, occupancies[draft.host]) for draft in on_nodes)
+        builder.running += (writer.running(draft) for draft in on_nodes)
         factors = self.priorities.factors(queue)
         builder.jobs += (writer.pending(draft, factors[draft.id]) for draft in queue)
         # Machines come last, since the jobs' selectors give them labels.

@@ -11,6 +11,9 @@ OVERHEAD = "overhead"
 NEEDS_SCHEDULER = "needs_scheduler"
 QUEUED = "queued"
 SEGMENT = "segment"
+FIRST_AVAILABLE = "first_available"
+AWAITS_FLAVOR = "awaits_flavor"
+PIN_KEEPS_SPREAD = "pin_keeps_spread"
 UNMODELLED = "unmodelled"
 
 

@@ -1,10 +1,10 @@
 """Pods as jobs, and nodes as machines."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, partial
 
-from fragpack.formats.builder import JobFields, MachineFields, WithheldFor, divide_up
+from fragpack.formats.builder import JobFields, MachineFields, ShapeFields, WithheldFor, divide_up
 from fragpack.formats.kubernetes import api, origins
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
@@ -16,6 +16,7 @@ from fragpack.formats.kubernetes.gpus.inventory import Inventory
 from fragpack.formats.kubernetes.gpus.shares import GpuRequest
 from fragpack.formats.kubernetes.quantity import NANO, capacity_units
 from fragpack.formats.notes import Notes
+from fragpack.model.fields import MAX_SHAPES
 from fragpack.model.jobs import as_names
 
 # These count what their queues hold, so the script leaves the binding of pods to them.
@@ -41,6 +42,7 @@ class JobWriter:
         dump: Dump,
         inventory: Inventory,
         selectors: Selectors,
+        occupancies: Mapping[str, GpuOccupancy],
         counted: Collection[str],
         notes: Notes,
         *,
@@ -48,7 +50,7 @@ class JobWriter:
         plan_withheld: bool,
     ) -> None:
         self._selectors, self._taints = selectors, Taints(dump.nodes.values())
-        self._gpu_types = inventory.gpu_types
+        self._gpu_types, self._occupancies = inventory.gpu_types, occupancies
         self._counted, self._notes = counted, notes
         self._evict, self._plan_withheld = evict, plan_withheld
         self._kinds = {name: kind for kind, name in inventory.type_names.items()}
@@ -58,6 +60,7 @@ class JobWriter:
                 value = dump.nodes[node].metadata.labels.get(label)
                 self._types_labelled[label, value].add(gpu_type)
         self._units_by_type = cache(partial(_units_by_type, self._kinds))
+        self._without_room: dict[tuple[GpuRequest, ...], api.NodeSelector] = {}
 
     def pending(self, draft: Draft, priority: float) -> JobFields:
         job = self._job(draft, "pending pod")
@@ -65,8 +68,46 @@ class JobWriter:
         job.selector, job.tolerations = self._selector(draft), self._tolerations(draft)
         if draft.waits_for:
             job.withhold(WithheldFor.WAITING, draft.waits_for)
-        if (request := draft.gpus) is None:
+        if draft.later_gpus:
+            job.shapes = list(self._first_available(draft))
             return job
+        if draft.gpus:
+            self._add_request(job, draft.gpus, draft)
+        if draft.flavors:
+            job.shapes = _shapes_of_flavors(job, draft.flavors)
+        return job
+
+    def _first_available(self, draft: Draft) -> Iterator[ShapeFields]:
+        """The scheduler grants the first request that fits the node, whatever is planned."""
+        requests = (*filter(None, [draft.gpus]), *draft.later_gpus)
+        for place, request in enumerate(requests):
+            rules = [self._nodes_without_room_for(requests[:place])] if place else []
+            one = JobFields(selector=self._selector(draft, *rules))
+            self._add_request(one, request, draft)
+            yield ShapeFields(
+                gpu_units=one.gpu_units,
+                gpu_count=one.gpu_count,
+                gpu_type=one.gpu_type,
+                selector=one.selector if place else None,
+                cost=place or None,
+            )
+
+    def _nodes_without_room_for(self, requests: tuple[GpuRequest, ...]) -> api.NodeSelector:
+        if rule := self._without_room.get(requests):
+            return rule
+        roomy = (
+            node
+            for node, gpu_type in self._gpu_types.items()
+            if any(
+                gpu_type in self._units_by_type(request)
+                and request.cards <= self._occupancies[node].idle_cards
+                for request in requests
+            )
+        )
+        rule = api.NodeSelector.any_of([api.Requirement(api.NODE_NAME, "NotIn", tuple(roomy))])
+        return self._without_room.setdefault(requests, rule)
+
+    def _add_request(self, job: JobFields, request: GpuRequest, draft: Draft) -> None:
         if not (units := self._units_by_type(request)):
             if not draft.unmodelled:
                 reading = "asking for GPUs in a way that no node offers"
@@ -74,17 +115,16 @@ class JobWriter:
             # No machine has this type, and its name tells the user what is missing.
             job.gpu_type = [f"{request.resource} ({request.scheme})"]
             job.gpu_count, job.gpu_units = request.cards, schemes.WHOLE_CARD
-            return job
-        units, count = self._of_selected_types(units, job.selector), request.cards
+            return
+        units, count = self._of_selected_types(units, job.selector or {}), request.cards
         if count > 1 and all(request.is_sliced_on(self._kinds[name]) for name in units):
             # Kubernetes only counts replicas, so it may take several of one card.
             count = divide_up(request.cards, min(self._kinds[name].replicas for name in units))
             units = {name: one * divide_up(request.cards, count) for name, one in units.items()}
         self._ask_for_gpus(job, count, units)
-        return job
 
-    def running(self, draft: Draft, occupancy: GpuOccupancy) -> JobFields:
-        job = self._job(draft, "running pod")
+    def running(self, draft: Draft) -> JobFields:
+        job, occupancy = self._job(draft, "running pod"), self._occupancies[draft.host]
         job.machine = draft.host
         is_free = draft.id not in occupancy.pinned and not job.withheld
         if is_free and draft.can_move:
@@ -134,28 +174,24 @@ class JobWriter:
             origin[origins.QUEUED] = "true"
         if draft.segment and pod.submitted:
             origin[origins.SEGMENT] = draft.segment
+        if draft.later_gpus:
+            origin[origins.FIRST_AVAILABLE] = "true"
+        if draft.awaits_flavor:
+            origin[origins.AWAITS_FLAVOR] = "true"
+        if draft.pin_keeps_spread:
+            origin[origins.PIN_KEEPS_SPREAD] = "true"
         job.origin = origin or None
         return job
 
-    def _selector(self, draft: Draft) -> Selector:
-        exact = draft.pod.spec.node_selector
-        if draft.is_placed_by_plan:
-            exact = {key: value for key, value in exact.items() if key != api.HOSTNAME}
-        rules = filter(None, (draft.pod.spec.node_affinity, *draft.node_rules))
-        return self._selectors.restate(exact, rules)
+    def _selector(self, draft: Draft, *more: api.NodeSelector) -> Selector:
+        rules = filter(None, (draft.pod.spec.node_affinity, *draft.node_rules, *more))
+        return self._selectors.restate(draft.node_selector, rules)
 
     def _tolerations(self, draft: Draft) -> list[str]:
         tolerated = self._taints.tolerated(draft.pod.spec.tolerations + draft.tolerations)
         if draft.pod.submitted:
             return tolerated
-        return self._with_admitted_tolerations(draft, tolerated)
-
-    def _with_admitted_tolerations(self, draft: Draft, tolerated: list[str]) -> list[str]:
-        """Managed clusters add these when the pod is made, so manifests leave them out."""
-        added = [
-            api.Toleration(r, "Exists", effect="NoSchedule") for r in draft.request if "/" in r
-        ]
-        if assumed := set(self._taints.tolerated(added)).difference(tolerated):
+        if assumed := set(self._taints.tolerated(draft.assumed_tolerations)).difference(tolerated):
             reading = "assumed to get a toleration for its resource's taint when it is made"
             self._notes.untidy("pending pod", draft.id, reading)
         return sorted(assumed.union(tolerated))
@@ -183,6 +219,16 @@ class JobWriter:
         job.gpu_units = amounts.pop()
         if len(units_by_type) != len(self._kinds):
             job.gpu_type = list(units_by_type)
+
+
+def _shapes_of_flavors(
+    job: JobFields, flavors: Sequence[frozenset[str]]
+) -> list[ShapeFields] | None:
+    """One for each flavor with a type of GPU that the job accepts, if that leaves a choice."""
+    accepted = job.gpu_units if isinstance(job.gpu_units, dict) else as_names(job.gpu_type)
+    usable = [types for each in flavors if (types := sorted(each.intersection(accepted or each)))]
+    shapes = [ShapeFields(gpu_type=types, cost=place or None) for place, types in enumerate(usable)]
+    return shapes if 1 < len(shapes) <= MAX_SHAPES else None
 
 
 def _units_by_type(kinds: dict[str, CardType], request: GpuRequest) -> dict[str, int]:

@@ -46,7 +46,7 @@ def submissions(
             if (request := resolved.get(key)) is None:
                 request = resolved[key] = RequestResolver(job, site).resolve(partitions)
             tasks = _task_list(job, notes)
-            member_count += len(request.members) * (count_of(tasks) or 1)
+            member_count += request.size * (count_of(tasks) or 1)
             if member_count > MAX_JOBS:
                 raise InputError(f"with it, more than {MAX_JOBS:,} jobs wait, which is the limit")
         withheld = _withholding(job, request, notes, plan_held=plan_held)
@@ -57,6 +57,10 @@ def submissions(
             and site.dump.topology.has(SWITCH)
         ):
             notes.untidy("job", job.id, f"in JSON too old to show --switches: use {JOB_COMMAND}")
+        if request.is_narrowed and not withheld:
+            notes.untidy(
+                "job", job.id, "with a range of nodes: only some of its counts are planned"
+            )
         minutes = job.time_limit or max((each.maximums.time for each in partitions), default=0)
         exclusion = site.eligibility.excluding(job.excluded_nodes)
         members = [

@@ -1,12 +1,14 @@
 """What a job's request comes to on each of its nodes."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from fragpack.formats.builder import divide_up
 from fragpack.formats.slurm.gres import GPU, Gres, cards_in_tres, parse_gres
+from fragpack.formats.slurm.hostlists import numbers
 from fragpack.formats.slurm.records import Request
+from fragpack.model.fields import MAX_MACHINES
 
 CPU, MEMORY = "cpu", "memory"
 
@@ -49,6 +51,7 @@ class NodeDemand:
                 self.asks[GPU] = GresRequest(
                     per_job=divide_up(request.tasks, request.tasks_per_tres)
                 )
+        self.stated_range = _stated_range(request)
         self._cpus_per_card = _per_card(request.cpus_per_tres)
         self._memory_per_card = _per_card(request.memory_per_tres) if GPU in self.asks else 0
 
@@ -58,17 +61,40 @@ class NodeDemand:
         request = self.request
         return bool(request.memory_per_node or request.memory_per_cpu or self._memory_per_card)
 
-    def node_counts(self, available: int) -> range:
-        """The numbers of nodes that Slurm may give the job, if `available` exist."""
+    @property
+    def is_elastic(self) -> bool:
+        """Whether its user surely gave a range. Newer Slurm shows `-n 8` alone as 1-8 nodes."""
+        request = self.request
+        return bool(
+            request.job_size_str or (self.stated_range and request.max_nodes != request.tasks)
+        )
+
+    @property
+    def prefers_few_nodes(self) -> bool:
+        """Slurm gives a range its most nodes, but stops adding them once it has a total of GPUs."""
+        has_total = any(ask.per_job or ask.per_task for ask in self.asks.values())
+        return has_total or "PREFER_MINIMUM_NODE_COUNT" in self.request.flags
+
+    def node_counts(self, available: int) -> Sequence[int]:
+        """The numbers of nodes that Slurm may give the job, rising, if `available` exist."""
         request, asks = self.request, self.asks.values()
         least = max(
-            request.node_count or 1,
+            min(request.node_count, request.max_nodes or request.node_count) or 1,
             divide_up(request.tasks, request.tasks_per_node) if request.tasks_per_node else 1,
             *(divide_up(ask.per_job, ask.per_node) for ask in asks if ask.per_node),
         )
-        # A task sits on one node, but Slurm adds tasks to reach a total of GPUs.
-        most_tasks = max((request.tasks, *(ask.per_job for ask in asks if not ask.per_task)))
-        most = min(request.max_nodes or available, most_tasks)
+        if self.is_elastic:
+            # Slurm adds tasks for more nodes, but each node needs its part of a total of GPUs.
+            totals = (ask.per_job // (ask.per_node or 1) for ask in asks if ask.per_job)
+            most = min((request.max_nodes or available, available, *totals))
+        else:
+            # A task sits on one node, but Slurm adds tasks to reach a total of GPUs.
+            most_tasks = max((request.tasks, *(ask.per_job for ask in asks if not ask.per_task)))
+            most = min(request.max_nodes or available, most_tasks)
+        if request.job_size_str:
+            listed = sorted(set(numbers(self.stated_range, MAX_MACHINES)))
+            enough = [count for count in listed if count >= least] or [least]
+            return [count for count in enough if count <= most] or enough[:1]
         return range(least, max(least, most) + 1)
 
     def on_node(self, index: int, node_count: int, threads: int) -> Tres:
@@ -76,6 +102,10 @@ class NodeDemand:
         request = self.request
         all_tasks = max(request.tasks or request.tasks_per_node * node_count, node_count)
         tasks = _portion(all_tasks, index, node_count)
+        if request.tasks_per_node and self.stated_range:
+            # The dump has the totals for the fewest nodes. Slurm adds as much for each further one.
+            tasks = request.tasks_per_node
+            all_tasks = request.tasks or tasks * (request.node_count or 1)
         amounts = Tres()
         for name, ask in self.asks.items():
             of_total = _portion(ask.per_job, index, node_count) if not ask.per_task else 0
@@ -110,6 +140,15 @@ class NodeDemand:
                 ask = self.asks.setdefault(gres.name, GresRequest())
                 ask.types |= {gres.type} - {""}
                 yield ask, gres
+
+
+def _stated_range(request: Request) -> str:
+    """Its range or list of node counts, as Slurm takes it; empty if it has neither."""
+    if request.job_size_str:
+        return ",".join(request.job_size_str)
+    least = request.node_count or 1
+    is_stated = request.max_nodes > least and "JOB_IMPLICIT_MAX_NODES" not in request.flags
+    return f"{least}-{request.max_nodes}" if is_stated else ""
 
 
 def _portion(total: int, index: int, count: int) -> int:

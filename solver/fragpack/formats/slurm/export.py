@@ -4,10 +4,12 @@ import re
 import shlex
 from collections import defaultdict
 
-from fragpack.formats.legal_plan import LegalPlan
+from fragpack.formats.legal_plan import Destination, LegalPlan
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.machines import NODE_LABEL, PARTITION_PREFIX
-from fragpack.model import InputError, Instance, Plan
+from fragpack.formats.slurm.requests import NODE_COUNTS
+from fragpack.model import InputError, Instance, Job, Plan
+from fragpack.model.variants import Variant, service_of, submitted_id
 
 _MEMBER_ID = re.compile(r"(\d+(?:_\d+)?)(?:-\d+)?", re.ASCII)
 # In a node list, Slurm reads commas and brackets as several nodes, and a slash as a file.
@@ -51,29 +53,48 @@ def export_slurm(instance: Instance, plan: Plan) -> str:
             "requeue those jobs, and import the cluster again"
         )
     notes, lines = Notes(), []
-    for id, nodes in _nodes_by_job(legal, notes).items():
-        update = shlex.join(["scontrol", "update", f"JobId={id}", f"ReqNodeList={','.join(nodes)}"])
-        lines.append(f"if pending {shlex.quote(id)}; then {update} || status=1; fi\n")
+    for id, spots in _spots_by_job(legal, notes).items():
+        nodes = list(map(_node, spots))
+        words, undo = ["scontrol", "update", f"JobId={id}", f"ReqNodeList={','.join(nodes)}"], ""
+        if counts := _open_counts(spots[0].job):
+            # Slurm would add nodes to the list, up to the most that the job accepts.
+            words.append(f"NumNodes={len(nodes)}-{len(nodes)}")
+            undo = f"  # To undo, also set NumNodes={counts}"
+        update = shlex.join(words)
+        lines.append(f"if pending {shlex.quote(id)}; then {update} || status=1; fi{undo}\n")
     notes.report()
     return f'{_OPENING}{"".join(lines)}exit "$status"\n'
 
 
-def _nodes_by_job(plan: LegalPlan, notes: Notes) -> dict[str, list[str]]:
+def _spots_by_job(plan: LegalPlan, notes: Notes) -> dict[str, list[Destination]]:
     """In the order of the batch, which is that of Slurm's queue."""
-    hosts = {placement.job.id: placement.machine for placement in plan.placements}
+    spots = {placement.job.id: placement for placement in plan.placements}
     by_job = defaultdict(list)
     for job in plan.jobs.values():
-        if (machine := hosts.get(job.id)) is None:
+        if job.id not in spots:
             continue
-        node = machine.labels.get(NODE_LABEL, machine.id)
         # Copies made with `count` also end in a number, but are no members of a Slurm job.
         found = _MEMBER_ID.fullmatch(job.id)
-        if found is None or found[1] not in (job.id, job.group):
+        if service_of(job):
+            notes.untidy("replica", job.id, "that no Slurm job stands for: left out")
+        elif found is None or found[1] not in (job.id, job.group):
             notes.untidy("job", job.id, "whose id is not a Slurm job's: left out")
-        elif _NODE_NAME.fullmatch(node):
-            by_job[found[1]].append(node)
+        elif isinstance(job, Variant) and not _open_counts(job):
+            reading = "with shapes that Slurm does not know, so no pin chooses one: left out"
+            notes.untidy("job", submitted_id(job), reading)
         else:
-            raise InputError(
-                f"job {job.id!r} is on {machine.id!r}, which is not a Slurm node's name"
-            )
+            by_job[found[1]].append(spots[job.id])
     return by_job
+
+
+def _node(spot: Destination) -> str:
+    job, machine, _ = spot
+    if not _NODE_NAME.fullmatch(node := machine.labels.get(NODE_LABEL, machine.id)):
+        raise InputError(f"job {job.id!r} is on {machine.id!r}, which is not a Slurm node's name")
+    return node
+
+
+def _open_counts(job: Job) -> str:
+    if not re.fullmatch(r"[0-9,:-]*", counts := (job.origin or {}).get(NODE_COUNTS, "")):
+        raise InputError(f"job {job.id!r}: {counts[:60]!r} is not a range or list of node counts")
+    return counts

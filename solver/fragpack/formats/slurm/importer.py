@@ -196,8 +196,13 @@ def _cpu_of_tasks(tasks: list[SlurmSubmission]) -> dict[str, list[int]]:
     by_array = defaultdict(list)
     for task in tasks:
         if task.job.array_job_id:
-            by_array[_array_quota(task.job)].append(sum(each.cpu_units for each in task.members))
+            by_array[_array_quota(task.job)].append(sum(map(_least_cpu, task.members)))
     return by_array
+
+
+def _least_cpu(job: JobFields) -> int:
+    totals = ((shape.cpu_units or 0) * (shape.machine_count or 1) for shape in job.shapes or ())
+    return min(totals) if job.shapes else job.cpu_units
 
 
 def _array_quota(job: SlurmJob) -> str:
@@ -221,9 +226,11 @@ def _member_ids(id: str, count: int) -> list[str]:
 
 def _add_seats(builder: InstanceBuilder) -> None:
     """If any job needs all the seats of a node, give every machine seats and every job one."""
-    if not any(SEATS in (job.resources or ()) and not job.withheld for job in builder.jobs):
+    waiting = (part for job in builder.jobs if not job.withheld for part in job.shapes or (job,))
+    if not any(SEATS in (part.resources or ()) for part in waiting):
         return
     for machine in builder.machines:
         machine.resources = {SEATS: SEATS_PER_NODE} | (machine.resources or {})
     for job in (*builder.jobs, *builder.running):
-        job.resources = {SEATS: 1} | (job.resources or {})
+        for part in job.shapes or (job,):
+            part.resources = {SEATS: 1} | (part.resources or {})

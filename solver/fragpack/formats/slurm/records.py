@@ -156,6 +156,8 @@ class Request(Struct, frozen=True, gc=False, kw_only=True):
 
     node_count: Number = _NUMBER
     max_nodes: Number = _NUMBER
+    job_size_str: Words = _WORDS
+    """The node counts that it accepts, if it lists them."""
     cpus: Number = _NUMBER
     minimum_cpus_per_node: Short = _SHORT
     tasks: Number = _NUMBER

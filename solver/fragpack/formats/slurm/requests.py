@@ -1,11 +1,11 @@
 """A waiting job's request as members, one for each node, and the rules that bind them."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from fragpack.formats.builder import GroupFields, JobFields
+from fragpack.formats.builder import GroupFields, JobFields, ShapeFields
 from fragpack.formats.slurm.demands import CPU, MEMORY, NodeDemand, Tres
 from fragpack.formats.slurm.dump import SlurmDump
 from fragpack.formats.slurm.eligibility import (
@@ -22,12 +22,16 @@ from fragpack.formats.slurm.machines import NODE_LABEL, NodeHardware, job_taking
 from fragpack.formats.slurm.records import Partition, Request
 from fragpack.formats.slurm.topology import BLOCK, SWITCH, SlurmTopology
 from fragpack.model import InputError
-from fragpack.model.fields import MAX_MACHINES
+from fragpack.model.fields import MAX_MACHINES, MAX_SHAPES
 
 # Where nodes differ in size, no one amount of CPU says "the whole node". Every machine then has
 # seats: a job takes one, or all of them if it wants the node to itself.
 SEATS, SEATS_PER_NODE = "seats", 100_000
 
+NODE_COUNTS = "node_counts"
+"""In the `origin` of a job whose number of nodes Slurm would choose: what it may choose from."""
+
+_AMOUNTS = ("cpu_units", "memory_units", "gpu_units", "gpu_count", "resources")
 _MODELLED_SHARING = {"none", "true", "node", "no", "false", "ok", "yes", "oversubscribe"}
 
 
@@ -37,6 +41,14 @@ class ResolvedRequest:
     group: GroupFields | None
     unmodelled: str | None
     """The first of its options that is not modelled."""
+    is_narrowed: bool
+    """Whether it could run on numbers of nodes that no plan gives it."""
+
+    @property
+    def size(self) -> int:
+        """As it counts towards the limit on jobs."""
+        shapes = self.members[0].shapes
+        return sum(shape.machine_count or 1 for shape in shapes) if shapes else len(self.members)
 
 
 @dataclass
@@ -61,23 +73,75 @@ class RequestResolver:
             raise InputError(f"asks for {counts[0]:,} nodes; the limit is {MAX_MACHINES:,}")
         if len(self.required) > counts[0] and not request.max_nodes:
             counts = range(len(self.required), len(self.required) + 1)
+        elif demand.stated_range:
+            counts = self._allowed(counts, partitions) or counts
         selector = self._selector([partition.name for partition in partitions], counts[0])
         named = self.required if len(self.required) >= counts[0] else ()
         pool = self.site.eligibility.hardware(selector, named)
-        count = self._fewest_nodes(counts, pool)
-        pool = self._fitting(pool, count)
-        members = [self._member(index, count, pool) for index in range(count)]
+        counts = self._large_enough(counts, pool)
+        choices = self._choices(counts, pool, partitions) if demand.is_elastic else counts[:1]
+        count = choices[0]
+        if len(choices) > 1:
+            members, group = [self._with_shapes(choices, pool)], None
+        else:
+            pool = self._fitting(pool, count)
+            members = [self._member(index, count, pool) for index in range(count)]
+            group = self._group(count, pool) if count > 1 else None
         for index, member in enumerate(members):
             member.rank = rank_of(partitions)
             member.selector = selector | self._named_nodes(index, count)
-        group = self._group(count, pool) if count > 1 else None
+            member.origin = {NODE_COUNTS: demand.stated_range} if demand.stated_range else None
         unmodelled = _unmodelled_option(demand, count, partitions, self.site.dump.topology)
-        return ResolvedRequest(members, group, unmodelled)
+        is_narrowed = demand.is_elastic and len(choices) < len(counts)
+        return ResolvedRequest(members, group, unmodelled, is_narrowed)
 
-    def _fewest_nodes(self, counts: range, pool: list[NodeHardware]) -> int:
-        """The fewest on which the job fits. If it never does, the fewest that it asks for."""
+    def _allowed(self, counts: Sequence[int], partitions: Sequence[Partition]) -> list[int]:
+        """Those that every partition allows, and that take in all the nodes that the job names."""
+        least = max((len(self.required), *(each.minimums.nodes for each in partitions)))
+        most = min(
+            (each.maximums.nodes or MAX_MACHINES for each in partitions), default=MAX_MACHINES
+        )
+        return list(counts[bisect_left(counts, least) : bisect_right(counts, most)])
+
+    def _large_enough(self, counts: Sequence[int], pool: list[NodeHardware]) -> Sequence[int]:
+        """Those on which the job fits. If it never does, the fewest that it asks for."""
         first_fit = bisect_left(counts, True, key=lambda count: bool(self._fitting(pool, count)))
-        return counts[first_fit] if first_fit < len(counts) else counts[0]
+        return counts[first_fit:] or counts[:1]
+
+    def _choices(
+        self, counts: Sequence[int], pool: list[NodeHardware], partitions: Sequence[Partition]
+    ) -> Sequence[int]:
+        """The counts that one job's shapes can state: with like members, and one set of rules."""
+        topology = self.site.dump.topology
+        counts = [
+            count
+            for count in counts
+            if not _unmodelled_option(self.demand, count, partitions, topology)
+        ] or counts[:1]
+        if self.required:
+            return counts[:1]
+        within = {count: self._group(count, pool).same_label for count in counts if count > 1}
+        narrowest = next(iter(within.values()), None)
+        counts = [count for count in counts if within.get(count, narrowest) == narrowest]
+        if len(counts) <= MAX_SHAPES:
+            return counts
+        return [counts[(len(counts) - 1) * step // (MAX_SHAPES - 1)] for step in range(MAX_SHAPES)]
+
+    def _with_shapes(self, counts: Sequence[int], pool: list[NodeHardware]) -> JobFields:
+        """The members of a shape are alike, so each takes what the job's first node does."""
+        shapes = []
+        for place, count in enumerate(counts if self.demand.prefers_few_nodes else counts[::-1]):
+            member = self._member(0, count, self._fitting(pool, count))
+            amounts = {name: getattr(member, name) for name in _AMOUNTS}
+            shapes.append(ShapeFields(**amounts, machine_count=count, cost=place or None))
+        rules = self._group(counts[-1], pool)
+        return JobFields(
+            gpu_type=self._gpu_type or None,
+            shapes=shapes,
+            same_label=rules.same_label,
+            near_labels=rules.near_labels,
+            segment=rules.segment,
+        )
 
     def _selector(self, partitions: Sequence[str], node_count: int) -> Selector:
         request, eligibility = self.request, self.site.eligibility

@@ -7,6 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from fragpack.formats.builder import divide_up
+from fragpack.formats.slurm.hostlists import numbers
+from fragpack.model.fields import MAX_MACHINES
 
 _DURATION = re.compile(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)")
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)([MGTP]?)")
@@ -51,6 +53,21 @@ def _part(separator: str, index: int) -> Callable[[str], int]:
         return _number(parts[index]) if index < len(parts) else 0
 
     return read
+
+
+def _node_bound(index: int) -> Callable[[str], int]:
+    """The reader of one end of a range such as `2-4`, or of a list such as `2,4,8`."""
+
+    def read(text: str) -> int:
+        if listed := _node_counts(text):
+            return (min, max)[index](numbers(listed, MAX_MACHINES))
+        return _part("-", index)(text)
+
+    return read
+
+
+def _node_counts(text: str) -> str:
+    return text if "," in text or ":" in text else ""
 
 
 def _node_states(text: str) -> list[str]:
@@ -103,8 +120,9 @@ JOB: Keys = {
     "nodes": ("NodeList", str),
     "required_nodes": ("ReqNodeList", str),
     "excluded_nodes": ("ExcNodeList", str),
-    "node_count": ("NumNodes", _part("-", 0)),
-    "max_nodes": ("NumNodes", _part("-", 1)),
+    "node_count": ("NumNodes", _node_bound(0)),
+    "max_nodes": ("NumNodes", _node_bound(1)),
+    "job_size_str": ("NumNodes", _node_counts),
     "cpus": ("NumCPUs", _part("-", 0)),
     "tasks": ("NumTasks", _number),
     "tasks_per_node": ("NtasksPerN:B:S:C", _part(":", 0)),

@@ -144,9 +144,9 @@ def test_three_moves_admit_the_two_pods_that_the_sample_leaves_out():
     with pytest.warns(InputWarning):
         instance = import_kubernetes(SAMPLES / "cluster.yaml")
     result = defrag(instance, [3], method="cpsat", time_limit=120)
-    assert (len(result.without_moves.plan.unplaced), len(result.plan.unplaced)) == (3, 1)
+    assert (len(result.without_moves.plan.unplaced), len(result.plan.unplaced)) == (2, 0)
     script = export_kubernetes(result.instance, result.plan, script=True)
-    assert (script.count("\n  move "), script.count("\n  place ")) == (3, 8)
+    assert (script.count("\n  move "), script.count("\n  place ")) == (3, 9)
 
 
 def fragpack(*arguments, stdin=None):
@@ -162,9 +162,10 @@ def test_the_import_command(tmp_path):
     assert "example-not-a-secret" not in done.stdout + done.stderr
     (tmp_path / "saved.json").write_text(done.stdout)
     assert "movable" in load(tmp_path / "saved.json").running[0].model_fields_set
-    refused = fragpack("import", "kubernetes", "-", "--strict", stdin=dump)
+    unknown = dump.replace("topologySpreadConstraints:", "topologyRules:")
+    refused = fragpack("import", "kubernetes", "-", "--strict", stdin=unknown)
     assert (refused.returncode, refused.stdout) == (2, "")
-    assert "1 pending pod with topology spread" in refused.stderr
+    assert "1 pending pod with the field spec.topologyRules" in refused.stderr
 
 
 def test_the_export_command(tmp_path):

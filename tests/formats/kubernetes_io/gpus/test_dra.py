@@ -123,7 +123,7 @@ def claim_with(**devices):
         (gpu_claim(deviceClassName="mig.nvidia.com"), "not a class of whole GPUs"),
         (gpu_claim(deviceClassName="channels.example.com"), "not a class of whole GPUs"),
         (claim_with(constraints=[{"matchAttribute": "a/numa"}]), "use constraints"),
-        (claim_with(requests=[{"name": "gpu", "firstAvailable": [{}]}]), "use firstAvailable"),
+        (claim_with(requests=[{"name": "gpu", "firstAvailable": [{}]}]), "for no class"),
         (gpu_claim("another"), "not in the dump"),
     ],
 )

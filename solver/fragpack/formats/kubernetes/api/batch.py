@@ -173,6 +173,12 @@ class PodSet(ApiType):
     topology_request: TopologyRequest | None = None
 
 
+class PodSetAssignment(ApiType):
+    name: str = ""
+    flavors: dict[str, str] = Field(default_factory=dict)
+    """By resource."""
+
+
 class KueueWorkload(Object):
     pod_sets: Annotated[tuple[PodSet, ...], under("spec", "podSets")] = ()
     queue_name: Annotated[str, under("spec", "queueName")] = ""
@@ -180,6 +186,9 @@ class KueueWorkload(Object):
     active: Annotated[bool, under("spec", "active")] = True
     admission: Annotated[ApiType | None, under("status", "admission")] = None
     admitted_by: Annotated[str, under("status", "admission", "clusterQueue")] = ""
+    assignments: Annotated[
+        tuple[PodSetAssignment, ...], under("status", "admission", "podSetAssignments")
+    ] = ()
     conditions: Annotated[tuple[Condition, ...], under("status", "conditions")] = ()
 
 

@@ -168,6 +168,7 @@ class SpreadConstraint(ApiType):
     label_selector: LabelSelector | None = None
     match_label_keys: tuple[str, ...] = ()
     node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,6 +59,7 @@ class DeviceRequest(ApiType, extra="allow"):
     device_class_name: str = ""
     allocation_mode: str = "ExactCount"
     count: Count = 1
+    first_available: tuple["DeviceRequest", ...] = ()
 
     @model_validator(mode="before")
     @classmethod

@@ -23,6 +23,6 @@ def export_kubernetes(
         raise InputError("choose bindings or a script, not both")
     notes = Notes()
     write = script_text if script else binding_text if bindings else patch_text
-    text = write(PodSteps(instance, plan), notes)
+    text = write(PodSteps(instance, plan, notes), notes)
     notes.report()
     return text

@@ -39,6 +39,8 @@ def binding_text(steps: PodSteps, notes: Notes) -> str:
         raise InputError(
             f"bindings act at once, but this plan's {first} must come first; export it as a script"
         )
+    cause = "only the scheduler can hand out its cards or volumes"
+    steps.leave_out({a.job.id: cause for a in steps.placements if a.needs_scheduler})
     _note_absent_pods(steps, notes)
     return _BINDINGS + _yaml(_bindings(steps, notes))
 
@@ -74,16 +76,9 @@ def _node_selector(arrival: PodArrival) -> dict[str, str]:
 
 
 def _bindings(steps: PodSteps, notes: Notes) -> Iterator[_Document]:
-    """A gang is bound whole or not at all."""
-    gangs = {group.id for group in steps.instance.groups if group.min_placed > 1}
-    unbound = gangs & {a.job.group for a in steps.placements if a.needs_scheduler}
     for arrival in steps.placements:
-        if arrival.needs_scheduler or arrival.job.group in unbound:
-            reading = "left out, as only the scheduler can hand out its cards or volumes"
-            notes.untidy("job", arrival.job.id, reading)
-        else:
-            target = {"apiVersion": "v1", "kind": "Node", "name": arrival.machine.id}
-            yield _object("Binding", arrival.job, arrival.record, notes) | {"target": target}
+        target = {"apiVersion": "v1", "kind": "Node", "name": arrival.machine.id}
+        yield _object("Binding", arrival.job, arrival.record, notes) | {"target": target}
 
 
 def _object(kind: str, job: Job, annotations: dict[str, str], notes: Notes) -> _Document:

@@ -21,9 +21,10 @@ def script_text(steps: PodSteps, notes: Notes) -> str:
             "keep no record of one; make it with this version's `fragpack import kubernetes`"
         )
     if bare := [move.job.id for move in steps.moves if not origins.has_owner(move.job)]:
-        pins = " ".join(f"--pin {shlex.quote(id)}" for id in bare)
+        raise InputError(f"a move would destroy pods that no controller replaces; {_pins(bare)}")
+    if early := steps.moves_against_spread():
         raise InputError(
-            f"a move would destroy pods that no controller replaces; defrag with {pins}"
+            f"a move would break a topology spread at the moment that it is made; {_pins(early)}"
         )
     placements = []
     for arrival in steps.placements:
@@ -36,6 +37,10 @@ def script_text(steps: PodSteps, notes: Notes) -> str:
     check = _function("check", _checks(steps, placements, touched))
     act = _function("act", _actions(steps, placements, touched))
     return f'{procedure}{check}{act}\nmain "$@"\n'
+
+
+def _pins(ids: list[str]) -> str:
+    return "defrag with " + " ".join(f"--pin {shlex.quote(id)}" for id in ids)
 
 
 def _touched(steps: PodSteps, placements: list[PodArrival]) -> list[str]:
@@ -100,14 +105,13 @@ def _out_of_reach(steps: PodSteps, touched: list[str]) -> list[str]:
 
 
 def _destination(arrival: PodArrival) -> tuple[str, str, str, str]:
-    is_queued = origins.seen(arrival.job, origins.QUEUED)
     pin = {
         "nodeSelector": {api.HOSTNAME: arrival.hostname},
         "schedulingGates": [{"name": marks.GATE, "$patch": "delete"}],
     }
     return (
         _node(arrival.machine.id),
-        "scheduler" if arrival.needs_scheduler or is_queued else "binding",
+        "scheduler" if arrival.is_left_to_scheduler else "binding",
         json.dumps(arrival.record | arrival.choice_of_cards),
         json.dumps({"metadata": {"annotations": arrival.pin_annotations}, "spec": pin}),
     )

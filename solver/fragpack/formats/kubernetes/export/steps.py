@@ -1,12 +1,16 @@
 """A plan's steps with their records, and the marks that each leaves on its pod."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
+from collections.abc import Mapping
 
 from fragpack.formats.kubernetes import api, marks, origins
+from fragpack.formats.kubernetes.export.choices import open_choices
+from fragpack.formats.kubernetes.export.skew import MemberCounts
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import replicas_of
 from fragpack.formats.legal_plan import Destination, LegalPlan
+from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Instance, Plan
 from fragpack.model.jobs import as_names
 
@@ -65,14 +69,27 @@ class PodArrival(Destination):
         return schemes.SCHEME_LABEL in machine.labels or (is_part and not is_sliced)
 
     @property
+    def is_left_to_scheduler(self) -> bool:
+        """Whether the script, if the pod has no gate, must not bind it itself."""
+        return self.needs_scheduler or bool(origins.seen(self.job, origins.QUEUED))
+
+    @property
+    def is_checked_for_spread(self) -> bool:
+        """Otherwise a Binding skips the check, or a pin leaves it one node to compare."""
+        return self.is_left_to_scheduler or bool(origins.seen(self.job, origins.PIN_KEEPS_SPREAD))
+
+    @property
     def _card_ids(self) -> str:
         ids = self.machine.labels.get(schemes.CARD_IDS_LABEL, "").split(",")
         return ",".join(id for slot, id in enumerate(ids) if slot in self.slots)
 
 
 class PodSteps:
-    def __init__(self, instance: Instance, plan: Plan) -> None:
-        legal = LegalPlan(instance, plan)
+    """`placements` are those that a pin or a binding settles, in an order in which they bind."""
+
+    def __init__(self, instance: Instance, plan: Plan, notes: Notes) -> None:
+        legal, self._notes = LegalPlan(instance, plan), notes
+        self._groups = {group.id: group for group in instance.groups}
         self.instance, self.machines, self.running = instance, legal.machines, legal.running
         self.evictions = legal.evictions
         self.moves = [PodArrival(*move) for move in legal.moves]
@@ -84,6 +101,71 @@ class PodSteps:
                     f"pod {job.id!r} has {rule}, which the plan may break; "
                     "import without --plan-withheld to get a plan that can be carried out"
                 )
+        self._planned_in = Counter(arrival.job.group for arrival in self.placements)
+        self.leave_out(dict(open_choices(legal)))
+
+    def leave_out(self, causes: Mapping[str, str]) -> None:
+        """Drop these placements, each for its cause, and those that cannot start without them."""
+        self._drop(causes)
+        counts, _ = self._after_disruptions()
+        members = defaultdict(list)
+        for arrival in self.placements:
+            if arrival.job.group in counts and not arrival.is_yet_to_be_made:
+                members[arrival.job.group].append(arrival)
+        turns, stuck = {}, dict[str, str]()
+        for group, own in members.items():
+            if self._groups[str(group)].spread:
+                turns[group] = deque(counts[str(group)].in_turn(own))
+                bound = {arrival.job.id for arrival in turns[group]}
+                cause = "its topology spread holds only with pods that are not placed"
+                stuck |= {a.job.id: cause for a in own if a.job.id not in bound}
+        self._drop(stuck)
+        self.placements = [
+            turns[a.job.group].popleft() if a.job.group in turns and not a.is_yet_to_be_made else a
+            for a in self.placements
+        ]
+
+    def moves_against_spread(self) -> list[str]:
+        """Those whose replacement the scheduler would refuse, or whose skew nothing evens out."""
+        kept = Counter(a.job.group for a in self.placements if not a.is_yet_to_be_made)
+        return [
+            move.job.id
+            for move in self._after_disruptions()[1]
+            if move.is_checked_for_spread or kept[move.job.group] < self._planned_in[move.job.group]
+        ]
+
+    def _drop(self, causes: Mapping[str, str]) -> None:
+        """A gang starts whole or not at all."""
+        gangs = {id for id, group in self._groups.items() if group.min_placed > 1}
+        broken = gangs & {a.job.group for a in self.placements if a.job.id in causes}
+        kept = []
+        for arrival in self.placements:
+            if arrival.job.id in causes or arrival.job.group in broken:
+                cause = causes.get(arrival.job.id, "a member of its gang is")
+                self._notes.untidy("job", arrival.job.id, f"left out, as {cause}")
+            else:
+                kept.append(arrival)
+        self.placements = kept
+
+    def _after_disruptions(self) -> tuple[dict[str, MemberCounts], list[PodArrival]]:
+        """The counts of the groups that gain pods, and the moves that pass a limit on the way."""
+        gaining = {arrival.job.group for arrival in (*self.moves, *self.placements)}
+        counts = {
+            id: MemberCounts(group, self.instance.machines)
+            for id, group in self._groups.items()
+            if id in gaining and (group.spread or group.max_per_machine)
+        }
+        evicted, early = {job.id for job in self.evictions}, []
+        for job in self.running.values():
+            if job.group in counts and job.id not in evicted:
+                counts[job.group].add(self.machines[job.machine])
+        for move in self.moves:
+            if own := counts.get(move.job.group or ""):
+                own.add(self.machines[self.running[move.job.id].machine], -1)
+                if not own.admits(move.machine):
+                    early.append(move)
+                own.add(move.machine)
+        return counts, early
 
     def _in_segments(self, arrivals: list[PodArrival]) -> list[PodArrival]:
         """Swap spots among a gang's pods until each segment is in one domain.

@@ -26,6 +26,9 @@ class JobGroups:
             return False
         group = self.rules[id] if id else self._new_group(name, members)
         old, new = group.stated(), rules.stated()
+        if group.max_per_machine and rules.max_per_machine:
+            most = min(group.max_per_machine, rules.max_per_machine)
+            old["max_per_machine"] = new["max_per_machine"] = most
         clashes = any(old.get(key, value) != value for key, value in new.items())
         if clashes or len(self.members[old["id"]]) != len(members):
             return False
@@ -172,4 +175,4 @@ def is_like(one: Draft, other: Draft) -> bool:
             spec.tolerations,
         )
 
-    return rules(one) == rules(other)
+    return not (one.later_gpus or other.later_gpus) and rules(one) == rules(other)

@@ -2,7 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import reduce
+from itertools import islice, product, takewhile
+from operator import or_
 from typing import NamedTuple
 
 from fragpack.formats.kubernetes import api
@@ -11,7 +14,8 @@ from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType, NodeCards, product_of
 from fragpack.formats.kubernetes.gpus.shares import WHOLE, GpuRequest
-from fragpack.model.fields import MAX_SLOTS
+from fragpack.formats.notes import Notes
+from fragpack.model.fields import MAX_SHAPES, MAX_SLOTS
 
 _NVIDIA = "gpu.nvidia.com"
 # All the CEL that is understood, without its spaces and with one kind of quote.
@@ -29,7 +33,8 @@ class _DeviceId(NamedTuple):
 
 
 class Devices:
-    def __init__(self, dump: Dump, drafts: Collection[Draft]) -> None:
+    def __init__(self, dump: Dump, drafts: Collection[Draft], notes: Notes) -> None:
+        self._notes = notes
         self._dump, self._claims = dump, dump.all(api.ResourceClaim)
         self._users = [d for d in drafts if d.pod.spec.resource_claims or d.pod.extended_claim]
         self._user_counts = Counter(id for d in self._users for id in _claim_ids(d.pod))
@@ -100,8 +105,8 @@ class Devices:
             )
 
         (driver, _, _), first = next(iter(cards.items()))
-        product = product_of(node) or first.text("productName").replace(" ", "-") or "gpu"
-        kind = CardType(product, schemes.DRA, self._resource_of.get(driver, ""), driver=driver)
+        model = product_of(node) or first.text("productName").replace(" ", "-") or "gpu"
+        kind = CardType(model, schemes.DRA, self._resource_of.get(driver, ""), driver=driver)
         usable = tuple(is_usable(id, card) for id, card in cards.items())
         return NodeCards(kind, usable, tuple(id.name for id in cards))
 
@@ -128,8 +133,8 @@ class Devices:
 
     def _add_request(self, draft: Draft) -> int:
         """Return how many cards its claims ask for."""
-        pod, counts = draft.pod, Counter[str]()
-        faults = []
+        pod, faults, choices = draft.pod, [], []
+        has_choice = False
         for claim in pod.spec.resource_claims:
             if claim.resource_claim_name:
                 # The claim outlives the pod, and could take a replacement back to the same cards.
@@ -137,25 +142,52 @@ class Devices:
             if (source := self._source(claim, pod)) is None:
                 faults.append("that are not in the dump")
                 continue
-            faults += self._faults(source.devices)
+            faults += _unknown_keys(source.devices)
             for request in source.devices.requests:
-                counts[request.device_class_name] += request.count
+                options = self._options(request, draft)
+                has_choice |= len(request.first_available) > 1
+                faults += self._faults(options[0])
+                faults += _unknown_keys(request) if request.first_available else ()
+                choices.append(options)
         for id in _claim_ids(pod):
             if self._user_counts[id] > 1:
                 faults.append("that other pods share")
             elif not draft.host and self._results(id):
                 faults.append("that are allocated already")
-        drivers = {self._driver_of_class.get(name, "") for name in counts}
-        if not faults and (len(drivers) > 1 or (drivers and draft.gpus)):
+        # The scheduler tries all the alternatives of a later request before an earlier one's next.
+        ways = [_cards_by_class(way) for way in islice(product(*choices), MAX_SHAPES + 1)]
+        drivers = [{self._driver_of_class.get(name, "") for name in way} for way in ways]
+        if len(ways) > MAX_SHAPES:
+            faults.append(f"with more than {MAX_SHAPES} alternatives")
+        if not faults and any(len(own) > 1 or (own and draft.gpus) for own in drivers):
             faults.append("beside another request for GPUs")
         draft.unmodelled += tuple(f"DRA resource claims {fault}" for fault in faults)
         draft.needs_scheduler = True
-        count = sum(n for name, n in counts.items() if self._driver_of_class.get(name))
-        if not count or draft.gpus:
+        counts = [sum(n for c, n in way.items() if self._driver_of_class.get(c)) for way in ways]
+        if not counts[0] or draft.gpus:
             return 0
-        draft.gpus = GpuRequest(schemes.DRA, max(drivers), count)
-        draft.request = draft.request | {f"{c}{schemes.CLASS_SUFFIX}": n for c, n in counts.items()}
-        return count
+        # A ResourceQuota is charged for the largest alternative of each class.
+        most = reduce(or_, ways)
+        draft.request = draft.request | {f"{c}{schemes.CLASS_SUFFIX}": n for c, n in most.items()}
+        if draft.host and has_choice:
+            # Only its allocation says what it holds, and a replacement may get something else.
+            draft.can_move = False
+            return counts[0]
+        asks = (
+            GpuRequest(schemes.DRA, max(own), n) for own, n in zip(drivers, counts, strict=True)
+        )
+        draft.gpus, *later = dict.fromkeys(asks)
+        draft.later_gpus = () if faults else tuple(later)
+        return counts[0]
+
+    def _options(self, request: api.DeviceRequest, draft: Draft) -> Sequence[api.DeviceRequest]:
+        """Its alternatives, up to one that is not modelled: the scheduler might take that one."""
+        first, *later = request.first_available or (request,)
+        known = list(takewhile(lambda option: option.count and not self._faults(option), later))
+        if len(known) < len(later) and not (draft.host or self._faults(first)):
+            reading = "with a firstAvailable request that is not modelled: only earlier ones count"
+            self._notes.untidy("pending pod", draft.id, reading)
+        return [first, *known]
 
     def _source(
         self, claim: api.PodClaim, pod: api.Pod
@@ -167,21 +199,33 @@ class Devices:
         template = templates.get(id_of(claim.resource_claim_template_name))
         return self._claims.get(id_of(name), template)
 
-    def _faults(self, claim: api.DeviceClaim) -> Iterator[str]:
-        for part in (claim, *claim.requests):
-            yield from (
-                f"that use {key}" for key, value in (part.model_extra or {}).items() if value
-            )
-        for request in filter(lambda request: request.device_class_name, claim.requests):
-            driver = self._driver_of_class.get(request.device_class_name)
-            if request.allocation_mode != "ExactCount":
-                yield f"that use allocationMode {request.allocation_mode}"
-            elif not driver:
-                yield f"for {request.device_class_name}, which is not a class of whole GPUs"
-            elif driver not in self._drivers:
-                yield f"for {driver}, whose ResourceSlices are not in the dump"
-            elif driver in self._not_local:
-                yield f"for {driver}, whose devices are not each on one node"
+    def _faults(self, request: api.DeviceRequest) -> list[str]:
+        faults, driver = (
+            _unknown_keys(request),
+            self._driver_of_class.get(request.device_class_name),
+        )
+        if not request.device_class_name:
+            faults.append("for no class")
+        elif request.allocation_mode != "ExactCount":
+            faults.append(f"that use allocationMode {request.allocation_mode}")
+        elif not driver:
+            faults.append(f"for {request.device_class_name}, which is not a class of whole GPUs")
+        elif driver not in self._drivers:
+            faults.append(f"for {driver}, whose ResourceSlices are not in the dump")
+        elif driver in self._not_local:
+            faults.append(f"for {driver}, whose devices are not each on one node")
+        return faults
+
+
+def _unknown_keys(part: api.DeviceClaim | api.DeviceRequest) -> list[str]:
+    return [f"that use {key}" for key, value in (part.model_extra or {}).items() if value]
+
+
+def _cards_by_class(requests: Iterable[api.DeviceRequest]) -> Counter[str]:
+    counts = Counter[str]()
+    for request in requests:
+        counts[request.device_class_name] += request.count
+    return counts
 
 
 def _claim_ids(pod: api.Pod) -> list[str]:

@@ -124,6 +124,11 @@ class GpuOccupancy:
     """Pods that must stay, as the instance would overstate the room that they leave."""
     overcommitted: bool = False
 
+    @property
+    def idle_cards(self) -> int:
+        held = {slot for holding in self.holdings.values() for slot in holding}
+        return sum(bool(units) and slot not in held for slot, units in enumerate(self.slots))
+
 
 def occupy(
     cards: NodeCards, pods: Sequence[tuple[api.Pod, GpuRequest, Assignment | None]], notes: Notes

@@ -31,7 +31,7 @@ class Inventory:
         self._virtual = (replace(schemes.HAMI, count=hami_resource), schemes.VOLCANO)
         self.resources = schemes.GPU_RESOURCES | {hami_resource}
         """Those that become slots and shares of slots."""
-        devices = Devices(dump, drafts)
+        devices = Devices(dump, drafts, notes)
         found = {name: self._cards_of(node, devices) for name, node in dump.nodes.items()}
         self.cards = {name: cards for name, cards in found.items() if cards}
         for draft in drafts:

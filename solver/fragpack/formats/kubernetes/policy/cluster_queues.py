@@ -55,8 +55,9 @@ class ClusterQueues:
     ) -> None:
         for draft in drafts:
             if queue := self._queue_of(draft, workloads):
+                granted = _granted_flavors(draft.pod, workloads.of(draft.pod))
                 for group in queue.resource_groups:
-                    self._assign(draft, queue.metadata.name, group, groups)
+                    self._assign(draft, queue.metadata.name, group, granted, groups)
         of_cohort: dict[tuple[str, _Key], list[Draft]] = defaultdict(list)
         for (name, key), pods in self._members.items():
             self._cap(f"kueue:{name}", key, self._ceiling(name, key), pods, ceilings)
@@ -90,7 +91,12 @@ class ClusterQueues:
         return queue
 
     def _assign(
-        self, draft: Draft, queue: str, group: api.ResourceGroup, groups: JobGroups
+        self,
+        draft: Draft,
+        queue: str,
+        group: api.ResourceGroup,
+        granted: set[str],
+        groups: JobGroups,
     ) -> None:
         covered = {f.name: [q.name for q in f.resources] for f in group.flavors}
         if not any(name in draft.request for names in covered.values() for name in names):
@@ -98,15 +104,16 @@ class ClusterQueues:
         if len(covered) > 1 and not self._flavors.keys() >= covered.keys():
             draft.unmodelled += ("a queue whose ResourceFlavors are not in the dump",)
             return
-        flavors = [
-            name for name in covered if name not in self._flavors or self._suits(name, draft)
-        ]
+        flavors = [name for name in covered if name in granted] or self._possible(covered, draft)
+        draft.awaits_flavor |= len(flavors) > 1 and not draft.pod.submitted
         if len(flavors) > 1 and not self._differ_in_type(flavors):
             flavors = flavors[:1]
             if not draft.host:
                 self._notes.untidy("pending pod", draft.id, _FIRST_FLAVOR)
         if len(flavors) > 1:
             self._with_choice.update(flavors)
+            if not draft.pod.submitted and not draft.flavors:
+                draft.flavors = tuple(frozenset(self._types[name]) for name in flavors)
             if draft.gang and draft.gang.binds and draft.group:
                 groups.rules[draft.group].same_gpu_type = True
         if not flavors:
@@ -120,6 +127,14 @@ class ClusterQueues:
         for name in flavors:
             for resource in covered[name]:
                 self._members[queue, (name, resource)].append(draft)
+
+    def _possible(self, names: Collection[str], draft: Draft) -> list[str]:
+        """On admission, Kueue writes the flavor's labels into the pod's selector."""
+        suiting = [name for name in names if name not in self._flavors or self._suits(name, draft)]
+        if len(suiting) < 2 or not draft.pod.submitted or draft.host:
+            return suiting
+        selected = draft.pod.spec.node_selector.items()
+        return [n for n in suiting if self._flavors[n].node_labels.items() <= selected] or suiting
 
     def _suits(self, name: str, draft: Draft) -> bool:
         flavor, spec = self._flavors[name], draft.pod.spec
@@ -151,3 +166,13 @@ class ClusterQueues:
         own = queue.quotas[key]
         borrowed = lent if own.borrowing_limit is None else min(lent, own.borrowing_limit)
         return own.nominal_quota + borrowed
+
+
+def _granted_flavors(pod: api.Pod, workload: api.KueueWorkload | None) -> set[str]:
+    """Those with which its part of the Workload was admitted."""
+    assignments, name = (
+        workload.assignments if workload else (),
+        pod.metadata.mark(marks.KUEUE_POD_SET),
+    )
+    own = (each for each in assignments if each.name == name or len(assignments) == 1)
+    return {flavor for each in own for flavor in each.flavors.values()}

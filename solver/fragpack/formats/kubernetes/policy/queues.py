@@ -90,6 +90,8 @@ def asked(draft: Draft, resource: str) -> int:
 
 
 def _counts_cards(draft: Draft, resource: str) -> bool:
+    if draft.later_gpus:
+        return False  # It is charged for more than the shape that it gets.
     if draft.gpus is None:
         # A running pod that shares another's claim holds no cards of its own.
         return resource.endswith(schemes.CLASS_SUFFIX) and bool(draft.host)

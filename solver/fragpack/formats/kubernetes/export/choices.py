@@ -1,0 +1,49 @@
+"""The placements that a pin would not settle, since something else chooses what the pod takes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from fragpack.formats.kubernetes import origins
+from fragpack.formats.legal_plan import LegalPlan
+from fragpack.model import InputError, Job
+from fragpack.model.room import Room
+from fragpack.model.variants import Variant, in_shape, service_of
+
+
+def open_choices(plan: LegalPlan) -> Iterator[tuple[str, str]]:
+    """The id of each such job, and why."""
+    leaving = [*plan.evictions, *(plan.running[move.job.id] for move in plan.moves)]
+    gone, vacated = {job.id for job in leaving}, {job.machine for job in leaving}
+    staying = defaultdict(list)
+    for running in plan.running.values():
+        if running.id not in gone:
+            staying[running.machine].append(running)
+    for job, machine, _ in plan.placements:
+        if service_of(job):
+            yield job.id, "it is a new replica of a service, which no pod stands for"
+        elif origins.seen(job, origins.AWAITS_FLAVOR):
+            yield job.id, "Kueue has yet to choose its flavor"
+        elif not isinstance(job, Variant):
+            continue
+        elif not origins.seen(job, origins.FIRST_AVAILABLE):
+            yield job.id, "no pin chooses among its shapes"
+        else:
+            # Pods bind in no fixed order, so this one may find the node at its emptiest.
+            room = Room.of(machine)
+            for running in staying[machine.id]:
+                room.take(running, running.slots)
+            if not any(_has_cards(room, in_shape(job.of, shape)) for shape in range(job.shape)):
+                continue
+            cause = "the scheduler could grant an earlier firstAvailable request on its node"
+            if machine.id in vacated:
+                raise InputError(
+                    f"the plan makes room for pod {job.id!r}, but {cause}; "
+                    "plan without that pod, or without moves and evictions"
+                )
+            yield job.id, cause
+
+
+def _has_cards(room: Room, job: Job) -> bool:
+    card = room.machine.card
+    free = sum(units >= job.units_on_card(card) for units in room.gpu_slots)
+    return job.accepts_card(card) and free >= job.gpu_count
