@@ -208,6 +208,16 @@ def test_pods_are_released_into_the_emptiest_zone_first():
     assert re.findall(r"  place default (\w+)", script) == ["w1", "w3", "w0", "w2", "w4"]
 
 
+@pytest.mark.parametrize(
+    ("when", "checked"), [("DoNotSchedule", ["a1", "b1"]), ("ScheduleAnyway", ["b1"])]
+)
+def test_the_script_checks_the_nodes_of_peers_only_for_a_rule_that_binds(when, checked):
+    rule = over(whenUnsatisfiable=when)
+    found = Imported(*NODES, web("r", rule, on="a1"), web("w", rule))
+    script = export_kubernetes(found.instance, plan_of(found, w="b1"), script=True)
+    assert re.findall(r"  expect_node (\w+)", script) == checked
+
+
 def test_a_pod_is_not_pinned_on_the_strength_of_pods_that_do_not_exist():
     manifest = replicas("m", 2, labels=WEB, topologySpreadConstraints=[over()])
     found = Imported(*NODES, *several(2), manifest)

@@ -10,7 +10,7 @@ from importlib import resources
 from fragpack.formats.kubernetes import api, marks, origins
 from fragpack.formats.kubernetes.export.steps import NAME, POD_ID, PodArrival, PodSteps
 from fragpack.formats.notes import Notes
-from fragpack.model import InputError, Job, Machine
+from fragpack.model import Group, InputError, Job, Machine
 from fragpack.model.room import excluding_rule
 
 
@@ -51,6 +51,7 @@ def _touched(steps: PodSteps, placements: list[PodArrival]) -> list[str]:
 
 def _checks(steps: PodSteps, placements: list[PodArrival], touched: list[str]) -> Iterator[str]:
     groups = {job.group for job in (*steps.disrupted, *(a.job for a in placements))} - {None}
+    groups -= {group.id for group in steps.instance.groups if _is_only_a_wish(group)}
     pods, nodes = defaultdict(list), set(touched)
     for job in steps.instance.running:
         pods[job.machine].append(f"{job.id}@{origins.seen(job)}")
@@ -64,6 +65,10 @@ def _checks(steps: PodSteps, placements: list[PodArrival], touched: list[str]) -
         yield _call("expect_pending", *_pod(arrival.job), origins.seen(arrival.job))
     for disrupted in steps.disrupted:
         yield _call("expect_evictable", *_pod(disrupted), _uid(disrupted))
+
+
+def _is_only_a_wish(group: Group) -> bool:
+    return group.model_dump(exclude_defaults=True).keys() == {"id", "apart_labels"}
 
 
 def _node_state(machine: Machine) -> str:
