@@ -5,7 +5,7 @@ from functools import cache
 from exhaustive import all_levels
 from fragpack.engine.bounds.job_side import JobSide
 from incumbents import greedy_incumbent, in_plan_units
-from random_instances import fleet_instance, tiny_instance
+from random_instances import fleet_instance, plainly_staged_choice_instance, tiny_instance
 
 FAMILIES = {
     "plain": tiny_instance,
@@ -13,6 +13,8 @@ FAMILIES = {
     "moves": lambda seed: tiny_instance(seed, groups=seed % 2 == 1, moves=True),
     "fleet": lambda seed: fleet_instance(seed, whole=seed % 2 == 1),
     "fleet with moves": lambda seed: fleet_instance(seed, whole=seed % 2 == 1, moves=True),
+    "choices": plainly_staged_choice_instance,
+    "more choices": lambda seed: plainly_staged_choice_instance(seed + 100),
 }
 SEEDS = range(14, 30)
 

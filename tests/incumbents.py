@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fragpack.engine.compiling import compile_instance
+from fragpack.engine.compiling import compile_instance, expanded
 from fragpack.engine.incumbent import Incumbent
 from fragpack.engine.plans import checked_plan
 from fragpack.engine.run import Run
@@ -15,14 +15,15 @@ from fragpack_heuristics.parameters import SearchParameters
 def greedy_incumbent(instance, cancel=None, parameters=None, **options):
     """It has the greedy layout, and by default more time than any test needs."""
     run = Run(Options(**{"time_limit": 600} | options), cancel, parameters=parameters)
-    incumbent = Incumbent(compile_instance(instance), run)
+    incumbent = Incumbent(compile_instance(expanded(instance)), run)
     construct(incumbent)
     return incumbent
 
 
 def checked_total(instance, problem, layout):
     """The checker's total for a layout. An illegal one raises."""
-    return checked_plan(instance, problem, layout, resolve_weights(instance)).plan.objective.total
+    weights = resolve_weights(instance)
+    return checked_plan(expanded(instance), problem, layout, weights).plan.objective.total
 
 
 def in_plan_units(problem, total):

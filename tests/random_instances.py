@@ -325,6 +325,15 @@ def choice_instance(seed):
     return Instance(**data | {"services": services, "weights": weights})
 
 
+def plainly_staged_choice_instance(seed):
+    """No job is old and no eviction is free, so that a plan's stages are those of the core."""
+    instance = choice_instance(seed)
+    running = [
+        job.model_copy(update={"evict_cost": job.evict_cost or 7}) for job in instance.running
+    ]
+    return instance.model_copy(update={"patience": False, "running": running})
+
+
 def busy_choice_instance(seed, machine_count=12):
     """As `choice_instance`, but too large for exhaustive search, and with jobs that end."""
     rng = Random(f"busy choices {seed}")

@@ -63,6 +63,7 @@ def only_on_y(complaint, **fields):
 RACKS = {"x": {"labels": {"rack": "1"}}, "y": {"labels": {"rack": "2"}}}
 ONE_RACK = [{"id": "g", "same_label": "rack"}]
 ONE_EACH = [{"id": "g", "max_per_machine": 1}]
+EVENLY = [{"id": "g", "spread": {"label": "rack", "max_skew": 1}}]
 TYPES = {"x": {"gpu_type": "S"}, "y": {"gpu_type": "T"}}
 PAIRS = [{"id": "g", "segment": {"label": "rack", "size": 2}}]
 Q = {"quotas": ["q"]}
@@ -170,6 +171,34 @@ RULES = {
     ),
     "placements follow moves": rule(
         "r y 0, a x 0", "a x 0", "slot 0", jobs=[job("a", 100)], running=[mover("r", "x", 0)]
+    ),
+    "skew": rule(
+        "a x 0, b y 0", "a x 0, b x 1", "max_skew", **RACKS, jobs=members(*"ab"), groups=EVENLY
+    ),
+    "skew counts running members": only_on_y(
+        "max_skew",
+        **RACKS,
+        jobs=members("a"),
+        running=[mover("r", "x", 1, group="g", movable=False)],
+        groups=EVENLY,
+    ),
+    "skew counts a value without machines": rule(
+        "a x 0",
+        "a x 0, b x 1",
+        "max_skew",
+        x=RACKS["x"],
+        y=RACKS["x"],
+        jobs=members(*"ab"),
+        groups=[{"id": "g", "spread": {"label": "rack", "max_skew": 1, "values": ["1", "9"]}}],
+    ),
+    "skew needs its label": only_on_y("rack", y=RACKS["y"], jobs=members("a"), groups=EVENLY),
+    "skew binds a move": rule(
+        "r x 1",
+        "r y 1",
+        "max_skew",
+        **RACKS,
+        running=[mover("r", "x", 0, group="g"), mover("s", "y", 0, group="g", movable=False)],
+        groups=EVENLY,
     ),
     "one gpu type": rule(
         "a x 0, b x 0",

@@ -149,6 +149,81 @@ def two_moves_admit():
     }
 
 
+def zoned(id, slots, **fields):
+    return machine(id, slots, labels={"zone": id[0]}, **fields)
+
+
+def weighed(**weights):
+    return {"weights": {"fragmentation": 0, "unserved": 10, "activation": 0} | weights}
+
+
+def chat(demand, *shapes, **fields):
+    service = {"id": "chat", "demand": demand, "gpu_units": 100, "shapes": shapes}
+    return {"jobs": [], "services": [service | {"unserved_cost": 100} | fields]}
+
+
+@case(optimum=3)
+def a_second_shape_leaves_the_scarce_card():
+    shapes = [{"gpu_type": "new"}, {"gpu_type": "old", "gpu_count": 2, "cost": 3}]
+    return weighed(preference=1) | {
+        "machines": [machine("m", [100], gpu_type="new"), machine("n", gpu_type="old")],
+        "jobs": [job("easy", 100, shapes=shapes), job("fussy", 100, gpu_type="new")],
+    }
+
+
+@case(optimum=8)
+def a_shape_over_machines_costs_once():
+    shapes = [{"gpu_count": 6}, {"gpu_count": 2, "machine_count": 3, "cost": 4}]
+    machines = [machine("m", count=3)]
+    return weighed(preference=2) | {"machines": machines, "jobs": [job("wide", 100, shapes=shapes)]}
+
+
+@case(optimum=13)
+def replicas_of_two_kinds():
+    # 120 + 50 for 9 + 4 beats two fast ones for 18, and four slow ones for 16.
+    machines = [
+        machine("fast", [100], gpu_type="fast", price=9, count=2),
+        machine("slow", [100], gpu_type="slow", price=4, count=4),
+    ]
+    shapes = [{"gpu_type": "fast", "throughput": 120}, {"gpu_type": "slow", "throughput": 50}]
+    return weighed(price=1) | chat(160, *shapes) | {"machines": machines}
+
+
+@case(optimum=4)
+def four_zones_survive_for_less_than_two():
+    # Three replicas must outlast a loss: one in each zone, as two zones would need six machines.
+    machines = [zoned(zone, [100], count=3) for zone in "abcd"]
+    service = chat(30, {"throughput": 10}, survive="zone")
+    return weighed(activation=1) | service | {"machines": machines}
+
+
+@case(optimum=500)
+def a_service_runs_though_it_cannot_survive():
+    # All of it is met now and none after the loss, so half of 10 x 100 is paid.
+    machines = [zoned("a", [100, 100]), zoned("b", [])]
+    return weighed() | chat(10, {"throughput": 10}, survive="zone") | {"machines": machines}
+
+
+@case(optimum=1000)
+def a_full_zone_holds_the_others_back():
+    # Zone c takes one, so a and b may have two each: one of six is out.
+    return weighed() | {
+        "machines": [zoned("a", [100] * 4), zoned("b", [100] * 4), zoned("c", [100])],
+        "jobs": [job("web", 100, count=6, group="g")],
+        "groups": [{"id": "g", "spread": {"label": "zone", "max_skew": 1}}],
+    }
+
+
+@case(optimum=14)
+def apart_as_far_as_there_is_room():
+    # Five on two zones go three and two: 7 x (3 - 1).
+    return weighed(scatter=7) | {
+        "machines": [zoned(zone, [100] * 5) for zone in "ab"],
+        "jobs": [job("web", 100, count=5, group="g")],
+        "groups": [{"id": "g", "apart_labels": ["zone"]}],
+    }
+
+
 @pytest.mark.parametrize("method", ["cpsat", "auto"])
 @pytest.mark.parametrize("name", CASES)
 def test_the_optimum_is_reached_and_proved(name, method):

@@ -3,10 +3,13 @@
 import pytest
 
 from exhaustive import disagreements
-from random_instances import mixed_instance
+from random_instances import choice_instance, mixed_instance
+
+DRAWS = [(mixed_instance, first) for first in range(0, 400, 50)]
+DRAWS += [(choice_instance, first) for first in range(0, 150, 50)]
 
 
-@pytest.mark.parametrize("first", range(0, 400, 50))
-def test_each_exact_method_finds_and_proves_the_best_plan(first):
-    found = {seed: list(disagreements(mixed_instance(seed))) for seed in range(first, first + 50)}
+@pytest.mark.parametrize(("draw", "first"), DRAWS)
+def test_each_exact_method_finds_and_proves_the_best_plan(draw, first):
+    found = {seed: list(disagreements(draw(seed))) for seed in range(first, first + 50)}
     assert {seed: faults for seed, faults in found.items() if faults} == {}

@@ -51,6 +51,7 @@ def skew_faults(
         if after[value] > max(before[value], least + most):
             counts = f"{after[value]} in {label!r} {value!r} and {least} in another"
             yield f"has {counts}, but max_skew is {most}"
+            return
     was, now = (max(c[v] for v in values) - min(c[v] for v in values) for c in (before, after))
     if now > max(was, most) and not changed.isdisjoint(homes.keys() & hosts.keys()):
         yield f"has moves that raise its skew over {label!r} to {now}, but max_skew is {most}"

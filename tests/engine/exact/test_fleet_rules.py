@@ -9,13 +9,13 @@ from ortools.sat.python import cp_model
 import fragpack
 from exhaustive import assert_no_eviction_can_be_undone, best_levels, legal_plans
 from formulations import aggregated_model, direct_model
-from fragpack.engine.compiling import compile_instance
+from fragpack.engine.compiling import compile_instance, expanded
 from fragpack.engine.exact.aggregated.rooms import has_whole_gpus
 from fragpack.engine.exact.stages import solve_exactly
 from fragpack.engine.plans import layout_of
 from fragpack.engine.solvers.cp_sat import solve_model
 from incumbents import greedy_incumbent, in_plan_units, tuned
-from random_instances import fleet_instance
+from random_instances import fleet_instance, plainly_staged_choice_instance
 
 SEEDS = range(20)
 AGGREGATED = [
@@ -23,6 +23,11 @@ AGGREGATED = [
     for seed in SEEDS
     for moves in (False, True)
     if has_whole_gpus(compile_instance(fleet_instance(seed, True, moves)))
+]
+COUNTABLE_CHOICES = [
+    instance
+    for instance in map(plainly_staged_choice_instance, range(80))
+    if instance.has_choices and has_whole_gpus(compile_instance(expanded(instance)))
 ]
 each_kind = pytest.mark.parametrize("whole", [False, True], ids=["shared", "whole"])
 with_and_without_moves = pytest.mark.parametrize("moves", [False, True], ids=["still", "moves"])
@@ -82,6 +87,16 @@ def test_counting_by_machine_is_exact_but_for_fragmentation(seed, moves):
     found = (*incumbent.cost.stages, in_plan_units(incumbent.problem, incumbent.cost.total))
     assert (found, incumbent.run.warnings) == (close_to(best_levels(instance)), [])
     assert incumbent.bounds == close_to(incumbent.cost.levels)
+
+
+@pytest.mark.parametrize("model", ["flow", "counted"])
+@pytest.mark.parametrize("drawn", COUNTABLE_CHOICES)
+def test_the_aggregated_models_choose_shapes_and_replicas(drawn, model):
+    instance = drawn if model == "flow" else drawn.model_copy(update={"workload_types": []})
+    incumbent = greedy_incumbent(instance, parameters=only(model))
+    solve_exactly(incumbent, workers=1)
+    found = (*incumbent.cost.stages, in_plan_units(incumbent.problem, incumbent.cost.total))
+    assert (found, incumbent.run.warnings) == (close_to(best_levels(instance)), [])
 
 
 @each_kind

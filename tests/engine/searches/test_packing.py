@@ -6,7 +6,9 @@ import numpy as np
 
 import fragpack
 from fragpack.engine.searches.packing import Packer
+from fragpack.engine.searches.rechoosing import rounded_choices
 from incumbents import checked_total, greedy_incumbent, tuned
+from small_cases import machine
 
 
 def test_patterns_fill_every_slot_where_greedy_cannot():
@@ -34,3 +36,15 @@ def test_rounding_again_wins_back_what_a_hasty_rounding_lost():
 def test_patterns_finish_without_a_time_limit():
     incumbent = greedy_incumbent(fragpack.generate(machines=6, seed=2), time_limit=math.inf)
     assert Packer(incumbent).pack_all(np.random.default_rng(0), math.inf) is not None
+
+
+def test_a_relaxations_mix_of_shapes_is_dealt_out_in_proportion():
+    shapes = [{"gpu_units": 50}, {"gpu_units": 100}]
+    service = {"id": "s", "demand": 9, "shapes": [{"gpu_units": 10, "throughput": 1}]}
+    jobs = [{"id": "j", "count": 8, "shapes": shapes}]
+    instance = fragpack.Instance(machines=[machine("m")], jobs=jobs, services=[service])
+    problem = greedy_incumbent(instance).problem
+    shares = np.array([0.75, 0.25] * 8 + [0.45] * 10)
+    chosen = rounded_choices(problem, shares)
+    assert (chosen[0:16:2].sum(), chosen[1:16:2].sum(), chosen[16:].sum()) == (6, 2, 4)
+    assert (chosen[0:16:2] != chosen[1:16:2]).all()

@@ -4,12 +4,12 @@ import pytest
 
 from exhaustive import plan_of
 from fragpack import Instance, Placement
-from fragpack.engine.compiling import compile_instance
+from fragpack.engine.compiling import compile_instance, expanded
 from fragpack.engine.plans import checked_plan, layout_of
 from fragpack.model.default_weights import resolve_weights
 from fragpack_heuristics import core
 from fragpack_heuristics.greedy import greedy_layout
-from random_instances import fleet_instance
+from random_instances import busy_choice_instance, fleet_instance
 from rule_cases import mover, plan_from
 from small_cases import job, machine
 
@@ -24,13 +24,13 @@ OPERATORS = [
 
 
 def run(name, instance, start=None, temperature=0.0):
+    weights, instance = resolve_weights(instance), expanded(instance)
     problem = compile_instance(instance)
     layout = layout_of(instance, problem, start) if start else greedy_layout(problem)
     state = core.State(problem, layout)
     insertion = core.Insertion(core.Draws(state, core.Random(1)))
     operator = getattr(core, name)(insertion)
     core.Metropolis(insertion).run(operator, 1500, temperature)
-    weights = resolve_weights(instance)
     return checked_plan(instance, problem, state.layout(), weights).plan, operator
 
 
@@ -43,6 +43,24 @@ def test_however_hot_it_leaves_a_legal_plan(name):
             start = run("EjectionChain", instance, temperature=1e9)[0]
             accepted += run(name, instance, start, 1e9)[1].accepted
     assert accepted > 0
+
+
+@pytest.mark.parametrize("name", [*OPERATORS, "Reshape"])
+def test_however_hot_it_keeps_the_rules_of_shapes_services_and_spread(name):
+    accepted = 0
+    for seed in range(0, 36, 3):
+        instance = busy_choice_instance(seed).model_copy(update={"patience": False})
+        accepted += run(name, instance, None, 1e9)[1].accepted
+    assert accepted > 0
+
+
+def test_reshaping_frees_the_card_that_another_job_needs():
+    instance = Instance(
+        machines=[machine("x", [100], gpu_type="X"), machine("y", [100], gpu_type="Y")],
+        jobs=[job("either", 100, shapes=[{"gpu_type": "X", "cost": 9}, {"gpu_type": "Y"}])],
+    )
+    start = plan_of(instance, [Placement(job="either", machine="x", slots=[0], shape=0)])
+    assert [row.shape for row in run("Reshape", instance, start)[0].placements] == [1]
 
 
 def test_exchange_trades_two_jobs_to_admit_a_third():

@@ -8,24 +8,25 @@ import pytest
 
 from exhaustive import plan_of
 from fragpack import Instance, Placement, check
-from fragpack.engine.compiling import changeable_jobs, compile_instance
-from fragpack.engine.plans import layout_of
+from fragpack.engine.compiling import changeable_jobs, compile_instance, expanded
+from fragpack.engine.plans import layout_of, names_of
 from fragpack_heuristics.core import State
 from fragpack_heuristics.estimate import Estimator
 from incumbents import in_plan_units
-from random_instances import busy_instance, fleet_instance
+from random_instances import busy_instance, fleet_instance, plainly_staged_choice_instance
 from rule_cases import mover, plan_from
 from small_cases import machine
 
 
 def verdict_on(instance, problem, layout):
-    jobs = [*instance.jobs, *changeable_jobs(instance)]
+    jobs, names = (
+        [*expanded(instance).jobs, *changeable_jobs(instance)],
+        names_of(expanded(instance)),
+    )
 
     def spot(job):
         slots = layout.slots[job, : jobs[job].gpu_count].tolist()
-        return Placement(
-            job=jobs[job].id, machine=instance.machines[layout.machine[job]].id, slots=slots
-        )
+        return Placement(**names.row(job, instance.machines[layout.machine[job]].id, slots))
 
     placed = [spot(job) for job in problem.batch if layout.machine[job] >= 0]
     evicted = [jobs[job].id for job in layout.evicted(problem)]
@@ -45,11 +46,16 @@ def change_at_random(rng, state):
             state.take_last_turn(job)
 
 
-def test_a_trial_is_legal_and_costs_just_what_the_checker_says():
+def with_fleet_rules(seed):
+    return fleet_instance(seed, whole=seed % 3 == 0, moves=seed % 2 == 0)
+
+
+@pytest.mark.parametrize("draw", [with_fleet_rules, plainly_staged_choice_instance])
+def test_a_trial_is_legal_and_costs_just_what_the_checker_says(draw):
     outcomes = []
     for seed in range(80):
-        rng, instance = Random(seed), fleet_instance(seed, whole=seed % 3 == 0, moves=seed % 2 == 0)
-        problem = compile_instance(instance)
+        rng, instance = Random(seed), draw(seed)
+        problem = compile_instance(expanded(instance))
         state = State(problem)
         for _ in range(25):
             before, layout = state.cost(), state.layout()
