@@ -39,6 +39,8 @@ class Case:
     """Of those with one GPU, the share that takes only a part of it."""
     segments: bool = False
     """One rank, and gangs of up to 256 GPUs that want pairs of machines in few racks."""
+    flexible: float = 0.0
+    """The share that also runs on another type, or on twice as many machines with half the GPUs."""
     scale: int = 1
 
 
@@ -47,6 +49,7 @@ CASES = {
     "preempt": Case(0.93, 0.22, preemptible=0.4),
     "racks": Case(0.55, 0.4, segments=True),
     "mixed": Case(0.85, 0.3, preemptible=0.3, shared=0.5),
+    "choices": Case(0.6, 0.55, flexible=0.6),
     "preempt10": Case(0.93, 0.22, preemptible=0.4, scale=10),
 }
 
@@ -81,7 +84,20 @@ def draw_fleet(case: Case, seed: int) -> fragpack.Instance:
     wanted = Counter[str]()
     for each in (*whole.jobs, *whole.running):
         wanted[each.quotas[0]] += each.gpu_size
-    return fragpack.Instance(**dict(whole) | {"quotas": _quotas(rng, wanted)})
+    quotas = _quotas(rng, wanted)
+    for job in jobs:
+        if rng.random() < case.flexible:
+            job["shapes"] = _shapes_of(rng, job)
+    return fragpack.Instance(**dict(fleet) | {"jobs": jobs, "quotas": quotas})
+
+
+def _shapes_of(rng: Random, job: Fields) -> list[Fields]:
+    other_type = rng.choice([kind for kind in MACHINES if kind != job["gpu_type"]])
+    shapes = [{}, {"gpu_type": other_type, "cost": 1}]
+    if job["gpu_count"] == 8:
+        halves = {name: job[name] // 2 for name in ("gpu_count", "cpu_units", "memory_units")}
+        shapes.append(halves | {"machine_count": 2 * job.get("machine_count", 1), "cost": 2})
+    return shapes
 
 
 def _in_use(rng: Random, idle: fragpack.Instance, case: Case) -> fragpack.Instance:

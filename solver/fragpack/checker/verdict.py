@@ -72,7 +72,7 @@ def objective_of(cluster: Cluster, weights: dict[str, float]) -> Objective:
     )
     starts = [(job, *_start_and_arrival(cluster, job)) for job in timed]
     left_out = (job for job in instance.jobs if job.id not in cluster.placed)
-    chosen = (j for j in instance.jobs if isinstance(j, Variant) and j.id in cluster.placed)
+    chosen = (j for j in instance.jobs if type(j) is Variant and j.id in cluster.placed)
     terms = {
         "fragmentation": cluster.fragmentation().values(),
         "unserved": [

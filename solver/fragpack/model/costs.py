@@ -34,7 +34,7 @@ class Losses:
 
     def fresh(self, job: Job) -> float:
         """Its `unserved_cost` before it has waited."""
-        if isinstance(job, Variant):
+        if type(job) is Variant:  # Far quicker than pydantic's `isinstance`.
             return self._part_for(job)
         if (stated := job.unserved_cost) is not None:
             return stated
