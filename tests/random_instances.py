@@ -325,6 +325,51 @@ def choice_instance(seed):
     return Instance(**data | {"services": services, "weights": weights})
 
 
+def lending_instance(seed):
+    """A `mixed_instance`, at times with choices, whose quotas lend and reclaim in a tree."""
+    rng = Random(f"lending {seed}")
+    given = choice_instance(seed) if seed % 4 == 3 else mixed_instance(seed)
+    data = given.model_dump(exclude_defaults=True)
+    for job in data.get("running", []):
+        job |= _sometimes(rng, 0.6, preemptible=True)
+    return Instance(**_with_a_tree(rng, data, 100))
+
+
+def busy_lending_instance(seed, machine_count=12):
+    """As `lending_instance`, but too large for exhaustive search, and with jobs that end."""
+    rng, given = Random(f"busy lending {seed}"), busy_choice_instance(seed, machine_count)
+    data = given.model_dump(exclude_defaults=True)
+    for job in (*data["jobs"], *data.get("running", [])):
+        job |= _sometimes(rng, 0.7, preemptible=True)
+    return Instance(**_with_a_tree(rng, data, 100 * machine_count // 4))
+
+
+def _with_a_tree(rng, data, step):
+    """Teams `a` and `b` in a department, and `c` beside it. Amounts are a few steps."""
+    parents = {"all": None, "dept": "all", "a": "dept", "b": "dept", "c": "all"}
+    quotas = []
+    for name, parent in parents.items():
+        quota = {"id": name, "parent": parent}
+        quota |= _sometimes(
+            rng, 0.7 if len(name) == 1 else 0.25, guarantee=step * rng.randint(0, 3)
+        )
+        quota |= _sometimes(rng, 0.3, reserved=rng.choice([step // 2, step, 2 * step]))
+        cap = max(step * rng.randint(1, 4), quota.get("guarantee", 0), quota.get("reserved", 0))
+        quota |= _sometimes(rng, 0.7 if name == "all" else 0.25, gpu_units=cap)
+        quota |= _sometimes(rng, 0.15 * (len(name) == 1), gpu_type=rng.choice(GPU_TYPES))
+        quotas.append(quota | _sometimes(rng, 0.07, disruptions=1, resources={"nic": 1}))
+    team_of = {}
+    for job in (*data["jobs"], *data.get("running", []), *data.get("services", [])):
+        team = rng.choice("abc")
+        if job.get("group") and rng.random() < 0.9:
+            team = team_of.setdefault(job["group"], team)
+        job["quotas"] = [
+            *job.get("quotas", [])[: rng.random() < 0.3],
+            *[team][: rng.random() < 0.9],
+        ]
+    return data | {"quotas": [*data.get("quotas", []), *quotas]}
+
+
 def plainly_staged_choice_instance(seed):
     """No job is old and no eviction is free, so that a plan's stages are those of the core."""
     instance = choice_instance(seed)

@@ -51,11 +51,11 @@ class Greedy:
         """Each party's jobs together, and runs of other jobs of one stage."""
         if len(jobs) < 2:
             return [jobs] if len(jobs) else []
-        given, party = self.problem.jobs, self.problem.party
+        stages, party = self.state.stages, self.problem.party
         _, first, number = np.unique(party[jobs], return_index=True, return_inverse=True)
         place = np.where(party[jobs] == NONE, np.arange(len(jobs)), first[number])
         jobs = jobs[place.argsort(kind="stable")]
-        breaks = (np.diff(party[jobs]) != 0) | (np.diff(given.stage[jobs]) != 0)
+        breaks = (np.diff(party[jobs]) != 0) | (np.diff(stages[jobs]) != 0)
         # A long run is cut, so that there are looks at `should_stop`.
         longest = SCORES_PER_CALL // SLOWDOWN // (self.problem.machine_count + 1) + 1
         breaks[::longest] |= party[jobs[:-1:longest]] == NONE
@@ -74,13 +74,7 @@ class Greedy:
                 self.state.undo()
 
     def _may_evict(self, job: int) -> bool:
-        return bool(NONE < self.problem.jobs.stage[job] < self._last_stage)
-
-    @cached_property
-    def _last_stage(self) -> int:
-        """That of the lowest rank which could be evicted."""
-        evictable = (self.problem.jobs.home != NONE) & self.state.optional_jobs
-        return int(self.problem.jobs.stage[evictable].max(initial=NONE))
+        return bool(NONE < self.state.stages[job] < self.state.last_evictable_stage)
 
     @cached_property
     def _preemption(self) -> Preemption:

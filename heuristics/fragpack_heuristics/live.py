@@ -63,6 +63,10 @@ class LiveCluster:
         for job in jobs:
             self.state.set_optional(job, False)
 
+    def restage(self, job: int, stage: int, cost: float, claim_depth: int = 0) -> None:
+        """The job has started, or its claim has changed."""
+        self.state.restage(job, stage, cost, claim_depth)
+
     def recap(self, limit: int, cap: int) -> None:
         self.state.limits.recap(limit, cap)
 
@@ -76,7 +80,7 @@ class LiveCluster:
 
     def standing(self) -> tuple[Problem, Layout]:
         """The problem in which each job runs where it is now, and its layout. No job was added."""
-        state, problem, layout = self.state, self.state.problem, self.state.layout()
+        state, problem, layout = self.state, self.state.as_staged(), self.state.layout()
         now = problem.replace(
             jobs=problem.jobs.replace(
                 home=layout.machine, home_slots=layout.slots, optional=state.optional_jobs.copy()

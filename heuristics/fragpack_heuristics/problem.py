@@ -183,6 +183,19 @@ class Problem(Frozen):
         return looked_up(self.groups.loose, self.jobs.group, True)
 
     @cached_property
+    def is_guaranteed(self) -> Bools:
+        """Per job, whether it counts against a guarantee."""
+        return self.limits.sets_with(self.limits.guarantee != NONE)[self.jobs.limit_set]
+
+    @cached_property
+    def may_justify(self) -> Bools:
+        """Per job, whether placing it could be what lets its own quota lose another."""
+        jobs, waits = self.jobs, self.jobs.home == NONE
+        if not len(ranks := jobs.rank[self.is_guaranteed & jobs.optional & ~waits]):
+            return np.zeros_like(waits)
+        return self.is_guaranteed & waits & ((jobs.rank > ranks.min()) | (jobs.claim_depth > 0))
+
+    @cached_property
     def by_profile(self) -> tuple[Ints, Ints]:
         """The machines, profile by profile, and where each profile starts among them."""
         profile = self.machines.profile

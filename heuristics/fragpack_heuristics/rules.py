@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fragpack_heuristics.arrays import Bools, Floats, Ints, joined_ranges, owners
+from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, joined_ranges, owners
 from fragpack_heuristics.tables import Frozen, Table
 
 
@@ -106,21 +106,34 @@ class Groups(Frozen):
 
 
 class Measure(IntEnum):
-    """What a limit counts. The first two are columns of a resource vector."""
+    """What a limit counts, unless that is a column of a resource vector."""
 
-    CPU = 0
-    MEMORY = 1
-    GPU = 2
-    DISRUPTIONS = 3
+    GPU = -1
+    DISRUPTIONS = -2
     """One for each running job that is moved or evicted."""
+
+
+UNCAPPED = 2**62
 
 
 @dataclass(frozen=True)
 class Limits(Frozen):
-    """Counters over the whole cluster. One binds once any job adds more to it than at home."""
+    """Counters over the whole cluster. One binds once any job adds more to it than at home.
+
+    Those that count GPU form trees, in which each comes before the one above it. A job's set has
+    all that are above its own.
+    """
 
     measure: Ints
     cap: Ints
+    above: Ints
+    """The next limit up its tree, or NONE."""
+    reserved: Ints
+    """It counts as at least so much against those above, and work within that binds none."""
+    guarantee: Ints
+    """NONE without one."""
+    depth: Ints
+    """Of its quota in the instance's tree."""
     fixed: Ints
     """What the jobs that are not in the problem hold."""
     covers: Bools
@@ -136,6 +149,21 @@ class Limits(Frozen):
 
     def of_set(self, limit_set: int) -> Ints:
         return self.listed[self.start[limit_set] : self.start[limit_set + 1]]
+
+    def sets_with(self, limits: Bools) -> Bools:
+        """Per set, whether it has any of these."""
+        return np.diff(np.append(0, limits[self.listed].cumsum())[self.start]) > 0
+
+    def line_above(self, limit: int) -> list[int]:
+        """From the next up."""
+        line = []
+        while (limit := int(self.above[limit])) != NONE:
+            line.append(limit)
+        return line
+
+    @cached_property
+    def has_guarantees(self) -> bool:
+        return bool((self.guarantee != NONE).any())
 
 
 @dataclass(frozen=True)

@@ -208,6 +208,9 @@ class Jobs(Table):
     group: Ints
     limit_set: Ints
     """Its row of the problem's `limits`; row 0 has none."""
+    rank: Ints
+    claim_depth: Ints
+    """Once it is placed, it counts against the guarantees of less depth as if it had run before."""
     option: Ints
     """The option of the problem's `choices` that it belongs to, or NONE."""
     penalty: Floats
@@ -239,6 +242,8 @@ class Jobs(Table):
             urgency=np.arange(count),
             group=np.full(count, NONE),
             limit_set=np.zeros(count, np.int64),
+            rank=np.zeros(count, np.int64),
+            claim_depth=np.zeros(count, np.int64),
             option=np.full(count, NONE),
             penalty=np.zeros(count),
             preference=np.zeros(count),

@@ -27,7 +27,7 @@ def undo_idle_evictions(state: State) -> int:
     """Give back their spots to the jobs that could have kept them, the dearest first."""
     problem = state.problem
     jobs = np.flatnonzero((state.machines == NONE) & (state.homes != NONE))
-    jobs = jobs[np.lexsort((-problem.jobs.stage_cost[jobs], problem.jobs.stage[jobs]))].tolist()
+    jobs = jobs[np.lexsort((-problem.jobs.stage_cost[jobs], state.stages[jobs]))].tolist()
     gangs = defaultdict(list)
     for job in jobs:
         gangs[problem.jobs.group[job]].append(job)

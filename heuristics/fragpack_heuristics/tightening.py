@@ -123,6 +123,7 @@ def _make_way(state: State, level: int) -> None:
     if level == problem.stage_count:
         return
     later = (jobs.home == NONE) & jobs.optional & ((jobs.stage == NONE) | (jobs.stage > level))
+    later &= ~problem.may_justify
     needed = np.isin(jobs.group, jobs.group[~later]) & ~problem.loose_jobs
     for job in np.flatnonzero(later & ~needed & (state.machines != NONE)).tolist():
         state.lift(job)

@@ -43,12 +43,13 @@ class Calendar:
     slots: SlotTable
     reserved: Bag
     reserved_on: Rings
-    # The machines whose room `show` has changed, and what it has added to each limit's count.
+    # The machines whose room `show` has changed.
     shown: IntArray
     shown_count: Int
-    limit_shift: IntArray
     # What counts against each limit as each reservation begins. The next row is spare.
     peaks: IntTable
+    peaks_kept: IntTable
+    """The same, for what idle reserves take."""
     peak_time: FloatArray
     peak_count: Int
     least: Int
@@ -62,8 +63,7 @@ class Calendar:
         self.slots = np.zeros_like(state.problem.jobs.home_slots)
         self.reserved, self.reserved_on = Bag(jobs), Rings(machines, jobs)
         self.shown, self.shown_count = np.zeros(machines, np.int64), 0
-        self.limit_shift = np.zeros(len(state.problem.limits), np.int64)
-        self.peaks = np.zeros((most + 1, len(state.problem.limits)), np.int64)
+        self.peaks, self.peaks_kept = np.zeros((2, most + 1, len(state.problem.limits)), np.int64)
         self.peak_time, self.peak_count = np.zeros(most + 1), 0
         self.least = machines
 
@@ -97,6 +97,7 @@ class Calendar:
         for row in range(self.peak_count):
             if begin <= self.peak_time[row] < self.end[job]:
                 self._count(row, job, machine, 1)
+                self._sum_reserves(row)
 
     def recount(self) -> None:
         """Follow evictions and changed ends."""
@@ -129,10 +130,9 @@ class Calendar:
                 self.state.hosted[machine] += 1
                 self.state.note_change(machine)
         self._count_at(self.peak_count, begin, viewer)
-        for limit in range(self.limit_shift.shape[0]):
-            most = max(self.peaks[self.peak_count, limit], self._most_used(limit, begin, end))
-            self.limit_shift[limit] = most - self.state.limits.used[limit]
-            self.state.limits.hold(limit, self.limit_shift[limit])
+        for limit in range(self.peaks.shape[1]):
+            most = max(self._taken(self.peak_count, limit), self._most_used(limit, begin, end))
+            self.state.limits.shift[limit] = most - self.state.limits.taken(limit)
 
     def restore(self) -> None:
         """Between trials, show the present again."""
@@ -142,8 +142,7 @@ class Calendar:
             self.state.hosted[machine] -= 1
             self.state.note_change(machine)
         self.shown_count = 0
-        for limit in range(self.limit_shift.shape[0]):
-            self.state.limits.hold(limit, -self.limit_shift[limit])
+        self.state.limits.shift[:] = 0
 
     def first_room(self, job: Int, now: Float, duration: Float, viewer: Int) -> Floats:
         """Per machine, the first time from which it has room for the job; or infinity."""
@@ -249,7 +248,7 @@ class Calendar:
     @cython.nogil
     def held_back(self, limit: Int, begin: Float, end: Float) -> Int:
         """How much of what a limit has available is needed by reservations within a span."""
-        return max(self._most_used(limit, begin, end) - self.state.limits.used[limit], 0)
+        return max(self._most_used(limit, begin, end) - self.state.limits.taken(limit), 0)
 
     @cython.cfunc
     @cython.nogil
@@ -258,8 +257,19 @@ class Calendar:
         most: Int = 0
         for row in range(self.peak_count):
             if begin < self.peak_time[row] < end:
-                most = max(most, self.peaks[row, limit])
+                most = max(most, self._taken(row, limit))
         return most
+
+    @cython.cfunc
+    @cython.nogil
+    def _taken(self, row: Int, limit: Int) -> Int:
+        return self.peaks[row, limit] + self.peaks_kept[row, limit]
+
+    @cython.cfunc
+    @cython.nogil
+    def _sum_reserves(self, row: Int) -> Void:
+        if self.state.limits.has_reserves:
+            self.state.limits.sum_idle_reserves(self.peaks[row], self.peaks_kept[row])
 
     @cython.cfunc
     @cython.nogil
@@ -275,6 +285,7 @@ class Calendar:
             other = self.reserved.jobs[at]
             if self.begin[other] <= time < self.end[other]:
                 self._count(row, other, self.machine[other], 1)
+        self._sum_reserves(row)
 
     @cython.cfunc
     @cython.nogil

@@ -1,11 +1,11 @@
-"""The rules over several jobs, as counters that each job adds to: groups and limits."""
+"""The rules of groups, as counters that each member adds to."""
 
 import cython
 import numpy as np
 
 from fragpack_heuristics.arrays import Ints
 from fragpack_heuristics.problem import Problem
-from fragpack_heuristics.rules import Measure, Spread
+from fragpack_heuristics.rules import Spread
 
 if not cython.compiled:
     from fragpack_heuristics.core.containers import DomainCounts, Histograms
@@ -13,22 +13,19 @@ if not cython.compiled:
         NONE,
         Bool,
         BoolArray,
-        FrozenBoolTable,
         FrozenIntArray,
         FrozenIntTable,
         Int,
         IntArray,
         Void,
     )
-    from fragpack_heuristics.core.rooms import UNLIMITED, Rooms
+    from fragpack_heuristics.core.rooms import UNLIMITED
 
 MAX_PER_MACHINE = cython.declare(Int, Spread.MAX_PER_MACHINE)
 SEGMENT = cython.declare(Int, Spread.SEGMENT)
 NEAR = cython.declare(Int, Spread.NEAR)
 APART = cython.declare(Int, Spread.APART)
 SKEW = cython.declare(Int, Spread.SKEW)
-GPU = cython.declare(Int, Measure.GPU)
-DISRUPTIONS = cython.declare(Int, Measure.DISRUPTIONS)
 
 
 @cython.final
@@ -304,104 +301,3 @@ class GroupCounters:
             elif self.kind[spread] == APART and self.domains_used[spread]:
                 added += self.members_in(spread, machine) == self.levels.highest[spread]
         return added
-
-
-@cython.final
-@cython.cclass
-class LimitCounters:
-    """What counts against each limit, and what that leaves.
-
-    A job's `machine` and `home` may each be NONE.
-    """
-
-    rooms: Rooms
-    measure: FrozenIntArray
-    _cap: IntArray
-    covers: FrozenBoolTable
-    start: FrozenIntArray
-    listed: FrozenIntArray
-    used: IntArray
-    holding_more: IntArray
-    """Per limit, the jobs that add more to it than they did at home."""
-
-    def __init__(self, problem: Problem, rooms: Rooms) -> None:
-        limits = problem.limits
-        self.rooms, self.measure, self._cap = rooms, limits.measure, limits.cap.copy()
-        self.covers, self.start, self.listed = limits.covers, limits.start, limits.listed
-        self.used, self.holding_more = limits.fixed.copy(), np.zeros_like(limits.fixed)
-
-    @cython.ccall
-    @cython.nogil
-    def available(self, limit: Int) -> Int:
-        """How much more may count against the limit; negative where it is exceeded."""
-        return self._cap[limit] - self.used[limit]
-
-    @cython.ccall
-    @cython.nogil
-    def hold(self, limit: Int, amount: Int) -> Void:
-        """Count so much more against the limit, or less."""
-        self.used[limit] += amount
-
-    def recap(self, limit: Int, cap: Int) -> None:
-        self._cap[limit] = cap
-
-    @property
-    def caps(self) -> Ints:
-        return np.array(self._cap)
-
-    @cython.ccall
-    @cython.nogil
-    def amount(self, limit: Int, shape: Int, machine: Int, disrupted: Bool) -> Int:
-        if self.measure[limit] == DISRUPTIONS:
-            return 1 if disrupted else 0
-        if machine == NONE or not self.covers[limit, self.rooms.kind[machine]]:
-            return 0
-        if self.measure[limit] == GPU:
-            return self.rooms.gpu_taken(shape, machine)
-        return self.rooms.demand[shape, self.measure[limit]]
-
-    @cython.cfunc
-    @cython.nogil
-    def count(
-        self, limit_set: Int, shape: Int, home: Int, machine: Int, disrupted: Bool, copies: Int
-    ) -> Void:
-        for at in range(self.start[limit_set], self.start[limit_set + 1]):
-            limit = self.listed[at]
-            amount = self.amount(limit, shape, machine, disrupted)
-            self.hold(limit, copies * amount)
-            if amount > self.amount(limit, shape, home, False):
-                self.holding_more[limit] += copies
-
-    @cython.ccall
-    @cython.nogil
-    def exceeded(self, limit_set: Int) -> Int:
-        """The first of these limits that binds and is over its cap, or NONE."""
-        for at in range(self.start[limit_set], self.start[limit_set + 1]):
-            limit = self.listed[at]
-            if self.holding_more[limit] and self.available(limit) < 0:
-                return limit
-        return NONE
-
-    @cython.ccall
-    @cython.nogil
-    def closing_limit(self, limit_set: Int, shape: Int, home: Int, machine: Int) -> Int:
-        """The first limit that a job which is on no machine would exceed on this one, or NONE."""
-        for at in range(self.start[limit_set], self.start[limit_set + 1]):
-            limit = self.listed[at]
-            amount = self.amount(limit, shape, machine, False)
-            if (
-                amount
-                and amount > self.available(limit)
-                and (self.holding_more[limit] or amount > self.amount(limit, shape, home, False))
-            ):
-                return limit
-        return NONE
-
-    @cython.cfunc
-    @cython.nogil
-    def allows_disruption(self, limit_set: Int) -> Bool:
-        for at in range(self.start[limit_set], self.start[limit_set + 1]):
-            limit = self.listed[at]
-            if self.measure[limit] == DISRUPTIONS and self.available(limit) <= 0:
-                return False
-        return True

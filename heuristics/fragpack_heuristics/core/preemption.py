@@ -1,4 +1,4 @@
-"""Making room for one job by evicting lower ranks: on which machine, and whom for its limits."""
+"""Making room for one job by evicting others: on which machine, and whom for its limits."""
 
 import cython
 import numpy as np
@@ -43,7 +43,10 @@ class Preemption:
     trees: Tournaments
     kind_of: IntArray
     """Per job: those of one demand and stage have the same choices."""
-    caps_disruptions: Bool
+    stage_of_kind: IntArray
+    rations_evictions: Bool
+    """Whether one eviction can rule out another, on any machine."""
+    restagings: Int
     best: Int
     best_score: Float
     best_price: Float
@@ -60,15 +63,23 @@ class Preemption:
         self.state, self.rooms, self.ranking = state, state.rooms, ranking
         self.victims = Victims(state)
         self.members, self.member_start = problem.members
-        kind, first = group_rows(np.asarray(ranking.demand_of)[given.shape], given.stage)
-        self.kind_of, self.caps_disruptions = kind, Measure.DISRUPTIONS in limits.measure
+        teams = [given.limit_set] if limits.has_guarantees else []
+        kind, first = group_rows(np.asarray(ranking.demand_of)[given.shape], state.stages, *teams)
+        self.kind_of, self.stage_of_kind = kind, state.stages[first]
+        self.rations_evictions = limits.has_guarantees or Measure.DISRUPTIONS in limits.measure
         self.trees = Tournaments(state, np.bincount(kind[problem.batch], minlength=len(first)))
-        jobs = np.flatnonzero(state.optional_jobs & (given.stage != NONE))
-        jobs = jobs[np.lexsort((given.stage_cost[jobs], -given.stage[jobs]))]
-        counts = np.diff(limits.start)[given.limit_set[jobs]]
-        held = limits.listed[joined_ranges(limits.start[given.limit_set[jobs]], counts)]
+        self._list_holders()
+
+    def _list_holders(self) -> None:
+        state, limits, stage = self.state, self.state.problem.limits, self.state.stages
+        jobs = np.flatnonzero(state.optional_jobs & (state.homes != NONE) & (stage != NONE))
+        jobs = jobs[np.lexsort((np.asarray(state.stage_cost)[jobs], -stage[jobs]))]
+        sets = state.problem.jobs.limit_set[jobs]
+        counts = np.diff(limits.start)[sets]
+        held = limits.listed[joined_ranges(limits.start[sets], counts)]
         self.holders = jobs.repeat(counts)[held.argsort(kind="stable")]
         self.holder_start = np.sort(held).searchsorted(np.arange(len(limits) + 1))
+        self.restagings = state.restagings
         self.forget()
 
     def forget(self) -> None:
@@ -78,6 +89,8 @@ class Preemption:
 
     def put_by_evicting(self, job: Int) -> bool:
         """Put a job that has no spot on the ranking's machines, if evictions make one."""
+        if self.restagings != self.state.restagings:
+            self._list_holders()
         with cython.nogil:
             self._find_cheapest(job)
             done: Bool = self.best != NONE and self._clear(job, self.best)
@@ -189,10 +202,12 @@ class Preemption:
     def _refreshed(self, job: Int) -> Int:
         """The job's tree, or NONE.
 
-        A trial may use up disruptions and then be undone, which would leave prices too high.
+        A trial may use up what is rationed and then be undone, which would leave prices too high.
         """
         tree: Int = self.trees.tree_of[self.kind_of[job]]
-        if tree == NONE or (self.caps_disruptions and self.state.trial_job_count):
+        if tree == NONE or (self.rations_evictions and self.state.trial_job_count):
+            return NONE
+        if self.state.stage[job] != self.stage_of_kind[self.kind_of[job]]:
             return NONE
         count: Int = self.trees.list_stale(tree)
         for at in range(count):
@@ -226,7 +241,8 @@ class Preemption:
         limit = self.state.closing_limit(job, machine)
         while limit != NONE:
             if not self._make_room_in(limit, job, machine):
-                if is_first:
+                # With guarantees or reserves, another job may get further.
+                if is_first and not (self.state.has_guarantees or self.state.limits.has_reserves):
                     self.out_of_reach[limit] = self._amount(job, limit, machine)
                 return False
             limit = self.state.closing_limit(job, machine)
@@ -269,7 +285,7 @@ class Preemption:
             holder = self.holders[at]
             if self.state.stage[holder] <= self.state.stage[job]:
                 break
-            if self.state.counts_against(holder, limit) and self.victims.may_go(holder):
+            if self.state.counts_against(holder, limit) and self.victims.may_evict(job, holder):
                 self._evict(holder)
                 if self.state.closing_limit(job, machine) != limit:
                     return True

@@ -12,7 +12,9 @@ from fragpack_heuristics.problem import Cost, Layout, Problem
 if not cython.compiled:
     from fragpack_heuristics.core.audit import audit_delta, audit_stage_delta, begin_audit
     from fragpack_heuristics.core.containers import Bag, Rings
-    from fragpack_heuristics.core.counters import GroupCounters, LimitCounters
+    from fragpack_heuristics.core.counters import GroupCounters
+    from fragpack_heuristics.core.guarantees import Guarantees
+    from fragpack_heuristics.core.limits import LimitCounters
     from fragpack_heuristics.core.move_order import arrivals_fit, moves_in_order
     from fragpack_heuristics.core.native import (
         CHECKED,
@@ -48,7 +50,13 @@ class State:
     groups = cython.declare(GroupCounters, visibility="readonly")
     limits = cython.declare(LimitCounters, visibility="readonly")
     supplies = cython.declare(Supplies, visibility="readonly")
+    has_guarantees: Bool
+    guarantees: Guarantees
+    """Only if it has some."""
     moves = cython.declare(Int, visibility="readonly")
+    last_evictable_stage = cython.declare(Int, visibility="readonly")
+    """No job that may be evicted has a later one."""
+    restagings: Int
     max_moves: Int
     scatter_cost: Float
     scratch: Int
@@ -63,8 +71,8 @@ class State:
     is_alternative: FrozenBoolArray
     penalty: FrozenFloatArray
     preference: FrozenFloatArray
-    stage: FrozenIntArray
-    stage_cost: FrozenFloatArray
+    stage: IntArray
+    stage_cost: FloatArray
     optional: BoolArray
     may_move: FrozenBoolArray
     move_cost: FrozenFloatArray
@@ -138,14 +146,20 @@ class State:
         self.by_option, self.option_start = problem.by_option
         self.max_moves, self.scatter_cost = problem.max_moves, problem.groups.scatter_cost
         self.shape, self.penalty = given.shape, given.penalty
-        self.stage, self.stage_cost = given.stage, given.stage_cost
         self.may_move, self.move_cost = given.may_move, given.move_cost
         self.activation = problem.machines.activation
         self.one_of_each_kind = np.array(problem.machines.one_of_each_kind, np.int64)
         # A live cluster changes these.
-        self.group, self.limit_set = given.group.copy(), given.limit_set.copy()
-        self.optional = given.optional.copy()
-        self.home, self.home_slots = given.home.copy(), given.home_slots.copy()
+        of_jobs = np.array([given.group, given.limit_set, given.home, given.home])
+        self.group, self.limit_set, self.home, self.machine = of_jobs
+        self.optional, self.home_slots = given.optional.copy(), given.home_slots.copy()
+        self.stage, self.stage_cost = given.stage.copy(), given.stage_cost.copy()
+        evictable = given.stage[given.optional & (given.home != NONE)]
+        self.last_evictable_stage, self.restagings = evictable.max(initial=NONE), 0
+        self.has_guarantees = problem.limits.has_guarantees
+        if self.has_guarantees:
+            self.guarantees = Guarantees(problem, self.limits, self.groups, of_jobs)
+
         self.hosted, self.changed_at, self.trial_machines, self.old_hosted = np.zeros(
             (4, machines), np.int64
         )
@@ -171,7 +185,7 @@ class State:
         moved = layout.moved(problem)
         away, turn = np.zeros((2, len(problem.jobs)), np.int64)
         away[moved], turn[moved] = 1, np.arange(1, len(moved) + 1)
-        self.machine, self.slots = layout.machine.copy(), layout.slots.copy()
+        self.machines[:], self.slots = layout.machine, layout.slots.copy()
         self.away, self.turn, self.last_turn = away, turn, len(moved)
         for job in range(self.machine.shape[0]):
             if self.machine[job] != NONE:
@@ -320,6 +334,21 @@ class State:
         """Between trials, put a job that is on no machine and has no home under other rules."""
         self.group[job], self.limit_set[job] = group, limit_set
 
+    def restage(self, job: Int, stage: Int, cost: Float, claim_depth: Int) -> None:
+        """Between trials, for a job that runs at home or waits: where losing it counts from now."""
+        self.stage[job], self.stage_cost[job] = stage, cost
+        if self.is_alternative[job]:
+            need: Int = self.supplies.need[self.option[job]]
+            members: Int = (
+                self.option_start[self.option[job] + 1] - self.option_start[self.option[job]]
+            )
+            self.supplies.stage[need], self.supplies.stage_cost[need] = stage, cost * members
+        if self.has_guarantees:
+            self.guarantees.claim_depth[job] = claim_depth
+        if self.home[job] != NONE:
+            self.last_evictable_stage = max(self.last_evictable_stage, stage)
+            self.restagings += 1
+
     def set_optional(self, job: Int, optional: Bool) -> None:
         self.optional[job] = optional
 
@@ -361,11 +390,8 @@ class State:
     @cython.nogil
     def counts_against(self, job: Int, limit: Int) -> Bool:
         """Whether the job holds any of the limit where it is."""
-        limit_set: Int = self.limit_set[job]
-        for at in range(self.limits.start[limit_set], self.limits.start[limit_set + 1]):
-            if self.limits.listed[at] == limit:
-                return self.limits.amount(limit, self.shape[job], self.machine[job], False) > 0
-        return False
+        amount: Int = self.limits.amount(limit, self.shape[job], self.machine[job], False)
+        return amount > 0 and self.limits.is_in_set(limit, self.limit_set[job])
 
     @cython.ccall
     @cython.nogil
@@ -504,6 +530,8 @@ class State:
             return False
         if self.group[job] != NONE and not self.groups.holds(self.group[job]):
             return False
+        if self.has_guarantees and not self.guarantees.hold_for(job):
+            return False
         return self.exceeded_limit(job) == NONE
 
     # Bookkeeping.
@@ -562,6 +590,8 @@ class State:
         if group != NONE and disrupted:
             self.groups.count_departure(group, home, machine == NONE, copies)
         self.limits.count(self.limit_set[job], self.shape[job], home, machine, disrupted, copies)
+        if self.has_guarantees:
+            self.guarantees.count(job, copies)
 
     @cython.cfunc
     @cython.nogil
@@ -650,6 +680,24 @@ class State:
     def optional_jobs(self) -> Bools:
         """Per job, whether it may be left out or evicted: a view."""
         return np.asarray(self.optional).view(np.bool_)
+
+    @property
+    def stages(self) -> Ints:
+        """Per job: a view."""
+        return np.asarray(self.stage)
+
+    def as_staged(self) -> Problem:
+        """The problem, with the stages that `restage` has given."""
+        problem, supplies = self._problem, self.supplies
+        jobs = problem.jobs.replace(
+            stage=np.array(self.stage), stage_cost=np.array(self.stage_cost)
+        )
+        if self.has_guarantees:
+            jobs = jobs.replace(claim_depth=np.array(self.guarantees.claim_depth))
+        needs = problem.choices.needs.replace(
+            stage=np.array(supplies.stage), stage_cost=np.array(supplies.stage_cost)
+        )
+        return problem.replace(jobs=jobs, choices=problem.choices.replace(needs=needs))
 
     @property
     def job_counts(self) -> Ints:

@@ -40,8 +40,8 @@ class Supplies:
     is_service: FrozenBoolArray
     scope: FrozenIntArray
     penalty: FrozenFloatArray
-    stage: FrozenIntArray
-    stage_cost: FrozenFloatArray
+    stage: IntArray
+    stage_cost: FloatArray
     total: IntArray
     by_domain: KeyedSums
     best_domain: IntArray
@@ -55,7 +55,7 @@ class Supplies:
         self.need, self.supply, self.start = choices.need, choices.supply, choices.start
         self.domain, self.demand, self.scope = problem.groups.domain, needs.demand, needs.scope
         self.is_service, self.penalty = needs.is_service, needs.penalty
-        self.stage, self.stage_cost = needs.stage, needs.stage_cost
+        self.stage, self.stage_cost = needs.stage.copy(), needs.stage_cost.copy()
         self.total, self.best_domain, self.most, self.second_most = np.zeros(
             (4, len(needs)), np.int64
         )

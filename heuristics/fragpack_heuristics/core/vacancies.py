@@ -211,5 +211,7 @@ class Vacancies:
             if amount:
                 reserved = self.calendar.held_back(limit, begin, end)
                 self.met_reservation |= reserved > 0
-                most = min(most, max(self.state.limits.available(limit) - reserved, 0) // amount)
+                left = max(self.state.limits.available(limit) - reserved, 0)
+                left += self.state.limits.own_reserves(limit_set, limit, machine)
+                most = min(most, left // amount)
         return most

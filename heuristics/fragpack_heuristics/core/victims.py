@@ -12,7 +12,7 @@ if not cython.compiled:
 @cython.final
 @cython.cclass
 class Victims:
-    """Lower ranks, at a late stage and a low cost. A gang that would fall short goes whole."""
+    """Later stages first, and low costs. A gang that would fall short goes whole."""
 
     state: State
     rooms: Rooms
@@ -25,6 +25,8 @@ class Victims:
     """The earliest that it would hurt."""
     price: Float
     _merged: IntArray
+    _supposed: IntArray
+    """Per job of `jobs`, how many like it the guarantees take to be gone."""
 
     def __init__(self, state: State) -> None:
         problem, group = state.problem, state.problem.jobs.group
@@ -32,12 +34,14 @@ class Victims:
         protected = group[(group != NONE) & ~state.optional_jobs]
         staying = problem.groups.fixed_count + np.bincount(protected, minlength=len(problem.groups))
         self.whole_gang_may_go = staying == 0
-        self.jobs, self._merged = np.zeros((2, len(problem.jobs)), np.int64)
+        self.jobs, self._merged, self._supposed = np.zeros((3, len(problem.jobs)), np.int64)
 
     @cython.cfunc
     @cython.nogil
     def may_evict(self, job: Int, other: Int) -> Bool:
-        return self.state.stage[other] > self.state.stage[job] and self.may_go(other)
+        if self.state.stage[other] <= self.state.stage[job] or not self.may_go(other):
+            return False
+        return not self.state.has_guarantees or self.state.guarantees.let_go(other, job)
 
     @cython.cfunc
     @cython.nogil
@@ -56,15 +60,10 @@ class Victims:
         shape: Int = self.state.shape[job]
         self._list(job, machine)
         self._sort()
-        needed: Int = 0
-        while not self.rooms.fits(shape, self.state.scratch):
-            if needed == self.count:
-                return False
-            self._release(self.jobs[needed], 1)
-            needed += 1
-        self.count = needed
+        if not self._take_cheapest(job):
+            return False
         self.stage, self.price = self.state.stage_change.shape[0], 0.0
-        for at in range(needed - 1, -1, -1):
+        for at in range(self.count - 1, -1, -1):
             victim = self.jobs[at]
             self._release(victim, -1)
             if self.rooms.fits(shape, self.state.scratch):
@@ -74,6 +73,42 @@ class Victims:
             self.stage = min(self.stage, self.state.stage[victim])
             if self.state.stage[victim] == self.stage:
                 self.price += self._loss(victim)
+        return True
+
+    @cython.cfunc
+    @cython.nogil
+    def _take_cheapest(self, job: Int) -> Bool:
+        """Cut the list to those that must go. Each may use up what its team had borrowed."""
+        shape: Int = self.state.shape[job]
+        taken: Int = 0
+        fits: Bool = self.rooms.fits(shape, self.state.scratch)
+        for at in range(self.count):
+            if fits:
+                break
+            self.jobs[taken] = self.jobs[at]
+            if not self.state.has_guarantees or self._suppose_gone(taken, job):
+                self._release(self.jobs[taken], 1)
+                taken += 1
+                fits = self.rooms.fits(shape, self.state.scratch)
+        for at in range(taken if self.state.has_guarantees else 0):
+            self.state.guarantees.suppose_gone(self.jobs[at], -self._supposed[at])
+        self.count = taken
+        return fits
+
+    @cython.cfunc
+    @cython.nogil
+    def _suppose_gone(self, at: Int, job: Int) -> Bool:
+        victim: Int = self.jobs[at]
+        self._supposed[at] = 1
+        if self._fells_its_gang(victim):
+            self._supposed[at] = self.state.groups.placed[self.state.group[victim]]
+            for earlier in range(at):
+                if self.state.group[self.jobs[earlier]] == self.state.group[victim]:
+                    self._supposed[at] = 0
+                    return True
+        if not self.state.guarantees.let_go(victim, job):
+            return False
+        self.state.guarantees.suppose_gone(victim, self._supposed[at])
         return True
 
     @cython.cfunc

@@ -21,6 +21,7 @@ class Lifetimes:
     latest_start: Floats
     """That meets its deadline; infinite without one."""
     rank: Floats
+    """Its place among the ranks, from 0; plus the number of jobs while it is entitled."""
     priority: Floats
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from fragpack.checker.choices import ChoicesMade, Replica, Supply
 from fragpack.checker.estimate import fragmentation_by_machine
 from fragpack.checker.groups import group_faults, scatter, skew_faults
-from fragpack.checker.quotas import Holder, quota_faults
+from fragpack.checker.quotas import Holder, Holdings
 from fragpack.checker.reservations import held_rooms, listing_faults, reservation_faults
 from fragpack.model import (
     Eviction,
@@ -19,8 +19,10 @@ from fragpack.model import (
     Reservation,
 )
 from fragpack.model.ageing import as_judged_by
+from fragpack.model.claims import Claims, claims_of
 from fragpack.model.errors import require_type
 from fragpack.model.phrases import Phrases
+from fragpack.model.quotas import QuotaTree
 from fragpack.model.room import Room, excluding_rule, slot_fault
 from fragpack.model.schedule import arrival_of, jobs_to_come
 from fragpack.model.variants import service_of, throughput_of
@@ -97,6 +99,27 @@ class Cluster:
             if (service := service_of(job)) and (host := self.host(job.id)):
                 replicas[service].append(Replica(job, throughput_of(job), host))
         return {each.id: Supply(each, replicas[each.id]) for each in instance.services}
+
+    @cached_property
+    def claims(self) -> Claims:
+        return claims_of(self.instance, self.to_come)
+
+    @cached_property
+    def holdings(self) -> Holdings:
+        instance = self.instance
+        holders = [
+            *(
+                Holder(job, self.rooms[job.machine].machine, self.host(job.id))
+                for job in instance.running
+                if job.quotas
+            ),
+            *(
+                Holder(job, None, self.host(job.id))
+                for job in instance.jobs
+                if job.quotas and job.id in self.placed
+            ),
+        ]
+        return Holdings(QuotaTree(instance.quotas), holders)
 
     def _put(self, job: Job, machine: str, slots: list[int]) -> None:
         self.rooms[machine].take(job, slots)
@@ -211,17 +234,15 @@ class Cluster:
             self.violations += [f"group {group.id!r} {fault}" for fault in faults]
 
     def _check_quotas(self) -> None:
-        members = defaultdict(list)
-        for running in self.instance.running:
-            for name in running.quotas:
-                home = self.rooms[running.machine].machine
-                members[name].append(Holder(running, home, self.host(running.id)))
-        for job in self.instance.jobs:
-            for name in job.quotas if job.id in self.placed else ():
-                members[name].append(Holder(job, None, self.host(job.id)))
-        disrupted = self.moved | self.evicted
+        holdings, disrupted = self.holdings, self.moved | self.evicted
+        depth = self.claims.depth if self.evicted and holdings.tree.departments else {}
+        gangs = (g for g in self.instance.groups if self.evicted and g.min_placed > 1)
+        ended: dict[str | None, int] = {g.id: g.min_placed for g in gangs if not self._hosts[g.id]}
         for quota in self.instance.quotas:
-            faults = quota_faults(quota, members[quota.id], disrupted, self._phrases)
+            faults = [
+                *holdings.cap_faults(quota, disrupted, self._phrases),
+                *holdings.protection_faults(quota, depth, ended, self._phrases),
+            ]
             self.violations += [f"quota {quota.id!r} {fault}" for fault in faults]
 
     def _check_reservations(self, reservations: list[Reservation]) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from fragpack.checker.choices import ChoicesMade
-from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Instance, Job, Machine, Quota, Reservation, RunningJob
 from fragpack.model.ageing import expected_end, old_jobs
+from fragpack.model.claims import Claims, claims_of
 from fragpack.model.phrases import Phrases
+from fragpack.model.quotas import QuotaTree
 from fragpack.model.room import Room, slot_fault
 from fragpack.model.schedule import end_of
 from fragpack.model.variants import submitted_id
@@ -34,10 +35,12 @@ class HeldRoom:
     """Per machine, what is left of each of its needs at the start."""
     spare_of: list[Quota]
     """Its quotas, with what is left of their caps at the start."""
+    claims: Claims
 
     def binds(self, job: Job, end: float) -> bool:
         """Whether a job that is expected to end then must make do with what is spare."""
-        is_in_the_way = end > self.start and job.rank <= self.owner.rank
+        standing = self.claims.standing
+        is_in_the_way = end > self.start and standing(job) <= standing(self.owner)
         return is_in_the_way and submitted_id(job) not in self.exempt
 
 
@@ -59,7 +62,7 @@ class _Outlook:
     def __init__(self, instance: Instance, reservations: Sequence[Reservation]) -> None:
         self.waiting = {job.id: job for job in instance.jobs}
         self._machines = {machine.id: machine for machine in instance.machines}
-        self._quotas = {quota.id: quota for quota in instance.quotas}
+        self._tree, self._claims = QuotaTree(instance.quotas), claims_of(instance)
         self._stays: dict[str, list[tuple[Job, list[int], float, float]]] = defaultdict(list)
         for running in instance.running:
             stay = running, running.slots, instance.now, expected_end(running, instance)
@@ -75,13 +78,14 @@ class _Outlook:
             on_machine[row.machine].append(job)
         stays = (stay for machine in on_machine for stay in self._stays[machine])
         residents = {job.id for job, *_ in stays if isinstance(job, RunningJob)}
-        quotas = sorted({name for job in owners for name in job.quotas})
+        quotas = sorted({name for job in owners for name in self._tree.ids_of(job)})
         return HeldRoom(
             owner=owners[0],
             start=start,
             exempt=residents | set(map(submitted_id, owners)),
             spare_on={name: self._spare_on(name, jobs, start) for name, jobs in on_machine.items()},
-            spare_of=[self._spare_of(self._quotas[name], start) for name in quotas],
+            spare_of=[self._spare_of(self._tree.by_id[name], start) for name in quotas],
+            claims=self._claims,
         )
 
     def _present(self, machine: str, time: float) -> Iterator[tuple[Job, list[int]]]:
@@ -107,14 +111,13 @@ class _Outlook:
             (job, self._machines[machine])
             for machine in self._stays
             for job, _ in self._present(machine, start)
-            if quota.id in job.quotas
+            if quota.id in self._tree.ids_of(job)
         ]
         left = {
-            cap: max(most - sum(held(quota, cap, *holder) for holder in holders), 0)
-            for cap in CAPS
-            if (most := getattr(quota, cap)) is not None
+            key: max(most - sum(quota.held(key, *holder) for holder in holders), 0)
+            for key, most in quota.caps.items()
         }
-        return quota.model_copy(update=left | {"disruptions": None})
+        return quota.with_caps(left, disruptions=None, parent=None, reserved=0, guarantee=None)
 
 
 def listing_faults(instance: Instance, reservations: Sequence[Reservation]) -> Iterator[str]:
@@ -152,9 +155,9 @@ def reservation_faults(
             if any(needs.get(need) and taken[host.id][need] > most for need, most in spare.items()):
                 yield f"job {job.id!r} on {host.id!r} {delayed}"
     running = {job.id for job, _ in bound if isinstance(job, RunningJob)}
+    tree = QuotaTree(instance.quotas)
     for quota in room.spare_of:
-        own = [(j, host) for j, host in bound if quota.id in j.quotas and j.id not in running]
-        for cap in CAPS:
-            most = getattr(quota, cap)
-            if most is not None and sum(held(quota, cap, *each) for each in own) > most:
+        own = [(j, host) for j, host in bound if quota.id in tree.ids_of(j) and j.id not in running]
+        for key, most in quota.caps.items():
+            if sum(quota.held(key, *each) for each in own) > most:
                 yield f"the new jobs of quota {quota.id!r} {delayed}"

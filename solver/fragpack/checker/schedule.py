@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 
 from fragpack.checker.choices import ChoicesMade
 from fragpack.checker.cluster import Cluster
-from fragpack.checker.quotas import CAPS, held
-from fragpack.model import Eviction, Instance, Job, Placement, Plan, Quota, RunningJob
+from fragpack.model import Eviction, Instance, Job, Placement, Plan, Quota, RunningJob, Service
 from fragpack.model.errors import require_type
 from fragpack.model.instance import without_variants
 from fragpack.model.jobs import with_spread_values
 from fragpack.model.phrases import Phrases
+from fragpack.model.quotas import GPU_UNITS, QuotaTree
 from fragpack.model.room import Room
 from fragpack.model.schedule import Step, arrival_of, end_of, running_on, started_at, waiting_again
 from fragpack.model.variants import owners_by_id
@@ -49,7 +49,8 @@ class Ledger:
             if "movable" in job.model_fields_set and not job.movable
         }
         self.changed_machines: set[str] = set()
-        self._quotas = {quota.id: quota for quota in instance.quotas}
+        self.tree = QuotaTree(instance.quotas)
+        self._reserving = [quota for quota in instance.quotas if quota.reserved]
         self._held: Counter[tuple[str, str]] = Counter()
         self._unfinished = Counter(job.group for job in (*instance.jobs, *instance.running))
         self._on_machine: dict[str, set[str]] = defaultdict(set)
@@ -76,6 +77,7 @@ class Ledger:
             return faults
         for job in map(self._stop, step.evictions):
             if job.service is None:  # A service asks for another replica by itself.
+                self._owner.pop(job.id, None)
                 self.waiting[job.id] = waiting_again(job, step.time)
             if group := self.groups.get(job.group or ""):
                 # Members that have finished are not needed for the rest to start again.
@@ -142,15 +144,18 @@ class Ledger:
         names.update(*(self._of_service[service.id] for service in services))
         running = [self.running[name] for name in (self.running if whole else names)]
         machines = {row.machine for row in rows} | {job.machine for job in running}
-        quotas = {name for job in touched for name in job.quotas}
-        quotas.update(*(service.quotas for service in services))
+        owners: list[Job | Service] = [*touched, *services]
+        quotas = {name for owner in owners for name in self.tree.ids_of(owner)}
+        # An idle reserve counts against the quotas above it, whoever is touched.
+        quotas.update(q.id for each in self._reserving for q in (each, *self.tree.above(each)))
+        shown = self._holdings(running)
         part = {
             "machines": [self.rooms[name].machine for name in machines if name in self.rooms],
             "jobs": jobs,
             "running": [self._free_to_move(j) if j.id in movers else j for j in running],
             "services": services,
             "groups": [self.groups[name] for name in sorted(groups)],
-            "quotas": [self._left_for(running, self._quotas[name]) for name in sorted(quotas)],
+            "quotas": [self._left_for(shown, self.tree.by_id[name]) for name in sorted(quotas)],
             "max_moves": None,
         }
         evictions = [Eviction(job=name) for name in step.evictions]
@@ -162,15 +167,26 @@ class Ledger:
     def _free_to_move(self, job: RunningJob) -> RunningJob:
         return job.model_copy(update={"movable": job.id not in self.pinned})
 
-    def _left_for(self, jobs: list[RunningJob], quota: Quota) -> Quota:
-        """The quota, less what all other jobs hold of it."""
-        holders = [(j, self.rooms[j.machine].machine) for j in jobs if quota.id in j.quotas]
-        left = {
-            cap: most - self._held[quota.id, cap] + sum(held(quota, cap, *h) for h in holders)
-            for cap in CAPS
-            if (most := getattr(quota, cap)) is not None
-        }
-        return quota.model_copy(update=left)
+    def _holdings(self, jobs: Iterable[RunningJob]) -> Counter[tuple[str, str]]:
+        """By quota and key."""
+        held = Counter[tuple[str, str]]()
+        for job in jobs:
+            for quota in self.tree.of(job):
+                for key in {GPU_UNITS, *quota.caps}:
+                    held[quota.id, key] += quota.held(key, job, self.rooms[job.machine].machine)
+        return held
+
+    def _left_for(self, shown: Counter[tuple[str, str]], quota: Quota) -> Quota:
+        """The quota, less what the jobs that are not shown hold of it."""
+
+        def less_hidden(key: str, amount: int) -> int:
+            return amount - self._held[quota.id, key] + shown[quota.id, key]
+
+        return quota.with_caps(
+            {key: less_hidden(key, most) for key, most in quota.caps.items()},
+            reserved=max(less_hidden(GPU_UNITS, quota.reserved), 0),
+            guarantee=None if quota.guarantee is None else less_hidden(GPU_UNITS, quota.guarantee),
+        )
 
     def _start(self, job: Job, machine: str, slots: list[int], started: float) -> None:
         running = running_on(job, machine, slots, started).model_copy(update={"movable": False})
@@ -193,10 +209,8 @@ class Ledger:
 
     def _count(self, job: RunningJob, copies: int) -> None:
         self.changed_machines.add(job.machine)
-        for name in job.quotas:
-            for cap in CAPS:
-                amount = held(self._quotas[name], cap, job, self.rooms[job.machine].machine)
-                self._held[name, cap] += copies * amount
+        for key, amount in self._holdings([job]).items() if job.quotas else ():
+            self._held[key] += copies * amount
 
 
 # Arrivals are checked against each step's own time.

@@ -112,7 +112,7 @@ def _start_and_arrival(cluster: Cluster, job: Job) -> tuple[float, float]:
 def stages_of(cluster: Cluster) -> list[Stage]:
     """What is minimised before the total, in order, without bounds."""
     instance = cluster.instance
-    if not (keys := costs.stage_keys(instance)):
+    if not (keys := costs.stage_keys(instance, cluster.claims)):
         return []
     losses, lost = costs.Losses(instance), defaultdict(list)
     for running in instance.running:
@@ -120,10 +120,10 @@ def stages_of(cluster: Cluster) -> list[Stage]:
             lost[running.rank, "evicted"].append(losses.evicted(running))
     for job in instance.jobs:
         if job.id not in cluster.placed:
-            lost[job.rank, "unserved"].append(losses.unserved(job))
+            lost[costs.waiting_stage(job, cluster.claims)].append(losses.unserved(job))
     for rank, cost in _unmet(cluster, losses):
         lost[rank, "unserved"].append(cost)
-    free = costs.ranks_with_free_evictions(instance)
+    free = costs.ranks_with_free_evictions(instance, instance.running)
     return [
         Stage(
             rank=rank,

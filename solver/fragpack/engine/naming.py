@@ -53,7 +53,7 @@ class JobNames:
 
     @cached_property
     def _index(self) -> dict[tuple[str, int], int]:
-        return {(job.id, shape_of(job)): at for at, job in enumerate(self._jobs)}
+        return {(job.id, shape_of(job)): at for at, job in reversed(list(enumerate(self._jobs)))}
 
     @cached_property
     def _alike(self) -> dict[tuple[str | None, int], Iterator[int]]:

@@ -6,7 +6,6 @@ from fragpack.model.jobs import (
     Demand,
     Group,
     Job,
-    Quota,
     RunningJob,
     Segment,
     Service,
@@ -28,6 +27,7 @@ from fragpack.model.plan import (
     Stage,
     Unplaced,
 )
+from fragpack.model.quotas import Quota
 from fragpack.model.units import Units
 
 __all__ = [

@@ -8,8 +8,9 @@ from typing import Any, TypeVar, cast
 from fragpack.model.card_shares import share_in_units
 from fragpack.model.errors import UnsolvableError
 from fragpack.model.fields import Record
-from fragpack.model.jobs import Demand, Quota, Shape
+from fragpack.model.jobs import Demand, Shape
 from fragpack.model.machine import Machine
+from fragpack.model.quotas import Quota
 from fragpack.model.units import MIB, STANDARD, UNKNOWN, Dimension, Units
 
 _Record = TypeVar("_Record", bound=Demand | Machine | Quota)
@@ -24,6 +25,8 @@ _DIMENSION_OF: dict[str, Dimension] = {
     "min_gpu_memory": "gpu_memory",
     "gpu_units": "gpu",
     "gpu_slots": "gpu",
+    "reserved": "gpu",
+    "guarantee": "gpu",
     "arrival": "time",
     "duration": "time",
     "deadline": "time",

@@ -8,12 +8,13 @@ from functools import cached_property, lru_cache
 from typing import Literal
 
 from fragpack.model.ageing import patience_of, wait_of
+from fragpack.model.claims import Claims
 from fragpack.model.fields import MAX_SERVICES
 from fragpack.model.instance import Instance
 from fragpack.model.jobs import GpuSizes, Job, Service
 from fragpack.model.variants import Variant, in_each_shape, in_shape, throughput_of
 
-StageKey = tuple[int, Literal["evicted", "unserved"]]
+StageKey = tuple[int, Literal["entitled", "evicted", "unserved"]]
 
 # So that one job that waits for ever does not swamp the total.
 _MOST_AGEING = 1e4
@@ -111,18 +112,30 @@ def _least_remainder(demand: float, throughputs: frozenset[float]) -> float:
     return min(each % least or least for each in left) / whole
 
 
-def stage_keys(instance: Instance) -> list[StageKey]:
-    """The rank and kind of each stage, in order. The total stands for a last `unserved` one."""
+def waiting_stage(job: Job, claims: Claims) -> StageKey:
+    return job.rank, "entitled" if claims.is_entitled(job) else "unserved"
+
+
+def stage_keys(instance: Instance, claims: Claims) -> list[StageKey]:
+    """The rank and kind of each stage, in order."""
     keys: set[StageKey] = {(job.rank, "evicted") for job in instance.running if job.preemptible}
-    ranks = {job.rank for job in instance.jobs} | {service.rank for service in instance.services}
-    keys.update((rank, "unserved") for rank in ranks)
-    ordered = sorted(keys, key=lambda key: (-key[0], key[1]))
+    keys.update((service.rank, "unserved") for service in instance.services)
+    if claims.entitled:
+        keys.update(waiting_stage(job, claims) for job in instance.jobs)
+    else:
+        keys.update((rank, "unserved") for rank in {job.rank for job in instance.jobs})
+    return in_order(keys)
+
+
+def in_order(keys: Iterable[StageKey]) -> list[StageKey]:
+    """The total stands for a last `unserved` one."""
+    ordered = sorted(keys, key=lambda key: (key[1] != "entitled", -key[0], key[1]))
     return ordered[:-1] if ordered and ordered[-1][1] == "unserved" else ordered
 
 
-def ranks_with_free_evictions(instance: Instance) -> set[int]:
+def ranks_with_free_evictions(instance: Instance, jobs: Iterable[Job]) -> set[int]:
     """Those with a job that costs nothing to evict. Its eviction must count all the same."""
-    preemptible = [job for job in instance.running if job.preemptible]
+    preemptible = [job for job in jobs if job.preemptible]
     if not preemptible:
         return set()
     losses = Losses(instance)

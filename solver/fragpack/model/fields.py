@@ -18,6 +18,7 @@ MAX_SLOTS = 128
 MAX_WORKLOAD_TYPES = 10_000
 MAX_SHAPES = 64
 MAX_SERVICES = 10_000
+MAX_QUOTA_DEPTH = 32
 MAX_REPLICAS = 100_000
 # The largest integer that every JSON reader keeps exactly.
 MAX_AMOUNT = 2**53

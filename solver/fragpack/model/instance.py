@@ -36,10 +36,12 @@ from fragpack.model.fields import (
     with_unstated_as_none,
     without_none,
 )
-from fragpack.model.jobs import Group, Job, Quota, RunningJob, Service, WorkloadType
+from fragpack.model.jobs import Group, Job, RunningJob, Service, WorkloadType
 from fragpack.model.machine import FREE_GPU, Machine
 from fragpack.model.multi_machine import gang_of, segment_fault, stands_for_gang
 from fragpack.model.phrases import Phrases
+from fragpack.model.quota_faults import reserve_fault, tree_faults
+from fragpack.model.quotas import Quota
 from fragpack.model.room import Room, slot_fault
 from fragpack.model.units import UNKNOWN, Units
 from fragpack.model.variants import (
@@ -205,6 +207,7 @@ class Instance(Record):
         _require_unique(groups=self.groups)
         _require_unique(quotas=self.quotas)
         self._require_known_names()
+        self._require_sound_quotas()
         self._expand_multi_machine_jobs()
         self._require_sound_choices()
         self._require_sound_groups()
@@ -226,6 +229,12 @@ class Instance(Record):
                     name = next(name for name in job.quotas if name not in quotas)
                     cause = f"job {job.id!r} has unknown quota {name!r}{near_match(name, quotas)}"
                     raise FieldError(_locate(key, jobs, index, "quotas"), cause)
+
+    def _require_sound_quotas(self) -> None:
+        for place, cause in tree_faults(self.quotas, Phrases(self.units)):
+            raise FieldError(("quotas", *place), cause)
+        if fault := reserve_fault(self.quotas, chain(self.jobs, self.running, self.services)):
+            raise FieldError(("quotas",), fault)
 
     def _expand_multi_machine_jobs(self) -> None:
         if not any(map(stands_for_gang, self.jobs)):

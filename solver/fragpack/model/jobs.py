@@ -1,4 +1,4 @@
-"""What asks for room: jobs, services and workload types; and their groups and quotas."""
+"""What asks for room: jobs, services and workload types; and their groups."""
 
 from collections import defaultdict
 from collections.abc import Collection, Generator, Hashable, Iterable
@@ -41,7 +41,7 @@ _GpuUnits = Annotated[
     | Annotated[dict[str, PositiveAmount], Field(min_length=1), Tag("<many>")],
     Discriminator(lambda value: "<many>" if isinstance(value, dict) else "<one>"),
 ]
-_Names = Annotated[
+Names = Annotated[
     Annotated[LabelValue, Tag("<one>")] | Annotated[list[LabelValue], Tag("<many>")],
     Discriminator(lambda value: "<many>" if isinstance(value, list | tuple | set) else "<one>"),
 ]
@@ -84,7 +84,7 @@ class Demand(Record):
     memory_units: Amount = 0
     gpu_units: _GpuUnits = 0
     gpu_count: Amount = 1
-    gpu_type: _Names | None = None
+    gpu_type: Names | None = None
     gpu_memory: Amount = Field(default=0, description="What it takes of each card's memory.")
     min_gpu_memory: Amount = Field(default=0, description="The memory that each card must have.")
 
@@ -218,11 +218,11 @@ class Shape(Record):
     memory_units: Amount | None = None
     gpu_units: _GpuUnits | None = None
     gpu_count: Amount | None = None
-    gpu_type: _Names | None = None
+    gpu_type: Names | None = None
     gpu_memory: Amount | None = None
     min_gpu_memory: Amount | None = None
     resources: dict[str, Amount] | None = None
-    selector: dict[str, _Names] | None = None
+    selector: dict[str, Names] | None = None
     machine_count: PositiveAmount | None = None
     cost: Cost = Field(default=0, description="What choosing it adds to `preference`.")
     throughput: Throughput | None = Field(default=None, description="Of one replica of a service.")
@@ -249,7 +249,7 @@ class Job(Demand):
     deadline: Time | None = None
     unserved_cost: Cost | None = None
     resources: dict[str, Amount] = Field(default_factory=dict)
-    selector: dict[str, _Names] = Field(default_factory=dict)
+    selector: dict[str, Names] = Field(default_factory=dict)
     tolerations: list[str] = Field(default_factory=list)
     group: Name | None = None
     count: Amount = Field(default=1, description="Copies; an instance names them ID-0, ID-1, ...")
@@ -258,6 +258,7 @@ class Job(Demand):
     withheld: Name | None = Field(default=None, description="Why no plan may touch the job.")
     preemptible: bool = Field(default=False, description="Whether it may be evicted once it runs.")
     evict_cost: Cost | None = None
+    reclaims: bool = Field(default=True, description="Whether a guarantee may entitle it.")
     machine_count: PositiveAmount = Field(
         default=1, description="Machines that it spans, with its demand on each."
     )
@@ -280,7 +281,7 @@ class Service(Demand):
     rank: Rank = 0
     quotas: _NameList = Field(default_factory=list)
     resources: dict[str, Amount] = Field(default_factory=dict)
-    selector: dict[str, _Names] = Field(default_factory=dict)
+    selector: dict[str, Names] = Field(default_factory=dict)
     tolerations: list[str] = Field(default_factory=list)
 
 
@@ -346,27 +347,6 @@ def with_spread_values(group: Group, machines: Iterable[Machine]) -> Group:
     if group.spread is None or not (values := group.spread.values_among(machines)):
         return group
     return group.model_copy(update={"spread": group.spread.model_copy(update={"values": values})})
-
-
-class Quota(Record):
-    """Caps on what the jobs that name it hold, and on how many of them a plan disrupts."""
-
-    id: Name
-    gpu_units: Amount | None = None
-    cpu_units: Amount | None = None
-    memory_units: Amount | None = None
-    gpu_type: _Names | None = None
-    disruptions: Amount | None = None
-
-    def after_disruptions(self, count: int) -> Self:
-        """The quota once so many of its jobs have been moved or evicted."""
-        if self.disruptions is None:
-            return self
-        return self.model_copy(update={"disruptions": self.disruptions - count})
-
-    def covers(self, gpu_type: str | None) -> bool:
-        """Whether what a job holds on a machine with that type of GPU counts."""
-        return not self.gpu_type or gpu_type in as_names(self.gpu_type)
 
 
 class ByGpuType(Generic[_Thing]):

@@ -128,6 +128,12 @@ class Phrases:
             return f" {if_unknown or f'{_NOUNS[dimension]} units'}"
         return "" if dimension in ("cpu", "gpu") else f" of {_NOUNS[dimension]}"
 
+    def of_cap(self, key: str, *counts: float, margin: float = 0) -> tuple[list[Quantity], str]:
+        """Amounts under a quota's cap, and the noun that must follow them."""
+        if dimension := QUOTA_DIMENSIONS.get(key):
+            return self.amounts(dimension, *counts, margin=margin), self.noun(dimension, key)
+        return IN_UNITS.amounts("cpu", *counts), f" of {key.partition('.')[2]!r}"
+
     def part_of(self, dimension: Dimension, part: float, whole: float) -> str:
         """Such as "6 of 8 GPUs", "512 MiB of 2 GiB of memory" or "6 of 8 CPU units"."""
         first, second = self.amounts(dimension, part, whole)

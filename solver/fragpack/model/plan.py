@@ -82,7 +82,7 @@ class Stage(Record):
     """What one rank loses. Plans compare by each stage in turn, and then by the total."""
 
     rank: int
-    kind: Literal["evicted", "unserved"]
+    kind: Literal["entitled", "evicted", "unserved"]
     value: float
     lower_bound: float | None = None
     """Holds for every legal plan that is no worse at each earlier stage."""

@@ -81,10 +81,10 @@ def running_on(job: Job, machine: str, slots: list[int], started: float) -> Runn
     return RunningJob(**stated | {"machine": machine, "slots": slots, "started": started})
 
 
-def waiting_again(job: RunningJob, since: float) -> Job:
+def waiting_again(job: Job, since: float) -> Job:
     """An evicted job, which starts afresh."""
-    stated = job.model_fields_set & Job.model_fields.keys()
-    return Job(**{name: getattr(job, name) for name in stated} | {"arrival": since})
+    stated = {name: value for name, value in stated_fields(job).items() if name in Job.model_fields}
+    return Job(**stated | {"arrival": since})
 
 
 def at_time(instance: Instance, now: float) -> Instance:
@@ -104,6 +104,8 @@ class Stay:
     end: float
     queued: bool
     evicted: bool = False
+    evicted_at: float | None = None
+    """When its stay before this one was cut short."""
 
 
 def stays_of(instance: Instance, steps: Sequence[Step]) -> list[Stay]:
@@ -123,13 +125,16 @@ def stays_of(instance: Instance, steps: Sequence[Step]) -> list[Stay]:
         start = started_at(job, instance)
         end = max(end_of(job, start), instance.now)
         stays.append(Stay(job, job.machine, job.slots, start, end, queued=False))
-    at_first = {stay.job.id: stay for stay in stays}
+    latest = {stay.job.id: stay for stay in stays}
     for step in steps:
         for name in step.evictions:
-            at_first[name].end, at_first[name].evicted = step.time, True
+            latest[name].end, latest[name].evicted = step.time, True
         for row in step.placements:
-            end = end_of(started := started_by(row), step.time)
-            stays.append(Stay(started, row.machine, row.slots, step.time, end, queued=True))
+            before = latest.get(row.job)
+            end = end_of(started := before.job if before else started_by(row), step.time)
+            stay = Stay(started, row.machine, row.slots, step.time, end, queued=True)
+            stay.evicted_at, latest[row.job] = before.end if before else None, stay
+            stays.append(stay)
     return stays
 
 

@@ -124,8 +124,8 @@ class Prover:
         return table.take(rows) if hopeless else table
 
     @cached_property
-    def _waiting_by_rank(self) -> dict[int, JobTable]:
-        return self._batch.split(lambda job: [job.rank])
+    def _waiting_by_stage(self) -> dict[costs.StageKey, JobTable]:
+        return self._batch.split(lambda job: [costs.waiting_stage(job, self._cluster.claims)])
 
     @cached_property
     def _preemptible_by_rank(self) -> dict[int, JobTable]:
@@ -138,7 +138,7 @@ class Prover:
         if stage.kind == "evicted":
             table, cost_of = self._preemptible_by_rank[stage.rank], self._losses.evicted
         else:
-            table, cost_of = self._waiting_by_rank[stage.rank], self._losses.unserved
+            table, cost_of = self._waiting_by_stage[stage.rank, stage.kind], self._losses.unserved
         lost = table.gpus_of(~table.on_cluster)
         unavoidable = math.fsum(cost_of(j) for j in table.jobs if j.id in self._hopeless)
         table = self._without_hopeless(table)

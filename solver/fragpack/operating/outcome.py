@@ -116,7 +116,8 @@ class PlanOutcome:
         names = listed([f"{other.id!r} (rank {other.rank})" for other in helped])
         if any((host := self.cluster.host(j.id)) and host.id == job.machine for j in helped):
             return f"{text}; it makes room there for {names}"
-        shared = [name for name in job.quotas if any(name in other.quotas for other in helped)]
+        ids_of = self.cluster.holdings.tree.ids_of
+        shared = [name for name in ids_of(job) if any(name in ids_of(other) for other in helped)]
         fellows = {j.machine for j in self._instance.running if job.group and j.group == job.group}
         if any((host := self.cluster.host(j.id)) and host.id in fellows for j in helped):
             return f"{text}; it goes with its gang {job.group!r}, which makes room for {names}"

@@ -129,7 +129,8 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
         stop_reason=plan.stop_reason,
         seconds=plan.seconds,
         evictions=len(plan.evictions),
-        stages=plan.stages or (stages_of(after) if costs.stage_keys(instance) else []),
+        stages=plan.stages
+        or (stages_of(after) if costs.stage_keys(instance, after.claims) else []),
         tally=tallies.in_all(),
         by_rank=tallies.by_rank(),
         by_quota=tallies.by_quota(),

@@ -1,12 +1,9 @@
 """What a plan does for the whole batch, for each rank and for each quota."""
 
-from collections import defaultdict
-
 import numpy as np
 
 from fragpack.checker import Cluster
-from fragpack.checker.quotas import CAPS, held
-from fragpack.model import Job, Quota
+from fragpack.model import Quota
 from fragpack.model.fields import Record
 from fragpack.operating.gpus import GpuScale, JobTable
 
@@ -62,25 +59,17 @@ class Tallies:
         """In the instance's order. A job counts under each of its quotas."""
         if not (quotas := self._instance.quotas):
             return []
-        batch, evicted = (side.split(lambda job: job.quotas) for side in self._sides)
-        jobs = defaultdict(list)
-        placed = (job for job in self._instance.jobs if job.id in self._cluster.placed)
-        for job in (*self._instance.running, *placed):
-            for name in job.quotas:
-                jobs[name].append(job)
-        return [
-            self._of_quota(q, jobs[q.id], self._tally(batch[q.id], evicted[q.id])) for q in quotas
-        ]
+        tree = self._cluster.holdings.tree
+        batch, evicted = (side.split(tree.ids_of) for side in self._sides)
+        return [self._of_quota(q, self._tally(batch[q.id], evicted[q.id])) for q in quotas]
 
-    def _of_quota(self, quota: Quota, jobs: list[Job], tally: Tally) -> QuotaTally:
-        cluster = self._cluster
-        caps = quota.model_dump(include={*CAPS, "disruptions"}, exclude_none=True)
-        hosts = [(job, cluster.host(job.id)) for job in jobs]
-        used = {cap: sum(held(quota, cap, *pair) for pair in hosts) for cap in CAPS if cap in caps}
-        if "disruptions" in caps:
-            used["disruptions"] = sum(
-                j.id in cluster.moved or j.id in cluster.evicted for j in jobs
-            )
+    def _of_quota(self, quota: Quota, tally: Tally) -> QuotaTally:
+        cluster, holdings, caps = self._cluster, self._cluster.holdings, quota.caps
+        used = {key: holdings.after(quota, key) for key in caps}
+        if quota.disruptions is not None:
+            ids = (holder.job.id for holder in holdings.holders[quota.id])
+            used["disruptions"] = sum(id in cluster.moved or id in cluster.evicted for id in ids)
+            caps["disruptions"] = quota.disruptions
         sizes = {size for name, size in self._scale.units.items() if quota.covers(name)}
         return QuotaTally(
             quota=quota.id,

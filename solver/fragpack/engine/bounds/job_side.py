@@ -139,7 +139,9 @@ class JobSide:
             return []
         state = State(problem)
         available = ints(map(state.limits.available, range(len(limits))))
-        room = state.limits_used - limits.fixed + available.clip(0)
+        # Jobs may also draw on the reserves that are idle.
+        idle = ints(map(state.limits.taken, range(len(limits)))) - state.limits_used
+        room = state.limits_used - limits.fixed + idle + available.clip(0)
         sets = owners(np.diff(limits.start))
         by_set = np.argsort(problem.jobs.limit_set, kind="stable")
         of_set = np.split(
@@ -161,7 +163,28 @@ class JobSide:
                 row = SideRow(jobs, -amounts, room[limit] - least, self._no_needs)
             if amounts.sum() > room[limit]:
                 rows.append((room[limit] / amounts.sum(), limit, row))
+            if limits.guarantee[limit] != NONE:
+                held = int(state.limits_used[limit])
+                row = self._protection_row(limit, np.concatenate(parts), held)
+                if row.amounts.sum() > row.limit:
+                    rows.append((row.limit / row.amounts.sum(), len(limits) + limit, row))
         return [row for *_, row in sorted(rows)[: BoundSizes.QUOTA_ROWS]]
+
+    def _protection_row(self, limit: int, jobs: Ints, held: int) -> SideRow:
+        """A guarantee loses less than it borrowed, one submission, and what new jobs justify."""
+        problem, given = self.problem, self.problem.jobs.take(jobs)
+        by_kind = problem.shapes.gpu_by_kind[given.shape] * problem.limits.covers[limit]
+        runs = given.home != NONE
+        at_home = by_kind[np.arange(len(jobs)), problem.machines.gpu_kind[given.home]] * runs
+        most = by_kind.max(1, initial=0)
+        gained = (most - at_home)[problem.may_justify[jobs] | given.may_move].sum(dtype=float)
+        evictable = at_home * given.optional
+        by_gang = np.bincount(given.group + 1, evictable)[1:]
+        one = max(evictable.max(initial=0), by_gang.max(initial=0))
+        borrowed = max(held - int(problem.limits.guarantee[limit]), 0)
+        step = max(int(np.gcd.reduce(evictable)), 1)
+        most_lost = max(borrowed + gained + one - 1, 0) // step * step
+        return SideRow(jobs, evictable.astype(float), float(most_lost), self._no_needs)
 
     def least_payment(self, price: Floats, side_duals: Floats) -> float:
         """The least that the jobs pay, when each one that is placed pays its price."""
@@ -284,6 +307,11 @@ def _submissions(problem: Problem) -> Ints:
         problem.jobs.group[grouped & (problem.jobs.home != NONE)], minlength=len(groups)
     )
     whole = (groups.min_placed >= size + groups.fixed_count) & ((running == 0) | (running == size))
+    members, start = problem.members
+    first = members[start[problem.jobs.group[members]]]
+    # A guarantee may entitle only some of a gang's members.
+    is_odd = problem.jobs.stage[members] != problem.jobs.stage[first]
+    whole[problem.jobs.group[members[is_odd & (problem.jobs.home[members] == NONE)]]] = False
     # Of jobs with options, only the members of one shape go together.
     in_shape = problem.party >= len(groups)
     whole[problem.jobs.group[grouped & problem.is_alternative & ~in_shape]] = False

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fragpack.checker.quotas import held
-from fragpack.model import Group, Instance, Job, Machine, RunningJob
+from fragpack.model import Group, Instance, Job, Machine, Quota, RunningJob
 from fragpack.model.fields import MAX_AMOUNT
+from fragpack.model.quotas import GPU_UNITS, OF_RESOURCE, QuotaTree
 from fragpack.model.variants import group_key
 from fragpack_heuristics.arrays import NONE, Ints, ints, matrix, numbered, starts
-from fragpack_heuristics.rules import Groups, Limits, Measure, Spread
-
-_MEASURES = {"gpu_units": Measure.GPU, "cpu_units": Measure.CPU, "memory_units": Measure.MEMORY}
+from fragpack_heuristics.rules import UNCAPPED, Groups, Limits, Measure, Spread
+from fragpack_heuristics.tables import CPU, MEMORY
 
 
 class _Scope(NamedTuple):
@@ -89,38 +88,69 @@ def _domains(machines: Sequence[Machine], scope: _Scope) -> Ints:
     return np.where(lacking, ~np.arange(len(machines)), numbered(values)[0])
 
 
+def measures_by_key(extra_resources: Sequence[str]) -> dict[str, int]:
+    """For each key of a quota that the problem's jobs could count against."""
+    extras = {OF_RESOURCE + name: at for at, name in enumerate(extra_resources, MEMORY + 1)}
+    main = {GPU_UNITS: Measure.GPU, "cpu_units": CPU, "memory_units": MEMORY}
+    return main | extras | {"disruptions": Measure.DISRUPTIONS}
+
+
 def compile_limits(
     instance: Instance,
     jobs: Sequence[Job],
     fixed: Sequence[tuple[RunningJob, int]],
     gpu_types: Sequence[str | None],
+    extra_resources: Sequence[str],
 ) -> tuple[Ints, Limits]:
-    """Each job's set of limits, and a limit for each cap that a quota states."""
-    holders = defaultdict(list)
+    """Each job's set of limits, and a limit for each thing that a quota counts."""
+    tree, holders = QuotaTree(instance.quotas), defaultdict(list)
     for job, machine in fixed if instance.quotas else ():
-        for name in job.quotas:
-            holders[name].append((job, instance.machines[machine]))
-    rows: list[tuple[int, ...]] = []
-    of_quota = defaultdict(list)
-    for at, quota in enumerate(instance.quotas):
-        for key, measure in (_MEASURES | {"disruptions": Measure.DISRUPTIONS}).items():
-            if (cap := getattr(quota, key)) is not None:
-                counted = holders[quota.id] if key in _MEASURES else []
-                used = sum(held(quota, key, job, machine) for job, machine in counted)
-                of_quota[quota.id].append(len(rows))
-                rows.append((measure, cap, min(used, 2 * MAX_AMOUNT), at))
-    measure, cap, used, quota_of = np.ascontiguousarray(matrix(rows, 4).T)
+        for quota in tree.of(job):
+            holders[quota.id].append((job, instance.machines[machine]))
+    measures = measures_by_key(extra_resources)
+    rows = [(q, key, cap) for q in tree.bottom_up for key, cap in _caps(q) if key in measures]
+    of_quota, of_gpus = defaultdict(list), dict[str, int]()
+    for at, (quota, key, _) in enumerate(rows):
+        of_quota[quota.id].append(at)
+        of_gpus |= {quota.id: at} if key == GPU_UNITS else {}
+
+    def used(quota: Quota, key: str) -> int:
+        counted = [] if key == "disruptions" else holders[quota.id]
+        return min(sum(quota.held(key, *holder) for holder in counted), 2 * MAX_AMOUNT)
+
+    def in_its_tree(quota: Quota, key: str) -> tuple[int, int, int]:
+        if key != GPU_UNITS:
+            return NONE, 0, NONE
+        above = next((of_gpus[q.id] for q in tree.above(quota) if q.id in of_gpus), NONE)
+        return above, quota.reserved, NONE if quota.guarantee is None else quota.guarantee
+
     names, distinct = numbered([(), *(tuple(job.quotas) for job in jobs)])
     limit_set, sets = numbered(
-        tuple(sorted(chain(*(of_quota[name] for name in each)))) for each in distinct
+        tuple(sorted(at for quota in tree.with_those_above(each) for at in of_quota[quota.id]))
+        for each in distinct
     )
-    covers = [[instance.quotas[at].covers(name) for name in gpu_types] for at in quota_of]
+    above, reserved, guarantee = np.ascontiguousarray(
+        matrix([in_its_tree(quota, key) for quota, key, _ in rows], 3).T
+    )
+    index = {quota.id: at for at, quota in enumerate(instance.quotas)}
+    covers = [[quota.covers(name) for name in gpu_types] for quota, _, _ in rows]
     return limit_set[names[1:]], Limits(
-        measure=measure,
-        cap=cap,
-        fixed=used,
+        measure=ints(measures[key] for _, key, _ in rows),
+        cap=ints(cap for _, _, cap in rows),
+        above=above,
+        reserved=reserved,
+        guarantee=guarantee,
+        depth=ints(tree.depth[quota.id] for quota, _, _ in rows),
+        fixed=ints(used(quota, key) for quota, key, _ in rows),
         covers=np.array(covers, bool).reshape(len(rows), len(gpu_types)),
-        quota=quota_of,
+        quota=ints(index[quota.id] for quota, _, _ in rows),
         start=starts(sets),
         listed=ints(chain.from_iterable(sets)),
     )
+
+
+def _caps(quota: Quota) -> Iterator[tuple[str, int]]:
+    """A reserve or a guarantee needs GPUs counted, even without a cap on them."""
+    yield from (({GPU_UNITS: UNCAPPED} if quota.counts_gpus else {}) | quota.caps).items()
+    if quota.disruptions is not None:
+        yield "disruptions", quota.disruptions

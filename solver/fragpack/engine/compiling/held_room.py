@@ -8,6 +8,7 @@ from fragpack.checker.reservations import HeldRoom, held_rooms, needs_of
 from fragpack.model import Instance, Job, Quota, Reservation
 from fragpack.model.ageing import expected_end
 from fragpack.model.fields import MAX_AMOUNT
+from fragpack.model.quotas import QuotaTree
 from fragpack.model.room import Room
 
 _Job = TypeVar("_Job", bound=Job)
@@ -21,6 +22,7 @@ def keeping(instance: Instance, reservations: Sequence[Reservation]) -> Instance
 class _ExtraRules:
     def __init__(self, instance: Instance, reservations: Sequence[Reservation]) -> None:
         self._instance, self._rooms = instance, held_rooms(instance, reservations)
+        self._tree = QuotaTree(instance.quotas)
         self._plenty: Counter[str] = Counter()
         """Per need, what all the jobs ask for."""
         for job in (*instance.jobs, *(job for job in instance.running if job.movable)):
@@ -80,7 +82,7 @@ class _ExtraRules:
             _name(at, quota.id)
             for at in (rooms if is_new and job.quotas else ())
             for quota in self._rooms[at].spare_of
-            if quota.id in job.quotas
+            if quota.id in self._tree.ids_of(job)
         ]
         resources = job.resources | self._demands[key]
         return job.model_copy(update={"resources": resources, "quotas": job.quotas + quotas})

@@ -8,17 +8,18 @@ import numpy as np
 
 from fragpack.engine.compiling.counters import compile_groups, compile_limits
 from fragpack.engine.compiling.eligibility import compile_eligibility
-from fragpack.engine.compiling.job_costs import job_costs, scaled_weights
+from fragpack.engine.compiling.job_costs import Stages, job_costs, scaled_weights
 from fragpack.engine.compiling.needs import compile_choices, with_survive_labels
 from fragpack.engine.compiling.refusals import require_solvable
 from fragpack.model import COMPONENTS, Demand, Instance, Job, RunningJob
 from fragpack.model.ageing import old_jobs
+from fragpack.model.claims import Claims, claims_of
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.jobs import ByGpuType
 from fragpack.model.machine import Card
 from fragpack.model.room import Room
 from fragpack.model.schedule import jobs_to_come
-from fragpack.model.variants import service_of
+from fragpack.model.variants import service_of, submitted_id
 from fragpack.model.workload import workload_types_of
 from fragpack_heuristics.arrays import NONE, Ints, first_places, floats, ints, matrix, numbered
 from fragpack_heuristics.estimate import Estimator, Workload
@@ -109,11 +110,17 @@ def with_every_job_changeable(instance: Instance) -> Instance:
 
 
 def compile_instance(
-    instance: Instance, weights: dict[str, float] | None = None, *, all_running: bool = False
+    instance: Instance,
+    weights: dict[str, float] | None = None,
+    *,
+    all_running: bool = False,
+    claims: Claims | None = None,
+    stages: Stages | None = None,
 ) -> Problem:
     """Machines and groups keep their order. Jobs are the batch, then `changeable_jobs`, or all.
 
-    An instance with choices must be `expanded` first.
+    An instance with choices must be `expanded` first. `claims` and `stages` are by default those of
+    its plans.
     """
     assert not any(job.shapes for job in instance.jobs)
     require_solvable(instance)
@@ -144,8 +151,12 @@ def compile_instance(
     )
     shape, shapes = _distinct_shapes(jobs, restriction, columns)
     group, groups = compile_groups(instance, jobs, fixed, scaled["scatter"])
-    limit_set, limits = compile_limits(instance, jobs, fixed, columns.gpu_types)
-    priced = job_costs(instance, running, to_come, weights, scaled)
+    limit_set, limits = compile_limits(
+        instance, jobs, fixed, columns.gpu_types, columns.extra_resources
+    )
+    claims = claims or claims_of(instance)
+    stages = stages or Stages.of_plans(instance, claims)
+    priced = job_costs(instance, running, to_come, weights, scaled, stages, claims)
     choices, groups, option, preference = compile_choices(
         instance, jobs, fixed, groups, priced, scaled
     )
@@ -169,9 +180,11 @@ def compile_instance(
         shapes=shapes,
         jobs=Jobs(
             shape=shape,
-            urgency=np.append(_urgency(instance), np.arange(batch_size, len(jobs))),
+            urgency=np.append(_urgency(instance, claims), np.arange(batch_size, len(jobs))),
             group=group,
             limit_set=limit_set,
+            rank=ints(job.rank for job in jobs),
+            claim_depth=_claim_depths(jobs, claims),
             option=option,
             penalty=priced.penalty,
             preference=preference,
@@ -251,8 +264,14 @@ def _demand_key(job: Job) -> Hashable:
     )
 
 
-def _urgency(instance: Instance) -> Ints:
-    """By rank, the latest start that meets the deadline, an old job's wait, and then priority.
+def _claim_depths(jobs: Sequence[Job], claims: Claims) -> Ints:
+    if not any(claims.depth.values()):
+        return np.zeros(len(jobs), np.int64)
+    return ints(claims.depth.get(submitted_id(job), 0) for job in jobs)
+
+
+def _urgency(instance: Instance, claims: Claims) -> Ints:
+    """By claim, rank, the latest start that meets the deadline, an old job's wait, and priority.
 
     Among equals a service goes first, since by default its shortfall costs more than a job.
     """
@@ -266,6 +285,8 @@ def _urgency(instance: Instance) -> Ints:
     ]
     if old:
         keys.insert(2, [old.get(job.id, math.inf) for job in jobs])
+    if claims.entitled:
+        keys.append([not claims.is_entitled(job) for job in jobs])
     return np.lexsort(keys).argsort()
 
 

@@ -9,6 +9,7 @@ from fragpack.model.errors import UnsolvableError, near_match
 from fragpack.model.fields import Record, path_text
 from fragpack.model.instance import counted_twice
 from fragpack.model.machine import label_values
+from fragpack.model.quotas import QuotaTree
 from fragpack.model.variants import as_given
 
 # Costs are multiplied and divided by one another, and the results must stay within a double.
@@ -72,9 +73,11 @@ def _require_not_tiny(value: float | None, place: str) -> None:
 
 def _require_quotas_countable(instance: Instance) -> None:
     asked: dict[str, int] = defaultdict(int)
+    tree = QuotaTree(instance.quotas)
     for job in (*instance.jobs, *instance.running):
-        for name in job.quotas:
-            asked[name] += max(job.gpu_size, job.cpu_units, job.memory_units)
+        for quota in tree.of(job):
+            capped = (job.resources.get(name, 0) for name in quota.resources)
+            asked[quota.id] += max(job.gpu_size, job.cpu_units, job.memory_units, *capped)
     for name, amount in asked.items():
         if amount > MOST_UNDER_QUOTA:
             raise UnsolvableError(

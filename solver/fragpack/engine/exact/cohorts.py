@@ -6,6 +6,7 @@ Ranks, quotas and costs are a cohort's. Machines see only items: a shape, counte
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from fragpack_heuristics.arrays import NONE, Ints, first_places, group_rows, looked_up
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Layout, Problem
-from fragpack_heuristics.rules import SCATTERING, Measure, Spread
+from fragpack_heuristics.rules import SCATTERING, UNCAPPED, Measure, Spread
 
 _SHARED_DOMAIN = {Spread.SAME_LABEL, Spread.SAME_GPU_TYPE}
 
@@ -168,6 +169,14 @@ class Cohorts:
                     growth[limit] += count * max(most - self.amount(limit, shape, home), 0)
             yield
         binds = [more > max(left, 0) for more, left in zip(growth, self.available, strict=True)]
+        # What is idle of a reserve counts above it, and a guarantee binds through evictions.
+        for limit in np.flatnonzero(limits.reserved).tolist():
+            if capped := [n for n in limits.line_above(limit) if limits.cap[n] != UNCAPPED]:
+                for each in (limit, *capped):
+                    binds[each] = True
+        for limit_set in np.unique(given.limit_set[given.optional & (given.home != NONE)]).tolist():
+            for limit in limits.of_set(limit_set).tolist():
+                binds[limit] |= limits.guarantee[limit] != NONE
         self._binding = [
             tuple(limit for limit in limits.of_set(at).tolist() if binds[limit])
             for at in range(len(limits.start) - 1)
@@ -175,9 +184,8 @@ class Cohorts:
 
     def _merge(self) -> Iterator[None]:
         problem, described = self.problem, list[_Submission]()
-        homes, shapes, stages = (
-            c.tolist() for c in (problem.jobs.home, problem.jobs.shape, problem.jobs.stage)
-        )
+        homes, shapes = problem.jobs.home.tolist(), problem.jobs.shape.tolist()
+        standings = self._standings.tolist()
         costs = [
             c.tolist()
             for c in (
@@ -205,9 +213,11 @@ class Cohorts:
                 if survives[job] != NONE:
                     domains += (int(problem.groups.domain[survives[job], home]),)
                 held = tuple(self.amount(limit, shapes[job], home) for limit in limits)
+                if problem.limits.has_guarantees:
+                    held += tuple(problem.limits.covers[limits, problem.machines.gpu_kind[home]])
                 place = (shapes[job], domains, held) if self._merge_running else job
             prices = tuple(sum(cost[member] for member in jobs) for cost in costs)
-            traits = (item, group, limits, place, len(jobs), stages[job], optional[job], prices)
+            traits = (item, group, limits, place, len(jobs), standings[job], optional[job], prices)
             pooled = group == NONE and not by_kind and survives[job] == NONE
             described.append(_Submission(jobs, traits, (item, group, limits, pooled)))
             yield
@@ -281,12 +291,19 @@ class Cohorts:
         return bool(
             len(alike) == 1
             and len(set(problem.jobs.option[members].tolist())) == 1
+            and len(set(self._standings[members].tolist())) == 1
             and kinds <= _SHARED_DOMAIN
             and not groups.fixed_count[group]
             and groups.min_placed[group] == len(members)
             and (problem.jobs.home[members] == NONE).all()
             and (Spread.SAME_GPU_TYPE in kinds or not self._counts_by_kind(limits, shape))
         )
+
+    @cached_property
+    def _standings(self) -> Ints:
+        """Per job, a number for its stage, and for what a guarantee sees of it."""
+        jobs, guaranteed = self.problem.jobs, self.problem.is_guaranteed
+        return group_rows(jobs.stage, jobs.rank * guaranteed, jobs.claim_depth)[0]
 
     def _limits_of(self, job: int) -> tuple[int, ...]:
         return self._binding[int(self.problem.jobs.limit_set[job])]

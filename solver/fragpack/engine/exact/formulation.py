@@ -9,6 +9,7 @@ from fragpack.engine.exact.level import Level
 from fragpack.engine.exact.need_rules import add_need_rules
 from fragpack.engine.exact.objective import ScaledObjective, keep_stage
 from fragpack.engine.exact.packing import Packing, assigned_layout
+from fragpack.engine.exact.quota_rules import add_quota_rules
 from fragpack.engine.exact.terms import Costs, Model, Values, weighted
 from fragpack.engine.incumbent import CLOSED_GAP, CLOSED_STAGE_GAP, Incumbent
 from fragpack_heuristics.problem import Layout
@@ -40,6 +41,7 @@ class Formulation:
         is_total = level == rules.problem.stage_count
         scatter: Costs = []
         yield from rules.build()
+        yield from add_quota_rules(rules)
         yield from add_group_rules(rules, scatter)
         yield from self.packing.build()
         rules.machines_take_what_enters(self.packing.supply)

@@ -1,4 +1,4 @@
-"""What becomes of each cohort, and the rules over the whole cluster: quotas and moves."""
+"""What becomes of each cohort, and how many may move."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,6 @@ from fragpack.engine.exact.cohorts import Cohort, Cohorts
 from fragpack.engine.exact.terms import Costs, Model, Terms, each, negated
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.problem import Layout
-from fragpack_heuristics.rules import Measure
 
 
 @dataclass
@@ -54,16 +53,6 @@ class JobRules:
             yield
         for pool in self._pools():
             self._submissions_enter_zones(pool)
-            yield
-        holders = defaultdict(list)
-        for at, cohort in enumerate(self.cohorts.all):
-            for limit in cohort.limits:
-                holders[limit].append(at)
-        for limit, cohorts in holders.items():
-            if self.problem.limits.measure[limit] == Measure.DISRUPTIONS:
-                self._disruptions_are_limited(limit, cohorts)
-            else:
-                self._quota_holds(limit, cohorts)
             yield
         self.model.at_most(self.moves, self.problem.max_moves)
 
@@ -143,35 +132,3 @@ class JobRules:
             return [(self.counts[at].entered, host) for host in hosts[:1]]
         by_zone = self.pool_of[at].by_zone.items()
         return [(count, cohorts.host_in_zone(cohort.item, zone)) for zone, count in by_zone]
-
-    def _disruptions_are_limited(self, limit: int, cohorts: list[int]) -> None:
-        running = [
-            at for at in cohorts if self.problem.jobs.home[self.cohorts.all[at].example] != NONE
-        ]
-        fates = [n for at in running for n in (self.counts[at].out, self.counts[at].entered)]
-        self.model.at_most(each(fates), int(self.problem.limits.cap[limit]))
-
-    def _quota_holds(self, limit: int, cohorts: list[int]) -> None:
-        """One that is already exceeded binds only once a job holds more than it did."""
-        problem, model = self.problem, self.model
-        held: Terms = []
-        holding_more: list[IntVar] = []
-        for at in cohorts:
-            cohort = self.cohorts.all[at]
-            shape, home = problem.jobs.shape[cohort.example], problem.jobs.home[cohort.example]
-            before = self.cohorts.amount(limit, shape, home)
-            held.append((self.counts[at].stays, before))
-            for count, machine in self.entries(at):
-                amount = self.cohorts.amount(limit, shape, machine)
-                held.append((count, amount * cohort.gang_size))
-                if amount > before:
-                    holding_more.append(count)
-        room = int(problem.limits.cap[limit] - problem.limits.fixed[limit])
-        excess = max(-self.cohorts.available[limit], 0)
-        if excess:
-            binds = model.integer(room > 0, model.at_start(each(holding_more)) > 0)
-            for count in holding_more:
-                model.at_most([(count, 1), (binds, -model.largest(count))], 0)
-            held.append((binds, excess))
-        if room > 0 or not excess:
-            model.at_most(held, room + excess)

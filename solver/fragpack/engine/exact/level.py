@@ -65,9 +65,9 @@ class Level:
         later = problem.jobs.optional & (
             (problem.jobs.stage == NONE) | (problem.jobs.stage > self.index)
         )
-        counted = np.append(0, (limits.measure[limits.listed] == Measure.DISRUPTIONS).cumsum())
-        protected = np.diff(counted[limits.start]) > 0
-        free = later & ((problem.jobs.home == NONE) | ~protected[problem.jobs.limit_set])
+        rationed = limits.sets_with(limits.measure == Measure.DISRUPTIONS)[problem.jobs.limit_set]
+        protected = (problem.jobs.home != NONE) & (rationed | problem.is_guaranteed)
+        free = later & ~protected & ~problem.may_justify
         needs, count = problem.choices.needs, -1
         free &= looked_up((needs.stage == NONE) | (needs.stage > self.index), problem.need, True)
         free &= ~looked_up(problem.groups.fixed_count > 0, problem.jobs.group, False)

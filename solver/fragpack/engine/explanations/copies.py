@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -133,16 +134,37 @@ def _within_quotas(state: State, job: int, span: int, room: dict[int, float]) ->
     problem, counts = state.problem, dict(room)
     shape, examples = int(problem.jobs.shape[job]), problem.machines.one_of_each_kind
     rows = []
-    for limit in problem.limits.of_set(problem.jobs.limit_set[job]).tolist():
-        left = max(state.limits.available(limit), 0)
+    for limit in problem.limits.of_set(limit_set := problem.jobs.limit_set[job]).tolist():
         amounts = {
             k: span * int(state.limits.amount(limit, shape, examples[k], False)) for k in room
         }
         amounts = {kind: amount for kind, amount in amounts.items() if amount}
-        counts |= {kind: min(counts[kind], left // amount) for kind, amount in amounts.items()}
-        rows.append((amounts, left))
+        left = {k: state.limits.available_to(limit_set, limit, examples[k]) for k in amounts}
+        counts |= {k: min(counts[k], left[k] // amount) for k, amount in amounts.items()}
+        rows += [
+            ({kind: amounts[kind] for kind in kinds}, most)
+            for kinds, most in _left_to_kinds(state, limit_set, limit, list(amounts))
+        ]
     rows = [(row, left) for row, left in rows if sum(row[k] * counts[k] for k in row) > left]
     return counts | _shared_out(rows, counts) if rows else counts
+
+
+def _left_to_kinds(
+    state: State, limit_set: int, limit: int, kinds: list[int]
+) -> Iterator[tuple[list[int], int]]:
+    """Sets of GPU kinds, each with what it may take of the limit, its own reserves included."""
+    limits, counters = state.problem.limits, state.limits
+    reserves = {
+        lower: idle
+        for lower in limits.of_set(limit_set).tolist()
+        if limit in limits.line_above(lower)
+        and (idle := int(limits.reserved[lower]) - counters.taken(lower)) > 0
+    }
+    for count in range(len(reserves) + 1):
+        for used in combinations(reserves, count):
+            others = [lower for lower in reserves if lower not in used]
+            within = [kind for kind in kinds if not limits.covers[others, kind].any()]
+            yield within, max(counters.available(limit), 0) + sum(map(reserves.__getitem__, used))
 
 
 def _shared_out(rows: list[tuple[dict[int, int], int]], most: dict[int, float]) -> dict[int, int]:

@@ -3,18 +3,19 @@
 from collections.abc import Hashable, Set
 from typing import NamedTuple
 
+from fragpack.engine.compiling import extra_resources
+from fragpack.engine.compiling.counters import measures_by_key
 from fragpack.engine.explanations.quota_room import quota_shortfall
 from fragpack.engine.explanations.shortages import Reason
 from fragpack.engine.explanations.submissions import Submission, room_by_rule, room_for_gang
 from fragpack.model import Group, Instance
 from fragpack.model.jobs import as_names
-from fragpack.model.phrases import QUOTA_DIMENSIONS, Phrases
+from fragpack.model.phrases import Phrases
 from fragpack.wording import counted
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.core import Barrier, RuleWalk, State
-from fragpack_heuristics.rules import Measure, Spread
-
-_UNITS = {Measure.CPU: "cpu_units", Measure.MEMORY: "memory_units", Measure.GPU: "gpu_units"}
+from fragpack_heuristics.rules import Spread
+from fragpack_heuristics.tables import MEMORY
 
 
 class Hindrance(NamedTuple):
@@ -161,18 +162,17 @@ def _quota_text(
     instance: Instance, state: State, limit: int, outranking: int, wanted: int = 0
 ) -> str:
     limits, phrases = state.problem.limits, Phrases(instance.units)
-    quota, key = instance.quotas[limits.quota[limit]], _UNITS[Measure(limits.measure[limit])]
-    dimension, used, most = (
-        QUOTA_DIMENSIONS[key],
-        int(state.limits_used[limit]),
-        int(limits.cap[limit]),
-    )
-    more, held, cap, given = phrases.amounts(
-        dimension, wanted, used, most, outranking, margin=used + wanted - most
+    measures = measures_by_key(extra_resources(instance) if limits.measure[limit] > MEMORY else ())
+    key = next(key for key, measure in measures.items() if measure == limits.measure[limit])
+    quota, most = instance.quotas[limits.quota[limit]], int(limits.cap[limit])
+    used, taken = int(state.limits_used[limit]), int(state.limits.taken(limit))
+    (more, held, cap, given, idle), noun = phrases.of_cap(
+        key, wanted, used, most, outranking, taken - used, margin=taken + wanted - most
     )
     types = f" on {' or '.join(as_names(quota.gpu_type))}" if quota.gpu_type else ""
-    noun = phrases.noun(dimension, key)
     text = f"quota {quota.id!r} holds {held.beside(cap)} of its {cap}{noun}{types}"
     if outranking:
         text += f", of which this plan gives {given.beside(cap)} to higher ranks"
+    if taken > used:
+        text += f", and keeps {idle.beside(cap)} more that the quotas below it reserve"
     return f"wants {more} more, but {text}" if wanted else text

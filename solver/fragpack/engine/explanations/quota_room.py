@@ -45,14 +45,21 @@ def quota_shortfall(gang: Submission, rooms: State, quotas: State) -> QuotaRoom 
 
 def _tightest(state: State, alike: Counter[tuple[int, int]], machines: list[int]) -> QuotaRoom:
     """`alike` counts the jobs by shape and limits. Each holds the least that it could there."""
-    amounts: dict[int, Counter[int]] = {}
+    amounts, available = dict[int, Counter[int]](), Counter[int]()
     for (shape, limit_set), count in alike.items():
         for limit in state.problem.limits.of_set(limit_set).tolist():
             if least := min(state.limits.amount(limit, shape, each, False) for each in machines):
                 amounts.setdefault(limit, Counter())[least] += count
+                open_to_it = (state.limits.available_to(limit_set, limit, m) for m in machines)
+                available[limit] = max(available[limit], *open_to_it)
     tightest = QuotaRoom(alike.total(), NONE, NONE)
+    if len(machines) > 1 or len({limit_set for _, limit_set in alike}) > 1:
+        # They may draw on different reserves, and no more than all that are idle.
+        for limit in available:
+            idle = state.limits.taken(limit) - int(state.limits_used[limit])
+            available[limit] = max(state.limits.available(limit), 0) + idle
     for limit, counts in amounts.items():
-        room, left = alike.total() - counts.total(), max(state.limits.available(limit), 0)
+        room, left = alike.total() - counts.total(), available[limit]
         for amount, count in sorted(counts.items()):
             taken = min(count, left // amount)
             room, left = room + taken, left - taken * amount

@@ -14,14 +14,17 @@ from fragpack.engine.compiling import (
     with_bare_machines,
 )
 from fragpack.engine.compiling.held_room import keeping
+from fragpack.engine.explanations.claims import FailedClaims
 from fragpack.engine.explanations.obstacles import Hindrance, Obstacles, reason_of
 from fragpack.engine.explanations.shortages import Reason, Shortages
 from fragpack.engine.explanations.submissions import Submission, alone, room_by_rule, submission_of
 from fragpack.engine.explanations.worth import Trials, Worth
 from fragpack.model import Instance, Reservation
+from fragpack.model.claims import Claims, claims_of
 from fragpack.model.phrases import Phrases
+from fragpack.model.quotas import QuotaTree
 from fragpack.model.schedule import jobs_to_come
-from fragpack.model.variants import shape_of, submitted_id
+from fragpack.model.variants import service_of, shape_of, submitted_id
 from fragpack.wording import listed
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.core import Shortage, State
@@ -45,7 +48,8 @@ def plain_reasons(instance: Instance, diagnosis: "Diagnosis") -> dict[int, Reaso
         if job.group is None and job.id not in diagnosis.reserved:
             key = (
                 *alike,
-                job.rank,
+                diagnosis.claims.standing(job),
+                job.reclaims,
                 job.min_gpu_memory,
                 job.withheld,
                 diagnosis.arrives_at(at),
@@ -96,7 +100,8 @@ class Diagnosis:
         self.reserved = {row.job: row for row in reservations}
         self.state = State(problem, layout)
         self._now, self._worth = Obstacles(self.state), Worth(instance, self.state)
-        self._higher = _HigherRanks(instance, problem, layout)
+        self.claims, self._tree = claims_of(instance), QuotaTree(instance.quotas)
+        self._higher = _HigherRanks(instance, problem, layout, self.claims)
         self._extras, self._to_come = extra_resources(instance), jobs_to_come(instance)
         self._phrases = phrases = Phrases(instance.units, instance.now)
         self._shortages = Shortages(
@@ -182,7 +187,8 @@ class Diagnosis:
     def _blocking(self, job: int) -> tuple[Reason | None, Submission]:
         problem, record = self._problem, self._instance.jobs[job]
         shape, group = problem.jobs.shape.item(job), problem.jobs.group.item(job)
-        key = shape, record.min_gpu_memory, group, problem.jobs.limit_set.item(job), record.rank
+        standing = self.claims.standing(record), record.reclaims
+        key = shape, record.min_gpu_memory, group, problem.jobs.limit_set.item(job), standing
         if key not in self._known:
             members = None if group == NONE else self._members(group)
             submissions = [alone(self.state, job, members)]
@@ -226,14 +232,37 @@ class Diagnosis:
         shortage = self._shortage(job, shape)
         if shortage and shortage.code in ("too_big", "excluded"):
             return shortage
-        if lasting := self._lasting(job, submissions):
+        claim = self.claims.entitled.get(submitted_id(self._instance.jobs[job]))
+        lasting = self._lasting(job, submissions)
+        reason = lasting or shortage or self._worded(job, *found)
+        if claim and (not lasting or lasting.code == "quota"):
+            return self._failed_claims.reason(job, claim, submissions, reason)
+        if lasting:
             return lasting
-        reason = shortage or self._worded(job, *found)
         if reason.code == "quota":
             return Reason("quota", f"a quota stops it wherever it has room: {reason.detail}")
         if self._higher.took_the_room(job, submissions):
-            return Reason("outranked", f"its room went to higher ranks: {reason.detail}")
-        return reason
+            takers = "entitled jobs or higher ranks" if self.claims.entitled else "higher ranks"
+            reason = Reason("outranked", f"its room went to {takers}: {reason.detail}")
+        return Reason(reason.code, reason.detail + self._without_a_claim(job))
+
+    def _without_a_claim(self, job: int) -> str:
+        record = self._instance.jobs[job]
+        quota = next((each for each in self._tree.of(record) if each.guarantee is not None), None)
+        if quota is None or not record.gpu_count or service_of(record):
+            return ""
+        if not record.reclaims:
+            return "; it may not reclaim"
+        types = ", or may use other types of GPU" if quota.gpu_type else ""
+        return f"; it has no claim, as it is beyond the guarantee of {quota.id!r}{types}"
+
+    @cached_property
+    def _failed_claims(self) -> FailedClaims:
+        entitled = np.zeros(len(self._problem.jobs), bool)
+        entitled[: len(self._instance.jobs)] = list(
+            map(self.claims.is_entitled, self._instance.jobs)
+        )
+        return FailedClaims(self._problem, self._layout, entitled)
 
     def _lasting(self, job: int, submissions: list[Submission]) -> Reason | None:
         """What would keep it out even if every machine were empty."""
@@ -280,13 +309,19 @@ class _Without(NamedTuple):
 
 
 class _HigherRanks:
-    """The layout without the jobs that it places above some rank."""
+    """The layout without the jobs that it places above some rank, or that are entitled."""
 
-    def __init__(self, instance: Instance, problem: Problem, layout: Layout) -> None:
-        self._jobs, self._problem, self._layout = instance.jobs, problem, layout
+    def __init__(
+        self, instance: Instance, problem: Problem, layout: Layout, claims: Claims
+    ) -> None:
+        self._problem, self._layout = problem, layout
+        self._jobs, self._claims = instance.jobs, claims
         self._placed: list[int] = problem.batch[layout.machine[problem.batch] != NONE].tolist()
         self._lifted = 0
         self._without: _Without | None = None
+
+    def _standing(self, job: int) -> tuple[bool, int]:
+        return self._claims.standing(self._jobs[job])
 
     def took_the_room(self, job: int, submissions: list[Submission]) -> bool:
         if (without := self._above(job)) is None or without.obstacles.first(*submissions):
@@ -307,15 +342,15 @@ class _HigherRanks:
         return int(self._used[limit] - without.obstacles.state.limits_used[limit])
 
     def _above(self, job: int) -> _Without | None:
-        jobs, placed, rank = self._jobs, self._placed, self._jobs[job].rank
-        if not placed or jobs[placed[0]].rank <= rank:
+        standing, placed, own = self._standing, self._placed, self._standing(job)
+        if not placed or standing(placed[0]) <= own:
             return None
-        if self._without is None or jobs[placed[self._lifted - 1]].rank <= rank:
+        if self._without is None or standing(placed[self._lifted - 1]) <= own:
             state = State(self._problem, self._layout)
             self._without, self._lifted = _Without(Obstacles(state), Trials(state)), 0
             self._used = state.limits_used.copy()
         obstacles, before = self._without.obstacles, self._lifted
-        while self._lifted < len(placed) and jobs[placed[self._lifted]].rank > rank:
+        while self._lifted < len(placed) and standing(placed[self._lifted]) > own:
             obstacles.state.lift(placed[self._lifted])
             self._lifted += 1
         if self._lifted > before:

@@ -8,19 +8,30 @@ from typing import Any
 import numpy as np
 
 from fragpack.engine.compiling import compile_instance, expanded, with_unweighted_estimate
+from fragpack.engine.compiling.job_costs import Stages
 from fragpack.engine.compiling.over_time import compile_over_time, plan_layout
 from fragpack.engine.naming import JobNames
 from fragpack.engine.plans import plan_for_all_jobs
 from fragpack.engine.run import Run
+from fragpack.engine.scheduling.standings import Standings
 from fragpack.engine.solving.methods import rule_of
-from fragpack.model import Instance, Job, Placement, Plan, Weights, WorkloadType
+from fragpack.model import Group, Instance, Job, Placement, Plan, RunningJob, Weights, WorkloadType
 from fragpack.model.ageing import patience_of
 from fragpack.model.default_weights import resolve_weights
+from fragpack.model.quotas import QuotaTree
 from fragpack.model.schedule import Step, waiting_again
-from fragpack.model.variants import owners_by_id, service_of, submitted_id
+from fragpack.model.variants import (
+    ShapeGroup,
+    group_key,
+    owners_by_id,
+    plain_group,
+    service_of,
+    submitted_id,
+)
 from fragpack.model.workload import learn_workload_types, typical_jobs
 from fragpack_heuristics.arrays import (
     NONE,
+    Bools,
     Ints,
     first_places,
     ints,
@@ -42,8 +53,8 @@ JobRows = Ints
 class ClusterOverTime:
     """A method changes `state`, and `settle` then makes that the cluster as it stands.
 
-    Jobs are numbered in the order of the `expanded` instance. Then comes a second run of each job
-    that may be evicted, and then the jobs that ran at the start.
+    Jobs are numbered in the order of the `expanded` instance. Then comes a row for the later runs
+    of each job that may be evicted, and then the jobs that ran at the start.
     """
 
     def __init__(
@@ -64,9 +75,13 @@ class ClusterOverTime:
         self.patience = patience_of(instance) if timed else None
         with_options = expanded(instance)
         batch = with_options.jobs
-        preemptible = [job for job in instance.running if job.preemptible and not job.withheld]
-        reruns = [waiting_again(job, instance.now) for job in preemptible if not job.service]
-        self.jobs: list[Job] = [*batch, *reruns, *instance.running]
+        running = _evictable_in_one_plan(instance, run) if not timed else instance.running
+        # In fill mode a started job stays, since all batches make one plan.
+        rows = [*(batch if timed else ()), *running]
+        evictable = [at for at, job in enumerate(rows) if job.preemptible and not job.withheld]
+        again = [at for at in evictable if not service_of(rows[at])]
+        reruns, gangs = _second_runs([rows[at] for at in again], with_options)
+        self.jobs: list[Job] = [*batch, *reruns, *running]
         self.first_rerun, self.first_running = len(batch), len(batch) + len(reruns)
         self.replicas = ints(at for at, job in enumerate(batch) if service_of(job))
         self._first_row = np.append(
@@ -75,16 +90,22 @@ class ClusterOverTime:
         )
         """Per job of the instance, and then the end of the last."""
         self.names = JobNames(self.jobs)
-        self.index = {job.id: at for at, job in enumerate(self.jobs)}
+        self.index = {job.id: at for at, job in enumerate(batch)}
         """Each job's present run. One with shapes is here once it has started."""
-        self._rerun = {self.index[j.id]: len(batch) + at for at, j in enumerate(reruns)}
-        self._preemptible = ints(self.index[job.id] for job in preemptible)
+        self.index |= {job.id: at for at, job in enumerate(running, self.first_running)}
+        row_of = [*range(len(rows) - len(running)), *range(self.first_running, len(self.jobs))]
+        self._rerun = {row: row for row in range(self.first_rerun, self.first_running) if timed}
+        """Per job that waits again once it is evicted, the row in which it does."""
+        self._rerun |= {row_of[at]: row for row, at in enumerate(again, self.first_rerun)}
+        self._preemptible = ints(row_of[at] for at in evictable if row_of[at] >= self.first_running)
         self._put: list[int] = []
         """The jobs with options that steps have placed since the last `settle`."""
         self.machine_index = {machine.id: at for at, machine in enumerate(instance.machines)}
         self.arrived = self.finished = self._learned_from = 0
         self._learn_until = math.ceil(learn_from * len(instance.jobs))
         self.steps: list[Step] = []
+        self.hosts: dict[int, str] = {}
+        """Where each job started; a row of later runs has the last."""
         self.known = instance.model_copy(
             update={
                 "jobs": [],
@@ -98,13 +119,12 @@ class ClusterOverTime:
         """What a method may know ahead: machines, quotas, weights and workload types."""
         whole: dict[str, object] = {
             "jobs": self.jobs[: self.first_running],
-            "running": instance.running,
+            "running": running,
         }
         # Costs and order must not depend on how long jobs seem to have waited at the start.
-        whole |= {"groups": with_options.groups, "patience": False}
-        problem, self.lifetimes = compile_over_time(
-            self.known.model_copy(update=whole), self.weights
-        )
+        whole |= {"groups": [*with_options.groups, *gangs], "patience": False}
+        stages = Stages.over_time(all_runs := self.known.model_copy(update=whole))
+        problem, self.lifetimes = compile_over_time(all_runs, self.weights, stages)
         if self.estimates:
             expected = np.array([self.expected(job).duration for job in self.jobs], float)
             self.lifetimes.latest_start[:] += [job.duration for job in self.jobs] - expected
@@ -112,6 +132,7 @@ class ClusterOverTime:
         if not timed:
             self.lifetimes.duration[:] = np.inf
         self._live = LiveCluster(problem)
+        self._standings = Standings(all_runs, self.jobs, stages, self._live, self.lifetimes)
         self._follow_new_state()
         self._unfinished = np.ones(len(self.jobs), bool)
         self._unfinished[self.first_rerun : self.first_running] = False
@@ -198,7 +219,15 @@ class ClusterOverTime:
         if len(self.problem.groups) and (grouped := group != NONE).any():
             come = np.bincount(group + 1)[group + 1]
             jobs = jobs[~grouped | (come >= self.state.groups.needed_by_group(group))]
-        return jobs[self.problem.jobs.urgency[jobs].argsort()] if len(jobs) > 1 else jobs
+        if len(jobs) < 2:
+            return jobs
+        order = self.problem.jobs.urgency[jobs]
+        if self.problem.limits.has_guarantees:
+            order = order - len(self.jobs) * self._standings.are_entitled(jobs)
+        return jobs[order.argsort()]
+
+    def review_claims(self, queue: JobRows) -> None:
+        self._standings.review(queue, self._preemptible)
 
     def longest_wait(self, jobs: Ints, now: float) -> float:
         """In multiples of the patience, so that from 1 on a job is old; 0 if jobs do not age."""
@@ -239,7 +268,8 @@ class ClusterOverTime:
         for name in step.evictions:
             self.state.lift(self.index[name])
         for row in step.placements if len(self.problem.choices) else ():
-            if self.problem.is_alternative[job := self.names.job_of(row)]:
+            is_rerun = self.first_rerun <= self.index.get(row.job, 0) < self.first_running
+            if not is_rerun and self.problem.is_alternative[job := self.names.job_of(row)]:
                 self.index[row.job] = job
                 self._put.append(job)
         for row in (*step.moves, *step.placements):
@@ -286,12 +316,16 @@ class ClusterOverTime:
             for j in started
         ]
         self.index.update((row.job, job) for row, job in zip(rows, started, strict=True))
+        self.hosts.update((job, row.machine) for row, job in zip(rows, started, strict=True))
         evictions = [self.jobs[job].id for job in evicted]
         self.steps.append(Step(time=now, placements=rows, moves=list(moves), evictions=evictions))
         self._live.settle([*started, *evicted, *(self.index[row.job] for row in moves)])
-        self._live.protect(started)
         for job in started:
             self.lifetimes.start[job] = now
+            self._standings.start(job, evictable=job in self._rerun)
+        self._live.protect(job for job in started if job not in self._rerun)
+        if evictable := [job for job in started if job in self._rerun]:
+            self._preemptible = np.append(self._preemptible, evictable)
         if not self.timed:
             self._keep_one_plan(started, evicted)
         self._requeue([job for job in evicted if job in self._rerun], now)
@@ -306,6 +340,8 @@ class ClusterOverTime:
         for job, rerun in zip(evicted, reruns, strict=True):
             self.index[self.jobs[job].id], self.lifetimes.arrival[rerun] = rerun, now
             self._unfinished[job], self._unfinished[rerun] = False, True
+            self._standings.wait(rerun)
+            self.hosts.pop(rerun, None)
         # Members that have finished are not needed for the rest of a gang to start again.
         for group in set(self.problem.jobs.group[reruns].tolist()) - {NONE} if reruns else ():
             left = self._unfinished[self.problem.members_of(group)].sum()
@@ -321,14 +357,27 @@ class ClusterOverTime:
         if len(self._preemptible):
             groups = jobs.group[self._preemptible]
             grown = np.isin(groups, jobs.group[started]) & (groups != NONE)
+            if limits.has_guarantees:
+                grown |= self._sets_to_spare(started, evicted)[jobs.limit_set[self._preemptible]]
             self._live.protect(self._preemptible[grown].tolist())
             self._preemptible = self._preemptible[~grown]
+
+    def _sets_to_spare(self, started: list[int], evicted: list[int]) -> Bools:
+        """In one plan, a guarantee cannot lose jobs on the strength of those that it has gained."""
+        jobs, limits = self.problem.jobs, self.problem.limits
+        spared = np.zeros(len(limits), bool)
+        for job in evicted:
+            spared[limits.of_set(jobs.limit_set[job])] = True
+        spared &= self.state.limits_used <= limits.guarantee
+        for job in started:
+            spared[limits.of_set(jobs.limit_set[job])] = True
+        return limits.sets_with(spared & (limits.guarantee != NONE))
 
     def finish(self, job: int) -> None:
         self._live.remove(job)
         self.finished += 1
         self._unfinished[job] = False
-        if job >= self.first_running:
+        if len(self._preemptible):
             self._preemptible = self._preemptible[self._preemptible != job]
 
     def whole_plan(self, instance: Instance, **fields: Any) -> Plan:
@@ -339,6 +388,33 @@ class ClusterOverTime:
             return tidied(problem, plan_layout(instance, problem, self.state.layout()))
 
         return plan_for_all_jobs(instance, layout_in, self.weights, **fields)
+
+
+def _second_runs(jobs: list[Job], instance: Instance) -> tuple[list[Job], list[Group]]:
+    """Each as it waits once it is evicted: in the shape that it had, which may be a gang."""
+    shape_groups = {
+        group_key(each): each for each in instance.groups if isinstance(each, ShapeGroup)
+    }
+    runs, gangs = [], {}
+    for job in jobs:
+        runs.append(waiting_again(job, instance.now))
+        if (key := group_key(job)) in shape_groups:
+            gangs[key] = plain_group(shape_groups[key]).model_copy(update={"id": f"\0{key}"})
+            runs[-1] = runs[-1].model_copy(update={"group": gangs[key].id})
+    return runs, list(gangs.values())
+
+
+def _evictable_in_one_plan(instance: Instance, run: Run) -> list[RunningJob]:
+    """The running jobs. A claim within a department that holds for a batch may not for all."""
+    tree = QuotaTree(instance.quotas)
+    nested = (job for job in instance.running if not tree.departments.isdisjoint(tree.ids_of(job)))
+    if not (spared := {job.id for job in nested if job.preemptible}):
+        return instance.running
+    run.warn("fill mode evicts no job under a guarantee that has others below it; timed mode does")
+    return [
+        j.model_copy(update={"preemptible": False}) if j.id in spared else j
+        for j in instance.running
+    ]
 
 
 class Yardstick:

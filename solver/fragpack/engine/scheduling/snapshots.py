@@ -77,7 +77,7 @@ class Snapshots:
         cluster, ledger = self._cluster, self._ledger
         for step in cluster.steps[self._steps_taken :]:
             for name in () if cluster.timed else step.evictions:
-                self._disrupted.update(ledger.running[name].quotas)
+                self._disrupted.update(ledger.tree.ids_of(ledger.running[name]))
             if faults := ledger.take(step):
                 raise IllegalLayoutError(faults[0])
         self._steps_taken = len(cluster.steps)

@@ -74,13 +74,19 @@ class Timeline:
         while events and not self._placing.run.halted():
             time, event, subject = heapq.heappop(events)
             self._planned.discard(event)
-            if event != _Event.LEAVE or cluster.state.machines[subject] != NONE:
+            if event != _Event.LEAVE or self._ends_at(subject, time):
                 self.now = max(self.now, time)
                 self._handle(event, subject)
             if not events or events[0][0] > self.now:
                 observe(self.now, self.queue)
         if faults := check_schedule(cluster.instance, cluster.steps):
             raise IllegalLayoutError(faults[0])
+
+    def _ends_at(self, job: int, time: float) -> bool:
+        """Not if it has been evicted since, even if it runs again."""
+        cluster = self._cluster
+        is_due = end_of(cluster.jobs[job], float(cluster.lifetimes.start[job])) == time
+        return is_due and bool(cluster.state.machines[job] != NONE)
 
     def _handle(self, event: _Event, subject: int) -> None:
         if event == _Event.LEAVE:
@@ -117,6 +123,7 @@ class Timeline:
 
     def _offer(self) -> None:
         self._changed = False
+        self._cluster.review_claims(self.queue)
         queue = self._cluster.with_replicas(self.queue)
         if len(jobs := self._placing.worth_offering(queue, self.now)):
             self._placing.place(jobs, self.now)
@@ -149,6 +156,7 @@ def fill(placing: Placing, batches: Batches, observe: Callable[[float, Ints], ob
             return
         batch = cluster.receive(batch)
         waiting = np.concatenate([held, batch]) if len(held) else batch
+        cluster.review_claims(waiting)
         jobs = cluster.ready(waiting)
         held = waiting[:0] if len(jobs) == len(waiting) else np.setdiff1d(waiting, jobs)
         if len(cluster.replicas):

@@ -62,6 +62,10 @@ class LookAhead:
         future.remember(planned)
         layout = part.merge(_without_sacrifice(real, chosen, greedy, run))
         self._seconds_per_job = (time.monotonic() - finishing_from) / max(1, len(jobs))
+        if len(evicted) and problem.limits.has_guarantees and State(problem, layout).fault():
+            # It has left out a job that justified an eviction.
+            assert greedy is not None
+            layout = part.merge(greedy)
         return tidied(problem, layout) if len(evicted) else layout
 
     def _gpu_to_come(self, real: Problem) -> float:

@@ -92,10 +92,15 @@ def _within_limits(state: State, jobs: Ints) -> Bools:
         machines = problem.machines.one_of_each_kind
         return max((counters.amount(limit, shape, each, False) for each in machines), default=0)
 
+    def least_left(limit_set: int, limit: int) -> int:
+        machines = problem.machines.one_of_each_kind[: None if has_reserves else 1]
+        return min((counters.available_to(limit_set, limit, each) for each in machines), default=0)
+
+    has_reserves = problem.limits.reserved.any()
     for at in np.flatnonzero(problem.jobs.limit_set[jobs]).tolist():
-        limits = problem.limits.of_set(problem.jobs.limit_set[jobs[at]]).tolist()
+        limits = problem.limits.of_set(limit_set := problem.jobs.limit_set[jobs[at]]).tolist()
         held = {limit: most_held(limit, problem.jobs.shape[jobs[at]]) for limit in limits}
-        within[at] = all(held[limit] <= max(counters.available(limit), 0) for limit in limits)
+        within[at] = all(held[limit] <= least_left(limit_set, limit) for limit in limits)
         for limit in limits if within[at] else ():
             counters.hold(limit, held[limit])
     return within

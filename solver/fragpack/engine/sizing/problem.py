@@ -12,6 +12,7 @@ from fragpack.engine.sizing.racks import Racks
 from fragpack.model import Instance, Weights, costs
 from fragpack.model.catalogue import MachineKind
 from fragpack.model.jobs import without_evictions
+from fragpack.model.quotas import without_guarantees
 from fragpack.model.schedule import with_all_arrived
 from fragpack.model.variants import submitted_id
 from fragpack_heuristics.arrays import (
@@ -241,6 +242,7 @@ def _offer(instance: Instance, kinds: Sequence[MachineKind], racks: Racks) -> In
         update={
             "machines": machines,
             "running": running,
+            "quotas": without_guarantees(instance.quotas),
             "groups": groups,
             "workload_types": [],
             "patience": False,

@@ -237,7 +237,8 @@ class Rechoosing(Search):
         problem, incumbent, shares = self.problem, self.incumbent, self.incumbent.option_shares
         assert shares is not None
         chosen, start = rounded_choices(problem, shares), incumbent.layout.copy()
-        start.machine[problem.is_alternative & (problem.party >= len(problem.groups))] = NONE
+        reopened = problem.is_alternative & (problem.party >= len(problem.groups))
+        start.machine[reopened & ~problem.may_justify] = NONE
         order = problem.batch[chosen[problem.batch]]
         start = greedy_layout(problem, start, incumbent.should_stop, order=order)
         seconds = self.share_of_time(

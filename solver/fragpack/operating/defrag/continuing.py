@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from fragpack.checker import Cluster, objective_of, stages_of
 from fragpack.engine.plans import CheckedPlan, recomputed
 from fragpack.model import Instance, Placement, Plan, Quota, RunningJob, Unplaced
+from fragpack.model.quotas import QuotaTree
 from fragpack.model.variants import submitted_ids
 from fragpack.operating.chaining import apply
 from fragpack.operating.defrag.results import STOPPED
@@ -31,10 +32,17 @@ def after(instance: Instance, first: Plan) -> Instance:
     gangs = {job.group for job in later.running if job.id in changed} - {None}
     spread = gangs & {group.id for group in later.groups if group.spread}
 
+    tree, cards = QuotaTree(instance.quotas), {each.id: each.card for each in instance.machines}
+    card_before = {job.id: cards[job.machine] for job in instance.running}
+    # In one plan, a guarantee cannot lose jobs on the strength of those that it has gained.
+    gained = (job for job in later.running if cards[job.machine] != card_before.get(job.id))
+    grown = {quota.id for job in gained for quota in tree.of(job) if quota.guarantee is not None}
+
     def settled(job: RunningJob) -> RunningJob:
         if job.id in changed or job.group in spread:
             return job.model_copy(update={"movable": False, "preemptible": False})
-        return job.model_copy(update={"preemptible": False}) if job.group in gangs else job
+        is_spared = job.group in gangs or not grown.isdisjoint(tree.ids_of(job))
+        return job.model_copy(update={"preemptible": False}) if is_spared else job
 
     budget = instance.max_moves
     changes = {
@@ -75,5 +83,6 @@ def only_moving(
 
 def less_disruptions(instance: Instance, moved: Iterable[RunningJob]) -> list[Quota]:
     """The quotas once these jobs have been disrupted."""
-    spent = Counter(name for job in moved for name in job.quotas)
+    tree = QuotaTree(instance.quotas)
+    spent = Counter(name for job in moved for name in tree.ids_of(job))
     return [quota.after_disruptions(spent[quota.id]) for quota in instance.quotas]

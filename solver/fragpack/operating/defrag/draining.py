@@ -6,11 +6,11 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from fragpack.checker import Cluster
-from fragpack.checker.quotas import CAPS, held
 from fragpack.model import Instance, Job, Placement, Plan, Quota, RunningJob, Weights
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.jobs import demand_fields, without_evictions
 from fragpack.model.moving import keeps_its_cards, on_any_cards
+from fragpack.model.quotas import GPU_UNITS, QuotaTree
 from fragpack.operating.defrag.continuing import less_disruptions
 from fragpack.operating.defrag.results import Blocker
 from fragpack.operating.defrag.searching import Searcher
@@ -84,9 +84,9 @@ def _drop_over_budget(leaving: _JobsByMachine, instance: Instance) -> list[Block
     """Serve the machines with the fewest jobs first, which empties the most of them."""
     budgets: dict[str | None, int | None] = {None: instance.max_moves}
     budgets |= {quota.id: quota.disruptions for quota in instance.quotas}
-    blockers, spent = [], Counter[str | None]()
+    blockers, spent, tree = [], Counter[str | None](), QuotaTree(instance.quotas)
     for machine, jobs in sorted(leaving.items(), key=lambda entry: len(entry[1])):
-        needed = spent + Counter(name for job in jobs for name in (None, *job.quotas))
+        needed = spent + Counter(name for job in jobs for name in (None, *tree.ids_of(job)))
         for name, moves in needed.items():
             if (budget := budgets[name]) is not None and moves > budget:
                 limit = "the budget is" if name is None else f"quota {name!r} allows"
@@ -178,15 +178,13 @@ def _rehouse(instance: Instance, ids: set[str], searcher: Searcher, share: float
 
 def _quotas_for_rehousing(instance: Instance, jobs: Sequence[RunningJob]) -> list[Quota]:
     """A team that is over its cap may take again what it holds now."""
-    machines, quotas = {machine.id: machine for machine in instance.machines}, []
+    holdings, quotas = Cluster(instance).holdings, []
     for quota in less_disruptions(instance, jobs):
-        holders = [job for job in instance.running if quota.id in job.quotas]
-        caps = {
-            cap: max(most, sum(held(quota, cap, job, machines[job.machine]) for job in holders))
-            for cap in CAPS
-            if (most := getattr(quota, cap)) is not None
-        }
-        quotas.append(quota.model_copy(update=caps))
+        held = {key: holdings.after(quota, key) for key in quota.caps}
+        if GPU_UNITS in held:
+            held[GPU_UNITS] += holdings.kept[quota.id]
+        caps = {key: max(most, held[key]) for key, most in quota.caps.items()}
+        quotas.append(quota.with_caps(caps, guarantee=None))
     return quotas
 
 

@@ -27,6 +27,7 @@ from fragpack.model import (
 )
 from fragpack.model.errors import near_match
 from fragpack.model.jobs import without_evictions
+from fragpack.model.quotas import without_guarantees
 from fragpack.operating.defrag.results import Obstacle
 from fragpack.operating.defrag.zones import in_their_zones
 from fragpack.operating.naming import matches, may_move
@@ -199,6 +200,7 @@ def _admitting(instance: Instance, jobs: list[Job]) -> Instance:
     changes = {
         "jobs": [*jobs, lower],
         "running": without_evictions(instance.running),
+        "quotas": without_guarantees(instance.quotas),
         "workload_types": [],
         "weights": Weights(migration=1).model_copy(
             update=dict.fromkeys(set(COMPONENTS) - {"migration"}, 0)

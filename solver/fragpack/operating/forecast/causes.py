@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fragpack.model import Instance
+from fragpack.model.quotas import QuotaTree
 from fragpack.model.schedule import Stay
 from fragpack.model.variants import widest
 from fragpack.operating.naming import gang_ids
@@ -21,7 +22,7 @@ class Cause(NamedTuple):
 
 class Causes:
     def __init__(self, instance: Instance, stays: Sequence[Stay]) -> None:
-        self._now = instance.now
+        self._now, self._tree = instance.now, QuotaTree(instance.quotas)
         self.gangs = gang_ids(instance) | {job.id for job in instance.jobs if widest(job) > 1}
         self._on_machine: dict[str, list[Stay]] = defaultdict(list)
         self._ending: dict[float, list[Stay]] = defaultdict(list)
@@ -60,8 +61,8 @@ class Causes:
         if ahead and ahead[0].end == start:
             machines = list(dict.fromkeys(stay.machine for stay in stays))
             return _waiting("room", ahead, f"on {listed(machines)}")
-        for quota in stays[0].job.quotas:
-            if holders := [other for other in self._ending[start] if quota in other.job.quotas]:
+        for quota in self._tree.ids_of(stays[0].job):
+            if holders := [s for s in self._ending[start] if quota in self._tree.ids_of(s.job)]:
                 return _waiting("quota", holders, f"within quota {quota!r}")
         return Cause("turn", "waits its turn behind the jobs that are ahead of it")
 

@@ -16,8 +16,8 @@ from fragpack.engine.solving.methods import ONE_PASS_METHODS
 from fragpack.model import Instance, Job, Plan, Unplaced
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, Options, checked_options
-from fragpack.model.schedule import arrival_of, end_of, finite, started_at, stays_of
-from fragpack.model.variants import Variant, submitted_id
+from fragpack.model.schedule import Stay, arrival_of, end_of, finite, started_at, stays_of
+from fragpack.model.variants import Variant, service_of, submitted_id
 from fragpack.operating.chaining import apply
 from fragpack.operating.forecast.causes import Causes
 from fragpack.operating.forecast.results import Forecast, JobForecast
@@ -87,13 +87,13 @@ def _run(
     batches = batches_by_moment([max(instance.now, arrival_of(job, instance)) for job in jobs])
     timeline = Timeline(placing, batches, instance.now)
     timeline.run(lambda _, queue: None if go_on(cluster, queue) else run.halt("cancelled"))
-    rows = _rows(cluster, [] if run.halted() else _never_started(cluster, timeline))
+    rows, reruns = _rows(cluster, [] if run.halted() else _never_started(cluster, timeline))
     names = [job.id for job in instance.jobs] + [service.id for service in instance.services]
     return Forecast(
         method=options.method,
         now=instance.now,
         jobs=[row for name in names for row in rows.pop(name, [])],
-        evicted=[row for each in rows.values() for row in each],
+        evicted=reruns,
         services=cluster.unmet_shares(),
         warnings=[*_doubts(instance, options), *run.warnings],
         instance=instance,
@@ -122,40 +122,52 @@ def _never_started(cluster: ClusterOverTime, timeline: Timeline) -> list[Unplace
     ]
 
 
-def _rows(cluster: ClusterOverTime, never: list[Unplaced]) -> dict[str, list[JobForecast]]:
-    """By job or service. One with shapes has a row for each member, if it starts."""
+def _rows(
+    cluster: ClusterOverTime, never: list[Unplaced]
+) -> tuple[dict[str, list[JobForecast]], list[JobForecast]]:
+    """By job or service. One with shapes has a row for each member, if it starts.
+
+    Then comes a row for each eviction, with the run that follows it.
+    """
     instance = cluster.instance
     stays = stays_of(instance, cluster.steps)
     causes = Causes(instance, stays)
-    evicted = {stay.job.id: stay.end for stay in stays if stay.evicted}
     rows: dict[str, list[JobForecast]] = defaultdict(list)
+    reruns: list[JobForecast] = []
 
-    def add(job: Job, fields: dict[str, object]) -> None:
+    def row_of(job: Job, evicted: float | None, fields: dict[str, object]) -> JobForecast:
         gang = job.group if job.group in causes.gangs else None
-        known = {"job": job.id, "evicted": evicted.get(job.id), "gang": gang}
-        rows[submitted_id(job)].append(JobForecast.model_validate(fields | known))
+        return JobForecast.model_validate(
+            fields | {"job": job.id, "evicted": evicted, "gang": gang}
+        )
 
-    for stay in stays[len(instance.running) :]:
+    def of_stay(stay: Stay, evicted: float | None) -> JobForecast:
         job = stay.job
-        arrival = evicted.get(job.id, max(arrival_of(job, instance), instance.now))
+        since = (
+            max(arrival_of(job, instance), instance.now)
+            if stay.evicted_at is None
+            else stay.evicted_at
+        )
         spot = {"machine": stay.machine, "slots": stay.slots}
         times = {"start": stay.start, "end": finite(stay.end)}
         choice = {"shape": job.shape, "service": job.service} if isinstance(job, Variant) else {}
-        add(job, {**spot, **times, **choice, **causes.of(stay, arrival)._asdict()})
+        return row_of(job, evicted, {**spot, **times, **choice, **causes.of(stay, since)._asdict()})
+
     reasons = {row.job: dict(row) for row in never}
+    following = {(s.job.id, s.evicted_at): s for s in stays if s.evicted_at is not None}
+    for stay in stays:
+        if stay.queued and stay.evicted_at is None:
+            rows[submitted_id(stay.job)].append(of_stay(stay, stay.end if stay.evicted else None))
+        if stay.evicted and (again := following.get((stay.job.id, stay.end))):
+            reruns.append(of_stay(again, stay.end))
+        elif stay.evicted:
+            service = service_of(stay.job)
+            fate = _REPLACED | {"service": service} if service else reasons.get(stay.job.id, {})
+            reruns.append(row_of(stay.job, stay.end, fate))
     for job in instance.jobs:
         if job.id not in rows:
-            add(job, reasons.get(job.id, {}))
-    for running in (job for job in instance.running if job.id in evicted):
-        rows[running.id] = rows.pop(running.id, [])  # In the order of the instance.
-        if not rows[running.id]:
-            add(
-                running,
-                _REPLACED | {"service": running.service}
-                if running.service
-                else reasons.get(running.id, {}),
-            )
-    return rows
+            rows[job.id].append(row_of(job, None, reasons.get(job.id, {})))
+    return rows, reruns
 
 
 def _doubts(instance: Instance, options: Options) -> list[str]:

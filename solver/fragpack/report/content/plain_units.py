@@ -59,7 +59,11 @@ def rival_plan(summary: Summary, condition: str = "") -> str:
 
 
 def _of_stage(limit: StageLimit, rival: str) -> str:
-    verb, noun = ("serves", "more GPU") if limit.kind == "unserved" else ("evicts", "fewer GPU")
+    verb, noun = {
+        "unserved": ("serves", "more GPU"),
+        "entitled": ("serves", "more entitled GPU"),
+        "evicted": ("evicts", "fewer GPU"),
+    }[limit.kind]
     return f"No {rival} {verb} {_more_than(limit.gpus, noun)} of rank {limit.rank}."
 
 

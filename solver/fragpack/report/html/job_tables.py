@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fragpack.checker import Cluster
-from fragpack.checker.quotas import CAPS
 from fragpack.model import Group, Instance, Job, Machine, Plan, RunningJob
 from fragpack.model.multi_machine import group_of
 from fragpack.model.phrases import Phrases
@@ -174,7 +173,7 @@ def teams_of(instance: Instance) -> Callable[[Job], str | None]:
     budgets = {
         quota.id
         for quota in instance.quotas
-        if quota.disruptions is not None and all(getattr(quota, cap) is None for cap in CAPS)
+        if quota.disruptions is not None and not (quota.caps or quota.counts_gpus)
     }
     return lambda job: next((name for name in job.quotas if name not in budgets), None)
 

@@ -60,7 +60,9 @@ def job_figures(cluster: ClusterOverTime) -> dict[str, Any]:
         "placed": placed,
         "rejected": len(outcomes) - placed,
         "moves": sum(len(step.moves) for step in cluster.steps),
-        "evictions": len(evicted) + cluster.evicted_replicas(),
+        "evictions": sum(len(step.evictions) for step in cluster.steps)
+        if cluster.timed
+        else len(evicted) + cluster.evicted_replicas(),
         "waiting": _percentiles(outcome.waiting for outcome in outcomes),
         "waiting_by_gpu": fmean(*zip(*weighed, strict=True)) if weighed else None,
         "gang_waiting": _percentiles(outcome.waiting for outcome in outcomes if outcome.order[0]),
@@ -79,7 +81,7 @@ def _in_one_shape(cluster: ClusterOverTime) -> list[int]:
 
 
 def _job_rows(cluster: ClusterOverTime, jobs: list[int]) -> list[JobRow]:
-    hosts = {row.job: row.machine for step in cluster.steps for row in step.placements}
+    hosts = cluster.hosts
     scale = GpuScale(cluster.instance)
     sizes: dict[int, str] = {}
     shapes, rows = cluster.problem.jobs.shape.tolist(), []
@@ -89,11 +91,11 @@ def _job_rows(cluster: ClusterOverTime, jobs: list[int]) -> list[JobRow]:
         if shapes[at] not in sizes:
             sizes[shapes[at]] = _size_of(job, scale)
         times: dict[str, float | None] = dict.fromkeys(("start", "waiting", "lateness"))
-        if cluster.timed and job.id in hosts:
+        if cluster.timed and at in hosts:
             times |= {"start": start, "waiting": start - arrivals[at]}
             if job.deadline is not None:
                 times["lateness"] = max(0.0, start + job.duration - job.deadline)
-        host = hosts.get(job.id)
+        host = hosts.get(at)
         name = job.id if host else submitted_id(job)
         shape = job.shape if host and isinstance(job, Variant) else None
         rows.append(JobRow(job=name, size=sizes[shapes[at]], machine=host, shape=shape, **times))
