@@ -136,6 +136,7 @@ class JobFields(DemandFields):
     quotas: Sequence[str] | None = None
     withheld: Withholding | None = None
     preemptible: bool | None = None
+    reclaims: bool | None = None
     evict_cost: float | None = None
     machine_count: int | None = None
     same_label: str | None = None
@@ -182,6 +183,10 @@ class QuotaFields(Fields):
     memory_units: int | None = None
     gpu_type: str | list[str] | None = None
     disruptions: int | None = None
+    resources: dict[str, int] | None = None
+    parent: str | None = None
+    reserved: int | None = None
+    guarantee: int | None = None
 
 
 class InstanceBuilder:
