@@ -78,7 +78,8 @@ def test_a_replay_starts_every_job_when_the_forecast_said(method):
             fragpack.forecast(instance, method),
             fragpack.replay(instance, method, mode="timed"),
         )
-        rows = (*said.jobs, *said.evicted)
+        # A job has a row for each time that it is evicted.
+        rows = (*said.jobs, *{row.job: row for row in said.evicted}.values())
         assert {(r.job, r.start, r.machine) for r in rows} == {
             (r.job, r.start, r.machine) for r in ran.jobs
         }

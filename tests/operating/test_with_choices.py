@@ -143,3 +143,60 @@ def test_headroom_answers_for_each_shape():
     instance = Instance(machines=X_AND_Y, jobs=[job("a", 100, shapes=EITHER)])
     rows = fragpack.headroom(instance, instance.jobs[0])
     assert [row.by_gpu_type for row in rows] == [{"X": 1}, {"Y": 1}]
+
+
+def surviving(**fields):
+    running = [replica("r", "a"), replica("s", "b")]
+    given = {"machines": [zoned("a"), zoned("b")], "jobs": [], "running": running}
+    return Instance(**given | {"services": [CHAT | {"survive": "zone"}]} | fields)
+
+
+def test_defrag_never_trades_a_services_survival_for_a_job():
+    instance = surviving(jobs=[job("pair", 100, gpu_count=2)])
+    result = fragpack.defrag(instance)
+    assert (result.plan.moves, result.plan.placements) == ([], [])
+    drained = fragpack.defrag(fragpack.apply(result.instance, result.plan), drain=["a"])
+    assert [(row.job, row.machine) for row in drained.plan.moves] == [("r", "b")]
+
+
+def test_running_replicas_count_against_their_services_quota():
+    instance = surviving(
+        services=[CHAT | {"demand": 40, "quotas": ["q"]}], quotas=[{"id": "q", "gpu_units": 300}]
+    )
+    assert len(fragpack.solve(instance).placements) == 1
+
+
+def test_an_offer_in_another_zone_does_not_make_a_spread_dearer():
+    instance = Instance(
+        machines=[zoned("a"), zoned("b")],
+        jobs=[job("web", 100, count=4, group="g")],
+        groups=[{"id": "g", "spread": {"label": "zone", "max_skew": 1}}],
+    )
+    assert fragpack.size(instance, [zoned("d", price=300)]).buy == {}
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [(None, "has only 1 member in 'b'"), (["a", "B"], "no machine has its value 'B'")],
+)
+def test_a_blocked_spread_names_the_zone_that_holds_it_back(values, cause):
+    instance = Instance(
+        machines=[zoned("a", [100] * 4), zoned("b", [100])],
+        jobs=[job("web", 100, count=4, group="g")],
+        groups=[{"id": "g", "spread": {"label": "zone", "max_skew": 1, "values": values}}],
+    )
+    assert cause in fragpack.solve(instance).unplaced[0].detail
+
+
+def test_a_replica_is_told_of_the_machines_without_its_label():
+    shapes = [{"gpu_units": 100, "gpu_type": "X", "throughput": 10}]
+    service = CHAT | {"survive": "zone", "shapes": shapes}
+    instance = Instance(machines=[zoned("a"), zoned("b"), X_AND_Y[0]], jobs=[], services=[service])
+    assert "cannot use 1 machine without a 'zone'" in fragpack.solve(instance).shortfalls[0].detail
+
+
+def test_apply_takes_services_as_rows_and_matches_their_names_in_any_case():
+    row = {"service": "Chat", "demand": 10, "gpus": 1, "throughput": 5}
+    instance = fragpack.from_records([{"cpus": 8, "gpus": 4}], services=[row])
+    after = fragpack.apply(instance, None, services=[row | {"service": "chat", "demand": 20}])
+    assert [(each.id, each.demand) for each in after.services] == [("Chat", 20)]

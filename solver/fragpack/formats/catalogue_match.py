@@ -6,8 +6,9 @@ from typing import Any
 
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Instance, Job, Machine, Service, Units
-from fragpack.model.catalogue import Catalogue
+from fragpack.model.catalogue import Catalogue, MachineKind
 from fragpack.model.conversion import Ruler, card_bytes, converted, units_for_cards
+from fragpack.model.jobs import as_names
 from fragpack.model.units import Dimension
 from fragpack.model.variants import in_each_shape
 
@@ -51,7 +52,7 @@ def for_instance(catalogue: Catalogue, instance: Instance, source: str, notes: N
     cards = (size for kind in catalogue.machines for size in card_bytes(kind, own))
     units = units_to_join(instance, own, cards).replace(**_price_terms(own, instance, source))
     ruler = Ruler(units, source)
-    kinds = [converted(kind, own, ruler) for kind in catalogue.machines]
+    kinds = _spelt_as_in(instance, [converted(kind, own, ruler) for kind in catalogue.machines])
     if any(job.card_memory_needed for job in demands_of(instance)):
         for kind in kinds:
             if kind.gpu_slots and not kind.gpu_memory:
@@ -59,6 +60,19 @@ def for_instance(catalogue: Catalogue, instance: Instance, source: str, notes: N
                 raise InputError(f"{source}: {cause}")
     _warn_of_other_units(catalogue, instance, source, notes)
     return catalogue.model_copy(update={"machines": kinds, "units": units})
+
+
+def _spelt_as_in(instance: Instance, kinds: list[MachineKind]) -> list[MachineKind]:
+    """A type of GPU that the instance has only in another case is that one."""
+    records: list[Machine | Job] = [*demands_of(instance), *instance.machines]
+    names = dict.fromkeys(name for each in records for name in as_names(each.gpu_type))
+    spelling = {name.casefold(): name for name in names}
+    return [
+        kind.model_copy(update={"gpu_type": spelling.get(kind.gpu_type.casefold(), kind.gpu_type)})
+        if kind.gpu_type and kind.gpu_type not in names
+        else kind
+        for kind in kinds
+    ]
 
 
 def _price_terms(own: Units, instance: Instance, source: str) -> dict[str, str | None]:

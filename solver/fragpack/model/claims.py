@@ -74,14 +74,15 @@ class Entitlement:
     ) -> Claims:
         """`held` has each quota's GPU units, and `evictable_types` those with preemptible jobs."""
         tree, taken = self._tree, Counter[str]()
-        entitled, depth = dict[str, str](), dict[str, int]()
+        entitled, depth, claimed_below = dict[str, str](), dict[str, int](), set[str]()
         for submission in self._submissions(waiting):
             fitting = {}
             for name, members in self._by_guarantee(submission).items():
                 size = sum(self._size(tree.by_id[name], job) for job in members)
-                left = (tree.by_id[name].guarantee or 0) - held.get(name, 0)
+                left = tree.claimable[name] - held.get(name, 0)
                 if 0 < size <= left:
                     depth |= {job.id: tree.depth[name] for job in members}
+                    claimed_below.update(upper.id for upper in tree.above(tree.by_id[name]))
                 if 0 < size <= left - taken[name] and all(map(self._types_for, members)):
                     fitting[name] = size, members
             quotas = [tree.by_id[name] for name in fitting]
@@ -90,7 +91,15 @@ class Entitlement:
                 if not quota.gpu_type or self._is_covered(members, quota, quotas, evictable_types):
                     taken[quota.id] += size
                     entitled |= {job.id: quota.id for job in members}
-        return Claims(entitled, depth)
+        # A department's claim is on those outside it. Beside a team's, it could evict a sibling.
+        divided = {name for name in claimed_below if self._lends_within(name, held)}
+        return Claims({job: name for job, name in entitled.items() if name not in divided}, depth)
+
+    def _lends_within(self, department: str, held: Mapping[str, int]) -> bool:
+        """Whether it holds work that none of its teams is guaranteed."""
+        teams = self._tree.teams.get(department, ())
+        owed = sum(min(held.get(team.id, 0), team.guarantee or 0) for team in teams)
+        return held.get(department, 0) > owed
 
     def _submissions(self, waiting: Iterable[Job]) -> list[list[Job]]:
         """By rank, and then in order."""

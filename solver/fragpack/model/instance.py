@@ -207,9 +207,10 @@ class Instance(Record):
         _require_unique(groups=self.groups)
         _require_unique(quotas=self.quotas)
         self._require_known_names()
-        self._require_sound_quotas()
         self._expand_multi_machine_jobs()
         self._require_sound_choices()
+        self._charge_replicas_to_their_services()
+        self._require_sound_quotas()
         self._require_sound_groups()
         self._forget_harmless_free_spellings()
         self._require_running_jobs_fit()
@@ -291,6 +292,16 @@ class Instance(Record):
             for name in set(service.quotas) - quotas:
                 cause = f"has unknown quota {name!r}{near_match(name, quotas)}"
                 require((("quotas",), cause), "services", index)
+
+    def _charge_replicas_to_their_services(self) -> None:
+        quotas = {service.id: service.quotas for service in self.services if service.quotas}
+
+        def charged(job: RunningJob) -> RunningJob:
+            more = [name for name in quotas.get(job.service or "", ()) if name not in job.quotas]
+            return job.model_copy(update={"quotas": [*job.quotas, *more]}) if more else job
+
+        if quotas:
+            self.__dict__["running"] = list(map(charged, self.running))
 
     def _require_sound_groups(self) -> None:
         members: dict[str | None, list[Job]] = defaultdict(list)

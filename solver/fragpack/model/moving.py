@@ -1,15 +1,19 @@
-"""Which GPUs a running job may move to, where it does not say."""
+"""Which GPUs and zones a running job may move to, where it does not say."""
 
+import json
 from collections import defaultdict
+from collections.abc import Collection
 from typing import TypeVar
 
 from fragpack.model.instance import Instance
-from fragpack.model.jobs import Job, RunningJob, as_names
+from fragpack.model.jobs import Job, RunningJob, as_names, only_on
 from fragpack.model.workload import with_workload_types
 
 _Job = TypeVar("_Job", bound=Job)
 # The key of `origin` that lists the fields which a job did not state itself.
 _KEPT = "kept for moves"
+# And the key with a label, and what its own selector allowed of that.
+_KEPT_ZONE = "zone kept for moves"
 _CARD_RULES = ("gpu_type", "min_gpu_memory")
 
 
@@ -43,12 +47,45 @@ def on_their_own_cards(instance: Instance) -> Instance:
     return with_workload_types(instance).model_copy(update={"running": running})
 
 
+def in_their_own_zones(instance: Instance, drained: Collection[str] = ()) -> Instance:
+    """A replica stays in its zone, so that its service survives a loss all through the moves."""
+    if not (labels := {each.id: each.survive for each in instance.services if each.survive}):
+        return instance
+    machines = {machine.id: machine for machine in instance.machines}
+
+    def kept(job: RunningJob) -> RunningJob:
+        job = _in_any_zone(job)
+        label = labels.get(job.service or "", "")
+        zone = machines[job.machine].labels.get(label)
+        if not zone or not job.movable or job.machine in drained:
+            return job
+        origin = (job.origin or {}) | {_KEPT_ZONE: json.dumps([label, job.selector.get(label)])}
+        return only_on(job, label, {zone}).model_copy(update={"origin": origin})
+
+    return instance.model_copy(update={"running": list(map(kept, instance.running))})
+
+
 def keeps_its_cards(job: Job) -> bool:
     return _KEPT in (job.origin or ())
 
 
 def as_submitted(job: _Job) -> _Job:
-    """Without what `on_their_own_cards` gave it."""
+    """Without what it was given for moves."""
+    return _on_any_cards(_in_any_zone(job))
+
+
+def _in_any_zone(job: _Job) -> _Job:
+    if _KEPT_ZONE not in (job.origin or ()):
+        return job
+    origin = dict(job.origin or {})
+    label, allowed = json.loads(origin.pop(_KEPT_ZONE))
+    selector = {
+        key: own for key, own in (job.selector | {label: allowed}).items() if own is not None
+    }
+    return job.model_copy(update={"selector": selector, "origin": origin or None})
+
+
+def _on_any_cards(job: _Job) -> _Job:
     if not keeps_its_cards(job):
         return job
     origin = dict(job.origin or {})
@@ -59,4 +96,4 @@ def as_submitted(job: _Job) -> _Job:
 
 def on_any_cards(instance: Instance) -> Instance:
     """The reverse of `on_their_own_cards`."""
-    return instance.model_copy(update={"running": list(map(as_submitted, instance.running))})
+    return instance.model_copy(update={"running": list(map(_on_any_cards, instance.running))})

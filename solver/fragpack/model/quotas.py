@@ -68,6 +68,10 @@ class Quota(Record):
         return job.resources.get(key.removeprefix(OF_RESOURCE), 0)
 
 
+def _types_of(quota: Quota) -> Iterable[str | None]:
+    return as_names(quota.gpu_type) if quota.gpu_type else [None]
+
+
 def without_guarantees(quotas: Iterable[Quota]) -> list[Quota]:
     """For a question in which nothing is evicted, and no job goes before another by its team."""
     return [quota.model_copy(update={"guarantee": None}) for quota in quotas]
@@ -118,6 +122,29 @@ class QuotaTree:
         guaranteed = (quota for quota in self.by_id.values() if quota.guarantee is not None)
         uppers = (upper for quota in guaranteed for upper in self.above(quota))
         return {upper.id for upper in uppers if upper.guarantee is not None}
+
+    @cached_property
+    def teams(self) -> dict[str, list[Quota]]:
+        """Per quota, the lowest ones with a guarantee below it."""
+        below: dict[str, list[Quota]] = {}
+        for quota in self.by_id.values():
+            if quota.guarantee is not None and quota.id not in self.departments:
+                for upper in self.above(quota):
+                    below.setdefault(upper.id, []).append(quota)
+        return below
+
+    @cached_property
+    def claimable(self) -> dict[str, int]:
+        """Each guarantee, up to those above it: a department cannot promise more than it has."""
+        return {
+            name: min(
+                each.guarantee
+                for each in (quota, *self.above(quota))
+                if each.guarantee is not None and all(map(each.covers, _types_of(quota)))
+            )
+            for name, quota in self.by_id.items()
+            if quota.guarantee is not None
+        }
 
     def gpus_held(self, jobs: Iterable[tuple[Job, Machine | None]]) -> Counter[str]:
         """Per quota, the GPU units of its jobs among these, each on its machine."""

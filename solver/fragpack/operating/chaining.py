@@ -1,5 +1,6 @@
 """The instance as it stands after a plan, from which the next batch starts."""
 
+import os
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,7 +11,7 @@ from typing import Any, Unpack
 from fragpack.checker import Cluster
 from fragpack.checker.choices import ChoicesMade
 from fragpack.formats.arrivals import TableReading, read_arrivals
-from fragpack.formats.tables.cells import as_text
+from fragpack.formats.tables.cells import as_text, folded
 from fragpack.formats.validation import validate
 from fragpack.model import Group, InputError, InputWarning, Instance, Job, Plan, RunningJob, Service
 from fragpack.model.errors import require_type
@@ -30,7 +31,7 @@ def apply(
     now: float | str | datetime | timedelta | None = None,
     jobs: Any = (),
     groups: Sequence[Group] = (),
-    services: Sequence[Service] = (),
+    services: Any = (),
     finished: Iterable[Any] = (),
     failed: Iterable[Any] = (),
     repaired: Iterable[Any] = (),
@@ -52,8 +53,8 @@ def apply(
             `from_records`, jobs, services or an instance. They are converted to this
             instance's units.
         groups: The new groups that those name.
-        services: New services. One with the id of a present one replaces it, and keeps its
-            replicas.
+        services: New services, in the same forms. One with the id of a present one replaces it,
+            and keeps its replicas.
         finished: The ids of jobs, gangs, rows or services that have ended or been withdrawn.
         failed: Machines, and cards as pairs of a machine and a slot. Their jobs wait again.
         repaired: Those that had failed, and are back.
@@ -66,7 +67,7 @@ def apply(
     require_type("plan", plan, Plan, optional=True)
     require_type("now", now, Real, str, datetime, timedelta, optional=True)
     require_type("groups", groups, Iterable)
-    require_type("services", services, Iterable)
+    require_type("services", services, Iterable, os.PathLike)
     judged = instance
     if allow_moves:
         judged = with_movable_jobs(instance).model_copy(update={"max_moves": None})
@@ -91,28 +92,43 @@ def apply(
         running = [job for job in running if job.id not in stopped]
     new = read_arrivals(jobs, later, **reading)
     _require_new_ids([*running, *pending], new.jobs)
+    more = read_arrivals(
+        services, with_units(later, new.units), "services", **_for_services(reading)
+    )
+    if more.jobs:
+        raise InputError("services: expected a demand and a throughput for each")
     known = {quota.id for quota in instance.quotas}
     changes = {
         "machines": after_failures(instance.machines, broken, mended),
         "jobs": pending,
         "running": running,
         "groups": _groups_after(instance, running, pending, new.jobs, [*new.groups, *groups]),
-        "quotas": [*instance.quotas, *(quota for quota in new.quotas if quota.id not in known)],
+        "quotas": [
+            *instance.quotas,
+            *{q.id: q for q in (*new.quotas, *more.quotas) if q.id not in known}.values(),
+        ],
     }
-    later = with_units(later.model_copy(update=changes), new.units)
+    later = with_units(later.model_copy(update=changes), more.units)
     going_on = [service for service in later.services if service.id not in ended]
     joining = {
         "jobs": [*later.jobs, *new.jobs],
-        "services": _services_after(going_on, [*new.services, *services]),
+        "services": _services_after(going_on, [*new.services, *more.services]),
     }
     return validate(Instance, dict(later) | joining, "the instance after the plan")
 
 
+def _for_services(reading: TableReading) -> TableReading:
+    """`columns` is for the jobs' table, and would be refused by one without those headers."""
+    return {"decimal": reading.get("decimal"), "ranks": reading.get("ranks")}
+
+
 def _services_after(present: list[Service], new: Iterable[Service]) -> list[Service]:
+    """Names match in any case, as they do within one table."""
     by_id = {service.id: service for service in present}
+    spelling = {folded(name): name for name in by_id}
     for service in new:
-        require_type("services", service, Service)
-        by_id[service.id] = service
+        name = service.id if service.id in by_id else spelling.get(folded(service.id), service.id)
+        by_id[name] = service.model_copy(update={"id": name})
     return list(by_id.values())
 
 

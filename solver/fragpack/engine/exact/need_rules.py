@@ -83,8 +83,11 @@ class ServiceRules:
                 self._new += [(count, domain, supply)] * bool(home == NONE)
         self._domains = sorted({*self._supply, *self._fixed})
         self._total = [term for terms in self._supply.values() for term in terms]
-        # A spare replica is taken out afterwards, which costs nothing unless it fills a sliver.
-        if problem.estimator.stranded_cost.any() and len(self._domains) <= MOST_DOMAINS_COMPARED:
+        # A spare replica is taken out afterwards, which costs nothing unless it fills a sliver
+        # or justifies an eviction.
+        is_of_use = problem.may_justify[problem.jobs_of_need(need)].any()
+        is_of_use |= problem.estimator.stranded_cost.any()
+        if is_of_use and len(self._domains) <= MOST_DOMAINS_COMPARED:
             self._no_replica_is_spare()
 
     def unmet(self) -> Costs:

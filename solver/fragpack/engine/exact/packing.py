@@ -73,7 +73,8 @@ def assigned_layout(
         if problem.jobs.home[job] == NONE:
             _take_a_spot(state, job, spots.by_zone[zone])
     state.drop_spare_replicas()
-    return None if stuck and state.fault() else state.layout(), stuck
+    is_doubtful = stuck or problem.may_justify.any()
+    return None if is_doubtful and state.fault() else state.layout(), stuck
 
 
 def _zones(rules: JobRules, spots: Occupation, value: Values) -> dict[int, _Zone]:

@@ -11,7 +11,7 @@ from fragpack.engine.explanations.submissions import Submission, room_by_rule, r
 from fragpack.model import Group, Instance
 from fragpack.model.jobs import as_names
 from fragpack.model.phrases import Phrases
-from fragpack.wording import counted
+from fragpack.wording import counted, listed
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.core import Barrier, RuleWalk, State
 from fragpack_heuristics.rules import Spread
@@ -113,7 +113,8 @@ def reason_of(
     if code == "group_rule":
         rules = " and ".join(rule_texts(group))
         where = f"{room:,} of {counted(len(instance.machines), 'machine')}"
-        return Reason(code, f"has room on {where}, but group {group.id!r} {rules}")
+        fewest = _fewest_text(instance, state, who.group)
+        return Reason(code, f"has room on {where}, but group {group.id!r} {rules}{fewest}")
     needs, most = gang_text(group, who), f"at most {room:,}{' more' if who.present else ''}"
     if code == "quota":
         quota = _quota_text(instance, state, obstacle.limit, outranking)
@@ -130,7 +131,27 @@ def reason_of(
         )
     kind = Spread.MAX_PER_MACHINE if code == "gang_incomplete" else Spread[code.upper()]
     cause = f", as it {rule}" if (rule := _rule_text(group, kind)) else ""
+    cause += _fewest_text(instance, state, who.group) if kind == Spread.SKEW else ""
     return Reason(code, f"{needs}, but there is room for {most}{cause}")
+
+
+def _fewest_text(instance: Instance, state: State, group: int) -> str:
+    """The values of a spread that hold the others back."""
+    if (rule := instance.groups[group].spread) is None:
+        return ""
+    groups = state.problem.groups
+    spread = next(each for each in groups.spreads(group) if groups.kind[each] == Spread.SKEW)
+    domains = groups.domain[groups.scope[spread]]
+    hosts = dict(zip(domains.tolist(), range(len(domains)), strict=True))
+    values = rule.values_among(instance.machines)
+    if absent := [repr(value) for at, value in enumerate(values) if at not in hosts]:
+        return f", and no machine has its {'values' if absent[1:] else 'value'} {listed(absent)}"
+    if not (
+        counts := {v: state.groups.members_in(spread, hosts[at]) for at, v in enumerate(values)}
+    ):
+        return ", which no machine has"
+    fewest = [repr(value) for value, count in counts.items() if count == min(counts.values())]
+    return f", and has only {counted(min(counts.values()), 'member')} in {listed(fewest)}"
 
 
 def gang_text(group: Group, gang: Submission) -> str:

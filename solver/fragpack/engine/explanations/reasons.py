@@ -19,13 +19,13 @@ from fragpack.engine.explanations.obstacles import Hindrance, Obstacles, reason_
 from fragpack.engine.explanations.shortages import Reason, Shortages
 from fragpack.engine.explanations.submissions import Submission, alone, room_by_rule, submission_of
 from fragpack.engine.explanations.worth import Trials, Worth
-from fragpack.model import Instance, Reservation
+from fragpack.model import Instance, Job, Reservation, Service
 from fragpack.model.claims import Claims, claims_of
 from fragpack.model.phrases import Phrases
 from fragpack.model.quotas import QuotaTree
 from fragpack.model.schedule import jobs_to_come
-from fragpack.model.variants import service_of, shape_of, submitted_id
-from fragpack.wording import listed
+from fragpack.model.variants import Variant, service_of, shape_of, submitted_id
+from fragpack.wording import counted, listed
 from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.core import Shortage, State
 from fragpack_heuristics.problem import Layout, Problem
@@ -108,7 +108,7 @@ class Diagnosis:
             instance.machines, problem.machines.profile, self._extras, phrases
         )
         self._groups: dict[int, Submission] = {}
-        self._shapes: dict[tuple[int, int], Reason | None] = {}
+        self._shapes: dict[Hashable, Reason | None] = {}
         self._known: dict[Hashable, tuple[Reason | None, Submission]] = {}
 
     def reason(self, job: int) -> Reason:
@@ -283,14 +283,25 @@ class Diagnosis:
     def _shortage(self, job: int, shape: int) -> Reason | None:
         record, reason = self._instance.jobs[job], None
         # Jobs of one shape may need cards of different sizes, which the sentence names.
-        if (key := (shape, record.min_gpu_memory)) not in self._shapes:
+        if (key := (shape, record.min_gpu_memory, service_of(record))) not in self._shapes:
             if self._now.host(shape) == NONE:
                 reason = self._shortages.never_fits(record, shape, Shortage(self.empty.state.rooms))
                 if reason is None:
                     (found := Shortage(self.state.rooms)).survey(shape)
                     reason = self._shortages.no_room(record, found)
+                reason = Reason(reason.code, reason.detail + self._unlabelled(record))
             self._shapes[key] = reason
         return self._shapes[key]
+
+    def _unlabelled(self, job: Job) -> str:
+        """Of a replica, the machines that lack the label which its service is to survive."""
+        owner = job.of if isinstance(job, Variant) else None
+        if not isinstance(owner, Service) or owner.survive is None:
+            return ""
+        count = sum(not machine.labels.get(owner.survive) for machine in self._instance.machines)
+        return f"; it cannot use {counted(count, 'machine')} without a {owner.survive!r}" * (
+            count > 0
+        )
 
     @cached_property
     def _in_use(self) -> bool:

@@ -14,7 +14,7 @@ from fragpack.engine.solving.methods import ONE_PASS_METHODS, construct, improve
 from fragpack.engine.solving.solve import solve_in
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance, Machine, Placement, Plan, Unplaced
-from fragpack.model.moving import on_their_own_cards
+from fragpack.model.moving import in_their_own_zones, on_their_own_cards
 from fragpack.model.options import BASELINES, TIMED_METHODS
 from fragpack.model.schedule import Step
 from fragpack.model.variants import submitted_ids
@@ -81,7 +81,8 @@ class Placing:
     def defragment(self, jobs: Ints, now: float, max_moves: int) -> list[Placement]:
         """Solve the queue with running jobs free to move, and return the moves."""
         plan = self._solve(
-            on_their_own_cards(self._snapshots.instance(jobs, now, max_moves)), "auto"
+            in_their_own_zones(on_their_own_cards(self._snapshots.instance(jobs, now, max_moves))),
+            "auto",
         )
         if plan.moves:  # Without any, placing the queue would be the method's work done by another.
             self.cluster.put(_as_step(plan, now))

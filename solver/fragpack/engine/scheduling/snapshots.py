@@ -57,7 +57,8 @@ class Snapshots:
     def _shown(self, job: RunningJob, *, may_move: bool) -> RunningJob:
         cluster = self._cluster
         movable = may_move and job.id not in self._ledger.pinned
-        preemptible = job.preemptible and bool(cluster.state.optional_jobs[cluster.index[job.id]])
+        may_go = job.withheld or cluster.state.optional_jobs[cluster.index[job.id]]
+        preemptible = job.preemptible and bool(may_go)
         if (movable, preemptible) != (job.movable, job.preemptible):
             job = job.model_copy(update={"movable": movable, "preemptible": preemptible})
         return cast(RunningJob, cluster.expected(job))

@@ -9,11 +9,11 @@ from fragpack.engine.explanations.reasons import Diagnosis
 from fragpack.engine.explanations.shortages import Reason
 from fragpack.engine.plans import plan_for_all_jobs
 from fragpack.engine.sizing.problem import Purchase, SizingProblem
-from fragpack.model import InputError, Instance, Plan, Unplaced
+from fragpack.model import InputError, Instance, Job, Plan, Unplaced
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.fields import MAX_MACHINES
-from fragpack.model.jobs import with_spread_values
-from fragpack.model.variants import submitted_id
+from fragpack.model.room import excluding_rule
+from fragpack.model.variants import service_of, submitted_id
 from fragpack_heuristics.arrays import NONE, Floats, first_places, rank_among_equals
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Layout, Problem
@@ -48,10 +48,7 @@ class Delivery:
                 labels = sizing.racks.labels_of(at, place)
                 changes = {"id": next(names)} | ({"labels": labels} if labels else {})
                 machines.append(example.model_copy(update=changes))
-        # A spread was kept over the values of all kinds, bought or not.
-        groups = [
-            with_spread_values(each, sizing.offer.machines) for each in sizing.instance.groups
-        ]
+        groups = list(map(sizing.racks.with_its_zones, sizing.instance.groups))
         return sizing.instance.model_copy(update={"machines": machines, "groups": groups})
 
     def plan(self, instance: Instance) -> Plan:
@@ -122,13 +119,24 @@ class Delivery:
                 if fitting:
                     reasons[key] = self._why_not_on(kinds, job.group, need)
                 else:
-                    reasons[key] = _fits_no_kind(on_offer.reason(at))
+                    reasons[key] = self._lacks_a_label(job) or _fits_no_kind(on_offer.reason(at))
             rows.append(
                 Unplaced(
                     job=submitted_id(job), reason=reasons[key].code, detail=reasons[key].detail
                 )
             )
         return rows
+
+    def _lacks_a_label(self, job: Job) -> Reason | None:
+        sizing = self._sizing
+        labels = (each.survive for each in sizing.instance.services if each.id == service_of(job))
+        suiting = [kind for kind in sizing.kinds if not excluding_rule(job, kind)]
+        label = next(labels, None)
+        if label is None or not suiting or any(label in kind.labels for kind in suiting):
+            return None
+        return Reason(
+            "no_kind", f"is to survive the loss of a {label!r}, which no kind for it states"
+        )
 
     def _why_not_on(self, kinds: list[int], group: str | None, need: int) -> Reason:
         sizing = self._sizing

@@ -235,7 +235,7 @@ def _offer(instance: Instance, kinds: Sequence[MachineKind], racks: Racks) -> In
         machines.append(kind.model_copy(update=changes))
     running = without_evictions(instance.running)
     groups = [
-        group.model_copy(update={"near_labels": [], "apart_labels": []})
+        racks.with_its_zones(group).model_copy(update={"near_labels": [], "apart_labels": []})
         for group in instance.groups
     ]
     return with_all_arrived(instance).model_copy(

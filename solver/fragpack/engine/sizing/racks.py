@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from numbers import Integral
 
-from fragpack.model import InputError, Instance
+from fragpack.model import Group, InputError, Instance, Machine
 from fragpack.model.catalogue import MachineKind
 from fragpack.model.errors import near_match, require_type
 from fragpack.model.fields import MAX_MACHINES
-from fragpack.model.jobs import as_names
+from fragpack.model.jobs import as_names, with_spread_values
 from fragpack.model.machine import label_values
+from fragpack.wording import listed
 
 
 class Racks:
@@ -24,7 +25,7 @@ class Racks:
         kinds: Sequence[MachineKind],
         rack_size: int | Mapping[str, int] | None,
     ) -> None:
-        self._kinds = kinds
+        self._kinds, self._owned = kinds, instance.machines
         ruling = {group.same_label for group in instance.groups if group.same_label}
         ruling.update(group.segment.label for group in instance.groups if group.segment)
         labels = sorted(ruling.union(*(group.near_labels for group in instance.groups)))
@@ -55,9 +56,27 @@ class Racks:
                     f"services: {service.id!r} is to survive the loss of a {label!r}, so there "
                     f"must be two to choose from; list a kind for each value, with that label"
                 )
+        for group in instance.groups:
+            if (
+                group.spread
+                and not group.spread.values
+                and self._zones_for(group) is not self._owned
+            ):
+                values = listed(list(map(repr, group.spread.values_among(self._zones_for(group)))))
+                cause = f"group {group.id!r} is spread over each {group.spread.label!r} on offer"
+                self.warnings += [f"{cause}: {values}; for fewer, state its values"] * bool(values)
         self.period = min(math.lcm(*self.limits.values()), MAX_MACHINES)
         """After so many machines of a kind, each of those labels starts a new value."""
         self._prefix = _unused_prefix(instance, kinds, labels)
+
+    def with_its_zones(self, group: Group) -> Group:
+        """With the values of its spread stated, so that they do not depend on what is bought."""
+        return with_spread_values(group, self._zones_for(group))
+
+    def _zones_for(self, group: Group) -> Sequence[Machine]:
+        """Where several zones are owned, an offer in another must not make a spread dearer."""
+        is_spread = group.spread and len(label_values(self._owned, group.spread.label)) > 1
+        return self._owned if is_spread or not group.spread else [*self._owned, *self._kinds]
 
     def labels_of(self, kind: int, number: int | None = None) -> dict[str, str]:
         """For a kind's machine of this number. Without one, sizes are ignored."""

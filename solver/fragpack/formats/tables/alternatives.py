@@ -18,6 +18,7 @@ Cells = dict[str, Any]
 
 # Left blank, these would ask for nothing.
 _AS_IN_THE_FIRST = ("cpus", "memory", "cpu_units", "memory_units")
+_OF_GPUS = ("gpus", "gres", "gpu_share", "gpu_units", "gpu_memory")
 _NUMBER = re.compile(r"([0-9]{1,9})(\.0*|st|nd|rd|th)?")
 
 
@@ -100,7 +101,20 @@ def _in_marked_order(rows: list[int], column: Column) -> list[int]:
     return [*unmarked, *(sorted(keys, key=keys.__getitem__) if is_ordered else keys)]
 
 
+def _require_gpus_stated(rows: list[int], columns: Sequence[Column]) -> None:
+    """A blank may mean "as above", or "none"."""
+    amounts = [column for column in columns if column.meaning.name in _OF_GPUS]
+    blank = [row for row in rows if all(column.values[row] is None for column in amounts)]
+    stating = next((column for column in amounts if any(column.values[row] for row in rows)), None)
+    if blank and stating:
+        raise DisagreementError(
+            f"{stating.table.place(blank[0], stating.index)}: blank, but another shape of that "
+            "name takes GPUs; write this one's, or 0 for none"
+        )
+
+
 def _share_cells(rows: list[int], columns: Sequence[Column]) -> list[int]:
+    _require_gpus_stated(rows, columns)
     for column in columns:
         name, values = column.meaning.name, column.values
         if name in _AS_IN_THE_FIRST:

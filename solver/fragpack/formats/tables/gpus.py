@@ -24,8 +24,7 @@ def settle_gpus(
     notes: Notes,
     account: list[str],
 ) -> None:
-    if machines:
-        _spell_types_alike(machines, readings.beside_machines, notes)
+    _spell_types_alike(machines, readings.beside_machines, notes)
     if readings.machines and readings.running:
         _choose_slots(readings.machines.records, readings.running, account)
 
@@ -33,8 +32,12 @@ def settle_gpus(
 def _spell_types_alike(
     machines: Sequence[MachineFields | Machine], others: list[Reading[Any]], notes: Notes
 ) -> None:
-    """Spell each type as most machines do, and warn of a type that none has."""
+    """Spell each type as most machines do, or else most rows, and warn of one that none has."""
     types = Counter(machine.gpu_type for machine in machines if isinstance(machine.gpu_type, str))
+    if not machines:
+        types.update(
+            name for each in others for row in each.records for name in as_names(row.gpu_type)
+        )
     spelling: dict[str, str] = {}
     for name, _ in types.most_common():
         spelling.setdefault(folded(name), name)

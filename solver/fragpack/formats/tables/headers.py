@@ -10,6 +10,7 @@ from fragpack.formats.tables.columns import NO, NUMERIC, YES, Column
 from fragpack.formats.tables.node_counts import ranges_in
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.prices import price_figure
+from fragpack.formats.tables.services import refuse_rule_of_replicas, require_one_rate
 from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.formats.tables.unread import column_option, report_unread
 from fragpack.formats.tables.vocabulary import (
@@ -53,7 +54,10 @@ def columns_of(
     unused = vocabulary.meanings - {meaning.name for meaning in meanings.values()}
     for index, unread in found.items():
         if index not in meanings and (unread is None or unread.name != IGNORE):
+            if vocabulary.kind == "services":
+                refuse_rule_of_replicas(table, index)
             report_unread(Column(table, index, Meaning(IGNORE), notation), unused, notes)
+    require_one_rate(columns)
     return columns
 
 

@@ -87,7 +87,7 @@ def import_tables(
 
 def from_records(
     machines: Any,
-    jobs: Any,
+    jobs: Any = None,
     running: Any = None,
     workload_types: Any = None,
     *,
@@ -108,7 +108,7 @@ def from_records(
     """
     require_type("account", account, Callable, optional=True)
     given = _by_kind(machines, jobs, running, workload_types, quotas, services)
-    if jobs is None:
+    if jobs is None and services is None:
         raise InputError("jobs: expected a data frame or a list of dictionaries")
     units = validate(Units, settings.get("units") or {}, "units")
     settings["units"] = units = units.filled_from(units_among(machines, jobs))

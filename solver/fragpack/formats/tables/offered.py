@@ -14,6 +14,7 @@ from fragpack.formats.tables.unread import column_option
 from fragpack.formats.tables.vocabulary import IGNORE, Vocabulary
 from fragpack.model import InputError, Machine
 
+_NAMING_LABELS = ("same_label", "near_labels", "segment", "survive", "spread", "apart_labels")
 _Hosts = Sequence[MachineFields | Machine]
 
 
@@ -22,6 +23,7 @@ def require_offered(
 ) -> None:
     """`table` is that of the hosts, unless they are an instance's."""
     source = table.table.source if table else "the instance"
+    _spell_labels_alike(jobs, hosts)
     with_gpus = [host for host in hosts if host.gpu_slots]
     stated = {
         "memory": table.filling("memory_units") if table else any(h.memory_units for h in hosts),
@@ -48,6 +50,27 @@ def require_offered(
                 f"{remedy}; or leave it out with {column_option(column.header, IGNORE)}"
             )
     _require_named_things(jobs, hosts, table, notes)
+
+
+def _spell_labels_alike(jobs: Reading[Any], hosts: _Hosts) -> None:
+    """A header `Zone` makes the label `zone`, and a cell that names it may be spelt either way."""
+    if not jobs.having(*_NAMING_LABELS):
+        return
+    labels = {name for host in hosts for name in host.labels}
+    spelling = {name.casefold(): name for name in sorted(labels)}
+
+    def spelt(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(spelt, value))
+        if isinstance(value, dict):
+            return value | {"label": spelt(value["label"])}
+        return spelling.get(value.casefold(), value) if value and value not in labels else value
+
+    for column in jobs.having(*_NAMING_LABELS):
+        name, column.values = column.meaning.name, list(map(spelt, column.values))
+        for entry in jobs.entries:
+            holder = entry if hasattr(entry, name) else entry.record
+            setattr(holder, name, spelt(getattr(holder, name)))
 
 
 def _require_named_things(

@@ -172,6 +172,9 @@ _SCOPES = {
     IN_ALL: re.compile(r"(^|_)total"),
 }
 _CARD_SCOPES = {PER_CARD: _PER_CARD} | _SCOPES
+_RATE = re.compile(
+    r"(demand|target|throughput)_(in_)?((?P<what>[a-z]+)_(per_)?(?P<per>[a-z]+)|(?P<initial>[rqt])ps)"
+)
 _ENTRY = re.compile(r"(?i)(label|selector|resource)s?\s*[:.]\s*(.+)")
 _ENTRY_FIELDS = {"label": "labels", "selector": "selector", "resource": "resources"}
 _USUAL_LABELS = ("rack", "zone", "partition")
@@ -194,6 +197,16 @@ class Meaning:
     """`EACH` machine or worker, `IN_ALL` or `PER_CARD`, where that is known."""
     tentative: bool = False
     """Whether the header may as well be meant for something else: see `TENTATIVE`."""
+
+
+def rate_in(header: str) -> tuple[str, int | Fraction] | None:
+    """Of a header such as `Demand (req/s)`: what is counted, and in how many seconds."""
+    if not (found := _RATE.fullmatch(column_key(header))):
+        return None
+    counted = found["what"] or found["initial"]
+    seconds = SECONDS.get(found["per"] or "s")
+    # Requests and queries are the same.
+    return None if seconds is None else (counted[0].replace("q", "r"), seconds)
 
 
 class Vocabulary:
@@ -229,6 +242,8 @@ class Vocabulary:
             if name in MEANINGS[self.kind]:
                 return Meaning(name, entry=entry[2])
         whole = column_key(header)
+        if self.kind == "services" and rate_in(header):
+            return self._among(self._firm, whole.split("_")[0])
         key = _FILLER.sub("", whole)
         if key in _USUAL_LABELS and "labels" in self.meanings:
             return Meaning("labels", entry=key)

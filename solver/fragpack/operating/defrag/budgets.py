@@ -15,7 +15,7 @@ from fragpack.model import InputError, Instance, Placement, Plan, Progress
 from fragpack.model.ageing import with_patience
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.fields import MAX_AMOUNT
-from fragpack.model.moving import on_their_own_cards
+from fragpack.model.moving import in_their_own_zones, on_their_own_cards
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.operating.defrag.continuing import after, first_step, joined, only_moving
 from fragpack.operating.defrag.draining import Evacuation, evacuate
@@ -95,6 +95,7 @@ def defrag(
     searcher = Searcher(run, instance, on_progress, 3 if goal else 2 if machines else 0)
     instance = with_movable_jobs(instance, [pin] if isinstance(pin, str) else pin)
     instance = with_patience(instance if any_gpu_type else on_their_own_cards(instance))
+    instance = in_their_own_zones(instance, set(machines))
     instance = _limited(with_cordons(instance, machines), budgets[-1])
     drain_only = bool(machines) and max_moves is None
     steps = list(dict.fromkeys([0, *budgets]))

@@ -31,7 +31,7 @@ def pursue(
         best = searcher.solve(posed, share * parameters.goal_share, start).plan
     else:
         best = start.model_copy(update=searcher.cut_short(start))
-    obstacles = _obstacles(posed, best, goal, searcher, share) if _missed(best) else []
+    obstacles = _obstacles(instance, posed, best, goal, searcher, share) if _missed(best) else []
     plan, cluster = _with_the_rest(instance, best, goal, searcher, share / 2)
     if not searcher.gives_up():  # Or greedy may have passed over jobs that fit anywhere.
         plan = goal.with_its_reasons(plan)
@@ -89,7 +89,7 @@ def _missed(plan: Plan) -> int:
 
 
 def _obstacles(
-    posed: Instance, best: Plan, goal: Goal, searcher: Searcher, share: float
+    instance: Instance, posed: Instance, best: Plan, goal: Goal, searcher: Searcher, share: float
 ) -> list[Obstacle]:
     """Lift one limit after another, and name each whose lifting brings the goal nearer."""
     obstacles: list[Obstacle] = []
@@ -109,6 +109,8 @@ def _obstacles(
         sure = (best.stages[0].lower_bound or 0) > _missed(best) - 1e-6
         verdict = "there is no room" if sure else "the search found no room"
         detail = f"{verdict} for the running jobs on fewer machines than that"
+        if any(group.spread for group in instance.groups) or instance.services:
+            detail += ", with replicas and the members of a spread in their zones"
         obstacles.append(Obstacle(reason="no_room", detail=detail))
     return obstacles
 
