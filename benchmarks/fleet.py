@@ -41,6 +41,8 @@ class Case:
     """One rank, and gangs of up to 256 GPUs that want pairs of machines in few racks."""
     flexible: float = 0.0
     """The share that also runs on another type, or on twice as many machines with half the GPUs."""
+    lending: bool = False
+    """One rank and equal guarantees. A few teams hold far more than theirs, and any team waits."""
     scale: int = 1
 
 
@@ -50,6 +52,7 @@ CASES = {
     "racks": Case(0.55, 0.4, segments=True),
     "mixed": Case(0.85, 0.3, preemptible=0.3, shared=0.5),
     "choices": Case(0.6, 0.55, flexible=0.6),
+    "reclaim": Case(0.93, 0.22, preemptible=0.5, lending=True),
     "preempt10": Case(0.93, 0.22, preemptible=0.4, scale=10),
 }
 
@@ -80,6 +83,8 @@ def draw_fleet(case: Case, seed: int) -> fragpack.Instance:
         if case.segments and job.get("machine_count", 1) >= 8:
             job |= {"same_label": "block", "near_labels": ["rack"]}
             job["segment"] = {"label": "rack", "size": 2}
+    if case.lending:
+        return _with_equal_guarantees(rng, fleet, jobs)
     whole = fragpack.Instance(**dict(fleet) | {"jobs": jobs, "quotas": _quotas(rng, {})})
     wanted = Counter[str]()
     for each in (*whole.jobs, *whole.running):
@@ -89,6 +94,16 @@ def draw_fleet(case: Case, seed: int) -> fragpack.Instance:
         if rng.random() < case.flexible:
             job["shapes"] = _shapes_of(rng, job)
     return fragpack.Instance(**dict(fleet) | {"jobs": jobs, "quotas": quotas})
+
+
+def _with_equal_guarantees(
+    rng: Random, fleet: fragpack.Instance, jobs: list[Fields]
+) -> fragpack.Instance:
+    share = 8 * GPU * len(fleet.machines) // TEAMS
+    quotas = [quota | {"guarantee": share} for quota in _quotas(rng, {})]
+    jobs = [job | {"rank": 0, "quotas": [rng.choice(quotas)["id"]]} for job in jobs]
+    running = [job.model_copy(update={"rank": 0}) for job in fleet.running]
+    return fragpack.Instance(**dict(fleet) | {"jobs": jobs, "running": running, "quotas": quotas})
 
 
 def _shapes_of(rng: Random, job: Fields) -> list[Fields]:
