@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _PLAIN = (
     *("gpu_type", "priority", "rank", "quotas", "resources", "selector", "tolerations"),
     *("unserved_cost", "preemptible", "evict_cost", "movable", "move_cost", "withheld", "group"),
-    *("same_label", "near_labels", "segment", "service", "throughput"),
+    *("same_label", "near_labels", "segment", "service", "throughput", "reclaims"),
 )
 _OF_A_SHAPE = ("gpu_type", "resources", "selector")
 

@@ -4,7 +4,15 @@ from typing import Any
 
 from fragpack.formats.tables.columns import BARE, CLOCK, DATE, Column
 from fragpack.formats.tables.reading import GPU_AMOUNTS, Reading
-from fragpack.formats.tables.vocabulary import BYTES, EACH, IN_ALL, MACHINE_KINDS, PER_CARD, UNITS
+from fragpack.formats.tables.vocabulary import (
+    BYTES,
+    EACH,
+    IN_ALL,
+    MACHINE_KINDS,
+    OWED,
+    PER_CARD,
+    UNITS,
+)
 from fragpack.model.conversion import CARD_MEMORY
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -27,6 +35,7 @@ _REMARKS = {
     "app": "whose instances share max_per_machine",
 }
 _BASE_UNITS = {"cpus": "core", "gpus": "card", "gpu_share": "card", "probability": ""}
+_BASE_UNITS |= dict.fromkeys(OWED, "card")
 
 
 def describe(reading: Reading[Any]) -> list[str]:

@@ -14,9 +14,14 @@ from fragpack.formats.notes import Notes
 from fragpack.formats.tables.account import describe
 from fragpack.formats.tables.alternatives import DisagreementError
 from fragpack.formats.tables.gpus import settle_gpus
-from fragpack.formats.tables.groups import describe_groups, gather_groups, gather_quotas
+from fragpack.formats.tables.groups import describe_groups, gather_groups
 from fragpack.formats.tables.hosts import HostCells, Hosts, host_of
-from fragpack.formats.tables.offered import require_offered, require_selectors_read
+from fragpack.formats.tables.offered import (
+    require_offered,
+    require_selectors_read,
+    warn_of_idle_caps,
+)
+from fragpack.formats.tables.quotas import gather_quotas
 from fragpack.formats.tables.reading import Reading, Readings
 from fragpack.formats.tables.records import TableJob
 from fragpack.formats.tables.shapes import join_shapes
@@ -27,6 +32,7 @@ from fragpack.formats.tables.units import (
     require_units_to_join,
     settle_amounts,
     settle_times,
+    settle_what_is_owed,
     start_after_the_latest_job,
     units_of_import,
 )
@@ -128,11 +134,14 @@ def _gather(given: TableImport, notes: Notes, account: list[str]) -> InstanceBui
         units = units_for_cards(joining.units, card_sizes(readings.jobs))
     for reading in readings.all:
         settle_amounts(reading, units)
+    settle_what_is_owed(readings, units, decided)
     settle_times(readings, settings, units)
     decided += filter(None, [start_after_the_latest_job(readings, settings, units)])
     hosts = joining.machines if joining else readings.machines.records if readings.machines else []
     for reading in readings.jobs if hosts else ():
         require_offered(reading, hosts, readings.machines, notes)
+    if readings.quotas and hosts:
+        warn_of_idle_caps(readings.quotas, hosts, notes)
     with_shapes = [reading for reading in (readings.waiting, readings.services) if reading]
     for reading in with_shapes:
         require_selectors_read(reading, hosts, Vocabulary(reading.kind, given.renamed))

@@ -24,7 +24,7 @@ from fragpack.formats.tables.node_counts import node_counts
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.prices import Price, read_price, terms_in_header
 from fragpack.formats.tables.table import ColumnError, InputTable
-from fragpack.formats.tables.vocabulary import BYTES, PER_CARD, UNITS, Meaning
+from fragpack.formats.tables.vocabulary import BYTES, OWED, PER_CARD, UNITS, Meaning
 from fragpack.model.fields import MAX_NUMBER, MAX_SLOTS
 
 # Units as `Column.units` records them, beside those that cells and headers spell out.
@@ -310,12 +310,12 @@ _ENTRY_READERS: dict[str, _Reader] = {
     "resources": _whole,
 }
 _READERS: dict[str, _Reader] = {
-    **dict.fromkeys(("id", "name", "machine", "group", "gang", "app"), _text),
+    **dict.fromkeys(("id", "name", "machine", "group", "gang", "app", "parent"), _text),
     **dict.fromkeys(("withheld", "same_label", "service", "alternative"), _text),
     **dict.fromkeys(("gpu_memory", "min_gpu_memory"), Column.measure),
     **dict.fromkeys(("workers", "min_placed", "disruptions"), _whole),
     **dict.fromkeys(("max_per_machine", "most"), _cap),
-    **dict.fromkeys(("memory", "gpus", "gpu_share"), Column.measure),
+    **dict.fromkeys(("memory", "gpus", "gpu_share", *OWED), Column.measure),
     "cpus": _cores,
     "gres": _gres,
     "submission": lambda _, cell: cell,
@@ -323,6 +323,7 @@ _READERS: dict[str, _Reader] = {
     **dict.fromkeys(("priority", "probability", "demand", "throughput", "shape_cost"), _number),
     **dict.fromkeys(("activation_cost", "unserved_cost", "move_cost", "evict_cost"), _number),
     **dict.fromkeys(("schedulable", "cordoned", "movable", "same_gpu_type", "split"), _flag),
+    "reclaims": _flag,
     **dict.fromkeys(("taints", "tolerations", "near_labels", "apart_labels"), _names),
     **dict.fromkeys(("gpu_slots", "slots"), _wholes),
     **dict.fromkeys(("arrival", "deadline", "started"), _moment),

@@ -1,20 +1,13 @@
 """The groups and quotas that rows of jobs name: gangs, workers, caps on one machine, and teams."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from typing import Any
 
-from fragpack.formats.builder import QuotaFields
-from fragpack.formats.notes import Notes
-from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import NO, YES
-from fragpack.formats.tables.reading import Reading, Readings, RowEntry, copies
+from fragpack.formats.tables.reading import Reading, RowEntry, copies
 from fragpack.formats.tables.records import TableGroup, TableJob
-from fragpack.model import InputError, Quota
-from fragpack.model.errors import near_match
-from fragpack.model.jobs import as_names
+from fragpack.model import InputError
 
-_TEAMS_SHOWN = 10
 _ALSO_NAMES = {"1", "x", "y"}
 
 
@@ -152,52 +145,3 @@ def describe_groups(groups: list[TableGroup]) -> str:
     caps = f"{capped:,} with a cap on one machine, " if capped else ""
     spread = f"{sum(apart):,} spread out, " if any(apart) else ""
     return f"groups: {gangs:,} all-or-nothing, {caps}{spread}{plain:,} without rules"
-
-
-def gather_quotas(
-    readings: Readings, existing: Sequence[Quota], notes: Notes, account: list[str]
-) -> list[QuotaFields]:
-    """A quota for each row of the table of quotas, and an uncapped one for each new team."""
-    quotas = list(readings.quotas.records) if readings.quotas else []
-    source = readings.quotas.table.source if readings.quotas else ""
-    has_jobs = any(reading.entries for reading in readings.jobs)
-    if quotas and has_jobs and not any(reading.having("quotas") for reading in readings.jobs):
-        raise InputError(
-            f"{source}: no table of jobs says whose each job is; add a column team, "
-            "or name one with --column 'HEADER=team'"
-        )
-    ids = _ids_by_team(quotas)
-    for quota in existing:
-        suffix = "/" + "+".join(as_names(quota.gpu_type))
-        ids.setdefault(folded(quota.id.removesuffix(suffix)), []).append(quota.id)
-    for quota_id in (*(quota.id for quota in existing), *(quota.id for quota in quotas)):
-        ids.setdefault(folded(quota_id), [quota_id])
-    capped, with_jobs = set(ids), set()
-    for entry in (entry for reading in readings.jobs for entry in reading.entries):
-        for name in entry.teams:
-            with_jobs.add(team := folded(name))
-            if team not in ids:
-                ids[team] = [name]
-                quotas.append(QuotaFields(name))
-        entry.record.quotas = [id for name in entry.teams for id in ids[folded(name)]]
-    uncapped = sorted(ids[team][0] for team in with_jobs - capped)
-    for team in sorted(capped - with_jobs):
-        if hint := near_match(team, uncapped):
-            notes.warn(f"{source}: no job is of {ids[team][0]!r}{hint}")
-    if quotas:
-        names = ", ".join(map(repr, uncapped[:_TEAMS_SHOWN])) or "none"
-        more = ", ..." if len(uncapped) > _TEAMS_SHOWN else ""
-        account.append(f"quotas: {len(capped):,} teams with a row; uncapped: {names}{more}")
-    return quotas
-
-
-def _ids_by_team(quotas: list[QuotaFields]) -> dict[str, list[str]]:
-    """A team may have a row for each GPU type, which then joins its id. Its jobs name them all."""
-    rows = Counter(folded(quota.id) for quota in quotas)
-    ids = defaultdict(list)
-    for quota in quotas:
-        team = folded(quota.id)
-        if rows[team] > 1 and quota.gpu_type:
-            quota.id += "/" + "+".join(as_names(quota.gpu_type))
-        ids[team].append(quota.id)
-    return dict(ids)

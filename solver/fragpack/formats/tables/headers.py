@@ -17,6 +17,7 @@ from fragpack.formats.tables.vocabulary import (
     DISPENSABLE,
     IGNORE,
     NAMED_BY_USER,
+    UPPER_LEVELS,
     Meaning,
     Vocabulary,
 )
@@ -40,6 +41,8 @@ def columns_of(
 ) -> list[Column]:
     """The columns that have a meaning and can be read. Any other gets a note, or is an error."""
     found = {index: _meaning(table, index, vocabulary) for index in range(len(table.header))}
+    if vocabulary.kind == "quotas":
+        found |= _department_as_parent(table, found)
     meanings = _one_for_each(table, found)
     notation = _notation(table, meanings, decimal_mark)
     columns = []
@@ -69,6 +72,18 @@ def _meaning(table: InputTable, index: int, vocabulary: Vocabulary) -> Meaning |
         if with_digits and all(cell[0].isalpha() for cell in with_digits):
             return Meaning("gpu_type", precedence=1)
     return meaning
+
+
+def _department_as_parent(
+    table: InputTable, found: dict[int, Meaning | None]
+) -> dict[int, Meaning | None]:
+    known = [(meaning, at) for at, meaning in found.items() if meaning]
+    ids = sorted((meaning.precedence, at) for meaning, at in known if meaning.name == "id")
+    levels = [(UPPER_LEVELS.get(column_key(table.header[at]), 0), at) for _, at in ids]
+    uppers = [(level, at) for level, at in levels if level > levels[0][0]]
+    if not uppers or any(meaning.name == "parent" for meaning, _ in known):
+        return {}
+    return {min(uppers)[1]: Meaning("parent")}
 
 
 def _one_for_each(table: InputTable, found: dict[int, Meaning | None]) -> dict[int, Meaning]:

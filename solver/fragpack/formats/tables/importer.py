@@ -13,7 +13,7 @@ from fragpack.formats.tables.assembly import TableImport, assemble
 from fragpack.formats.tables.plan_rows import as_running_jobs
 from fragpack.formats.tables.sources import MAX_TABLE_BYTES, read_table, table_of_records
 from fragpack.formats.tables.table import InputTable, column_key
-from fragpack.formats.tables.vocabulary import IGNORE, SHEET_NAMES, Vocabulary
+from fragpack.formats.tables.vocabulary import IGNORE, OWED, SHEET_NAMES, Vocabulary
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, InputWarning, Instance, Service, Units
 from fragpack.model.conversion import units_among
@@ -59,17 +59,15 @@ def import_tables(
     if machines is not None and jobs is None:
         paths = _sheets_of(machines, renamed, has_services=services is not None) | paths
 
+    tables: dict[str, InputTable] = {}
+
     def read(kinds: Sequence[str]) -> Instance:
-        tables = {
-            kind: read_table(
-                paths[kind],
-                Vocabulary(kind, renamed).knows,
-                SHEET_NAMES[kind],
-                name_is_enough=kind == "quotas",
+        tables.clear()
+        for kind in filter(paths.__contains__, kinds):
+            knows = Vocabulary(kind, renamed).knows
+            tables[kind] = read_table(
+                paths[kind], knows, SHEET_NAMES[kind], name_is_enough=kind == "quotas"
             )
-            for kind in kinds
-            if kind in paths
-        }
         return assemble(
             _import(tables, renamed, decimal, ranks, settings, split, gpus_per_machine), account
         )
@@ -79,10 +77,19 @@ def import_tables(
     except InputError as error:
         if quotas is not None or "quotas" not in paths:
             raise
+        if "quotas" in tables and _states_a_tree(tables["quotas"], renamed):
+            raise
         # The user did not ask for the workbook's sheet of quotas, which may be only for people.
         instance = read([kind for kind in _KINDS if kind != "quotas"])
         warnings.warn(f"{error}; the sheet of quotas is not read", InputWarning, stacklevel=2)
         return instance
+
+
+def _states_a_tree(quotas: InputTable, renamed: Mapping[str, str]) -> bool:
+    """Such a sheet is surely meant to be read."""
+    meanings = filter(None, map(Vocabulary("quotas", renamed).meaning, quotas.header))
+    names = {meaning.name for meaning in meanings}
+    return "id" in names and not names.isdisjoint(("parent", *OWED))
 
 
 def from_records(

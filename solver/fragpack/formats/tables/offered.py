@@ -13,6 +13,7 @@ from fragpack.formats.tables.units import name_of
 from fragpack.formats.tables.unread import column_option
 from fragpack.formats.tables.vocabulary import IGNORE, Vocabulary
 from fragpack.model import InputError, Machine
+from fragpack.model.errors import near_match
 
 _NAMING_LABELS = ("same_label", "near_labels", "segment", "survive", "spread", "apart_labels")
 _Hosts = Sequence[MachineFields | Machine]
@@ -90,6 +91,14 @@ def _require_named_things(
             if header := unread.get(column_key(name)):
                 raise InputError(f"{message}; give {column_option(header, f'{kind}:{name}')}")
             notes.warn(message)
+
+
+def warn_of_idle_caps(quotas: Reading[Any], hosts: _Hosts, notes: Notes) -> None:
+    offered = {name for host in hosts for name in host.resources or ()}
+    for column in quotas.having("resources"):
+        for name in sorted(_names_in(column) - offered):
+            message = f"{name_of(column)} caps the resource {name!r}, which no machine has"
+            notes.warn(message + near_match(name, offered))
 
 
 def _names_in(column: Column) -> set[str]:

@@ -11,9 +11,9 @@ from fragpack.formats.tables.columns import BARE, DATE, Column
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.reading import Reading, Readings
 from fragpack.formats.tables.records import TableJob
-from fragpack.formats.tables.table import InputTable
+from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.formats.tables.unread import column_option
-from fragpack.formats.tables.vocabulary import EACH, IN_ALL, PER_CARD, Meaning
+from fragpack.formats.tables.vocabulary import EACH, IN_ALL, OWED, PER_CARD, SHARES, Meaning
 from fragpack.model import InputError, Units
 from fragpack.model.conversion import CARD_MEMORY, Ruler
 from fragpack.model.phrases import Phrases
@@ -95,6 +95,43 @@ def settle_amounts(reading: Reading[Any], units: Units) -> None:
                 setattr(record, name, math.ceil(size) if is_native else measure("gpu_memory", size))
         if is_demand and record.min_gpu_memory and not (record.gpu_units or record.gpu_memory):
             record.min_gpu_memory = None  # It has no cards to ask that of.
+
+
+def settle_what_is_owed(readings: Readings, units: Units, account: list[str]) -> None:
+    """Bring the quotas' guarantees and reserves to the instance's units."""
+    if not (reading := readings.quotas):
+        return
+    for column in reading.having("gpus"):
+        for unit in column.units.keys() & SHARES:
+            cell = column.units[unit]
+            raise InputError(f"{name_of(column)} has {cell!r} as a percentage; give GPUs instead")
+    for column in reading.having(*OWED):
+        name, is_native = column.meaning.name, _is_in_gpu_units(column, readings, units)
+        ruler = _ruler_for(column, units)
+        for row, (record, value) in enumerate(zip(reading.records, column.values, strict=True)):
+            if value is not None and is_native and value.denominator != 1:
+                place = reading.table.place(row, column.index)
+                raise InputError(f"{place}: expected a whole number of GPU units")
+            if value is not None:
+                setattr(record, name, int(value) if is_native else ruler.capacity("gpu", value))
+        account.append(f"{name}: read in {'GPU units' if is_native else 'GPUs'}")
+
+
+def _is_in_gpu_units(column: Column, readings: Readings, units: Units) -> bool:
+    """`guarantee` and `reserved` are keys of the instance format too, where they count units."""
+    name, quotas = column.meaning.name, readings.quotas
+    if not quotas or column_key(column.header) != name or column.units.keys() - {BARE}:
+        return False
+    if quotas.having("gpus"):
+        return False
+    if quotas.having("gpu_units") or units.gpu is None:
+        return True
+    if column.units and (own := _used(readings.all, *_MEANINGS["gpu"][1])):
+        raise InputError(
+            f"{name_of(column)} may count GPUs, or units as {name_of(own[0])} does; for GPUs name "
+            f"it {name}_gpus, and for units add a column gpu_units, which may be blank"
+        )
+    return False
 
 
 def settle_times(readings: Readings, settings: dict[str, Any], units: Units) -> None:

@@ -9,7 +9,7 @@ from fragpack.formats.tables.cells import BLANKS
 from fragpack.formats.tables.columns import NO, YES, Column
 from fragpack.formats.tables.prices import words_after_price
 from fragpack.formats.tables.table import column_key
-from fragpack.formats.tables.vocabulary import IGNORE, UNITS, Meaning
+from fragpack.formats.tables.vocabulary import IGNORE, OWED, UNITS, Meaning
 from fragpack.model import InputError
 
 # How alike a header must be to pass for a typo. Any lower would take `gpu_time` for `gpu_type`.
@@ -33,6 +33,7 @@ _TYPE_WORDS = {"type", "kind", "model", "name", "product", "family", "class", "s
 # The native column that would hold the same.
 _NATIVE = {"cpus": "cpu_units", "memory": "memory_units", "gpus": "gpu_units"}
 _DECISIVE = {*_AMOUNT_WORDS.values(), "min_gpu_memory", "gpu_share", "gpu_type", "machine_count"}
+_DECISIVE |= {"parent", *OWED}
 
 
 def column_option(header: str, meaning: str) -> str:

@@ -16,7 +16,9 @@ def _units(*groups: tuple[str, int | Fraction]) -> dict[str, int | Fraction]:
 
 CORES = _units(("core cores cpu cpus vcpu vcpus", 1), ("m milli millicores", Fraction(1, 1000)))
 SHARES = _units(("% percent pct", Fraction(1, 100)))
-CARDS = SHARES | _units(("x gpu gpus", 1), ("m milli", Fraction(1, 1000)))
+_GPUS = _units(("x gpu gpus", 1), ("m milli", Fraction(1, 1000)))
+CARDS = SHARES | _GPUS
+OWED = ("guarantee", "reserved")
 BYTES = _units(
     ("b byte bytes", 1),
     *((f"{prefix} {prefix}b", 1000**power) for power, prefix in enumerate("kmgtp", 1)),
@@ -33,9 +35,16 @@ UNITS = {
     **dict.fromkeys(("memory", "gpu_memory", "min_gpu_memory"), BYTES),
     "gpus": CARDS,
     "gpu_share": CARDS,
+    **dict.fromkeys(OWED, _GPUS),
     "probability": SHARES,
     **dict.fromkeys(("arrival", "duration", "deadline", "started"), SECONDS),
 }
+
+
+def _of_gpus(words: str) -> str:
+    """Each word alone, and after `gpu`. Before it, as in `min_gpus`, that is read as a unit."""
+    return " ".join(f"{word} gpu_{word} gpus_{word}" for word in words.split())
+
 
 # Each meaning, and the other headers that have it. Where two columns name a record, the first wins.
 _AMOUNTS = {
@@ -64,7 +73,7 @@ _JOB = {
     "deadline": "due due_date",
     "selector": "node_selector",
     **dict.fromkeys(("unserved_cost", "tolerations", "group", "gang"), ""),
-    **dict.fromkeys(("min_placed", "same_gpu_type", "submission"), ""),
+    **dict.fromkeys(("min_placed", "same_gpu_type", "submission", "reclaims"), ""),
 }
 _RUNNING = {
     "machine": _HOST,
@@ -85,8 +94,16 @@ _TEAM = "team teams queue quota local_queue organization org tenant project acco
 _QUOTA = {
     "id": f"name {_TEAM}",
     "gpu_type": _GPU_TYPE,
-    **dict.fromkeys(("gpu_units", "disruptions"), ""),
+    "parent": "parent_id parent_name parent_team parent_queue parent_quota parent_account cohort",
+    "guarantee": _of_gpus(
+        "guarantee guaranteed guaranteed_quota min minimum nominal nominal_quota deserved "
+        "deserved_quota"
+    ),
+    "reserved": _of_gpus("reserved reserve"),
+    **dict.fromkeys(("gpu_units", "disruptions", "resources"), ""),
 }
+UPPER_LEVELS = {"department": 1, "organization": 2, "org": 2}
+"""Headers that name a quota, or its parent if a column of a lower level names the quota."""
 _KIND = {
     "id": "name kind instance_type machine_type type sku machine node server",
     "price": "cost on_demand on_demand_price",
@@ -136,6 +153,7 @@ TENTATIVE = {
     | {name: _TENTATIVE_JOB[name] for name in ("quotas", "rank")},
     "running": _TENTATIVE_JOB | {"started": "start_time"},
     "workload_types": _TENTATIVE_DEMAND,
+    "quotas": {"gpus": _of_gpus("capability max maximum limit cap")},
 }
 DISPENSABLE = {"id", "quotas", "rank", "app", "preemptible", "evict_cost", "started"}
 """Of the tentative meanings, those that do not decide what fits."""
