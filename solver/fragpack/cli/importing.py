@@ -66,7 +66,8 @@ def import_csv(
         _option("--workload-types", "TABLE", "Expected jobs: also a column probability."),
     ] = None,
     quotas: Annotated[
-        str | None, _option("--quotas", "TABLE", "Caps: columns team, gpus, cpus, memory.")
+        str | None,
+        _option("--quotas", "TABLE", "Columns team, gpus, guarantee, parent and others."),
     ] = None,
     services: Annotated[
         str | None,
@@ -167,6 +168,9 @@ def generate(
     ] = 0,
     ranks: Annotated[int, _option("--ranks", "N", "How many ranks the jobs have.")] = 1,
     teams: Annotated[int, _option("--teams", "N", "How many teams, each with a GPU quota.")] = 0,
+    guarantees: Annotated[
+        float, _option("--guarantees", "SHARE", "The share of all GPU that is guaranteed to teams.")
+    ] = 0,
     preemptible: Annotated[
         float, _option("--preemptible", "SHARE", "The share of jobs that may be evicted.")
     ] = 0,
@@ -202,6 +206,7 @@ def generate(
         arrival_span=arrival_span,
         ranks=ranks,
         teams=teams,
+        guarantees=guarantees,
         preemptible=preemptible,
         multi_node=multi_node,
         shapes=shapes,

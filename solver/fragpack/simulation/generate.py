@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Annotated, Any, NamedTuple
@@ -25,6 +26,7 @@ _TRIES_TO_RUN = 30
 _QUOTAS_PER_CAPACITY = 1.25
 _GANG_SIZES = (2, 2, 4, 4, 8)
 _ZONES = 3
+_TEAMS = 4
 
 
 class _Hardware(NamedTuple):
@@ -73,6 +75,7 @@ class _Recipe(Record):
     arrival_span: Cost
     ranks: Annotated[int, Field(ge=1, le=MAX_JOBS)]
     teams: Annotated[int, Field(ge=0, le=MAX_MACHINES)]
+    guarantees: _Share
     preemptible: _Share
     multi_node: _Share
     shapes: _Share
@@ -93,6 +96,7 @@ def generate(
     arrival_span: float = 0.0,
     ranks: int = 1,
     teams: int = 0,
+    guarantees: float = 0.0,
     preemptible: float = 0.0,
     multi_node: float = 0.0,
     shapes: float = 0.0,
@@ -113,6 +117,8 @@ def generate(
         arrival_span: the seconds over which jobs arrive, each with a duration, for a timed replay.
         ranks: how many ranks the jobs are spread over, from 0 up.
         teams: how many teams there are. Their GPU quotas are equal, but their demand is not.
+        guarantees: the share of the cluster's GPU that is guaranteed to the teams, 4 by default, in
+            equal parts. They then have no caps, and what one has borrowed is preemptible.
         preemptible: the share of jobs that may be evicted while they run. They have rank 0.
         multi_node: the share of jobs of four or more GPUs that span 2 to 8 machines.
         shapes: the share of whole-GPU jobs, outside gangs, that can also run in other shapes.
@@ -130,6 +136,7 @@ class _Generator:
         self.recipe = recipe
         self.random = random.Random(recipe.seed)
         self.zones = recipe.zones or (_ZONES if recipe.services or recipe.spread else 0)
+        self.teams = recipe.teams or (_TEAMS if recipe.guarantees else 0)
         self.machines = list(self._machines())
         self.capacity = sum(sum(machine.gpu_slots) for machine in self.machines)
         self.workload = _workload(self.machines)
@@ -155,7 +162,9 @@ class _Generator:
         }
         if services:
             data["services"] = services
-        if self.recipe.teams:
+        if self.recipe.guarantees:
+            data["quotas"] = self._guarantees(running)
+        elif self.teams:
             data["quotas"] = self._quotas()
         return validate(Instance, data | {"units": STANDARD}, "generate")
 
@@ -221,7 +230,7 @@ class _Generator:
 
     def _add_owners(self, jobs: list[dict[str, Any]]) -> None:
         """Give each job, or each gang as one, its rank and its team."""
-        ranks, teams = self.recipe.ranks, self.recipe.teams
+        ranks, teams = self.recipe.ranks, self.teams
         shares = list(accumulate(1 / (team + 1) for team in range(teams)))
         of_gang: dict[str, dict[str, Any]] = {}
         for job in jobs:
@@ -234,9 +243,20 @@ class _Generator:
             _give(job, owner, of_gang)
 
     def _quotas(self) -> list[dict[str, Any]]:
-        teams = self.recipe.teams
+        teams = self.teams
         cap = math.ceil(_QUOTAS_PER_CAPACITY * self.capacity / teams / _SLOT) * _SLOT
         return [{"id": f"team-{team}", "gpu_units": cap} for team in range(teams)]
+
+    def _guarantees(self, running: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Return the quotas, and let the running jobs beyond them be evicted."""
+        each = math.floor(self.recipe.guarantees * self.capacity / self.teams / _SLOT) * _SLOT
+        held = Counter[str]()
+        for job in (job for job in running if job["slots"]):
+            [team] = job["quotas"]
+            held[team] += job["gpu_units"] * len(job["slots"])
+            if held[team] > each:
+                job["preemptible"] = True
+        return [{"id": f"team-{team}", "guarantee": each} for team in range(self.teams)]
 
     def _add_times(self, jobs: list[dict[str, Any]]) -> dict[str, float]:
         """Give the jobs their times, and return the instance's own."""
