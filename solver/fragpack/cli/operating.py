@@ -20,7 +20,7 @@ OptionalPlan = Annotated[
 def explain(
     instance_path: options.InstancePath,
     plan_path: options.PlanPath,
-    job: Annotated[str, argument("JOB", "The id of a job, a group or a service.")],
+    job: Annotated[str, argument("JOB", "The id of a job, a group, a service or a quota.")],
     jobs_path: options.JobsOption = None,
     top: Annotated[int, option("N", "How many spots to list.", min=0)] = 5,
     as_json: options.Json = False,

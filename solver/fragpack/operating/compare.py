@@ -27,7 +27,7 @@ def stage_figure(stage: Stage) -> str:
 class Standing(WithChoices):
     """How one method's plan stands among the plans for its instance."""
 
-    _CHOICE_KEYS = ("in_later_shapes", "services_met", "replicas")
+    _CHOICE_KEYS = ("in_later_shapes", "services_met", "replicas", "entitled_gpus_served")
 
     instance: str
     method: str
@@ -60,6 +60,8 @@ class Standing(WithChoices):
     services_met: int | None = None
     replicas: int | None = None
     """Running and new. These two are None without services."""
+    entitled_gpus_served: float | None = None
+    """None without guarantees."""
 
     def flat(self) -> dict[str, object]:
         """As a row of a table, with a column for each stage."""
@@ -203,6 +205,7 @@ def standings(name: str, instance: Instance, plans: Mapping[str, Plan]) -> list[
             stages=summary.stages,
             best=compare_plans(plans[method], winner) == 0,
             reservations=summary.reservations,
+            entitled_gpus_served=summary.claims.gpus_served if summary.claims else None,
             **_choice_counts(summary, has_shapes),
         )
         for method, summary in summaries.items()

@@ -25,6 +25,7 @@ from fragpack.model.workload import with_workload_types
 from fragpack.operating.forecast import JobForecast, forecast_after
 from fragpack.operating.naming import job_named, members_named
 from fragpack.operating.outcome import GroupExplanation, PlanOutcome
+from fragpack.operating.quota_explanation import QuotaExplanation, explain_quota
 
 
 class Spot(Record):
@@ -45,7 +46,7 @@ class Explanation(Record):
     state: str
     """One of "placed", "unplaced", "running", "moved" and "evicted".
 
-    A service is "met" or "short".
+    A service is "met" or "short". For a quota it is "quota", and `quota` has the rest.
     """
     reason: str | None
     detail: str | None
@@ -74,10 +75,17 @@ class Explanation(Record):
     fallback: Fallback | None = None
     service: str | None = None
     """Of a replica. For a service itself, the spots are those of one more replica."""
+    entitled: bool | None = None
+    """Of a job of the batch, in an instance with guarantees."""
+    entitled_by: str | None = None
+    quota: QuotaExplanation | None = None
 
 
 def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Explanation:
-    """Explain a job of the batch, a running job, a group or a service. Lists `top` spots."""
+    """Explain a job of the batch, a running job, a group, a service or a quota.
+
+    Lists `top` spots.
+    """
     require_type("instance", instance, Instance)
     require_type("plan", plan, Plan)
     require_type("job_id", job_id, str)
@@ -85,6 +93,8 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
     if top < 0:
         raise InputError(f"top: should be 0 or more, but is {top}")
     outcome = PlanOutcome(with_workload_types(instance), plan)
+    if _names_only_a_quota(outcome.cluster.instance, job_id):
+        return _of_quota(outcome, plan, job_id)
     job, row, state, reason, detail = _subject(outcome, job_id)
     names, is_service = [machine.id for machine in instance.machines], state in ("met", "short")
     spots, chosen = outcome.spots_without(row), None
@@ -105,6 +115,9 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
     helped = {member.job for member in group.members} if group else {job.id}
     if is_service:
         helped = {row.job for row in plan.placements if row.service == job_id}
+    entitled_by = outcome.cluster.claims.entitled.get(submitted_id(job))
+    may_claim = not (isinstance(job, RunningJob) or service_of(job))
+    has_guarantees = any(quota.guarantee is not None for quota in instance.quotas)
     return Explanation(
         job=job.id if where else submitted_id(job),
         state=state,
@@ -128,6 +141,33 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
         shape=job.shape if isinstance(job, Variant) else None,
         fallback=outcome.fallback_of(job) if where else None,
         service=service_of(job),
+        entitled=entitled_by is not None if may_claim and has_guarantees else None,
+        entitled_by=entitled_by,
+    )
+
+
+def _names_only_a_quota(instance: Instance, name: str) -> bool:
+    taken = {job.id for job in (*instance.jobs, *instance.running)}
+    taken.update((each.id for each in instance.groups), (each.id for each in instance.services))
+    return name not in taken and any(quota.id == name for quota in instance.quotas)
+
+
+def _of_quota(outcome: PlanOutcome, plan: Plan, name: str) -> Explanation:
+    instance = outcome.cluster.instance
+    return Explanation(
+        job=name,
+        state="quota",
+        reason=None,
+        detail=None,
+        machines=len(instance.machines),
+        excluded={},
+        feasible=0,
+        chosen=None,
+        spots=[],
+        weights=Weights(**outcome.weights),
+        now=instance.now,
+        units=instance.units,
+        quota=explain_quota(outcome.cluster, plan, name),
     )
 
 
@@ -137,7 +177,8 @@ def _subject(outcome: PlanOutcome, name: str) -> tuple[Job, int, str, str | None
     if name in cluster.supplies:
         job, row, reason, detail = outcome.likeliest(name)
         return job, row, "short" if reason else "met", reason, detail
-    members = members_named(cluster.instance, name) or [job_named(cluster.instance, name)]
+    quotas = (quota.id for quota in cluster.instance.quotas)
+    members = members_named(cluster.instance, name) or [job_named(cluster.instance, name, quotas)]
     job = min(members, key=lambda member: member.id in cluster.spots)
     if isinstance(job, Variant) and job.id not in cluster.placed:
         job, row, reason, detail = outcome.likeliest(job.id)

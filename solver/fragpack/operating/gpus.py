@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fragpack.checker import Cluster
-from fragpack.model import Instance, Job
+from fragpack.model import Instance, Job, Quota
 from fragpack.model.jobs import ByGpuType, gpu_key
 from fragpack.model.variants import as_first_wanted, as_given, service_of, submitted_id
 from fragpack.operating.naming import gang_ids
@@ -47,6 +47,11 @@ class GpuScale:
             gpus = self._known[key] = float(exact)
             self._exact[gpus] = exact
         return gpus
+
+    def size_under(self, quota: Quota) -> int | None:
+        """The units of a whole GPU, if that is the same on all the types that the quota covers."""
+        sizes = {size for name, size in self.units.items() if quota.covers(name)}
+        return sizes.pop() if len(sizes) == 1 else None
 
     def step(self, sums: Iterable[Iterable[float]]) -> Fraction:
         """The most GPUs of which each of these sums of results of `of` is a whole multiple."""

@@ -8,7 +8,8 @@ from fragpack.model import InputError, InputWarning, Instance, Job, RunningJob
 from fragpack.model.errors import near_match, require_type
 
 
-def job_named(instance: Instance, job_id: str) -> Job:
+def job_named(instance: Instance, job_id: str, also: Iterable[str] = ()) -> Job:
+    """`also` has further names that may have been meant."""
     jobs = {job.id: job for job in (*instance.jobs, *instance.running)}
     if job_id not in jobs:
         if any(group.id == job_id for group in instance.groups):
@@ -17,6 +18,7 @@ def job_named(instance: Instance, job_id: str) -> Job:
             *jobs,
             *(each.id for each in instance.groups),
             *(each.id for each in instance.services),
+            *also,
         ]
         raise InputError(f"unknown job {job_id!r}{near_match(job_id, names)}")
     return jobs[job_id]

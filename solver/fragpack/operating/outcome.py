@@ -12,8 +12,11 @@ from fragpack.model import Fallback, Group, Instance, Job, Plan, RunningJob
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.fields import Record
 from fragpack.model.instance import without_variants
+from fragpack.model.phrases import Phrases
+from fragpack.model.quotas import GPU_UNITS
 from fragpack.model.schedule import with_all_arrived
 from fragpack.model.variants import Variant, group_key, plain_group, submitted_id
+from fragpack.operating.teams import claim_on
 from fragpack.wording import listed
 
 
@@ -113,7 +116,13 @@ class PlanOutcome:
         jobs = {other.id: other for other in (*self._instance.jobs, *self._instance.running)}
         if not (helped := [jobs[id] for id in self.beneficiaries[job.id] if id in jobs]):
             return f"{text}; the plan names no job that it makes room for"
-        names = listed([f"{other.id!r} (rank {other.rank})" for other in helped])
+        claims = {other.id: claim_on(self.cluster, job, other) for other in helped}
+        if all(claims.values()):
+            text = f"ran on {job.machine!r}"
+        if any(claims.values()):
+            text += self._as_borrower(job)
+        grounds = {id: f"entitled by {quota!r}" for id, quota in claims.items() if quota}
+        names = listed([f"{j.id!r} ({grounds.get(j.id, f'rank {j.rank}')})" for j in helped])
         if any((host := self.cluster.host(j.id)) and host.id == job.machine for j in helped):
             return f"{text}; it makes room there for {names}"
         ids_of = self.cluster.holdings.tree.ids_of
@@ -122,6 +131,18 @@ class PlanOutcome:
         if any((host := self.cluster.host(j.id)) and host.id in fellows for j in helped):
             return f"{text}; it goes with its gang {job.group!r}, which makes room for {names}"
         return f"{text}; it makes room{f' in quota {shared[0]!r}' if shared else ''} for {names}"
+
+    def _as_borrower(self, job: RunningJob) -> str:
+        """Nothing for a job within its guarantees, which its own team's higher ranks replace."""
+        holdings, host = self.cluster.holdings, self.cluster.rooms[job.machine].machine
+        over = (quota for quota in holdings.tree.of(job) if quota.covers(host.gpu_type))
+        guarantees = [(quota, quota.guarantee) for quota in over if quota.guarantee is not None]
+        for quota, guarantee in guarantees:
+            if (before := holdings.before(quota, GPU_UNITS)) > guarantee:
+                phrases = Phrases(self._instance.units)
+                (held, owed), noun = phrases.of_cap(GPU_UNITS, before, guarantee)
+                return f" while {quota.id!r} held {held}{noun}, above its guarantee of {owed}"
+        return "" if guarantees else " under no guarantee"
 
     def group_of(self, job: Job) -> GroupExplanation | None:
         if job.group is None:

@@ -18,6 +18,7 @@ from fragpack.operating.gpus import GpuScale, JobTable
 from fragpack.operating.service_summary import ServiceSummary, service_summaries
 from fragpack.operating.shape_summary import ChosenShape, chosen_shapes
 from fragpack.operating.tallies import QuotaTally, RankTally, Tallies, Tally
+from fragpack.operating.teams import ClaimTally, Team, Teams
 
 
 class Usage(Record):
@@ -37,7 +38,7 @@ class Usage(Record):
 
 
 class WithChoices(Record):
-    """As data, it has the keys about shapes and services only where there is something to say."""
+    """As data, it has the keys about shapes, services and teams only where they say something."""
 
     _CHOICE_KEYS: ClassVar[tuple[str, ...]]
 
@@ -50,7 +51,7 @@ class WithChoices(Record):
 class Summary(WithChoices):
     """A plan in figures. "Before" is the cluster as it stands, with the whole batch left out."""
 
-    _CHOICE_KEYS = ("shapes", "services")
+    _CHOICE_KEYS = ("shapes", "services", "teams", "claims")
 
     jobs: int
     """One with shapes is one job in any of them. Replicas are not jobs."""
@@ -84,6 +85,8 @@ class Summary(WithChoices):
     units: Units = UNKNOWN
     shapes: list[ChosenShape] = Field(default_factory=list)
     services: list[ServiceSummary] = Field(default_factory=list)
+    teams: list[Team] = Field(default_factory=list)
+    claims: ClaimTally | None = None
 
 
 def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> Summary:
@@ -108,7 +111,7 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
     scale = GpuScale(instance)
     batch = JobTable.of(instance.jobs, after, scale)
     submitted = batch.as_submitted(scale) if varies else batch
-    tallies = Tallies(after, scale, submitted)
+    tallies, teams = Tallies(after, scale, submitted), Teams(after, scale, submitted)
     stranded = scale.stranded(after, objective.fragmentation)
     return Summary(
         jobs=len(submitted.jobs),
@@ -141,6 +144,8 @@ def summarize(instance: Instance, plan: Plan, after: Cluster | None = None) -> S
         units=instance.units,
         shapes=chosen_shapes(after, plan) if varies else [],
         services=service_summaries(after, plan),
+        teams=teams.top_down(),
+        claims=teams.claims(plan.evictions),
     )
 
 

@@ -29,11 +29,13 @@ class RankTally(Tally):
 class QuotaTally(Tally):
     quota: str
     caps: dict[str, int]
-    """Those of `gpu_units`, `cpu_units`, `memory_units` and `disruptions` that the quota states."""
+    """Those that it states, by keys such as `gpu_units`, `resources.NAME` and `disruptions`."""
     used: dict[str, int]
     """What counts against each of them after the plan."""
     gpu_size: int | None
     """The units of a whole GPU, if that is the same on all the types that the quota covers."""
+    idle_reserves: int = 0
+    """GPU units that the quotas below it reserve and do not hold. They count against its cap."""
 
 
 class Tallies:
@@ -70,12 +72,12 @@ class Tallies:
             ids = (holder.job.id for holder in holdings.holders[quota.id])
             used["disruptions"] = sum(id in cluster.moved or id in cluster.evicted for id in ids)
             caps["disruptions"] = quota.disruptions
-        sizes = {size for name, size in self._scale.units.items() if quota.covers(name)}
         return QuotaTally(
             quota=quota.id,
             caps=caps,
             used=used,
-            gpu_size=sizes.pop() if len(sizes) == 1 else None,
+            gpu_size=self._scale.size_under(quota),
+            idle_reserves=holdings.kept[quota.id],
             **dict(tally),
         )
 

@@ -90,7 +90,11 @@ def _in_plain_units(summary: Summary) -> list[str]:
         before += f", priced at {Phrases(summary.units).price(summary.before.price)}"
     lines = [f"{plain_units.headline(summary)} ({before})"]
     if summary.evictions:
-        lines.append(f"First, {counted(summary.evictions, 'job')} of lower rank must be evicted.")
+        jobs = counted(summary.evictions, "job")
+        if summary.claims and (reclaims := len(summary.claims.reclaims)):
+            lines.append(f"First, {jobs} must be evicted, {reclaims:,} for entitled jobs.")
+        else:
+            lines.append(f"First, {jobs} of lower rank must be evicted.")
     # The last two are about the whole plan; any before them are about single stages.
     return lines + plain_units.guarantees(summary)[-2:]
 

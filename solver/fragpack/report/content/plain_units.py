@@ -3,6 +3,7 @@
 import math
 
 from fragpack.model.phrases import IN_GPUS, QUOTA_DIMENSIONS, Phrases
+from fragpack.model.quotas import GPU_UNITS, OF_RESOURCE
 from fragpack.model.units import UNKNOWN, Units
 from fragpack.operating.certificate import Certificate, StageLimit
 from fragpack.operating.summary import Summary
@@ -93,14 +94,18 @@ def _rounded_up(value: float) -> str:
 
 
 def quota_use(row: QuotaTally, units: Units = UNKNOWN) -> str:
-    """Such as "6 of 8 GPUs, 1 of 2 disruptions"."""
+    """Such as "6 of 8 GPUs (and 2 reserved), 1 of 2 disruptions"."""
     phrases, parts = Phrases(units), []
     for key, cap in row.caps.items():
         used = row.used[key]
         if key not in QUOTA_DIMENSIONS:
-            parts.append(f"{used:,} of {cap:,} {key}")
-        elif key == "gpu_units" and row.gpu_size and not phrases.knows("gpu"):
-            parts.append(IN_GPUS.part_of("gpu", used / row.gpu_size, cap / row.gpu_size))
-        else:
-            parts.append(phrases.part_of(QUOTA_DIMENSIONS[key], used, cap))
+            parts.append(f"{used:,} of {cap:,} {key.removeprefix(OF_RESOURCE)}")
+            continue
+        dimension, words, size = QUOTA_DIMENSIONS[key], phrases, 1
+        if key == GPU_UNITS and row.gpu_size and not phrases.knows("gpu"):
+            words, size = IN_GPUS, row.gpu_size
+        counts = (used / size, cap / size) if size > 1 else (used, cap)
+        parts.append(words.part_of(dimension, *counts))
+        if key == GPU_UNITS and row.idle_reserves:
+            parts[-1] += f" (and {words.amount('gpu', row.idle_reserves / size).figure} reserved)"
     return ", ".join(parts) or "no cap"

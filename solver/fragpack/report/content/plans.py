@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from fragpack.model import Stage, Unplaced
@@ -24,6 +25,10 @@ _STOPS = {
     "failed": "part of the search failed",
 }
 _MAX_STAGES = 4
+_MAX_TEAMS = 4
+_BEFORE_GUARANTOR = "(?<=the guarantee of )"
+# A name as `repr` quotes it.
+_GUARANTOR = re.compile(_BEFORE_GUARANTOR + r"""(['"])(?:\\.|(?!\1)[^\\])*\1""")
 KEEPING = "plans that keep the reservations"
 
 
@@ -40,17 +45,36 @@ class JobsByReason(NamedTuple):
     causes: list[JobsByCause]
 
 
-def by_reason(rows: Iterable[Unplaced | ChosenShape]) -> list[JobsByReason]:
-    """The most common reason first, and within it the most common cause."""
+def by_reason(rows: Iterable[Unplaced | ChosenShape], by_team: bool = False) -> list[JobsByReason]:
+    """The most common reason first, and within it the most common cause.
+
+    Unless `by_team`, causes that differ only in whose guarantee they name are one.
+    """
     found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         found[reason_text(row.reason)][row.detail].append(row.job)
     reasons = []
     for reason, by_detail in found.items():
         causes = [JobsByCause(detail, jobs) for detail, jobs in by_detail.items()]
+        causes = causes if by_team else _across_teams(causes)
         causes.sort(key=lambda cause: -len(cause.jobs))
         reasons.append(JobsByReason(reason, sum(map(len, by_detail.values())), causes))
     return sorted(reasons, key=lambda reason: -reason.jobs)
+
+
+def _across_teams(causes: Iterable[JobsByCause]) -> list[JobsByCause]:
+    alike: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
+    for detail, jobs in causes:
+        team = found[0] if (found := _GUARANTOR.search(detail)) else ""
+        around = re.split(_BEFORE_GUARANTOR + re.escape(team), detail) if team else [detail]
+        alike[tuple(around)][team] = jobs
+    merged = []
+    for parts, by_team in alike.items():
+        teams = list(by_team)
+        if len(teams) > _MAX_TEAMS:
+            teams[_MAX_TEAMS - 1 :] = [f"one of {len(teams) - _MAX_TEAMS + 1:,} others"]
+        merged.append(JobsByCause(joined(teams, "or").join(parts), list(chain(*by_team.values()))))
+    return merged
 
 
 def cause_by_shape(detail: str) -> list[str]:
@@ -121,6 +145,8 @@ def standings_listing(
     if rows[0].gpu_allocation is not None:
         if counts_jobs:
             columns["GPUs served"] = [amount(row.gpus_served) for row in rows]
+        if rows[0].entitled_gpus_served is not None:
+            columns["Of them entitled"] = [amount(row.entitled_gpus_served or 0) for row in rows]
         columns["Stranded"] = [amount(row.gpus_stranded) for row in rows]
     columns["Machines"] = [number(row.machines_used) for row in rows]
     if rows[0].price is not None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from fragpack.model import Group, Instance, Job, Machine, Plan, RunningJob
 from fragpack.model.multi_machine import group_of
 from fragpack.model.phrases import Phrases
 from fragpack.operating.gpus import GpuScale
+from fragpack.operating.teams import Reclaim, teams_of
+from fragpack.report.content.teams import claimants
 
 # The classes of size, each with the most GPUs that it holds.
 _SIZES = {
@@ -42,6 +44,7 @@ class Victim(NamedTuple):
     gpus: float
     machines: list[str]
     makes_room_for: list[str]
+    reclaimed_by: list[str]
 
 
 class GangRow(NamedTuple):
@@ -57,7 +60,8 @@ class GangRow(NamedTuple):
 
 
 class JobTables:
-    def __init__(self, instance: Instance, plan: Plan) -> None:
+    def __init__(self, instance: Instance, plan: Plan, reclaims: Iterable[Reclaim] = ()) -> None:
+        self._reclaims = {row.job: row for row in reclaims}
         self.labels = topology_labels(instance)
         self._plan, self._cluster = plan, Cluster(instance, plan)
         self._instance = instance = self._cluster.instance
@@ -98,6 +102,7 @@ class JobTables:
                     self._scale.total(jobs),
                     _distinct(job.machine for job in jobs),
                     _distinct(self._submission(id)[1] for row in rows for id in row.makes_room_for),
+                    claimants(self._reclaims[job.id] for job in jobs if job.id in self._reclaims),
                 )
             )
         return sorted(victims, key=lambda victim: (-victim.rank, -victim.gpus))
@@ -166,16 +171,6 @@ class JobTables:
 
 def _distinct(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
-
-
-def teams_of(instance: Instance) -> Callable[[Job], str | None]:
-    """A job's team is its first quota that is more than a budget for disruptions."""
-    budgets = {
-        quota.id
-        for quota in instance.quotas
-        if quota.disruptions is not None and not (quota.caps or quota.counts_gpus)
-    }
-    return lambda job: next((name for name in job.quotas if name not in budgets), None)
 
 
 def topology_labels(instance: Instance) -> list[str]:

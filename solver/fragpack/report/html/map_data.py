@@ -12,9 +12,10 @@ from fragpack.model.jobs import GpuSizes
 from fragpack.model.phrases import Phrases
 from fragpack.model.units import Dimension
 from fragpack.model.variants import Variant, service_of, shape_of, submitted_id, throughput_of
+from fragpack.operating.teams import teams_of
 from fragpack.report.content.plans import reason_text
 from fragpack.report.formatting import printable
-from fragpack.report.html.job_tables import teams_of, topology_labels
+from fragpack.report.html.job_tables import topology_labels
 from fragpack.report.occupancy import STATE_NAMES, MachineUse, occupancy
 from fragpack.wording import number
 

@@ -8,10 +8,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fragpack.model.phrases import IN_GPUS, Phrases
+from fragpack.model.quotas import GPU_UNITS
 from fragpack.operating.compare import standings
 from fragpack.operating.inspection import CAUSES
 from fragpack.operating.tallies import QuotaTally
-from fragpack.report.content import choices, defrag, plain_units, plans, replays, sizing
+from fragpack.report.content import choices, defrag, plain_units, plans, replays, sizing, teams
 from fragpack.report.content.components import plans_by_component
 from fragpack.report.content.forecast import TimelineView
 from fragpack.report.content.replays import ranked_replays, ranked_variants
@@ -83,6 +84,7 @@ def _environment() -> Environment:
         "plans": plans,
         "replays": replays,
         "sizing": sizing,
+        "teams": teams,
     }
     return environment
 
@@ -125,7 +127,8 @@ def _part_of(subject: Subject) -> PagePart:
 
 def _plan_data(review: Review) -> dict[str, Any]:
     instance = review.instance
-    phrases = Phrases(instance.units, instance.now)
+    phrases, claims = Phrases(instance.units, instance.now), review.summary.claims
+    failed, others = teams.claims_first(review.plan.unplaced, claims.failed if claims else ())
     return {
         "findings": [],
         "review": review,
@@ -136,7 +139,9 @@ def _plan_data(review: Review) -> dict[str, Any]:
         "standings": standings(review.title, instance, review.ranked),
         "running": {job.id: job for job in instance.running},
         "quotas": _fullest_first(review.summary.by_quota),
-        "tables": JobTables(instance, review.plan),
+        "tables": JobTables(instance, review.plan, claims.reclaims if claims else ()),
+        "failed_claims": plans.by_reason(failed, by_team=True),
+        "other_reasons": plans.by_reason(others),
         "map": map_data(instance, review.states, review.best),
     }
 
@@ -146,7 +151,8 @@ def _fullest_first(quotas: list[QuotaTally]) -> list[tuple[float, QuotaTally]]:
 
     def fullness(quota: QuotaTally) -> float:
         # A cap of 0 is full when unused, and exceeded otherwise.
-        uses = ((quota.used[key], cap) for key, cap in quota.caps.items())
+        idle = {GPU_UNITS: quota.idle_reserves}
+        uses = ((quota.used[key] + idle.get(key, 0), cap) for key, cap in quota.caps.items())
         return max((used / cap if cap else 1.0 + used for used, cap in uses), default=0)
 
     return sorted(((fullness(quota), quota) for quota in quotas), key=lambda pair: -pair[0])

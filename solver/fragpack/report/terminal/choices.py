@@ -16,11 +16,13 @@ _MAX_ROWS = 12
 _MAX_REPLICA_ROWS = 24
 
 
-def cause_lines(rows: Iterable[Unplaced | ChosenShape], state: str) -> Iterator[Line]:
+def cause_lines(
+    rows: Iterable[Unplaced | ChosenShape], state: str, noun: str = "job"
+) -> Iterator[Line]:
     """Jobs by reason and cause, under headings such as "3 jobs unplaced, too big:"."""
     for reason, jobs, causes in by_reason(rows):
         yield Line("")
-        yield Line(f"{counted(jobs, 'job')} {state}, {reason}:", "yellow")
+        yield Line(f"{counted(jobs, noun)} {state}, {reason}:", "yellow")
         for detail, names in causes[:_MAX_CAUSES]:
             yield from detail_lines(listed(names), detail)
         if rest := causes[_MAX_CAUSES:]:

@@ -18,6 +18,7 @@ from fragpack.report.content.plans import reason_text, spot_text
 from fragpack.report.content.reservations import reservations_listing
 from fragpack.report.terminal.choices import detail_lines
 from fragpack.report.terminal.console import plain, print_blocks, table
+from fragpack.report.terminal.teams import quota_blocks
 from fragpack.wording import counted, joined, listed, scores
 
 _MAX_NAMED = 8
@@ -33,6 +34,9 @@ _STATES = {"placed": "is placed on", "running": "runs on", "moved": "moves to"}
 
 
 def print_explanation(console: Console, explanation: Explanation, choices: Chosen) -> None:
+    if explanation.quota:
+        print_blocks(console, *quota_blocks(explanation.quota, explanation.units))
+        return
     phrases = Phrases(explanation.units, explanation.now)
     if explanation.group:
         _print_group(console, explanation.group)
@@ -47,6 +51,9 @@ def print_explanation(console: Console, explanation: Explanation, choices: Chose
         state = "evicted" if explanation.state == "evicted" else f"unplaced: {explanation.reason}"
         console.print(plain(f"{explanation.job} is {state}", "bold"))
         print_blocks(console, *detail_lines("", explanation.detail or ""))
+    if explanation.entitled is not None:
+        by = f"entitled by the guarantee of {explanation.entitled_by}"
+        console.print(plain(f"  It is {by if explanation.entitled else 'not entitled'}"))
     if explanation.forecast:
         console.print(plain(f"  {forecast_sentence(explanation.forecast, phrases)}"))
     if explanation.evicts:

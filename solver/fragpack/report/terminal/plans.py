@@ -12,12 +12,11 @@ from fragpack.model.phrases import Phrases
 from fragpack.operating.compare import Comparison
 from fragpack.operating.defrag import Defragmentation
 from fragpack.operating.summary import Summary
-from fragpack.operating.tallies import Tally
+from fragpack.operating.teams import has_teams
 from fragpack.report.content import defrag, plain_units
 from fragpack.report.content.blocks import Line, Listing, the_rest
 from fragpack.report.content.choices import Chosen, in_later_shapes
 from fragpack.report.content.components import component_rows
-from fragpack.report.content.plain_units import quota_use
 from fragpack.report.content.plans import (
     KEEPING,
     plans_measure,
@@ -29,10 +28,12 @@ from fragpack.report.content.plans import (
     verdict,
 )
 from fragpack.report.content.reservations import reservations_listing
+from fragpack.report.content.teams import claims_first, claims_sentence, evictions_listing
 from fragpack.report.formatting import percent
 from fragpack.report.occupancy import STATE_COLOURS, STATE_NAMES, Fill, occupancy
 from fragpack.report.terminal.choices import cause_lines, service_blocks, shape_blocks
 from fragpack.report.terminal.console import plain, print_blocks, print_listing, table
+from fragpack.report.terminal.teams import quotas_listing, tally_cells, tally_header, team_tree
 from fragpack.wording import MISSING, amount, counted, listed, number, score, scores
 
 _MAX_FAULTS = 20
@@ -59,13 +60,18 @@ def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summar
     phrases = Phrases(instance.units, instance.now)
     objectives = (summary.objective_before, summary.objective)
     components = component_rows(instance, summary.weights, objectives)
+    claims = summary.claims
+    failed, others = claims_first(plan.unplaced, claims.failed if claims else ())
+    evictions = evictions_listing(plan.evictions, claims.reclaims if claims else ())
     print_blocks(
         console,
-        _evictions_listing(plan),
+        *cause_lines(failed, "unplaced", "entitled job"),
+        team_tree(summary.teams, summary.units),
+        evictions.first(_MAX_ROWS, "the plan"),
         *_spots(plan),
         *service_blocks(summary.services, phrases),
         *shape_blocks(summary.shapes),
-        *cause_lines(plan.unplaced, "unplaced"),
+        *cause_lines(others, "unplaced"),
         reservations_listing(plan.reservations, phrases).first(_MAX_ROWS, "the plan"),
         *_tally_listings(summary),
         _before_and_after(summary, phrases),
@@ -79,6 +85,8 @@ def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summar
 
 def _counts(summary: Summary) -> Iterator[str]:
     yield _job_counts(summary)
+    if summary.claims:
+        yield claims_sentence(summary.claims)
     if later := len(in_later_shapes(summary.shapes)):
         gpus = "; GPUs served count the first" if summary.tally.gpus_asked else ""
         yield f"{counted(later, 'job')} in a later shape{gpus}"
@@ -181,31 +189,16 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
             console.print(plain(verdict(winners, plans_measure(bool(rows[0].stages), reserving))))
 
 
-def _evictions_listing(plan: Plan) -> Listing:
-    rows = [(row.job, listed(row.makes_room_for) or MISSING) for row in plan.evictions]
-    listing = Listing(("Evict first", "To make room for"), rows, words=(0, 1))
-    return listing.first(_MAX_ROWS, "the plan")
-
-
 def _tally_listings(summary: Summary) -> tuple[Listing, Listing]:
     """By rank, where there are several, and by quota."""
-    header = ["Started", "Of", "GPUs served", "Of"]
-    if summary.evictions:
-        header += ["Evicted", "GPUs evicted"]
-
-    def cells(row: Tally) -> list[str]:
-        started = [number(row.started), number(row.submissions)]
-        gpus = [amount(row.gpus_served), amount(row.gpus_asked)]
-        evicted = [number(row.evicted), amount(row.gpus_evicted)] if summary.evictions else []
-        return [*started, *gpus, *evicted]
-
-    ranks = [(str(row.rank), *cells(row)) for row in summary.by_rank if len(summary.by_rank) > 1]
+    evicting = summary.evictions > 0
+    by_rank = summary.by_rank if len(summary.by_rank) > 1 else []
+    ranks = [(str(row.rank), *tally_cells(row, evicting)) for row in by_rank]
     # Those that still wait for the most come first, in case the list is cut.
     by_quota = sorted(summary.by_quota, key=lambda row: row.gpus_served - row.gpus_asked)
-    quotas = [(row.quota, *cells(row), quota_use(row, summary.units)) for row in by_quota]
     return (
-        Listing(("Rank", *header), ranks).first(_MAX_ROWS),
-        Listing(("Quota", *header, "In use"), quotas, words=(0, len(header) + 1)).first(_MAX_ROWS),
+        Listing(("Rank", *tally_header(evicting)), ranks).first(_MAX_ROWS),
+        quotas_listing(by_quota, summary.units, evicting).first(_MAX_ROWS),
     )
 
 
@@ -215,6 +208,7 @@ def print_defragmentation(console: Console, result: Defragmentation) -> None:
     phrases = Phrases(result.instance.units, result.instance.now)
     moves = Listing(("Move, in order", "From", "To"), rows, words=(0, 1, 2))
     chosen = Chosen.of(result.instance, result.plan)
+    teams = result.outcomes[-1].summary.teams if has_teams(result.instance) else []
     print_blocks(
         console,
         *defrag.findings(result),
@@ -222,6 +216,7 @@ def print_defragmentation(console: Console, result: Defragmentation) -> None:
         moves.first(defrag.MAX_LISTED),
         *service_blocks(chosen.services, phrases),
         *shape_blocks(chosen.shapes),
+        team_tree(teams, result.instance.units),
         reservations_listing(result.plan.reservations, phrases).first(_MAX_ROWS, "the plan"),
     )
 
