@@ -5,7 +5,12 @@ from functools import cache
 from exhaustive import all_levels
 from fragpack.engine.bounds.job_side import JobSide
 from incumbents import greedy_incumbent, in_plan_units
-from random_instances import fleet_instance, plainly_staged_choice_instance, tiny_instance
+from random_instances import (
+    fleet_instance,
+    plainly_staged_choice_instance,
+    plainly_staged_lending_instance,
+    tiny_instance,
+)
 
 FAMILIES = {
     "plain": tiny_instance,
@@ -15,6 +20,8 @@ FAMILIES = {
     "fleet with moves": lambda seed: fleet_instance(seed, whole=seed % 2 == 1, moves=True),
     "choices": plainly_staged_choice_instance,
     "more choices": lambda seed: plainly_staged_choice_instance(seed + 100),
+    "lending": plainly_staged_lending_instance,
+    "more lending": lambda seed: plainly_staged_lending_instance(seed + 100),
 }
 SEEDS = range(14, 30)
 

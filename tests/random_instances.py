@@ -361,7 +361,9 @@ def _with_a_tree(rng, data, step):
     team_of = {}
     for job in (*data["jobs"], *data.get("running", []), *data.get("services", [])):
         team = rng.choice("abc")
-        if job.get("group") and rng.random() < 0.9:
+        if service := job.get("service", "demand" in job and job["id"]):
+            team = team_of.setdefault(service, team)
+        elif job.get("group") and rng.random() < 0.9:
             team = team_of.setdefault(job["group"], team)
         job["quotas"] = [
             *job.get("quotas", [])[: rng.random() < 0.3],
@@ -371,8 +373,15 @@ def _with_a_tree(rng, data, step):
 
 
 def plainly_staged_choice_instance(seed):
+    return _plainly_staged(choice_instance(seed))
+
+
+def plainly_staged_lending_instance(seed):
+    return _plainly_staged(lending_instance(seed))
+
+
+def _plainly_staged(instance):
     """No job is old and no eviction is free, so that a plan's stages are those of the core."""
-    instance = choice_instance(seed)
     running = [
         job.model_copy(update={"evict_cost": job.evict_cost or 7}) for job in instance.running
     ]

@@ -54,8 +54,9 @@ def test_only_the_core_and_the_models_work_out_what_a_quota_has_left():
     engine = {name for name in users_of("cap") if not name.startswith("fragpack/formats")}
     assert engine == {
         "fragpack_heuristics/rules.py",
-        "fragpack_heuristics/core/counters.py",
-        "fragpack/engine/exact/job_rules.py",
+        "fragpack_heuristics/core/limits.py",
+        "fragpack/engine/exact/cohorts.py",
+        "fragpack/engine/exact/quota_rules.py",
         "fragpack/engine/explanations/obstacles.py",  # It only prints the cap.
     }
 

@@ -33,13 +33,9 @@ def _faults_of(quota: Quota, tree: QuotaTree, phrases: Phrases) -> Iterator[tupl
             owed, cap = phrases.amounts("gpu", getattr(quota, key), quota.gpu_units)
             yield key, f"has {noun} of {owed}{phrases.noun('gpu')}, above its cap of {cap}"
     for upper in uppers if quota.reserved else ():
-        if upper.counts_gpus and not _is_within(quota, upper):
+        if upper.counts_gpus and not upper.covers_all_of(quota):
             cause = f"reserves GPUs of a type that {upper.id!r}, above it, does not count"
             yield "gpu_type", f"{cause}; give it only types of that one"
-
-
-def _is_within(quota: Quota, other: Quota) -> bool:
-    return not other.gpu_type or all(map(other.covers, as_names(quota.gpu_type) or [None]))
 
 
 def reserve_fault(quotas: Sequence[Quota], jobs: Iterable[Job | Service]) -> str | None:

@@ -57,6 +57,9 @@ class Quota(Record):
         """Whether what a job holds on a machine with that type of GPU counts."""
         return not self.gpu_type or gpu_type in as_names(self.gpu_type)
 
+    def covers_all_of(self, other: "Quota") -> bool:
+        return all(map(self.covers, as_names(other.gpu_type) or [None]))
+
     def held(self, key: str, job: Job, machine: Machine | None) -> int:
         """What a job on that machine counts against one of its caps."""
         if machine is None or not self.covers(machine.gpu_type):
@@ -66,10 +69,6 @@ class Quota(Record):
         if key in _MAIN_CAPS:
             return int(getattr(job, key))
         return job.resources.get(key.removeprefix(OF_RESOURCE), 0)
-
-
-def _types_of(quota: Quota) -> Iterable[str | None]:
-    return as_names(quota.gpu_type) if quota.gpu_type else [None]
 
 
 def without_guarantees(quotas: Iterable[Quota]) -> list[Quota]:
@@ -135,15 +134,21 @@ class QuotaTree:
 
     @cached_property
     def claimable(self) -> dict[str, int]:
-        """Each guarantee, up to those above it: a department cannot promise more than it has."""
+        """Each guarantee, up to those of the departments above it that have rivals."""
+        guaranteed = [quota for quota in self.by_id.values() if quota.guarantee is not None]
+        team_count = len(guaranteed) - len(self.departments)
+
+        def bounds(upper: Quota, quota: Quota) -> bool:
+            has_rivals = upper.id in self.departments and len(self.teams[upper.id]) < team_count
+            return has_rivals and upper.covers_all_of(quota)
+
         return {
-            name: min(
-                each.guarantee
+            quota.id: min(
+                each.guarantee or 0
                 for each in (quota, *self.above(quota))
-                if each.guarantee is not None and all(map(each.covers, _types_of(quota)))
+                if each is quota or bounds(each, quota)
             )
-            for name, quota in self.by_id.items()
-            if quota.guarantee is not None
+            for quota in guaranteed
         }
 
     def gpus_held(self, jobs: Iterable[tuple[Job, Machine | None]]) -> Counter[str]:

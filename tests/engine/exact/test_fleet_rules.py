@@ -15,7 +15,11 @@ from fragpack.engine.exact.stages import solve_exactly
 from fragpack.engine.plans import layout_of
 from fragpack.engine.solvers.cp_sat import solve_model
 from incumbents import greedy_incumbent, in_plan_units, tuned
-from random_instances import fleet_instance, plainly_staged_choice_instance
+from random_instances import (
+    fleet_instance,
+    plainly_staged_choice_instance,
+    plainly_staged_lending_instance,
+)
 
 SEEDS = range(20)
 AGGREGATED = [
@@ -24,10 +28,13 @@ AGGREGATED = [
     for moves in (False, True)
     if has_whole_gpus(compile_instance(fleet_instance(seed, True, moves)))
 ]
-COUNTABLE_CHOICES = [
+COUNTABLE = [
     instance
-    for instance in map(plainly_staged_choice_instance, range(80))
-    if instance.has_choices and has_whole_gpus(compile_instance(expanded(instance)))
+    for instance in (
+        *filter(lambda each: each.has_choices, map(plainly_staged_choice_instance, range(80))),
+        *map(plainly_staged_lending_instance, range(80)),
+    )
+    if has_whole_gpus(compile_instance(expanded(instance)))
 ]
 each_kind = pytest.mark.parametrize("whole", [False, True], ids=["shared", "whole"])
 with_and_without_moves = pytest.mark.parametrize("moves", [False, True], ids=["still", "moves"])
@@ -90,8 +97,8 @@ def test_counting_by_machine_is_exact_but_for_fragmentation(seed, moves):
 
 
 @pytest.mark.parametrize("model", ["flow", "counted"])
-@pytest.mark.parametrize("drawn", COUNTABLE_CHOICES)
-def test_the_aggregated_models_choose_shapes_and_replicas(drawn, model):
+@pytest.mark.parametrize("drawn", COUNTABLE)
+def test_the_aggregated_models_keep_the_rules_of_choices_and_of_lending(drawn, model):
     instance = drawn if model == "flow" else drawn.model_copy(update={"workload_types": []})
     incumbent = greedy_incumbent(instance, parameters=only(model))
     solve_exactly(incumbent, workers=1)

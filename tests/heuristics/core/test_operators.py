@@ -9,7 +9,7 @@ from fragpack.engine.plans import checked_plan, layout_of
 from fragpack.model.default_weights import resolve_weights
 from fragpack_heuristics import core
 from fragpack_heuristics.greedy import greedy_layout
-from random_instances import busy_choice_instance, fleet_instance
+from random_instances import busy_choice_instance, busy_lending_instance, fleet_instance
 from rule_cases import mover, plan_from
 from small_cases import job, machine
 
@@ -46,10 +46,11 @@ def test_however_hot_it_leaves_a_legal_plan(name):
 
 
 @pytest.mark.parametrize("name", [*OPERATORS, "Reshape"])
-def test_however_hot_it_keeps_the_rules_of_shapes_services_and_spread(name):
+@pytest.mark.parametrize("draw", [busy_choice_instance, busy_lending_instance])
+def test_however_hot_it_keeps_the_rules_of_choices_and_of_lending(draw, name):
     accepted = 0
     for seed in range(0, 36, 3):
-        instance = busy_choice_instance(seed).model_copy(update={"patience": False})
+        instance = draw(seed).model_copy(update={"patience": False})
         accepted += run(name, instance, None, 1e9)[1].accepted
     assert accepted > 0
 

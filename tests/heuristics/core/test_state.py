@@ -13,7 +13,12 @@ from fragpack.engine.plans import layout_of, names_of
 from fragpack_heuristics.core import State
 from fragpack_heuristics.estimate import Estimator
 from incumbents import in_plan_units
-from random_instances import busy_instance, fleet_instance, plainly_staged_choice_instance
+from random_instances import (
+    busy_instance,
+    fleet_instance,
+    plainly_staged_choice_instance,
+    plainly_staged_lending_instance,
+)
 from rule_cases import mover, plan_from
 from small_cases import machine
 
@@ -50,7 +55,9 @@ def with_fleet_rules(seed):
     return fleet_instance(seed, whole=seed % 3 == 0, moves=seed % 2 == 0)
 
 
-@pytest.mark.parametrize("draw", [with_fleet_rules, plainly_staged_choice_instance])
+@pytest.mark.parametrize(
+    "draw", [with_fleet_rules, plainly_staged_choice_instance, plainly_staged_lending_instance]
+)
 def test_a_trial_is_legal_and_costs_just_what_the_checker_says(draw):
     outcomes = []
     for seed in range(80):

@@ -193,7 +193,10 @@ def _quota_text(
     types = f" on {' or '.join(as_names(quota.gpu_type))}" if quota.gpu_type else ""
     text = f"quota {quota.id!r} holds {held.beside(cap)} of its {cap}{noun}{types}"
     if outranking:
-        text += f", of which this plan gives {given.beside(cap)} to higher ranks"
+        takers = (
+            "entitled jobs or higher ranks" if (limits.guarantee != NONE).any() else "higher ranks"
+        )
+        text += f", of which this plan gives {given.beside(cap)} to {takers}"
     if taken > used:
         text += f", and keeps {idle.beside(cap)} more that the quotas below it reserve"
     return f"wants {more} more, but {text}" if wanted else text

@@ -1,5 +1,6 @@
 """What a defragmentation did, and what each budget of moves buys."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -9,7 +10,7 @@ from fragpack.operating.summary import Summary
 from fragpack.report.content import plain_units
 from fragpack.report.content.blocks import Line, Listing, the_rest
 from fragpack.report.content.plans import KEEPING
-from fragpack.wording import amount, counted, number, scores
+from fragpack.wording import amount, counted, listed, number, scores
 
 MAX_LISTED = 20
 
@@ -27,6 +28,9 @@ def findings(result: Defragmentation) -> Iterator[Line]:
     yield Line(
         f"{running}, {result.pinned:,} of them pinned; {len(result.instance.jobs):,} pending"
     )
+    if replicas := Counter(row.service for row in last.plan.placements if row.service):
+        counts = [f"{count:,} of {service}" for service, count in replicas.items()]
+        yield Line(f"The plan also starts replicas: {listed(counts)}")
     yield from _drain_lines(last)
 
 
