@@ -67,8 +67,6 @@ def cause_of(instance: fragpack.Instance, ours: Outcome, theirs: Outcome) -> str
     # A cause counts only if the case agrees once it is taken away. The narrowest come first.
     without_cause = {
         "an elastic job is entitled only as a whole": _with_least_gangs(instance),
-        "a queue is guaranteed more than its department": _within_departments(instance),
-        "a department entitles a job that its queue does not": _only_queues_guaranteed(instance),
         "a fair share above the guarantee": _with_shares_guaranteed(instance, theirs),
     }
     for cause, changed in without_cause.items():
@@ -85,20 +83,6 @@ def _with_least_gangs(instance: fragpack.Instance) -> fragpack.Instance:
     return fragpack.Instance(**dict(instance) | {"jobs": jobs})
 
 
-def _within_departments(instance: fragpack.Instance) -> fragpack.Instance:
-    tree = QuotaTree(instance.quotas)
-    least = {
-        quota.id: min(each.guarantee for each in (quota, *tree.above(quota)))
-        for quota in instance.quotas
-        if quota.guarantee is not None
-    }
-    return _with_guarantees(instance, least)
-
-
-def _only_queues_guaranteed(instance: fragpack.Instance) -> fragpack.Instance:
-    return _with_guarantees(instance, dict.fromkeys(QuotaTree(instance.quotas).departments))
-
-
 def _with_shares_guaranteed(instance: fragpack.Instance, theirs: Outcome) -> fragpack.Instance:
     """Each queue for which KAI reclaims is guaranteed at least what it then holds."""
     tree, raised = QuotaTree(instance.quotas), {}
@@ -112,7 +96,7 @@ def _with_shares_guaranteed(instance: fragpack.Instance, theirs: Outcome) -> fra
 
 
 def _with_guarantees(
-    instance: fragpack.Instance, guarantees: Mapping[str, int | None]
+    instance: fragpack.Instance, guarantees: Mapping[str, int]
 ) -> fragpack.Instance:
     quotas = [
         quota.model_copy(update={"guarantee": guarantees.get(quota.id, quota.guarantee)})
