@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
-SlotIndices = NDArray[np.int8]
+SlotIndices = NDArray[np.int16]
 
 NONE = -1
 """Stands for "no machine", "no slot" or "no group" in an array of indices."""
@@ -44,11 +44,6 @@ def numbered(keys: Iterable[_Key]) -> tuple[Ints, list[_Key]]:
 def looked_up(values: NDArray[Any], indices: NDArray[Any] | int, default: Any) -> NDArray[Any]:
     """The values at these indices, and the default where an index is NONE."""
     return np.append(values, default)[indices]
-
-
-def sorted_slots(slots: NDArray[Any]) -> SlotIndices:
-    """Each row ascending, with its padding last: as an unsigned byte, NONE is the largest."""
-    return np.sort(slots.astype(np.uint8)).view(np.int8)
 
 
 def group_rows(*columns: NDArray[np.generic]) -> tuple[Ints, Ints]:

@@ -4,6 +4,9 @@ The estimate is all free GPU, less what each workload type could use. For each n
 types take, the table has the weight of those that ask for at most so much CPU, memory and GPU.
 Where it would be too large it keeps fewer CPU and memory steps, and the core visits the types that
 lie between two steps one by one.
+
+The table takes a profile for a plain amount, which only the bounds may do. On cards that are cut,
+the core visits each type.
 """
 
 from dataclasses import dataclass
@@ -24,6 +27,7 @@ class Workload(Table):
     slot_units: Ints
     """[type, GPU kind]"""
     slot_count: Ints
+    mig_profile: Ints
     accepts: Bools
     """[type, GPU kind]"""
     weight: Floats

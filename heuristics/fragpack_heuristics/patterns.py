@@ -15,8 +15,8 @@ from fragpack_heuristics.arrays import (
     group_rows,
     looked_up,
     rank_among_equals,
-    sorted_slots,
 )
+from fragpack_heuristics.cuts import on_other_slots
 from fragpack_heuristics.parameters import PatternParameters
 from fragpack_heuristics.pattern_list import PatternList
 from fragpack_heuristics.problem import Layout, Problem
@@ -90,8 +90,7 @@ class PatternSpace:
         machines, start = np.unique(layout.machine[jobs], return_index=True)
         idle = core.Rooms(self.by_class).fragmentation_by_machine()[self.class_of]
         costs = state.machine_costs() - idle
-        place = self.slot_order.argsort()[layout.machine[jobs][:, None], layout.slots[jobs]]
-        slots = np.where(layout.slots[jobs] == NONE, NONE, place).astype(np.int8)
+        slots = on_other_slots(layout.slots[jobs], self.slot_order.argsort()[layout.machine[jobs]])
         return PatternList(
             self.class_of[machines],
             costs[machines],
@@ -107,8 +106,8 @@ class PatternSpace:
         machines = _one_each(by_class, self.class_of, patterns.machine_class)[patterns.owner]
         jobs = _one_each(self._jobs, self.item_of, patterns.item)
         taken = np.arange(patterns.slots.shape[1]) < problem.slot_count[jobs, None]
-        slots = np.where(taken, self.slot_order[machines[:, None], patterns.slots * taken], NONE)
-        layout.machine[jobs], layout.slots[jobs] = machines, sorted_slots(slots)
+        slots = on_other_slots(np.where(taken, patterns.slots, NONE), self.slot_order[machines])
+        layout.machine[jobs], layout.slots[jobs] = machines, slots
         return layout
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Bools, Floats, Ints, SlotIndices, listed_by, looked_up
+from fragpack_heuristics.cuts import MOST_SLICES, START_STEP, Cuts, slots_at
 from fragpack_heuristics.estimate import Estimator
 from fragpack_heuristics.rules import Choices, Eligibility, Groups, Limits
 from fragpack_heuristics.tables import Frozen, Jobs, Machines, Shapes
@@ -52,6 +53,7 @@ class Problem(Frozen):
 
     machines: Machines
     shapes: Shapes
+    cuts: Cuts
     jobs: Jobs
     eligibility: Eligibility
     groups: Groups
@@ -239,7 +241,7 @@ class Layout:
     machine: Ints
     """NONE for a job that is left out or evicted."""
     slots: SlotIndices
-    """[job, n]: ascending, padded with NONE."""
+    """[job, n]: ascending positions, as `cuts.py` has them, padded with NONE."""
     turn: Ints
     """Moved jobs move in the order of their turns, then of their indices."""
 
@@ -284,7 +286,8 @@ class Layout:
         if (
             self.slots.shape != problem.jobs.home_slots.shape
             or ((self.machine < NONE) | (self.machine >= problem.machine_count)).any()
-            or (((slots < 0) | (slots > problem.machines.most_slots - 1)) & wanted).any()
+            or (((slots < 0) | (slots >= START_STEP * MOST_SLICES)) & wanted).any()
+            or ((slots_at(slots) >= problem.machines.most_slots) & wanted).any()
             or ((slots[:, 1:] <= slots[:, :-1]) & wanted[:, 1:]).any()
         ):
             raise ValueError("the layout names a machine or slots that do not exist")

@@ -94,6 +94,10 @@ class Machines(Table):
     """[machine, resource]"""
     slot_units: Ints
     """[machine, slot], padded with zeros."""
+    cut: Ints
+    """[machine, slot]: its row of the problem's `cuts`. Without cut cards there are no columns."""
+    taken: Ints
+    """As `cut`: the set of slices that are not free."""
     gpu_kind: Ints
     """The index of its GPU type."""
     profile: Ints
@@ -121,35 +125,57 @@ class Machines(Table):
         return np.count_nonzero(self.slot_units, axis=1)
 
     @cached_property
+    def is_cut(self) -> Bools:
+        """Per machine."""
+        return np.asarray(self.cut.any(1))
+
+    @cached_property
     def slot_order(self) -> Ints:
         """[machine, place]: its slots, the largest first. In this order, a class looks alike."""
+        if self.cut.size:
+            return np.lexsort((self.cut, self.taken, -self.slot_units))
         return np.argsort(-self.slot_units, kind="stable")
 
     def with_slots_in_order(self) -> Self:
-        return self.replace(slot_units=np.take_along_axis(self.slot_units, self.slot_order, 1))
+        by_slot = {"slot_units": self.slot_units, "cut": self.cut, "taken": self.taken}
+        return self.replace(
+            **{
+                name: np.take_along_axis(column, self.slot_order, 1)
+                for name, column in by_slot.items()
+                if column.size
+            }
+        )
 
     def equal_slots(self, machine: int) -> list[list[int]]:
         """The machine's open slots, in sets that could hold the same jobs."""
-        sets: dict[int, list[int]] = {}
+        sets: dict[tuple[int, ...], list[int]] = {}
         for slot, units in enumerate(self.slot_units[machine].tolist()):
             if units:
-                sets.setdefault(units, []).append(slot)
+                cut = self.cut[machine, slot : slot + 1], self.taken[machine, slot : slot + 1]
+                sets.setdefault((units, *cut[0], *cut[1]), []).append(slot)
         return list(sets.values())
 
     def no_roomier_than(self, machine: int) -> Bools:
         """Per machine, whether any load of it would fit this one too, given one profile."""
-        slots = np.sort(self.slot_units)
-        return (self.free <= self.free[machine]).all(1) & (slots <= slots[machine]).all(1)
+        own = self.with_slots_in_order()
+        has_less = (own.free <= own.free[machine]).all(1)
+        has_less &= (own.slot_units <= own.slot_units[machine]).all(1)
+        is_alike = (own.cut == own.cut[machine]) & (own.taken == own.taken[machine])
+        return np.asarray(has_less & (is_alike | (own.cut == 0)).all(1))
 
     @cached_property
     def classes(self) -> tuple[Ints, Ints]:
         """Machines that are interchangeable, but for groups and homes: see `group_rows`."""
-        return group_rows(self.profile, self.free, np.sort(self.slot_units), self.activation)
+        slots: tuple[Ints, ...] = (np.sort(self.slot_units),)
+        if self.cut.size:
+            ordered = self.with_slots_in_order()
+            slots += (ordered.cut, ordered.taken)
+        return group_rows(self.profile, self.free, *slots, self.activation)
 
     @cached_property
     def twins(self) -> Ints:
         """Per machine, a number shared by those of its class that match it slot for slot."""
-        return group_rows(self.classes[0], self.slot_units)[0]
+        return group_rows(self.classes[0], self.slot_units, self.cut, self.taken)[0]
 
     @cached_property
     def one_of_each_kind(self) -> list[int]:
@@ -166,6 +192,8 @@ class Shapes(Table):
     slot_units: Ints
     """[shape, GPU kind]: taken from each of its slots; 0 on a kind where it has no size."""
     slot_count: Ints
+    mig_profile: Ints
+    """A column of the problem's `cuts`, or NONE."""
     restriction: Ints
     """Its row of the problem's `eligibility`."""
 
@@ -190,11 +218,12 @@ class Shapes(Table):
 
     def take_whole_slots_of(self, machines: Machines) -> bool:
         """Whether all slots are of one size, and every shape takes them whole."""
-        return len(np.setdiff1d(np.union1d(self.slot_units, machines.slot_units), [0])) <= 1
+        sizes = np.setdiff1d(np.union1d(self.slot_units, machines.slot_units), [0])
+        return len(sizes) <= 1 and not machines.cut.size
 
     def alike(self, *, resources: bool = True, restriction: bool = True) -> tuple[Ints, Ints]:
         """Shapes that ask the same of the GPUs, and of what else is named: see `group_rows`."""
-        columns = [self.demand] * resources + [self.slot_units, self.slot_count]
+        columns = [self.demand] * resources + [self.slot_units, self.slot_count, self.mig_profile]
         return group_rows(*columns, *[self.restriction] * restriction)
 
 
@@ -229,7 +258,7 @@ class Jobs(Table):
     home: Ints
     """The machine where it runs now, or NONE for a job of the batch."""
     home_slots: SlotIndices = field(metadata={"padding": NONE})
-    """[job, n]: ascending, padded with NONE."""
+    """[job, n]: ascending positions, padded with NONE."""
     may_move: Bools
     move_cost: Floats
 
@@ -251,7 +280,7 @@ class Jobs(Table):
             stage_cost=np.zeros(count),
             optional=np.ones(count, bool),
             home=np.full(count, NONE),
-            home_slots=np.full((count, most_slots), NONE, np.int8),
+            home_slots=np.full((count, most_slots), NONE, np.int16),
             may_move=np.zeros(count, bool),
             move_cost=np.zeros(count),
         )

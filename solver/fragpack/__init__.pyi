@@ -10,6 +10,7 @@ from .formats.slurm import export_slurm, import_slurm
 from .formats.tables import from_records, import_tables
 from .model import (
     Eviction,
+    Geometry,
     Group,
     InputError,
     InputWarning,
@@ -18,6 +19,7 @@ from .model import (
     Machine,
     Placement,
     Plan,
+    Profile,
     Progress,
     Quota,
     Reservation,
@@ -51,6 +53,7 @@ __all__ = [
     "Catalogue",
     "ClusterState",
     "Eviction",
+    "Geometry",
     "Group",
     "InputError",
     "InputWarning",
@@ -60,6 +63,7 @@ __all__ = [
     "MachineKind",
     "Placement",
     "Plan",
+    "Profile",
     "Progress",
     "Quota",
     "Reservation",

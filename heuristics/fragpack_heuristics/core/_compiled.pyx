@@ -2,7 +2,7 @@
 # The names up to the includes are those of native.py, as C sees them.
 
 from libc.math cimport INFINITY, fabs, floor, log, sqrt
-from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int16_t, int64_t, uint8_t, uint64_t
 
 ctypedef void Void
 ctypedef bint Bool
@@ -14,8 +14,8 @@ ctypedef int64_t[::1] IntArray
 ctypedef int64_t[:, ::1] IntTable
 ctypedef double[::1] FloatArray
 ctypedef double[:, ::1] FloatTable
-ctypedef int8_t[::1] SlotArray
-ctypedef int8_t[:, ::1] SlotTable
+ctypedef int16_t[::1] SlotArray
+ctypedef int16_t[:, ::1] SlotTable
 ctypedef const uint8_t[::1] FrozenBoolArray
 ctypedef const uint8_t[:, ::1] FrozenBoolTable
 ctypedef const int64_t[::1] FrozenIntArray
@@ -31,6 +31,7 @@ cdef extern from *:
 
 include "randomness.py"
 include "fragmentation.py"
+include "slices.py"
 include "rooms.py"
 include "containers.py"
 include "counters.py"

@@ -48,7 +48,7 @@ class Columns:
         self.cost, self.possible = np.zeros(capacity), np.ones(capacity, bool)
         self.start = np.arange(capacity + 1).clip(max=items)
         self.item = np.arange(64 * capacity)
-        self.slots = np.zeros((64 * capacity, slot_width), np.int8)
+        self.slots = np.zeros((64 * capacity, slot_width), np.int16)
 
     @cython.cfunc
     @cython.nogil

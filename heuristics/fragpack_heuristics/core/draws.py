@@ -10,6 +10,7 @@ if not cython.compiled:
     from fragpack_heuristics.core.native import NONE, Bool, Float, Int, IntArray, IntTable
     from fragpack_heuristics.core.randomness import Random
     from fragpack_heuristics.core.rooms import Rooms
+    from fragpack_heuristics.core.slices import slot_at
     from fragpack_heuristics.core.state import State
 
 JOBS_WALKED = cython.declare(Int, MOST_JOBS_WALKED)
@@ -149,7 +150,7 @@ class Draws:
         """The next job of its machine whose slot has units left over, if there is one."""
         machine: Int = self.state.machine[job]
         for _ in range(min(self.state.hosts.size[machine], JOBS_WALKED)):
-            slot = self.state.slots[job, 0]
+            slot = slot_at(self.state.slots[job, 0])
             if slot != NONE and self.rooms.free_units(machine, slot):
                 break
             job = self.state.hosts.next[job]

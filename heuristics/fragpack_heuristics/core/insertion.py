@@ -7,6 +7,7 @@ if not cython.compiled:
     from fragpack_heuristics.core.native import INFINITY, NONE, Bool, Float, Int, IntArray, Void
     from fragpack_heuristics.core.randomness import Random
     from fragpack_heuristics.core.rooms import Rooms
+    from fragpack_heuristics.core.slices import slot_at
     from fragpack_heuristics.core.state import State
 
 
@@ -166,7 +167,7 @@ class Insertion:
     def _on_home_slot(self, other: Int, job: Int) -> Bool:
         for n in range(self.rooms.slot_count[self.state.shape[other]]):
             for own in range(self.rooms.slot_count[self.state.shape[job]]):
-                if self.state.slots[other, n] == self.state.home_slots[job, own]:
+                if slot_at(self.state.slots[other, n]) == slot_at(self.state.home_slots[job, own]):
                     return True
         return False
 
@@ -182,7 +183,7 @@ class Insertion:
         patience: Int = count if self.random.below(3) else 1 + self.random.below(count)
         for walked in range(min(count, 4 * JOBS_WALKED)):
             if not self.state.job_in_trial[job]:
-                slot = self.state.slots[job, 0]
+                slot = slot_at(self.state.slots[job, 0])
                 nearness: Int = self.rooms.nearness(shape, machine, slot) if slot != NONE else -1
                 if nearness > most:
                     best, most = job, nearness

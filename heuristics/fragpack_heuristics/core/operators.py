@@ -13,6 +13,7 @@ if not cython.compiled:
     from fragpack_heuristics.core.insertion import Insertion
     from fragpack_heuristics.core.native import INFINITY, NONE, Bool, Float, Int, Void
     from fragpack_heuristics.core.randomness import Random
+    from fragpack_heuristics.core.slices import slot_at
     from fragpack_heuristics.core.state import State
 
 
@@ -128,12 +129,12 @@ class Exchange(MoveOperator):
         if job == NONE:
             return
         machine: Int = self.state.machine[job]
-        slot: Int = self.state.slots[job, 0]
+        slot: Int = slot_at(self.state.slots[job, 0])
         self.state.lift(job)
         if with_slot_mates and machine != NONE and slot != NONE:
             for _ in range(min(self.state.hosts.size[machine], JOBS_WALKED) - 1):
                 job = self.state.hosts.next[job]
-                if self.state.slots[job, 0] == slot:
+                if slot_at(self.state.slots[job, 0]) == slot:
                     self.state.lift(job)
 
 

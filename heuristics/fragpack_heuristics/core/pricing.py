@@ -24,6 +24,7 @@ if not cython.compiled:
     from fragpack_heuristics.core.randomness import Random
     from fragpack_heuristics.core.rooms import Rooms
     from fragpack_heuristics.core.simplex import Simplex
+    from fragpack_heuristics.core.slices import slot_at
 
 MAX_PATTERN_JOBS = cython.declare(Int, MOST_JOBS_OF_A_PATTERN)
 BEST_LOAD = cython.declare(Int, 2)
@@ -71,7 +72,7 @@ class Pricing:
         self.by_share = problem.shapes.by_share
         self.offered, self.offered_share = np.zeros((2, len(cap_group)), np.int64)
         self.size, self.item = np.zeros(3, np.int64), np.zeros((3, MAX_PATTERN_JOBS), np.int64)
-        self.slots = np.zeros((3 * MAX_PATTERN_JOBS, problem.jobs.most_slots), np.int8)
+        self.slots = np.zeros((3 * MAX_PATTERN_JOBS, problem.jobs.most_slots), np.int16)
         self.saving = np.zeros(problem.machine_count)
 
     def add_columns(
@@ -221,12 +222,12 @@ class Pricing:
             if not self.size[load]:
                 break
             pick = self.random.below(self.size[load])
-            slot = self.slots[load * MAX_PATTERN_JOBS + pick, 0]
+            slot = slot_at(self.slots[load * MAX_PATTERN_JOBS + pick, 0])
             if self.random.below(2):
                 self._remove(load, pick)
                 continue
             for n in range(self.size[load] - 1, -1, -1):
-                if self.slots[load * MAX_PATTERN_JOBS + n, 0] == slot:
+                if slot_at(self.slots[load * MAX_PATTERN_JOBS + n, 0]) == slot:
                     self._remove(load, n)
         return before - self.size[load]
 

@@ -1,6 +1,6 @@
 """What is free on each machine: what fits there, on which slots, and what the rest costs.
 
-In the core, only this file and the estimate know that a slot holds a number of units. All others
+In the core, only this file, the slices and the estimate know what a slot holds. All others
 take, list choices, intersect and count through the methods here.
 """
 
@@ -30,6 +30,7 @@ if not cython.compiled:
         Void,
     )
     from fragpack_heuristics.core.randomness import Random
+    from fragpack_heuristics.core.slices import SLOT_MASK, START_SHIFT, Slices, slice_count
 
 SLOT_CHOICES = cython.declare(Int, MOST_SLOT_CHOICES)
 UNLIMITED = cython.declare(Int, 0x7FFFFFFFFFFFFFFF)
@@ -41,9 +42,9 @@ FIRST_RESOURCE_NEED = cython.declare(Int, 1)
 @cython.final
 @cython.cclass
 class Rooms:
-    """A row for each machine, and then spare rows. A row has the resources and then the slots.
+    """A row for each machine, and then spare rows. Each has resources, slots and slices.
 
-    The methods that choose slots leave them in `chosen`, ascending, where `take` finds them.
+    The methods that choose leave positions in `chosen`, ascending, where `take` finds them.
     """
 
     _machines: Machines
@@ -60,16 +61,23 @@ class Rooms:
     _profile_start: IntArray
     demand: IntTable
     _units: IntTable
+    _mig_profile: IntArray
     slot_count: IntArray
     restriction: FrozenIntArray
     _edge_start: FrozenIntArray
     _edges: FrozenIntArray
     _estimate: Fragmentation
+    _has_cuts: Bool
+    _slices: Slices
+    """Only if it has some."""
     chosen: IntArray
     # While choices are listed: the usable slots, tightest first, and the places among them.
     _usable: IntArray
     _usable_count: Int
     _places: IntArray
+    # And for a shape with a profile, per place: the start in hand, and the first that was listed.
+    _starts: IntArray
+    _first_starts: IntArray
     _choices_listed: Int
 
     def __init__(self, problem: Problem, spare_rows: Int = 0) -> None:
@@ -77,9 +85,9 @@ class Rooms:
         machines, shapes = problem.machines, problem.shapes
         self._machines, self._unloaded_units = machines, np.ascontiguousarray(machines.slot_units)
         self.machine_count, self.resource_count = machines.free.shape
-        columns = self.resource_count + machines.most_slots
+        columns = self.resource_count + machines.most_slots + machines.taken.shape[1]
         room = np.zeros((self.machine_count + spare_rows, columns), np.int64)
-        room[: self.machine_count] = np.hstack([machines.free, machines.slot_units])
+        room[: self.machine_count] = np.hstack([machines.free, machines.slot_units, machines.taken])
         self._room, self._shift = room, np.zeros((self.machine_count, columns), np.int64)
         spare = np.zeros(spare_rows, np.int64)
         self.kind = np.append(machines.gpu_kind, spare)
@@ -91,13 +99,17 @@ class Rooms:
         self.slot_count, self.restriction = shapes.slot_count.copy(), shapes.restriction
         self._edge_start, self._edges = problem.eligibility.start, problem.eligibility.edges
         self._estimate = Fragmentation(problem.estimator, room, self.resource_count)
+        self._mig_profile, self._has_cuts = shapes.mig_profile.copy(), machines.cut.size > 0
+        if self._has_cuts:
+            self._slices = Slices(problem, room)
         self.chosen, self._usable, self._places = np.zeros((3, len(numbers) + 1), np.int64)
+        self._starts, self._first_starts = np.zeros((2, len(numbers) + 1), np.int64)
 
     def redefine(self, shape: Int, like: Shapes) -> None:
         """Let a shape that no job on a machine has ask what this table's first row asks."""
         np.asarray(self.demand)[shape] = like.demand[0]
         np.asarray(self._units)[shape] = like.slot_units[0]
-        self.slot_count[shape] = like.slot_count[0]
+        self.slot_count[shape], self._mig_profile[shape] = like.slot_count[0], like.mig_profile[0]
 
     # What fits.
 
@@ -144,9 +156,26 @@ class Rooms:
         """How many slots have enough. None do on a GPU kind where the shape has no size."""
         units: Int = self._units[shape, self.kind[row]]
         count: Int = 0
+        if self._mig_profile[shape] != NONE:
+            for slot in range(self._width[row] if units else 0):
+                count += self._is_usable(shape, row, slot)
+            return count
         for slot in range(self._width[row] if units else 0):
             count += self._room[row, self.resource_count + slot] >= units
         return count
+
+    @cython.cfunc
+    @cython.nogil
+    def _is_usable(self, shape: Int, row: Int, slot: Int) -> Bool:
+        if self.free_units(row, slot) < self._units[shape, self.kind[row]]:
+            return False
+        profile: Int = self._mig_profile[shape]
+        return profile == NONE or self._slices.free_starts(profile, row, slot) != 0
+
+    @cython.cfunc
+    @cython.nogil
+    def _is_cut(self, row: Int) -> Bool:
+        return self._has_cuts and self._slices.is_cut[self._slices.machine[row]] != 0
 
     @cython.ccall
     @cython.nogil
@@ -177,8 +206,11 @@ class Rooms:
     @cython.cfunc
     @cython.nogil
     def chosen_suffice(self, shape: Int, row: Int) -> Bool:
+        profile: Int = self._mig_profile[shape]
         for n in range(self.slot_count[shape]):
-            if self.free_units(row, self.chosen[n]) < self._units[shape, self.kind[row]]:
+            if self.free_units(row, self.chosen[n] & SLOT_MASK) < self.share(shape, row):
+                return False
+            if profile != NONE and not self._slices.is_free(profile, row, self.chosen[n]):
                 return False
         return True
 
@@ -193,7 +225,7 @@ class Rooms:
         for column in range(self._room.shape[1]):
             if self._room[row, column] < 0:
                 return True
-        return False
+        return self._is_cut(row) and self.slot_overflow(row) > 0
 
     @cython.cfunc
     @cython.nogil
@@ -201,14 +233,28 @@ class Rooms:
         """The GPU units by which its slots are overfull, together."""
         over: Int = 0
         for slot in range(self._width[row]):
-            over -= min(self.free_units(row, slot), 0)
+            over += self._overflow(row, slot)
         return over
+
+    @cython.cfunc
+    @cython.nogil
+    def _overflow(self, row: Int, slot: Int) -> Int:
+        over: Int = max(-self.free_units(row, slot), 0)
+        if self._is_cut(row):
+            return max(over, self._slices.overlap(row, slot) * self._slice_units(row, slot))
+        return over
+
+    @cython.cfunc
+    @cython.nogil
+    def _slice_units(self, row: Int, slot: Int) -> Int:
+        """Roughly; they only weigh an overlap against other overflow."""
+        return 1 + (self._unloaded_units[self._slices.machine[row], slot] >> 3)
 
     @cython.cfunc
     @cython.nogil
     def chosen_overfull(self, shape: Int, row: Int) -> Bool:
         for n in range(self.slot_count[shape]):
-            if self.free_units(row, self.chosen[n]) < 0:
+            if self._overflow(row, self.chosen[n] & SLOT_MASK):
                 return True
         return False
 
@@ -222,14 +268,13 @@ class Rooms:
                 return 0
             if self.demand[shape, resource]:
                 most = min(most, self._room[row, resource] // self.demand[shape, resource])
-        units: Int = self._units[shape, self.kind[row]]
         if self.usable_slots(shape, row) < self.slot_count[shape]:
             return 0
         while self.slot_count[shape]:
             # Each job takes at most one share of a slot.
             shares: Int = 0
             for slot in range(self._width[row]):
-                shares += min(self.free_units(row, slot) // units, most)
+                shares += min(self._copies_on(shape, row, slot), most)
             if shares // self.slot_count[shape] >= most:
                 break
             most = shares // self.slot_count[shape]
@@ -237,10 +282,16 @@ class Rooms:
 
     @cython.cfunc
     @cython.nogil
+    def _copies_on(self, shape: Int, row: Int, slot: Int) -> Int:
+        if self._mig_profile[shape] != NONE:
+            return self._slices.copies(self._mig_profile[shape], row, slot)
+        return self.free_units(row, slot) // self.share(shape, row)
+
+    @cython.cfunc
+    @cython.nogil
     def nearness(self, shape: Int, row: Int, slot: Int) -> Int:
         """For a slot that has too little for the shape, more the less it lacks; otherwise -1."""
-        free: Int = self.free_units(row, slot)
-        return free if free < self._units[shape, self.kind[row]] else -1
+        return -1 if self._is_usable(shape, row, slot) else self.free_units(row, slot)
 
     # Counting what is free, and what a job takes.
 
@@ -284,6 +335,8 @@ class Rooms:
     @cython.ccall
     @cython.nogil
     def fragmentation(self, row: Int) -> Float:
+        if self._is_cut(row):
+            return self._slices.fragmentation(row, self.kind[row], self._width[row])
         return self._estimate.of(row, self.kind[row], self._width[row])
 
     # Changing a row.
@@ -296,12 +349,16 @@ class Rooms:
             self._room[row, resource] -= copies * self.demand[shape, resource]
         units: Int = copies * self._units[shape, self.kind[row]]
         for n in range(self.slot_count[shape]):
-            self._room[row, self.resource_count + self.chosen[n]] -= units
+            self._room[row, self.resource_count + (self.chosen[n] & SLOT_MASK)] -= units
+        for n in range(self.slot_count[shape] if self._mig_profile[shape] != NONE else 0):
+            self._slices.take(self._mig_profile[shape], row, self.chosen[n], copies)
 
     @cython.cfunc
     @cython.nogil
     def copy(self, source: Int, target: Int) -> Void:
         self.kind[target], self._width[target] = self.kind[source], self._width[source]
+        if self._has_cuts:
+            self._slices.machine[target] = self._slices.machine[source]
         for column in range(self._room.shape[1]):
             self._room[target, column] = self._room[source, column]
 
@@ -309,8 +366,10 @@ class Rooms:
     @cython.nogil
     def intersect(self, source: Int, target: Int) -> Void:
         """Leave in the target only what the source has free too."""
-        for column in range(self._room.shape[1]):
+        for column in range(self.resource_count + self._unloaded_units.shape[1]):
             self._room[target, column] = min(self._room[target, column], self._room[source, column])
+        if self._has_cuts:
+            self._slices.intersect(source, target)
 
     @cython.cfunc
     @cython.nogil
@@ -334,7 +393,7 @@ class Rooms:
     # Choosing slots.
 
     def choose(self, slots: Sequence[int]) -> None:
-        """Choose these distinct slots."""
+        """Choose these positions, on distinct slots."""
         n: Int
         for n, slot in enumerate(sorted(slots)):
             self.chosen[n] = slot
@@ -357,6 +416,8 @@ class Rooms:
         """Choose usable slots, if there are enough. One slot is mostly the tightest."""
         units: Int = self._units[shape, self.kind[row]]
         count: Int = self.slot_count[shape]
+        if self._mig_profile[shape] != NONE:
+            return self._choose_instances_at_random(shape, row, random)
         if count == 1 and random.below(8):
             best: Int = NONE
             least: Int = UNLIMITED
@@ -380,6 +441,25 @@ class Rooms:
 
     @cython.cfunc
     @cython.nogil
+    def _choose_instances_at_random(self, shape: Int, row: Int, random: Random) -> Bool:
+        self._list_usable(shape, row, False)
+        count: Int = self.slot_count[shape]
+        if self._usable_count < count or not self.share(shape, row):
+            return False
+        for n in range(count):
+            place = n if random.below(3) else n + random.below(self._usable_count - n)
+            self._usable[n], self._usable[place] = self._usable[place], self._usable[n]
+            self._places[n] = n
+        self._start_afresh(shape, row, False)
+        for n in range(0 if random.below(4) else count):
+            starts = self._slices.free_starts(self._mig_profile[shape], row, self._usable[n])
+            for _ in range(random.below(slice_count(starts))):
+                self._starts[n] = self._slices.next_start(starts, self._starts[n])
+        self._settle_choice(shape)
+        return True
+
+    @cython.cfunc
+    @cython.nogil
     def choose_least_overfull(self, shape: Int, row: Int, machine: Int) -> Void:
         """Choose the tightest slots with enough, and then those that lack the least.
 
@@ -387,61 +467,125 @@ class Rooms:
         """
         units: Int = self._units[shape, self.kind[row]]
         count: Int = self.slot_count[shape]
+        profile: Int = self._mig_profile[shape]
         for slot in range(self._width[row] if count else 0):
-            spare = self.free_units(row, slot) - units
+            spare: Int = self.free_units(row, slot) - units
+            is_possible: Bool = self._unloaded_units[machine, slot] >= units
+            if profile != NONE and not self._is_usable(shape, row, slot):
+                start = self._slices.least_overlapping_start(profile, row, slot)
+                is_possible = start != NONE
+                spare = -1 - self._slices.in_the_way(profile, row, slot, max(start, 0))
             badness = spare - UNLIMITED if spare >= 0 else -spare
-            if self._unloaded_units[machine, slot] < units:
+            if not is_possible:
                 badness = UNLIMITED
             at: Int = min(slot, count)
             while at and self._places[at - 1] > badness:
                 self._places[at], self._usable[at] = self._places[at - 1], self._usable[at - 1]
                 at -= 1
             self._places[at], self._usable[at] = badness, slot
-        self._choose_from(0, 0, count)
+        self._take_places(0, 0, count)
+        for n in range(count if profile != NONE else 0):
+            self._starts[n] = self._slices.least_overlapping_start(profile, row, self._usable[n])
+        self._settle_choice(shape)
 
     @cython.cfunc
     @cython.nogil
     def choose_first(self, shape: Int, row: Int, by_index: Bool) -> Void:
-        """Choose the tightest slots, or those of lowest index, for a shape that fits."""
-        self._usable_count, self._choices_listed = 0, 1
-        for slot in range(self._width[row] if self.slot_count[shape] else 0):
-            free = self.free_units(row, slot)
-            if free >= self._units[shape, self.kind[row]]:
-                at: Int = self._usable_count
-                while at and not by_index and self.free_units(row, self._usable[at - 1]) > free:
-                    self._usable[at] = self._usable[at - 1]
-                    at -= 1
-                self._usable[at] = slot
-                self._usable_count += 1
-        self._choose_from(0, 0, self.slot_count[shape])
+        """Choose the tightest slots and starts, or those of lowest index, for a shape that fits."""
+        self._choices_listed = 1
+        self._list_usable(shape, row, by_index)
+        self._take_places(0, 0, self.slot_count[shape])
+        self._start_afresh(shape, row, by_index)
+        self._settle_choice(shape)
 
     @cython.cfunc
     @cython.nogil
     def choose_next(self, shape: Int, row: Int) -> Bool:
-        """After the tightest slots, each choice that leaves other amounts free."""
-        count: Int = self.slot_count[shape]
+        """After the tightest slots, each choice that leaves other room."""
         self._choices_listed += 1
         if self._choices_listed * max(self._width[row], 16) > 16 * SLOT_CHOICES:
             return False
+        if not self._next_starts(shape, row):
+            if not self._next_places(shape, row):
+                return False
+            self._start_afresh(shape, row, False)
+        self._settle_choice(shape)
+        return True
+
+    @cython.cfunc
+    @cython.nogil
+    def _list_usable(self, shape: Int, row: Int, by_index: Bool) -> Void:
+        self._usable_count = 0
+        for slot in range(self._width[row] if self.slot_count[shape] else 0):
+            if self._is_usable(shape, row, slot):
+                at: Int = self._usable_count
+                while at and not by_index and self._rank(row, self._usable[at - 1], slot) > 0:
+                    self._usable[at] = self._usable[at - 1]
+                    at -= 1
+                self._usable[at] = slot
+                self._usable_count += 1
+
+    @cython.cfunc
+    @cython.nogil
+    def _rank(self, row: Int, slot: Int, other: Int) -> Int:
+        """Negative if the first slot is the tighter one, and 0 if they could hold the same."""
+        more: Int = self.free_units(row, slot) - self.free_units(row, other)
+        return self._slices.rank(row, slot, other) if self._has_cuts and not more else more
+
+    @cython.cfunc
+    @cython.nogil
+    def _next_places(self, shape: Int, row: Int) -> Bool:
+        count: Int = self.slot_count[shape]
         for n in range(count - 1, -1, -1):
-            free = self.free_units(row, self._usable[self._places[n]])
             for place in range(self._places[n] + 1, self._usable_count - count + n + 1):
-                if self.free_units(row, self._usable[place]) != free:
-                    self._choose_from(n, place, count)
+                if self._rank(row, self._usable[place], self._usable[self._places[n]]):
+                    self._take_places(n, place, count)
                     return True
         return False
 
     @cython.cfunc
     @cython.nogil
-    def _choose_from(self, first: Int, place: Int, count: Int) -> Void:
+    def _take_places(self, first: Int, place: Int, count: Int) -> Void:
         for n in range(first, count):
             self._places[n] = place + n - first
-        for n in range(count):
+
+    @cython.cfunc
+    @cython.nogil
+    def _start_afresh(self, shape: Int, row: Int, by_index: Bool) -> Void:
+        profile: Int = self._mig_profile[shape]
+        for n in range(self.slot_count[shape] if profile != NONE else 0):
+            slot = self._usable[self._places[n]]
+            if by_index:
+                starts = self._slices.free_starts(profile, row, slot)
+                self._starts[n] = self._slices.next_start(starts, NONE)
+            else:
+                self._starts[n] = self._slices.tightest_start(profile, row, slot)
+            self._first_starts[n] = self._starts[n]
+
+    @cython.cfunc
+    @cython.nogil
+    def _next_starts(self, shape: Int, row: Int) -> Bool:
+        """Turns as an odometer does. False once it is back where it began."""
+        profile: Int = self._mig_profile[shape]
+        for n in range(self.slot_count[shape] if profile != NONE else 0):
+            starts = self._slices.free_starts(profile, row, self._usable[self._places[n]])
+            self._starts[n] = self._slices.next_start(starts, self._starts[n])
+            if self._starts[n] != self._first_starts[n]:
+                return True
+        return False
+
+    @cython.cfunc
+    @cython.nogil
+    def _settle_choice(self, shape: Int) -> Void:
+        for n in range(self.slot_count[shape]):
+            position: Int = self._usable[self._places[n]]
+            if self._mig_profile[shape] != NONE:
+                position += self._starts[n] << START_SHIFT
             at: Int = n
-            while at and self.chosen[at - 1] > self._usable[self._places[n]]:
+            while at and self.chosen[at - 1] > position:
                 self.chosen[at] = self.chosen[at - 1]
                 at -= 1
-            self.chosen[at] = self._usable[self._places[n]]
+            self.chosen[at] = position
 
     # Over all machines.
 
@@ -464,26 +608,42 @@ class Rooms:
     def as_machines(self) -> Machines:
         """The machines, with what they have free now."""
         room = np.asarray(self._room)[: self.machine_count]
-        free, slots = np.hsplit(room, [self.resource_count])
-        return self._machines.replace(free=free.copy(), slot_units=slots.copy())
+        ends = [self.resource_count, self.resource_count + self._machines.most_slots]
+        free, slots, taken = (part.copy() for part in np.hsplit(room, ends))
+        return self._machines.replace(free=free, slot_units=slots, taken=taken)
 
     def fits_unloaded(self, shape: Int, machine: Int) -> bool:
         """Whether there would be room without any of the problem's jobs. This needs a spare row."""
         spare: Int = self._room.shape[0] - 1
         self.copy(machine, spare)
-        unloaded = self._machines.free[machine], self._machines.slot_units[machine]
+        given = self._machines
+        unloaded = given.free[machine], given.slot_units[machine], given.taken[machine]
         np.concatenate(unloaded, out=np.asarray(self._room)[spare])
         return bool(self.fits(shape, spare))
 
     def free_slots(self, machine: Int) -> list[int]:
         """The free GPU units of each slot, padded with zeros."""
-        return np.asarray(self._room)[machine, self.resource_count :].tolist()
+        row = np.asarray(self._room)[machine, self.resource_count :]
+        return row[: self._machines.most_slots].tolist()
+
+    def card_states(self, machine: Int) -> list[tuple[int, ...]]:
+        """Per slot, what is equal for those that could hold the same."""
+        free = self.free_slots(machine)
+        if not self._is_cut(machine):
+            return list(zip(free, strict=True))
+        taken = np.asarray(self._room)[machine, self._slices.first_taken :].tolist()
+        return list(zip(free, self._machines.cut[machine].tolist(), taken, strict=True))
+
+    def tightest_start(self, shape: Int, machine: Int, slot: Int) -> int:
+        """For a shape with a profile that the machine has; or NONE if no start is free."""
+        return int(self._slices.tightest_start(self._mig_profile[shape], machine, slot))
 
     def leftovers(self, shape: Int, machines: IntArray, slots: IntArray) -> Ints:
         """Per machine and one of its slots, what a job of the shape would leave free there."""
         found: IntArray = np.zeros(machines.shape[0], np.int64)
         for at in range(machines.shape[0]):
-            found[at] = self.free_units(machines[at], slots[at]) - self.share(shape, machines[at])
+            free = self.free_units(machines[at], slots[at] & SLOT_MASK)
+            found[at] = free - self.share(shape, machines[at])
         return np.asarray(found)
 
     def gpu_by_machine(self) -> Ints:
@@ -493,7 +653,10 @@ class Rooms:
         return np.asarray(found)
 
     def overfull_machines(self) -> Bools:
-        return np.asarray(self._room)[: self.machine_count].min(1) < 0
+        found: BoolArray = np.zeros(self.machine_count, np.bool_)
+        for machine in range(self.machine_count):
+            found[machine] = self.overfull(machine)
+        return np.asarray(found, np.bool_)
 
     def fitting(self, shape: Int) -> Bools:
         """Per machine, whether it is eligible and has room."""

@@ -17,18 +17,21 @@ from fragpack.model import (
     Placement,
     Plan,
     Reservation,
+    RunningJob,
 )
 from fragpack.model.ageing import as_judged_by
 from fragpack.model.claims import Claims, claims_of
 from fragpack.model.errors import require_type
 from fragpack.model.phrases import Phrases
 from fragpack.model.quotas import QuotaTree
-from fragpack.model.room import Room, excluding_rule, slot_fault
+from fragpack.model.room import Room, Spot, excluding_rule, spot_fault
 from fragpack.model.schedule import arrival_of, jobs_to_come
 from fragpack.model.variants import service_of, throughput_of
 
 _EXCLUDED = {
     "gpu_type": "does not accept the machine's GPU type",
+    "profile": "has a profile that the machine does not offer",
+    "geometry": "has no profile, but the machine's cards are cut",
     "selector": "has a selector that the machine's labels do not match",
     "taint": "does not tolerate the machine's taints",
     "cordon": "is on a machine that is not schedulable",
@@ -48,8 +51,8 @@ class Cluster:
         """With the plan's choices made: see `ChoicesMade`."""
         self._phrases = Phrases(instance.units, instance.now)
         self.rooms = {machine.id: Room.of(machine) for machine in instance.machines}
-        self.spots: dict[str, tuple[str, list[int]]] = {}
-        """The machine and slots of every job on the cluster."""
+        self.spots: dict[str, Spot] = {}
+        """Of every job on the cluster."""
         self.placed: set[str] = set()
         self.moved: set[str] = set()
         self.evicted: set[str] = set()
@@ -60,7 +63,7 @@ class Cluster:
         if not (self.ignores_arrivals or (plan is not None and plan.all_arrived)):
             self.to_come = jobs_to_come(instance)
         for job in instance.running:
-            self._put(job, job.machine, job.slots)
+            self._put(job, job)
         if plan is not None:
             self._evict_all(plan.evictions)
             self._move_all(plan.moves)
@@ -83,7 +86,7 @@ class Cluster:
 
     def host(self, job: str) -> Machine | None:
         """The machine that the job with this id is on, if any."""
-        return self.rooms[self.spots[job][0]].machine if job in self.spots else None
+        return self.rooms[self.spots[job].machine].machine if job in self.spots else None
 
     def fragmentation(self) -> dict[str, float]:
         return fragmentation_by_machine(self.instance, self.rooms.values())
@@ -121,9 +124,9 @@ class Cluster:
         ]
         return Holdings(QuotaTree(instance.quotas), holders)
 
-    def _put(self, job: Job, machine: str, slots: list[int]) -> None:
-        self.rooms[machine].take(job, slots)
-        self.spots[job.id] = (machine, slots)
+    def _put(self, job: Job, spot: Placement | RunningJob) -> None:
+        self.rooms[spot.machine].take(job, spot.slots, spot.starts)
+        self.spots[job.id] = Spot(spot.machine, spot.slots, spot.starts)
 
     def _evict_all(self, evictions: list[Eviction]) -> None:
         running = {job.id: job for job in self.instance.running}
@@ -136,7 +139,7 @@ class Cluster:
             elif job.id in self.evicted:
                 fault = "is evicted twice"
             else:
-                self.rooms[job.machine].release(job, job.slots)
+                self.rooms[job.machine].release(job, job.slots, job.starts)
                 del self.spots[job.id]
                 self.evicted.add(job.id)
                 continue
@@ -156,7 +159,7 @@ class Cluster:
             elif job.id in self.evicted:
                 self.violations.append(f"job {job.id!r} moves, but is evicted")
             elif self._spot_exists(job, move):
-                self.rooms[job.machine].release(job, job.slots)
+                self.rooms[job.machine].release(job, job.slots, job.starts)
                 self._arrive(job, move)
                 self.moved.add(job.id)
 
@@ -177,7 +180,9 @@ class Cluster:
 
     def _spot_exists(self, job: Job, spot: Placement) -> bool:
         room = self.rooms.get(spot.machine)
-        fault = slot_fault(job, room.machine, spot.slots) if room else "names an unknown machine"
+        fault: str | None = "names an unknown machine"
+        if room:
+            fault = spot_fault(job, room.machine, spot.slots, spot.starts)
         if fault:
             self._note(spot, fault)
         return fault is None
@@ -191,9 +196,9 @@ class Cluster:
             self._note(spot, f"arrives only at {arrival}, which is after now ({now})")
         if rule := excluding_rule(job, room.machine):
             self._note(spot, self._exclusion(rule, job, room.machine))
-        if lack := room.shortfall(job, spot.slots, self._phrases):
+        if lack := room.shortfall(job, spot.slots, spot.starts, self._phrases):
             self._note(spot, lack)
-        self._put(job, spot.machine, spot.slots)
+        self._put(job, spot)
 
     def _exclusion(self, rule: str, job: Job, machine: Machine) -> str:
         if rule != "gpu_memory":

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
@@ -13,8 +13,8 @@ from fragpack.model.room import Room
 from fragpack.model.workload import workload_types_of
 
 _Figure = TypeVar("_Figure")
-_Loss = tuple[float, int, str | None]
-"""A type's probability; how many slots are too small for it; and why it loses the rest, if so."""
+_Loss = tuple["_Want", Sequence[int], int, str | None]
+"""A type; the slots without room for it, and their free units; and why it loses the rest, if so."""
 
 
 class _Want(NamedTuple):
@@ -26,82 +26,107 @@ class _Want(NamedTuple):
     memory_units: int
     gpu_units: int
     gpu_count: int
+    demand: WorkloadType
 
 
 def fragmentation_by_machine(instance: Instance, rooms: Iterable[Room]) -> dict[str, float]:
     """By id, the expected amount of each machine's free GPU that the next job cannot use."""
-    return _by_machine(instance, rooms, _in_all)
+    return _by_machine(instance, rooms, _in_all, sorted)
 
 
 def fragmentation_by_cause(
     instance: Instance, rooms: Iterable[Room]
 ) -> dict[str, dict[str, float]]:
-    """Each machine's estimate, split into "slivers" and the causes that `_losses` names."""
-    return _by_machine(instance, rooms, _by_cause)
+    """Each machine's estimate, split into "slivers", "misaligned" and the causes of `_losses`."""
+    return _by_machine(instance, rooms, _by_cause, sorted)
 
 
 def fragmentation_by_slot(instance: Instance, rooms: Sequence[Room]) -> dict[str, list[float]]:
     """Each machine's estimate, split over the slots whose free units it counts."""
-    lost = _by_machine(instance, rooms, _by_free_units)
-    return {r.machine.id: [lost[r.machine.id][free] for free in r.gpu_slots] for r in rooms}
+    return _by_machine(instance, rooms, _by_slot, list)
 
 
-def _losses(room: Room, slots: Sequence[int], wants: Iterable[_Want]) -> Iterator[_Loss]:
-    """The rule itself. `slots` has the room's free units, from the fewest up."""
-    cpu_free, memory_free, slot_count = room.cpu_units, room.memory_units, len(slots)
-    for probability, accepts, cpu_units, memory_units, gpu_units, gpu_count in wants:
-        too_small = bisect_left(slots, gpu_units)
-        if not accepts:
-            yield probability, 0, "gpu_type"
-        elif slot_count - too_small < gpu_count:
-            yield probability, too_small, "too_few_cards"
-        elif cpu_units > cpu_free:
-            yield probability, too_small, "cpu"
-        elif memory_units > memory_free:
-            yield probability, too_small, "memory"
+def _losses(room: Room, wants: Iterable[_Want]) -> Iterator[_Loss]:
+    """The rule itself."""
+    cpu_free, memory_free, slot_count = room.cpu_units, room.memory_units, len(room.gpu_slots)
+    order = sorted(range(slot_count), key=room.gpu_slots.__getitem__)
+    ascending = sorted(room.gpu_slots)
+    below = [0, *accumulate(ascending)]
+    for want in wants:
+        _, accepts, cpu_units, memory_units, gpu_units, gpu_count, demand = want
+        if room.holders and gpu_count:
+            unusable = [slot for slot in order if not room.free_starts(demand, slot)]
+            slivers = sum(room.gpu_slots[slot] for slot in unusable)
         else:
-            yield probability, too_small, None
+            too_small = bisect_left(ascending, gpu_units)
+            unusable, slivers = order[:too_small], below[too_small]
+        if not accepts:
+            yield want, (), 0, "gpu_type"
+        elif slot_count - len(unusable) < gpu_count:
+            yield want, unusable, slivers, "too_few_cards"
+        elif cpu_units > cpu_free:
+            yield want, unusable, slivers, "cpu"
+        elif memory_units > memory_free:
+            yield want, unusable, slivers, "memory"
+        else:
+            yield want, unusable, slivers, None
 
 
-def _in_all(slots: Sequence[int], losses: Iterable[_Loss]) -> float:
-    slivers, free, total = [0, *accumulate(slots)], sum(slots), 0.0
-    for probability, too_small, cause in losses:
-        total += probability * (free if cause else slivers[too_small])
+def _in_all(room: Room, losses: Iterable[_Loss]) -> float:
+    free, total = sum(room.gpu_slots), 0.0
+    for want, _, slivers, cause in losses:
+        total += want.probability * (free if cause else slivers)
     return total
 
 
-def _by_cause(slots: Sequence[int], losses: Iterable[_Loss]) -> dict[str, float]:
-    slivers, free = [0, *accumulate(slots)], sum(slots)
+def _by_cause(room: Room, losses: Iterable[_Loss]) -> dict[str, float]:
+    free = sum(room.gpu_slots)
     lost: dict[str, float] = defaultdict(float)
-    for probability, too_small, cause in losses:
-        lost["slivers"] += probability * slivers[too_small]
+    for want, unusable, slivers, cause in losses:
+        misaligned = 0
+        if room.holders:
+            slots = (slot for slot in unusable if room.is_misaligned(want.demand, slot))
+            misaligned = sum(room.gpu_slots[slot] for slot in slots)
+            lost["misaligned"] += want.probability * misaligned
+        lost["slivers"] += want.probability * (slivers - misaligned)
         if cause:
-            lost[cause] += probability * (free - slivers[too_small])
+            lost[cause] += want.probability * (free - slivers)
     return lost
 
 
-def _by_free_units(slots: Sequence[int], losses: Iterable[_Loss]) -> dict[int, float]:
-    """What a slot with so many units free loses."""
-    lost = [0.0] * len(slots)
-    for probability, too_small, cause in losses:
-        for at, free in enumerate(slots if cause else slots[:too_small]):
-            lost[at] += probability * free
-    return dict(zip(slots, lost, strict=True))
+def _by_slot(room: Room, losses: Iterable[_Loss]) -> list[float]:
+    lost = [0.0] * len(room.gpu_slots)
+    for want, unusable, _, cause in losses:
+        for slot in range(len(lost)) if cause else unusable:
+            lost[slot] += want.probability * room.gpu_slots[slot]
+    return lost
 
 
 def _by_machine(
     instance: Instance,
     rooms: Iterable[Room],
-    figure: Callable[[Sequence[int], Iterable[_Loss]], _Figure],
+    figure: Callable[[Room, Iterable[_Loss]], _Figure],
+    arranged: Callable[[list[int]], list[int]],
 ) -> dict[str, _Figure]:
+    """Rooms share a figure if their slots are equal once they are `arranged`."""
     stranded = instance.incompatible_types == "stranded"
     wants = cache(partial(_wants, workload_types_of(instance), stranded))
-    known: dict[tuple[object, ...], _Figure] = {}
+    known: dict[Hashable, _Figure] = {}
     figures = {}
     for room in rooms:
-        card, slots = room.card, sorted(room.gpu_slots)
-        if (key := (card, room.cpu_units, room.memory_units, *slots)) not in known:
-            known[key] = figure(slots, _losses(room, slots, wants(card) if any(slots) else ()))
+        key: tuple[object, ...] = (
+            room.card,
+            room.cpu_units,
+            room.memory_units,
+            *arranged(room.gpu_slots),
+        )
+        if room.holders:
+            key += (*room.gpu_slots, repr(room.machine.offers))
+            key += tuple(bool(holders) for card in room.holders for holders in card)
+        if key not in known:
+            known[key] = figure(
+                room, _losses(room, wants(room.card) if any(room.gpu_slots) else ())
+            )
         figures[room.machine.id] = known[key]
     return figures
 
@@ -116,6 +141,7 @@ def _wants(types: Sequence[WorkloadType], stranded: bool, card: Card) -> list[_W
             k.memory_units,
             k.units_on_card(card),
             k.gpu_count,
+            k,
         )
         for k in types
         if stranded or k.accepts_card(card)

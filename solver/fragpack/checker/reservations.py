@@ -10,9 +10,11 @@ from fragpack.model.ageing import expected_end, old_jobs
 from fragpack.model.claims import Claims, claims_of
 from fragpack.model.phrases import Phrases
 from fragpack.model.quotas import QuotaTree
-from fragpack.model.room import Room, slot_fault
+from fragpack.model.room import Room, spot_fault
 from fragpack.model.schedule import end_of
 from fragpack.model.variants import submitted_id
+
+_Spot = Reservation | RunningJob
 
 
 def needs_of(job: Job) -> dict[str, int]:
@@ -63,13 +65,13 @@ class _Outlook:
         self.waiting = {job.id: job for job in instance.jobs}
         self._machines = {machine.id: machine for machine in instance.machines}
         self._tree, self._claims = QuotaTree(instance.quotas), claims_of(instance)
-        self._stays: dict[str, list[tuple[Job, list[int], float, float]]] = defaultdict(list)
+        self._stays: dict[str, list[tuple[Job, _Spot, float, float]]] = defaultdict(list)
         for running in instance.running:
-            stay = running, running.slots, instance.now, expected_end(running, instance)
+            stay = running, running, instance.now, expected_end(running, instance)
             self._stays[running.machine].append(stay)
         for row in reservations:
             job = self.waiting[row.job]
-            self._stays[row.machine].append((job, row.slots, row.start, end_of(job, row.start)))
+            self._stays[row.machine].append((job, row, row.start, end_of(job, row.start)))
 
     def held_room(self, rows: list[Reservation]) -> HeldRoom:
         owners, start = [self.waiting[row.job] for row in rows], rows[0].start
@@ -88,17 +90,16 @@ class _Outlook:
             claims=self._claims,
         )
 
-    def _present(self, machine: str, time: float) -> Iterator[tuple[Job, list[int]]]:
+    def _present(self, machine: str, time: float) -> Iterator[tuple[Job, _Spot]]:
         stays = self._stays[machine]
-        return ((job, slots) for job, slots, begin, end in stays if begin <= time < end)
+        return ((job, spot) for job, spot, begin, end in stays if begin <= time < end)
 
     def _spare_on(self, machine: str, owners: list[Job], start: float) -> dict[str, int]:
         room = Room.of(self._machines[machine])
-        for job, slots in self._present(machine, start):
-            room.take(job, slots)
-        units = max(job.units_on_card(room.card) for job in owners)
+        for job, spot in self._present(machine, start):
+            room.take(job, spot.slots, spot.starts)
         spare = {
-            "GPUs": sum(free >= units for free in room.gpu_slots),
+            "GPUs": len(set.intersection(*(set(room.slots_for(job)) for job in owners))),
             "CPU": room.cpu_units,
             "memory": room.memory_units,
         } | {f"of {name!r}": amount for name, amount in room.resources.items()}
@@ -136,7 +137,9 @@ def listing_faults(instance: Instance, reservations: Sequence[Reservation]) -> I
             fault = "names an unknown machine"
         elif row.start <= instance.now:
             fault = "does not begin after now"
-        if fault or (job and (fault := slot_fault(job, machines[row.machine], row.slots))):
+        if fault or (
+            job and (fault := spot_fault(job, machines[row.machine], row.slots, row.starts))
+        ):
             yield f"the reservation of {row.job!r} on {row.machine!r} {fault}"
 
 

@@ -58,7 +58,7 @@ class Ledger:
         self._of_service: dict[str | None, set[str]] = defaultdict(set)
         self._ends: list[tuple[float, str, float]] = []
         for job in instance.running:
-            self._start(job, job.machine, job.slots, started_at(job, instance))
+            self._start(job, job, started_at(job, instance))
 
     def advance(self, time: float) -> None:
         """End the jobs that are due by then."""
@@ -85,7 +85,7 @@ class Ledger:
                 self.groups[group.id] = group.model_copy(update={"min_placed": least})
         for row in step.moves:
             job = self._stop(row.job)
-            self._start(job, row.machine, row.slots, started_at(job, self._instance))
+            self._start(job, row, started_at(job, self._instance))
         starting = self._starting(step)
         for submitted in starting:
             del self.waiting[submitted.id]
@@ -93,7 +93,7 @@ class Ledger:
             starting = self._in_their_shapes(starting, step)
         by_id = {job.id: job for job in starting}
         for row in step.placements:
-            self._start(by_id[row.job], row.machine, row.slots, step.time)
+            self._start(by_id[row.job], row, step.time)
         return []
 
     def _starting(self, step: Step) -> list[Job]:
@@ -188,19 +188,19 @@ class Ledger:
             guarantee=None if quota.guarantee is None else less_hidden(GPU_UNITS, quota.guarantee),
         )
 
-    def _start(self, job: Job, machine: str, slots: list[int], started: float) -> None:
-        running = running_on(job, machine, slots, started).model_copy(update={"movable": False})
+    def _start(self, job: Job, spot: Placement | RunningJob, started: float) -> None:
+        running = running_on(job, spot, started).model_copy(update={"movable": False})
         self.running[job.id] = running
         self._of_service[running.service].add(job.id)
-        self.rooms[machine].take(job, slots)
-        self._on_machine[machine].add(job.id)
+        self.rooms[spot.machine].take(job, spot.slots, spot.starts)
+        self._on_machine[spot.machine].add(job.id)
         self._in_group[job.group].add(job.id)
         self._count(running, 1)
         heapq.heappush(self._ends, (end_of(job, started), job.id, started))
 
     def _stop(self, name: str) -> RunningJob:
         job = self.running.pop(name)
-        self.rooms[job.machine].release(job, job.slots)
+        self.rooms[job.machine].release(job, job.slots, job.starts)
         self._on_machine[job.machine].remove(name)
         self._in_group[job.group].remove(name)
         self._of_service[job.service].remove(name)

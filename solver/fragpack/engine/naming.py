@@ -6,6 +6,7 @@ from functools import cached_property
 
 from fragpack.model import Job, Placement
 from fragpack.model.variants import Variant, replica_ids, shape_of
+from fragpack_heuristics.cuts import slots_and_starts
 
 
 class JobNames:
@@ -26,13 +27,15 @@ class JobNames:
             self._name(job, next(unused))
         return self._replicas[job]
 
-    def row(self, job: int, machine: str, slots: list[int]) -> dict[str, object]:
+    def row(self, job: int, machine: str, positions: list[int]) -> dict[str, object]:
         """The fields of its placement."""
         record = self._jobs[job]
-        if not isinstance(record, Variant):
-            return {"job": record.id, "machine": machine, "slots": slots}
-        choice = {"shape": record.shape, "service": record.service}
-        return {"job": self.id_of(job), "machine": machine, "slots": slots, **choice}
+        row: dict[str, object] = {"job": record.id, "machine": machine, "slots": positions}
+        if record.profile:
+            row["slots"], row["starts"] = slots_and_starts(positions)
+        if isinstance(record, Variant):
+            row |= {"job": self.id_of(job), "shape": record.shape, "service": record.service}
+        return row
 
     def job_of(self, row: Placement) -> int:
         """For a row of a legal plan."""

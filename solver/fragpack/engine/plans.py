@@ -16,6 +16,7 @@ from fragpack.model.default_weights import resolve_weights
 from fragpack.model.plan import relative_gap
 from fragpack.model.schedule import arriving_later, with_all_arrived
 from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.cuts import positions_of
 from fragpack_heuristics.problem import Cost, Layout, Problem
 
 MOST_BENEFICIARIES = 16
@@ -166,6 +167,10 @@ def layout_of(
     for eviction in plan.evictions:
         layout.set(running[eviction.job], NONE, [])
     for turn, row in enumerate((*plan.moves, *plan.placements)):
-        layout.set(job := names.job_of(row), machine_index[row.machine], sorted(row.slots))
+        layout.set(
+            job := names.job_of(row),
+            machine_index[row.machine],
+            positions_of(row.slots, row.starts),
+        )
         layout.turn[job] = turn
     return layout

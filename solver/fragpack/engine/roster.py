@@ -10,8 +10,10 @@ from fragpack.engine.compiling import ColumnNames, compile_for_fragmentation
 from fragpack.engine.explanations.spots import Spots
 from fragpack.model import InputError, Instance, Job, RunningJob
 from fragpack.model.errors import near_match
+from fragpack.model.room import spot_fault
 from fragpack.model.workload import workload_types_of
 from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.cuts import positions_of
 from fragpack_heuristics.live import LiveCluster
 from fragpack_heuristics.problem import Layout
 
@@ -22,7 +24,7 @@ class Entry(NamedTuple):
     job: Job
     machine: int | None
     """None for a running job that is evicted."""
-    slots: list[int]
+    positions: list[int]
 
 
 class _Needs(NamedTuple):
@@ -70,14 +72,14 @@ class Roster:
             if self._guest is not None:
                 self._live.set_home(row)
 
-    def place(self, job: Job, machine: int, slots: Sequence[int]) -> None:
+    def place(self, job: Job, machine: int, positions: Sequence[int]) -> None:
         """On a spot with room."""
         with self.waiting(job) as row:
-            self._live.state.put_at(row, machine, slots)
+            self._live.state.put_at(row, machine, positions)
             self._live.state.commit()
             if job.id not in self._rows:
                 self._rows[job.id], self._guest = row, None
-        self.entries[job.id] = Entry(job, machine, list(slots))
+        self.entries[job.id] = Entry(job, machine, list(positions))
 
     def remove(self, job_id: str) -> None:
         self._live.remove(self._rows.pop(job_id))
@@ -89,9 +91,9 @@ class Roster:
         instance = self._instance.model_copy(update={"jobs": jobs})
         problem = compile_for_fragmentation(instance)
         homes, layout = Layout.untouched(problem), Layout.untouched(problem)
-        for row, (job, machine, slots) in enumerate(entries):
+        for row, (job, machine, positions) in enumerate(entries):
             homes.set(row, *self._home_of(job))
-            layout.set(row, NONE if machine is None else machine, sorted(slots))
+            layout.set(row, NONE if machine is None else machine, sorted(positions))
         settled = problem.jobs.replace(
             home=homes.machine, home_slots=homes.slots, stage=np.full(len(jobs), NONE)
         )
@@ -130,6 +132,9 @@ class Roster:
     def _home_of(self, job: Job) -> tuple[int, list[int]]:
         if isinstance(job, RunningJob) and job.machine in self._machines:
             machine = self._machines[job.machine]
-            count = len(self._instance.machines[machine].gpu_slots)
+            host = self._instance.machines[machine]
+            if job.starts and not spot_fault(job, host, job.slots, job.starts):
+                return machine, positions_of(job.slots, job.starts)
+            count = len(host.gpu_slots)
             return machine, sorted({slot for slot in job.slots if slot < count})[: job.gpu_count]
         return NONE, []

@@ -57,6 +57,8 @@ class MachineFields(Fields):
     gpu_slots: list[int] = field(default_factory=list)
     gpu_type: str | None = None
     gpu_memory: int | None = None
+    geometry: str | None = None
+    offers: list[list[tuple[str, int]] | None] | None = None
     activation_cost: float | None = None
     price: float | None = None
     schedulable: bool | None = None
@@ -89,6 +91,7 @@ class DemandFields(Fields):
     gpu_type: str | list[str] | None = None
     gpu_memory: int | None = None
     min_gpu_memory: int | None = None
+    profile: str | None = None
 
 
 class WorkloadTypeFields(DemandFields):
@@ -112,6 +115,7 @@ class ShapeFields(Fields):
     gpu_units: int | dict[str, int] | None = None
     gpu_count: int | None = None
     gpu_type: str | list[str] | None = None
+    profile: str | None = None
     resources: dict[str, int] | None = None
     selector: Mapping[str, str | list[str]] | None = None
     machine_count: int | None = None
@@ -147,6 +151,7 @@ class JobFields(DemandFields):
     # Only a running job has these.
     machine: str | None = None
     slots: list[int] | None = None
+    starts: list[int] | None = None
     movable: bool | None = None
     move_cost: float | None = None
     started: float | None = None

@@ -13,6 +13,7 @@ class Destination(NamedTuple):
     job: Job
     machine: Machine
     slots: list[int]
+    starts: list[int] | None
 
 
 class LegalPlan:
@@ -34,4 +35,6 @@ class LegalPlan:
         self.placements = [self._destination(placement) for placement in plan.placements]
 
     def _destination(self, spot: Placement) -> Destination:
-        return Destination(self.jobs[spot.job], self.machines[spot.machine], spot.slots)
+        return Destination(
+            self.jobs[spot.job], self.machines[spot.machine], spot.slots, spot.starts
+        )

@@ -24,6 +24,7 @@ _LEADING = (
     "id",
     "machine",
     "slots",
+    "starts",
     "cpu_units",
     "memory_units",
     "gpu_slots",
@@ -231,6 +232,8 @@ def _record_data(record: Record, changed: dict[str, Any]) -> dict[str, Any]:
         [k for k in _LEADING if k in record.model_fields_set] if fields.get("shapes") else _LEADING
     )
     data = {key: fields[key] for key in leading if fields.get(key) is not None}
+    if fields.get("profile"):
+        data.pop("gpu_units", None)
     for key, value in changed.items():
         data[key] = int(value) if isinstance(value, float) and value.is_integer() else value
     return data

@@ -158,7 +158,7 @@ def _origin(job: RunningJob) -> dict[str, Any]:
 
 
 def _spot(destination: Destination) -> dict[str, Any]:
-    job, machine, slots = destination
+    job, machine, slots, _ = destination
     return {
         "machine": machine.id,
         "slots": list(slots),

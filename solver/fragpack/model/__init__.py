@@ -1,6 +1,7 @@
 """Instances and plans, as pydantic models."""
 
 from fragpack.model.errors import InputError, InputWarning
+from fragpack.model.geometry import Geometry, Profile
 from fragpack.model.instance import Instance, Weights
 from fragpack.model.jobs import (
     Demand,
@@ -35,6 +36,7 @@ __all__ = [
     "Demand",
     "Eviction",
     "Fallback",
+    "Geometry",
     "Group",
     "InputError",
     "InputWarning",
@@ -44,6 +46,7 @@ __all__ = [
     "Objective",
     "Placement",
     "Plan",
+    "Profile",
     "Progress",
     "Quota",
     "Reservation",

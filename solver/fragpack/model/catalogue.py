@@ -4,7 +4,10 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
+from fragpack.model.errors import InputError
 from fragpack.model.fields import Amount, Cost, FieldError, Record
+from fragpack.model.geometry_faults import machine_faults
+from fragpack.model.instance import Instance
 from fragpack.model.machine import Machine
 from fragpack.model.units import UNKNOWN, Units
 
@@ -25,7 +28,8 @@ class MachineKind(Machine):
     def machine(self, id: str) -> Machine:
         """One machine of this kind."""
         stated = {name: getattr(self, name) for name in self.model_fields_set - {"most"}}
-        return Machine(**stated | {"id": id})
+        machine = Machine(**stated | {"id": id})
+        return machine.with_geometry(self.cut_by) if self.cut_by else machine
 
 
 class Catalogue(Record):
@@ -42,3 +46,15 @@ class Catalogue(Record):
                 raise FieldError(("machines", index, "id"), f"duplicate id {kind.id!r}")
             seen.add(kind.id)
         return self
+
+
+def kinds_beside(instance: Instance, catalogue: Catalogue) -> list[MachineKind]:
+    """Its kinds, cut by the instance's geometries. Raises `InputError` where the two clash."""
+    geometries = instance.geometries
+    kinds = [
+        kind.with_geometry(geometries[kind.geometry]) if kind.geometry in geometries else kind
+        for kind in catalogue.machines
+    ]
+    for _, cause in machine_faults([*instance.machines, *kinds], geometries):
+        raise InputError(f"the catalogue: {cause}")
+    return kinds

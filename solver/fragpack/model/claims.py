@@ -41,11 +41,12 @@ def claims_of(instance: Instance, to_come: Set[str] | None = None) -> Claims:
         return NO_CLAIMS
     entitlement, held = Entitlement(instance), Counter[str]()
     machines = {machine.id: machine for machine in instance.machines}
+    gpu_size = GpuSizes(instance.machines)
     for job in instance.running:
         for quota in entitlement.guarantees_of(job):
-            at_largest = isinstance(job.gpu_units, dict) and not quota.gpu_type
+            at_largest = (job.profile or isinstance(job.gpu_units, dict)) and not quota.gpu_type
             amount = quota.held(GPU_UNITS, job, machines[job.machine])
-            held[quota.id] += job.gpu_size if at_largest else amount
+            held[quota.id] += gpu_size(job) if at_largest else amount
     to_come = jobs_to_come(instance) if to_come is None else to_come
     later = {submitted_id(job) for job in instance.jobs if job.id in to_come} if to_come else set()
     evictable = (job for job in instance.running if job.preemptible and not job.withheld)
@@ -160,7 +161,7 @@ class Entitlement:
         def kind_of(machine: Machine) -> Hashable:
             room = machine.cpu_units, machine.memory_units, *machine.resources.items()
             marks = machine.schedulable, *map(machine.labels.get, labels), *machine.taints
-            return machine.card, tuple(machine.gpu_slots), room, marks
+            return machine.card, tuple(machine.gpu_slots), repr(machine.offers), room, marks
 
         return list({kind_of(machine): machine for machine in self._instance.machines}.values())
 
@@ -168,6 +169,5 @@ class Entitlement:
 def _fits_when_empty(job: Job, machine: Machine) -> bool:
     if excluding_rule(job, machine):
         return False
-    units = job.units_on_card(machine.card)
-    has_cards = sum(slot >= units for slot in machine.gpu_slots) >= job.gpu_count
-    return has_cards and not Room.of(machine).shortfall(job, ())
+    room = Room.of(machine)
+    return len(room.slots_for(job)) >= job.gpu_count and not room.shortfall(job, (), None)

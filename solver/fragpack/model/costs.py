@@ -42,7 +42,7 @@ class Losses:
         return job.priority * self._size(in_shape(job, 0) if job.shapes else job)
 
     def _size(self, job: Job) -> int:
-        size = self._gpu_size(job) if job.gpu_memory else job.gpu_size
+        size = self._gpu_size(job) if job.gpu_memory or job.profile else job.gpu_size
         return max(size, self._least_size) * job.machine_count
 
     def _part_for(self, variant: Variant) -> float:

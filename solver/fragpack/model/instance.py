@@ -30,19 +30,22 @@ from fragpack.model.fields import (
     Cost,
     FieldError,
     Location,
+    Name,
     Patience,
     Record,
     Time,
     with_unstated_as_none,
     without_none,
 )
+from fragpack.model.geometry import BUILT_IN_GEOMETRIES, Geometry
+from fragpack.model.geometry_faults import ProfileNames, machine_faults
 from fragpack.model.jobs import Group, Job, RunningJob, Service, WorkloadType
 from fragpack.model.machine import FREE_GPU, Machine
 from fragpack.model.multi_machine import gang_of, segment_fault, stands_for_gang
 from fragpack.model.phrases import Phrases
 from fragpack.model.quota_faults import reserve_fault, tree_faults
 from fragpack.model.quotas import Quota
-from fragpack.model.room import Room, slot_fault
+from fragpack.model.room import Room, spot_fault
 from fragpack.model.units import UNKNOWN, Units
 from fragpack.model.variants import (
     ShapeGroup,
@@ -78,6 +81,7 @@ class Instance(Record):
 
     format: Literal[1] = 1
     units: Units = UNKNOWN
+    geometries: dict[Name, Geometry] = Field(default_factory=dict)
     machines: list[Machine]
     jobs: list[Job]
     running: list[RunningJob] = Field(default_factory=list)
@@ -207,6 +211,8 @@ class Instance(Record):
         _require_unique(groups=self.groups)
         _require_unique(quotas=self.quotas)
         self._require_known_names()
+        self._settle_geometries()
+        self._require_known_profiles()
         self._expand_multi_machine_jobs()
         self._require_sound_choices()
         self._charge_replicas_to_their_services()
@@ -230,6 +236,33 @@ class Instance(Record):
                     name = next(name for name in job.quotas if name not in quotas)
                     cause = f"job {job.id!r} has unknown quota {name!r}{near_match(name, quotas)}"
                     raise FieldError(_locate(key, jobs, index, "quotas"), cause)
+
+    def _settle_geometries(self) -> None:
+        """A machine that comes from another instance brings its geometry along."""
+        if not any(machine.geometry or machine.offers is not None for machine in self.machines):
+            return
+        brought = {
+            name: geometry
+            for machine in self.machines
+            if (name := machine.geometry) and (geometry := machine.cut_by)
+            if geometry is not BUILT_IN_GEOMETRIES.get(name)
+        }
+        geometries = brought | self.geometries
+        machines = [
+            each.with_geometry(geometries[each.geometry]) if each.geometry in geometries else each
+            for each in self.machines
+        ]
+        self.__dict__.update(geometries=geometries, machines=machines)
+        for (index, *field), cause in machine_faults(machines, geometries):
+            raise FieldError(_locate("machines", machines, int(index), *field), cause)
+
+    def _require_known_profiles(self) -> None:
+        names = ProfileNames(self.machines, self.geometries)
+        for key in ("jobs", "running", "services", "workload_types"):
+            demands = getattr(self, key) or ()
+            if any(each.profile or each.__dict__.get("shapes") for each in demands):
+                for (index, *field), cause in names.faults(demands):
+                    raise FieldError(_locate(key, demands, int(index), *field), cause)
 
     def _require_sound_quotas(self) -> None:
         for place, cause in tree_faults(self.quotas, Phrases(self.units)):
@@ -339,7 +372,7 @@ class Instance(Record):
                 times = f"started at {job.started:.15g}, which is after now ({self.now:.15g})"
                 cause = f"job {job.id!r} {times}; correct it, or set now"
                 raise FieldError(_locate("running", self.running, index, "started"), cause)
-            rooms[job.machine].take(job, job.slots)
+            rooms[job.machine].take(job, job.slots, job.starts)
 
 
 def without_variants(instance: Instance) -> Instance:
@@ -381,11 +414,13 @@ def _running_fault(job: RunningJob, rooms: dict[str, Room], phrases: Phrases) ->
         return f"is on unknown machine {job.machine!r}{near_match(job.machine, rooms)}"
     if job.gpu_memory and not room.card.memory:
         return f"takes gpu_memory, but machine {job.machine!r} does not state its own"
-    if job.gpu_count and not job.units_on_card(room.card):
+    if room.card.geometry and job.gpu_count and not job.profile:
+        return f"needs a profile, since the cards of machine {job.machine!r} are cut"
+    if job.gpu_count and not (job.profile or job.units_on_card(room.card)):
         return f"has no gpu_units for its machine's type, {room.card.gpu_type!r}"
-    if fault := slot_fault(job, room.machine, job.slots):
+    if fault := spot_fault(job, room.machine, job.slots, job.starts):
         return f"on machine {job.machine!r} {fault}"
-    if fault := room.shortfall(job, job.slots, phrases):
+    if fault := room.shortfall(job, job.slots, job.starts, phrases):
         return f"overfills machine {job.machine!r}: it {fault}"
     return None
 

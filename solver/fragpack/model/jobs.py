@@ -33,6 +33,7 @@ from fragpack.model.fields import (
     with_unstated_as_none,
     without_none,
 )
+from fragpack.model.geometry import Geometry
 from fragpack.model.machine import Card, Machine
 
 # Tags keep a fault in one form from being reported once for each form. Error paths drop them.
@@ -75,6 +76,7 @@ class DemandKey(NamedTuple):
     gpu_type: tuple[str, ...]
     gpu_memory: int
     min_gpu_memory: int
+    profile: str | None
 
 
 class Demand(Record):
@@ -87,12 +89,19 @@ class Demand(Record):
     gpu_type: Names | None = None
     gpu_memory: Amount = Field(default=0, description="What it takes of each card's memory.")
     min_gpu_memory: Amount = Field(default=0, description="The memory that each card must have.")
+    profile: Name | None = Field(default=None, description="The instance that it takes of a card.")
 
     @model_validator(mode="after")
     def _settle_gpu_count(self) -> Self:
         if self.__dict__.get("shapes"):
             return self  # Each shape completes the demand, and is checked then.
-        if self.gpu_units or self.gpu_memory:
+        if self.profile:
+            if self.gpu_units or self.gpu_memory:
+                name = "gpu_units" if self.gpu_units else "gpu_memory"
+                raise ValueError(f"a profile says how much of a card it takes, so give no {name}")
+            if not self.gpu_count:
+                raise ValueError("gpu_count is 0, but it has a profile")
+        elif self.gpu_units or self.gpu_memory:
             if not self.gpu_count:
                 name = "gpu_units" if self.gpu_units else "gpu_memory"
                 raise ValueError(f"gpu_count is 0 but {name} is not; set both to 0 for no GPU")
@@ -105,7 +114,15 @@ class Demand(Record):
         return self
 
     def accepts_card(self, card: Card) -> bool:
+        if (self.profile or card.geometry) and not self.accepts_cut(card.geometry):
+            return False
         return self.accepts(card.gpu_type) and card.memory >= self.card_memory_needed
+
+    def accepts_cut(self, geometry: Geometry | None) -> bool:
+        """A card that is cut holds instances of its profiles, and nothing else."""
+        if geometry is None:
+            return self.profile is None
+        return not self.gpu_count or self.profile in geometry.profiles
 
     def accepts(self, gpu_type: str | None) -> bool:
         """In a list of types, the empty name stands for GPUs without one."""
@@ -131,7 +148,10 @@ class Demand(Record):
         return 0 if gpu_type is None else units.get(gpu_type, 0)
 
     def units_on_card(self, card: Card) -> int:
-        """The units taken from each such slot, for its `gpu_units` or its `gpu_memory`."""
+        """The units taken from each such slot, for its `gpu_units`, `gpu_memory` or `profile`."""
+        if geometry := card.geometry:
+            profile = geometry.profiles.get(self.profile or "")
+            return card.slot * profile.size // geometry.slices if profile else 0
         units = self.units_on(card.gpu_type)
         if self.gpu_memory and card.memory:
             return max(units, memory_in_units(self.gpu_memory, card))
@@ -139,7 +159,7 @@ class Demand(Record):
 
     @property
     def gpu_size(self) -> int:
-        """The `gpu_units` over all slots, at their most. `GpuSizes` counts `gpu_memory` too."""
+        """The `gpu_units` over all slots, at their most. `GpuSizes` counts any demand."""
         units = self.gpu_units
         return (max(units.values()) if isinstance(units, dict) else units) * self.gpu_count
 
@@ -148,9 +168,13 @@ class GpuSizes:
     """A demand's GPU units over all its slots, on the cards where it takes most."""
 
     def __init__(self, machines: Iterable[Machine]) -> None:
-        self._cards = {machine.card for machine in machines if machine.gpu_memory}
+        self._cards = {
+            machine.card for machine in machines if machine.gpu_memory or machine.geometry
+        }
 
     def __call__(self, demand: Demand) -> int:
+        if demand.profile:
+            return max([1, *map(demand.units_on_card, self._cards)]) * demand.gpu_count
         if not demand.gpu_memory:
             return demand.gpu_size
         units = (demand.units_on_card(card) for card in self._cards if demand.accepts_card(card))
@@ -168,13 +192,16 @@ def demand_key(demand: Demand) -> DemandKey:
         as_names(demand.gpu_type or None),
         demand.gpu_memory,
         demand.min_gpu_memory,
+        demand.profile,
     )
 
 
 def gpu_key(demand: Demand) -> Hashable:
     """Equal keys ask for the same GPUs. Most demands are plain numbers, which are a quicker key."""
     units = demand.gpu_units
-    if isinstance(units, int) and not (demand.gpu_type or demand.card_memory_needed):
+    if isinstance(units, int) and not (
+        demand.gpu_type or demand.card_memory_needed or demand.profile
+    ):
         return units, demand.gpu_count
     return demand_key(demand)[2:]
 
@@ -221,6 +248,7 @@ class Shape(Record):
     gpu_type: Names | None = None
     gpu_memory: Amount | None = None
     min_gpu_memory: Amount | None = None
+    profile: Name | None = None
     resources: dict[str, Amount] | None = None
     selector: dict[str, Names] | None = None
     machine_count: PositiveAmount | None = None
@@ -290,6 +318,7 @@ class RunningJob(Job):
 
     machine: Name
     slots: list[Amount] = Field(default_factory=list)
+    starts: list[Amount] | None = Field(default=None, description="Of its instance on each slot.")
     movable: Annotated[bool, WithJsonSchema({"type": ["boolean", "null"]})] = False
     move_cost: Cost = 1
     started: Time | None = None

@@ -1,6 +1,6 @@
 """A machine of the cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -22,6 +22,7 @@ from fragpack.model.fields import (
     PositiveAmount,
     Record,
 )
+from fragpack.model.geometry import BUILT_IN_GEOMETRIES, Geometry, Offer
 
 
 class Card(NamedTuple):
@@ -30,7 +31,8 @@ class Card(NamedTuple):
     gpu_type: str | None
     memory: int = 0
     slot: int = 0
-    """The GPU units that stand for that memory. Both are 0 where the memory is not known."""
+    """The GPU units of a whole card; 0 if it is not cut and its memory is not known."""
+    geometry: Geometry | None = None
 
 
 _card_of_type = lru_cache(Card)
@@ -54,6 +56,8 @@ _Slot = Annotated[
 ]
 FREE_SPELLINGS = {"cpu_units": "cpu_free", "memory_units": "memory_free"}
 FREE_GPU = "free_gpu_units"
+# Beside a machine's fields, where copies and pickles keep it, and dumps and comparisons do not.
+_OWN_GEOMETRY = "_geometry"
 
 
 def _allow_free_spellings(schema: dict[str, Any]) -> None:
@@ -74,6 +78,10 @@ class Machine(Record, json_schema_extra=_allow_free_spellings):
     gpu_slots: list[_Slot] = Field(default_factory=list, max_length=MAX_SLOTS)
     gpu_type: str | None = None
     gpu_memory: PositiveAmount | None = Field(default=None, description="Of one card.")
+    geometry: Name | None = Field(default=None, description="Its cards are cut by this.")
+    offers: list[list[Offer] | None] | None = Field(
+        default=None, description="Per card, the only instances that it has; null for any."
+    )
     activation_cost: Cost = 1
     price: Cost | None = None
     schedulable: bool = True
@@ -95,15 +103,49 @@ class Machine(Record, json_schema_extra=_allow_free_spellings):
         machine.model_fields_set.update(key for key in FREE_SPELLINGS.values() if key in data)
         if dict in map(type, data.get("gpu_slots", ())):
             machine.model_fields_set.add(FREE_GPU)
-            if machine.gpu_memory:
-                raise ValueError(f"gpu_memory is that of a whole slot, so give no {FREE_GPU}")
+            if machine.gpu_memory or machine.geometry:
+                key = "gpu_memory" if machine.gpu_memory else "geometry"
+                raise ValueError(f"{key} is that of a whole slot, so give no {FREE_GPU}")
         return machine
 
     @property
     def card(self) -> Card:
-        if self.gpu_memory is None:
+        if self.gpu_memory is None and self.geometry is None:
             return _card_of_type(self.gpu_type)
-        return Card(self.gpu_type, self.gpu_memory, max(self.gpu_slots, default=0))
+        slot = max(self.gpu_slots, default=0)
+        return Card(self.gpu_type, self.gpu_memory or 0, slot, self.cut_by)
+
+    @property
+    def cut_by(self) -> Geometry | None:
+        """What its `geometry` names: in its instance, or else among those that are built in."""
+        if self.geometry is None:
+            return None
+        own: Geometry | None = self.__dict__.get(_OWN_GEOMETRY)
+        return own or BUILT_IN_GEOMETRIES.get(self.geometry)
+
+    def with_geometry(self, geometry: Geometry) -> Self:
+        """With its `geometry` standing for this one."""
+        if self.cut_by is geometry:
+            return self
+        (copy := self.model_copy()).__dict__[_OWN_GEOMETRY] = geometry
+        return copy
+
+    def starts_of(self, profile: str, slot: int) -> Sequence[int]:
+        """Where an instance may start on that card when it is empty."""
+        geometry = self.cut_by
+        if geometry is None or profile not in geometry.profiles or not self.gpu_slots[slot]:
+            return ()
+        if self.offers is None or (offers := self.offers[slot]) is None:
+            return geometry.profiles[profile].starts
+        return [start for name, start in offers if name == profile]
+
+    def has_profile(self, profile: str) -> bool:
+        return any(self.starts_of(profile, slot) for slot in range(len(self.gpu_slots)))
+
+    @property
+    def offered_profiles(self) -> tuple[str, ...]:
+        geometry = self.cut_by
+        return tuple(filter(self.has_profile, geometry.profiles)) if geometry else ()
 
     @property
     def free_spellings(self) -> set[str]:

@@ -178,6 +178,8 @@ class Phrases:
             return "no GPU"
         cards = counted(count, "GPU")
         each = "a GPU" if count == 1 else f"each of {cards}"
+        if demand.profile:
+            return f"a {demand.profile} instance" + f" on {each}" * (count > 1)
         if demand.gpu_memory and not units:
             return f"{self.card_memory(demand.gpu_memory)} on {each}"
         shares = self.gpu_shares(demand, *against)

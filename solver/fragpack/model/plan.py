@@ -34,6 +34,8 @@ class Placement(Record):
     job: Name
     machine: Name
     slots: list[int] = Field(default_factory=list)
+    starts: list[int] | None = None
+    """Of a job with a profile, where its instance starts on each of the slots."""
     shape: int | None = None
     """Of a job with shapes or a replica, counted from 0."""
     service: Name | None = None

@@ -2,12 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
-from fragpack.model.jobs import Job, as_names
+from fragpack.model.jobs import Demand, Job, as_names
 from fragpack.model.machine import Card, Machine
 from fragpack.model.phrases import IN_UNITS, Phrases
 from fragpack.model.units import Dimension
+from fragpack.wording import joined
+
+Starts = Sequence[int] | None
+"""Where a job's instance starts on each of its slots; None for a job without a profile."""
+
+
+class Spot(NamedTuple):
+    machine: str
+    slots: list[int]
+    starts: list[int] | None
 
 
 @dataclass(slots=True)
@@ -20,19 +30,57 @@ class Room:
     memory_units: int
     gpu_slots: list[int]
     resources: dict[str, int]
+    holders: list[list[list[str]]]
+    """[slot][slice]: the ids of the jobs on it. Empty where cards are not cut."""
     jobs: int = 0
 
     @classmethod
     def of(cls, machine: Machine) -> Self:
         """The room on a machine that hosts nothing."""
         slots, resources = list(machine.gpu_slots), dict(machine.resources)
-        return cls(machine, machine.card, machine.cpu_units, machine.memory_units, slots, resources)
+        card = machine.card
+        cut = card.geometry
+        holders = [[list[str]() for _ in range(cut.slices)] for _ in slots] if cut else []
+        return cls(
+            machine, card, machine.cpu_units, machine.memory_units, slots, resources, holders
+        )
 
-    def take(self, job: Job, slots: Sequence[int]) -> None:
+    def take(self, job: Job, slots: Sequence[int], starts: Starts) -> None:
         self._add(job, slots, 1)
+        for holders in self._slices_under(job, slots, starts) if starts else ():
+            holders.append(job.id)
 
-    def release(self, job: Job, slots: Sequence[int]) -> None:
+    def release(self, job: Job, slots: Sequence[int], starts: Starts) -> None:
         self._add(job, slots, -1)
+        for holders in self._slices_under(job, slots, starts) if starts else ():
+            holders.remove(job.id)
+
+    def _slices_under(
+        self, demand: Demand, slots: Sequence[int], starts: Sequence[int]
+    ) -> list[list[str]]:
+        geometry = self.card.geometry
+        size = geometry.profiles[demand.profile].size if geometry and demand.profile else 0
+        pairs = zip(slots, starts, strict=True)
+        return [each for slot, start in pairs for each in self.holders[slot][start : start + size]]
+
+    def free_starts(self, demand: Demand, slot: int) -> list[int]:
+        """Where an instance of its profile could start on that card now."""
+        starts = self.machine.starts_of(demand.profile or "", slot)
+        return [start for start in starts if not any(self._slices_under(demand, [slot], [start]))]
+
+    def is_misaligned(self, demand: Demand, slot: int) -> bool:
+        """Whether the card has enough free slices for its profile, but not at any of its starts."""
+        starts = self.machine.starts_of(demand.profile or "", slot)
+        if not starts or self.free_starts(demand, slot):
+            return False
+        return self.holders[slot].count([]) >= len(self._slices_under(demand, [slot], starts[:1]))
+
+    def slots_for(self, demand: Demand) -> list[int]:
+        """Those that have room for what it takes of one."""
+        if demand.profile:
+            return [slot for slot in range(len(self.holders)) if self.free_starts(demand, slot)]
+        units = demand.units_on_card(self.card)
+        return [slot for slot, free in enumerate(self.gpu_slots) if free >= units]
 
     def _add(self, job: Job, slots: Sequence[int], copies: int) -> None:
         self.jobs += copies
@@ -44,7 +92,9 @@ class Room:
         for name, amount in job.resources.items():
             self.resources[name] = self.resources.get(name, 0) - copies * amount
 
-    def shortfall(self, job: Job, slots: Sequence[int], phrases: Phrases = IN_UNITS) -> str | None:
+    def shortfall(
+        self, job: Job, slots: Sequence[int], starts: Starts, phrases: Phrases = IN_UNITS
+    ) -> str | None:
         """Say what the job lacks on these slots, if anything."""
         if job.cpu_units > self.cpu_units:
             return _lack(phrases, "cpu", job.cpu_units, self.cpu_units)
@@ -53,6 +103,11 @@ class Room:
         for name, amount in job.resources.items():
             if amount > (free := self.resources.get(name, 0)):
                 return f"needs {amount} of {name!r}, {free} are free"
+        for slot, start in zip(slots, starts, strict=True) if starts else ():
+            if holders := next(filter(None, self._slices_under(job, [slot], [start])), None):
+                return (
+                    f"has a {job.profile} at {start} on slot {slot}, which overlaps {holders[0]!r}"
+                )
         units = job.units_on_card(self.card)
         for slot in slots:
             if units > self.gpu_slots[slot]:
@@ -66,6 +121,23 @@ class Room:
 def _lack(phrases: Phrases, dimension: Dimension, needed: int, free: int, where: str = "") -> str:
     wanted, left = phrases.amounts(dimension, needed, free)
     return f"needs {wanted}{phrases.noun(dimension)}{where}, {left} {left.verb} free"
+
+
+def spot_fault(job: Job, machine: Machine, slots: Sequence[int], starts: Starts) -> str | None:
+    """Say why the machine has no such spot for the job, even when empty, if it has none."""
+    if fault := slot_fault(job, machine, slots):
+        return fault
+    if job.profile is None:
+        return "has starts, but no profile" if starts else None
+    if not machine.has_profile(job.profile):
+        return f"has the profile {job.profile}, which the machine does not offer"
+    if starts is None or len(starts) != len(slots):
+        return f"has a profile, and so needs starts: one for each of its slots, {list(slots)}"
+    for slot, start in zip(slots, starts, strict=True):
+        if start not in (allowed := machine.starts_of(job.profile, slot)):
+            where = f"only at {joined(list(map(str, allowed)), 'or')}" if allowed else "nowhere"
+            return f"starts at {start} on slot {slot}, where a {job.profile} can start {where}"
+    return None
 
 
 def slot_fault(job: Job, machine: Machine, slots: Sequence[int]) -> str | None:
@@ -82,12 +154,16 @@ def slot_fault(job: Job, machine: Machine, slots: Sequence[int]) -> str | None:
 def excluding_rule(job: Job, machine: Machine) -> str | None:
     """The first rule that keeps the job off the machine however empty it is, if any.
 
-    One of "gpu_type", "gpu_memory", "selector", "taint" and "cordon".
+    One of "gpu_type", "gpu_memory", "profile", "geometry", "selector", "taint" and "cordon".
     """
     if not job.accepts(machine.gpu_type):
         return "gpu_type"
     if job.card_memory_needed > (machine.gpu_memory or 0):
         return "gpu_memory"
+    if job.profile and not machine.has_profile(job.profile):
+        return "profile"
+    if machine.geometry and job.gpu_count and not job.profile:
+        return "geometry"
     for label, allowed in job.selector.items():
         if machine.labels.get(label) not in as_names(allowed):
             return "selector"

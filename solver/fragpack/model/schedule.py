@@ -10,6 +10,7 @@ from fragpack.model.fields import Name, Record
 from fragpack.model.instance import Instance
 from fragpack.model.jobs import Job, RunningJob, Service
 from fragpack.model.plan import Placement
+from fragpack.model.room import Spot
 from fragpack.model.variants import Variant, in_shape, members_of, owners_by_id, stated_fields
 
 
@@ -72,13 +73,14 @@ def end_of(job: Job, start: float) -> float:
     return start + job.duration if job.duration else math.inf
 
 
-def running_on(job: Job, machine: str, slots: list[int], started: float) -> RunningJob:
+def running_on(job: Job, spot: Spot | Placement | RunningJob, started: float) -> RunningJob:
     """A job with shapes runs as a plain job of the shape that it got."""
     # Only the fields that the job states: to state `movable` as false would pin it.
     stated = stated_fields(job)
     if isinstance(job, Variant) and job.service:
         stated |= {"service": job.service, "throughput": job.throughput}
-    return RunningJob(**stated | {"machine": machine, "slots": slots, "started": started})
+    stated |= {"starts": spot.starts} if spot.starts else {}
+    return RunningJob(**stated | {"machine": spot.machine, "slots": spot.slots, "started": started})
 
 
 def waiting_again(job: Job, since: float) -> Job:
@@ -100,6 +102,7 @@ class Stay:
     job: Job
     machine: str
     slots: list[int]
+    starts: list[int] | None
     start: float
     end: float
     queued: bool
@@ -124,7 +127,7 @@ def stays_of(instance: Instance, steps: Sequence[Step]) -> list[Stay]:
     for job in instance.running:
         start = started_at(job, instance)
         end = max(end_of(job, start), instance.now)
-        stays.append(Stay(job, job.machine, job.slots, start, end, queued=False))
+        stays.append(Stay(job, job.machine, job.slots, job.starts, start, end, queued=False))
     latest = {stay.job.id: stay for stay in stays}
     for step in steps:
         for name in step.evictions:
@@ -132,7 +135,7 @@ def stays_of(instance: Instance, steps: Sequence[Step]) -> list[Stay]:
         for row in step.placements:
             before = latest.get(row.job)
             end = end_of(started := before.job if before else started_by(row), step.time)
-            stay = Stay(started, row.machine, row.slots, step.time, end, queued=True)
+            stay = Stay(started, row.machine, row.slots, row.starts, step.time, end, queued=True)
             stay.evicted_at, latest[row.job] = before.end if before else None, stay
             stays.append(stay)
     return stays

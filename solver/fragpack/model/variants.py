@@ -44,6 +44,11 @@ def in_shape(owner: Job | Service, shape: int) -> Variant:
     """The whole job, or one replica."""
     stated = (owner.shapes or [])[shape]
     fields: dict[str, Any] = {name: getattr(owner, name) for name in owner.model_fields_set}
+    # A profile stands in place of an amount of GPU, and so each replaces the other.
+    if stated.profile:
+        fields = {name: fields[name] for name in fields.keys() - {"gpu_units", "gpu_memory"}}
+    elif stated.gpu_units is not None or stated.gpu_memory or stated.gpu_count == 0:
+        fields.pop("profile", None)
     fields |= {name: value for name in _OVERRIDES if (value := getattr(stated, name)) is not None}
     spans_machines = fields.get("machine_count", 1) > 1
     kept = _INHERITED if spans_machines else _INHERITED.difference(GANG_KEYS)

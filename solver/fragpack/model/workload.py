@@ -42,8 +42,10 @@ def learn_workload_types(jobs: Sequence[Demand]) -> list[WorkloadType]:
     """
     # Most demands are plain numbers, whose own fields are a quicker key.
     keys = [
-        (job.cpu_units, job.memory_units, job.gpu_units, job.gpu_count, (), 0, 0)
-        if job.gpu_type is None and isinstance(job.gpu_units, int) and not job.card_memory_needed
+        (job.cpu_units, job.memory_units, job.gpu_units, job.gpu_count, (), 0, 0, None)
+        if job.gpu_type is None
+        and isinstance(job.gpu_units, int)
+        and not (job.card_memory_needed or job.profile)
         else demand_key(job)
         for job in jobs
     ]

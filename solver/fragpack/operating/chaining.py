@@ -158,13 +158,13 @@ def _after(cluster: Cluster, instance: Instance) -> tuple[list[RunningJob], list
         if job.id in cluster.evicted:
             pending += _waiting_again([job], instance)
         elif job.id in cluster.moved or (job.duration and job.started is None):
-            running.append(running_on(job, *cluster.spots[job.id], started))
+            running.append(running_on(job, cluster.spots[job.id], started))
         else:
             running.append(job)
     waiting = []
     for new in instance.jobs:
         if new.id in cluster.placed:
-            running.append(running_on(new, *cluster.spots[new.id], instance.now))
+            running.append(running_on(new, cluster.spots[new.id], instance.now))
         else:
             (given,) = as_given([new])
             since = {"arrival": instance.now}

@@ -5,7 +5,7 @@ from numbers import Integral
 
 from pydantic import Field
 
-from fragpack.engine.explanations.spots import RULES, Spots
+from fragpack.engine.explanations.spots import RULES, Spots, positions_of, slots_and_starts
 from fragpack.model import (
     Fallback,
     InputError,
@@ -33,6 +33,7 @@ class Spot(Record):
 
     machine: str
     slots: list[int]
+    starts: list[int] | None = None
     score: Objective
     alike: int = 0
     """Other machines that offer the same spot at the same score."""
@@ -99,9 +100,9 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
     names, is_service = [machine.id for machine in instance.machines], state in ("met", "short")
     spots, chosen = outcome.spots_without(row), None
     if where := outcome.cluster.spots.get(job.id):
-        machine, slots = where
-        score = spots.change(job, row, names.index(machine), slots)
-        chosen = Spot(machine=machine, slots=slots, score=score)
+        machine, slots, starts = where
+        score = spots.change(job, row, names.index(machine), positions_of(slots, starts))
+        chosen = Spot(machine=machine, slots=slots, starts=starts, score=score)
     obstacles = [spots.obstacle(job, row, at) for at in range(len(names))]
     counts = Counter(obstacles)
     feasible = {at: names[at] for at, rule in enumerate(obstacles) if rule is None}
@@ -193,11 +194,11 @@ def _best_spots(spots: Spots, job: Job, row: int, machines: dict[int, str], top:
         choices, free = spots.slot_choices(row, at), spots.free_slots(at)
         if isinstance(job, RunningJob) and machines[at] == job.machine:
             # Only its own slots spare it the move, and they need not be the first of their equals.
-            choices += [own for own in [sorted(job.slots)] if own not in choices]
+            choices += [own for own in [positions_of(job.slots, job.starts)] if own not in choices]
             choices = [slots for slots in choices if not spots.obstacle(job, row, at, slots)]
         for slots in choices:
             score = spots.change(job, row, at, slots)
-            taken = sorted(free[slot] for slot in slots)
+            taken = sorted(free[slot] for slot in slots_and_starts(slots)[0])
             found[score, *taken, None, *sorted(free)].append((at, slots, score))
 
     def merit(alike: list[tuple[int, list[int], Objective]]) -> tuple[float, int]:
@@ -205,7 +206,16 @@ def _best_spots(spots: Spots, job: Job, row: int, machines: dict[int, str], top:
         return round(score.total, 6), sum(spots.free_slots(at))
 
     ranked = sorted(found.values(), key=merit)[:top]
-    return [
-        Spot(machine=machines[at], slots=slots, score=score, alike=len({o[0] for o in others}))
-        for (at, slots, score), *others in ranked
-    ]
+    best = []
+    for (at, positions, score), *others in ranked:
+        slots, starts = slots_and_starts(positions)
+        best.append(
+            Spot(
+                machine=machines[at],
+                slots=slots,
+                starts=starts if job.profile else None,
+                score=score,
+                alike=len({other[0] for other in others}),
+            )
+        )
+    return best

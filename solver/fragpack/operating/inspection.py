@@ -14,6 +14,7 @@ from fragpack.model.units import UNKNOWN, Units
 
 CAUSES = {
     "slivers": "slivers",
+    "misaligned": "misaligned slices",
     "too_few_cards": "too few cards",
     "cpu": "short of CPU",
     "memory": "short of memory",

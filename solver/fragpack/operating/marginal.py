@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from fragpack.checker import Cluster
+from fragpack.engine.explanations.spots import LASTING_RULES, positions_of, slots_and_starts
 from fragpack.engine.roster import Entry, Roster
 from fragpack.model import InputError, Instance, Job, Objective, Plan
 from fragpack.model.ageing import with_patience
@@ -10,6 +11,7 @@ from fragpack.model.conversion import in_own_units
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.errors import near_match, require_type
 from fragpack.model.multi_machine import stands_for_gang
+from fragpack.model.room import Starts
 from fragpack.model.variants import Variant, plain_group, stated_fields
 from fragpack.model.workload import with_workload_types
 
@@ -29,8 +31,8 @@ class ClusterState:
         entries, plain = {}, _with_plain_jobs(cluster)
         for job in (*plain.running, *plain.jobs):
             if job.id in cluster.spots:
-                machine, slots = cluster.spots[job.id]
-                entries[job.id] = Entry(job, self._machines[machine], slots)
+                machine, slots, starts = cluster.spots[job.id]
+                entries[job.id] = Entry(job, self._machines[machine], positions_of(slots, starts))
             elif job.id in cluster.evicted:
                 entries[job.id] = Entry(job, None, [])
         self._roster = Roster(plain, weights, entries)
@@ -45,14 +47,26 @@ class ClusterState:
         entry = self._roster.entries.get(job)
         if entry is None or entry.machine is None:
             return None
-        return self.instance.machines[entry.machine].id, list(entry.slots)
+        return self.instance.machines[entry.machine].id, slots_and_starts(entry.positions)[0]
 
-    def place(self, job: Job, machine: str, slots: Sequence[int] = ()) -> None:
-        """Put a job on the cluster. A gang's `min_placed` and whole segments are for the caller."""
+    def starts(self, job: str) -> list[int] | None:
+        """Where its instances start, in the order of its slots; None unless it has some."""
+        entry = self._roster.entries[job] if self.spot(job) else None
+        return slots_and_starts(entry.positions)[1] if entry and entry.job.profile else None
+
+    def place(
+        self, job: Job, machine: str, slots: Sequence[int] = (), starts: Starts = None
+    ) -> None:
+        """Put a job on the cluster. A gang's `min_placed` and whole segments are for the caller.
+
+        Here and below, a job with a profile but no `starts` gets those that block least.
+        """
         at = self._index_for(job, machine)
-        if rule := self.obstacle(job, machine, slots):
+        if rule := self.obstacle(job, machine, slots, starts):
             raise InputError(f"job {job.id!r} cannot go on {machine!r}: {rule}")
-        self._roster.place(self._in_its_units(job), at, slots)
+        with self._roster.waiting(job := self._in_its_units(job)) as row:
+            positions = self._roster.spots.positions(job, row, at, slots, starts)
+        self._roster.place(job, at, positions)
 
     def remove(self, job: str) -> None:
         """Take the job with this id off the cluster."""
@@ -60,31 +74,42 @@ class ClusterState:
             raise InputError(f"job {job!r} is not on the cluster")
         self._roster.remove(job)
 
-    def obstacle(self, job: Job, machine: str, slots: Sequence[int] | None = None) -> str | None:
+    def obstacle(
+        self, job: Job, machine: str, slots: Sequence[int] | None = None, starts: Starts = None
+    ) -> str | None:
         """The first rule that keeps a job off these slots, or off the whole machine, if any.
 
-        One of "withheld", "gpu_type", "selector", "taint", "cordon", "too_small" (even when empty),
-        "gpu", "cpu", "memory", "resource", "max_per_machine", "same_label", "same_gpu_type",
-        "segment", "skew", "survive", "quota" and "disruptions".
+        One of "withheld", "gpu_type", "profile", "geometry", "selector", "taint", "cordon",
+        "too_small" (even when empty), "gpu", "cpu", "memory", "resource", "max_per_machine",
+        "same_label", "same_gpu_type", "segment", "skew", "survive", "quota" and "disruptions".
         """
         require_type("job", job, Job)
         require_type("slots", slots, Iterable, optional=True)
         at = self._index(machine)
         with self._roster.waiting(job := self._in_its_units(job)) as row:
-            return self._roster.spots.obstacle(job, row, at, slots)
+            spots = self._roster.spots
+            if slots is None:
+                return spots.obstacle(job, row, at)
+            if (rule := spots.obstacle(job, row, at)) in LASTING_RULES:
+                return rule
+            return spots.obstacle(job, row, at, spots.positions(job, row, at, slots, starts))
 
-    def change(self, job: Job, machine: str, slots: Sequence[int]) -> Objective:
+    def change(
+        self, job: Job, machine: str, slots: Sequence[int], starts: Starts = None
+    ) -> Objective:
         """As `marginal_score`, but for any spot with room, such as one that a cordon has closed."""
         require_type("slots", slots, Iterable)
         at = self._index_for(job, machine)
         with self._roster.waiting(job := self._in_its_units(job)) as row:
-            return self._roster.spots.change(job, row, at, slots)
+            spots = self._roster.spots
+            return spots.change(job, row, at, spots.positions(job, row, at, slots, starts))
 
     def slot_choices(self, job: Job, machine: str) -> list[list[int]]:
         """The choices of slots with room that differ, tightest first; of equal slots, the first."""
         require_type("job", job, Job)
         with self._roster.waiting(self._in_its_units(job)) as row:
-            return self._roster.spots.slot_choices(row, self._index(machine))
+            choices = self._roster.spots.slot_choices(row, self._index(machine))
+        return list(map(list, dict.fromkeys(tuple(slots_and_starts(each)[0]) for each in choices)))
 
     def _in_its_units(self, job: Job) -> Job:
         instance = self.instance
@@ -106,7 +131,11 @@ class ClusterState:
 
 
 def marginal_score(
-    cluster: Instance | ClusterState, job: Job, machine: str, slots: Sequence[int] = ()
+    cluster: Instance | ClusterState,
+    job: Job,
+    machine: str,
+    slots: Sequence[int] = (),
+    starts: Starts = None,
 ) -> Objective | None:
     """What putting a job on these slots changes, against leaving it out; None if it cannot go.
 
@@ -115,7 +144,9 @@ def marginal_score(
     """
     require_type("cluster", cluster, Instance, ClusterState)
     state = cluster if isinstance(cluster, ClusterState) else ClusterState(cluster)
-    return None if state.obstacle(job, machine, slots) else state.change(job, machine, slots)
+    if state.obstacle(job, machine, slots, starts):
+        return None
+    return state.change(job, machine, slots, starts)
 
 
 def _with_plain_jobs(cluster: Cluster) -> Instance:

@@ -11,7 +11,15 @@ from fragpack.model.variants import Variant
 from fragpack.operating.gpus import GpuScale
 from fragpack.wording import counted
 
-_GPU_KEYS = ("gpu_units", "gpu_count", "gpu_type", "gpu_memory", "min_gpu_memory", "machine_count")
+_GPU_KEYS = (
+    "gpu_units",
+    "gpu_count",
+    "gpu_type",
+    "gpu_memory",
+    "min_gpu_memory",
+    "profile",
+    "machine_count",
+)
 
 
 class ChosenShape(Record):

@@ -92,7 +92,7 @@ def _hosted_jobs(cluster: Cluster) -> dict[str, list[HostedJob]]:
     hosted_jobs = defaultdict(list)
     for job in (*cluster.instance.running, *cluster.instance.jobs):
         if job.id in cluster.spots:
-            machine, slots = cluster.spots[job.id]
+            machine, slots, _ = cluster.spots[job.id]
             hosted_jobs[machine].append(HostedJob(job, states.get(job.id, "running"), slots))
     return hosted_jobs
 

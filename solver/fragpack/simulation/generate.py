@@ -285,7 +285,7 @@ class _Generator:
             misses += 1
             for room in self.random.choices(rooms, k=_TRIES_TO_RUN):
                 if (slots := _spot(job, room)) is not None:
-                    room.take(job, slots)
+                    room.take(job, slots, None)
                     spot = {"id": job.id, "machine": room.machine.id, "slots": slots}
                     running.append(demand_fields(job) | spot)
                     wanted -= job.gpu_size
@@ -325,12 +325,14 @@ def _workload(machines: list[Machine]) -> list[tuple[str, WorkloadType]]:
 
 def _spot(job: Job, room: Room) -> list[int] | None:
     """The first slots with room for the job, if the machine can take it."""
-    with_room = [slot for slot in range(len(room.gpu_slots)) if not room.shortfall(job, [slot])]
+    with_room = [
+        slot for slot in range(len(room.gpu_slots)) if not room.shortfall(job, [slot], None)
+    ]
     machine, slots = room.machine, with_room[: job.gpu_count]
     if (
         excluding_rule(job, machine)
         or slot_fault(job, machine, slots)
-        or room.shortfall(job, slots)
+        or room.shortfall(job, slots, None)
     ):
         return None
     return slots

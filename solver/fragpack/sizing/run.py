@@ -18,7 +18,7 @@ from fragpack.engine.sizing.problem import Purchase, SizingProblem
 from fragpack.engine.sizing.search import PurchaseSearch
 from fragpack.formats.catalogue import read_catalogue
 from fragpack.model import Instance, Progress
-from fragpack.model.catalogue import Catalogue
+from fragpack.model.catalogue import Catalogue, kinds_beside
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.joining import with_units
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
@@ -84,7 +84,7 @@ def size_in(
     if not isinstance(catalogue, Catalogue) or catalogue.units != instance.units:
         catalogue = read_catalogue(catalogue, instance)
     instance = with_units(instance, catalogue.units)
-    posed = partial(SizingProblem, kinds=catalogue.machines, rack_size=rack_size)
+    posed = partial(SizingProblem, kinds=kinds_beside(instance, catalogue), rack_size=rack_size)
     sizer = _Sizer(instance, posed, run)
 
     def report() -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fragpack.engine.bounds.plain_units import PlainUnits
 from fragpack.engine.solvers.errors import TooLargeError
 from fragpack_heuristics.arrays import NONE, Ints
+from fragpack_heuristics.cuts import slots_at
 from fragpack_heuristics.parameters import BoundSizes
 
 _RunningRow = tuple[int, int, int, list[int]]
@@ -50,7 +51,14 @@ def residents_by_machine(plain: PlainUnits, row_of_job: Ints) -> Residents:
     shapes, homes = problem.jobs.shape[jobs], problem.jobs.home[jobs]
     units = plain.units[shapes, problem.machines.gpu_kind[homes]]
     counts = problem.shapes.slot_count[shapes] * (units > 0)
-    columns = (homes, row_of_job[jobs], shapes, units, counts, problem.jobs.home_slots[jobs])
+    columns = (
+        homes,
+        row_of_job[jobs],
+        shapes,
+        units,
+        counts,
+        slots_at(problem.jobs.home_slots[jobs]),
+    )
     for home, row, shape, size, count, slots in zip(*(c.tolist() for c in columns), strict=True):
         found[home].append((row, shape, size, slots[:count]))
     return dict(found)

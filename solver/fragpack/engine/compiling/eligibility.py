@@ -20,6 +20,7 @@ class _Profile(NamedTuple):
     gpu_kind: int
     schedulable: bool
     taints: tuple[str, ...]
+    mig_profiles: tuple[str, ...]
     labels: tuple[tuple[str, str], ...]
     """Those that some selector asks for."""
 
@@ -28,8 +29,9 @@ def compile_eligibility(
     jobs: Sequence[Job], machines: Sequence[Machine], gpu_kind: Ints
 ) -> tuple[Ints, Ints, Eligibility]:
     """Each job's restriction, each machine's profile, and which of those allow which."""
+    has_cuts = any(machine.geometry for machine in machines)
     restriction, keys = numbered(
-        [(_plain_key(job), _selector(job) if job.selector else ()) for job in jobs]
+        [(_plain_key(job, has_cuts), _selector(job) if job.selector else ()) for job in jobs]
     )
     asked: dict[str, set[str]] = defaultdict(set)
     for _, selector in keys:
@@ -38,7 +40,13 @@ def compile_eligibility(
 
     def profile_of(machine: Machine, kind: int) -> _Profile:
         labels = [pair for pair in machine.labels.items() if pair[1] in asked.get(pair[0], ())]
-        return _Profile(kind, machine.schedulable, as_names(machine.taints), tuple(sorted(labels)))
+        return _Profile(
+            kind,
+            machine.schedulable,
+            as_names(machine.taints),
+            machine.offered_profiles,
+            tuple(sorted(labels)),
+        )
 
     of_machine = list(map(profile_of, machines, gpu_kind.tolist()))
     number = {each: at for at, each in enumerate(sorted(set(of_machine)))}
@@ -50,14 +58,15 @@ def compile_eligibility(
     return restriction, profile, eligibility
 
 
-def _plain_key(job: Job) -> Hashable:
+def _plain_key(job: Job, has_cuts: bool) -> Hashable:
     """Jobs with equal keys may use the same machines, but for their selectors."""
     mapped = tuple(job.gpu_units) if isinstance(job.gpu_units, dict) else None
     memory = job.card_memory_needed if job.gpu_memory or job.min_gpu_memory else 0
-    if not (job.tolerations or job.gpu_type or job.withheld or mapped or memory):
+    cut = job.profile or (has_cuts and job.gpu_count > 0)
+    if not (job.tolerations or job.gpu_type or job.withheld or mapped or memory or cut):
         return None
     types, tolerations = as_names(job.gpu_type or None), as_names(job.tolerations)
-    return types, mapped, memory, tolerations, job.withheld is None
+    return types, mapped, memory, cut, tolerations, job.withheld is None
 
 
 def _selector(job: Job) -> _Selector:
@@ -70,7 +79,7 @@ class _ProfileIndex:
         for at, profile in enumerate(profiles):
             for label, value in profile.labels:
                 self._with_label[label][value].append(at)
-        range_of, _ = numbered(profile[:3] for profile in profiles)
+        range_of, _ = numbered(profile[:-1] for profile in profiles)
         self._range_of, self._labels = range_of.tolist(), [dict(each.labels) for each in profiles]
         self._range_starts = [*first_places(range_of).tolist(), len(profiles)]
         examples = [examples[at] for at in self._range_starts[:-1]]

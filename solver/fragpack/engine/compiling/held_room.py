@@ -32,7 +32,7 @@ class _ExtraRules:
         self._free = {each.id: Room.of(each) for each in instance.machines if each.id in reserved}
         for job in instance.running:
             if job.machine in reserved and not (job.movable or job.preemptible):
-                self._free[job.machine].take(job, job.slots)
+                self._free[job.machine].take(job, job.slots, job.starts)
         self._scarce = list(map(self._scarce_needs, self._rooms))
         self._demands: dict[Hashable, dict[str, int]] = {}
 

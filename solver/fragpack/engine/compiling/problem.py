@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fragpack.engine.compiling.counters import compile_groups, compile_limits
+from fragpack.engine.compiling.cuts import compile_cuts, profile_names, taken_slices
 from fragpack.engine.compiling.eligibility import compile_eligibility
 from fragpack.engine.compiling.job_costs import Stages, job_costs, scaled_weights
 from fragpack.engine.compiling.needs import compile_choices, with_survive_labels
@@ -22,6 +23,7 @@ from fragpack.model.schedule import jobs_to_come
 from fragpack.model.variants import service_of, submitted_id
 from fragpack.model.workload import workload_types_of
 from fragpack_heuristics.arrays import NONE, Ints, first_places, floats, ints, matrix, numbered
+from fragpack_heuristics.cuts import positions_of
 from fragpack_heuristics.estimate import Estimator, Workload
 from fragpack_heuristics.problem import Cost, Problem
 from fragpack_heuristics.tables import Jobs, Machines, Shapes
@@ -57,12 +59,13 @@ class ColumnNames(NamedTuple):
     cards: list[Card]
     """Per GPU kind."""
     most_slots: int
+    mig_profiles: list[str]
 
     @classmethod
     def of(cls, instance: Instance) -> "ColumnNames":
         cards = list(dict.fromkeys(machine.card for machine in instance.machines))
         most_slots = max([1, *(len(machine.gpu_slots) for machine in instance.machines)])
-        return cls(extra_resources(instance), cards, most_slots)
+        return cls(extra_resources(instance), cards, most_slots, profile_names(instance.machines))
 
     @property
     def gpu_types(self) -> list[str | None]:
@@ -75,8 +78,14 @@ class ColumnNames(NamedTuple):
             slot_units=self.slot_units_of(jobs),
             # A job that wants more slots than any machine has needs no wider arrays to stay out.
             slot_count=ints(min(job.gpu_count, self.most_slots + 1) for job in jobs),
+            mig_profile=self.mig_profiles_of(jobs),
             restriction=np.zeros(len(jobs), np.int64),
         )
+
+    def mig_profiles_of(self, demands: Sequence[Demand]) -> Ints:
+        """A profile that no machine has is NONE, and has no size on any GPU kind."""
+        index: dict[str | None, int] = {name: at for at, name in enumerate(self.mig_profiles)}
+        return ints(index.get(each.profile, NONE) for each in demands)
 
     def slot_units_of(self, demands: Sequence[Demand]) -> Ints:
         kinds = ByGpuType(enumerate(self.cards), (card.gpu_type for card in self.cards))
@@ -93,6 +102,9 @@ class ColumnNames(NamedTuple):
                 enumerate(self.cards) if demand.gpu_memory else kinds.named_by(demand)
             ):
                 units[at, kind] = demand.units_on_card(card)
+        for kind, card in enumerate(self.cards):
+            if card.geometry:
+                units[:, kind] = [each.units_on_card(card) for each in demands]
         return units
 
     def resource_vectors(self, holders: Sequence[Room | Job]) -> Ints:
@@ -136,7 +148,7 @@ def compile_instance(
     fixed = [(job, index[job.machine]) for job in instance.running if job.id not in changeable]
     rooms = [Room.of(machine) for machine in machines]
     for job, machine in fixed:
-        rooms[machine].take(job, job.slots)
+        rooms[machine].take(job, job.slots, job.starts)
     opening = {
         "activation": floats(machine.activation_cost for machine in machines),
         "price": floats(machine.price or 0.0 for machine in machines),
@@ -160,24 +172,28 @@ def compile_instance(
     choices, groups, option, preference = compile_choices(
         instance, jobs, fixed, groups, priced, scaled
     )
-    home_slots = np.full((len(jobs), shapes.slot_count.max(initial=1)), NONE, np.int8)
+    home_slots = np.full((len(jobs), shapes.slot_count.max(initial=1)), NONE, np.int16)
     home_slots[batch_size:] = matrix(
-        [sorted(job.slots) for job in running], home_slots.shape[1], NONE
+        [positions_of(job.slots, job.starts) for job in running], home_slots.shape[1], NONE
     )
     may_move = np.array([False] * batch_size + [job.movable for job in running], bool)
     max_moves = int(may_move.sum())
     if instance.max_moves is not None:
         max_moves = min(max_moves, instance.max_moves)
 
+    cut, cuts = compile_cuts(machines, columns.mig_profiles, columns.most_slots)
     return Problem(
         machines=Machines(
             free=columns.resource_vectors(rooms),
             slot_units=matrix([room.gpu_slots for room in rooms], columns.most_slots),
+            cut=cut,
+            taken=taken_slices(rooms, cut),
             gpu_kind=gpu_kind,
             profile=profile,
             activation=np.where(in_use, 0.0, sum(scaled[c] * opening[c] for c in opening)),
         ),
         shapes=shapes,
+        cuts=cuts,
         jobs=Jobs(
             shape=shape,
             urgency=np.append(_urgency(instance, claims), np.arange(batch_size, len(jobs))),
@@ -228,7 +244,9 @@ def with_bare_machines(problem: Problem, instance: Instance) -> Problem:
         return problem
     columns, rooms = ColumnNames.of(instance), list(map(Room.of, instance.machines))
     slots = matrix([room.gpu_slots for room in rooms], columns.most_slots)
-    machines = problem.machines.replace(free=columns.resource_vectors(rooms), slot_units=slots)
+    machines = problem.machines.replace(
+        free=columns.resource_vectors(rooms), slot_units=slots, taken=0 * problem.machines.taken
+    )
     return problem.replace(machines=machines)
 
 
@@ -260,6 +278,7 @@ def _demand_key(job: Job) -> Hashable:
         frozenset(units.items()) if isinstance(units, dict) else units,
         job.gpu_count,
         job.gpu_memory,
+        job.profile,
         frozenset(resources.items()) if resources else None,
     )
 
@@ -298,6 +317,7 @@ def _estimator(instance: Instance, columns: ColumnNames, weight: float) -> Estim
         memory=ints(kind.memory_units for kind in types),
         slot_units=columns.slot_units_of(types),
         slot_count=ints(kind.gpu_count for kind in types),
+        mig_profile=columns.mig_profiles_of(types),
         accepts=np.array(accepts, bool).reshape(len(types), len(columns.cards)),
         weight=weight * floats(kind.probability for kind in types),
     )

@@ -137,6 +137,8 @@ def suits_aggregation(problem: Problem, parameters: ExactParameters) -> bool:
 
 def direct_size(problem: Problem, parameters: ExactParameters) -> int:
     """Roughly the number of variables of the direct model, erring on the high side."""
+    if problem.machines.cut.size:
+        return 10**12
     shapes = np.unique(problem.jobs.shape[problem.batch])
     sizes = len(np.unique(problem.shapes.gpu_size[shapes]))
     estimator, movable = problem.estimator, len(problem.movable)

@@ -23,6 +23,8 @@ _DIMENSIONS: dict[int, Dimension] = {1: "cpu", 2: "memory"}
 _RULES = {
     "gpu_type": "GPU type",
     "gpu_memory": "card memory",
+    "profile": "profile",
+    "geometry": "cards that are cut",
     "selector": "selector",
     "taint": "taint",
     "cordon": "cordon",
@@ -166,7 +168,9 @@ class Shortages:
         )
         counts = self._count(job, min(matches, key=len))
         counts["gpu_type"] = sum(n for m, n in self._unlabelled if not job.accepts(m.gpu_type))
-        counts["gpu_memory"] = self._count(job, self._unlabelled)["gpu_memory"]
+        unlabelled = self._count(job, self._unlabelled)
+        for rule in ("gpu_memory", "profile", "geometry"):
+            counts[rule] = unlabelled[rule]
         counts["selector"] += len(self._machines) - counts.total()
         return counts
 
@@ -190,7 +194,12 @@ class Shortages:
         """As `_profiles`, with those merged that differ only in labels."""
         merged: dict[object, tuple[Machine, int]] = {}
         for machine, count in self._profiles:
-            key = machine.card, machine.schedulable, as_names(machine.taints)
+            key = (
+                machine.card,
+                machine.offered_profiles,
+                machine.schedulable,
+                as_names(machine.taints),
+            )
             merged[key] = machine, count + merged.get(key, (machine, 0))[1]
         return list(merged.values())
 

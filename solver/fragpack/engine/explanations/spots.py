@@ -4,19 +4,24 @@ from collections.abc import Sequence
 
 from fragpack.engine.compiling import with_unweighted_estimate
 from fragpack.model import InputError, Instance, Job, Objective, RunningJob, Service, costs
-from fragpack.model.room import excluding_rule, slot_fault
+from fragpack.model.room import Starts, excluding_rule, slot_fault, spot_fault
 from fragpack.model.schedule import is_to_come
 from fragpack.model.variants import Variant, part_of_job, service_of
 from fragpack_heuristics.arrays import NONE
 from fragpack_heuristics.core import Barrier, RuleWalk, State
+from fragpack_heuristics.cuts import positions_of, slots_and_starts
 from fragpack_heuristics.problem import Layout, Problem
 from fragpack_heuristics.rules import Spread
+
+__all__ = ["LASTING_RULES", "RULES", "Spots", "positions_of", "slots_and_starts"]
 
 RULES = {
     "withheld": "it is withheld",
     "not_arrived": "it has not arrived",
     "gpu_type": "another GPU type",
     "gpu_memory": "cards with too little memory",
+    "profile": "cards that do not offer its profile",
+    "geometry": "cards that are cut",
     "selector": "labels do not match its selector",
     "taint": "a taint that it does not tolerate",
     "cordon": "cordoned",
@@ -35,13 +40,16 @@ RULES = {
     "disruptions": "the disruptions of one of its quotas",
 }
 """Each rule, in the order in which they are tried, and what reports call it."""
+LASTING_RULES = list(RULES)[: list(RULES).index("gpu")]
+"""Those that close a machine whatever it holds."""
 _NEEDS = ("gpu", "cpu", "memory", "resource")
 
 
 class Spots:
     """All jobs on the cluster are rows of the state, whose estimate is unweighted.
 
-    Each question is about a job whose `row` is on no machine, and a machine by its index.
+    Each question is about a job whose `row` is on no machine, and a machine by its index. Slots
+    are positions, as in a layout.
     """
 
     def __init__(self, instance: Instance, weights: dict[str, float], state: State) -> None:
@@ -88,8 +96,6 @@ class Spots:
             return "survive"
         if not state.rooms.fits_unloaded(state.problem.jobs.shape[row], at):
             return "too_small"
-        if slots is not None:
-            self._require_slots(job, at, slots)
         barrier = self._walk.on_machine(row, at, slots)
         if barrier == Barrier.ROOM:
             return _NEEDS[min(self._walk.culprit, len(_NEEDS) - 1)]
@@ -103,7 +109,6 @@ class Spots:
 
     def change(self, job: Job, row: int, at: int, slots: Sequence[int]) -> Objective:
         """See `ClusterState.change`."""
-        self._require_slots(job, at, slots)
         machine, state = self._instance.machines[at], self.state
         before, need = state.fragmentation(at), state.problem.need[row]
         unmet = 0.0 if need == NONE else state.supplies.unmet(need)
@@ -134,14 +139,22 @@ class Spots:
             parts["unserved"] = unmet_change * self._losses.of_service(service) + 0.0
         return Objective(**parts, total=sum(self._weights[name] * parts[name] for name in parts))
 
-    def _require_slots(self, job: Job, at: int, slots: Sequence[int]) -> None:
-        machine = self._instance.machines[at]
-        if fault := slot_fault(job, machine, slots):
+    def positions(
+        self, job: Job, row: int, at: int, slots: Sequence[int], starts: Starts
+    ) -> list[int]:
+        """For what a user gives. Without `starts`, instances go where they block least."""
+        machine, shape = self._instance.machines[at], self.state.problem.jobs.shape[row]
+        fault = slot_fault(job, machine, slots)
+        if not fault and starts is None and job.profile and machine.has_profile(job.profile):
+            # Where none is free, any start stands for a spot without room.
+            starts = [max(self.state.rooms.tightest_start(shape, at, slot), 0) for slot in slots]
+        elif fault := spot_fault(job, machine, slots, starts):
             raise InputError(f"job {job.id!r} on {machine.id!r} {fault}")
+        return positions_of(slots, starts)
 
 
 def _stays(job: Job, machine: str, slots: Sequence[int] | None) -> bool:
     """Whether that is, or may be, the spot where a running job is."""
     if not isinstance(job, RunningJob) or job.machine != machine:
         return False
-    return slots is None or set(slots) == set(job.slots)
+    return slots is None or sorted(slots) == positions_of(job.slots, job.starts)

@@ -39,6 +39,7 @@ from fragpack_heuristics.arrays import (
     numbered,
 )
 from fragpack_heuristics.core import Calendar, Rooms, Vacancies, Victims
+from fragpack_heuristics.cuts import positions_of
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.live import LiveCluster
 from fragpack_heuristics.problem import Layout, Problem
@@ -274,7 +275,9 @@ class ClusterOverTime:
                 self._put.append(job)
         for row in (*step.moves, *step.placements):
             self.state.lift(job := self.index[row.job])
-            self.state.put_at(job, self.machine_index[row.machine], row.slots)
+            self.state.put_at(
+                job, self.machine_index[row.machine], positions_of(row.slots, row.starts)
+            )
         self.state.commit()
 
     def reinstate(self, plan: Plan) -> None:
@@ -283,7 +286,9 @@ class ClusterOverTime:
         for at, job in enumerate(self.instance.running, self.first_running):
             if self.state.machines[at] == NONE and job.id not in evicted:
                 self.index[job.id] = at
-                rows.append(Placement(job=job.id, machine=job.machine, slots=job.slots))
+                rows.append(
+                    Placement(job=job.id, machine=job.machine, slots=job.slots, starts=job.starts)
+                )
         for placed in np.flatnonzero(self.state.machines[: self.first_rerun] != NONE).tolist():
             self.state.lift(placed)
         self.names = JobNames(self.jobs)  # The plan numbers replicas afresh.

@@ -9,7 +9,8 @@ from typing import cast
 from fragpack.checker.schedule import Ledger
 from fragpack.engine.plans import IllegalLayoutError
 from fragpack.engine.scheduling.cluster import ClusterOverTime
-from fragpack.model import Instance, Machine, RunningJob
+from fragpack.model import Demand, Instance, Machine, RunningJob
+from fragpack.model.geometry import Offer
 from fragpack.model.room import Room
 from fragpack.model.schedule import Step, at_time, with_all_arrived
 from fragpack.model.variants import as_given, plain_group
@@ -92,6 +93,17 @@ def _as_machine(room: Room) -> Machine:
             "cpu_units": room.cpu_units,
             "memory_units": room.memory_units,
             "gpu_slots": list(room.gpu_slots),
+            "offers": _free_instances(room),
             "resources": dict(room.resources),
         }
     )
+
+
+def _free_instances(room: Room) -> list[list[Offer]] | None:
+    if (geometry := room.card.geometry) is None:
+        return None
+    demands = {name: Demand(profile=name) for name in geometry.profiles}
+    return [
+        [Offer(name, at) for name, each in demands.items() for at in room.free_starts(each, slot)]
+        for slot in range(len(room.gpu_slots))
+    ]

@@ -39,7 +39,7 @@ class Future:
         self._demands: dict[DemandKey, Job] = {}
         """Every type so far, in an order that only grows."""
         self._shape_of_type = self.shape = self.machine = np.zeros(0, np.int64)
-        self.slots: SlotIndices = np.zeros((0, 1), np.int8)
+        self.slots: SlotIndices = np.zeros((0, 1), np.int16)
         self._learned_from = 0
         self._expect(self._stated)
 

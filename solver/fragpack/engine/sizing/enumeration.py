@@ -8,6 +8,7 @@ from fragpack.engine.incumbent import Incumbent
 from fragpack.engine.solvers.errors import TooLargeError
 from fragpack_heuristics.arrays import NONE, Ints, first_places, rank_among_equals
 from fragpack_heuristics.core import SLOWDOWN, State
+from fragpack_heuristics.cuts import positions_of, slots_and_starts
 from fragpack_heuristics.parameters import Work
 from fragpack_heuristics.pattern_list import PatternList
 from fragpack_heuristics.patterns import PatternSpace
@@ -33,7 +34,7 @@ def full_patterns(space: PatternSpace, incumbent: Incumbent) -> PatternList | No
     finally:
         incumbent.run.charge(Work.PATTERN_TRY * lister.tries)
     jobs = [job for _, load in loads for job in load]
-    slots = np.full((len(jobs), space.problem.jobs.most_slots), NONE, np.int8)
+    slots = np.full((len(jobs), space.problem.jobs.most_slots), NONE, np.int16)
     for row, (_, chosen) in zip(slots, jobs, strict=True):
         row[: len(chosen)] = chosen
     return PatternList(
@@ -62,17 +63,19 @@ class _Lister:
     def full_loads(self, machine: int) -> list[_Load]:
         """With slots counted from the machine's largest."""
         self._machine, self._counts = machine, [0] * len(self._jobs)
-        self._seen: set[tuple[int, ...]] = set()
+        self._seen: set[tuple[object, ...]] = set()
         self._full: dict[tuple[int, ...], _Load] = {}
         self._extend([])
         place = self._problem.machines.slot_order[machine].argsort().tolist()
-        return [
-            [(item, [place[slot] for slot in slots]) for item, slots in load]
-            for load in self._full.values()
-        ]
+
+        def by_place(positions: list[int]) -> list[int]:
+            slots, starts = slots_and_starts(positions)
+            return positions_of([place[slot] for slot in slots], starts)
+
+        return [[(item, by_place(slots)) for item, slots in load] for load in self._full.values()]
 
     def _extend(self, load: _Load) -> None:
-        key = (*self._counts, *sorted(self._state.rooms.free_slots(self._machine)))
+        key = (*self._counts, *sorted(self._state.rooms.card_states(self._machine)))
         if key in self._seen:
             return
         self._seen.add(key)

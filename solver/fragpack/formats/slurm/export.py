@@ -88,7 +88,7 @@ def _spots_by_job(plan: LegalPlan, notes: Notes) -> dict[str, list[Destination]]
 
 
 def _node(spot: Destination) -> str:
-    job, machine, _ = spot
+    job, machine, *_ = spot
     if not _NODE_NAME.fullmatch(node := machine.labels.get(NODE_LABEL, machine.id)):
         raise InputError(f"job {job.id!r} is on {machine.id!r}, which is not a Slurm node's name")
     return node

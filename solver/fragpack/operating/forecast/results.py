@@ -21,6 +21,7 @@ class JobForecast(Record):
     """None also for a job without a duration."""
     machine: str | None = None
     slots: list[int] = Field(default_factory=list)
+    starts: list[int] | None = None
     reason: str = ""
     """What it waits for last: "arrival", "room", "quota" or "turn". Nothing if it starts now, and
     a plan's reason for an unplaced job if it never does."""
@@ -52,10 +53,13 @@ class Forecast(Record):
 
     def rows(self) -> list[dict[str, Any]]:
         """Flat rows, as `pandas.DataFrame` takes them."""
+        rows = (*self.jobs, *self.evicted)
+        has_starts = any(row.starts for row in rows)
         return [
-            row.model_dump()
+            row.model_dump(exclude={"starts"})
             | {"slots": " ".join(map(str, row.slots)), "waits_for": " ".join(row.waits_for)}
-            for row in (*self.jobs, *self.evicted)
+            | ({"starts": " ".join(map(str, row.starts or ()))} if has_starts else {})
+            for row in rows
         ]
 
     def to_csv(self) -> str:

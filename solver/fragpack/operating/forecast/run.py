@@ -148,7 +148,7 @@ def _rows(
             if stay.evicted_at is None
             else stay.evicted_at
         )
-        spot = {"machine": stay.machine, "slots": stay.slots}
+        spot = {"machine": stay.machine, "slots": stay.slots, "starts": stay.starts}
         times = {"start": stay.start, "end": finite(stay.end)}
         choice = {"shape": job.shape, "service": job.service} if isinstance(job, Variant) else {}
         return row_of(job, evicted, {**spot, **times, **choice, **causes.of(stay, since)._asdict()})

@@ -39,6 +39,7 @@ def has_whole_gpus(problem: Problem) -> bool:
     asks = problem.shapes.demand.any(1) | (problem.shapes.slot_count > 0)
     return bool(
         asks[problem.jobs.shape].all()
+        and not problem.machines.cut.size
         and (least_shares(problem) >= problem.machines.slot_units.T).all()
     )
 

@@ -5,8 +5,9 @@ from collections import defaultdict
 import numpy as np
 
 from fragpack.engine.exact.cohorts import Cohorts
-from fragpack_heuristics.arrays import NONE, Ints, sorted_slots
+from fragpack_heuristics.arrays import NONE, Ints
 from fragpack_heuristics.core import State
+from fragpack_heuristics.cuts import on_other_slots, slots_at
 from fragpack_heuristics.problem import Layout, Problem
 
 _WEIGHT_STEPS = 1000
@@ -15,7 +16,7 @@ _WEIGHT_STEPS = 1000
 def twin_slots(problem: Problem, machine: int) -> list[list[int]]:
     """Sets of equally large slots, none of them home to a running job."""
     residents = problem.running[problem.jobs.home[problem.running] == machine]
-    homes = set(problem.jobs.home_slots[residents].ravel().tolist())
+    homes = set(slots_at(problem.jobs.home_slots[residents]).ravel().tolist())
     sets = problem.machines.equal_slots(machine)
     twins = ([slot for slot in slots if slot not in homes] for slots in sets)
     return sorted(slots for slots in twins if len(slots) > 1)
@@ -55,9 +56,7 @@ def fullest_first(cohorts: Cohorts, layout: Layout) -> Layout:
         free = rooms.free_slots(machine)
         for twins in twin_slots(problem, machine):
             new_slot[machine, sorted(twins, key=free.__getitem__)] = twins
-    slots = layout.slots[placed]
-    slots = np.where(slots == NONE, NONE, new_slot[machines[:, None], slots])
     renamed = layout.copy()
     renamed.machine[placed] = new_machine[machines]
-    renamed.slots[placed] = sorted_slots(slots)
+    renamed.slots[placed] = on_other_slots(layout.slots[placed], new_slot[machines])
     return renamed

@@ -18,7 +18,7 @@ def open_choices(plan: LegalPlan) -> Iterator[tuple[str, str]]:
     for running in plan.running.values():
         if running.id not in gone:
             staying[running.machine].append(running)
-    for job, machine, _ in plan.placements:
+    for job, machine, *_ in plan.placements:
         if service_of(job):
             yield job.id, "it is a new replica of a service, which no pod stands for"
         elif origins.seen(job, origins.AWAITS_FLAVOR):
@@ -31,7 +31,7 @@ def open_choices(plan: LegalPlan) -> Iterator[tuple[str, str]]:
             # Pods bind in no fixed order, so this one may find the node at its emptiest.
             room = Room.of(machine)
             for running in staying[machine.id]:
-                room.take(running, running.slots)
+                room.take(running, running.slots, running.starts)
             if not any(_has_cards(room, in_shape(job.of, shape)) for shape in range(job.shape)):
                 continue
             cause = "the scheduler could grant an earlier firstAvailable request on its node"
