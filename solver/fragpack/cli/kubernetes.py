@@ -30,7 +30,7 @@ def import_dumps(
         ),
     ] = False,
     evict: Annotated[
-        bool, Option("--evict", help="Let a plan evict pods for those of a higher priority.")
+        bool, Option("--evict", help="Let a plan evict pods, as their priorities and queues allow.")
     ] = False,
     plan_withheld: Annotated[
         bool,

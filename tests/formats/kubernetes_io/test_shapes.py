@@ -102,7 +102,7 @@ def test_a_resource_quota_is_charged_for_the_largest_request():
     cluster = [*with_cards(a=2, b=2), first_available(4, 2)]
     cluster.append(api_object("v1", "ResourceQuota", "q", {"hard": hard}))
     assert chosen(Imported(*cluster, replicas("w", 1, **CLAIMS)))[0][1:] == (1, 2)
-    assert "a ceiling" in Imported(*cluster, replicas("w", 2, **CLAIMS))["w-0"].withheld
+    assert len(chosen(Imported(*cluster, replicas("w", 2, **CLAIMS)))) == 1
 
 
 def kueue(label=PRODUCT, **quotas):

@@ -28,22 +28,39 @@ class _Replicas(NamedTuple):
 
 
 def add_backlog(dump: Dump, workloads: Workloads, source: str, notes: Notes) -> None:
-    sets = list(_replica_sets(dump, workloads, notes))
+    _add_pods(list(_replica_sets(dump, workloads, notes)), dump, source, notes)
+
+
+def add_pods_of_set(
+    workload: api.KueueWorkload,
+    pod_set: api.PodSet,
+    count: int,
+    dump: Dump,
+    source: str,
+    notes: Notes,
+) -> list[api.Pod]:
+    return _add_pods([_of_pod_set(workload, pod_set)._replace(pods=count)], dump, source, notes)
+
+
+def _add_pods(sets: list[_Replicas], dump: Dump, source: str, notes: Notes) -> list[api.Pod]:
     if (total := len(dump.pods) + sum(replicas.pods for replicas in sets)) > MAX_JOBS:
         raise InputError(f"{source}: {total:,} pods with replicas; the limit is {MAX_JOBS:,}")
     ordinals: dict[str, Iterator[int]] = defaultdict(itertools.count)
+    added = []
     for replicas in sets:
         spec = _admitted(replicas.spec, dump)
         for name in itertools.islice(_names(replicas, ordinals, dump), replicas.pods):
             metadata = replace(replicas.metadata, name=name, uid="")
             own = _with_own_claims(spec, metadata, replicas.controller, dump)
-            dump.keep(api.Pod(metadata=metadata, spec=own), notes)
+            added.append(api.Pod(metadata=metadata, spec=own))
+            dump.keep(added[-1], notes)
+    return added
 
 
 def _replica_sets(dump: Dump, workloads: Workloads, notes: Notes) -> Iterator[_Replicas]:
     for workload in workloads.waiting():
         if workload.active:
-            yield from _of_workload(workload)
+            yield from (_of_pod_set(workload, pod_set) for pod_set in workload.pod_sets)
         else:
             notes.untidy("Workload", workload.id, "not active: left out")
     if not dump.manifests:
@@ -100,16 +117,15 @@ def _of_controller(controller: api.Controller) -> _Replicas:
     return _Replicas(_stem(controller), count, *pod, controller)
 
 
-def _of_workload(workload: api.KueueWorkload) -> Iterator[_Replicas]:
-    for pod_set in workload.pod_sets:
-        labels = {marks.KUEUE_WORKLOAD: workload.metadata.name, marks.KUEUE_POD_SET: pod_set.name}
-        # Its own marks are Kueue's bookkeeping, which no pod inherits.
-        bare = api.Object(metadata=replace(workload.metadata, labels={}, annotations={}))
-        stem = _stem(workload)
-        if len(workload.pod_sets) > 1:
-            stem += f"-{pod_set.name}"
-        pod = _from_template(bare, "Workload", pod_set.template, labels)
-        yield _Replicas(stem, pod_set.count, *pod)
+def _of_pod_set(workload: api.KueueWorkload, pod_set: api.PodSet) -> _Replicas:
+    labels = {marks.KUEUE_WORKLOAD: workload.metadata.name, marks.KUEUE_POD_SET: pod_set.name}
+    # Its own marks are Kueue's bookkeeping, which no pod inherits.
+    bare = api.Object(metadata=replace(workload.metadata, labels={}, annotations={}))
+    stem = _stem(workload)
+    if len(workload.pod_sets) > 1:
+        stem += f"-{pod_set.name}"
+    pod = _from_template(bare, "Workload", pod_set.template, labels)
+    return _Replicas(stem, pod_set.count, *pod)
 
 
 def _of_volcano_job(job: api.VolcanoJob, dump: Dump) -> Iterator[_Replicas]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.gangs.gang import PodGang
 from fragpack.formats.kubernetes.gpus.shares import Assignment, GpuRequest
+from fragpack.formats.kubernetes.policy.accounts import Seat
 from fragpack.formats.kubernetes.requests import Amounts
 
 
@@ -23,6 +24,13 @@ class Draft:
     """The types of GPU of each flavor that Kueue may give it, if several, from the first."""
     awaits_flavor: bool = False
     """Whether Kueue has yet to choose among flavors for it."""
+    gated_by_kueue: bool = False
+    awaits_admission: bool = False
+    """Whether Kueue holds it back, and has yet to give it a flavor's labels and tolerations."""
+    wants_quota: bool = False
+    """Whether it waits in a queue of Kueue that has reserved nothing for it."""
+    is_yet_to_bind: bool = False
+    """Whether its `host` is only the node that Kueue has assigned to it."""
     assignment: Assignment | None = None
     """What its scheduler says that it holds of each card."""
     unmodelled: tuple[str, ...] = ()
@@ -43,8 +51,14 @@ class Draft:
     group: str = ""
     segment: str = ""
     """Names the members of its group that must share a domain with it."""
+    priority: int = 0
+    """As its queue sees it."""
     rank: int = 0
+    reclaims: bool = True
+    seats: tuple[Seat, ...] = ()
     quotas: tuple[str, ...] = ()
+    charges: Amounts | None = None
+    """What its quotas count of resources that no node counts."""
 
     @property
     def pod_group(self) -> api.PodGroup | None:
@@ -68,6 +82,12 @@ class Draft:
         """Managed clusters add these when the pod is made, so manifests leave them out."""
         resources = () if self.pod.submitted else (name for name in self.request if "/" in name)
         return tuple(api.Toleration(name, "Exists", effect="NoSchedule") for name in resources)
+
+    @property
+    def turn_in_queue(self) -> tuple[bool, str]:
+        """The oldest pod first, as in the scheduler's queue, and manifests last."""
+        made = self.pod.metadata.creation_timestamp
+        return not (made or self.pod.submitted), made
 
     def keep_in_place(self) -> None:
         self.can_move = self.can_be_evicted = False

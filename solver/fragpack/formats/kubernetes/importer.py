@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fragpack.formats.builder import InstanceBuilder, QuotaFields
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api
+from fragpack.formats.kubernetes.assigned_nodes import AssignedNodes
 from fragpack.formats.kubernetes.backlog import add_backlog
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump, read_dump
@@ -22,9 +23,16 @@ from fragpack.formats.kubernetes.gpus.inventory import Inventory
 from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.formats.kubernetes.modelled import add_unmodelled_rules, withhold_whole_gangs
 from fragpack.formats.kubernetes.policy import disruption
+from fragpack.formats.kubernetes.policy.ceilings import Ceilings
+from fragpack.formats.kubernetes.policy.charges import Charges
 from fragpack.formats.kubernetes.policy.cluster_queues import ClusterQueues
+from fragpack.formats.kubernetes.policy.elastic_quotas import add_elastic_quotas
+from fragpack.formats.kubernetes.policy.evictions import obey_policies
+from fragpack.formats.kubernetes.policy.flavors import Flavors
+from fragpack.formats.kubernetes.policy.kai import add_kai_queues
 from fragpack.formats.kubernetes.policy.priorities import Priorities, share_ranks
-from fragpack.formats.kubernetes.policy.queues import ResourceCeilings, add_queues
+from fragpack.formats.kubernetes.policy.resource_quotas import add_resource_quotas
+from fragpack.formats.kubernetes.policy.volcano import add_volcano_queues
 from fragpack.formats.kubernetes.requests import pod_request
 from fragpack.formats.kubernetes.writer import JobWriter, machine_fields
 from fragpack.formats.notes import Notes
@@ -52,7 +60,7 @@ def import_kubernetes(
         strict: Raise an `InputError` for a rule that is not modelled.
         daemons_as_overhead: Take DaemonSet and static pods without a GPU off their node's
             capacity, so that a node with nothing else counts as idle.
-        evict: Let a plan evict running pods for those of a higher priority.
+        evict: Let a plan evict running pods, where their priorities and queues allow it.
         plan_withheld: Plan for such pods as if they had no such rule. Such a plan is not exported.
         allow_restarts: Let a plan move pods whose loss fails their Job or restarts their group.
         hami_resource: The resource under which HAMi offers its cards.
@@ -87,11 +95,18 @@ class _DumpImport:
         self.dump, self.choices, self.notes = dump, choices, notes
         self.workloads = Workloads(dump)
         add_backlog(dump, self.workloads, source, notes)
-        self.drafts = {
-            id: _draft(id, pod) for id, pod in dump.pods.items() if self._holds_or_wants_room(pod)
-        }
-        self.inventory = Inventory(dump, self.drafts.values(), choices.hami_resource, notes)
         self.selectors, self.groups = Selectors(dump.nodes), JobGroups()
+        assigned = AssignedNodes(dump, self.workloads, self.selectors.index, source, notes)
+        self.drafts = {
+            id: self._draft(id, pod)
+            for id, pod in dump.pods.items()
+            if self._holds_or_wants_room(pod)
+        }
+        assigned.add_rules(self.drafts)
+        self.inventory = Inventory(dump, self.drafts.values(), choices.hami_resource, notes)
+        self.counted = self.inventory.counted_resources(self.drafts.values())
+        charges = Charges(dump, self.inventory, self.selectors)
+        self.ceilings = Ceilings(charges, self.counted, source, notes)
         self.priorities = Priorities(dump, notes)
         # A pod that is being deleted holds its room, but takes part in no rule.
         self.lasting = {
@@ -128,8 +143,19 @@ class _DumpImport:
         quotas += self._limits_on_disruption()
         share_ranks(self.groups.members.values())
         if self.choices.evict:
-            self.priorities.hold_back_non_preempting(self.lasting.values(), self.groups.members)
+            planned = [
+                d for d in self.lasting.values() if self.choices.plan_withheld or not d.unmodelled
+            ]
+            obey_policies(planned, self.groups, self.ceilings, self.priorities, self.notes)
         return quotas
+
+    def _draft(self, id: str, pod: api.Pod) -> Draft:
+        draft = Draft(id, pod, pod.spec.node_name, pod_request(pod))
+        if draft.host and disruption.must_stay(pod):
+            draft.keep_in_place()
+        if pod.spec.scheduling_gates:
+            draft.gated_by_kueue = self.workloads.gates(pod)
+        return draft
 
     def _holds_or_wants_room(self, pod: api.Pod) -> bool:
         if pod.has_ended:
@@ -141,15 +167,23 @@ class _DumpImport:
         return pod.spec.node_name in self.dump.nodes
 
     def _ceilings(self) -> list[QuotaFields]:
-        drafts, ceilings = self.drafts.values(), ResourceCeilings(self.inventory.type_names)
-        add_queues(drafts, self.dump, ceilings, self.notes)
-        queues = ClusterQueues(self.dump, self.selectors, self.inventory.gpu_types, self.notes)
-        queues.add(drafts, self.workloads, self.groups, ceilings)
-        return list(ceilings.quotas.values())
+        drafts, dump, ceilings, notes = self.drafts.values(), self.dump, self.ceilings, self.notes
+        add_resource_quotas(drafts, dump, ceilings)
+        add_elastic_quotas(drafts, dump, ceilings, notes)
+        add_kai_queues(drafts, dump, ceilings, notes, evict=self.choices.evict)
+        add_volcano_queues(drafts, dump, ceilings, notes)
+        flavors = Flavors(dump, self.selectors, self.inventory.gpu_types, notes)
+        queues = ClusterQueues(dump, self.workloads, flavors, ceilings, notes)
+        queues.add(drafts, self.groups, evict=self.choices.evict)
+        return ceilings.quotas(evict=self.choices.evict)
 
     def _settle_withheld(self) -> None:
         for draft in self.drafts.values():
-            if draft.unmodelled and draft.host and disruption.must_stay(draft.pod):
+            if (
+                draft.unmodelled
+                and draft.host
+                and (draft.is_yet_to_bind or disruption.must_stay(draft.pod))
+            ):
                 draft.unmodelled = ()  # No plan touches it anyway.
         withhold_whole_gangs(self.lasting.values())
 
@@ -173,9 +207,9 @@ class _DumpImport:
         for draft in self.drafts.values():
             is_overhead = choices.daemons_as_overhead and _is_plain_daemon(draft)
             (overhead if is_overhead else hosted)[draft.host].append(draft)
-        queue = sorted(hosted[""], key=_turn_in_queue)
+        queue = sorted(hosted[""], key=lambda draft: draft.turn_in_queue)
         occupancies = {name: inventory.occupancy(name, hosted[name]) for name in dump.nodes}
-        counted = inventory.counted_resources(self.drafts.values())
+        counted = self.counted
         writer = JobWriter(
             dump,
             inventory,
@@ -196,6 +230,8 @@ class _DumpImport:
             machine = machine_fields(
                 node, hosted[name], overhead[name], occupancies[name], counted, notes
             )
+            if ample := self.ceilings.ample:
+                machine.resources = (machine.resources or {}) | ample
             machine.labels = self.selectors.labels[name] | inventory.labels(name)
             machine.gpu_type = inventory.gpu_types.get(name)
             if name in inventory.cards:
@@ -207,19 +243,6 @@ class _DumpImport:
             builder.machines.append(machine)
 
 
-def _draft(id: str, pod: api.Pod) -> Draft:
-    draft = Draft(id, pod, pod.spec.node_name, pod_request(pod))
-    if draft.host and disruption.must_stay(pod):
-        draft.keep_in_place()
-    return draft
-
-
 def _is_plain_daemon(draft: Draft) -> bool:
     is_daemon = bool(draft.host) and disruption.belongs_to_node(draft.pod)
     return is_daemon and not (draft.gpus or draft.group)
-
-
-def _turn_in_queue(draft: Draft) -> tuple[bool, str]:
-    """The oldest pod first, as in the scheduler's queue, and manifests last."""
-    made = draft.pod.metadata.creation_timestamp
-    return not (made or draft.pod.submitted), made

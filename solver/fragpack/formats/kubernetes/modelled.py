@@ -36,7 +36,7 @@ _KNOWN_MARKS = {
     "kai.scheduler": """queue node-pool subgroup-name preemptibility topology
         topology-required-placement topology-preferred-placement segment-size
         segment-topology-required-placement segment-topology-preferred-placement batch-min-member
-        | top-owner-metadata last-start-timestamp stale-podgroup-timestamp""",
+        | top-owner-metadata last-start-timestamp stale-podgroup-timestamp skip-podgrouper""",
     "run.ai": "| top-owner-uid workload-id reserve_for_gpu_index",
     "scheduling.volcano.sh": "group-name queue-name group-min-member |",
     "volcano.sh": """task-spec preemptable partition-id vgpu-ids-new
@@ -70,13 +70,13 @@ def add_unmodelled_rules(
     known = counted | {*gpus, "cpu", "memory", "ephemeral-storage"}
     for draft in drafts:
         if draft.can_move or draft.can_be_evicted:
-            draft.unmodelled += (*_spec_rules(draft.pod), *_unknown_marks(draft.pod))
+            draft.unmodelled += (*_spec_rules(draft), *_unknown_marks(draft.pod))
             if not known.issuperset(draft.request):
                 draft.unmodelled += tuple(_unknown_resources(draft.request.keys() - known))
 
 
-def _spec_rules(pod: api.Pod) -> Iterator[str]:
-    spec = pod.spec
+def _spec_rules(draft: Draft) -> Iterator[str]:
+    pod, spec = draft.pod, draft.pod.spec
     for path in spec.unknown_fields:
         yield f"the field {path}"
     for container in spec.init_containers + spec.containers:
@@ -84,7 +84,9 @@ def _spec_rules(pod: api.Pod) -> Iterator[str]:
             if port.host_port or (spec.host_network and port.container_port):
                 yield "host ports"
     for gate in spec.scheduling_gates:
-        if gate.name != marks.GATE:
+        if gate.name != marks.GATE and not (
+            draft.gated_by_kueue and gate.name in marks.KUEUE_GATES
+        ):
             yield f"scheduling gates other than {marks.GATE}"
     if spec.runtime_class_name and not pod.submitted:
         yield "a RuntimeClass that is not in the dump"

@@ -13,6 +13,8 @@ QUEUED = "queued"
 SEGMENT = "segment"
 FIRST_AVAILABLE = "first_available"
 AWAITS_FLAVOR = "awaits_flavor"
+GATED_BY_KUEUE = "gated_by_kueue"
+NOT_YET_BOUND = "not_yet_bound"
 PIN_KEEPS_SPREAD = "pin_keeps_spread"
 UNMODELLED = "unmodelled"
 

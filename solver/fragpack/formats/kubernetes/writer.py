@@ -66,6 +66,8 @@ class JobWriter:
         job = self._job(draft, "pending pod")
         job.priority = priority
         job.selector, job.tolerations = self._selector(draft), self._tolerations(draft)
+        if not draft.reclaims:
+            job.reclaims = False
         if draft.waits_for:
             job.withhold(WithheldFor.WAITING, draft.waits_for)
         if draft.later_gpus:
@@ -126,6 +128,10 @@ class JobWriter:
     def running(self, draft: Draft) -> JobFields:
         job, occupancy = self._job(draft, "running pod"), self._occupancies[draft.host]
         job.machine = draft.host
+        if draft.is_yet_to_bind:
+            job.withhold(
+                WithheldFor.WAITING, "Kueue has assigned it this node, and it is not bound"
+            )
         is_free = draft.id not in occupancy.pinned and not job.withheld
         if is_free and draft.can_move:
             job.selector, job.tolerations = self._selector(draft), self._tolerations(draft)
@@ -153,7 +159,7 @@ class JobWriter:
             id=draft.id,
             cpu_units=resources.pop("cpu", 0),
             memory_units=resources.pop("memory", 0),
-            resources=dict(sorted((resources | {"pods": 1}).items())),
+            resources=dict(sorted((resources | {"pods": 1} | (draft.charges or {})).items())),
             group=draft.group or None,
             rank=draft.rank or None,
             quotas=draft.quotas or None,
@@ -178,6 +184,10 @@ class JobWriter:
             origin[origins.FIRST_AVAILABLE] = "true"
         if draft.awaits_flavor:
             origin[origins.AWAITS_FLAVOR] = "true"
+        if draft.gated_by_kueue and pod.submitted:
+            origin[origins.GATED_BY_KUEUE] = "true"
+        if draft.is_yet_to_bind:
+            origin[origins.NOT_YET_BOUND] = "true"
         if draft.pin_keeps_spread:
             origin[origins.PIN_KEEPS_SPREAD] = "true"
         job.origin = origin or None

@@ -1,5 +1,7 @@
 """What makes pods, and what makes gangs of them."""
 
+from collections.abc import Iterable, Iterator
+from itertools import islice, repeat
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -11,6 +13,7 @@ from fragpack.formats.kubernetes.api.base import (
     LabelSelector,
     Object,
     Priority,
+    Quantities,
     under,
 )
 from fragpack.formats.kubernetes.api.core import Condition, PersistentVolumeClaim, Template
@@ -173,10 +176,59 @@ class PodSet(ApiType):
     topology_request: TopologyRequest | None = None
 
 
+class _LevelValues(ApiType):
+    universal: str | None = None
+    prefix: Annotated[str, under("individual", "prefix")] = ""
+    roots: Annotated[tuple[str, ...], under("individual", "roots")] = ()
+    suffix: Annotated[str, under("individual", "suffix")] = ""
+
+    def each(self) -> Iterable[str]:
+        if self.universal is not None:
+            return repeat(self.universal)
+        return (self.prefix + root + self.suffix for root in self.roots)
+
+
+class _AssignedSlice(ApiType):
+    domain_count: Count = 0
+    values_per_level: tuple[_LevelValues, ...] = ()
+    count: Annotated[Count | None, under("podCounts", "universal")] = None
+    counts: Annotated[tuple[Count, ...], under("podCounts", "individual")] = ()
+
+
+class _AssignedDomain(ApiType):
+    values: tuple[str, ...] = ()
+    count: Count = 0
+
+
+class TopologyAssignment(ApiType):
+    levels: tuple[str, ...] = ()
+    domains: tuple[_AssignedDomain, ...] = ()
+    """In v1beta1."""
+    slices: tuple[_AssignedSlice, ...] = ()
+
+    def pods_by_domain(self) -> Iterator[tuple[dict[str, str], int]]:
+        """The labels of each domain, and its number of pods."""
+        for domain in self.domains:
+            yield dict(zip(self.levels, domain.values, strict=False)), domain.count
+        for part in self.slices:
+            counts = part.counts if part.count is None else repeat(part.count)
+            rows = zip(counts, *(level.each() for level in part.values_per_level), strict=False)
+            for count, *values in islice(rows, part.domain_count):
+                yield dict(zip(self.levels, values, strict=False)), count
+
+
+class _ReclaimablePods(ApiType):
+    name: str = ""
+    count: Count = 0
+
+
 class PodSetAssignment(ApiType):
     name: str = ""
     flavors: dict[str, str] = Field(default_factory=dict)
     """By resource."""
+    count: Count | None = None
+    resource_usage: Quantities = Field(default_factory=dict)
+    topology_assignment: TopologyAssignment | None = None
 
 
 class KueueWorkload(Object):
@@ -190,6 +242,16 @@ class KueueWorkload(Object):
         tuple[PodSetAssignment, ...], under("status", "admission", "podSetAssignments")
     ] = ()
     conditions: Annotated[tuple[Condition, ...], under("status", "conditions")] = ()
+    reclaimable: Annotated[tuple[_ReclaimablePods, ...], under("status", "reclaimablePods")] = ()
+
+    def admitted_sets(self) -> Iterator[tuple[PodSet, PodSetAssignment, int]]:
+        """Each with the number of pods for which it still holds quota."""
+        done = {each.name: each.count for each in self.reclaimable}
+        for pod_set in self.pod_sets:
+            for granted in self.assignments:
+                if granted.name in (pod_set.name, ""):
+                    count = pod_set.count if granted.count is None else granted.count
+                    yield pod_set, granted, max(0, count - done.get(pod_set.name, 0))
 
 
 class WorkloadPriorityClass(ClusterObject):

@@ -1,7 +1,6 @@
 """Queues, quotas and disruption budgets."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated
 
 from pydantic import Field
@@ -12,6 +11,7 @@ from fragpack.formats.kubernetes.api.base import (
     ClusterObject,
     LabelSelector,
     Object,
+    Priority,
     Quantities,
     Quantity,
     under,
@@ -41,6 +41,8 @@ class ResourceQuota(Object):
 
 
 class ElasticQuota(Object):
+    api_version: str = ""
+    min: Annotated[Quantities, under("spec", "min")] = Field(default_factory=dict)
     max: Annotated[Quantities, under("spec", "max")] = Field(default_factory=dict)
 
 
@@ -68,14 +70,18 @@ class ResourceGroup(ApiType):
 class _Lender(ClusterObject):
     resource_groups: Annotated[tuple[ResourceGroup, ...], under("spec", "resourceGroups")] = ()
 
-    @cached_property
-    def quotas(self) -> dict[tuple[str, str], FlavorQuota]:
-        """By flavor and resource."""
-        flavors = (flavor for group in self.resource_groups for flavor in group.flavors)
-        return {(f.name, quota.name): quota for f in flavors for quota in f.resources}
+
+class QueuePreemption(ApiType):
+    within_cluster_queue: str = "Never"
+    reclaim_within_cohort: str = "Never"
+    borrow_within_cohort: Annotated[str, under("borrowWithinCohort", "policy")] = "Never"
+    threshold: Annotated[Priority, under("borrowWithinCohort", "maxPriorityThreshold")] = 2**31 - 1
 
 
 class ClusterQueue(_Lender):
+    preemption: Annotated[QueuePreemption, under("spec", "preemption")] = Field(
+        default_factory=QueuePreemption
+    )
     cohort_name: Annotated[str, under("spec", "cohortName")] = ""
     cohort_in_v1beta1: Annotated[str, under("spec", "cohort")] = ""
     stop_policy: Annotated[str, under("spec", "stopPolicy")] = "None"
@@ -101,23 +107,30 @@ class ResourceFlavor(ClusterObject):
     tolerations: Annotated[tuple[Toleration, ...], under("spec", "tolerations")] = ()
 
 
-class _KaiAmounts(ApiType):
-    """A negative amount is no limit."""
+class KaiAmounts(ApiType):
+    """An amount of -1 is no limit."""
 
-    quota: float = Field(default=-1, allow_inf_nan=False, le=1e18)
-    limit: float = Field(default=-1, allow_inf_nan=False, le=1e18)
+    quota: float = Field(default=0, allow_inf_nan=False, le=1e18)
+    limit: float = Field(default=0, allow_inf_nan=False, le=1e18)
 
 
 class KaiQueue(ClusterObject):
     parent: Annotated[str, under("spec", "parentQueue")] = ""
-    resources: Annotated[dict[str, _KaiAmounts], under("spec", "resources")] = Field(
+    resources: Annotated[dict[str, KaiAmounts], under("spec", "resources")] = Field(
         default_factory=dict
     )
+    preempt_min_runtime: Annotated[str, under("spec", "preemptMinRuntime")] = ""
+    reclaim_min_runtime: Annotated[str, under("spec", "reclaimMinRuntime")] = ""
 
 
 class VolcanoQueue(ClusterObject):
     parent: Annotated[str, under("spec", "parent")] = ""
     capability: Annotated[Quantities, under("spec", "capability")] = Field(default_factory=dict)
+    deserved: Annotated[Quantities, under("spec", "deserved")] = Field(default_factory=dict)
+    guarantee: Annotated[Quantities, under("spec", "guarantee", "resource")] = Field(
+        default_factory=dict
+    )
+    reclaimable: Annotated[bool, under("spec", "reclaimable")] = True
     state: Annotated[str, under("status", "state")] = "Open"
     node_groups: Annotated[
         tuple[str, ...], under("spec", "affinity", "nodeGroupAffinity", REQUIRED)

@@ -23,6 +23,8 @@ def open_choices(plan: LegalPlan) -> Iterator[tuple[str, str]]:
             yield job.id, "it is a new replica of a service, which no pod stands for"
         elif origins.seen(job, origins.AWAITS_FLAVOR):
             yield job.id, "Kueue has yet to choose its flavor"
+        elif origins.seen(job, origins.GATED_BY_KUEUE):
+            yield job.id, "Kueue has yet to lift its gate"
         elif not isinstance(job, Variant):
             continue
         elif not origins.seen(job, origins.FIRST_AVAILABLE):

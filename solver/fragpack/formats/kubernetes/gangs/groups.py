@@ -1,7 +1,8 @@
 """Gangs as groups. Where a group cannot say the same, it says something stricter."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from fragpack.formats.builder import GroupFields
@@ -34,6 +35,14 @@ class JobGroups:
             return False
         self.rules[old["id"]] = GroupFields(**old | new)
         return True
+
+    def submissions(self, drafts: Iterable[Draft]) -> list[list[Draft]]:
+        """Gangs and single pods, in the order of their priorities and then of their queue."""
+        together = defaultdict(list)
+        for draft in sorted(drafts, key=lambda draft: (-draft.rank, draft.turn_in_queue)):
+            is_in_gang = draft.group and self.rules[draft.group].min_placed
+            together[draft.group if is_in_gang else draft].append(draft)
+        return list(together.values())
 
     def _new_group(self, id: str, members: Collection[Draft]) -> GroupFields:
         while id in self.rules:

@@ -21,6 +21,7 @@ from fragpack.formats.kubernetes.quantity import integer
 _TOTAL = "kueue.x-k8s.io/pod-group-total-count"
 _LEAST = "kueue.x-k8s.io/job-min-parallelism"
 _POD_SET = "kueue.x-k8s.io/podset-"
+_PREBUILT = "kueue.x-k8s.io/prebuilt-workload-name"
 
 
 class Workloads:
@@ -48,9 +49,19 @@ class Workloads:
                 yield workload
 
     def stands_for(self, job: api.Controller) -> bool:
-        """Whether a waiting Workload has this suspended Job's pods."""
-        workload = self._of_object(job.kind, job.metadata)
-        return workload is not None and workload.admission is None
+        """Whether the pods of this suspended Job are added from its Workload."""
+        if (workload := self._of_object(job.kind, job.metadata)) is None:
+            return False
+        return workload.admission is None or has_assigned_nodes(workload)
+
+    def admitted(self) -> list[api.KueueWorkload]:
+        """Those that hold quota, even if they still wait for admission checks."""
+        return [workload for workload in self._by_id.values() if workload.admission is not None]
+
+    def gates(self, pod: api.Pod) -> bool:
+        """Whether the pod exists, and waits for Kueue to lift a gate."""
+        is_gated = any(gate.name in marks.KUEUE_GATES for gate in pod.spec.scheduling_gates)
+        return is_gated and bool(self.of(pod) or self.mark(pod, marks.KUEUE_QUEUE))
 
     def of(self, pod: api.Pod) -> api.KueueWorkload | None:
         if not self._by_id:
@@ -64,9 +75,13 @@ class Workloads:
         )
 
     def _of_object(self, kind: str, metadata: api.Metadata) -> api.KueueWorkload | None:
-        """That of the object itself, of its owner, or of its JobSet."""
+        """That which it names, or that of the object itself, of its owner, or of its JobSet."""
+        if named := self._by_id.get(metadata.qualified(metadata.mark(_PREBUILT))):
+            return named
         owners = [(kind, metadata.name), ("JobSet", metadata.mark(marks.JOB_SET))]
         owners += [(owner.kind, owner.name) for owner in metadata.owner_references]
+        # A TrainJob makes a JobSet of its own name.
+        owners += [("TrainJob", name) for kind, name in owners if kind == "JobSet"]
         found = (self._by_owner.get((kind, metadata.qualified(name))) for kind, name in owners)
         return next(filter(None, found), None)
 
@@ -116,6 +131,10 @@ class Workloads:
             topology = _topology(request) if request else _annotated(own[0].metadata)
             gang.roles.append(Role(own, 0 if total else minimum, topology))
         return gang
+
+
+def has_assigned_nodes(workload: api.KueueWorkload) -> bool:
+    return any(granted.topology_assignment for granted in workload.assignments)
 
 
 def _topology(request: api.TopologyRequest) -> Locality:

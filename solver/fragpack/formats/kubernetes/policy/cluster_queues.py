@@ -1,178 +1,232 @@
-"""Kueue's ClusterQueues: the nodes of each flavor, and how much of it a queue may hold."""
+"""Kueue's ClusterQueues and cohorts, with a tree of accounts for each flavor."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump, lineage
-from fragpack.formats.kubernetes.eligibility import Selectors, tolerates
 from fragpack.formats.kubernetes.gangs.groups import JobGroups
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
-from fragpack.formats.kubernetes.policy.queues import ResourceCeilings, note_missing_queue
+from fragpack.formats.kubernetes.policy.accounts import KUEUE, Account, Policy, Seat
+from fragpack.formats.kubernetes.policy.ceilings import Ceilings, note_missing_queue
+from fragpack.formats.kubernetes.policy.charges import unit_of
+from fragpack.formats.kubernetes.policy.flavors import Flavors
+from fragpack.formats.kubernetes.policy.narrowing import Options, narrow_to_claims
+from fragpack.formats.kubernetes.requests import pod_request
 from fragpack.formats.notes import Notes
 
 _Key = tuple[str, str]
-"""A flavor and a resource."""
-_FIRST_FLAVOR = "of a queue whose flavors are not types of GPU: the first that suits is used"
+"""A queue and a flavor."""
+_ByFlavor = Counter[tuple[str, str]]
+"""Billionths, by flavor and resource."""
+_UNKNOWN_POLICY = Policy(preempts="never", reclaims="never")
+_REQUEUED = "kept in place, as a replacement would have to wait in the queue"
 
 
 class ClusterQueues:
     def __init__(
-        self, dump: Dump, selectors: Selectors, gpu_types: Mapping[str, str], notes: Notes
+        self, dump: Dump, workloads: Workloads, flavors: Flavors, ceilings: Ceilings, notes: Notes
     ) -> None:
-        """`gpu_types` has the type of each node with cards."""
-        self._dump, self._notes = dump, notes
-        self._queues, self._flavors = dump.all(api.ClusterQueue), dump.all(api.ResourceFlavor)
-        self._parents = {name: cohort.parent for name, cohort in dump.all(api.KueueCohort).items()}
-        self._lenders: dict[str, list[api.ClusterQueue | api.KueueCohort]] = defaultdict(list)
-        """By the cohort at the root of their tree."""
-        for queue in self._queues.values():
-            if queue.parent:
-                self._lenders[self._root(queue.parent)].append(queue)
-        for name, cohort in dump.all(api.KueueCohort).items():
-            self._lenders[self._root(name)].append(cohort)
-        self._nodes = {
-            name: selectors.index.matching(api.exactly(flavor.node_labels))
-            for name, flavor in self._flavors.items()
-        }
-        self._types: dict[str, set[str]] = {}
-        """For each flavor whose nodes are all those of some types of GPU: those types."""
-        for name, nodes in self._nodes.items():
-            types = {gpu_types.get(node, "") for node in nodes}
-            if "" not in types and all(n in nodes for n, own in gpu_types.items() if own in types):
-                self._types[name] = types
-        self._members: dict[tuple[str, _Key], list[Draft]] = defaultdict(list)
-        self._with_choice: set[str] = set()
-        """Flavors that a plan picks by picking a type of GPU."""
+        self._dump, self._workloads, self._flavors = dump, workloads, flavors
+        self._ceilings, self._notes = ceilings, notes
+        self._queues = dump.all(api.ClusterQueue)
+        self._accounts = _accounts(self._queues, dump.all(api.KueueCohort), ceilings)
 
-    def add(
-        self,
-        drafts: Collection[Draft],
-        workloads: Workloads,
-        groups: JobGroups,
-        ceilings: ResourceCeilings,
-    ) -> None:
-        for draft in drafts:
-            if queue := self._queue_of(draft, workloads):
-                granted = _granted_flavors(draft.pod, workloads.of(draft.pod))
-                for group in queue.resource_groups:
-                    self._assign(draft, queue.metadata.name, group, granted, groups)
-        of_cohort: dict[tuple[str, _Key], list[Draft]] = defaultdict(list)
-        for (name, key), pods in self._members.items():
-            self._cap(f"kueue:{name}", key, self._ceiling(name, key), pods, ceilings)
-            if root := self._root(self._queues[name].parent):
-                of_cohort[root, key] += pods
-        for (root, key), pods in of_cohort.items():
-            quotas = filter(None, (lender.quotas.get(key) for lender in self._lenders[root]))
-            total = sum(quota.nominal_quota for quota in quotas)
-            self._cap(f"cohort:{root}", key, total, pods, ceilings)
+    def add(self, drafts: Collection[Draft], groups: JobGroups, *, evict: bool) -> None:
+        queued = {draft: name for draft in drafts if (name := self._queue_of(draft)) is not None}
+        options = {draft: self._options(draft, name) for draft, name in queued.items()}
+        self._add_promises(options)
+        for draft in (draft for draft in queued if draft.host):
+            self._seat(draft, queued[draft], options[draft], groups)
+        waiting = [draft for draft in queued if not draft.host]
+        if evict:
+            claimants = (
+                d for d in waiting if d.wants_quota and self._policy(queued[d]).reclaims != "never"
+            )
+            submissions = groups.submissions(claimants)
+            narrow_to_claims(
+                submissions, options, drafts, self._dump, self._flavors, self._ceilings
+            )
+        for draft in waiting:
+            self._seat(draft, queued[draft], options[draft], groups)
+        self._keep_those_that_would_queue_anew(queued)
 
-    def _cap(
-        self, name: str, key: _Key, most: int, pods: list[Draft], ceilings: ResourceCeilings
-    ) -> None:
-        flavor, resource = key
-        types = self._types[flavor] if flavor in self._with_choice else ()
-        ceilings.add(f"{name}:{flavor}", resource, most, pods, types)
-
-    def _queue_of(self, draft: Draft, workloads: Workloads) -> api.ClusterQueue | None:
-        pod, workload = draft.pod, workloads.of(draft.pod)
-        local_name = workload.queue_name if workload else workloads.mark(pod, marks.KUEUE_QUEUE)
+    def _queue_of(self, draft: Draft) -> str | None:
+        """The name of its ClusterQueue, empty if that is not known; None if it has none."""
+        pod, workload = draft.pod, self._workloads.of(draft.pod)
+        local_name = (
+            workload.queue_name if workload else self._workloads.mark(pod, marks.KUEUE_QUEUE)
+        )
         if not local_name and not workload:
             return None
+        is_held = (
+            not pod.submitted or api.Gate(marks.KUEUE_ADMISSION_GATE) in pod.spec.scheduling_gates
+        )
+        draft.wants_quota = not draft.host and (workload is None or workload.admission is None)
+        draft.awaits_admission = is_held and draft.wants_quota
         local = self._dump.all(api.LocalQueue).get(pod.metadata.qualified(local_name))
         name = (workload.admitted_by if workload else "") or (local.cluster_queue if local else "")
         if (queue := self._queues.get(name)) is None:
             note_missing_queue(draft, self._notes)
-            return None
-        is_stopped = any(each and each.stop_policy != "None" for each in (queue, local))
-        if is_stopped and not pod.submitted:
-            draft.waits_for = f"its queue {local_name} is stopped"
-        return queue
+            return ""
+        if any(each and each.stop_policy != "None" for each in (queue, local)):
+            if draft.awaits_admission:
+                draft.waits_for = f"its queue {local_name} is stopped"
+            elif draft.host and self._is_queued_alone(draft):
+                self._keep(draft)
+        if workload and not workload.active and draft.awaits_admission:
+            draft.waits_for = "its Workload is not active"
+        return name
 
-    def _assign(
-        self,
-        draft: Draft,
-        queue: str,
-        group: api.ResourceGroup,
-        granted: set[str],
-        groups: JobGroups,
-    ) -> None:
-        covered = {f.name: [q.name for q in f.resources] for f in group.flavors}
-        if not any(name in draft.request for names in covered.values() for name in names):
+    def _policy(self, queue: str) -> Policy:
+        return _policy(self._queues[queue].preemption) if queue else _UNKNOWN_POLICY
+
+    def _options(self, draft: Draft, queue: str) -> Options:
+        granted, options = _granted_flavors(draft.pod, self._workloads.of(draft.pod)), []
+        for group in self._queues[queue].resource_groups if queue else ():
+            resources = (quota.name for flavor in group.flavors for quota in flavor.resources)
+            if any(name == "pods" or name in draft.request for name in resources):
+                names = self._flavors.options(draft, [f.name for f in group.flavors], granted)
+                options.append({name: self._accounts[queue, name] for name in names})
+                if not names:
+                    draft.waits_for = f"no flavor of its queue {queue} suits it"
+        return options
+
+    def _seat(self, draft: Draft, queue: str, options: Options, groups: JobGroups) -> None:
+        for choice in options:
+            self._flavors.confine(draft, list(choice))
+            if len(choice) > 1:
+                for name, account in choice.items():
+                    account.root.gpu_types = self._flavors.types[name]
+                if draft.gang and draft.gang.binds and draft.group:
+                    groups.rules[draft.group].same_gpu_type = True
+        accounts = tuple(dict.fromkeys(each for choice in options for each in choice.values()))
+        draft.seats += (Seat(KUEUE, queue, self._policy(queue), accounts),)
+        # An admitted pod that waits has its quota already, as a promise.
+        for account in accounts if draft.host or draft.wants_quota else ():
+            self._ceilings.join(draft, account)
+
+    def _add_promises(self, options: Mapping[Draft, Options]) -> None:
+        """A Workload holds all of its quota from the moment that it is reserved."""
+        pods_of = defaultdict(list)
+        for draft in options:
+            if workload := self._workloads.of(draft.pod):
+                pods_of[workload.id].append(draft)
+        for workload in self._workloads.admitted():
+            pods = pods_of[workload.id]
+            held = _granted_amounts(workload) | self._asked(pods, options)
+            held -= self._asked([draft for draft in pods if draft.host], options)
+            for (flavor, resource), amount in held.items():
+                if account := self._accounts.get((workload.admitted_by, flavor)):
+                    account.promised[resource] += amount
+
+    def _asked(self, pods: list[Draft], options: Mapping[Draft, Options]) -> _ByFlavor:
+        amounts = Counter[tuple[str, str]]()
+        for draft in pods:
+            for flavor, account in (item for choice in options[draft] for item in choice.items()):
+                total = self._ceilings.charges.total([draft], account.owed)
+                amounts.update({(flavor, resource): amount for resource, amount in total.items()})
+        return amounts
+
+    def _keep_those_that_would_queue_anew(self, queued: Collection[Draft]) -> None:
+        def trees(draft: Draft) -> set[Account]:
+            return {account.root for account in draft.seats[-1].accounts}
+
+        wanted = {root for draft in queued if draft.wants_quota for root in trees(draft)}
+        for draft in queued if wanted else ():
+            if draft.host and not wanted.isdisjoint(trees(draft)) and self._is_queued_alone(draft):
+                self._keep(draft)
+
+    def _is_queued_alone(self, draft: Draft) -> bool:
+        """Whether its Workload ends with it, as for the pods of a Deployment."""
+        if workload := self._workloads.of(draft.pod):
+            return [owner.kind for owner in workload.metadata.owner_references] == ["Pod"]
+        return draft.gang is None
+
+    def _keep(self, draft: Draft) -> None:
+        if draft.can_move:
+            draft.can_move = False
+            self._notes.untidy("running pod", draft.id, _REQUEUED)
+
+
+def _accounts(
+    queues: Mapping[str, api.ClusterQueue],
+    cohorts: Mapping[str, api.KueueCohort],
+    ceilings: Ceilings,
+) -> dict[_Key, Account]:
+    lenders: dict[str, api.ClusterQueue | api.KueueCohort] = {
+        f"kueue:{n}": q for n, q in queues.items()
+    }
+    lenders |= {f"cohort:{name}": cohort for name, cohort in cohorts.items()}
+    parents = {key: each.parent and f"cohort:{each.parent}" for key, each in lenders.items()}
+    # A cohort needs no object.
+    parents = dict.fromkeys(filter(None, parents.values()), "") | parents
+    offers: dict[str, dict[str, list[api.FlavorQuota]]] = defaultdict(lambda: defaultdict(list))
+    for key, lender in lenders.items():
+        for flavor in (flavor for group in lender.resource_groups for flavor in group.flavors):
+            offers[flavor.name][key] += flavor.resources
+    found: dict[_Key, Account] = {}
+    for flavor_name, quotas in offers.items():
+        keys = (upper for key in quotas for upper in lineage(key, parents))
+        accounts = ceilings.accounts("{}:" + flavor_name, {key: parents[key] for key in keys})
+        stated = {account: quotas.get(key, []) for key, account in accounts.items()}
+        for root in (account for account in accounts.values() if account.parent is None):
+            _add_amounts(root, stated)
+        found |= {
+            (name, flavor_name): accounts[key]
+            for name in queues
+            if (key := f"kueue:{name}") in accounts
+        }
+    return found
+
+
+def _add_amounts(root: Account, stated: Mapping[Account, list[api.FlavorQuota]]) -> None:
+    for account in root.bottom_up():
+        nominal = Counter({quota.name: quota.nominal_quota for quota in stated[account]})
+        for child in account.children:
+            nominal.update(child.owed)
+        if account.parent is None:
+            # Nothing is above the root of a cohort, so it has no claim on anyone.
+            account.most, account.owed = dict(nominal), {} if account.children else dict(nominal)
             return
-        if len(covered) > 1 and not self._flavors.keys() >= covered.keys():
-            draft.unmodelled += ("a queue whose ResourceFlavors are not in the dump",)
-            return
-        flavors = [name for name in covered if name in granted] or self._possible(covered, draft)
-        draft.awaits_flavor |= len(flavors) > 1 and not draft.pod.submitted
-        if len(flavors) > 1 and not self._differ_in_type(flavors):
-            flavors = flavors[:1]
-            if not draft.host:
-                self._notes.untidy("pending pod", draft.id, _FIRST_FLAVOR)
-        if len(flavors) > 1:
-            self._with_choice.update(flavors)
-            if not draft.pod.submitted and not draft.flavors:
-                draft.flavors = tuple(frozenset(self._types[name]) for name in flavors)
-            if draft.gang and draft.gang.binds and draft.group:
-                groups.rules[draft.group].same_gpu_type = True
-        if not flavors:
-            draft.waits_for = f"no flavor of its queue {queue} suits it"
-        known = [self._flavors[name] for name in flavors if name in self._flavors]
-        if known and all(flavor.node_labels for flavor in known):
-            alternatives = (api.exactly(flavor.node_labels) for flavor in known)
-            draft.node_rules += (api.NodeSelector.any_of(*alternatives),)
-        if not draft.pod.submitted:
-            draft.tolerations += tuple(t for flavor in known for t in flavor.tolerations)
-        for name in flavors:
-            for resource in covered[name]:
-                self._members[queue, (name, resource)].append(draft)
+        account.owed = dict(nominal)
+        for quota in stated[account]:
+            if quota.borrowing_limit is not None:
+                account.most[quota.name] = nominal[quota.name] + quota.borrowing_limit
+            if quota.lending_limit is not None:
+                account.reserved[quota.name] = max(0, nominal[quota.name] - quota.lending_limit)
 
-    def _possible(self, names: Collection[str], draft: Draft) -> list[str]:
-        """On admission, Kueue writes the flavor's labels into the pod's selector."""
-        suiting = [name for name in names if name not in self._flavors or self._suits(name, draft)]
-        if len(suiting) < 2 or not draft.pod.submitted or draft.host:
-            return suiting
-        selected = draft.pod.spec.node_selector.items()
-        return [n for n in suiting if self._flavors[n].node_labels.items() <= selected] or suiting
 
-    def _suits(self, name: str, draft: Draft) -> bool:
-        flavor, spec = self._flavors[name], draft.pod.spec
-        if draft.host:
-            return draft.host in self._nodes[name]
-        labels, tolerations = flavor.node_labels.items(), spec.tolerations + flavor.tolerations
-        if not self._nodes[name] or any(spec.node_selector.get(k, v) != v for k, v in labels):
-            return False
-        taints = (taint for taint in flavor.node_taints if taint.excludes)
-        return all(any(tolerates(own, taint) for own in tolerations) for taint in taints)
-
-    def _differ_in_type(self, flavors: list[str]) -> bool:
-        if not all(name in self._types for name in flavors):
-            return False
-        types = [kind for name in flavors for kind in self._types[name]]
-        return len(types) == len(set(types))
-
-    def _root(self, cohort: str) -> str:
-        """A cohort needs no object, so the root may be only a name."""
-        line = lineage(cohort, self._parents)
-        return (self._parents[line[-1]] or line[-1]) if line else cohort
-
-    def _ceiling(self, name: str, key: _Key) -> int:
-        """Its own quota, and what it may borrow of what the others may lend."""
-        queue, lent = self._queues[name], 0
-        for lender in self._lenders[self._root(queue.parent)]:
-            if lender is not queue and (quota := lender.quotas.get(key)):
-                lent += quota.nominal_quota if quota.lending_limit is None else quota.lending_limit
-        own = queue.quotas[key]
-        borrowed = lent if own.borrowing_limit is None else min(lent, own.borrowing_limit)
-        return own.nominal_quota + borrowed
+def _policy(stated: api.QueuePreemption) -> Policy:
+    across = stated.reclaim_within_cohort
+    while_borrowing = stated.borrow_within_cohort == "LowerPriority"
+    policy = Policy(
+        preempts="lower" if while_borrowing else "lower if it fits",
+        reclaims="any" if across == "Any" else "lower" if across == "LowerPriority" else "never",
+        reclaims_by_any_level=True,
+        borrower_evicts_up_to=stated.threshold if while_borrowing else None,
+    )
+    preempts = stated.within_cluster_queue in ("LowerPriority", "LowerOrNewerEqualPriority")
+    return policy if preempts else policy._replace(preempts="never")
 
 
 def _granted_flavors(pod: api.Pod, workload: api.KueueWorkload | None) -> set[str]:
-    """Those with which its part of the Workload was admitted."""
-    assignments, name = (
-        workload.assignments if workload else (),
-        pod.metadata.mark(marks.KUEUE_POD_SET),
-    )
-    own = (each for each in assignments if each.name == name or len(assignments) == 1)
-    return {flavor for each in own for flavor in each.flavors.values()}
+    """Those with which its part of the Workload was admitted, or else any part."""
+    assignments = workload.assignments if workload else ()
+    own = [each for each in assignments if each.name == pod.metadata.mark(marks.KUEUE_POD_SET)]
+    return {flavor for each in own or assignments for flavor in each.flavors.values()}
+
+
+def _granted_amounts(workload: api.KueueWorkload) -> _ByFlavor:
+    amounts = Counter[tuple[str, str]]()
+    for pod_set, granted, count in workload.admitted_sets():
+        template = pod_set.template
+        request = pod_request(api.Pod(metadata=template.metadata, spec=template.spec)) | {"pods": 1}
+        admitted = granted.count or pod_set.count or 1
+        for resource, flavor in granted.flavors.items():
+            asked = request.get(resource, 0) * unit_of(resource) * admitted
+            amounts[flavor, resource] += (
+                granted.resource_usage.get(resource, asked) * count // admitted
+            )
+    return amounts

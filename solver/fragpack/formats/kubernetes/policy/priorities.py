@@ -1,6 +1,6 @@
 """Kubernetes priorities as ranks, and as weights."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.drafts import Draft
@@ -21,7 +21,7 @@ class Priorities:
         if any(classes[name].global_default for name in self._never):
             self._never.add("")
 
-    def _of_pod(self, draft: Draft) -> int:
+    def of_pod(self, draft: Draft) -> int:
         spec = draft.pod.spec
         if spec.priority is not None:
             return spec.priority
@@ -36,7 +36,7 @@ class Priorities:
 
     def factors(self, batch: Sequence[Draft]) -> dict[str, float]:
         """By pod: 1 for the batch's lowest priority, and ten times as much for each step up."""
-        values = {draft.id: self._of_pod(draft) for draft in batch}
+        values = {draft.id: self.of_pod(draft) for draft in batch}
         levels = sorted(set(values.values()))
         step = min(_STEP, _WIDEST_RATIO ** (1 / max(1, len(levels) - 1)))
         factors = {value: round(step**level, 6) for level, value in enumerate(levels)}
@@ -51,25 +51,10 @@ class Priorities:
             elif gang and gang.priority_class:
                 draft.rank = self._of_class(gang.priority_class, draft)
             else:
-                draft.rank = self._of_pod(draft)
+                draft.rank = self.of_pod(draft)
+            draft.priority = draft.rank
 
-    def hold_back_non_preempting(
-        self, drafts: Collection[Draft], groups: Mapping[str, list[Draft]]
-    ) -> None:
-        """Only a higher rank evicts, so a pod that must not evict gets the lowest victim's rank."""
-        ranks = [d.rank for d in drafts if d.host and d.can_be_evicted and not d.unmodelled]
-        if (lowest := min(ranks, default=None)) is None:
-            return
-        for draft in drafts:
-            if draft.host or draft.rank <= lowest or not self._never_preempts(draft):
-                continue
-            for member in groups.get(draft.group, [draft]):
-                member.rank = lowest
-                member.can_be_evicted = False
-            reading = "with preemptionPolicy Never: ranked with the lowest pod that may be evicted"
-            self._notes.untidy("pending pod", draft.id, reading)
-
-    def _never_preempts(self, draft: Draft) -> bool:
+    def never_preempts(self, draft: Draft) -> bool:
         spec, gang = draft.pod.spec, draft.gang
         if gang and (gang.never_preempts or gang.priority_class in self._never - {""}):
             return True

@@ -1,0 +1,141 @@
+"""What a quota counts a pod for, which may depend on the nodes that the pod could get."""
+
+from collections.abc import Collection, Hashable, Iterable
+
+from fragpack.formats.builder import divide_up
+from fragpack.formats.kubernetes import api, quantity
+from fragpack.formats.kubernetes.drafts import Draft
+from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.eligibility import Selectors, excluding_taints, tolerates
+from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus.cards import CardType
+from fragpack.formats.kubernetes.gpus.inventory import Inventory
+from fragpack.formats.kubernetes.gpus.shares import WHOLE, GpuRequest
+from fragpack.formats.kubernetes.policy.accounts import Billionths
+
+ANY_GPU = "gpu"
+"""Stands for cards and shares of cards, however they are asked for."""
+_LIMITS = "limits."
+_HAMI_MEMORY, _HAMI_CORES = HAMI_LIMITS = (
+    _LIMITS + schemes.HAMI.memory,
+    _LIMITS + schemes.HAMI.cores,
+)
+# Kubernetes ignores a quota on the limits of any other resource.
+_POD_LIMITS = ("limits.cpu", "limits.memory", "limits.ephemeral-storage")
+
+
+def unit_of(resource: str) -> int:
+    """In billionths."""
+    if resource == ANY_GPU:
+        return quantity.NANO // schemes.WHOLE_CARD
+    return quantity.unit_of(resource.removeprefix(_LIMITS))
+
+
+class Charges:
+    def __init__(self, dump: Dump, inventory: Inventory, selectors: Selectors) -> None:
+        self._nodes, self._cards, self._selectors = dump.nodes, inventory.cards, selectors
+        self._hosts: dict[Hashable, frozenset[str]] = {}
+        self._kinds_among: dict[frozenset[str], set[CardType]] = {}
+        self._all_kinds = set(inventory.type_names)
+        self.all_gpu_units = schemes.WHOLE_CARD * sum(len(c.usable) for c in self._cards.values())
+
+    def of(self, draft: Draft, resource: str) -> int:
+        """In whole units, on the node where it is most."""
+        if resource == "pods":
+            return 1
+        if resource in _POD_LIMITS:
+            return divide_up(
+                _limit(draft.pod.spec, resource.removeprefix(_LIMITS)), unit_of(resource)
+            )
+        if (request := draft.gpus) and resource == ANY_GPU:
+            return request.cards * max(self.units_of_a_gpu(draft), default=schemes.WHOLE_CARD)
+        if request and resource in HAMI_LIMITS:
+            kinds = (kind for kind in self._kinds(draft) if kind.scheme == schemes.HAMI.name)
+            return max((_hami_charge(request, kind, resource) for kind in kinds), default=0)
+        return draft.request.get(resource, 0)
+
+    def total(self, drafts: Collection[Draft], resources: Iterable[str]) -> Billionths:
+        """Without the resources of which they ask for none."""
+        sums = {name: sum(self.of(draft, name) for draft in drafts) for name in resources}
+        return {name: units * unit_of(name) for name, units in sums.items() if units}
+
+    def units_of_a_gpu(self, draft: Draft) -> set[int]:
+        """On each type of card that it has or could get."""
+        if (request := draft.gpus) is None:
+            return set()
+        if len(anywhere := set(map(request.units_on, self._all_kinds)) - {0}) < 2:
+            return anywhere
+        return set(map(request.units_on, self._kinds(draft))) - {0}
+
+    def _kinds(self, draft: Draft) -> set[CardType]:
+        if draft.host in self._cards and not draft.can_move:
+            return {self._cards[draft.host].type}
+        if (hosts := self.hosts(draft)) not in self._kinds_among:
+            self._kinds_among[hosts] = {self._cards[n].type for n in hosts if n in self._cards}
+        own = {self._cards[draft.host].type} if draft.host in self._cards else set()
+        return self._kinds_among[hosts] | own
+
+    def hosts(self, draft: Draft, more: tuple[api.Toleration, ...] = ()) -> frozenset[str]:
+        """The nodes that its labels, tolerations and GPUs allow, however full they are."""
+        spec, selector = draft.pod.spec, draft.node_selector
+        rules = tuple(filter(None, (spec.node_affinity, *draft.node_rules)))
+        tolerations = spec.tolerations + draft.tolerations + draft.assumed_tolerations + more
+        requests = tuple(filter(None, (draft.gpus, *draft.later_gpus)))
+        if (key := (*selector.items(), rules, tolerations, requests)) not in self._hosts:
+            found = self._selectors.index.matching(api.exactly(selector))
+            found = found.intersection(*map(self._selectors.nodes_meeting, rules))
+            self._hosts[key] = frozenset(
+                name
+                for name in found
+                if self._tolerates(tolerations, name)
+                and (not requests or any(self._serves(name, request) for request in requests))
+            )
+        return self._hosts[key]
+
+    def fits_a_node(self, draft: Draft) -> bool:
+        """False if none of its hosts would hold its CPU and memory even when empty."""
+        needs = self.total([draft], ("cpu", "memory")).items()
+        rooms = (self._nodes[name].allocatable for name in self.hosts(draft))
+        return any(all(amount <= room.get(name, 0) for name, amount in needs) for room in rooms)
+
+    def _tolerates(self, tolerations: tuple[api.Toleration, ...], node: str) -> bool:
+        taints = excluding_taints(self._nodes[node])
+        return all(any(tolerates(own, taint) for own in tolerations) for taint in taints)
+
+    def _serves(self, node: str, request: GpuRequest) -> bool:
+        if (cards := self._cards.get(node)) is None or not request.units_on(cards.type):
+            return False
+        return request.cards <= len(cards.usable) * cards.type.replicas
+
+
+def counts_cards(draft: Draft, resource: str) -> bool:
+    """Whether what the pod is charged of the resource is the cards or shares that it gets."""
+    if resource == ANY_GPU:
+        return True
+    if draft.later_gpus:
+        return False  # It is charged for more than the shape that it gets.
+    if draft.gpus is None:
+        # A running pod that shares another's claim holds no cards of its own.
+        return resource.endswith(schemes.CLASS_SUFFIX) and bool(draft.host)
+    return draft.gpus.resource == resource or resource.endswith(schemes.CLASS_SUFFIX)
+
+
+def _limit(spec: api.PodSpec, resource: str) -> int:
+    """In billionths."""
+    if spec.resources and resource in spec.resources.limits:
+        return spec.resources.limits[resource] + spec.overhead.get(resource, 0)
+    lasting = starting = 0
+    for container in spec.init_containers:
+        together = lasting + container.resources.limits.get(resource, 0)
+        if container.restart_policy == "Always":
+            lasting = together
+        starting = max(starting, together)
+    lasting += sum(container.resources.limits.get(resource, 0) for container in spec.containers)
+    return max(lasting, starting) + spec.overhead.get(resource, 0)
+
+
+def _hami_charge(request: GpuRequest, kind: CardType, resource: str) -> int:
+    """HAMi counts what it hands out on each card, also for a percentage or a whole card."""
+    if resource == _HAMI_MEMORY:
+        return request.cards * max(share.memory_on(kind) for share in request.shares)
+    return request.cards * max(100 if share == WHOLE else share.cores for share in request.shares)
