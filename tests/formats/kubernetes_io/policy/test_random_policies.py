@@ -245,7 +245,8 @@ class World:
 @pytest.mark.parametrize("system", ["kueue", "kai", "volcano", "elastic", "koordinator"])
 def test_every_eviction_is_allowed_for_a_pod_that_needs_it(system):
     reclaimed = preempted = 0
-    for seed in range(SEEDS):
+    # In the last two, a new pod could make its department borrow, for an outsider's sake.
+    for seed in (*range(SEEDS), 365, 586):
         world = World(system, random.Random(seed))
         victims, placed, after = world.carried_out(
             best_plan(Imported(*world.objects(), evict=True))

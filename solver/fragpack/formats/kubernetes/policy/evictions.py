@@ -18,6 +18,8 @@ from fragpack.formats.kubernetes.policy.rights import Claimant, Rights, Victim, 
 from fragpack.formats.notes import Notes
 
 _Nodes = frozenset[str]
+_Standing = tuple[bool, int]
+"""Whether a waiting pod has a claim, and its rank. The greater is of an earlier stage."""
 _LOWERED = "ranked lower, so that no plan evicts what the scheduler would not"
 _EVICTS_LESS = (
     "with fewer victims than the scheduler allows, as policy protects those from other pods"
@@ -50,7 +52,7 @@ class _Waiting:
     allowed: set[_Running]
     barred: set[_Running]
 
-    def standing(self, preemptible: Set[_Running]) -> tuple[bool, int]:
+    def standing(self, preemptible: Set[_Running]) -> _Standing:
         """The best claim and rank with which they reach none that is barred."""
         ranks = [each.rank for each in self.barred & preemptible]
         return self.has_claim and not ranks, min([self.rank, *ranks])
@@ -82,8 +84,7 @@ def obey_policies(
     # Only claims that were weighed here may stand.
     for draft in pending:
         draft.reclaims = not any(each.guaranteed for seat in draft.seats for each in seat.accounts)
-    for kind in waiting:
-        has_claim, rank = kind.standing(preemptible)
+    for kind, (has_claim, rank) in _standings(waiting, preemptible).items():
         evicts_less = kind.victims(kind.has_claim, kind.rank) - (
             kind.victims(has_claim, rank) & preemptible
         )
@@ -115,6 +116,40 @@ def _grow(waiting: list[_Waiting]) -> set[_Running]:
             highest = max(each.rank for each in gained)
             spared |= {each for each in kind.barred if highest >= rank or each.rank <= highest}
     return preemptible
+
+
+def _standings(waiting: list[_Waiting], preemptible: Set[_Running]) -> dict[_Waiting, _Standing]:
+    """A new pod counts towards its guarantee, which then gives up lower pods to outsiders.
+
+    For an outsider's sake, a plan could make room for it by evicting one that is barred to it. If
+    so, it gets a rank with which it does not count.
+    """
+    standings = {kind: kind.standing(preemptible) for kind in waiting}
+    under = {each: _guarantees(each.pods) for each in preemptible}
+    own = {kind: _guarantees(kind.pods) for kind in waiting}
+    first_outsider: dict[Account, _Standing] = {}
+    lowest_victim: dict[Account, int] = {}
+    for kind, standing in sorted(standings.items(), key=lambda item: item[1], reverse=True):
+        for victim in kind.victims(*standing) & preemptible:
+            for account in under[victim] - own[kind]:
+                first_outsider.setdefault(account, standing)
+                lowest_victim[account] = min(victim.rank, lowest_victim.get(account, victim.rank))
+    for kind, (has_claim, rank) in standings.items():
+        if barred := [each.rank for each in kind.barred & preemptible]:
+            risky = (
+                a
+                for a in own[kind]
+                if a in first_outsider and first_outsider[a] > (False, min(barred))
+            )
+            standings[kind] = has_claim, min([rank, *(lowest_victim[account] for account in risky)])
+    return standings
+
+
+def _guarantees(pods: list[Draft]) -> set[Account]:
+    accounts = {account for draft in pods for seat in draft.seats for account in seat.accounts}
+    return {
+        each for account in accounts for each in account.upwards() if each.guaranteed in each.owed
+    }
 
 
 def _kinds(
