@@ -253,6 +253,15 @@ def test_what_a_volcano_queue_gives_back(spec, size, evicted):
     assert outcome(evicting(*queues, *pods))[1] == evicted
 
 
+def test_a_parents_capability_does_not_lower_what_a_volcano_queue_deserves():
+    top, lower = (
+        volcano_queue("top", capability={GPU: 2}),
+        volcano_queue("b", parent="top", deserved={GPU: 4}),
+    )
+    pods = [*several(4, "volcano", "b", on="n"), queued("volcano", "a", "p", 2)]
+    assert outcome(evicting(top, lower, volcano_queue("a", deserved={GPU: 2}), *pods)) == ("", "")
+
+
 def test_volcano_queues_that_share_by_weight_give_nothing_back():
     queues = [volcano_queue("a", guarantee={"resource": {GPU: 2}}), volcano_queue("b")]
     pods = [*several(4, "volcano", "b", on="n"), queued("volcano", "a", "p", 2)]

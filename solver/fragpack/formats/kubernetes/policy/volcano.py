@@ -75,10 +75,13 @@ def _add_amounts(root: Account, queues: dict[Account, api.VolcanoQueue], dump: D
                 name: min(most, ceilings[upper].get(name, most))
                 for name, most in account.most.items()
             }
+    is_flat = len(below) == len(root.children)
     for account in below:
         deserved = Counter(queues[account].deserved)
         deserved |= sum((Counter(each.owed) for each in account.children), Counter[str]())
-        clipped = {name: min(n, ceilings[account].get(name, n)) for name, n in deserved.items()}
+        # In a hierarchy, Volcano does not clip it.
+        ceiling = ceilings[account] if is_flat else {}
+        clipped = {name: min(n, ceiling.get(name, n)) for name, n in deserved.items()}
         # A pod may reclaim if any one of its resources is within `deserved`, so GPUs are enough.
         owed = Counter(clipped) | Counter(account.floor)
         account.owed = {name: amount for name, amount in owed.items() if name not in _NATIVE}
