@@ -250,3 +250,11 @@ def test_too_deep_a_tree_is_refused():
     queues = [kai_queue(f"q{n}", f"q{n + 1}", gpu=UNLIMITED) for n in range(2000)]
     with pytest.raises(InputError, match=r"dump: queue 'q\d+' is below too many others"):
         Imported(gpu_node(), *queues, queued("kai", "q0", "p", 1))
+
+
+def test_a_pod_whose_pod_group_kai_does_not_make_is_planned():
+    marks = {"kai.scheduler/skip-podgrouper": "true"}
+    pods = several(2, "kai", "a", annotations=marks)
+    assert (
+        outcome(Imported(gpu_node(), kai_queue("a", gpu=UNLIMITED), *pods, strict=True))[0] == "aa"
+    )

@@ -83,7 +83,7 @@ class Seat(NamedTuple):
 KUEUE, KAI, VOLCANO, ELASTIC_QUOTA = "kueue", "kai", "volcano", "elasticquota"
 
 
-class Ledger:
+class AccountLedger:
     """What the accounts of some trees hold. To those above it, an account holds its reserve."""
 
     def __init__(self, roots: Iterable[Account]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from fragpack.formats.builder import QuotaFields, divide_up
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.gpus import schemes
-from fragpack.formats.kubernetes.policy.accounts import Account, Ledger
+from fragpack.formats.kubernetes.policy.accounts import Account, AccountLedger
 from fragpack.formats.kubernetes.policy.charges import ANY_GPU, Charges, counts_cards, unit_of
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError
@@ -66,9 +66,9 @@ class Ceilings:
         if account.is_under_cycle:
             draft.waits_for = "its queue is under a cycle of parents"
 
-    def ledger(self, accounts: Iterable[Account]) -> Ledger:
+    def ledger(self, accounts: Iterable[Account]) -> AccountLedger:
         """Of the trees of these accounts, with their running pods."""
-        ledger = Ledger(roots := {account.root for account in accounts})
+        ledger = AccountLedger(roots := {account.root for account in accounts})
         for account in (each for root in roots for each in root.bottom_up()):
             running = [draft for draft in self.members.get(account, ()) if draft.host]
             ledger.add(account, self.charges.total(running, resources_of(account)))

@@ -14,7 +14,7 @@ from fragpack.formats.kubernetes.gangs.groups import JobGroups
 from fragpack.formats.kubernetes.policy.accounts import Account
 from fragpack.formats.kubernetes.policy.ceilings import Ceilings
 from fragpack.formats.kubernetes.policy.priorities import Priorities
-from fragpack.formats.kubernetes.policy.rights import Claimant, Rights, Victim, may_evict
+from fragpack.formats.kubernetes.policy.rights import Claimant, Evictee, Rights, may_evict
 from fragpack.formats.notes import Notes
 
 _Nodes = frozenset[str]
@@ -30,7 +30,7 @@ _EVICTS_LESS = (
 class _Running:
     """Pods that every waiting pod treats alike."""
 
-    victim: Victim
+    victim: Evictee
     rank: int
     pods: list[Draft] = field(default_factory=list)
 
@@ -199,7 +199,7 @@ class _Rivals:
             for account in kind.claimant.seat.accounts if kind.claimant.seat else ():
                 highest[account] = max(kind.rank, highest.get(account, kind.rank))
         wanted = {id for kind in kinds for id in kind.quotas}
-        found: dict[tuple[Victim, int, frozenset[_Nodes | str]], _Running] = {}
+        found: dict[tuple[Evictee, int, frozenset[_Nodes | str]], _Running] = {}
         self._holders: dict[_Nodes | str, set[_Running]] = defaultdict(set)
         for pods in submissions:
             victim, rank = rights.victim(pods), pods[0].rank

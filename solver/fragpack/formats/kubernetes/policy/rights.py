@@ -33,7 +33,7 @@ class Claimant(NamedTuple):
     has_claim: bool = False
 
 
-class Victim(NamedTuple):
+class Evictee(NamedTuple):
     """A running gang or pod."""
 
     priority: int
@@ -44,7 +44,7 @@ class Victim(NamedTuple):
     """The accounts from which other queues may take it back, with the ones above that borrow."""
 
 
-def may_evict(claimant: Claimant, victim: Victim) -> bool:
+def may_evict(claimant: Claimant, victim: Evictee) -> bool:
     if claimant.never_preempts:
         return False
     if (seat := claimant.seat) is None:
@@ -63,7 +63,7 @@ def may_evict(claimant: Claimant, victim: Victim) -> bool:
 
 
 def _may_reclaim(
-    claimant: Claimant, seat: Seat, own: Account, victim: Victim, theirs: Account
+    claimant: Claimant, seat: Seat, own: Account, victim: Evictee, theirs: Account
 ) -> bool:
     policy, is_lower = seat.policy, victim.priority < claimant.priority
     if theirs not in victim.lent or policy.reclaims == "never":
@@ -147,7 +147,7 @@ class Rights:
             return any(each in self._now.would_borrow(each, asked[each]) for each in asked)
         return seat.policy.preempts == "lower"
 
-    def victim(self, pods: list[Draft]) -> Victim:
+    def victim(self, pods: list[Draft]) -> Evictee:
         seats, lent = _seats(pods), set[Account]()
         for seat in seats:
             for account in seat.accounts if seat.policy.is_reclaimed else ():
@@ -156,9 +156,9 @@ class Rights:
                 if size and self._keeps_floor(account, size):
                     lent.update(each for each in account.upwards() if self._lends(each))
         priorities = max(d.priority for d in pods), max(map(self._pod_priority, pods))
-        return Victim(*priorities, seats, frozenset(lent))
+        return Evictee(*priorities, seats, frozenset(lent))
 
-    def guarded(self, victim: Victim) -> list[Account]:
+    def guarded(self, victim: Evictee) -> list[Account]:
         """Its accounts whose guarantee gives it up for no pod but their own."""
         accounts = (each for seat in victim.seats for each in seat.accounts)
         return [
