@@ -131,10 +131,10 @@ def _scattered(
             tightest = sorted(range(len(room.gpu_slots)), key=room.gpu_slots.__getitem__)
             slots = [s for s in tightest if room.gpu_slots[s] >= job.gpu_units]
             slots = slots[: job.gpu_count]
-            if len(slots) < job.gpu_count or room.shortfall(job, slots):
+            if len(slots) < job.gpu_count or room.shortfall(job, slots, None):
                 continue
             if not excluding_rule(job, room.machine):
-                room.take(job, slots)
+                room.take(job, slots, None)
                 spot = {"machine": room.machine.id, "slots": slots}
                 running.append(fragpack.RunningJob(id=job.id, **demand_fields(job), **spot))
                 break

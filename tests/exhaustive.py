@@ -1,7 +1,7 @@
 """The optimum of a tiny instance by trying every plan, judged by the checker alone."""
 
 import math
-from itertools import combinations
+from itertools import combinations, product
 
 import fragpack
 from fragpack.checker import Cluster, check, objective_of, stages_of
@@ -62,15 +62,15 @@ def _eviction_sets(jobs, rooms):
     for count in range(len(jobs) + 1):
         for victims in combinations(jobs, count):
             for job in victims:
-                rooms[job.machine].release(job, job.slots)
+                rooms[job.machine].release(job, job.slots, job.starts)
             yield [job.id for job in victims]
             for job in victims:
-                rooms[job.machine].take(job, job.slots)
+                rooms[job.machine].take(job, job.slots, job.starts)
 
 
 def _move_sequences(movable, budget, rooms, moves, seen):
     """Each set of moves that some order carries out. `rooms` show its outcome when it is given."""
-    outcome = frozenset((row.job, row.machine, *row.slots) for row in moves)
+    outcome = frozenset((row.job, row.machine, *row.slots, *(row.starts or ())) for row in moves)
     if outcome in seen:
         return
     seen.add(outcome)
@@ -79,11 +79,11 @@ def _move_sequences(movable, budget, rooms, moves, seen):
         return
     for job in movable:
         if all(row.job != job.id for row in moves):
-            rooms[job.machine].release(job, job.slots)
+            rooms[job.machine].release(job, job.slots, job.starts)
             for move in _visit_spots(job, rooms):
-                if (move.machine, move.slots) != (job.machine, sorted(job.slots)):
+                if _spot(move) != _spot(job):
                     yield from _move_sequences(movable, budget, rooms, [*moves, move], seen)
-            rooms[job.machine].take(job, job.slots)
+            rooms[job.machine].take(job, job.slots, job.starts)
 
 
 def _with_replicas(instance, rooms):
@@ -101,7 +101,7 @@ def _replicas(kinds, rooms, number, least_spot=()):
     yield from _replicas(kinds[1:], rooms, number)
     choice = {"job": f"replica{number}", "service": kinds[0].service, "shape": kinds[0].shape}
     for row in _visit_spots(kinds[0], rooms):
-        if (spot := (row.machine, row.slots)) >= least_spot:
+        if (spot := _spot(row)) >= least_spot:
             for rest in _replicas(kinds, rooms, number + 1, spot):
                 yield [row.model_copy(update=choice), *rest]
 
@@ -132,10 +132,16 @@ def _visit_spots(job, rooms):
     for name, room in rooms.items():
         if excluding_rule(job, room.machine) is None:
             for slots in combinations(range(len(room.gpu_slots)), job.gpu_count):
-                if room.shortfall(job, slots) is None:
-                    room.take(job, slots)
-                    yield Placement(job=job.id, machine=name, slots=list(slots))
-                    room.release(job, slots)
+                allowed = [room.machine.starts_of(job.profile, slot) for slot in slots]
+                for starts in product(*allowed) if job.profile else [None]:
+                    if room.shortfall(job, slots, starts) is None:
+                        room.take(job, slots, starts)
+                        yield Placement(job=job.id, machine=name, slots=slots, starts=starts)
+                        room.release(job, slots, starts)
+
+
+def _spot(row):
+    return row.machine, sorted(zip(row.slots, row.starts or row.slots, strict=True))
 
 
 def assert_every_move_pays(instance, plan):

@@ -4,6 +4,7 @@ from itertools import combinations
 from random import Random
 
 from fragpack.model import COMPONENTS, Instance, Machine, RunningJob
+from fragpack.model.geometry import BUILT_IN_GEOMETRIES
 from fragpack.model.room import Room
 
 GPU_TYPES = ("A", "B")
@@ -97,13 +98,13 @@ def _running(rng, machines, groups, movable, draw=None):
         }
         job = RunningJob(**fields)
         choices = combinations(range(len(room.gpu_slots)), job.gpu_count)
-        spots = [list(slots) for slots in choices if room.shortfall(job, slots) is None]
+        spots = [list(slots) for slots in choices if room.shortfall(job, slots, None) is None]
         sized = not job.gpu_count or (
             job.units_on_card(room.card) and job.card_memory_needed <= room.card.memory
         )
         if spots and sized and len(running) < wanted:
             slots = rng.choice(spots)
-            room.take(job, slots)
+            room.take(job, slots, None)
             moving = {"movable": len(running) < movable, "move_cost": rng.choice([0, 0.5, 1, 4])}
             running.append(fields | moving | {"slots": slots})
     return running
@@ -430,3 +431,78 @@ def busy_choice_instance(seed, machine_count=12):
             group.clear()
             group |= kept | _sometimes(rng, 0.7, spread=spread, apart_labels=["zone"])
     return Instance(**data | _sometimes(rng, 0.5, now=0))
+
+
+# Few slices keep exhaustive search quick. As on real cards, the last is no start of the smallest.
+SMALL_CARD = {
+    "slices": 4,
+    "profiles": {
+        "one": {"size": 1, "starts": [0, 1, 2]},
+        "two": {"size": 2, "starts": [0, 2]},
+        "odd": {"size": 2, "starts": [1]},
+        "all": {"size": 4, "starts": [0]},
+    },
+}
+
+
+def cut_instance(seed):
+    """A `mixed_instance`, at times with choices or lending, in which some cards are cut."""
+    given = (mixed_instance, mixed_instance, choice_instance, lending_instance)[seed % 4](seed)
+    data = given.model_dump(exclude_defaults=True)
+    data["jobs"] = data["jobs"][: 4 - len(data.get("running", [])) // 2 - 2 * ("services" in data)]
+    return _with_cut_cards(Random(f"cut {seed}"), data, SMALL_CARD)
+
+
+def busy_cut_instance(seed, machine_count=12):
+    """As `cut_instance`, but with real cards, and too large for exhaustive search."""
+    draw = busy_lending_instance if seed % 2 else busy_choice_instance
+    data = draw(seed // 2, machine_count).model_dump(exclude_defaults=True)
+    geometry = BUILT_IN_GEOMETRIES["A100-80GB"].model_dump()
+    return _with_cut_cards(Random(f"busy cut {seed}"), data, geometry)
+
+
+def plainly_staged_cut_instance(seed):
+    return _plainly_staged(cut_instance(seed))
+
+
+def _with_cut_cards(rng, data, geometry):
+    """The type `A` is cut, and at times all are. Jobs that run there get instances or go."""
+    profiles, types = geometry["profiles"], rng.choice([["A"], ["A", "B", None]])
+    pairs = [(name, start) for name, each in profiles.items() for start in each["starts"]]
+    for machine in data["machines"]:
+        if machine.get("gpu_type") in types and (slots := machine.get("gpu_slots")):
+            machine |= {"geometry": "card", "gpu_slots": [100] * len(slots)}
+            offers = [rng.choice([None, rng.sample(pairs, rng.randint(0, 4))]) for _ in slots]
+            machine |= _sometimes(rng, 0.2, offers=offers)
+
+    def cut(demand):
+        for key in ("gpu_units", "gpu_memory", "min_gpu_memory", "gpu_type"):
+            demand.pop(key, None)
+        demand["profile"] = rng.choice([*profiles, *list(profiles)[:2]])
+        demand["gpu_count"] = demand.get("gpu_count") or 1
+
+    for owner in (*data["jobs"], *data.get("services", []), *(data.get("workload_types") or [])):
+        for demand in owner.get("shapes") or [owner]:
+            wants_gpu = demand.get("gpu_units") or demand.get("gpu_memory")
+            if wants_gpu and rng.random() < (0.6 if len(types) == 1 else 0.95):
+                cut(demand)
+    data |= {"geometries": {"card": geometry}}
+    machines = Instance(machines=data["machines"], geometries=data["geometries"], jobs=[]).machines
+    rooms, running = {machine.id: Room.of(machine) for machine in machines}, []
+    for fields in data.get("running", []):
+        room = rooms[fields["machine"]]
+        if room.holders and fields.get("slots"):
+            cut(fields)
+            free = [room.free_starts(RunningJob(**fields), slot) for slot in fields["slots"]]
+            if not all(free):
+                continue
+            fields["starts"] = list(map(rng.choice, free))
+            room.take(RunningJob(**fields), fields["slots"], fields["starts"])
+        running.append(fields)
+    members = [job.get("group") for job in (*data["jobs"], *running)]
+    for group in data.get("groups", []):
+        size = members.count(group["id"])
+        group["min_placed"] = min(group.get("min_placed", 0), size)
+        if size % 2 or not size:
+            group.pop("segment", None)
+    return Instance(**data | {"running": running})

@@ -66,7 +66,7 @@ class Imported:
         room = Room.of(self.machines[machine])
         for job in self.instance.running:
             if job.machine == machine:
-                room.take(job, job.slots)
+                room.take(job, job.slots, job.starts)
         return room.cpu_units // 1000, room.memory_units, room.gpu_slots
 
     def plan(self, spots):

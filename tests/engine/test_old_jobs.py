@@ -170,6 +170,6 @@ def test_a_reserved_job_has_its_room_when_the_time_comes(seed):
         room = Room.of(next(each for each in then.machines if each.id == first.machine))
         for running in then.running:
             if running.machine == first.machine:
-                room.take(running, running.slots)
+                room.take(running, running.slots, running.starts)
         assert room.gpu_slots.count(100) >= len(first.slots) and room.cpu_units >= 2
     assert plan.reservations or {each["id"] for each in old} & placed(plan)

@@ -133,10 +133,10 @@ def most_copies(job, room):
     """By trying every choice of slots."""
     best = 0
     for slots in combinations(range(len(room.gpu_slots)), job.gpu_count):
-        if room.shortfall(job, slots) is None:
-            room.take(job, slots)
+        if room.shortfall(job, slots, None) is None:
+            room.take(job, slots, None)
             best = max(best, 1 + most_copies(job, room))
-            room.release(job, slots)
+            room.release(job, slots, None)
     return best
 
 

@@ -16,7 +16,7 @@ def fits(job, room):
     roomiest = sorted(range(len(room.gpu_slots)), key=room.gpu_slots.__getitem__, reverse=True)
     slots = roomiest[: job.gpu_count]
     return len(slots) == job.gpu_count and not (
-        excluding_rule(job, room.machine) or room.shortfall(job, slots)
+        excluding_rule(job, room.machine) or room.shortfall(job, slots, None)
     )
 
 

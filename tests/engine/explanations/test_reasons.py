@@ -31,7 +31,7 @@ def spots_in(job, room):
     if job.gpu_count and not job.units_on_card(room.card):
         return []
     choices = combinations(range(len(room.gpu_slots)), job.gpu_count)
-    return [list(slots) for slots in choices if room.shortfall(job, slots) is None]
+    return [list(slots) for slots in choices if room.shortfall(job, slots, None) is None]
 
 
 def large_slots(job, room):

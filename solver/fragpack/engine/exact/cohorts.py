@@ -215,7 +215,8 @@ class Cohorts:
                 held = tuple(self.amount(limit, shapes[job], home) for limit in limits)
                 if problem.limits.has_guarantees:
                     held += tuple(problem.limits.covers[limits, problem.machines.gpu_kind[home]])
-                place = (shapes[job], domains, held) if self._merge_running else job
+                is_cut = problem.machines.is_cut[home]
+                place = (shapes[job], domains, held, is_cut) if self._merge_running else job
             prices = tuple(sum(cost[member] for member in jobs) for cost in costs)
             traits = (item, group, limits, place, len(jobs), standings[job], optional[job], prices)
             pooled = group == NONE and not by_kind and survives[job] == NONE

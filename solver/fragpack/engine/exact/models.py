@@ -1,6 +1,8 @@
 """The models of the machines' room, and which problems each of them supports."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -8,6 +10,7 @@ import numpy as np
 
 from fragpack.engine.exact.aggregated.rooms import has_whole_gpus
 from fragpack.engine.incumbent import Incumbent
+from fragpack.engine.solvers.errors import TooLargeError
 from fragpack_heuristics.parameters import ExactParameters
 from fragpack_heuristics.problem import Problem
 from fragpack_heuristics.rules import SCATTERING
@@ -15,6 +18,11 @@ from fragpack_heuristics.rules import SCATTERING
 if TYPE_CHECKING:
     from fragpack.engine.exact.aggregated.counts import CountedPacking
     from fragpack.engine.exact.aggregated.flow import FlowPacking
+    from fragpack.engine.exact.job_rules import JobRules
+    from fragpack.engine.exact.packing import Packing
+
+# About so many, each of which has a variable where an uncut slot has one.
+_STARTS_OF_A_PROFILE = 4
 
 
 class ExactModel(ABC):
@@ -59,20 +67,44 @@ class OrderedModel(DirectModel):
 
 
 class AggregatedModel(ExactModel):
-    """For whole GPUs."""
+    """For whole GPUs and cut cards."""
 
     def supports(self, problem: Problem) -> bool:
         return suits_aggregation(problem, self._parameters)
 
     def solve(self, incumbent: Incumbent, level: int, deadline: float, workers: int) -> bool:
+        from fragpack.engine.exact.aggregated.cards import CardPacking
+        from fragpack.engine.exact.aggregated.pools import needs_own_pool
+
+        parameters, problem = self._parameters, incumbent.problem
+        most = self._most_size(
+            parameters.aggregated_size_at_once, parameters.aggregated_size_per_second
+        )
+        uncut = partial(self._packing(), most_size=most)
+        if not problem.machines.cut.size:
+            return self._solve_with(uncut, incumbent, level, deadline, workers)
+        # Pooled, the model is small and gives a bound. Where that is not met, some machines part.
+        apart = needs_own_pool(problem)
+        pooled = partial(CardPacking, uncut=uncut, apart=apart & False, most_size=most)
+        solved = self._solve_with(pooled, incumbent, level, deadline, workers)
+        if solved and apart.any() and not incumbent.is_closed(level):
+            parted = partial(pooled, apart=apart)
+            with suppress(TooLargeError):
+                return self._solve_with(parted, incumbent, level, deadline, workers)
+        return solved
+
+    def _solve_with(
+        self,
+        packing: "Callable[[JobRules], Packing]",
+        incumbent: Incumbent,
+        level: int,
+        deadline: float,
+        workers: int,
+    ) -> bool:
         from fragpack.engine.exact.aggregated.search import solve_aggregated
         from fragpack.engine.exact.formulation import LevelRun
 
         parameters, groups = self._parameters, incumbent.problem.groups
-        most = self._most_size(
-            parameters.aggregated_size_at_once, parameters.aggregated_size_per_second
-        )
-        packing = partial(self._packing(), most_size=most)
         is_total = level == incumbent.problem.stage_count
         if is_total and groups.scatter_cost > 0 and np.isin(groups.kind, SCATTERING).any():
             # Without scatter the model is far easier, and its optimum is a good start and a bound.
@@ -124,8 +156,8 @@ def is_large_fleet(problem: Problem, parameters: ExactParameters) -> bool:
 
 
 def suits_aggregation(problem: Problem, parameters: ExactParameters) -> bool:
-    """Tiny problems with moves go to the direct model, which finds the fewest, and in order."""
-    if len(problem.movable) and is_tiny(problem, parameters):
+    """Tiny problems with moves or cut cards go to the direct model, which relaxes nothing."""
+    if (len(problem.movable) or problem.machines.cut.size) and is_tiny(problem, parameters):
         return False
     shapes = len(problem.shapes)
     return (
@@ -137,8 +169,6 @@ def suits_aggregation(problem: Problem, parameters: ExactParameters) -> bool:
 
 def direct_size(problem: Problem, parameters: ExactParameters) -> int:
     """Roughly the number of variables of the direct model, erring on the high side."""
-    if problem.machines.cut.size:
-        return 10**12
     shapes = np.unique(problem.jobs.shape[problem.batch])
     sizes = len(np.unique(problem.shapes.gpu_size[shapes]))
     estimator, movable = problem.estimator, len(problem.movable)
@@ -147,5 +177,6 @@ def direct_size(problem: Problem, parameters: ExactParameters) -> int:
     per_slot = 1 + max(sizes + movable + 2 * thresholds, arcs)
     per_machine = 1 + len(shapes) + movable + len(problem.groups) + 2 * len(estimator.workload)
     slots = int(problem.machines.open_slots.sum())
+    slots += (_STARTS_OF_A_PROFILE - 1) * int(np.count_nonzero(problem.machines.cut))
     # Jobs are merged into counts, but reading a solution back still takes time for each.
     return problem.machine_count * per_machine + slots * per_slot + len(problem.jobs)

@@ -7,7 +7,7 @@ import numpy as np
 from ortools.sat.python.cp_model import IntVar
 
 from fragpack.engine.exact.job_rules import JobRules
-from fragpack.engine.exact.terms import Costs, Terms, Values, each, negated, weighted
+from fragpack.engine.exact.terms import Costs, Terms, Values, each, negated
 from fragpack_heuristics.arrays import NONE, Ints
 
 # With more, the rule against spare replicas is left out of the model, which only relaxes it.
@@ -119,19 +119,11 @@ class ServiceRules:
         """Without it the demand is not met: now, or after a loss that becomes the worst."""
         model, most = self._model, self._demand - 1 - self._fixed.total()
         for count, own, supply in self._new:
-            reasons = [self._flag([(self._total, most + supply)])]
+            reasons = [model.flag([(self._total, most + supply)])]
             for lost in self._domains if self._survives else ():
                 if lost != own:
                     gone, lead = negated(self._supply[lost]), self._fixed[lost] - self._fixed[own]
                     is_short = self._total + gone, most + supply + self._fixed[lost]
                     is_worst = self._supply[own] + gone, lead + supply - 1
-                    reasons.append(self._flag([is_short, is_worst]))
+                    reasons.append(model.flag([is_short, is_worst]))
             model.add(count == 0).only_enforce_if([~reason for reason in reasons])
-
-    def _flag(self, rows: list[tuple[Terms, int]]) -> IntVar:
-        """1 only if each sum is at most its limit. The linear relaxation does not see this."""
-        model = self._model
-        flag = model.integer(1, all(model.at_start(terms) <= most for terms, most in rows))
-        for terms, most in rows:
-            model.add(weighted(terms) <= most).only_enforce_if(flag)
-        return flag

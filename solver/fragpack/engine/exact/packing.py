@@ -73,7 +73,7 @@ def assigned_layout(
         if problem.jobs.home[job] == NONE:
             _take_a_spot(state, job, spots.by_zone[zone])
     state.drop_spare_replicas()
-    is_doubtful = stuck or problem.may_justify.any()
+    is_doubtful = stuck or problem.may_justify.any() or problem.machines.cut.size
     return None if is_doubtful and state.fault() else state.layout(), stuck
 
 

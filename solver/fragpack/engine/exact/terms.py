@@ -57,6 +57,13 @@ class Model(CpModel):
             terms = [(count, amount // divisor) for count, amount in terms]
             self._add_row(terms, most // divisor, exact=False)
 
+    def flag(self, rows: list[tuple[Terms, int]]) -> IntVar:
+        """1 only if each sum is at most its limit. The linear relaxation does not see this."""
+        flag = self.integer(1, all(self.at_start(terms) <= most for terms, most in rows))
+        for terms, most in rows:
+            self.add(weighted(terms) <= most).only_enforce_if(flag)
+        return flag
+
     def equal(self, terms: Terms, amount: int = 0) -> None:
         self._add_row(terms, amount, exact=True)
 

@@ -23,7 +23,8 @@ class CountedPacking(Packing):
     def __init__(self, rules: JobRules, most_size: int) -> None:
         super().__init__(rules)
         self._model, self._cohorts, self._problem = rules.model, rules.cohorts, rules.problem
-        counts = sum(map(np.count_nonzero, rules.cohorts.copies))
+        uncut = ~rules.problem.machines.is_cut
+        counts = sum(np.count_nonzero(copies[uncut]) for copies in rules.cohorts.copies)
         if counts + rules.cohorts.zone_choices() > most_size:
             raise TooLargeError
         self._needs = [need_of(rules.problem, shape) for shape in range(len(rules.problem.shapes))]
@@ -38,8 +39,8 @@ class CountedPacking(Packing):
         at_start = Counter((cohorts.of(job).item, rules.start.machine[job]) for job in entering)
         copies = np.reshape(cohorts.copies, (len(cohorts.items), problem.machine_count)).T
         least_share = least_shares(problem).tolist()
-        for machine, most in enumerate(copies):
-            arriving = []
+        for machine in np.flatnonzero(~problem.machines.is_cut).tolist():
+            most, arriving = copies[machine], []
             for item in np.flatnonzero(most).tolist():
                 count = self._model.integer(most[item], at_start[item, machine])
                 self._arrivals.append((item, machine, count))
@@ -103,4 +104,4 @@ class CountedPacking(Packing):
         return spots
 
     def departures_of(self, jobs: list[int], value: Values) -> list[int]:
-        return [self._leaves[job].index for job in jobs]
+        return [self._leaves[job].index for job in jobs if job in self._leaves]

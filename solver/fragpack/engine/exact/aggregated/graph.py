@@ -109,7 +109,8 @@ class Graph:
         alike = defaultdict(list)
         for machine, row in enumerate(rows):
             residents = sorted(index[job] for job in cohorts.residents.get(machine, ()))
-            alike[(*row, *residents)].append(machine)
+            if not problem.machines.is_cut[machine]:
+                alike[(*row, *residents)].append(machine)
         return list(alike.values())
 
     def _machine_class(self, machines: list[int], least_share: int) -> MachineClass:

@@ -35,12 +35,13 @@ def least_shares(problem: Problem) -> Ints:
 
 
 def has_whole_gpus(problem: Problem) -> bool:
-    """Whether each job takes all that is free of its slots, and asks for something."""
+    """Whether each job asks for something, and takes all that is free of slots that are not cut."""
     asks = problem.shapes.demand.any(1) | (problem.shapes.slot_count > 0)
     return bool(
         asks[problem.jobs.shape].all()
-        and not problem.machines.cut.size
-        and (least_shares(problem) >= problem.machines.slot_units.T).all()
+        and (
+            (least_shares(problem) >= problem.machines.slot_units.T) | problem.machines.is_cut
+        ).all()
     )
 
 

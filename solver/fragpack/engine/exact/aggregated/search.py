@@ -83,6 +83,9 @@ class _Widening:
         self._best = np.array(self._model.start)
         self._value = self._model.at_start(self._objective.terms)
         self._prove(relaxation.bound)
+        if attempt.level.problem.machines.cut.size:
+            # The model lays each card out at its best, which the start may not have done.
+            attempt.offer(formulation, lambda count: self._model.start[count.index])
 
     def run(self) -> bool:
         attempt, relaxation = self._attempt, self._relaxation

@@ -41,6 +41,8 @@ class Constraints:
         capacities = self.variables.capacities(machine.index)
         for slot in machine.single_slots:
             self._fits(self.variables.slot_load(machine, slot), capacities[slot], machine)
+        for slot, at in machine.slices:
+            self._fits(machine.slice_load(slot, at), 1, machine)
         for flow in machine.flows:
             for leaving, entering in flow.balances():
                 self.model.add(leaving == entering)
@@ -59,9 +61,9 @@ class Constraints:
             wanted = [(machine.arrivals[at], self.variables.slot_count(at)) for at in items]
             carried = [count for flow in machine.flows for count in flow.carrying(share.units)]
             self.model.add(summed([*counts.values(), *carried]) == weighted(wanted))
-            if share.slot_count > 1:
-                for count in counts.values():
-                    self.model.add(count <= summed(machine.arrivals[at] for at in items))
+            for slot in machine.single_slots if share.slot_count > 1 else ():
+                jobs = summed(machine.arrivals[at] for at in items)
+                self.model.add(summed(machine.on_slot(share, slot)) <= jobs)
 
     def _moves_take_turns(self) -> None:
         """No two at once, which would let jobs swap between full machines."""
@@ -79,27 +81,36 @@ class Constraints:
             need = {
                 job: int(problem.shapes.demand[shape, resource]) for job, shape in shapes.items()
             }
-            self._never_overfull(free, need, list(machine.stays), movers)
+            self._never_overfull(free, need, list(machine.stays), list(movers.items()))
+        if problem.machines.is_cut[index]:
+            for use in machine.slices.values():
+                arriving = [(each.mover, n) for each, n in use.arriving if each.mover != NONE]
+                self._never_overfull(1, dict.fromkeys(shapes, 1), use.residents, arriving)
+            return
         need = {job: variables.units(shape, index) for job, shape in shapes.items()}
         for slot, capacity in enumerate(variables.capacities(index)):
             residents = [job for job in machine.stays if slot in problem.jobs.home_slots[job]]
-            arriving = {
-                share.mover: counts[slot]
+            arriving = [
+                (share.mover, counts[slot])
                 for share, counts in machine.shares.items()
                 if share.mover != NONE and slot in counts
-            }
+            ]
             self._never_overfull(capacity, need, residents, arriving)
 
     def _never_overfull(
-        self, capacity: int, need: dict[int, int], residents: list[int], arriving: dict[int, IntVar]
+        self,
+        capacity: int,
+        need: dict[int, int],
+        residents: list[int],
+        arriving: list[tuple[int, IntVar]],
     ) -> None:
         """After each turn, the residents yet to leave and the arrivals so far fit together."""
         room = capacity - sum(need[job] for job in residents)
-        if room == capacity or sum(need[job] for job in arriving) <= room:
+        if room == capacity or sum(need[job] for job, _ in arriving) <= room:
             return  # The load only grows towards the final one, or never reaches the capacity.
         turns = self.variables.turns
         events: list[tuple[IntVar | int, int, IntVar]] = [
-            (turns[job], need[job], arrives) for job, arrives in arriving.items()
+            (turns[job], need[job], arrives) for job, arrives in arriving
         ]
         for job in residents:
             counts = self.variables.rules.counts_of(job)

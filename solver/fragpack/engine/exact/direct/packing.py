@@ -1,12 +1,13 @@
 """The direct model: put together, solved for one level, and read back."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
 from ortools.sat.python import cp_model
 
 from fragpack.engine.exact.direct.constraints import Constraints
+from fragpack.engine.exact.direct.cut_estimate import CutEstimate
 from fragpack.engine.exact.direct.fragmentation import LinearEstimate
 from fragpack.engine.exact.direct.hints import Hints
 from fragpack.engine.exact.direct.variables import MachineVariables, Variables
@@ -16,6 +17,7 @@ from fragpack.engine.exact.packing import ItemSpot, Occupation, Packing
 from fragpack.engine.exact.terms import Values
 from fragpack.engine.solvers.cp_sat import LIGHT_PRESOLVE, solve_model
 from fragpack.engine.solvers.errors import SolverError
+from fragpack_heuristics.cuts import START_STEP
 from fragpack_heuristics.parameters import ExactParameters
 
 
@@ -37,7 +39,10 @@ class DirectPacking(Packing):
                 self.supply[item, variables.cohorts.zone(item, index)].append((count, 1))
             self.costs.append((machine.active, problem.machines.activation[index]))
             kind = problem.machines.gpu_kind[index]
-            if problem.machines.gpu[index] and problem.estimator.stranded_cost[kind]:
+            is_priced = problem.machines.gpu[index] and problem.estimator.stranded_cost[kind]
+            if is_priced and problem.machines.is_cut[index]:
+                self.costs += CutEstimate(variables, machine).linearise()
+            elif is_priced:
                 estimate = LinearEstimate(variables, machine)
                 self.costs += estimate.linearise()
                 hints.add_for_estimate(estimate)
@@ -65,19 +70,20 @@ class DirectPacking(Packing):
                 yield from [(item, [])] * value(count)
         flowing = [share for flow in machine.flows for share in flow.paths(value)]
         for share, counts in machine.shares.items():
-            undealt = {slot: value(count) for slot, count in counts.items()}
-            undealt |= Counter(slot for slot, units in flowing if units == share.units)
+            undealt: dict[int, list[int]] = defaultdict(list)
+            for position, count in counts.items():
+                undealt[position % START_STEP] += [position] * value(count)
+            for slot, units in flowing:
+                undealt[slot] += [slot] * (units == share.units)
             for item in machine.items_by_share[share]:
                 for _ in range(value(machine.arrivals[item])):
                     yield item, _deal(undealt, self.variables.slot_count(item))
 
 
-def _deal(undealt: dict[int, int], slot_count: int) -> list[int]:
+def _deal(undealt: dict[int, list[int]], slot_count: int) -> list[int]:
     """Taking from the slots with the most shares leaves distinct ones for each later job."""
-    slots = sorted(undealt, key=lambda slot: -undealt[slot])[:slot_count]
-    for slot in slots:
-        undealt[slot] -= 1
-    return sorted(slots)
+    slots = sorted(undealt, key=lambda slot: -len(undealt[slot]))[:slot_count]
+    return sorted(undealt[slot].pop() for slot in slots)
 
 
 def solve_directly(attempt: LevelRun, workers: int, *, ordered: bool) -> bool:

@@ -10,6 +10,7 @@ from fragpack.engine.exact.direct.flows import SlotFlow, arcs_below
 from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.terms import Terms
 from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.cuts import START_STEP, slices_in, slots_at
 from fragpack_heuristics.parameters import ExactParameters
 
 
@@ -20,6 +21,14 @@ class Share(NamedTuple):
     slot_count: int
     mover: int
     """The running job, if its own slots matter to the order of moves; or NONE."""
+    mig_profile: int = NONE
+
+
+class SliceUse(NamedTuple):
+    """Who may be on one slice of a cut card."""
+
+    arriving: list[tuple[Share, IntVar]]
+    residents: list[int]
 
 
 @dataclass
@@ -39,7 +48,21 @@ class MachineVariables:
     single_slots: list[int] = field(default_factory=list)
     """The slots that are in no flow."""
     shares: dict[Share, dict[int, IntVar]] = field(default_factory=dict)
-    """Per share and single slot, the arrivals that take it there."""
+    """Per share and position on a single slot, the arrivals that take it there."""
+    slices: dict[tuple[int, int], SliceUse] = field(
+        default_factory=lambda: defaultdict(lambda: SliceUse([], []))
+    )
+    """Per slot and slice."""
+
+    def on_slot(self, share: Share, slot: int) -> list[IntVar]:
+        counts = self.shares[share]
+        if share.mig_profile == NONE:
+            return [counts[slot]] if slot in counts else []
+        return [count for position, count in counts.items() if position % START_STEP == slot]
+
+    def slice_load(self, slot: int, at: int) -> Terms:
+        arriving, residents = self.slices[slot, at]
+        return [(count, 1) for _, count in arriving] + [(self.stays[job], 1) for job in residents]
 
 
 class Variables:
@@ -70,7 +93,10 @@ class Variables:
                 machine.hosted.append((item.shape, machine.arrivals[at]))
                 if share := self._share(at, index):
                     machine.items_by_share[share].append(at)
-        self._add_slots(machine)
+        if self.problem.machines.is_cut[index]:
+            self._add_instances(machine)
+        else:
+            self._add_slots(machine)
         self.machines.append(machine)
         return machine
 
@@ -99,6 +125,30 @@ class Variables:
                 if capacities[slot] >= share.units
             }
 
+    def _add_instances(self, machine: MachineVariables) -> None:
+        problem, index = self.problem, machine.index
+        machine.single_slots = [slot for slot, size in enumerate(self.capacities(index)) if size]
+        for share in machine.items_by_share:
+            counts = machine.shares[share] = {}
+            for slot in machine.single_slots:
+                for start, covered in self.instances(index, slot, share.mig_profile).items():
+                    count = counts[slot + START_STEP * start] = self.integer(1)
+                    for at in slices_in(covered):
+                        machine.slices[slot, at].arriving.append((share, count))
+        for job in machine.stays:
+            profile = problem.shapes.mig_profile[problem.jobs.shape[job]]
+            for position in problem.jobs.home_slots[job, : problem.slot_count[job]].tolist():
+                start, slot = divmod(position, START_STEP)
+                covered = problem.cuts.covered(problem.machines.cut[index, slot], profile, start)
+                for at in slices_in(covered):
+                    machine.slices[slot, at].residents.append(job)
+
+    def instances(self, machine: int, slot: int, profile: int) -> dict[int, int]:
+        """As `Cuts.instances`, without those that a fixed job is in the way of."""
+        machines = self.problem.machines
+        offered = self.problem.cuts.instances(machines.cut[machine, slot], profile).items()
+        return {start: own for start, own in offered if not own & machines.taken[machine, slot]}
+
     def capacities(self, machine: int) -> list[int]:
         return self.problem.machines.slot_units[machine].tolist()
 
@@ -113,11 +163,15 @@ class Variables:
         return [(count, int(demand[shape])) for shape, count in machine.hosted if demand[shape]]
 
     def slot_load(self, machine: MachineVariables, slot: int) -> Terms:
-        arriving = [(on[slot], share.units) for share, on in machine.shares.items() if slot in on]
+        arriving = [
+            (count, share.units)
+            for share in machine.shares
+            for count in machine.on_slot(share, slot)
+        ]
         return arriving + [
             (stays, self.units(self.problem.jobs.shape[job], machine.index))
             for job, stays in machine.stays.items()
-            if slot in self.problem.jobs.home_slots[job]
+            if slot in slots_at(self.problem.jobs.home_slots[job])
         ]
 
     def gpu_load(self, machine: MachineVariables) -> Terms:
@@ -133,4 +187,5 @@ class Variables:
             return None
         # Where no slot holds two such shares, a job's slots are distinct by themselves.
         alone = 2 * units > self.problem.machines.largest_slot[machine]
-        return Share(units, 1 if alone else slot_count, self.items[item].mover)
+        profile = int(self.problem.shapes.mig_profile[self.items[item].shape])
+        return Share(units, 1 if alone else slot_count, self.items[item].mover, profile)
