@@ -8,6 +8,7 @@ from incumbents import greedy_incumbent, in_plan_units
 from random_instances import (
     fleet_instance,
     plainly_staged_choice_instance,
+    plainly_staged_cut_instance,
     plainly_staged_lending_instance,
     tiny_instance,
 )
@@ -21,7 +22,7 @@ FAMILIES = {
     "choices": plainly_staged_choice_instance,
     "more choices": lambda seed: plainly_staged_choice_instance(seed + 100),
     "lending": plainly_staged_lending_instance,
-    "more lending": lambda seed: plainly_staged_lending_instance(seed + 100),
+    "cut cards": plainly_staged_cut_instance,
 }
 SEEDS = range(14, 30)
 

@@ -17,12 +17,20 @@ class RuleCase(NamedTuple):
 def plan_from(instance, text):
     """A plan from steps such as "a x 0 1, b y": job, machine, slots. Running jobs move.
 
-    A step such as "-r" evicts r.
+    A step such as "-r" evicts r, and a slot such as "0@4" has an instance that starts at 4.
     """
     steps = [step.split() for step in text.split(",") if step]
     evicted = [step[0][1:] for step in steps if step[0].startswith("-")]
     steps = [step for step in steps if not step[0].startswith("-")]
-    rows = [Placement(job=s[0], machine=s[1], slots=[int(slot) for slot in s[2:]]) for s in steps]
+    rows = [
+        Placement(
+            job=name,
+            machine=where,
+            slots=[int(slot.split("@")[0]) for slot in slots],
+            starts=[int(slot.split("@")[1]) for slot in slots if "@" in slot] or None,
+        )
+        for name, where, *slots in steps
+    ]
     running = {job.id for job in instance.running}
     placements = [row for row in rows if row.job not in running]
     return plan_of(instance, placements, [row for row in rows if row.job in running], evicted)
@@ -67,9 +75,57 @@ EVENLY = [{"id": "g", "spread": {"label": "rack", "max_skew": 1}}]
 TYPES = {"x": {"gpu_type": "S"}, "y": {"gpu_type": "T"}}
 PAIRS = [{"id": "g", "segment": {"label": "rack", "size": 2}}]
 Q = {"quotas": ["q"]}
+CUT = {"x": {"geometry": "A100-80GB"}, "y": {"geometry": "A100-80GB"}}
 NIC = {"resources": {"nic": 1}}
 
+
+def instance_job(id, profile, **fields):
+    return job(id, 0, profile=profile) | fields
+
+
+def instance_mover(id, profile, where, slot, start):
+    return instance_job(id, profile, machine=where, slots=[slot], starts=[start], movable=True)
+
+
 RULES = {
+    "instances do not overlap": rule(
+        "a x 0@4, b x 0@3",
+        "a x 0@0, b x 0@3",
+        "overlaps 'a'",
+        **CUT,
+        jobs=[instance_job("a", "3g.40gb"), instance_job("b", "1g.10gb")],
+    ),
+    "a start that the profile has": rule(
+        "a x 0@0", "a x 0@4", "only at 0", **CUT, jobs=[instance_job("a", "4g.40gb")]
+    ),
+    "a start that the card offers": rule(
+        "a x 1@0",
+        "a x 0@0",
+        "only at 4",
+        x=CUT["x"] | {"offers": [[("3g.40gb", 4)], None]},
+        jobs=[instance_job("a", "3g.40gb")],
+    ),
+    "instances on distinct cards": rule(
+        "a x 0@0 1@4",
+        "a x 0@0 0@4",
+        "distinct",
+        **CUT,
+        jobs=[instance_job("a", "3g.40gb", gpu_count=2)],
+    ),
+    "a profile needs a cut card": rule(
+        "a x 0@0", "a y 0@0", "does not offer", x=CUT["x"], jobs=[instance_job("a", "7g.80gb")]
+    ),
+    "a cut card takes only profiles": only_on_y("are cut", x=CUT["x"]),
+    "swap of instances": rule(
+        "r x 1@0, s x 0@0",
+        "r x 0@4, s x 0@0",
+        "overlaps 's'",
+        **CUT,
+        running=[
+            instance_mover("r", "3g.40gb", "x", 0, 0),
+            instance_mover("s", "3g.40gb", "x", 0, 4),
+        ],
+    ),
     "cpu": apart("CPU", jobs=[job("a", 10, cpu_units=16), job("b", 10, cpu_units=1)]),
     "memory": apart("memory", jobs=[job("a", 10, memory_units=57), job("b", 10)]),
     "extra resource": apart("nic", x=NIC, y=NIC, jobs=[job(id, 10, **NIC) for id in "ab"]),

@@ -224,6 +224,64 @@ def apart_as_far_as_there_is_room():
     }
 
 
+def cut(id, cards=1, **fields):
+    return machine(id, [800] * cards, geometry="A100-80GB", **fields)
+
+
+def sliced(id, profile, **fields):
+    return {"id": id, "profile": profile} | fields
+
+
+@case(optimum=1000)
+def seven_compute_slices_are_nine_of_memory():
+    return {
+        "machines": [cut("m")],
+        "jobs": [sliced("half", "3g.40gb", count=2), sliced("small", "1g.10gb")],
+    }
+
+
+@case(optimum=0)
+def a_3g_leaves_the_only_start_of_a_4g():
+    return {
+        "machines": [cut("m")],
+        "jobs": [sliced("half", "3g.40gb")],
+        "workload_types": [{"profile": "4g.40gb", "probability": 1}],
+    }
+
+
+@case(optimum=100)
+def seven_small_instances_strand_an_eighth():
+    return {
+        "machines": [cut("m")],
+        "jobs": [sliced("small", "1g.10gb", count=7)],
+        "workload_types": [{"profile": "1g.10gb", "probability": 1}],
+    }
+
+
+@case(optimum=1)
+def a_move_within_the_card_admits_a_4g():
+    small = sliced("small", "1g.10gb", machine="m", slots=[0], starts=[1], movable=True)
+    return {"machines": [cut("m")], "jobs": [sliced("half", "4g.40gb")], "running": [small]}
+
+
+@case(optimum=50)
+def many_cards_are_counted_by_their_state():
+    # A card holds one 4g, and a 3g beside it: 400 of each fill 50 machines of eight.
+    return weighed(activation=1) | {
+        "machines": [cut("m", 8, count=80)],
+        "jobs": [sliced("three", "3g.40gb", count=400), sliced("four", "4g.40gb", count=400)],
+    }
+
+
+@case(optimum=20)
+def cpu_binds_before_the_slices_do():
+    # A machine's 16 cores hold three jobs of five, though its cards would hold fourteen.
+    return weighed(activation=1) | {
+        "machines": [cut("m", 2, count=150)],
+        "jobs": [sliced("small", "1g.10gb", cpu_units=5, count=60)],
+    }
+
+
 @pytest.mark.parametrize("method", ["cpsat", "auto"])
 @pytest.mark.parametrize("name", CASES)
 def test_the_optimum_is_reached_and_proved(name, method):

@@ -51,6 +51,7 @@ class Work:
     GLOP_COLUMN = 4e-5
     GLOP_PIVOT_CELL = 1e-8
     AGGREGATED_VARIABLE = 5e-5
+    COVER_PRICING = 2e-3
     CP_SAT_DETERMINISTIC_UNIT = 2.5
     # Loading and presolving hardly count in CP-SAT's deterministic time.
     CP_SAT_RUN = 0.002
@@ -150,6 +151,11 @@ class ExactParameters:
     """How many times more variables each further solve of the aggregated model may use."""
     cheapest_share: float = 0.7
     """Of a level's time, for a solve with only the cheapest variables."""
+    covering_share: float = 0.25
+    """Of a level's time, for finding the services' covers."""
+    covers_share: float = 0.7
+    """And of what is left then, for a solve with only those."""
+    covers_per_round: int = 8
     reading_share: float = 0.3
     """Reading a solution back takes this share of the time that building its model took."""
     region_machines: tuple[int, int] = (2, 1)

@@ -3,11 +3,12 @@
 import pytest
 
 from exhaustive import disagreements
-from random_instances import choice_instance, lending_instance, mixed_instance
+from random_instances import choice_instance, cut_instance, lending_instance, mixed_instance
 
 DRAWS = [(mixed_instance, first) for first in range(0, 400, 50)]
 DRAWS += [(choice_instance, first) for first in range(0, 150, 50)]
-DRAWS += [(lending_instance, first) for first in range(0, 200, 50)]
+DRAWS += [(lending_instance, first) for first in range(0, 150, 50)]
+DRAWS += [(cut_instance, first) for first in range(0, 150, 50)]
 
 
 @pytest.mark.parametrize(("draw", "first"), DRAWS)

@@ -11,6 +11,7 @@ from fragpack.engine.exact.direct import constraints
 from fragpack.engine.exact.terms import summed
 from fragpack.engine.solvers.cp_sat import LIGHT_PRESOLVE, solve_model
 from fragpack_heuristics.arrays import NONE
+from fragpack_heuristics.cuts import positions_of
 from fragpack_heuristics.problem import Layout
 from incumbents import greedy_incumbent
 from rule_cases import RULES
@@ -40,7 +41,11 @@ def admits(instance, plan, ordered=True):
         force(model, machine.arrivals, items)
         for share, shares in machine.shares.items():
             of_share = [row for row in rows if item_of[row.job] in machine.items_by_share[share]]
-            force(model, shares, [slot for row in of_share for slot in row.slots])
+            force(
+                model,
+                shares,
+                [at for row in of_share for at in positions_of(row.slots, row.starts)],
+            )
     for turn, move in enumerate(plan.moves if ordered else ()):
         model.add(decisions.turns[ids.index(move.job)] == turn)
     status, *_ = solve_model(model, incumbent.run, 60, 1, **LIGHT_PRESOLVE)

@@ -9,7 +9,12 @@ from fragpack.engine.plans import checked_plan, layout_of
 from fragpack.model.default_weights import resolve_weights
 from fragpack_heuristics import core
 from fragpack_heuristics.greedy import greedy_layout
-from random_instances import busy_choice_instance, busy_lending_instance, fleet_instance
+from random_instances import (
+    busy_choice_instance,
+    busy_cut_instance,
+    busy_lending_instance,
+    fleet_instance,
+)
 from rule_cases import mover, plan_from
 from small_cases import job, machine
 
@@ -46,8 +51,8 @@ def test_however_hot_it_leaves_a_legal_plan(name):
 
 
 @pytest.mark.parametrize("name", [*OPERATORS, "Reshape"])
-@pytest.mark.parametrize("draw", [busy_choice_instance, busy_lending_instance])
-def test_however_hot_it_keeps_the_rules_of_choices_and_of_lending(draw, name):
+@pytest.mark.parametrize("draw", [busy_choice_instance, busy_lending_instance, busy_cut_instance])
+def test_however_hot_it_keeps_the_rules_of_choices_lending_and_cut_cards(draw, name):
     accepted = 0
     for seed in range(0, 36, 3):
         instance = draw(seed).model_copy(update={"patience": False})

@@ -17,6 +17,7 @@ from random_instances import (
     busy_instance,
     fleet_instance,
     plainly_staged_choice_instance,
+    plainly_staged_cut_instance,
     plainly_staged_lending_instance,
 )
 from rule_cases import mover, plan_from
@@ -56,7 +57,13 @@ def with_fleet_rules(seed):
 
 
 @pytest.mark.parametrize(
-    "draw", [with_fleet_rules, plainly_staged_choice_instance, plainly_staged_lending_instance]
+    "draw",
+    [
+        with_fleet_rules,
+        plainly_staged_choice_instance,
+        plainly_staged_lending_instance,
+        plainly_staged_cut_instance,
+    ],
 )
 def test_a_trial_is_legal_and_costs_just_what_the_checker_says(draw):
     outcomes = []

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from fragpack.engine.exact.cohorts import Cohorts
+from fragpack.engine.exact.covers import ServiceDemand
 from fragpack.engine.exact.group_rules import add_group_rules
 from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.level import Level
@@ -29,6 +30,7 @@ class Formulation:
         self.model = Model()
         self.rules = JobRules(self.model, cohorts, start)
         self.packing = packing(self.rules)
+        self.services: list[ServiceDemand] = []
 
     def build(
         self, known: tuple[float, ...], *, fewest_moves: bool, closed_gap: float = CLOSED_GAP
@@ -46,7 +48,7 @@ class Formulation:
         yield from self.packing.build()
         rules.machines_take_what_enters(self.packing.supply)
         costs = rules.costs()
-        yield from add_need_rules(rules, costs)
+        yield from add_need_rules(rules, costs, self.services)
         for stage, value in enumerate(known[:-1]):
             keep_stage(self.model, costs[stage], value)
             yield

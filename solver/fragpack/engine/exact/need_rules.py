@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from ortools.sat.python.cp_model import IntVar
 
+from fragpack.engine.exact.covers import ServiceDemand
 from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.terms import Costs, Terms, Values, each, negated
 from fragpack_heuristics.arrays import NONE, Ints
@@ -14,13 +15,17 @@ from fragpack_heuristics.arrays import NONE, Ints
 MOST_DOMAINS_COMPARED = 32
 
 
-def add_need_rules(rules: JobRules, costs: dict[int, Costs]) -> Iterator[None]:
-    """Add each need's rules to the model, and its costs to those of their levels."""
+def add_need_rules(
+    rules: JobRules, costs: dict[int, Costs], services: list[ServiceDemand]
+) -> Iterator[None]:
+    """Add each need's rules to the model, its costs to their levels', and each service's demand."""
     problem, needs = rules.problem, rules.problem.choices.needs
     for alike in rules.cohorts.alike_needs:
         need = alike[0]
         if needs.is_service[need]:
-            unmet = ServiceRules(rules, need).unmet()
+            service = ServiceRules(rules, need)
+            unmet = service.unmet()
+            services.append(service.demand(unmet[-1][0]))
         else:
             unmet = [(_each_job_has_one_shape(rules, need, len(alike)), 1.0)]
         for level, cost in (
@@ -91,7 +96,7 @@ class ServiceRules:
             self._no_replica_is_spare()
 
     def unmet(self) -> Costs:
-        """Terms that sum to at least the share of the demand that is not met."""
+        """Terms that sum to at least the share that is not met. The last lacks the most."""
         now = self._lacking([(self._total, self._fixed.total())])
         if not self._survives:
             return [(now, 1 / self._demand)]
@@ -105,6 +110,14 @@ class ServiceRules:
         ]
         after = self._lacking(survivors or [([], 0)])
         return [(now, 0.5 / self._demand), (after, 0.5 / self._demand)]
+
+    def demand(self, lacking: IntVar) -> ServiceDemand:
+        model = self._model
+        is_short = model.integer(1, model.at_start([(lacking, 1)]) > 0)
+        model.at_most([(is_short, 1), (lacking, -1)], 0)
+        domains = [(self._fixed[each], self._supply[each]) for each in self._domains]
+        new = {count.index for count, _, _ in self._new}
+        return ServiceDemand(self._demand, self._survives, domains, new, is_short)
 
     def _lacking(self, supplies: list[tuple[Terms, int]]) -> IntVar:
         """At least what each of these, with its fixed part, leaves of the demand."""

@@ -7,19 +7,18 @@ model with only the cheapest ones, and with ever more of them until the gap is c
 import logging
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from ortools.sat.python import cp_model
 
+from fragpack.engine.exact.aggregated.covering import CoverMaster
+from fragpack.engine.exact.aggregated.relaxation import Relaxation, RelaxedModel
 from fragpack.engine.exact.formulation import Formulation, LevelRun
 from fragpack.engine.exact.job_rules import JobRules
 from fragpack.engine.exact.packing import Packing
-from fragpack.engine.exact.terms import Model, Terms
 from fragpack.engine.solvers.cp_sat import LIGHT_PRESOLVE, solve_model
 from fragpack.engine.solvers.errors import SolverError, StoppedError
-from fragpack.engine.solvers.linear_program import ROUNDING_MARGIN, LinearProgram
-from fragpack_heuristics.arrays import Bools, Floats
+from fragpack_heuristics.arrays import Bools
 from fragpack_heuristics.parameters import Work
 
 # The relaxation is tight only as a whole, and CP-SAT's other subsolvers make little use of it.
@@ -29,19 +28,8 @@ LED_BY_THE_RELAXATION: dict[str, object] = {
     "root_lp_iterations": 1_000_000,
     "subsolvers": ["max_lp"],
 }
-_LARGEST_COST = 2**14
 
 log = logging.getLogger(__name__)
-
-
-class Relaxation(NamedTuple):
-    """Both figures are in the units of the integer objective, and hold whatever the rounding."""
-
-    bound: float
-    reduced_costs: Floats
-    """A solution in which a variable is not 0 costs at least this much more than the bound."""
-    values: Floats
-    """The fractional optimum."""
 
 
 def solve_aggregated(
@@ -61,14 +49,18 @@ def solve_aggregated(
     attempt.run.charge(Work.AGGREGATED_VARIABLE * size)
     log.info("level %d: an aggregated model of %d variables", level.index, size)
     attempt.deadline -= attempt.run.parameters.exact.reading_share * (attempt.run.now() - started)
+    covers = CoverMaster(attempt, formulation)
     try:
-        relaxation = _relax(formulation.model, formulation.objective.terms, attempt)
+        covers.tighten_the_model()
+        relaxation = RelaxedModel(formulation, attempt).solved()
     except StoppedError:
         return False
     except SolverError as error:
         attempt.run.fault(f"the aggregated model's relaxation failed: {error}")
         relaxation = Relaxation(0.0, np.zeros(size), np.ones(size))
-    return _Widening(attempt, formulation, relaxation, workers).run()
+    widening = _Widening(attempt, formulation, relaxation, workers)
+    widening.try_covers(covers)
+    return widening.run()
 
 
 class _Widening:
@@ -86,6 +78,13 @@ class _Widening:
         if attempt.level.problem.machines.cut.size:
             # The model lays each card out at its best, which the start may not have done.
             attempt.offer(formulation, lambda count: self._model.start[count.index])
+
+    def try_covers(self, covers: CoverMaster) -> None:
+        """With each service held to a few good covers the search is easier, but proves nothing."""
+        attempt = self._attempt
+        if covers.has_some and not attempt.should_stop() and not self._is_good_enough(self._value):
+            seconds = attempt.run.parameters.exact.covers_share * attempt.seconds_left()
+            self._search(covers.restricted_model(), attempt.run.now() + seconds, 1)
 
     def run(self) -> bool:
         attempt, relaxation = self._attempt, self._relaxation
@@ -138,10 +137,18 @@ class _Widening:
         self, allowed: Bools, deadline: float, workers: int
     ) -> tuple[cp_model.CpSolverStatus, float, list[int]]:
         """The status, the bound with just these variables, and those to blame for a deadlock."""
-        attempt, found = self._attempt, [math.inf]
         hint = None if self._best[~allowed].any() else self._best.tolist()
+        log.info("a solve with %d variables", allowed.sum())
+        model = self._model.without(np.flatnonzero(~allowed).tolist(), hint)
+        return self._search(model, deadline, workers)
+
+    def _search(
+        self, model: cp_model.CpModel, deadline: float, workers: int
+    ) -> tuple[cp_model.CpSolverStatus, float, list[int]]:
+        """In a copy of the model, whose own variables come first."""
+        attempt, found = self._attempt, [math.inf]
         status, objective, bound, values = solve_model(
-            self._model.without(np.flatnonzero(~allowed).tolist(), hint),
+            model,
             attempt.run,
             deadline - attempt.run.now(),
             workers,
@@ -150,7 +157,7 @@ class _Widening:
             lambda: attempt.is_done() or self._is_good_enough(found[-1]),
             **LIGHT_PRESOLVE | LED_BY_THE_RELAXATION,
         )
-        log.info("%d variables: %s at %.10g", allowed.sum(), status.name, found[-1])
+        log.info("%s at %.10g", status.name, found[-1])
         if status == cp_model.INFEASIBLE:
             return status, math.inf, []
         stuck = []
@@ -158,7 +165,7 @@ class _Widening:
             jobs = attempt.offer(self._formulation, lambda count: values[count.index])
             stuck = self._formulation.packing.departures_of(jobs, lambda count: values[count.index])
             if not stuck:
-                self._best, self._value = np.array(values), objective
+                self._best, self._value = np.array(values[: len(self._best)]), objective
         return status, bound, stuck
 
     def _is_good_enough(self, value: float) -> bool:
@@ -173,33 +180,3 @@ class _Widening:
     def _prove(self, bound: float) -> None:
         self._bound = max(self._bound, math.ceil(bound))
         self._attempt.prove(self._objective.at_least(self._bound))
-
-
-def _relax(model: Model, objective: Terms, attempt: LevelRun) -> Relaxation:
-    """Raises the linear program's `StoppedError` or `SolverError`."""
-    program = LinearProgram(attempt.incumbent, deadline=attempt.deadline)
-    columns: list[list[tuple[int, float]]] = [[] for _ in model.most]
-    limits = []
-    for row in model.rows:
-        unit = _power_of_two(max(map(abs, row.amounts.values()), default=1))
-        limits.append(row.limit / unit)
-        index = program.add_row(limits[-1], exact=row.exact)
-        for variable, amount in row.amounts.items():
-            columns[variable].append((index, amount / unit))
-    costs = np.zeros(len(columns))
-    np.add.at(costs, [count.index for count, _ in objective], [float(w) for _, w in objective])
-    unit = _power_of_two(costs.max()) / _LARGEST_COST
-    for cost, most, entries in zip((costs / unit).tolist(), model.most, columns, strict=True):
-        program.add_column(cost, most, entries)
-    program.solve()
-    exact = [row.exact for row in model.rows]
-    earned = np.where(exact, program.duals, np.minimum(program.duals, 0.0)) * limits
-    margin = ROUNDING_MARGIN * np.abs(earned).sum()
-    bound = math.fsum([*earned, program.least_reduced_cost(), -margin])
-    reduced = np.maximum(program.reduced_costs(), 0.0)
-    return Relaxation(unit * bound, unit * reduced, program.values)
-
-
-def _power_of_two(amount: float) -> float:
-    """Near the amount. Dividing by it rounds nothing."""
-    return math.ldexp(1.0, math.frexp(amount)[1])
