@@ -8,18 +8,23 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 from exhaustive import disagreements
-from random_instances import choice_instance, lending_instance, mixed_instance
+from random_instances import choice_instance, cut_instance, lending_instance, mixed_instance
+
+DRAWS = {
+    "mixed": mixed_instance,
+    "choices": choice_instance,
+    "lending": lending_instance,
+    "cut": cut_instance,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=20_000)
     parser.add_argument("--first-seed", type=int, default=0)
-    more = parser.add_mutually_exclusive_group()
-    more.add_argument("--choices", action="store_true", help="Add shapes, services and spread.")
-    more.add_argument("--lending", action="store_true", help="Add quotas that lend and reclaim.")
+    parser.add_argument("--draw", choices=DRAWS, default="mixed", help="What the instances have.")
     args = parser.parse_args()
-    draw = lending_instance if args.lending else choice_instance if args.choices else mixed_instance
+    draw = DRAWS[args.draw]
     started, failed = time.monotonic(), 0
     for seed in range(args.first_seed, args.first_seed + args.count):
         faults = list(disagreements(draw(seed)))

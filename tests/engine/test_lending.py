@@ -161,6 +161,25 @@ def test_a_timed_replay_takes_back_what_it_has_lent(method):
     assert (result.evictions, starts) == (1, [(0, "borrower"), (3, "owner"), (7, "borrower")])
 
 
+@pytest.mark.parametrize("method", ["greedy", "auto", "horizon"])
+def test_a_borrower_and_its_victim_do_not_swap_for_ever(method):
+    lasting = {"duration": 100, "preemptible": True}
+    running = [runs("small", "a", [0], **lasting), runs("mid", "a", [1, 2], **lasting)]
+    instance = fleet(4, {"a": 1, "b": 3}, [wants("big", "b", 4, rank=1, **lasting)], running)
+    result = fragpack.replay(instance, method, mode="timed", work_limit=0.1)
+    assert (result.evictions, fragpack.check_schedule(instance, result.schedule)) == (3, [])
+
+
+def test_a_claim_is_credited_to_the_type_that_the_job_gets():
+    machines = [machine(kind, [100], gpu_type=kind) for kind in "ST"]
+    quotas = [{"id": kind, "guarantee": 100, "gpu_type": kind} for kind in "ST"]
+    for free, busy in ("ST", "TS"):
+        running = [runs("old", "S", [0], busy, quotas=[], preemptible=False)]
+        jobs = [wants("new", "S", quotas=["S", "T"])]
+        instance = fleet(0, {}, jobs, running, machines=machines, quotas=quotas)
+        assert fragpack.explain(instance, fragpack.solve(instance), "new").entitled_by == free
+
+
 def test_headroom_leaves_out_what_others_reserve():
     quotas = [
         {"id": "all", "gpu_units": 400},

@@ -118,7 +118,7 @@ def test_the_expansion_happens_once(load, tmp_path, name):
 
 def test_the_schemas_have_the_keys():
     instance, plan = json_schema(Instance), json_schema(Plan)
-    records = {name: each["properties"].keys() for name, each in instance["$defs"].items()}
+    records = {name: each.get("properties", {}).keys() for name, each in instance["$defs"].items()}
     assert records["Job"] >= {*WIDE, *TOPOLOGY, "withheld"}
     assert records["RunningJob"] >= {"preemptible", "evict_cost", "started"}
     assert records["Group"] >= {*TOPOLOGY, "same_gpu_type"}

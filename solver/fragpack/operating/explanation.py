@@ -26,6 +26,7 @@ from fragpack.operating.forecast import JobForecast, forecast_after
 from fragpack.operating.naming import job_named, members_named
 from fragpack.operating.outcome import GroupExplanation, PlanOutcome
 from fragpack.operating.quota_explanation import QuotaExplanation, explain_quota
+from fragpack.operating.teams import entitler_of
 
 
 class Spot(Record):
@@ -116,7 +117,7 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
     helped = {member.job for member in group.members} if group else {job.id}
     if is_service:
         helped = {row.job for row in plan.placements if row.service == job_id}
-    entitled_by = outcome.cluster.claims.entitled.get(submitted_id(job))
+    entitled_by = entitler_of(outcome.cluster, job)
     may_claim = not (isinstance(job, RunningJob) or service_of(job))
     has_guarantees = any(quota.guarantee is not None for quota in instance.quotas)
     return Explanation(

@@ -74,9 +74,19 @@ def _budgets(quotas: Sequence[Quota]) -> set[str]:
     }
 
 
+def entitler_of(cluster: Cluster, job: Job) -> str | None:
+    """Of a job with a guarantee for each GPU type, the one for the type that it gets."""
+    tree, name = cluster.holdings.tree, cluster.claims.entitled.get(submitted_id(job))
+    host = cluster.host(job.id) or (cluster.host(f"{job.id}-0") if job.shapes else None)
+    if name is None or host is None or tree.by_id[name].covers(host.gpu_type):
+        return name
+    covering = [q.id for q in tree.of(job) if q.guarantee is not None and q.covers(host.gpu_type)]
+    return max(covering, key=tree.depth.__getitem__, default=name)
+
+
 def claim_on(cluster: Cluster, victim: Job, taker: Job) -> str | None:
     """The quota by whose guarantee one job takes another's room. None where rank is the cause."""
-    quota = cluster.claims.entitled.get(submitted_id(taker))
+    quota = entitler_of(cluster, taker)
     is_by_rank = taker.rank > victim.rank and quota in cluster.holdings.tree.ids_of(victim)
     return None if is_by_rank else quota
 
@@ -126,7 +136,7 @@ class Teams:
 
     def _credited(self, job: Job) -> list[str]:
         """Its quotas in line with the one that entitles it. One for another GPU type is not."""
-        tree, entitler = self._cluster.holdings.tree, self._cluster.claims.entitled[job.id]
+        tree, entitler = self._cluster.holdings.tree, entitler_of(self._cluster, job) or ""
 
         def line(name: str) -> list[str]:
             return [quota.id for quota in tree.with_those_above((name,))]

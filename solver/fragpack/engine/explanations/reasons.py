@@ -253,8 +253,12 @@ class Diagnosis:
             return ""
         if not record.reclaims:
             return "; it may not reclaim"
-        types = ", or may use other types of GPU" if quota.gpu_type else ""
-        return f"; it has no claim, as it is beyond the guarantee of {quota.id!r}{types}"
+        may_stray = quota.gpu_type and not all(map(quota.covers, record.named_gpu_types or [""]))
+        types = ", or may use other types of GPU" if may_stray else ""
+        beyond = (
+            f"beside running jobs and earlier claims it is beyond the guarantee of {quota.id!r}"
+        )
+        return f"; it has no claim, as {beyond}{types}"
 
     @cached_property
     def _failed_claims(self) -> FailedClaims:

@@ -325,16 +325,22 @@ class ClusterOverTime:
         evictions = [self.jobs[job].id for job in evicted]
         self.steps.append(Step(time=now, placements=rows, moves=list(moves), evictions=evictions))
         self._live.settle([*started, *evicted, *(self.index[row.job] for row in moves)])
+        stays_evictable = {job: self._stays_evictable(job) for job in started}
         for job in started:
             self.lifetimes.start[job] = now
-            self._standings.start(job, evictable=job in self._rerun)
-        self._live.protect(job for job in started if job not in self._rerun)
-        if evictable := [job for job in started if job in self._rerun]:
+            self._standings.start(job, evictable=stays_evictable[job])
+        self._live.protect(job for job in started if not stays_evictable[job])
+        if evictable := [job for job in started if stays_evictable[job]]:
             self._preemptible = np.append(self._preemptible, evictable)
         if not self.timed:
             self._keep_one_plan(started, evicted)
         self._requeue([job for job in evicted if job in self._rerun], now)
         return started, evicted
+
+    def _stays_evictable(self, job: int) -> bool:
+        """One that starts again on a claim stays, or it and a borrower could swap for ever."""
+        is_rerun = self.first_rerun <= job < self.first_running
+        return job in self._rerun and not (is_rerun and self._standings.is_entitled(job))
 
     def reruns_of(self, evicted: list[int]) -> list[int]:
         """The second runs that now wait. A replica has none."""

@@ -73,6 +73,9 @@ class Standings:
         if evictable and not service_of(self._jobs[row]):
             self._live.restage(row, *self._stages.of_running(self._jobs[row]))
 
+    def is_entitled(self, row: int) -> bool:
+        return self._claimants.get(row, (False,))[0]
+
     def are_entitled(self, jobs: Ints) -> Ints:
         """Per job, 1 or 0."""
         return (self._lifetimes.rank[jobs] // len(self._jobs)).astype(np.int64)
