@@ -68,6 +68,9 @@ def headroom(
     memory: Annotated[str | None, option("SIZE", "Such as 64Gi.")] = None,
     gpu_memory: Annotated[str | None, option("SIZE", "Taken from each card.")] = None,
     min_gpu_memory: Annotated[str | None, option("SIZE", "That each card must have.")] = None,
+    profile: Annotated[
+        str | None, option("NAME", "An instance of a cut card, such as 3g.40gb.")
+    ] = None,
     gpu_count: Annotated[int | None, option("N", "GPUs; whole ones, without --gpu-units.")] = None,
     gpu_units: Annotated[int | None, option("UNITS", "Taken from each GPU.")] = None,
     gpu_type: Annotated[
@@ -102,6 +105,7 @@ def headroom(
     from fragpack.report.terminal.capacity import print_headroom
 
     fields: dict[str, Any] = {
+        "profile": profile,
         "gpu_count": gpu_count,
         "gpu_units": gpu_units,
         "gpu_type": gpu_type or None,

@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
+from fragpack.checker import Cluster
 from fragpack.engine.explanations.copies import Copies, count_copies
+from fragpack.engine.explanations.slices import SliceSurvey, cut_mismatch, survey_slices
 from fragpack.formats.arrivals import read_arrivals
 from fragpack.formats.validation import validate
 from fragpack.model import (
@@ -26,10 +28,12 @@ from fragpack.model.choice_faults import shapes_fault
 from fragpack.model.conversion import CARD_MEMORY, Ruler, converted, marked_units
 from fragpack.model.errors import near_match, require_type
 from fragpack.model.fields import Record, path_text
+from fragpack.model.geometry_faults import ProfileNames
 from fragpack.model.jobs import DemandKey, as_names, demand_fields, demand_key, only_on
 from fragpack.model.joining import converting_for
 from fragpack.model.machine import label_values
 from fragpack.model.multi_machine import GANG_KEYS, gang_of, stands_for_gang
+from fragpack.model.room import Room, excluding_rule
 from fragpack.model.variants import Variant, in_each_shape
 from fragpack.model.workload import typical_jobs, workload_types_of
 from fragpack.operating.chaining import apply
@@ -63,13 +67,17 @@ class Headroom(Record):
     machines: int
     """The machines that have room for one or more, or for a member of one."""
     excluded: int
-    """The machines that GPU type, selector, taints or cordons close to it."""
+    """The machines that GPU type, cuts, selector, taints or cordons close to it."""
     without_quotas: int | None = None
     """The count if it named no quota; None for a shape that names none, or with no limit."""
     reserved_for: list[str] = Field(default_factory=list)
     """The old jobs for which the plan keeps room. The counts include that room."""
     shape_number: int | None = None
     """Which of a job's or a service's shapes this is."""
+    excluded_by_cuts: int = 0
+    """Those of `excluded` that do not offer its profile; or, if it has none, that are cut."""
+    slices: SliceSurvey | None = None
+    """For a shape with a profile, the cards of the machines that are open to it."""
 
 
 def headroom(
@@ -97,7 +105,22 @@ def headroom(
     probed = _with_batch_of(instance if plan is None else apply(instance, plan), probes)
     counts = count_copies(probed, [probe.machine_count for probe in probes])
     reserved = list(dict.fromkeys(row.job for row in plan.reservations)) if plan else []
-    return [_headroom(*each, reserved) for each in zip(probes, demands, counts, strict=True)]
+    answers = [_headroom(*each, reserved) for each in zip(probes, demands, counts, strict=True)]
+    if not any(each.geometry for each in instance.machines) and not any(j.profile for j in probes):
+        return answers
+    rooms = list(Cluster(probed.model_copy(update={"jobs": []})).rooms.values())
+    return [_with_slices(answer, rooms) for answer in answers]
+
+
+def _with_slices(answer: Headroom, rooms: Sequence[Room]) -> Headroom:
+    job = answer.shape
+    rules = [excluding_rule(job, room.machine) for room in rooms]
+    open_rooms = (room for room, rule in zip(rooms, rules, strict=True) if rule is None)
+    changes = {
+        "excluded_by_cuts": rules.count("profile") + rules.count("geometry"),
+        "slices": survey_slices(open_rooms, job.profile) if job.profile else None,
+    }
+    return answer.model_copy(update=changes)
 
 
 def _each_shape(instance: Instance, demand: Demand) -> Sequence[Demand]:
@@ -157,7 +180,10 @@ def _with_batch_of(instance: Instance, probes: Sequence[Job]) -> Instance:
     """The cluster as it stands, with a batch of one member of each probe."""
     jobs, groups = [], list(instance.groups)
     quotas = {quota.id for quota in instance.quotas}
+    profiles = ProfileNames(instance.machines, instance.geometries)
     for probe in probes:
+        if fault := profiles.fault(probe.profile):
+            raise InputError(f"{_SHAPE} {fault}")
         if name := next((name for name in probe.quotas if name not in quotas), None):
             raise InputError(f"the shape has unknown quota {name!r}{near_match(name, quotas)}")
         if probe.segment and probe.machine_count % probe.segment.size:
@@ -208,6 +234,7 @@ def _changed(
         data = _probe(liked, {}).model_dump(exclude_defaults=True)
         if not data.get("gpu_count", 1):
             del data["gpu_count"]
+    _drop_replaced_share(data, {*fields, *(amounts or ())})
     if amounts:
         cells: dict[str, Any] = dict(amounts)
         cells.setdefault("gpus", int(not cells.keys().isdisjoint(CARD_MEMORY)))
@@ -215,12 +242,14 @@ def _changed(
         read = _one_submission(instance, cells, {"gpus": "gpus_per_node"})
         data |= {name: getattr(read, name) for key in amounts for name in _FIELDS[key]}
     data |= fields
-    if data.get("gpu_count", data.keys() & {"gpu_type", "min_gpu_memory"}) and not data.keys() & {
-        "gpu_units",
-        "gpu_memory",
-    }:
+    wants_gpus = data.get("gpu_count", data.keys() & {"gpu_type", "min_gpu_memory"})
+    if wants_gpus and data.keys().isdisjoint({"gpu_units", "gpu_memory", "profile"}):
         data |= {"gpu_units": _whole_gpu_units(instance)}
     shape = validate(Job, data, _SHAPE)
+    if fault := ProfileNames(instance.machines, instance.geometries).fault(shape.profile):
+        raise InputError(f"{_SHAPE} {fault}")
+    if mismatch := cut_mismatch(shape, instance.machines):
+        warnings.warn(f"{_SHAPE} {mismatch}", InputWarning, stacklevel=2)
     known = {machine.gpu_type for machine in instance.machines if machine.gpu_type}
     for name in sorted(set(as_names(shape.gpu_type)) - known):
         message = f"no machine has GPU type {name!r}{near_match(name, known)}"
@@ -231,6 +260,19 @@ def _changed(
         message = f"no machine has the label {label!r}{near_match(label, labels)}"
         warnings.warn(message, InputWarning, stacklevel=2)
     return shape
+
+
+def _drop_replaced_share(data: dict[str, Any], given: set[str]) -> None:
+    """A profile takes the place of a share of a card, and the other way round."""
+    shares = sorted(given & {"gpus", "gpu_units", "gpu_memory"})
+    if "profile" in given and shares:
+        cause = f"a profile says how much of a card it takes, so give no {shares[0]}"
+        raise InputError(f"{_SHAPE}: {cause}; gpu_count says how many cards")
+    if shares:
+        data.pop("profile", None)
+    elif "profile" in given:
+        data.pop("gpu_units", None)
+        data.pop("gpu_memory", None)
 
 
 def _submitted_as(instance: Instance, name: str) -> Job:

@@ -193,13 +193,13 @@ class Prover:
 
     def _most_free(self, served: float) -> float:
         """GPU units, after a plan that serves so many GPUs and evicts at no more cost."""
-        instance = self._instance
-        taken = served * min(self._scale.units.values(), default=0)
-        taken += sum(_fewest_units(job) for job in instance.running if not job.preemptible)
+        instance, fewest_units = self._instance, self._scale.fewest_units
+        taken = served * self._scale.smallest
+        taken += sum(fewest_units(job) for job in instance.running if not job.preemptible)
         for table in self._preemptible_by_rank.values():
             prices = _column(self._losses.evicted, table)
             kept = math.fsum(prices[table.on_cluster])
-            taken += least_amount(_column(_fewest_units, table), prices, kept)
+            taken += least_amount(_column(fewest_units, table), prices, kept)
         return max(gpu_capacity(instance) - taken, 0.0)
 
     def _fewer_machines(self, slack: float) -> int | None:
@@ -251,8 +251,3 @@ class Prover:
             counts if isinstance(key, str) else counts[:1] for key, counts in submissions.items()
         )
         return float(math.floor(max(gpus, 0.0) / step + 1e-6) * step) if step else 0.0
-
-
-def _fewest_units(job: Job) -> int:
-    units = job.gpu_units
-    return job.gpu_count * (min(units.values()) if isinstance(units, dict) else units)

@@ -5,6 +5,8 @@ from numbers import Integral
 
 from pydantic import Field
 
+from fragpack.checker import Cluster
+from fragpack.engine.explanations.slices import count_slices
 from fragpack.engine.explanations.spots import RULES, Spots, positions_of, slots_and_starts
 from fragpack.model import (
     Fallback,
@@ -81,6 +83,7 @@ class Explanation(Record):
     """Of a job of the batch, in an instance with guarantees."""
     entitled_by: str | None = None
     quota: QuotaExplanation | None = None
+    profile: str | None = None
 
 
 def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Explanation:
@@ -105,7 +108,10 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
         score = spots.change(job, row, names.index(machine), positions_of(slots, starts))
         chosen = Spot(machine=machine, slots=slots, starts=starts, score=score)
     obstacles = [spots.obstacle(job, row, at) for at in range(len(names))]
-    counts = Counter(obstacles)
+    counts = Counter(
+        _slices_rule(outcome.cluster, job, name) if rule == "gpu" else rule
+        for name, rule in zip(names, obstacles, strict=True)
+    )
     feasible = {at: names[at] for at, rule in enumerate(obstacles) if rule is None}
     for stated in plan.unplaced if reason == "passed_over" else ():
         if (stated.job, stated.reason) == (
@@ -145,7 +151,19 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
         service=service_of(job),
         entitled=entitled_by is not None if may_claim and has_guarantees else None,
         entitled_by=entitled_by,
+        profile=job.profile,
     )
+
+
+def _slices_rule(cluster: Cluster, job: Job, machine: str) -> str:
+    """For a machine without the GPU for the job, and so not its own: "gpu", or a finer rule."""
+    if not job.profile:
+        return "gpu"
+    cards = count_slices(cluster.rooms[machine], job.profile).survey
+    lacking = job.gpu_count - cards.usable - cards.misaligned
+    if lacking <= 0:
+        return "misaligned"
+    return "offers" if lacking <= cards.not_offered else "gpu"
 
 
 def _names_only_a_quota(instance: Instance, name: str) -> bool:
@@ -192,15 +210,17 @@ def _best_spots(spots: Spots, job: Job, row: int, machines: dict[int, str], top:
     """Machines are alike if they have the same free GPU, and their spots the same scores."""
     found: dict[object, list[tuple[int, list[int], Objective]]] = defaultdict(list)
     for at in machines if top else ():
-        choices, free = spots.slot_choices(row, at), spots.free_slots(at)
+        choices, cards = spots.slot_choices(row, at), spots.card_states(at)
         if isinstance(job, RunningJob) and machines[at] == job.machine:
             # Only its own slots spare it the move, and they need not be the first of their equals.
             choices += [own for own in [positions_of(job.slots, job.starts)] if own not in choices]
             choices = [slots for slots in choices if not spots.obstacle(job, row, at, slots)]
         for slots in choices:
             score = spots.change(job, row, at, slots)
-            taken = sorted(free[slot] for slot in slots_and_starts(slots)[0])
-            found[score, *taken, None, *sorted(free)].append((at, slots, score))
+            taken = sorted(
+                (cards[slot], start) for slot, start in zip(*slots_and_starts(slots), strict=True)
+            )
+            found[score, *taken, None, *sorted(cards)].append((at, slots, score))
 
     def merit(alike: list[tuple[int, list[int], Objective]]) -> tuple[float, int]:
         at, _, score = alike[0]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fragpack.checker import Cluster
 from fragpack.model import Instance, Job, Quota
+from fragpack.model.geometry import BUILT_IN_GEOMETRIES
 from fragpack.model.jobs import ByGpuType, gpu_key
 from fragpack.model.variants import as_first_wanted, as_given, service_of, submitted_id
 from fragpack.operating.naming import gang_ids
@@ -32,21 +33,40 @@ class GpuScale:
         cards = (machine.card for machine in instance.machines if any(machine.gpu_slots))
         wholes = {card: card.slot or self.units[card.gpu_type] for card in cards}
         self._wholes = ByGpuType(wholes.items(), (card.gpu_type for card in wholes))
+        self.smallest = min(wholes.values(), default=0)
+        """The fewest units that any job takes for each GPU that it counts as."""
+        self._cut_cards = [card for card in wholes if card.geometry]
+        self._geometries = (BUILT_IN_GEOMETRIES | instance.geometries).values()
         self._known: dict[object, float] = {}
         self._exact: dict[float, Fraction] = {}
 
     def of(self, job: Job) -> float:
         """Its slots, each as a share of the roomiest GPU that it accepts, and at most 1."""
         if (gpus := self._known.get(key := gpu_key(job))) is None:
-            shares = (
+            shares = [
                 Fraction(job.units_on_card(card), size)
                 for card, size in self._wholes.named_by(job)
                 if job.accepts_card(card)
-            )
+            ] or self._nominal_shares(job.profile)
             exact = job.gpu_count * min([Fraction(1), *shares])
             gpus = self._known[key] = float(exact)
             self._exact[gpus] = exact
         return gpus
+
+    def _nominal_shares(self, profile: str | None) -> list[Fraction]:
+        """For a profile that no card suits: its share in each geometry that has it."""
+        return [
+            Fraction(each.profiles[profile].size, each.slices)
+            for each in self._geometries
+            if profile is not None and profile in each.profiles
+        ]
+
+    def fewest_units(self, job: Job) -> int:
+        """It takes no fewer GPU units, wherever it runs."""
+        units = job.gpu_units
+        if job.profile:
+            units = min(filter(None, map(job.units_on_card, self._cut_cards)), default=0)
+        return job.gpu_count * (min(units.values()) if isinstance(units, dict) else units)
 
     def size_under(self, quota: Quota) -> int | None:
         """The units of a whole GPU, if that is the same on all the types that the quota covers."""

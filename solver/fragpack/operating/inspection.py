@@ -5,12 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pydantic import Field
+
 from fragpack.checker import Cluster
 from fragpack.checker.estimate import fragmentation_by_cause
-from fragpack.model import Instance, Plan
+from fragpack.engine.explanations.slices import SliceSurvey, survey_slices
+from fragpack.model import Instance, Job, Plan, Service
 from fragpack.model.fields import Record
 from fragpack.model.room import Room
 from fragpack.model.units import UNKNOWN, Units
+from fragpack.model.workload import workload_types_of
 
 CAUSES = {
     "slivers": "slivers",
@@ -46,6 +50,8 @@ class Inspection(Record):
     gpu_types: list[Loss]
     machines: list[Loss]
     units: Units = UNKNOWN
+    slices: list[SliceSurvey] = Field(default_factory=list)
+    """The profiles in demand for which some schedulable card has the slices free, but no room."""
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
         yield "total", self.total
@@ -55,8 +61,9 @@ def inspect(instance: Instance, plan: Plan | None = None) -> Inspection:
     """Say where free GPU is lost, after the plan or as the cluster stands.
 
     A unit that a workload type cannot use has one cause, the first that applies: the type wants
-    another GPU type (only where that counts as stranded); the unit's slot has too little free;
-    too few slots have enough; the machine is short of CPU; it is short of memory.
+    another GPU type (only where that counts as stranded); the unit's slot has too little free,
+    or its free slices are misaligned; too few slots have enough; the machine is short of CPU;
+    it is short of memory.
     """
     rooms = [r for r in Cluster(instance, plan).require_legal().rooms.values() if r.gpu_slots]
     causes = fragmentation_by_cause(instance, rooms)
@@ -69,7 +76,18 @@ def inspect(instance: Instance, plan: Plan | None = None) -> Inspection:
         gpu_types=_worst_first([_summed(name, losses) for name, losses in by_type.items()]),
         machines=_worst_first(machines),
         units=instance.units,
+        slices=_blocked_profiles(instance, rooms),
     )
+
+
+def _blocked_profiles(instance: Instance, rooms: Sequence[Room]) -> list[SliceSurvey]:
+    if not (rooms := [room for room in rooms if room.holders and room.machine.schedulable]):
+        return []
+    waiting: list[Job | Service] = [*instance.jobs, *instance.services]
+    profiles = {each.profile for each in (*workload_types_of(instance), *waiting)}
+    profiles.update(shape.profile for each in waiting for shape in each.shapes or ())
+    surveys = (survey_slices(rooms, profile) for profile in sorted(filter(None, profiles)))
+    return [survey for survey in surveys if survey.misaligned or survey.not_offered]
 
 
 def _machine_loss(room: Room, causes: dict[str, float]) -> Loss:

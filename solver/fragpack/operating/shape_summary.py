@@ -51,12 +51,14 @@ class ShapeWords:
         return (f"{machines:,} × " if machines > 1 else "") + ", ".join(parts)
 
     def _gpus(self, job: Job, host: Machine) -> str:
+        slots = f"{job.gpu_count:,} slots of " if job.gpu_count > 1 else ""
+        if job.profile:
+            return f"{slots}{job.profile}" + (f" on {host.gpu_type}" if host.gpu_type else "")
         whole = host.card.slot or self._whole.get(host.gpu_type, 1)
         share = job.units_on_card(host.card) / whole
         if share == 1:
             count = job.gpu_count
             return f"{count:,} {host.gpu_type}" if host.gpu_type else counted(count, "GPU")
-        slots = f"{job.gpu_count:,} slots of " if job.gpu_count > 1 else ""
         return f"{slots}{share:.4g} {host.gpu_type or 'GPU'}"
 
     def _others(self, job: Job, keys: list[str]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from fragpack.checker import Cluster, objective_of, stages_of
-from fragpack.model import Instance, Objective, Plan, Stage, Weights, costs
+from fragpack.model import Instance, Machine, Objective, Plan, Stage, Weights, costs
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
@@ -164,9 +164,22 @@ def usage_of(cluster: Cluster) -> Usage:
         machines_used=sum(room.jobs > 0 for room in rooms),
         machines_free=sum(room.jobs == 0 for room in open_rooms),
         whole_gpus_free=sum(
-            0 < free == size
+            0 < free == size and _is_offered_whole(room.machine, slot)
             for room in open_rooms
             if any(room.gpu_slots)
-            for free, size in zip(room.gpu_slots, room.machine.gpu_slots, strict=True)
+            for slot, (free, size) in enumerate(
+                zip(room.gpu_slots, room.machine.gpu_slots, strict=True)
+            )
         ),
     )
+
+
+def _is_offered_whole(machine: Machine, slot: int) -> bool:
+    """A card that offers only smaller instances is no whole GPU, even when it is idle."""
+    if (
+        not machine.offers
+        or (offers := machine.offers[slot]) is None
+        or not (cut := machine.cut_by)
+    ):
+        return True
+    return any(cut.profiles[offer.profile].size == cut.slices for offer in offers)

@@ -49,6 +49,7 @@ class HostedJob(NamedTuple):
     job: Job
     state: str
     slots: list[int]
+    starts: list[int] | None
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,13 @@ class MachineUse:
     slots: list[Fill]
     cpu_used: int
     memory_used: int
+    lost_slices: list[list[float]]
+    """[slot][slice]: the share of it that is lost. Empty where cards are not cut."""
+
+    def size_of(self, job: Job) -> int:
+        """The slices of its instance."""
+        geometry = self.machine.cut_by
+        return geometry.profiles[job.profile].size if geometry and job.profile else 0
 
     @property
     def cpu_share(self) -> float:
@@ -82,6 +90,7 @@ def occupancy(instance: Instance, plan: Plan | None = None) -> list[MachineUse]:
             _fills(room, hosted_jobs[id], lost[id]),
             cpu_used=room.machine.cpu_units - room.cpu_units,
             memory_used=room.machine.memory_units - room.memory_units,
+            lost_slices=[_lost_slices(room, at, lost[id][at]) for at in range(len(room.holders))],
         )
         for id, room in cluster.rooms.items()
     ]
@@ -92,14 +101,16 @@ def _hosted_jobs(cluster: Cluster) -> dict[str, list[HostedJob]]:
     hosted_jobs = defaultdict(list)
     for job in (*cluster.instance.running, *cluster.instance.jobs):
         if job.id in cluster.spots:
-            machine, slots, _ = cluster.spots[job.id]
-            hosted_jobs[machine].append(HostedJob(job, states.get(job.id, "running"), slots))
+            machine, slots, starts = cluster.spots[job.id]
+            hosted_jobs[machine].append(
+                HostedJob(job, states.get(job.id, "running"), slots, starts)
+            )
     return hosted_jobs
 
 
 def _fills(room: Room, hosted_jobs: Sequence[HostedJob], lost: Sequence[float]) -> list[Fill]:
     taken = [{"running": 0, "moved": 0, "placed": 0} for _ in room.gpu_slots]
-    for job, state, slots in hosted_jobs:
+    for job, state, slots, _ in hosted_jobs:
         for slot in slots:
             taken[slot][state] += job.units_on_card(room.card)
     fills = []
@@ -108,3 +119,20 @@ def _fills(room: Room, hosted_jobs: Sequence[HostedJob], lost: Sequence[float]) 
         free, cordoned = (useful, 0.0) if room.machine.schedulable else (0.0, useful)
         fills.append(Fill(**held, free=free, cordoned=cordoned, lost=loss))
     return fills
+
+
+def _lost_slices(room: Room, slot: int, lost: float) -> list[float]:
+    """The estimate is of the whole card. It is laid on the slices that fewest instances can use."""
+    holders, geometry = room.holders[slot], room.card.geometry
+    shares = [0.0] * len(holders)
+    if not lost or geometry is None:
+        return shares
+    uses = {at: 0 for at, jobs in enumerate(holders) if not jobs}
+    for name, profile in geometry.profiles.items():
+        for start in room.machine.starts_of(name, slot):
+            if all(at in uses for at in profile.slices_from(start)):
+                uses |= {at: uses[at] + 1 for at in profile.slices_from(start)}
+    left = len(uses) * lost / room.gpu_slots[slot]
+    for count, at in enumerate(sorted(uses, key=lambda at: (uses[at], -at))):
+        shares[at] = min(max(left - count, 0.0), 1.0)
+    return shares

@@ -15,8 +15,10 @@ from fragpack.engine.compiling import (
 )
 from fragpack.engine.compiling.held_room import keeping
 from fragpack.engine.explanations.claims import FailedClaims
+from fragpack.engine.explanations.cut_cards import CutCards
 from fragpack.engine.explanations.obstacles import Hindrance, Obstacles, reason_of
-from fragpack.engine.explanations.shortages import Reason, Shortages
+from fragpack.engine.explanations.shortages import Reason, Shortages, misalignment
+from fragpack.engine.explanations.slices import SliceCount
 from fragpack.engine.explanations.submissions import Submission, alone, room_by_rule, submission_of
 from fragpack.engine.explanations.worth import Trials, Worth
 from fragpack.model import Instance, Job, Reservation, Service
@@ -51,6 +53,7 @@ def plain_reasons(instance: Instance, diagnosis: "Diagnosis") -> dict[int, Reaso
                 diagnosis.claims.standing(job),
                 job.reclaims,
                 job.min_gpu_memory,
+                job.profile,
                 job.withheld,
                 diagnosis.arrives_at(at),
                 bool(diagnosis.reserved) and job.duration,
@@ -188,7 +191,7 @@ class Diagnosis:
         problem, record = self._problem, self._instance.jobs[job]
         shape, group = problem.jobs.shape.item(job), problem.jobs.group.item(job)
         standing = self.claims.standing(record), record.reclaims
-        key = shape, record.min_gpu_memory, group, problem.jobs.limit_set.item(job), standing
+        key = _as_worded(shape, record), group, problem.jobs.limit_set.item(job), standing
         if key not in self._known:
             members = None if group == NONE else self._members(group)
             submissions = [alone(self.state, job, members)]
@@ -241,6 +244,10 @@ class Diagnosis:
             return lasting
         if reason.code == "quota":
             return Reason("quota", f"a quota stops it wherever it has room: {reason.detail}")
+        if not shortage:
+            record = self._instance.jobs[job]
+            misaligned = misalignment(record, self._slices(record, shape))
+            reason = Reason(reason.code, reason.detail + misaligned)
         if self._higher.took_the_room(job, submissions):
             takers = "entitled jobs or higher ranks" if self.claims.entitled else "higher ranks"
             reason = Reason("outranked", f"its room went to {takers}: {reason.detail}")
@@ -286,16 +293,22 @@ class Diagnosis:
 
     def _shortage(self, job: int, shape: int) -> Reason | None:
         record, reason = self._instance.jobs[job], None
-        # Jobs of one shape may need cards of different sizes, which the sentence names.
-        if (key := (shape, record.min_gpu_memory, service_of(record))) not in self._shapes:
+        if (key := (_as_worded(shape, record), service_of(record))) not in self._shapes:
             if self._now.host(shape) == NONE:
                 reason = self._shortages.never_fits(record, shape, Shortage(self.empty.state.rooms))
                 if reason is None:
                     (found := Shortage(self.state.rooms)).survey(shape)
-                    reason = self._shortages.no_room(record, found)
+                    reason = self._shortages.no_room(record, found, self._slices(record, shape))
                 reason = Reason(reason.code, reason.detail + self._unlabelled(record))
             self._shapes[key] = reason
         return self._shapes[key]
+
+    def _slices(self, job: Job, shape: int) -> list[SliceCount]:
+        return self._cut_cards.counts(shape, job.profile) if job.profile else []
+
+    @cached_property
+    def _cut_cards(self) -> CutCards:
+        return CutCards(self._instance, self.state)
 
     def _unlabelled(self, job: Job) -> str:
         """Of a replica, the machines that lack the label which its service is to survive."""
@@ -316,6 +329,11 @@ class Diagnosis:
         """The machines with nothing on them, not even the running jobs; but quotas as they are."""
         bare = with_bare_machines(self._problem, self._instance)
         return Obstacles(State(bare, Layout.empty(bare)), self.state)
+
+
+def _as_worded(shape: int, job: Job) -> Hashable:
+    """Jobs of one shape may name different sizes of card, or profiles that no machine has."""
+    return shape, job.min_gpu_memory, job.profile
 
 
 class _Without(NamedTuple):

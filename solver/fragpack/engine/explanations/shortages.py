@@ -8,6 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fragpack.engine.explanations.slices import (
+    SliceCount,
+    cause_texts,
+    cut_mismatch,
+    gap_text,
+    pooled_instances,
+    summed,
+)
 from fragpack.model import Job, Machine
 from fragpack.model.jobs import as_names, gpu_key
 from fragpack.model.phrases import IN_UNITS, Phrases
@@ -37,6 +45,11 @@ class Reason(NamedTuple):
     """A sentence about the job that leaves out its name."""
 
 
+def misalignment(job: Job, slices: Sequence[SliceCount]) -> str:
+    """To follow the sentence of another cause."""
+    return "".join(f"; {text}" for text in cause_texts(summed(slices, job.profile or "")))
+
+
 class Shortages:
     """Words a survey of the machines. `extras` names the resources after CPU and memory."""
 
@@ -48,16 +61,23 @@ class Shortages:
         self._extras = extras
         self._best_machines: dict[tuple[bool, ...], str] = {}
         self._gpu_gaps: dict[Hashable, str] = {}
+        self._mismatches: dict[Hashable, str | None] = {}
 
-    def no_room(self, job: Job, found: Shortage) -> Reason:
-        """`found` is the survey of a job that would fit some of its machines if they were empty."""
+    def no_room(self, job: Job, found: Shortage, slices: Sequence[SliceCount]) -> Reason:
+        """`found` is the survey of a job that would fit some of its machines if they were empty.
+
+        `slices` are those of its machines, if it has a profile.
+        """
         code = _CODES.get(found.need, "short_of_resource")
         if found.need == 0:
-            pooled = found.pooled_slots >= job.gpu_count * (1 - 1e-12)
-            code = "fragmented" if pooled else "cluster_full"
+            pooled = pooled_instances(slices) if job.profile else found.pooled_slots
+            code = "fragmented" if pooled >= job.gpu_count * (1 - 1e-12) else "cluster_full"
         elif not job.gpu_count and found.in_all < self._wants(job)[found.need]:
             code = "cluster_full"
-        detail = self._gap(job, found, in_use=True)
+        if job.profile and not found.need:
+            detail = gap_text(job, slices, self._phrases)
+        else:
+            detail = self._gap(job, found, in_use=True) + misalignment(job, slices)
         if found.machines < len(self._machines):
             detail += f" (it may use {found.machines:,} of {len(self._machines):,} machines)"
         return Reason(code, detail)
@@ -68,6 +88,8 @@ class Shortages:
             return Reason("too_big", "the cluster has 0 machines")
         if empty.survey(shape):
             return None
+        if mismatch := self._cut_mismatch(job):
+            return Reason("excluded", mismatch)
         others = (
             f"; it fits no other even when empty: {self._gap(job, empty)}" if empty.machines else ""
         )
@@ -84,10 +106,16 @@ class Shortages:
         closed = f"{counts.total() - counts[None]:,} of {counted(len(self._machines), 'machine')}"
         return Reason("excluded", f"is excluded from {closed}: {rules}{others}")
 
+    def _cut_mismatch(self, job: Job) -> str | None:
+        if (key := (job.profile, job.gpu_count > 0)) not in self._mismatches:
+            self._mismatches[key] = cut_mismatch(job, self._machines)
+        return self._mismatches[key]
+
     def _to_split(self, job: Job) -> str:
         """A member of a group, or a shape, has been laid out already."""
         has_sizes = any(machine.gpu_memory for machine, _ in self._unlabelled)
-        if job.group or isinstance(job, Variant) or (job.gpu_memory and not has_sizes):
+        is_laid_out = job.group or isinstance(job, Variant)
+        if is_laid_out or job.profile or (job.gpu_memory and not has_sizes):
             return ""
         return "; if it can be split, give it shapes, or import its total with --split"
 
@@ -122,6 +150,8 @@ class Shortages:
 
     def _gpu_gap(self, job: Job, found: Shortage, *, in_use: bool) -> str:
         phrases, units, count = self._phrases, job.gpu_units, job.gpu_count
+        if job.profile:
+            return f"wants {phrases.gpu_demand(job)}, the best machine offers it on {found.most}"
         known, free = phrases.knows("gpu"), " free" * in_use
         # Where the share differs from card to card, no one figure says what a card must have free.
         same = units if isinstance(units, int) and not job.gpu_memory else 0

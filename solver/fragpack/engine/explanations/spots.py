@@ -28,6 +28,8 @@ RULES = {
     "survive": "no value of the label that its service is to survive",
     "too_small": "too small even when empty",
     "gpu": "too little GPU free",
+    "misaligned": "enough slices free, but misaligned",
+    "offers": "enough slices free, but not offered as its profile",
     "cpu": "too little CPU free",
     "memory": "too little memory free",
     "resource": "too little of another resource free",
@@ -75,6 +77,10 @@ class Spots:
 
     def free_slots(self, at: int) -> list[int]:
         return self.state.rooms.free_slots(at)[: len(self._instance.machines[at].gpu_slots)]
+
+    def card_states(self, at: int) -> list[tuple[int, ...]]:
+        """Per slot, what is equal for those that could hold the same."""
+        return self.state.rooms.card_states(at)[: len(self._instance.machines[at].gpu_slots)]
 
     def slot_choices(self, row: int, at: int) -> list[list[int]]:
         return self.state.rooms.slot_choices(self.state.problem.jobs.shape[row], at)

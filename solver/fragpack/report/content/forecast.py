@@ -14,6 +14,7 @@ from fragpack.model.variants import Variant
 from fragpack.operating.forecast import Forecast, JobForecast
 from fragpack.operating.shape_summary import ShapeWords
 from fragpack.report.content.blocks import Listing
+from fragpack.report.content.plans import spot_text
 from fragpack.wording import counted, listed
 
 
@@ -93,7 +94,7 @@ class TimelineView:
             waits_from=max(arrival, self.now),
             start=math.inf if first.start is None else first.start,
             end=max(math.inf if row.end is None else row.end for row in rows),
-            where=listed(list(dict.fromkeys(row.machine for row in rows if row.machine)), 2),
+            where=listed(list(dict.fromkeys(_where(row) for row in rows if row.machine)), 2),
             why=why.rstrip("; "),
         )
 
@@ -163,6 +164,11 @@ class TimelineView:
         return Listing.of_columns(columns, words=(0, 3, 4), note=note)
 
 
+def _where(row: JobForecast) -> str:
+    """Its machine, and on a cut card its whole spot."""
+    return spot_text(row.machine or "", row.slots if row.starts else (), row.starts)
+
+
 def _by_time(lane: Lane) -> tuple[float, float]:
     return lane.start, lane.end
 
@@ -179,5 +185,6 @@ def forecast_sentence(row: JobForecast, clock: Phrases) -> str:
         return f"Forecast: it never starts; {row.detail}"
     shape = "" if row.shape is None else f" in shape {row.shape}"
     if row.start <= clock.now:
-        return f"Forecast: it can start now{shape}, on {row.machine}"
-    return f"Forecast: it {row.detail}, and can run{shape} {clock.when(row.start, at=True)}"
+        return f"Forecast: it can start now{shape}, on {_where(row)}"
+    spot = f", on {_where(row)}" if row.starts else ""
+    return f"Forecast: it {row.detail}, and can run{shape} {clock.when(row.start, at=True)}{spot}"

@@ -84,9 +84,12 @@ def cause_by_shape(detail: str) -> list[str]:
     return re.split(r"; (?=in shapes? \d|and [\d,]+ more$)", detail)
 
 
-def spot_text(machine: str, slots: Sequence[int]) -> str:
-    """Such as "n1 [0, 1]"."""
-    return f"{machine} {list(slots)}" if slots else machine
+def spot_text(machine: str, slots: Sequence[int], starts: Sequence[int] | None) -> str:
+    """Such as "n1 [0, 1]", or on a cut card "n1 [0] at slice 4"."""
+    text = f"{machine} {list(slots)}" if slots else machine
+    if not starts:
+        return text
+    return f"{text} at slice{'s' * (len(starts) > 1)} {', '.join(map(str, starts))}"
 
 
 def reason_text(code: str) -> str:

@@ -13,7 +13,7 @@ def reservations_listing(reservations: Sequence[Reservation], phrases: Phrases) 
     rows = sorted(reservations, key=lambda row: row.start)
     columns = {
         "Room reserved for": [row.job for row in rows],
-        "On": [spot_text(row.machine, row.slots) for row in rows],
+        "On": [spot_text(row.machine, row.slots, row.starts) for row in rows],
         "From": [phrases.moment(row.start) for row in rows],
     }
     if phrases.now:

@@ -108,10 +108,11 @@ class JobTables:
         return sorted(victims, key=lambda victim: (-victim.rank, -victim.gpus))
 
     def moved_gpu(self, job: RunningJob) -> str:
-        """What it takes where it goes to, in GPUs if their unit is known."""
+        """What it takes where it goes to, in GPUs if their unit is known, and its profile."""
         host = self._cluster.host(job.id)
         units = job.units_on_card(host.card) * job.gpu_count if host else 0
-        return self._phrases.amount("gpu", units).figure
+        figure = self._phrases.amount("gpu", units).figure
+        return f"{figure} ({job.profile})" if job.profile else figure
 
     @cached_property
     def emptied(self) -> list[str]:

@@ -96,6 +96,8 @@ def _machine(machine: Machine, short: Mapping[str, str], phrases: Phrases) -> di
     extras = {"short": short[name]} if name in short else {}
     if machine.gpu_memory:
         extras["cards"] = f"cards of {phrases.card_sizes(machine.gpu_memory)[0]}"
+    if machine.geometry:
+        extras["cut"] = f"cut as {printable(machine.geometry)}"
     return {
         "id": name,
         "type": printable(machine.gpu_type or ("GPU" if machine.gpu_slots else "no GPU")),
@@ -122,6 +124,8 @@ def _tags(instance: Instance, jobs: Sequence[Job]) -> list[dict[str, Any]]:
         _column("rank", [str(job.rank) for job in jobs if len(ranks) > 1], map(str, ranks)),
         largest_first("gang", [job.group for job in jobs]),
     ]
+    if any(job.profile for job in jobs):
+        columns.append(largest_first("profile", [job.profile for job in jobs]))
     if instance.services:
         columns.append(largest_first("service", list(map(service_of, jobs))))
     return [column for column in columns if column["values"] and column["rows"]]
@@ -159,13 +163,17 @@ def _machine_view(
     row: MachineUse, fates: Mapping[str, str], index: Mapping[str, int]
 ) -> dict[str, Any]:
     card = row.machine.card
-    return {
+    view: dict[str, Any] = {
         "tenants": [
             [index[job.id], _STATES[fates.get(job.id, state)], job.units_on_card(card), slots]
-            for job, state, slots in row.hosted_jobs
+            + ([starts, row.size_of(job)] if starts else [])
+            for job, state, slots, starts in row.hosted_jobs
         ],
         "lost": [float(f"{fill.lost:.4g}") or 0 for fill in row.slots],
     }
+    if row.lost_slices:
+        view["slices"] = [[round(share, 2) or 0 for share in each] for each in row.lost_slices]
+    return view
 
 
 def _absent(instance: Instance, plan: Plan | None) -> dict[tuple[str, str], list[str]]:

@@ -17,6 +17,7 @@ from fragpack.report.content.components import plans_by_component
 from fragpack.report.content.forecast import TimelineView
 from fragpack.report.content.replays import ranked_replays, ranked_variants
 from fragpack.report.content.reservations import reservations_listing
+from fragpack.report.content.slices import slices_listing
 from fragpack.report.formatting import TIME_UNIT, percent, printable
 from fragpack.report.html.job_tables import JobTables
 from fragpack.report.html.map_data import map_data
@@ -136,6 +137,7 @@ def _plan_data(review: Review) -> dict[str, Any]:
         "phrases": phrases,
         "components": plans_by_component(review.objectives, review.summary.weights, phrases),
         "reservations": reservations_listing(review.plan.reservations, phrases),
+        "slices": slices_listing(review.losses[review.best].slices),
         "standings": standings(review.title, instance, review.ranked),
         "running": {job.id: job for job in instance.running},
         "quotas": _fullest_first(review.summary.by_quota),

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from fragpack.engine.explanations.slices import cause_texts
 from fragpack.model import Job
 from fragpack.model.jobs import as_names
 from fragpack.model.phrases import Phrases
 from fragpack.model.units import Units
 from fragpack.operating.inspection import CAUSES, Inspection, Loss
+from fragpack.report.content.slices import slices_listing
 from fragpack.report.formatting import percent
-from fragpack.report.terminal.console import Cell, plain, table
+from fragpack.report.terminal.console import Cell, plain, print_blocks, table
 from fragpack.wording import counted, listed
 
 if TYPE_CHECKING:  # It imports the engine, which would slow the start of `inspect`.
@@ -60,6 +62,7 @@ def print_inspection(console: Console, inspection: Inspection, top: int) -> None
         console.print(table(("Machine", *titles), [(m.name, *figures(m)) for m in losing[:top]]))
         if len(losing) > top:
             console.print(f"and {counted(len(losing) - top, 'more machine')}; see --top or --json")
+    print_blocks(console, slices_listing(inspection.slices))
 
 
 def print_headroom(
@@ -103,6 +106,10 @@ def _print_workload_types(
     console.print(table(header, rows))
     console.print()
     console.print("Each count is for that type alone, so the counts do not add up.")
+    # Types may share a profile, and differ in what else they ask for.
+    surveys = {row.slices.model_dump_json(): row.slices for row in answers if row.slices}
+    blocked = [each for each in surveys.values() if each.misaligned or each.not_offered]
+    print_blocks(console, slices_listing(blocked))
 
 
 def _print_one_shape(console: Console, answer: "Headroom", phrases: Phrases, noun: str) -> None:
@@ -130,8 +137,15 @@ def _print_one_shape(console: Console, answer: "Headroom", phrases: Phrases, nou
         console.print(f"Its quotas set that limit; without them {room:,} would fit.")
     if (by_gpu := answer.by_gpu_alone) is not None and by_gpu != room:
         console.print(f"The free GPU alone would take {by_gpu:,}.")
-    if answer.excluded:
-        excluded = counted(answer.excluded, "machine")
+    for text in cause_texts(answer.slices) if answer.slices else ():
+        console.print(plain(f"{text}."))
+    if answer.excluded_by_cuts:
+        cause = (
+            "The profile is not offered" if job.profile else "Only a --profile fits the cut cards"
+        )
+        console.print(f"{cause} on {counted(answer.excluded_by_cuts, 'machine')}.")
+    if others := answer.excluded - answer.excluded_by_cuts:
+        excluded = counted(others, "machine")
         cards = "card memory, " if job.card_memory_needed else ""
         console.print(f"GPU type, {cards}selector, taints or cordons exclude {excluded}.")
     if len(answer.by_gpu_type) > 1:

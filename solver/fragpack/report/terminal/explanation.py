@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.console import Console
 
 from fragpack.engine.explanations.obstacles import rule_texts
-from fragpack.engine.explanations.spots import RULES
+from fragpack.engine.explanations.spots import RULES, positions_of
 from fragpack.model import COMPONENTS
 from fragpack.model.phrases import Phrases
 from fragpack.operating.explanation import Explanation, Spot
@@ -44,7 +44,8 @@ def print_explanation(console: Console, explanation: Explanation, choices: Chose
     if explanation.state in ("met", "short"):
         print_blocks(console, *_service_blocks(explanation, choices, phrases))
     elif chosen:
-        where = spot_text(chosen.machine, chosen.slots)
+        where = spot_text(chosen.machine, chosen.slots, chosen.starts)
+        where += f", as a {explanation.profile}" if explanation.profile else ""
         console.print(plain(f"{explanation.job} {_STATES[explanation.state]} {where}", "bold"))
         print_blocks(console, *_choice_lines(explanation, choices))
     else:
@@ -142,8 +143,11 @@ def _print_spots(console: Console, explanation: Explanation) -> None:
 def _spot_label(spot: Spot, chosen: Spot | None) -> str:
     notes = ["in the plan"] if chosen and _same(spot, chosen) else []
     notes += [f"{spot.alike:,} more alike"] if spot.alike else []
-    return spot_text(spot.machine, spot.slots) + (f" ({', '.join(notes)})" if notes else "")
+    return spot_text(spot.machine, spot.slots, spot.starts) + (
+        f" ({', '.join(notes)})" if notes else ""
+    )
 
 
 def _same(spot: Spot, other: Spot) -> bool:
-    return (spot.machine, set(spot.slots)) == (other.machine, set(other.slots))
+    own, others = (positions_of(each.slots, each.starts) for each in (spot, other))
+    return spot.machine == other.machine and own == others

@@ -1,13 +1,13 @@
 """Plans, verdicts, comparisons and defragmentations, printed for people."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, groupby, pairwise
+from itertools import groupby
 
 from rich.console import Console
-from rich.text import Text
 
 from fragpack.checker import Verdict
-from fragpack.model import Instance, Plan
+from fragpack.checker.choices import ChoicesMade
+from fragpack.model import Instance, Placement, Plan
 from fragpack.model.phrases import Phrases
 from fragpack.operating.compare import Comparison
 from fragpack.operating.defrag import Defragmentation
@@ -30,9 +30,9 @@ from fragpack.report.content.plans import (
 from fragpack.report.content.reservations import reservations_listing
 from fragpack.report.content.teams import claims_first, claims_sentence, evictions_listing
 from fragpack.report.formatting import percent
-from fragpack.report.occupancy import STATE_COLOURS, STATE_NAMES, Fill, occupancy
 from fragpack.report.terminal.choices import cause_lines, service_blocks, shape_blocks
-from fragpack.report.terminal.console import plain, print_blocks, print_listing, table
+from fragpack.report.terminal.console import plain, print_blocks, print_listing
+from fragpack.report.terminal.slot_map import print_slot_map
 from fragpack.report.terminal.teams import quotas_listing, tally_cells, tally_header, team_tree
 from fragpack.wording import MISSING, amount, counted, listed, number, score, scores
 
@@ -40,13 +40,6 @@ _MAX_FAULTS = 20
 _MAX_SPOTS = 12
 _MAX_GUARANTEES = 6
 _MAX_ROWS = 12
-_MAP_MACHINES = 24
-_MAP_SLOTS = 16
-# Eight slots and their names fit in 80 columns.
-_MAP_COLUMNS = 48
-# The marks differ in shape too, for pipes and for readers who cannot tell the colours apart.
-_MARKS = "▒▓█·/×"
-_ASCII_MARKS = "=%#./x"
 
 
 def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summary) -> None:
@@ -56,7 +49,7 @@ def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summar
         guarantees = guarantees[: _MAX_GUARANTEES - 2] + guarantees[-2:]
     headline = Line(plain_units.headline(summary), "bold")
     print_blocks(console, headline, *map(Line, _counts(summary)), *map(Line, guarantees))
-    _print_slot_map(console, instance, plan)
+    print_slot_map(console, instance, plan)
     phrases = Phrases(instance.units, instance.now)
     objectives = (summary.objective_before, summary.objective)
     components = component_rows(instance, summary.weights, objectives)
@@ -68,7 +61,7 @@ def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summar
         *cause_lines(failed, "unplaced", "entitled job"),
         team_tree(summary.teams, summary.units),
         evictions.first(_MAX_ROWS, "the plan"),
-        *_spots(plan),
+        *_spots(instance, plan),
         *service_blocks(summary.services, phrases),
         *shape_blocks(summary.shapes),
         *cause_lines(others, "unplaced"),
@@ -105,12 +98,40 @@ def _job_counts(summary: Summary) -> str:
     return text + (f"; {summary.unplaced:,} unplaced" if summary.unplaced else "")
 
 
-def _spots(plan: Plan) -> Iterator[Listing]:
+def _spots(instance: Instance, plan: Plan) -> Iterator[Listing]:
     if len(plan.moves) + len(plan.placements) > _MAX_SPOTS:
         return
     for title, spots in (("Move, in order", plan.moves), ("Job", plan.placements)):
-        rows = [(row.job, row.machine, ", ".join(map(str, row.slots)) or MISSING) for row in spots]
-        yield Listing((title, "Machine", "Slots"), rows, words=(0, 1, 2))
+        columns = {
+            title: [row.job for row in spots],
+            "Machine": [row.machine for row in spots],
+            "Slots": [_numbers(row.slots) for row in spots],
+        }
+        if any(row.starts for row in spots):
+            columns["Starts"] = [_numbers(row.starts or ()) for row in spots]
+            columns["Profile"] = _profiles(ChoicesMade(instance, plan.placements).instance, spots)
+        yield Listing.of_columns(columns, words=range(len(columns)))
+
+
+def _numbers(values: Sequence[int]) -> str:
+    return ", ".join(map(str, values)) or MISSING
+
+
+def _profiles(instance: Instance, spots: Sequence[Placement]) -> list[str]:
+    profiles = {job.id: job.profile for job in (*instance.running, *instance.jobs)}
+    return [profiles[row.job] or MISSING for row in spots]
+
+
+def _moves_listing(instance: Instance, moves: Sequence[Placement]) -> Listing:
+    homes = {job.id: spot_text(job.machine, job.slots, job.starts) for job in instance.running}
+    columns = {
+        "Move, in order": [move.job for move in moves],
+        "From": [homes[move.job] for move in moves],
+        "To": [spot_text(move.machine, move.slots, move.starts) for move in moves],
+    }
+    if any(move.starts for move in moves):
+        columns["Profile"] = _profiles(instance, moves)
+    return Listing.of_columns(columns, words=range(len(columns)))
 
 
 def _before_and_after(summary: Summary, phrases: Phrases) -> Listing:
@@ -203,10 +224,8 @@ def _tally_listings(summary: Summary) -> tuple[Listing, Listing]:
 
 
 def print_defragmentation(console: Console, result: Defragmentation) -> None:
-    home = {job.id: spot_text(job.machine, job.slots) for job in result.instance.running}
-    rows = [(m.job, home[m.job], spot_text(m.machine, m.slots)) for m in result.plan.moves]
     phrases = Phrases(result.instance.units, result.instance.now)
-    moves = Listing(("Move, in order", "From", "To"), rows, words=(0, 1, 2))
+    moves = _moves_listing(result.instance, result.plan.moves)
     chosen = Chosen.of(result.instance, result.plan)
     teams = result.outcomes[-1].summary.teams if has_teams(result.instance) else []
     print_blocks(
@@ -219,50 +238,3 @@ def print_defragmentation(console: Console, result: Defragmentation) -> None:
         team_tree(teams, result.instance.units),
         reservations_listing(result.plan.reservations, phrases).first(_MAX_ROWS, "the plan"),
     )
-
-
-def _print_slot_map(console: Console, instance: Instance, plan: Plan) -> None:
-    """Print the map, unless the cluster has no GPU or is too large to take in at a glance."""
-    widest = max((len(machine.gpu_slots) for machine in instance.machines), default=0)
-    if len(instance.machines) > _MAP_MACHINES or not 0 < widest <= _MAP_SLOTS:
-        return
-    symbols = _ASCII_MARKS if console.options.ascii_only else _MARKS
-    marks = dict(zip(Fill._fields, symbols, strict=True))
-    # Each slot is 2 to 10 characters wide, and a space follows it.
-    cells = max(2, min(10, _MAP_COLUMNS // widest - 1))
-    machines = occupancy(instance, plan)
-    rows = [
-        (
-            row.machine.id + ("" if row.machine.schedulable else " (cordoned)"),
-            Text(" ").join(_slot_marks(fill, cells, marks) for fill in row.slots),
-            percent(row.cpu_share, 0),
-            percent(row.memory_share, 0),
-        )
-        for row in machines
-    ]
-    legend = Text("  ").join(
-        Text.assemble((mark, _state_style(state)), f" {STATE_NAMES[state]}")
-        for state, mark in marks.items()
-        if any(getattr(fill, state) for row in machines for fill in row.slots)
-    )
-    console.print()
-    console.print(table(("Machine", "GPU slots", "CPU", "Memory"), rows, left=(0, 1)))
-    console.print(legend)
-
-
-def _slot_marks(fill: Fill, cells: int, marks: dict[str, str]) -> Text:
-    if not (size := sum(fill)):
-        return Text(" " * cells)
-    ends = [round(cells * end / size) for end in accumulate(fill, initial=0.0)]
-    widths = (end - start for start, end in pairwise(ends))
-    return Text.assemble(
-        *(
-            (marks[state] * width, _state_style(state))
-            for state, width in zip(marks, widths, strict=True)
-        )
-    )
-
-
-def _state_style(state: str) -> str:
-    # The pale colour of free units would vanish on a light terminal.
-    return "" if state == "free" else STATE_COLOURS[state]

@@ -15,7 +15,9 @@ function slotLooks(machine, colouring) {
     for (const [paint, units] of layersOf(machine, slot, colouring)) shares.set(paint, (shares.get(paint) ?? 0) + units / slot.size);
     const steps = [...shares].map(([paint, share]) => [paint, Math.round(ALIKE_STEPS * share)]);
     const seen = steps.filter(([paint, step]) => step || RARE_STATES.includes(paint)).sort();
-    return { shares, left: Math.round((ALIKE_STEPS * slot.left) / (slot.size || 1)), text: `${seen},${slot.size}` };
+    // A mean would put instances where none is, so cut cards are alike only if they are cut alike.
+    const layout = slot.parts?.map(({ tenant, span }) => tenant && `${span}${colouring.taken(tenant)}`);
+    return { slot, shares, left: Math.round((ALIKE_STEPS * slot.left) / (slot.size || 1)), text: `${seen},${slot.size},${layout}` };
   });
   return looks.sort((a, b) => a.left - b.left || (a.text < b.text) - (a.text > b.text));
 }
@@ -33,16 +35,17 @@ function piece(paint, share, className = "") {
   return node;
 }
 
-function ownSlots(machine, colouring, search) {
-  return machine.slots.map((slot) =>
+function ownSlots(machine, slots, colouring, search) {
+  return slots.map((slot) =>
     layersOf(machine, slot, colouring).map(([paint, units, job]) =>
       piece(job && search.hitsJob(job) ? "hit" : paint, units / slot.size, job ? "job" : ""),
     ),
   );
 }
 
-function meanSlots(machines, colouring) {
+function meanSlots(machines, colouring, search) {
   const looks = machines.map((machine) => slotLooks(machine, colouring));
+  if (machines[0].cut) return ownSlots(machines[0], looks[0].map(({ slot }) => slot), colouring, search);
   return looks[0].map((_, at) => {
     const shares = groupBy(looks.flatMap((slots) => [...slots[at].shares]), ([paint]) => paint);
     const mean = (paint) => sum(shares.get(paint).map(([, share]) => share)) / machines.length;
@@ -58,10 +61,11 @@ function meter(machines, resource) {
 function card(machines, colouring, search) {
   const [first] = machines;
   const merged = machines.length > 1;
-  const slots = merged ? meanSlots(machines, colouring) : ownSlots(first, colouring, search);
+  const slots = merged ? meanSlots(machines, colouring, search) : ownSlots(first, first.slots, colouring, search);
   const bars = [...slots.map((pieces) => element("span", "slot", ...pieces)), meter(machines, "cpu"), meter(machines, "memory")];
   const name = merged ? `× ${number(machines.length)}` : (first.short ?? first.id);
   const node = element("button", merged ? "card group" : "card", element("span", "bars", ...bars), element("span", "name", name));
+  node.classList.toggle("cut", Boolean(first.cut));
   node.classList.toggle("closed", first.cordoned);
   node.setAttribute("aria-label", merged ? `${counted(machines.length, "machine")} alike` : first.id);
   return node;

@@ -42,8 +42,14 @@ function byTag({ name, values }) {
 
 // From the bottom up: the paint, the units and, unless they are free, the job.
 function layersOf(machine, slot, colouring) {
+  if (slot.parts) return slot.parts.flatMap((part) => layersOfPart(machine, part, part.share * slot.size, colouring));
   const taken = slot.tenants.map((tenant) => [colouring.taken(tenant), tenant.units, tenant.job]);
   return [...taken, ...colouring.left(machine, slot)].filter(([, units]) => units > 0);
+}
+
+function layersOfPart(machine, { tenant, lost }, units, colouring) {
+  if (tenant) return [[colouring.taken(tenant), units, tenant.job]];
+  return colouring.left(machine, { left: units, lost: lost * units }).filter(([, units]) => units > 0);
 }
 
 function legendItems(view, colouring, searching) {
@@ -53,8 +59,9 @@ function legendItems(view, colouring, searching) {
   const items = colouring.key(view).filter(([paint]) => used.has(paint));
   if (searching) items.push(["hit", "found by the search"]);
   items.push(["cpu", "CPU"], ["memory", "memory"]);
+  const cuts = view.machines.some(({ cut }) => cut) ? " A cut card has its first slice at the bottom." : "";
   return [
     ...items.map(([paint, name]) => element("li", "", painted(element("i"), paint), name)),
-    element("li", "hint", `One bar is one GPU. ${colouring.hint}`),
+    element("li", "hint", `One bar is one GPU.${cuts} ${colouring.hint}`),
   ];
 }

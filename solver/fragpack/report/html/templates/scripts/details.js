@@ -50,15 +50,27 @@ function slotsText(slots) {
   return isRun ? `${slots[0]}–${slots.at(-1)}` : slots.join(", ") || "-";
 }
 
+const startsText = (starts) => ` at slice${starts.length > 1 ? "s" : ""}\u00a0${starts.join(", ")}`;
+
+// Such as "slot 0: 0, 2–7; slot 3: 7".
+function freeSlicesLine({ slots }) {
+  const cards = slots.flatMap(({ parts = [] }, slot) => {
+    const free = parts.filter(({ tenant }) => !tenant).map(({ start }) => start);
+    const runs = groupBy(free, (start) => start - free.indexOf(start));
+    return free.length ? `slot\u00a0${slot}: ${[...runs.values()].map(slotsText).join(", ")}` : [];
+  });
+  return cards.length ? element("div", "", `Free slices of ${cards.join("; ")}`) : "";
+}
+
 function jobTable(tenants, { view, colouring, search, amounts }) {
   const line = (tag, cells) => element("tr", "", ...cells.map((cell, at) => element(tag, at ? "" : "words", cell)));
   const rows = tenants.map((tenant) => {
-    const { job, state, slots, units } = tenant;
+    const { job, state, slots, starts, units } = tenant;
     const tags = [...job.tags].filter(([, value]) => value !== undefined).map((tag) => tag.join("\u00a0"));
     const swatch = painted(element("i"), search.hitsJob(job) ? "hit" : colouring.taken(tenant));
     const name = element("span", "", swatch, job.id, element("small", "", [view.stateNames[state], ...job.notes, ...tags].join(" · ")));
     const gpu = amounts.knows("gpu") ? amounts.of("gpu", units * slots.length)[0].figure : number(units);
-    return line("td", [name, slotsText(slots), gpu, amounts.text("cpu", job.cpu), amounts.text("memory", job.memory)]);
+    return line("td", [name, slotsText(slots) + (starts ? startsText(starts) : ""), gpu, amounts.text("cpu", job.cpu), amounts.text("memory", job.memory)]);
   });
   const header = element("thead", "", line("th", ["Job", "Slots", amounts.knows("gpu") ? "GPUs" : "GPU units", "CPU", "Memory"]));
   return element("table", "", header, element("tbody", "", ...rows));
@@ -72,9 +84,10 @@ function machineDetails(machine, look, limit = Infinity) {
   const labels = [...machine.labels].filter(([name, value]) => value !== undefined && (limit === Infinity || name === look.label));
   const more = machine.tenants.length - tenants.length;
   return [
-    element("b", "", [machine.id, machine.type, machine.cards, machine.cordoned && "cordoned"].filter(Boolean).join(" · ")),
+    element("b", "", [machine.id, machine.type, machine.cards, machine.cut, machine.cordoned && "cordoned"].filter(Boolean).join(" · ")),
     element("div", "", `CPU ${usage("cpu")}, memory ${usage("memory")}`),
     freeLine([machine], look.amounts),
+    freeSlicesLine(machine),
     tenants.length ? jobTable(tenants, look) : element("div", "hint", "No jobs"),
     element("div", "hint", labels.map((label) => label.join(": ")).join(" · ")),
     more ? element("div", "", `and ${counted(more, "more job")}: click or press Enter for all`) : "",
@@ -89,7 +102,7 @@ function groupDetails(machines, { amounts }) {
     element("div", "", names + (machines.length > MAX_TIP_MACHINES ? ", …" : "")),
     element("div", "", `CPU ${range("cpu")}, memory ${range("memory")}`),
     freeLine(machines, amounts),
-    element("div", "hint", "The slots show their mean. Click or press Enter to open or close the group."),
+    element("div", "hint", `${machines[0].cut ? "Their cards are cut alike, in any order" : "The slots show their mean"}. Click or press Enter to open or close the group.`),
   ];
 }
 

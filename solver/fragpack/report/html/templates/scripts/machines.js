@@ -16,13 +16,13 @@ function readView(view, jobs, machines) {
   const whereabouts = new Map();
   for (const [state, sentence, rows] of view.absent) for (const row of rows) whereabouts.set(jobs[row], { state, sentence });
   const filled = machines.map((machine, at) => {
-    const { tenants: rows, lost } = view.machines[at];
-    const tenants = rows.map(([row, state, units, slots]) => ({ job: jobs[row], state: STATES[state], units, slots }));
-    tenants.sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
+    const { tenants: rows, lost, slices } = view.machines[at];
+    const tenants = rows.map(([row, state, units, slots, starts, span]) => ({ job: jobs[row], state: STATES[state], units, slots, starts, span }));
+    tenants.sort(slices ? byPosition : (a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
     const slots = machine.sizes.map((size, slot) => {
       const here = tenants.filter(({ slots }) => slots.includes(slot));
       const left = size - sum(here.map(({ units }) => units));
-      return { size, tenants: here, left, lost: Math.min(lost[slot], left) };
+      return { size, tenants: here, left, lost: Math.min(lost[slot], left), parts: slices && size ? partsOf(here, slot, slices[slot]) : undefined };
     });
     const used = (resource) => sum(tenants.map(({ job }) => job[resource]));
     const result = { ...machine, tenants, slots, used: { cpu: used("cpu"), memory: used("memory") } };
@@ -30,6 +30,19 @@ function readView(view, jobs, machines) {
     return result;
   });
   return { name: view.name, stateNames: view.states, machines: filled, whereabouts };
+}
+
+const byPosition = (a, b) => (a.slots[0] ?? Infinity) - (b.slots[0] ?? Infinity) || (a.starts?.[0] ?? 0) - (b.starts?.[0] ?? 0);
+
+// A cut card from its first slice on: each instance, and each free slice with the share of it that is lost.
+function partsOf(tenants, slot, lostShares) {
+  const parts = [];
+  for (let start = 0; start < lostShares.length; start += parts.at(-1).span) {
+    const tenant = tenants.find(({ slots, starts }) => starts[slots.indexOf(slot)] === start);
+    const span = tenant?.span ?? 1;
+    parts.push({ tenant, start, span, share: span / lostShares.length, lost: lostShares[start] });
+  }
+  return parts;
 }
 
 const unitsOf = (machines, kind) => sum(machines.map(({ slots }) => sum(slots.map((slot) => slot[kind]))));

@@ -1,9 +1,9 @@
-// Finding jobs, gangs, teams, services and machines, and saying where they are, also if the map hides them.
+// Finding jobs, gangs, teams, services, profiles and machines, and saying where they are, also if the map hides them.
 
 const MAX_FOUND_NAMED = 3;
 const HIDDEN = "the GPU type filter hides";
 
-const jobNames = (job) => [job.id, job.tags.get("gang"), job.tags.get("team"), job.tags.get("service")];
+const jobNames = (job) => [job.id, ...["gang", "team", "service", "profile"].map((tag) => job.tags.get(tag))];
 const machineNames = (machine) => [machine.id, ...machine.labels.values()];
 
 class Search {
@@ -49,7 +49,7 @@ class Search {
 
   whereIs(job, view, passesFilter) {
     const { machine, sentence } = view.whereabouts.get(job);
-    if (machine) return `is on ${machine.id}${passesFilter(machine) ? "" : ` (${machine.type}), which ${HIDDEN}`}`;
+    if (machine) return `is on ${machine.id}${instanceText(job, machine)}${passesFilter(machine) ? "" : ` (${machine.type}), which ${HIDDEN}`}`;
     const { plan } = this.cluster;
     // There it may have another shape, and be a gang.
     const rows = [...plan.whereabouts];
@@ -59,6 +59,11 @@ class Search {
     const hosts = later.length > 1 ? counted(later.length, "machine") : later[0].machine?.id;
     return `${sentence}. In the view “${plan.name}” it ${later[0].sentence ?? `is on ${hosts}`}`;
   }
+}
+
+function instanceText(job, machine) {
+  const { slots, starts } = machine.tenants.find((tenant) => tenant.job === job);
+  return starts ? ` [${slots.join(", ")}]${startsText(starts)}, as a ${job.tags.get("profile")}` : "";
 }
 
 function jobCounts(whereabouts, noun, passesFilter) {
