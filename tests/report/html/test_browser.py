@@ -8,6 +8,7 @@ from selenium.webdriver import Keys
 
 from browsers import BROWSERS, Page, start
 from choice_cases import chosen
+from cut_cases import many_cut, recut
 from report_cases import (
     A1,
     A2,
@@ -279,3 +280,40 @@ def test_a_machines_details_are_in_cores_gib_and_gpus(page, visit):
     assert page.texts("#tip td") == [
         *("chatrunning · 20 GiB of card memory · team t", "0", "0.25", "1.5 cores", "512 MiB")
     ]
+
+
+def test_a_cut_card_has_its_instances_at_their_starts(page, visit):
+    visit(recut)
+    first = ["placed 50%", "moved 12.5%", "free 12.5%", "running 12.5%", "lost 12.5%"]
+    second = ["free 12.5%", "lost 12.5%", "placed 25%", *["free 12.5%"] * 2, *["lost 12.5%"] * 2]
+    assert layers(page, "m") == first + second
+    assert page.texts("#moves td")[1:4] == ["m [0] at slice 1", "m [0] at slice 4", "100 (1g.10gb)"]
+    assert page.texts("#slices td")[4:] == ["4g.40gb", "0", "1", "m [1]: two in the way at 0"]
+    show_before(page)
+    assert layers(page, "m")[1] == "moved 12.5%"
+
+
+def test_profiles_and_starts_are_in_the_details_and_the_search_on_a_phone(page, visit):
+    visit(recut, PHONE)
+    assert cut_elements(page) == []
+    assert search(page, "two") == "two is on m [1] at slice 2, as a 2g.20gb."
+    found = "four is on m [0] at slice 0, as a 4g.40gb. late is unplaced (fragmented)."
+    assert (search(page, "4G.40gb"), layers(page, "m")[0]) == (found, "hit 50%")
+    page.tap(page.find(".card"))
+    page.wait_for("document.querySelector('dialog').open")
+    assert page.texts("dialog h2") == ["m · A100/mig · cut as A100-80GB"]
+    assert "Free: slices 5, 7 of slot 0; slices 0, 1, 4–7 of slot 1" in page.texts("dialog div")
+    assert page.texts("dialog small")[:2] == [
+        "newly placed at slice 0 · profile 4g.40gb",
+        "moved at slice 4 · profile 1g.10gb",
+    ]
+
+
+def test_cut_machines_merge_only_if_they_are_cut_alike(page, visit):
+    visit(many_cut)
+    assert names(page) == ["× 100", "× 60"]
+    free = ["free 12.5%"] * 4
+    assert layers(page, "100 machines alike") == ["running 50%", *free]
+    assert layers(page, "60 machines alike") == [*free, "running 50%"]
+    page.choose("colour", "Colour by profile")
+    assert legend(page)[:2] == ["3g.40gb", "free"]

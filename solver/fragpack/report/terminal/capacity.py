@@ -140,10 +140,9 @@ def _print_one_shape(console: Console, answer: "Headroom", phrases: Phrases, nou
     for text in cause_texts(answer.slices) if answer.slices else ():
         console.print(plain(f"{text}."))
     if answer.excluded_by_cuts:
-        cause = (
-            "The profile is not offered" if job.profile else "Only a --profile fits the cut cards"
-        )
-        console.print(f"{cause} on {counted(answer.excluded_by_cuts, 'machine')}.")
+        closed = counted(answer.excluded_by_cuts, "machine")
+        lacking = f"The profile is not offered on {closed}."
+        console.print(lacking if job.profile else f"Cards are cut on {closed}: try --profile.")
     if others := answer.excluded - answer.excluded_by_cuts:
         excluded = counted(others, "machine")
         cards = "card memory, " if job.card_memory_needed else ""

@@ -52,14 +52,15 @@ function slotsText(slots) {
 
 const startsText = (starts) => ` at slice${starts.length > 1 ? "s" : ""}\u00a0${starts.join(", ")}`;
 
-// Such as "slot 0: 0, 2–7; slot 3: 7".
+// Such as "Free: slices 0, 2–7 of slot 0; slice 7 of slot 3".
 function freeSlicesLine({ slots }) {
   const cards = slots.flatMap(({ parts = [] }, slot) => {
     const free = parts.filter(({ tenant }) => !tenant).map(({ start }) => start);
     const runs = groupBy(free, (start) => start - free.indexOf(start));
-    return free.length ? `slot\u00a0${slot}: ${[...runs.values()].map(slotsText).join(", ")}` : [];
+    const numbers = [...runs.values()].map(slotsText).join(", ");
+    return free.length ? `slice${free.length > 1 ? "s" : ""} ${numbers} of slot\u00a0${slot}` : [];
   });
-  return cards.length ? element("div", "", `Free slices of ${cards.join("; ")}`) : "";
+  return cards.length ? element("div", "", `Free: ${cards.join("; ")}`) : "";
 }
 
 function jobTable(tenants, { view, colouring, search, amounts }) {
@@ -68,9 +69,9 @@ function jobTable(tenants, { view, colouring, search, amounts }) {
     const { job, state, slots, starts, units } = tenant;
     const tags = [...job.tags].filter(([, value]) => value !== undefined).map((tag) => tag.join("\u00a0"));
     const swatch = painted(element("i"), search.hitsJob(job) ? "hit" : colouring.taken(tenant));
-    const name = element("span", "", swatch, job.id, element("small", "", [view.stateNames[state], ...job.notes, ...tags].join(" · ")));
+    const name = element("span", "", swatch, job.id, element("small", "", [view.stateNames[state] + (starts ? startsText(starts) : ""), ...job.notes, ...tags].join(" · ")));
     const gpu = amounts.knows("gpu") ? amounts.of("gpu", units * slots.length)[0].figure : number(units);
-    return line("td", [name, slotsText(slots) + (starts ? startsText(starts) : ""), gpu, amounts.text("cpu", job.cpu), amounts.text("memory", job.memory)]);
+    return line("td", [name, slotsText(slots), gpu, amounts.text("cpu", job.cpu), amounts.text("memory", job.memory)]);
   });
   const header = element("thead", "", line("th", ["Job", "Slots", amounts.knows("gpu") ? "GPUs" : "GPU units", "CPU", "Memory"]));
   return element("table", "", header, element("tbody", "", ...rows));
