@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import count
 from random import Random
 
 import numpy as np
@@ -15,7 +16,7 @@ from fragpack.model import COMPONENTS
 from fragpack.operating.certificate import least_amount
 from fragpack.operating.summary import summarize
 from fragpack.report.content.plain_units import guarantees
-from random_instances import fleet_instance, tiny_instance
+from random_instances import cut_instance, fleet_instance, tiny_instance
 
 MOST_PLANS = 120
 
@@ -109,12 +110,26 @@ def priced(instance, rng):
     return instance.replace(machines=machines, weights=weights)
 
 
-def test_every_sentence_is_true_of_every_legal_plan():
+def whole_cards(seed):
+    return (fleet_instance if seed % 2 else tiny_instance)(seed, moves=seed % 5 == 0)
+
+
+def cut_cards(seed):
+    """Without choices, for which no sentence speaks of GPUs served, and without guarantees."""
+    drawn = map(cut_instance, count(100 * seed))
+    return next(
+        each
+        for each in drawn
+        if not each.has_choices and all(quota.guarantee is None for quota in each.quotas)
+    )
+
+
+@pytest.mark.parametrize("draw", [whole_cards, cut_cards])
+def test_every_sentence_is_true_of_every_legal_plan(draw):
     made, tight = Counter(), Counter()
     for seed in range(110):
         rng = Random(seed)
-        draw = fleet_instance if seed % 2 else tiny_instance
-        instance = priced(draw(seed, moves=seed % 5 == 0), rng)
+        instance = priced(draw(seed), rng)
         plans = [
             plan for _, (_, plan) in zip(range(MOST_PLANS), legal_plans(instance), strict=False)
         ]
