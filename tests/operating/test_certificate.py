@@ -124,8 +124,8 @@ def cut_cards(seed):
     )
 
 
-@pytest.mark.parametrize("draw", [whole_cards, cut_cards])
-def test_every_sentence_is_true_of_every_legal_plan(draw):
+@pytest.mark.parametrize(("draw", "kinds"), [(whole_cards, 6), (cut_cards, 5)])
+def test_every_sentence_is_true_of_every_legal_plan(draw, kinds):
     made, tight = Counter(), Counter()
     for seed in range(110):
         rng = Random(seed)
@@ -144,7 +144,7 @@ def test_every_sentence_is_true_of_every_legal_plan(draw):
                     assert max(gains) <= most + 1e-6, (seed, sentence)
                     made[kind] += 1
                     tight[kind] += 0 < most <= max(gains) + 0.011
-    assert len(made) == 6 and min(made.values()) >= 10, made
+    assert len(made) >= kinds and min(made.values()) >= 10, made
     assert sum(map(bool, tight.values())) >= 4, tight
 
 

@@ -97,9 +97,7 @@ def cluster_after(instance, plan, without=()):
     """The cluster as the plan leaves it, where nothing moves and all else waits."""
     cluster, jobs = Cluster(instance, plan), (*instance.running, *instance.jobs)
     running = [
-        dict(job)
-        | dict(zip(("machine", "slots"), cluster.spots[job.id], strict=True))
-        | {"movable": False, "preemptible": False}
+        dict(job) | cluster.spots[job.id]._asdict() | {"movable": False, "preemptible": False}
         for job in jobs
         if job.id in cluster.spots and job.id not in without
     ]
