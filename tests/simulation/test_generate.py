@@ -5,6 +5,7 @@ import pytest
 
 import fragpack
 from fragpack.model import InputError
+from fragpack.model.jobs import GpuSizes
 from fragpack.simulation.generate import generate
 
 
@@ -107,3 +108,23 @@ def test_one_full_machine_gets_only_jobs_of_its_size(seed):
 def test_bad_options_are_named(option):
     with pytest.raises(InputError, match=f"generate: {next(iter(option))}"):
         generate(**option)
+
+
+def test_cut_machines_get_their_share_of_running_and_waiting_jobs():
+    instance = generate(100, running=0.3, mig=0.5)
+    cut = [machine for machine in instance.machines if machine.geometry]
+    whole = [machine for machine in instance.machines if machine.gpu_type in ("A100", "H100")]
+    assert len(cut) - len(whole) in (0, 1)
+    cards = sum(len(machine.gpu_slots) for machine in instance.machines)
+    share, size_of = sum(len(m.gpu_slots) for m in cut) / cards, GpuSizes(instance.machines)
+    for jobs, load in ((instance.jobs, 0.9), (instance.running, 0.3)):
+        asked = sum(size_of(job) for job in jobs if job.profile) / 1000 / cards
+        assert asked == pytest.approx(share * load, rel=0.25)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_cluster_that_is_all_cut_takes_the_other_options(seed):
+    shares = dict.fromkeys(("running", "gangs", "guarantees", "shapes", "spread"), 0.3)
+    instance = generate(2, mig=1, services=2, seed=seed, **shares)
+    assert not {"A100", "H100"} & {machine.gpu_type for machine in instance.machines}
+    assert fragpack.solve(instance, method="greedy").placements

@@ -190,6 +190,9 @@ def generate(
     spread: Annotated[
         float, _option("--spread", "SHARE", "The share of part-GPU jobs that spread over zones.")
     ] = 0,
+    mig: Annotated[
+        float, _option("--mig", "SHARE", "The share of A100 and H100 machines that are cut.")
+    ] = 0,
     seed: Seed = 0,
 ) -> None:
     """Make up a realistic cluster and batch. The same options give the same file."""
@@ -213,6 +216,7 @@ def generate(
         services=services,
         zones=zones,
         spread=spread,
+        mig=mig,
         seed=seed,
     )
     _write(instance, output)

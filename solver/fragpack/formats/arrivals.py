@@ -10,6 +10,7 @@ from pydantic import Field
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.native import read_native, with_jobs_beside_services
 from fragpack.formats.tables.importer import jobs_and_services, jobs_for
+from fragpack.formats.tables.profile_cells import profile_named
 from fragpack.formats.tables.sources import is_table_file
 from fragpack.formats.tables.units import NATIVE_AMOUNTS
 from fragpack.formats.validation import validate
@@ -103,11 +104,13 @@ def _is_plain_row(record: Mapping[str, Any], native_keys: Set[str]) -> bool:
     # A count of whole GPUs is no native amount, and card memory is one only beside others.
     has_cards = any(record.get(key) for key in ("gpu_count", *CARD_MEMORY))
     takes_memory = record.get("gpu_memory") and not record.keys().isdisjoint(NATIVE_AMOUNTS)
+    profile = record.get("profile")
     return not (
         "id" in record
+        and (not isinstance(profile, str) or profile == profile_named(profile))
         and record.keys() <= native_keys
         and all(isinstance(record.get(key), int | float | None) for key in _WITH_UNITS)
-        and ("gpu_units" in record or takes_memory or not has_cards)
+        and ("gpu_units" in record or takes_memory or profile or not has_cards)
     )
 
 

@@ -11,6 +11,7 @@ from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import Column
+from fragpack.formats.tables.geometries import part_types, settle_geometries, warn_if_cut_in_vain
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.prices import price_figure
 from fragpack.formats.tables.reading import Reading, Readings
@@ -19,7 +20,7 @@ from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.units import card_sizes, settle_amounts, units_of_import
 from fragpack.formats.tables.vocabulary import Meaning, Vocabulary
 from fragpack.formats.validation import validate
-from fragpack.model import InputError, Instance
+from fragpack.model import InputError, Instance, Job, Quota
 from fragpack.model.catalogue import Catalogue
 from fragpack.model.errors import require_type
 from fragpack.model.jobs import as_names
@@ -132,6 +133,7 @@ def _of_native(
 def _of_reading(reading: Reading[Any], instance: Instance | None, notes: Notes) -> Catalogue:
     if not reading.records:
         raise InputError(f"{reading.table.source}: has no kinds of machine")
+    settle_geometries(reading, instance.geometries if instance else {})
     units = units_of_import(Readings(reading, None, None, None, None), {}, UNKNOWN)
     if instance is not None:
         terms = {"currency": units.currency, "period": units.period}
@@ -145,8 +147,24 @@ def _of_reading(reading: Reading[Any], instance: Instance | None, notes: Notes) 
                 "add it, or name its column with --column 'HEADER=memory'"
             )
     settle_amounts(reading, units)
+    parted = part_types(reading, instance.machines if instance else ())
+    if instance is not None:
+        _require_new_types_named(parted, instance, reading.table.source)
+        warn_if_cut_in_vain(reading, demands_of(instance), notes)
     data = {"machines": [kind.stated() for kind in reading.records], "units": units}
     return validate(Catalogue, data, lambda location: reading.place(location[1:]))
+
+
+def _require_new_types_named(parted: Mapping[str, str], instance: Instance, source: str) -> None:
+    """Under a new type, a kind would be lost to jobs that name the old one, and escape quotas."""
+    naming: list[Job | Quota] = [*(j for j in demands_of(instance) if j.profile), *instance.quotas]
+    for new, old in parted.items():
+        for each in naming:
+            if old in (names := as_names(each.gpu_type)) and new not in names:
+                raise InputError(
+                    f"{source}: not all {old} are cut alike, so those that are cut get the type "
+                    f"{new!r}; add that to the gpu_type of {each.id!r}, which names only {old!r}"
+                )
 
 
 def _spell_gpu_types_alike(kinds: list[KindFields], instance: Instance) -> None:

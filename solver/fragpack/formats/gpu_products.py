@@ -44,3 +44,8 @@ def geometries_fitting(product: str, memory_mib: float | None = None) -> list[st
         return [geometry for size, geometry in sizes.items() if size == stated[0]]
     gib = round((memory_mib or 0) / 1024, 1)
     return [geometry for size, geometry in sizes.items() if _LEAST_SHARE * size <= gib <= size]
+
+
+def whole_type(gpu_type: str) -> str:
+    """The type that `A100/mig` was parted from. Any other stays as it is."""
+    return re.sub(r"(?i)/mig(/.+)?$", "", gpu_type)

@@ -76,6 +76,7 @@ def job_frame(instance: Instance, jobs: Sequence[Job], *, running: bool) -> "pan
         row = _row(job, host, amounts, instance) | rules.get(job.group or "", {})
         rows.append({name: cell for name, cell in row.items() if name != "id"})
     leading = ["job", "submission", *(("machine", "slots") if running else ())]
+    leading += ["starts"] * any("starts" in row for row in rows)
     leading += _demand(Job(id="example"), None, amounts, instance)
     columns = dict.fromkeys([*leading, *(name for row in rows for name in row)])
     return pandas.DataFrame(rows, columns=list(columns))
@@ -87,6 +88,7 @@ def _row(
     row: dict[str, Any] = {"job": typed_id(job), "submission": given_id(job)}
     if isinstance(job, RunningJob) and host:
         row |= {"machine": typed_id(host), "slots": list(job.slots)}
+        row |= {"starts": list(job.starts)} if job.starts else {}
     if job.shapes:
         row |= _with_shapes(job, amounts, instance)
     else:
@@ -131,4 +133,5 @@ def _demand(
     row |= {} if known.cpu else {"cpu_units": job.cpu_units}
     row |= {} if known.memory else {"memory_units": job.memory_units}
     row |= {} if known.gpu else {"gpu_units": units, "gpu_count": job.gpu_count}
+    row |= {"profile": job.profile} if job.profile else {}
     return row | amounts.of_cards(job)

@@ -19,6 +19,7 @@ from fragpack.model.units import Units
 FORMAT = 1
 
 _JOINED = ("jobs", "running", "services", "groups", "quotas")
+_MERGED = ("weights", "geometries")
 # Written first, and even where they have their default, so that records line up.
 _LEADING = (
     "id",
@@ -169,11 +170,11 @@ def _join(cluster: NativeFile, batch: NativeFile) -> dict[str, Any]:
             "or convert the jobs with `fragpack apply --add`"
         )
     data = cluster.data | batch.data | {"units": _units_of(cluster)}
-    for key in (*_JOINED, "weights"):
+    for key in (*_JOINED, *_MERGED):
         first, second = cluster.data.get(key), batch.data.get(key)
         if first is None or second is None:
             continue
-        kind = dict if key == "weights" else list
+        kind = dict if key in _MERGED else list
         for file in (cluster, batch):
             if not isinstance(file.data[key], kind):
                 expected = "an object" if kind is dict else "a list"
@@ -251,6 +252,9 @@ def _json_text(data: dict[str, Any]) -> bytes:
     for key, value in data.items():
         if value and isinstance(value, list):
             text = b"[\n    %s\n  ]" % b",\n    ".join(map(_one_line, value))
+        elif key == "geometries":
+            lines = (_one_line({name: each})[1:-1] for name, each in value.items())
+            text = b"{\n    %s\n  }" % b",\n    ".join(lines)
         else:
             text = _one_line(value)
         members.append(b'  "%s": %s' % (key.encode(), text))

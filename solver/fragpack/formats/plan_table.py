@@ -39,6 +39,7 @@ COLUMNS = (
     "makes_room_for",
 )
 _OF_CHOICES = ("shape", "members", "service", "throughput")
+_OF_PROFILES = ("profile", "starts", "from_starts")
 
 
 def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
@@ -46,7 +47,8 @@ def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
 
     `action` is "evict", "move", "place" or "unplaced". A key that does not apply is None.
     With shapes or services there are keys for them, and last a row "short" for each service whose
-    demand is not met. Where the instance has `units`, amounts are also in cores, GiB and GPUs.
+    demand is not met. With profiles there are keys for them and their starts.
+    Where the instance has `units`, amounts are also in cores, GiB and GPUs.
     Raises `InputError` if the plan is not legal.
     """
     require_type("instance", instance, Instance)
@@ -63,7 +65,7 @@ def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
     for unplaced in plan.unplaced:
         why = {"reason": unplaced.reason, "detail": unplaced.detail}
         rows.append(_row(legal.jobs[unplaced.job], "unplaced") | why)
-    amounts, blank = HumanAmounts(instance), dict.fromkeys(_columns(instance))
+    amounts, columns = HumanAmounts(instance), _columns(instance)
     fallbacks = {fallback.job: fallback for fallback in plan.fallbacks}
     for row in rows if instance.has_choices else ():
         row |= _of_choices(legal.jobs[row["job"]], row["action"], fallbacks)
@@ -72,7 +74,7 @@ def plan_records(instance: Instance, plan: Plan) -> list[dict[str, Any]]:
     for short in plan.shortfalls:
         why = {"reason": short.reason, "detail": short.detail}
         rows.append({"job": short.service, "action": "short", "service": short.service} | why)
-    return [blank | row for row in rows]
+    return [{name: row.get(name) for name in columns} for row in rows]
 
 
 def _of_choices(job: Job, action: str, fallbacks: Mapping[str, Fallback]) -> dict[str, Any]:
@@ -87,17 +89,19 @@ def _of_choices(job: Job, action: str, fallbacks: Mapping[str, Fallback]) -> dic
 
 
 def _in_human_units(amounts: HumanAmounts, job: Job, row: Mapping[str, Any]) -> dict[str, Any]:
-    """As a table gives them: beside card memory, `gpus` is the number of cards that it is on."""
-    units = job.units_on(row["gpu_type"]) if job.gpu_memory else row["gpu_units"]
+    """As a table gives them: beside card memory or a profile, `gpus` counts its cards."""
+    units = job.units_on(row["gpu_type"]) if job.gpu_memory or job.profile else row["gpu_units"]
     return {"submission": given_id(job)} | amounts.of(job, units) | amounts.of_cards(job)
 
 
 def _columns(instance: Instance) -> list[str]:
-    names = [*COLUMNS, *_OF_CHOICES * instance.has_choices]
+    demands = [*demands_of(instance), *instance.running]
+    has_profiles = any(job.profile for job in demands)
+    names = [*COLUMNS, *_OF_PROFILES * has_profiles, *_OF_CHOICES * instance.has_choices]
     if instance.units == UNKNOWN:
         return names
     amounts = HumanAmounts(instance)
-    jobs = map(as_submitted, (*demands_of(instance), *instance.running))
+    jobs = map(as_submitted, demands)
     names += ["submission", *amounts.of(Job(id="example"), 0)]
     cards = {name for job in jobs if job.card_memory_needed for name in amounts.of_cards(job)}
     return [*names, *["gpu_share"] * ("gpus" in names), *sorted(cards)]
@@ -143,7 +147,8 @@ def _row(job: Job, action: str) -> dict[str, Any]:
     return dict.fromkeys(COLUMNS) | {
         "job": job.id,
         "action": action,
-        "gpu_units": job.gpu_size // (job.gpu_count or 1),
+        "gpu_units": None if job.profile else job.gpu_size // (job.gpu_count or 1),
+        "profile": job.profile,
         "gpu_count": job.gpu_count,
         "cpu_units": job.cpu_units,
         "memory_units": job.memory_units,
@@ -153,15 +158,24 @@ def _row(job: Job, action: str) -> dict[str, Any]:
     }
 
 
+def _listed(starts: list[int] | None) -> list[int] | None:
+    return list(starts) if starts else None
+
+
 def _origin(job: RunningJob) -> dict[str, Any]:
-    return {"from_machine": job.machine, "from_slots": list(job.slots)}
+    return {
+        "from_machine": job.machine,
+        "from_slots": list(job.slots),
+        "from_starts": _listed(job.starts),
+    }
 
 
 def _spot(destination: Destination) -> dict[str, Any]:
-    job, machine, slots, _ = destination
+    job, machine, slots, starts = destination
     return {
         "machine": machine.id,
         "slots": list(slots),
+        "starts": _listed(starts),
         "gpu_type": machine.gpu_type,
         "gpu_units": job.units_on_card(machine.card),
     }

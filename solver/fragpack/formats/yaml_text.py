@@ -59,6 +59,8 @@ def yaml_text(data: dict[str, Any]) -> str:
     for key, value in data.items():
         if value and isinstance(value, list):
             lines += [f"{key}:", *(f"  - {_one_line(record)}" for record in value)]
+        elif key == "geometries":
+            lines += [f"{key}:", *(f"  {_one_line({n: each})[1:-1]}" for n, each in value.items())]
         else:
             lines.append(f"{key}: {_one_line(value)}")
     return "\n".join(lines) + "\n"

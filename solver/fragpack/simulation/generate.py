@@ -12,7 +12,7 @@ from pydantic import Field
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance, Job, Machine, WorkloadType
 from fragpack.model.fields import MAX_JOBS, MAX_MACHINES, MAX_SERVICES, Cost, PositiveAmount, Record
-from fragpack.model.jobs import demand_fields
+from fragpack.model.jobs import GpuSizes, demand_fields
 from fragpack.model.room import Room, excluding_rule, slot_fault
 from fragpack.model.units import STANDARD
 from fragpack.simulation.made_up_choices import ChoiceDrawer
@@ -62,6 +62,16 @@ _WORKLOAD = (
     ("train", 0.03, 40, 256, 1000, 4, _FAST),
     ("pretrain", 0.02, 88, 640, 1000, 8, _FAST),
 )
+_GEOMETRIES = {"A100": "A100-80GB", "H100": "H100-80GB"}
+_ON_CUT_CARDS = (
+    # name, share, cores, GiB, profile
+    ("notebook", 0.35, 1, 8, "1g.10gb"),
+    ("embed", 0.10, 2, 16, "1g.20gb"),
+    ("serve", 0.25, 3, 16, "2g.20gb"),
+    ("serve", 0.17, 4, 32, "3g.40gb"),
+    ("evaluate", 0.09, 6, 40, "4g.40gb"),
+    ("tune", 0.04, 10, 64, "7g.80gb"),
+)
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -82,6 +92,7 @@ class _Recipe(Record):
     services: Annotated[int, Field(ge=0, le=MAX_SERVICES)]
     zones: PositiveAmount | None
     spread: _Share
+    mig: _Share
     seed: int
 
 
@@ -103,6 +114,7 @@ def generate(
     services: int = 0,
     zones: int | None = None,
     spread: float = 0.0,
+    mig: float = 0.0,
     seed: int = 0,
 ) -> Instance:
     """Make up a cluster and a batch. The same arguments give the same instance.
@@ -126,6 +138,8 @@ def generate(
         zones: how many zones there are; by default 3 with `services` or `spread`, and else none.
             With two or more, every other service must survive the loss of one.
         spread: the share of jobs on part of a GPU that are in groups spread over the zones.
+        mig: the share of the A100 and H100 machines whose cards are cut. Jobs with profiles then
+            ask for as large a share of the GPU as those machines have.
         seed: seeds every random choice.
     """
     return _Generator(validate(_Recipe, locals(), "generate")).instance()
@@ -137,7 +151,8 @@ class _Generator:
         self.random = random.Random(recipe.seed)
         self.zones = recipe.zones or (_ZONES if recipe.services or recipe.spread else 0)
         self.teams = recipe.teams or (_TEAMS if recipe.guarantees else 0)
-        self.machines = list(self._machines())
+        self.machines = self._with_some_cut(list(self._machines()))
+        self.size_of = GpuSizes(self.machines)
         self.capacity = sum(sum(machine.gpu_slots) for machine in self.machines)
         self.workload = _workload(self.machines)
 
@@ -185,6 +200,14 @@ class _Generator:
                 labels=labels,
             )
 
+    def _with_some_cut(self, machines: list[Machine]) -> list[Machine]:
+        able = [at for at, machine in enumerate(machines) if machine.gpu_type in _GEOMETRIES]
+        for at in self.random.sample(able, math.ceil(self.recipe.mig * len(able))):
+            name = str(machines[at].gpu_type)
+            cut = {"gpu_type": f"{name}/mig", "geometry": _GEOMETRIES[name]}
+            machines[at] = machines[at].model_copy(update=cut)
+        return machines
+
     def _draw(self) -> tuple[str, WorkloadType]:
         shares = [kind.probability for _, kind in self.workload]
         return self.random.choices(self.workload, shares)[0]
@@ -193,7 +216,7 @@ class _Generator:
         jobs: list[dict[str, Any]] = []
         groups: list[dict[str, Any]] = []
         wanted = self.recipe.load * self.capacity
-        mean_size = sum(kind.probability * kind.gpu_size for _, kind in self.workload)
+        mean_size = sum(kind.probability * self.size_of(kind) for _, kind in self.workload)
         if wanted / mean_size > MAX_JOBS:
             raise InputError(f"generate: load: that is more than the limit of {MAX_JOBS:,} jobs")
         whole_gpu_jobs = gang_members = 0
@@ -211,7 +234,7 @@ class _Generator:
             if size == 1 and kind.gpu_count >= 4 and self._happens(self.recipe.multi_node):
                 fields |= self._multi_machine_fields()
             jobs += [fields | {"id": f"{name}-{n}"} for n in range(len(jobs), len(jobs) + size)]
-            wanted -= size * fields.get("machine_count", 1) * kind.gpu_size
+            wanted -= size * fields.get("machine_count", 1) * self.size_of(kind)
         return jobs, groups
 
     def _gang(self, number: int, size: int) -> dict[str, Any]:
@@ -253,7 +276,7 @@ class _Generator:
         held = Counter[str]()
         for job in (job for job in running if job["slots"]):
             [team] = job["quotas"]
-            held[team] += job["gpu_units"] * len(job["slots"])
+            held[team] += self.size_of(Job.model_construct(**job))
             if held[team] > each:
                 job["preemptible"] = True
         return [{"id": f"team-{team}", "guarantee": each} for team in range(self.teams)]
@@ -285,13 +308,19 @@ class _Generator:
             misses += 1
             for room in self.random.choices(rooms, k=_TRIES_TO_RUN):
                 if (slots := _spot(job, room)) is not None:
-                    room.take(job, slots, None)
-                    spot = {"id": job.id, "machine": room.machine.id, "slots": slots}
-                    running.append(demand_fields(job) | spot)
-                    wanted -= job.gpu_size
+                    starts = self._starts(job, room, slots)
+                    room.take(job, slots, starts)
+                    spot = {"machine": room.machine.id, "slots": slots, "starts": starts}
+                    running.append(demand_fields(job) | {"id": job.id} | spot)
+                    wanted -= self.size_of(job)
                     misses = 0
                     break
         return running
+
+    def _starts(self, job: Job, room: Room, slots: list[int]) -> list[int] | None:
+        if not job.profile:
+            return None
+        return [self.random.choice(room.free_starts(job, slot)) for slot in slots]
 
 
 def _give(job: dict[str, Any], fields: dict[str, Any], of_gang: dict[str, dict[str, Any]]) -> None:
@@ -316,6 +345,7 @@ def _workload(machines: list[Machine]) -> list[tuple[str, WorkloadType]]:
         )
         if any(_spot(job, room) is not None for room in builds):
             kept.append((job, probability))
+    kept += _with_profiles(machines, kept)
     total = math.fsum(probability for _, probability in kept)
     return [
         (job.id, WorkloadType(**demand_fields(job), probability=round(probability / total, 6)))
@@ -323,12 +353,27 @@ def _workload(machines: list[Machine]) -> list[tuple[str, WorkloadType]]:
     ]
 
 
+def _with_profiles(
+    machines: list[Machine], others: list[tuple[Job, float]]
+) -> list[tuple[Job, float]]:
+    """Beside the others, they ask for GPU in the proportion that is cut."""
+    cut = sum(len(machine.gpu_slots) for machine in machines if machine.geometry)
+    whole = sum(len(machine.gpu_slots) for machine in machines) - cut
+    if not cut:
+        return []
+    kinds = [
+        (Job(id=name, cpu_units=cores * _CORE, memory_units=gib * _GIB, profile=profile), share)
+        for name, share, cores, gib, profile in _ON_CUT_CARDS
+    ]
+    size_of = GpuSizes(machines)
+    own, theirs = (sum(size_of(job) * share for job, share in each) for each in (kinds, others))
+    scale = theirs / own * cut / whole if whole else 1
+    return [(job, scale * share) for job, share in kinds]
+
+
 def _spot(job: Job, room: Room) -> list[int] | None:
     """The first slots with room for the job, if the machine can take it."""
-    with_room = [
-        slot for slot in range(len(room.gpu_slots)) if not room.shortfall(job, [slot], None)
-    ]
-    machine, slots = room.machine, with_room[: job.gpu_count]
+    machine, slots = room.machine, room.slots_for(job)[: job.gpu_count]
     if (
         excluding_rule(job, machine)
         or slot_fault(job, machine, slots)

@@ -9,7 +9,9 @@ from fragpack.model import Machine
 _Data = dict[str, Any]
 
 # How much one GPU serves, beside a T4.
-_SPEEDS = {"H100": 8, "A100": 4, "L4": 2, "T4": 1}
+_SPEEDS = {"H100": 8, "A100": 4, "L4": 2, "T4": 1, "H100/mig": 4, "A100/mig": 2}
+# What a replica takes of a card that is cut.
+_PROFILE = "3g.40gb"
 _SERVICES_SHARE = 0.2
 _SERVICE_NAMES = ("chat", "search", "speech", "vision")
 _GROUP_SIZES = (3, 4, 6)
@@ -76,7 +78,12 @@ class ChoiceDrawer:
                     "cpu_units": _CPU,
                     "memory_units": _MEMORY,
                     "gpu_units": self._slot,
-                    "shapes": [{"gpu_type": name, "throughput": each} for name, each in shapes],
+                    "shapes": [_replica(name, each) for name, each in shapes],
                 }
             )
         return services
+
+
+def _replica(gpu_type: str, throughput: int) -> _Data:
+    cut = {"profile": _PROFILE} if gpu_type.endswith("/mig") else {}
+    return {"gpu_type": gpu_type, "throughput": throughput} | cut

@@ -142,3 +142,11 @@ def test_frames_keep_whether_a_job_reclaims():
     running = from_records(rows(HOSTS), [], running=after).running
     for jobs in (instance.jobs, waiting, running):
         assert {job.id: job.reclaims for job in jobs} == {"a": False, "b": True}
+
+
+def test_markdown_fences_are_no_rows(tmp_path):
+    tables = {"hosts.csv": HOSTS, "jobs.csv": JOBS, "quotas.csv": "team,gpus\nvision,4"}
+    for name, text in tables.items():
+        (tmp_path / name).write_text(f"```csv\n{text}\n```\n")
+    hosts, jobs, quotas = (tmp_path / name for name in tables)
+    assert import_tables(hosts, jobs, quotas=quotas).quotas == [Quota(id="vision", gpu_units=4000)]

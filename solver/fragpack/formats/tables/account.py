@@ -32,6 +32,9 @@ _REMARKS = {
     "alternative": "the rows of one name are its shapes",
     "shape_cost": "of choosing the row's shape",
     "throughput": "of one replica",
+    "profile": "one instance on each of the job's cards",
+    "mig": "whether the cards are cut",
+    "offers": "the only instances that each card has",
     "app": "whose instances share max_per_machine",
 }
 _BASE_UNITS = {"cpus": "core", "gpus": "card", "gpu_share": "card", "probability": ""}
@@ -62,6 +65,8 @@ def describe(reading: Reading[Any]) -> list[str]:
 def _describe_column(column: Column, kind: str) -> str:
     name, entry = column.meaning.name, column.meaning.entry
     remarks = list(dict.fromkeys(_describe_unit(name, unit) for unit in column.units))
+    if name == "starts":
+        remarks = ["slices, counted from 0"]
     if name == "gres":
         remarks = ["GPUs, their type and other resources"]
     if name == "gpus" and kind in (*MACHINE_KINDS, "quotas"):

@@ -9,7 +9,7 @@ from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.columns import NO, YES, Column
 from fragpack.formats.tables.table import InputTable
-from fragpack.formats.tables.vocabulary import OF_A_SHAPE
+from fragpack.formats.tables.vocabulary import ASKING_FOR_GPUS, OF_A_SHAPE
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_JOBS, MAX_SHAPES
 
@@ -18,7 +18,6 @@ Cells = dict[str, Any]
 
 # Left blank, these would ask for nothing.
 _AS_IN_THE_FIRST = ("cpus", "memory", "cpu_units", "memory_units")
-_OF_GPUS = ("gpus", "gres", "gpu_share", "gpu_units", "gpu_memory")
 _NUMBER = re.compile(r"([0-9]{1,9})(\.0*|st|nd|rd|th)?")
 
 
@@ -103,7 +102,7 @@ def _in_marked_order(rows: list[int], column: Column) -> list[int]:
 
 def _require_gpus_stated(rows: list[int], columns: Sequence[Column]) -> None:
     """A blank may mean "as above", or "none"."""
-    amounts = [column for column in columns if column.meaning.name in _OF_GPUS]
+    amounts = [column for column in columns if column.meaning.name in ASKING_FOR_GPUS]
     blank = [row for row in rows if all(column.values[row] is None for column in amounts)]
     stating = next((column for column in amounts if any(column.values[row] for row in rows)), None)
     if blank and stating:

@@ -13,7 +13,13 @@ from fragpack.formats.builder import (
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.account import describe
 from fragpack.formats.tables.alternatives import DisagreementError
-from fragpack.formats.tables.gpus import settle_gpus
+from fragpack.formats.tables.geometries import (
+    Geometries,
+    part_types,
+    settle_geometries,
+    warn_if_cut_in_vain,
+)
+from fragpack.formats.tables.gpus import by_name, settle_gpus
 from fragpack.formats.tables.groups import describe_groups, gather_groups
 from fragpack.formats.tables.hosts import HostCells, Hosts, host_of
 from fragpack.formats.tables.offered import (
@@ -21,10 +27,12 @@ from fragpack.formats.tables.offered import (
     require_selectors_read,
     warn_of_idle_caps,
 )
+from fragpack.formats.tables.profiles import has_profiles, settle_profiles
 from fragpack.formats.tables.quotas import gather_quotas
 from fragpack.formats.tables.reading import Reading, Readings
 from fragpack.formats.tables.records import TableJob
 from fragpack.formats.tables.shapes import join_shapes
+from fragpack.formats.tables.starts import settle_starts
 from fragpack.formats.tables.table import InputTable
 from fragpack.formats.tables.units import (
     SETTINGS,
@@ -122,9 +130,15 @@ def _tentative_headers(given: TableImport) -> list[list[str]]:
 
 
 def _gather(given: TableImport, notes: Notes, account: list[str]) -> InstanceBuilder:
-    readings = _read(given, notes)
+    geometries = _geometries(given)
+    readings = _read(given, geometries, notes)
     settings = {name: value for name, value in given.settings.items() if value is not None}
     joining, decided = given.joining, list[str]()
+    hosts = joining.machines if joining else readings.machines.records if readings.machines else []
+    settings |= {"geometries": geometries} if geometries else {}
+    of_cuts = _settle_cut_types(readings.machines) if readings.machines else []
+    for reading in readings.demands:
+        settle_profiles(reading, hosts, geometries, notes)
     if joining is None:
         stated = validate(Units, settings.pop("units", {}), "units")
         units = units_of_import(readings, settings, stated)
@@ -137,7 +151,10 @@ def _gather(given: TableImport, notes: Notes, account: list[str]) -> InstanceBui
     settle_what_is_owed(readings, units, decided)
     settle_times(readings, settings, units)
     decided += filter(None, [start_after_the_latest_job(readings, settings, units)])
-    hosts = joining.machines if joining else readings.machines.records if readings.machines else []
+    if readings.machines:
+        decided += of_cuts
+        demands = (record for reading in readings.demands for record in reading.records)
+        warn_if_cut_in_vain(readings.machines, demands, notes)
     for reading in readings.jobs if hosts else ():
         require_offered(reading, hosts, readings.machines, notes)
     if readings.quotas and hosts:
@@ -152,7 +169,6 @@ def _gather(given: TableImport, notes: Notes, account: list[str]) -> InstanceBui
     builder.settings = settings
     builder.machines = readings.machines.records if readings.machines else []
     builder.jobs = list(readings.waiting.records) if readings.waiting else []
-    builder.running = list(readings.running.records) if readings.running else []
     builder.workload_types = readings.workload_types.records if readings.workload_types else None
     if groups := gather_groups(readings.jobs):
         if "groups" in settings:
@@ -163,6 +179,10 @@ def _gather(given: TableImport, notes: Notes, account: list[str]) -> InstanceBui
     existing = joining.quotas if joining else []
     builder.quotas = gather_quotas(readings, existing, notes, decided)
     builder.quotas += (QuotaFields(quota.id) for quota in existing)
+    if running := readings.running:
+        if assumed := settle_starts(running, by_name(builder.machines), geometries):
+            notes.warn(assumed)
+        builder.running = list(running.records)
     if readings.services:
         settings["services"] = [service.stated() for service in readings.services.records]
 
@@ -172,15 +192,41 @@ def _gather(given: TableImport, notes: Notes, account: list[str]) -> InstanceBui
     return builder
 
 
-def _read(given: TableImport, notes: Notes) -> Readings:
+def _geometries(given: TableImport) -> Geometries:
+    """Those that are not built in."""
+    if given.joining:
+        return given.joining.geometries
+    if (stated := given.settings.get("geometries")) is None:
+        return {}
+    data = {"machines": [], "jobs": [], "geometries": stated}
+    return validate(Instance, data, SETTINGS).geometries
+
+
+def _settle_cut_types(machines: Reading[MachineFields]) -> list[str]:
+    """Return lines for the account."""
+    parted = part_types(machines)
+    cut = dict.fromkeys((str(each.gpu_type or ""), each.geometry) for each in machines.records)
+    return [
+        f"geometry{f' of {name}' if name else ''}: {geometry}"
+        + (f"; the type is new, since other {parted[name]} differ" if name in parted else "")
+        for name, geometry in cut
+        if geometry
+    ]
+
+
+def _read(given: TableImport, geometries: Geometries, notes: Notes) -> Readings:
     ranks = given.ranks
+    is_cut = bool(geometries or (given.joining and any(m.geometry for m in given.joining.machines)))
 
     def read(kind: str, record_type: type[Any], hosts: Hosts | None = None) -> Reading[Any] | None:
         if kind not in given.tables:
             return None
         # Without services, a running job's `service` is something else.
-        lacking = () if "services" in given.tables else ("service", "throughput")
-        table, vocabulary = given.tables[kind], Vocabulary(kind, given.renamed, lacking)
+        lacking = [] if "services" in given.tables else ["service", "throughput"]
+        table = given.tables[kind]
+        if not is_cut and not has_profiles(table, Vocabulary(kind, given.renamed)):
+            lacking += ["profile", "starts"]
+        vocabulary = Vocabulary(kind, given.renamed, lacking)
         return Reading(
             table,
             vocabulary,
@@ -193,7 +239,9 @@ def _read(given: TableImport, notes: Notes) -> Readings:
             split=given.split and kind == "jobs",
         )
 
-    machines = read("machines", MachineFields)
+    if machines := read("machines", MachineFields):
+        settle_geometries(machines, geometries)
+        is_cut |= any(record.geometry for record in machines.records)
     readings = Readings(
         machines,
         waiting=read("jobs", TableJob, _hosts(given, machines)),

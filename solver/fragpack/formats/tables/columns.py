@@ -23,6 +23,7 @@ from fragpack.formats.tables.cells import (
 from fragpack.formats.tables.node_counts import node_counts
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.prices import Price, read_price, terms_in_header
+from fragpack.formats.tables.profile_cells import layouts_in, profile_named
 from fragpack.formats.tables.table import ColumnError, InputTable
 from fragpack.formats.tables.vocabulary import BYTES, OWED, PER_CARD, UNITS, Meaning
 from fragpack.model.fields import MAX_NUMBER, MAX_SLOTS
@@ -160,6 +161,18 @@ def _flag(_: Column, cell: Any) -> bool:
     if (word := as_text(cell).lower().removesuffix(".0")) not in YES | NO:
         raise ValueError(f"expected yes or no, not {cell!r}")
     return word in YES
+
+
+def _cut(_: Column, cell: Any) -> bool | str:
+    """Whether a machine's cards are cut, or the name of their geometry."""
+    word = (text := as_text(cell)).lower().removesuffix(".0")
+    if word in YES | {"enabled"}:
+        return True
+    return False if word in NO | {"disabled", "[n/a]"} else text
+
+
+def _profile(_: Column, cell: Any) -> str | None:
+    return None if (text := as_text(cell)).lower() in NO else profile_named(text)
 
 
 def _whole(column: Column, cell: Any) -> int:
@@ -325,7 +338,10 @@ _READERS: dict[str, _Reader] = {
     **dict.fromkeys(("schedulable", "cordoned", "movable", "same_gpu_type", "split"), _flag),
     "reclaims": _flag,
     **dict.fromkeys(("taints", "tolerations", "near_labels", "apart_labels"), _names),
-    **dict.fromkeys(("gpu_slots", "slots"), _wholes),
+    **dict.fromkeys(("gpu_slots", "slots", "starts"), _wholes),
+    **dict.fromkeys(("geometry", "mig"), _cut),
+    "offers": lambda _, cell: layouts_in(cell),
+    "profile": _profile,
     **dict.fromkeys(("arrival", "deadline", "started"), _moment),
     "duration": _span,
     "gpu_units": _gpu_units,

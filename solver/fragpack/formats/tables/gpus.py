@@ -6,8 +6,10 @@ from itertools import islice
 from typing import Any
 
 from fragpack.formats.builder import MachineFields
+from fragpack.formats.gpu_products import whole_type
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
+from fragpack.formats.tables.profiles import follow_parted_types
 from fragpack.formats.tables.reading import Reading, Readings, copies
 from fragpack.formats.tables.records import TableJob
 from fragpack.model import InputError, Machine
@@ -24,6 +26,8 @@ def settle_gpus(
     notes: Notes,
     account: list[str],
 ) -> None:
+    for reading in readings.beside_machines:
+        follow_parted_types(reading, machines)
     _spell_types_alike(machines, readings.beside_machines, notes)
     if readings.machines and readings.running:
         _choose_slots(readings.machines.records, readings.running, account)
@@ -50,7 +54,12 @@ def _spell_types_alike(
             if wanted := record.gpu_type:
                 names = [spelling.get(folded(name), name) for name in as_names(wanted)]
                 record.gpu_type = names[0] if isinstance(wanted, str) else names
-                unknown.update(name for name in names if name and folded(name) not in spelling)
+                named = (
+                    name
+                    for name in names
+                    if name == whole_type(name) or whole_type(name) not in as_names(wanted)
+                )
+                unknown.update(name for name in named if name and folded(name) not in spelling)
         for name, rows in unknown.items():
             hint = near_match(name, spelling.values()) or _containing_hint(name, spelling)
             where = f"{reading.table.source}: {rows:,} of {len(reading.records):,} rows"
@@ -67,8 +76,7 @@ def _choose_slots(
     machines: list[MachineFields], running: Reading[TableJob], account: list[str]
 ) -> None:
     """Match machine names in any case, and choose slots for the jobs that name none."""
-    named = ((name, machine) for machine in machines for name in _ids(machine))
-    hosts = dict(islice(named, MAX_MACHINES))
+    hosts = by_name(machines)
     spelling = {folded(name): name for name in hosts}
     free_by_host: dict[str, list[int]] = {}
     without_slots = []
@@ -104,6 +112,11 @@ def _choose_slots(
         _take(free, job.slots, units)
     if without_slots:
         account.append(f"slots: chosen for {len(without_slots):,} running jobs, tightest first")
+
+
+def by_name(machines: Iterable[MachineFields]) -> dict[str, MachineFields]:
+    named = ((name, machine) for machine in machines for name in _ids(machine))
+    return dict(islice(named, MAX_MACHINES))
 
 
 def _ids(machine: MachineFields) -> Iterable[str]:

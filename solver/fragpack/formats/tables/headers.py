@@ -10,6 +10,7 @@ from fragpack.formats.tables.columns import NO, NUMERIC, YES, Column
 from fragpack.formats.tables.node_counts import ranges_in
 from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.prices import price_figure
+from fragpack.formats.tables.profile_cells import mentions_a_profile
 from fragpack.formats.tables.services import refuse_rule_of_replicas, require_one_rate
 from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.formats.tables.unread import column_option, report_unread
@@ -169,6 +170,8 @@ def _decides_what_fits(column: Column, kind: str) -> bool:
     name, cells = column.meaning.name, column.table.cells(column.index)
     if name in ("price", "segment"):
         return any(re.search(r"\d", str(cell)) for cell in cells if cell is not None)
+    if name == "offers":  # They may be a seller's.
+        return any(mentions_a_profile(cell) or "@" in str(cell) for cell in cells)
     if name == "split":  # It may be a data set's.
         return any(str(cell).lower() in YES | NO for cell in cells)
     if name == "count" and kind == "machines":

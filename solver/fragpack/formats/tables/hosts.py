@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from fragpack.formats.builder import MachineFields
+from fragpack.formats.gpu_products import whole_type
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.vocabulary import PLAIN_AMOUNTS
 from fragpack.model import Job, Machine, Units
@@ -20,7 +21,7 @@ Size = Mapping[str, Fraction]
 _Index = dict[tuple[str | None, ...], dict[str, tuple[Machine, Size]]]
 """By the values of some labels, one of each sort of machine."""
 
-RULES = ("gpu_type", "gpu_memory", "min_gpu_memory", "selector", "tolerations")
+RULES = ("gpu_type", "gpu_memory", "min_gpu_memory", "selector", "tolerations", "profile")
 """The meanings of the columns that say where a job may run."""
 # What stands in for the machines where a job has none yet.
 _USUAL_MACHINE = {"gpus": Fraction(8)}
@@ -55,11 +56,15 @@ class Hosts:
         self._known: dict[str, list[Size]] = {}
         self._by_labels: dict[tuple[str, ...], _Index] = {}
 
-    def sizes_for(self, rules: Mapping[str, Any]) -> list[Size]:
+    def sizes_for(self, rules: Mapping[str, Any], *, takes_gpus: bool) -> list[Size]:
         """Of the machines that these cells allow. Cordoned ones count only if all of them are."""
-        if (key := repr(rules)) not in self._known:
+        if (key := repr((rules, takes_gpus))) not in self._known:
             job = _job(rules)
-            verdicts = [(excluding_rule(job, host), size) for host, size in self._candidates(job)]
+            verdicts = [
+                (excluding_rule(job, host), size)
+                for host, size in self._candidates(job)
+                if not takes_gpus or bool(host.geometry) == ("profile" in rules)
+            ]
             sizes = [size for rule, size in verdicts if rule is None]
             sizes = sizes or [size for rule, size in verdicts if rule == "cordon"]
             distinct = {tuple(size.items()): size for size in sizes or [_USUAL_MACHINE]}
@@ -77,7 +82,8 @@ class Hosts:
         index: _Index = defaultdict(dict)
         for machine, card_memory, amounts in self._hosts:
             rules: dict[str, Any] = {
-                "gpu_type": folded(str(machine.gpu_type or "")),
+                "gpu_type": folded(whole_type(str(machine.gpu_type or ""))),
+                "geometry": machine.geometry,
                 "gpu_memory": comparable(card_memory),
                 "labels": {label: machine.labels.get(label) for label in labels},
                 "taints": machine.taints or [],
@@ -101,8 +107,10 @@ class Hosts:
 
 def _job(rules: Mapping[str, Any]) -> Job:
     cards = {name: comparable(rules.get(name)) for name in ("gpu_memory", "min_gpu_memory")}
-    types = list(map(folded, as_names(rules.get("gpu_type"))))
-    return Job.model_construct(**{"id": "", **rules, **cards, "gpu_type": types})
+    types = [folded(whole_type(name)) for name in as_names(rules.get("gpu_type"))]
+    # Whether a machine must be cut is judged apart.
+    uncut = {"profile": None, "gpu_count": 0}
+    return Job.model_construct(**{"id": "", **rules, **cards, **uncut, "gpu_type": types})
 
 
 def comparable(card_memory: Fraction | None) -> Fraction:

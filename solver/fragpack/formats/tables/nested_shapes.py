@@ -1,6 +1,6 @@
 """A cell `shapes`, as records and frames have it, turned into a row for each shape."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from fragpack.model import InputError, Shape
 from fragpack.model.fields import MAX_SHAPES
 
 _COST = "shape_cost"
+_OF_A_CARD = {"gpu_share", "gpu_units", "gpu_memory"}
 
 
 def with_a_row_for_each_shape(table: InputTable, vocabulary: Vocabulary) -> InputTable:
@@ -35,12 +36,27 @@ def with_a_row_for_each_shape(table: InputTable, vocabulary: Vocabulary) -> Inpu
                     if key not in columns:
                         columns[key] = _column_for(key, header, vocabulary)
                 merged = own + [None] * (len(header) - len(own))
+                for index in _replaced_by(shape, header, vocabulary):
+                    merged[index] = None
                 for key, value in shape.items():
                     merged[columns[key]] = tidy(value)
                 rows.append((number, merged))
         except ValueError as error:
             raise InputError(f"{table.place(row, at)}: {error}") from None
     return replace(table, header=header, rows=rows, with_shapes=frozenset(nested))
+
+
+def _replaced_by(shape: dict[str, Any], header: list[str], vocabulary: Vocabulary) -> list[int]:
+    """As in an instance, a shape's profile replaces its job's amount of GPU, and the reverse."""
+
+    def meanings(keys: Iterable[str]) -> list[str]:
+        return [meaning.name if meaning else "" for meaning in map(vocabulary.meaning, keys)]
+
+    if "profile" not in (columns := meanings(header)):
+        return []
+    stated = meanings(shape)
+    replaced = _OF_A_CARD if "profile" in stated else {"profile"} if _OF_A_CARD & {*stated} else ()
+    return [index for index, name in enumerate(columns) if name in replaced]
 
 
 def _as_mappings(shapes: Any) -> list[dict[str, Any]]:

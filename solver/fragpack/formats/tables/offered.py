@@ -30,6 +30,7 @@ def require_offered(
         "memory": table.filling("memory_units") if table else any(h.memory_units for h in hosts),
         "gpus": table.having(*GPU_AMOUNTS) if table else True,
         "gpu_type": not with_gpus or any(host.gpu_type for host in with_gpus),
+        "geometry": table.having("geometry", "mig", "offers") if table else True,
         # In a table a blank is likely a slip. An instance may know the cards of only some machines.
         "gpu_memory": not with_gpus or (all if table else any)(h.gpu_memory for h in with_gpus),
     }
@@ -37,6 +38,7 @@ def require_offered(
         "memory": jobs.filling("memory_units"),
         "gpus": jobs.having(*GPU_AMOUNTS, "gpu_memory"),
         "gpu_type": jobs.having("gpu_type"),
+        "geometry": jobs.having("profile"),
         "gpu_memory": jobs.having("gpu_memory", "min_gpu_memory"),
     }
     for name, columns in asking.items():
@@ -46,8 +48,9 @@ def require_offered(
             remedy = (
                 f"add it, or name its column with --column 'HEADER={name}'" if table else "add it"
             )
+            what = "cards with a MIG geometry" if name == "geometry" else name
             raise InputError(
-                f"{name_of(column)} asks for {name}, but {source} does not state that{whose}; "
+                f"{name_of(column)} asks for {what}, but {source} does not state that{whose}; "
                 f"{remedy}; or leave it out with {column_option(column.header, IGNORE)}"
             )
     _require_named_things(jobs, hosts, table, notes)

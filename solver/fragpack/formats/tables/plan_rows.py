@@ -6,7 +6,7 @@ from fragpack.formats.tables.table import InputTable
 
 _ONLY_OF_A_PLAN = {
     *("action", "from_machine", "from_slots", "reason", "detail", "makes_room_for"),
-    *("shape", "members"),
+    *("shape", "members", "from_starts"),
 }
 # Each of these may have a twin in human units.
 _TWINS = {
@@ -28,6 +28,15 @@ def as_running_jobs(table: InputTable) -> InputTable:
     rows = [
         row for row, action in zip(table.rows, actions, strict=True) if action in ("place", "move")
     ]
+    if {"profile", "gpu_units"} <= set(table.header):
+        # Beside a profile, the units only say what it counts as.
+        profile, units = map(table.header.index, ("profile", "gpu_units"))
+        rows = [
+            (number, [*cells[:units], None, *cells[units + 1 :]])
+            if any(cells[profile : profile + 1])
+            else (number, cells)
+            for number, cells in rows
+        ]
     return replace(
         table, header=["" if name in dropped else name for name in table.header], rows=rows
     )

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from fragpack.formats.builder import QuotaFields
+from fragpack.formats.gpu_products import whole_type
 from fragpack.formats.notes import Notes
 from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.reading import Reading, Readings
@@ -79,7 +80,9 @@ def _ids_by_team(quotas: list[QuotaFields]) -> _Ids:
 
 
 def _suffix(quota: Quota | QuotaFields) -> str:
-    return "/" + "+".join(as_names(quota.gpu_type))
+    """`A100/mig` goes without saying beside `A100`."""
+    names = as_names(quota.gpu_type)
+    return "/" + "+".join(n for n in names if n == whole_type(n) or whole_type(n) not in names)
 
 
 def _team_of(quota: Quota | QuotaFields) -> str:

@@ -1,11 +1,13 @@
 """One table as typed records, with what cannot be settled until the other tables are read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import groupby
 from typing import Any, Generic, TypeVar
+
+from msgspec import structs
 
 from fragpack.formats.builder import (
     DemandFields,
@@ -39,7 +41,7 @@ from fragpack.model import InputError, Instance
 from fragpack.model.fields import MAX_JOBS, MAX_SLOTS, Location
 from fragpack.model.machine import FREE_SPELLINGS
 
-GPU_AMOUNTS = ("gpus", "gres", "gpu_share", "gpu_units", "gpu_slots")
+GPU_AMOUNTS = ("gpus", "gres", "gpu_share", "gpu_units", "gpu_slots", "profile")
 
 # The meanings that can fill each native field.
 _SOURCES = {
@@ -49,6 +51,8 @@ _SOURCES = {
     "gpu_count": ("gpus",),
     "gpu_slots": ("gpus", "gpu_slots", "gres"),
 }
+# Where these fields have no column of their own, another has filled them.
+_STAND_INS = {"geometry": ("mig", "offers"), "profile": ("gres", "gpu_type")}
 # A row may give the first of each, or another, but not both.
 _ALTERNATIVES = (
     *(_SOURCES[field] for field in ("cpu_units", "memory_units", "gpu_slots")),
@@ -88,6 +92,7 @@ class RowEntry(Generic[_Fields]):
     gpu_memory: Fraction | None
     min_gpu_memory: Fraction | None
     shape_cost: float | None
+    mig: bool | str | None
     # These make groups and quotas.
     gang: str | None
     workers: int | None
@@ -174,6 +179,24 @@ class Reading(Generic[_Fields]):
         self.records = [entry.record for entry in self.entries]
         return entries
 
+    def name_copies(self, is_wanted: Callable[[_Fields], bool]) -> None:
+        """Give each copy of such a job a record of its own, named as an instance would name it."""
+        rows, entries = list[int](), list[RowEntry[_Fields]]()
+        for row, entry in zip(self._rows, self.entries, strict=True):
+            job, each = entry.record, [entry]
+            if isinstance(job, TableJob) and copies(job) != 1 and is_wanted(job):
+                if len(entries) + copies(job) > MAX_JOBS:
+                    raise InputError(
+                        f"{self.table.place(row)}: over the limit of {MAX_JOBS:,} jobs"
+                    )
+                ids = (f"{job.id}-{number}" for number in range(copies(job)))
+                records: list[Any] = [structs.replace(job, id=id, count=None) for id in ids]
+                each = [replace(entry, record=record) for record in records]
+            rows += [row] * len(each)
+            entries += each
+        self._rows, self.entries = rows, entries
+        self.records = [entry.record for entry in entries]
+
     def having(self, *meanings: str) -> list[Column]:
         return [column for column in self.columns if column.meaning.name in meanings]
 
@@ -188,14 +211,17 @@ class Reading(Generic[_Fields]):
         row, fields = self._rows[int(location[0])], location[1:]
         if fields[:1] == ("shapes",) and fields[1:]:
             row, fields = row + int(fields[1]), fields[2:]
-        columns = self.filling(str(fields[0])) if fields else []
+        field = str(fields[0]) if fields else ""
+        others = [c for c in self.having(*_STAND_INS.get(field, ())) if c.values[row]]
+        own = self.filling(field)
+        columns = own if any(column.values[row] for column in own) else others or own
         return self.table.place(row, columns[0].index if columns else None)
 
     def _require_columns(self) -> None:
         if not self.table.rows:
             return
         missing = [field for field in _REQUIRED.get(self.kind, ()) if not self.filling(field)]
-        has_amount = any(map(self.filling, _SOURCES)) or self.having("gpu_memory")
+        has_amount = any(map(self.filling, _SOURCES)) or self.having("gpu_memory", "profile")
         if self._is_demand and not has_amount:
             missing.append("gpu_units")
         if missing:
@@ -296,6 +322,7 @@ class Reading(Generic[_Fields]):
             gpu_memory=cells.get("gpu_memory"),
             min_gpu_memory=cells.get("min_gpu_memory"),
             shape_cost=cells.get("shape_cost"),
+            mig=cells.get("mig"),
             gang=cells.get("gang"),
             workers=cells.get("workers"),
             app=cells.get("app"),
@@ -338,8 +365,12 @@ class Readings:
         return [reading for reading in (self.waiting, self.running, self.services) if reading]
 
     @property
+    def demands(self) -> list[Reading[Any]]:
+        return [reading for reading in (*self.jobs, self.workload_types) if reading]
+
+    @property
     def beside_machines(self) -> list[Reading[Any]]:
-        return [reading for reading in (*self.jobs, self.workload_types, self.quotas) if reading]
+        return [*self.demands, self.quotas] if self.quotas else self.demands
 
     @property
     def all(self) -> list[Reading[Any]]:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 from fractions import Fraction
-from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -14,7 +13,14 @@ from fragpack.formats.tables.columns import BARE, Column
 from fragpack.formats.tables.hosts import RULES, Hosts, Size
 from fragpack.formats.tables.table import column_key
 from fragpack.formats.tables.unread import column_option
-from fragpack.formats.tables.vocabulary import EACH, IN_ALL, MACHINE_KINDS, PER_CARD, PLAIN_AMOUNTS
+from fragpack.formats.tables.vocabulary import (
+    ASKING_FOR_GPUS,
+    EACH,
+    IN_ALL,
+    MACHINE_KINDS,
+    PER_CARD,
+    PLAIN_AMOUNTS,
+)
 from fragpack.model import InputError
 from fragpack.model.conversion import CARD_MEMORY
 from fragpack.model.units import GIB
@@ -36,7 +42,12 @@ def divide_among_parts(
     by_name = {column.meaning.name: column for column in columns}
     amounts = [by_name[name] for name in PLAIN_AMOUNTS if name in by_name]
     counters = [by_name[name] for name in ("machine_count", "workers") if name in by_name]
-    sizes_for = partial(sizes_for_row, [c for c in columns if c.meaning.name in RULES], hosts)
+    rules = [column for column in columns if column.meaning.name in RULES]
+    of_gpus = [column for column in columns if column.meaning.name in ASKING_FOR_GPUS]
+
+    def sizes_for(row: int) -> list[Size]:
+        return sizes_for_row(rules, hosts, row, takes_gpus=any(c.values[row] for c in of_gpus))
+
     spread = _spread(by_name, counters, sizes_for, notes, laid_out)
     for counter in counters:
         parts = _parts(counter)
@@ -62,14 +73,16 @@ def _parts(counter: Column) -> dict[int, int]:
     return {row: count for row, count in enumerate(counter.values) if count and count > 1}
 
 
-def sizes_for_row(columns: Sequence[Column], hosts: Hosts, row: int) -> list[Size]:
+def sizes_for_row(
+    columns: Sequence[Column], hosts: Hosts, row: int, *, takes_gpus: bool
+) -> list[Size]:
     """Memory that is for several cards rules nothing out, since their number is still open."""
     rules: dict[str, Any] = {}
     for column in columns:
         name, cell = column.meaning.name, column.values[row]
         if cell and column.meaning.scope in ("", PER_CARD):
             rules[name] = rules[name] | cell if name in rules else cell
-    return hosts.sizes_for(rules)
+    return hosts.sizes_for(rules, takes_gpus=takes_gpus)
 
 
 def _spread(

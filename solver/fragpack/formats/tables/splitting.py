@@ -14,7 +14,7 @@ from fragpack.model import InputError
 from fragpack.model.fields import MAX_MACHINES, MAX_SHAPES
 
 # A row with one of these says itself how it is laid out.
-_LAYOUTS = ("machine_count", "workers", "gpu_share", "gpu_units", "gres")
+_LAYOUTS = ("machine_count", "workers", "gpu_share", "gpu_units", "gres", "profile")
 # A job over several machines is a group of its own, and so can have none of these.
 _OF_A_GROUP = ("gang", "group", "max_per_machine", "min_placed", "spread", "apart_labels")
 
@@ -50,7 +50,7 @@ def splits_of(
             for name in ("cpus", "memory")
             if name in cells and by_name[name].meaning.scope != EACH
         }
-        if layouts := _layouts(cells, totals, sizes_for_row(rules, hosts, row)):
+        if layouts := _layouts(cells, totals, sizes_for_row(rules, hosts, row, takes_gpus=True)):
             splits[row] = [_cells_of(*layout, cells, totals) for layout in layouts]
             uneven += [row] * any(gpus and count * cards != gpus for count, cards in layouts)
         else:

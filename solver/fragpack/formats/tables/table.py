@@ -17,6 +17,8 @@ HEADER_SEARCH_ROWS = 100
 # Stands in a cell for a formula whose result the workbook does not hold.
 UNCALCULATED = "#UNCALCULATED!"
 _TOTAL = re.compile(r"((?i:(grand |sub-?)?totals?|summe|gesamt)|Sum|SUM):?")
+# What a table that is copied from Markdown brings along.
+_FENCE = re.compile(r"(`{3,}|~{3,}) ?\w*")
 # The two ways to keep a spreadsheet from evaluating a cell: ="007" and '=text.
 _GUARDED = re.compile(r"""="(.*)"|'([-=+@].*)""")
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
@@ -107,6 +109,8 @@ def _is_data(
     place = f"{table.source}: {table.row_word} {number}"
     filled = [cell for cell in cells if cell is not None]
     first = str(filled[0])
+    if len(filled) == 1 and _FENCE.fullmatch(first):
+        return False
     is_alone = len(filled) == 1 and len(table.header) > 1
     is_note = first.startswith("# ") or (is_alone and (" " in first or first.startswith("#")))
     is_total = _TOTAL.fullmatch(first) and (number == last_number or first[0].isupper())

@@ -93,7 +93,7 @@ def settle_amounts(reading: Reading[Any], units: Units) -> None:
         for name in CARD_MEMORY if cards and has_cards else ():
             if size := getattr(entry, name):
                 setattr(record, name, math.ceil(size) if is_native else measure("gpu_memory", size))
-        if is_demand and record.min_gpu_memory and not (record.gpu_units or record.gpu_memory):
+        if is_demand and not (record.gpu_units or record.gpu_memory or record.profile):
             record.min_gpu_memory = None  # It has no cards to ask that of.
 
 

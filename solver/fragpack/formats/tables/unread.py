@@ -33,7 +33,7 @@ _TYPE_WORDS = {"type", "kind", "model", "name", "product", "family", "class", "s
 # The native column that would hold the same.
 _NATIVE = {"cpus": "cpu_units", "memory": "memory_units", "gpus": "gpu_units"}
 _DECISIVE = {*_AMOUNT_WORDS.values(), "min_gpu_memory", "gpu_share", "gpu_type", "machine_count"}
-_DECISIVE |= {"parent", *OWED}
+_DECISIVE |= {"parent", "profile", "geometry", *OWED}
 
 
 def column_option(header: str, meaning: str) -> str:

@@ -55,13 +55,20 @@ _AMOUNTS = {
     "memory_units": "",
 }
 _GPU_TYPE = "gpu_types gpu_model gpu_product gpu_name gpu_spec card_type accelerator_type"
-_DEMAND = _AMOUNTS | {"gpu_type": _GPU_TYPE, "gpu_share": "gpu_fraction", "gpu_units": ""}
+_DEMAND = _AMOUNTS | {
+    "gpu_type": _GPU_TYPE,
+    "gpu_share": "gpu_fraction",
+    "gpu_units": "",
+    "profile": "mig_profile gpu_profile mig_type mig_size mig",
+}
 _COPIES = {"count": "copies quantity qty replicas", "resources": "", "gres": "tres_per_node"}
 _HOST = "machine node host server machine_name node_name host_name server_name machine_id node_id"
 _MACHINE = {
     "id": f"name {_HOST} sn",
     "gpu_type": f"{_GPU_TYPE} model",
     "cordoned": "unschedulable",
+    "geometry": "mig_geometry",
+    "mig": "mig_enabled mig_mode mig_mode_current",
     **dict.fromkeys(("gpu_slots", "cpu_free", "memory_free", "activation_cost"), ""),
     **dict.fromkeys(("schedulable", "labels", "taints"), ""),
 }
@@ -78,6 +85,7 @@ _JOB = {
 _RUNNING = {
     "machine": _HOST,
     "slots": "slot gpu_ids gpu_index gpu_indices",
+    "starts": "mig_start mig_starts start_slice",
     **dict.fromkeys(("movable", "move_cost", "service", "throughput"), ""),
 }
 _SERVICE = {
@@ -141,10 +149,13 @@ _TENTATIVE_SHAPE = {
     "alternative": "shape option choice variant",
     "machine_count": "nodes nnodes machines hosts node_count node_num",
 }
-_CARD_MEMORY = {"gpu_memory": _TENTATIVE_DEMAND["gpu_memory"]}
+_OF_CARDS = {
+    "gpu_memory": _TENTATIVE_DEMAND["gpu_memory"],
+    "offers": "mig_layout mig_devices mig_instances",
+}
 TENTATIVE = {
-    "machines": _CARD_MEMORY | {"price": "", "count": f"{_COPIES['count']} nodes machines"},
-    "catalogue": _CARD_MEMORY,
+    "machines": _OF_CARDS | {"price": "", "count": f"{_COPIES['count']} nodes machines"},
+    "catalogue": _OF_CARDS,
     "jobs": _TENTATIVE_JOB
     | _TENTATIVE_SHAPE
     | {"workers": "worker_count worker_num world_size", "shape_cost": "cost", "split": ""},
@@ -176,6 +187,7 @@ IGNORE = "ignore"
 EACH, IN_ALL, PER_CARD = "for each", "in all", "for each card"
 MACHINE_KINDS = ("machines", "catalogue")
 PLAIN_AMOUNTS = ("cpus", "memory", "gpus")
+ASKING_FOR_GPUS = ("gpus", "gres", "gpu_share", "gpu_units", "gpu_memory", "profile")
 
 _FILLER = re.compile(
     r"^(num|number|no|n|total|requested|required)_(of_)?|^of_"
