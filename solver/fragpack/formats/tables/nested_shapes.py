@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from fragpack.formats.tables.cells import as_literal
@@ -23,6 +24,11 @@ def with_a_row_for_each_shape(table: InputTable, vocabulary: Vocabulary) -> Inpu
     if not any(isinstance(cell, list | tuple) for cell in cells):
         return table
     header = ["" if index == at else name for index, name in enumerate(table.header)]
+
+    @cache
+    def meaning_of(key: str) -> str:
+        return meaning.name if (meaning := vocabulary.meaning(key)) else ""
+
     rows, nested, columns = [], set(), dict[str, int]()
     for row, ((number, own), shapes) in enumerate(zip(table.rows, cells, strict=True)):
         own = own[: len(table.header)]
@@ -36,7 +42,7 @@ def with_a_row_for_each_shape(table: InputTable, vocabulary: Vocabulary) -> Inpu
                     if key not in columns:
                         columns[key] = _column_for(key, header, vocabulary)
                 merged = own + [None] * (len(header) - len(own))
-                for index in _replaced_by(shape, header, vocabulary):
+                for index in _replaced_by(map(meaning_of, shape), map(meaning_of, header)):
                     merged[index] = None
                 for key, value in shape.items():
                     merged[columns[key]] = tidy(value)
@@ -46,17 +52,11 @@ def with_a_row_for_each_shape(table: InputTable, vocabulary: Vocabulary) -> Inpu
     return replace(table, header=header, rows=rows, with_shapes=frozenset(nested))
 
 
-def _replaced_by(shape: dict[str, Any], header: list[str], vocabulary: Vocabulary) -> list[int]:
+def _replaced_by(of_shape: Iterable[str], of_columns: Iterable[str]) -> list[int]:
     """As in an instance, a shape's profile replaces its job's amount of GPU, and the reverse."""
-
-    def meanings(keys: Iterable[str]) -> list[str]:
-        return [meaning.name if meaning else "" for meaning in map(vocabulary.meaning, keys)]
-
-    if "profile" not in (columns := meanings(header)):
-        return []
-    stated = meanings(shape)
-    replaced = _OF_A_CARD if "profile" in stated else {"profile"} if _OF_A_CARD & {*stated} else ()
-    return [index for index, name in enumerate(columns) if name in replaced]
+    stated = set(of_shape)
+    replaced = _OF_A_CARD if "profile" in stated else {"profile"} if _OF_A_CARD & stated else ()
+    return [index for index, meaning in enumerate(of_columns) if meaning in replaced]
 
 
 def _as_mappings(shapes: Any) -> list[dict[str, Any]]:
