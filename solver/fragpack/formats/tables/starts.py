@@ -41,12 +41,11 @@ def _is_open(job: TableJob) -> bool:
 
 
 def _check(running: Reading[TableJob], rows: list[int], machine: Machine) -> None:
-    room = Room.of(machine)
+    room, plain = Room.of(machine), Job(id="plain")
     for row in rows:
         record = running.records[row]
-        job = Job.model_construct(
-            id=record.id, profile=record.profile, gpu_count=record.gpu_count or 1
-        )
+        own = {"id": record.id, "profile": record.profile, "gpu_count": record.gpu_count}
+        job = plain.model_copy(update=own)
         if found := _fault(record, job, room):
             place = running.place((row, found[0]))
             raise InputError(f"{place}: job {job.id!r} on machine {record.machine!r} {found[1]}")
