@@ -20,6 +20,8 @@ KINDS = (
     "resourceslices,resourceclaims,resourceclaimtemplates,deviceclasses"
 )
 CONTROLLERS = ("deployment", "replicaset", "job", "disruption", "resourceclaim")
+# For dynamic MIG.
+FEATURES = "--feature-gates DRAPartitionableDevices=true"
 PLURALS = {"DeviceClass": "deviceclasses", "PriorityClass": "priorityclasses"}
 CLUSTER_WIDE = ("Node", "DeviceClass", "PriorityClass", "ResourceSlice")
 MOST_ALLOCATED = {
@@ -124,7 +126,7 @@ class ControlPlane:
             "--tls-private-key-file key --token-auth-file tokens --authorization-mode RBAC "
             "--service-account-issuer test --service-account-key-file certificate "
             "--service-account-signing-key-file key --service-cluster-ip-range 10.0.0.0/24 "
-            "--disable-admission-plugins ServiceAccount,TaintNodesByCondition"
+            f"--disable-admission-plugins ServiceAccount,TaintNodesByCondition {FEATURES}"
         )
         until(self._is_ready)
 
@@ -151,7 +153,7 @@ class ControlPlane:
             ],
         }
         (self.folder / "scheduler.json").write_text(json.dumps(config))
-        self._start("kube-scheduler --config scheduler.json --secure-port 0")
+        self._start(f"kube-scheduler --config scheduler.json --secure-port 0 {FEATURES}")
 
     def request(self, method, path, body=None):
         connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls)

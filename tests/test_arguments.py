@@ -28,6 +28,7 @@ GOOD_CALLS = {
     "defrag": {"instance": INSTANCE, "method": "greedy"},
     "explain": BOTH | {"job_id": JOB.id},
     "export_kubernetes": BOTH,
+    "export_mig_parted": BOTH,
     "fragmentation": BOTH,
     "from_records": {"machines": TABLE, "jobs": TABLE},
     "generate": {},

@@ -35,6 +35,9 @@ CALLS = {
         EXAMPLES / "tables/machines.csv", EXAMPLES / "tables/jobs.csv"
     ),
     "import_kubernetes": lambda: fragpack.import_kubernetes(EXAMPLES / "kubernetes/cluster.yaml"),
+    "import_kubernetes with selectors": lambda: fragpack.import_kubernetes(
+        EXAMPLES / "kubernetes/mig.yaml"
+    ),
     "import_slurm": lambda: fragpack.import_slurm(
         EXAMPLES / "slurm/nodes.txt", EXAMPLES / "slurm/jobs.txt"
     ),

@@ -2,7 +2,7 @@ from .checker import check, fragmentation
 from .checker.schedule import check_schedule
 from .engine.solving.solve import solve
 from .formats.catalogue import read_catalogue
-from .formats.kubernetes import export_kubernetes, import_kubernetes
+from .formats.kubernetes import export_kubernetes, export_mig_parted, import_kubernetes
 from .formats.native import load, load_plan, save
 from .formats.openb import import_openb
 from .formats.plan_table import plan_frame, plan_records
@@ -83,6 +83,7 @@ __all__ = [
     "defrag",
     "explain",
     "export_kubernetes",
+    "export_mig_parted",
     "export_slurm",
     "forecast",
     "fragmentation",

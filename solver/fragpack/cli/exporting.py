@@ -13,6 +13,7 @@ class Format(StrEnum):
     KUBERNETES = "kubernetes"
     BINDINGS = "bindings"
     SCRIPT = "script"
+    MIG_PARTED = "mig-parted"
     SLURM = "slurm"
     CSV = "csv"
 
@@ -39,16 +40,16 @@ def export(
         Option(
             "--format",
             help="Patches that pin pods to nodes, Binding objects, a script of kubectl commands "
-            "that also moves and evicts, a script of scontrol commands, or a table.  "
+            "that also moves and evicts, MIG layouts, a script of scontrol commands, or a table.  "
             "[default: csv if FILE ends in .csv, slurm for an import from Slurm, script if FILE "
             "ends in .sh, else kubernetes]",
         ),
     ] = None,
     jobs: options.JobsOption = None,
 ) -> None:
-    """Write a plan for Kubernetes or Slurm, or as CSV."""
+    """Write a plan for Kubernetes, mig-parted or Slurm, or as CSV."""
     from fragpack.formats.files import write_atomically
-    from fragpack.formats.kubernetes import export_kubernetes
+    from fragpack.formats.kubernetes import export_kubernetes, export_mig_parted
     from fragpack.formats.native import load
     from fragpack.formats.plan_table import plan_csv
     from fragpack.formats.slurm import export_slurm, is_from_slurm
@@ -64,6 +65,8 @@ def export(
             form = Format.SCRIPT
     if form is Format.CSV:
         text = plan_csv(instance, plan)
+    elif form is Format.MIG_PARTED:
+        text = export_mig_parted(instance, plan)
     elif form is Format.SLURM:
         text = export_slurm(instance, plan)
     else:

@@ -49,6 +49,10 @@ def import_dumps(
     hami_resource: Annotated[
         str, Option("--hami-resource", metavar="NAME", help="The name of HAMi's GPU resource.")
     ] = "nvidia.com/gpu",
+    recut: Annotated[
+        bool,
+        Option("--recut", help="Let a plan choose the MIG layout of nodes with no GPU pod."),
+    ] = False,
 ) -> None:
     """Read the output of `kubectl get nodes,pods,... -A -o json`, and manifests.
 
@@ -67,6 +71,7 @@ def import_dumps(
         plan_withheld=plan_withheld,
         allow_restarts=allow_restarts,
         hami_resource=hami_resource,
+        recut=recut,
     )
     save(instance, output)
     counts = {

@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 import fragpack
 from control_plane import BIN, IS_INSTALLED, ControlPlane, path_of, until
 from fragpack.cli.app import app
+from kubernetes_mig import EVERY, claiming, device_name, mig_slice, profile_claim
 from kubernetes_objects import (
     GPU,
     HOSTNAME,
@@ -213,6 +214,77 @@ def test_each_pod_is_granted_the_request_that_was_planned(cluster):
         held = {(job.id, job.machine, job.gpu_count) for job in running}
         assert {(spot.job, spot.machine, len(spot.slots)) for spot in plan.placements} <= held
         assert sorted(spot.shape for spot in plan.placements) == shapes
+
+
+def granted(cluster):
+    """The devices of each pod's claim."""
+    claims = cluster.request("GET", path_of("resource.k8s.io/v1", "ResourceClaim"))["items"]
+    return {
+        user["name"]: [each["device"] for each in status["allocation"]["devices"]["results"]]
+        for status in (claim["status"] for claim in claims)
+        for user in status.get("reservedFor", ())
+    }
+
+
+def cut_cluster(cluster):
+    profiles = dict.fromkeys(profile for profile, _ in EVERY)
+    cluster.create(*(host(name, 0) for name in ("a", "cpu")), *map(profile_claim, profiles))
+    cluster.create(device_class(), device_class("mig.nvidia.com", "mig"), gpu_claim())
+
+
+def named_devices(plan):
+    jobs = {job.id: job for job in fragpack.load("cluster.json").jobs}
+    return {
+        spot.job.removeprefix("default/"): [device_name(*spot.slots, profile, *spot.starts)]
+        for spot in plan.placements
+        if (profile := jobs[spot.job].profile) != "whole"
+    }
+
+
+@pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+def test_claims_get_the_mig_devices_that_the_plan_names(cluster, dynamic):
+    fixed = [("1g.5gb", 0), ("1g.5gb", 1), ("2g.10gb", 2), ("3g.20gb", 4)]
+    cut_cluster(cluster)
+    cluster.create(mig_slice("a", *([EVERY] * 2 if dynamic else [fixed, []]), dynamic=dynamic))
+    # Left to itself, the scheduler would give the 3g the lower half, and the rest would not fit.
+    asks = {"a": "3g.20gb", "b": "1g.5gb", "c": "2g.10gb", "d": "1g.5gb", "whole": "cards"}
+    cluster.create(*(pod(name, 0, **claiming(ask), **GATED) for name, ask in asks.items()))
+    plan = plan_for(cluster)
+    script(cluster)
+    assert bound(cluster.hosts()) == dict.fromkeys(asks, "a")
+    assert named_devices(plan).items() <= granted(cluster).items()
+    running = fragpack.import_kubernetes(cluster.dump()).running
+    assert {(job.id, *job.slots, *job.starts) for job in running} == {
+        (spot.job, *spot.slots, *spot.starts) for spot in plan.placements
+    }
+
+
+def test_a_pod_without_a_gate_moves_to_another_start_and_admits_a_larger_one(cluster):
+    cut_cluster(cluster)
+    cluster.create(mig_slice("a", EVERY, dynamic=True), deployment("web", 0, **claiming("1g.5gb")))
+    web = replica_of(cluster, "web")
+    cluster.settled()
+    cluster.create(pod("big", 0, **claiming("4g.20gb")))
+    assert (cluster.settled()["big"], granted(cluster)[web]) == (
+        None,
+        [device_name(0, "1g.5gb", 0)],
+    )
+    [move] = plan_for(cluster, moves=1).moves
+    script(cluster)
+    assert granted(cluster) == {
+        replica_of(cluster, "web"): [device_name(0, "1g.5gb", *move.starts)],
+        "big": [device_name(0, "4g.20gb", 0)],
+    }
+    assert (set(cluster.hosts().values()), cluster.cordoned()) == ({"a"}, set())
+
+
+def test_a_device_that_is_gone_stops_the_script(cluster):
+    cut_cluster(cluster)
+    cluster.create(mig_slice("a", [("3g.20gb", 4)]), pod("p", 0, **claiming("3g.20gb"), **GATED))
+    plan_for(cluster)
+    cluster.kubectl("delete", "resourceslice", "a")
+    assert "node a no longer offers gpu.nvidia.com/a/gpu-0-mig" in script(cluster, status=1)
+    assert bound(cluster.hosts()) == {}
 
 
 def zone_spread(app, **fields):

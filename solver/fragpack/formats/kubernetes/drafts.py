@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.gangs.gang import PodGang
+from fragpack.formats.kubernetes.gpus.cuts import Piece, Way
+from fragpack.formats.kubernetes.gpus.schemes import MIG_PREFIX
 from fragpack.formats.kubernetes.gpus.shares import Assignment, GpuRequest
 from fragpack.formats.kubernetes.policy.accounts import Seat
 from fragpack.formats.kubernetes.requests import Amounts
@@ -20,6 +22,15 @@ class Draft:
     gpus: GpuRequest | None = None
     later_gpus: tuple[GpuRequest, ...] = ()
     """What its claim takes instead of `gpus`: the first of these that its node has free."""
+    ways: tuple[Way, ...] = ()
+    """If not on every node, or not always as uncut cards: where and how it gets its GPUs."""
+    instances: tuple[Piece, ...] = ()
+    """What it holds of cards that are cut."""
+    holds_unlisted: bool = False
+    """Whether its job cannot state those, so that its machine offers less instead."""
+    claim_request: str = ""
+    """The request of its claim, if that may get an instance, which an export must then name."""
+    claim_has_config: bool = False
     flavors: tuple[frozenset[str], ...] = ()
     """The types of GPU of each flavor that Kueue may give it, if several, from the first."""
     awaits_flavor: bool = False
@@ -43,6 +54,8 @@ class Draft:
     """Beside its own: those that it gets when it is admitted."""
     can_move: bool = True
     can_be_evicted: bool = True
+    is_victim_by_policy: bool = False
+    """Whether it may be evicted only for the pods that wait for its node or its quotas."""
     needs_scheduler: bool = False
     """Whether a Binding would skip something that its scheduler must do."""
     pin_keeps_spread: bool = False
@@ -63,6 +76,13 @@ class Draft:
     @property
     def pod_group(self) -> api.PodGroup | None:
         return self.gang.pod_group if self.gang else None
+
+    @property
+    def instance_count(self) -> int:
+        """How many it takes, where cards are cut."""
+        if self.gpus:
+            return self.gpus.cards
+        return sum(n for name, n in self.request.items() if name.startswith(MIG_PREFIX))
 
     @property
     def is_placed_by_plan(self) -> bool:

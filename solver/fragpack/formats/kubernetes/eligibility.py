@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from fragpack.formats.kubernetes import api
+from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.labels import LabelIndex, compares
@@ -26,6 +26,7 @@ class Selectors:
         self.labels = {name: dict(sorted(n.metadata.labels.items())) for name, n in nodes.items()}
         self.index = LabelIndex({n: own | {api.NODE_NAME: n} for n, own in self.labels.items()})
         self._label_of: dict[api.NodeSelector, str] = {}
+        self._label_of_cards: dict[frozenset[str], str] = {}
 
     def restate(self, exact: Mapping[str, str], rules: Iterable[api.NodeSelector]) -> Selector:
         selector = {key: [value] for key, value in exact.items()}
@@ -49,6 +50,14 @@ class Selectors:
             for name in self.nodes_meeting(rule):
                 self.labels[name][label] = "true"
         return label
+
+    def only_cards_of(self, nodes: frozenset[str]) -> Selector:
+        if (label := self._label_of_cards.get(nodes)) is None:
+            label = f"{marks.CARDS_LABEL}{len(self._label_of_cards) + 1}"
+            self._label_of_cards[nodes] = label
+            for name in nodes:
+                self.labels[name][label] = "true"
+        return {label: ["true"]}
 
     def nodes_meeting(self, rule: api.NodeSelector) -> set[str]:
         """Terms are alternatives, and an empty one matches nothing."""

@@ -20,7 +20,9 @@ from fragpack.formats.kubernetes.gangs.spreads import Spreads
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import card_memory
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
+from fragpack.formats.kubernetes.gpus.ways import narrow_ways
 from fragpack.formats.kubernetes.labels import PodIndex
+from fragpack.formats.kubernetes.machines import add_cut, machine_fields
 from fragpack.formats.kubernetes.modelled import add_unmodelled_rules, withhold_whole_gangs
 from fragpack.formats.kubernetes.policy import disruption
 from fragpack.formats.kubernetes.policy.ceilings import Ceilings
@@ -34,7 +36,7 @@ from fragpack.formats.kubernetes.policy.priorities import Priorities, share_rank
 from fragpack.formats.kubernetes.policy.resource_quotas import add_resource_quotas
 from fragpack.formats.kubernetes.policy.volcano import add_volcano_queues
 from fragpack.formats.kubernetes.requests import pod_request
-from fragpack.formats.kubernetes.writer import JobWriter, machine_fields
+from fragpack.formats.kubernetes.writer import JobWriter
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Instance
 from fragpack.model.errors import require_path, require_type
@@ -49,6 +51,7 @@ def import_kubernetes(
     plan_withheld: bool = False,
     allow_restarts: bool = False,
     hami_resource: str = schemes.NVIDIA_GPU,
+    recut: bool = False,
 ) -> Instance:
     """Read `kubectl get` output and manifests, as JSON or YAML. `-` is standard input.
 
@@ -64,6 +67,7 @@ def import_kubernetes(
         plan_withheld: Plan for such pods as if they had no such rule. Such a plan is not exported.
         allow_restarts: Let a plan move pods whose loss fails their Job or restarts their group.
         hami_resource: The resource under which HAMi offers its cards.
+        recut: Let a plan choose the MIG layout of nodes on which no pod has a GPU.
     """
     for path in dumps:
         require_path("each of the dumps", path)
@@ -72,7 +76,9 @@ def import_kubernetes(
         raise InputError(
             f"hami_resource: expected a name such as nvidia.com/vgpu, not {hami_resource!r}"
         )
-    choices = _Choices(daemons_as_overhead, evict, plan_withheld, allow_restarts, hami_resource)
+    choices = _Choices(
+        daemons_as_overhead, evict, plan_withheld, allow_restarts, hami_resource, recut
+    )
     source = ", ".join(map(source_name, dumps)) or "no file"
     notes = Notes(strict_about=source if strict else None)
     builder = InstanceBuilder(source, STANDARD, notes)
@@ -88,6 +94,7 @@ class _Choices:
     plan_withheld: bool
     allow_restarts: bool
     hami_resource: str
+    recut: bool
 
 
 class _DumpImport:
@@ -103,7 +110,9 @@ class _DumpImport:
             if self._holds_or_wants_room(pod)
         }
         assigned.add_rules(self.drafts)
-        self.inventory = Inventory(dump, self.drafts.values(), choices.hami_resource, notes)
+        self.inventory = Inventory(
+            dump, self.drafts.values(), choices.hami_resource, notes, recut=choices.recut
+        )
         self.counted = self.inventory.counted_resources(self.drafts.values())
         charges = Charges(dump, self.inventory, self.selectors)
         self.ceilings = Ceilings(charges, self.counted, source, notes)
@@ -123,6 +132,8 @@ class _DumpImport:
         self.spreads.add_preferred()
         builder.groups += self.groups.rules.values()
         self._write_records(builder)
+        if geometries := self.inventory.geometries.own:
+            builder.settings["geometries"] = geometries
 
     def _add_placement_rules(self) -> None:
         """Gangs come before affinity and spread, since a pod has only one group."""
@@ -175,6 +186,7 @@ class _DumpImport:
         flavors = Flavors(dump, self.selectors, self.inventory.gpu_types, notes)
         queues = ClusterQueues(dump, self.workloads, flavors, ceilings, notes)
         queues.add(drafts, self.groups, evict=self.choices.evict)
+        narrow_ways(drafts, ceilings.charges.hosts, self.inventory.cards, notes)
         return ceilings.quotas(evict=self.choices.evict)
 
     def _settle_withheld(self) -> None:
@@ -234,8 +246,9 @@ class _DumpImport:
                 machine.resources = (machine.resources or {}) | ample
             machine.labels = self.selectors.labels[name] | inventory.labels(name)
             machine.gpu_type = inventory.gpu_types.get(name)
-            if name in inventory.cards:
-                machine.gpu_memory = card_memory(node, inventory.cards[name])
+            if cards := inventory.cards.get(name):
+                machine.gpu_memory = card_memory(node, cards)
+                add_cut(machine, cards, occupancies[name], counted)
             if name in nominated and not choices.plan_withheld:
                 reading = "on which the scheduler is making room: closed to new pods"
                 notes.untidy("node", name, reading)
@@ -245,4 +258,4 @@ class _DumpImport:
 
 def _is_plain_daemon(draft: Draft) -> bool:
     is_daemon = bool(draft.host) and disruption.belongs_to_node(draft.pod)
-    return is_daemon and not (draft.gpus or draft.group)
+    return is_daemon and not (draft.gpus or draft.instances or draft.group)

@@ -5,6 +5,8 @@ GATE = "fragpack/plan"
 PLANNED_NODE = "fragpack/machine"
 PINNED_BY_PLAN = "fragpack/pinned-by-plan"
 """On a pod whose node and cards a plan chose, which a later plan may therefore choose anew."""
+CARDS_LABEL = "fragpack/cards-"
+"""With a number: on the nodes whose cards suit some pods, where no type of GPU says so."""
 
 KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 KUEUE_WORKLOAD = "kueue.x-k8s.io/workload"

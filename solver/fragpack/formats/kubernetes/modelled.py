@@ -43,7 +43,7 @@ _KNOWN_MARKS = {
         | job-name job-namespace job-version job-retry-count queue-name task-index task-priority
         template-uid vgpu-node vgpu-time bind-time bind-phase devices-to-allocate
         predicate-time qos-level""",
-    "hami.io": """vgpu-devices-allocated gpu-scheduler-policy
+    "hami.io": """vgpu-devices-allocated vgpu-mig-allocations gpu-scheduler-policy
         | vgpu-devices-to-allocate vgpu-node vgpu-time bind-time bind-phase
         node-scheduler-policy webhook""",
     "nvidia.com": "use-gputype nouse-gputype |",
@@ -98,7 +98,8 @@ def _unknown_marks(pod: api.Pod) -> Iterator[str]:
     labels, annotations = pod.metadata.labels, pod.metadata.annotations
     has_planned_cards = pod.spec.node_name and marks.PLANNED_NODE in annotations
     for key in _unknown_among((*labels, *annotations)):
-        if not (has_planned_cards and key in _CHOICES_OF_CARD):
+        wants_mig = key == schemes.HAMI_MODE and annotations.get(key) == "mig"
+        if not (wants_mig or (has_planned_cards and key in _CHOICES_OF_CARD)):
             yield f"the {'label' if key in labels else 'annotation'} {key}"
     if not pod.spec.node_name and schemes.OPEN_GPU_INDEX in annotations:
         yield f"the annotation {schemes.OPEN_GPU_INDEX}"
@@ -118,7 +119,7 @@ def _unknown_resources(names: Iterable[str]) -> Iterator[str]:
     for name in sorted(name for name in names if not name.endswith(schemes.CLASS_SUFFIX)):
         if _DEVICE_LIKE.search(name):
             yield f"{name}, a resource whose devices are not read"
-        elif not name.startswith(("hugepages-", "nvidia.com/mig-")):
+        elif not name.startswith(("hugepages-", schemes.MIG_PREFIX)):
             yield f"{name}, a resource that no node offers"
 
 

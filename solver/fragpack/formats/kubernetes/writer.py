@@ -1,20 +1,21 @@
-"""Pods as jobs, and nodes as machines."""
+"""Pods as jobs."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, partial
+from typing import NamedTuple
 
-from fragpack.formats.builder import JobFields, MachineFields, ShapeFields, WithheldFor, divide_up
+from fragpack.formats.builder import JobFields, ShapeFields, WithheldFor, divide_up
 from fragpack.formats.kubernetes import api, origins
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
-from fragpack.formats.kubernetes.eligibility import Selector, Selectors, Taints, excluding_taints
+from fragpack.formats.kubernetes.eligibility import Selector, Selectors, Taints
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType
+from fragpack.formats.kubernetes.gpus.cuts import UNCUT, Way
 from fragpack.formats.kubernetes.gpus.holdings import GpuOccupancy
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
 from fragpack.formats.kubernetes.gpus.shares import GpuRequest
-from fragpack.formats.kubernetes.quantity import NANO, capacity_units
 from fragpack.formats.notes import Notes
 from fragpack.model.fields import MAX_SHAPES
 from fragpack.model.jobs import as_names
@@ -30,8 +31,15 @@ _QUEUEING_SCHEDULERS = (
     "scheduler-plugins",
 )
 
-# The kubelet's default, for a hand-written node that states no limit.
-_PODS_PER_NODE = 110
+
+class _Reach(NamedTuple):
+    """The nodes of a way, in the terms of a job."""
+
+    types: list[str]
+    has_whole_types: bool
+    """Whether it has every node of those types."""
+    part: float
+    """Of a card."""
 
 
 class JobWriter:
@@ -60,6 +68,11 @@ class JobWriter:
                 value = dump.nodes[node].metadata.labels.get(label)
                 self._types_labelled[label, value].add(gpu_type)
         self._units_by_type = cache(partial(_units_by_type, self._kinds))
+        self._cards, self._nodes = inventory.cards, frozenset(dump.nodes)
+        cut = {name for name, cards in inventory.cards.items() if cards.cut}
+        uncut = (n for name, n in dump.nodes.items() if name not in cut)
+        self._counted_on_uncut = {r for node in uncut for r, n in node.allocatable.items() if n}
+        self._reach = cache(self._find_reach)
         self._without_room: dict[tuple[GpuRequest, ...], api.NodeSelector] = {}
 
     def pending(self, draft: Draft, priority: float) -> JobFields:
@@ -73,11 +86,68 @@ class JobWriter:
         if draft.later_gpus:
             job.shapes = list(self._first_available(draft))
             return job
-        if draft.gpus:
+        if len(ways := self._ways_to_state(draft)) > 1:
+            job.shapes = list(self._shapes_of_ways(draft, ways))
+            job.origin = (job.origin or {}) | {origins.SHAPES_OF_CARDS: "true"}
+            return job
+        if ways:
+            self._add_way(job, ways[0], draft)
+        elif draft.gpus:
             self._add_request(job, draft.gpus, draft)
         if draft.flavors:
             job.shapes = _shapes_of_flavors(job, draft.flavors)
         return job
+
+    def _ways_to_state(self, draft: Draft) -> Sequence[Way]:
+        """Without one to count instances on nodes that count none."""
+        if draft.gpus or len(draft.ways) < 2:
+            return draft.ways
+        [resource] = (name for name in draft.request if name.startswith(schemes.MIG_PREFIX))
+        return draft.ways if resource in self._counted_on_uncut else draft.ways[1:]
+
+    def _shapes_of_ways(self, draft: Draft, ways: Sequence[Way]) -> Iterator[ShapeFields]:
+        """A smaller part of a card is preferred, and else the plan is free to choose."""
+        parts = {way: self._reach(way).part if draft.claim_request else 1 for way in ways}
+        ranked = sorted(set(parts.values()))
+        for way in sorted(ways, key=parts.__getitem__)[:MAX_SHAPES]:
+            self._add_way(one := JobFields(), way, draft)
+            yield ShapeFields(
+                gpu_units=one.gpu_units,
+                gpu_count=one.gpu_count or 0,
+                gpu_type=one.gpu_type,
+                profile=one.profile,
+                selector=one.selector,
+                cost=ranked.index(parts[way]) or None,
+            )
+
+    def _add_way(self, job: JobFields, way: Way, draft: Draft) -> None:
+        job.selector = self._selector(draft) | self._limit_to(way, draft)
+        if way.profile != UNCUT:
+            job.profile, job.gpu_count = way.profile, draft.instance_count
+            job.gpu_type = self._reach(way).types
+        elif draft.gpus:
+            self._add_request(job, draft.gpus, draft)
+
+    def _limit_to(self, way: Way, draft: Draft) -> Selector:
+        """Empty where the types of GPU keep the job to the way's nodes anyway."""
+        reach = self._reach(way)
+        if way.profile == UNCUT:
+            types = set(self._units_by_type(draft.gpus)) if draft.gpus else None
+            is_implied = types is not None and types <= set(reach.types) and reach.has_whole_types
+        else:
+            is_implied = reach.has_whole_types
+        return {} if is_implied else self._selectors.only_cards_of(way.nodes)
+
+    def _find_reach(self, way: Way) -> _Reach:
+        types = {self._gpu_types[node] for node in way.nodes if node in self._gpu_types}
+        cut = (self._cards[node].cut for node in way.nodes if way.profile != UNCUT)
+        parts = (c.geometry.profiles[way.profile].size / c.geometry.slices for c in cut if c)
+        others = self._nodes - way.nodes
+        return _Reach(
+            sorted(types),
+            types.isdisjoint(map(self._gpu_types.get, others)),
+            max(parts, default=1),
+        )
 
     def _first_available(self, draft: Draft) -> Iterator[ShapeFields]:
         """The scheduler grants the first request that fits the node, whatever is planned."""
@@ -134,11 +204,20 @@ class JobWriter:
             )
         is_free = draft.id not in occupancy.pinned and not job.withheld
         if is_free and draft.can_move:
-            job.selector, job.tolerations = self._selector(draft), self._tolerations(draft)
+            limit = self._limit_to(draft.ways[0], draft) if draft.ways else {}
+            job.selector, job.tolerations = self._selector(draft) | limit, self._tolerations(draft)
         else:
             job.movable = False
         if is_free and self._evict and draft.can_be_evicted:
             job.preemptible = True
+            if draft.is_victim_by_policy:
+                job.origin = (job.origin or {}) | {origins.VICTIM_BY_POLICY: "true"}
+        if draft.instances and not draft.holds_unlisted:
+            pieces = sorted(draft.instances)
+            job.profile, job.gpu_count = pieces[0].profile, len(pieces)
+            job.slots, job.starts = [p.card for p in pieces], [p.start for p in pieces]
+            types = self._reach(draft.ways[0]).types if draft.ways else []
+            job.gpu_type = sorted({self._gpu_types[draft.host], *types})
         if draft.gpus is None or not (holding := occupancy.holdings.get(draft.id)):
             return job
         own_type, held = self._gpu_types[draft.host], max(holding.values())
@@ -186,6 +265,12 @@ class JobWriter:
             origin[origins.AWAITS_FLAVOR] = "true"
         if draft.gated_by_kueue and pod.submitted:
             origin[origins.GATED_BY_KUEUE] = "true"
+        if draft.claim_request:
+            origin[origins.CLAIM_REQUEST] = draft.claim_request
+            if draft.claim_has_config:
+                origin[origins.CLAIM_HAS_CONFIG] = "true"
+            if pod.spec.scheduling_gates:
+                origin[origins.GATED] = "true"
         if draft.is_yet_to_bind:
             origin[origins.NOT_YET_BOUND] = "true"
         if draft.pin_keeps_spread:
@@ -243,52 +328,3 @@ def _shapes_of_flavors(
 
 def _units_by_type(kinds: dict[str, CardType], request: GpuRequest) -> dict[str, int]:
     return {name: units for name, kind in kinds.items() if (units := request.units_on(kind))}
-
-
-def machine_fields(
-    node: api.V1Node,
-    hosted: Sequence[Draft],
-    overhead: Collection[Draft],
-    occupancy: GpuOccupancy,
-    requested: Collection[str],
-    notes: Notes,
-) -> MachineFields:
-    """The machine, without its labels and GPU type. Only `requested` resources are listed.
-
-    It always has room for what already runs on it.
-    """
-    name = node.metadata.name
-    allocatable = {"pods": _PODS_PER_NODE * NANO} | node.allocatable
-    capacity = Counter({r: capacity_units(r, n) for r, n in allocatable.items() if r in requested})
-    capacity.subtract(_total(overhead, requested))
-    used = _total(hosted, requested)
-    short = sorted(r for r in {*capacity, *used} if used[r] > capacity[r])
-    if occupancy.overcommitted:
-        short.append("GPUs")
-    for resource in short:
-        notes.untidy("node", name, f"overcommitted in {resource}: closed to new pods")
-    if not node.allocatable:
-        notes.untidy("node", name, "without status.allocatable: no room is assumed")
-    is_ready = all(c.status.lower() == "true" for c in node.status.conditions if c.type == "Ready")
-    if not is_ready:
-        notes.untidy("node", name, "not ready: closed to new pods")
-    resources = dict(sorted((capacity | used).items()))
-    return MachineFields(
-        id=name,
-        cpu_units=resources.pop("cpu", 0),
-        memory_units=resources.pop("memory", 0),
-        gpu_slots=occupancy.slots,
-        schedulable=is_ready and not (short or node.unschedulable),
-        taints=sorted(excluding_taints(node).values()),
-        resources=resources,
-        origin=origins.of_node(node, [draft.pod for draft in overhead]),
-    )
-
-
-def _total(pods: Collection[Draft], requested: Collection[str]) -> Counter[str]:
-    total = Counter(pods=len(pods))
-    for draft in pods:
-        for name, amount in draft.request.items():
-            if name in requested and name != "pods":
-                total[name] += amount
-    return total

@@ -116,12 +116,13 @@ def claim_with(**devices):
 @pytest.mark.parametrize(
     ("claim", "cause"),
     [
-        (gpu_claim(selectors=[{"cel": {"expression": "true"}}]), "use selectors"),
+        (gpu_claim(selectors=[{"cel": {"expression": "false"}}]), "select no device"),
+        (gpu_claim(selectors=[{"cel": {"expression": "device.absent"}}]), "cannot be evaluated"),
         (gpu_claim(allocationMode="All"), "use allocationMode All"),
         (gpu_claim(adminAccess=True), "use adminAccess"),
         (gpu_claim(capacity={"requests": {"memory": "1Gi"}}), "use capacity"),
-        (gpu_claim(deviceClassName="mig.nvidia.com"), "not a class of whole GPUs"),
-        (gpu_claim(deviceClassName="channels.example.com"), "not a class of whole GPUs"),
+        (gpu_claim(deviceClassName="mig.nvidia.com"), "not a class of GPUs"),
+        (gpu_claim(deviceClassName="channels.example.com"), "not a class of GPUs"),
         (claim_with(constraints=[{"matchAttribute": "a/numa"}]), "use constraints"),
         (claim_with(requests=[{"name": "gpu", "firstAvailable": [{}]}]), "for no class"),
         (gpu_claim("another"), "not in the dump"),

@@ -104,7 +104,7 @@ def test_mig_slices():
         pod("slice", {"nvidia.com/mig-1g.5gb": 1}),
         pod("fraction", annotations={"gpu-fraction": "0.5"}),
     )
-    assert [len(machine.gpu_slots) for machine in found.instance.machines] == [7, 1, 0]
+    assert [len(machine.gpu_slots) for machine in found.instance.machines] == [1, 1, 0]
     assert found["mixed"].resources["nvidia.com/mig-1g.5gb"] == 4
     assert found["slice"].resources["nvidia.com/mig-1g.5gb"] == 1
     assert found.hosts_of("fraction") == {"off"}
@@ -319,7 +319,7 @@ def labelled(described, memory):
     ("described", "memory"),
     [
         (plain(), 40000),
-        (plain(product="A100-MIG-1g.5gb", memory="4864"), 4864),
+        (plain(product="A100-MIG-1g.5gb", memory="4864"), None),
         (plain(**{"cloud.google.com/gke-gpu-partition-size": "1g.5gb"}), None),
         (sliced(), None),
         (labelled(sliced(), 15360), 15360),

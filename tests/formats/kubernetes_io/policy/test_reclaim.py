@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import fragpack
 from kubernetes_objects import GPU, Imported, gpu_node, node, pod
 from kubernetes_queues import (
     PRODUCT,
@@ -39,6 +40,20 @@ def two_queues(system, owed=2):
         "koordinator": lambda name: [koordinator_quota(name, min={GPU: owed})],
     }[system]
     return [*make("a"), *make("b")]
+
+
+def test_an_eviction_beside_a_move_is_not_exported():
+    running = [queued("kai", "b", name, 1, host) for name, host in zip("xyz", "nnm", strict=True)]
+    objects = [gpu_node("m", 2), *two_queues("kai"), *running, queued("kai", "a", "p", 2)]
+    instance = evicting(*objects, cards=2).with_moves_allowed()
+    plan = fragpack.Plan(
+        evictions=[{"job": "default/x"}],
+        moves=[{"job": "default/y", "machine": "m", "slots": [1]}],
+        placements=[{"job": "default/p", "machine": "n", "slots": [0, 1]}],
+        unplaced=[],
+    )
+    with pytest.raises(fragpack.InputError, match="moves pods and evicts 'default/x'"):
+        fragpack.export_kubernetes(instance.replace(max_moves=1), plan, script=True)
 
 
 @pytest.mark.parametrize("system", ["kueue", "kai", "volcano", "elastic", "koordinator"])

@@ -4,7 +4,14 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from fragpack.formats.kubernetes.api.base import ApiType, ClusterObject, Count, Object, under
+from fragpack.formats.kubernetes.api.base import (
+    ApiType,
+    ClusterObject,
+    Count,
+    Object,
+    Quantity,
+    under,
+)
 from fragpack.formats.kubernetes.api.core import Taint
 
 
@@ -15,14 +22,27 @@ def _lifted(data: Any, key: str) -> Any:
     return data
 
 
+class _Amount(ApiType):
+    value: Quantity = 0
+
+
+class _CounterSet(ApiType):
+    name: str = ""
+    counters: dict[str, _Amount] = Field(default_factory=dict)
+
+
 class _CounterUse(ApiType):
     counter_set: str = ""
+    counters: dict[str, _Amount] = Field(default_factory=dict)
 
 
 class Device(ApiType):
     name: str
     attributes: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    capacity: dict[str, _Amount] = Field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
+    allow_multiple_allocations: bool = False
+    binding_conditions: tuple[str, ...] = ()
     consumes_counters: tuple[_CounterUse, ...] = ()
 
     @model_validator(mode="before")
@@ -43,6 +63,7 @@ class ResourceSlice(ClusterObject):
     slice_count: Annotated[int, under("spec", "pool", "resourceSliceCount")] = 1
     node_name: Annotated[str, under("spec", "nodeName")] = ""
     devices: Annotated[tuple[Device, ...], under("spec", "devices")] = ()
+    shared_counters: Annotated[tuple[_CounterSet, ...], under("spec", "sharedCounters")] = ()
 
 
 class _DeviceSelector(ApiType):
@@ -52,6 +73,7 @@ class _DeviceSelector(ApiType):
 class DeviceClass(ClusterObject):
     selectors: Annotated[tuple[_DeviceSelector, ...], under("spec", "selectors")] = ()
     extended_resource_name: Annotated[str, under("spec", "extendedResourceName")] = ""
+    config: Annotated[ApiType | list[ApiType] | None, under("spec", "config")] = None
 
 
 class DeviceRequest(ApiType, extra="allow"):
@@ -59,6 +81,7 @@ class DeviceRequest(ApiType, extra="allow"):
     device_class_name: str = ""
     allocation_mode: str = "ExactCount"
     count: Count = 1
+    selectors: tuple[_DeviceSelector, ...] = ()
     first_available: tuple["DeviceRequest", ...] = ()
 
     @model_validator(mode="before")

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from fragpack.formats.kubernetes import origins
+from fragpack.formats.kubernetes.export.instances import unsure_instances
 from fragpack.formats.legal_plan import LegalPlan
-from fragpack.model import InputError, Job
+from fragpack.model import InputError, Job, Machine
 from fragpack.model.room import Room
 from fragpack.model.variants import Variant, in_shape, service_of
 
@@ -18,6 +19,19 @@ def open_choices(plan: LegalPlan) -> Iterator[tuple[str, str]]:
     for running in plan.running.values():
         if running.id not in gone:
             staying[running.machine].append(running)
+
+    def left_out(job: Job, machine: Machine, cause: str) -> tuple[str, str]:
+        if job.id in gone:
+            raise InputError(f"pod {job.id!r} cannot move, as {cause}; defrag with --pin for it")
+        if machine.id in vacated:
+            raise InputError(
+                f"the plan makes room for pod {job.id!r}, but {cause}; "
+                "plan without that pod, or without moves and evictions"
+            )
+        return job.id, cause
+
+    for spot, cause in unsure_instances(plan):
+        yield left_out(spot.job, spot.machine, cause)
     for job, machine, *_ in plan.placements:
         if service_of(job):
             yield job.id, "it is a new replica of a service, which no pod stands for"
@@ -25,7 +39,7 @@ def open_choices(plan: LegalPlan) -> Iterator[tuple[str, str]]:
             yield job.id, "Kueue has yet to choose its flavor"
         elif origins.seen(job, origins.GATED_BY_KUEUE):
             yield job.id, "Kueue has yet to lift its gate"
-        elif not isinstance(job, Variant):
+        elif not isinstance(job, Variant) or origins.seen(job, origins.SHAPES_OF_CARDS):
             continue
         elif not origins.seen(job, origins.FIRST_AVAILABLE):
             yield job.id, "no pin chooses among its shapes"
@@ -37,12 +51,7 @@ def open_choices(plan: LegalPlan) -> Iterator[tuple[str, str]]:
             if not any(_has_cards(room, in_shape(job.of, shape)) for shape in range(job.shape)):
                 continue
             cause = "the scheduler could grant an earlier firstAvailable request on its node"
-            if machine.id in vacated:
-                raise InputError(
-                    f"the plan makes room for pod {job.id!r}, but {cause}; "
-                    "plan without that pod, or without moves and evictions"
-                )
-            yield job.id, cause
+            yield left_out(job, machine, cause)
 
 
 def _has_cards(room: Room, job: Job) -> bool:

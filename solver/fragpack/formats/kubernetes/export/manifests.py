@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from fragpack.formats.kubernetes import api
+from fragpack.formats.kubernetes.export.instances import needs_allocation
 from fragpack.formats.kubernetes.export.steps import POD_ID, PodArrival, PodSteps
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Job
@@ -28,6 +29,8 @@ def patch_text(steps: PodSteps, notes: Notes) -> str:
     """A patch leaves the last step to the pod's scheduler."""
     for job in steps.disrupted:
         notes.untidy("pod", job.id, "to move or evict first, which only --format script does")
+    cause = "only --format script can allocate the MIG device that is planned for it"
+    steps.leave_out({a.job.id: cause for a in steps.placements if needs_allocation(a)})
     _note_absent_pods(steps, notes)
     heading = _PATCHES + _DISRUPTIONS if steps.disrupted else _PATCHES
     return heading + _yaml(_patches(steps, notes))

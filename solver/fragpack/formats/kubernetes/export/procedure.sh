@@ -19,8 +19,15 @@ NODE_STATE='uid:{{.metadata.uid}}{{if .spec.unschedulable}} cordoned{{end}}
 {{range $name, $amount := .status.allocatable}}allocatable:{{$name}}={{$amount}} {{end}}
 {{range $key, $value := .metadata.labels}}label:{{$key}}={{$value}} {{end}}'
 OWNERS='{{range .metadata.ownerReferences}}{{.uid}}{{end}}'
+CLAIM='{{range .spec.resourceClaims}}{{or .resourceClaimName ""}}{{end}}{{range .status.resourceClaimStatuses}}{{.resourceClaimName}}{{end}}'
+# A word DRIVER/POOL/DEVICE for each device without a taint, and CLAIM=DEVICE for each one in use.
+OFFERED='{{range .items}}{{$pool := print .spec.driver "/" .spec.pool.name}}{{range .spec.devices}}
+{{$pool}}/{{.name}}{{range .taints}}{{if ne .effect "None"}}:tainted{{end}}{{end}}{{end}} {{end}}'
+GRANTED='{{range .items}}{{$claim := print .metadata.namespace "/" .metadata.name}}
+{{with .status}}{{with .allocation}}{{range .devices.results}}{{if not .adminAccess}}
+{{$claim}}={{.driver}}/{{.pool}}/{{.device}} {{end}}{{end}}{{end}}{{end}}{{end}}'
 
-outcome='Nothing was changed.' cordoned='' watchdog='' early='' late=''
+outcome='Nothing was changed.' cordoned='' watchdog='' early='' late='' allocated=''
 
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "error: $*"; exit 1; }
@@ -69,6 +76,12 @@ expect_node() {
 expect_pending() {
   state=$(of_pod "$1" "$2" "$POD_STATE{{or .spec.nodeName \"\"}}{{or .metadata.deletionTimestamp \"\"}}")
   [ "$state" = "$3" ] || changed "pod $1/$2 is gone, bound or changed"
+}
+
+# NODE DEVICES
+expect_devices() {
+  offered=$(kubectl get resourceslices --field-selector "spec.nodeName=$1" -o go-template="$OFFERED")
+  expect_among "node $1" 'no longer offers' "$2" "$offered"
 }
 
 # NAMESPACE NAME UID
@@ -162,6 +175,43 @@ is_bound() {
 }
 await_bound() { await "$1/$2 to be bound to $3" is_bound "$@"; }
 
+granted() { kubectl get resourceclaims -A -o go-template="$GRANTED"; }
+has_claim() { claim=$(of_pod "$1" "$2" "$CLAIM") && [ -n "$claim" ]; }
+are_free() {
+  in_use=$(granted) || return 1
+  for entry in $in_use; do ! has "$1" "${entry#*=}" || return 1; done
+}
+
+# NAMESPACE NAME DEVICES RIVALS STATUS. The scheduler keeps an allocation that it finds. The API
+# server lets two claims have one device, so the node is cordoned, and the rivals must be free.
+allocate() {
+  await "the claim of $1/$2" has_claim "$1" "$2"
+  await "$3 to be free" are_free "$4"
+  kubectl patch resourceclaim -n "$1" "$claim" >/dev/null \
+    -p '{"metadata": {"finalizers": ["resource.kubernetes.io/delete-protection"]}}'
+  kubectl patch resourceclaim -n "$1" "$claim" --subresource status --type merge -p "$5" >/dev/null
+  for device in $3; do allocated="$allocated $1/$claim=$device"; done
+  say "allocated $3 to $1/$2"
+}
+
+confirm_allocations() {
+  [ -n "$allocated" ] || return 0
+  in_use=$(granted)
+  in_use=$(words $in_use)
+  for entry in $allocated; do
+    has "$in_use" "$entry" || fail "claim ${entry%%=*} no longer has ${entry#*=}"
+  done
+}
+
+# NAMESPACE NAME NODE SCHEDULER. With this it takes its room before the cordon lets others at it.
+pass_cordon() {
+  has "$cordoned" "$3" || return 0
+  has "$4" default-scheduler && kubectl patch pod -n "$1" "$2" --type json >/dev/null \
+    -p '[{"op": "add", "path": "/spec/tolerations/-", "value":
+      {"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoSchedule"}}]' ||
+    passes=''
+}
+
 # NAMESPACE NAME UID NODE HOW ANNOTATIONS PIN. Sets `passes` if no cordon holds the pod up.
 send() {
   passes=yes
@@ -172,13 +222,7 @@ send() {
   if has "$found" bound; then
     return
   elif has "$found" fragpack/plan; then
-    # With this toleration it takes its room before the cordon lets any other pod at it.
-    if has "$cordoned" "$4"; then
-      has "$found" default-scheduler && kubectl patch pod -n "$1" "$2" --type json >/dev/null \
-        -p '[{"op": "add", "path": "/spec/tolerations/-", "value":
-          {"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoSchedule"}}]' ||
-        passes=''
-    fi
+    pass_cordon "$1" "$2" "$4" "$found"
     kubectl patch pod -n "$1" "$2" -p "$7" >/dev/null
   elif [ "$5" = binding ] && ! has "$found" gated; then
     printf '{"apiVersion": "v1", "kind": "Binding", "target": {"kind": "Node", "name": "%s"},
@@ -186,7 +230,8 @@ send() {
       kubectl create --raw "/api/v1/namespaces/$1/pods/$2/binding" -f - >/dev/null
   else
     kubectl patch pod -n "$1" "$2" -p "{\"metadata\": {\"annotations\": $6}}" >/dev/null
-    passes=''
+    # A claim that is allocated holds the pod to its node, as a pin would.
+    if [ "$5" = claim ]; then pass_cordon "$1" "$2" "$4" "$found"; else passes=''; fi
   fi
 }
 
@@ -203,7 +248,7 @@ is_replaced() {
   return 1
 }
 
-# As for `send`.
+# As for `send`, and then perhaps DEVICES RIVALS STATUS.
 move() {
   owners=$(of_pod "$1" "$2" "$OWNERS")
   source=$(of_pod "$1" "$2" '{{.spec.nodeName}}')
@@ -212,6 +257,7 @@ move() {
   evict "$1" "$2" "$3"
   [ "$source" != "$4" ] || await_gone "$1" "$2" "$3"
   await "a pod to replace $1/$2" is_replaced "$1" "$owners" "$earlier"
+  [ $# = 7 ] || allocate "$1" "${replacement%/*}" "$8" "$9" "${10}"
   send "$1" "${replacement%/*}" "${replacement#*/}" "$4" "$5" "$6" "$7"
   has "$cordoned" "$4" || passes=yes
   [ -n "$passes" ] || set_cordons null "$4"
@@ -261,5 +307,6 @@ main() {
   await_all $early
   lift_cordons
   await_all $late
+  confirm_allocations
   say "The plan is carried out."
 }

@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator
 from importlib import resources
 
 from fragpack.formats.kubernetes import api, marks, origins
+from fragpack.formats.kubernetes.export.instances import allocation_of, needs_allocation
 from fragpack.formats.kubernetes.export.steps import NAME, POD_ID, PodArrival, PodSteps
+from fragpack.formats.kubernetes.gpus.schemes import MIG_PREFIX
 from fragpack.formats.notes import Notes
 from fragpack.model import Group, InputError, Job, Machine
 from fragpack.model.room import excluding_rule
@@ -64,6 +66,9 @@ def _checks(steps: PodSteps, placements: list[PodArrival], touched: list[str]) -
         yield _call("expect_node", _node(name), _node_state(machine), hosted)
     for arrival in placements:
         yield _call("expect_pending", *_pod(arrival.job), origins.seen(arrival.job))
+    for arrival in filter(needs_allocation, (*steps.moves, *placements)):
+        devices = " ".join(allocation_of(arrival).devices)
+        yield _call("expect_devices", _node(arrival.machine.id), devices)
     for disrupted in steps.disrupted:
         yield _call("expect_evictable", *_pod(disrupted), _uid(disrupted))
 
@@ -80,34 +85,62 @@ def _node_state(machine: Machine) -> str:
 
 
 def _actions(steps: PodSteps, placements: list[PodArrival], touched: list[str]) -> Iterator[str]:
-    if steps.moves:
-        yield _call("cordon_all_but", *map(_node, _out_of_reach(steps, touched)))
-    elif steps.evictions:
+    allocated = list(filter(needs_allocation, placements))
+    ungated = [arrival for arrival in allocated if not origins.seen(arrival.job, origins.GATED)]
+    if steered := [*steps.moves, *ungated]:
+        yield _call("cordon_all_but", *map(_node, _out_of_reach(steps, steered, touched)))
+    elif steps.evictions or allocated:
         yield _call("cordon_only", *map(_node, touched))
     for job in steps.evictions:
         yield _call("evict", *_pod(job), _uid(job))
     for job in steps.evictions:
         yield _call("await_gone", *_pod(job), _uid(job))
     for move in steps.moves:
-        yield _call("move", *_pod(move.job), _uid(move.job), *_destination(move))
+        claim = _allocation(move) if needs_allocation(move) else ()
+        yield _call("move", *_pod(move.job), _uid(move.job), *_destination(move), *claim)
+    # These come first, so that pods which want whole cards find only the cards that are left.
+    for arrival in allocated:
+        yield _call("allocate", *_pod(arrival.job), *_allocation(arrival))
     for arrival in placements:
         yield _call("place", *_pod(arrival.job), _uid(arrival.job), *_destination(arrival))
 
 
-def _out_of_reach(steps: PodSteps, touched: list[str]) -> list[str]:
-    """The nodes that no replacement could go to, however much room they had."""
-    anywhere = {"gpu_type": None, "gpu_units": 0}
-    jobs = [move.job.model_copy(update=anywhere) for move in steps.moves]
+def _out_of_reach(steps: PodSteps, steered: list[PodArrival], touched: list[str]) -> list[str]:
+    """The nodes that none of these pods could go to, however much room they had.
+
+    The scheduler undoes an allocation that is all that keeps a pod from some node, even from one
+    without GPUs.
+    """
+    anywhere = {"gpu_type": None, "gpu_units": 0, "profile": None, "gpu_count": 0}
+    jobs = [
+        (
+            a.job.model_copy(update=anywhere | {"selector": _own_selector(a)}),
+            bool(a.slots) and not needs_allocation(a),
+        )
+        for a in steered
+    ]
 
     def could_host(machine: Machine) -> bool:
         opened = machine.model_copy(update={"schedulable": True})
+        has_gpus = machine.gpu_slots or any(r.startswith(MIG_PREFIX) for r in machine.resources)
         return any(
-            (machine.gpu_slots or not job.gpu_count) and not excluding_rule(job, opened)
-            for job in jobs
+            (has_gpus or not needs_gpus) and not excluding_rule(job, opened)
+            for job, needs_gpus in jobs
         )
 
     others = steps.machines.keys() - touched
     return sorted(name for name in others if not could_host(steps.machines[name]))
+
+
+def _own_selector(arrival: PodArrival) -> dict[str, str | list[str]]:
+    """Without the import's own limit to the nodes on which the pod gets the same of a card."""
+    own = arrival.job.selector.items()
+    return {key: values for key, values in own if not key.startswith(marks.CARDS_LABEL)}
+
+
+def _allocation(arrival: PodArrival) -> tuple[str, str, str]:
+    devices, rivals, status = allocation_of(arrival)
+    return " ".join(devices), " ".join(rivals), status
 
 
 def _destination(arrival: PodArrival) -> tuple[str, str, str, str]:
@@ -115,10 +148,14 @@ def _destination(arrival: PodArrival) -> tuple[str, str, str, str]:
         "nodeSelector": {api.HOSTNAME: arrival.hostname},
         "schedulingGates": [{"name": marks.GATE, "$patch": "delete"}],
     }
+    how = "scheduler" if arrival.is_left_to_scheduler else "binding"
+    annotations = arrival.record | arrival.choice_of_cards
+    if needs_allocation(arrival):
+        how, annotations = "claim", arrival.pin_annotations
     return (
         _node(arrival.machine.id),
-        "scheduler" if arrival.is_left_to_scheduler else "binding",
-        json.dumps(arrival.record | arrival.choice_of_cards),
+        how,
+        json.dumps(annotations),
         json.dumps({"metadata": {"annotations": arrival.pin_annotations}, "spec": pin}),
     )
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from fragpack.formats.kubernetes import api, marks, origins
 from fragpack.formats.kubernetes.export.choices import open_choices
@@ -11,7 +11,7 @@ from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import replicas_of
 from fragpack.formats.legal_plan import Destination, LegalPlan
 from fragpack.formats.notes import Notes
-from fragpack.model import InputError, Instance, Plan
+from fragpack.model import InputError, Instance, Job, Plan
 from fragpack.model.jobs import as_names
 
 NAME = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
@@ -36,6 +36,8 @@ class PodArrival(Destination):
         record = {marks.PLANNED_NODE: self.machine.id}
         if self.slots:
             record["fragpack/gpu-slots"] = ",".join(map(str, self.slots))
+        if self.starts:
+            record["fragpack/gpu-starts"] = ",".join(map(str, self.starts))
         if self._card_ids:
             record[schemes.CARD_IDS_LABEL] = self._card_ids
         return record
@@ -65,7 +67,7 @@ class PodArrival(Destination):
         if not self.slots:
             return False
         is_part = job.units_on_card(machine.card) < max(machine.gpu_slots)
-        is_sliced = replicas_of(machine.labels) > 1
+        is_sliced = replicas_of(machine.labels) > 1 or bool(machine.geometry)
         return schemes.SCHEME_LABEL in machine.labels or (is_part and not is_sliced)
 
     @property
@@ -84,6 +86,15 @@ class PodArrival(Destination):
         return ",".join(id for slot, id in enumerate(ids) if slot in self.slots)
 
 
+def require_modelled(jobs: Iterable[Job]) -> None:
+    for job in jobs:
+        if rule := origins.seen(job, origins.UNMODELLED):
+            raise InputError(
+                f"pod {job.id!r} has {rule}, which the plan may break; "
+                "import without --plan-withheld to get a plan that can be carried out"
+            )
+
+
 class PodSteps:
     """`placements` are those that a pin or a binding settles, in an order in which they bind."""
 
@@ -95,12 +106,14 @@ class PodSteps:
         self.moves = [PodArrival(*move) for move in legal.moves]
         self.disrupted = [*self.evictions, *(move.job for move in self.moves)]
         self.placements = self._in_segments([PodArrival(*spot) for spot in legal.placements])
-        for job in (*self.disrupted, *(arrival.job for arrival in self.placements)):
-            if rule := origins.seen(job, origins.UNMODELLED):
-                raise InputError(
-                    f"pod {job.id!r} has {rule}, which the plan may break; "
-                    "import without --plan-withheld to get a plan that can be carried out"
-                )
+        require_modelled((*self.disrupted, *(arrival.job for arrival in self.placements)))
+        victims = [job.id for job in self.evictions if origins.seen(job, origins.VICTIM_BY_POLICY)]
+        if victims and self.moves:
+            raise InputError(
+                f"the plan moves pods and evicts {victims[0]!r}, but moves could pass its room to "
+                "a pod that its queue does not let evict it; use solve for evictions, "
+                "and import without --evict for defrag"
+            )
         self._planned_in = Counter(arrival.job.group for arrival in self.placements)
         self.leave_out(dict(open_choices(legal)))
 
@@ -186,5 +199,6 @@ class PodSteps:
                 pods = sorted(members, key=lambda arrival: segment[arrival.job.id])
                 spots = sorted(members, key=lambda arrival: domain[arrival.job.id])
                 for pod, spot in zip(pods, spots, strict=True):
-                    swapped[pod.job.id] = spot._replace(job=pod.job)
+                    job = pod.job.model_copy(update={"profile": spot.job.profile})
+                    swapped[job.id] = spot._replace(job=job)
         return [swapped.get(arrival.job.id, arrival) for arrival in arrivals]

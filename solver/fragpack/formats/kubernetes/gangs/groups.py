@@ -178,6 +178,7 @@ def is_like(one: Draft, other: Draft) -> bool:
         return (
             draft.request,
             draft.gpus,
+            draft.ways,
             draft.node_rules,
             spec.node_selector,
             spec.node_affinity,

@@ -4,17 +4,19 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
 
 from fragpack.formats.files import MIB
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus.cuts import Cut
 from fragpack.formats.kubernetes.gpus.schemes import WHOLE_CARD, VirtualGpus
 from fragpack.formats.kubernetes.quantity import NANO, integer
 from fragpack.formats.notes import Notes
 from fragpack.model.fields import MAX_AMOUNT, MAX_SLOTS
 
-_GKE_SLICES = "cloud.google.com/gke-gpu-partition-size"
 _REPLICA_LABELS = (
     "nvidia.com/gpu.replicas",
     "cloud.google.com/gke-max-shared-clients-per-gpu",
@@ -41,6 +43,9 @@ class CardType(NamedTuple):
     """Under DRA."""
     scale: int = WHOLE_CARD
     """What all of its memory counts as when a part of it is turned into units."""
+    geometry: str = ""
+    only_profile: str = ""
+    """Where a node offers instances as if they were GPUs."""
 
     @property
     def replicas(self) -> int:
@@ -78,6 +83,7 @@ class NodeCards:
     memories: tuple[int, ...] = ()
     shared: int = 0
     """How many of them, at the end, are under `shared_tasks`."""
+    cut: Cut | None = None
 
     @property
     def sizes(self) -> list[int]:
@@ -110,7 +116,7 @@ def counted_cards(node: api.V1Node, notes: Notes) -> NodeCards | None:
     # A resource that a plugin has stopped offering keeps its capacity for a while.
     resource = max(offered, key=lambda resource: healthy.get(resource, 0) > 0)
     product = product_of(node) or "gpu"
-    memory = _labelled_memory(labels)
+    memory = labelled_memory(labels)
     kind = CardType(product, schemes.PLUGIN, resource, memory)
     kind = kind._replace(models=(labels.get(schemes.OPEN_GPU_MODEL, product),))
     is_mps = labels.get("nvidia.com/gpu.sharing-strategy") == "mps"
@@ -123,13 +129,13 @@ def counted_cards(node: api.V1Node, notes: Notes) -> NodeCards | None:
     elif resource == schemes.OPEN_GPU_COUNT:
         per_card, kind = 1, kind._replace(scheme=schemes.OPEN_GPU_SHARE)
     elif resource == schemes.NVIDIA_GPU and (slices := healthy.get(schemes.SHARED_GPU, 0)):
-        per_card, others = 1, _card_count(labels) - installed[resource]
+        per_card, others = 1, card_count(labels) - installed[resource]
         replicas = min(_replicas(labels, slices, others, is_shared=True), WHOLE_CARD - 1)
         shared = min(slices // replicas, MAX_SLOTS - 1)
         kind = kind._replace(shared_tasks=replicas, is_mps=is_mps)
     else:
         is_shared = resource == schemes.SHARED_GPU
-        per_card = _replicas(labels, installed[resource], _card_count(labels), is_shared=is_shared)
+        per_card = _replicas(labels, installed[resource], card_count(labels), is_shared=is_shared)
         kind = kind._replace(tasks=per_card, is_mps=is_mps and per_card > 1)
     working = healthy.get(resource, 0) // per_card
     count = max(working, installed[resource] // per_card)
@@ -142,10 +148,8 @@ def counted_cards(node: api.V1Node, notes: Notes) -> NodeCards | None:
 def card_memory(node: api.V1Node, cards: NodeCards) -> int | None:
     """The MiB that each slot stands for, where the node leaves no doubt."""
     labels, kind = node.metadata.labels, cards.type
-    labelled = _labelled_memory(labels)
-    # Cut into slices, a node's label is a slice's only if its product is one too.
-    is_cut = _GKE_SLICES in labels and "-MIG-" not in kind.product
-    if is_cut or len(set(cards.memories)) > 1 or kind.resource == schemes.AMD_GPU:
+    labelled = labelled_memory(labels)
+    if kind.only_profile or len(set(cards.memories)) > 1 or kind.resource == schemes.AMD_GPU:
         return None
     if kind.scheme == schemes.VOLCANO.name:
         memory = labelled  # Its register counts in a unit that the dump does not state.
@@ -157,11 +161,11 @@ def card_memory(node: api.V1Node, cards: NodeCards) -> int | None:
     return memory if 0 < memory <= MAX_AMOUNT else None
 
 
-def _labelled_memory(labels: dict[str, str]) -> int:
+def labelled_memory(labels: dict[str, str]) -> int:
     return max(0, integer(labels.get("nvidia.com/gpu.memory")) or 0)
 
 
-def _card_count(labels: dict[str, str]) -> int:
+def card_count(labels: dict[str, str]) -> int:
     return integer(labels.get("nvidia.com/gpu.count")) or 0
 
 
@@ -205,7 +209,20 @@ def _traits(kind: CardType) -> tuple[str, ...]:
     return f"{kind.memory}MiB", f"x{kind.tasks}"
 
 
-class _Registered(api.ApiType):
+class Placed(api.ApiType):
+    start: Annotated[int, Field(ge=0)] = 0
+    size: Annotated[int, Field(gt=0)]
+
+
+class _MigProfile(api.ApiType):
+    name: str
+    memory: Annotated[int, api.under("memoryMB")] = 0
+    core: int = 0
+    slice_count: int = 0
+    placements: tuple[Placed, ...] = ()
+
+
+class Registered(api.ApiType):
     """A card as HAMi or Volcano lists it. The JSON form leaves out zero and false."""
 
     id: str
@@ -215,9 +232,10 @@ class _Registered(api.ApiType):
     type: str = ""
     health: bool = False
     mode: str = ""
+    mig_profiles: tuple[_MigProfile, ...] = ()
 
 
-def register_of(node: api.V1Node, scheme: VirtualGpus) -> list[_Registered] | None:
+def register_of(node: api.V1Node, scheme: VirtualGpus) -> list[Registered] | None:
     """The cards in the node's annotation: None if it has none in force, and empty if unreadable."""
     if not (text := node.metadata.annotations.get(scheme.register)):
         return None
@@ -225,7 +243,7 @@ def register_of(node: api.V1Node, scheme: VirtualGpus) -> list[_Registered] | No
     return None if _is_stale(register, node, scheme) else register
 
 
-def _is_stale(register: list[_Registered], node: api.V1Node, scheme: VirtualGpus) -> bool:
+def _is_stale(register: list[Registered], node: api.V1Node, scheme: VirtualGpus) -> bool:
     """A register outlives the plugin that wrote it. Has another one taken the cards over?"""
     if not node.allocatable.get(scheme.count):
         others = (schemes.VOLCANO.count, *schemes.PLUGIN_RESOURCES)
@@ -236,14 +254,12 @@ def _is_stale(register: list[_Registered], node: api.V1Node, scheme: VirtualGpus
 
 
 def registered_cards(
-    cards: list[_Registered], node: api.V1Node, scheme: VirtualGpus, notes: Notes
+    cards: list[Registered], node: api.V1Node, scheme: VirtualGpus, notes: Notes
 ) -> NodeCards | None:
     name, annotations = node.metadata.name, node.metadata.annotations
     if not cards:
         notes.untidy("node", name, f"with an unreadable {scheme.register}: no GPU is used")
         return None
-    if any(card.mode == "mig" for card in cards):
-        notes.unmodelled("node", name, "with dynamic MIG, whose cards take no new pods")
     if len({(card.devmem, card.devcore, card.count) for card in cards}) > 1:
         notes.untidy("node", name, "with unlike cards: a share is measured against the largest")
     cordoned = {id.strip() for id in annotations.get("hami.io/device-cordon", "").split(",")}
@@ -257,7 +273,7 @@ def registered_cards(
         plugin_is_up and card.health and card.id not in cordoned and _is_shareable(card)
         for card in cards
     )
-    sized = [card for card in cards if _is_shareable(card)] or cards
+    sized = [card for card in cards if _is_shareable(card) and card.mode != "mig"] or cards
     models = tuple(sorted({card.type for card in cards}))
     kind = CardType(
         product=product_of(node) or "+".join(map(_as_label, models)) or "gpu",
@@ -273,18 +289,18 @@ def registered_cards(
     )
 
 
-def _read_register(text: str, scheme: VirtualGpus) -> list[_Registered]:
+def _read_register(text: str, scheme: VirtualGpus) -> list[Registered]:
     if not text.lstrip().startswith("["):
         rows = (row.strip().split(",") for row in text.split(":") if row.strip())
         cards = [dict(zip(scheme.columns, row, strict=False)) for row in rows]
         if not all("health" in card for card in cards):
             return []
         text = json.dumps(cards)
-    return api.from_json(list[_Registered], text) or []
+    return api.from_json(list[Registered], text) or []
 
 
-def _is_shareable(card: _Registered) -> bool:
-    return card.count > 0 and card.devmem > 0 and card.mode not in ("mig", "remote")
+def _is_shareable(card: Registered) -> bool:
+    return card.count > 0 and card.devmem > 0 and card.mode != "remote"
 
 
 def _as_label(model: str) -> str:

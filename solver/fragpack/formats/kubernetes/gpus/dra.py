@@ -1,35 +1,31 @@
-"""Whole cards under dynamic resource allocation: slices are the supply, and claims the demand."""
+"""Dynamic resource allocation: what pods' claims ask of the supply, and what they hold."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import reduce
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from dataclasses import replace
+from functools import cache, reduce
 from itertools import islice, product, takewhile
 from operator import or_
-from typing import NamedTuple
 
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gpus import schemes
-from fragpack.formats.kubernetes.gpus.cards import CardType, NodeCards, product_of
+from fragpack.formats.kubernetes.gpus.cards import NodeCards
+from fragpack.formats.kubernetes.gpus.cuts import UNCUT
+from fragpack.formats.kubernetes.gpus.dra_supply import DeviceId, Supply
 from fragpack.formats.kubernetes.gpus.shares import WHOLE, GpuRequest
+from fragpack.formats.kubernetes.gpus.ways import Ways, as_ways
 from fragpack.formats.notes import Notes
-from fragpack.model.fields import MAX_SHAPES, MAX_SLOTS
+from fragpack.model.fields import MAX_SHAPES
 
 _NVIDIA = "gpu.nvidia.com"
-# All the CEL that is understood, without its spaces and with one kind of quote.
-_OF_DRIVER = re.compile(r"device\.driver=='([^']+)'")
-_OF_TYPE_GPU = re.compile(r"device\.attributes\['[^']+'\](\.type|\['type'\])=='gpu'")
-
-
-class _DeviceId(NamedTuple):
-    driver: str
-    pool: str
-    name: str
-
-    def shares_pool_with(self, other: "_DeviceId") -> bool:
-        return (self.driver, self.pool) == (other.driver, other.pool)
+_Selectors = tuple[str, ...]
+# For a dump without DeviceClasses: those that NVIDIA's driver installs.
+_USUAL_CLASSES: dict[str, _Selectors] = {
+    name: (f"device.driver == '{_NVIDIA}' && device.attributes['{_NVIDIA}'].type == '{kind}'",)
+    for name, kind in {_NVIDIA: "gpu", "mig.nvidia.com": "mig"}.items()
+}
 
 
 class Devices:
@@ -38,97 +34,108 @@ class Devices:
         self._dump, self._claims = dump, dump.all(api.ResourceClaim)
         self._users = [d for d in drafts if d.pod.spec.resource_claims or d.pod.extended_claim]
         self._user_counts = Counter(id for d in self._users for id in _claim_ids(d.pod))
-        self._on_node: dict[str, dict[_DeviceId, api.Device]] = defaultdict(dict)
-        self._incomplete: set[tuple[str, str]] = set()
-        self._not_local: set[str] = set()
-        self._read_slices()
+        self._supply = Supply(dump)
         self._allocated = {device for id in self._claims for device in self._results(id)}
         running = (id for d in self._users if d.host for id in _claim_ids(d.pod))
-        self._held_by_pods = {device for id in running for device in self._results(id)}
-        self._drivers = {id.driver for own in self._on_node.values() for id in own}
-        classes = dump.all(api.DeviceClass)
-        self._driver_of_class = {_NVIDIA: _NVIDIA} | {
-            name: _driver_of(found, name) for name, found in classes.items()
+        self._unheld = self._allocated.difference(*map(self._results, running))
+        self._classes = classes = dump.all(api.DeviceClass)
+        self._selectors_of_class = _USUAL_CLASSES | {
+            name: tuple(selector.expression for selector in found.selectors)
+            for name, found in classes.items()
+            if found.selectors or name not in _USUAL_CLASSES
         }
+        self._cards: Mapping[str, NodeCards] = {}
+        self._driver_of, self._ways_of = cache(self._find_driver), cache(self._find_ways)
+        self._instances_of = cache(self._find_instances)
         self._resource_of = {
-            self._driver_of_class[name]: found.extended_resource_name
+            self._driver_of(name): found.extended_resource_name
             for name, found in classes.items()
             if found.extended_resource_name in schemes.PLUGIN_RESOURCES
         }
+        sources = (self._source(c, d.pod) for d in self._users for c in d.pod.spec.resource_claims)
+        requests = (request for source in sources if source for request in source.devices.requests)
+        asked = set(map(self._selectors, requests)) if self._supply.instances else set()
+        self._wanted = set[DeviceId]().union(*map(self._instances_of, asked))
 
-    def _read_slices(self) -> None:
-        pools = defaultdict(list)
-        for found in self._dump.all(api.ResourceSlice).values():
-            if "gpu" in found.driver:
-                pools[found.driver, found.pool].append(found)
-        for pool, slices in pools.items():
-            newest = max(found.generation for found in slices)
-            current = [found for found in slices if found.generation == newest]
-            if len(current) < current[0].slice_count:
-                self._incomplete.add(pool)
-            for found in current:
-                if found.devices and not found.node_name:
-                    self._not_local.add(found.driver)
-                self._on_node[found.node_name] |= {
-                    _DeviceId(*pool, device.name): device for device in found.devices
-                }
-
-    def _results(self, claim_id: str) -> list[_DeviceId]:
+    def _results(self, claim_id: str) -> list[DeviceId]:
         results = self._claims[claim_id].results if claim_id in self._claims else ()
-        return [_DeviceId(r.driver, r.pool, r.device) for r in results if not r.admin_access]
+        return [DeviceId(r.driver, r.pool, r.device) for r in results if not r.admin_access]
 
-    def _whole_cards(self, node: str) -> dict[_DeviceId, api.Device]:
-        """A machine has one type of GPU, so of two drivers the first counts."""
-        cards = {
-            id: d for id, d in self._on_node.get(node, {}).items() if d.text("type") in ("gpu", "")
-        }
-        # By length first, so that gpu-2 comes before gpu-10.
-        ids = sorted(cards, key=lambda id: (id.driver, id.pool, len(id.name), id.name))
-        return {id: cards[id] for id in ids[:MAX_SLOTS] if id.driver == ids[0].driver}
+    def _selectors(self, request: api.DeviceRequest) -> _Selectors:
+        of_class = self._selectors_of_class.get(request.device_class_name, ("false",))
+        return (*of_class, *(selector.expression for selector in request.selectors))
+
+    def _find_driver(self, class_name: str) -> str:
+        """The driver of the GPUs that the class selects, if it selects just those of one."""
+        selected = self._supply.selected(self._selectors_of_class.get(class_name, ("false",)))
+        drivers = {id.driver for id in selected or ()}
+        return min(drivers) if len(drivers) == 1 and drivers <= self._supply.drivers else ""
+
+    def _find_instances(self, selectors: _Selectors) -> Set[DeviceId]:
+        return self._supply.instances.intersection(self._supply.selected(selectors) or ())
+
+    def _find_ways(self, requests: frozenset[_Selectors]) -> Ways:
+        """A node counts for a profile if every request would take any device that it has of it."""
+        found = [self._supply.selected(selectors) or set() for selectors in requests]
+        nodes = defaultdict(set)
+        for name, cards in self._cards.items():
+            if cards.type.scheme != schemes.DRA:
+                continue
+            devices = defaultdict(list)
+            if cards.cut:
+                for id, piece in self._supply.pieces[name].items():
+                    if piece.is_plain:
+                        devices[piece.profile].append(id)
+            else:
+                devices[UNCUT] = self._supply.whole_cards(name)
+            for profile, ids in devices.items():
+                if all(id in selected for selected in found for id in ids):
+                    nodes[profile].add(name)
+        return as_ways(nodes)
+
+    def _takes_any_card(self, request: api.DeviceRequest) -> bool:
+        """Whether it asks for whole cards only, and is content with all that its driver has."""
+        selectors = self._selectors(request)
+        of_driver = (f"device.driver == {self._driver_of(request.device_class_name)!r}",)
+        own, every = (self._ways_of(frozenset([each])) for each in (selectors, of_driver))
+        is_any = dict(own).get(UNCUT) == dict(every).get(UNCUT)
+        return is_any and not self._instances_of(selectors)
 
     def cards_of(self, node: api.V1Node) -> NodeCards | None:
-        if not (cards := self._whole_cards(node.metadata.name)):
+        cards = self._supply.cards_of(node, self._allocated, self._unheld, self._wanted)
+        if cards is None:
             return None
-        in_use = {
-            id: d for id, d in self._on_node[node.metadata.name].items() if id in self._allocated
-        }
-
-        def is_usable(id: _DeviceId, card: api.Device) -> bool:
-            others = (
-                d for other, d in in_use.items() if other != id and other.shares_pool_with(id)
-            )
-            return not (
-                (id.driver, id.pool) in self._incomplete
-                or any(taint.excludes for taint in card.taints)
-                or (id in in_use and id not in self._held_by_pods)
-                or any(_hardware(card) & _hardware(other) for other in others)
-            )
-
-        (driver, _, _), first = next(iter(cards.items()))
-        model = product_of(node) or first.text("productName").replace(" ", "-") or "gpu"
-        kind = CardType(model, schemes.DRA, self._resource_of.get(driver, ""), driver=driver)
-        usable = tuple(is_usable(id, card) for id, card in cards.items())
-        return NodeCards(kind, usable, tuple(id.name for id in cards))
+        resource = self._resource_of.get(cards.type.driver, "")
+        return replace(cards, type=cards.type._replace(resource=resource))
 
     def add_claims(self, cards: Mapping[str, NodeCards]) -> set[str]:
         """Give pods their requests and holdings. Return the nodes whose holdings are not known."""
-        unknown, counted = set(), set[_DeviceId]()
+        self._cards = cards
+        unknown, counted = set(), set[DeviceId]()
         for draft in self._users:
             asked = self._add_request(draft) if draft.pod.spec.resource_claims else 0
             if not draft.host:
                 continue
-            ids, on_node = _claim_ids(draft.pod), list(self._whole_cards(draft.host))
+            ids, pieces = _claim_ids(draft.pod), self._supply.pieces.get(draft.host)
+            on_node = list(pieces or self._supply.whole_cards(draft.host))
             held = [d for id in ids for d in self._results(id) if d in on_node and d not in counted]
             counted.update(held)
             if held:
                 draft.gpus = draft.gpus or GpuRequest(schemes.DRA, held[0].driver, len(held))
-                if draft.host in cards and cards[draft.host].type.scheme == schemes.DRA:
+                is_read = draft.host in cards and cards[draft.host].type.scheme == schemes.DRA
+                if is_read and pieces:
+                    draft.instances = tuple(pieces[device] for device in held)
+                    # Only an allocation would send a replacement to the card that is planned.
+                    draft.can_move &= bool(draft.claim_request) and not draft.claim_has_config
+                elif is_read:
                     draft.assignment = {on_node.index(device): (WHOLE, 1) for device in held}
             elif ids and all(id in self._claims and self._claims[id].results for id in ids):
                 if asked:
                     draft.gpus = None  # A pod that shares the claim holds them.
-            elif on_node and (draft.unmodelled or not draft.gpus):
+            elif on_node and (pieces or draft.unmodelled or not draft.gpus):
                 unknown.add(draft.host)
+            if draft.claim_request and not (draft.instances or draft.assignment):
+                draft.keep_in_place()  # Its job does not say what it holds.
         return unknown
 
     def _add_request(self, draft: Draft) -> int:
@@ -143,10 +150,11 @@ class Devices:
                 faults.append("that are not in the dump")
                 continue
             faults += _unknown_keys(source.devices)
+            draft.claim_has_config |= bool(source.devices.config)
             for request in source.devices.requests:
                 options = self._options(request, draft)
                 has_choice |= len(request.first_available) > 1
-                faults += self._faults(options[0])
+                faults += self._faults(options[0], is_choice=bool(request.first_available))
                 faults += _unknown_keys(request) if request.first_available else ()
                 choices.append(options)
         for id in _claim_ids(pod):
@@ -155,19 +163,21 @@ class Devices:
             elif not draft.host and self._results(id):
                 faults.append("that are allocated already")
         # The scheduler tries all the alternatives of a later request before an earlier one's next.
-        ways = [_cards_by_class(way) for way in islice(product(*choices), MAX_SHAPES + 1)]
-        drivers = [{self._driver_of_class.get(name, "") for name in way} for way in ways]
-        if len(ways) > MAX_SHAPES:
+        grants = [_cards_by_class(each) for each in islice(product(*choices), MAX_SHAPES + 1)]
+        drivers = [set(map(self._driver_of, grant)) for grant in grants]
+        if len(grants) > MAX_SHAPES:
             faults.append(f"with more than {MAX_SHAPES} alternatives")
         if not faults and any(len(own) > 1 or (own and draft.gpus) for own in drivers):
             faults.append("beside another request for GPUs")
+        if choices and not faults:
+            faults += self._add_ways(draft, [options[0] for options in choices], has_choice)
         draft.unmodelled += tuple(f"DRA resource claims {fault}" for fault in faults)
         draft.needs_scheduler = True
-        counts = [sum(n for c, n in way.items() if self._driver_of_class.get(c)) for way in ways]
+        counts = [sum(n for c, n in grant.items() if self._driver_of(c)) for grant in grants]
         if not counts[0] or draft.gpus:
             return 0
         # A ResourceQuota is charged for the largest alternative of each class.
-        most = reduce(or_, ways)
+        most = reduce(or_, grants)
         draft.request = draft.request | {f"{c}{schemes.CLASS_SUFFIX}": n for c, n in most.items()}
         if draft.host and has_choice:
             # Only its allocation says what it holds, and a replacement may get something else.
@@ -180,11 +190,29 @@ class Devices:
         draft.later_gpus = () if faults else tuple(later)
         return counts[0]
 
+    def _add_ways(
+        self, draft: Draft, requests: Sequence[api.DeviceRequest], has_choice: bool
+    ) -> list[str]:
+        """Return the faults."""
+        if has_choice:
+            return [fault for each in requests for fault in self._faults(each, is_choice=True)]
+        selectors = frozenset(map(self._selectors, requests))
+        if any(map(self._instances_of, selectors)):
+            if len(requests) > 1 or len(draft.pod.spec.resource_claims) > 1:
+                return ["for MIG devices, beside another request"]
+            draft.claim_request = requests[0].name
+            of_class = self._classes.get(requests[0].device_class_name)
+            draft.claim_has_config |= bool(of_class and of_class.config)
+        draft.ways = self._ways_of(selectors)
+        if not draft.ways:
+            return ["that select no device, only some of a node's, or only such as +me profiles"]
+        return []
+
     def _options(self, request: api.DeviceRequest, draft: Draft) -> Sequence[api.DeviceRequest]:
         """Its alternatives, up to one that is not modelled: the scheduler might take that one."""
         first, *later = request.first_available or (request,)
-        known = list(takewhile(lambda option: option.count and not self._faults(option), later))
-        if len(known) < len(later) and not (draft.host or self._faults(first)):
+        known = list(takewhile(lambda o: o.count and not self._faults(o, is_choice=True), later))
+        if len(known) < len(later) and not (draft.host or self._faults(first, is_choice=True)):
             reading = "with a firstAvailable request that is not modelled: only earlier ones count"
             self._notes.untidy("pending pod", draft.id, reading)
         return [first, *known]
@@ -199,21 +227,23 @@ class Devices:
         template = templates.get(id_of(claim.resource_claim_template_name))
         return self._claims.get(id_of(name), template)
 
-    def _faults(self, request: api.DeviceRequest) -> list[str]:
-        faults, driver = (
-            _unknown_keys(request),
-            self._driver_of_class.get(request.device_class_name),
-        )
-        if not request.device_class_name:
+    def _faults(self, request: api.DeviceRequest, *, is_choice: bool) -> list[str]:
+        faults, name = _unknown_keys(request), request.device_class_name
+        driver = self._driver_of(name)
+        if not name:
             faults.append("for no class")
         elif request.allocation_mode != "ExactCount":
             faults.append(f"that use allocationMode {request.allocation_mode}")
+        elif not self._supply.drivers:
+            faults.append(f"for {name}, whose ResourceSlices are not in the dump")
+        elif self._supply.selected(self._selectors(request)) is None:
+            faults.append("with a selector that cannot be evaluated")
         elif not driver:
-            faults.append(f"for {request.device_class_name}, which is not a class of whole GPUs")
-        elif driver not in self._drivers:
-            faults.append(f"for {driver}, whose ResourceSlices are not in the dump")
-        elif driver in self._not_local:
+            faults.append(f"for {name}, which is not a class of GPUs that the dump has")
+        elif driver in self._supply.not_local:
             faults.append(f"for {driver}, whose devices are not each on one node")
+        elif is_choice and not self._takes_any_card(request):
+            faults.append("that use firstAvailable with selectors or MIG devices")
         return faults
 
 
@@ -233,23 +263,3 @@ def _claim_ids(pod: api.Pod) -> list[str]:
     return [
         pod.metadata.qualified(name) for name in dict.fromkeys([*names, pod.extended_claim]) if name
     ]
-
-
-def _driver_of(device_class: api.DeviceClass, name: str) -> str:
-    """The driver whose whole cards the class selects, if it selects just those."""
-    text = "&&".join(selector.expression for selector in device_class.selectors)
-    terms = [term.strip("()") for term in re.sub(r"\s", "", text).replace('"', "'").split("&&")]
-    drivers = {found[1] for term in terms if (found := _OF_DRIVER.fullmatch(term))}
-    if not text and name == _NVIDIA:
-        return name
-    is_understood = all(_OF_DRIVER.fullmatch(t) or _OF_TYPE_GPU.fullmatch(t) for t in terms)
-    if len(drivers) != 1 or not is_understood:
-        return ""
-    [driver] = drivers
-    return driver if "gpu" in driver else ""
-
-
-def _hardware(device: api.Device) -> set[str]:
-    """Names that a card has in common with its MIG slices and its passthrough form."""
-    counters = {counters.counter_set for counters in device.consumes_counters}
-    return {*counters, device.text("uuid"), device.text("parentUUID")} - {""}

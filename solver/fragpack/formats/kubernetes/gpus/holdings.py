@@ -1,7 +1,7 @@
 """Which cards of a node its running pods hold, and what that leaves for a plan."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fragpack.formats.files import MIB
@@ -9,6 +9,7 @@ from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.asking import lasts, wants_idle_cards
 from fragpack.formats.kubernetes.gpus.cards import NodeCards
+from fragpack.formats.kubernetes.gpus.cuts import Piece, pieces_of
 from fragpack.formats.kubernetes.gpus.shares import (
     MILLION,
     WHOLE,
@@ -123,6 +124,7 @@ class GpuOccupancy:
     pinned: set[str] = field(default_factory=set)
     """Pods that must stay, as the instance would overstate the room that they leave."""
     overcommitted: bool = False
+    offers: list[list[tuple[str, int]] | None] | None = None
 
     @property
     def idle_cards(self) -> int:
@@ -144,6 +146,45 @@ def occupy(
         if not (is_reservation(pod) and shared.issuperset(_kai_groups(pod))):
             node.take_guessed(pod, request)
     return node.settle()
+
+
+def occupy_cut(
+    cards: NodeCards, held: Mapping[str, Sequence[Piece]], notes: Notes
+) -> tuple[GpuOccupancy, set[str]]:
+    """Also the pods whose jobs cannot state their instances. Nothing is offered over those."""
+    assert cards.cut
+    possible = set(pieces_of(cards.cut.geometry, range(len(cards.usable))))
+    stated: dict[str, Sequence[Piece]] = {}
+    for pod, own in held.items():
+        is_even = len({p.profile for p in own}) == 1 and len({p.card for p in own}) == len(own)
+        earlier = (piece for pieces in stated.values() for piece in pieces)
+        is_apart = not any(piece.overlaps(other) for other in earlier for piece in own)
+        if is_even and is_apart and possible.issuperset(own):
+            stated[pod] = own
+    unlisted = held.keys() - stated.keys()
+    for pod in sorted(unlisted):
+        reading = "with MIG instances that a job cannot state: kept in place, with their room"
+        notes.untidy("running pod", pod, reading)
+    covered = [piece for pod in unlisted for piece in held[pod]]
+    offered = {
+        piece
+        for piece in possible.intersection(cards.cut.open)
+        if cards.usable[piece.card] and not any(map(piece.overlaps, covered))
+    }
+    pinned = unlisted | {pod for pod, own in stated.items() if not offered.issuperset(own)}
+    offered.update(*stated.values())
+    # Under the device plugin, a card without a list would be one to cut anew.
+    is_free = cards.type.scheme != schemes.PLUGIN or bool(cards.cut.resources)
+    partial = {piece.card for piece in possible - offered}
+    offers = [
+        None
+        if is_free and card not in partial
+        else sorted((piece.profile, piece.start) for piece in offered if piece.card == card)
+        for card in range(len(cards.usable))
+    ]
+    slots = [0 if own == [] else schemes.WHOLE_CARD for own in offers]
+    is_stated = any(own is not None for own in offers)
+    return GpuOccupancy(slots, pinned=pinned, offers=offers if is_stated else None), unlisted
 
 
 def is_reservation(pod: api.Pod) -> bool:

@@ -7,54 +7,79 @@ from dataclasses import replace
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
-from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus import cuts, hami_mig, plugin_mig, schemes
 from fragpack.formats.kubernetes.gpus.asking import gpu_request
 from fragpack.formats.kubernetes.gpus.cards import (
     CardType,
     NodeCards,
+    Registered,
     counted_cards,
     name_types,
     register_of,
     registered_cards,
 )
 from fragpack.formats.kubernetes.gpus.dra import Devices
-from fragpack.formats.kubernetes.gpus.holdings import GpuOccupancy, assignment_of, occupy
+from fragpack.formats.kubernetes.gpus.holdings import (
+    GpuOccupancy,
+    assignment_of,
+    occupy,
+    occupy_cut,
+)
 from fragpack.formats.kubernetes.gpus.shares import CardShare, scale_for
+from fragpack.formats.kubernetes.gpus.ways import add_ways
 from fragpack.formats.notes import Notes
 
 
 class Inventory:
     def __init__(
-        self, dump: Dump, drafts: Collection[Draft], hami_resource: str, notes: Notes
+        self,
+        dump: Dump,
+        drafts: Collection[Draft],
+        hami_resource: str,
+        notes: Notes,
+        *,
+        recut: bool,
     ) -> None:
         self._notes = notes
         self._virtual = (replace(schemes.HAMI, count=hami_resource), schemes.VOLCANO)
         self.resources = schemes.GPU_RESOURCES | {hami_resource}
         """Those that become slots and shares of slots."""
-        devices = Devices(dump, drafts, notes)
-        found = {name: self._cards_of(node, devices) for name, node in dump.nodes.items()}
-        self.cards = {name: cards for name, cards in found.items() if cards}
+        hosted = defaultdict(list)
         for draft in drafts:
+            hosted[draft.host].append(draft)
             draft.gpus = gpu_request(draft.pod, draft.request, self._virtual, notes)
             if draft.gpus and len(draft.gpus.shares) > 1:
                 draft.unmodelled += ("GPU shares in several containers",)
+        self.geometries = cuts.GeometryNames()
+        self._in_bulk = _profiles_in_bulk(dump, drafts)
+        devices = Devices(dump, drafts, notes)
+        found = {
+            name: self._cards_of(node, devices, recut and not any(map(_has_gpu, hosted[name])))
+            for name, node in dump.nodes.items()
+        }
+        self.cards = {name: self._named(cards) for name, cards in found.items() if cards}
         self._not_known = devices.add_claims(self.cards)
+        add_ways(drafts, dump.nodes, self.cards)
+        self._of_cut_nodes = {
+            name: self._occupy_cut(name, hosted[name]) for name, c in self.cards.items() if c.cut
+        }
         for draft in drafts:
-            if draft.gpus and draft.assignment is None and (cards := self.cards.get(draft.host)):
+            cards = self.cards.get(draft.host)
+            if draft.gpus and draft.assignment is None and cards and not cards.cut:
                 draft.assignment = assignment_of(draft.pod, draft.gpus, cards, notes)
         self._choose_scales(drafts)
         self.type_names = name_types(own.type for own in self.cards.values())
         self.gpu_types = {node: self.type_names[own.type] for node, own in self.cards.items()}
 
-    def _cards_of(self, node: api.V1Node, devices: Devices) -> NodeCards | None:
+    def _cards_of(self, node: api.V1Node, devices: Devices, may_cut: bool) -> NodeCards | None:
+        name, claimed = node.metadata.name, devices.cards_of(node)
         for scheme in self._virtual:
             if (register := register_of(node, scheme)) is not None:
-                cards = registered_cards(register, node, scheme, self._notes)
+                cards = self._registered(register, node, scheme)
                 break
         else:
-            cards = counted_cards(node, self._notes)
-        name = node.metadata.name
-        if claimed := devices.cards_of(node):
+            cards = self._of_plugin(node, may_cut and not claimed)
+        if claimed:
             if cards and any(cards.usable) and not claimed.type.resource:
                 reading = "with both a device plugin and ResourceSlices: the plugin's cards count"
                 self._notes.untidy("node", name, reading)
@@ -65,6 +90,54 @@ class Inventory:
                 "node", name, "with unhealthy or withheld cards: those take no new pods"
             )
         return cards
+
+    def _registered(
+        self, register: list[Registered], node: api.V1Node, scheme: schemes.VirtualGpus
+    ) -> NodeCards | None:
+        cards = registered_cards(register, node, scheme, self._notes)
+        if not cards or all(card.mode != "mig" for card in register):
+            return cards
+        if cut := hami_mig.cut_cards(register, cards):
+            return cut
+        rule = "with dynamic MIG on some cards only, or without placements: those take no new pods"
+        self._notes.unmodelled("node", node.metadata.name, rule)
+        pairs = zip(cards.usable, register, strict=True)
+        return replace(cards, usable=tuple(ok and card.mode != "mig" for ok, card in pairs))
+
+    def _of_plugin(self, node: api.V1Node, may_cut: bool) -> NodeCards | None:
+        cards = counted_cards(node, self._notes)
+        if cards and cards.type.scheme != schemes.PLUGIN:
+            return cards
+        if may_cut and (anew := plugin_mig.cards_to_cut(node, self._notes)):
+            return anew
+        if cards and (sliced := plugin_mig.sliced_cards(node, cards, self._notes)):
+            return sliced
+        if cards and any(cards.usable):
+            return cards
+        return plugin_mig.mixed_cards(node, self._in_bulk) or cards
+
+    def _named(self, cards: NodeCards) -> NodeCards:
+        if not cards.cut:
+            return cards
+        name = self.geometries.name(cards.cut.geometry, cards.type.product)
+        return replace(cards, type=cards.type._replace(geometry=name))
+
+    def _occupy_cut(self, node: str, hosted: Sequence[Draft]) -> GpuOccupancy:
+        cards = self.cards[node]
+        if cards.type.scheme == schemes.PLUGIN:
+            plugin_mig.deal_instances(cards, hosted)
+        for draft in hosted:
+            if draft.gpus and cards.type.scheme == schemes.HAMI.name:
+                draft.instances = hami_mig.instances_of(draft.pod, cards)
+            elif draft.gpus and not draft.instances:
+                draft.instances = tuple(map(cuts.all_of, range(len(cards.usable))))
+        if self._is_closed(node, hosted):
+            cards = replace(cards, usable=(False,) * len(cards.usable))
+        held = {draft.id: draft.instances for draft in hosted if draft.instances}
+        occupancy, unlisted = occupy_cut(cards, held, self._notes)
+        for draft in hosted:
+            draft.holds_unlisted = draft.id in unlisted
+        return occupancy
 
     def _choose_scales(self, drafts: Collection[Draft]) -> None:
         requests = {draft.gpus for draft in drafts if draft.gpus}
@@ -83,6 +156,8 @@ class Inventory:
         self.cards = {name: replace(own, type=scaled[own.type]) for name, own in self.cards.items()}
 
     def occupancy(self, node: str, hosted: Sequence[Draft]) -> GpuOccupancy:
+        if node in self._of_cut_nodes:
+            return self._of_cut_nodes[node]
         on_gpus = [(draft.pod, draft.gpus, draft.assignment) for draft in hosted if draft.gpus]
         if node not in self.cards:
             for pod, _, _ in on_gpus:
@@ -91,13 +166,17 @@ class Inventory:
                 )
             return GpuOccupancy(pinned={pod.id for pod, _, _ in on_gpus})
         cards = self.cards[node]
-        others = {name for draft in hosted for name in draft.request} - self.resources
-        if any(map(_is_part_of_a_card, others)) or node in self._not_known:
-            reading = "where a pod holds cards in a way that is not read: they take no new pods"
-            self._notes.untidy("node", node, reading)
+        if self._is_closed(node, hosted):
             closed = replace(cards, usable=(False,) * len(cards.usable))
             return replace(occupy(closed, on_gpus, self._notes), overcommitted=False)
         return occupy(cards, on_gpus, self._notes)
+
+    def _is_closed(self, node: str, hosted: Sequence[Draft]) -> bool:
+        others = {name for draft in hosted for name in draft.request} - self.resources
+        if is_closed := any(map(_is_part_of_a_card, others)) or node in self._not_known:
+            reading = "where a pod holds cards in a way that is not read: they take no new pods"
+            self._notes.untidy("node", node, reading)
+        return is_closed
 
     def counted_resources(self, drafts: Collection[Draft]) -> set[str]:
         """Those that some pod asks for, and that slots do not stand for."""
@@ -116,6 +195,20 @@ class Inventory:
             return {schemes.REPLICAS_LABEL: str(replicas)} if replicas > 1 else {}
         ids = {schemes.CARD_IDS_LABEL: ",".join(cards.ids)} if cards.ids else {}
         return {schemes.SCHEME_LABEL: cards.type.scheme} | ids
+
+
+def _has_gpu(draft: Draft) -> bool:
+    has_claims = draft.pod.spec.resource_claims or draft.pod.extended_claim
+    return bool(draft.instance_count or has_claims or any(map(_is_part_of_a_card, draft.request)))
+
+
+def _profiles_in_bulk(dump: Dump, drafts: Collection[Draft]) -> set[str]:
+    """Those of pods that take more than one instance or GPU."""
+    offered = {name for node in dump.nodes.values() for name in node.allocatable}
+    if not any(name.startswith(schemes.MIG_PREFIX) for name in offered):
+        return set()
+    asked = ((draft, plugin_mig.asked_instances(draft)) for draft in drafts)
+    return {name for d, own in asked if d.gpus or sum(own.values()) > 1 for name in own}
 
 
 def _is_part_of_a_card(resource: str) -> bool:

@@ -23,6 +23,9 @@ KOORDINATOR_RESOURCES = (
     KOORDINATOR_CARDS,
 )
 KOORDINATOR_ASSIGNMENT = "scheduling.koordinator.sh/device-allocated"
+HAMI_MODE = "nvidia.com/vgpu-mode"
+MIG_PREFIX = "nvidia.com/mig-"
+MIG_CONFIG_LABEL = "nvidia.com/mig.config"
 HAMI_POLICY = "hami.io/gpu-scheduler-policy"
 # After the name of a DeviceClass, this makes the name under which a ResourceQuota counts it.
 CLASS_SUFFIX = ".deviceclass.resource.k8s.io/devices"

@@ -65,13 +65,15 @@ class GpuRequest(NamedTuple):
 
     def units_on(self, kind: CardType) -> int:
         """The units taken from each card of that type, or 0 if it cannot serve the request."""
+        if kind.geometry:
+            return 0  # A pod's ways say which instance it takes there.
         if self.scheme == schemes.DRA:
             return WHOLE_CARD if kind.driver == self.resource else 0
         if self.is_sliced_on(kind):
             # The plugin refuses a container more than one replica under MPS.
             units = kind.shared_units if kind.shared_tasks else kind.task_units
             return 0 if kind.is_mps and self.cards > 1 else units
-        if kind.resource != self.resource or not self._is_served_by(kind):
+        if kind.resource != self.resource or not self.is_served_by(kind):
             return 0
         return max(share.units_on(kind) for share in self.shares)
 
@@ -83,9 +85,9 @@ class GpuRequest(NamedTuple):
             return self.resource == schemes.SHARED_GPU
         return kind.tasks > 1 and kind.resource == self.resource
 
-    def _is_served_by(self, kind: CardType) -> bool:
+    def is_served_by(self, kind: CardType) -> bool:
         if self.scheme == schemes.KAI:
-            is_whole = kind.tasks == 1 and not kind.shared_tasks and "-MIG-" not in kind.product
+            is_whole = kind.tasks == 1 and not kind.shared_tasks
             is_measurable = kind.divisible_memory > 0 or not self.shares[0].memory
             return kind.scheme == schemes.PLUGIN and is_whole and is_measurable
         if self.scheme == schemes.KOORDINATOR:

@@ -1,6 +1,6 @@
 """What a quota counts a pod for, which may depend on the nodes that the pod could get."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
 
 from fragpack.formats.builder import divide_up
 from fragpack.formats.kubernetes import api, quantity
@@ -9,6 +9,7 @@ from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selectors, excluding_taints, tolerates
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType
+from fragpack.formats.kubernetes.gpus.cuts import UNCUT, Way
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
 from fragpack.formats.kubernetes.gpus.shares import WHOLE, GpuRequest
 from fragpack.formats.kubernetes.policy.accounts import Billionths
@@ -36,6 +37,7 @@ class Charges:
         self._nodes, self._cards, self._selectors = dump.nodes, inventory.cards, selectors
         self._hosts: dict[Hashable, frozenset[str]] = {}
         self._kinds_among: dict[frozenset[str], set[CardType]] = {}
+        self._units_in: dict[Way, set[int]] = {}
         self._all_kinds = set(inventory.type_names)
         self.all_gpu_units = schemes.WHOLE_CARD * sum(len(c.usable) for c in self._cards.values())
 
@@ -51,8 +53,21 @@ class Charges:
             return request.cards * max(self.units_of_a_gpu(draft), default=schemes.WHOLE_CARD)
         if request and resource in HAMI_LIMITS:
             kinds = (kind for kind in self._kinds(draft) if kind.scheme == schemes.HAMI.name)
-            return max((_hami_charge(request, kind, resource) for kind in kinds), default=0)
+            shares = [_hami_charge(request, kind, resource) for kind in kinds if not kind.geometry]
+            return max([*shares, *self._hami_charges_for_instances(draft, resource)], default=0)
         return draft.request.get(resource, 0)
+
+    def _hami_charges_for_instances(self, draft: Draft, resource: str) -> Iterator[int]:
+        """HAMi counts all of an instance, however little of it was asked for."""
+        at = HAMI_LIMITS.index(resource)
+        if draft.instances and (cut := self._cards[draft.host].cut) and cut.charges:
+            largest = max(cut.charges.values())
+            yield sum(cut.charges.get(piece.profile, largest)[at] for piece in draft.instances)
+            return
+        for profile, nodes in draft.ways:
+            for node in nodes if profile != UNCUT else ():
+                if (cut := self._cards[node].cut) and profile in cut.charges:
+                    yield draft.instance_count * cut.charges[profile][at]
 
     def total(self, drafts: Collection[Draft], resources: Iterable[str]) -> Billionths:
         """Without the resources of which they ask for none."""
@@ -63,9 +78,25 @@ class Charges:
         """On each type of card that it has or could get."""
         if (request := draft.gpus) is None:
             return set()
+        if draft.instances:
+            ways = [Way(draft.instances[0].profile, frozenset([draft.host])), *draft.ways]
+            return set().union(*map(self._units_of_an_instance, ways))
+        if draft.ways and draft.ways[-1].profile != UNCUT:
+            uncut = set(map(request.units_on, self._kinds(draft))) - {0}
+            return uncut.union(*map(self._units_of_an_instance, draft.ways))
         if len(anywhere := set(map(request.units_on, self._all_kinds)) - {0}) < 2:
             return anywhere
         return set(map(request.units_on, self._kinds(draft))) - {0}
+
+    def _units_of_an_instance(self, way: Way) -> set[int]:
+        if way not in self._units_in:
+            found = (self._cards[node].cut for node in way.nodes if node in self._cards)
+            self._units_in[way] = {
+                schemes.WHOLE_CARD * profile.size // cut.geometry.slices
+                for cut in found
+                if cut and (profile := cut.geometry.profiles.get(way.profile))
+            }
+        return self._units_in[way]
 
     def _kinds(self, draft: Draft) -> set[CardType]:
         if draft.host in self._cards and not draft.can_move:
@@ -81,14 +112,14 @@ class Charges:
         rules = tuple(filter(None, (spec.node_affinity, *draft.node_rules)))
         tolerations = spec.tolerations + draft.tolerations + draft.assumed_tolerations + more
         requests = tuple(filter(None, (draft.gpus, *draft.later_gpus)))
-        if (key := (*selector.items(), rules, tolerations, requests)) not in self._hosts:
+        key = (*selector.items(), rules, tolerations, requests, draft.ways)
+        if key not in self._hosts:
             found = self._selectors.index.matching(api.exactly(selector))
             found = found.intersection(*map(self._selectors.nodes_meeting, rules))
             self._hosts[key] = frozenset(
                 name
                 for name in found
-                if self._tolerates(tolerations, name)
-                and (not requests or any(self._serves(name, request) for request in requests))
+                if self._tolerates(tolerations, name) and self._has_gpus_for(name, draft, requests)
             )
         return self._hosts[key]
 
@@ -102,6 +133,12 @@ class Charges:
         taints = excluding_taints(self._nodes[node])
         return all(any(tolerates(own, taint) for own in tolerations) for taint in taints)
 
+    def _has_gpus_for(self, node: str, draft: Draft, requests: tuple[GpuRequest, ...]) -> bool:
+        profiles = [way.profile for way in draft.ways if node in way.nodes]
+        if draft.ways and profiles != [UNCUT]:
+            return bool(profiles)
+        return not requests or any(self._serves(node, request) for request in requests)
+
     def _serves(self, node: str, request: GpuRequest) -> bool:
         if (cards := self._cards.get(node)) is None or not request.units_on(cards.type):
             return False
@@ -112,8 +149,8 @@ def counts_cards(draft: Draft, resource: str) -> bool:
     """Whether what the pod is charged of the resource is the cards or shares that it gets."""
     if resource == ANY_GPU:
         return True
-    if draft.later_gpus:
-        return False  # It is charged for more than the shape that it gets.
+    if draft.later_gpus or draft.holds_unlisted:
+        return False  # It is charged for more than its job takes.
     if draft.gpus is None:
         # A running pod that shares another's claim holds no cards of its own.
         return resource.endswith(schemes.CLASS_SUFFIX) and bool(draft.host)

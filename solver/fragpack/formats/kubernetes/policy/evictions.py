@@ -78,7 +78,7 @@ def obey_policies(
     preemptible = _grow(waiting) if has_queues else running
     kept = {draft for each in preemptible for draft in each.pods}
     for draft in evictable:
-        draft.can_be_evicted = draft in kept
+        draft.can_be_evicted = draft.is_victim_by_policy = draft in kept
     if not kept:
         return
     # Only claims that were weighed here may stand.
