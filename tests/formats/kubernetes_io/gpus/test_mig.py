@@ -24,13 +24,16 @@ from kubernetes_objects import (
     SAMPLES,
     Imported,
     api_object,
+    device_class,
     gpu_claim,
     gpu_slice,
     hami_node,
     hami_pod,
     node,
     pod,
+    replicas,
 )
+from kubernetes_queues import kueue_queue, queued
 
 SLICES = "cloud.google.com/gke-gpu-partition-size"
 SINGLE = {"nvidia.com/gpu.product": f"{PRODUCT}-MIG-2g.10gb"}
@@ -102,8 +105,11 @@ class TestMixedStrategy:
     def test_a_quota_counts_instances(self, recut):
         ceiling = quota(**{"requests.nvidia.com/mig-1g.5gb": 3})
         nodes = [mixed_node(name, mig("1g.5gb", 7)) for name in "nm"]
-        pods = [pod("r", mig("1g.5gb"), "n"), *many(5, mig("1g.5gb"))]
+        pods = [pod("r", mig("1g.5gb"), "n"), replicas("web", 5, mig("1g.5gb"))]
         assert len(best(Imported(*nodes, ceiling, *pods, recut=recut)).placements) == 2
+        queue = kueue_queue("a", any=[{"name": "nvidia.com/mig-1g.5gb", "nominalQuota": 3}])
+        pods = [queued("kueue", "a", f"p{number}", mig("1g.5gb")) for number in range(5)]
+        assert len(best(Imported(*nodes, *queue, *pods, recut=recut)).placements) == 3
 
 
 class TestSlicesOfferedAsGpus:
@@ -219,6 +225,13 @@ class TestDra:
         objects = [node(), mig_slice("n", EVERY, dynamic=True), profile_claim("1g.5gb"), ceiling]
         pods = [*holder("r", (0, "3g.20gb", 4)), *many(3, **claiming("1g.5gb"))]
         assert len(best(Imported(*objects, *pods)).placements) == 1
+
+    @pytest.mark.parametrize(("kind", "slots"), [("gpu", [[1]]), ("mig", [])])
+    def test_the_usual_resource_gets_only_whole_cards(self, kind, slots):
+        supply = mig_slice("n", [("1g.5gb", 0), ("1g.5gb", 1)], [])
+        objects = [node(), supply, device_class("any", kind, extendedResourceName=GPU)]
+        found = Imported(*objects, *holder("r", (0, "1g.5gb", 0)), *many(2, {GPU: 1}))
+        assert [spot.slots for spot in best(found).placements] == slots
 
     def test_selectors_choose_among_nodes_of_whole_cards(self):
         supplies = [gpu_slice(name) for name in "abc"]

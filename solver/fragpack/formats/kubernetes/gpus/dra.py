@@ -51,6 +51,7 @@ class Devices:
             self._driver_of(name): found.extended_resource_name
             for name, found in classes.items()
             if found.extended_resource_name in schemes.PLUGIN_RESOURCES
+            and self._is_of_whole_cards(name)
         }
         sources = (self._source(c, d.pod) for d in self._users for c in d.pod.spec.resource_claims)
         requests = (request for source in sources if source for request in source.devices.requests)
@@ -70,6 +71,14 @@ class Devices:
         selected = self._supply.selected(self._selectors_of_class.get(class_name, ("false",)))
         drivers = {id.driver for id in selected or ()}
         return min(drivers) if len(drivers) == 1 and drivers <= self._supply.drivers else ""
+
+    def _is_of_whole_cards(self, class_name: str) -> bool:
+        """Whether the class selects every whole card of its driver, and no instance."""
+        driver, supply = self._driver_of(class_name), self._supply
+        selected = supply.selected(self._selectors_of_class[class_name]) or set()
+        cards = (id for node in supply.on_node for id in supply.whole_cards(node))
+        has_all = all(id in selected for id in cards if id.driver == driver)
+        return has_all and supply.instances.isdisjoint(selected)
 
     def _find_instances(self, selectors: _Selectors) -> Set[DeviceId]:
         return self._supply.instances.intersection(self._supply.selected(selectors) or ())
