@@ -119,6 +119,7 @@ def claim_with(**devices):
         (gpu_claim(selectors=[{"cel": {"expression": "false"}}]), "select no device"),
         (gpu_claim(selectors=[{"cel": {"expression": "device.absent"}}]), "cannot be evaluated"),
         (gpu_claim(allocationMode="All"), "use allocationMode All"),
+        (gpu_claim(cards=0), "for no device"),
         (gpu_claim(adminAccess=True), "use adminAccess"),
         (gpu_claim(capacity={"requests": {"memory": "1Gi"}}), "use capacity"),
         (gpu_claim(deviceClassName="mig.nvidia.com"), "not a class of GPUs"),

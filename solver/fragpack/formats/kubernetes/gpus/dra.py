@@ -220,7 +220,7 @@ class Devices:
     def _options(self, request: api.DeviceRequest, draft: Draft) -> Sequence[api.DeviceRequest]:
         """Its alternatives, up to one that is not modelled: the scheduler might take that one."""
         first, *later = request.first_available or (request,)
-        known = list(takewhile(lambda o: o.count and not self._faults(o, is_choice=True), later))
+        known = list(takewhile(lambda option: not self._faults(option, is_choice=True), later))
         if len(known) < len(later) and not (draft.host or self._faults(first, is_choice=True)):
             reading = "with a firstAvailable request that is not modelled: only earlier ones count"
             self._notes.untidy("pending pod", draft.id, reading)
@@ -243,6 +243,8 @@ class Devices:
             faults.append("for no class")
         elif request.allocation_mode != "ExactCount":
             faults.append(f"that use allocationMode {request.allocation_mode}")
+        elif not request.count:
+            faults.append("for no device")
         elif not self._supply.drivers:
             faults.append(f"for {name}, whose ResourceSlices are not in the dump")
         elif self._supply.selected(self._selectors(request)) is None:
