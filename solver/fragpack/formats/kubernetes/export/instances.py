@@ -18,7 +18,7 @@ _HAS_CONFIG = "its claim has a config, which only the scheduler can put into an 
 _HAMI_DIFFERS = "HAMi could start its instance elsewhere, and one pod would then block another"
 
 
-class Allocation(NamedTuple):
+class DeviceGrant(NamedTuple):
     """Devices are named as DRIVER/POOL/DEVICE."""
 
     devices: list[str]
@@ -33,7 +33,7 @@ def needs_allocation(spot: Destination) -> bool:
     return bool(spot.job.profile and origins.seen(spot.job, origins.CLAIM_REQUEST))
 
 
-def allocation_of(spot: Destination) -> Allocation:
+def allocation_of(spot: Destination) -> DeviceGrant:
     driver, pool, pieces = origins.devices_of(spot.machine) or ("", "", {})
     planned = pieces_at(*spot)
     name_of = {piece: name for name, piece in pieces.items()}
@@ -50,7 +50,7 @@ def allocation_of(spot: Destination) -> Allocation:
     selector = {"nodeSelectorTerms": [{"matchFields": [node]}]}
     status = {"allocation": {"devices": {"results": results}, "nodeSelector": selector}}
     prefix = f"{driver}/{pool}/"
-    return Allocation(
+    return DeviceGrant(
         [prefix + n for n in names], [prefix + n for n in rivals], json.dumps({"status": status})
     )
 
