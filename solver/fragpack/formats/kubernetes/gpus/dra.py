@@ -13,7 +13,7 @@ from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import NodeCards
 from fragpack.formats.kubernetes.gpus.cuts import UNCUT
-from fragpack.formats.kubernetes.gpus.dra_supply import DeviceId, Supply
+from fragpack.formats.kubernetes.gpus.dra_supply import DeviceId, DeviceSupply
 from fragpack.formats.kubernetes.gpus.shares import WHOLE, GpuRequest
 from fragpack.formats.kubernetes.gpus.ways import Ways, as_ways
 from fragpack.formats.notes import Notes
@@ -34,7 +34,7 @@ class Devices:
         self._dump, self._claims = dump, dump.all(api.ResourceClaim)
         self._users = [d for d in drafts if d.pod.spec.resource_claims or d.pod.extended_claim]
         self._user_counts = Counter(id for d in self._users for id in _claim_ids(d.pod))
-        self._supply = Supply(dump)
+        self._supply = DeviceSupply(dump)
         self._allocated = {device for id in self._claims for device in self._results(id)}
         running = (id for d in self._users if d.host for id in _claim_ids(d.pod))
         self._unheld = self._allocated.difference(*map(self._results, running))

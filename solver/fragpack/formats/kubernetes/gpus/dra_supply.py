@@ -29,7 +29,7 @@ class DeviceId(NamedTuple):
         return (self.driver, self.pool) == (other.driver, other.pool)
 
 
-class Supply:
+class DeviceSupply:
     def __init__(self, dump: Dump) -> None:
         self._devices: dict[DeviceId, api.Device] = {}
         self.on_node: dict[str, dict[DeviceId, api.Device]] = defaultdict(dict)
