@@ -45,6 +45,7 @@ def test_few_modules_know_what_a_card_holds():
         # The mathematical models state the rule for themselves.
         "fragpack/engine/exact/direct/variables.py",
         "fragpack/engine/exact/direct/fragmentation.py",
+        "fragpack/engine/exact/aggregated/pools.py",
         "fragpack/engine/exact/aggregated/rooms.py",
         "fragpack/engine/bounds/plain_units.py",
     }

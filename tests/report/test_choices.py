@@ -38,7 +38,7 @@ def test_a_job_is_one_job_with_the_gpus_of_its_first_shape_and_a_replica_is_none
     assert (summary.jobs, summary.placed, summary.unplaced) == (4, 3, 1)
     assert (summary.tally.gpus_asked, summary.tally.gpus_served) == (3 + 0.5 + 12 + 0.5, 4)
     [team] = summary.by_quota
-    assert (team.submissions, team.gpus_served, team.used) == (1, 3, {"gpu_units": 600})
+    assert (team.submissions, team.gpus_served, team.used) == (1, 3, {"gpu_units": 650})
 
 
 def test_a_summary_has_each_jobs_shape_and_each_services_supply():

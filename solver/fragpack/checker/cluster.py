@@ -24,7 +24,7 @@ from fragpack.model.claims import Claims, claims_of
 from fragpack.model.errors import require_type
 from fragpack.model.phrases import Phrases
 from fragpack.model.quotas import QuotaTree
-from fragpack.model.room import Room, Spot, excluding_rule, spot_fault
+from fragpack.model.room import Room, Whereabouts, excluding_rule, spot_fault
 from fragpack.model.schedule import arrival_of, jobs_to_come
 from fragpack.model.variants import service_of, throughput_of
 
@@ -51,7 +51,7 @@ class Cluster:
         """With the plan's choices made: see `ChoicesMade`."""
         self._phrases = Phrases(instance.units, instance.now)
         self.rooms = {machine.id: Room.of(machine) for machine in instance.machines}
-        self.spots: dict[str, Spot] = {}
+        self.spots: dict[str, Whereabouts] = {}
         """Of every job on the cluster."""
         self.placed: set[str] = set()
         self.moved: set[str] = set()
@@ -126,7 +126,7 @@ class Cluster:
 
     def _put(self, job: Job, spot: Placement | RunningJob) -> None:
         self.rooms[spot.machine].take(job, spot.slots, spot.starts)
-        self.spots[job.id] = Spot(spot.machine, spot.slots, spot.starts)
+        self.spots[job.id] = Whereabouts(spot.machine, spot.slots, spot.starts)
 
     def _evict_all(self, evictions: list[Eviction]) -> None:
         running = {job.id: job for job in self.instance.running}

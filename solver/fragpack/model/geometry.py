@@ -1,17 +1,17 @@
 """How a card can be cut into instances: MIG."""
 
-from typing import Annotated, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from fragpack.model.fields import (
     MAX_PROFILES,
-    MAX_SLICES,
     Amount,
     FieldError,
     Name,
     PositiveAmount,
     Record,
+    SliceTotal,
 )
 
 
@@ -28,7 +28,7 @@ class Profile(Record):
 class Geometry(Record):
     """The memory slices of a card, and the profiles that it can be cut into."""
 
-    slices: Annotated[PositiveAmount, Field(le=MAX_SLICES)]
+    slices: SliceTotal
     profiles: dict[Name, Profile] = Field(min_length=1, max_length=MAX_PROFILES)
 
     @model_validator(mode="after")

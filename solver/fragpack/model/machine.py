@@ -139,6 +139,17 @@ class Machine(Record, json_schema_extra=_allow_free_spellings):
             return geometry.profiles[profile].starts
         return [start for name, start in offers if name == profile]
 
+    def is_contested(self, profile: str, slot: int) -> bool:
+        """Whether other instances can block it. If not, the card's layout is fixed around it."""
+        if self.offers is None or (offers := self.offers[slot]) is None:
+            return True
+        covered = {offer: set(self.slices_under(*offer)) for offer in offers}
+        own = [offer for offer in covered if offer.profile == profile]
+        return any(covered[a] & covered[b] for a in own for b in covered if a != b)
+
+    def slices_under(self, profile: str, start: int) -> Sequence[int]:
+        return self.cut_by.profiles[profile].slices_from(start) if self.cut_by else ()
+
     def has_profile(self, profile: str) -> bool:
         return any(self.starts_of(profile, slot) for slot in range(len(self.gpu_slots)))
 

@@ -14,7 +14,7 @@ Starts = Sequence[int] | None
 """Where a job's instance starts on each of its slots; None for a job without a profile."""
 
 
-class Spot(NamedTuple):
+class Whereabouts(NamedTuple):
     machine: str
     slots: list[int]
     starts: list[int] | None
@@ -73,7 +73,9 @@ class Room:
         starts = self.machine.starts_of(demand.profile or "", slot)
         if not starts or self.free_starts(demand, slot):
             return False
-        return self.holders[slot].count([]) >= len(self._slices_under(demand, [slot], starts[:1]))
+        size = len(self._slices_under(demand, [slot], starts[:1]))
+        is_free = self.holders[slot].count([]) >= size
+        return is_free and self.machine.is_contested(demand.profile or "", slot)
 
     def slots_for(self, demand: Demand) -> list[int]:
         """Those that have room for what it takes of one."""

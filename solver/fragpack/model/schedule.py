@@ -10,7 +10,7 @@ from fragpack.model.fields import Name, Record
 from fragpack.model.instance import Instance
 from fragpack.model.jobs import Job, RunningJob, Service
 from fragpack.model.plan import Placement
-from fragpack.model.room import Spot
+from fragpack.model.room import Whereabouts
 from fragpack.model.variants import Variant, in_shape, members_of, owners_by_id, stated_fields
 
 
@@ -73,7 +73,7 @@ def end_of(job: Job, start: float) -> float:
     return start + job.duration if job.duration else math.inf
 
 
-def running_on(job: Job, spot: Spot | Placement | RunningJob, started: float) -> RunningJob:
+def running_on(job: Job, spot: Whereabouts | Placement | RunningJob, started: float) -> RunningJob:
     """A job with shapes runs as a plain job of the shape that it got."""
     # Only the fields that the job states: to state `movable` as false would pin it.
     stated = stated_fields(job)

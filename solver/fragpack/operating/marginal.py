@@ -85,6 +85,7 @@ class ClusterState:
         """
         require_type("job", job, Job)
         require_type("slots", slots, Iterable, optional=True)
+        require_type("starts", starts, Iterable, optional=True)
         at = self._index(machine)
         with self._roster.waiting(job := self._in_its_units(job)) as row:
             spots = self._roster.spots
@@ -99,6 +100,7 @@ class ClusterState:
     ) -> Objective:
         """As `marginal_score`, but for any spot with room, such as one that a cordon has closed."""
         require_type("slots", slots, Iterable)
+        require_type("starts", starts, Iterable, optional=True)
         at = self._index_for(job, machine)
         with self._roster.waiting(job := self._in_its_units(job)) as row:
             spots = self._roster.spots

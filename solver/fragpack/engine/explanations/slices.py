@@ -55,7 +55,7 @@ def count_slices(room: Room, profile: str) -> SliceCount:
         free = holders.count([]) if machine.gpu_slots[slot] else 0
         starts = room.free_starts(demand, slot) if free >= size else []
         usable += bool(starts)
-        contested = _is_contested(machine, profile, slot)
+        contested = machine.is_contested(profile, slot)
         frees.append(free if contested else size * len(starts))
         if free >= size and not starts:
             if contested:
@@ -70,16 +70,6 @@ def count_slices(room: Room, profile: str) -> SliceCount:
         example=_easiest(_misaligned_card(room, profile, size, slot) for slot in misaligned),
     )
     return SliceCount(survey, size, max(frees), sum(frees))
-
-
-def _is_contested(machine: Machine, profile: str, slot: int) -> bool:
-    """Whether other instances can block it. If not, the card's layout is fixed around it."""
-    if machine.offers is None or (offers := machine.offers[slot]) is None:
-        return True
-    profiles = machine.cut_by.profiles if machine.cut_by else {}
-    covered = {offer: set(profiles[offer.profile].slices_from(offer.start)) for offer in offers}
-    own = [offer for offer in covered if offer.profile == profile]
-    return any(covered[one] & covered[other] for one in own for other in covered if other != one)
 
 
 def _misaligned_card(room: Room, profile: str, size: int, slot: int) -> MisalignedCard:

@@ -1,7 +1,7 @@
 """What a job waits for, read from the schedule."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from fragpack.model import Instance
@@ -24,6 +24,7 @@ class Causes:
     def __init__(self, instance: Instance, stays: Sequence[Stay]) -> None:
         self._now, self._tree = instance.now, QuotaTree(instance.quotas)
         self.gangs = gang_ids(instance) | {job.id for job in instance.jobs if widest(job) > 1}
+        self._machines = {machine.id: machine for machine in instance.machines}
         self._on_machine: dict[str, list[Stay]] = defaultdict(list)
         self._ending: dict[float, list[Stay]] = defaultdict(list)
         self._together: dict[tuple[str | None, float], list[Stay]] = defaultdict(list)
@@ -55,7 +56,7 @@ class Causes:
             for stay in stays
             for other in self._on_machine[stay.machine]
             if arrival < other.end <= start
-            and (other.end == start or not set(other.slots).isdisjoint(stay.slots))
+            and (other.end == start or not self._held(other).isdisjoint(self._held(stay)))
         ]
         ahead.sort(key=lambda other: -other.end)
         if ahead and ahead[0].end == start:
@@ -65,6 +66,14 @@ class Causes:
             if holders := [s for s in self._ending[start] if quota in self._tree.ids_of(s.job)]:
                 return _waiting("quota", holders, f"within quota {quota!r}")
         return Cause("turn", "waits its turn behind the jobs that are ahead of it")
+
+    def _held(self, stay: Stay) -> Set[int | tuple[int, int]]:
+        """Its slots or, of cards that are cut, its slices."""
+        if not (stay.starts and (profile := stay.job.profile)):
+            return set(stay.slots)
+        under = self._machines[stay.machine].slices_under
+        spots = zip(stay.slots, stay.starts, strict=True)
+        return {(slot, each) for slot, start in spots for each in under(profile, start)}
 
 
 def _waiting(reason: str, stays: list[Stay], where: str) -> Cause:

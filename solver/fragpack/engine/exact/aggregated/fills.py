@@ -18,7 +18,7 @@ class CardState(NamedTuple):
     """Those that are free."""
 
 
-class Fill(NamedTuple):
+class CardFill(NamedTuple):
     instances: tuple[tuple[int, int], ...]
     """Each one's profile and start."""
     loss: float
@@ -39,22 +39,22 @@ class Fills:
         self._stranded_cost = stranded_cost
         self.profiles = list(units)
         self.are_priced = stranded_cost > 0
-        self._known: dict[CardState, dict[tuple[int, ...], Fill]] = {}
+        self._known: dict[CardState, dict[tuple[int, ...], CardFill]] = {}
         self._instances: dict[tuple[int, int], dict[int, int]] = {}
 
-    def of(self, card: CardState) -> dict[tuple[int, ...], Fill]:
+    def of(self, card: CardState) -> dict[tuple[int, ...], CardFill]:
         """By the count of each profile, the layout that loses least.
 
         Where nothing is lost, only the fullest are kept, and some of their places may stay empty.
         """
         if card not in self._known:
-            best: dict[tuple[int, ...], Fill] = {}
+            best: dict[tuple[int, ...], CardFill] = {}
             for tried, (instances, taken) in enumerate(self._layouts(card)):
                 if tried > MOST_LAYOUTS:
                     raise TooLargeError
                 counts = self.counts([profile for profile, _ in instances])
                 left = card.units - sum(self._units[profile] for profile, _ in instances)
-                fill = Fill(instances, self._loss(CardState(card.cut, taken, left)))
+                fill = CardFill(instances, self._loss(CardState(card.cut, taken, left)))
                 if counts not in best or fill.loss < best[counts].loss:
                     best[counts] = fill
             if not self.are_priced:
@@ -102,6 +102,6 @@ class Fills:
         return self._instances[cut, profile]
 
 
-def _can_grow(counts: tuple[int, ...], possible: dict[tuple[int, ...], Fill]) -> bool:
+def _can_grow(counts: tuple[int, ...], possible: dict[tuple[int, ...], CardFill]) -> bool:
     more = ((*counts[:at], count + 1, *counts[at + 1 :]) for at, count in enumerate(counts))
     return any(each in possible for each in more)
