@@ -351,6 +351,8 @@ class QueueParameters:
     reservations: int = 12
     old_job_reservations: int = 12
     """Under the methods that plan for one instant."""
+    slurm_reservations: int = 500
+    """Slurm's default for `bf_max_job_test`."""
     patience: float = 8.0
     """The wait that doubles a job's weight."""
     overdue_after: float = 32.0

@@ -9,6 +9,7 @@ from .formats.plan_table import plan_frame, plan_records
 from .formats.slurm import export_slurm, import_slurm
 from .formats.tables import from_records, import_tables
 from .model import (
+    Closure,
     Eviction,
     Geometry,
     Group,
@@ -51,6 +52,7 @@ from .sizing.run import size
 
 __all__ = [
     "Catalogue",
+    "Closure",
     "ClusterState",
     "Eviction",
     "Geometry",

@@ -4,6 +4,7 @@ import cython
 import numpy as np
 
 from fragpack_heuristics.arrays import Floats, Ints
+from fragpack_heuristics.tables import CPU
 
 if not cython.compiled:
     from fragpack_heuristics.core.containers import Bag, Rings
@@ -11,6 +12,7 @@ if not cython.compiled:
         INFINITY,
         NONE,
         Bool,
+        BoolArray,
         Float,
         FloatArray,
         Int,
@@ -43,6 +45,9 @@ class Calendar:
     slots: SlotTable
     reserved: Bag
     reserved_on: Rings
+    whole_machines: Bool
+    """Whether a reservation holds all of its machine."""
+    most_cpu: IntArray
     # The machines whose room `show` has changed.
     shown: IntArray
     shown_count: Int
@@ -55,7 +60,9 @@ class Calendar:
     least: Int
     """A spare row of `rooms`, of those that only a trial uses."""
 
-    def __init__(self, state: State, victims: Victims, end: Floats, most: int) -> None:
+    def __init__(
+        self, state: State, victims: Victims, end: Floats, most: int, whole_machines: bool = False
+    ) -> None:
         """Reservations may begin at `most` different times."""
         self.state, self.rooms, self.victims, self.end = state, state.rooms, victims, end
         jobs, machines = len(end), state.problem.machine_count
@@ -65,7 +72,8 @@ class Calendar:
         self.shown, self.shown_count = np.zeros(machines, np.int64), 0
         self.peaks, self.peaks_kept = np.zeros((2, most + 1, len(state.problem.limits)), np.int64)
         self.peak_time, self.peak_count = np.zeros(most + 1), 0
-        self.least = machines
+        self.least, self.whole_machines = machines, whole_machines
+        self.most_cpu = state.problem.machines.free[:, CPU].copy()
 
     @property
     def reserved_counts(self) -> Ints:
@@ -118,11 +126,15 @@ class Calendar:
             self.reserved_on.remove(self.machine[job], job)
             self.reserved.remove(job)
 
-    def show(self, machines: IntArray, begin: Float, end: Float, viewer: Int) -> None:
+    def show(
+        self, machines: IntArray, closed: BoolArray, begin: Float, end: Float, viewer: Int
+    ) -> None:
         """Between trials, give these machines and all limits the least room of a span."""
         for at in range(machines.shape[0]):
             machine = machines[at]
             self._find_least(machine, begin, end, viewer)
+            if closed[machine]:
+                self.rooms.close(self.least, self.most_cpu[machine])
             if self.rooms.pretend(machine, self.least):
                 self.shown[self.shown_count] = machine
                 self.shown_count += 1
@@ -144,13 +156,13 @@ class Calendar:
         self.shown_count = 0
         self.state.limits.shift[:] = 0
 
-    def first_room(self, job: Int, now: Float, duration: Float, viewer: Int) -> Floats:
-        """Per machine, the first time from which it has room for the job; or infinity."""
+    def first_room(self, job: Int, since: FloatArray, span: Float, viewer: Int) -> Floats:
+        """Per machine, the first time `since` from which it has room for the job; or infinity."""
         shape: Int = self.state.shape[job]
         found: FloatArray = np.full(self.rooms.machine_count, np.inf)
         for machine in range(self.rooms.machine_count):
             if self.rooms.eligible(shape, machine):
-                found[machine] = self._first_room(shape, machine, now, duration, viewer)
+                found[machine] = self._first_room(shape, machine, since[machine], span, viewer)
         return np.asarray(found)
 
     def last_ends(self, machines: IntArray, now: Float) -> Floats:
@@ -225,7 +237,9 @@ class Calendar:
         self._release(machine, -INFINITY, time, viewer)
         job: Int = self.reserved_on.first[machine]
         for _ in range(self.reserved_on.size[machine]):
-            if self.begin[job] <= time < self.end[job]:
+            if self.begin[job] <= time < self.end[job] and self.whole_machines:
+                self.rooms.close(self.state.scratch, self.most_cpu[machine])
+            elif self.begin[job] <= time < self.end[job]:
                 for n in range(self.rooms.slot_count[self.state.shape[job]]):
                     self.rooms.chosen[n] = self.slots[job, n]
                 self.rooms.take(self.state.shape[job], self.state.scratch, 1)

@@ -364,6 +364,12 @@ class Rooms:
 
     @cython.cfunc
     @cython.nogil
+    def close(self, row: Int, most_cpu: Int) -> Void:
+        """Leave room for no job, even if that much CPU came free."""
+        self._room[row, 0] = -1 - most_cpu
+
+    @cython.cfunc
+    @cython.nogil
     def intersect(self, source: Int, target: Int) -> Void:
         """Leave in the target only what the source has free too."""
         for column in range(self.resource_count + self._unloaded_units.shape[1]):

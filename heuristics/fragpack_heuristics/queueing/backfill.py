@@ -26,7 +26,7 @@ class Backfill:
         self._lifetimes, self._parameters = lifetimes, parameters
         self._discipline = discipline
         self._gang = self._discipline.gang
-        self._kind = job_kinds(state.problem)
+        self._kind = job_kinds(state.problem, lifetimes.closures)
         self._end = np.full(len(self._gang), math.inf)
         self._seen, self._hopeless = np.zeros((2, len(self._gang)), bool)
         self._reserving_all = False
@@ -39,7 +39,7 @@ class Backfill:
     def use(self, state: State) -> None:
         """Go on with this state, after changes other than jobs that end."""
         self.state, discipline = state, self._discipline
-        self._booking = Booking(state, discipline, self._lifetimes.duration, self._end)
+        self._booking = Booking(state, discipline, self._lifetimes, self._end)
         self._vacancies = Vacancies(self._booking.calendar, self._kind)
         self._running = running = np.flatnonzero(state.machines != NONE)
         self._end[running] = self._lifetimes.start[running] + self._lifetimes.duration[running]
@@ -64,7 +64,8 @@ class Backfill:
         queue, needs_room = self._ordered(queue, now)
         optional = self._running[self.state.optional_jobs[self._running]]
         evicts = self._lifetimes.rank[queue] > self._lifetimes.rank[optional].min(initial=math.inf)
-        kept, self.reservations = self.reservations, {}
+        kept = self.reservations if self._discipline.keeps_reservations else {}
+        self.reservations = {}
         finished = self._serve(queue, now, needs_room, evicts, kept, should_stop)
         self.reservations = self.reservations or kept
         self._booking.calendar.cancel_all()

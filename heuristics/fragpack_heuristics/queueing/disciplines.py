@@ -13,9 +13,14 @@ class Discipline:
 
     rule = "best-fit"
     """How a spot is chosen."""
+    seed = 0
     end_alignment = 0.0
     """What a job gains, in typical costs, on a machine whose other jobs end no sooner."""
     reservations = 0
+    whole_machines = False
+    """Whether a reservation holds all of each machine that it is on."""
+    keeps_reservations = True
+    """Whether one that still holds is kept from decision to decision, and not sought anew."""
     promises = False
     """Whether a job that got a reservation at the head of its rank stays there until it starts."""
 
@@ -53,12 +58,31 @@ class ShortestFirst(Discipline):
 
 
 class Easy(Discipline):
-    """By priority and then arrival, with one reservation for the first job that must wait."""
+    """By priority, place and arrival, with one reservation for the first job that must wait."""
 
     reservations = 1
 
     def keys(self, queue: Ints, now: float) -> tuple[Floats, ...]:
-        return self._lifetimes.arrival[queue], -self._lifetimes.priority[queue]
+        lifetimes = self._lifetimes
+        return lifetimes.arrival[queue], lifetimes.queue_place[queue], -lifetimes.priority[queue]
+
+
+class Slurm(Easy):
+    """As slurmctld's backfill: each job that must wait holds whole machines from its start."""
+
+    whole_machines = True
+    keeps_reservations = False
+
+    def __init__(self, problem: Problem, lifetimes: Lifetimes, parameters: QueueParameters) -> None:
+        super().__init__(problem, lifetimes, parameters)
+        self.reservations = parameters.slurm_reservations
+
+
+class AsGiven(Discipline):
+    """The greedy rule or a baseline, in the order of the queue. Nothing is reserved."""
+
+    def keys(self, queue: Ints, now: float) -> tuple[Floats, ...]:
+        return ()
 
 
 class OldestFirst(Discipline):
@@ -133,4 +157,4 @@ class Horizon(Discipline):
         return np.asarray((self._size[queue] > self._smallest).any(1))
 
 
-DISCIPLINES = {"horizon": Horizon, "easy": Easy, "shortest-first": ShortestFirst}
+DISCIPLINES = {"horizon": Horizon, "easy": Easy, "slurm": Slurm, "shortest-first": ShortestFirst}

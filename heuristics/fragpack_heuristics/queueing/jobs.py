@@ -7,6 +7,7 @@ import numpy as np
 
 from fragpack_heuristics.arrays import NONE, Floats, Ints, group_rows, looked_up
 from fragpack_heuristics.problem import Problem
+from fragpack_heuristics.queueing.closures import Closures
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,18 @@ class Lifetimes:
     rank: Floats
     """Its place among the ranks, from 0; plus the number of jobs while it is entitled."""
     priority: Floats
+    queue_place: Floats
+    """Infinite where none is stated."""
+    closures: Closures
 
 
-def job_kinds(problem: Problem) -> Ints:
+def job_kinds(problem: Problem, closures: Closures) -> Ints:
     """Per job, a number shared by those of which each fits wherever the other does.
 
     Members of two groups share one only if both are gangs that have yet to start, all at once.
     """
     jobs, groups, numbers = problem.jobs, problem.groups, dict[Hashable, int]()
-    own = group_rows(jobs.shape, jobs.limit_set, jobs.stage, problem.need)[0]
+    own = group_rows(jobs.shape, jobs.limit_set, jobs.stage, problem.need, closures.tolerance)[0]
     of_group = np.zeros(len(groups), np.int64)
     for group in range(len(groups)):
         members = problem.members_of(group)

@@ -13,6 +13,7 @@ from fragpack_heuristics.choosing import ChoicePlacer
 from fragpack_heuristics.core import Calendar, Preemption, Ranking, Rooms, State, Victims
 from fragpack_heuristics.gangs import GangPlacer, one_of_each_shape, shared_domains
 from fragpack_heuristics.queueing.disciplines import Discipline
+from fragpack_heuristics.queueing.jobs import Lifetimes
 from fragpack_heuristics.tidying import undo_idle_evictions
 
 
@@ -27,12 +28,20 @@ class BookedRoom(NamedTuple):
 class Booking:
     """`jobs` are one job, or the waiting jobs of a party. `end` is per job, and shared."""
 
-    def __init__(self, state: State, discipline: Discipline, duration: Floats, end: Floats) -> None:
-        self._state, self._problem, self._duration, self._end = state, state.problem, duration, end
-        self._ranking, greedy = Ranking(state, discipline.rule), discipline.rule == "greedy"
+    def __init__(
+        self, state: State, discipline: Discipline, lifetimes: Lifetimes, end: Floats
+    ) -> None:
+        self._state, self._problem, self._end = state, state.problem, end
+        self._duration, self._closures = lifetimes.duration, lifetimes.closures
+        self._none_closed = np.zeros(state.problem.machine_count, bool)
+        self._ranking, greedy = (
+            Ranking(state, discipline.rule, discipline.seed),
+            discipline.rule == "greedy",
+        )
         self._alignment = discipline.end_alignment * state.problem.cost_scale
         self._preemption = Preemption(state, self._ranking)
-        self.calendar = Calendar(state, Victims(state), end, 2 * discipline.reservations + 1)
+        most = 2 * discipline.reservations + 1
+        self.calendar = Calendar(state, Victims(state), end, most, discipline.whole_machines)
         self._gangs = GangPlacer(state, self._ranking, self._preemption, greedy)
         self._choices = ChoicePlacer(state, self._ranking, self._preemption, greedy)
         self._empty = Rooms(state.problem)
@@ -45,7 +54,7 @@ class Booking:
         reserved = self.calendar.reserved_counts.nonzero()[0]
         self._end[jobs] = now + self._duration[jobs]
         until = self._end[jobs].max()
-        with self._showing(reserved, now, until, NONE):
+        with self._showing(jobs, reserved, now, until, NONE):
             self._place(jobs, now, until)
         started = jobs[self._state.machines[jobs] != NONE].tolist()
         for job in started:
@@ -59,7 +68,7 @@ class Booking:
         ends, self._end[victims] = self._end[victims], math.inf
         self.calendar.recount()
         self._preemption.forget()
-        with self._showing(reserved, now, until, NONE):
+        with self._showing(jobs, reserved, now, until, NONE):
             if self._are_of_a_need(jobs):
                 self._choices.place(jobs.tolist(), may_evict=True)
             elif self._problem.jobs.group[jobs[0]] != NONE:
@@ -99,10 +108,10 @@ class Booking:
         return bool(self._problem.party[jobs[0]] >= len(self._problem.groups))
 
     def _first_room(self, jobs: Ints, now: float, may_evict: bool) -> BookedRoom | None:
-        job, span = int(jobs[0]), float(self._duration[jobs].max())
+        job = int(jobs[0])
         examples = one_of_each_shape(self._problem, jobs)
         for viewer in (job, NONE) if may_evict else (NONE,):
-            ready = np.min([self.calendar.first_room(j, now, span, viewer) for j in examples], 0)
+            ready = np.min([self._ready(each, jobs, now, viewer) for each in examples], 0)
             earliest = self._earliest(jobs if len(examples) == 1 else jobs[:1], ready)
             if earliest == math.inf:
                 return None
@@ -114,12 +123,23 @@ class Booking:
             # It seems to fit now but did not start, so those evictions are not allowed after all.
         return None
 
+    def _ready(self, job: int, party: Ints, now: float, viewer: int) -> Floats:
+        """Per machine, the first time from which it is open and has room for long enough."""
+        since, span = np.full(self._problem.machine_count, now), self._duration[party].max()
+        while True:
+            ready = self.calendar.first_room(job, since, span, viewer)
+            if not len(self._closures):
+                return ready
+            if np.array_equal(since := self._closures.put_off(party, ready, span), ready):
+                return ready
+
     def renew(self, reservation: BookedRoom) -> bool:
         """Book an earlier reservation again, if it still holds."""
         state, (begin, spots, viewer) = self._state, reservation
-        until = begin + max(self._duration[job] for job, _, _ in spots)
+        jobs = np.array([job for job, _, _ in spots])
+        until = begin + self._duration[jobs].max()
         machines = np.array(list({machine for _, machine, _ in spots}))
-        with self._showing(machines, begin, until, viewer):
+        with self._showing(jobs, machines, begin, until, viewer):
             holds = all(state.put_at(*spot) for spot in spots) and state.legal()
             state.undo()
         if holds:
@@ -147,7 +167,7 @@ class Booking:
 
     def _search(self, jobs: Ints, after: float, ready: Floats, viewer: int) -> BookedRoom | None:
         """Try later and later ends, in strides that double, and then halve back."""
-        ends = self.calendar.ends()
+        ends = np.append(self.calendar.ends(), self._closures.end)
         times = np.unique(ends[(ends > after) & (ends < math.inf)]).tolist()
         found: dict[int, BookedRoom | None] = {}
 
@@ -165,7 +185,7 @@ class Booking:
         state, until = self._state, begin + self._duration[jobs].max()
         shown: Bools = (ready <= begin) | (self.calendar.reserved_counts > 0)
         free_now = state.rooms.gpu_by_machine()
-        with self._showing(shown.nonzero()[0], begin, until, viewer):
+        with self._showing(jobs, shown.nonzero()[0], begin, until, viewer):
             if len(jobs) > 1:
                 self._gangs.place(jobs.tolist(), may_evict=False)
             else:
@@ -213,7 +233,14 @@ class Booking:
             self._state.undo()
 
     @contextmanager
-    def _showing(self, machines: Ints, begin: float, end: float, viewer: int) -> Iterator[None]:
-        self.calendar.show(machines, begin, end, viewer)
+    def _showing(
+        self, jobs: Ints, machines: Ints, begin: float, end: float, viewer: int
+    ) -> Iterator[None]:
+        """Those that are closed to the jobs are shown too."""
+        is_closed = self._none_closed
+        if len(self._closures) and len(closed := self._closures.closed(jobs, begin, end)):
+            is_closed, machines = is_closed.copy(), np.union1d(machines, closed)
+            is_closed[closed] = True
+        self.calendar.show(machines, is_closed, begin, end, viewer)
         yield
         self.calendar.restore()

@@ -24,7 +24,7 @@ from fragpack.model.claims import Claims, claims_of
 from fragpack.model.errors import require_type
 from fragpack.model.phrases import Phrases
 from fragpack.model.quotas import QuotaTree
-from fragpack.model.room import Room, Whereabouts, excluding_rule, spot_fault
+from fragpack.model.room import Room, Whereabouts, closure_in_the_way, excluding_rule, spot_fault
 from fragpack.model.schedule import arrival_of, jobs_to_come
 from fragpack.model.variants import service_of, throughput_of
 
@@ -194,13 +194,16 @@ class Cluster:
         if job.id in self.to_come:
             arrival, now = self._phrases.stamps(arrival_of(job, self.instance), self.instance.now)
             self._note(spot, f"arrives only at {arrival}, which is after now ({now})")
-        if rule := excluding_rule(job, room.machine):
+        if rule := excluding_rule(job, room.machine, self.instance.now):
             self._note(spot, self._exclusion(rule, job, room.machine))
         if lack := room.shortfall(job, spot.slots, spot.starts, self._phrases):
             self._note(spot, lack)
         self._put(job, spot)
 
     def _exclusion(self, rule: str, job: Job, machine: Machine) -> str:
+        if rule == "closure" and (closure := closure_in_the_way(job, machine, self.instance.now)):
+            since = "" if closure.start is None else f" from {self._phrases.stamp(closure.start)}"
+            return f"would run while the machine is closed for {closure.name!r}{since}"
         if rule != "gpu_memory":
             return _EXCLUDED[rule]
         needed, own = self._phrases.card_sizes(job.card_memory_needed, machine.gpu_memory or 0)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from fragpack.checker.choices import ChoicesMade
 from fragpack.checker.cluster import Cluster
 from fragpack.model import Eviction, Instance, Job, Placement, Plan, Quota, RunningJob, Service
+from fragpack.model.dependencies import after_ends, dependants_by_name, names_of
 from fragpack.model.errors import require_type
 from fragpack.model.instance import without_variants
 from fragpack.model.jobs import with_spread_values
@@ -57,6 +58,11 @@ class Ledger:
         self._in_group: dict[str | None, set[str]] = defaultdict(set)
         self._of_service: dict[str | None, set[str]] = defaultdict(set)
         self._ends: list[tuple[float, str, float]] = []
+        self._dependants = dependants_by_name(instance.jobs)
+        self._to_end: dict[str, set[str]] = defaultdict(set)
+        """For each name that jobs wait for, the ids of those that have it and have yet to end."""
+        for job in (*instance.jobs, *instance.running) if self._dependants else ():
+            self._await(job)
         for job in instance.running:
             self._start(job, job, started_at(job, instance))
 
@@ -66,7 +72,19 @@ class Ledger:
         while self._timed and self._ends and self._ends[0][0] <= time:
             _, name, started = heapq.heappop(self._ends)
             if name in self.running and self.running[name].started == started:
-                self._unfinished[self._stop(name).group] -= 1
+                self._finish(self._stop(name))
+
+    def _await(self, job: Job) -> None:
+        for name in names_of(job) & self._dependants.keys():
+            self._to_end[name].add(job.id)
+
+    def _finish(self, job: RunningJob) -> None:
+        self._unfinished[job.group] -= 1
+        for name in names_of(job) & self._dependants.keys():
+            self._to_end[name].discard(job.id)
+            for at in () if self._to_end[name] else self._dependants[name]:
+                if dependant := self.waiting.get(self._instance.jobs[at].id):
+                    [self.waiting[dependant.id]] = after_ends([dependant], {name})
 
     def take(self, step: Step) -> list[str]:
         """Take a step if it is legal; or else return the rules that it breaks."""
@@ -106,6 +124,9 @@ class Ledger:
         chosen = ChoicesMade(batch, step.placements).instance
         for group in chosen.groups:
             self.groups[group.id], self._unfinished[group.id] = group, group.min_placed
+            self._to_end[group.id].discard(group.id)
+        for job in chosen.jobs:
+            self._await(job)
         return chosen.jobs
 
     def violations(self, step: Step) -> list[str]:
@@ -157,6 +178,7 @@ class Ledger:
             "groups": [self.groups[name] for name in sorted(groups)],
             "quotas": [self._left_for(shown, self.tree.by_id[name]) for name in sorted(quotas)],
             "max_moves": None,
+            "now": step.time if self._timed else self._instance.now,
         }
         evictions = [Eviction(job=name) for name in step.evictions]
         plan = _NO_CHANGE.model_copy(

@@ -14,7 +14,7 @@ from fragpack.model.jobs import (
     TopologySpread,
     WorkloadType,
 )
-from fragpack.model.machine import Machine
+from fragpack.model.machine import Closure, Machine
 from fragpack.model.plan import (
     COMPONENTS,
     Eviction,
@@ -33,6 +33,7 @@ from fragpack.model.units import Units
 
 __all__ = [
     "COMPONENTS",
+    "Closure",
     "Demand",
     "Eviction",
     "Fallback",

@@ -12,7 +12,9 @@ from pydantic import (
     SerializationInfo,
     SerializerFunctionWrapHandler,
     Tag,
+    ValidationInfo,
     WithJsonSchema,
+    field_validator,
     model_serializer,
     model_validator,
 )
@@ -284,6 +286,10 @@ class Job(Demand):
     rank: Rank = 0
     quotas: _NameList = Field(default_factory=list)
     withheld: Name | None = Field(default=None, description="Why no plan may touch the job.")
+    withheld_until: _NameList = Field(
+        default_factory=list, description="It is withheld only until these jobs have ended."
+    )
+    queue_place: Amount | None = Field(default=None, description="Orders jobs of equal priority.")
     preemptible: bool = Field(default=False, description="Whether it may be evicted once it runs.")
     evict_cost: Cost | None = None
     reclaims: bool = Field(default=True, description="Whether a guarantee may entitle it.")
@@ -295,6 +301,13 @@ class Job(Demand):
     segment: Segment | None = None
     shapes: _Shapes | None = Field(default=None, description="It runs in one of these.")
     origin: Origin = None
+
+    @field_validator("withheld_until")
+    @classmethod
+    def _require_withheld(cls, names: list[str], info: ValidationInfo) -> list[str]:
+        if names and not info.data.get("withheld"):
+            raise ValueError('give withheld as well, such as "it needs their results"')
+        return names
 
 
 class Service(Demand):

@@ -1,5 +1,6 @@
 """A machine of the cluster."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple, Self
@@ -21,6 +22,7 @@ from fragpack.model.fields import (
     Origin,
     PositiveAmount,
     Record,
+    Time,
 )
 from fragpack.model.geometry import BUILT_IN_GEOMETRIES, Geometry, Offer
 
@@ -54,6 +56,27 @@ def _slot_capacity(slot: Any) -> Any:
 _Slot = Annotated[
     Amount, BeforeValidator(_slot_capacity, json_schema_input_type=Amount | _FreeSlot)
 ]
+
+
+class Closure(Record):
+    """A span of time in which a machine is spoken for. No job may start that would run in it."""
+
+    start: Time | None = Field(default=None, description="By default it has begun.")
+    end: Time | None = Field(default=None, description="By default it is not known.")
+    name: Name = Field(default="maintenance", description="A job that tolerates this is exempt.")
+
+    @model_validator(mode="after")
+    def _end_after_start(self) -> Self:
+        if self.span[0] >= self.span[1]:
+            raise ValueError("its end is not after its start")
+        return self
+
+    @property
+    def span(self) -> tuple[float, float]:
+        start = -math.inf if self.start is None else self.start
+        return start, math.inf if self.end is None else self.end
+
+
 FREE_SPELLINGS = {"cpu_units": "cpu_free", "memory_units": "memory_free"}
 FREE_GPU = "free_gpu_units"
 # Beside a machine's fields, where copies and pickles keep it, and dumps and comparisons do not.
@@ -87,6 +110,7 @@ class Machine(Record, json_schema_extra=_allow_free_spellings):
     schedulable: bool = True
     labels: dict[str, LabelValue] = Field(default_factory=dict)
     taints: list[str] = Field(default_factory=list)
+    closures: list[Closure] = Field(default_factory=list)
     resources: dict[str, Amount] = Field(default_factory=dict)
     count: Amount = Field(default=1, description="Copies; an instance names them ID-0, ID-1, ...")
     origin: Origin = None

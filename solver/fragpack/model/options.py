@@ -12,7 +12,7 @@ from fragpack.model.fields import Record
 from fragpack.wording import joined
 
 BASELINES = ("first-fit", "best-fit", "dot-product", "random")
-TIMED_METHODS = ("horizon", "easy", "shortest-first")
+TIMED_METHODS = ("horizon", "easy", "slurm", "shortest-first")
 METHODS = ("auto", "greedy", "cpsat", "lookahead", *BASELINES, *TIMED_METHODS)
 # The options that mean something only to some methods. The others are limits that all methods keep.
 _USED_BY = {"future_load": ("lookahead",), "gap_limit": ("auto", "cpsat")}

@@ -1,11 +1,12 @@
 """What is free on one machine, and the rules for putting a job there."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from fragpack.model.jobs import Demand, Job, as_names
-from fragpack.model.machine import Card, Machine
+from fragpack.model.jobs import Demand, Job, RunningJob, as_names
+from fragpack.model.machine import Card, Closure, Machine
 from fragpack.model.phrases import IN_UNITS, Phrases
 from fragpack.model.units import Dimension
 from fragpack.wording import joined
@@ -153,10 +154,11 @@ def slot_fault(job: Job, machine: Machine, slots: Sequence[int]) -> str | None:
     return None
 
 
-def excluding_rule(job: Job, machine: Machine) -> str | None:
+def excluding_rule(job: Job, machine: Machine, now: float | None = None) -> str | None:
     """The first rule that keeps the job off the machine however empty it is, if any.
 
-    One of "gpu_type", "gpu_memory", "profile", "geometry", "selector", "taint" and "cordon".
+    One of "gpu_type", "gpu_memory", "profile", "geometry", "selector", "taint" and "cordon"; and
+    for a job that goes there `now`, "closure".
     """
     if not job.accepts(machine.gpu_type):
         return "gpu_type"
@@ -171,4 +173,23 @@ def excluding_rule(job: Job, machine: Machine) -> str | None:
             return "selector"
     if machine.taints and not set(machine.taints) <= set(job.tolerations):
         return "taint"
-    return None if machine.schedulable else "cordon"
+    if not machine.schedulable:
+        return "cordon"
+    return "closure" if now is not None and closure_in_the_way(job, machine, now) else None
+
+
+def closure_in_the_way(job: Job, machine: Machine, now: float) -> Closure | None:
+    for closure in machine.closures:
+        start, end = closure.span
+        if now < end and start < end_from(job, now) and closure.name not in job.tolerations:
+            return closure
+    return None
+
+
+def end_from(job: Job, now: float) -> float:
+    """When a job ends that starts now, or runs. It is after now, even if the job is overdue."""
+    start = now
+    if isinstance(job, RunningJob):
+        arrival = now if job.arrival is None else min(job.arrival, now)
+        start = arrival if job.started is None else job.started
+    return max(start + (job.duration or math.inf), math.nextafter(now, math.inf))

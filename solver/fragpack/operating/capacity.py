@@ -1,5 +1,6 @@
 """Headroom: how many more jobs of a shape the cluster can take."""
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -182,6 +183,8 @@ def _with_batch_of(instance: Instance, probes: Sequence[Job]) -> Instance:
     quotas = {quota.id for quota in instance.quotas}
     profiles = ProfileNames(instance.machines, instance.geometries)
     for probe in probes:
+        # One that states no duration is kept off only the machines that are closed now.
+        probe = probe.model_copy(update={"duration": probe.duration or math.ulp(instance.now)})
         if fault := profiles.fault(probe.profile):
             raise InputError(f"{_SHAPE} {fault}")
         if name := next((name for name in probe.quotas if name not in quotas), None):

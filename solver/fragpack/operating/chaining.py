@@ -14,6 +14,7 @@ from fragpack.formats.arrivals import TableReading, read_arrivals
 from fragpack.formats.tables.cells import as_text, folded
 from fragpack.formats.validation import validate
 from fragpack.model import Group, InputError, InputWarning, Instance, Job, Plan, RunningJob, Service
+from fragpack.model.dependencies import after_ends, names_of
 from fragpack.model.errors import require_type
 from fragpack.model.joining import with_units
 from fragpack.model.multi_machine import stands_for_gang
@@ -81,10 +82,7 @@ def apply(
     gone |= {job.id for job in running if job.service in ended}
     if drop_finished:
         gone |= {job.id for job in running if end_of(job, started_at(job, instance)) <= later.now}
-    running, pending = (
-        [j for j in running if j.id not in gone],
-        [j for j in pending if j.id not in gone],
-    )
+    running, pending = _without(gone, running, pending)
     broken = parts_named("failed", _listed("failed", failed), instance.machines)
     mended = parts_named("repaired", _listed("repaired", repaired), instance.machines)
     if stopped := stopped_by(broken, running, instance.groups) if broken else None:
@@ -115,6 +113,17 @@ def apply(
         "services": _services_after(going_on, [*new.services, *more.services]),
     }
     return validate(Instance, dict(later) | joining, "the instance after the plan")
+
+
+def _without(
+    gone: set[str], running: list[RunningJob], pending: list[Job]
+) -> tuple[list[RunningJob], list[Job]]:
+    """Jobs that were withheld only until those had ended are released."""
+    jobs = (*running, *pending) if any(job.withheld_until for job in pending) else ()
+    ended = {name for job in jobs if job.id in gone for name in names_of(job)}
+    ended.difference_update(*(names_of(job) for job in jobs if job.id not in gone))
+    waiting = after_ends((job for job in pending if job.id not in gone), ended)
+    return [job for job in running if job.id not in gone], waiting
 
 
 def _for_services(reading: TableReading) -> TableReading:

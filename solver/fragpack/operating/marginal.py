@@ -80,8 +80,9 @@ class ClusterState:
         """The first rule that keeps a job off these slots, or off the whole machine, if any.
 
         One of "withheld", "gpu_type", "profile", "geometry", "selector", "taint", "cordon",
-        "too_small" (even when empty), "gpu", "cpu", "memory", "resource", "max_per_machine",
-        "same_label", "same_gpu_type", "segment", "skew", "survive", "quota" and "disruptions".
+        "closure", "too_small" (even when empty), "gpu", "cpu", "memory", "resource",
+        "max_per_machine", "same_label", "same_gpu_type", "segment", "skew", "survive", "quota" and
+        "disruptions".
         """
         require_type("job", job, Job)
         require_type("slots", slots, Iterable, optional=True)

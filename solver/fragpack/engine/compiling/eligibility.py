@@ -1,5 +1,6 @@
 """Which machines each job may use. Machines are indexed by label, so no pair is tried in vain."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from itertools import chain
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from fragpack.model import Job, Machine
 from fragpack.model.jobs import ByGpuType, as_names
-from fragpack.model.room import excluding_rule
+from fragpack.model.room import end_from, excluding_rule
 from fragpack_heuristics.arrays import Ints, first_places, ints, numbered, starts
 from fragpack_heuristics.rules import Eligibility
 
@@ -20,19 +21,24 @@ class _Profile(NamedTuple):
     gpu_kind: int
     schedulable: bool
     taints: tuple[str, ...]
+    closures: tuple[tuple[float, str], ...]
+    """The start and the name of each that is not over."""
     mig_profiles: tuple[str, ...]
     labels: tuple[tuple[str, str], ...]
     """Those that some selector asks for."""
 
 
 def compile_eligibility(
-    jobs: Sequence[Job], machines: Sequence[Machine], gpu_kind: Ints
+    jobs: Sequence[Job], machines: Sequence[Machine], gpu_kind: Ints, now: float
 ) -> tuple[Ints, Ints, Eligibility]:
     """Each job's restriction, each machine's profile, and which of those allow which."""
     has_cuts = any(machine.geometry for machine in machines)
-    restriction, keys = numbered(
-        [(_plain_key(job, has_cuts), _selector(job) if job.selector else ()) for job in jobs]
-    )
+    plain_keys = [_plain_key(job, has_cuts) for job in jobs]
+    if closing := sorted({start for machine in machines for start, _ in _closures(machine, now)}):
+        reached = [bisect_left(closing, end_from(job, now)) for job in jobs]
+        plain_keys = list(zip(plain_keys, reached, strict=True))
+    selectors = [_selector(job) if job.selector else () for job in jobs]
+    restriction, keys = numbered(list(zip(plain_keys, selectors, strict=True)))
     asked: dict[str, set[str]] = defaultdict(set)
     for _, selector in keys:
         for label, values in selector:
@@ -44,6 +50,7 @@ def compile_eligibility(
             kind,
             machine.schedulable,
             as_names(machine.taints),
+            _closures(machine, now),
             machine.offered_profiles,
             tuple(sorted(labels)),
         )
@@ -51,11 +58,16 @@ def compile_eligibility(
     of_machine = list(map(profile_of, machines, gpu_kind.tolist()))
     number = {each: at for at, each in enumerate(sorted(set(of_machine)))}
     profile = ints(number[each] for each in of_machine)
-    index = _ProfileIndex(list(number), [machines[at] for at in first_places(profile).tolist()])
+    examples_of_profiles = [machines[at] for at in first_places(profile).tolist()]
+    index = _ProfileIndex(list(number), examples_of_profiles, now)
     examples = first_places(restriction).tolist()
     edges = [index.edges(jobs[at], *key) for at, key in zip(examples, keys, strict=True)]
     eligibility = Eligibility(len(number), starts(edges), ints(chain.from_iterable(edges)))
     return restriction, profile, eligibility
+
+
+def _closures(machine: Machine, now: float) -> tuple[tuple[float, str], ...]:
+    return tuple([(each.span[0], each.name) for each in machine.closures if each.span[1] > now])
 
 
 def _plain_key(job: Job, has_cuts: bool) -> Hashable:
@@ -74,7 +86,8 @@ def _selector(job: Job) -> _Selector:
 
 
 class _ProfileIndex:
-    def __init__(self, profiles: list[_Profile], examples: list[Machine]) -> None:
+    def __init__(self, profiles: list[_Profile], examples: list[Machine], now: float) -> None:
+        self._now = now
         self._with_label: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         for at, profile in enumerate(profiles):
             for label, value in profile.labels:
@@ -91,7 +104,7 @@ class _ProfileIndex:
         if (allowed := self._open_ranges.get(plain_key)) is None:
             plain = job.model_copy(update={"selector": {}})
             named = () if job.withheld else self._ranges.named_by(job)
-            allowed = {at for at, each in named if not excluding_rule(plain, each)}
+            allowed = {at for at, each in named if not excluding_rule(plain, each, self._now)}
             self._open_ranges[plain_key] = allowed
         bounds = self._range_starts
         if selector:

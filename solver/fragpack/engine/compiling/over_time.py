@@ -1,5 +1,7 @@
 """An instance compiled so that its running jobs can end."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fragpack.engine.compiling.job_costs import Stages
@@ -7,27 +9,33 @@ from fragpack.engine.compiling.problem import (
     changeable_jobs,
     compile_instance,
 )
-from fragpack.model import Instance
+from fragpack.model import Instance, Job, Machine
 from fragpack.model.claims import NO_CLAIMS, claims_of
 from fragpack.model.schedule import arrival_of, started_at, with_all_arrived
-from fragpack_heuristics.arrays import floats, ints
+from fragpack_heuristics.arrays import floats, ints, numbered
 from fragpack_heuristics.problem import Layout, Problem
+from fragpack_heuristics.queueing.closures import Closures
 from fragpack_heuristics.queueing.jobs import Lifetimes
 
 
 def compile_over_time(
-    instance: Instance, weights: dict[str, float], live: Stages | None = None
+    instance: Instance, weights: dict[str, float], live: Stages | None = None, *, timed: bool = True
 ) -> tuple[Problem, Lifetimes]:
     """The jobs are the batch and then all that run. None may move.
 
     Whoever runs the clock offers a job only once it has arrived. With `live` stages, it also
-    settles the claims.
+    settles the claims. Unless it is `timed`, the clock stands still, and closures are as of now.
     """
     running = [
         job.model_copy(update={"preemptible": False, "withheld": None}) if job.withheld else job
         for job in instance.running
     ]
-    arrived = with_all_arrived(instance).model_copy(update={"running": running})
+    machines = [
+        each.model_copy(update={"closures": []}) if each.closures and timed else each
+        for each in instance.machines
+    ]
+    changes = {"machines": machines, "running": running}
+    arrived = with_all_arrived(instance).model_copy(update=changes)
     claims = NO_CLAIMS if live else claims_of(instance)
     problem = compile_instance(arrived, weights, all_running=True, claims=claims, stages=live)
     jobs = (*instance.jobs, *running)
@@ -44,9 +52,29 @@ def compile_over_time(
             float
         ),
         priority=floats(job.priority for job in jobs),
+        queue_place=floats(np.inf if j.queue_place is None else j.queue_place for j in jobs),
+        closures=_closures(instance.machines if timed else (), jobs),
     )
     staying = problem.jobs.replace(may_move=np.zeros(len(jobs), bool))
     return problem.replace(jobs=staying, max_moves=0), lifetimes
+
+
+def _closures(machines: Sequence[Machine], jobs: Sequence[Job]) -> Closures:
+    rows = [(at, closure) for at, machine in enumerate(machines) for closure in machine.closures]
+    name, names = numbered(closure.name for _, closure in rows)
+    known = frozenset(names)
+    tolerance, tolerated = np.zeros(len(jobs), np.int64), [known]
+    if known:
+        tolerance, tolerated = numbered(known.intersection(job.tolerations) for job in jobs)
+    binds = [[each not in own for each in names] for own in tolerated]
+    return Closures(
+        machine=ints(at for at, _ in rows),
+        begin=floats(closure.span[0] for _, closure in rows),
+        end=floats(closure.span[1] for _, closure in rows),
+        name=name,
+        tolerance=tolerance,
+        binds=np.array(binds, bool).reshape(len(tolerated), len(names)),
+    )
 
 
 def plan_layout(instance: Instance, problem: Problem, layout: Layout) -> Layout:

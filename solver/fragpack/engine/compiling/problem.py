@@ -159,7 +159,7 @@ def compile_instance(
     gpu_kind, _ = numbered(room.card for room in rooms)
     to_come = jobs_to_come(instance)
     restriction, profile, eligibility = compile_eligibility(
-        with_survive_labels(instance, _withholding(jobs, to_come)), machines, gpu_kind
+        with_survive_labels(instance, _withholding(jobs, to_come)), machines, gpu_kind, instance.now
     )
     shape, shapes = _distinct_shapes(jobs, restriction, columns)
     group, groups = compile_groups(instance, jobs, fixed, scaled["scatter"])

@@ -36,6 +36,7 @@ _RULES = {
     "selector": "selector",
     "taint": "taint",
     "cordon": "cordon",
+    "closure": "a closure before it would end",
 }
 
 
@@ -204,11 +205,10 @@ class Shortages:
         counts["selector"] += len(self._machines) - counts.total()
         return counts
 
-    @staticmethod
-    def _count(job: Job, examples: list[tuple[Machine, int]]) -> Counter[str | None]:
+    def _count(self, job: Job, examples: list[tuple[Machine, int]]) -> Counter[str | None]:
         counts: Counter[str | None] = Counter()
         for machine, count in examples:
-            counts[excluding_rule(job, machine)] += count
+            counts[excluding_rule(job, machine, self._phrases.now)] += count
         return counts
 
     @cached_property
@@ -229,6 +229,7 @@ class Shortages:
                 machine.offered_profiles,
                 machine.schedulable,
                 as_names(machine.taints),
+                tuple(machine.closures),
             )
             merged[key] = machine, count + merged.get(key, (machine, 0))[1]
         return list(merged.values())

@@ -25,6 +25,7 @@ RULES = {
     "selector": "labels do not match its selector",
     "taint": "a taint that it does not tolerate",
     "cordon": "cordoned",
+    "closure": "closed before it would end",
     "survive": "no value of the label that its service is to survive",
     "too_small": "too small even when empty",
     "gpu": "too little GPU free",
@@ -95,7 +96,7 @@ class Spots:
             return "withheld"
         if not isinstance(job, RunningJob) and is_to_come(job, self._instance):
             return "not_arrived"
-        if rule := excluding_rule(job, machine):
+        if rule := excluding_rule(job, machine, self._instance.now):
             return rule
         label = service.survive if (service := self._services.get(service_of(job))) else None
         if label and not stays and not machine.labels.get(label):

@@ -18,6 +18,7 @@ from fragpack.engine.solving.methods import rule_of
 from fragpack.model import Group, Instance, Job, Placement, Plan, RunningJob, Weights, WorkloadType
 from fragpack.model.ageing import patience_of
 from fragpack.model.default_weights import resolve_weights
+from fragpack.model.dependencies import released
 from fragpack.model.quotas import QuotaTree
 from fragpack.model.schedule import Step, waiting_again
 from fragpack.model.variants import (
@@ -72,10 +73,14 @@ class ClusterOverTime:
         self.estimates = dict(estimates or {})
         for name, owner in owners_by_id(instance.jobs).items() if estimates else ():
             self.estimates |= {name: self.estimates[owner.id]} if owner.id in self.estimates else {}
+        if self.estimates and any(machine.closures for machine in instance.machines):
+            self.estimates = _never_short(self.estimates, instance, run)
         self.weights = resolve_weights(instance)
         self.patience = patience_of(instance) if timed else None
         with_options = expanded(instance)
         batch = with_options.jobs
+        if timed:  # The clock holds these back.
+            batch = [released(job) if job.withheld_until else job for job in batch]
         running = _evictable_in_one_plan(instance, run) if not timed else instance.running
         # In fill mode a started job stays, since all batches make one plan.
         rows = [*(batch if timed else ()), *running]
@@ -125,7 +130,7 @@ class ClusterOverTime:
         # Costs and order must not depend on how long jobs seem to have waited at the start.
         whole |= {"groups": [*with_options.groups, *gangs], "patience": False}
         stages = Stages.over_time(all_runs := self.known.model_copy(update=whole))
-        problem, self.lifetimes = compile_over_time(all_runs, self.weights, stages)
+        problem, self.lifetimes = compile_over_time(all_runs, self.weights, stages, timed=timed)
         if self.estimates:
             expected = np.array([self.expected(job).duration for job in self.jobs], float)
             self.lifetimes.latest_start[:] += [job.duration for job in self.jobs] - expected
@@ -151,7 +156,7 @@ class ClusterOverTime:
         """The queue without the jobs that are sure to find no room now."""
         if self._vacancies is None:
             calendar = Calendar(self.state, Victims(self.state), np.full(len(self.jobs), np.inf), 0)
-            self._vacancies = Vacancies(calendar, job_kinds(self.problem))
+            self._vacancies = Vacancies(calendar, job_kinds(self.problem, self.lifetimes.closures))
         possible = np.ones(len(queue), bool)
         self._vacancies.survey(queue)
         self._vacancies.rule_out(queue, possible)
@@ -260,6 +265,12 @@ class ClusterOverTime:
         return not np.isnan(
             self.lifetimes.start[self._first_row[at] : self._first_row[at + 1]]
         ).all()
+
+    def have_ended(self, rows: JobRows) -> bool:
+        """Of all the rows of some jobs. Those of a shape that was passed over never start."""
+        has_run, need = ~np.isnan(self.lifetimes.start[rows]), self.problem.need[rows]
+        is_passed_over = ~has_run & (need != NONE) & np.isin(need, need[has_run])
+        return not (self._unfinished[rows] & ~is_passed_over).any()
 
     def unplaced(self, jobs: Ints) -> Ints:
         return jobs[self.state.wanted(jobs)]
@@ -399,6 +410,15 @@ class ClusterOverTime:
             return tidied(problem, plan_layout(instance, problem, self.state.layout()))
 
         return plan_for_all_jobs(instance, layout_in, self.weights, **fields)
+
+
+def _never_short(estimates: dict[str, float], instance: Instance, run: Run) -> dict[str, float]:
+    """A job that outlasted its estimate could run into a closure."""
+    true = {job.id: job.duration or math.inf for job in expanded(instance).jobs}
+    short = {name for name, guess in estimates.items() if 0 < guess < true.get(name, 0)}
+    if short:
+        run.warn(f"machines have closures, so too short estimates are not used: {len(short):,}")
+    return {name: guess for name, guess in estimates.items() if name not in short}
 
 
 def _second_runs(jobs: list[Job], instance: Instance) -> tuple[list[Job], list[Group]]:

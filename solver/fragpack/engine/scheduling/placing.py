@@ -23,7 +23,7 @@ from fragpack_heuristics.core import State
 from fragpack_heuristics.presolve import without_fixed_costs
 from fragpack_heuristics.problem import Problem
 from fragpack_heuristics.queueing.backfill import Backfill
-from fragpack_heuristics.queueing.disciplines import DISCIPLINES, OldestFirst
+from fragpack_heuristics.queueing.disciplines import DISCIPLINES, AsGiven, OldestFirst
 from fragpack_heuristics.subproblem import subproblem
 
 if TYPE_CHECKING:
@@ -49,14 +49,19 @@ class Placing:
         """The jobs come in the greedy rule's order."""
         self.batches += 1
         cluster, method = self.cluster, self.run.options.method
+        is_closing = bool(len(cluster.lifetimes.closures))
         if self.policy is not None:
             cluster.put(self._ask(self.policy, jobs, now))
-        elif method in TIMED_METHODS or (method == "greedy" and self._serves_old(jobs, now)):
+        elif (
+            method in TIMED_METHODS
+            or (method == "greedy" and self._serves_old(jobs, now))
+            or (method in ONE_PASS_METHODS and is_closing)
+        ):
             self._planner().decide(jobs, now)
         elif method in ONE_PASS_METHODS:
             cluster.greedy.place_all(jobs)
             self._planned_state = None
-        elif self._serves_old(jobs, now):
+        elif self._serves_old(jobs, now) or is_closing:
             if len(cluster.might_start(jobs)):
                 cluster.put(_as_step(self._solve(self._snapshots.instance(jobs, now), method), now))
         else:
@@ -96,6 +101,9 @@ class Placing:
             given = cluster.problem, cluster.lifetimes, parameters
             if method in TIMED_METHODS:
                 discipline = DISCIPLINES[method](*given)
+            elif method in BASELINES:
+                discipline = AsGiven(*given)
+                discipline.rule, discipline.seed = method, self.run.options.seed
             else:
                 discipline = OldestFirst(*given, cluster.patience or math.inf)
             self._backfill = Backfill(discipline, cluster.state, cluster.lifetimes, parameters)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fragpack.checker.schedule import check_schedule
 from fragpack.engine.plans import IllegalLayoutError
+from fragpack.engine.scheduling.dependants import Dependants
 from fragpack.engine.scheduling.placing import Placing
 from fragpack.model import Placement
 from fragpack.model.schedule import end_of
@@ -37,9 +38,10 @@ class _Event(IntEnum):
     """In the order in which the events of one moment happen."""
 
     LEAVE = 0
-    BATCH = 1
-    RETRY = 2
-    DEFRAGMENT = 3
+    REOPEN = 1
+    BATCH = 2
+    RETRY = 3
+    DEFRAGMENT = 4
 
 
 class Timeline:
@@ -60,6 +62,10 @@ class Timeline:
         self._window, self._defrag_every, self._defrag_moves = window, defrag_every, defrag_moves
         self._start = self.now = self._defragmented_at = start
         self._events = [(time, _Event.BATCH, at) for at, (time, _) in enumerate(batches)]
+        for end in np.unique(self._cluster.lifetimes.closures.end).tolist():
+            if start < end < math.inf:
+                heapq.heappush(self._events, (end, _Event.REOPEN, 0))
+        self.dependants = Dependants(self._cluster)
         self._planned: set[_Event] = set()
         self.queue = np.zeros(0, np.int64)
         self._changed = False
@@ -74,7 +80,7 @@ class Timeline:
         while events and not self._placing.run.halted():
             time, event, subject = heapq.heappop(events)
             self._planned.discard(event)
-            if event != _Event.LEAVE or self._ends_at(subject, time):
+            if self._is_due(event, subject, time):
                 self.now = max(self.now, time)
                 self._handle(event, subject)
             if not events or events[0][0] > self.now:
@@ -82,21 +88,29 @@ class Timeline:
         if faults := check_schedule(cluster.instance, cluster.steps):
             raise IllegalLayoutError(faults[0])
 
-    def _ends_at(self, job: int, time: float) -> bool:
-        """Not if it has been evicted since, even if it runs again."""
+    def _is_due(self, event: _Event, job: int, time: float) -> bool:
+        """A job does not leave if it has been evicted since, even if it runs again."""
         cluster = self._cluster
+        if event == _Event.REOPEN:
+            return len(cluster.with_replicas(self.queue)) > 0
+        if event != _Event.LEAVE:
+            return True
         is_due = end_of(cluster.jobs[job], float(cluster.lifetimes.start[job])) == time
         return is_due and bool(cluster.state.machines[job] != NONE)
 
     def _handle(self, event: _Event, subject: int) -> None:
         if event == _Event.LEAVE:
             self._cluster.finish(subject)
+            if len(released := self.dependants.release(subject)):
+                self.queue = np.concatenate([self.queue, released])
+            self._retry()
+        elif event == _Event.REOPEN:
             self._retry()
         elif event == _Event.BATCH:
             batch = self._cluster.receive(self._batches[subject][1])
             # Rounding can close a window a hair before its last job comes.
             self.now = max(self.now, float(self._cluster.lifetimes.arrival[batch].max()))
-            self.queue = np.concatenate([self.queue, batch])
+            self.queue = np.concatenate([self.queue, self.dependants.admit(batch)])
             self._offer()
         elif event == _Event.RETRY and self._changed:
             self._offer()

@@ -11,6 +11,7 @@ from fragpack.model.default_weights import resolve_weights
 from fragpack.model.jobs import demand_fields, without_evictions
 from fragpack.model.moving import keeps_its_cards, on_any_cards
 from fragpack.model.quotas import GPU_UNITS, QuotaTree
+from fragpack.model.room import end_from
 from fragpack.operating.defrag.continuing import less_disruptions
 from fragpack.operating.defrag.results import Blocker
 from fragpack.operating.defrag.searching import Searcher
@@ -155,7 +156,7 @@ def _rehouse(instance: Instance, ids: set[str], searcher: Searcher, share: float
     staying = without_evictions(job for job in instance.running if job.id not in ids)
     tidy = instance.model_copy(
         update={
-            "jobs": [_as_pending(job) for job in sorted(jobs, key=lambda job: -job.gpu_size)],
+            "jobs": [_as_pending(job, instance) for job in sorted(jobs, key=lambda j: -j.gpu_size)],
             "running": staying,
             "quotas": _quotas_for_rehousing(instance, jobs),
             "weights": Weights(**{name: weights[name] for name in _OF_MACHINES}),
@@ -188,13 +189,15 @@ def _quotas_for_rehousing(instance: Instance, jobs: Sequence[RunningJob]) -> lis
     return quotas
 
 
-def _as_pending(job: RunningJob) -> Job:
+def _as_pending(job: RunningJob, instance: Instance) -> Job:
+    """Its time left decides which closures keep it off a machine."""
     return Job(
         id=job.id,
         **demand_fields(job),
         resources=job.resources,
         selector=job.selector,
         tolerations=job.tolerations,
+        duration=end_from(job, instance.now) - instance.now if job.duration else 0,
         group=job.group,
         quotas=job.quotas,
         unserved_cost=1,

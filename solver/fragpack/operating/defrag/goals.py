@@ -122,7 +122,8 @@ class FreeMachines(Goal):
     def as_instance(self, instance: Instance) -> Instance:
         """Each job takes one of a machine's vacancies, and a placeholder takes them all."""
         vacancies = len(instance.running) + 1
-        taints = sorted({_VACANCY, *(taint for m in instance.machines for taint in m.taints)})
+        closures = {closure.name for machine in instance.machines for closure in machine.closures}
+        taints = sorted(closures.union([_VACANCY], *(m.taints for m in instance.machines)))
         placeholder = _own_job(rank=1, unserved_cost=1.0, tolerations=taints).model_copy(
             update={"resources": {_VACANCY: vacancies}}
         )
