@@ -1,5 +1,6 @@
 """Results with what the page must show: racks, teams, gangs, evictions, and awkward sizes."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import fragpack
@@ -111,6 +112,13 @@ def timed_replays():
         workload_types=[{"gpu_units": 100, "probability": 1}],
     )
     return [fragpack.replay(instance, name, mode="timed") for name in ("first-fit", "greedy")]
+
+
+def timed_sweep():
+    instances = {"two": timed_replays()[0].instance}
+    settings = {"seeds": [1, 2], "replay": {"mode": "timed"}}
+    with ThreadPoolExecutor(1) as threads:
+        return (fragpack.sweep(instances, ["first-fit", "greedy"], executor=threads, **settings),)
 
 
 def rented():

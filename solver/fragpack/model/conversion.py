@@ -31,6 +31,8 @@ _DIMENSION_OF: dict[str, Dimension] = {
     "duration": "time",
     "deadline": "time",
     "started": "time",
+    "start": "time",
+    "end": "time",
 }
 
 
@@ -162,8 +164,9 @@ def converted(record: _Record, source: Units, ruler: Ruler) -> _Record:
             ruler.require_comparable(dimension, unnamed=source.is_unnamed(dimension))
             is_capacity = not isinstance(record, Demand | Shape)
             changes[name] = _converted(value, size, dimension, ruler, is_capacity)
-    if shapes := record.__dict__.get("shapes"):
-        changes["shapes"] = [converted(shape, source, ruler) for shape in shapes]
+    for name in ("shapes", "closures"):
+        if parts := record.__dict__.get(name):
+            changes[name] = [converted(part, source, ruler) for part in parts]
     copy = record.model_copy(update=changes)
     copy.__dict__[_MARK] = ruler.units
     return cast(_Record, copy)

@@ -88,6 +88,11 @@ class Timeline:
         if faults := check_schedule(cluster.instance, cluster.steps):
             raise IllegalLayoutError(faults[0])
 
+    @property
+    def next_moment(self) -> float:
+        """Nothing changes before then."""
+        return self._events[0][0] if self._events else self.now
+
     def _is_due(self, event: _Event, job: int, time: float) -> bool:
         """A job does not leave if it has been evicted since, even if it runs again."""
         cluster = self._cluster

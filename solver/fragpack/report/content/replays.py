@@ -11,9 +11,10 @@ from fragpack.model.phrases import Phrases
 from fragpack.model.units import UNKNOWN
 from fragpack.model.variants import submitted_ids
 from fragpack.report.content.blocks import Listing
+from fragpack.report.content.job_sizes import SizesByMethod, sizes_listing, wait_text
 from fragpack.report.content.plans import measure_after_stages, plans_measure
 from fragpack.report.formatting import TIME_UNIT, percent
-from fragpack.simulation.replay.results import Percentiles, Replay
+from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import SeedStatistics, Sweep, SweepVariant, VariantSummary
 from fragpack.wording import MISSING, counted, number, score, scores
 
@@ -29,13 +30,14 @@ _FIGURE_TITLES = {
     "services_met": "Services met",
     "waiting_mean": "Mean wait",
     "waiting_p99": "99% within",
+    "waiting_max": "Longest",
     "lateness_p99": "99% late by at most",
     "fragmentation": "Fragmentation",
     "machines_in_use": "Machines",
     "seconds": "Run time (s)",
 }
 _SHARES = ("allocation", "gap")
-_SPANS = ("waiting_mean", "waiting_p99", "lateness_p99")
+_SPANS = ("waiting_mean", "waiting_p99", "waiting_max", "lateness_p99")
 # A timed replay has only the peaks of these, which say little.
 _NOT_IF_TIMED = ("fragmentation", "machines_in_use")
 
@@ -139,21 +141,13 @@ def later_shapes(replay: Replay) -> int:
     return len(submitted_ids(replay.instance.jobs, rows)) if rows and replay.instance else 0
 
 
-def sizes_listing(replay: Replay) -> Listing:
-    sizes, clock = replay.sizes, clock_of(replay)
-    columns = {
-        "Size": [row.size for row in sizes],
-        "Jobs": [number(row.jobs) for row in sizes],
-    }
-    if replay.rejected or not replay.waiting:
-        columns["Rejected"] = [number(row.rejected) for row in sizes]
-        columns["Share rejected"] = [percent(row.rejected / row.jobs) for row in sizes]
-    if replay.waiting:
-        titles = {"mean": clock.titled("Mean wait"), "p90": "90% within", "max": "Longest"}
-        for name, title in titles.items():
-            columns[title] = [_wait(clock, row.waiting, name) for row in sizes]
-    note = "A gang counts as one job." if replay.gang_waiting else ""
-    return Listing.of_columns(columns, note=note)
+def run_names(replays: Sequence[Replay]) -> list[str]:
+    seeded = len({replay.method for replay in replays}) < len(replays)
+    return [replay.method + f" with seed {replay.seed}" * seeded for replay in replays]
+
+
+def sizes_of_runs(replays: Sequence[Replay]) -> SizesByMethod:
+    return dict(zip(run_names(replays), (replay.sizes for replay in replays), strict=True))
 
 
 def runs_listing(replays: Sequence[Replay], winners: int) -> Listing:
@@ -171,7 +165,8 @@ def runs_listing(replays: Sequence[Replay], winners: int) -> Listing:
     if any(replay.services for replay in replays):
         columns["Services met"] = [number(list(r.services.values()).count(0)) for r in replays]
     if any(replay.waiting for replay in replays):
-        columns[clock.titled("Mean wait")] = [_wait(clock, r.waiting, "mean") for r in replays]
+        columns[clock.titled("Mean wait")] = [wait_text(clock, r.waiting, "mean") for r in replays]
+        columns["Longest"] = [wait_text(clock, r.waiting, "max") for r in replays]
     if any(replay.moves for replay in replays):
         columns["Moves"] = [number(replay.moves) for replay in replays]
     if any(replay.evictions for replay in replays):
@@ -180,12 +175,17 @@ def runs_listing(replays: Sequence[Replay], winners: int) -> Listing:
     return Listing.of_columns(columns, best=range(winners))
 
 
-def _wait(clock: Phrases, waits: Percentiles | None, name: str) -> str:
-    return clock.span(getattr(waits, name)) if waits else MISSING
-
-
 def variant_name(variant: SweepVariant) -> str:
     return f"{variant.method} {variant.weights_text}".rstrip()
+
+
+def sizes_of_variants(rows: Sequence[VariantSummary]) -> SizesByMethod:
+    return {variant_name(row): row.sizes for row in rows}
+
+
+def variant_sizes_listing(sweep: Sweep, rows: Sequence[VariantSummary]) -> Listing:
+    pooled = any(row.runs > 1 for row in rows)
+    return sizes_listing(sizes_of_variants(rows), clock_in(sweep, rows[0].instance), pooled=pooled)
 
 
 def variants_listing(sweep: Sweep, rows: Sequence[VariantSummary], winners: int) -> Listing:

@@ -12,7 +12,16 @@ from fragpack.model.quotas import GPU_UNITS
 from fragpack.operating.compare import standings
 from fragpack.operating.inspection import CAUSES
 from fragpack.operating.tallies import QuotaTally
-from fragpack.report.content import choices, defrag, plain_units, plans, replays, sizing, teams
+from fragpack.report.content import (
+    choices,
+    defrag,
+    job_sizes,
+    plain_units,
+    plans,
+    replays,
+    sizing,
+    teams,
+)
 from fragpack.report.content.components import plans_by_component
 from fragpack.report.content.forecast import TimelineView
 from fragpack.report.content.replays import ranked_replays, ranked_variants
@@ -81,6 +90,7 @@ def _environment() -> Environment:
         "STATE_COLOURS": STATE_COLOURS,
         "TIME_UNIT": TIME_UNIT,
         "choices": choices,
+        "job_sizes": job_sizes,
         "plain_units": plain_units,
         "plans": plans,
         "replays": replays,

@@ -82,7 +82,11 @@ def _draw_curve(
     grid = np.unique(np.concatenate([xs[xs <= end] for xs, _ in curves]))
     if len(curves) > 1 and len(grid) > _POINTS:
         grid = np.linspace(grid[0], end, _POINTS)
-    values = np.array([np.interp(grid, xs, ys) for xs, ys in curves])
+    if seeds[0][0].time is None:
+        values = np.array([np.interp(grid, xs, ys) for xs, ys in curves])
+    else:  # Over time a cluster stays as it is until the next change.
+        values = np.array([ys[np.searchsorted(xs, grid, "right") - 1] for xs, ys in curves])
+        grid, values = grid.repeat(2)[1:], values.repeat(2, axis=1)[:, :-1]
     marker = "o" if len(grid) == 1 else None
     axes.plot(grid, values.mean(0), color=colour, linestyle=dash, marker=marker, label=name)
     if len(curves) > 1:

@@ -4,14 +4,17 @@ from rich.console import Console
 
 from fragpack.report.content.blocks import Line, Listing
 from fragpack.report.content.choices import unmet_text
+from fragpack.report.content.job_sizes import longest_wait_caveat, sizes_listing
 from fragpack.report.content.plans import verdict
 from fragpack.report.content.replays import (
     allocation_period,
+    clock_in,
     clock_of,
     later_shapes,
     ranked_variants,
-    sizes_listing,
+    sizes_of_variants,
     variant_name,
+    variant_sizes_listing,
     variants_listing,
 )
 from fragpack.report.formatting import TIME_UNIT, percent
@@ -56,7 +59,8 @@ def print_replay(console: Console, result: Replay) -> None:
         rows.append((clock.titled("Mean wait by GPU"), clock.span(result.waiting_by_gpu)))
     console.print(facts(rows))
     if result.arrived:
-        print_blocks(console, sizes_listing(result), _samples_listing(result))
+        sizes = sizes_listing({result.method: result.sizes}, clock)
+        print_blocks(console, sizes, _samples_listing(result))
 
 
 def _samples_listing(result: Replay) -> Listing:
@@ -85,8 +89,12 @@ def print_sweep(console: Console, result: Sweep) -> None:
         if at:
             console.print()
         best = verdict(list(map(variant_name, ranking.winners)), ranking.measure)
+        caveat = longest_wait_caveat(sizes_of_variants(ranking.rows), clock_in(result, instance))
         print_blocks(
             console,
             Line(f"{instance}: {best}" if best else instance, "bold"),
+            *([Line(caveat)] if caveat else []),
             variants_listing(result, ranking.rows, len(ranking.winners)),
         )
+        if result.replay and result.replay.mode == "timed":
+            print_blocks(console, variant_sizes_listing(result, ranking.rows))

@@ -14,16 +14,20 @@ from fragpack.model.jobs import GpuSizes
 from fragpack.model.variants import Variant, shape_of, submitted_id
 from fragpack.operating.gpus import GpuScale
 from fragpack.operating.naming import gang_ids
-from fragpack.simulation.replay.results import JobRow, Percentiles, SizeRow
-
-_SMALL_SIZES = ("no GPU", "part of a GPU", "1 GPU")
+from fragpack.simulation.replay.results import (
+    SMALL_SIZES,
+    JobRow,
+    Percentiles,
+    SizeRow,
+    is_gang,
+    size_order,
+)
 
 
 class _Outcome(NamedTuple):
     """Of one job, or of a gang as one."""
 
     size: str
-    order: tuple[bool, int]
     gpu_units: int
     placed: bool
     waiting: float | None
@@ -65,7 +69,7 @@ def job_figures(cluster: ClusterOverTime) -> dict[str, Any]:
         else len(evicted) + cluster.evicted_replicas(),
         "waiting": _percentiles(outcome.waiting for outcome in outcomes),
         "waiting_by_gpu": fmean(*zip(*weighed, strict=True)) if weighed else None,
-        "gang_waiting": _percentiles(outcome.waiting for outcome in outcomes if outcome.order[0]),
+        "gang_waiting": _percentiles(o.waiting for o in outcomes if is_gang(o.size)),
         "lateness": _percentiles(outcome.lateness for outcome in outcomes),
         "sizes": _size_rows(outcomes),
         "jobs": list({row.job: row for row in rows.values()}.values()),
@@ -105,7 +109,7 @@ def _job_rows(cluster: ClusterOverTime, jobs: list[int]) -> list[JobRow]:
 def _size_of(job: Job, scale: GpuScale) -> str:
     if job.gpu_count > 1:
         return f"{job.gpu_count} GPUs"
-    return _SMALL_SIZES[0 if not job.gpu_count else 1 if scale.of(job) < 1 else 2]
+    return SMALL_SIZES[0 if not job.gpu_count else 1 if scale.of(job) < 1 else 2]
 
 
 def _outcome(
@@ -114,15 +118,13 @@ def _outcome(
     """A gang waits from when the last of its first members came, and is as late as any."""
     if len(members) == 1:
         row, job = rows[members[0]], cluster.jobs[members[0]]
-        order = _SMALL_SIZES.index(row.size) - 1 if job.gpu_count < 2 else job.gpu_count
         placed = row.machine is not None
-        return _Outcome(row.size, (False, order), gpu_size(job), placed, row.waiting, row.lateness)
+        return _Outcome(row.size, gpu_size(job), placed, row.waiting, row.lateness)
     jobs, own = [cluster.jobs[at] for at in members], [rows[at] for at in members]
     gpus = sum(job.gpu_count for job in jobs)
     starts = sorted((row.start, row.waiting) for row in own if row.start is not None)
     return _Outcome(
         size=f"gang on {gpus} GPU{'s' * (gpus != 1)}",
-        order=(True, gpus),
         gpu_units=sum(map(gpu_size, jobs)),
         placed=any(row.machine is not None for row in own),
         waiting=starts[0][1] if starts else None,
@@ -132,7 +134,7 @@ def _outcome(
 
 def _size_rows(outcomes: list[_Outcome]) -> list[SizeRow]:
     by_size: dict[str, list[_Outcome]] = defaultdict(list)
-    for outcome in sorted(outcomes, key=lambda outcome: outcome.order):
+    for outcome in outcomes:
         by_size[outcome.size].append(outcome)
     return [
         SizeRow(
@@ -141,7 +143,7 @@ def _size_rows(outcomes: list[_Outcome]) -> list[SizeRow]:
             rejected=sum(not outcome.placed for outcome in alike),
             waiting=_percentiles(outcome.waiting for outcome in alike),
         )
-        for size, alike in by_size.items()
+        for size, alike in sorted(by_size.items(), key=lambda pair: size_order(pair[0]))
     ]
 
 

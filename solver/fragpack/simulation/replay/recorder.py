@@ -17,10 +17,11 @@ from fragpack.simulation.replay.outcomes import job_figures, submissions
 from fragpack.simulation.replay.results import Sample
 
 MAX_SAMPLES = 400
+_SAMPLES_BY_TIME = 200
 
 
 class Recorder:
-    """Samples the cluster every so many comings and goings."""
+    """Samples the cluster every so many comings and goings, and in quiet times by the clock."""
 
     def __init__(self, cluster: ClusterOverTime, types: list[WorkloadType]) -> None:
         """Fragmentation is measured by `types` throughout, whatever the method knows."""
@@ -39,18 +40,23 @@ class Recorder:
         self._queue = np.zeros(0, np.int64)
         self._times, self._allocations = [start_of(instance)], [self._allocation()]
         self._samples = [self._sample()]
+        ends = (arrival_of(job, instance) + job.duration for job in instance.jobs)
+        self._earliest_end, self._due = max(ends, default=-math.inf), self._times[0]
 
-    def observe(self, now: float, queue: JobRows) -> None:
-        """Note the cluster after all that happens at one moment."""
+    def observe(self, now: float, queue: JobRows, until: float = -math.inf) -> None:
+        """Note the cluster after all that happens at one moment. It stays so `until` the next."""
         cluster, self._queue = self._cluster, queue
         if len(queue) > self._longest_queue:
             self._longest_queue = max(self._longest_queue, self._count(queue))
         if cluster.timed:
             self._times.append(now)
             self._allocations.append(self._allocation())
-        if (events := cluster.arrived + cluster.finished) >= self._sampled_at + self._stride:
-            self._sampled_at = events
-            self._samples.append(self._sample())
+        events = cluster.arrived + cluster.finished
+        if events >= self._sampled_at + self._stride or until > self._due:
+            length = max(now, self._earliest_end) - self._times[0]
+            self._sampled_at, self._due = events, until + length / _SAMPLES_BY_TIME
+            if (sample := self._sample()) != self._samples[-1]:
+                self._samples.append(sample)
 
     def figures(self) -> dict[str, Any]:
         """The measured fields of the result."""

@@ -1,6 +1,7 @@
 """What a replay found, as data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import Any, Literal
 
 from pydantic import Field
@@ -11,6 +12,8 @@ from fragpack.model.fields import Record
 from fragpack.model.schedule import Step
 from fragpack.model.units import UNKNOWN, Units
 from fragpack.simulation.replay.settings import ReplaySettings
+
+SMALL_SIZES = ("no GPU", "part of a GPU", "1 GPU")
 
 
 class Sample(Record):
@@ -50,6 +53,30 @@ class SizeRow(Record):
     jobs: int
     rejected: int
     waiting: Percentiles | None
+
+    @classmethod
+    def pooled(cls, rows: "Sequence[SizeRow]") -> "SizeRow":
+        """One size over several runs. Percentiles do not add up, so each is the worst run's."""
+        waits = [(row.waiting, row.jobs - row.rejected) for row in rows if row.waiting]
+        waiting = None
+        if waits:
+            names = Percentiles.model_fields
+            worst = {name: max(getattr(each, name) for each, _ in waits) for name in names}
+            mean = fmean([each.mean for each, _ in waits], [started for _, started in waits])
+            waiting = Percentiles(**worst | {"mean": mean})
+        jobs, rejected = sum(row.jobs for row in rows), sum(row.rejected for row in rows)
+        return cls(size=rows[0].size, jobs=jobs, rejected=rejected, waiting=waiting)
+
+
+def is_gang(size: str) -> bool:
+    return size.startswith("gang")
+
+
+def size_order(size: str) -> tuple[bool, int]:
+    """From the smallest to the largest, and gangs last."""
+    if size in SMALL_SIZES:
+        return False, SMALL_SIZES.index(size) - 1
+    return is_gang(size), int(size.split()[-2])
 
 
 class JobRow(Record):

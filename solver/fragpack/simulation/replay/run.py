@@ -153,7 +153,7 @@ def _feed(placing: Placing, recorder: Recorder, settings: ReplaySettings) -> Non
         defrag_every=settings.defrag_every,
         defrag_moves=settings.defrag_moves or 0,
     )
-    timeline.run(recorder.observe)
+    timeline.run(lambda now, queue: recorder.observe(now, queue, timeline.next_moment))
 
 
 def _doubts(instance: Instance, settings: ReplaySettings, method: str) -> list[str]:

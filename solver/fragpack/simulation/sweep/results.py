@@ -10,7 +10,7 @@ from pydantic import Field, computed_field
 from fragpack.formats.csv_output import csv_text
 from fragpack.model.fields import Record
 from fragpack.model.units import Units
-from fragpack.simulation.replay.results import Sample, flat, require_table
+from fragpack.simulation.replay.results import Sample, SizeRow, flat, require_table, size_order
 from fragpack.simulation.replay.settings import ReplaySettings
 
 
@@ -44,6 +44,8 @@ class SweepRun(SweepVariant):
     """Always `allocation`, `placed`, `fragmentation`, `machines_in_use` and `seconds`."""
     samples: list[Sample] = Field(default_factory=list)
     """A replay's curves."""
+    sizes: list[SizeRow] = Field(default_factory=list)
+    """How a replay's jobs fared, by size."""
     warnings: list[str] = Field(default_factory=list)
 
 
@@ -67,6 +69,8 @@ class VariantSummary(SweepVariant):
     runs: int
     failed: int
     figures: dict[str, SeedStatistics]
+    sizes: list[SizeRow] = Field(default_factory=list)
+    """Counts and the mean wait are of all the runs together; the other waits are the worst's."""
 
     @property
     def stage_figures(self) -> list[str]:
@@ -117,8 +121,10 @@ class Sweep(Record):
 
 
 def _summary_of(runs: list[SweepRun]) -> VariantSummary:
-    values = defaultdict(list)
+    values, by_size = defaultdict(list), defaultdict(list)
     for run in runs:
+        for row in run.sizes:
+            by_size[row.size].append(row)
         for name, value in run.figures.items():
             values[name].append(value)
     return VariantSummary(
@@ -128,4 +134,5 @@ def _summary_of(runs: list[SweepRun]) -> VariantSummary:
         runs=len(runs),
         failed=sum(run.error is not None for run in runs),
         figures={name: SeedStatistics.of(numbers) for name, numbers in values.items()},
+        sizes=[SizeRow.pooled(by_size[size]) for size in sorted(by_size, key=size_order)],
     )

@@ -73,14 +73,17 @@ def _perform(task: Task) -> SweepRun:
     result: Plan | Replay
     if task.replay is None:
         result = solve_in(Run(options), instance).plan
-        figures, samples = _plan_figures(instance, result), []
+        found: dict[str, object] = {"figures": _plan_figures(instance, result)}
     else:
         result = replay(instance, **options.model_dump(exclude={"gap_limit"}), **dict(task.replay))
-        figures, samples = _replay_figures(result), result.samples
+        found = {
+            "figures": _replay_figures(result),
+            "samples": result.samples,
+            "sizes": result.sizes,
+        }
     if result.stop_reason == "interrupted":  # Ctrl-C reaches the workers of some executors.
         raise InterruptedError("the run was cut short")
-    found = {"figures": figures, "samples": samples, "warnings": result.warnings}
-    return SweepRun.model_validate(dict(task.run) | found)
+    return SweepRun.model_validate(dict(task.run) | found | {"warnings": result.warnings})
 
 
 def _plan_figures(instance: Instance, plan: Plan) -> dict[str, float]:
@@ -134,6 +137,8 @@ class Store:
         try:
             run = SweepRun.model_validate_json(self._path(task).read_bytes())
         except (OSError, ValueError):  # Missing or damaged: either way it has to be run.
+            return None
+        if task.replay and "sizes" not in run.model_fields_set:  # It lacks part of the result.
             return None
         return run.model_copy(update={"instance": task.run.instance, "weights": task.run.weights})
 
