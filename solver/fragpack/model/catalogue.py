@@ -49,7 +49,7 @@ class Catalogue(Record):
 
 
 def kinds_beside(instance: Instance, catalogue: Catalogue) -> list[MachineKind]:
-    """Its kinds, cut by the instance's geometries. Raises `InputError` where the two clash."""
+    """Its kinds, cut and set up as the instance says. Raises `InputError` where the two clash."""
     geometries = instance.geometries
     kinds = [
         kind.with_geometry(geometries[kind.geometry]) if kind.geometry in geometries else kind
@@ -57,4 +57,4 @@ def kinds_beside(instance: Instance, catalogue: Catalogue) -> list[MachineKind]:
     ]
     for _, cause in machine_faults([*instance.machines, *kinds], geometries):
         raise InputError(f"the catalogue: {cause}")
-    return kinds
+    return list(map(instance.new_machines.set_up, kinds)) if instance.new_machines else kinds

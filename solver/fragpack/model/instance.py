@@ -42,6 +42,7 @@ from fragpack.model.geometry_faults import ProfileNames, machine_faults
 from fragpack.model.jobs import Group, Job, RunningJob, Service, WorkloadType
 from fragpack.model.machine import FREE_GPU, Machine
 from fragpack.model.multi_machine import gang_of, segment_fault, stands_for_gang
+from fragpack.model.new_machines import NewMachines
 from fragpack.model.phrases import Phrases
 from fragpack.model.quota_faults import reserve_fault, tree_faults
 from fragpack.model.quotas import Quota
@@ -95,6 +96,7 @@ class Instance(Record):
     next_batch: Time | None = None
     max_moves: Amount | None = None
     patience: Patience | None = None
+    new_machines: NewMachines | None = None
 
     @property
     def largest_slot(self) -> int:

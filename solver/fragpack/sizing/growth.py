@@ -9,6 +9,7 @@ from fragpack.model import Group, InputError, Instance, Job
 from fragpack.model.fields import MAX_JOBS
 from fragpack.model.jobs import as_names, demand_key
 from fragpack.model.multi_machine import GANG_KEYS
+from fragpack.model.new_machines import PART_OF_MACHINE
 from fragpack.model.variants import as_first_wanted, ids_in_use, service_of
 
 STEPS = 5
@@ -36,7 +37,7 @@ class Growth:
         self._gangs = {group.id: group for group in instance.groups if _is_gang(group)}
         units: dict[Hashable, list[Job]] = defaultdict(list)
         for at, job in enumerate((*instance.jobs, *instance.running)):
-            if not job.withheld and not service_of(job):
+            if not (job.withheld or service_of(job) or PART_OF_MACHINE in (job.origin or ())):
                 units[job.group if job.group in self._gangs else at].append(job)
         kinds: dict[Hashable, list[list[Job]]] = defaultdict(list)
         for unit in units.values():

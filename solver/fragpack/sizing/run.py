@@ -23,6 +23,7 @@ from fragpack.model.errors import require_controls, require_type
 from fragpack.model.joining import with_units
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.model.plan import relative_gap
+from fragpack.sizing.doubts import doubts_about
 from fragpack.sizing.growth import Growth, growth_steps
 from fragpack.sizing.results import Alternative, BoughtKind, GrowthStep, Sizing
 
@@ -84,7 +85,10 @@ def size_in(
     if not isinstance(catalogue, Catalogue) or catalogue.units != instance.units:
         catalogue = read_catalogue(catalogue, instance)
     instance = with_units(instance, catalogue.units)
-    posed = partial(SizingProblem, kinds=kinds_beside(instance, catalogue), rack_size=rack_size)
+    kinds = kinds_beside(instance, catalogue)
+    for doubt in doubts_about(kinds, instance):
+        run.warn(doubt)
+    posed = partial(SizingProblem, kinds=kinds, rack_size=rack_size)
     sizer = _Sizer(instance, posed, run)
 
     def report() -> None:

@@ -30,8 +30,9 @@ class Racks:
         ruling.update(group.segment.label for group in instance.groups if group.segment)
         labels = sorted(ruling.union(*(group.near_labels for group in instance.groups)))
         stated = _checked_sizes(rack_size, labels)
+        unique = instance.new_machines.unique_labels if instance.new_machines else ()
         self.sizes = {
-            label: stated.get(label)
+            label: 1 if label in unique else stated.get(label)
             for label in labels
             if any(label not in kind.labels for kind in kinds)
         }
