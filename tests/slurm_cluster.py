@@ -8,7 +8,7 @@ import subprocess
 import time
 from contextlib import ExitStack, contextmanager
 
-# Per node: its GRES and its features.
+# Per node: its GRES, its features, and perhaps its CPUs.
 NODES = {
     "a1": ("gpu:a100:4", "ib,nvlink"),
     "a2": ("gpu:a100:4", "ib,nvlink"),
@@ -44,13 +44,13 @@ SelectTypeParameters=CR_Core_Memory
 SchedulerParameters=sched_interval=1,bf_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
 TopologyPlugin=topology/tree
-GresTypes=gpu,shard
+GresTypes=gpu,shard,gpumem
 DefMemPerCPU=1000
 ReturnToService=2
 PartitionName=DEFAULT MaxTime=1-0 Nodes=ALL
 PartitionName=main Default=YES
-PartitionName=urgent Nodes=a[1-4] PriorityTier=2
 """
+PARTITIONS = "PartitionName=urgent Nodes=a[1-4] PriorityTier=2\n"
 
 
 class Slurm:
@@ -90,14 +90,14 @@ class Slurm:
 
 
 @contextmanager
-def running_slurm(folder):
+def running_slurm(folder, nodes=NODES, topology=TOPOLOGY, partitions=PARTITIONS):
     # Told not to listen everywhere, the daemons listen at the address of the host's name.
     address = socket.gethostbyname(socket.gethostname())
     assert address.startswith("127."), "the host's name must lead to loopback: see /etc/hosts"
     slurm = Slurm(folder)
-    _configure(folder, address)
+    _configure(folder, address, nodes, topology, partitions)
     with ExitStack() as stack:
-        for command in (["slurmctld"], *(["slurmd", "-N", name] for name in NODES)):
+        for command in (["slurmctld"], *(["slurmd", "-N", name] for name in nodes)):
             daemon = subprocess.Popen(
                 [*command, "-D"],
                 env=slurm.environment,
@@ -111,29 +111,30 @@ def running_slurm(folder):
         yield slurm
 
 
-def _configure(folder, address):
+def _configure(folder, address, nodes, topology, partitions):
     with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server((address, 0))) for _ in (0, *NODES)]
+        sockets = [stack.enter_context(socket.create_server((address, 0))) for _ in (0, *nodes)]
         port, *ports = (each.getsockname()[1] for each in sockets)
     settings = SETTINGS.format(folder=folder, user=getpass.getuser(), port=port)
-    nodes, devices = "", ""
-    for (name, (gres, features)), port in zip(NODES.items(), ports, strict=True):
-        nodes += (
+    lines, devices = "", ""
+    for (name, (gres, features, *cpus)), port in zip(nodes.items(), ports, strict=True):
+        lines += (
             f"NodeName={name} NodeHostname=localhost NodeAddr={address} Port={port} Sockets=1 "
-            f"CoresPerSocket=16 ThreadsPerCore=1 RealMemory=64000 Gres={gres} Features={features}\n"
+            f"CoresPerSocket=16 {' '.join(cpus) or 'ThreadsPerCore=1'} RealMemory=64000 "
+            f"Gres={gres} Features={features}\n"
         )
         devices += _devices(folder, name, gres)
-    (folder / "slurm.conf").write_text(nodes + settings)
+    (folder / "slurm.conf").write_text(lines + settings + partitions)
     (folder / "gres.conf").write_text(devices)
-    (folder / "topology.conf").write_text(TOPOLOGY)
+    (folder / "topology.conf").write_text(topology)
 
 
 def _devices(folder, node, gres):
     """The node's lines of gres.conf. Empty files stand for the cards."""
     lines, cards = "", 0
     for name, *kind, count in (entry.split(":") for entry in gres.split(",")):
-        if name == "shard":
-            lines += f"NodeName={node} Name=shard Count={count}\n"
+        if name != "gpu":
+            lines += f"NodeName={node} Name={name} Count={count}\n"
             continue
         for card in range(cards, cards := cards + int(count)):
             (file := folder / f"card{card}").touch()

@@ -1,9 +1,10 @@
 """Small Slurm records, in the JSON of 24.11, and their import."""
 
 import json
+import re
 import warnings
 
-from fragpack import Placement, Plan, check, import_slurm
+from fragpack import Placement, Plan, check, export_slurm, import_slurm
 from fragpack.model import Unplaced
 from fragpack.model.room import Room, excluding_rule
 
@@ -27,6 +28,7 @@ def pending(id=1, **fields):
         "state_reason": "Resources",
         "partition": "main",
         "required_switches": 0,
+        "scheduled_nodes": "",
         "job_resources": None,
     }
     counts = {"cpus": 1, "node_count": 1, "tasks": 1, "priority": 100, "memory_per_cpu": 100}
@@ -79,6 +81,12 @@ class Imported:
 
     def allows(self, spots):
         return not check(self.instance, self.plan(spots)).violations
+
+    def pins(self, spots):
+        """The nodes that the script gives each job, and the script."""
+        with warnings.catch_warnings(action="ignore"):
+            script = export_slurm(self.instance, self.plan(spots))
+        return dict(re.findall(r"JobId=(\d\S*) ReqNodeList=(\S+)", script)), script
 
 
 def import_records(folder, nodes, jobs=(), partitions=None, text=None, **options):

@@ -1,6 +1,5 @@
 import pytest
 
-from fragpack import InputError
 from slurm_records import NOW, node, number, pending, running
 
 
@@ -12,7 +11,7 @@ from slurm_records import NOW, node, number, pending, running
         ({"dependency": "afterok:4(unfulfilled)"}, "dependent"),
         ({"state_reason": "BeginTime"}, "BeginTime"),
         ({"state_reason": "QOSGrpGRES"}, "QOSGrpGRES"),
-        ({"state_reason": "ReqNodeNotAvail, UnavailableNodes:n9"}, "reason ReqNodeNotAvail."),
+        ({"state_reason": "ReqNodeNotAvail, Reserved for maintenance"}, "reason ReqNodeNotAvail."),
         ({"job_state": ["REQUEUE_HOLD"]}, "REQUEUE_HOLD"),
         ({"het_job_id": number(1)}, "heterogeneous"),
         ({"resv_name": "course"}, "--reservation"),
@@ -76,6 +75,6 @@ def test_a_list_of_tasks_that_was_cut_loses_its_last_number(read):
 @pytest.mark.parametrize(
     "fields", [{"array_job_id": 1, "array_task_string": "0-99999999999"}, {"node_count": 10**9}]
 )
-def test_too_many_jobs_are_refused(read, fields):
-    with pytest.raises(InputError, match=r"jobs\.json: job 1: .*limit"):
-        read([node()], [pending(**fields)])
+def test_a_record_of_too_many_jobs_is_withheld(read, fields):
+    found = read([node()], [pending(**fields), pending(2)])
+    assert "limit" in found.jobs["1"].withheld and not found.jobs["2"].withheld

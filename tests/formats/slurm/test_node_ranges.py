@@ -51,9 +51,8 @@ def test_the_text_of_a_range(read, text, counts):
 
 
 @pytest.mark.parametrize("text", ["2,x", "4-2,8", "2-8:0", "1,2-99999999999"])
-def test_a_list_that_is_none_is_refused(read, text):
-    with pytest.raises(InputError, match="line 1: NumNodes="):
-        read(NODES, None, text=TEXT.format(text))
+def test_a_list_that_is_none_is_withheld(read, text):
+    assert "NumNodes: " in read(NODES, None, text=TEXT.format(text)).jobs["1"].withheld
 
 
 def test_a_long_range_keeps_both_its_ends(read):
@@ -88,10 +87,38 @@ def test_a_pin_fixes_the_count_that_leaves_room_for_another_job(read):
 @pytest.mark.parametrize(
     ("fields", "count"), [({"required_nodes": "n[1-3]"}, 3), ({"tasks": 4, "cpus": 4}, 2)]
 )
-def test_a_range_without_shapes_is_fixed_too(read, fields, count):
-    found = read(NODES, [pending(**RANGE | fields)])
-    assert len(found.instance.jobs) == count
-    assert f"NumNodes={count}-{count} " in pins(found)[0]
+def test_a_range_that_may_be_slurms_own_or_names_its_nodes_is_fixed_too(read, fields, count):
+    assert f"NumNodes={count}-{count} " in pins(read(NODES, [pending(**RANGE | fields)]))[0]
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"tasks": 24, "cpus": 24}, [(1, 24, 0), (2, 12, 0), (3, 8, 0), (4, 6, 0), (8, 3, 0)]),
+        ({"tasks": 2, "cpus": 40}, None),
+        ({"tasks": 3, "cpus": 48}, [(2, 32, 0), (3, 16, 0)]),
+        ({"tasks": 2, "cpus": 2, "tres_per_task": "gres/gpu=2"}, [(1, 2, 4), (2, 1, 2)]),
+        ({"tasks": 2, "cpus": 2, "max_nodes": 1}, None),
+        ({"tasks": 2, "cpus": 2, "shared": ["none"]}, None),
+    ],
+)
+def test_tasks_without_a_count_of_nodes_may_scatter(read, fields, expected):
+    job = read(NODES, [pending(**fields)]).instance.jobs[0]
+    assert (job.shapes and shapes(job)) == expected
+
+
+def test_scattered_tasks_are_pinned_to_the_fewest_nodes_with_room(read):
+    nodes = [node(f"n{k}", alloc_cpus=16, alloc_memory=1) for k in range(4)]
+    [pin] = pins(read(nodes, [pending(tasks=24, cpus=24)]))
+    assert pin.count(",") == 1 and "NumNodes" not in pin
+
+
+def test_only_the_head_of_a_long_queue_scatters(read):
+    tasks = {"tasks": 8, "cpus": 8}
+    array = pending(2, **tasks, array_job_id=2, array_task_string="1-3000")
+    found = read(NODES, [pending(1, **tasks), array])
+    assert found.jobs["1"].shapes and found.jobs["2_1"].cpu_units == 8000
+    assert "only some of its counts are planned (2)" in found.said
 
 
 def test_a_limit_that_slurm_added_is_no_range(read):

@@ -154,5 +154,5 @@ def test_older_allocations_count_cores(read, wrap):
             "allocated_nodes": [allocation("n1", 3), allocation("n2", 1)],
         },
     }
-    found = read([node("n1", threads=2), node("n2", threads=2)], [job])
+    found = read([node(name, threads=2, cores=8) for name in ("n1", "n2")], [job])
     assert (found.free("n1")[:2], found.free("n2")[:2]) == ((26, 61000), (30, 63000))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -9,10 +10,10 @@ from msgspec.structs import replace
 
 from fragpack.formats.builder import GroupFields, JobFields, WithheldFor, Withholding
 from fragpack.formats.notes import Notes
-from fragpack.formats.slurm.dump import JOB_COMMAND, located
-from fragpack.formats.slurm.eligibility import partitions_for
+from fragpack.formats.slurm.dump import JOB_COMMAND
 from fragpack.formats.slurm.hostlists import count_of, numbers
-from fragpack.formats.slurm.records import Request, SlurmJob
+from fragpack.formats.slurm.pins import partition_origin
+from fragpack.formats.slurm.records import Partition, Request, SlurmJob
 from fragpack.formats.slurm.requests import RequestResolver, ResolvedRequest, Site
 from fragpack.formats.slurm.topology import SWITCH
 from fragpack.model import InputError
@@ -21,7 +22,12 @@ from fragpack.model.fields import MAX_JOBS
 _TOP_PRIORITY = 10
 # The last is the text dump's wording for one case of Resources.
 _WAITS_FOR_ROOM = ("None", "Priority", "Resources", "Nodes_required_for_job_are_DOWN")
+# Slurm says either of nodes that are only kept for a job ahead. Those that are down are closed.
+_LACK_OF_NODES = re.compile("reserved.for.other.job|UnavailableNodes")
 _HOLDS = ("JobHeldUser", "JobHeldAdmin")
+# Each shape of each job is weighed, so only the head of a long queue has its tasks scattered.
+_MOST_SCATTERED = 50_000
+_name_of = attrgetter("name")
 _request_of = attrgetter(*Request.__struct_fields__)
 
 
@@ -38,29 +44,44 @@ def submissions(
     jobs: list[SlurmJob], site: Site, notes: Notes, *, plan_held: bool
 ) -> Iterator[SlurmSubmission]:
     resolved: dict[object, ResolvedRequest] = {}  # Most jobs ask for the same as some other.
-    weights, member_count = _weights(jobs), 0
+
+    def resolve(job: SlurmJob, partitions: list[Partition], *, scatters: bool) -> ResolvedRequest:
+        key = scatters, _request_of(job), *map(_name_of, partitions)
+        if (request := resolved.get(key)) is None:
+            request = RequestResolver(job, partitions, site).resolve(scatters=scatters)
+            resolved[key] = request
+        return request
+
+    weights, member_count, scattered = _weights(jobs), 0, 0
     for job in sorted(jobs, key=lambda job: (-job.priority, job.submit_time, job.job_id)):
-        partitions = partitions_for(job, site.dump.partitions)
-        key = tuple(partition.name for partition in partitions), _request_of(job)
-        with located(f"job {job.id}"):
-            if (request := resolved.get(key)) is None:
-                request = resolved[key] = RequestResolver(job, site).resolve(partitions)
-            tasks = _task_list(job, notes)
-            member_count += request.size * (count_of(tasks) or 1)
-            if member_count > MAX_JOBS:
+        partitions = site.partitions.of(job)
+        try:
+            _require_readable(job, partitions)
+            tasks = job.array_task_string and _task_list(job, notes)
+            copies = count_of(tasks) or 1
+            request = resolve(job, partitions, scatters=True)
+            if (
+                request.is_scattered
+                and (scattered := scattered + request.size * copies) > _MOST_SCATTERED
+            ):
+                request = resolve(job, partitions, scatters=False)
+            if member_count + request.size * copies > MAX_JOBS:
                 raise InputError(f"with it, more than {MAX_JOBS:,} jobs wait, which is the limit")
+        except InputError as error:
+            yield _unreadable(job, str(error), notes)
+            continue
+        member_count += request.size * copies
         withheld = _withholding(job, request, notes, plan_held=plan_held)
         if (
             not withheld
-            and request.group
+            and (request.group or request.is_scattered)
             and job.switches is None
             and site.dump.topology.has(SWITCH)
         ):
             notes.untidy("job", job.id, f"in JSON too old to show --switches: use {JOB_COMMAND}")
         if request.is_narrowed and not withheld:
-            notes.untidy(
-                "job", job.id, "with a range of nodes: only some of its counts are planned"
-            )
+            reading = "with a choice of node counts: only some of its counts are planned"
+            notes.untidy("job", job.id, reading)
         minutes = job.time_limit or max((each.maximums.time for each in partitions), default=0)
         exclusion = site.eligibility.excluding(job.excluded_nodes)
         members = [
@@ -74,6 +95,10 @@ def submissions(
             )
             for member in request.members
         ]
+        if len(job.partition) > 1:
+            origin = partition_origin(job, site.partitions.surely_admitting(job))
+            for member in members:
+                member.origin = (member.origin or {}) | origin
         if not job.array_task_string:
             yield SlurmSubmission(job.id, job, members, request.group)
             continue
@@ -81,6 +106,21 @@ def submissions(
             # A task that started between two dumps has a record of its own.
             if (id := f"{job.array_job_id}_{task}") not in site.dump.jobs:
                 yield SlurmSubmission(id, job, members, request.group)
+
+
+def _require_readable(job: SlurmJob, partitions: list[Partition]) -> None:
+    if job.fault:
+        raise InputError(job.fault)
+    for partition in partitions:
+        if partition.fault:
+            raise InputError(f"partition {partition.name}: {partition.fault}")
+
+
+def _unreadable(job: SlurmJob, fault: str, notes: Notes) -> SlurmSubmission:
+    """One job that asks for nothing stands for the record, even that of an array."""
+    notes.untidy("job", job.id, f"withheld, with a record that cannot be read: {fault}")
+    withheld = Withholding(WithheldFor.UNMODELLED_RULE, f"Its record cannot be read: {fault}.")
+    return SlurmSubmission(job.id, job, [JobFields(withheld=withheld)], None)
 
 
 def _weights(jobs: list[SlurmJob]) -> dict[int, int]:
@@ -113,9 +153,14 @@ def _withholding(
     return Withholding(reason, f"The job is {cause}.")
 
 
+@lru_cache(maxsize=1024)
+def _first_word(text: str) -> str:
+    return re.split(r"\W", text)[0]
+
+
 def _waiting_cause(job: SlurmJob, *, plan_held: bool) -> str | None:
     """What the job waits for, if that is something other than room."""
-    reason = re.split(r"\W", job.state_reason)[0] or "None"
+    reason = _first_word(job.state_reason) or "None"
     is_held = job.hold or not job.priority or reason in _HOLDS
     if "PENDING" not in job.job_state:
         return f"in state {'+'.join(job.job_state)}"
@@ -124,6 +169,10 @@ def _waiting_cause(job: SlurmJob, *, plan_held: bool) -> str | None:
     if job.dependency:
         return "dependent on another job"
     if reason in (*_WAITS_FOR_ROOM, *_HOLDS):
+        return None
+    if reason == "ReqNodeNotAvail" and _LACK_OF_NODES.search(
+        job.state_reason + job.state_description
+    ):
         return None
     if reason == "JobArrayTaskLimit" and job.array_max_tasks:
         return None  # The array's quota holds it back.

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import msgspec
+from msgspec.structs import replace
 
-from fragpack.formats.documents import MAX_JSON_BYTES, TRUNCATED_JSON
+from fragpack.formats.documents import MAX_JSON_BYTES
 from fragpack.formats.files import StrPath, decode, read_bytes, source_name
 from fragpack.formats.notes import Notes
-from fragpack.formats.slurm.records import Partition, Reply, SlurmJob, SlurmNode, read_field
+from fragpack.formats.slurm.gres import cards_of
+from fragpack.formats.slurm.hostlists import hosts
+from fragpack.formats.slurm.json_reply import NotEnoughError, read_json
+from fragpack.formats.slurm.records import Partition, Reply, SlurmJob, SlurmNode
 from fragpack.formats.slurm.text import read_text
 from fragpack.formats.slurm.topology import SlurmTopology
 from fragpack.model import InputError
@@ -21,7 +24,12 @@ _WHAT_TO_DUMP = (
     f"give the output of {NODE_COMMAND} and {JOB_COMMAND}, as text or with --json, "
     "and perhaps of `scontrol show partition` and `scontrol show topology`"
 )
-_DECODER = msgspec.json.Decoder(Reply, dec_hook=read_field)
+# By a pattern near its start, what a file without records is.
+_OTHER_FILES = {
+    r"\bJOBID\b.*\b(ST|STATE|PARTITION)\b": "the table of `squeue`, which lacks what jobs hold",
+    r"\b(NODELIST|HOSTNAMES|AVAIL)\b": "the table of `sinfo`, which lacks what is in use",
+    r"\bConfiguration data as of": "Slurm's configuration, which lists no nodes or jobs",
+}
 
 
 @dataclass
@@ -70,45 +78,62 @@ def _read_reply(path: StrPath, source: str, topology: SlurmTopology) -> Reply:
     content = data if re.match(rb'{\s*"', data) else decode(data, source)
     del data
     with located(source):
-        if isinstance(content, bytes) or re.match(r"\s*{", content):
-            return _read_json(content)
-        if (reply := read_text(content, topology)) is None:
-            if re.search(r'"(nodes|jobs|partitions)"\s*:', content):
-                raise InputError("other text comes before the JSON; remove it")
-            kind = "not a dump that fragpack reads" if content.strip() else "the file is empty"
-            raise InputError(f"{kind}; {_WHAT_TO_DUMP}")
-        return reply
+        try:
+            return _parse(content, topology)
+        except NotEnoughError as error:
+            raise InputError(f"{error}; {_WHAT_TO_DUMP}") from None
 
 
-def _read_json(content: bytes | str) -> Reply:
-    try:
-        reply = _DECODER.decode(content)
-    except msgspec.ValidationError as error:
-        cause, _, place = str(error).partition(" - at `$.")
-        advice = f"; {_WHAT_TO_DUMP}" if "missing" in cause else ""
-        raise InputError(f"{place.rstrip('`')}: {cause[0].lower()}{cause[1:]}{advice}") from None
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(_syntax_fault(str(error), content)) from None
-    if (reply.nodes, reply.jobs, reply.partitions) == (None, None, None) and not reply.errors:
-        raise InputError(f"this JSON has no list of nodes, jobs or partitions; {_WHAT_TO_DUMP}")
+def _parse(content: bytes | str, topology: SlurmTopology) -> Reply:
+    if isinstance(content, bytes) or re.match(r"\s*{", content):
+        reply = read_json(content)
+    elif (found := read_text(content, topology)) is None:
+        raise _other_file(content)
+    else:
+        reply = found
+    _leave_out_odd_nodes(reply)
+    # Where no record of a kind is of use, the file is not what it seems.
+    for noun, place, fault in reply.left_out:
+        if not getattr(reply, f"{noun}s"):
+            raise NotEnoughError(f"no {noun} can be read ({place}: {fault})")
     return reply
 
 
-def _syntax_fault(message: str, content: bytes | str) -> str:
-    if "truncated" in message:
-        return TRUNCATED_JSON
-    if (found := re.search(r"malformed: (.*) \(byte (\d+)\)", message)) is None:
-        return f"not valid JSON: {message}"
-    data = content.encode() if isinstance(content, str) else content
-    line = data.count(b"\n", 0, int(found[2])) + 1
-    has_second_value = found[1].startswith("trailing char")
-    advice = "; give each JSON dump as a file of its own" if has_second_value else ""
-    return f"line {line}: not valid JSON: {found[1]}{advice}"
+def _other_file(text: str) -> InputError:
+    if re.search(r'"(nodes|jobs|partitions)"\s*:', text):
+        return InputError("other text comes before the JSON; remove it")
+    for pattern, kind in _OTHER_FILES.items():
+        if re.search(pattern, text[:2000]):
+            return NotEnoughError(f"this is {kind}")
+    return NotEnoughError("not a dump that fragpack reads" if text.strip() else "the file is empty")
+
+
+def _leave_out_odd_nodes(reply: Reply) -> None:
+    sound = []
+    for node in reply.nodes or ():
+        try:
+            if not node.name:
+                raise InputError("has no name")
+            cards_of(node.gres, node.gres_used or "")
+            sound.append(node)
+        except InputError as error:
+            reply.left_out.append(("node", node.name, str(error)))
+    reply.nodes = reply.nodes and sound
+
+
+def _with_sound_host_lists(job: SlurmJob) -> SlurmJob:
+    try:
+        hosts(job.excluded_nodes), hosts(job.scheduled_nodes or "")
+    except InputError as error:
+        return replace(job, excluded_nodes="", scheduled_nodes="", fault=str(error))
+    return job
 
 
 def _merge(reply: Reply, dump: SlurmDump, notes: Notes) -> None:
+    for noun, place, fault in reply.left_out:
+        notes.untidy(noun, place, f"left out, with a record that cannot be read: {fault}")
     for node in reply.nodes or ():
-        if dump.nodes.get(node.name, node) != node:
+        if node.name in dump.nodes and dump.nodes[node.name] != node:
             notes.untidy("node", node.name, "listed twice, differently: the last record counts")
         dump.nodes[node.name] = node
     dump.partitions |= {partition.name: partition for partition in reply.partitions or ()}
@@ -123,7 +148,9 @@ def _merge(reply: Reply, dump: SlurmDump, notes: Notes) -> None:
         dump.now = max(dump.now, job.submit_time, job.last_sched_evaluation, started)
         if job.has_ended:
             continue
-        if (earlier := dump.jobs.setdefault(job.id, job)) != job:
+        if job.excluded_nodes or job.scheduled_nodes:
+            job = _with_sound_host_lists(job)
+        if (earlier := dump.jobs.setdefault(job.id, job)) is not job and earlier != job:
             notes.untidy(
                 "job", job.id, "listed twice, differently: the last, or one that runs, counts"
             )

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from fragpack.formats.slurm.hostlists import hosts
 from fragpack.formats.slurm.machines import PARTITION_PREFIX, Host, NodeHardware
-from fragpack.formats.slurm.records import Partition, SlurmJob
 
 Selector = dict[str, str | list[str]]
 
@@ -64,11 +63,24 @@ class EligibilityLabels:
 
     def one_of(self, choices: list[str], within: str | None) -> str:
         """A label that is equal on machines with the same feature and the same `within` label."""
-        label = f"one-of/{'|'.join(choices)}" + (f"/{within}" if within else "")
+        return self._choice("one-of", choices, self._having, within)
+
+    def one_partition(self, names: Sequence[str], within: str | None) -> str | None:
+        """The same for partitions, as a job runs in one. A node counts as in its largest."""
+        members = {name: self._in_partition.get(name, Hosts()) for name in names}
+        choices = sorted(members, key=lambda name: -len(members[name]))
+        if all(members[name] <= members[choices[0]] for name in choices[1:]):
+            return within
+        return self._choice("one-partition", choices, members, within)
+
+    def _choice(
+        self, kind: str, choices: list[str], members: Mapping[str, Hosts], within: str | None
+    ) -> str:
+        label = f"{kind}/{'|'.join(choices)}" + (f"/{within}" if within else "")
         if label not in self._rules:
             self._rules[label] = Hosts()
             for choice in reversed(choices):
-                for index in self._having.get(choice, ()):
+                for index in members.get(choice, ()):
                     labels = self.hosts[index].machine.labels
                     if within is None or within in labels:
                         labels[label] = f"{choice}/{labels[within]}" if within else choice
@@ -83,6 +95,10 @@ class EligibilityLabels:
             pool = pool.intersection(*(self._rules[label] for label in selector))
             self._pools[key] = list(dict.fromkeys(self.hosts[i].hardware for i in sorted(pool)))
         return self._pools[key]
+
+    def count(self, selector: Selector) -> int:
+        """At most so many machines meet these rules."""
+        return min((len(self._rules[label]) for label in selector), default=len(self.hosts))
 
     def _rule(self, label: str, members: Callable[[], Iterable[int]]) -> Selector:
         if label not in self._rules:
@@ -143,33 +159,3 @@ def _evaluate(tokens: Iterator[str], having: Mapping[str, Hosts]) -> Hosts:
         operand = _evaluate(tokens, having) if token in ("(", "[") else having.get(token, Hosts())
         result = result | operand if operator == "|" else result & operand
     return result
-
-
-def partitions_for(job: SlurmJob, known: Mapping[str, Partition]) -> list[Partition]:
-    """Those of the job's partitions that would take it. If none would, Slurm's reason says so."""
-    listed = [known.get(name) or Partition(name) for name in job.partition]
-    if len(listed) < 2:
-        return listed
-    willing = [partition for partition in listed if _admits(partition, job)] or listed
-    # A cap on CPUs would have the job withheld, so its other partitions are preferred.
-    return [partition for partition in willing if not caps_cpus(partition)] or willing
-
-
-def caps_cpus(partition: Partition) -> bool:
-    return partition.maximums.cpus_per_node > 0
-
-
-def rank_of(partitions: Iterable[Partition]) -> int:
-    """From the priority tier, so that Slurm's default of 1 is the default rank."""
-    return min((partition.priority.tier for partition in partitions), default=1) - 1
-
-
-def _admits(partition: Partition, job: SlurmJob) -> bool:
-    most, node_count = partition.maximums, job.node_count or 1
-    return (
-        "UP" in partition.partition.state
-        and (not most.time or job.time_limit <= most.time)
-        and partition.minimums.nodes <= node_count <= (most.nodes or node_count)
-        and partition.accounts.admits(job.account)
-        and partition.qos.admits(job.qos)
-    )

@@ -7,7 +7,7 @@ from collections import defaultdict
 from fragpack.formats.legal_plan import Destination, LegalPlan
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.machines import NODE_LABEL, PARTITION_PREFIX
-from fragpack.formats.slurm.requests import NODE_COUNTS
+from fragpack.formats.slurm.pins import NODE_COUNTS, pin_obstacle
 from fragpack.model import InputError, Instance, Job, Plan
 from fragpack.model.variants import Variant, service_of, submitted_id
 
@@ -44,7 +44,8 @@ def is_from_slurm(instance: Instance) -> bool:
 def export_slurm(instance: Instance, plan: Plan) -> str:
     """A plan as a script that pins each placed job to its nodes, if it is still pending.
 
-    Raises `InputError` if the plan is not legal.
+    A job that a pin might strand, or whose nodes Slurm has planned for another, is left out with
+    an `InputWarning`. Raises `InputError` if the plan is not legal.
     """
     legal = LegalPlan(instance, plan)
     if plan.moves or plan.evictions:
@@ -55,6 +56,10 @@ def export_slurm(instance: Instance, plan: Plan) -> str:
     notes, lines = Notes(), []
     for id, spots in _spots_by_job(legal, notes).items():
         nodes = list(map(_node, spots))
+        if obstacle := pin_obstacle(id, spots[0].job, [spot.machine for spot in spots]):
+            notes.untidy("job", id, f"not pinned: {obstacle}")
+            lines.append(f"# {id} is not pinned: {' '.join(obstacle.split())}.\n")
+            continue
         words, undo = ["scontrol", "update", f"JobId={id}", f"ReqNodeList={','.join(nodes)}"], ""
         if counts := _open_counts(spots[0].job):
             # Slurm would add nodes to the list, up to the most that the job accepts.
@@ -79,7 +84,7 @@ def _spots_by_job(plan: LegalPlan, notes: Notes) -> dict[str, list[Destination]]
             notes.untidy("replica", job.id, "that no Slurm job stands for: left out")
         elif found is None or found[1] not in (job.id, job.group):
             notes.untidy("job", job.id, "whose id is not a Slurm job's: left out")
-        elif isinstance(job, Variant) and not _open_counts(job):
+        elif isinstance(job, Variant) and NODE_COUNTS not in (job.origin or ()):
             reading = "with shapes that Slurm does not know, so no pin chooses one: left out"
             notes.untidy("job", submitted_id(job), reading)
         else:

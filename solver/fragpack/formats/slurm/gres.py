@@ -49,14 +49,22 @@ def parse_gres(text: str) -> tuple[Gres, ...]:
 
 def cards_in_tres(text: str | None) -> Gres | None:
     """The GPUs in a list of trackable resources. Only sites that account for GPUs list them."""
-    entries = [_parse_entry(each, "") for each in re.findall(r"gres/(gpu[:=][^,]+)", text or "")]
-    if not entries:
+    if not (by_type := cards_by_type(text or "")):
         return None
-    types = [entry.type for entry in entries if entry.type]
     # The same cards may be listed twice: in all, and by type.
-    by_type = sum(entry.amount for entry in entries if entry.type)
-    in_all = sum(entry.amount for entry in entries if not entry.type)
-    return Gres(GPU, types[0] if len(types) == 1 else "", max(by_type, in_all))
+    in_all = by_type.pop("", 0)
+    only_type = next(iter(by_type)) if len(by_type) == 1 else ""
+    return Gres(GPU, only_type, max(sum(by_type.values()), in_all))
+
+
+def cards_by_type(tres: str) -> dict[str, int]:
+    entries = (_parse_entry(each, "") for each in re.findall(r"gres/(gpu[:=][^,]+)", tres))
+    return {entry.type: entry.amount for entry in entries}
+
+
+def is_mig(gpu_type: str | None) -> bool:
+    """Whether it is a slice of a card, such as `1g.10gb` or `nvidia_a100_3g.40gb`."""
+    return bool(re.search(r"\dg\.\d+gb", gpu_type or ""))
 
 
 def _parse_entry(head: str, brackets: str) -> Gres:

@@ -18,13 +18,15 @@ from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.batch import SlurmSubmission, submissions
 from fragpack.formats.slurm.dump import JOB_COMMAND, NODE_COMMAND, SlurmDump, located, read_dump
-from fragpack.formats.slurm.eligibility import EligibilityLabels, partitions_for, rank_of
+from fragpack.formats.slurm.eligibility import EligibilityLabels
 from fragpack.formats.slurm.gres import GresCards, cards_of, slot_units
 from fragpack.formats.slurm.machines import Host, closing_cause, split_node
 from fragpack.formats.slurm.occupancy import Holding, NodeOccupancy, holdings_of
+from fragpack.formats.slurm.partitions import PartitionRules, rank_of
+from fragpack.formats.slurm.pins import PLANNED_FOR, planned_nodes
 from fragpack.formats.slurm.records import SlurmJob
 from fragpack.formats.slurm.requests import SEATS, SEATS_PER_NODE, Site
-from fragpack.model import InputWarning, Instance
+from fragpack.model import InputError, InputWarning, Instance
 from fragpack.model.errors import require_path
 from fragpack.model.units import STANDARD
 
@@ -60,16 +62,17 @@ class _NodeContents(NamedTuple):
 
 
 def _gather(dump: SlurmDump, source: str, notes: Notes, *, plan_held: bool) -> InstanceBuilder:
-    holdings, cards = _holdings(dump, notes), _cards(dump)
+    holdings, partitions = _holdings(dump, notes), PartitionRules(dump)
+    cards = {name: cards_of(node.gres, node.gres_used or "") for name, node in dump.nodes.items()}
     slot = slot_units(cards.values())
-    hosts, parts_by_job, unlisted = _read_nodes(dump, cards, slot, holdings, notes)
-    started = [_started(dump.jobs[id], parts, dump) for id, parts in parts_by_job.items()]
+    hosts, parts_by_job, unlisted = _read_nodes(dump, cards, slot, holdings, partitions, notes)
+    started = [_started(dump.jobs[id], parts, partitions) for id, parts in parts_by_job.items()]
 
     queue = [job for job in dump.jobs.values() if job.is_waiting]
     eligibility = EligibilityLabels(hosts, (job.excluded_nodes for job in queue))
     # Where Slurm does not hand out memory, every job looks as if it had asked for all of it.
     held = [part.memory_units for parts in (*parts_by_job.values(), unlisted) for part in parts]
-    site = Site(dump, eligibility, slot, counts_memory=any(held) or not held)
+    site = Site(dump, eligibility, partitions, slot, counts_memory=any(held) or not held)
     waiting = list(submissions(queue, site, notes, plan_held=plan_held))
     quotas = _quotas(started, waiting)
 
@@ -86,24 +89,19 @@ def _gather(dump: SlurmDump, source: str, notes: Notes, *, plan_held: bool) -> I
     return builder
 
 
-def _cards(dump: SlurmDump) -> dict[str, GresCards]:
-    cards = {}
-    for name, node in dump.nodes.items():
-        with located(f"node {name}"):
-            cards[name] = cards_of(node.gres, node.gres_used or "")
-    return cards
-
-
 def _read_nodes(
     dump: SlurmDump,
     cards: dict[str, GresCards],
     slot: int,
     holdings: dict[str, list[Holding]],
+    partitions: PartitionRules,
     notes: Notes,
 ) -> _NodeContents:
-    found = _NodeContents([], defaultdict(list), [])
+    found, planned = _NodeContents([], defaultdict(list), []), planned_nodes(dump, notes)
     for name, node in dump.nodes.items():
-        occupancy = NodeOccupancy(node, cards[name], slot, holdings[name])
+        occupancy = NodeOccupancy(
+            node, cards[name], slot, holdings[name], partitions.cpu_caps(node)
+        )
         hosts, parts = split_node(occupancy)
         if cause := closing_cause(node):
             notes.untidy("node", name, f"{cause}: closed to new jobs")
@@ -112,6 +110,7 @@ def _read_nodes(
         for host in hosts:
             host.machine.labels |= dump.topology.labels.get(name, {})
             host.machine.schedulable = cause is None
+            host.machine.origin = {PLANNED_FOR: planned[name]} if name in planned else None
             found.hosts.append(host)
         unlisted = []
         for occupant, part in parts:
@@ -131,13 +130,19 @@ def _holdings(dump: SlurmDump, notes: Notes) -> dict[str, list[Holding]]:
     for id, job in dump.jobs.items():
         if job.is_waiting:
             continue
-        with located(f"job {id}"):
-            for holding in holdings_of(job, dump.nodes):
-                by_node[holding.node].append(holding)
-                if holding.node not in dump.nodes:
-                    notes.untidy("job", id, "on a node that is not in the dump: left out there")
-                elif holding.is_estimate and "RUNNING" in job.job_state:
-                    notes.untidy("job", id, f"without details, so estimated: use {JOB_COMMAND}")
+        try:
+            holdings, fault = list(holdings_of(job, dump.nodes)), job.fault
+        except InputError as error:
+            holdings, fault = [], str(error)
+        if fault:
+            reading = "whose room is held as its nodes report it, with a record that cannot be read"
+            notes.untidy("job", id, f"{reading}: {fault}")
+        for holding in holdings:
+            by_node[holding.node].append(holding)
+            if holding.node not in dump.nodes:
+                notes.untidy("job", id, "on a node that is not in the dump: left out there")
+            elif holding.is_estimate and "RUNNING" in job.job_state and not fault:
+                notes.untidy("job", id, f"without details, so estimated: use {JOB_COMMAND}")
     return by_node
 
 
@@ -154,8 +159,8 @@ def _oddities(occupancy: NodeOccupancy, dump: SlurmDump) -> Iterator[str]:
         yield "with jobs that overlap or exceed the node: later ones hold what is left"
 
 
-def _started(job: SlurmJob, parts: list[JobFields], dump: SlurmDump) -> SlurmSubmission:
-    rank, duration = rank_of(partitions_for(job, dump.partitions)), _duration(job)
+def _started(job: SlurmJob, parts: list[JobFields], partitions: PartitionRules) -> SlurmSubmission:
+    rank, duration = rank_of(partitions.of(job)), _duration(job)
     for part in parts:
         part.rank, part.started, part.duration = rank, int(job.start_time) or None, duration
     group = GroupFields(min_placed=len(parts)) if len(parts) > 1 else None
@@ -212,12 +217,13 @@ def _array_quota(job: SlurmJob) -> str:
 def _members(submission: SlurmSubmission, quotas: dict[str, QuotaFields]) -> Iterator[JobFields]:
     """Copies, since the tasks of an array share their members."""
     id, job, members, group = submission
-    own_quotas = [name for name in (job.account, _array_quota(job)) if name in quotas]
+    own_quotas = [job.account] if job.account else []
+    if job.array_job_id and _array_quota(job) in quotas:
+        own_quotas.append(_array_quota(job))
     arrival = int(job.submit_time) or None
-    for name, member in zip(_member_ids(id, len(members)), members, strict=True):
-        yield replace(
-            member, id=name, quotas=own_quotas, arrival=arrival, group=id if group else None
-        )
+    for number, member in enumerate(members):
+        name, group_id = (f"{id}-{number}", id) if group else (id, None)
+        yield replace(member, id=name, quotas=own_quotas, arrival=arrival, group=group_id)
 
 
 def _member_ids(id: str, count: int) -> list[str]:

@@ -30,6 +30,7 @@ class NodeHardware(NamedTuple):
     cpus: int
     memory: int
     threads: int
+    """CPUs a core."""
     gpu_type: str | None
     cards: int
     shards: int
@@ -71,7 +72,7 @@ def split_node(occupancy: NodeOccupancy) -> tuple[list[Host], list[tuple[Occupan
     running = []
     for occupant in occupancy.occupants:
         for gpu_type, amounts, part in _parts(occupant, cards.types, by_type):
-            capacities[gpu_type].update(amounts)
+            capacities[gpu_type].add(amounts)
             part.machine, part.movable = ids[gpu_type], False  # Slurm cannot move a job that runs.
             running.append((occupant, part))
     hosts = []
@@ -92,6 +93,8 @@ def split_node(occupancy: NodeOccupancy) -> tuple[list[Host], list[tuple[Occupan
 
 def _share_out(occupancy: NodeOccupancy, by_type: _CardsByType) -> dict[str, Tres]:
     """The node's free CPUs, memory and other resources, in proportion to each type's free GPU."""
+    if len(by_type) == 1:
+        return dict.fromkeys(by_type, occupancy.free.copy())
     weights = {name: sum(occupancy.free_units[c] for c in own) for name, own in by_type.items()}
     if not any(weights.values()):
         weights = dict.fromkeys(weights, 1)
@@ -127,7 +130,7 @@ def _hardware(occupancy: NodeOccupancy, capacity: Tres, own: tuple[int, ...]) ->
     return NodeHardware(
         cpus=capacity[CPU],
         memory=capacity[MEMORY],
-        threads=node.threads or 1,
+        threads=node.cpus_per_core,
         gpu_type=cards.types[own[0]] if own else None,
         cards=len(own),
         shards=min(cards.shares[card] for card in own) if has_shards else 0,

@@ -1,12 +1,14 @@
 """Who holds what on one node. Room counts as taken if the node's record or a job's says so."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from fragpack.formats.builder import divide_up
 from fragpack.formats.slurm.demands import CPU, MEMORY, NodeDemand, Tres
 from fragpack.formats.slurm.gres import CARDS, GPU, Gres, GresCards, cards_in_tres, parse_gres
 from fragpack.formats.slurm.hostlists import hosts
-from fragpack.formats.slurm.records import Allocations, SlurmJob, SlurmNode
+from fragpack.formats.slurm.partitions import cpu_resource
+from fragpack.formats.slurm.records import Allocation, Allocations, SlurmJob, SlurmNode
 
 
 class Holding(NamedTuple):
@@ -35,7 +37,8 @@ def holdings_of(job: SlurmJob, nodes: Mapping[str, SlurmNode]) -> Iterator[Holdi
         if demand and not lists_gres:
             held = _asked(demand, len(names), node)
         if demand and not details:
-            memory = demand.memory(cpus, sum(gres.amount for gres in held if gres.name == GPU))
+            card_count = sum(gres.amount for gres in held if gres.name == GPU)
+            memory = demand.memory(cpus, card_count, node.cpus_per_core if node else 1)
         amounts = Tres({CPU: cpus, MEMORY: memory})
         for gres in held:
             if gres.name not in CARDS:
@@ -49,12 +52,31 @@ def _details(job: SlurmJob, nodes: Mapping[str, SlurmNode]) -> dict[str, tuple[i
     if (resources := job.job_resources) is None:
         return {}
     if isinstance(resources.nodes, Allocations):
-        return {a.name: (a.cpus.count, a.memory.allocated) for a in resources.nodes.allocation}
+        return _allocated(resources.nodes.allocation, job.cpus, nodes)
     old = resources.allocated_nodes
-    cpus = [a.cores * (nodes[a.nodename].threads or 1) if a.nodename in nodes else 0 for a in old]
+    cpus = [a.cores * nodes[a.nodename].cpus_per_core if a.nodename in nodes else 0 for a in old]
     if sum(cpus) != job.cpus:  # The job has parts of cores, or the dump does not list them.
         cpus = [max(job.cpus // len(old), 1) for _ in old]
     return {a.nodename: (own, a.memory_allocated) for a, own in zip(old, cpus, strict=True)}
+
+
+def _allocated(
+    parts: tuple[Allocation, ...], all_cpus: int, nodes: Mapping[str, SlurmNode]
+) -> dict[str, tuple[int, int]]:
+    found, cut_short = {}, []
+    for part in parts:
+        cpus: int = part.cpus.count or part.cpus.listed_threads
+        # The text lists every thread of a core, even where the core is one CPU.
+        if not part.cpus.count and (node := nodes.get(part.name)) and node.threads > 1:
+            cpus = divide_up(cpus * node.cpus_per_core, node.threads)
+        found[part.name] = cpus, int(part.memory.allocated)
+        if part.cpus.is_cut_short:
+            cut_short.append(part.name)
+    if cut_short:
+        unlisted = max(0, all_cpus - sum(cpus for cpus, _ in found.values()))
+        for name in cut_short:
+            found[name] = found[name][0] + unlisted // len(cut_short), found[name][1]
+    return found
 
 
 def _asked(demand: NodeDemand, node_count: int, node: SlurmNode | None) -> tuple[Gres, ...]:
@@ -76,10 +98,17 @@ class NodeOccupancy:
     """The jobs on a node, use that no job explains, and the room that is left."""
 
     def __init__(
-        self, node: SlurmNode, cards: GresCards, slot: int, holdings: list[Holding]
+        self,
+        node: SlurmNode,
+        cards: GresCards,
+        slot: int,
+        holdings: list[Holding],
+        cpu_caps: dict[str, int],
     ) -> None:
         self.node, self.cards, self.slot = node, cards, slot
         self.free = _amounts(node.usable_cpus, node.usable_memory, node.gres)
+        self.free.add(cpu_caps)
+        self._cpu_caps = cpu_caps
         self.free_units = [slot] * len(cards.types)
         self.occupants: list[Occupant] = []
         self.is_overfull = False
@@ -110,6 +139,8 @@ class NodeOccupancy:
         on_unknown_cards = []
         for holding in holdings:
             occupant = Occupant(holding.job, self._take(holding.amounts), {})
+            if self._cpu_caps:
+                self._count_against_caps(occupant, map(cpu_resource, holding.job.partition))
             self.occupants.append(occupant)
             for gres in holding.cards:
                 if units := self._units_by_card(gres):
@@ -139,6 +170,10 @@ class NodeOccupancy:
                 self.free[name] -= taken[name]
                 self.is_overfull |= taken[name] < amount
         return taken
+
+    def _count_against_caps(self, occupant: Occupant, resources: Iterable[str]) -> None:
+        cpus = occupant.amounts[CPU]
+        occupant.amounts.add(self._take({name: min(cpus, self.free[name]) for name in resources}))
 
     def _take_cards(self, occupant: Occupant, units_by_card: dict[int, int]) -> None:
         for card, units in units_by_card.items():
@@ -177,9 +212,13 @@ class NodeOccupancy:
         return {card: wanted[card] for card in roomy[:count]}
 
     def _add_unlisted_use(self) -> None:
-        held = self._capacity - self.free
-        reported = self._reported & self._capacity  # The lesser of the two, for each resource.
-        unlisted = Occupant(None, self._take(reported - held), {})
+        unexplained = {
+            name: min(self._reported[name], capacity) - (capacity - self.free[name])
+            for name, capacity in self._capacity.items()
+        }
+        unlisted = Occupant(None, self._take({k: n for k, n in unexplained.items() if n > 0}), {})
+        if self._cpu_caps:
+            self._count_against_caps(unlisted, self._cpu_caps)  # They may be in any partition.
         has_unlisted_jobs = unlisted.amounts[CPU] > 0
         if self.hides_card_use and self._has_cards_in_doubt(has_unlisted_jobs):
             self._take_cards(unlisted, dict(enumerate(self.free_units)))

@@ -4,17 +4,22 @@ The decoder skips every other field, so user names and command lines never reach
 The records that a dump has very many of hold no cycles, and are hidden from the garbage collector.
 """
 
+import re
 from functools import lru_cache
 from typing import Any, Self
 
 from msgspec import Struct, field
 
-from fragpack.model.fields import MAX_AMOUNT
+from fragpack.model.fields import MAX_NUMBER
 
+# Small enough for an instance even as thousandths of a core, or as minutes made seconds.
+_LARGEST = MAX_NUMBER // 1000
 _ENDED = {
     *("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL"),
     *("DEADLINE", "OUT_OF_MEMORY", "REVOKED"),
 }
+TEXT_FLAGS = {"GresEnforceBind=Yes": "GRES_BINDING_ENFORCED", "SpreadJob=Yes": "SPREAD_JOB"}
+"""The only flags of a job that the text shows."""
 
 
 class Number(int):
@@ -33,7 +38,7 @@ class Number(int):
             value = int(str(value).removesuffix(".0"))
         if value < 0 or value in cls.NO_VALUE:
             return cls()
-        if value > MAX_AMOUNT:
+        if value > _LARGEST:
             raise ValueError(f"{value} is too large")
         return cls(value)
 
@@ -56,13 +61,13 @@ class Words(tuple[str, ...]):
         return cls(str(word) for word in words if word)
 
 
-def read_field(kind: type, value: Any) -> Any:
-    """The decoder calls this millions of times, with few distinct values."""
+def read_field(kind: Any, value: Any) -> Any:
+    """The decoder calls this millions of times, with few distinct values, and most often 0."""
     if type(value) is dict:
-        value = value.get("number") if value.get("set", True) else None
-    elif type(value) is list:
-        value = tuple(value)
-    return _read(kind, value)
+        if not (number := value.get("number")) or not value.get("set", True):
+            return _EMPTY[kind]
+        return _read(kind, number)
+    return _read(kind, tuple(value) if type(value) is list else value)
 
 
 @lru_cache(maxsize=8192)
@@ -71,6 +76,7 @@ def _read(kind: Any, value: Any) -> Any:
 
 
 _NUMBER, _SHORT, _WORDS = Number(), Short(), Words()
+_EMPTY = {Number: _NUMBER, Short: _SHORT, Words: _WORDS}
 
 
 class SlurmNode(Struct, frozen=True, gc=False):
@@ -95,6 +101,7 @@ class SlurmNode(Struct, frozen=True, gc=False):
     partitions: Words = _WORDS
     owner: str | None = None
     mcs_label: str | None = None
+    version: str | None = None
 
     @property
     def states(self) -> set[str]:
@@ -105,12 +112,25 @@ class SlurmNode(Struct, frozen=True, gc=False):
         return self.effective_cpus or self.cpus
 
     @property
+    def cpus_per_core(self) -> int:
+        """A site may count cores as CPUs, though they have several threads."""
+        return 1 if self.cpus == self.sockets * self.cores else self.threads or 1
+
+    @property
+    def release(self) -> tuple[int, ...]:
+        """Of its Slurm, such as (24, 5); empty if it never answered."""
+        return tuple(map(int, re.findall(r"\d{1,4}", self.version or "")[:2]))
+
+    @property
     def usable_memory(self) -> int:
         return max(0, self.real_memory - self.specialized_memory)
 
 
 class Cpus(Struct, frozen=True, gc=False):
     count: Number = _NUMBER
+    listed_threads: int = 0
+    """The text has these in place of a count."""
+    is_cut_short: bool = False
 
 
 class Memory(Struct, frozen=True, gc=False):
@@ -159,6 +179,7 @@ class Request(Struct, frozen=True, gc=False, kw_only=True):
     job_size_str: Words = _WORDS
     """The node counts that it accepts, if it lists them."""
     cpus: Number = _NUMBER
+    cpus_per_task: Short = _SHORT
     minimum_cpus_per_node: Short = _SHORT
     tasks: Number = _NUMBER
     tasks_per_node: Short = _SHORT
@@ -204,14 +225,29 @@ class Request(Struct, frozen=True, gc=False, kw_only=True):
         return {word.lower() for word in (*self.shared, *self.exclusive)}
 
     @property
+    def gave_memory(self) -> bool | None:
+        """Whether its user gave `--mem` or `--mem-per-cpu`. None for text, which does not say."""
+        if set(self.flags).issubset(TEXT_FLAGS.values()):
+            return None
+        return "EXACT_MEMORY_REQUESTED" in self.flags or "JOB_MEM_SET" in self.flags
+
+    @property
+    def gave_cpus(self) -> bool:
+        """Whether its user surely gave `--cpus-per-task`."""
+        is_flagged = "EXACT_CPU_COUNT_REQUESTED" in self.flags or "JOB_CPUS_SET" in self.flags
+        return is_flagged or self.cpus_per_task > 1
+
+    @property
     def takes_whole_nodes(self) -> bool:
-        return not self.sharing.isdisjoint(("none", "true", "node"))
+        is_stated = bool(self.shared or self.exclusive)
+        return is_stated and not self.sharing.isdisjoint(("none", "true", "node"))
 
 
 class SlurmJob(Request, frozen=True, kw_only=True):
     job_id: Number
     job_state: Words
     state_reason: str = "None"
+    state_description: str = ""
     partition: Words = _WORDS
     account: str = ""
     qos: str = ""
@@ -232,6 +268,10 @@ class SlurmJob(Request, frozen=True, kw_only=True):
     nodes: str = ""
     gres_detail: tuple[str, ...] = ()
     job_resources: JobResources | None = None
+    scheduled_nodes: str | None = None
+    """Where backfill plans to start it. None in the JSON of 22.05, which does not say."""
+    fault: str = ""
+    """Not Slurm's: why a part of the record could not be read."""
 
     @property
     def id(self) -> str:
@@ -254,11 +294,15 @@ class PartitionLimits(Struct, frozen=True):
     time: Number = _NUMBER
     nodes: Number = _NUMBER
     cpus_per_node: Number = _NUMBER
+    cpus_per_socket: Number = _NUMBER
+    partition_memory_per_node: Number = _NUMBER
 
 
 class Access(Struct, frozen=True):
     allowed: Words = _WORDS
     deny: Words = _WORDS
+    assigned: str = ""
+    """A partition's own QOS."""
 
     def admits(self, name: str) -> bool:
         return name in self.allowed if self.allowed else name not in self.deny
@@ -272,6 +316,11 @@ class PartitionStatus(Struct, frozen=True):
     state: Words = Words(["UP"])
 
 
+class PartitionDefaults(Struct, frozen=True):
+    job: str = ""
+    """Such as `DefCpuPerGPU=4,DefMemPerGPU=16000`."""
+
+
 class Partition(Struct, frozen=True):
     name: str
     partition: PartitionStatus = PartitionStatus()
@@ -279,7 +328,20 @@ class Partition(Struct, frozen=True):
     minimums: PartitionLimits = PartitionLimits()
     maximums: PartitionLimits = PartitionLimits()
     accounts: Access = Access()
+    groups: Access = Access()
     qos: Access = Access()
+    defaults: PartitionDefaults = PartitionDefaults()
+    fault: str = ""
+    """Not Slurm's: why a part of the record could not be read."""
+
+    def default(self, key: str) -> int:
+        found = re.search(rf"{key}=(\d{{1,15}})", self.defaults.job, re.IGNORECASE)
+        return int(found[1]) if found else 0
+
+    def usable_cpus(self, cpus: int, sockets: int) -> int:
+        """How many of a node's CPUs its jobs may hold together."""
+        most = self.maximums
+        return min(cpus, most.cpus_per_node or cpus, most.cpus_per_socket * sockets or cpus)
 
 
 class ReplyError(Struct, frozen=True):
@@ -295,3 +357,5 @@ class Reply(Struct):
     partitions: list[Partition] | None = None
     errors: list[ReplyError] = field(default_factory=list)
     last_update: Number = _NUMBER
+    left_out: list[tuple[str, str, str]] = field(default_factory=list)
+    """Not Slurm's: the kind, the name or place, and the fault of each record that is of no use."""

@@ -3,36 +3,33 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
-from fragpack.formats.builder import GroupFields, JobFields, ShapeFields
+from fragpack.formats.builder import CORE, GroupFields, JobFields, ShapeFields
 from fragpack.formats.slurm.demands import CPU, MEMORY, NodeDemand, Tres
 from fragpack.formats.slurm.dump import SlurmDump
 from fragpack.formats.slurm.eligibility import (
     EligibilityLabels,
     Selector,
     bracketed_choices,
-    caps_cpus,
     is_modelled_constraint,
-    rank_of,
 )
 from fragpack.formats.slurm.gres import CARDS, GPU, MPS, SHARD
 from fragpack.formats.slurm.hostlists import hosts
 from fragpack.formats.slurm.machines import NODE_LABEL, NodeHardware, job_taking
+from fragpack.formats.slurm.partitions import PartitionRules, cpu_resource, rank_of
+from fragpack.formats.slurm.pins import NO_PIN, NODE_COUNTS, segment_obstacle
 from fragpack.formats.slurm.records import Partition, Request
-from fragpack.formats.slurm.topology import BLOCK, SWITCH, SlurmTopology
+from fragpack.formats.slurm.topology import BLOCK, SWITCH
+from fragpack.formats.slurm.unmodelled import unmodelled_option
 from fragpack.model import InputError
-from fragpack.model.fields import MAX_MACHINES, MAX_SHAPES
+from fragpack.model.fields import MAX_AMOUNT, MAX_MACHINES, MAX_SHAPES, MAX_SLOTS
 
 # Where nodes differ in size, no one amount of CPU says "the whole node". Every machine then has
 # seats: a job takes one, or all of them if it wants the node to itself.
 SEATS, SEATS_PER_NODE = "seats", 100_000
 
-NODE_COUNTS = "node_counts"
-"""In the `origin` of a job whose number of nodes Slurm would choose: what it may choose from."""
-
 _AMOUNTS = ("cpu_units", "memory_units", "gpu_units", "gpu_count", "resources")
-_MODELLED_SHARING = {"none", "true", "node", "no", "false", "ok", "yes", "oversubscribe"}
 
 
 @dataclass
@@ -43,8 +40,10 @@ class ResolvedRequest:
     """The first of its options that is not modelled."""
     is_narrowed: bool
     """Whether it could run on numbers of nodes that no plan gives it."""
+    is_scattered: bool
+    """Whether it has shapes only because its tasks may go anywhere."""
 
-    @property
+    @cached_property
     def size(self) -> int:
         """As it counts towards the limit on jobs."""
         shapes = self.members[0].shapes
@@ -57,66 +56,108 @@ class Site:
 
     dump: SlurmDump
     eligibility: EligibilityLabels
+    partitions: PartitionRules
     slot: int
     counts_memory: bool
 
+    @cached_property
+    def never_used_up(self) -> set[str]:
+        """The generic resources with `no_consume`."""
+        kinds = self.eligibility.hardware({}, ())
+        return {gres.name for kind in kinds for gres in kind.other_gres if not gres.is_consumed}
+
+    @cached_property
+    def release(self) -> tuple[int, ...]:
+        """The latest on any node, which the controller's is at least. Empty if none says."""
+        return max(node.release for node in self.dump.nodes.values())
+
 
 class RequestResolver:
-    def __init__(self, request: Request, site: Site) -> None:
-        self.request, self.site, self.demand = request, site, NodeDemand(request)
+    def __init__(self, request: Request, partitions: Sequence[Partition], site: Site) -> None:
+        self.request, self.partitions, self.site = request, partitions, site
+        self.demand = NodeDemand(request, partitions)
         self.required = hosts(request.required_nodes)
+        self.capping = next((p for p in partitions if p.name in site.partitions.capped), None)
 
-    def resolve(self, partitions: Sequence[Partition]) -> ResolvedRequest:
-        request, demand = self.request, self.demand
+    def resolve(self, *, scatters: bool) -> ResolvedRequest:
+        """Without `scatters`, tasks that could go anywhere stay on the fewest nodes."""
+        request, demand, topology = self.request, self.demand, self.site.dump.topology
         counts = demand.node_counts(len(self.site.eligibility.hosts))
         if counts[0] > MAX_MACHINES:
             raise InputError(f"asks for {counts[0]:,} nodes; the limit is {MAX_MACHINES:,}")
         if len(self.required) > counts[0] and not request.max_nodes:
             counts = range(len(self.required), len(self.required) + 1)
         elif demand.stated_range:
-            counts = self._allowed(counts, partitions) or counts
-        selector = self._selector([partition.name for partition in partitions], counts[0])
+            counts = self._allowed(counts) or counts
+        selector = self._selector(counts[0])
         named = self.required if len(self.required) >= counts[0] else ()
         pool = self.site.eligibility.hardware(selector, named)
         counts = self._large_enough(counts, pool)
-        choices = self._choices(counts, pool, partitions) if demand.is_elastic else counts[:1]
+        if narrower := self._on_fewer_threads(pool, counts[0]):
+            selector |= narrower
+            pool = self.site.eligibility.hardware(selector, named)
+        may_scatter = len(counts) > 1 and demand.may_scatter(counts[0]) and not self.required
+        if demand.is_elastic:
+            choices = self._choices(counts, pool)
+        elif may_scatter and scatters:
+            available = self.site.eligibility.count(selector)
+            allowed = self._allowed(counts[: bisect_right(counts, available)]) or counts[:1]
+            choices = self._choices(_some_larger(allowed), pool)
+        else:
+            choices = counts[:1]
         count = choices[0]
         if len(choices) > 1:
             members, group = [self._with_shapes(choices, pool)], None
         else:
-            pool = self._fitting(pool, count)
-            members = [self._member(index, count, pool) for index in range(count)]
-            group = self._group(count, pool) if count > 1 else None
+            fitting = self._fitting(pool, count)
+            members = [self._member(index, count, pool, fitting) for index in range(count)]
+            group = self._group(count, fitting) if count > 1 else None
+        origin = {NODE_COUNTS: demand.stated_range} if demand.stated_range or choices[1:] else {}
+        if obstacle := segment_obstacle(request, choices[-1], topology, self.site.release):
+            origin[NO_PIN] = obstacle
         for index, member in enumerate(members):
-            member.rank = rank_of(partitions)
+            member.rank = rank_of(self.partitions)
             member.selector = selector | self._named_nodes(index, count)
-            member.origin = {NODE_COUNTS: demand.stated_range} if demand.stated_range else None
-        unmodelled = _unmodelled_option(demand, count, partitions, self.site.dump.topology)
+            member.origin = origin or None
         is_narrowed = demand.is_elastic and len(choices) < len(counts)
-        return ResolvedRequest(members, group, unmodelled, is_narrowed)
+        is_narrowed |= may_scatter and not scatters
+        unmodelled = unmodelled_option(demand, count, topology)
+        return ResolvedRequest(
+            members, group, unmodelled, is_narrowed, may_scatter and len(choices) > 1
+        )
 
-    def _allowed(self, counts: Sequence[int], partitions: Sequence[Partition]) -> list[int]:
+    def _allowed(self, counts: Sequence[int]) -> Sequence[int]:
         """Those that every partition allows, and that take in all the nodes that the job names."""
+        partitions = self.partitions
         least = max((len(self.required), *(each.minimums.nodes for each in partitions)))
         most = min(
             (each.maximums.nodes or MAX_MACHINES for each in partitions), default=MAX_MACHINES
         )
-        return list(counts[bisect_left(counts, least) : bisect_right(counts, most)])
+        return counts[bisect_left(counts, least) : bisect_right(counts, most)]
 
     def _large_enough(self, counts: Sequence[int], pool: list[NodeHardware]) -> Sequence[int]:
         """Those on which the job fits. If it never does, the fewest that it asks for."""
+        if len(counts) == 1:
+            return counts
         first_fit = bisect_left(counts, True, key=lambda count: bool(self._fitting(pool, count)))
         return counts[first_fit:] or counts[:1]
 
-    def _choices(
-        self, counts: Sequence[int], pool: list[NodeHardware], partitions: Sequence[Partition]
-    ) -> Sequence[int]:
+    def _on_fewer_threads(self, pool: list[NodeHardware], count: int) -> Selector:
+        """Keep the job off nodes that seem to hold it, but not with the threads that it idles."""
+        if len({kind.threads for kind in pool}) < 2:
+            return {}
+        most = max((kind.threads for kind in self._fitting(pool, count)), default=0)
+        needed = most and self.demand.on_node(0, count, most)[CPU]
+        if not most or all(kind.threads <= most or kind.cpus < needed for kind in pool):
+            return {}
+        label = f"threads<={most}"
+        return self.site.eligibility.with_hardware(label, lambda kind: kind.threads <= most)
+
+    def _choices(self, counts: Sequence[int], pool: list[NodeHardware]) -> Sequence[int]:
         """The counts that one job's shapes can state: with like members, and one set of rules."""
         topology = self.site.dump.topology
         counts = [
-            count
-            for count in counts
-            if not _unmodelled_option(self.demand, count, partitions, topology)
+            count for count in counts if not unmodelled_option(self.demand, count, topology)
         ] or counts[:1]
         if self.required:
             return counts[:1]
@@ -131,7 +172,7 @@ class RequestResolver:
         """The members of a shape are alike, so each takes what the job's first node does."""
         shapes = []
         for place, count in enumerate(counts if self.demand.prefers_few_nodes else counts[::-1]):
-            member = self._member(0, count, self._fitting(pool, count))
+            member = self._member(0, count, pool, self._fitting(pool, count))
             amounts = {name: getattr(member, name) for name in _AMOUNTS}
             shapes.append(ShapeFields(**amounts, machine_count=count, cost=place or None))
         rules = self._group(counts[-1], pool)
@@ -143,8 +184,10 @@ class RequestResolver:
             segment=rules.segment,
         )
 
-    def _selector(self, partitions: Sequence[str], node_count: int) -> Selector:
+    def _selector(self, node_count: int) -> Selector:
         request, eligibility = self.request, self.site.eligibility
+        partitions = [partition.name for partition in self.partitions]
+        asked = self.demand.on_node(0, node_count, 1)
         selector = eligibility.in_partitions(partitions) if partitions else {}
         if request.features and is_modelled_constraint(request.features, node_count):
             selector |= eligibility.meeting(request.features)
@@ -153,7 +196,7 @@ class RequestResolver:
             "cores": request.cores_per_socket,
             "threads": request.threads_per_core if request.threads_per_core > 1 else 0,
             "temporary_disk": request.minimum_tmp_disk_per_node,
-            "shards": self.demand.on_node(0, node_count, 1)[SHARD],
+            "shards": asked[SHARD],
             "is_whole_node": int(request.takes_whole_nodes or self._takes_all_memory),
         }
         for name, amount in least.items():
@@ -164,8 +207,18 @@ class RequestResolver:
             if name not in CARDS:
                 kind = self.demand.type_of(name)
                 label = f"{name}:{kind}" if kind else name
-                selector |= eligibility.with_hardware(label, partial(_has_gres, name, kind))
+                # What is never used up is not counted, but a node must have as much.
+                amount = asked[name] if name in self.site.never_used_up else 0
+                label += f">={amount}" if amount > 1 else ""
+                selector |= eligibility.with_hardware(label, partial(_has_gres, name, kind, amount))
+        if self.capping and request.takes_whole_nodes:
+            selector |= eligibility.with_hardware(
+                f"all-cpus/{self.capping.name}", lambda kind: self._usable_cpus(kind) == kind.cpus
+            )
         return selector
+
+    def _usable_cpus(self, kind: NodeHardware) -> int:
+        return self.capping.usable_cpus(kind.cpus, kind.sockets) if self.capping else kind.cpus
 
     @property
     def _takes_all_memory(self) -> bool:
@@ -183,7 +236,7 @@ class RequestResolver:
             kind
             for kind in pool
             if (not gpu_type or gpu_type == kind.gpu_type)
-            and (need := needs[kind.threads])[CPU] <= kind.cpus
+            and (need := needs[kind.threads])[CPU] <= self._usable_cpus(kind)
             and need[MEMORY] <= kind.memory
             and need[GPU] <= kind.cards
         ]
@@ -194,29 +247,34 @@ class RequestResolver:
             return {NODE_LABEL: list(self.required)}
         return {NODE_LABEL: self.required[index]} if index < len(self.required) else {}
 
-    def _member(self, index: int, count: int, pool: list[NodeHardware]) -> JobFields:
-        threads = max((kind.threads for kind in pool), default=1)
+    def _member(
+        self, index: int, count: int, pool: list[NodeHardware], fitting: list[NodeHardware]
+    ) -> JobFields:
+        threads = max((kind.threads for kind in fitting or pool), default=1)
         amounts = self.demand.on_node(index, count, threads)
-        if pool:
-            self._widen_to_nodes(amounts, pool)
-        never_used_up = {g.name for kind in pool for g in kind.other_gres if not g.is_consumed}
-        for name in never_used_up:
+        if fitting:
+            self._widen_to_nodes(amounts, fitting, threads)
+        for name in self.site.never_used_up:
             del amounts[name]
+        if self.capping:
+            amounts[cpu_resource(self.capping.name)] = amounts[CPU]
+        if max(amounts[CPU] * CORE, *amounts.values()) > MAX_AMOUNT or amounts[GPU] > MAX_SLOTS:
+            raise InputError("asks for more on one node than an instance can state")
         member = job_taking(amounts)
         member.gpu_type = self._gpu_type or None
         if amounts[GPU]:
             member.gpu_units, member.gpu_count = self.site.slot, amounts[GPU]
         elif amounts[SHARD] or amounts[MPS]:
-            member.gpu_units = self._share_units(amounts, pool)
+            member.gpu_units = self._share_units(amounts, fitting)
         return member
 
-    def _widen_to_nodes(self, amounts: Tres, pool: list[NodeHardware]) -> None:
+    def _widen_to_nodes(self, amounts: Tres, pool: list[NodeHardware], threads: int) -> None:
         """Count what Slurm adds to the request, as it would be on the smallest node that fits."""
         memory = {kind.memory for kind in pool}
         if self.request.takes_whole_nodes:
             cpus = {kind.cpus for kind in pool}
             amounts[CPU], amounts[GPU] = min(cpus), min(kind.cards for kind in pool)
-            amounts[MEMORY] = min(self.demand.memory(amounts[CPU], amounts[GPU]), *memory)
+            amounts[MEMORY] = min(self.demand.memory(amounts[CPU], amounts[GPU], threads), *memory)
             if len(cpus) > 1:
                 amounts[SEATS] = SEATS_PER_NODE
         if self._takes_all_memory:
@@ -249,46 +307,24 @@ class RequestResolver:
             group.segment, group.same_label = {"label": BLOCK, "size": int(size)}, None
         if choices := bracketed_choices(request.features):
             group.same_label = self.site.eligibility.one_of(choices, group.same_label)
+        names = [partition.name for partition in self.partitions]
+        group.same_label = self.site.eligibility.one_partition(names, group.same_label)
         return group
+
+
+def _some_larger(counts: Sequence[int]) -> list[int]:
+    """Each is a shape that every search must weigh, so only a few, and ever further apart."""
+    fewest = counts[0]
+    wanted = (fewest, fewest + 1, fewest + 2, 2 * fewest, 4 * fewest, 8 * fewest)
+    return sorted({min(count, counts[-1]) for count in wanted})
 
 
 def _has_at_least(name: str, amount: int, hardware: NodeHardware) -> bool:
     return bool(getattr(hardware, name) >= amount)
 
 
-def _has_gres(name: str, kind: str, hardware: NodeHardware) -> bool:
+def _has_gres(name: str, kind: str, amount: int, hardware: NodeHardware) -> bool:
     """With a type, all of the resource must be of it, since only the sum is counted."""
-    types = {gres.type for gres in hardware.other_gres if gres.name == name}
-    return types == {kind} if kind else bool(types)
-
-
-def _unmodelled_option(
-    demand: NodeDemand, node_count: int, partitions: Sequence[Partition], topology: SlurmTopology
-) -> str | None:
-    """The first option that bears on where or whether the job starts, and that no rule covers."""
-    request, asks = demand.request, demand.asks
-    limits_switches = 0 < (request.switches or 0) < node_count
-    segment = request.segment_size if node_count > 1 else 0
-    is_used = {
-        "a heterogeneous allocation": request.het_job_id,
-        "--reservation": request.resv_name,
-        "--licenses": request.licenses,
-        "a burst buffer": request.burst_buffer,
-        "--batch": request.batch_features,
-        "--contiguous": request.contiguous and node_count > 1,
-        "--core-spec": request.core_spec or request.thread_spec,
-        "--gres-flags=enforce-binding": "GRES_BINDING_ENFORCED" in request.flags,
-        "--spread-job": "SPREAD_JOB" in request.flags,
-        **{f"--exclusive={word}": True for word in sorted(request.sharing - _MODELLED_SHARING)},
-        "a --constraint with counts or nested choices": request.features
-        and not is_modelled_constraint(request.features, node_count),
-        "--switches without a dump of the switches": limits_switches and not topology.has(SWITCH),
-        "--switches above 1": limits_switches and request.switches != 1,
-        "--segment without blocks that it divides into": segment
-        and (node_count % segment or not topology.has(BLOCK)),
-        "MPS": MPS in asks,
-        "several types of one resource": (GPU in asks and SHARD in asks)
-        or any(len(ask.types) > 1 for ask in asks.values()),
-        "a partition with MaxCPUsPerNode": any(map(caps_cpus, partitions)),
-    }
-    return next((option for option, used in is_used.items() if used), None)
+    own = [gres for gres in hardware.other_gres if gres.name == name]
+    types = {gres.type for gres in own}
+    return (types == {kind} if kind else bool(types)) and sum(g.amount for g in own) >= amount

@@ -11,6 +11,7 @@ import msgspec
 
 from fragpack.formats.slurm.hostlists import count_of, hosts
 from fragpack.formats.slurm.records import (
+    TEXT_FLAGS,
     Allocation,
     Allocations,
     Cpus,
@@ -24,20 +25,32 @@ from fragpack.formats.slurm.records import (
     Words,
     read_field,
 )
-from fragpack.formats.slurm.text_keys import JOB, JOB_FLAGS, JOB_TAIL, NODE, PARTITION, Keys
+from fragpack.formats.slurm.text_keys import JOB, JOB_TAIL, NODE, PARTITION, Keys
 from fragpack.formats.slurm.topology import SlurmTopology
 from fragpack.model import InputError
 
 Pairs = dict[str, str]
 
 _START = re.compile(
-    r"\n[ \t]*+(JobId|NodeName|PartitionName|(?i:SwitchName|BlockName|BlockSizes))[ \t]*="
+    r"\n[ \t]*+(JobId|NodeName|PartitionName|AggregatedBlock"
+    r"|(?i:SwitchName|BlockName|BlockSizes))[ \t]*="
 )
 _NOTHING = {"", "(null)", "N/A", "None", "NONE", "Unknown", "*", "UNLIMITED", "Partition_Limit"}
 _JOB_TYPES = {field.name: field.type for field in msgspec.structs.fields(SlurmJob)}
 _PAIR = re.compile(r"([^\s=]++)=(\S*)")
 _FIRST_WORD = re.compile(r"\n\s*+(\S+)")
 _DETAIL = re.compile(r"Nodes=(\S+)\s+CPU_IDs=(\S*)\s+Mem=(\d+)(?:[ \t]+GRES=(\S*))?")
+# Up to 24.11, Slurm prints no more of a list of CPUs than fits a buffer.
+_CUT_LENGTHS = (126, 127)
+_NOUNS = {"JobId": "job", "NodeName": "node"}
+# The text omits these where a job has none, whereas old JSON never has them.
+_UNLESS_SHOWN: dict[str, Any] = {"scheduled_nodes": "", "required_switches": Number()}
+_JOB_KEYS = ("JobState=", "NumNodes=", "NumCPUs=")
+_NODE_KEYS = ("CPUTot", "RealMemory", "State", "CPUAlloc")
+
+
+class _TruncatedError(InputError):
+    """The file's last record ends early, so others may be missing."""
 
 
 def read_text(text: str, topology: SlurmTopology) -> Reply | None:
@@ -45,18 +58,15 @@ def read_text(text: str, topology: SlurmTopology) -> Reply | None:
     nodes: list[SlurmNode] = []
     jobs: list[SlurmJob] = []
     partitions: list[Partition] = []
-    has_work_dirs = False
-    now, start = 0, None
+    left_out = []
     text = "\n" + (re.sub(r"\r\n?", "\n", text) if "\r" in text else text)
-    for start, kind, record in _records(text):
+    has_work_dirs, lists_jobs = "WorkDir=" in text, "No jobs in the system" in text
+    now, start, line, counted_to = 0, None, 1, 0
+    for start, end, kind, record in _records(text):
         try:
             if kind == "JobId":
-                # The request for GPUs comes last, so a record that was cut would seem to need none.
-                if "WorkDir=" in record:
-                    has_work_dirs = True
-                elif has_work_dirs:
-                    raise InputError("ends too early; is the file truncated?")
-                job, shown_at = _job(record)
+                lists_jobs = True
+                job, shown_at = _job(record, has_work_dirs=has_work_dirs, is_last=end == len(text))
                 jobs.append(job)
                 now = max(now, shown_at)
             elif kind == "NodeName":
@@ -66,17 +76,21 @@ def read_text(text: str, topology: SlurmTopology) -> Reply | None:
             else:
                 topology.add(_settings(record))
         except ValueError as error:
-            line = text.count("\n", 0, start) + 1
-            raise InputError(f"the record at line {line}: {error}") from None
-    if jobs or "No jobs in the system" in text:
-        return Reply(nodes or None, jobs, partitions or None, last_update=Number(now))
-    return None if start is None else Reply(nodes or None, None, partitions or None)
+            line, counted_to = line + text.count("\n", counted_to, start), start
+            if isinstance(error, _TruncatedError) or kind not in _NOUNS:
+                raise InputError(f"the record at line {line}: {error}") from None
+            name = _pairs(record).get(kind) if kind == "NodeName" else None
+            left_out.append((_NOUNS[kind], name or f"line {line}", str(error)))
+    if start is None and not lists_jobs:
+        return None
+    listed = jobs if lists_jobs else None
+    return Reply(nodes or None, listed, partitions or None, [], Number(now), left_out)
 
 
-def _records(text: str) -> Iterator[tuple[int, str, str]]:
+def _records(text: str) -> Iterator[tuple[int, int, str, str]]:
     starts = [(found.start(), found[1]) for found in _START.finditer(text)]
     for (start, kind), (end, _) in pairwise([*starts, (len(text), "")]):
-        yield start, kind, text[start:end].strip()
+        yield start, end, kind, text[start:end].strip()
 
 
 def _pairs(text: str) -> Pairs:
@@ -86,7 +100,7 @@ def _pairs(text: str) -> Pairs:
 
 def _settings(record: str) -> Pairs:
     """A line of topology.conf, where people write comments, spaces and any letter case."""
-    line = re.sub(r"#.*", "", record.partition("\nAggregatedBlock")[0]).replace("\\", " ")
+    line = re.sub(r"#.*", "", record).replace("\\", " ")
     pairs = _pairs(re.sub(r"[ \t]*([=,])\s*+(?!\w+\s*=)", r"\1", line).replace('"', ""))
     return {key.lower(): value for key, value in pairs.items()}
 
@@ -102,36 +116,43 @@ def _fields(pairs: Pairs, keys: Keys) -> dict[str, Any]:
     return fields
 
 
-def _require(record: Pairs | str, keys: tuple[str, ...], command: str) -> None:
-    if missing := [key for key in keys if key not in record]:
-        raise InputError(f"lacks {missing[0].rstrip('=')}; give the whole output of `{command}`")
-
-
 def _node(pairs: Pairs) -> SlurmNode:
-    _require(pairs, ("CPUTot", "RealMemory", "State", "CPUAlloc"), "scontrol -a -d show node")
+    if missing := [key for key in _NODE_KEYS if key not in pairs]:
+        if "CPUAlloc" in missing and "CPUs" in pairs:
+            raise InputError("is a line of slurm.conf, which does not say what is in use")
+        raise InputError(f"lacks {missing[0]}")
     return msgspec.convert(_fields(pairs, NODE), SlurmNode, dec_hook=read_field)
 
 
 def _partition(pairs: Pairs) -> Partition:
     limits = {key: value for key, value in pairs.items() if value != "ALL"}
-    fields = {name: _fields(limits, keys) for name, keys in PARTITION.items()}
-    named = fields | {"name": pairs.get("PartitionName")}
-    return msgspec.convert(named, Partition, dec_hook=read_field)
+    name = pairs.get("PartitionName", "")
+    try:
+        fields = {name: _fields(limits, keys) for name, keys in PARTITION.items()}
+        return msgspec.convert(fields | {"name": name}, Partition, dec_hook=read_field)
+    except ValueError as error:
+        return Partition(name, fault=str(error))
 
 
 def _line_reader(keys: Keys) -> Callable[[str], dict[str, Any]]:
     """From `Key=value` words to a job's fields. Most lines and words recur, and are read once."""
-    by_key: dict[str, dict[str, Any]] = defaultdict(dict)
-    for name, entry in keys.items():
-        by_key[entry[0]][name] = entry
+    by_key = defaultdict(list)
+    for name, (key, read) in keys.items():
+        by_key[key].append((name, read, getattr(_JOB_TYPES.get(name), "read", None)))
 
     @lru_cache(maxsize=16384)
     def read_word(word: str) -> tuple[tuple[str, Any], ...]:
         key, _, value = word.partition("=")
-        return tuple(
-            (name, msgspec.convert(field, _JOB_TYPES.get(name, Any), dec_hook=read_field))
-            for name, field in _fields({key: value}, by_key.get(key, {})).items()
-        )
+        if value in _NOTHING:
+            return ()
+        fields = []
+        try:
+            for name, read, as_field in by_key.get(key, ()):
+                fields.append((name, as_field(read(value)) if as_field else read(value)))
+        except ValueError as error:
+            # Without the value, so that jobs with the same fault are named in one warning.
+            return (("fault", f"{key}: {error}"),)
+        return tuple(fields)
 
     @lru_cache(maxsize=16384)
     def read_line(line: str) -> dict[str, Any]:
@@ -143,15 +164,20 @@ def _line_reader(keys: Keys) -> Callable[[str], dict[str, Any]]:
 _read_body_line, _read_tail_line = _line_reader(JOB), _line_reader(JOB_TAIL)
 
 
-def _job(record: str) -> tuple[SlurmJob, int]:
+def _job(record: str, *, has_work_dirs: bool, is_last: bool) -> tuple[SlurmJob, int]:
     """The job, and the time of the dump if the job runs, or else 0."""
     # A name or a command may hold anything, even `Key=value`. So the name is cut out, and after
     # the command only the first word of each line is read.
     ids, _, from_name = record.partition("JobName=")
     after_name = from_name[max(0, from_name.find(" UserId=")) :]
     body, _, tail = (ids + after_name).partition(" Command=")
-    _require(body, ("JobState=", "NumNodes=", "NumCPUs="), "scontrol -a -d show job")
-    fields: dict[str, Any] = {}
+    missing = [key for key in _JOB_KEYS if key not in body]
+    # The request for GPUs comes last, so a record that was cut would seem to need none.
+    if has_work_dirs and "WorkDir=" not in record:
+        missing.append("WorkDir=")
+    if missing and is_last and "WorkDir=" not in record:
+        raise _TruncatedError(f"lacks {missing[0][:-1]}; is the file truncated?")
+    fields = _UNLESS_SHOWN.copy()
     for line in body.split("\n"):
         fields |= _read_body_line(line)
     last_words = " ".join(_FIRST_WORD.findall(tail)) if "\n" in record else tail
@@ -159,24 +185,36 @@ def _job(record: str) -> tuple[SlurmJob, int]:
     if "exclusive" in fields:  # From 26.05, OverSubscribe=NO no longer stands for it.
         fields.pop("shared", None)
     if "job_id" not in fields or "job_state" not in fields:
-        raise InputError("JobId or JobState is blank")
+        raise InputError("has no JobId or no JobState")
+    if missing:
+        fields["fault"] = f"it lacks {missing[0][:-1]}"
     fields.setdefault("tres_req_str", fields.pop("tres", ""))
-    fields.setdefault("required_switches", Number())
-    fields["flags"] = Words(flag for shown, flag in JOB_FLAGS.items() if shown in tail)
+    if "=Yes" in tail:
+        fields["flags"] = Words(flag for shown, flag in TEXT_FLAGS.items() if shown in tail)
     if fields.get("array_task_string", "").isdecimal():
         fields["array_task_id"] = int(fields.pop("array_task_string"))
     if "PENDING" not in fields["job_state"]:
-        fields |= _allocation(body)
+        try:
+            fields |= _allocation(body)
+        except ValueError as error:
+            fields["fault"] = str(error)
     run_time = fields.pop("run_time", None)
     job = SlurmJob(**fields)
-    is_timed = "RUNNING" in job.job_state and run_time is not None
+    is_timed = "RUNNING" in job.job_state and run_time is not None and not job.fault
     return job, job.start_time + run_time if is_timed else 0
+
+
+@lru_cache(maxsize=4096)
+def _cpus(ids: str) -> Cpus:
+    is_cut_short = len(ids) in _CUT_LENGTHS or ids.endswith((",", "-"))
+    whole_part = ids.rpartition(",")[0] if is_cut_short else ids
+    return Cpus(listed_threads=count_of(whole_part), is_cut_short=is_cut_short)
 
 
 def _allocation(body: str) -> dict[str, Any]:
     nodes, gres = [], []
     for names, cpu_ids, mebibytes, held in _DETAIL.findall(body):
-        cpus, memory = Cpus(Number.read(count_of(cpu_ids))), Memory(Number.read(int(mebibytes)))
+        cpus, memory = _cpus(cpu_ids), Memory(Number.read(int(mebibytes)))
         nodes += [Allocation(name, cpus, memory) for name in hosts(names)]
         gres += [held] * len(hosts(names))
     return {"job_resources": JobResources(Allocations(tuple(nodes))), "gres_detail": tuple(gres)}

@@ -8,6 +8,7 @@ from typing import Any
 
 from fragpack.formats.builder import divide_up
 from fragpack.formats.slurm.hostlists import numbers
+from fragpack.formats.slurm.records import Number
 from fragpack.model.fields import MAX_MACHINES
 
 _DURATION = re.compile(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)")
@@ -96,6 +97,7 @@ NODE: Keys = {
     "partitions": ("Partitions", str),
     "owner": ("Owner", str),
     "mcs_label": ("MCS_label", str),
+    "version": ("Version", str),
 }
 JOB: Keys = {
     "job_id": ("JobId", _number),
@@ -118,12 +120,14 @@ JOB: Keys = {
     "deadline": ("Deadline", _moment),
     "last_sched_evaluation": ("LastSchedEval", _moment),
     "nodes": ("NodeList", str),
+    "scheduled_nodes": ("SchedNodeList", str),
     "required_nodes": ("ReqNodeList", str),
     "excluded_nodes": ("ExcNodeList", str),
     "node_count": ("NumNodes", _node_bound(0)),
     "max_nodes": ("NumNodes", _node_bound(1)),
     "job_size_str": ("NumNodes", _node_counts),
     "cpus": ("NumCPUs", _part("-", 0)),
+    "cpus_per_task": ("CPUs/Task", _number),
     "tasks": ("NumTasks", _number),
     "tasks_per_node": ("NtasksPerN:B:S:C", _part(":", 0)),
     "tasks_per_core": ("NtasksPerN:B:S:C", _part(":", 3)),
@@ -148,7 +152,7 @@ JOB: Keys = {
 }
 # These follow the command, the paths and the comments, which hold whatever users typed.
 JOB_TAIL: Keys = {
-    "required_switches": ("Switches", _part("@", 0)),
+    "required_switches": ("Switches", lambda text: Number.read(_part("@", 0)(text))),
     "segment_size": ("SegmentSize", _number),
     "burst_buffer": ("BurstBuffer", str),
     "tasks_per_tres": ("NtasksPerTRES", _number),
@@ -159,7 +163,6 @@ JOB_TAIL: Keys = {
     "tres_per_socket": ("TresPerSocket", str),
     "tres_per_task": ("TresPerTask", str),
 }
-JOB_FLAGS = {"GresEnforceBind=Yes": "GRES_BINDING_ENFORCED", "SpreadJob=Yes": "SPREAD_JOB"}
 PARTITION: dict[str, Keys] = {
     "partition": {"state": ("State", str)},
     "priority": {"tier": ("PriorityTier", _number)},
@@ -168,7 +171,11 @@ PARTITION: dict[str, Keys] = {
         "time": ("MaxTime", _minutes),
         "nodes": ("MaxNodes", _number),
         "cpus_per_node": ("MaxCPUsPerNode", _number),
+        "cpus_per_socket": ("MaxCPUsPerSocket", _number),
+        "partition_memory_per_node": ("MaxMemPerNode", _mebibytes),
     },
     "accounts": {"allowed": ("AllowAccounts", str), "deny": ("DenyAccounts", str)},
-    "qos": {"allowed": ("AllowQos", str), "deny": ("DenyQos", str)},
+    "groups": {"allowed": ("AllowGroups", str)},
+    "qos": {"allowed": ("AllowQos", str), "deny": ("DenyQos", str), "assigned": ("QoS", str)},
+    "defaults": {"job": ("JobDefaults", str)},
 }

@@ -23,6 +23,9 @@ class SlurmTopology:
         """Take in a line of topology.conf or of `scontrol show topology`, with lower-case keys."""
         if "blocksizes" in line:
             self._block_sizes = sorted(filter(None, numbers(line["blocksizes"], _MAX_LEVELS)))
+        if "blocksize" in line:  # `scontrol` shows it for each block, and for each run of them.
+            sizes = {*self._block_sizes, *numbers(line["blocksize"], 1)}
+            self._block_sizes = sorted(filter(None, sizes))
         if "blockname" in line:
             self._blocks[line["blockname"]] = hosts(line.get("nodes", ""))
         elif (name := line.get("switchname")) is not None:
@@ -82,8 +85,8 @@ class SlurmTopology:
 
     @cached_property
     def _base_size(self) -> int:
-        sizes = self._block_sizes or [len(nodes) for nodes in self._blocks.values() if nodes]
-        return min(sizes, default=1)
+        """Without stated sizes, Slurm goes by the first block that has nodes."""
+        return next(filter(None, self._block_sizes or map(len, self._blocks.values())), 1)
 
     @cached_property
     def _block_runs(self) -> dict[str, int]:
