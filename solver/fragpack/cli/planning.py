@@ -16,7 +16,7 @@ from fragpack.cli.saving import instance_beside, save_all, say_which_instance
 def forecast(
     instance_path: options.InstancePath,
     jobs_path: options.JobsPath = None,
-    method: options.Method = "horizon",
+    method: Annotated[str | None, options.method_option("slurm for its import, else horizon")] = None,
     time_limit: Annotated[
         float, time_limit_option("Time for each decision of a search.")
     ] = options.DEFAULT_BATCH_TIME_LIMIT,
@@ -27,7 +27,7 @@ def forecast(
     as_csv: options.Csv = False,
     report: options.Report = None,
 ) -> None:
-    """Say when and where each waiting job starts, or why it never does.
+    """Say when and where each waiting job starts, or why that is unknown or never.
 
     It holds if the method schedules the cluster, durations are right, and no other jobs come.
     """

@@ -64,6 +64,7 @@ class MachineFields(Fields):
     schedulable: bool | None = None
     labels: dict[str, str] = field(default_factory=dict)
     taints: list[str] | None = None
+    closures: list[dict[str, Any]] | None = None
     resources: dict[str, int] | None = None
     count: int | None = None
     origin: dict[str, str] | None = None
@@ -129,6 +130,8 @@ class JobFields(DemandFields):
     priority: float | None = None
     arrival: float | None = None
     duration: float | None = None
+    estimate: float | None = None
+    reported_start: float | None = None
     deadline: float | None = None
     unserved_cost: float | None = None
     resources: dict[str, int] | None = None
@@ -139,6 +142,8 @@ class JobFields(DemandFields):
     rank: int | None = None
     quotas: Sequence[str] | None = None
     withheld: Withholding | None = None
+    withheld_until: list[str] | None = None
+    queue_place: int | None = None
     preemptible: bool | None = None
     reclaims: bool | None = None
     evict_cost: float | None = None

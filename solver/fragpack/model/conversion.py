@@ -29,6 +29,8 @@ _DIMENSION_OF: dict[str, Dimension] = {
     "guarantee": "gpu",
     "arrival": "time",
     "duration": "time",
+    "estimate": "time",
+    "reported_start": "time",
     "deadline": "time",
     "started": "time",
     "start": "time",

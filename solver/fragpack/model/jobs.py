@@ -276,6 +276,10 @@ class Job(Demand):
     priority: Cost = 1
     arrival: Time | None = None
     duration: Cost = 0
+    estimate: Cost | None = Field(default=None, description="The duration that a method is told.")
+    reported_start: Time | None = Field(
+        default=None, description="When its own scheduler started it, or expects to."
+    )
     deadline: Time | None = None
     unserved_cost: Cost | None = None
     resources: dict[str, Amount] = Field(default_factory=dict)

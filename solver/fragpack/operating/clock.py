@@ -44,7 +44,8 @@ def _dated(instance: Instance, now: float) -> Instance:
     """The first date starts the clock, or the jobs would have been there since 1970."""
 
     def undated(job: Job) -> dict[str, float]:
-        times = {key: getattr(job, key, None) for key in ("arrival", "started", "deadline")}
+        keys = ("arrival", "started", "reported_start", "deadline")
+        times = {key: getattr(job, key, None) for key in keys}
         return {key: t for key, t in times.items() if t is not None and not _is_date(t, instance)}
 
     def shifted(job: _Job) -> _Job:

@@ -1,5 +1,6 @@
 """What a job waits for, read from the schedule."""
 
+from fragpack.model.dependencies import names_of
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from typing import NamedTuple
@@ -51,6 +52,15 @@ class Causes:
         start = stays[0].start
         if start <= arrival:
             return Cause("arrival", "starts as it arrives")
+        job = stays[0].job
+        ending = (names_of(other.job) for other in self._ending[start] if job.withheld_until)
+        if awaited := sorted(set[str]().union(*ending).intersection(job.withheld_until)):
+            detail = f"waits for {listed(awaited)} to end"
+            return Cause("dependency", detail, tuple(awaited[:MOST_LISTED]))
+        for stay in stays:
+            for closure in self._machines[stay.machine].closures:
+                if closure.end == start and closure.name not in job.tolerations:
+                    return Cause("closure", f"waits for {closure.name!r} to end on {stay.machine}")
         ahead = [
             other
             for stay in stays
@@ -62,7 +72,7 @@ class Causes:
         if ahead and ahead[0].end == start:
             machines = list(dict.fromkeys(stay.machine for stay in stays))
             return _waiting("room", ahead, f"on {listed(machines)}")
-        for quota in self._tree.ids_of(stays[0].job):
+        for quota in self._tree.ids_of(job):
             if holders := [s for s in self._ending[start] if quota in self._tree.ids_of(s.job)]:
                 return _waiting("quota", holders, f"within quota {quota!r}")
         return Cause("turn", "waits its turn behind the jobs that are ahead of it")

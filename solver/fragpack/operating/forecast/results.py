@@ -1,7 +1,7 @@
 """What a forecast found, as data."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -12,19 +12,23 @@ from fragpack.model.schedule import Step
 
 
 class JobForecast(Record):
-    """One waiting job. If it never starts, it has no times and no machine."""
+    """One waiting job. Unless it starts, it has no times and no machine."""
 
     job: str
     gang: str | None = None
+    outlook: Literal["starts", "unknown", "never"] = "starts"
+    """It is "unknown" for a job that is withheld, or that waits for an end which is not known."""
     start: float | None = None
+    reported_start: float | None = None
+    """What the cluster's own scheduler expects."""
     end: float | None = None
     """None also for a job without a duration."""
     machine: str | None = None
     slots: list[int] = Field(default_factory=list)
     starts: list[int] | None = None
     reason: str = ""
-    """What it waits for last: "arrival", "room", "quota" or "turn". Nothing if it starts now, and
-    a plan's reason for an unplaced job if it never does."""
+    """What it waits for last: "arrival", "dependency", "closure", "room", "quota" or "turn".
+    Nothing if it starts now, and a plan's reason for an unplaced job if it has no start."""
     detail: str = ""
     waits_for: list[str] = Field(default_factory=list)
     """The jobs that must end first, the last one first."""
@@ -55,10 +59,13 @@ class Forecast(Record):
         """Flat rows, as `pandas.DataFrame` takes them."""
         rows = (*self.jobs, *self.evicted)
         has_starts = any(row.starts for row in rows)
+        has_reports = any(row.reported_start is not None for row in rows)
         return [
-            row.model_dump(exclude={"starts"})
+            row.model_dump(exclude={"starts", "outlook", "reported_start"})
             | {"slots": " ".join(map(str, row.slots)), "waits_for": " ".join(row.waits_for)}
             | ({"starts": " ".join(map(str, row.starts or ()))} if has_starts else {})
+            | {"outlook": row.outlook}
+            | ({"reported_start": row.reported_start} if has_reports else {})
             for row in rows
         ]
 
@@ -69,4 +76,5 @@ class Forecast(Record):
         # Counts, so that a notebook or a debugger does not print every job.
         yield "method", self.method
         yield "jobs", len(self.jobs)
-        yield "never", sum(row.start is None for row in self.jobs)
+        for outlook in ("unknown", "never"):
+            yield outlook, sum(row.outlook == outlook for row in self.jobs)

@@ -1,5 +1,7 @@
 """`forecast`: run the clock forward from `now`, with the stated durations."""
 
+from fragpack.formats.slurm.export import is_from_slurm
+from fragpack.operating.forecast.without_start import without_start
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -23,6 +25,7 @@ from fragpack.operating.forecast.causes import Causes
 from fragpack.operating.forecast.results import Forecast, JobForecast
 
 _REPLACED: dict[str, object] = {
+    "outlook": "never",
     "reason": "replica",
     "detail": "does not run again: its service asks for other replicas",
 }
@@ -30,7 +33,7 @@ _REPLACED: dict[str, object] = {
 
 def forecast(
     instance: Instance,
-    method: str = "horizon",
+    method: str | None = None,
     time_limit: float = DEFAULT_BATCH_TIME_LIMIT,
     *,
     seed: int = 0,
@@ -40,14 +43,15 @@ def forecast(
     """When and where each waiting job starts, if durations hold and no other jobs come.
 
     Args:
-        method: What schedules the cluster: any method of `solve`.
+        method: What schedules the cluster: any method of `solve`. By default it is "slurm" for an
+            import from Slurm, and else "horizon".
         time_limit, work_limit: For each decision of a method that searches.
         on_progress: Called at each moment, with the jobs that have started and the number in all.
     """
     require_type("instance", instance, Instance)
     require_controls(on_progress)
     options = checked_options(
-        method=method, time_limit=time_limit, seed=seed, work_limit=work_limit
+        method=method or _usual_method(instance), time_limit=time_limit, seed=seed, work_limit=work_limit
     )
 
     def go_on(cluster: ClusterOverTime, queue: JobRows) -> bool:
@@ -64,12 +68,16 @@ def forecast_after(instance: Instance, plan: Plan, job_id: str) -> JobForecast |
         return None
     result = _run(
         apply(instance, plan),
-        Options(method="horizon", time_limit=DEFAULT_BATCH_TIME_LIMIT),
+        Options(method=_usual_method(instance), time_limit=DEFAULT_BATCH_TIME_LIMIT),
         lambda cluster, _: not cluster.has_started(job_id),
     )
     return next(
         row for row in result.jobs if job_id in (row.job, row.shape is not None and row.gang)
     )
+
+
+def _usual_method(instance: Instance) -> str:
+    return "slurm" if is_from_slurm(instance) else "horizon"
 
 
 def _run(
@@ -87,7 +95,7 @@ def _run(
     batches = batches_by_moment([max(instance.now, arrival_of(job, instance)) for job in jobs])
     timeline = Timeline(placing, batches, instance.now)
     timeline.run(lambda _, queue: None if go_on(cluster, queue) else run.halt("cancelled"))
-    rows, reruns = _rows(cluster, [] if run.halted() else _never_started(cluster, timeline))
+    rows, reruns = _rows(cluster, {} if run.halted() else without_start(cluster, timeline))
     names = [job.id for job in instance.jobs] + [service.id for service in instance.services]
     return Forecast(
         method=options.method,
@@ -102,28 +110,8 @@ def _run(
     )
 
 
-def _never_started(cluster: ClusterOverTime, timeline: Timeline) -> list[Unplaced]:
-    """The reasons of a plan for the cluster as it is left once every job that can end has."""
-    if not len(timeline.queue):
-        return []
-    left = expanded(Snapshots(cluster).instance(np.sort(timeline.queue), timeline.now))
-    problem = compile_instance(left, cluster.weights)
-    rows = reasons_of_plan(left, problem).unplaced
-    if not left.running:
-        return rows
-    emptied = left.model_copy(update={"running": []})
-    problem = compile_instance(emptied, cluster.weights)
-    for_good = reasons_of_plan(emptied, problem).unplaced
-    return [
-        row.model_copy(update={"detail": f"jobs that never end are in its way: {row.detail}"})
-        if other.reason == "passed_over" != row.reason
-        else row
-        for row, other in zip(rows, for_good, strict=True)
-    ]
-
-
 def _rows(
-    cluster: ClusterOverTime, never: list[Unplaced]
+    cluster: ClusterOverTime, reasons: dict[str, dict[str, object]]
 ) -> tuple[dict[str, list[JobForecast]], list[JobForecast]]:
     """By job or service. One with shapes has a row for each member, if it starts.
 
@@ -137,9 +125,9 @@ def _rows(
 
     def row_of(job: Job, evicted: float | None, fields: dict[str, object]) -> JobForecast:
         gang = job.group if job.group in causes.gangs else None
-        return JobForecast.model_validate(
-            fields | {"job": job.id, "evicted": evicted, "gang": gang}
-        )
+        own = {"job": job.id, "gang": gang, "reported_start": job.reported_start}
+        outlook = {"outlook": "starts" if "start" in fields else "unknown"}
+        return JobForecast.model_validate(outlook | fields | own | {"evicted": evicted})
 
     def of_stay(stay: Stay, evicted: float | None) -> JobForecast:
         job = stay.job
@@ -153,7 +141,6 @@ def _rows(
         choice = {"shape": job.shape, "service": job.service} if isinstance(job, Variant) else {}
         return row_of(job, evicted, {**spot, **times, **choice, **causes.of(stay, since)._asdict()})
 
-    reasons = {row.job: dict(row) for row in never}
     following = {(s.job.id, s.evicted_at): s for s in stays if s.evicted_at is not None}
     for stay in stays:
         if stay.queued and stay.evicted_at is None:
@@ -173,7 +160,8 @@ def _rows(
 def _doubts(instance: Instance, options: Options) -> list[str]:
     jobs, doubts = (*instance.jobs, *instance.running), []
     if endless := sum(not job.duration for job in jobs):
-        doubts.append(f"jobs without a duration never end: {endless:,} of {len(jobs):,}")
+        count = f"{endless:,} of {len(jobs):,}"
+        doubts.append(f"jobs whose end is unknown are taken to keep their room: {count}")
     if late := sum(end_of(j, started_at(j, instance)) < instance.now for j in instance.running):
         doubts.append(f"running jobs that are past their end are taken to end now: {late:,}")
     limited = options.time_limit != DEFAULT_BATCH_TIME_LIMIT or options.work_limit is not None

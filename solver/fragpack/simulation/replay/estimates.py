@@ -19,7 +19,9 @@ def estimates_for(
     instance: Instance, settings: ReplaySettings, seed: int, given: Mapping[str, float] | None
 ) -> dict[str, float]:
     """By job id. An error is as likely to halve as to double, and a gang's members share theirs."""
-    jobs, estimates = (*instance.jobs, *instance.running), {}
+    jobs = (*instance.jobs, *instance.running)
+    is_timed = settings.mode == "timed"
+    estimates = {job.id: job.estimate for job in jobs if job.estimate and is_timed}
     if error := settings.estimate_error:
         gangs = gang_ids(instance)
         for job in jobs:
@@ -29,7 +31,7 @@ def estimates_for(
         return estimates
     if settings.mode != "timed":
         raise InputError("replay: estimates take timed mode: in fill mode no job ends")
-    stated, known = validate(_Given, {"estimates": given}, "replay").estimates, {j.id for j in jobs}
-    if unknown := next((name for name in stated if name not in known), None):
+    told, known = validate(_Given, {"estimates": given}, "replay").estimates, {j.id for j in jobs}
+    if unknown := next((name for name in told if name not in known), None):
         raise InputError(f"replay: estimates: unknown job {unknown!r}{near_match(unknown, known)}")
-    return estimates | stated
+    return estimates | told
