@@ -128,7 +128,7 @@ def run(tmp_path, monkeypatch):
 
 def test_the_command_draws_the_timeline(run):
     (line,) = [line for line in run("forecast b.json").splitlines() if line.startswith("wide")]
-    assert line.split()[1:7] == ["2027-01-15", "09:00", "UTC", "1", "h", "·" * 16 + "█" * 16]
+    assert line.split()[1:8] == ["now", "2027-01-15", "09:00", "UTC", "1", "h", "·" * 16 + "█" * 16]
 
 
 def test_the_command_prints_data(run):

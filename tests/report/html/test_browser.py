@@ -53,7 +53,7 @@ def legend(page):
 
 
 def search(page, query):
-    page.run("arguments[0].focus(); arguments[0].select()", page.find("[type=search]"))
+    page.run("arguments[0].focus(); arguments[0].select()", page.find("[name=query]"))
     page.type(query or Keys.BACKSPACE)
     return page.texts("[role=status]")[0]
 
@@ -260,11 +260,7 @@ def test_a_purchase_can_be_read_on_a_phone(page, visit):
 
 def test_a_forecasts_sentences_are_not_squeezed_on_a_phone(page, visit):
     visit(backlog, PHONE)
-    assert page.texts("h2")[2:5] == [
-        "Jobs that never start",
-        "Jobs that wait",
-        "Jobs that start now",
-    ]
+    assert page.texts("h2")[2:5] == ["Jobs that never start", "Longest waits", "All jobs, by start"]
     assert min(page.each("td.long", "node.offsetWidth")) >= 160
     assert cut_elements(page) == []
 

@@ -23,6 +23,8 @@ class Listing:
     best: Collection[int] = ()
     """The rows that win a comparison."""
     note: str = ""
+    unshown: Sequence[Sequence[str]] = ()
+    """For each row, names that it stands for but does not show. A page's search finds them."""
 
     @classmethod
     def of_columns(

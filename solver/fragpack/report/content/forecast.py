@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
@@ -15,7 +15,9 @@ from fragpack.operating.forecast import Forecast, JobForecast
 from fragpack.operating.shape_summary import ShapeWords
 from fragpack.report.content.blocks import Listing
 from fragpack.report.content.plans import spot_text
-from fragpack.wording import counted, listed
+from fragpack.wording import MISSING, counted, listed
+
+_LONGEST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,17 @@ class Lane:
 
     id: str
     name: str
+    members: Sequence[str]
+    arrival: float
     waits_from: float
     start: float
     end: float
     where: str
     why: str
+
+    @property
+    def wait(self) -> float:
+        return self.start - self.waits_from
 
 
 class TimelineView:
@@ -91,6 +99,8 @@ class TimelineView:
         return Lane(
             id=id,
             name=name,
+            members=[row.job for row in rows if row.job != id],
+            arrival=arrival,
             waits_from=max(arrival, self.now),
             start=math.inf if first.start is None else first.start,
             end=max(math.inf if row.end is None else row.end for row in rows),
@@ -117,7 +127,7 @@ class TimelineView:
         for lane in self.never:
             alike[lane.why].append(lane.name)
         rows = [(listed(names), why) for why, names in alike.items()]
-        return Listing(("Never starts", "Why"), rows, words=(0, 1))
+        return Listing(("Never starts", "Why"), rows, words=(0, 1), unshown=[*alike.values()])
 
     @property
     def at_once(self) -> list[Lane]:
@@ -130,8 +140,14 @@ class TimelineView:
     @property
     def waits(self) -> tuple[float, float]:
         """The mean and the longest that is still to come."""
-        waits = [lane.start - lane.waits_from for lane in self.starting] or [0.0]
+        waits = [lane.wait for lane in self.starting] or [0.0]
         return fmean(waits), max(waits)
+
+    @cached_property
+    def longest(self) -> list[Lane]:
+        """The few that wait longest, the longest first."""
+        waiting = (lane for lane in self.starting if lane.wait)
+        return sorted(waiting, key=lambda lane: -lane.wait)[:_LONGEST_NAMED]
 
     @cached_property
     def runs(self) -> list[Stay]:
@@ -149,19 +165,26 @@ class TimelineView:
 
     def starts_listing(self, starting: list[Lane], most: int, listed_by: str) -> Listing:
         """A row for each lane of `sample(starting, most)`."""
-        lanes, clock = sample(starting, most), self.clock
-        columns = {
-            "Job": [lane.name for lane in lanes],
-            "Start": [clock.when(lane.start) for lane in lanes],
-            "Wait": [clock.span(lane.start - lane.waits_from) for lane in lanes],
-            "On": [lane.where for lane in lanes],
-        }
-        if any(lane.why for lane in lanes):
-            columns["Why then"] = [lane.why for lane in lanes]
-        note = ""
+        lanes, note = sample(starting, most), ""
         if len(lanes) < len(starting):
             note = f"These are {len(lanes):,} of {len(starting):,}; {listed_by} lists more."
-        return Listing.of_columns(columns, words=(0, 3, 4), note=note)
+        arrivals = any(lane.arrival > self.now for lane in starting)
+        return replace(self.listing(lanes, arrivals=arrivals), note=note)
+
+    def listing(self, lanes: list[Lane], *, arrivals: bool = True) -> Listing:
+        clock, columns = self.clock, {"Job": [lane.name for lane in lanes]}
+        if arrivals:
+            times = (lane.arrival for lane in lanes)
+            columns["Arrival"] = ["now" if at == self.now else clock.stamp(at) for at in times]
+        columns["Start"] = [clock.when(lane.start) for lane in lanes]
+        columns["Wait"] = [
+            clock.span(lane.wait) if lane.start < math.inf else MISSING for lane in lanes
+        ]
+        columns["On"] = [lane.where for lane in lanes]
+        words = (0, len(columns) - 1, len(columns))
+        if any(lane.why for lane in lanes):
+            columns["Why then"] = [lane.why for lane in lanes]
+        return replace(Listing.of_columns(columns, words), unshown=[lane.members for lane in lanes])
 
 
 def _where(row: JobForecast) -> str:

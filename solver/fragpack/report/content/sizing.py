@@ -169,7 +169,9 @@ def unplaced_listing(result: Sizing, most_named: int) -> Listing:
         if row.job not in services:
             jobs[row.detail].append(row.job)
     rows = [[listed(names, most_named), detail] for detail, names in jobs.items()]
-    return Listing(["Left out", "Why"], rows, (0, 1))
+    return Listing(
+        ["Left out", "Why"], rows, (0, 1), unshown=[names[most_named:] for names in jobs.values()]
+    )
 
 
 def _rise(cost: float, result: Sizing) -> str:

@@ -32,6 +32,9 @@ def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
     if view.later:
         mean, longest = map(view.clock.span, view.waits)
         rows.append((view.clock.titled("Wait to come"), f"mean {mean}, longest {longest}"))
+    if view.longest:
+        waits = (f"{lane.id} ({view.clock.span(lane.wait)})" for lane in view.longest)
+        rows.append(("Longest waits", ", ".join(waits)))
     if forecast.evicted:
         rows.append(("Evicted", counted(len(forecast.evicted), "running job")))
     console.print(facts(rows))
@@ -48,14 +51,15 @@ def _print_starts(console: Console, view: TimelineView, top: int) -> None:
     )
     listing = view.starts_listing(view.drawn, top, "--top or --csv")
     # The last column would fold each row into many on a narrow screen.
-    after_bar = slice(3, 4 if console.width < 130 else None)
+    bar = listing.header.index("On")
+    after_bar = slice(bar, bar + 1 if console.width < 130 else None)
     rows: list[list[Cell]] = [
-        [*row[:3], _timeline(view, lane, width, ascii_only=ascii_only), *row[after_bar]]
+        [*row[:bar], _timeline(view, lane, width, ascii_only=ascii_only), *row[after_bar]]
         for lane, row in zip(sample(view.drawn, top), listing.rows, strict=True)
     ]
-    header = [*listing.header[:3], "Timeline", *listing.header[after_bar]]
-    printed = table(header, rows, left=(0, 3, 4, 5))
-    printed.columns[3].min_width, printed.columns[3].no_wrap = width, True
+    header = [*listing.header[:bar], "Timeline", *listing.header[after_bar]]
+    printed = table(header, rows, left=(0, bar, bar + 1, bar + 2))
+    printed.columns[bar].min_width, printed.columns[bar].no_wrap = width, True
     console.print(printed)
     note = (
         f"Each job waits, then runs; the timeline is from now to {view.clock.moment(view.until)}."

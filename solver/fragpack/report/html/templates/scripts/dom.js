@@ -1,5 +1,7 @@
 // Small helpers. Names reach the page only as text nodes.
 
+const PHONE = matchMedia("(max-width: 600px)");
+
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const number = (value) => value.toLocaleString("en-US", { maximumFractionDigits: value < 10 ? 1 : 0 });
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
@@ -27,6 +29,11 @@ function groupBy(items, keyOf) {
     groups.get(key).push(item);
   }
   return groups;
+}
+
+// Call this before something shrinks. A page that got too short would slide under the reader.
+function holdScroll() {
+  document.body.style.minHeight = `${scrollY + innerHeight}px`;
 }
 
 // Draws as many items as `howMany` says, and a button that draws the next ones.

@@ -6,7 +6,6 @@ const CARDS_AT_ONCE = 500;
 // The first letters of a search match nearly everything, and typing must not wait for them.
 // On a phone, a whole cluster would push the rest of the page out of reach.
 const FEW_CARDS = 30;
-const PHONE = matchMedia("(max-width: 600px)");
 
 class ClusterMap {
   constructor(root) {
@@ -22,8 +21,10 @@ class ClusterMap {
     form.addEventListener("submit", (event) => event.preventDefault());
     // Going back restores the controls after the scripts have run.
     addEventListener("pageshow", () => this.draw());
-    for (const link of root.closest("article").querySelectorAll("a.find"))
-      link.addEventListener("click", () => this.lookFor(link.textContent));
+  }
+
+  get query() {
+    return this.controls.query.value;
   }
 
   lookFor(name) {
@@ -32,6 +33,7 @@ class ClusterMap {
   }
 
   draw() {
+    holdScroll();
     const { view, colour, label, type, query, merge } = this.controls;
     const look = (this.look = {
       view: view ? this.cluster.views[view.value] : this.cluster.plan,
@@ -84,7 +86,7 @@ class ClusterMap {
   }
 
   drawCards(cards) {
-    const howMany = (rest) => (rest === cards ? this.limit : CARDS_AT_ONCE);
+    const howMany = (rest) => (rest === cards || PHONE.matches ? this.limit : CARDS_AT_ONCE);
     const draw = (machines) => (machines.length > 1 ? this.groupCard(machines) : this.machineCard(machines[0]));
     return paged(cards, howMany, draw, (rest) => rest.flat().length);
   }
@@ -112,4 +114,4 @@ class ClusterMap {
   }
 }
 
-for (const root of document.querySelectorAll(".map")) new ClusterMap(root);
+const maps = new Map([...document.querySelectorAll(".map")].map((root) => [root, new ClusterMap(root)]));
