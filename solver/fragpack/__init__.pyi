@@ -6,7 +6,7 @@ from .formats.kubernetes import export_kubernetes, export_mig_parted, import_kub
 from .formats.native import load, load_plan, save
 from .formats.openb import import_openb
 from .formats.plan_table import plan_frame, plan_records
-from .formats.slurm import export_slurm, import_slurm
+from .formats.slurm import import_slurm
 from .formats.tables import from_records, import_tables
 from .model import (
     Closure,
@@ -44,6 +44,7 @@ from .operating.forecast import forecast
 from .operating.frames import running_frame, waiting_frame
 from .operating.inspection import inspect
 from .operating.marginal import ClusterState, marginal_score
+from .operating.slurm_pins import export_slurm
 from .report.page import plot, write_report
 from .simulation.generate import generate
 from .simulation.replay.run import replay

@@ -49,12 +49,12 @@ def test_a_wait_for_quota_is_named():
     assert (row.start, row.reason, row.waits_for) == (9, "quota", ["mate"])
 
 
-def test_a_job_behind_one_that_never_ends_is_told_so():
+def test_a_job_behind_one_with_no_known_end_is_told_so():
     result = fragpack.forecast(
         cluster([job("j", duration=1)], running=[job("r", machine="m0", slots=[0])])
     )
     assert result.jobs[0].start is None
-    assert result.jobs[0].detail.startswith("jobs that never end are in its way")
+    assert result.jobs[0].detail.startswith("waits for an end that is unknown")
     assert result.warnings == ["jobs without a duration never end: 1 of 2"]
 
 

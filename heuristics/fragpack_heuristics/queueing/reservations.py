@@ -125,7 +125,7 @@ class Booking:
 
     def _ready(self, job: int, party: Ints, now: float, viewer: int) -> Floats:
         """Per machine, the first time from which it is open and has room for long enough."""
-        since, span = np.full(self._problem.machine_count, now), self._duration[party].max()
+        since, span = np.full(self._problem.machine_count, now, float), self._duration[party].max()
         while True:
             ready = self.calendar.first_room(job, since, span, viewer)
             if not len(self._closures):

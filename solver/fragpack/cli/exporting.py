@@ -52,7 +52,8 @@ def export(
     from fragpack.formats.kubernetes import export_kubernetes, export_mig_parted
     from fragpack.formats.native import load
     from fragpack.formats.plan_table import plan_csv
-    from fragpack.formats.slurm import export_slurm, is_from_slurm
+    from fragpack.formats.slurm import is_from_slurm
+    from fragpack.operating.slurm_pins import export_slurm
 
     require_outputs(output, inputs=(instance_path, plan_path, jobs))
     instance = load(instance_path, jobs)

@@ -56,6 +56,10 @@ def output_option(metavar: str, help: str, **settings: Any) -> Any:
     return option(metavar, help, "--output", "-o", **settings)
 
 
+def method_option(remark: str = "") -> Any:
+    return option("METHOD", f"One of {', '.join(METHODS)}.{remark}", "--method", "-m")
+
+
 def time_limit_option(help: str) -> Any:
     return option("SECONDS", help, "--time-limit", "-t")
 
@@ -100,7 +104,7 @@ SavedInstance = Annotated[
         callback=native_name,
     ),
 ]
-Method = Annotated[str, option("METHOD", f"One of {', '.join(METHODS)}.", "--method", "-m")]
+Method = Annotated[str, method_option()]
 Methods = Annotated[str, option("M,M", f"Any of {', '.join(METHODS)}, with commas.")]
 TimeLimit = Annotated[float, time_limit_option("Time for the whole command.")]
 WorkLimit = Annotated[

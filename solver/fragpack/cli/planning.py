@@ -16,7 +16,10 @@ from fragpack.cli.saving import instance_beside, save_all, say_which_instance
 def forecast(
     instance_path: options.InstancePath,
     jobs_path: options.JobsPath = None,
-    method: Annotated[str | None, options.method_option("slurm for its import, else horizon")] = None,
+    method: Annotated[
+        str | None,
+        options.method_option("  [default: slurm for an import from Slurm, else horizon]"),
+    ] = None,
     time_limit: Annotated[
         float, time_limit_option("Time for each decision of a search.")
     ] = options.DEFAULT_BATCH_TIME_LIMIT,

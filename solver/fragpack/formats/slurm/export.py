@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections import defaultdict
+from collections.abc import Mapping
 
 from fragpack.formats.legal_plan import Destination, LegalPlan
 from fragpack.formats.notes import Notes
@@ -41,34 +42,43 @@ def is_from_slurm(instance: Instance) -> bool:
     )
 
 
-def export_slurm(instance: Instance, plan: Plan) -> str:
-    """A plan as a script that pins each placed job to its nodes, if it is still pending.
+class Pins:
+    """The jobs of a plan that the dump shows no reason against pinning, and their script."""
 
-    A job that a pin might strand, or whose nodes Slurm has planned for another, is left out with
-    an `InputWarning`. Raises `InputError` if the plan is not legal.
-    """
-    legal = LegalPlan(instance, plan)
-    if plan.moves or plan.evictions:
-        raise InputError(
-            "this plan moves or evicts running jobs, and the script touches only pending ones; "
-            "requeue those jobs, and import the cluster again"
-        )
-    notes, lines = Notes(), []
-    for id, spots in _spots_by_job(legal, notes).items():
-        nodes = list(map(_node, spots))
-        if obstacle := pin_obstacle(id, spots[0].job, [spot.machine for spot in spots]):
-            notes.untidy("job", id, f"not pinned: {obstacle}")
-            lines.append(f"# {id} is not pinned: {' '.join(obstacle.split())}.\n")
-            continue
-        words, undo = ["scontrol", "update", f"JobId={id}", f"ReqNodeList={','.join(nodes)}"], ""
-        if counts := _open_counts(spots[0].job):
-            # Slurm would add nodes to the list, up to the most that the job accepts.
-            words.append(f"NumNodes={len(nodes)}-{len(nodes)}")
-            undo = f"  # To undo, also set NumNodes={counts}"
-        update = shlex.join(words)
-        lines.append(f"if pending {shlex.quote(id)}; then {update} || status=1; fi{undo}\n")
-    notes.report()
-    return f'{_OPENING}{"".join(lines)}exit "$status"\n'
+    def __init__(self, instance: Instance, plan: Plan) -> None:
+        legal, self._notes = LegalPlan(instance, plan), Notes()
+        if plan.moves or plan.evictions:
+            raise InputError(
+                "this plan moves or evicts running jobs, and the script touches only pending ones; "
+                "requeue those jobs, and import the cluster again"
+            )
+        self.spots = dict(_spots_by_job(legal, self._notes))
+        self._lines = {id: _command(id, spots) for id, spots in self.spots.items()}
+        obstacles = {
+            id: pin_obstacle(id, spots[0].job, [spot.machine for spot in spots])
+            for id, spots in self.spots.items()
+        }
+        self.leave_out({id: cause for id, cause in obstacles.items() if cause})
+
+    def leave_out(self, causes: Mapping[str, str]) -> None:
+        for id, cause in causes.items():
+            del self.spots[id]
+            self._notes.untidy("job", id, f"not pinned: {cause}")
+            self._lines[id] = f"# {id} is not pinned: {' '.join(cause.split())}.\n"
+
+    def script(self) -> str:
+        self._notes.report()
+        return f'{_OPENING}{"".join(self._lines.values())}exit "$status"\n'
+
+
+def _command(id: str, spots: list[Destination]) -> str:
+    nodes = list(map(_node, spots))
+    words, undo = ["scontrol", "update", f"JobId={id}", f"ReqNodeList={','.join(nodes)}"], ""
+    if counts := _open_counts(spots[0].job):
+        # Slurm would add nodes to the list, up to the most that the job accepts.
+        words.append(f"NumNodes={len(nodes)}-{len(nodes)}")
+        undo = f"  # To undo, also set NumNodes={counts}"
+    return f"if pending {shlex.quote(id)}; then {shlex.join(words)} || status=1; fi{undo}\n"
 
 
 def _spots_by_job(plan: LegalPlan, notes: Notes) -> dict[str, list[Destination]]:

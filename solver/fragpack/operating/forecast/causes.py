@@ -1,11 +1,11 @@
 """What a job waits for, read from the schedule."""
 
-from fragpack.model.dependencies import names_of
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from fragpack.model import Instance
+from fragpack.model.dependencies import names_of
 from fragpack.model.quotas import QuotaTree
 from fragpack.model.schedule import Stay
 from fragpack.model.variants import widest

@@ -1,21 +1,15 @@
 """`forecast`: run the clock forward from `now`, with the stated durations."""
 
-from fragpack.formats.slurm.export import is_from_slurm
-from fragpack.operating.forecast.without_start import without_start
 from collections import defaultdict
 from collections.abc import Callable
 
-import numpy as np
-
-from fragpack.engine.compiling import compile_instance, expanded
-from fragpack.engine.explanations.choices import reasons_of_plan
 from fragpack.engine.run import Run
 from fragpack.engine.scheduling.cluster import ClusterOverTime, JobRows
 from fragpack.engine.scheduling.placing import Placing
-from fragpack.engine.scheduling.snapshots import Snapshots
 from fragpack.engine.scheduling.timeline import Timeline, batches_by_moment
 from fragpack.engine.solving.methods import ONE_PASS_METHODS
-from fragpack.model import Instance, Job, Plan, Unplaced
+from fragpack.formats.slurm.export import is_from_slurm
+from fragpack.model import Instance, Job, Plan
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, Options, checked_options
 from fragpack.model.schedule import Stay, arrival_of, end_of, finite, started_at, stays_of
@@ -23,6 +17,7 @@ from fragpack.model.variants import Variant, service_of, submitted_id
 from fragpack.operating.chaining import apply
 from fragpack.operating.forecast.causes import Causes
 from fragpack.operating.forecast.results import Forecast, JobForecast
+from fragpack.operating.forecast.without_start import without_start
 
 _REPLACED: dict[str, object] = {
     "outlook": "never",
@@ -51,7 +46,10 @@ def forecast(
     require_type("instance", instance, Instance)
     require_controls(on_progress)
     options = checked_options(
-        method=method or _usual_method(instance), time_limit=time_limit, seed=seed, work_limit=work_limit
+        method=method or _usual_method(instance),
+        time_limit=time_limit,
+        seed=seed,
+        work_limit=work_limit,
     )
 
     def go_on(cluster: ClusterOverTime, queue: JobRows) -> bool:

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, median
 
+from fragpack.formats.slurm.export import is_from_slurm
 from fragpack.model import Instance
 from fragpack.model.phrases import Phrases
 from fragpack.model.schedule import Stay, arrival_of, stays_of
@@ -24,7 +25,7 @@ _LONGEST_NAMED = 5
 class Lane:
     """A row of the timeline: a job, or the members or replicas that start together.
 
-    Never is infinity.
+    A time that never comes, or is unknown, is infinity.
     """
 
     id: str
@@ -36,6 +37,9 @@ class Lane:
     end: float
     where: str
     why: str
+    is_unknown: bool
+    """Whether it has no start, but could get one."""
+    reported_start: float | None
 
     @property
     def wait(self) -> float:
@@ -49,10 +53,11 @@ class TimelineView:
         self.forecast, self.now = forecast, forecast.now
         self.instance = forecast.instance or Instance(machines=[], jobs=[], now=forecast.now)
         self.clock = Phrases(self.instance.units, forecast.now)
+        self.scheduler = "Slurm" if is_from_slurm(self.instance) else "Its scheduler"
 
     @cached_property
     def lanes(self) -> list[Lane]:
-        """Of jobs. By start, and so with those that never start last."""
+        """Of jobs. By start, and so with those that have none last."""
         rows = (*self.forecast.jobs, *self.forecast.evicted)
         return self._lanes_of(row for row in rows if not row.service)
 
@@ -106,6 +111,8 @@ class TimelineView:
             end=max(math.inf if row.end is None else row.end for row in rows),
             where=listed(list(dict.fromkeys(_where(row) for row in rows if row.machine)), 2),
             why=why.rstrip("; "),
+            is_unknown=first.outlook == "unknown",
+            reported_start=first.reported_start,
         )
 
     @cached_property
@@ -119,15 +126,36 @@ class TimelineView:
 
     @property
     def never(self) -> list[Lane]:
-        return self.lanes[len(self.starting) :]
+        return [lane for lane in self.lanes[len(self.starting) :] if not lane.is_unknown]
+
+    @property
+    def unknown(self) -> list[Lane]:
+        return [lane for lane in self.lanes[len(self.starting) :] if lane.is_unknown]
 
     def never_listing(self) -> Listing:
+        return self._by_cause("Never starts", self.never)
+
+    def unknown_listing(self) -> Listing:
+        return self._by_cause("Start unknown", self.unknown)
+
+    @cached_property
+    def distance_from_reports(self) -> str | None:
+        """How far the starts are from those that the cluster's own scheduler expects."""
+        pairs = [(each.start, each.reported_start) for each in self.starting]
+        if not (gaps := [abs(ours - max(its, self.now)) for ours, its in pairs if its is not None]):
+            return None
+        middle, most = map(self.clock.span, (median(gaps), max(gaps)))
+        jobs = counted(len(gaps), "job")
+        return f"ours differ by a median of {middle} and at most {most}, over {jobs}"
+
+    @staticmethod
+    def _by_cause(title: str, lanes: list[Lane]) -> Listing:
         """The jobs that share a cause, and that cause."""
         alike = defaultdict(list)
-        for lane in self.never:
+        for lane in lanes:
             alike[lane.why].append(lane.name)
         rows = [(listed(names), why) for why, names in alike.items()]
-        return Listing(("Never starts", "Why"), rows, words=(0, 1), unshown=[*alike.values()])
+        return Listing((title, "Why"), rows, words=(0, 1), unshown=[*alike.values()])
 
     @property
     def at_once(self) -> list[Lane]:
@@ -176,7 +204,12 @@ class TimelineView:
         if arrivals:
             times = (lane.arrival for lane in lanes)
             columns["Arrival"] = ["now" if at == self.now else clock.stamp(at) for at in times]
-        columns["Start"] = [clock.when(lane.start) for lane in lanes]
+        columns["Start"] = ["unknown" if x.is_unknown else clock.when(x.start) for x in lanes]
+        if any(lane.reported_start is not None for lane in lanes):
+            reports = (lane.reported_start for lane in lanes)
+            columns[f"{self.scheduler} says"] = [
+                MISSING if start is None else clock.when(start) for start in reports
+            ]
         columns["Wait"] = [
             clock.span(lane.wait) if lane.start < math.inf else MISSING for lane in lanes
         ]
@@ -205,7 +238,8 @@ def sample(lanes: list[Lane], most: int) -> list[Lane]:
 
 def forecast_sentence(row: JobForecast, clock: Phrases) -> str:
     if row.start is None:
-        return f"Forecast: it never starts; {row.detail}"
+        outlook = "its start is unknown" if row.outlook == "unknown" else "it never starts"
+        return f"Forecast: {outlook}; {row.detail}"
     shape = "" if row.shape is None else f" in shape {row.shape}"
     if row.start <= clock.now:
         return f"Forecast: it can start now{shape}, on {_where(row)}"

@@ -21,8 +21,9 @@ _MAX_ROWS = 20
 
 def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
     view = TimelineView(forecast)
-    starts = (
-        f"{len(view.at_once):,} start now, {len(view.later):,} later, {len(view.never):,} never"
+    without = {"unknown": view.unknown, "never": view.never}
+    starts = f"{len(view.at_once):,} start now, {len(view.later):,} later" + "".join(
+        f", {len(lanes):,} {word}" for word, lanes in without.items() if lanes
     )
     rows = [("Method", f"{forecast.method}, in {forecast.seconds:.1f} s")]
     if view.lanes or not forecast.services:
@@ -35,13 +36,16 @@ def print_forecast(console: Console, forecast: Forecast, top: int) -> None:
     if view.longest:
         waits = (f"{lane.id} ({view.clock.span(lane.wait)})" for lane in view.longest)
         rows.append(("Longest waits", ", ".join(waits)))
+    if view.distance_from_reports:
+        rows.append((f"{view.scheduler}'s estimates", view.distance_from_reports))
     if forecast.evicted:
         rows.append(("Evicted", counted(len(forecast.evicted), "running job")))
     console.print(facts(rows))
     if view.drawn and top:
         console.print()
         _print_starts(console, view, top)
-    print_blocks(console, view.never_listing().first(top, "--top or --csv"))
+    for listing in (view.unknown_listing(), view.never_listing()):
+        print_blocks(console, listing.first(top, "--top or --csv"))
 
 
 def _print_starts(console: Console, view: TimelineView, top: int) -> None:
