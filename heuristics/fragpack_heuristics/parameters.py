@@ -384,6 +384,8 @@ class SizingParameters:
     main_shares: tuple[float, float] = (0.65, 0.23)
     """Of the time, for the purchase itself: as a rule, and as overtime."""
     main_shares_with_growth: tuple[float, float] = (0.3, 0.3)
+    cover_seconds: float = 5.0
+    """For the small model that covers a history's needs with whole machines."""
     listing_share: float = 0.4
     """Of a search's time, for listing all patterns."""
     mixing_share: float = 0.4

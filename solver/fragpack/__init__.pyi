@@ -49,6 +49,7 @@ from .report.page import plot, write_report
 from .simulation.generate import generate
 from .simulation.replay.run import replay
 from .simulation.sweep.run import sweep
+from .sizing.history.run import size_for_waits
 from .sizing.run import size
 
 __all__ = [
@@ -109,6 +110,7 @@ __all__ = [
     "running_frame",
     "save",
     "size",
+    "size_for_waits",
     "solve",
     "sweep",
     "waiting_frame",

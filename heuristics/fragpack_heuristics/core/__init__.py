@@ -26,6 +26,7 @@ if TYPE_CHECKING or not COMPILED:
     from fragpack_heuristics.core.columns import Columns
     from fragpack_heuristics.core.draws import Draws
     from fragpack_heuristics.core.frontiers import Frontiers
+    from fragpack_heuristics.core.idleness import IDLE_CAUSES, Idleness
     from fragpack_heuristics.core.insertion import Insertion
     from fragpack_heuristics.core.load_knapsack import LoadKnapsack
     from fragpack_heuristics.core.metropolis import Metropolis
@@ -58,6 +59,7 @@ SLOWDOWN = 1 if COMPILED else 200
 
 __all__ = [
     "COMPILED",
+    "IDLE_CAUSES",
     "OPERATORS",
     "SLOWDOWN",
     "Barrier",
@@ -68,6 +70,7 @@ __all__ = [
     "EmptyMachine",
     "Exchange",
     "Frontiers",
+    "Idleness",
     "Insertion",
     "LoadKnapsack",
     "MergeMachines",

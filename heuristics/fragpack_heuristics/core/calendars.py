@@ -82,8 +82,13 @@ class Calendar:
 
     def ends(self) -> Floats:
         """Of all running and reserved jobs."""
-        jobs = np.asarray(self.reserved.jobs)[: self.reserved.size]
-        return np.asarray(self.end)[np.append(np.flatnonzero(self.state.machines != NONE), jobs)]
+        ends = [self.end[self.reserved.jobs[at]] for at in range(self.reserved.size)]
+        for machine in range(self.rooms.machine_count):
+            job: Int = self.state.hosts.first[machine]
+            for _ in range(self.state.hosts.size[machine]):
+                ends.append(self.end[job])
+                job = self.state.hosts.next[job]
+        return np.array(ends, float)
 
     def reserve(self, job: Int, machine: Int, slots: list[int], begin: Float) -> None:
         self.begin[job], self.machine[job] = begin, machine
@@ -292,9 +297,12 @@ class Calendar:
         self.peak_time[row] = time
         for limit in range(self.peaks.shape[1]):
             self.peaks[row, limit] = self.state.limits.used[limit]
-        for job in range(self.end.shape[0] if self.peaks.shape[1] else 0):
-            if self.state.machine[job] != NONE and self._gone(job, time, viewer):
-                self._count(row, job, self.state.machine[job], -1)
+        for machine in range(self.rooms.machine_count if self.peaks.shape[1] else 0):
+            job: Int = self.state.hosts.first[machine]
+            for _ in range(self.state.hosts.size[machine]):
+                if self._gone(job, time, viewer):
+                    self._count(row, job, machine, -1)
+                job = self.state.hosts.next[job]
         for at in range(self.reserved.size):
             other = self.reserved.jobs[at]
             if self.begin[other] <= time < self.end[other]:

@@ -61,6 +61,8 @@ class Backfill:
         self._reserving_all = reserving_all
         self._follow_the_clock(now)
         self._meet(queue := queue[self.state.wanted(queue)])
+        if len(queue) == 1 and self._starts_alone(queue, now):
+            return True
         queue, needs_room = self._ordered(queue, now)
         optional = self._running[self.state.optional_jobs[self._running]]
         evicts = self._lifetimes.rank[queue] > self._lifetimes.rank[optional].min(initial=math.inf)
@@ -74,6 +76,14 @@ class Backfill:
             self._hopeless[:] = False
         self._running = np.append(self._running, queue[self.state.machines[queue] != NONE])
         return finished
+
+    def _starts_alone(self, queue: Ints, now: float) -> bool:
+        """Most of the time, one job comes to an empty queue and finds room."""
+        if self.reservations or self._promised:
+            return False
+        if started := self._booking.start(queue, now, may_evict=False):
+            self._running = np.append(self._running, queue)
+        return started
 
     def _serve(
         self,

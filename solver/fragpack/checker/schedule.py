@@ -14,7 +14,7 @@ from fragpack.model.instance import without_variants
 from fragpack.model.jobs import with_spread_values
 from fragpack.model.phrases import Phrases
 from fragpack.model.quotas import GPU_UNITS, QuotaTree
-from fragpack.model.room import Room
+from fragpack.model.room import Room, excluding_rule, spot_fault
 from fragpack.model.schedule import Step, arrival_of, end_of, running_on, started_at, waiting_again
 from fragpack.model.variants import owners_by_id
 
@@ -52,6 +52,7 @@ class Ledger:
         self.changed_machines: set[str] = set()
         self.tree = QuotaTree(instance.quotas)
         self._reserving = [quota for quota in instance.quotas if quota.reserved]
+        self._ruling = {quota.id for quota in instance.quotas if quota.caps or quota.parent}
         self._held: Counter[tuple[str, str]] = Counter()
         self._unfinished = Counter(job.group for job in (*instance.jobs, *instance.running))
         self._on_machine: dict[str, set[str]] = defaultdict(set)
@@ -131,7 +132,25 @@ class Ledger:
 
     def violations(self, step: Step) -> list[str]:
         """The rules of a plan that the step would break now."""
+        if self._is_one_job_that_fits(step):
+            return []
         return self._violations(step, whole=False) and self._violations(step, whole=True)
+
+    def _is_one_job_that_fits(self, step: Step) -> bool:
+        """Most steps start one job, to which only its machine's rules apply."""
+        if step.moves or step.evictions or len(step.placements) != 1:
+            return False
+        [row] = step.placements
+        job, room = self.waiting.get(row.job), self.rooms.get(row.machine)
+        if not (job and room and self._timed) or row.service or row.shape is not None:
+            return False
+        if job.group or job.shapes or job.withheld or self._ruling.intersection(job.quotas):
+            return False
+        return not (
+            spot_fault(job, room.machine, row.slots, row.starts)
+            or excluding_rule(job, room.machine, step.time)
+            or room.shortfall(job, row.slots, row.starts)
+        )
 
     def stamps(self, step: Step) -> dict[float, str]:
         """The times that the faults of a step may speak of, in words that tell them apart."""
@@ -211,7 +230,7 @@ class Ledger:
         )
 
     def _start(self, job: Job, spot: Placement | RunningJob, started: float) -> None:
-        running = running_on(job, spot, started).model_copy(update={"movable": False})
+        running = running_on(job, spot, started, movable=False)
         self.running[job.id] = running
         self._of_service[running.service].add(job.id)
         self.rooms[spot.machine].take(job, spot.slots, spot.starts)

@@ -18,11 +18,12 @@ import typer
 
 from fragpack.cli import (
     exporting,
+    forecasting,
     importing,
     kubernetes,
     operating,
-    planning,
     simulating,
+    sizing,
     slurm,
     solving,
 )
@@ -183,8 +184,8 @@ for _command in (
     operating.headroom,
     operating.apply,
     operating.defrag,
-    planning.forecast,
-    planning.size,
+    forecasting.forecast,
+    sizing.size,
     simulating.replay,
     simulating.sweep,
 ):

@@ -6,6 +6,7 @@ file. Values are checked by the library, so that both ways in give the same mess
 
 import warnings
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -107,6 +108,8 @@ SavedInstance = Annotated[
 Method = Annotated[str, method_option()]
 Methods = Annotated[str, option("M,M", f"Any of {', '.join(METHODS)}, with commas.")]
 TimeLimit = Annotated[float, time_limit_option("Time for the whole command.")]
+ProcessCount = Annotated[int | None, option("N", "Runs at a time.  [default: as the cores allow]")]
+Dask = Annotated[str | None, option("ADDRESS", "Run on the Dask scheduler at this address.")]
 WorkLimit = Annotated[
     float | None,
     option(
@@ -200,6 +203,15 @@ def plan_for(instance: "fragpack.Instance", path: str) -> "fragpack.Plan":
                 "for a plan of `fragpack defrag`, give the instance that it saved beside the plan"
             )
     return plan
+
+
+def dask_at(address: str | None) -> Any:
+    """A context that gives the cluster, or None without an address."""
+    if address is None:
+        return nullcontext()
+    from fragpack.simulation.sweep.dask import dask_cluster
+
+    return dask_cluster(address)
 
 
 def time_left(time_limit: float, spent: float) -> float:

@@ -1,6 +1,5 @@
 """The commands that try methods and weights on a workload: `replay` and `sweep`."""
 
-from contextlib import nullcontext
 from enum import StrEnum
 from itertools import product
 from typing import Annotated, Any
@@ -66,6 +65,9 @@ def replay(
     defrag_every: DefragEvery = None,
     defrag_moves: DefragMoves = None,
     estimate_error: EstimateError = None,
+    wait: Annotated[
+        str | None, option("TIME", "In timed mode, say what share starts within this: 2h.")
+    ] = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     work_limit: options.WorkLimit = None,
@@ -111,6 +113,7 @@ def replay(
             defrag_every=defrag_every,
             defrag_moves=defrag_moves,
             estimate_error=estimate_error,
+            wait=wait,
             seed=seed,
             workers=workers,
             work_limit=work_limit,
@@ -168,12 +171,8 @@ def sweep(
     workers: Annotated[int, option("N", "Threads that each run searches on.")] = 1,
     work_limit: options.WorkLimit = None,
     future_load: options.FutureLoad = None,
-    processes: Annotated[
-        int | None, option("N", "Runs at a time.  [default: as the cores allow]")
-    ] = None,
-    dask: Annotated[
-        str | None, option("ADDRESS", "Run on the Dask scheduler at this address.")
-    ] = None,
+    processes: options.ProcessCount = None,
+    dask: options.Dask = None,
     store: Annotated[
         str, option("FOLDER", "Where finished runs are kept, to resume from.")
     ] = ".fragpack-runs",
@@ -218,7 +217,7 @@ def sweep(
     inputs = (*paths, jobs_path)
     outputs = Outputs(output, inputs=inputs, report=report, as_json=as_json, as_csv=as_csv)
     named = {name: fragpack.load(path, jobs_path) for name, path in options.by_title(paths).items()}
-    with _cluster(dask) as cluster, progress_bar("runs", log=True) as show:
+    with options.dask_at(dask) as cluster, progress_bar("runs", log=True) as show:
 
         def on_progress(ended: int, total: int) -> None:
             show(ended, total)
@@ -262,14 +261,6 @@ def sweep(
         )
     if not finished:
         raise KeyboardInterrupt  # A script must not take part of a table for the whole.
-
-
-def _cluster(dask_address: str | None) -> Any:
-    if dask_address is None:
-        return nullcontext()
-    from fragpack.simulation.sweep.dask import dask_cluster
-
-    return dask_cluster(dask_address)
 
 
 def _seeds(text: str) -> list[int]:

@@ -73,10 +73,12 @@ def end_of(job: Job, start: float) -> float:
     return start + job.duration if job.duration else math.inf
 
 
-def running_on(job: Job, spot: Whereabouts | Placement | RunningJob, started: float) -> RunningJob:
+def running_on(
+    job: Job, spot: Whereabouts | Placement | RunningJob, started: float, **changes: object
+) -> RunningJob:
     """A job with shapes runs as a plain job of the shape that it got."""
     # Only the fields that the job states: to state `movable` as false would pin it.
-    stated = stated_fields(job)
+    stated = stated_fields(job) | changes
     if isinstance(job, Variant) and job.service:
         stated |= {"service": job.service, "throughput": job.throughput}
     stated |= {"starts": spot.starts} if spot.starts else {}

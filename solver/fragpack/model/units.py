@@ -14,6 +14,7 @@ from fragpack.model.fields import Name, Record
 Dimension = Literal["cpu", "memory", "gpu", "gpu_memory", "time"]
 DIMENSIONS: tuple[Dimension, ...] = ("cpu", "memory", "gpu", "gpu_memory", "time")
 MIB, GIB, HOUR = 2**20, 2**30, 3600
+SECONDS_IN_PERIOD = {"hour": HOUR, "day": 24 * HOUR, "month": 730 * HOUR, "year": 8760 * HOUR}
 FIRST_DATE = 1e9
 UNNAMED = "unnamed"
 """The unit of memory of tables that all leave it out. It converts only to itself."""

@@ -10,6 +10,7 @@ from fragpack.model.jobs import GpuSizes, Group, Job, RunningJob, Service, Shape
 from fragpack.model.multi_machine import GANG_KEYS, group_of, member_ids
 
 _OVERRIDES = [name for name in Shape.model_fields if name in Job.model_fields]
+_OF_A_RUNNING_JOB = frozenset(RunningJob.model_fields)
 _INHERITED = Job.model_fields.keys() - {"shapes", "count"}
 
 
@@ -79,7 +80,7 @@ def members_of(whole: Variant) -> tuple[list[Group], list[Variant]]:
 
 def stated_fields(job: Job) -> dict[str, Any]:
     """To build another record from. A variant has a plain job's, with its part of the costs."""
-    names = job.model_fields_set & RunningJob.model_fields.keys()
+    names = job.model_fields_set & _OF_A_RUNNING_JOB
     stated = {name: getattr(job, name) for name in names}
     if isinstance(job, Variant) and job.service:
         stated.pop("unserved_cost", None)

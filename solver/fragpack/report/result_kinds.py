@@ -12,6 +12,7 @@ from fragpack.report.content.forecast import TimelineView
 from fragpack.report.review import Review, review
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
+from fragpack.sizing.history.results import WaitSizing
 from fragpack.sizing.results import Sizing
 
 Result: TypeAlias = (
@@ -22,10 +23,11 @@ Result: TypeAlias = (
     | Defragmentation
     | Forecast
     | Sizing
+    | WaitSizing
     | Replay
     | Sweep
 )
-Subject: TypeAlias = Review | TimelineView | Sizing | Sweep | list[Replay]
+Subject: TypeAlias = Review | TimelineView | Sizing | WaitSizing | Sweep | list[Replay]
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def subjects_of(results: Sequence[Result]) -> list[Subject]:
             return [DefragReview("", base.instance, base.plans, base.best, result)]
         case [Forecast() as forecast]:
             return [TimelineView(forecast)]
-        case [Sizing() | Sweep() as result_in_full]:
+        case [Sizing() | WaitSizing() | Sweep() as result_in_full]:
             return [result_in_full]
         case [_, *_] if all(isinstance(result, Replay) for result in results):
             return [[result for result in results if isinstance(result, Replay)]]

@@ -1,10 +1,12 @@
 """What `size` returns."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, Self
 
 from pydantic import Field
 
 from fragpack.model import Instance, Plan, Unplaced
+from fragpack.model.catalogue import MachineKind
 from fragpack.model.fields import Record
 
 
@@ -18,6 +20,12 @@ class BoughtKind(Record):
     most: int | None
     in_use: dict[str, float]
     """Per resource that jobs ask for, the share of these machines' that the plan takes."""
+
+    @classmethod
+    def of(cls, kind: MachineKind, count: int, in_use: Mapping[str, float] = {}) -> Self:
+        # Rounded, so that three at 0.1 cost 0.3.
+        cost, terms = float(f"{kind.price * count:.15g}"), {"price": kind.price, "most": kind.most}
+        return cls(kind=kind.id, count=count, cost=cost, in_use=dict(in_use), **terms)
 
 
 class Alternative(Record):
@@ -35,11 +43,15 @@ class GrowthStep(Record):
 
     growth: float
     jobs: int
+    demand: dict[str, float]
+    """The GPUs that are asked for, by the types that jobs name; for a history, on average."""
     buy: dict[str, int]
     cost: float
     lower_bound: float
     unplaced: int
     """Jobs that are left out, and services that are short."""
+    share: float | None = None
+    """For a history, the share that starts in time."""
 
 
 class Sizing(Record):

@@ -16,15 +16,14 @@ from fragpack.engine.sizing.delivery import Delivery, require_within_limit
 from fragpack.engine.sizing.filling import first_purchase, refilled
 from fragpack.engine.sizing.problem import Purchase, SizingProblem
 from fragpack.engine.sizing.search import PurchaseSearch
-from fragpack.formats.catalogue import read_catalogue
-from fragpack.model import Instance, Progress
-from fragpack.model.catalogue import Catalogue, kinds_beside
+from fragpack.model import InputError, Instance, Progress
 from fragpack.model.errors import require_controls, require_type
-from fragpack.model.joining import with_units
 from fragpack.model.options import DEFAULT_TIME_LIMIT, checked_options
 from fragpack.model.plan import relative_gap
-from fragpack.sizing.doubts import doubts_about
+from fragpack.model.schedule import arrival_of, end_of
+from fragpack.simulation.replay.arrivals import start_of
 from fragpack.sizing.growth import Growth, growth_steps
+from fragpack.sizing.offers import on_offer
 from fragpack.sizing.results import Alternative, BoughtKind, GrowthStep, Sizing
 
 MOST_ALTERNATIVES = 6
@@ -37,6 +36,7 @@ def size(
     catalogue: Any,
     *,
     growth: float = 0.0,
+    at_once: bool = False,
     time_limit: float = DEFAULT_TIME_LIMIT,
     rack_size: int | Mapping[str, int] | None = None,
     seed: int = 0,
@@ -52,6 +52,7 @@ def size(
         catalogue: The kinds on sale, each with a `price` and perhaps a `most`: a path,
             `{"machines": [...]}`, a list of kinds, a data frame or a `Catalogue`.
         growth: Also size for up to this share more of each kind of job, in five steps.
+        at_once: Add up the jobs even if they come and go. For a history, see `size_for_waits`.
         rack_size: How many bought machines share a value of the labels that gangs go by, or a
             mapping from each label to its size. By default all bought machines share one.
 
@@ -68,8 +69,23 @@ def size(
         gap_limit=gap_limit,
         work_limit=work_limit,
     )
+    if not at_once:
+        _require_no_history(instance)
     run = Run(options, cancel, started=started)
     return size_in(run, instance, catalogue, growth or 0.0, rack_size, on_progress)
+
+
+def _require_no_history(instance: Instance) -> None:
+    """Refuse jobs of which one could have ended before another comes."""
+    start = start_of(instance)
+    arrivals = [max(start, arrival_of(job, instance)) for job in instance.jobs]
+    last = max(arrivals, default=start)
+    if ended := sum(end_of(*pair) <= last for pair in zip(instance.jobs, arrivals, strict=True)):
+        raise InputError(
+            f"these jobs come and go: {ended:,} of {len(arrivals):,} could end before the last "
+            "arrives. To size for them over time, say how long they may wait, as in --wait 2h; "
+            "to place them all together, give --at-once"
+        )
 
 
 def size_in(
@@ -82,12 +98,7 @@ def size_in(
 ) -> Sizing:
     """As `size`, within a run that the caller has started."""
     steps = growth_steps(instance, growth)
-    if not isinstance(catalogue, Catalogue) or catalogue.units != instance.units:
-        catalogue = read_catalogue(catalogue, instance)
-    instance = with_units(instance, catalogue.units)
-    kinds = kinds_beside(instance, catalogue)
-    for doubt in doubts_about(kinds, instance):
-        run.warn(doubt)
+    instance, kinds = on_offer(instance, catalogue, run)
     posed = partial(SizingProblem, kinds=kinds, rack_size=rack_size)
     sizer = _Sizer(instance, posed, run)
 
@@ -104,6 +115,7 @@ class _Sizer:
     ) -> None:
         self._instance, self._sizing_of, self._run = instance, sizing_of, run
         self._without: dict[int, Purchase] = {}
+        self._growth: Growth | None = None
         self._grown: dict[float, GrowthStep] = {}
         self.main: PurchaseSearch | None = None
 
@@ -124,7 +136,7 @@ class _Sizer:
             share, overtime = run.parameters.sizing.main_shares_with_growth
         left = min(run.remaining(), LONGEST_SEARCH)
         main.improve(share * left, threads, overtime=overtime * left)
-        growth = Growth(self._instance) if steps else None
+        growth = self._growth = Growth(self._instance) if steps else None
         questions = [partial(self._grow, main, growth, step) for step in steps if growth]
         self._answer([*questions, *self._alternatives_to_find(main)])
         if run.remaining() > 0.1 * run.now():
@@ -175,7 +187,7 @@ class _Sizer:
         search.known = main.known
         search.improve(deadline - self._run.now(), 1)
         if not self._run.halted():
-            self._grown[share] = _step(share, search)
+            self._grown[share] = _step(share, search, growth)
 
     def _result(self, main: PurchaseSearch) -> Sizing:
         sizing, run, bound = main.sizing, self._run, main.lower_bound
@@ -190,7 +202,6 @@ class _Sizer:
             "seconds": run.elapsed(),
             "warnings": run.warnings,
         }
-        steps = [_step(0.0, main), *(self._grown[share] for share in sorted(self._grown))]
         return Sizing(
             buy=sizing.order_of(main.best.bought),
             cost=main.cost,
@@ -206,12 +217,18 @@ class _Sizer:
             in_use=in_use,
             binding=max(in_use, key=in_use.__getitem__, default=None),
             alternatives=self._alternatives(main),
-            growth=_consistent(steps) if self._grown else [],
+            growth=self._growth_steps(main),
             rack_sizes=sizing.racks.sizes if main.best.bought.any() else {},
             instance=instance,
             plan=plan.model_copy(update={"seconds": outcome["seconds"]}),
             **outcome,
         )
+
+    def _growth_steps(self, main: PurchaseSearch) -> list[GrowthStep]:
+        if not (self._growth and self._grown):
+            return []
+        later = (self._grown[share] for share in sorted(self._grown))
+        return _consistent([_step(0.0, main, self._growth), *later], self._growth)
 
     def _alternatives(self, main: PurchaseSearch) -> list[Alternative]:
         """Any purchase that was found may be the best without some kind."""
@@ -233,14 +250,7 @@ class _Sizer:
 def _bought_kinds(main: PurchaseSearch, delivery: Delivery) -> list[BoughtKind]:
     sizing, bought = main.sizing, main.best.bought
     return [
-        BoughtKind(
-            kind=kind.id,
-            count=int(bought[at]),
-            price=kind.price,
-            cost=sizing.price_of(bought * (np.arange(len(bought)) == at)),
-            most=kind.most,
-            in_use=delivery.in_use(at),
-        )
+        BoughtKind.of(kind, int(bought[at]), delivery.in_use(at))
         for at, kind in enumerate(sizing.kinds)
         if bought[at]
     ]
@@ -253,10 +263,11 @@ def _main_kinds(main: PurchaseSearch) -> list[int]:
     return kinds[np.argsort(-(bought * prices)[kinds], kind="stable")][:MOST_ALTERNATIVES].tolist()
 
 
-def _step(share: float, search: PurchaseSearch) -> GrowthStep:
+def _step(share: float, search: PurchaseSearch, growth: Growth) -> GrowthStep:
     return GrowthStep(
         growth=share,
         jobs=len(search.sizing.instance.jobs),
+        demand=growth.demand(share),
         buy=search.sizing.order_of(search.best.bought),
         cost=search.cost,
         lower_bound=search.lower_bound,
@@ -264,14 +275,16 @@ def _step(share: float, search: PurchaseSearch) -> GrowthStep:
     )
 
 
-def _consistent(steps: list[GrowthStep]) -> list[GrowthStep]:
-    """What places all of a step's jobs places an earlier step's too, and obeys its bound."""
-    complete = [at for at, step in enumerate(steps) if not step.unplaced]
-    result = list(steps)
-    for at in complete:
-        bound = max(steps[other].lower_bound for other in complete if other <= at)
-        later = [steps[other] for other in complete if other >= at > 0] or [steps[at]]
-        best = min(later, key=lambda step: step.cost)
+def _consistent(steps: list[GrowthStep], growth: Growth) -> list[GrowthStep]:
+    """What places all of a step's jobs places those of a step within it, and obeys its bound."""
+    complete, result = [step for step in steps if not step.unplaced], list(steps)
+    for at, step in enumerate(steps):
+        if step.unplaced:
+            continue
+        within = (each for each in complete if growth.includes(step.growth, each.growth))
+        bound = max(each.lower_bound for each in within)
+        later = [each for each in complete if at and growth.includes(each.growth, step.growth)]
+        best = min([step, *later], key=lambda step: step.cost)
         changes = {"buy": best.buy, "cost": best.cost, "lower_bound": bound}
-        result[at] = steps[at].model_copy(update=changes)
+        result[at] = step.model_copy(update=changes)
     return result

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fragpack.engine.compiling import compile_instance, expanded, with_unweighted_estimate
+from fragpack.engine.compiling import compile_instance, expanded
 from fragpack.engine.compiling.job_costs import Stages
 from fragpack.engine.compiling.over_time import compile_over_time, plan_layout
 from fragpack.engine.naming import JobNames
@@ -15,7 +15,7 @@ from fragpack.engine.plans import plan_for_all_jobs
 from fragpack.engine.run import Run
 from fragpack.engine.scheduling.standings import Standings
 from fragpack.engine.solving.methods import rule_of
-from fragpack.model import Group, Instance, Job, Placement, Plan, RunningJob, Weights, WorkloadType
+from fragpack.model import Group, Instance, Job, Placement, Plan, RunningJob, Weights
 from fragpack.model.ageing import patience_of
 from fragpack.model.default_weights import resolve_weights
 from fragpack.model.dependencies import released
@@ -39,7 +39,7 @@ from fragpack_heuristics.arrays import (
     joined_ranges,
     numbered,
 )
-from fragpack_heuristics.core import Calendar, Rooms, Vacancies, Victims
+from fragpack_heuristics.core import Calendar, Vacancies, Victims
 from fragpack_heuristics.cuts import positions_of
 from fragpack_heuristics.greedy import Greedy
 from fragpack_heuristics.live import LiveCluster
@@ -152,11 +152,18 @@ class ClusterOverTime:
         self.greedy = Greedy(self.state, rule_of(options.method), options.seed)
         self._vacancies: Vacancies | None = None
 
+    def new_vacancies(self) -> Vacancies:
+        """For the present `state`, in which nothing is reserved."""
+        calendar = Calendar(self.state, Victims(self.state), np.full(len(self.jobs), np.inf), 0)
+        return Vacancies(calendar, self._kinds)
+
+    @cached_property
+    def _kinds(self) -> Ints:
+        return job_kinds(self.problem, self.lifetimes.closures)
+
     def might_start(self, queue: Ints) -> Ints:
         """The queue without the jobs that are sure to find no room now."""
-        if self._vacancies is None:
-            calendar = Calendar(self.state, Victims(self.state), np.full(len(self.jobs), np.inf), 0)
-            self._vacancies = Vacancies(calendar, job_kinds(self.problem, self.lifetimes.closures))
+        self._vacancies = self._vacancies or self.new_vacancies()
         possible = np.ones(len(queue), bool)
         self._vacancies.survey(queue)
         self._vacancies.rule_out(queue, possible)
@@ -223,7 +230,8 @@ class ClusterOverTime:
         """The jobs in the greedy rule's order, but for gangs that still wait for members."""
         group = self.problem.jobs.group[jobs]
         if len(self.problem.groups) and (grouped := group != NONE).any():
-            come = np.bincount(group + 1)[group + 1]
+            _, number, counts = np.unique(group, return_inverse=True, return_counts=True)
+            come = counts[number]
             jobs = jobs[~grouped | (come >= self.state.groups.needed_by_group(group))]
         if len(jobs) < 2:
             return jobs
@@ -446,15 +454,3 @@ def _evictable_in_one_plan(instance: Instance, run: Run) -> list[RunningJob]:
         j.model_copy(update={"preemptible": False}) if j.id in spared else j
         for j in instance.running
     ]
-
-
-class Yardstick:
-    """Measures a cluster's fragmentation by fixed workload types, whatever its method knows."""
-
-    def __init__(self, cluster: ClusterOverTime, types: list[WorkloadType]) -> None:
-        known = cluster.known.model_copy(update={"workload_types": types})
-        self._cluster, self._problem = cluster, with_unweighted_estimate(cluster.problem, known)
-
-    def fragmentation(self) -> float:
-        now = self._problem.replace(machines=self._cluster.state.rooms.as_machines())
-        return float(now.unit * Rooms(now).fragmentation_by_machine().sum())

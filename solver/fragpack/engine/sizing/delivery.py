@@ -1,7 +1,5 @@
 """A purchase in the user's terms: its instance and plan, what is full, and who is left out."""
 
-from itertools import count
-
 import numpy as np
 
 from fragpack.engine.compiling import changeable_jobs, expanded, extra_resources
@@ -37,19 +35,9 @@ class Delivery:
         self._bought = np.flatnonzero((self._kind >= 0) & (self._state.job_counts > 0))
 
     def instance(self) -> Instance:
-        """Names skip those that owned machines have, as after an earlier purchase."""
-        sizing, machines = self._sizing, list(self._sizing.instance.machines)
-        taken, number = {machine.id for machine in machines}, rank_among_equals(self._kind)
-        for at in np.flatnonzero(self._purchase.bought).tolist():
-            kind = sizing.kinds[at]
-            example = kind.machine(kind.id)
-            names = (name for n in count() if (name := f"{kind.id}-{n}") not in taken)
-            for place in number[self._bought[self._kind[self._bought] == at]].tolist():
-                labels = sizing.racks.labels_of(at, place)
-                changes = {"id": next(names)} | ({"labels": labels} if labels else {})
-                machines.append(example.model_copy(update=changes))
-        groups = list(map(sizing.racks.with_its_zones, sizing.instance.groups))
-        return sizing.instance.model_copy(update={"machines": machines, "groups": groups})
+        place, kind = rank_among_equals(self._kind)[self._bought], self._kind[self._bought]
+        places = [place[kind == at].tolist() for at in range(len(self._sizing.kinds))]
+        return self._sizing.racks.with_bought(self._sizing.instance, places)
 
     def plan(self, instance: Instance) -> Plan:
         """The checked plan, with the objective that the instance itself defines."""

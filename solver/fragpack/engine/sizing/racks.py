@@ -1,7 +1,7 @@
 """How bought machines get the labels, such as a rack, that gangs go by."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from numbers import Integral
 
@@ -78,6 +78,22 @@ class Racks:
         """Where several zones are owned, an offer in another must not make a spread dearer."""
         is_spread = group.spread and len(label_values(self._owned, group.spread.label)) > 1
         return self._owned if is_spread or not group.spread else [*self._owned, *self._kinds]
+
+    def with_bought(self, instance: Instance, places: Sequence[Iterable[int]]) -> Instance:
+        """With, for each kind, the machines of these numbers in its racks.
+
+        Names skip those that owned machines have, as after an earlier purchase.
+        """
+        machines, taken = list(instance.machines), {machine.id for machine in instance.machines}
+        for at, kind in enumerate(self._kinds):
+            example = kind.machine(kind.id)
+            names = (name for n in count() if (name := f"{kind.id}-{n}") not in taken)
+            for place in places[at]:
+                labels = self.labels_of(at, place)
+                changes = {"id": next(names)} | ({"labels": labels} if labels else {})
+                machines.append(example.model_copy(update=changes))
+        groups = list(map(self.with_its_zones, instance.groups))
+        return instance.model_copy(update={"machines": machines, "groups": groups})
 
     def labels_of(self, kind: int, number: int | None = None) -> dict[str, str]:
         """For a kind's machine of this number. Without one, sizes are ignored."""

@@ -224,12 +224,12 @@ def start_after_the_latest_job(
 def _times_among(settings: dict[str, Any]) -> list[Column]:
     """Each as a column of one cell, which has been read."""
     columns = []
-    for name in TIME_SETTINGS:
+    for name in (*TIME_SETTINGS, "wait"):
         if name == "patience" and str(settings.get(name)).lower() in ("false", "off", "no"):
             settings[name] = False
         elif name in settings:
             table = InputTable(SETTINGS, [name], [(1, [settings[name]])], "value")
-            meaning = Meaning("duration" if name == "patience" else "arrival")
+            meaning = Meaning("duration" if name in ("patience", "wait") else "arrival")
             columns.append(column := Column(table, 0, meaning, Notation(".", None)))
             settings[name] = settings[name] if column.values[0] else column.values[0]
     return [column for column in columns if column.units]

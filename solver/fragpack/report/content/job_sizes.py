@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from fragpack.model.phrases import Phrases
 from fragpack.report.content.blocks import Listing
+from fragpack.report.content.idleness import share_text
 from fragpack.report.formatting import percent
 from fragpack.simulation.replay.results import Percentiles, SizeRow, is_gang, size_order
 from fragpack.wording import MISSING, number
@@ -31,6 +32,8 @@ def sizes_listing(by_method: SizesByMethod, clock: Phrases, *, pooled: bool = Fa
         titles = {"mean": clock.titled("Mean wait"), "p90": "90% within", "max": "Longest"}
         for name, title in titles.items():
             columns[title] = [wait_text(clock, row.waiting, name) for row in rows]
+    if any(row.in_time is not None for row in rows):
+        columns["In time"] = [share_text(row.in_time or 0.0) for row in rows]
     notes = ["A gang counts as one job."] if any(is_gang(row.size) for row in rows) else []
     if pooled:
         notes.append(

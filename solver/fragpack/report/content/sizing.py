@@ -5,22 +5,25 @@ from collections import defaultdict
 from fragpack.model.phrases import Phrases
 from fragpack.report.content.blocks import Listing
 from fragpack.report.content.choices import Chosen
+from fragpack.report.content.idleness import share_text
 from fragpack.report.formatting import percent
+from fragpack.sizing.history.results import WaitSizing
 from fragpack.sizing.results import Sizing
 from fragpack.wording import MISSING, counted, listed
 
 # A resource with less than this share in use is not what sets the count.
 _BINDING_SHARE = 0.8
+AnySizing = Sizing | WaitSizing
 _RESOURCES = {"gpu_units": "GPU", "cpu_units": "CPU", "memory_units": "memory"}
 
 
-def money(value: float, result: Sizing, *, down: bool = False) -> str:
+def money(value: float, result: AnySizing, *, down: bool = False) -> str:
     """With as many decimals as the prices have. A bound is rounded down, so that it stays true."""
     prices = [result.cost, *(kind.price for kind in result.kinds)]
     return phrases_of(result).money(value, prices, bound=-1 if down else 0)
 
 
-def phrases_of(result: Sizing) -> Phrases:
+def phrases_of(result: AnySizing) -> Phrases:
     return Phrases(result.instance.units)
 
 
@@ -32,7 +35,7 @@ def resource_name(resource: str) -> str:
     return _RESOURCES.get(resource, resource)
 
 
-def headline(result: Sizing) -> str:
+def headline(result: AnySizing) -> str:
     if not result.buy:
         return "Buy nothing"
     machines = counted(sum(result.buy.values()), "machine")
@@ -46,7 +49,7 @@ def findings(result: Sizing) -> list[str]:
         *_services(result),
         *_proved(result),
         *_binding(result),
-        *_racks(result),
+        *racks(result),
     ]
 
 
@@ -96,7 +99,7 @@ def _binding(result: Sizing) -> list[str]:
     return [f"What binds is {name}: {percent(share)} of what is bought is in use{then}."]
 
 
-def _racks(result: Sizing) -> list[str]:
+def racks(result: AnySizing) -> list[str]:
     return [
         f"Bought machines share one new {label!r}; --rack-size limits that."
         if size is None
@@ -112,19 +115,18 @@ def choices_of(result: Sizing) -> Chosen:
     return Chosen(shapes, [row.model_copy(update=causes.get(row.service)) for row in services])
 
 
-def order_listing(result: Sizing) -> Listing:
+def order_listing(result: AnySizing) -> Listing:
     """The last columns say how much of each resource is in use."""
     header = ["Kind", "Count", *map(phrases_of(result).per_period, ("Price", "Cost"))]
-    header += [
-        "Memory" if name == "memory_units" else resource_name(name) for name in result.in_use
-    ]
+    used = result.in_use if isinstance(result, Sizing) else {}
+    header += ["Memory" if name == "memory_units" else resource_name(name) for name in used]
     rows = [
         [
             kind.kind,
             f"{kind.count:,} (most)" if kind.count == kind.most else f"{kind.count:,}",
             money(kind.price, result),
             money(kind.cost, result),
-            *(percent(kind.in_use.get(name)) for name in result.in_use),
+            *(percent(kind.in_use.get(name)) for name in used),
         ]
         for kind in result.kinds
     ]
@@ -147,11 +149,15 @@ def alternatives_listing(result: Sizing) -> Listing:
     )
 
 
-def growth_listing(result: Sizing) -> Listing:
+def growth_listing(result: AnySizing) -> Listing:
     steps = result.growth
     columns = {"Growth": [f"+{100 * step.growth:,.6g}%" for step in steps]}
     if any(step.jobs for step in steps) or not result.instance.services:
         columns["Jobs"] = [f"{step.jobs:,}" for step in steps]
+    for name, base in steps[0].demand.items() if steps else ():
+        columns[name[0].upper() + name[1:]] = [_demand(step.demand[name], base) for step in steps]
+    if any(step.share is not None for step in steps):
+        columns["In time"] = [share_text(step.share or 0.0) for step in steps]
     if any(step.unplaced for step in steps):
         title = "Left out or short" if result.instance.services else "Left out"
         columns[title] = [f"{step.unplaced:,}" for step in steps]
@@ -159,10 +165,19 @@ def growth_listing(result: Sizing) -> Listing:
     columns["More"] = [_rise(step.cost, result) if step.growth else MISSING for step in steps]
     columns["At least"] = [money(step.lower_bound, result, down=True) for step in steps]
     columns["Buy"] = [order_text(step.buy) for step in steps]
-    return Listing.of_columns(columns, words=(len(columns) - 1,))
+    note = ""
+    if steps and steps[0].demand:
+        asked = "asked for" if isinstance(result, Sizing) else "that jobs keep busy on average"
+        note = f"A type's column has the GPUs {asked}. Whole jobs may add more than the step says."
+    return Listing.of_columns(columns, words=(len(columns) - 1,), note=note)
 
 
-def unplaced_listing(result: Sizing, most_named: int) -> Listing:
+def _demand(gpus: float, base: float) -> str:
+    figure = f"{round(gpus, 1):,g}"
+    return f"{figure} (+{gpus / base - 1:.0%})" if gpus > base > 0 else figure
+
+
+def unplaced_listing(result: AnySizing, most_named: int) -> Listing:
     jobs = defaultdict(list)
     services = {service.id for service in result.instance.services}
     for row in result.unplaced:
@@ -174,5 +189,5 @@ def unplaced_listing(result: Sizing, most_named: int) -> Listing:
     )
 
 
-def _rise(cost: float, result: Sizing) -> str:
+def _rise(cost: float, result: AnySizing) -> str:
     return f"+{percent(cost / result.cost - 1)}" if cost >= result.cost > 0 else MISSING

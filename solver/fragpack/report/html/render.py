@@ -15,12 +15,14 @@ from fragpack.operating.tallies import QuotaTally
 from fragpack.report.content import (
     choices,
     defrag,
+    idleness,
     job_sizes,
     plain_units,
     plans,
     replays,
     sizing,
     teams,
+    wait_sizing,
 )
 from fragpack.report.content.components import plans_by_component
 from fragpack.report.content.forecast import TimelineView
@@ -37,6 +39,7 @@ from fragpack.report.result_kinds import DefragReview, Subject
 from fragpack.report.review import Review, has_work
 from fragpack.simulation.replay.results import Replay
 from fragpack.simulation.sweep.results import Sweep
+from fragpack.sizing.history.results import WaitSizing
 from fragpack.sizing.results import Sizing
 from fragpack.wording import amount, counted, gpus, number
 
@@ -90,12 +93,14 @@ def _environment() -> Environment:
         "STATE_COLOURS": STATE_COLOURS,
         "TIME_UNIT": TIME_UNIT,
         "choices": choices,
+        "idleness": idleness,
         "job_sizes": job_sizes,
         "plain_units": plain_units,
         "plans": plans,
         "replays": replays,
         "sizing": sizing,
         "teams": teams,
+        "wait_sizing": wait_sizing,
     }
     return environment
 
@@ -128,6 +133,8 @@ def _part_of(subject: Subject) -> PagePart:
             drawn = map_data(subject.instance, {"plan": subject.plan}, "plan")
             data = {"sizing": subject, "map": drawn, "chosen": sizing.choices_of(subject)}
             return PagePart("Sizing", "sizing.html", data)
+        case WaitSizing():
+            return PagePart("Capacity plan", "wait_sizing.html", {"sizing": subject})
         case Sweep():
             return PagePart(
                 "Sweep", "sweep.html", {"sweep": subject, "rankings": ranked_variants(subject)}

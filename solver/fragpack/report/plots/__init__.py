@@ -11,13 +11,14 @@ from fragpack.report.content.replays import (
     variant_name,
 )
 from fragpack.report.plots.canvas import Plot
-from fragpack.report.plots.planning import growth_plot, load_plot, timeline_plot
+from fragpack.report.plots.planning import growth_plot, load_plot, timeline_plot, trials_plot
 from fragpack.report.plots.plans import components_plot, losses_plot, progress_plot
 from fragpack.report.plots.replays import curves_plot, spread_plot
 from fragpack.report.result_kinds import Subject
 from fragpack.report.review import Review
 from fragpack.simulation.replay.results import Sample
 from fragpack.simulation.sweep.results import Sweep, VariantSummary
+from fragpack.sizing.history.results import WaitSizing
 from fragpack.sizing.results import Sizing
 
 
@@ -44,6 +45,9 @@ def _drawn(subject: Subject, narrow: bool) -> dict[str, dict[str, Plot | None]]:
             return {"": {"timeline": timeline, "load": load_plot(subject, narrow=narrow)}}
         case Sizing():
             return {"": {"growth": growth_plot(subject, narrow=narrow)}}
+        case WaitSizing():
+            trials = trials_plot(subject, narrow=narrow)
+            return {"": {"trials": trials, "growth": growth_plot(subject, narrow=narrow)}}
         case Sweep():
             boards = ranked_variants(subject).items()
             return {name: _sweep_plots(subject, board.rows, narrow) for name, board in boards}

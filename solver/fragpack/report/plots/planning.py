@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 
 from fragpack.model.schedule import arrival_of
 from fragpack.report.content.forecast import TimelineView, sample
-from fragpack.report.content.sizing import phrases_of
+from fragpack.report.content.sizing import AnySizing, phrases_of
+from fragpack.report.content.wait_sizing import frontier
 from fragpack.report.plots.canvas import (
     BLUE,
     GREY,
@@ -19,7 +20,7 @@ from fragpack.report.plots.canvas import (
     name_axis,
     new_plot,
 )
-from fragpack.sizing.results import Sizing
+from fragpack.sizing.history.results import WaitSizing
 
 _MAX_LANES = 400
 _MAX_NAMED_LANES = 30
@@ -87,7 +88,7 @@ def _time_axis(axes: Axes, view: TimelineView) -> None:
     name_axis(axes, "x", f"From now ({view.clock.time_axis(view.until - view.now)[0]})")
 
 
-def growth_plot(sizing: Sizing, *, narrow: bool) -> Plot | None:
+def growth_plot(sizing: AnySizing, *, narrow: bool) -> Plot | None:
     """None without growth."""
     if not sizing.growth:
         return None
@@ -102,9 +103,29 @@ def growth_plot(sizing: Sizing, *, narrow: bool) -> Plot | None:
         axes.plot(*zip(*short, strict=True), "X", color=ORANGE, ms=8, label="jobs left out")
     axes.set_ylim(0, 1.05 * max(costs) or 1)
     name_axis(axes, "x", "Growth (% more jobs)", grid=False)
-    phrases = phrases_of(sizing)
-    unit = label(phrases.units.currency or "as the catalogue's prices")
-    name_axis(axes, "y", f"{phrases.per_period('Cost')} ({unit})")
+    name_axis(axes, "y", _cost_title(sizing))
     axes.set_xticks(shares)
     add_legend(plot, axes)
     return plot
+
+
+def trials_plot(sizing: WaitSizing, *, narrow: bool) -> Plot:
+    plot, (axes,) = new_plot(5.8, 2.9, narrow=narrow)
+    served = [trial for trial in frontier(sizing) if not trial.rejected]
+    costs, shares = [each.cost for each in served], [100 * each.share for each in served]
+    axes.plot(costs, shares, "-o", color=BLUE, ms=4, label="replays")
+    if rejecting := [(each.cost, 100 * each.share) for each in sizing.trials if each.rejected]:
+        axes.plot(*zip(*rejecting, strict=True), "X", color=GREY, ms=6, label="jobs rejected")
+    axes.plot([sizing.cost], [100 * sizing.share], "o", color=ORANGE, ms=8, label="the order")
+    axes.axhline(100 * sizing.target.share, color=INK, linestyle="--", lw=1, label="target")
+    name_axis(axes, "x", _cost_title(sizing), grid=False)
+    name_axis(axes, "y", f"Start in time (% of {'jobs' if sizing.target.by == 'jobs' else 'GPUs'})")
+    axes.locator_params(axis="x", nbins=3 if narrow else 5)
+    add_legend(plot, axes)
+    return plot
+
+
+def _cost_title(sizing: AnySizing) -> str:
+    phrases = phrases_of(sizing)
+    unit = label(phrases.units.currency or "as the catalogue's prices")
+    return f"{phrases.per_period('Cost')} ({unit})"

@@ -15,7 +15,7 @@ from rich.text import Text
 from fragpack.model import Progress
 from fragpack.report.content.blocks import Line, Listing
 from fragpack.report.formatting import percent, printable
-from fragpack.wording import MISSING, number, scores
+from fragpack.wording import MISSING, counted, number, scores
 
 Cell = str | float | Text | None
 
@@ -140,6 +140,28 @@ def progress_bar(noun: str, *, log: bool = False) -> Iterator[Callable[[int, int
     ) as bar:
         task = bar.add_task(noun, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def replays_progress() -> Iterator[Callable[[int, float | None], None]]:
+    """A status on a terminal, and elsewhere a line whenever a cheaper purchase is found."""
+
+    def text(replays: int, cost: float | None) -> str:
+        best = "none is enough yet" if cost is None else f"the best costs {number(cost)}"
+        return f"{counted(replays, 'replay')}; {best}"
+
+    if sys.stderr.isatty():
+        with open_console(stderr=True).status("starting") as status:
+            yield lambda replays, cost: status.update(plain(text(replays, cost)))
+        return
+    logged: set[float | None] = {None}
+
+    def write(replays: int, cost: float | None) -> None:
+        if cost not in logged:
+            logged.add(cost)
+            print(text(replays, cost), file=sys.stderr, flush=True)
+
+    yield write
 
 
 def _progress_text(progress: Progress, label: str) -> str:

@@ -4,12 +4,14 @@ from rich.console import Console
 from rich.text import Text
 
 from fragpack.operating.forecast import Forecast
-from fragpack.report.content import sizing
+from fragpack.report.content import sizing, wait_sizing
 from fragpack.report.content.blocks import Line
 from fragpack.report.content.choices import unmet_text
 from fragpack.report.content.forecast import Lane, TimelineView, sample
+from fragpack.report.content.idleness import idle_listing
 from fragpack.report.terminal.choices import service_blocks, shape_blocks
 from fragpack.report.terminal.console import Cell, facts, plain, print_blocks, table
+from fragpack.sizing.history.results import WaitSizing
 from fragpack.sizing.results import Sizing
 from fragpack.wording import counted
 
@@ -99,7 +101,22 @@ def print_sizing(console: Console, result: Sizing) -> None:
     _print_growth_bars(console, result)
 
 
-def _print_growth_bars(console: Console, result: Sizing) -> None:
+def print_wait_sizing(console: Console, result: WaitSizing) -> None:
+    print_blocks(
+        console,
+        Line(wait_sizing.headline(result), "bold"),
+        *map(Line, wait_sizing.findings(result)),
+        sizing.order_listing(result),
+        sizing.unplaced_listing(result, _MAX_NAMED).first(_MAX_ROWS),
+        wait_sizing.waits_listing(result),
+        wait_sizing.trials_listing(result),
+        idle_listing(result.replay, sizing.phrases_of(result)),
+        sizing.growth_listing(result),
+    )
+    _print_growth_bars(console, result)
+
+
+def _print_growth_bars(console: Console, result: sizing.AnySizing) -> None:
     if not (dearest := max((step.cost for step in result.growth), default=0)):
         return
     console.print()

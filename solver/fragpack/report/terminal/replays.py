@@ -4,6 +4,7 @@ from rich.console import Console
 
 from fragpack.report.content.blocks import Line, Listing
 from fragpack.report.content.choices import unmet_text
+from fragpack.report.content.idleness import idle_listing, in_time_text, likeness_text
 from fragpack.report.content.job_sizes import longest_wait_caveat, sizes_listing
 from fragpack.report.content.plans import verdict
 from fragpack.report.content.replays import (
@@ -57,10 +58,12 @@ def print_replay(console: Console, result: Replay) -> None:
             rows.append((clock.titled(title), figures))
     if result.waiting_by_gpu is not None:
         rows.append((clock.titled("Mean wait by GPU"), clock.span(result.waiting_by_gpu)))
+    sentences = {"In time": in_time_text, "Beside the history": likeness_text}
+    rows += [(title, text) for title, of in sentences.items() if (text := of(result, clock))]
     console.print(facts(rows))
     if result.arrived:
         sizes = sizes_listing({result.method: result.sizes}, clock)
-        print_blocks(console, sizes, _samples_listing(result))
+        print_blocks(console, sizes, idle_listing(result, clock), _samples_listing(result))
 
 
 def _samples_listing(result: Replay) -> Listing:

@@ -16,7 +16,9 @@ from fragpack.operating.gpus import GpuScale
 from fragpack.operating.naming import gang_ids
 from fragpack.simulation.replay.results import (
     SMALL_SIZES,
+    InTime,
     JobRow,
+    Likeness,
     Percentiles,
     SizeRow,
     is_gang,
@@ -29,9 +31,14 @@ class _Outcome(NamedTuple):
 
     size: str
     gpu_units: int
+    gpus: int
     placed: bool
     waiting: float | None
     lateness: float | None
+    reported_waiting: float | None
+
+    def starts_within(self, wait: float) -> bool:
+        return self.waiting is not None and self.waiting <= wait
 
 
 def submissions(cluster: ClusterOverTime) -> JobRows:
@@ -44,7 +51,7 @@ def submissions(cluster: ClusterOverTime) -> JobRows:
     return np.where(in_gang, count + problem.jobs.group, own)
 
 
-def job_figures(cluster: ClusterOverTime) -> dict[str, Any]:
+def job_figures(cluster: ClusterOverTime, wait: float | None) -> dict[str, Any]:
     """The figures are of the jobs that came. The rows also have those that were evicted."""
     evicted = [
         job for job in cluster.index.values() if cluster.first_rerun <= job < cluster.first_running
@@ -71,7 +78,9 @@ def job_figures(cluster: ClusterOverTime) -> dict[str, Any]:
         "waiting_by_gpu": fmean(*zip(*weighed, strict=True)) if weighed else None,
         "gang_waiting": _percentiles(o.waiting for o in outcomes if is_gang(o.size)),
         "lateness": _percentiles(outcome.lateness for outcome in outcomes),
-        "sizes": _size_rows(outcomes),
+        "in_time": None if wait is None else _in_time(outcomes, wait),
+        "likeness": _likeness(outcomes),
+        "sizes": _size_rows(outcomes, wait),
         "jobs": list({row.job: row for row in rows.values()}.values()),
     }
 
@@ -119,20 +128,56 @@ def _outcome(
     if len(members) == 1:
         row, job = rows[members[0]], cluster.jobs[members[0]]
         placed = row.machine is not None
-        return _Outcome(row.size, gpu_size(job), placed, row.waiting, row.lateness)
+        times = row.waiting, row.lateness, _reported_waiting(job)
+        return _Outcome(row.size, gpu_size(job), job.gpu_count, placed, *times)
     jobs, own = [cluster.jobs[at] for at in members], [rows[at] for at in members]
     gpus = sum(job.gpu_count for job in jobs)
     starts = sorted((row.start, row.waiting) for row in own if row.start is not None)
     return _Outcome(
         size=f"gang on {gpus} GPU{'s' * (gpus != 1)}",
         gpu_units=sum(map(gpu_size, jobs)),
+        gpus=gpus,
         placed=any(row.machine is not None for row in own),
         waiting=starts[0][1] if starts else None,
         lateness=max((row.lateness for row in own if row.lateness is not None), default=None),
+        reported_waiting=_reported_waiting(jobs[-1]),
     )
 
 
-def _size_rows(outcomes: list[_Outcome]) -> list[SizeRow]:
+def _reported_waiting(job: Job) -> float | None:
+    if job.reported_start is None or job.arrival is None:
+        return None
+    return max(job.reported_start - job.arrival, 0.0)
+
+
+def _in_time(outcomes: list[_Outcome], wait: float) -> InTime:
+    """With no jobs, or no GPUs, none is late."""
+    in_time = [outcome for outcome in outcomes if outcome.starts_within(wait)]
+    gpus = sum(outcome.gpus for outcome in outcomes)
+    return InTime(
+        jobs=len(in_time) / len(outcomes) if outcomes else 1.0,
+        gpus=sum(outcome.gpus for outcome in in_time) / gpus if gpus else 1.0,
+    )
+
+
+def _likeness(outcomes: list[_Outcome]) -> Likeness | None:
+    pairs = [
+        (each.waiting, each.reported_waiting)
+        for each in outcomes
+        if each.waiting is not None and each.reported_waiting is not None
+    ]
+    if not pairs:
+        return None
+    ours, theirs = map(list, zip(*pairs, strict=True))
+    return Likeness(
+        jobs=len(pairs),
+        waiting=_spread(ours),
+        reported_waiting=_spread(theirs),
+        difference=_spread([abs(one - other) for one, other in pairs]),
+    )
+
+
+def _size_rows(outcomes: list[_Outcome], wait: float | None) -> list[SizeRow]:
     by_size: dict[str, list[_Outcome]] = defaultdict(list)
     for outcome in outcomes:
         by_size[outcome.size].append(outcome)
@@ -142,14 +187,17 @@ def _size_rows(outcomes: list[_Outcome]) -> list[SizeRow]:
             jobs=len(alike),
             rejected=sum(not outcome.placed for outcome in alike),
             waiting=_percentiles(outcome.waiting for outcome in alike),
+            in_time=None if wait is None else _in_time(alike, wait).jobs,
         )
         for size, alike in sorted(by_size.items(), key=lambda pair: size_order(pair[0]))
     ]
 
 
 def _percentiles(times: Iterable[float | None]) -> Percentiles | None:
-    if not (known := [time for time in times if time is not None]):
-        return None
+    return _spread(known) if (known := [time for time in times if time is not None]) else None
+
+
+def _spread(known: list[float]) -> Percentiles:
     p50, p90, p99 = np.percentile(known, (50, 90, 99), method="inverted_cdf")
     return Percentiles(
         mean=math.fsum(known) / len(known), p50=p50, p90=p90, p99=p99, max=max(known)

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from fragpack.engine.scheduling.cluster import ClusterOverTime, JobRows, Yardstick
+from fragpack.engine.scheduling.cluster import ClusterOverTime, JobRows
+from fragpack.engine.scheduling.meters import IdleMeter, Yardstick
 from fragpack.model import WorkloadType
 from fragpack.model.jobs import GpuSizes
 from fragpack.model.schedule import arrival_of
 from fragpack.model.variants import first_gpu_size
 from fragpack.operating.gpus import gpu_capacity
 from fragpack.simulation.replay.arrivals import start_of
+from fragpack.simulation.replay.losses import idle_gpus
 from fragpack.simulation.replay.outcomes import job_figures, submissions
 from fragpack.simulation.replay.results import Sample
 
@@ -42,6 +44,15 @@ class Recorder:
         self._samples = [self._sample()]
         ends = (arrival_of(job, instance) + job.duration for job in instance.jobs)
         self._earliest_end, self._due = max(ends, default=-math.inf), self._times[0]
+        self._idle, self._metered_to = IdleMeter(cluster), self._times[0]
+        last = arrival_of(instance.jobs[-1], instance) if instance.jobs else self._times[0]
+        self._period_ends = last if last > self._times[0] else math.inf
+
+    def meter(self, until: float) -> None:
+        """Count the GPUs that are idle from now until then."""
+        if (until := min(until, self._period_ends)) > self._metered_to:
+            self._idle.add(self._queue, until - self._metered_to)
+            self._metered_to = until
 
     def observe(self, now: float, queue: JobRows, until: float = -math.inf) -> None:
         """Note the cluster after all that happens at one moment. It stays so `until` the next."""
@@ -51,6 +62,7 @@ class Recorder:
         if cluster.timed:
             self._times.append(now)
             self._allocations.append(self._allocation())
+            self.meter(until)
         events = cluster.arrived + cluster.finished
         if events >= self._sampled_at + self._stride or until > self._due:
             length = max(now, self._earliest_end) - self._times[0]
@@ -58,10 +70,12 @@ class Recorder:
             if (sample := self._sample()) != self._samples[-1]:
                 self._samples.append(sample)
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self, wait: float | None) -> dict[str, Any]:
         """The measured fields of the result."""
         last = self._sample()
-        return job_figures(self._cluster) | {
+        metered = self._metered_to - self._times[0]
+        return job_figures(self._cluster, wait) | {
+            "idle": idle_gpus(self._idle, self._cluster.instance, metered),
             "allocation": self._mean_allocation() if self._cluster.timed else last.allocation,
             "period": self._period() if self._cluster.timed else None,
             "longest_queue": self._longest_queue,
@@ -70,7 +84,7 @@ class Recorder:
         }
 
     def _count(self, jobs: JobRows) -> int:
-        return int(np.count_nonzero(np.bincount(self._submission[jobs])))
+        return len(np.unique(self._submission[jobs]))
 
     def _allocation(self) -> float:
         free = float(self._cluster.state.rooms.gpu_by_machine().sum(dtype=float))

@@ -45,6 +45,41 @@ class Percentiles(Record):
     max: float
 
 
+class InTime(Record):
+    """The shares that start within the settings' `wait`. A job that is rejected does not."""
+
+    jobs: float
+    gpus: float
+    """With each job counted by its GPUs, and a part of one as one."""
+
+
+class IdleGpus(Record):
+    """The GPUs that stood idle for one cause, over a timed replay's `period`."""
+
+    cause: str
+    """With nothing waiting, "no_queue". Else "unsuited", "fragments", "cpu_or_memory", "quota",
+    "gang" or "kept"."""
+    gpus: float
+    """On average."""
+    share: float
+    gpu_hours: float | None
+    """None without a unit of time."""
+    price: float | None
+    """Their part of the machines' prices; None without any."""
+    money: float | None
+    """What that comes to over the period, where prices are by the hour, day, month or year."""
+
+
+class Likeness(Record):
+    """A timed replay beside what happened, over the jobs that have a `reported_start`."""
+
+    jobs: int
+    waiting: Percentiles
+    reported_waiting: Percentiles
+    difference: Percentiles
+    """How far each job's two starts are apart."""
+
+
 class SizeRow(Record):
     """How the jobs of one size fared."""
 
@@ -53,6 +88,8 @@ class SizeRow(Record):
     jobs: int
     rejected: int
     waiting: Percentiles | None
+    in_time: float | None = None
+    """The share of them that start within the settings' `wait`."""
 
     @classmethod
     def pooled(cls, rows: "Sequence[SizeRow]") -> "SizeRow":
@@ -65,7 +102,11 @@ class SizeRow(Record):
             mean = fmean([each.mean for each, _ in waits], [started for _, started in waits])
             waiting = Percentiles(**worst | {"mean": mean})
         jobs, rejected = sum(row.jobs for row in rows), sum(row.rejected for row in rows)
-        return cls(size=rows[0].size, jobs=jobs, rejected=rejected, waiting=waiting)
+        pooled = cls(size=rows[0].size, jobs=jobs, rejected=rejected, waiting=waiting)
+        if rows[0].in_time is None:
+            return pooled
+        in_time = fmean([row.in_time or 0.0 for row in rows], [row.jobs for row in rows])
+        return pooled.model_copy(update={"in_time": in_time})
 
 
 def is_gang(size: str) -> bool:
@@ -122,6 +163,9 @@ class Replay(Record):
     gang_waiting: Percentiles | None = None
     lateness: Percentiles | None
     """In timed mode, over the jobs that started and have a deadline."""
+    in_time: InTime | None = None
+    idle: list[IdleGpus] = Field(default_factory=list)
+    likeness: Likeness | None = None
     sizes: list[SizeRow]
     samples: list[Sample]
     jobs: list[JobRow]

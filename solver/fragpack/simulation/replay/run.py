@@ -17,7 +17,12 @@ from fragpack.simulation.replay.arrivals import arranged, batches, start_of
 from fragpack.simulation.replay.estimates import estimates_for
 from fragpack.simulation.replay.recorder import Recorder
 from fragpack.simulation.replay.results import Replay
-from fragpack.simulation.replay.settings import ReplaySettings, checked_settings
+from fragpack.simulation.replay.settings import (
+    Length,
+    ReplaySettings,
+    checked_settings,
+    wait_in_units,
+)
 
 
 def replay(
@@ -35,6 +40,7 @@ def replay(
     defrag_moves: int | None = None,
     estimate_error: float | None = None,
     estimates: Mapping[str, float] | None = None,
+    wait: Length | None = None,
     seed: int = 0,
     workers: int | None = None,
     work_limit: float | None = None,
@@ -63,6 +69,7 @@ def replay(
         estimate_error: In timed mode, the method sees each duration too long or too short by a
             random factor of up to this.
         estimates: In timed mode, the durations that the method sees, by job id.
+        wait: In timed mode, also give the share of jobs that start within this, such as "2h".
         seed, workers, work_limit, future_load: As for `solve`.
         on_progress: Called about ten times a second, on the caller's thread, with the number of
             jobs that have come and the number in all.
@@ -82,6 +89,7 @@ def replay(
             "defrag_every": defrag_every,
             "defrag_moves": defrag_moves,
             "estimate_error": estimate_error,
+            "wait": None if wait is None else wait_in_units(wait, instance),
         }
     )
     policy = method if callable(method) else None
@@ -135,7 +143,7 @@ def replay(
         instance=replayed,
         plan=plan,
         schedule=cluster.steps if cluster.timed else None,
-        **(outcome | notes | recorder.figures()),
+        **(outcome | notes | recorder.figures(settings.wait)),
     )
 
 
@@ -153,6 +161,7 @@ def _feed(placing: Placing, recorder: Recorder, settings: ReplaySettings) -> Non
         defrag_every=settings.defrag_every,
         defrag_moves=settings.defrag_moves or 0,
     )
+    recorder.meter(timeline.next_moment)
     timeline.run(lambda now, queue: recorder.observe(now, queue, timeline.next_moment))
 
 

@@ -1,14 +1,21 @@
 """How a replay is to be run."""
 
+import math
 from collections.abc import Mapping
+from datetime import timedelta
+from numbers import Real
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from fragpack.formats.tables.units import GivenTime, time_of
 from fragpack.formats.validation import validate
-from fragpack.model import InputError
+from fragpack.model import InputError, Instance
+from fragpack.model.errors import require_type
 from fragpack.model.fields import Record
 
+Length = float | str | timedelta
+"""A number in the instance's time, or such as "2h"."""
 _Period = Annotated[float, Field(gt=0)]
 
 
@@ -24,6 +31,7 @@ class ReplaySettings(Record):
     defrag_every: _Period | None = None
     defrag_moves: Annotated[int, Field(ge=0)] | None = None
     estimate_error: Annotated[float, Field(ge=1, le=1000)] | None = None
+    wait: Annotated[float, Field(ge=0)] | None = None
 
 
 def checked_settings(given: Mapping[str, Any]) -> ReplaySettings:
@@ -32,6 +40,16 @@ def checked_settings(given: Mapping[str, Any]) -> ReplaySettings:
     if conflict := _conflict(settings):
         raise InputError(f"replay: {conflict}")
     return settings
+
+
+def wait_in_units(wait: Length, instance: Instance) -> float:
+    require_type("wait", wait, Real, str, timedelta)
+    given = (
+        GivenTime(float(wait)) if isinstance(wait, Real) else time_of("wait", wait, instance.units)
+    )
+    if given.time is None or not 0 <= given.time < math.inf:
+        raise InputError(f"wait: expected a length of time, such as 2h, not {wait!r}")
+    return given.time
 
 
 def _conflict(settings: ReplaySettings) -> str | None:
@@ -44,6 +62,8 @@ def _conflict(settings: ReplaySettings) -> str | None:
         return "defragmenting takes both a period and a number of moves"
     if settings.defrag_every and not timed:
         return "defragmenting takes timed mode: in fill mode jobs stay where they are put"
+    if settings.wait is not None and not timed:
+        return "a wait takes timed mode: in fill mode no job waits"
     if settings.estimate_error and not timed:
         return "estimates take timed mode: in fill mode no job ends"
     return None

@@ -12,15 +12,35 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from numbers import Integral
 from typing import Any
+
+from loky import cpu_count
+
+from fragpack.model.errors import InputError, require_type
+from fragpack.model.options import Options
 
 # A worker gets the caller's import path as its arguments, and so runs the same fragpack.
 _WORKER = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 # What one end meets when the other has gone, perhaps in the middle of a message.
 _PIPE_ERRORS = (OSError, EOFError, pickle.UnpicklingError)
+
+
+def pool_size(processes: int | None, executor: Executor | None, options: Options) -> int:
+    if executor is not None and not hasattr(executor, "submit"):
+        raise TypeError(f"executor must be an Executor, not {type(executor).__name__}")
+    if processes is None:
+        # Unlike the standard library's count, loky's heeds a container's CPU limit.
+        return max(1, cpu_count() // options.threads)
+    if executor is not None:
+        raise InputError("processes: only for local processes, and another executor was given")
+    require_type("processes", processes, Integral)
+    if processes < 1:
+        raise InputError(f"processes: should be at least 1, but is {processes}")
+    return processes
 
 
 class Processes(ThreadPoolExecutor):

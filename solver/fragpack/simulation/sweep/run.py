@@ -5,10 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from contextlib import nullcontext
 from itertools import product
-from numbers import Integral
 from typing import Any, Literal
-
-from loky import cpu_count
 
 from fragpack.engine.run import PROGRESS_INTERVAL
 from fragpack.formats.files import StrPath
@@ -22,7 +19,7 @@ from fragpack.model.options import (
     checked_options,
 )
 from fragpack.simulation.replay.settings import ReplaySettings, checked_settings
-from fragpack.simulation.sweep.processes import Processes
+from fragpack.simulation.sweep.processes import Processes, pool_size
 from fragpack.simulation.sweep.results import Sweep, SweepRun
 from fragpack.simulation.sweep.tasks import PackedInstance, Store, Task, perform
 
@@ -77,7 +74,7 @@ def sweep(
     shared = checked_options(
         time_limit=time_limit, workers=workers, work_limit=work_limit, future_load=future_load
     )
-    pool_size = _pool_size(processes, executor, shared)
+    count = pool_size(processes, executor, shared)
     named = {"instance": instances} if isinstance(instances, Instance) else instances
     runs = _planned(named, [methods] if isinstance(methods, str) else methods, weights, seeds)
     shared.warn_if_ignored({run.method for run in runs})
@@ -85,7 +82,7 @@ def sweep(
     tasks = [Task(run, packed[run.instance], _options_of(run, shared), settings) for run in runs]
     collector = _Collector(tasks, None if store is None else Store(store), on_progress)
     resumed = len(collector.runs)
-    with Processes(pool_size) if executor is None else nullcontext(executor) as pool:
+    with Processes(count) if executor is None else nullcontext(executor) as pool:
         stop_reason = collector.gather(pool, cancel or threading.Event())
     return Sweep(
         replay=settings,
@@ -95,20 +92,6 @@ def sweep(
         runs=[run for _, run in sorted(collector.runs.items())],
         units={name: instance.units for name, instance in named.items()},
     )
-
-
-def _pool_size(processes: int | None, executor: Executor | None, options: Options) -> int:
-    if executor is not None and not hasattr(executor, "submit"):
-        raise TypeError(f"executor must be an Executor, not {type(executor).__name__}")
-    if processes is None:
-        # Unlike the standard library's count, loky's heeds a container's CPU limit.
-        return max(1, cpu_count() // options.threads)
-    if executor is not None:
-        raise InputError("processes: only for local processes, and another executor was given")
-    require_type("processes", processes, Integral)
-    if processes < 1:
-        raise InputError(f"processes: should be at least 1, but is {processes}")
-    return processes
 
 
 def _planned(
