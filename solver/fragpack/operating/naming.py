@@ -76,10 +76,10 @@ def with_movable_jobs(instance: Instance, pin: Iterable[str] = ()) -> Instance:
     return instance.model_copy(update={"running": running})
 
 
-def with_cordons(instance: Instance, ids: Collection[str]) -> Instance:
+def with_cordons(instance: Instance, ids: Collection[str], *, lifted: bool = False) -> Instance:
     closed = set(ids)
     machines = [
-        machine.model_copy(update={"schedulable": False}) if machine.id in closed else machine
+        machine.model_copy(update={"schedulable": lifted}) if machine.id in closed else machine
         for machine in instance.machines
     ]
     return instance.model_copy(update={"machines": machines})

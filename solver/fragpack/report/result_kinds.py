@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 from fragpack.model import Instance, Plan
 from fragpack.operating.compare import Comparison
 from fragpack.operating.defrag import Defragmentation
 from fragpack.operating.forecast import Forecast
+from fragpack.operating.summary import Summary
 from fragpack.report.content.forecast import TimelineView
 from fragpack.report.review import Review, review
 from fragpack.simulation.replay.results import Replay
@@ -30,16 +32,24 @@ Result: TypeAlias = (
 Subject: TypeAlias = Review | TimelineView | Sizing | WaitSizing | Sweep | list[Replay]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DefragReview(Review):
     """The review of a defragmentation's plan, with its goal and its budgets."""
 
     result: Defragmentation
 
     @property
-    def winners(self) -> list[str]:
-        """None: a plan that meets a goal may well cost more than one that ignores it."""
-        return []
+    def is_beaten(self) -> bool:
+        """Never: a plan that meets a goal may well cost more than one that ignores it."""
+        return False
+
+    @property
+    def instance_before(self) -> Instance:
+        return self.result.outcomes[-1].instance_before
+
+    @cached_property
+    def summary(self) -> Summary:
+        return super().summary.model_copy(update={"before": self.result.outcomes[-1].usage_before})
 
 
 def subjects_of(results: Sequence[Result]) -> list[Subject]:
@@ -55,7 +65,9 @@ def subjects_of(results: Sequence[Result]) -> list[Subject]:
             ]
         case [Defragmentation() as result]:
             base = review("", result.instance, {"plan": result.plan})
-            return [DefragReview("", base.instance, base.plans, base.best, result)]
+            return [
+                DefragReview("", base.instance, base.plans, base.best, base.added, result=result)
+            ]
         case [Forecast() as forecast]:
             return [TimelineView(forecast)]
         case [Sizing() | WaitSizing() | Sweep() as result_in_full]:

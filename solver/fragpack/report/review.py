@@ -46,6 +46,8 @@ class Review:
     instance: Instance
     plans: dict[str, Plan]
     best: str
+    added: str | None = None
+    """The reference, if the report had to make it. Nobody asked for it, so it never wins."""
 
     @property
     def plan(self) -> Plan:
@@ -59,9 +61,20 @@ class Review:
 
     @property
     def winners(self) -> list[str]:
-        """The plans that no other beats, at any stage or in the total."""
+        """Of several plans that were asked for, those that no other of them beats."""
+        asked = {name: plan for name, plan in self.ranked.items() if name != self.added}
+        winners = [name for name, plan in asked.items() if compare_plans(plan, self.plan) == 0]
+        return winners if len(asked) > 1 else []
+
+    @property
+    def is_beaten(self) -> bool:
+        """Whether the reference that the report added is the better plan."""
         winner = best_plan(self.plans.values())
-        return [name for name, plan in self.ranked.items() if compare_plans(plan, winner) == 0]
+        return winner is self.plans.get(self.added or "") and compare_plans(winner, self.plan) < 0
+
+    @property
+    def instance_before(self) -> Instance:
+        return self.instance
 
     @property
     def lead(self) -> Lead | None:
@@ -102,7 +115,10 @@ class Review:
 
     @cached_property
     def losses(self) -> dict[str, Inspection]:
-        return {name: inspect(self.instance, plan) for name, plan in self.states.items()}
+        return {
+            name: inspect(self.instance if plan else self.instance_before, plan)
+            for name, plan in self.states.items()
+        }
 
 
 def review(title: str, instance: Instance, plans: Mapping[str, Plan]) -> Review:
@@ -115,14 +131,19 @@ def review(title: str, instance: Instance, plans: Mapping[str, Plan]) -> Review:
         f"{name} (plan)" if name == BEFORE else name: _scored(name, instance, plan)
         for name, plan in plans.items()
     }
-    # Of equal plans, one with a bound says more.
-    best = min(scored, key=lambda name: (_best_first(scored[name]), scored[name].gap is None))
+    winner = best_plan(scored.values())
+    equal = (name for name, plan in scored.items() if compare_plans(plan, winner) == 0)
+    # Of equal plans, one that keeps reservations is the safer, and one with a bound says more.
+    best = min(equal, key=lambda name: (not scored[name].reservations, scored[name].gap is None))
     if not has_work(instance):
-        scored = {BEFORE: _scored(BEFORE, instance, Plan(placements=[]))} | scored
+        added, reference = BEFORE, Plan(placements=[])
     elif _greedy_among(scored) is None:
-        name = "greedy rule" if GREEDY in scored else GREEDY
-        scored = {name: _scored(name, instance, solve(instance, "greedy"))} | scored
-    return Review(title, instance, scored, best)
+        added, reference = "greedy rule" if GREEDY in scored else GREEDY, solve(instance, "greedy")
+    else:
+        return Review(title, instance, scored, best)
+    return Review(
+        title, instance, {added: _scored(added, instance, reference)} | scored, best, added
+    )
 
 
 def has_work(instance: Instance) -> bool:

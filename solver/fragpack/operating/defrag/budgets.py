@@ -1,7 +1,7 @@
 """`defrag`: the best plan for each move budget, set against the best plan without moves."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Integral
 from typing import NamedTuple
@@ -89,6 +89,8 @@ def defrag(
     run = Run(options, cancel)
     budgets = [instance.max_moves] if max_moves is None else _checked_budgets(max_moves)
     machines = machines_to_drain(instance, [drain] if isinstance(drain, str) else drain)
+    open_ones = {machine.id for machine in instance.machines if machine.schedulable}
+    drains = {machine: machine in open_ones for machine in machines}
     goal = goal_of(instance, [admit] if isinstance(admit, str) else list(admit), free_machines)
     if goal is not None and machines:
         raise InputError("drain cannot be combined with admit or free_machines")
@@ -112,14 +114,14 @@ def defrag(
             )
             best.append(_nearer_the_goal(_Found(budget, plan, cluster, [], report), best[-1]))
         shown = best[1:]
-    without_moves = _outcome(instance, best[0], machines, None)
+    without_moves = _outcome(instance, best[0], drains, None)
     movable = sum(map(may_move, instance.running))
     return Defragmentation.model_construct(
         movable=movable,
         interrupted=run.halted(),
         pinned=len(instance.running) - movable,
         without_moves=without_moves,
-        outcomes=[_outcome(instance, step, machines, without_moves) for step in shown],
+        outcomes=[_outcome(instance, step, drains, without_moves) for step in shown],
     )
 
 
@@ -256,8 +258,9 @@ def _with_bounds_of(proved: Plan, plan: Plan) -> Plan:
 
 
 def _outcome(
-    instance: Instance, step: _Found, machines: Sequence[str], baseline: Outcome | None
+    instance: Instance, step: _Found, drains: Mapping[str, bool], baseline: Outcome | None
 ) -> Outcome:
+    """`drains` says of each machine to drain whether it was open."""
     plan = step.plan
     usage = usage_of(step.cluster)
     before, unmoved = (usage, plan) if baseline is None else (baseline.usage, baseline.plan)
@@ -275,7 +278,8 @@ def _outcome(
         machines_freed=usage.machines_free - before.machines_free,
         fragmentation_before=unmoved.objective.fragmentation,
         fragmentation_after=plan.objective.fragmentation,
-        drained=[machine for machine in machines if machine not in step.blocked],
+        drained=[machine for machine in drains if machine not in step.blocked],
+        cordoned=[machine for machine, was_open in drains.items() if was_open],
         blockers=step.blockers,
         goal=step.goal,
         price_saved=None if usage.price is None else round((before.price or 0) - usage.price, 9),

@@ -7,7 +7,8 @@ from pydantic import Field, PrivateAttr, computed_field
 from fragpack.checker import Cluster
 from fragpack.model import Instance, Placement, Plan
 from fragpack.model.fields import Record
-from fragpack.operating.summary import Summary, Usage, summarize
+from fragpack.operating.naming import with_cordons
+from fragpack.operating.summary import Summary, Usage, summarize, usage_of
 
 STOPPED = {"reason": "stopped", "detail": "the search was cut short"}
 
@@ -74,12 +75,26 @@ class Outcome(Record):
     goal: GoalReport | None = None
     price_saved: float | None = None
     """Of the machines in use; negative if they cost more, and None if no machine has a price."""
+    cordoned: list[str] = Field(default_factory=list, exclude=True, repr=False)
+    """The machines to drain that were not cordoned before."""
 
     _cluster: Cluster | None = PrivateAttr(None)
 
     @property
+    def instance_before(self) -> Instance:
+        """`instance` without the drain's cordons."""
+        return with_cordons(self.instance, self.cordoned, lifted=True)
+
+    @property
+    def usage_before(self) -> Usage:
+        return usage_of(Cluster(self.instance_before))
+
+    @property
     def summary(self) -> Summary:
-        return summarize(self.instance, self.plan, self._cluster)
+        summary = summarize(self.instance, self.plan, self._cluster)
+        return (
+            summary.model_copy(update={"before": self.usage_before}) if self.cordoned else summary
+        )
 
     def checked_as(self, cluster: Cluster) -> "Outcome":
         """Keep the checker's cluster for the plan, which is costly to work out again."""

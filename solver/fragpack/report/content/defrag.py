@@ -18,7 +18,8 @@ MAX_LISTED = 20
 def findings(result: Defragmentation) -> Iterator[Line]:
     """The gains, the goal and what is proved of it, and what blocks a drain."""
     last = result.outcomes[-1]
-    yield Line(_headline(result), "bold")
+    falls_short = last.blockers or (last.goal and not last.goal.met)
+    yield Line(_headline(result), "bold yellow" if falls_short else "bold")
     if last.goal is not None:
         yield from _goal_lines(last.goal)
     if last.moves and last.price_saved is not None:
@@ -50,7 +51,12 @@ def budgets_listing(result: Defragmentation) -> Listing:
         prices = [row.usage.price or 0 for row in rows]
         columns[phrases.per_period("Price")] = [phrases.money(price, prices) for price in prices]
     columns["Total"] = scores(*(row.total for row in rows))
-    return Listing.of_columns(columns, words=())
+    note = ""
+    if result.without_moves.cordoned:
+        now = result.without_moves.usage_before
+        free = counted(now.whole_gpus_free, "free GPU"), counted(now.machines_free, "free machine")
+        note = f"Each row has the machines to drain cordoned. Now there are {' and '.join(free)}."
+    return Listing.of_columns(columns, words=(), note=note)
 
 
 def _with_gain(value: int, gain: int) -> str:
@@ -68,6 +74,9 @@ def _headline(result: Defragmentation) -> str:
     last = result.outcomes[-1]
     if last.goal is not None:
         return _goal_headline(last.goal, len(last.moves))
+    if blocked := {blocker.machine for blocker in last.blockers}:
+        done = f"{len(last.drained):,} of {len(last.drained) + len(blocked):,} drained"
+        return f"Drain not complete: {done}, with {counted(len(last.moves), 'move')}"
     if not last.moves:
         return f"No moves: {_why_none(result)}"
     gains = [
@@ -131,8 +140,6 @@ def _goal_lines(goal: GoalReport) -> Iterator[Line]:
 
 def _why_none(result: Defragmentation) -> str:
     last = result.outcomes[-1]
-    if last.blockers:
-        return "the drain is blocked"
     if last.drained:
         return "nothing runs on the machines to drain"
     if not result.movable:

@@ -206,7 +206,7 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
         winners = [row.method for row in rows if row.best]
         phrases = Phrases(instance.units)
         print_listing(console, standings_listing(rows, "Method", winners, phrases))
-        if rows[0].stages or reserving:
+        if len(rows) > 1 or rows[0].stages or reserving:
             console.print(plain(verdict(winners, plans_measure(bool(rows[0].stages), reserving))))
 
 
