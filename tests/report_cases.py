@@ -121,6 +121,63 @@ def timed_sweep():
         return (fragpack.sweep(instances, ["first-fit", "greedy"], executor=threads, **settings),)
 
 
+def gangs():
+    """Gang `four` runs in rack east-1, `late` finds no room, and `prep` needs no GPU."""
+    east = machine("e", [1000] * 8, count=4, gpu_type="H100", labels={"rack": "east-1"})
+    mixed = [
+        machine(id, [1000] * 2, gpu_type=type, labels={"rack": "west-1"})
+        for id, type in (("w-0", "H100"), ("w-1", "L4"))
+    ]
+    instance = Instance(
+        machines=[east, *mixed],
+        running=[
+            job("four", 1000, gpu_count=8, machine=f"e-{n}", slots=list(range(8)), group="four")
+            | {"id": f"part-{n}", "quotas": ["vision"]}
+            for n in range(4)
+        ]
+        + [
+            job("prep", 0, machine="w-1"),
+            job("pair", 1000, gpu_count=2, machine="w-0", slots=[0, 1]),
+        ],
+        jobs=[job("late", 1000, gpu_count=8, machine_count=4)],
+        groups=[{"id": "four", "min_placed": 4}],
+        quotas=[{"id": "lab"}, {"id": "vision", "parent": "lab"}],
+    )
+    return instance, fragpack.solve(instance, "greedy")
+
+
+def many_gangs():
+    """Their table is long, and lies below a map that a search shortens."""
+    pairs = [job(f"g{n}", 100, gpu_count=2, machine_count=2) for n in range(60)]
+    instance = Instance(machines=[machine("m", count=120)], jobs=pairs)
+    return instance, fragpack.solve(instance, "first-fit")
+
+
+def long_forecast():
+    """A job comes every 10 and runs for 1. `slow` holds up gang `pair`, which comes just after."""
+    jobs = [job(f"j{n}", 100, arrival=10 * n, duration=1) for n in range(1, 601)]
+    jobs.append(job("slow", 100, gpu_count=2, arrival=7000, duration=500))
+    jobs.append(job("pair", 100, gpu_count=2, machine_count=2, arrival=7001, duration=1))
+    jobs += [job("whale", 900, count=5)]
+    return (fragpack.forecast(Instance(machines=[machine("m", count=2)], jobs=jobs)),)
+
+
+def baselines():
+    """Greedy, which nobody asked for, is better than either."""
+    instance = fragpack.load(INSTANCES / "untidy.json")
+    return (fragpack.compare(instance, ["first-fit", "best-fit"]),)
+
+
+def half_drained():
+    return (fragpack.defrag(fragpack.load(INSTANCES / "untidy.json"), drain=["a1", "b1"]),)
+
+
+def topped_up():
+    """Two machines are owned, and two more of their kind are bought."""
+    instance = Instance(machines=[machine("old", count=2)], jobs=[job("web", 100, count=8)])
+    return (fragpack.size(instance, [machine("new", price=5)], work_limit=2),)
+
+
 def rented():
     """With units, card memory, prices and dates. `wide` is old, and has `big` reserved."""
     now, gib = 1_767_225_600, 1024

@@ -249,7 +249,7 @@ def test_a_forecast_counts_no_replica_as_a_job(report_of):
     ]
     page = words_of(report_of(lambda: [result]))
     assert "train (shape 1: 2 × 2 A100) 5 5 0 m-0, m-1" in page
-    assert "New replicas Job Start Wait On chat (1 replica) now 0 l4" in page
+    assert "New replicas Job Arrival Start Wait On chat (1 replica) now now 0 l4" in page
 
 
 @pytest.mark.parametrize("mode", ["fill", "timed"])

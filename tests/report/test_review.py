@@ -3,6 +3,7 @@ import pytest
 import fragpack
 from fragpack.model import InputError, InputWarning, Instance, Plan, Weights
 from fragpack.report.review import review
+from report_cases import baselines
 from small_cases import busy, halves
 
 
@@ -44,3 +45,12 @@ def test_a_bound_that_greedy_beats_is_no_bound():
 def test_a_review_needs_a_plan():
     with pytest.raises(InputError, match="at least one plan"):
         review("", Instance(**halves()), {})
+
+
+def test_a_reference_that_nobody_asked_for_never_wins():
+    [comparison] = baselines()
+    plans = comparison.plans["instance"]
+    both = review("", comparison.instances["instance"], plans)
+    assert (both.best, both.winners, both.is_beaten) == ("first-fit", ["first-fit"], True)
+    alone = review("", both.instance, {"mine": plans["best-fit"]})
+    assert (alone.best, alone.winners, alone.is_beaten) == ("mine", [], True)

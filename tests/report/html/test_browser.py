@@ -6,9 +6,19 @@ import re
 import pytest
 from selenium.webdriver import Keys
 
-from browsers import BROWSERS, Page, start
 from choice_cases import chosen
 from cut_cases import many_cut, recut
+from page_steps import (
+    DESKTOP,
+    PHONE,
+    SHOWN,
+    cut_elements,
+    layers,
+    legend,
+    names,
+    search,
+    show_before,
+)
 from report_cases import (
     A1,
     A2,
@@ -23,54 +33,6 @@ from report_cases import (
 )
 from small_cases import HOSTILE, busy
 
-SHOWN = HOSTILE.replace("\x1b", "\\x1b")
-DESKTOP, PHONE = (1280, 800), (390, 700)
-
-
-@pytest.fixture(scope="module", params=BROWSERS)
-def page(request):
-    with start(request.param) as driver:
-        yield Page(driver)
-
-
-@pytest.fixture
-def visit(page, report_of):
-    """Open a report. Afterwards, require that no script failed and nothing else was fetched."""
-    page.errors.clear()
-    yield lambda results, size=DESKTOP, title=None: page.open(
-        report_of(results, title).as_uri(), *size
-    )
-    fetched = page.run("return performance.getEntriesByType('resource').map(entry => entry.name)")
-    assert [url for url in fetched if not url.startswith("data:")] == page.errors == []
-
-
-def names(page):
-    return page.texts(".card .name")
-
-
-def legend(page):
-    return page.texts(".legend li:not(.hint)")
-
-
-def search(page, query):
-    page.run("arguments[0].focus(); arguments[0].select()", page.find("[name=query]"))
-    page.type(query or Keys.BACKSPACE)
-    return page.texts("[role=status]")[0]
-
-
-def show_before(page):
-    page.find("[name=view]").click()
-
-
-def layers(page, name):
-    pieces = f".card[aria-label='{name}'] .slot > *"
-    return page.each(pieces, "`${[...node.classList].at(-1)} ${node.style.height}`")
-
-
-def cut_elements(page):
-    cut = "node.scrollWidth > node.clientWidth + 1 && node.outerHTML"
-    return list(filter(None, page.each("html, section, .table, td, .tile, .name", cut)))
-
 
 def test_the_map_shows_the_plan_and_the_cluster_before_it(page, visit):
     visit(busy, title=HOSTILE)
@@ -83,8 +45,9 @@ def test_the_map_shows_the_plan_and_the_cluster_before_it(page, visit):
 
 def test_the_map_finds_shapes_and_replicas_in_each_view(page, visit):
     visit(chosen)
-    assert search(page, "train") == "train-0 is on a1. train-1 is on a2."
-    found = search(page, "chat").removesuffix(".").split(". ")
+    assert search(page, "train") == "Gang train: train-0 is on a1. train-1 is on a2."
+    *found, short = search(page, "chat").removeprefix("Service chat: ").split(". ")
+    assert short == "Service chat is short (cluster full): wants 1 GPU."
     assert sorted(found) == ["chat-0 is on a3", "chat-1 is on b1", "old is on a3"]
     page.hover(page.find(".card[aria-label='b1']"))
     assert "chat-1\nnewly placed · shape 1 · serves 100" in page.find("#tip").text
@@ -95,14 +58,14 @@ def test_the_map_finds_shapes_and_replicas_in_each_view(page, visit):
     assert search(page, "train") == f"train {waiting} is on 2 machines."
     assert search(page, "tune") == f"tune {waiting} is on b1."
     assert search(page, "whale").startswith(f"whale {waiting} is unplaced (too big)")
-    assert search(page, "chat-1") == "Nothing found in this view."
+    assert search(page, "chat-1") == "Not in this view: chat-1 is in the view “plan”."
 
 
 def test_shapes_and_services_fit_a_phone_and_lead_to_the_map(page, visit):
     visit(chosen, PHONE)
     assert cut_elements(page) == []
     page.find("#shapes .find").click()
-    assert page.texts("[role=status]") == ["train-0 is on a1. train-1 is on a2."]
+    assert page.texts("[role=status]") == ["Gang train: train-0 is on a1. train-1 is on a2."]
 
 
 def test_names_stay_text(page, visit):
@@ -148,20 +111,25 @@ def test_the_tables_tell_of_evictions_gangs_and_causes_and_lead_to_the_map(page,
     page.find("#gangs a").click()
     assert (names(page), len(page.texts(".slot .hit"))) == (["…3…", "…1…"], 4)
     assert "found by the search" in legend(page)
-    assert page.texts(".machines h3 span") == ["1 machine"] * 2, "no share of part of a rack"
+    assert page.texts(".machines h3 span") == [
+        f"2 machines, {n}% allocated, 1 shown" for n in (62.5, 50.0)
+    ]
 
 
 def test_a_search_says_where_a_job_is_and_why_it_is_hidden(page, visit):
     visit(fleet)
     assert search(page, "NOTE-1") == f"note-1 is on {B2}."
     assert search(page, "spot") == f"spot is evicted from {A1}, to make room for train-0."
-    assert (search(page, "a"), names(page)) == ("2 machines.", ["…1…", "…2…"])
-    assert (search(page, "nobody"), names(page)) == ("Nothing found.", [])
+    assert (search(page, "a"), names(page)) == ("2 machines with rack a.", ["…1…", "…2…"])
+    assert (search(page, "nobody")[:14], names(page)) == ("Nothing found:", [])
     page.choose("type", "H100")
     assert search(page, "note-1") == f"note-1 is on {B2} (T4), which the GPU type filter hides."
-    assert search(page, "note") == "25 jobs on 1 machine that the GPU type filter hides."
-    assert search(page, "node-4") == f"{B2} is T4, which the GPU type filter hides."
+    assert search(page, "note") == f"25 jobs on {B2}, which the GPU type filter hides."
+    assert (
+        search(page, "node-4") == f"{B2} is a machine of type T4, which the GPU type filter hides."
+    )
     show_before(page)
+    search(page, "")
     assert "to be evicted" in legend(page)
     later = f"In the view “plan” it is on {A1}."
     assert search(page, "train-0") == f"train-0 is still waiting in this view. {later}"
@@ -272,9 +240,9 @@ def test_a_machines_details_are_in_cores_gib_and_gpus(page, visit):
     usage, free = page.texts("#tip > div")[:2]
     assert usage == "CPU 1.5 of 8 cores, memory 512 MiB of 64 GiB"
     assert free.startswith("1.75 GPUs free, ")
-    assert page.texts("#tip th")[2] == "GPUs"
+    assert page.texts("#tip th")[2] == "GPU"
     assert page.texts("#tip td") == [
-        *("chatrunning · 20 GiB of card memory · team t", "0", "0.25", "1.5 cores", "512 MiB")
+        *("chatrunning · 20 GiB of card memory · team t", "0", "0.25 GPUs", "1.5 cores", "512 MiB")
     ]
 
 
@@ -293,7 +261,9 @@ def test_profiles_and_starts_are_in_the_details_and_the_search_on_a_phone(page, 
     visit(recut, PHONE)
     assert cut_elements(page) == []
     assert search(page, "two") == "two is on m [1] at slice 2, as a 2g.20gb."
-    found = "four is on m [0] at slice 0, as a 4g.40gb. late is unplaced (fragmented)."
+    found = (
+        "Profile 4g.40gb: four is on m [0] at slice 0, as a 4g.40gb. late is unplaced (fragmented)."
+    )
     assert (search(page, "4G.40gb"), layers(page, "m")[0]) == (found, "hit 50%")
     page.tap(page.find(".card"))
     page.wait_for("document.querySelector('dialog').open")

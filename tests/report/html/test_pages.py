@@ -10,9 +10,10 @@ import fragpack
 from fragpack.model import Instance, Plan
 from fragpack.report.html.map_data import short_names
 from fragpack.report.review import review
+from fragpack.report.terminal.planning import print_forecast
 from fragpack.report.terminal.plans import print_defragmentation
-from report_cases import INSTANCES, fleet, timed_replays
-from shown_text import words_of
+from report_cases import INSTANCES, fleet, long_forecast, timed_replays
+from shown_text import lines_of, words_of
 from small_cases import job, machine
 
 
@@ -33,6 +34,19 @@ def test_a_drains_page_names_the_machines_that_it_frees(report_of):
     page = words_of(report_of(lambda: [result]))
     assert "Drained: b3" in page
     assert "Machines left empty: b3" in page
+
+
+def test_a_drain_lifts_only_its_own_cordons_from_the_cluster_before():
+    instance = Instance(machines=[machine("open"), machine("closed", schedulable=False)], jobs=[])
+    [outcome] = fragpack.defrag(instance, drain=["open", "closed"]).outcomes
+    assert [m.schedulable for m in outcome.instance_before.machines] == [True, False]
+    assert (outcome.summary.before.whole_gpus_free, outcome.summary.after.whole_gpus_free) == (2, 0)
+
+
+def test_the_terminal_names_a_forecasts_longest_waits_and_arrivals():
+    lines = lines_of(print_forecast, *long_forecast(), 2)
+    assert "Longest waits pair (499)" in lines
+    assert any(line.startswith("pair (2 members) 7,001 7,500 499 ") for line in lines)
 
 
 def test_a_fleets_page_leads_with_gpus_machines_and_money(report_of):

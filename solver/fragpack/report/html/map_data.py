@@ -7,9 +7,11 @@ from string import digits
 from typing import Any
 
 from fragpack.checker.choices import ChoicesMade
-from fragpack.model import Instance, Job, Machine, Plan
+from fragpack.model import Instance, Job, Machine, Plan, Unplaced
 from fragpack.model.jobs import GpuSizes
 from fragpack.model.phrases import Phrases
+from fragpack.model.plan import Shortfall
+from fragpack.model.quotas import QuotaTree
 from fragpack.model.units import Dimension
 from fragpack.model.variants import Variant, service_of, shape_of, submitted_id, throughput_of
 from fragpack.operating.teams import teams_of
@@ -26,8 +28,19 @@ _LABEL_LENGTH = 8
 _DIMENSIONS: tuple[Dimension, ...] = ("cpu", "memory", "gpu")
 
 
-def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) -> dict[str, Any]:
-    """One view for each state of the cluster. Views name jobs by their place in `jobs`."""
+def map_data(
+    instance: Instance,
+    states: Mapping[str, Plan | None],
+    shown: str,
+    *,
+    before: Instance | None = None,
+    owned: int | None = None,
+) -> dict[str, Any]:
+    """One view for each state of the cluster. Views name jobs by their place in `jobs`.
+
+    The state without a plan is that of `before`, if its cordons differ. Machines after the first
+    `owned` are bought.
+    """
     jobs, indices = _jobs_of_views(instance, states.values())
     machines = instance.machines
     short = short_names(printable(machine.id) for machine in machines)
@@ -42,11 +55,14 @@ def map_data(instance: Instance, states: Mapping[str, Plan | None], shown: str) 
             for job in jobs
         ],
         "tags": _tags(instance, jobs),
+        "quotas": _quota_paths(instance, jobs),
+        "owned": len(machines) if owned is None else owned,
         "machines": [_machine(machine, short, phrases) for machine in machines],
         "labels": [_column(name, [m.labels.get(name) for m in machines]) for name in labels],
         "grouped_by": labels.index(topology[0]) if topology and has_rules else None,
         "views": [
-            {"name": printable(name)} | _view(instance, plan, states[shown], index)
+            {"name": printable(name)}
+            | _view(instance if plan else before or instance, plan, states[shown], index)
             for (name, plan), index in zip(states.items(), indices, strict=True)
         ],
         "shown": list(states).index(shown),
@@ -104,7 +120,6 @@ def _machine(machine: Machine, short: Mapping[str, str], phrases: Phrases) -> di
         "sizes": machine.gpu_slots,
         "cpu": machine.cpu_units,
         "memory": machine.memory_units,
-        "cordoned": not machine.schedulable,
     } | extras
 
 
@@ -129,6 +144,14 @@ def _tags(instance: Instance, jobs: Sequence[Job]) -> list[dict[str, Any]]:
     if instance.services:
         columns.append(largest_first("service", list(map(service_of, jobs))))
     return [column for column in columns if column["values"] and column["rows"]]
+
+
+def _quota_paths(instance: Instance, jobs: Sequence[Job]) -> dict[str, Any]:
+    """A column of all the quotas that each job counts against."""
+    tree = QuotaTree(instance.quotas)
+    places: dict[tuple[str, ...], int] = {}
+    rows = [places.setdefault(tuple(tree.ids_of(job)), len(places)) for job in jobs]
+    return {"values": [list(map(printable, ids)) for ids in places], "rows": rows}
 
 
 def _column(
@@ -156,6 +179,10 @@ def _view(
             [state, printable(sentence), [index[job] for job in jobs]]
             for (state, sentence), jobs in _absent(instance, plan).items()
         ],
+        "short": [
+            [printable(row.service), printable(_with_cause("is short", row))]
+            for row in (plan.shortfalls if plan else ())
+        ],
     }
 
 
@@ -171,6 +198,8 @@ def _machine_view(
         ],
         "lost": [float(f"{fill.lost:.4g}") or 0 for fill in row.slots],
     }
+    if not row.machine.schedulable:
+        view["cordoned"] = True
     if row.lost_slices:
         view["slices"] = [[round(share, 2) or 0 for share in each] for each in row.lost_slices]
     return view
@@ -182,14 +211,17 @@ def _absent(instance: Instance, plan: Plan | None) -> dict[tuple[str, str], list
         return {("waiting", "is still waiting in this view"): [job.id for job in instance.jobs]}
     absent = defaultdict(list)
     for row in plan.unplaced:
-        cause = f": {row.detail}" if row.detail else ""
-        absent["unplaced", f"is unplaced ({reason_text(row.reason)}){cause}"].append(row.job)
+        absent["unplaced", _with_cause("is unplaced", row)].append(row.job)
     homes = {job.id: job.machine for job in instance.running}
     for eviction in plan.evictions:
         takers = ", ".join(eviction.makes_room_for)
         purpose = f", to make room for {takers}" if takers else ""
         absent["evicted", f"is evicted from {homes[eviction.job]}{purpose}"].append(eviction.job)
     return absent
+
+
+def _with_cause(state: str, row: Unplaced | Shortfall) -> str:
+    return f"{state} ({reason_text(row.reason)})" + (f": {row.detail}" if row.detail else "")
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:

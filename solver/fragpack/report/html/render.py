@@ -130,7 +130,7 @@ def _part_of(subject: Subject) -> PagePart:
         case TimelineView():
             return PagePart("Forecast", "forecast.html", {"view": subject})
         case Sizing():
-            drawn = map_data(subject.instance, {"plan": subject.plan}, "plan")
+            drawn = map_data(subject.instance, {"plan": subject.plan}, "plan", owned=subject.owned)
             data = {"sizing": subject, "map": drawn, "chosen": sizing.choices_of(subject)}
             return PagePart("Sizing", "sizing.html", data)
         case WaitSizing():
@@ -161,7 +161,7 @@ def _plan_data(review: Review) -> dict[str, Any]:
         "tables": JobTables(instance, review.plan, claims.reclaims if claims else ()),
         "failed_claims": plans.by_reason(failed, by_team=True),
         "other_reasons": plans.by_reason(others),
-        "map": map_data(instance, review.states, review.best),
+        "map": map_data(instance, review.states, review.best, before=review.instance_before),
     }
 
 

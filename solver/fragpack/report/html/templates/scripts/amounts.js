@@ -21,8 +21,8 @@ class Amounts {
       const { unit, size, decimals } = count && count * usual.size < 1 ? small : usual;
       const needed = Math.min(Math.ceil(Math.log10(2 / (gap * size))), MOST_DECIMALS);
       const figure = (count * size).toLocaleString("en-US", { maximumFractionDigits: Math.max(decimals, needed) });
-      const plural = ["core", "GPU"].includes(unit) && figure !== "1" ? "s" : "";
-      return { figure, unit, text: unit ? `${figure}\u00a0${unit}${plural}` : figure };
+      const plural = ["core", "GPU", ""].includes(unit) && figure !== "1" ? "s" : "";
+      return { figure, unit, text: `${figure}\u00a0${unit || "unit"}${plural}` };
     });
   }
 

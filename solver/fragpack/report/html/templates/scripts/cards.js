@@ -24,7 +24,7 @@ function slotLooks(machine, colouring) {
 
 function alike(machines, colouring) {
   const look = (machine) =>
-    [machine.type, machine.cordoned, machine.tenants.length > 0, ...slotLooks(machine, colouring).map(({ text }) => text)].join(" ");
+    [machine.type, machine.cordoned, machine.bought, machine.tenants.length > 0, ...slotLooks(machine, colouring).map(({ text }) => text)].join(" ");
   const groups = [...groupBy(machines, look).values()];
   return groups.sort(([a], [b]) => b.slots.length - a.slots.length || unitsOf([a], "left") - unitsOf([b], "left"));
 }
@@ -53,20 +53,25 @@ function meanSlots(machines, colouring, search) {
   });
 }
 
-function meter(machines, resource) {
+// A job without GPU has no slot to be marked in, so the meters show what the search found of those.
+function meter(machines, resource, search) {
   const [least, most] = shareRange(machines, resource);
-  return element("span", "meter", piece(resource, least), piece(resource, most - least, "range"));
+  const found = machines[0].tenants.filter(({ job, slots }) => !slots.length && search.hitsJob(job));
+  const share = sum(found.map(({ job }) => job[resource])) / (machines[0][resource] || 1);
+  const marks = found.length ? [piece("hit", share)] : [];
+  return element("span", "meter", ...marks, piece(resource, least - share), piece(resource, most - least, "range"));
 }
 
 function card(machines, colouring, search) {
   const [first] = machines;
   const merged = machines.length > 1;
   const slots = merged ? meanSlots(machines, colouring, search) : ownSlots(first, first.slots, colouring, search);
-  const bars = [...slots.map((pieces) => element("span", "slot", ...pieces)), meter(machines, "cpu"), meter(machines, "memory")];
+  const bars = [...slots.map((pieces) => element("span", "slot", ...pieces)), meter(machines, "cpu", search), meter(machines, "memory", search)];
   const name = merged ? `× ${number(machines.length)}` : (first.short ?? first.id);
   const node = element("button", merged ? "card group" : "card", element("span", "bars", ...bars), element("span", "name", name));
   node.classList.toggle("cut", Boolean(first.cut));
   node.classList.toggle("closed", first.cordoned);
-  node.setAttribute("aria-label", merged ? `${counted(machines.length, "machine")} alike` : first.id);
+  node.classList.toggle("bought", first.bought);
+  node.setAttribute("aria-label", (merged ? `${counted(machines.length, "machine")} alike` : first.id) + (first.bought ? ", to buy" : ""));
   return node;
 }

@@ -52,12 +52,12 @@ function layersOfPart(machine, { tenant, lost }, units, colouring) {
   return colouring.left(machine, { left: units, lost: lost * units }).filter(([, units]) => units > 0);
 }
 
-function legendItems(view, colouring, searching) {
+function legendItems(view, colouring, hasHits) {
   const used = new Set();
   for (const machine of view.machines)
     for (const slot of machine.slots) for (const [paint] of layersOf(machine, slot, colouring)) used.add(paint);
   const items = colouring.key(view).filter(([paint]) => used.has(paint));
-  if (searching) items.push(["hit", "found by the search"]);
+  if (hasHits) items.push(["hit", "found by the search"]);
   items.push(["cpu", "CPU"], ["memory", "memory"]);
   const cuts = view.machines.some(({ cut }) => cut) ? " A cut card has its first slice at the bottom." : "";
   return [

@@ -70,10 +70,10 @@ function jobTable(tenants, { view, colouring, search, amounts }) {
     const tags = [...job.tags].filter(([, value]) => value !== undefined).map((tag) => tag.join("\u00a0"));
     const swatch = painted(element("i"), search.hitsJob(job) ? "hit" : colouring.taken(tenant));
     const name = element("span", "", swatch, job.id, element("small", "", [view.stateNames[state] + (starts ? startsText(starts) : ""), ...job.notes, ...tags].join(" · ")));
-    const gpu = amounts.knows("gpu") ? amounts.of("gpu", units * slots.length)[0].figure : number(units);
+    const gpu = slots.length ? amounts.text("gpu", units * slots.length) : "-";
     return line("td", [name, slotsText(slots), gpu, amounts.text("cpu", job.cpu), amounts.text("memory", job.memory)]);
   });
-  const header = element("thead", "", line("th", ["Job", "Slots", amounts.knows("gpu") ? "GPUs" : "GPU units", "CPU", "Memory"]));
+  const header = element("thead", "", line("th", ["Job", "Slots", "GPU", "CPU", "Memory"]));
   return element("table", "", header, element("tbody", "", ...rows));
 }
 
@@ -85,7 +85,7 @@ function machineDetails(machine, look, limit = Infinity) {
   const labels = [...machine.labels].filter(([name, value]) => value !== undefined && (limit === Infinity || name === look.label));
   const more = machine.tenants.length - tenants.length;
   return [
-    element("b", "", [machine.id, machine.type, machine.cards, machine.cut, machine.cordoned && "cordoned"].filter(Boolean).join(" · ")),
+    element("b", "", [machine.id, machine.type, machine.cards, machine.cut, machine.cordoned && "cordoned", machine.bought && "to buy"].filter(Boolean).join(" · ")),
     element("div", "", `CPU ${usage("cpu")}, memory ${usage("memory")}`),
     freeLine([machine], look.amounts),
     freeSlicesLine(machine),
@@ -99,7 +99,7 @@ function groupDetails(machines, { amounts }) {
   const range = (resource) => [...new Set(shareRange(machines, resource).map(percent))].join(" to ");
   const names = machines.slice(0, MAX_TIP_MACHINES).map((machine) => machine.id).join(", ");
   return [
-    element("b", "", `${counted(machines.length, "machine")} alike · ${machines[0].type}`),
+    element("b", "", `${counted(machines.length, "machine")} alike · ${machines[0].type}${machines[0].bought ? " · to buy" : ""}`),
     element("div", "", names + (machines.length > MAX_TIP_MACHINES ? ", …" : "")),
     element("div", "", `CPU ${range("cpu")}, memory ${range("memory")}`),
     freeLine(machines, amounts),
@@ -111,7 +111,7 @@ function freeLine(machines, amounts) {
   if (!machines[0].slots.length) return "";
   const left = unitsOf(machines, "left");
   const worth = machines[0].cordoned ? "but no job may take them" : `${amounts.lostGpu(unitsOf(machines, "lost"))} of them lost`;
-  return element("div", "", `${amounts.text("gpu", left)}${amounts.knows("gpu") ? "" : " GPU units"} free${left ? `, ${worth}` : ""}`);
+  return element("div", "", `${amounts.text("gpu", left)}${amounts.knows("gpu") ? "" : " of GPU"} free${left ? `, ${worth}` : ""}`);
 }
 
 addEventListener("scroll", placeTip);

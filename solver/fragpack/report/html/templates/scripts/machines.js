@@ -4,8 +4,9 @@
 const valuesAt = (columns, row) => new Map(columns.map(({ name, values, rows }) => [name, values[rows[row]]]));
 
 function readCluster(data) {
-  const jobs = data.jobs.map(([id, cpu, memory, ...notes], row) => ({ id, cpu, memory, notes, tags: valuesAt(data.tags, row) }));
-  const machines = data.machines.map((machine, row) => ({ ...machine, labels: valuesAt(data.labels, row) }));
+  const quotasAt = (row) => data.quotas.values[data.quotas.rows[row]];
+  const jobs = data.jobs.map(([id, cpu, memory, ...notes], row) => ({ id, cpu, memory, notes, quotas: quotasAt(row), tags: valuesAt(data.tags, row) }));
+  const machines = data.machines.map((machine, row) => ({ ...machine, bought: row >= data.owned, labels: valuesAt(data.labels, row) }));
   const views = data.views.map((view) => readView(view, jobs, machines));
   return { jobs, views, plan: views[data.shown] };
 }
@@ -16,7 +17,7 @@ function readView(view, jobs, machines) {
   const whereabouts = new Map();
   for (const [state, sentence, rows] of view.absent) for (const row of rows) whereabouts.set(jobs[row], { state, sentence });
   const filled = machines.map((machine, at) => {
-    const { tenants: rows, lost, slices } = view.machines[at];
+    const { tenants: rows, lost, slices, cordoned = false } = view.machines[at];
     const tenants = rows.map(([row, state, units, slots, starts, span]) => ({ job: jobs[row], state: STATES[state], units, slots, starts, span }));
     tenants.sort(slices ? byPosition : (a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
     const slots = machine.sizes.map((size, slot) => {
@@ -25,11 +26,11 @@ function readView(view, jobs, machines) {
       return { size, tenants: here, left, lost: Math.min(lost[slot], left), parts: slices && size ? partsOf(here, slot, slices[slot]) : undefined };
     });
     const used = (resource) => sum(tenants.map(({ job }) => job[resource]));
-    const result = { ...machine, tenants, slots, used: { cpu: used("cpu"), memory: used("memory") } };
+    const result = { ...machine, cordoned, tenants, slots, used: { cpu: used("cpu"), memory: used("memory") } };
     for (const { job } of tenants) whereabouts.set(job, { machine: result });
     return result;
   });
-  return { name: view.name, stateNames: view.states, machines: filled, whereabouts };
+  return { name: view.name, stateNames: view.states, machines: filled, whereabouts, short: view.short };
 }
 
 const byPosition = (a, b) => (a.slots[0] ?? Infinity) - (b.slots[0] ?? Infinity) || (a.starts?.[0] ?? 0) - (b.starts?.[0] ?? 0);

@@ -53,19 +53,21 @@ class ClusterMap {
     area.classList.toggle("tiled", look.label !== undefined && blocks.length > FEW_BLOCKS && machines.length > FEW_MACHINES);
     const machinesIn = (rest) => sum(rest.map(({ members }) => members.length));
     area.replaceChildren(...paged(blocks, (rest) => this.blocksAtOnce(rest), (block) => this.drawBlock(block), machinesIn));
-    this.find(".legend").replaceChildren(...legendItems(look.view, look.colouring, searching));
+    this.find(".legend").replaceChildren(...(machines.length ? legendItems(look.view, look.colouring, area.querySelector(".hit")) : []));
     this.find(".found").textContent = look.search.findings(look.view, passesFilter);
     hideTip();
   }
 
   blocksOf(machines) {
-    const { label, colouring } = this.look;
-    const byValue = [...groupBy(machines, (machine) => (label === undefined ? machine.type : machine.labels.get(label)))];
+    const { label, colouring, view } = this.look;
+    const valueOf = (machine) => (label === undefined ? machine.type : machine.labels.get(label));
+    const [byValue, unfiltered] = [[...groupBy(machines, valueOf)], groupBy(view.machines, valueOf)];
     if (label === undefined) byValue.sort(([, a], [, b]) => b.length - a.length);
     else byValue.sort(([a], [b]) => (a === undefined) - (b === undefined) || naturally(a, b));
     return byValue.map(([value, members]) => ({
       title: label === undefined ? value : value === undefined ? `no ${label}` : `${label} ${value}`,
       members,
+      all: unfiltered.get(value),
       cards: this.merged ? alike(members, colouring) : members.map((machine) => [machine]),
     }));
   }
@@ -76,11 +78,13 @@ class ClusterMap {
     return last < 0 ? blocks.length : last + 1;
   }
 
-  drawBlock({ title, members, cards }) {
-    const facts = [counted(members.length, "machine")];
-    const capacity = unitsOf(members, "size");
-    // A search shows only some of a rack's machines, whose share would pass for the rack's.
-    if (capacity && !this.look.search.query) facts.push(`${percent(1 - unitsOf(members, "left") / capacity)} allocated`);
+  // The figures are of the whole rack, also where a search or the filter leaves only part of it.
+  drawBlock({ title, members, all, cards }) {
+    const facts = [counted(all.length, "machine")];
+    const [bought, capacity] = [all.filter((machine) => machine.bought).length, unitsOf(all, "size")];
+    if (bought) facts.push(`${number(bought)} to buy`);
+    if (capacity) facts.push(`${percent(1 - unitsOf(all, "left") / capacity)} allocated`);
+    if (members.length < all.length) facts.push(`${number(members.length)} shown`);
     const heading = element("h3", "", title, " ", element("span", "", facts.join(", ")));
     return element("div", "", heading, element("div", "cards", ...this.drawCards(cards)));
   }
