@@ -244,7 +244,7 @@ def test_a_forecast_counts_no_replica_as_a_job(report_of):
     result = fragpack.forecast(late_and_short())
     lines = lines_of(print_forecast, result, 5)
     assert lines[1:3] == [
-        "Jobs 0 start now, 1 later, 0 never",
+        "Jobs 0 start now, 1 later",
         "Services in the end 0 of 1 met; short: chat by 40.0%",
     ]
     page = words_of(report_of(lambda: [result]))

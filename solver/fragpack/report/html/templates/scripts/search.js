@@ -68,8 +68,9 @@ class Search {
 
   whyNothing(jobs) {
     if (!jobs.length) return "Nothing found: no job or machine has that in its name, gang, team, service, GPU type or labels.";
-    const { name } = this.cluster.views.find(({ whereabouts }) => whereabouts.has(jobs[0]));
-    return `Not in this view: ${jobs[0].id} is in the view “${name}”.`;
+    const firstIn = ({ whereabouts }) => jobs.find((job) => whereabouts.has(job));
+    const view = [this.cluster.plan, ...this.cluster.views].find(firstIn);
+    return `Not in this view: ${firstIn(view).id} is in the view “${view.name}”.`;
   }
 
   ofJobs(kind, hits, view, passesFilter) {
