@@ -55,7 +55,7 @@ def test_a_job_behind_one_with_no_known_end_is_told_so():
     )
     assert result.jobs[0].start is None
     assert result.jobs[0].detail.startswith("waits for an end that is unknown")
-    assert result.warnings == ["jobs without a duration never end: 1 of 2"]
+    assert result.warnings == ["jobs whose end is unknown are taken to keep their room: 1 of 2"]
 
 
 def test_a_limit_that_has_no_effect_gets_a_warning():

@@ -14,6 +14,14 @@ ROOT = Path(__file__).parents[2]
 MANUAL = Path(__file__).parent / "manual-51e5875"
 # Each command, or example of that manual, that no longer works. The changelog must name it.
 ANNOUNCED = {"fragpack prepare"}
+# Arguments whose default is now None, which stands for the old one but in the cases announced.
+DEFAULTS_BY_CASE = {
+    ("forecast", "method"),
+    ("fragpack forecast", "--method"),
+    ("fragpack size", "--time-limit"),
+    ("fragpack size", "-t"),
+    ("fragpack forecast", "-m"),
+}
 # The changelog's upgrade step for an instance that meets a catalogue in cores and GiB.
 UPGRADES = {
     "demand.yaml": "units: {cpu: millicore, memory: MiB, gpu: 0.001 GPU}",
@@ -108,7 +116,7 @@ def test_arguments_keep_their_names_places_and_defaults(current, name):
     assert by_position(new)[: len(by_position(old))] == by_position(old)
     for key, facts in old.items():
         assert key in new
-        if "default" in facts:
+        if "default" in facts and (name, key) not in DEFAULTS_BY_CASE:
             assert new[key].get("default") == facts["default"], key
     required = [
         k for k, facts in new.items() if "default" not in facts and "VAR" not in facts["kind"]
@@ -135,7 +143,8 @@ def test_commands_keep_the_keys_of_their_json(current, name):
 def test_commands_keep_their_arguments_and_flags(current, name):
     old, new = RELEASED["commands"][name], current["commands"][name]
     for flag, facts in old.items():
-        for fact in ("default", "many", "takes_value"):
+        kept = ("many", "takes_value", *["default"] * ((name, flag) not in DEFAULTS_BY_CASE))
+        for fact in kept:
             assert new[flag].get(fact) == facts.get(fact), flag
         assert set(facts["choices"]) <= set(new[flag]["choices"] or facts["choices"]), flag
     required = [{flag for flag, facts in each.items() if facts["required"]} for each in (old, new)]

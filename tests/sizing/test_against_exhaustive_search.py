@@ -68,7 +68,7 @@ def best_outcome(instance, kinds):
 def test_the_least_cost_is_found_and_proved(seed):
     instance, kinds = tiny_sizing(seed)
     best, slot = best_outcome(instance, kinds)
-    result = fragpack.size(instance, kinds, work_limit=5)
+    result = fragpack.size(instance, kinds, at_once=True, work_limit=5)
     assert fragpack.check(result.instance, result.plan)
     assert outcome(result.instance, result.plan, slot) == pytest.approx(best)
     assert (result.cost, result.lower_bound, result.status) == (best[-1], best[-1], "optimal")
@@ -87,6 +87,8 @@ def test_the_least_cost_is_found_and_proved(seed):
 def test_a_further_kind_never_makes_it_dearer(seed):
     instance, kinds = tiny_sizing(seed)
     extra = {"id": "extra", "cpu_units": 9, "memory_units": 30, "gpu_slots": [100], "price": 5}
-    fewer, more = (fragpack.size(instance, k, work_limit=5) for k in (kinds, [*kinds, extra]))
+    fewer, more = (
+        fragpack.size(instance, k, at_once=True, work_limit=5) for k in (kinds, [*kinds, extra])
+    )
     assert more.cost <= fewer.cost or more.unplaced != fewer.unplaced
     assert outcome(more.instance, more.plan, 100) <= outcome(fewer.instance, fewer.plan, 100)

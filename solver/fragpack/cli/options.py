@@ -17,7 +17,7 @@ import fragpack
 # Repeated from the model, which takes too long to import for `--help`. A test keeps them equal.
 METHODS = (
     *("auto", "greedy", "cpsat", "lookahead", "first-fit", "best-fit", "dot-product", "random"),
-    *("horizon", "easy", "shortest-first"),
+    *("horizon", "easy", "slurm", "shortest-first"),
 )
 DEFAULT_TIME_LIMIT = 10.0
 DEFAULT_BATCH_TIME_LIMIT = 1.0

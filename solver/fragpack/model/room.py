@@ -1,6 +1,7 @@
 """What is free on one machine, and the rules for putting a job there."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -33,6 +34,8 @@ class Room:
     resources: dict[str, int]
     holders: list[list[list[str]]]
     """[slot][slice]: the ids of the jobs on it. Empty where cards are not cut."""
+    instances: Counter[tuple[int, str | None]] | None
+    """Where they are cut: how many there are of each profile, by slot."""
     jobs: int = 0
 
     @classmethod
@@ -42,9 +45,8 @@ class Room:
         card = machine.card
         cut = card.geometry
         holders = [[list[str]() for _ in range(cut.slices)] for _ in slots] if cut else []
-        return cls(
-            machine, card, machine.cpu_units, machine.memory_units, slots, resources, holders
-        )
+        amounts = machine.cpu_units, machine.memory_units, slots, resources
+        return cls(machine, card, *amounts, holders, Counter() if cut else None)
 
     def take(self, job: Job, slots: Sequence[int], starts: Starts) -> None:
         self._add(job, slots, 1)
@@ -70,9 +72,11 @@ class Room:
         return [start for start in starts if not any(self._slices_under(demand, [slot], [start]))]
 
     def is_misaligned(self, demand: Demand, slot: int) -> bool:
-        """Whether the card has enough free slices for its profile, but not at any of its starts."""
+        """Whether the card has enough free slices for its profile, but others are in the way."""
         starts = self.machine.starts_of(demand.profile or "", slot)
         if not starts or self.free_starts(demand, slot):
+            return False
+        if self.instances and self.instances[slot, demand.profile] >= len(set(starts)):
             return False
         size = len(self._slices_under(demand, [slot], starts[:1]))
         is_free = self.holders[slot].count([]) >= size
@@ -92,6 +96,8 @@ class Room:
         units = copies * job.units_on_card(self.card)
         for slot in slots:
             self.gpu_slots[slot] -= units
+            if self.instances is not None:
+                self.instances[slot, job.profile] += copies
         for name, amount in job.resources.items():
             self.resources[name] = self.resources.get(name, 0) - copies * amount
 

@@ -55,13 +55,14 @@ def count_slices(room: Room, profile: str) -> SliceCount:
         free = holders.count([]) if machine.gpu_slots[slot] else 0
         starts = room.free_starts(demand, slot) if free >= size else []
         usable += bool(starts)
-        contested = machine.is_contested(profile, slot)
-        frees.append(free if contested else size * len(starts))
-        if free >= size and not starts:
-            if contested:
-                misaligned.append(slot)
-            else:
-                not_offered += 1
+        is_misaligned = free >= size and not starts and room.is_misaligned(demand, slot)
+        is_open = bool(starts) or free < size or is_misaligned
+        could_host = is_open and machine.is_contested(profile, slot)
+        frees.append(free if could_host else size * len(starts))
+        if is_misaligned:
+            misaligned.append(slot)
+        elif free >= size and not starts:
+            not_offered += 1
     survey = SliceSurvey(
         profile=profile,
         usable=usable,

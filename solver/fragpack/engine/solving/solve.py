@@ -58,8 +58,8 @@ def solve(
 
     Args:
         method: "auto", "greedy", "cpsat", "lookahead", or a baseline: "first-fit", "best-fit",
-            "dot-product" or "random". "horizon", "easy" and "shortest-first" plan over time,
-            and place the jobs that they would start now.
+            "dot-product" or "random". "horizon", "easy", "slurm" and "shortest-first" plan over
+            time, and place the jobs that they would start now.
         time_limit: Seconds for the whole call. Greedy always finishes, however short this is.
         seed: Seeds every random choice.
         workers: Threads to search on; by default one a core, up to eight.
