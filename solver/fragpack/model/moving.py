@@ -14,6 +14,10 @@ _Job = TypeVar("_Job", bound=Job)
 _KEPT = "kept for moves"
 # And the key with a label, and what its own selector allowed of that.
 _KEPT_ZONE = "zone kept for moves"
+# And the key with the types that it listed before.
+_KEPT_TYPES = "types before moves"
+TYPES_INFERRED = "types_inferred"
+"""In the `origin` of a job whose types are those that could serve it, and not its own wish."""
 _CARD_RULES = ("gpu_type", "min_gpu_memory")
 
 
@@ -31,14 +35,18 @@ def on_their_own_cards(instance: Instance) -> Instance:
         card, changes = cards.get(job.machine), dict[str, object]()
         if card is None or not job.gpu_count or not job.movable or job.gpu_type == []:
             return job
-        if len(sizes) > 1 and not job.gpu_type:
+        origin = job.origin or {}
+        is_inferred = TYPES_INFERRED in origin and not keeps_its_cards(job)
+        if len(sizes) > 1 and (is_inferred or not job.gpu_type):
             changes["gpu_type"] = card.gpu_type or [""]
         if card.memory > min(sizes[card.gpu_type]) and not job.card_memory_needed:
             changes["min_gpu_memory"] = card.memory
         lists_others = isinstance(job.gpu_units, dict) or len(as_names(job.gpu_type)) > 1
-        if not changes or lists_others:
+        if not changes or (lists_others and not is_inferred):
             return job
-        origin = (job.origin or {}) | {_KEPT: " ".join(changes)}
+        origin = origin | {_KEPT: " ".join(changes)}
+        if is_inferred and job.gpu_type:
+            origin[_KEPT_TYPES] = json.dumps(job.gpu_type)
         return job.model_copy(update=changes | {"origin": origin})
 
     if (running := list(map(kept, instance.running))) == instance.running:
@@ -91,6 +99,8 @@ def _on_any_cards(job: _Job) -> _Job:
     origin = dict(job.origin or {})
     kept = origin.pop(_KEPT).split()
     changes = {name: Job.model_fields[name].default for name in _CARD_RULES if name in kept}
+    if _KEPT_TYPES in origin:
+        changes["gpu_type"] = json.loads(origin.pop(_KEPT_TYPES))
     return job.model_copy(update=changes | {"origin": origin or None})
 
 
