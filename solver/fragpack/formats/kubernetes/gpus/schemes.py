@@ -1,6 +1,8 @@
 """The ways in which a node hands out its GPUs, and the names that each of them uses."""
 
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from fragpack.formats.builder import SLOT
 
@@ -39,7 +41,27 @@ PRODUCT_LABELS = (
     "cloud.google.com/gke-accelerator",
     "karpenter.k8s.aws/instance-gpu-name",
     "amd.com/gpu.product-name",
+    "beta.amd.com/gpu.product-name",
+    "eks.amazonaws.com/instance-gpu-name",
+    "karpenter.azure.com/sku-gpu-name",
+    "gpu.nvidia.com/model",
+    "gpu.nvidia.com/class",
+    "aliyun.accelerator/nvidia_name",
+    "machine.cluster.vke.volcengine.com/gpu-name",
+    "node.koordinator.sh/gpu-model",
 )
+# These name no product, but nodes that differ in one may differ in their cards.
+MACHINE_LABELS = (
+    "node.kubernetes.io/instance-type",
+    "beta.kubernetes.io/instance-type",
+    "k8s.amazonaws.com/accelerator",
+    "accelerator",
+    "nvidia.com/gpu.family",
+    "amd.com/gpu.device-id",
+)
+# Beside a product's name that leaves the size of the card out, such as a100.
+EDITION_LABELS = ("karpenter.k8s.aws/instance-gpu-memory", "eks.amazonaws.com/instance-gpu-memory")
+CLIQUE_LABEL = "nvidia.com/gpu.clique"
 
 # Labels that an import gives to machines, for the export to read.
 SCHEME_LABEL = "fragpack/gpu-sharing"
@@ -102,3 +124,18 @@ GPU_RESOURCES = frozenset(
     | {*KOORDINATOR_RESOURCES}
     | {name for s in VIRTUAL.values() for name in (s.count, s.memory, s.memory_percentage, s.cores)}
 )
+
+_CARD_LIKE = re.compile(r"gpu|cuda|(?<!i)npu|mlu|dcu|gcu|ascend")
+# A network that serves GPUs is often named for them. A domain may end in .net whatever it is for.
+_NETWORK_LIKE = re.compile(
+    r"(?<![a-z])(network(s|ing)?|rdma|gpudirect)(?![a-z])"
+    r"|/(.*[^a-z])?(gpu)?(net|nics?|ib|infiniband|roce|hca|efa)(?![a-z])"
+)
+
+
+@lru_cache(maxsize=1024)
+def is_part_of_a_card(resource: str) -> bool:
+    """Whether it likely stands for an accelerator or a share of one, by its name alone."""
+    name = resource.lower()
+    is_other = name.endswith(CLASS_SUFFIX) or _NETWORK_LIKE.search(name)
+    return bool(_CARD_LIKE.search(name)) and not is_other
