@@ -57,8 +57,6 @@ _KNOWN_MARKS = {
         | queue username user.info schedulingPolicyParameters allow-preemption scheduled-at""",
 }
 _CHOICES_OF_CARD = tuple(scheme.use_cards for scheme in schemes.VIRTUAL.values())
-# Such a resource is likely a part of a device, which a count for the whole node does not describe.
-_DEVICE_LIKE = re.compile(r"gpu|cuda|npu|mlu|dcu|gcu|ascend|koordinator\.sh/", re.IGNORECASE)
 
 
 def add_unmodelled_rules(
@@ -66,7 +64,7 @@ def add_unmodelled_rules(
 ) -> None:
     """`gpus` are the resources that become slots."""
     offered = {name for node in nodes for name in (*node.allocatable, *node.status.capacity)}
-    counted = {name for name in offered if not _DEVICE_LIKE.search(name)}
+    counted = {name for name in offered if not _is_part_of_a_device(name)}
     known = counted | {*gpus, "cpu", "memory", "ephemeral-storage"}
     for draft in drafts:
         if draft.can_move or draft.can_be_evicted:
@@ -115,9 +113,14 @@ def _is_known(key: str) -> bool:
     return name in _KNOWN_MARKS.get(prefix, "").split()
 
 
+def _is_part_of_a_device(resource: str) -> bool:
+    """A count for the whole node does not describe such a resource."""
+    return schemes.is_part_of_a_card(resource) or "koordinator.sh/" in resource
+
+
 def _unknown_resources(names: Iterable[str]) -> Iterator[str]:
     for name in sorted(name for name in names if not name.endswith(schemes.CLASS_SUFFIX)):
-        if _DEVICE_LIKE.search(name):
+        if _is_part_of_a_device(name):
             yield f"{name}, a resource whose devices are not read"
         elif not name.startswith(("hugepages-", schemes.MIG_PREFIX)):
             yield f"{name}, a resource that no node offers"
