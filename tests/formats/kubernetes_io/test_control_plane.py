@@ -13,6 +13,18 @@ from typer.testing import CliRunner
 import fragpack
 from control_plane import BIN, IS_INSTALLED, ControlPlane, path_of, until
 from fragpack.cli.app import app
+from kubernetes_claims import (
+    CHANNEL,
+    CHANNEL_DRIVER,
+    CLIQUE,
+    NIC,
+    ROOT,
+    ask,
+    claim,
+    class_of,
+    devices,
+    using,
+)
 from kubernetes_mig import EVERY, claiming, device_name, mig_slice, profile_claim
 from kubernetes_objects import (
     GPU,
@@ -550,6 +562,126 @@ def test_the_scheduler_agrees_on_random_clusters(cluster, seed):
     hosts = cluster.settled()
     assert [name for name in hopeless if hosts[name]] == []
     assert min(len(plan.placements), len(hopeless)) >= 3
+
+
+SELECTORS = (
+    "A.productName.lowerAscii().matches('h[12]00')",
+    "A.productName in ['T4', 'H200']",
+    "A.at % 2 == 0",
+    "A.cuda.isGreaterThan(semver('8.0.0'))",
+    "A.cuda.major() < 9 || A.at == 1",
+    "C.memory.compareTo(quantity('48Gi')) >= 0",
+    "C.memory.isLessThan(quantity('100G'))",
+    "has(device.attributes['example.com'].fast)",
+    "'example.com' in device.attributes && device.attributes['example.com'].fast == 1",
+    "device.attributes[?'example.com'].hasValue() && !('example.com' in device.capacity)",
+    "device.attributes['example.com'].?fast.orValue(0) == 0",
+)
+
+
+def random_devices(rng, name):
+    model, cuda, memory = rng.choice(
+        [("T4", "7.5.0", "16Gi"), ("H100", "9.0.0", "80Gi"), ("H200", "9.0.0", "141Gi")]
+    )
+    alike = {"productName": model, "cuda": {"version": cuda}}
+    alike |= rng.choice([{}, {"example.com/fast": 0}, {"example.com/fast": 1}])
+    roots = [{ROOT: f"pci{at // 2}"} for at in range(rng.choice([1, 2, 4, 8]))]
+    cards = (alike | root | {"at": at} for at, root in enumerate(roots))
+    return (
+        devices(name, *cards, capacity={"memory": {"value": memory}}),
+        devices(name, *roots[: rng.choice([1, 8])], driver=NIC, kind="nic"),
+    )
+
+
+def random_claim(rng, name):
+    def cards(**fields):
+        return ask(
+            *rng.sample(SELECTORS, rng.randint(0, 2)), **{"count": rng.randint(1, 3)} | fields
+        )
+
+    rule = [{"matchAttribute": ROOT}]
+    return rng.choice(
+        [
+            claim(name, cards()),
+            claim(name, cards()),
+            claim(name, [cards(), cards()]),
+            claim(name, cards(count=2), constraints=rule),
+            claim(name, cards(count=None, allocationMode="All")),
+            claim(name, cards(count=1), ask(of=NIC), constraints=rule),
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FRAGPACK_SEEDS", 2))))
+def test_the_scheduler_agrees_on_random_claims(cluster, seed):
+    rng = random.Random(seed)
+    names = [f"n{number}" for number in range(8)]
+    cluster.create(device_class(), class_of(NIC), *(host(name, 0) for name in names))
+    cluster.create(*(each for name in names for each in random_devices(rng, name)))
+
+    # Alone and unpinned, a pod is bound just if a plan places it.
+    for number, selector in enumerate(rng.sample(SELECTORS, 6)):
+        name, there = f"free{number}", {HOSTNAME: rng.choice(names)}
+        cluster.create(
+            claim(name, ask(selector)), pod(name, 0, nodeSelector=there, **using(name), **GATED)
+        )
+        plan = fragpack.solve(fragpack.import_kubernetes(cluster.dump()), method="greedy")
+        path = f"{path_of('v1', 'Pod')}/{name}"
+        until(lambda path=path: cluster.request("GET", path)["status"].get("resourceClaimStatuses"))
+        cluster.request("PATCH", path, {"spec": {"schedulingGates": []}})
+        assert cluster.settled()[name] == planned(plan).get(name), selector
+        if not plan.placements:
+            cluster.request("DELETE", path)
+
+    # Together, all that are planned are bound, with as many cards as planned.
+    for number in range(10):
+        cluster.create(random_claim(rng, f"c{number}"))
+        cluster.create(*(pod(f"c{number}-{n}", 0, **using(f"c{number}"), **GATED) for n in "ab"))
+    placed = 0
+    for _ in range(2):
+        instance = fragpack.import_kubernetes(cluster.dump())
+        plan = fragpack.solve(instance, method="greedy")
+        Path("pins.yaml").write_text(fragpack.export_kubernetes(instance, plan))
+        if plan.placements:
+            apply_patches(cluster)
+        until(lambda plan=plan: planned(plan).items() <= cluster.hosts().items(), 30)
+        held = {job.id: job.gpu_count for job in fragpack.import_kubernetes(cluster.dump()).running}
+        assert {spot.job: len(spot.slots) for spot in plan.placements}.items() <= held.items()
+        placed += len(plan.placements)
+    assert placed >= 3
+
+
+def test_a_compute_domain_binds_in_one_clique_and_grows_within_it(cluster):
+    nodes = ("a1", "a2", "b1", "b2", "b3", "b4")
+    marks = {
+        "labels": {"kueue.x-k8s.io/pod-group-name": "ring"},
+        "annotations": {"kueue.x-k8s.io/pod-group-total-count": "3"},
+    }
+    cluster.create(*(host(name, labels={CLIQUE: name[0]}) for name in nodes))
+    cluster.create(*(devices(name, {}, driver=CHANNEL_DRIVER, kind="channel") for name in nodes))
+    cluster.create(class_of(CHANNEL_DRIVER, CHANNEL), claim("link", ask(of=CHANNEL)))
+    cluster.create(*(pod(f"w{n}", 1, marks, **using("link"), **GATED) for n in range(3)))
+    plan = plan_for(cluster)
+    script(cluster)
+    assert bound(cluster.hosts()) == planned(plan)
+    assert [name[0] for name in set(planned(plan).values())] == ["b"] * 3
+    cluster.create(*(pod(f"late{n}", 1, **using("link"), **GATED) for n in range(2)))
+    plan_for(cluster)
+    script(cluster)
+    assert sorted(bound(cluster.hosts()).values()) == ["b1", "b2", "b3", "b4"]
+
+
+def test_pods_that_share_a_claim_bind_on_its_one_card(cluster):
+    shared = claim("ours", ask())
+    shared |= {"kind": "ResourceClaim", "spec": shared["spec"]["spec"]}
+    claims = [{"name": "gpu", "resourceClaimName": "ours"}]
+    cluster.create(host("cpu", 0), host("a", 0), gpu_slice("a", 1), device_class(), shared)
+    for names in ("pq", "r"):
+        cluster.create(*(pod(name, 0, resourceClaims=claims, **GATED) for name in names))
+        plan_for(cluster)
+        script(cluster)
+    assert cluster.hosts() == dict.fromkeys("pqr", "a")
+    cluster.kubectl("delete", "pods,resourceclaims", "--all")
 
 
 def random_spread(rng, service):

@@ -56,12 +56,12 @@ def test_several_requests_give_every_combination_in_the_schedulers_order():
 
 
 def test_requests_count_up_to_one_that_is_not_modelled():
-    unknown = {"selectors": [{"cel": {"expression": "false"}}]}
+    unknown = {"selectors": [{"cel": {"expression": "device.absent"}}]}
     found = Imported(*with_cards(n=1), first_available(4, 2, unknown, 1), pod(**CLAIMS))
     assert [shape.gpu_count for shape in found["p"].shapes] == [4, 2]
     assert found.warned("only earlier ones count")
     found = Imported(*with_cards(n=1), first_available(unknown, 1), pod(**CLAIMS))
-    assert "firstAvailable with selectors" in found["p"].withheld
+    assert "cannot be evaluated" in found["p"].withheld
 
 
 def holder(*cards, **spec):

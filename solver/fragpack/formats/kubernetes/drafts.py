@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.gangs.gang import PodGang
-from fragpack.formats.kubernetes.gpus.cuts import Piece, Way
+from fragpack.formats.kubernetes.gpus.cuts import Piece
 from fragpack.formats.kubernetes.gpus.schemes import MIG_PREFIX
-from fragpack.formats.kubernetes.gpus.shares import Assignment, GpuRequest
+from fragpack.formats.kubernetes.gpus.shares import Assignment, GpuRequest, Way
 from fragpack.formats.kubernetes.policy.accounts import Seat
 from fragpack.formats.kubernetes.requests import Amounts
 
@@ -20,10 +20,15 @@ class Draft:
     request: Amounts
     """All that it asks for, by the names that Kubernetes uses."""
     gpus: GpuRequest | None = None
-    later_gpus: tuple[GpuRequest, ...] = ()
-    """What its claim takes instead of `gpus`: the first of these that its node has free."""
     ways: tuple[Way, ...] = ()
     """If not on every node, or not always as uncut cards: where and how it gets its GPUs."""
+    tries_in_order: bool = False
+    """Whether it gets the first of its ways that its node has room for."""
+    devices: Amounts | None = None
+    """What its claims take of devices other than GPUs, which nodes count."""
+    compute_domain: str = ""
+    shared_claim: str = ""
+    """A claim that it shares with other waiting pods, one of which asks for its devices."""
     instances: tuple[Piece, ...] = ()
     """What it holds of cards that are cut."""
     holds_unlisted: bool = False

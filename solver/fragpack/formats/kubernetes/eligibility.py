@@ -1,7 +1,7 @@
 """Where a pod may run: selectors, affinity, taints and volumes, as labels and names to match."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.drafts import Draft
@@ -27,6 +27,22 @@ class Selectors:
         self.index = LabelIndex({n: own | {api.NODE_NAME: n} for n, own in self.labels.items()})
         self._label_of: dict[api.NodeSelector, str] = {}
         self._label_of_cards: dict[frozenset[str], str] = {}
+        self._nodes = nodes
+        self._allowed: dict[Hashable, frozenset[str]] = {}
+
+    def allowed_nodes(self, draft: Draft, more: tuple[api.Toleration, ...] = ()) -> frozenset[str]:
+        """Those that its labels and tolerations allow."""
+        spec, selector = draft.pod.spec, draft.node_selector
+        rules = tuple(filter(None, (spec.node_affinity, *draft.node_rules)))
+        tolerations = spec.tolerations + draft.tolerations + draft.assumed_tolerations + more
+        if (key := (*selector.items(), rules, tolerations)) not in self._allowed:
+            found = self.index.matching(api.exactly(selector))
+            self._allowed[key] = frozenset(
+                name
+                for name in found.intersection(*map(self.nodes_meeting, rules))
+                if tolerates_all(tolerations, self._nodes[name].taints)
+            )
+        return self._allowed[key]
 
     def restate(self, exact: Mapping[str, str], rules: Iterable[api.NodeSelector]) -> Selector:
         selector = {key: [value] for key, value in exact.items()}
@@ -114,6 +130,11 @@ def tolerates(toleration: api.Toleration, taint: api.Taint) -> bool:
     if toleration.operator in ("Gt", "Lt"):
         return compares(taint.value, toleration.operator, toleration.value)
     return toleration.operator == "Exists" or toleration.value == taint.value
+
+
+def tolerates_all(tolerations: Collection[api.Toleration], taints: Iterable[api.Taint]) -> bool:
+    excluding = (taint for taint in taints if taint.excludes)
+    return all(any(tolerates(own, taint) for own in tolerations) for taint in excluding)
 
 
 def add_volume_rules(drafts: Iterable[Draft], dump: Dump) -> None:

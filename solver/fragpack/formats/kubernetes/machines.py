@@ -31,6 +31,7 @@ def machine_fields(
     name = node.metadata.name
     allocatable = {"pods": _PODS_PER_NODE * NANO} | node.allocatable
     capacity = Counter({r: capacity_units(r, n) for r, n in allocatable.items() if r in requested})
+    capacity.update(occupancy.devices)
     capacity.subtract(_total(overhead, requested))
     used = _total(hosted, requested)
     short = sorted(r for r in {*capacity, *used} if used[r] > capacity[r])
@@ -72,4 +73,6 @@ def _total(pods: Collection[Draft], requested: Collection[str]) -> Counter[str]:
         for name, amount in draft.request.items():
             if name in requested and name != "pods":
                 total[name] += amount
+        if draft.devices:
+            total.update(draft.devices)
     return total

@@ -12,13 +12,14 @@ from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selector, Selectors, Taints
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType
-from fragpack.formats.kubernetes.gpus.cuts import UNCUT, Way
+from fragpack.formats.kubernetes.gpus.cuts import UNCUT
 from fragpack.formats.kubernetes.gpus.holdings import GpuOccupancy
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
-from fragpack.formats.kubernetes.gpus.shares import GpuRequest
+from fragpack.formats.kubernetes.gpus.shares import GpuRequest, Way
 from fragpack.formats.notes import Notes
 from fragpack.model.fields import MAX_SHAPES
 from fragpack.model.jobs import as_names
+from fragpack.model.moving import TYPES_INFERRED
 
 # These count what their queues hold, so the script leaves the binding of pods to them.
 _QUEUEING_SCHEDULERS = (
@@ -73,7 +74,8 @@ class JobWriter:
         uncut = (n for name, n in dump.nodes.items() if name not in cut)
         self._counted_on_uncut = {r for node in uncut for r, n in node.allocatable.items() if n}
         self._reach = cache(self._find_reach)
-        self._without_room: dict[tuple[GpuRequest, ...], api.NodeSelector] = {}
+        self._without_room = cache(self._nodes_without_room_for)
+        self._units_for_moves = cache(self._find_units_for_moves)
 
     def pending(self, draft: Draft, priority: float) -> JobFields:
         job = self._job(draft, "pending pod")
@@ -83,7 +85,7 @@ class JobWriter:
             job.reclaims = False
         if draft.waits_for:
             job.withhold(WithheldFor.WAITING, draft.waits_for)
-        if draft.later_gpus:
+        if draft.tries_in_order:
             job.shapes = list(self._first_available(draft))
             return job
         if len(ways := self._ways_to_state(draft)) > 1:
@@ -125,14 +127,15 @@ class JobWriter:
         if way.profile != UNCUT:
             job.profile, job.gpu_count = way.profile, draft.instance_count
             job.gpu_type = self._reach(way).types
-        elif draft.gpus:
-            self._add_request(job, draft.gpus, draft)
+        elif request := way.request or draft.gpus:
+            self._add_request(job, request, draft)
 
     def _limit_to(self, way: Way, draft: Draft) -> Selector:
         """Empty where the types of GPU keep the job to the way's nodes anyway."""
         reach = self._reach(way)
         if way.profile == UNCUT:
-            types = set(self._units_by_type(draft.gpus)) if draft.gpus else None
+            request = way.request or draft.gpus
+            types = set(self._units_by_type(request)) if request else None
             is_implied = types is not None and types <= set(reach.types) and reach.has_whole_types
         else:
             is_implied = reach.has_whole_types
@@ -151,33 +154,27 @@ class JobWriter:
 
     def _first_available(self, draft: Draft) -> Iterator[ShapeFields]:
         """The scheduler grants the first request that fits the node, whatever is planned."""
-        requests = (*filter(None, [draft.gpus]), *draft.later_gpus)
-        for place, request in enumerate(requests):
-            rules = [self._nodes_without_room_for(requests[:place])] if place else []
-            one = JobFields(selector=self._selector(draft, *rules))
-            self._add_request(one, request, draft)
+        for place, way in enumerate(draft.ways):
+            self._add_way(one := JobFields(), way, draft)
+            if place:
+                rule = self._without_room(draft.ways[:place])
+                one.selector = {**(one.selector or {}), **self._selector(draft, rule)}
             yield ShapeFields(
                 gpu_units=one.gpu_units,
                 gpu_count=one.gpu_count,
-                gpu_type=one.gpu_type,
-                selector=one.selector if place else None,
+                gpu_type=self._reach(way).types or one.gpu_type,
+                selector=one.selector or None,
                 cost=place or None,
             )
 
-    def _nodes_without_room_for(self, requests: tuple[GpuRequest, ...]) -> api.NodeSelector:
-        if rule := self._without_room.get(requests):
-            return rule
-        roomy = (
+    def _nodes_without_room_for(self, ways: tuple[Way, ...]) -> api.NodeSelector:
+        roomy = {
             node
-            for node, gpu_type in self._gpu_types.items()
-            if any(
-                gpu_type in self._units_by_type(request)
-                and request.cards <= self._occupancies[node].idle_cards
-                for request in requests
-            )
-        )
-        rule = api.NodeSelector.any_of([api.Requirement(api.NODE_NAME, "NotIn", tuple(roomy))])
-        return self._without_room.setdefault(requests, rule)
+            for _, nodes, request in ways
+            for node in nodes
+            if request and request.cards <= self._occupancies[node].idle_cards
+        }
+        return api.NodeSelector.any_of([api.Requirement(api.NODE_NAME, "NotIn", (*sorted(roomy),))])
 
     def _add_request(self, job: JobFields, request: GpuRequest, draft: Draft) -> None:
         if not (units := self._units_by_type(request)):
@@ -218,22 +215,40 @@ class JobWriter:
             job.slots, job.starts = [p.card for p in pieces], [p.start for p in pieces]
             types = self._reach(draft.ways[0]).types if draft.ways else []
             job.gpu_type = sorted({self._gpu_types[draft.host], *types})
+            _mark_inferred_types(job)
         if draft.gpus is None or not (holding := occupancy.holdings.get(draft.id)):
             return job
         own_type, held = self._gpu_types[draft.host], max(holding.values())
-        units = self._units_by_type(draft.gpus)
+        units = self._units_for_moves(draft.gpus, own_type)
         if units.get(own_type) != held or len(holding) != draft.gpus.cards:
+            if not units or len(draft.gpus.shares) > 1:
+                job.movable = False  # A replacement would not get the same.
             # It holds something other than it asks for, so other types cannot be worked out.
             units = {own_type: held}
         selector = draft.pod.spec.node_selector if job.selector is None else job.selector
         self._ask_for_gpus(job, len(holding), self._of_selected_types(units, selector, own_type))
         job.slots = sorted(holding)
+        if len(units) > 1:
+            _mark_inferred_types(job)
         return job
+
+    def _find_units_for_moves(self, request: GpuRequest, own_type: str) -> dict[str, int]:
+        """A whole card and a time slice are asked for alike, but a move must not swap them."""
+        units, own = self._units_by_type(request), self._kinds[own_type]
+        if own_type not in units:
+            return {}
+        return {
+            name: amount
+            for name, amount in units.items()
+            if request.is_shared_on(self._kinds[name]) == request.is_shared_on(own)
+        }
 
     def _job(self, draft: Draft, noun: str) -> JobFields:
         """What pending and running pods have in common."""
         pod, counted = draft.pod, self._counted
         resources = {name: amount for name, amount in draft.request.items() if name in counted}
+        if draft.devices:
+            resources |= draft.devices
         job = JobFields(
             id=draft.id,
             cpu_units=resources.pop("cpu", 0),
@@ -259,7 +274,7 @@ class JobWriter:
             origin[origins.QUEUED] = "true"
         if draft.segment and pod.submitted:
             origin[origins.SEGMENT] = draft.segment
-        if draft.later_gpus:
+        if draft.tries_in_order:
             origin[origins.FIRST_AVAILABLE] = "true"
         if draft.awaits_flavor:
             origin[origins.AWAITS_FLAVOR] = "true"
@@ -314,6 +329,15 @@ class JobWriter:
         job.gpu_units = amounts.pop()
         if len(units_by_type) != len(self._kinds):
             job.gpu_type = list(units_by_type)
+
+
+def _mark_inferred_types(job: JobFields) -> None:
+    """So that a move keeps its type of card, unless the pod itself lists several products."""
+    if job.selector is None or not (isinstance(job.gpu_units, dict) or as_names(job.gpu_type)[1:]):
+        return
+    listed = (own for label, own in job.selector.items() if label in schemes.PRODUCT_LABELS)
+    if all(len(products) < 2 for products in listed):
+        job.origin = (job.origin or {}) | {TYPES_INFERRED: "true"}
 
 
 def _shapes_of_flavors(

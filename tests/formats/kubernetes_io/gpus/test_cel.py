@@ -41,6 +41,9 @@ def result(expression):
         "isQuantity('1Gi') && !isQuantity('much') && !isSemver('9')",
         "cel.bind(a, device.attributes['d'], !has(a.absent) && a.?absent.orValue(1) == 1)",
         "A.absent == 1 || true",
+        "!has(device.attributes['other'].x) && device.capacity[\"other\"].size() == 0",
+        "!('other' in device.attributes) && device.attributes[?'other'].hasValue()",
+        "\"device.attributes['x']\".size() == 22",
     ],
 )
 def test_what_holds(expression):
@@ -52,6 +55,7 @@ def test_what_holds(expression):
     [
         "A.absent == 1",
         "A.index",
+        "device.attributes['other'].x == 1",
         "1 +",
         "",
         "unknown(1)",

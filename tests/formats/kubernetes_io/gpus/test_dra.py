@@ -72,11 +72,12 @@ def test_a_running_pod_holds_the_cards_of_its_claim():
     assert (found["p"].slots, found.is_pinned("p"), found.warnings) == ([2, 10], False, [])
 
 
-def test_a_shared_claim_counts_once_and_its_pods_are_withheld():
+def test_a_shared_claim_counts_once_and_keeps_its_pods_on_its_node():
     pods = [pod("p", on="n", **NAMED), pod("q", on="n", **NAMED), pod("r", **NAMED)]
-    found = Imported(node(), gpu_slice(), allocated("gpu-0"), *pods)
+    found = Imported(node(), node("cpu"), gpu_slice(), allocated("gpu-0"), *pods, evict=True)
     assert free(found) == [0, 1000]
-    assert all("other pods share" in found[name].withheld for name in "pqr")
+    assert all(found.is_pinned(name) and not found[name].preemptible for name in "pq")
+    assert (found.hosts_of("r"), found["r"].gpu_count) == ({"n"}, 0)
 
 
 @pytest.mark.parametrize(
@@ -118,13 +119,14 @@ def claim_with(**devices):
     [
         (gpu_claim(selectors=[{"cel": {"expression": "false"}}]), "select no device"),
         (gpu_claim(selectors=[{"cel": {"expression": "device.absent"}}]), "cannot be evaluated"),
-        (gpu_claim(allocationMode="All"), "use allocationMode All"),
+        (gpu_claim(allocationMode="Most"), "use allocationMode Most"),
         (gpu_claim(cards=0), "for no device"),
         (gpu_claim(adminAccess=True), "use adminAccess"),
-        (gpu_claim(capacity={"requests": {"memory": "1Gi"}}), "use capacity"),
+        (gpu_claim(capacity={"requests": {"memory": "1Gi"}}), "select no device"),
         (gpu_claim(deviceClassName="mig.nvidia.com"), "not a class of GPUs"),
         (gpu_claim(deviceClassName="channels.example.com"), "not a class of GPUs"),
-        (claim_with(constraints=[{"matchAttribute": "a/numa"}]), "use constraints"),
+        (claim_with(constraints=[{"matchAttribute": "a/numa"}]), "select no device"),
+        (claim_with(constraints=[{"matchExpression": "x"}]), "use matchExpression"),
         (claim_with(requests=[{"name": "gpu", "firstAvailable": [{}]}]), "for no class"),
         (gpu_claim("another"), "not in the dump"),
     ],

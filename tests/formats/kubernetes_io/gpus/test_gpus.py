@@ -212,8 +212,7 @@ def test_uneven_shares_of_two_containers_are_held_exactly():
     ]
     found = Imported(hami_node(), *pods)
     assert (free(found), found.is_pinned("p")) == ([750, 500], True)
-    assert (found["q"].gpu_units, found["q"].gpu_count) == (500, 2)
-    assert found.warned("1 pending pod with GPU shares in several containers")
+    assert (found["q"].gpu_units, found["q"].gpu_count) == (750, 1)
 
 
 def test_shares_that_only_add_up_to_too_much_close_one_card():

@@ -84,7 +84,7 @@ def test_an_init_containers_share_ends_and_a_sidecars_does_not(restart, left):
         pod("r", asks, "n", annotations=held, initContainers=first),
         pod("p", asks, initContainers=first),
     )
-    assert (free(found), bool(found["p"].withheld)) == ([left], bool(restart))
+    assert (free(found), found["p"].gpu_units) == ([left], 1000 - left)
 
 
 def test_a_mutex_pod_takes_only_an_idle_card():

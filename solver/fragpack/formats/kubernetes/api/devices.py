@@ -9,10 +9,11 @@ from fragpack.formats.kubernetes.api.base import (
     ClusterObject,
     Count,
     Object,
+    Quantities,
     Quantity,
     under,
 )
-from fragpack.formats.kubernetes.api.core import Taint
+from fragpack.formats.kubernetes.api.core import Taint, Toleration
 
 
 def _lifted(data: Any, key: str) -> Any:
@@ -24,6 +25,23 @@ def _lifted(data: Any, key: str) -> Any:
 
 class _Amount(ApiType):
     value: Quantity = 0
+
+
+class _Range(ApiType):
+    min: Quantity = 0
+    max: Quantity | None = None
+    step: Quantity = 0
+
+
+class _RequestPolicy(ApiType):
+    default: Quantity | None = None
+    valid_values: tuple[Quantity, ...] = ()
+    valid_range: _Range | None = None
+
+
+class DeviceCapacity(ApiType):
+    value: Quantity = 0
+    request_policy: _RequestPolicy = Field(default_factory=_RequestPolicy)
 
 
 class _CounterSet(ApiType):
@@ -39,7 +57,7 @@ class _CounterUse(ApiType):
 class Device(ApiType):
     name: str
     attributes: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    capacity: dict[str, _Amount] = Field(default_factory=dict)
+    capacity: dict[str, DeviceCapacity] = Field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
     allow_multiple_allocations: bool = False
     binding_conditions: tuple[str, ...] = ()
@@ -76,12 +94,37 @@ class DeviceClass(ClusterObject):
     config: Annotated[ApiType | list[ApiType] | None, under("spec", "config")] = None
 
 
+class _TaintedDevices(ApiType):
+    """What it leaves out may be anything. Only old releases have the last two."""
+
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+    device_class_name: str = ""
+    selectors: tuple[_DeviceSelector, ...] = ()
+
+
+class DeviceTaintRule(ClusterObject):
+    devices: Annotated[_TaintedDevices | None, under("spec", "deviceSelector")] = None
+    taint: Annotated[Taint, under("spec", "taint")]
+
+
+class ComputeDomain(Object):
+    template: Annotated[str, under("spec", "channel", "resourceClaimTemplate", "name")] = ""
+
+
+class _CapacityRequests(ApiType):
+    requests: Quantities = Field(default_factory=dict)
+
+
 class DeviceRequest(ApiType, extra="allow"):
     name: str = ""
     device_class_name: str = ""
     allocation_mode: str = "ExactCount"
     count: Count = 1
     selectors: tuple[_DeviceSelector, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    capacity: _CapacityRequests | None = None
     first_available: tuple["DeviceRequest", ...] = ()
 
     @model_validator(mode="before")
@@ -90,8 +133,15 @@ class DeviceRequest(ApiType, extra="allow"):
         return _lifted(data, "exactly")
 
 
+class DeviceConstraint(ApiType, extra="allow"):
+    requests: tuple[str, ...] = ()
+    match_attribute: str = ""
+    distinct_attribute: str = ""
+
+
 class DeviceClaim(ApiType, extra="allow"):
     requests: tuple[DeviceRequest, ...] = ()
+    constraints: tuple[DeviceConstraint, ...] = ()
     config: ApiType | list[ApiType] | None = None
 
 
@@ -100,6 +150,7 @@ class AllocatedDevice(ApiType):
     pool: str
     device: str
     admin_access: bool = False
+    consumed_capacity: Quantities | None = None
 
 
 class ResourceClaim(Object):

@@ -36,6 +36,11 @@ class JobGroups:
         self.rules[old["id"]] = GroupFields(**old | new)
         return True
 
+    def shared_by(self, members: Collection[Draft]) -> GroupFields | None:
+        """The group that all of them are in, perhaps with others."""
+        id, *other_groups = {member.group for member in members}
+        return None if other_groups else self.rules.get(id)
+
     def submissions(self, drafts: Iterable[Draft]) -> list[list[Draft]]:
         """Gangs and single pods, in the order of their priorities and then of their queue."""
         together = defaultdict(list)
@@ -179,10 +184,11 @@ def is_like(one: Draft, other: Draft) -> bool:
             draft.request,
             draft.gpus,
             draft.ways,
+            draft.devices,
             draft.node_rules,
             spec.node_selector,
             spec.node_affinity,
             spec.tolerations,
         )
 
-    return not (one.later_gpus or other.later_gpus) and rules(one) == rules(other)
+    return not (one.tries_in_order or other.tries_in_order) and rules(one) == rules(other)

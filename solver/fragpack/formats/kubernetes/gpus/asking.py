@@ -10,7 +10,7 @@ from fragpack.formats.files import MIB
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.schemes import VirtualGpus
-from fragpack.formats.kubernetes.gpus.shares import MILLION, WHOLE, CardShare, GpuRequest
+from fragpack.formats.kubernetes.gpus.shares import MILLION, WHOLE, CardShare, GpuRequest, largest
 from fragpack.formats.kubernetes.quantity import NANO, parse_quantity
 from fragpack.formats.kubernetes.requests import Amounts, container_request
 from fragpack.formats.notes import Notes
@@ -34,44 +34,59 @@ def gpu_request(
         sizes = (scheme.memory, scheme.memory_percentage, scheme.cores)
         is_own = scheme.count in amounts and scheme.count not in schemes.PLUGIN_RESOURCES
         if is_own or any(name in amounts for name in sizes):
-            return _virtual_request(pod, amounts, scheme)
+            return virtual_request(pod, scheme)
     for resource in (*schemes.PLUGIN_RESOURCES, schemes.OPEN_GPU_COUNT):
         if resource in amounts:
-            return _with_models(GpuRequest(schemes.PLUGIN, resource, amounts[resource]), pod)
+            most_each = _most_each(pod, resource, amounts[resource])
+            request = GpuRequest(schemes.PLUGIN, resource, amounts[resource], most_each=most_each)
+            return _with_models(request, pod)
     return None
 
 
-def _virtual_request(pod: api.Pod, amounts: Amounts, scheme: VirtualGpus) -> GpuRequest | None:
+def _most_each(pod: api.Pod, resource: str, total: int) -> int:
+    if total == 1 or not (pod.spec.init_containers or pod.spec.containers[1:]):
+        return total
+    containers = (*pod.spec.init_containers, *pod.spec.containers)
+    return max((container_request(c).get(resource, 0) // NANO for c in containers), default=total)
+
+
+def virtual_request(pod: api.Pod, scheme: VirtualGpus) -> GpuRequest | None:
     names = (scheme.count, scheme.memory, scheme.memory_percentage, scheme.cores)
-    shares: list[CardShare] = []
-    init_shares: list[CardShare] = []
-    implied_cards = 0
+    lasting: list[tuple[int, CardShare]] = []
+    starting: list[tuple[int, CardShare]] = []
     for container in (*pod.spec.init_containers, *pod.spec.containers):
         request = container_request(container)
         count, memory, percentage, cores = (divide_up(request.get(n, 0), NANO) for n in names)
         if scheme.count not in request and (memory or percentage or cores):
-            # A size without a count is a size on one card.
-            count = 1
-            if lasts(container, pod):
-                implied_cards += 1
+            count = 1  # A size without a count is a size on one card.
         if percentage and scheme.name == schemes.VOLCANO.name:
             memory = 0  # Given both, HAMi uses the amount, and Volcano the percentage.
         if count:
-            stage = shares if lasts(container, pod) else init_shares
-            stage.append(CardShare.of(memory, percentage, cores))
-    if not (shares or init_shares):
+            share = CardShare.of(memory, percentage, cores)
+            if wants_idle_cards(pod):
+                share = share._replace(millionths=MILLION)
+            (lasting if lasts(container, pod) else starting).append((count, share))
+    if not (lasting or starting):
         return None
-    # An init container is done with its share before the others start, so the largest counts.
-    first = [*shares[:1], *init_shares]
-    largest = CardShare(
-        memory=max(share.memory for share in first),
-        millionths=max(share.millionths for share in first),
-        cores=max(share.cores for share in first),
-    )
-    if wants_idle_cards(pod):
-        largest = largest._replace(millionths=MILLION)
-    count = max(1, amounts.get(scheme.count, 0) + implied_cards)
-    return _with_models(GpuRequest(scheme.name, scheme.count, count, (largest, *shares[1:])), pod)
+    most = max(count for count, _ in (*lasting, *starting))
+    first = largest([share for _, share in starting]) if starting else None
+    shares = tuple(share for _, share in lasting) or (first or WHOLE,)
+    apart = max(most, sum(count for count, _ in lasting))
+    asked = GpuRequest(scheme.name, scheme.count, most, shares, starting=first, cards_apart=apart)
+    return _with_models(asked, pod)
+
+
+def unread_shares(pod: api.Pod, request: GpuRequest) -> tuple[str, ...]:
+    """The forms of a share that its scheduler would not hand out as they are asked for."""
+    if request.scheme == schemes.VOLCANO.name and any(
+        request.resource in container_request(each) for each in pod.spec.init_containers
+    ):
+        return ("a Volcano vGPU in an init container",)
+    if request.scheme == schemes.KAI:
+        keys = (key for key in pod.metadata.annotations if key.endswith(_KAI_BYTES))
+        if len({key.rpartition(".")[0] for key in keys}) > 1:
+            return ("KAI shares in several containers",)
+    return ()
 
 
 def lasts(container: api.Container, pod: api.Pod) -> bool:

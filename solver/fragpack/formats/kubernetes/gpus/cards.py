@@ -17,11 +17,8 @@ from fragpack.formats.kubernetes.quantity import NANO, integer
 from fragpack.formats.notes import Notes
 from fragpack.model.fields import MAX_AMOUNT, MAX_SLOTS
 
-_REPLICA_LABELS = (
-    "nvidia.com/gpu.replicas",
-    "cloud.google.com/gke-max-shared-clients-per-gpu",
-    schemes.REPLICAS_LABEL,
-)
+_GKE_REPLICAS = "cloud.google.com/gke-max-shared-clients-per-gpu"
+_REPLICA_LABELS = ("nvidia.com/gpu.replicas", _GKE_REPLICAS, schemes.REPLICAS_LABEL)
 
 
 class CardType(NamedTuple):
@@ -36,7 +33,8 @@ class CardType(NamedTuple):
     """How many pods a card takes: its time-slicing replicas, or its task slots."""
     models: tuple[str, ...] = ()
     """The names that a pod's wish for a model is matched against."""
-    is_mps: bool = False
+    is_one_each: bool = False
+    """Whether its plugin refuses a container more than one replica."""
     shared_tasks: int = 0
     """Where only some cards are shared, under a resource of their own: the replicas of each."""
     driver: str = ""
@@ -46,6 +44,10 @@ class CardType(NamedTuple):
     geometry: str = ""
     only_profile: str = ""
     """Where a node offers instances as if they were GPUs."""
+    edition: str = ""
+    """What a cloud says of its memory, which tells cards of one name apart."""
+    claim_units: int = 0
+    """Where DRA's claims share cards: what a new one counts as."""
 
     @property
     def replicas(self) -> int:
@@ -115,11 +117,11 @@ def counted_cards(node: api.V1Node, notes: Notes) -> NodeCards | None:
         return None
     # A resource that a plugin has stopped offering keeps its capacity for a while.
     resource = max(offered, key=lambda resource: healthy.get(resource, 0) > 0)
-    product = product_of(node) or "gpu"
+    product = product_of(node) or unnamed_product(node)
     memory = labelled_memory(labels)
-    kind = CardType(product, schemes.PLUGIN, resource, memory)
+    edition = next(filter(None, map(labels.get, schemes.EDITION_LABELS)), "")
+    kind = CardType(product, schemes.PLUGIN, resource, memory, edition=edition)
     kind = kind._replace(models=(labels.get(schemes.OPEN_GPU_MODEL, product),))
-    is_mps = labels.get("nvidia.com/gpu.sharing-strategy") == "mps"
     shared = 0
     if resource in schemes.KOORDINATOR_RESOURCES:
         per_card = 100
@@ -132,17 +134,24 @@ def counted_cards(node: api.V1Node, notes: Notes) -> NodeCards | None:
         per_card, others = 1, card_count(labels) - installed[resource]
         replicas = min(_replicas(labels, slices, others, is_shared=True), WHOLE_CARD - 1)
         shared = min(slices // replicas, MAX_SLOTS - 1)
-        kind = kind._replace(shared_tasks=replicas, is_mps=is_mps)
+        kind = kind._replace(shared_tasks=replicas)
     else:
         is_shared = resource == schemes.SHARED_GPU
         per_card = _replicas(labels, installed[resource], card_count(labels), is_shared=is_shared)
-        kind = kind._replace(tasks=per_card, is_mps=is_mps and per_card > 1)
+        kind = kind._replace(tasks=per_card)
     working = healthy.get(resource, 0) // per_card
     count = max(working, installed[resource] // per_card)
+    kind = kind._replace(is_one_each=kind.replicas > 1 and _gives_one_each(labels, count))
     if count + shared > MAX_SLOTS:
         notes.untidy("node", node.metadata.name, f"with over {MAX_SLOTS} GPUs: that many are used")
     usable = [card < working for card in range(min(count, MAX_SLOTS - shared))] + [True] * shared
     return NodeCards(kind, tuple(usable), shared=shared) if usable else None
+
+
+def _gives_one_each(labels: dict[str, str], cards: int) -> bool:
+    if _GKE_REPLICAS in labels:
+        return cards > 1 or labels.get("cloud.google.com/gke-gpu-sharing-strategy") != "mps"
+    return labels.get("nvidia.com/gpu.sharing-strategy") == "mps"
 
 
 def card_memory(node: api.V1Node, cards: NodeCards) -> int | None:
@@ -186,6 +195,12 @@ def product_of(node: api.V1Node) -> str:
     return next(filter(None, map(node.metadata.labels.get, schemes.PRODUCT_LABELS)), "")
 
 
+def unnamed_product(node: api.V1Node) -> str:
+    """Stands for the product where nothing names it, and keeps unlike nodes apart."""
+    values = filter(None, map(node.metadata.labels.get, schemes.MACHINE_LABELS))
+    return "+".join(dict.fromkeys(values)) or "gpu"
+
+
 def name_types(types: Iterable[CardType]) -> dict[CardType, str]:
     """Name each type for its product, and for whatever sets it apart from others of that name."""
     alike = defaultdict(list)
@@ -206,7 +221,7 @@ def name_types(types: Iterable[CardType]) -> dict[CardType, str]:
 
 
 def _traits(kind: CardType) -> tuple[str, ...]:
-    return f"{kind.memory}MiB", f"x{kind.tasks}"
+    return f"{kind.memory or kind.edition or 0}MiB", f"x{kind.tasks}"
 
 
 class Placed(api.ApiType):
@@ -276,7 +291,7 @@ def registered_cards(
     sized = [card for card in cards if _is_shareable(card) and card.mode != "mig"] or cards
     models = tuple(sorted({card.type for card in cards}))
     kind = CardType(
-        product=product_of(node) or "+".join(map(_as_label, models)) or "gpu",
+        product=product_of(node) or "+".join(map(_as_label, models)) or unnamed_product(node),
         scheme=scheme.name,
         resource=scheme.count,
         memory=max(1, max(card.devmem for card in sized)),

@@ -16,6 +16,11 @@ from fragpack.formats.kubernetes.quantity import parse_quantity
 _VERSION = re.compile(r"(\d+)\.(\d+)\.(\d+)(?:-([\w.-]+))?(?:\+[\w.-]+)?", re.ASCII)
 # The library takes no types from Python. No device has bytes, so these travel as tagged bytes.
 _QUANTITY, _SEMVER = b"quantity ", b"semver "
+_TEXT = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+# Text is matched too, so that what stands in it is passed over.
+_DOMAIN = re.compile(
+    rf"{_TEXT}|(?<![\w.])(device\s*\.\s*(?:attributes|capacity))\s*\[(\??)\s*({_TEXT})\s*\]"
+)
 
 
 class SelectorError(Exception):
@@ -26,7 +31,7 @@ def facts_of(driver: str, device: api.Device) -> dict[str, Any]:
     """What a selector sees as `device`. A name without a domain is in its driver's."""
 
     def by_domain(values: dict[str, Any]) -> dict[str, dict[str, Any]]:
-        domains: dict[str, dict[str, Any]] = defaultdict(dict, {driver: {}})
+        domains: dict[str, dict[str, Any]] = defaultdict(dict)
         for key, value in values.items():
             domain, _, name = key.rpartition("/")
             domains[domain or driver][name] = value
@@ -150,4 +155,12 @@ def _environment() -> cel.Env:
 
 @lru_cache(maxsize=1024)
 def _compiled(expression: str) -> cel.Expression:
-    return _environment().compile(expression)
+    return _environment().compile(_DOMAIN.sub(_empty_if_absent, expression))
+
+
+def _empty_if_absent(found: re.Match[str]) -> str:
+    """In Kubernetes a domain that a device lacks is an empty map, yet is not `in` its map."""
+    if not found[1]:
+        return found[0]
+    domain = f"{found[1]}[?{found[3]}].orValue({{}})"
+    return f"optional.of({domain})" if found[2] else domain

@@ -37,13 +37,6 @@ def all_of(card: int) -> Piece:
     return Piece(card, "", 0, MAX_SLICES)
 
 
-class Way(NamedTuple):
-    """A profile that a pod may get, or `UNCUT`, and the nodes on which it does."""
-
-    profile: str
-    nodes: frozenset[str]
-
-
 @dataclass(frozen=True)
 class Cut:
     geometry: Geometry

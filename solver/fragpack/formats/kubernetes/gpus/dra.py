@@ -1,276 +1,233 @@
 """Dynamic resource allocation: what pods' claims ask of the supply, and what they hold."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, reduce
-from itertools import islice, product, takewhile
-from operator import or_
+from functools import cache
 
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
-from fragpack.formats.kubernetes.gpus import schemes
-from fragpack.formats.kubernetes.gpus.cards import NodeCards
+from fragpack.formats.kubernetes.eligibility import Selectors
+from fragpack.formats.kubernetes.gpus import dra_capacity, dra_cards, schemes
+from fragpack.formats.kubernetes.gpus.cards import CardType, NodeCards
 from fragpack.formats.kubernetes.gpus.cuts import UNCUT
+from fragpack.formats.kubernetes.gpus.dra_asks import ClaimReader, claim_ids
+from fragpack.formats.kubernetes.gpus.dra_counts import count_devices
+from fragpack.formats.kubernetes.gpus.dra_fit import ClaimFit
+from fragpack.formats.kubernetes.gpus.dra_grants import Grants, grants_of
 from fragpack.formats.kubernetes.gpus.dra_supply import DeviceId, DeviceSupply
-from fragpack.formats.kubernetes.gpus.shares import WHOLE, GpuRequest
-from fragpack.formats.kubernetes.gpus.ways import Ways, as_ways
+from fragpack.formats.kubernetes.gpus.shares import CardShare, GpuRequest, Way
+from fragpack.formats.kubernetes.gpus.ways import NO_WAY, Ways
 from fragpack.formats.notes import Notes
-from fragpack.model.fields import MAX_SHAPES
-
-_NVIDIA = "gpu.nvidia.com"
-_Selectors = tuple[str, ...]
-# For a dump without DeviceClasses: those that NVIDIA's driver installs.
-_USUAL_CLASSES: dict[str, _Selectors] = {
-    name: (f"device.driver == '{_NVIDIA}' && device.attributes['{_NVIDIA}'].type == '{kind}'",)
-    for name, kind in {_NVIDIA: "gpu", "mig.nvidia.com": "mig"}.items()
-}
 
 
 class Devices:
     def __init__(self, dump: Dump, drafts: Collection[Draft], notes: Notes) -> None:
-        self._notes = notes
-        self._dump, self._claims = dump, dump.all(api.ResourceClaim)
-        self._users = [d for d in drafts if d.pod.spec.resource_claims or d.pod.extended_claim]
-        self._user_counts = Counter(id for d in self._users for id in _claim_ids(d.pod))
-        self._supply = DeviceSupply(dump)
-        self._allocated = {device for id in self._claims for device in self._results(id)}
-        running = (id for d in self._users if d.host for id in _claim_ids(d.pod))
-        self._unheld = self._allocated.difference(*map(self._results, running))
-        self._classes = classes = dump.all(api.DeviceClass)
-        self._selectors_of_class = _USUAL_CLASSES | {
-            name: tuple(selector.expression for selector in found.selectors)
-            for name, found in classes.items()
-            if found.selectors or name not in _USUAL_CLASSES
-        }
-        self._cards: Mapping[str, NodeCards] = {}
-        self._driver_of, self._ways_of = cache(self._find_driver), cache(self._find_ways)
-        self._instances_of = cache(self._find_instances)
+        self._dump, self._notes, self._reader = dump, notes, ClaimReader(dump)
+        self._claims = dump.all(api.ResourceClaim)
+        self.extended_resources = extended = self._reader.class_of_resource.keys()
+        users = [
+            d
+            for d in drafts
+            if d.pod.spec.resource_claims
+            or d.pod.extended_claim
+            or (extended and not extended.isdisjoint(d.request))
+        ]
+        self._sharers: dict[str, list[Draft]] = defaultdict(list)
+        """By claim. The first, which runs if any does, stands for its devices."""
+        for draft in sorted(users, key=lambda draft: not draft.host):
+            for id in claim_ids(draft.pod):
+                self._sharers[id].append(draft)
+        asked = {d: self._reader.asked(d.pod, d.request, self._of_others(d)) for d in users}
+        asks = {ask for each in set(asked.values()) for own in each.requests for ask in own}
+        running = {id for id, sharers in self._sharers.items() if sharers[0].host}
+        self._supply = supply = DeviceSupply(dump, self._reader, asks, running)
+        grants = {each: grants_of(each, supply) for each in set(asked.values())}
+        self._grants = {draft: grants[each] for draft, each in asked.items()}
         self._resource_of = {
-            self._driver_of(name): found.extended_resource_name
-            for name, found in classes.items()
+            supply.driver_of_class(name): found.extended_resource_name
+            for name, found in dump.all(api.DeviceClass).items()
             if found.extended_resource_name in schemes.PLUGIN_RESOURCES
-            and self._is_of_whole_cards(name)
+            and supply.is_of_whole_cards(name)
         }
-        sources = (self._source(c, d.pod) for d in self._users for c in d.pod.spec.resource_claims)
-        requests = (request for source in sources if source for request in source.devices.requests)
-        asked = set(map(self._selectors, requests)) if self._supply.instances else set()
-        self._wanted = set[DeviceId]().union(*map(self._instances_of, asked))
+        self.others: Mapping[str, Mapping[str, int]] = {}
+        """What each node has of the devices other than GPUs that are claimed."""
+        self.with_tainted_cards = frozenset[str]()
+        """The nodes that offer such cards, for the sake of claims that tolerate them."""
 
-    def _results(self, claim_id: str) -> list[DeviceId]:
+    def _of_others(self, draft: Draft) -> list[str]:
+        return [id for id in claim_ids(draft.pod) if self._sharers[id][0] is not draft]
+
+    def _results(self, claim_id: str) -> list[api.AllocatedDevice]:
         results = self._claims[claim_id].results if claim_id in self._claims else ()
-        return [DeviceId(r.driver, r.pool, r.device) for r in results if not r.admin_access]
-
-    def _selectors(self, request: api.DeviceRequest) -> _Selectors:
-        of_class = self._selectors_of_class.get(request.device_class_name, ("false",))
-        return (*of_class, *(selector.expression for selector in request.selectors))
-
-    def _find_driver(self, class_name: str) -> str:
-        """The driver of the GPUs that the class selects, if it selects just those of one."""
-        selected = self._supply.selected(self._selectors_of_class.get(class_name, ("false",)))
-        drivers = {id.driver for id in selected or ()}
-        return min(drivers) if len(drivers) == 1 and drivers <= self._supply.drivers else ""
-
-    def _is_of_whole_cards(self, class_name: str) -> bool:
-        """Whether the class selects every whole card of its driver, and no instance."""
-        driver, supply = self._driver_of(class_name), self._supply
-        selected = supply.selected(self._selectors_of_class[class_name]) or set()
-        cards = (id for node in supply.on_node for id in supply.whole_cards(node))
-        has_all = all(id in selected for id in cards if id.driver == driver)
-        return has_all and supply.instances.isdisjoint(selected)
-
-    def _find_instances(self, selectors: _Selectors) -> Set[DeviceId]:
-        return self._supply.instances.intersection(self._supply.selected(selectors) or ())
-
-    def _find_ways(self, requests: frozenset[_Selectors]) -> Ways:
-        """A node counts for a profile if every request would take any device that it has of it."""
-        found = [self._supply.selected(selectors) or set() for selectors in requests]
-        nodes = defaultdict(set)
-        for name, cards in self._cards.items():
-            if cards.type.scheme != schemes.DRA:
-                continue
-            devices = defaultdict(list)
-            if cards.cut:
-                for id, piece in self._supply.pieces[name].items():
-                    if piece.is_plain:
-                        devices[piece.profile].append(id)
-            else:
-                devices[UNCUT] = self._supply.whole_cards(name)
-            for profile, ids in devices.items():
-                if all(id in selected for selected in found for id in ids):
-                    nodes[profile].add(name)
-        return as_ways(nodes)
-
-    def _takes_any_card(self, request: api.DeviceRequest) -> bool:
-        """Whether it asks for whole cards only, and is content with all that its driver has."""
-        selectors = self._selectors(request)
-        of_driver = (f"device.driver == {self._driver_of(request.device_class_name)!r}",)
-        own, every = (self._ways_of(frozenset([each])) for each in (selectors, of_driver))
-        is_any = dict(own).get(UNCUT) == dict(every).get(UNCUT)
-        return is_any and not self._instances_of(selectors)
+        return [result for result in results if not result.admin_access]
 
     def cards_of(self, node: api.V1Node) -> NodeCards | None:
-        cards = self._supply.cards_of(node, self._allocated, self._unheld, self._wanted)
-        if cards is None:
+        if (cards := dra_cards.cards_of(self._supply, node)) is None:
             return None
         resource = self._resource_of.get(cards.type.driver, "")
         return replace(cards, type=cards.type._replace(resource=resource))
 
-    def add_claims(self, cards: Mapping[str, NodeCards]) -> set[str]:
-        """Give pods their requests and holdings. Return the nodes whose holdings are not known."""
-        self._cards = cards
-        unknown, counted = set(), set[DeviceId]()
-        for draft in self._users:
-            asked = self._add_request(draft) if draft.pod.spec.resource_claims else 0
-            if not draft.host:
-                continue
-            ids, pieces = _claim_ids(draft.pod), self._supply.pieces.get(draft.host)
-            on_node = list(pieces or self._supply.whole_cards(draft.host))
-            held = [d for id in ids for d in self._results(id) if d in on_node and d not in counted]
-            counted.update(held)
-            if held:
-                draft.gpus = draft.gpus or GpuRequest(schemes.DRA, held[0].driver, len(held))
-                is_read = draft.host in cards and cards[draft.host].type.scheme == schemes.DRA
-                if is_read and pieces:
-                    draft.instances = tuple(pieces[device] for device in held)
-                    # Only an allocation would send a replacement to the card that is planned.
-                    draft.can_move &= bool(draft.claim_request) and not draft.claim_has_config
-                elif is_read:
-                    draft.assignment = {on_node.index(device): (WHOLE, 1) for device in held}
-            elif ids and all(id in self._claims and self._claims[id].results for id in ids):
-                if asked:
-                    draft.gpus = None  # A pod that shares the claim holds them.
-            elif on_node and (pieces or draft.unmodelled or not draft.gpus):
-                unknown.add(draft.host)
-            if draft.claim_request and not (draft.instances or draft.assignment):
-                draft.keep_in_place()  # Its job does not say what it holds.
-        return unknown
+    def add_claims(
+        self, cards: Mapping[str, NodeCards], askers: Collection[Draft]
+    ) -> tuple[dict[str, NodeCards], set[str]]:
+        """Give pods their requests and holdings. `askers` ask for GPUs without a claim.
 
-    def _add_request(self, draft: Draft) -> int:
-        """Return how many cards its claims ask for."""
-        pod, faults, choices = draft.pod, [], []
-        has_choice = False
-        for claim in pod.spec.resource_claims:
-            if claim.resource_claim_name:
-                # The claim outlives the pod, and could take a replacement back to the same cards.
-                draft.can_move = False
-            if (source := self._source(claim, pod)) is None:
-                faults.append("that are not in the dump")
-                continue
-            faults += _unknown_keys(source.devices)
-            draft.claim_has_config |= bool(source.devices.config)
-            for request in source.devices.requests:
-                options = self._options(request, draft)
-                has_choice |= len(request.first_available) > 1
-                faults += self._faults(options[0], is_choice=bool(request.first_available))
-                faults += _unknown_keys(request) if request.first_available else ()
-                choices.append(options)
-        for id in _claim_ids(pod):
-            if self._user_counts[id] > 1:
-                faults.append("that other pods share")
-            elif not draft.host and self._results(id):
-                faults.append("that are allocated already")
-        # The scheduler tries all the alternatives of a later request before an earlier one's next.
-        grants = [_cards_by_class(each) for each in islice(product(*choices), MAX_SHAPES + 1)]
-        drivers = [set(map(self._driver_of, grant)) for grant in grants]
-        if len(grants) > MAX_SHAPES:
-            faults.append(f"with more than {MAX_SHAPES} alternatives")
-        if not faults and any(len(own) > 1 or (own and draft.gpus) for own in drivers):
+        Return the cards as they are then offered, and the nodes whose holdings are not known.
+        """
+        every = {grant for own in self._grants.values() for grant in own.options}
+        fit = ClaimFit(self._supply, cards, every)
+        self._open_cards(fit)
+        ways_of = cache(lambda grants: _ways(grants, fit, self._supply))
+        unknown, held = set(), {}
+        for draft, grants in self._grants.items():
+            asked = self._add_request(draft, grants)
+            if asked and not (grants.faults or (draft.host and grants.is_open)):
+                self._add_ways(draft, grants, ways_of(grants))
+            if draft.host:
+                own = (id for id in claim_ids(draft.pod) if self._sharers[id][0] is draft)
+                results = [result for id in own for result in self._results(id)]
+                held[draft] = set(map(DeviceId.of, results))
+                if not self._add_holding(draft, results, asked, cards.get(draft.host)):
+                    unknown.add(draft.host)
+        others = {d: own.others for d, own in self._grants.items() if own.others}
+        self.others = count_devices(self._supply, others, held)
+        return self._with_claim_units(fit, askers), unknown
+
+    def _open_cards(self, fit: ClaimFit) -> None:
+        waiting = [(d, own) for d, own in self._grants.items() if not d.host and own.are_for_cards]
+        if not waiting:
+            return
+        allowed = Selectors(self._dump.nodes).allowed_nodes
+        cordoned = {name for name, node in self._dump.nodes.items() if node.unschedulable}
+        alike = Counter((own, allowed(d)) for d, own in waiting if not (own.faults or d.gpus))
+        for (grants, nodes), count in alike.items():
+            fit.open_for(grants.options, nodes - cordoned, count)
+        self.with_tainted_cards = fit.with_tainted_cards()
+        for name in fit.reopened:
+            reading = "where waiting claims accept only some cards: just those are offered"
+            self._notes.untidy("node", name, reading)
+
+    def _add_request(self, draft: Draft, grants: Grants) -> bool:
+        """Return whether its claims ask for GPUs."""
+        faults = [*grants.faults, *self._add_sharing(draft)]
+        if grants.are_for_cards and draft.gpus:
             faults.append("beside another request for GPUs")
-        if choices and not faults:
-            faults += self._add_ways(draft, [options[0] for options in choices], has_choice)
         draft.unmodelled += tuple(f"DRA resource claims {fault}" for fault in faults)
-        draft.needs_scheduler = True
-        counts = [sum(n for c, n in grant.items() if self._driver_of(c)) for grant in grants]
-        if not counts[0] or draft.gpus:
-            return 0
-        # A ResourceQuota is charged for the largest alternative of each class.
-        most = reduce(or_, grants)
-        draft.request = draft.request | {f"{c}{schemes.CLASS_SUFFIX}": n for c, n in most.items()}
-        if draft.host and has_choice:
-            # Only its allocation says what it holds, and a replacement may get something else.
-            draft.can_move = False
-            return counts[0]
-        asks = (
-            GpuRequest(schemes.DRA, max(own), n) for own, n in zip(drivers, counts, strict=True)
-        )
-        draft.gpus, *later = dict.fromkeys(asks)
-        draft.later_gpus = () if faults else tuple(later)
-        return counts[0]
-
-    def _add_ways(
-        self, draft: Draft, requests: Sequence[api.DeviceRequest], has_choice: bool
-    ) -> list[str]:
-        """Return the faults."""
-        if has_choice:
-            return [fault for each in requests for fault in self._faults(each, is_choice=True)]
-        selectors = frozenset(map(self._selectors, requests))
-        if any(map(self._instances_of, selectors)):
-            if len(requests) > 1 or len(draft.pod.spec.resource_claims) > 1:
-                return ["for MIG devices, beside another request"]
-            draft.claim_request = requests[0].name
-            of_class = self._classes.get(requests[0].device_class_name)
-            draft.claim_has_config |= bool(of_class and of_class.config)
-        draft.ways = self._ways_of(selectors)
-        if not draft.ways:
-            return ["that select no device, only some of a node's, or only such as +me profiles"]
-        return []
-
-    def _options(self, request: api.DeviceRequest, draft: Draft) -> Sequence[api.DeviceRequest]:
-        """Its alternatives, up to one that is not modelled: the scheduler might take that one."""
-        first, *later = request.first_available or (request,)
-        known = list(takewhile(lambda option: not self._faults(option, is_choice=True), later))
-        if len(known) < len(later) and not (draft.host or self._faults(first, is_choice=True)):
+        draft.needs_scheduler |= bool(draft.pod.spec.resource_claims or grants.options[0])
+        draft.compute_domain = self._reader.compute_domain_of(draft.pod)
+        if grants.is_cut_short and not draft.host:
             reading = "with a firstAvailable request that is not modelled: only earlier ones count"
             self._notes.untidy("pending pod", draft.id, reading)
-        return [first, *known]
+        draft.request = draft.request | dict(grants.charges)
+        if draft.host and grants.is_open:
+            # Only its allocation says what it holds, and a replacement may get something else.
+            draft.can_move = False
+        elif grants.are_for_cards and not draft.gpus:
+            draft.gpus = self._supply.request_of(grants.options[0])
+            return True
+        return grants.are_for_cards and not draft.gpus
 
-    def _source(
-        self, claim: api.PodClaim, pod: api.Pod
-    ) -> api.ResourceClaim | api.ResourceClaimTemplate | None:
-        """The pod's claim or, until that is made, its template."""
-        made = {own.name: own.resource_claim_name for own in pod.generated_claims}
-        name = claim.resource_claim_name or made.get(claim.name, "")
-        templates, id_of = self._dump.all(api.ResourceClaimTemplate), pod.metadata.qualified
-        template = templates.get(id_of(claim.resource_claim_template_name))
-        return self._claims.get(id_of(name), template)
+    def _add_sharing(self, draft: Draft) -> Iterator[str]:
+        """Yield the faults."""
+        if any(claim.resource_claim_name for claim in draft.pod.spec.resource_claims):
+            # The claim outlives the pod, and could take a replacement back to the same cards.
+            draft.can_move = False
+        for id in claim_ids(draft.pod):
+            first, is_shared = self._sharers[id][0], len(self._sharers[id]) > 1
+            if draft.host:
+                if is_shared:
+                    draft.keep_in_place()  # Its devices are free only once all have gone.
+            elif first.host:
+                there = api.Requirement(api.NODE_NAME, "In", (first.host,))
+                draft.node_rules += (api.NodeSelector.any_of([there]),)
+            elif self._results(id):
+                yield "that are allocated already"
+            elif is_shared:
+                draft.shared_claim = draft.shared_claim or id
+                if self._sharers[draft.shared_claim] != self._sharers[id]:
+                    yield "that it shares with several sets of pods"
 
-    def _faults(self, request: api.DeviceRequest, *, is_choice: bool) -> list[str]:
-        faults, name = _unknown_keys(request), request.device_class_name
-        driver = self._driver_of(name)
-        if not name:
-            faults.append("for no class")
-        elif request.allocation_mode != "ExactCount":
-            faults.append(f"that use allocationMode {request.allocation_mode}")
-        elif not request.count:
-            faults.append("for no device")
-        elif not self._supply.drivers:
-            faults.append(f"for {name}, whose ResourceSlices are not in the dump")
-        elif self._supply.selected(self._selectors(request)) is None:
-            faults.append("with a selector that cannot be evaluated")
-        elif not driver:
-            faults.append(f"for {name}, which is not a class of GPUs that the dump has")
-        elif driver in self._supply.not_local:
-            faults.append(f"for {driver}, whose devices are not each on one node")
-        elif is_choice and not self._takes_any_card(request):
-            faults.append("that use firstAvailable with selectors or MIG devices")
-        return faults
+    def _add_ways(self, draft: Draft, grants: Grants, ways: Ways) -> None:
+        draft.ways, draft.tries_in_order = ways or NO_WAY, len(grants.options) > 1 and bool(ways)
+        draft.claim_request, draft.claim_has_config = grants.mig_request, grants.has_config
+        if ways and not draft.tries_in_order:
+            draft.gpus = ways[-1].request or draft.gpus
+        if not (ways or draft.host):
+            reading = "with a claim that no node is sure to grant: not placed"
+            self._notes.untidy("pending pod", draft.id, reading)
+
+    def _add_holding(
+        self,
+        draft: Draft,
+        results: Sequence[api.AllocatedDevice],
+        asked: bool,
+        cards: NodeCards | None,
+    ) -> bool:
+        """Return whether it is known which of its node's cards it holds."""
+        supply, ids = self._supply, claim_ids(draft.pod)
+        pieces = supply.pieces.get(draft.host)
+        on_node = list(pieces or supply.whole_cards(draft.host))
+        of_gpus = [result for result in results if supply.is_gpu_driver(result.driver)]
+        held = [(id, result) for result in of_gpus if (id := DeviceId.of(result)) in on_node]
+        is_allocated = ids and all(id in self._claims and self._claims[id].results for id in ids)
+        if held:
+            draft.gpus = draft.gpus or GpuRequest(schemes.DRA, held[0][0].driver, len(held))
+            is_read = cards and cards.type.scheme == schemes.DRA
+            if is_read and pieces:
+                draft.instances = tuple(pieces[id] for id, _ in held)
+                # Only an allocation would send a replacement to the card that is planned.
+                draft.can_move &= bool(draft.claim_request) and not draft.claim_has_config
+            elif is_read:
+                units = Counter[int]()
+                for id, result in held:
+                    device = supply.devices[id]
+                    units[on_node.index(id)] += dra_capacity.units_of(
+                        device, result.consumed_capacity
+                    )
+                    # Nothing chooses the card of a replacement's share.
+                    draft.can_move &= not device.allow_multiple_allocations
+                draft.assignment = {card: (CardShare.of_units(n), 1) for card, n in units.items()}
+        elif is_allocated and asked:
+            draft.gpus, draft.ways = None, ()
+        is_unstated = (asked and is_allocated) or draft.claim_request
+        if len(held) < len(of_gpus) or (is_unstated and not (draft.instances or draft.assignment)):
+            draft.keep_in_place()
+            reading = "holding a GPU that is none of its node's cards: kept in place"
+            self._notes.untidy("running pod", draft.id, reading)
+        if held or is_allocated or not on_node:
+            return True
+        may_hold = draft.unmodelled or (asked and not draft.gpus)
+        return not (may_hold or (pieces and draft.gpus))
+
+    def _with_claim_units(self, fit: ClaimFit, askers: Collection[Draft]) -> dict[str, NodeCards]:
+        """Shares of one size fit wherever the scheduler puts them, so all count as the largest."""
+        shared = {name: own.type for name, own in fit.cards.items() if own.type.claim_units}
+        if not shared:
+            return fit.cards
+        by_resource = {draft.gpus.resource for draft in askers if draft.gpus and not draft.host}
+        waiting = {(own, d.ways) for d, own in self._grants.items() if not d.host and d.ways}
+        units: dict[CardType, int] = {}
+        for name, kind in shared.items():
+            suited = (own for own, ways in waiting if any(name in way.nodes for way in ways))
+            sizes = [fit.units_on(grant, name) for own in suited for grant in own.options]
+            sizes += [schemes.WHOLE_CARD] * (kind.resource in by_resource)
+            units[kind] = max([units.get(kind, 0), *sizes])
+        return fit.cards | {
+            name: replace(fit.cards[name], type=kind._replace(claim_units=units[kind]))
+            for name, kind in shared.items()
+            if units[kind]
+        }
 
 
-def _unknown_keys(part: api.DeviceClaim | api.DeviceRequest) -> list[str]:
-    return [f"that use {key}" for key, value in (part.model_extra or {}).items() if value]
-
-
-def _cards_by_class(requests: Iterable[api.DeviceRequest]) -> Counter[str]:
-    counts = Counter[str]()
-    for request in requests:
-        counts[request.device_class_name] += request.count
-    return counts
-
-
-def _claim_ids(pod: api.Pod) -> list[str]:
-    names = [c.resource_claim_name for c in (*pod.spec.resource_claims, *pod.generated_claims)]
-    return [
-        pod.metadata.qualified(name) for name in dict.fromkeys([*names, pod.extended_claim]) if name
-    ]
+def _ways(grants: Grants, fit: ClaimFit, supply: DeviceSupply) -> Ways:
+    if len(grants.options) == 1:
+        return fit.ways(grants.options[0])
+    ways, unsure = [], set[str]()
+    for grant in grants.options:
+        nodes = {node for way in fit.ways(grant) if way.profile == UNCUT for node in way.nodes}
+        if nodes - unsure:
+            ways.append(Way(UNCUT, frozenset(nodes - unsure), supply.request_of(grant)))
+        unsure |= fit.unsure_nodes(grant)
+    return tuple(dict.fromkeys(ways))

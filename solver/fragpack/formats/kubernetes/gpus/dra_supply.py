@@ -1,23 +1,25 @@
-"""The devices of ResourceSlices: which are whole cards or instances, and which a selector picks."""
+"""The devices of ResourceSlices: what they are, which are in use, and which a request accepts."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Set
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from fragpack.formats.kubernetes import api, origins
+from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.dump import Dump
-from fragpack.formats.kubernetes.gpus import cel, cuts, schemes
-from fragpack.formats.kubernetes.gpus.cards import CardType, NodeCards, product_of
-from fragpack.formats.kubernetes.gpus.cuts import WHOLE_PROFILE, Cut, Piece
+from fragpack.formats.kubernetes.eligibility import tolerates_all
+from fragpack.formats.kubernetes.gpus import cel, dra_capacity, schemes
+from fragpack.formats.kubernetes.gpus.cuts import WHOLE_PROFILE, Piece
+from fragpack.formats.kubernetes.gpus.dra_asks import (
+    CHANNEL_CLASS,
+    CHANNEL_DRIVER,
+    Ask,
+    ClaimReader,
+    Grant,
+)
+from fragpack.formats.kubernetes.gpus.shares import GpuRequest
 from fragpack.model.fields import MAX_SLOTS
-
-# NVIDIA's driver names the slices of a static instance in its capacity, and else in its counters.
-_SLICE = re.compile(r"(?:memorySlice|memory-slice-)([0-9]{1,2})")
-# The card, the profile, its id, and the start.
-_NAME = re.compile(r"gpu-[0-9]+-mig-[0-9]+g[0-9]+gb.*-[0-9]+-([0-9]{1,2})")
 
 
 class DeviceId(NamedTuple):
@@ -25,23 +27,36 @@ class DeviceId(NamedTuple):
     pool: str
     name: str
 
+    @classmethod
+    def of(cls, result: api.AllocatedDevice) -> "DeviceId":
+        return cls(result.driver, result.pool, result.device)
+
     def shares_pool_with(self, other: "DeviceId") -> bool:
         return (self.driver, self.pool) == (other.driver, other.pool)
 
 
 class DeviceSupply:
-    def __init__(self, dump: Dump) -> None:
-        self._devices: dict[DeviceId, api.Device] = {}
+    def __init__(
+        self, dump: Dump, reader: ClaimReader, asks: Collection[Ask], running: Set[str]
+    ) -> None:
+        """`running` are the claims of running pods."""
+        self._reader = reader
+        self.devices: dict[DeviceId, api.Device] = {}
         self.on_node: dict[str, dict[DeviceId, api.Device]] = defaultdict(dict)
         """Those of drivers for GPUs."""
+        self._node_of: dict[DeviceId, str] = {}
         self.not_local: set[str] = set()
         self._incomplete: set[tuple[str, str]] = set()
-        self._counters: dict[tuple[str, str, str, str], int] = {}
+        self.counters: dict[tuple[str, str, str, str], int] = {}
         self._selected: dict[tuple[str, ...], Set[DeviceId] | None] = {}
         self.pieces: dict[str, dict[DeviceId, Piece]] = {}
         """For each node whose cards are cut: what each device covers."""
+        self.driver_of_class, self.matching = cache(self._find_driver), cache(self._find_matching)
+        self.accepted, self._free_for = cache(self._find_accepted), cache(self._find_free)
+        self.whole_cards = cache(self._find_whole_cards)
+        self.has_instances = cache(lambda ask: self._selects(ask, self.instances))
         pools = defaultdict(list)
-        for found in dump.all(api.ResourceSlice).values():
+        for found in (*dump.all(api.ResourceSlice).values(), *_assumed_channels(dump, asks)):
             pools[found.driver, found.pool].append(found)
         for pool, slices in pools.items():
             newest = max(found.generation for found in slices)
@@ -50,31 +65,60 @@ class DeviceSupply:
                 self._incomplete.add(pool)
             for found in current:
                 self._add(found)
-        self.drivers = {id.driver for own in self.on_node.values() for id in own}
-        self.instances = {
-            id for own in self.on_node.values() for id, d in own.items() if d.text("type") == "mig"
-        }
+        of_type = defaultdict(set)
+        for own in self.on_node.values():
+            for id, device in own.items():
+                of_type[device.text("type") or "gpu"].add(id)
+        self.instances, self._passed_through = of_type["mig"], of_type["vfio"]
+        self._gpus = of_type["gpu"]
+        self.wanted = {id for own in {a.selectors for a in asks} for id in self.selected(own) or ()}
+        self.taints = self._taints(dump.all(api.DeviceTaintRule).values())
+        self.in_use, self.unheld = set[DeviceId](), set[DeviceId]()
+        """The latter are in use, but by no running pod."""
+        for name, claim in dump.all(api.ResourceClaim).items():
+            held = {DeviceId.of(result) for result in claim.results if not result.admin_access}
+            self.in_use |= held
+            if name not in running:
+                self.unheld |= held
 
     def _add(self, found: api.ResourceSlice) -> None:
         devices = {DeviceId(found.driver, found.pool, d.name): d for d in found.devices}
-        self._devices |= devices
-        if "gpu" not in found.driver:
-            return
+        self.devices |= devices
+        self._node_of |= dict.fromkeys(devices, found.node_name)
         if devices and not found.node_name:
             self.not_local.add(found.driver)
+        if not self.is_gpu_driver(found.driver):
+            return
         self.on_node[found.node_name] |= devices
         for shared in found.shared_counters:
             for name, counter in shared.counters.items():
-                self._counters[found.driver, found.pool, shared.name, name] = counter.value
+                self.counters[found.driver, found.pool, shared.name, name] = counter.value
+
+    def _taints(self, rules: Iterable[api.DeviceTaintRule]) -> dict[DeviceId, list[api.Taint]]:
+        """Of the devices that have some which exclude."""
+        taints = defaultdict(list)
+        for id, device in self.devices.items():
+            for taint in device.taints:
+                taints[id].append(taint)
+        for rule in rules:
+            if (chosen := rule.devices) is None:
+                continue
+            name, parts = chosen.device_class_name, (chosen.driver, chosen.pool, chosen.device)
+            of_class = self._reader.selectors_of(name) if name else ()
+            selected = self.selected((*of_class, *(each.expression for each in chosen.selectors)))
+            for id in self.devices if selected is None else selected:
+                if all(part in ("", own) for part, own in zip(parts, id, strict=True)):
+                    taints[id].append(rule.taint)
+        return {id: own for id, own in taints.items() if not tolerates_all((), own)}
 
     @cached_property
     def _facts(self) -> dict[DeviceId, dict[str, Any]]:
-        return {id: cel.facts_of(id.driver, device) for id, device in self._devices.items()}
+        return {id: cel.facts_of(id.driver, device) for id, device in self.devices.items()}
 
     def selected(self, expressions: tuple[str, ...]) -> Set[DeviceId] | None:
         """None if one of them fails. Each sees only the devices that pass those before it."""
         if not expressions:
-            return self._devices.keys()
+            return self.devices.keys()
         if expressions not in self._selected:
             self._selected[expressions] = None
             if (earlier := self.selected(expressions[:-1])) is not None:
@@ -84,140 +128,139 @@ class DeviceSupply:
                     }
         return self._selected[expressions]
 
-    def whole_cards(self, node: str) -> list[DeviceId]:
-        """A machine has one type of GPU, so of two drivers the first counts."""
-        own = self.on_node.get(node, {})
-        ids = _in_order(id for id, device in own.items() if device.text("type") in ("gpu", ""))
+    @staticmethod
+    def is_gpu_driver(driver: str) -> bool:
+        return "gpu" in driver and schemes.is_part_of_a_card(f"{driver}/")
+
+    def _find_driver(self, class_name: str) -> str:
+        """The driver of the devices that the class selects, if it selects just those of one."""
+        drivers = {id.driver for id in self.selected(self._reader.selectors_of(class_name)) or ()}
+        return min(drivers) if len(drivers) == 1 else ""
+
+    def driver_of(self, ask: Ask) -> str:
+        return self.driver_of_class(ask.of_class)
+
+    def is_for_gpus(self, ask: Ask) -> bool:
+        return self.is_gpu_driver(self.driver_of(ask))
+
+    def for_gpus(self, grant: Grant) -> Grant:
+        return tuple(filter(self.is_for_gpus, grant))
+
+    def request_of(self, grant: Grant) -> GpuRequest:
+        asks = self.for_gpus(grant)
+        count = sum(ask.count_or_all or 1 for ask in asks)
+        return GpuRequest(schemes.DRA, self.driver_of(asks[0]), count)
+
+    def is_of_whole_cards(self, class_name: str) -> bool:
+        """Whether the class selects every whole card of its driver, and no instance."""
+        driver = self.driver_of_class(class_name)
+        selected = self.selected(self._reader.selectors_of(class_name)) or set()
+        has_all = all(id in selected for id in self._gpus if id.driver == driver)
+        return has_all and self.instances.isdisjoint(selected)
+
+    def _selects(self, ask: Ask, devices: Set[DeviceId]) -> bool:
+        return not devices.isdisjoint(self.selected(ask.selectors) or ())
+
+    def has_plain_devices(self, ask: Ask) -> bool:
+        profiles = {self.devices[id].text("profile") for id in self.selected(ask.selectors) or ()}
+        return any(Piece(0, profile or WHOLE_PROFILE, 0, 0).is_plain for profile in profiles)
+
+    def _find_matching(self, ask: Ask) -> frozenset[DeviceId]:
+        """The devices that it would take, but for their taints."""
+        asked, attributes = dict(ask.capacity), {each.attribute for each in ask.constraints}
+        return frozenset(
+            id
+            for id in self.selected(ask.selectors) or ()
+            if dra_capacity.consumed(id.driver, self.devices[id], asked) is not None
+            and all(self.value(id, attribute) for attribute in attributes)
+        )
+
+    def _find_accepted(self, ask: Ask) -> frozenset[DeviceId]:
+        refused = (id for id, own in self.taints.items() if not tolerates_all(ask.tolerations, own))
+        return self.matching(ask).difference(refused)
+
+    def value(self, id: DeviceId, attribute: str) -> tuple[str, str] | None:
+        """Its type and value. A list, which may match in part, is not read."""
+        own = self.devices[id].attributes
+        found = own.get(attribute) or own.get(attribute.removeprefix(f"{id.driver}/")) or {}
+        kinds = (kind for kind in ("string", "int", "bool", "version") if kind in found)
+        return next(((kind, str(found[kind])) for kind in kinds), None)
+
+    def count_by_node(self, ask: Ask) -> Counter[str]:
+        return Counter(self._node_of[id] for id in self.selected(ask.selectors) or ())
+
+    def free_for(self, ask: Ask, node: str) -> set[DeviceId]:
+        """The devices that can be counted for it there, were no pod running."""
+        return self._free_for(ask).get(node, set())
+
+    def _find_free(self, ask: Ask) -> dict[str, set[DeviceId]]:
+        free = defaultdict(set)
+        for id in self.accepted(ask) - self.unheld:
+            # Devices that draw on counters may overlap.
+            if id[:2] not in self._incomplete and not self.devices[id].consumes_counters:
+                free[self._node_of[id]].add(id)
+        return free
+
+    def is_offered(self, id: DeviceId) -> bool:
+        return id not in self.taints and id[:2] not in self._incomplete
+
+    def is_taken(self, id: DeviceId) -> bool:
+        return id in self.in_use and not self.devices[id].allow_multiple_allocations
+
+    def _find_whole_cards(self, node: str) -> list[DeviceId]:
+        """A machine has one type of GPU, so of two drivers the first counts.
+
+        The scheduler may not know a card's passthrough form for that card, so only one is offered.
+        """
+        own = self.on_node.get(node, {}).keys()
+        passed = own & self._passed_through
+        claimed = own & self.in_use or own & self.wanted
+        is_passed = passed and (own == passed or (claimed and claimed <= passed))
+        ids = in_order(passed if is_passed else own & self._gpus)
         return [id for id in ids[:MAX_SLOTS] if id.driver == ids[0].driver]
 
-    def cards_of(
-        self, node: api.V1Node, in_use: Set[DeviceId], unheld: Set[DeviceId], wanted: Set[DeviceId]
-    ) -> NodeCards | None:
-        """`unheld` are in use, but by no running pod. Cards stay whole until a claim wants less."""
-        name = node.metadata.name
-        own, whole = self.on_node.get(name, {}), self.whole_cards(name)
-        instances = [id for id in own if id in self.instances]
-        is_cut = any(not whole or id in in_use or id in wanted for id in instances)
-        if is_cut and (
-            cards := self._cut_cards(node, _in_order([*whole, *instances]), in_use, unheld)
-        ):
-            return cards
-        if not whole:
-            return None
-        busy = [id for id in own if id in in_use]
+    def sound_cards(self, node: str) -> list[DeviceId]:
+        """The whole cards that could be offered, but for their taints."""
+        own = self.on_node[node]
+        busy = [id for id in own if id in self.in_use]
 
-        def is_usable(id: DeviceId) -> bool:
+        def is_sound(id: DeviceId) -> bool:
             others = (own[other] for other in busy if other != id and other.shares_pool_with(id))
-            is_shared = any(_hardware(own[id]) & _hardware(other) for other in others)
-            return self._is_offered(id) and id not in unheld and not is_shared
+            is_shared = any(hardware(own[id]) & hardware(other) for other in others)
+            return not (id[:2] in self._incomplete or id in self.unheld or is_shared)
 
-        kind = CardType(_product(node, own[whole[0]]), schemes.DRA, "", driver=whole[0].driver)
-        return NodeCards(kind, tuple(map(is_usable, whole)), tuple(id.name for id in whole))
-
-    def _is_offered(self, id: DeviceId) -> bool:
-        is_tainted = any(taint.excludes for taint in self._devices[id].taints)
-        return not is_tainted and (id.driver, id.pool) not in self._incomplete
-
-    def _cut_cards(
-        self, node: api.V1Node, ids: list[DeviceId], in_use: Set[DeviceId], unheld: Set[DeviceId]
-    ) -> NodeCards | None:
-        own = self.on_node[node.metadata.name]
-        card_of, names = _cards_of({id: own[id] for id in ids})
-        product = _product(node, own[ids[0]])
-        pieces = {id: _piece(own[id], card_of[id], product) for id in ids if id in self.instances}
-        geometry = cuts.geometry_of(product, pieces.values())
-        if not geometry or len(names) > MAX_SLOTS or len({id[:2] for id in ids}) > 1:
-            return None
-        if whole := [id for id in ids if id not in self.instances]:
-            geometry = cuts.with_whole(geometry)
-            pieces |= {id: Piece(card_of[id], WHOLE_PROFILE, 0, geometry.slices) for id in whole}
-        # Such as a card that is passed through to a virtual machine.
-        for other in own.keys() & in_use - pieces.keys():
-            under = {card_of[id] for id in ids if _hardware(own[id]) & _hardware(own[other])}
-            if under:
-                pieces[other] = cuts.all_of(min(under))
-        self.pieces[node.metadata.name] = pieces
-        taken = [p for id, p in pieces.items() if id in unheld]
-        offered = {
-            id: piece
-            for id, piece in pieces.items()
-            if piece.is_plain
-            and self._is_offered(id)
-            and not (own[id].allow_multiple_allocations or own[id].binding_conditions)
-            and not any(map(piece.overlaps, taken))
-        }
-        usable = [True] * len(names)
-        on_card: dict[int, dict[DeviceId, Piece]] = defaultdict(dict)
-        for id, piece in pieces.items():
-            if id in offered or id in in_use:
-                on_card[piece.card][id] = piece
-        for card, possible in on_card.items():
-            usable[card] = self._slices_decide(possible)
-        record = origins.of_devices(ids[0][:2], {id.name: piece for id, piece in pieces.items()})
-        cut = Cut(geometry, tuple(p for p in offered.values() if usable[p.card]), origin=record)
-        kind = CardType(f"{product}/mig", schemes.DRA, "", driver=ids[0].driver)
-        return NodeCards(kind, tuple(usable), tuple(names), cut=cut)
-
-    def _slices_decide(self, pieces: Mapping[DeviceId, Piece]) -> bool:
-        """Whether devices of one card that do not overlap always stay within its counters."""
-        most_before: dict[int, Counter[tuple[str, str, str, str]]] = {}
-        most = Counter[tuple[str, str, str, str]]()
-        for id, piece in sorted(pieces.items(), key=lambda item: item[1].start + item[1].size):
-            end = max((end for end in most_before if end <= piece.start), default=None)
-            total = Counter() if end is None else most_before[end].copy()
-            for use in self._devices[id].consumes_counters:
-                for name, counter in use.counters.items():
-                    total[id.driver, id.pool, use.counter_set, name] += counter.value
-            most_before[piece.start + piece.size] = most = most | total
-        return all(amount <= self._counters.get(key, 0) for key, amount in most.items())
+        return list(filter(is_sound, self.whole_cards(node)))
 
 
-def _in_order(ids: Iterable[DeviceId]) -> list[DeviceId]:
+def in_order(ids: Iterable[DeviceId]) -> list[DeviceId]:
     """By length first, so that gpu-2 comes before gpu-10."""
 
     def key(id: DeviceId) -> tuple[str, str, int, str, str]:
-        card = _card_name(id)
+        card = card_name(id)
         return id.driver, id.pool, len(card), card, id.name
 
     return sorted(ids, key=key)
 
 
-def _card_name(id: DeviceId) -> str:
+def card_name(id: DeviceId) -> str:
     return id.name.partition("-mig-")[0]
 
 
-def _cards_of(
-    devices: Mapping[DeviceId, api.Device],
-) -> tuple[dict[DeviceId, int], Collection[str]]:
-    """The card of each device, and the cards' names."""
-    card_of, names, known = dict[DeviceId, int](), list[str](), dict[str, int]()
-    for id, device in devices.items():
-        marks = {*_hardware(device), _card_name(id)}
-        card = min((known[mark] for mark in marks if mark in known), default=len(names))
-        if card == len(names):
-            names.append(_card_name(id))
-        card_of[id] = card
-        known |= dict.fromkeys(marks, card)
-    return card_of, names
+def _assumed_channels(dump: Dump, asks: Iterable[Ask]) -> Iterator[api.ResourceSlice]:
+    """If the dump lacks the driver's slices: the one channel of each node in a clique."""
+    drivers = {found.driver for found in dump.all(api.ResourceSlice).values()}
+    if CHANNEL_DRIVER in drivers or all(ask.of_class != CHANNEL_CLASS for ask in asks):
+        return
+    channel = {"name": "channel-0", "attributes": {"type": {"string": "channel"}, "id": {"int": 0}}}
+    for name, node in dump.nodes.items():
+        if schemes.CLIQUE_LABEL in node.metadata.labels:
+            spec = {"driver": CHANNEL_DRIVER, "pool": {"name": name}, "nodeName": name}
+            yield api.ResourceSlice.model_validate(
+                {"metadata": {}, "spec": spec | {"devices": [channel]}}
+            )
 
 
-def _piece(device: api.Device, card: int, product: str) -> Piece:
-    profile = device.text("profile")
-    names = (*device.capacity, *(name for use in device.consumes_counters for name in use.counters))
-    found = (_SLICE.fullmatch(name.rpartition("/")[2]) for name in names)
-    if slices := [int(match[1]) for match in found if match]:
-        return Piece(card, profile, min(slices), max(slices) - min(slices) + 1)
-    plain = re.split("[+-]", profile)[0]
-    if (named := _NAME.fullmatch(device.name)) and (known := cuts.built_in_for(product, [plain])):
-        return Piece(card, profile, int(named[1]), known.profiles[plain].size)
-    return cuts.all_of(card)
-
-
-def _product(node: api.V1Node, device: api.Device) -> str:
-    return product_of(node) or device.text("productName").replace(" ", "-") or "gpu"
-
-
-def _hardware(device: api.Device) -> set[str]:
+def hardware(device: api.Device) -> set[str]:
     """Names that a card has in common with its MIG slices and its passthrough form."""
     counters = {counters.counter_set for counters in device.consumes_counters}
     return {*counters, device.text("uuid"), device.text("parentUUID")} - {""}

@@ -47,7 +47,9 @@ def cut_cards(register: Sequence[Registered], cards: NodeCards) -> NodeCards | N
 def profile_for(request: GpuRequest, cards: NodeCards) -> str:
     if request.scheme != schemes.HAMI.name or not request.is_served_by(cards.type):
         return UNCUT
-    share = request.shares[0]
+    if len(request.shares) > 1:
+        return UNCUT  # Each container would get an instance of its own.
+    share = request.share_on(cards.type)
     for name, (memory, cores) in cards.cut.charges.items() if cards.cut else ():
         if memory >= share.memory_on(cards.type):
             # HAMi checks the cores that are asked for, and then counts the profile's.

@@ -20,7 +20,6 @@ from fragpack.formats.kubernetes.gpus.shares import (
 from fragpack.formats.kubernetes.quantity import NANO, integer
 from fragpack.formats.notes import Notes
 
-_KAI_GROUP = "runai-gpu-group"
 # Each init container runs in a phase of its own. The other containers share this one.
 _LASTING = -1
 
@@ -125,6 +124,8 @@ class GpuOccupancy:
     """Pods that must stay, as the instance would overstate the room that they leave."""
     overcommitted: bool = False
     offers: list[list[tuple[str, int]] | None] | None = None
+    devices: Mapping[str, int] = field(default_factory=dict)
+    """How many it has of each kind of device that is claimed beside GPUs."""
 
     @property
     def idle_cards(self) -> int:
@@ -189,12 +190,16 @@ def occupy_cut(
 
 def is_reservation(pod: api.Pod) -> bool:
     """Whether this is the pod with which KAI holds a card for the pods that share it."""
-    return pod.metadata.namespace.endswith("-reservation") and _KAI_GROUP in pod.metadata.labels
+    return (
+        pod.metadata.namespace.endswith("-reservation") and schemes.KAI_GROUP in pod.metadata.labels
+    )
 
 
 def _kai_groups(pod: api.Pod) -> list[str]:
     labels = pod.metadata.labels
-    return sorted({value for key, value in labels.items() if key.partition("/")[0] == _KAI_GROUP})
+    return sorted(
+        {value for key, value in labels.items() if key.partition("/")[0] == schemes.KAI_GROUP}
+    )
 
 
 class _CardUse:
@@ -244,7 +249,7 @@ class _CardUse:
 
     def _units(self, request: GpuRequest) -> int:
         kind = self.cards.type
-        return request._replace(models=(), not_models=()).units_on(kind) or kind.units
+        return request._replace(models=(), not_models=(), most_each=1).units_on(kind) or kind.units
 
     def _emptiest(self, taken: Counter[int]) -> int:
         return min(range(len(self.used)), key=lambda c: self.used[c] + taken[c] - self.limits[c])

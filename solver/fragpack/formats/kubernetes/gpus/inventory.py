@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cache
 
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.gpus import cuts, hami_mig, plugin_mig, schemes
-from fragpack.formats.kubernetes.gpus.asking import gpu_request
+from fragpack.formats.kubernetes.gpus.asking import gpu_request, unread_shares, virtual_request
 from fragpack.formats.kubernetes.gpus.cards import (
     CardType,
     NodeCards,
@@ -25,8 +26,9 @@ from fragpack.formats.kubernetes.gpus.holdings import (
     occupy,
     occupy_cut,
 )
-from fragpack.formats.kubernetes.gpus.shares import CardShare, scale_for
-from fragpack.formats.kubernetes.gpus.ways import add_ways
+from fragpack.formats.kubernetes.gpus.schedulers import Schedulers
+from fragpack.formats.kubernetes.gpus.shares import CardShare, GpuRequest, scale_for
+from fragpack.formats.kubernetes.gpus.ways import NO_WAY, add_ways
 from fragpack.formats.notes import Notes
 
 
@@ -48,18 +50,27 @@ class Inventory:
         for draft in drafts:
             hosted[draft.host].append(draft)
             draft.gpus = gpu_request(draft.pod, draft.request, self._virtual, notes)
-            if draft.gpus and len(draft.gpus.shares) > 1:
-                draft.unmodelled += ("GPU shares in several containers",)
+        askers = [draft for draft in drafts if draft.gpus]
         self.geometries = cuts.GeometryNames()
         self._in_bulk = _profiles_in_bulk(dump, drafts)
         devices = Devices(dump, drafts, notes)
+        self.resources |= set(devices.extended_resources)
         found = {
             name: self._cards_of(node, devices, recut and not any(map(_has_gpu, hosted[name])))
             for name, node in dump.nodes.items()
         }
         self.cards = {name: self._named(cards) for name, cards in found.items() if cards}
-        self._not_known = devices.add_claims(self.cards)
-        add_ways(drafts, dump.nodes, self.cards)
+        schedulers = Schedulers(askers, dump.nodes, self.cards)
+        self._settle_requests(askers, schedulers)
+        self.cards, self._not_known = devices.add_claims(self.cards, askers)
+        self._other_devices = devices.others
+
+        def barred_nodes(scheduler: str, request: GpuRequest) -> frozenset[str]:
+            return schedulers.barred_nodes(scheduler, request) | devices.with_tainted_cards
+
+        add_ways(drafts, dump.nodes, self.cards, barred_nodes)
+        for name, own in self.cards.items():
+            self._keep_unsure_holders(name, own.type, hosted[name])
         self._of_cut_nodes = {
             name: self._occupy_cut(name, hosted[name]) for name, c in self.cards.items() if c.cut
         }
@@ -70,6 +81,38 @@ class Inventory:
         self._choose_scales(drafts)
         self.type_names = name_types(own.type for own in self.cards.values())
         self.gpu_types = {node: self.type_names[own.type] for node, own in self.cards.items()}
+
+    def _settle_requests(self, askers: Collection[Draft], schedulers: Schedulers) -> None:
+        """What a request means depends on the pod's scheduler, and on the cluster's cards."""
+        hami, kinds = self._virtual[0], {own.type for own in self.cards.values()}
+        settled = cache(lambda request: request.settled_for(kinds))
+        for draft in askers:
+            pod, request = draft.pod, draft.gpus
+            if (
+                request
+                and request[:2] == (schemes.PLUGIN, hami.count)
+                and schedulers.gives_to_hami(pod)
+            ):
+                request = virtual_request(pod, hami)
+            if not request or request.scheme == schemes.PLUGIN:
+                continue
+            draft.gpus = settled(request) if len(request.shares) > 1 else request
+            draft.unmodelled += unread_shares(pod, request)
+            if not schedulers.hands_out(pod, request):
+                draft.ways = NO_WAY
+                cause = f"asking for {request.scheme} shares, which its scheduler does not hand out"
+                self._notes.untidy("pod", draft.id, f"{cause}: not placed or moved")
+
+    def _keep_unsure_holders(self, node: str, kind: CardType, hosted: Sequence[Draft]) -> None:
+        if len(kind.models) > 1:
+            for draft in hosted:
+                draft.can_move &= not draft.gpus  # Another card of this type may be another model.
+        if virtual := schemes.VIRTUAL.get(kind.scheme):
+            for draft in hosted:
+                held = draft.pod.metadata.annotations.get(virtual.assignment, "")
+                if not draft.gpus and "," in held:
+                    draft.keep_in_place()
+                    self._not_known.add(node)
 
     def _cards_of(self, node: api.V1Node, devices: Devices, may_cut: bool) -> NodeCards | None:
         name, claimed = node.metadata.name, devices.cards_of(node)
@@ -145,17 +188,20 @@ class Inventory:
         for draft in drafts:
             if draft.gpus and (cards := self.cards.get(draft.host)):
                 assigned = [share for share, _ in (draft.assignment or {}).values()]
-                held[cards.type].update(assigned or draft.gpus.shares)
+                held[cards.type].update(assigned or [draft.gpus.share_on(cards.type)])
         scaled = {}
         for kind in {own.type for own in self.cards.values()}:
-            asked = {
-                share for request in requests if request.units_on(kind) for share in request.shares
-            }
+            asked = {request.share_on(kind) for request in requests if request.units_on(kind)}
             sizes = [share.memory_on(kind) for share in asked | held[kind]]
             scaled[kind] = kind._replace(scale=scale_for(kind.divisible_memory, sizes))
         self.cards = {name: replace(own, type=scaled[own.type]) for name, own in self.cards.items()}
 
     def occupancy(self, node: str, hosted: Sequence[Draft]) -> GpuOccupancy:
+        occupancy = self._on_cards(node, hosted)
+        occupancy.devices = self._other_devices.get(node, {})
+        return occupancy
+
+    def _on_cards(self, node: str, hosted: Sequence[Draft]) -> GpuOccupancy:
         if node in self._of_cut_nodes:
             return self._of_cut_nodes[node]
         on_gpus = [(draft.pod, draft.gpus, draft.assignment) for draft in hosted if draft.gpus]
@@ -173,7 +219,7 @@ class Inventory:
 
     def _is_closed(self, node: str, hosted: Sequence[Draft]) -> bool:
         others = {name for draft in hosted for name in draft.request} - self.resources
-        if is_closed := any(map(_is_part_of_a_card, others)) or node in self._not_known:
+        if is_closed := any(map(schemes.is_part_of_a_card, others)) or node in self._not_known:
             reading = "where a pod holds cards in a way that is not read: they take no new pods"
             self._notes.untidy("node", node, reading)
         return is_closed
@@ -199,7 +245,9 @@ class Inventory:
 
 def _has_gpu(draft: Draft) -> bool:
     has_claims = draft.pod.spec.resource_claims or draft.pod.extended_claim
-    return bool(draft.instance_count or has_claims or any(map(_is_part_of_a_card, draft.request)))
+    return bool(
+        draft.instance_count or has_claims or any(map(schemes.is_part_of_a_card, draft.request))
+    )
 
 
 def _profiles_in_bulk(dump: Dump, drafts: Collection[Draft]) -> set[str]:
@@ -209,7 +257,3 @@ def _profiles_in_bulk(dump: Dump, drafts: Collection[Draft]) -> set[str]:
         return set()
     asked = ((draft, plugin_mig.asked_instances(draft)) for draft in drafts)
     return {name for d, own in asked if d.gpus or sum(own.values()) > 1 for name in own}
-
-
-def _is_part_of_a_card(resource: str) -> bool:
-    return ("gpu" in resource or "cuda" in resource) and not resource.endswith(schemes.CLASS_SUFFIX)

@@ -59,6 +59,7 @@ def sliced_cards(node: api.V1Node, counted: NodeCards, notes: Notes) -> NodeCard
     pieces = [p for p in cuts.pieces_of(geometry, range(cards)) if p.profile == profile]
     name = kind.product if suffix else f"{product}-MIG-{stated}"
     sliced = CardType(name, schemes.PLUGIN, kind.resource, only_profile=profile)
+    sliced = sliced._replace(is_one_each=kind.is_one_each)
     return NodeCards(sliced, (True,) * cards, cut=Cut(geometry, tuple(pieces[:count])))
 
 
@@ -143,6 +144,8 @@ def profile_for(request: GpuRequest, cards: NodeCards) -> str:
     """What a plain request for GPUs gets on cards that are cut, if anything."""
     if (request.scheme, request.resource) != (schemes.PLUGIN, cards.type.resource):
         return UNCUT
+    if cards.type.is_one_each and request.most_each > 1:
+        return UNCUT
     is_recut = cards.cut and origins.RECUT in cards.cut.origin
     return WHOLE_PROFILE if is_recut else cards.type.only_profile
 
@@ -152,7 +155,7 @@ def deal_instances(cards: NodeCards, hosted: Sequence[Draft]) -> None:
     free = list(cards.cut.open if cards.cut else ())
     wants = {draft: asked_instances(draft) for draft in hosted}
     for draft in hosted:
-        if draft.gpus and (profile := profile_for(draft.gpus, cards)):
+        if draft.gpus and (profile := profile_for(draft.gpus._replace(most_each=1), cards)):
             wants[draft] = {profile: draft.gpus.cards}
         elif draft.gpus:
             draft.instances = tuple(map(cuts.all_of, range(len(cards.usable))))

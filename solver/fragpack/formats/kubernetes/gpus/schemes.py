@@ -25,6 +25,7 @@ KOORDINATOR_RESOURCES = (
     KOORDINATOR_CARDS,
 )
 KOORDINATOR_ASSIGNMENT = "scheduling.koordinator.sh/device-allocated"
+KAI_GROUP = "runai-gpu-group"
 HAMI_MODE = "nvidia.com/vgpu-mode"
 MIG_PREFIX = "nvidia.com/mig-"
 MIG_CONFIG_LABEL = "nvidia.com/mig.config"

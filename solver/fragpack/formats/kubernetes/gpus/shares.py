@@ -1,6 +1,7 @@
 """A request for GPUs, and the share of a card that this is on each type of card."""
 
 from collections.abc import Collection
+from itertools import combinations
 from typing import NamedTuple
 
 from fragpack.formats.builder import divide_up
@@ -30,6 +31,10 @@ class CardShare(NamedTuple):
             return cls(memory, MILLION, min(cores, 100))
         return cls(memory, 0 if memory else percentage * MILLION // 100, cores)
 
+    @classmethod
+    def of_units(cls, units: int) -> "CardShare":
+        return cls(millionths=units * MILLION // WHOLE_CARD)
+
     def memory_on(self, kind: CardType) -> int:
         """Every scheme rounds a fraction of a card down to whole MiB."""
         return max(self.memory, kind.divisible_memory * self.millionths // MILLION)
@@ -50,6 +55,10 @@ Assignment = dict[int, tuple[CardShare, int]]
 """By card: what a pod holds of it, and in how many containers."""
 
 
+def largest(shares: Collection[CardShare]) -> CardShare:
+    return CardShare(*map(max, zip(*shares, strict=True)))
+
+
 def _part(amount: int, whole: int) -> int:
     return divide_up(amount * WHOLE_CARD, whole)
 
@@ -59,23 +68,56 @@ class GpuRequest(NamedTuple):
     resource: str
     cards: int
     shares: tuple[CardShare, ...] = (WHOLE,)
-    """One for each container that asks; every card is given the largest."""
+    """One for each container that asks. They are all on the same cards."""
     models: tuple[str, ...] = ()
     not_models: tuple[str, ...] = ()
+    starting: CardShare | None = None
+    """The largest share of an init container, which is done with it before the others start."""
+    cards_apart: int = 0
+    """Where several containers have shares: the cards that it takes if no two are on one."""
+    most_each: int = 1
+    """The most that one container asks of a device plugin."""
 
     def units_on(self, kind: CardType) -> int:
         """The units taken from each card of that type, or 0 if it cannot serve the request."""
         if kind.geometry:
             return 0  # A pod's ways say which instance it takes there.
         if self.scheme == schemes.DRA:
-            return WHOLE_CARD if kind.driver == self.resource else 0
+            return (kind.claim_units or WHOLE_CARD) if kind.driver == self.resource else 0
         if self.is_sliced_on(kind):
-            # The plugin refuses a container more than one replica under MPS.
             units = kind.shared_units if kind.shared_tasks else kind.task_units
-            return 0 if kind.is_mps and self.cards > 1 else units
+            return 0 if kind.is_one_each and self.most_each > 1 else units
         if kind.resource != self.resource or not self.is_served_by(kind):
             return 0
-        return max(share.units_on(kind) for share in self.shares)
+        return self.share_on(kind).units_on(kind, len(self.shares))
+
+    def share_on(self, kind: CardType) -> CardShare:
+        """What its containers take of each card together."""
+        if len(self.shares) == 1 and not self.starting:
+            return self.shares[0]
+        first, cores = self.starting or CardShare(), [share.cores for share in self.shares]
+        memory = sum(share.memory_on(kind) for share in self.shares)
+        # A container that states no cores still needs a card with some left.
+        all_cores = sum(cores) + (sum(cores) >= kind.cores and 0 in cores)
+        return CardShare(max(memory, first.memory_on(kind)), 0, max(all_cores, first.cores))
+
+    def settled_for(self, kinds: Collection[CardType]) -> "GpuRequest":
+        """With its containers on cards of their own, if no card holds them together."""
+        serving = [kind for kind in kinds if self.units_on(kind)]
+
+        def fit(shares: tuple[CardShare, ...]) -> bool:
+            together = self._replace(shares=shares)
+            return any(together.units_on(kind) <= WHOLE_CARD for kind in serving)
+
+        if fit(self.shares):
+            return self
+        # The scheduler might put two on one card, and so take room that is meant for another pod.
+        share = WHOLE if any(map(fit, combinations(self.shares, 2))) else largest(self.shares)
+        return self._replace(cards=self.cards_apart, shares=(share,))
+
+    def is_shared_on(self, kind: CardType) -> bool:
+        """Whether what it asks for as a GPU is only a part of one there."""
+        return bool(kind.claim_units) or self.is_sliced_on(kind)
 
     def is_sliced_on(self, kind: CardType) -> bool:
         """Whether it gets replicas of cards there, of which several may be of one card."""
@@ -96,12 +138,22 @@ class GpuRequest(NamedTuple):
         if kind.scheme == schemes.OPEN_GPU_SHARE:
             return not self.models or kind.models[0] in self.models
         if kind.scheme in schemes.VIRTUAL:
-            return all(self._accepts(model.upper()) for model in kind.models)
+            is_wanted = all(self._accepts(model.upper()) for model in kind.models)
+            return self.scheme == kind.scheme and is_wanted
         return self.scheme == schemes.PLUGIN
 
     def _accepts(self, model: str) -> bool:
         is_wanted = not self.models or any(part in model for part in self.models)
         return is_wanted and not any(part in model for part in self.not_models)
+
+
+class Way(NamedTuple):
+    """A profile that a pod may get, or `UNCUT`, and the nodes on which it does."""
+
+    profile: str
+    nodes: frozenset[str]
+    request: GpuRequest | None = None
+    """What it gets there, where that differs from way to way."""
 
 
 def memory_units(share: int, memory: int, scale: int) -> int:

@@ -7,17 +7,21 @@ from functools import cache
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.gpus import hami_mig, plugin_mig, schemes
 from fragpack.formats.kubernetes.gpus.cards import NodeCards
-from fragpack.formats.kubernetes.gpus.cuts import UNCUT, WHOLE_PROFILE, Way
-from fragpack.formats.kubernetes.gpus.shares import GpuRequest
+from fragpack.formats.kubernetes.gpus.cuts import UNCUT, WHOLE_PROFILE
+from fragpack.formats.kubernetes.gpus.shares import GpuRequest, Way
 from fragpack.formats.notes import Notes
 
 Ways = tuple[Way, ...]
+NO_WAY = (Way(UNCUT, frozenset()),)
 
 
 def add_ways(
-    drafts: Iterable[Draft], nodes: Collection[str], cards: Mapping[str, NodeCards]
+    drafts: Iterable[Draft],
+    nodes: Collection[str],
+    cards: Mapping[str, NodeCards],
+    barred_nodes: Callable[[str, GpuRequest], frozenset[str]],
 ) -> None:
-    """A pod that no cut card concerns keeps none, which stands for every node."""
+    """A pod that may get its GPUs on any node of a fitting type keeps none."""
     cut = {name: own for name, own in cards.items() if own.cut}
     offered = {
         name: {piece.profile for piece in own.cut.open if piece.is_plain}
@@ -28,16 +32,18 @@ def add_ways(
     counting = frozenset(nodes) - mixed
 
     @cache
-    def of_request(request: GpuRequest, only_mig: bool) -> Ways:
-        found = defaultdict(set)
+    def of_request(request: GpuRequest, scheduler: str, only_mig: bool) -> Ways:
+        found, barred = defaultdict(set), barred_nodes(scheduler, request)
+        if not (cut or only_mig or barred):
+            return ()
         for name, own in cards.items():
             if not own.cut and not only_mig and request.units_on(own.type):
                 found[UNCUT].add(name)
             elif own.cut and (profile := _profile_for(request, own)) in offered[name]:
                 found[profile].add(name)
-        if only_mig and not found:
-            return (Way(UNCUT, frozenset()),)
-        return as_ways(found) if found.keys() - {UNCUT} else ()
+        if not only_mig and found.keys() <= {UNCUT} and barred.isdisjoint(found.get(UNCUT, ())):
+            return ()
+        return as_ways({profile: own - barred for profile, own in found.items()}) or NO_WAY
 
     @cache
     def of_profile(profile: str) -> Ways:
@@ -45,14 +51,14 @@ def add_ways(
         return as_ways({UNCUT: counting, profile: hosts})
 
     for draft in drafts:
-        if draft.ways or draft.later_gpus:
+        if draft.ways:
             continue
         if mixed and (asked := plugin_mig.asked_instances(draft)):
             is_plain = len(asked) == 1 and not draft.gpus
             draft.ways = of_profile(min(asked)) if is_plain else (Way(UNCUT, counting),)
         elif draft.gpus and draft.gpus.scheme != schemes.DRA:
             only_mig = draft.pod.metadata.annotations.get(schemes.HAMI_MODE) == "mig"
-            draft.ways = of_request(draft.gpus, only_mig) if cut or only_mig else ()
+            draft.ways = of_request(draft.gpus, draft.pod.spec.scheduler_name, only_mig)
 
 
 def _profile_for(request: GpuRequest, cards: NodeCards) -> str:
@@ -84,7 +90,7 @@ def narrow_ways(
     def narrowed(ways: Ways, hosts: frozenset[str]) -> Ways:
         if not hosts <= sliced:
             hosts -= sliced
-        rest = as_ways({way.profile: way.nodes - sliced for way in ways})
+        rest = tuple(way._replace(nodes=own) for way in ways if (own := way.nodes - sliced))
         chosen = ways if hosts & sliced else rest
         return tuple(way for way in chosen if way.nodes & hosts) or chosen[:1] or ways[:1]
 
@@ -92,8 +98,8 @@ def narrow_ways(
         if draft.host and (draft.ways or draft.instances):
             profile = draft.instances[0].profile if draft.instances else UNCUT
             draft.ways = tuple(way for way in draft.ways if way.profile == profile)
-            draft.can_move &= bool(draft.ways)
-        elif draft.ways:
+            draft.can_move &= any(way.nodes for way in draft.ways)
+        elif draft.ways and not draft.tries_in_order:
             draft.ways = narrowed(draft.ways, hosts_of(draft))
             if draft.instance_count > 1 and all(
                 way.profile not in (UNCUT, WHOLE_PROFILE) for way in draft.ways

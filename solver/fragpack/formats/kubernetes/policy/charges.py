@@ -6,12 +6,12 @@ from fragpack.formats.builder import divide_up
 from fragpack.formats.kubernetes import api, quantity
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
-from fragpack.formats.kubernetes.eligibility import Selectors, excluding_taints, tolerates
+from fragpack.formats.kubernetes.eligibility import Selectors
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import CardType
-from fragpack.formats.kubernetes.gpus.cuts import UNCUT, Way
+from fragpack.formats.kubernetes.gpus.cuts import UNCUT
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
-from fragpack.formats.kubernetes.gpus.shares import WHOLE, GpuRequest
+from fragpack.formats.kubernetes.gpus.shares import WHOLE, GpuRequest, Way
 from fragpack.formats.kubernetes.policy.accounts import Billionths
 
 ANY_GPU = "gpu"
@@ -64,7 +64,7 @@ class Charges:
             largest = max(cut.charges.values())
             yield sum(cut.charges.get(piece.profile, largest)[at] for piece in draft.instances)
             return
-        for profile, nodes in draft.ways:
+        for profile, nodes, _ in draft.ways:
             for node in nodes if profile != UNCUT else ():
                 if (cut := self._cards[node].cut) and profile in cut.charges:
                     yield draft.instance_count * cut.charges[profile][at]
@@ -108,19 +108,9 @@ class Charges:
 
     def hosts(self, draft: Draft, more: tuple[api.Toleration, ...] = ()) -> frozenset[str]:
         """The nodes that its labels, tolerations and GPUs allow, however full they are."""
-        spec, selector = draft.pod.spec, draft.node_selector
-        rules = tuple(filter(None, (spec.node_affinity, *draft.node_rules)))
-        tolerations = spec.tolerations + draft.tolerations + draft.assumed_tolerations + more
-        requests = tuple(filter(None, (draft.gpus, *draft.later_gpus)))
-        key = (*selector.items(), rules, tolerations, requests, draft.ways)
-        if key not in self._hosts:
-            found = self._selectors.index.matching(api.exactly(selector))
-            found = found.intersection(*map(self._selectors.nodes_meeting, rules))
-            self._hosts[key] = frozenset(
-                name
-                for name in found
-                if self._tolerates(tolerations, name) and self._has_gpus_for(name, draft, requests)
-            )
+        allowed = self._selectors.allowed_nodes(draft, more)
+        if (key := (allowed, draft.gpus, draft.ways)) not in self._hosts:
+            self._hosts[key] = frozenset(n for n in allowed if self._has_gpus_for(n, draft))
         return self._hosts[key]
 
     def fits_a_node(self, draft: Draft) -> bool:
@@ -129,14 +119,11 @@ class Charges:
         rooms = (self._nodes[name].allocatable for name in self.hosts(draft))
         return any(all(amount <= room.get(name, 0) for name, amount in needs) for room in rooms)
 
-    def _tolerates(self, tolerations: tuple[api.Toleration, ...], node: str) -> bool:
-        taints = excluding_taints(self._nodes[node])
-        return all(any(tolerates(own, taint) for own in tolerations) for taint in taints)
-
-    def _has_gpus_for(self, node: str, draft: Draft, requests: tuple[GpuRequest, ...]) -> bool:
-        profiles = [way.profile for way in draft.ways if node in way.nodes]
-        if draft.ways and profiles != [UNCUT]:
-            return bool(profiles)
+    def _has_gpus_for(self, node: str, draft: Draft) -> bool:
+        ways = [way for way in draft.ways if node in way.nodes]
+        if draft.ways and {way.profile for way in ways} != {UNCUT}:
+            return bool(ways)
+        requests = [way.request for way in ways if way.request] or [*filter(None, [draft.gpus])]
         return not requests or any(self._serves(node, request) for request in requests)
 
     def _serves(self, node: str, request: GpuRequest) -> bool:
@@ -149,12 +136,15 @@ def counts_cards(draft: Draft, resource: str) -> bool:
     """Whether what the pod is charged of the resource is the cards or shares that it gets."""
     if resource == ANY_GPU:
         return True
-    if draft.later_gpus or draft.holds_unlisted:
+    if draft.holds_unlisted or any(way.request for way in draft.ways):
         return False  # It is charged for more than its job takes.
     if draft.gpus is None:
         # A running pod that shares another's claim holds no cards of its own.
-        return resource.endswith(schemes.CLASS_SUFFIX) and bool(draft.host)
-    return draft.gpus.resource == resource or resource.endswith(schemes.CLASS_SUFFIX)
+        return resource.endswith(schemes.CLASS_SUFFIX) and bool(draft.host) and not draft.devices
+    if resource.endswith(schemes.CLASS_SUFFIX):
+        is_granted = draft.host and draft.gpus.scheme == schemes.DRA and not draft.devices
+        return bool(is_granted) or draft.request.get(resource) == draft.gpus.cards
+    return draft.gpus.resource == resource
 
 
 def _limit(spec: api.PodSpec, resource: str) -> int:
@@ -173,6 +163,7 @@ def _limit(spec: api.PodSpec, resource: str) -> int:
 
 def _hami_charge(request: GpuRequest, kind: CardType, resource: str) -> int:
     """HAMi counts what it hands out on each card, also for a percentage or a whole card."""
+    share = request.share_on(kind)
     if resource == _HAMI_MEMORY:
-        return request.cards * max(share.memory_on(kind) for share in request.shares)
-    return request.cards * max(100 if share == WHOLE else share.cores for share in request.shares)
+        return request.cards * share.memory_on(kind)
+    return request.cards * (100 if WHOLE in (*request.shares, request.starting) else share.cores)
