@@ -31,6 +31,7 @@ _BUILT_IN_KINDS: dict[str, type[api.Object]] = {
     **_by_kind(api.PersistentVolumeClaim, api.PersistentVolume, api.StorageClass),
     **_by_kind(api.PodDisruptionBudget, api.ResourceQuota),
     **_by_kind(api.ResourceSlice, api.ResourceClaim, api.ResourceClaimTemplate, api.DeviceClass),
+    **_by_kind(api.DeviceTaintRule),
 }
 _KINDS_OF_ANY_GROUP = {
     **_by_kind(api.PodGroup, api.CompositePodGroup, api.ElasticQuota),
@@ -39,6 +40,7 @@ _KINDS_OF_ANY_GROUP = {
     **_by_kind(api.WorkloadPriorityClass),
 }
 _KINDS_BY_GROUP: dict[tuple[str, str], type[api.Object]] = {
+    ("ComputeDomain", "resource.nvidia.com"): api.ComputeDomain,
     ("Job", "batch.volcano.sh"): api.VolcanoJob,
     ("Queue", "scheduling.volcano.sh"): api.VolcanoQueue,
     ("Queue", "scheduling.run.ai"): api.KaiQueue,

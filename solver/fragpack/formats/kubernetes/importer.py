@@ -11,6 +11,7 @@ from fragpack.formats.kubernetes.backlog import add_backlog
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump, read_dump
 from fragpack.formats.kubernetes.eligibility import Selectors, add_volume_rules
+from fragpack.formats.kubernetes.gangs.claims import add_claim_ties
 from fragpack.formats.kubernetes.gangs.forms import GangFinder
 from fragpack.formats.kubernetes.gangs.groups import JobGroups, add_gangs
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
@@ -145,6 +146,7 @@ class _DumpImport:
         add_gangs(groups, drafts, finder, networks, notes)
         add_affinities(groups, drafts, self.index, dump.nodes)
         self.spreads.add_required()
+        add_claim_ties(groups, drafts.values(), self.selectors, networks, notes)
 
     def _add_policy(self) -> list[QuotaFields]:
         """Ranks, ceilings, who is withheld, and who may be disrupted. Each needs those before."""
