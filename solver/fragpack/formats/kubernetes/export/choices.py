@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from fragpack.formats.kubernetes import origins
+from fragpack.formats.kubernetes import marks, origins
 from fragpack.formats.kubernetes.export.instances import unsure_instances
 from fragpack.formats.legal_plan import LegalPlan
 from fragpack.model import InputError, Job, Machine
@@ -57,4 +57,5 @@ def open_choices(plan: LegalPlan) -> Iterator[tuple[str, str]]:
 def _has_cards(room: Room, job: Job) -> bool:
     card = room.machine.card
     free = sum(units >= job.units_on_card(card) for units in room.gpu_slots)
-    return job.accepts_card(card) and free >= job.gpu_count
+    limits = {key for key in job.selector if key.startswith(marks.CARDS_LABEL)}
+    return job.accepts_card(card) and limits <= room.machine.labels.keys() and free >= job.gpu_count
