@@ -302,6 +302,13 @@ def test_a_nodes_channel_is_for_one_domain_and_comes_from_its_slice():
     ]
 
 
+def test_a_domain_that_is_kept_to_nodes_without_a_clique_needs_none():
+    nodes = [gpu_node(name, pool="old") for name in "xy"]
+    channels = (devices(name, {}, driver=CHANNEL_DRIVER, kind="channel") for name in "xy")
+    work = replicas("w", 2, {GPU: 1}, nodeSelector={"pool": "old"}, **using("link"))
+    assert len(Imported(*RACKS, *nodes, *channels, LINK, work).placed()) == 2
+
+
 def test_running_members_settle_the_clique():
     running = pod("r", {GPU: 1}, "a1", **using("link"), **REPLICA)
     found = Imported(*RACKS, LINK, running, *users("link", 3, {GPU: 1}))

@@ -34,14 +34,17 @@ def add_claim_ties(
     labels = selectors.labels.items()
     clique_of = {node: own[CLIQUE_LABEL] for node, own in labels if CLIQUE_LABEL in own}
     busy = {draft.host for draft in drafts if draft.gpus or draft.compute_domain}
-    for id, members in domains.items() if clique_of else ():
-        if _add_domain(groups, id, members, clique_of, networks):
+    for id, members in domains.items():
+        # The driver also runs where there is no NVLink between nodes, and so no clique.
+        reaches = set(map(selectors.allowed_nodes, members))
+        allowed = frozenset().union(*reaches).intersection(clique_of)
+        if not allowed or _add_domain(groups, id, members, clique_of, networks):
             continue
         # A job has one group, so the plan cannot be left to choose.
-        allowed = frozenset(clique_of).intersection(*map(selectors.allowed_nodes, members))
+        allowed = allowed.intersection(*reaches) or allowed
         sizes = Counter(clique_of[node] for node in allowed)
         idle = Counter(clique_of[node] for node in allowed - busy)
-        best = max(sorted(sizes), key=lambda clique: (idle[clique], sizes[clique]), default="")
+        best = max(sorted(sizes), key=lambda clique: (idle[clique], sizes[clique]))
         busy.update(sorted(n for n in allowed - busy if clique_of[n] == best)[: len(members)])
         for member in members:
             _keep_in(member, [best])
