@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
+from functools import cache
 
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.drafts import Draft
@@ -95,22 +96,22 @@ class Taints:
 
     def __init__(self, nodes: Iterable[api.V1Node]) -> None:
         self._by_key: dict[str, dict[api.Taint, str]] = defaultdict(dict)
-        self._known: dict[api.Toleration, list[str]] = {}
+        self._known: dict[tuple[api.Toleration, ...], list[str]] = {}
+        self._covered = cache(self._covered_by)
         for node in nodes:
             for taint, name in excluding_taints(node).items():
                 # A toleration with an empty key may cover any taint.
                 self._by_key[taint.key][taint] = self._by_key[""][taint] = name
 
     def tolerated(self, tolerations: Iterable[api.Toleration]) -> list[str]:
-        relevant = [toleration for toleration in tolerations if toleration.key in self._by_key]
-        return sorted({name for toleration in relevant for name in self._covered_by(toleration)})
+        relevant = tuple([each for each in tolerations if each.key in self._by_key])
+        if (names := self._known.get(relevant)) is None:
+            self._known[relevant] = names = sorted(set().union(*map(self._covered, relevant)))
+        return names.copy()
 
     def _covered_by(self, toleration: api.Toleration) -> list[str]:
-        if (names := self._known.get(toleration)) is None:
-            taints = self._by_key[toleration.key].items()
-            names = [name for taint, name in taints if tolerates(toleration, taint)]
-            self._known[toleration] = names
-        return names
+        taints = self._by_key[toleration.key].items()
+        return [name for taint, name in taints if tolerates(toleration, taint)]
 
 
 def excluding_taints(node: api.V1Node) -> dict[api.Taint, str]:

@@ -77,7 +77,9 @@ def test_a_rule_taints_mig_devices():
 
 @pytest.mark.parametrize(("key", "placed"), [("repair", {"bold0": "n"}), ("other", {})])
 def test_only_a_claim_that_tolerates_the_taint_gets_the_card(key, placed):
-    bold = claim("bold", ask(tolerations=[{"key": key, "operator": "Exists"}]))
+    bold = claim(
+        "bold", ask(tolerations=[{"key": key, "operator": "Exists", "tolerationSeconds": 9}])
+    )
     cluster = (*host("n", {}, {}), taint_rule({}), device_class(extendedResourceName=GPU))
     pods = *users("any", 1), *users("bold", 1), pod("plain", {GPU: 1})
     assert Imported(*cluster, ANY, bold, *pods).placed() == placed

@@ -54,6 +54,8 @@ def test_a_scheduler_of_another_name_is_known_by_the_cards_that_it_has_handed_ou
     holder["spec"]["schedulerName"] = "ours"
     assert Imported(*MIXED, waiting).hosts_of("p") == {"plain"}
     assert Imported(*MIXED, waiting, holder).hosts_of("p") == {"hami"}
+    elsewhere = pod("q", {GPU: 1}, "plain", schedulerName="ours")
+    assert Imported(*MIXED, waiting, holder, elsewhere).hosts_of("p") == {"plain"}
 
 
 def test_hamis_webhook_takes_a_manifest_unless_it_is_seen_to_leave_pods_alone():

@@ -1,8 +1,9 @@
 """Dynamic resource allocation: slices, classes and claims."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from fragpack.formats.kubernetes.api.base import (
     ApiType,
@@ -117,13 +118,19 @@ class _CapacityRequests(ApiType):
     requests: Quantities = Field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class _DeviceToleration(Toleration):
+    # Else it would keep unknown fields, as a request does, and it has no room for them.
+    __pydantic_config__ = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+
+
 class DeviceRequest(ApiType, extra="allow"):
     name: str = ""
     device_class_name: str = ""
     allocation_mode: str = "ExactCount"
     count: Count = 1
     selectors: tuple[_DeviceSelector, ...] = ()
-    tolerations: tuple[Toleration, ...] = ()
+    tolerations: tuple[_DeviceToleration, ...] = ()
     capacity: _CapacityRequests | None = None
     first_available: tuple["DeviceRequest", ...] = ()
 

@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from fragpack.formats.files import MIB
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.asking import lasts, wants_idle_cards
-from fragpack.formats.kubernetes.gpus.cards import NodeCards
+from fragpack.formats.kubernetes.gpus.cards import CardType, NodeCards
 from fragpack.formats.kubernetes.gpus.cuts import Piece, pieces_of
 from fragpack.formats.kubernetes.gpus.shares import (
     MILLION,
@@ -197,9 +198,17 @@ def is_reservation(pod: api.Pod) -> bool:
 
 def _kai_groups(pod: api.Pod) -> list[str]:
     labels = pod.metadata.labels
+    if schemes.KAI_GROUP not in "".join(labels):
+        return []
     return sorted(
         {value for key, value in labels.items() if key.partition("/")[0] == schemes.KAI_GROUP}
     )
+
+
+@lru_cache(maxsize=1024)
+def _units_held(request: GpuRequest, kind: CardType) -> int:
+    """It runs there, whatever would keep a new pod away."""
+    return request._replace(models=(), not_models=(), most_each=1).units_on(kind) or kind.units
 
 
 class _CardUse:
@@ -248,8 +257,7 @@ class _CardUse:
         self._take(pod, holding)
 
     def _units(self, request: GpuRequest) -> int:
-        kind = self.cards.type
-        return request._replace(models=(), not_models=(), most_each=1).units_on(kind) or kind.units
+        return _units_held(request, self.cards.type)
 
     def _emptiest(self, taken: Counter[int]) -> int:
         return min(range(len(self.used)), key=lambda c: self.used[c] + taken[c] - self.limits[c])

@@ -36,6 +36,10 @@ class Schedulers:
         for scheme, (_, mark) in _SIGNS.items():
             self._of_scheme[scheme].update(_schedulers_marking(mark, askers) - {""})
         hami = schemes.HAMI.name
+        others = {name for name, own in cards.items() if own.type.scheme != hami}
+        roaming = {draft.pod.spec.scheduler_name for draft in askers if draft.host in others}
+        self._only_hami = {n for n in self._of_scheme[hami] if hami in n or n not in roaming}
+        """Those that put every request for a GPU through HAMi's filter."""
         in_use = {
             own.type.scheme for own in cards.values() if own.type.resource == schemes.NVIDIA_GPU
         }
@@ -60,7 +64,7 @@ class Schedulers:
         return bool(is_plain) and is_default and not self._is_of_hami(pod)
 
     def _is_of_hami(self, pod: api.Pod) -> bool:
-        is_named = pod.spec.scheduler_name in self._of_scheme[schemes.HAMI.name]
+        is_named = pod.spec.scheduler_name in self._only_hami
         return is_named or schemes.HAMI.assignment in pod.metadata.annotations
 
     def gives_to_hami(self, pod: api.Pod) -> bool:
