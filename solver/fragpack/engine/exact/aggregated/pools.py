@@ -16,7 +16,7 @@ from fragpack_heuristics.problem import Problem
 from fragpack_heuristics.tables import CPU, MEMORY
 
 
-class Occupant(NamedTuple):
+class CardHolder(NamedTuple):
     """A running job's instance on one card."""
 
     covered: int
@@ -27,7 +27,7 @@ class Occupant(NamedTuple):
 
 class CardClass(NamedTuple):
     unloaded: CardState
-    residents: tuple[Occupant, ...]
+    residents: tuple[CardHolder, ...]
 
     def choices(self) -> Iterator[tuple[bool, ...]]:
         """Of which residents stay."""
@@ -116,7 +116,7 @@ def _cards_of(cohorts: Cohorts, machine: int) -> Iterator[tuple[CardClass, Poole
             start, slot = divmod(position, START_STEP)
             covered = problem.cuts.covered(cuts[slot], problem.shapes.mig_profile[shape], start)
             on_slot[slot].append(
-                (Occupant(covered, units, int(cohorts.index[job]), may_leave), job)
+                (CardHolder(covered, units, int(cohorts.index[job]), may_leave), job)
             )
     states = zip(
         cuts, machines.taken[machine].tolist(), machines.slot_units[machine].tolist(), strict=True
