@@ -29,7 +29,7 @@ _BUILT_IN_KINDS: dict[str, type[api.Object]] = {
     **dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "Job"), api.Controller),
     **_by_kind(api.V1Node, api.Pod, api.PriorityClass, api.RuntimeClass),
     **_by_kind(api.PersistentVolumeClaim, api.PersistentVolume, api.StorageClass),
-    **_by_kind(api.PodDisruptionBudget, api.ResourceQuota),
+    **_by_kind(api.PodDisruptionBudget, api.ResourceQuota, api.DaemonSet),
     **_by_kind(api.ResourceSlice, api.ResourceClaim, api.ResourceClaimTemplate, api.DeviceClass),
     **_by_kind(api.DeviceTaintRule),
 }
@@ -63,7 +63,7 @@ _IRRELEVANT = (
     "ServiceAccount",
 )
 # Once submitted, these add nothing to what their pods say.
-_SEEN_THROUGH_PODS = ("CronJob", "DaemonSet", "ReplicationController")
+_SEEN_THROUGH_PODS = ("CronJob", "ReplicationController")
 
 
 class Dump:

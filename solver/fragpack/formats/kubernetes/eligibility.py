@@ -68,6 +68,11 @@ class Selectors:
                 self.labels[name][label] = "true"
         return label
 
+    @property
+    def rule_labels(self) -> Mapping[api.NodeSelector, str]:
+        """The label that stands for each rule so far."""
+        return self._label_of
+
     def only_cards_of(self, nodes: frozenset[str]) -> Selector:
         if (label := self._label_of_cards.get(nodes)) is None:
             label = f"{marks.CARDS_LABEL}{len(self._label_of_cards) + 1}"

@@ -25,6 +25,7 @@ from fragpack.formats.kubernetes.gpus.ways import narrow_ways
 from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.formats.kubernetes.machines import add_cut, machine_fields
 from fragpack.formats.kubernetes.modelled import add_unmodelled_rules, withhold_whole_gangs
+from fragpack.formats.kubernetes.new_nodes import add_new_nodes
 from fragpack.formats.kubernetes.policy import disruption
 from fragpack.formats.kubernetes.policy.ceilings import Ceilings
 from fragpack.formats.kubernetes.policy.charges import Charges
@@ -133,6 +134,8 @@ class _DumpImport:
         self.spreads.add_preferred()
         builder.groups += self.groups.rules.values()
         self._write_records(builder)
+        drafts = self.drafts.values()
+        add_new_nodes(builder, self.dump, drafts, self.selectors, self.counted, self.notes)
         if geometries := self.inventory.geometries.own:
             builder.settings["geometries"] = geometries
 

@@ -304,6 +304,10 @@ class Template(ApiType):
     spec: _CheckedSpec
 
 
+class DaemonSet(Object):
+    template: Annotated[Template | None, under("spec", "template")] = None
+
+
 class PriorityClass(ClusterObject):
     value: Priority
     global_default: bool = False
