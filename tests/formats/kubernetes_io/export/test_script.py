@@ -72,8 +72,9 @@ def test_a_pod_that_does_not_exist_yet_is_left_out():
 
 
 def test_a_pod_that_nothing_would_replace_is_not_moved():
+    bare = pod(on="a", metadata={"ownerReferences": []})
     with pytest.raises(InputError, match="defrag with --pin default/p"):
-        calls(Imported(node("a"), node("b"), pod(on="a")), moves=spots(p="b"))
+        calls(Imported(node("a"), node("b"), bare), moves=spots(p="b"))
 
 
 def test_an_instance_that_is_not_from_a_dump_gets_no_script():

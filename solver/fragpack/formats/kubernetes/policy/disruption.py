@@ -1,5 +1,6 @@
 """Which running pods may be moved or evicted, and how many at once."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -14,17 +15,33 @@ from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.formats.kubernetes.quantity import integer
 from fragpack.formats.notes import Notes
 
+_KARPENTER = "karpenter.sh/do-not-disrupt"
+# For each mark, the values with which it says so. A dump has no clock, so no duration is over.
 _DO_NOT_DISRUPT = {
-    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
-    "karpenter.sh/do-not-disrupt": "true",
-    "volcano.sh/preemptable": "false",
-    "quota.scheduling.koordinator.sh/preemptible": "false",
-    "yunikorn.apache.org/allow-preemption": "false",
+    mark: re.compile(values, re.IGNORECASE | re.DOTALL)
+    for mark, values in {
+        _KARPENTER: "(?!false$).+",
+        "karpenter.sh/do-not-evict": "true",
+        "cluster-autoscaler.kubernetes.io/safe-to-evict": "false|on-completion",
+        "descheduler.alpha.kubernetes.io/prefer-no-eviction": ".*",
+        "volcano.sh/preemptable": "(?!(?-i:1|t|T|true|True|TRUE)$).*",
+        "volcano.sh/cooldown-time": ".*[1-9].*",
+        "quota.scheduling.koordinator.sh/preemptible": "false",
+        "scheduling.koordinator.sh/disable-preemptible": "true",
+        "scheduling.koordinator.sh/eviction-cost": "2147483647",
+        "yunikorn.apache.org/allow-preemption": "false",
+    }.items()
 }
 # Owners that are known to replace one pod and leave the others alone.
 _REPLACING_OWNERS = ("ReplicaSet", "ReplicationController", "StatefulSet", "Deployment", "CloneSet")
+# These only take their pods along when they are deleted, or run each pod once.
+_PASSIVE_OWNERS = ("ConfigMap", "Secret", "Service", "PodGroup", "Workload", "Workflow", "TaskRun")
+# Any other owner of a Job runs it as a part of something, as with the launcher of an MPIJob.
+_MAKERS_OF_PLAIN_JOBS = ("CronJob", "ScaledJob")
+_KUBEFLOW_JOB = "training.kubeflow.org/job-name"
 _LEADER_WORKER_SET = "leaderworkerset.sigs.k8s.io/"
 _KAI_PROTECTS_FROM = 100
+_CORDON = api.Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 
 def belongs_to_node(pod: api.Pod) -> bool:
@@ -38,32 +55,52 @@ def must_stay(pod: api.Pod) -> bool:
     metadata = pod.metadata
     if belongs_to_node(pod) or is_reservation(pod) or metadata.deletion_timestamp:
         return True
-    wishes = _DO_NOT_DISRUPT.items()
-    return not (
-        wishes.isdisjoint(metadata.annotations.items())
-        and wishes.isdisjoint(metadata.labels.items())
-    )
+    return _says_do_not_disrupt(metadata)
+
+
+def _says_do_not_disrupt(metadata: api.Metadata) -> bool:
+    for own in (metadata.annotations, metadata.labels):
+        for mark in _DO_NOT_DISRUPT.keys() & own.keys():
+            if _DO_NOT_DISRUPT[mark].fullmatch(own[mark]):
+                return True
+    return False
 
 
 def is_protected_by_kai(draft: Draft) -> bool:
     stated = draft.pod_group.spec.preemptibility if draft.pod_group else ""
-    if stated := stated or draft.pod.metadata.mark("kai.scheduler/preemptibility"):
+    stated = stated or draft.pod.metadata.mark("kai.scheduler/preemptibility")
+    if stated in ("preemptible", "non-preemptible"):
         return stated == "non-preemptible"
     return (
         draft.pod.spec.scheduler_name in marks.KAI_SCHEDULERS and draft.rank >= _KAI_PROTECTS_FROM
     )
 
 
-def keep_those_that_ignore_cordons(running: Iterable[Draft], notes: Notes) -> None:
-    """Only a cordon or a gate gets a pod's replacement onto another node."""
-    cordon = api.Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+def keep_protected(running: Iterable[Draft], dump: Dump, notes: Notes) -> None:
+    """Those that their group, class or node protects, and those that no move could carry out."""
+    nodes = {name for name, node in dump.nodes.items() if node.metadata.mark(_KARPENTER) == "true"}
+    classes = dump.all(api.PriorityClass)
+    guarded = {name for name, each in classes.items() if _says_do_not_disrupt(each.metadata)}
     for draft in running:
-        if not draft.can_move or draft.is_placed_by_plan:
-            continue
-        if any(tolerates(toleration, cordon) for toleration in draft.pod.spec.tolerations):
+        if (
+            draft.host in nodes
+            or draft.pod.spec.priority_class_name in guarded
+            or ((group := draft.pod_group) and _says_do_not_disrupt(group.metadata))
+            or is_protected_by_kai(draft)
+        ):
+            draft.keep_in_place()
+        elif (owner := draft.pod.owner) is None or owner.kind in _PASSIVE_OWNERS:
+            draft.can_move = False  # Nothing would replace it.
+        elif draft.can_move and _ignores_cordons(draft):
             draft.can_move = False
             reading = "kept in place, as no cordon can steer a replacement"
             notes.untidy("running pod", draft.id, reading)
+
+
+def _ignores_cordons(draft: Draft) -> bool:
+    """Only a cordon or a gate gets a pod's replacement onto another node."""
+    tolerations = () if draft.is_placed_by_plan else draft.pod.spec.tolerations
+    return any(tolerates(toleration, _CORDON) for toleration in tolerations)
 
 
 def protect_jobs(
@@ -107,6 +144,8 @@ def _shared_fate(draft: Draft, dump: Dump) -> tuple[str, str] | None:
         return metadata.qualified(f"{name}-{index}"), "restarts its group"
     if name := metadata.labels.get(marks.JOB_SET):
         return metadata.qualified(name), "restarts its group"
+    if name := metadata.labels.get(_KUBEFLOW_JOB):
+        return metadata.qualified(name), "may fail or restart its training job"
     if owner is None or owner.kind in _REPLACING_OWNERS:
         return None
     id = metadata.qualified(owner.name)
@@ -116,6 +155,9 @@ def _shared_fate(draft: Draft, dump: Dump) -> tuple[str, str] | None:
         return draft.gang.id, "restarts its group"
     if (job := dump.job_of(draft.pod)) is None:
         return id, "may fail its Job, which is not in the dump"
+    for above in job.metadata.owner_references:
+        if above.kind not in (*_MAKERS_OF_PLAIN_JOBS, *_PASSIVE_OWNERS):
+            return metadata.qualified(above.name), f"may fail or restart its {above.kind}"
     return (id, "fails its Job") if _retries(job, draft.pod) < 1 else None
 
 
