@@ -207,9 +207,7 @@ class _DumpImport:
     def _limits_on_disruption(self) -> list[QuotaFields]:
         dump, notes = self.dump, self.notes
         running = [draft for draft in self.lasting.values() if draft.host]
-        for draft in filter(disruption.is_protected_by_kai, running):
-            draft.keep_in_place()
-        disruption.keep_those_that_ignore_cordons(running, notes)
+        disruption.keep_protected(running, dump, notes)
         quotas = list(disruption.budget_quotas(self.lasting, dump, self.index, notes))
         if not self.choices.allow_restarts:
             quotas += disruption.protect_jobs(
