@@ -37,7 +37,9 @@ def container(requests=(), **fields):
 
 
 def pod(name="p", asks=(), on=None, labels=(), annotations=(), metadata=(), status=(), **spec):
+    """One that runs has a ReplicaSet, so that it may move."""
     metadata = {"labels": dict(labels), "annotations": dict(annotations), **dict(metadata)}
+    metadata = owned_by("ReplicaSet") | metadata if on else metadata
     return {
         "apiVersion": "v1",
         "kind": "Pod",
