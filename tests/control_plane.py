@@ -1,4 +1,7 @@
-"""A throw-away Kubernetes control plane on loopback: the real programs, but no kubelet."""
+"""A throw-away Kubernetes control plane on loopback: the real programs, but no kubelet.
+
+A thread stands in for that, and only says that pods which are bound are ready.
+"""
 
 import http.client
 import json
@@ -7,6 +10,7 @@ import secrets
 import socket
 import ssl
 import subprocess
+import threading
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -16,7 +20,7 @@ BIN = Path(
 )
 IS_INSTALLED = (BIN / "kube-apiserver").exists()
 KINDS = (
-    "nodes,pods,jobs,pvc,pv,storageclasses,priorityclasses,runtimeclasses,pdb,resourcequotas,"
+    "nodes,pods,daemonsets,jobs,pvc,pv,storageclasses,priorityclasses,runtimeclasses,pdb,resourcequotas,"
     "resourceslices,resourceclaims,resourceclaimtemplates,deviceclasses"
 )
 CONTROLLERS = ("deployment", "replicaset", "job", "disruption", "resourceclaim")
@@ -60,6 +64,10 @@ class ControlPlane:
             "KUBECACHEDIR": str(self.folder / "cache"),
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
         }
+        self.broken_nodes = set()
+        """No pod becomes ready on these."""
+        self._stopping = threading.Event()
+        self._kubelet = threading.Thread(target=self._play_kubelet, daemon=True)
 
     def __enter__(self):
         try:
@@ -73,9 +81,13 @@ class ControlPlane:
         except BaseException:
             self.__exit__()
             raise
+        self._kubelet.start()
         return self
 
     def __exit__(self, *_):
+        self._stopping.set()
+        if self._kubelet.is_alive():
+            self._kubelet.join()
         for process in reversed(self._processes):
             process.kill()
             process.wait()
@@ -155,6 +167,19 @@ class ControlPlane:
         (self.folder / "scheduler.json").write_text(json.dumps(config))
         self._start(f"kube-scheduler --config scheduler.json --secure-port 0 {FEATURES}")
 
+    def _play_kubelet(self):
+        starting = f"{path_of('v1', 'Pod')}?fieldSelector=status.phase=Pending,spec.nodeName!="
+        while not self._stopping.wait(0.2):
+            # A pod may be deleted meanwhile.
+            with suppress(OSError, AssertionError):
+                for pod in self.request("GET", starting)["items"]:
+                    is_ready = pod["spec"]["nodeName"] not in self.broken_nodes
+                    self.set_status(pod["metadata"]["name"], "Running", is_ready)
+
+    def set_status(self, pod, phase, is_ready=False):
+        status = {"phase": phase, "conditions": [{"type": "Ready", "status": str(is_ready)}]}
+        self.request("PATCH", f"{path_of('v1', 'Pod')}/{pod}/status", {"status": status})
+
     def request(self, method, path, body=None):
         connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls)
         form = "merge-patch+json" if method == "PATCH" else "json"
@@ -212,6 +237,7 @@ class ControlPlane:
         return {node["metadata"]["name"] for node in nodes if node["spec"].get("unschedulable")}
 
     def clear(self):
+        self.broken_nodes = set()
         owners = [("apps/v1", "Deployment"), ("apps/v1", "ReplicaSet"), ("batch/v1", "Job")]
         devices = ("ResourceSlice", "ResourceClaimTemplate", "DeviceClass")
         others = [("policy/v1", "PodDisruptionBudget"), ("v1", "Pod"), ("v1", "Node")]

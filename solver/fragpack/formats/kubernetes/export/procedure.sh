@@ -5,7 +5,8 @@
 #   sh FILE --check      only check
 #   sh FILE --uncordon   lift the cordons of a run whose machine or connection was lost
 #
-# TIMEOUT is the seconds to wait for each pod, and GRACE replaces the pods' own grace periods.
+# TIMEOUT is the seconds to wait for each pod to stop, to be bound or to be ready.
+# GRACE replaces the pods' own grace periods.
 set -euf
 TIMEOUT=${TIMEOUT:-300}
 GRACE=${GRACE:-}
@@ -27,7 +28,9 @@ GRANTED='{{range .items}}{{$claim := print .metadata.namespace "/" .metadata.nam
 {{with .status}}{{with .allocation}}{{range .devices.results}}{{if not .adminAccess}}
 {{$claim}}={{.driver}}/{{.pool}}/{{.device}} {{end}}{{end}}{{end}}{{end}}{{end}}'
 
-outcome='Nothing was changed.' cordoned='' watchdog='' early='' late='' allocated=''
+acting='' cordoned='' watchdog='' early='' late='' allocated=''
+# Words STEP:NAMESPACE/NAME.
+begun='' ended=''
 
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "error: $*"; exit 1; }
@@ -161,6 +164,7 @@ post_eviction() {
 # NAMESPACE NAME UID
 evict() {
   post_eviction "$1" "$2" "$3" '' || fail "the eviction of $1/$2 was refused"
+  ended="$ended evict:$1/$2"
   say "evicted $1/$2"
 }
 
@@ -174,6 +178,18 @@ is_bound() {
   say "$1/$2 is on $3"
 }
 await_bound() { await "$1/$2 to be bound to $3" is_bound "$@"; }
+
+# NAMESPACE NAME UID. A pod that has already finished its work counts too.
+is_ready() {
+  found=$(of_pod "$1" "$2" '{{.metadata.uid}} {{.status.phase}} {{if .metadata.deletionTimestamp}}deleted{{end}}
+    {{range .status.conditions}}{{.type}}={{.status}} {{end}}') || return 1
+  found=$(words $found)
+  has "$found" "$3" || fail "$1/$2 is gone before it was ready"
+  ! has "$found" Succeeded || return 0
+  ! has "$found" Failed || fail "$1/$2 failed before it was ready"
+  ! has "$found" deleted || fail "$1/$2 is being deleted"
+  has "$found" Ready=True
+}
 
 granted() { kubectl get resourceclaims -A -o go-template="$GRANTED"; }
 has_claim() { claim=$(of_pod "$1" "$2" "$CLAIM") && [ -n "$claim" ]; }
@@ -255,6 +271,7 @@ move() {
   earlier=$(pods_of "$1")
   [ -n "$owners" ] || changed "pod $1/$2 is gone"
   evict "$1" "$2" "$3"
+  begun="$begun move:$1/$2"
   [ "$source" != "$4" ] || await_gone "$1" "$2" "$3"
   await "a pod to replace $1/$2" is_replaced "$1" "$owners" "$earlier"
   [ $# = 7 ] || allocate "$1" "${replacement%/*}" "$8" "$9" "${10}"
@@ -264,10 +281,14 @@ move() {
   await_bound "$1" "${replacement%/*}" "$4"
   [ -n "$passes" ] || set_cordons true "$4"
   await_gone "$1" "$2" "$3"
+  await "$1/${replacement%/*} to be ready" is_ready "$1" "${replacement%/*}" "${replacement#*/}"
+  ended="$ended move:$1/$2"
+  say "$1/${replacement%/*} is ready"
 }
 
 # As for `send`. No pod is waited for yet, since a gang starts only when all of it is released.
 place() {
+  begun="$begun place:$1/$2"
   send "$@"
   if [ -n "$passes" ]; then early="$early $1/$2/$4"; else late="$late $1/$2/$4"; fi
 }
@@ -276,15 +297,43 @@ await_all() {
   for entry in "$@"; do
     rest=${entry#*/}
     await_bound "${entry%%/*}" "${rest%/*}" "${rest#*/}"
+    ended="$ended place:${entry%/*}"
   done
 }
+
+# STEP NAMESPACE/NAME MORE
+tell() {
+  if has "$ended" "$1:$2"; then
+    say "  done:         $1 $2$3"
+  elif has "$begun" "$1:$2"; then
+    say "  not finished: $1 $2$3"
+  else
+    say "  not done:     $1 $2$3"
+  fi
+}
+
+# Goes through the plan once more, with steps that only say how far each has got.
+tell_steps() (
+  cordon() { :; }
+  await_gone() { :; }
+  allocate() { :; }
+  evict() { tell evict "$1/$2" ''; }
+  move() { tell move "$1/$2" " to $4"; }
+  place() { tell place "$1/$2" " on $4"; }
+  act
+)
 
 finish() {
   status=$?
   trap '' HUP INT PIPE QUIT TERM
   set +e
   lift_cordons || status=1
-  [ "$status" = 0 ] || say "Stopped. $outcome"
+  if [ "$status" != 0 ] && [ -z "$acting" ]; then
+    say 'Stopped. Nothing was changed.'
+  elif [ "$status" != 0 ]; then
+    tell_steps
+    say 'Stopped. The steps above stand. Dump the cluster and plan again.'
+  fi
   exit "$status"
 }
 
@@ -302,7 +351,7 @@ main() {
   check
   say "The cluster is as it was in the dump."
   [ $# = 0 ] || exit 0
-  outcome='The steps above stand. Dump the cluster and plan again.'
+  acting=yes
   act
   await_all $early
   lift_cordons
