@@ -27,10 +27,10 @@ _BINDINGS = "# Bindings, for `kubectl create`. Each starts a pending pod on its 
 
 def patch_text(steps: PodSteps, notes: Notes) -> str:
     """A patch leaves the last step to the pod's scheduler."""
-    for job in steps.disrupted:
-        notes.untidy("pod", job.id, "to move or evict first, which only --format script does")
     cause = "only --format script can allocate the MIG device that is planned for it"
     steps.leave_out({a.job.id: cause for a in steps.placements if needs_allocation(a)})
+    for job in steps.disrupted:
+        notes.untidy("pod", job.id, "to move or evict first, which only --format script does")
     _note_absent_pods(steps, notes)
     heading = _PATCHES + _DISRUPTIONS if steps.disrupted else _PATCHES
     return heading + _yaml(_patches(steps, notes))

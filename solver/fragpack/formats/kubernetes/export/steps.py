@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from fragpack.formats.kubernetes import api, marks, origins
 from fragpack.formats.kubernetes.export.choices import open_choices
 from fragpack.formats.kubernetes.export.skew import MemberCounts
+from fragpack.formats.kubernetes.export.victims import SharedRoom
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import replicas_of
 from fragpack.formats.legal_plan import Destination, LegalPlan
@@ -104,7 +105,6 @@ class PodSteps:
         self.instance, self.machines, self.running = instance, legal.machines, legal.running
         self.evictions = legal.evictions
         self.moves = [PodArrival(*move) for move in legal.moves]
-        self.disrupted = [*self.evictions, *(move.job for move in self.moves)]
         self.placements = self._in_segments([PodArrival(*spot) for spot in legal.placements])
         require_modelled((*self.disrupted, *(arrival.job for arrival in self.placements)))
         victims = [job.id for job in self.evictions if origins.seen(job, origins.VICTIM_BY_POLICY)]
@@ -115,11 +115,46 @@ class PodSteps:
                 "and import without --evict for defrag"
             )
         self._planned_in = Counter(arrival.job.group for arrival in self.placements)
+        self._planned = self.placements
         self.leave_out(dict(open_choices(legal)))
 
+    @property
+    def disrupted(self) -> list[Job]:
+        return [*self.evictions, *(move.job for move in self.moves)]
+
     def leave_out(self, causes: Mapping[str, str]) -> None:
-        """Drop these placements, each for its cause, and those that cannot start without them."""
+        """Drop these placements, each for its cause, and the steps that stand or fall with them."""
         self._drop(causes)
+        self._order_spreads()
+        while self._spare_victims():
+            self._order_spreads()
+
+    def _spare_victims(self) -> bool:
+        """Evict nothing for a pod that will not come. Returns whether that changed any step.
+
+        The pods that would share its room go too, since they may have no right to evict.
+        """
+        if not self.evictions:
+            return False
+        coming = [arrival for arrival in self.placements if not arrival.is_yet_to_be_made]
+        ids, shared = {arrival.job.id for arrival in coming}, SharedRoom(self.instance)
+        absent = (arrival for arrival in self._planned if arrival.job.id not in ids)
+        if not (victims := shared.victims_for(absent, self.evictions)):
+            return False
+        if moved := shared.gaining_from(victims, self.moves):
+            raise InputError(
+                f"the move of {moved[0]!r} may need an eviction for a pod that cannot be placed "
+                "yet; plan without that pod, or without moves"
+            )
+        spared = dict.fromkeys(victim.id for victim in victims)
+        for id in spared:
+            self._notes.untidy("pod", id, "not evicted, as its room is for a pod that is left out")
+        self.evictions = [job for job in self.evictions if job.id not in spared]
+        cause = "it may need the room of a pod that is not evicted"
+        self._drop(dict.fromkeys(shared.gaining_from(victims, coming), cause))
+        return True
+
+    def _order_spreads(self) -> None:
         counts, _ = self._after_disruptions()
         members = defaultdict(list)
         for arrival in self.placements:
