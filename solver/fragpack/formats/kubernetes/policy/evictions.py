@@ -15,6 +15,7 @@ from fragpack.formats.kubernetes.policy.accounts import Account
 from fragpack.formats.kubernetes.policy.ceilings import Ceilings
 from fragpack.formats.kubernetes.policy.priorities import Priorities
 from fragpack.formats.kubernetes.policy.rights import Claimant, Evictee, Rights, may_evict
+from fragpack.formats.kubernetes.policy.settings import settings_in_the_way
 from fragpack.formats.notes import Notes
 
 _Nodes = frozenset[str]
@@ -46,11 +47,15 @@ class _Kind(NamedTuple):
 class _Waiting:
     """Pods with the same rights. `allowed` and `barred` share a node or a quota with them."""
 
-    has_claim: bool
+    claimant: Claimant
     rank: int
     pods: list[Draft]
     allowed: set[_Running]
     barred: set[_Running]
+
+    @property
+    def has_claim(self) -> bool:
+        return self.claimant.has_claim
 
     def standing(self, preemptible: Set[_Running]) -> _Standing:
         """The best claim and rank with which they reach none that is barred."""
@@ -75,6 +80,10 @@ def obey_policies(
     rights = Rights(drafts, ceilings, priorities)
     evictable = [draft for draft in drafts if draft.host and draft.can_be_evicted]
     waiting, running = _kinds(pending, evictable, groups, rights, ceilings)
+    for kind in waiting:
+        for setting in settings_in_the_way(kind.claimant, {each.victim for each in kind.barred}):
+            for draft in kind.pods:
+                notes.untidy("pending pod", draft.id, f"kept from evicting some pods by {setting}")
     preemptible = _grow(waiting) if has_queues else running
     kept = {draft for each in preemptible for draft in each.pods}
     for draft in evictable:
@@ -176,7 +185,7 @@ def _kinds(
             victim for victim in {each.victim for each in near} if may_evict(kind.claimant, victim)
         }
         allowed = {each for each in near if each.victim in victims}
-        waiting.append(_Waiting(kind.claimant.has_claim, kind.rank, pods, allowed, near - allowed))
+        waiting.append(_Waiting(kind.claimant, kind.rank, pods, allowed, near - allowed))
     return waiting, rivals.all
 
 

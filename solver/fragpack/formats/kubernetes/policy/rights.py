@@ -41,7 +41,7 @@ class Evictee(NamedTuple):
     """As the default scheduler sees it, which knows nothing of Workloads."""
     seats: tuple[Seat, ...]
     lent: frozenset[Account]
-    """The accounts from which other queues may take it back, with the ones above that borrow."""
+    """The accounts from which it could be taken back, with the ones above that borrow."""
 
 
 def may_evict(claimant: Claimant, victim: Evictee) -> bool:
@@ -56,7 +56,9 @@ def may_evict(claimant: Claimant, victim: Evictee) -> bool:
         return False
     if theirs.queue != seat.queue:
         pairs = ((own, other) for own in claimant.reclaims_on for other in theirs.accounts)
-        return any(_may_reclaim(claimant, seat, own, victim, other) for own, other in pairs)
+        return theirs.policy.is_reclaimed and any(
+            _may_reclaim(claimant, seat, own, victim, other) for own, other in pairs
+        )
     shares_quota = not seat.accounts or not set(seat.accounts).isdisjoint(theirs.accounts)
     is_lower = victim.priority < claimant.priority
     return is_lower and shares_quota and claimant.preempts_in_queue and theirs.policy.is_preempted
@@ -116,7 +118,8 @@ class Rights:
         # KAI and Volcano, whose seats come later, do not read ElasticQuotas.
         seat = seats[-1]
         if len({each.queue for d in pods for each in d.seats if each.system == seat.system}) > 1:
-            return Claimant(priority, never_preempts=True)
+            # No one queue's policy speaks for it.
+            return Claimant(priority, Seat("", "", seat.policy), never)
         asked = {
             each: self._charges.total(_members(pods, each), resources_of(each))
             for each in seat.accounts
@@ -150,7 +153,7 @@ class Rights:
     def victim(self, pods: list[Draft]) -> Evictee:
         seats, lent = _seats(pods), set[Account]()
         for seat in seats:
-            for account in seat.accounts if seat.policy.is_reclaimed else ():
+            for account in seat.accounts:
                 resource = account.guaranteed
                 size = self._charges.total(_members(pods, account), [resource]).get(resource)
                 if size and self._keeps_floor(account, size):
@@ -184,7 +187,8 @@ class Rights:
         if account not in self._least_kept:
             self._least_kept[account] = self._when_barely_borrowing(account)
         held, per_gpu = self._least_kept[account]
-        return all((held - size) * per_gpu[name] >= floor for name, floor in account.floor.items())
+        left = max(0, held - size)
+        return all(left * per_gpu[name] >= floor for name, floor in account.floor.items())
 
     def _when_barely_borrowing(self, account: Account) -> tuple[int, dict[str, float]]:
         """The GPUs that it holds then, and the least of each resource that comes with one."""

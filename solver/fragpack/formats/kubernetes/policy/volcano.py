@@ -40,7 +40,9 @@ def add_volcano_queues(
             if stated:
                 note_missing_queue(draft, notes)
             continue
-        policy = Policy(is_reclaimed=has_shares and queues[name].reclaimable)
+        policy = Policy(
+            reclaims="any" if has_shares else "never", is_reclaimed=queues[name].reclaimable
+        )
         draft.seats += (Seat(VOLCANO, name, policy, (accounts[name],)),)
         ceilings.join(draft, accounts[name])
         for each in lineage(name, parents):
