@@ -77,7 +77,7 @@ def test_anything_else_is_read_whole(text, read_whole):
     assert (found.instance, found.warnings) == (read_whole, [])
 
 
-@pytest.mark.parametrize("end", [9000, AS_KUBECTL.index("}", 9000) + 1])
+@pytest.mark.parametrize("end", [9000, AS_KUBECTL.index(" }", 9000) + 2])
 def test_a_truncated_dump_is_refused_unread(end, items_of):
     with_an_earlier_fault = AS_KUBECTL[:end].replace('"Node"', "'Node'")
     with pytest.raises(InputError, match="truncated"):
