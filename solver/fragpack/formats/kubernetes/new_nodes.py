@@ -65,7 +65,7 @@ def _usual_resources(
     machines: Sequence[MachineFields], dump: Dump, taken_off: Mapping[str, list[Draft]]
 ) -> dict[str, int]:
     """With those that the import gave to every node, as for host ports and quotas."""
-    nodes = dump.nodes.values()
+    nodes = [node for node in dump.nodes.values() if node.allocatable]
     real = {name for n in nodes for name in (*n.allocatable_as_written, *n.status.capacity)}
     amounts = defaultdict(list)
     for machine in machines:
@@ -77,7 +77,7 @@ def _usual_resources(
         name: statistics.median_low(each)
         for name, each in amounts.items()
         if name in _USUAL_RESOURCES
-        or (len(each) == len(nodes) and name not in real and schemes.MIG_PREFIX not in name)
+        or (len(each) >= len(nodes) and name not in real and schemes.MIG_PREFIX not in name)
     }
 
 
