@@ -1,7 +1,7 @@
 """What a node that joins the cluster would offer, and which labels it would get."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from fragpack.formats.builder import InstanceBuilder, MachineFields
@@ -69,10 +69,11 @@ def _usual_resources(
     real = {name for n in nodes for name in (*n.allocatable_as_written, *n.status.capacity)}
     amounts = defaultdict(list)
     for machine in machines:
-        daemons = taken_off.get(machine.id, ())
-        for name, left in (machine.resources or {}).items():
-            taken = len(daemons) if name == "pods" else sum(d.request.get(name, 0) for d in daemons)
-            amounts[name].append(left + taken)
+        whole = Counter(machine.resources)
+        for daemon in taken_off.get(machine.id, ()):
+            whole.update(daemon.request | {"pods": 1})
+        for name in sorted(whole.keys() - {"cpu", "memory"}):
+            amounts[name].append(whole[name])
     return {
         name: statistics.median_low(each)
         for name, each in amounts.items()

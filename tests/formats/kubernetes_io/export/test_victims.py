@@ -41,7 +41,7 @@ def test_kueue_is_left_to_preempt_for_the_pods_behind_its_gate(spare_nodes):
     assert steps(found, plan) == []
     patches, said = exported(found.instance, plan)
     assert "fragpack/evict" not in patches
-    assert any("1 pod not evicted, as its room is for a pod that is left out" in s for s in said)
+    assert any("1 pod not evicted, as the room is for a pod that is left out" in s for s in said)
 
 
 def test_other_evictions_stand_and_a_pod_in_spared_room_is_left_out():

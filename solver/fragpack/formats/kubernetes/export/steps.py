@@ -148,7 +148,7 @@ class PodSteps:
             )
         spared = dict.fromkeys(victim.id for victim in victims)
         for id in spared:
-            self._notes.untidy("pod", id, "not evicted, as its room is for a pod that is left out")
+            self._notes.untidy("pod", id, "not evicted, as the room is for a pod that is left out")
         self.evictions = [job for job in self.evictions if job.id not in spared]
         cause = "it may need the room of a pod that is not evicted"
         self._drop(dict.fromkeys(shared.gaining_from(victims, coming), cause))
