@@ -40,7 +40,8 @@ def add_new_nodes(
     notes: Notes,
 ) -> None:
     """The builder has all its machines and jobs."""
-    daemons = {draft.id: draft for draft in drafts if belongs_to_node(draft.pod)}
+    unmoved = (draft for draft in drafts if not (draft.host and draft.can_move))
+    daemons = {draft.id: draft for draft in unmoved if belongs_to_node(draft.pod)}
     taken_off: dict[str, list[Draft]] = defaultdict(list)
     as_jobs = [job for job in (*builder.running, *builder.jobs) if job.id in daemons]
     for job in as_jobs:

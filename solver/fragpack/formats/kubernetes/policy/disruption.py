@@ -42,6 +42,7 @@ _KUBEFLOW_JOB = "training.kubeflow.org/job-name"
 _LEADER_WORKER_SET = "leaderworkerset.sigs.k8s.io/"
 _KAI_PROTECTS_FROM = 100
 _CORDON = api.Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+_KEYS_FOR_CORDONS = ("", _CORDON.key)
 
 
 def belongs_to_node(pod: api.Pod) -> bool:
@@ -60,8 +61,8 @@ def must_stay(pod: api.Pod) -> bool:
 
 def _says_do_not_disrupt(metadata: api.Metadata) -> bool:
     for own in (metadata.annotations, metadata.labels):
-        for mark in _DO_NOT_DISRUPT.keys() & own.keys():
-            if _DO_NOT_DISRUPT[mark].fullmatch(own[mark]):
+        for mark in own:
+            if mark in _DO_NOT_DISRUPT and _DO_NOT_DISRUPT[mark].fullmatch(own[mark]):
                 return True
     return False
 
@@ -82,6 +83,8 @@ def keep_protected(running: Iterable[Draft], dump: Dump, notes: Notes) -> None:
     classes = dump.all(api.PriorityClass)
     guarded = {name for name, each in classes.items() if _says_do_not_disrupt(each.metadata)}
     for draft in running:
+        if not (draft.can_move or draft.can_be_evicted):
+            continue
         if (
             draft.host in nodes
             or draft.pod.spec.priority_class_name in guarded
@@ -99,8 +102,10 @@ def keep_protected(running: Iterable[Draft], dump: Dump, notes: Notes) -> None:
 
 def _ignores_cordons(draft: Draft) -> bool:
     """Only a cordon or a gate gets a pod's replacement onto another node."""
-    tolerations = () if draft.is_placed_by_plan else draft.pod.spec.tolerations
-    return any(tolerates(toleration, _CORDON) for toleration in tolerations)
+    for toleration in draft.pod.spec.tolerations:
+        if toleration.key in _KEYS_FOR_CORDONS and tolerates(toleration, _CORDON):
+            return not draft.is_placed_by_plan
+    return False
 
 
 def protect_jobs(
