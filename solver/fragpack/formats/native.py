@@ -1,7 +1,10 @@
 """Reading and writing instances and plans, and reading a batch of jobs by itself."""
 
+import io
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,7 +13,7 @@ import pydantic_core
 from fragpack.formats.documents import has_yaml_suffix, read_documents
 from fragpack.formats.files import StrPath, source_name, write_atomically
 from fragpack.formats.validation import place_in, validate
-from fragpack.model import InputError, InputWarning, Instance, Plan
+from fragpack.model import InputError, InputWarning, Instance, Job, Plan
 from fragpack.model.errors import require_path, require_type
 from fragpack.model.fields import Location, Record
 from fragpack.model.instance import counted_twice
@@ -80,7 +83,8 @@ def save(record: Instance | Plan, path: StrPath) -> None:
     if has_yaml_suffix(path):
         from fragpack.formats.yaml_text import yaml_text  # Late: PyYAML is slow to import.
 
-        write_atomically(path, yaml_text(data))
+        whole = {key: list(v) if isinstance(v, Iterator) else v for key, v in data.items()}
+        write_atomically(path, yaml_text(whole))
     else:
         write_atomically(path, _json_text(data))
 
@@ -219,9 +223,14 @@ def _place(location: Location, files: list[NativeFile]) -> str:
 
 
 def _instance_data(instance: Instance) -> dict[str, Any]:
-    data: dict[str, Any] = {"format": FORMAT} | instance.model_dump(exclude_defaults=True)
+    """The batch is dumped as it is written, so that a million jobs are not held three times."""
+    rest = instance.model_copy(update={"jobs": []})
+    data: dict[str, Any] = {"format": FORMAT} | rest.model_dump(exclude_defaults=True)
     for key, records in instance:
-        if key in data and isinstance(records, list):
+        if key == "jobs" and records:
+            dump = partial(Job.__pydantic_serializer__.to_python, exclude_defaults=True)
+            data[key] = map(_record_data, records, map(dump, records))
+        elif key in data and isinstance(records, list):
             data[key] = list(map(_record_data, records, data[key]))
     return data
 
@@ -248,17 +257,24 @@ def _plan_data(plan: Plan) -> dict[str, Any]:
 
 def _json_text(data: dict[str, Any]) -> bytes:
     """JSON with one record a line, which suits readers, grep and diff."""
-    members = []
-    for key, value in data.items():
-        if value and isinstance(value, list):
-            text = b"[\n    %s\n  ]" % b",\n    ".join(map(_one_line, value))
-        elif key == "geometries":
-            lines = (_one_line({name: each})[1:-1] for name, each in value.items())
-            text = b"{\n    %s\n  }" % b",\n    ".join(lines)
+    text = io.BytesIO()
+
+    def write_lines(lines: Iterator[bytes], opening: bytes, closing: bytes) -> None:
+        text.writelines(
+            b"%s\n    %s" % (b"," if at else opening, line) for at, line in enumerate(lines)
+        )
+        text.write(b"\n  " + closing)
+
+    for at, (key, value) in enumerate(data.items()):
+        text.write(b'%s\n  "%s": ' % (b"," if at else b"{", key.encode()))
+        if value and isinstance(value, list | Iterator):
+            write_lines(map(_one_line, value), b"[", b"]")
+        elif value and key == "geometries":
+            write_lines((_one_line({name: each})[1:-1] for name, each in value.items()), b"{", b"}")
         else:
-            text = _one_line(value)
-        members.append(b'  "%s": %s' % (key.encode(), text))
-    return b"{\n%s\n}\n" % b",\n".join(members)
+            text.write(_one_line(value))
+    text.write(b"\n}\n")
+    return text.getvalue()
 
 
 def _one_line(value: Any) -> bytes:
