@@ -1,0 +1,1 @@
+"""The past jobs that `sacct` lists, as an instance to replay or to size."""
