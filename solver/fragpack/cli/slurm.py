@@ -25,17 +25,20 @@ def import_dumps(
     plan_held: Annotated[
         bool, Option("--plan-held", help="Plan held jobs too, to pin them before their release.")
     ] = False,
+    any_gpu_type: Annotated[
+        bool, Option("--any-gpu-type", help="Let past jobs run on other GPUs than they did.")
+    ] = False,
 ) -> None:
-    """Read the output of `scontrol -d show node` and `scontrol -d show job`.
+    """Read the output of `scontrol -d show node` and `scontrol -d show job`, or of `sacct`.
 
     Nodes become machines, and pending jobs the batch. A job that waits for something other than
-    room, or has a rule that is not modelled, is withheld.
+    room, or has a rule that is not modelled, is withheld. Past jobs become a history.
     """
     from fragpack.formats.native import save
     from fragpack.formats.slurm import import_slurm
 
     require_outputs(output, inputs=dumps)
-    instance = import_slurm(*dumps, plan_held=plan_held)
+    instance = import_slurm(*dumps, plan_held=plan_held, any_gpu_type=any_gpu_type)
     save(instance, output)
     # As Slurm counts them: a job on several nodes is one.
     counts = {

@@ -11,6 +11,7 @@ from fragpack.formats.documents import MAX_JSON_BYTES
 from fragpack.formats.files import StrPath, decode, read_bytes, source_name
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.gres import cards_of
+from fragpack.formats.slurm.history.runs import PastRuns
 from fragpack.formats.slurm.hostlists import hosts
 from fragpack.formats.slurm.json_reply import NotEnoughError, read_json
 from fragpack.formats.slurm.records import Partition, Reply, SlurmJob, SlurmNode
@@ -39,6 +40,7 @@ class SlurmDump:
     """Those that have not ended."""
     partitions: dict[str, Partition] = field(default_factory=dict)
     topology: SlurmTopology = field(default_factory=SlurmTopology)
+    past: PastRuns = field(default_factory=PastRuns)
     lists_jobs: bool = False
     now: int = 0
     """The latest moment that the job dumps show to have passed."""
@@ -57,13 +59,15 @@ def read_dump(paths: Sequence[StrPath], notes: Notes) -> SlurmDump:
     dump = SlurmDump()
     for path in paths:
         source = source_name(path)
-        reply = _read_reply(path, source, dump.topology)
+        reply = _read_reply(path, source, dump, notes)
         for error in reply.errors:
             said = error.description or error.error
             if not (reply.nodes or reply.jobs or reply.partitions):
                 raise InputError(f"{source}: holds only Slurm's error {said!r}; {_WHAT_TO_DUMP}")
             notes.untidy("file", source, f"with Slurm's error {said!r}: records may be missing")
         _merge(reply, dump, notes)
+    if dump.past.is_given:
+        return dump
     if not dump.nodes:
         sources = ", ".join(map(source_name, paths)) or "no file"
         raise InputError(f"{sources}: no nodes; add the output of {NODE_COMMAND}")
@@ -72,14 +76,14 @@ def read_dump(paths: Sequence[StrPath], notes: Notes) -> SlurmDump:
     return dump
 
 
-def _read_reply(path: StrPath, source: str, topology: SlurmTopology) -> Reply:
+def _read_reply(path: StrPath, source: str, dump: SlurmDump, notes: Notes) -> Reply:
     data = read_bytes(path, MAX_JSON_BYTES)
     # Slurm's own JSON may run to gigabytes, and is parsed without a second copy as text.
     content = data if re.match(rb'{\s*"', data) else decode(data, source)
     del data
     with located(source):
         try:
-            return _parse(content, topology)
+            return Reply() if dump.past.read(content, notes) else _parse(content, dump.topology)
         except NotEnoughError as error:
             raise InputError(f"{error}; {_WHAT_TO_DUMP}") from None
 

@@ -20,6 +20,7 @@ from fragpack.formats.slurm.batch import SlurmSubmission, submissions
 from fragpack.formats.slurm.dump import JOB_COMMAND, NODE_COMMAND, SlurmDump, located, read_dump
 from fragpack.formats.slurm.eligibility import EligibilityLabels
 from fragpack.formats.slurm.gres import GresCards, cards_of, slot_units
+from fragpack.formats.slurm.history.assembly import history_instance
 from fragpack.formats.slurm.machines import Host, closing_cause, split_node
 from fragpack.formats.slurm.occupancy import Holding, NodeOccupancy, holdings_of
 from fragpack.formats.slurm.partitions import PartitionRules, rank_of
@@ -33,17 +34,24 @@ from fragpack.model.units import STANDARD
 _UNLISTED = "Its node reports this room as in use, and no job in the dump holds it."
 
 
-def import_slurm(*dumps: StrPath, plan_held: bool = False) -> Instance:
+def import_slurm(*dumps: StrPath, plan_held: bool = False, any_gpu_type: bool = False) -> Instance:
     """Read dumps of nodes, jobs, partitions and topology, as JSON or text. `-` is standard input.
 
     Nodes become machines, and pending jobs the batch. A job that waits for something other than
     room, or has a rule that is not modelled, is withheld; with `plan_held`, a hold is no such
     cause. Whatever is untidy or withheld gives an `InputWarning`.
+
+    The output of `sacct`, alone or with nodes, becomes a history. Each of its jobs needs the type
+    of GPU that it ran on, unless `any_gpu_type` is given.
     """
     for path in dumps:
         require_path("each dump", path)
     notes, source = Notes(), ", ".join(map(source_name, dumps))
     dump = read_dump(dumps, notes)
+    if dump.past.is_given:
+        return history_instance(dump, source, notes, any_gpu_type=any_gpu_type)
+    if any_gpu_type:
+        raise InputError(f"{source}: any GPU type is an option only for the past jobs of sacct")
     if not dump.lists_jobs:
         message = f"no dump of jobs, so none to place; add the output of {JOB_COMMAND}"
         warnings.warn(message, InputWarning, stacklevel=2)
