@@ -102,7 +102,8 @@ def import_csv(
 ) -> None:
     """Read tables of machines and jobs: CSV, TSV or xlsx.
 
-    BOOK.xlsx:SHEET picks a sheet. Prints how each column and unit was read.
+    BOOK.xlsx:SHEET picks a sheet. Prints how each column and unit was read. A lone table with
+    arrivals and durations is a history of jobs, for `fragpack size`.
     """
     from fragpack.formats.tables import import_tables
 

@@ -13,6 +13,7 @@ from fragpack.formats.tables.importer import jobs_and_services, jobs_for
 from fragpack.formats.tables.profile_cells import profile_named
 from fragpack.formats.tables.sources import is_table_file
 from fragpack.formats.tables.units import NATIVE_AMOUNTS
+from fragpack.formats.tables.vocabulary import LENGTHS, MOMENTS
 from fragpack.formats.validation import validate
 from fragpack.model import Group, InputError, Instance, Job, Quota, Service, Shape, Units
 from fragpack.model.conversion import (
@@ -30,7 +31,7 @@ from fragpack.model.phrases import Phrases
 from fragpack.model.units import FIRST_DATE, UNKNOWN, is_date
 
 # Under these keys, text means that a record is a row of a table.
-_WITH_UNITS = ("gpu_memory", "min_gpu_memory", "arrival", "duration", "deadline", "rank")
+_WITH_UNITS = (*CARD_MEMORY, *MOMENTS, *LENGTHS, "rank")
 _KEYS_WITH_SHAPES = {*Job.model_fields, *Service.model_fields, *Shape.model_fields}
 _Owner = TypeVar("_Owner", Job, Service)
 
@@ -120,8 +121,8 @@ def _require_its_clock(jobs: list[Job], instance: Instance, subject: str) -> Non
         return
     is_dated, phrases = instance.now * seconds >= FIRST_DATE, Phrases(instance.units, instance.now)
     for job in jobs:
-        for key, time in (("arrival", job.arrival), ("deadline", job.deadline)):
-            if time is None:
+        for key in MOMENTS:
+            if (time := getattr(job, key, None)) is None:
                 continue
             # On either clock, a far-off deadline may stand for none.
             if time * seconds < FIRST_DATE if is_dated else is_date(time * seconds):

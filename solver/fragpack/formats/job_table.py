@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from fragpack.formats.given_ids import given_id, typed_id
+from fragpack.formats.tables.vocabulary import LENGTHS, MOMENTS
 from fragpack.model import Instance, Job, Machine, RunningJob
 from fragpack.model.conversion import CARD_MEMORY, Ruler
 from fragpack.model.moving import as_submitted
@@ -20,6 +21,7 @@ _PLAIN = (
     *("gpu_type", "priority", "rank", "quotas", "resources", "selector", "tolerations"),
     *("unserved_cost", "preemptible", "evict_cost", "movable", "move_cost", "withheld", "group"),
     *("same_label", "near_labels", "segment", "service", "throughput", "reclaims"),
+    *("queue_place", "withheld_until"),
 )
 _OF_A_SHAPE = ("gpu_type", "resources", "selector")
 
@@ -59,7 +61,7 @@ class HumanAmounts:
     def time(self, name: str, time: float) -> dict[str, Any]:
         if (seconds := self._units.size("time")) is None:
             return {name: time}
-        if name != "duration" and is_date(self._now * seconds):
+        if name in MOMENTS and is_date(self._now * seconds):
             return {name: datetime.fromtimestamp(time * seconds, UTC)}
         return {f"{name}_hours": time * seconds / HOUR}
 
@@ -93,7 +95,7 @@ def _row(
         row |= _with_shapes(job, amounts, instance)
     else:
         row |= _stated(job, _PLAIN) | _demand(job, host, amounts, instance)
-    for name in ("arrival", "started", "duration", "deadline"):
+    for name in ("arrival", "started", "reported_start", *LENGTHS, "deadline"):
         if (time := getattr(job, name, None)) or (time == 0 and name != "duration"):
             row |= amounts.time(name, time)
     return row

@@ -150,3 +150,25 @@ def test_markdown_fences_are_no_rows(tmp_path):
         (tmp_path / name).write_text(f"```csv\n{text}\n```\n")
     hosts, jobs, quotas = (tmp_path / name for name in tables)
     assert import_tables(hosts, jobs, quotas=quotas).quotas == [Quota(id="vision", gpu_units=4000)]
+
+
+def test_a_cohort_without_a_row_gets_a_hint():
+    with pytest.raises(InputError, match=r"'cohort': .* unknown parent 'all'; give it a row"):
+        read("team,cohort,gpus\nvision,all,4")
+    assert read("team,cohort,gpus\nvision,all,4\nall,,").quotas[0].parent == "all"
+
+
+@pytest.mark.parametrize("header", ["gpus", "max", "cpus", "resource:efa"])
+def test_a_cap_of_minus_one_gets_a_hint(header):
+    with pytest.raises(InputError, match="not '-1'; for no cap, leave the cell blank"):
+        read(f"team,{header}\nvision,-1")
+
+
+def test_guarantees_beyond_the_fleet_get_a_warning():
+    header = "team,parent,guarantee,gpu_type\n"
+    with pytest.warns(InputWarning, match="guarantees add up to 17 GPUs, and the machines have 16"):
+        read(header + "vision,,9,\nspeech,,8,")
+    with pytest.warns(InputWarning, match="guarantees of H100 add up to 9 GPUs, .* have 8"):
+        read(header + "vision,,9,H100")
+    read(header + "all,,16,\nvision,all,8,\nspeech,all,8,")
+    read(header + "vision,,16,\nvision,,8,H100")

@@ -8,7 +8,9 @@ from fragpack.formats.tables.vocabulary import (
     BYTES,
     EACH,
     IN_ALL,
+    LENGTHS,
     MACHINE_KINDS,
+    MOMENTS,
     OWED,
     PER_CARD,
     UNITS,
@@ -20,14 +22,13 @@ _BARE_UNITS = {
     "cpus": "cores",
     "gpus": "whole cards, or below 1 a share of one",
     "gpu_share": "a share of each card",
-    **dict.fromkeys(
-        ("memory", "gpu_memory", "min_gpu_memory", "arrival", "duration", "deadline", "started"),
-        "no unit, so as it stands",
-    ),
+    **dict.fromkeys(("memory", *CARD_MEMORY, *MOMENTS, *LENGTHS), "no unit, so as it stands"),
 }
 _REMARKS = {
     "gpu_memory": "on each card",
     "min_gpu_memory": "that each card must have",
+    "estimate": "the duration that a method is told",
+    "reported_start": "when its own scheduler started it",
     "workers": "placed all or not at all",
     "alternative": "the rows of one name are its shapes",
     "shape_cost": "of choosing the row's shape",

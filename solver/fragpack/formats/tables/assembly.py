@@ -28,7 +28,7 @@ from fragpack.formats.tables.offered import (
     warn_of_idle_caps,
 )
 from fragpack.formats.tables.profiles import has_profiles, settle_profiles
-from fragpack.formats.tables.quotas import gather_quotas
+from fragpack.formats.tables.quotas import gather_quotas, warn_of_guarantees_beyond_the_fleet
 from fragpack.formats.tables.reading import Reading, Readings
 from fragpack.formats.tables.records import TableJob
 from fragpack.formats.tables.shapes import join_shapes
@@ -77,6 +77,9 @@ class _Attempt:
             self.outcome = _gather(given, self.notes, self.account).instance()
         except InputError as error:
             self.outcome = error
+            return
+        if quotas := given.tables.get("quotas"):
+            warn_of_guarantees_beyond_the_fleet(self.outcome, quotas.source, self.notes)
 
     @property
     def succeeded(self) -> bool:

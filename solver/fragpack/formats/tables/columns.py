@@ -15,6 +15,7 @@ from fragpack.formats.tables.cells import (
     UNKNOWNS,
     DateReader,
     as_list,
+    as_literal,
     as_pairs,
     as_text,
     read_cells,
@@ -25,7 +26,7 @@ from fragpack.formats.tables.numbers import Notation
 from fragpack.formats.tables.prices import Price, read_price, terms_in_header
 from fragpack.formats.tables.profile_cells import layouts_in, profile_named
 from fragpack.formats.tables.table import ColumnError, InputTable
-from fragpack.formats.tables.vocabulary import BYTES, OWED, PER_CARD, UNITS, Meaning
+from fragpack.formats.tables.vocabulary import BYTES, MOMENTS, OWED, PER_CARD, UNITS, Meaning
 from fragpack.model.fields import MAX_NUMBER, MAX_SLOTS
 
 # Units as `Column.units` records them, beside those that cells and headers spell out.
@@ -33,6 +34,7 @@ BARE, DATE, CLOCK = "", "date", "clock"
 YES = {"true", "yes", "y", "1", "x", "on", "ja", "wahr"}
 NO = {"false", "no", "n", "0", "off", "nein", "falsch"}
 
+_NO_LIMIT = {"-1", "unlimited", "inf", "∞", "partition_limit"}
 _SPOT = {"spot", "preemptible", "besteffort"}
 _NOT_SPOT = {"ondemand", "reserved", "guaranteed", "nonpreemptible", "hp"}
 
@@ -51,6 +53,8 @@ class Column:
     must_be_known: bool = False
     # Whether its jobs are for an instance that exists.
     is_joining: bool = False
+    # Whether it limits what a quota's jobs may hold.
+    is_cap: bool = False
     # Each unit that its cells used, with the first cell that did.
     units: dict[str, Any] = field(default_factory=dict)
     # For prices, the currency and the period, each with the first cell that had it.
@@ -81,6 +85,8 @@ class Column:
         if self.must_be_known and isinstance(cell, str) and cell.lower() in UNKNOWNS:
             what = "the machine costs" if name == "price" else "the job takes"
             raise ValueError(f"{cell!r} does not say how much {what}; write 0 for none")
+        if self.is_cap and re.fullmatch(r"-1(\.0*)?", str(cell)):
+            raise ValueError(f"must be at least 0, not {cell!r}; for no cap, leave the cell blank")
         if name not in _ENTRY_READERS:
             return _READERS[name](self, cell)
         if not entry and isinstance(cell, str) and cell.lower() in BLANKS:
@@ -120,9 +126,22 @@ class Column:
 
 def _span(column: Column, cell: Any) -> float:
     if (seconds := span_seconds(cell)) is None:
-        return float(column.measure(cell, signed=column.meaning.name != "duration"))
+        return float(column.measure(cell, signed=column.meaning.name in MOMENTS))
     column.units.setdefault(CLOCK, cell)
     return seconds
+
+
+def _estimate(column: Column, cell: Any) -> float | None:
+    return None if str(cell).lower() in _NO_LIMIT else _span(column, cell)
+
+
+def _closures(_: Column, cell: Any) -> list[Any]:
+    """As an instance has them, with times in its own unit."""
+    closures = as_literal(cell)
+    closures = [closures] if isinstance(closures, dict) else closures
+    if not isinstance(closures, list | tuple):
+        raise ValueError(f"expected a list such as [{{'start': 0, 'end': 3600}}], not {cell!r}")
+    return list(closures)
 
 
 def _moment(column: Column, cell: Any) -> float:
@@ -326,7 +345,7 @@ _READERS: dict[str, _Reader] = {
     **dict.fromkeys(("id", "name", "machine", "group", "gang", "app", "parent"), _text),
     **dict.fromkeys(("withheld", "same_label", "service", "alternative"), _text),
     **dict.fromkeys(("gpu_memory", "min_gpu_memory"), Column.measure),
-    **dict.fromkeys(("workers", "min_placed", "disruptions"), _whole),
+    **dict.fromkeys(("workers", "min_placed", "disruptions", "queue_place"), _whole),
     **dict.fromkeys(("max_per_machine", "most"), _cap),
     **dict.fromkeys(("memory", "gpus", "gpu_share", *OWED), Column.measure),
     "cpus": _cores,
@@ -338,12 +357,15 @@ _READERS: dict[str, _Reader] = {
     **dict.fromkeys(("schedulable", "cordoned", "movable", "same_gpu_type", "split"), _flag),
     "reclaims": _flag,
     **dict.fromkeys(("taints", "tolerations", "near_labels", "apart_labels"), _names),
+    "withheld_until": _names,
+    "closures": _closures,
     **dict.fromkeys(("gpu_slots", "slots", "starts"), _wholes),
     **dict.fromkeys(("geometry", "mig"), _cut),
     "offers": lambda _, cell: layouts_in(cell),
     "profile": _profile,
-    **dict.fromkeys(("arrival", "deadline", "started"), _moment),
+    **dict.fromkeys(MOMENTS, _moment),
     "duration": _span,
+    "estimate": _estimate,
     "gpu_units": _gpu_units,
     "gpu_type": _gpu_type,
     "price": _price,
@@ -358,5 +380,5 @@ _READERS: dict[str, _Reader] = {
 NUMERIC = {
     name
     for name, read in _READERS.items()
-    if read in (Column.measure, _cores, _whole, _nodes, _number, _span, _moment)
+    if read in (Column.measure, _cores, _whole, _nodes, _number, _span, _estimate, _moment)
 }

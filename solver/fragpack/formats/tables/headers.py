@@ -25,6 +25,9 @@ from fragpack.formats.tables.vocabulary import (
 from fragpack.model import InputError
 
 _ASKED = {"cpus", "memory", "gpus", "cpu_units", "memory_units", "gpu_units", "machine_count"}
+_CAPS = {*_ASKED, "resources", "disruptions"}
+# Under a header that may mean something else, these are read only beside those of a past job.
+_ONLY_BESIDE = {"estimate": {"duration"}, "reported_start": {"arrival", "duration"}}
 _OF_CHOICES = ("alternative", "shape_cost")
 # By kind of table, where `n/a` must not pass for none.
 _MUST_BE_KNOWN = {"machines": {"price"}} | dict.fromkeys(("jobs", "running", "services"), _ASKED)
@@ -53,6 +56,7 @@ def columns_of(
         must_be_known = meaning.name in _MUST_BE_KNOWN.get(vocabulary.kind, ())
         column = Column(table, index, meaning, notation, tuple(ranks), must_be_known, is_joining)
         column.odd_rows = odd_rows
+        column.is_cap = vocabulary.kind == "quotas" and meaning.name in _CAPS
         if not meaning.tentative or _is_readable(column, vocabulary.kind, notes):
             columns.append(column)
     unused = vocabulary.meanings - {meaning.name for meaning in meanings.values()}
@@ -91,7 +95,7 @@ def _one_for_each(table: InputTable, found: dict[int, Meaning | None]) -> dict[i
     known = [(at, meaning) for at, meaning in found.items() if meaning and meaning.name != IGNORE]
     if all(meaning.name != "max_per_machine" for _, meaning in known):
         known = [pair for pair in known if pair[1].name != "app"]  # It only says whose cap it is.
-    known = _without_idle_choices(table, known)
+    known = _without_lone_times(table, _without_idle_choices(table, known))
     chosen: dict[tuple[str, str], tuple[int, Meaning]] = {}
     for index, meaning in sorted(known, key=lambda pair: pair[1].precedence):
         first, better = chosen.setdefault((meaning.name, meaning.entry), (index, meaning))
@@ -120,6 +124,20 @@ def _without_idle_choices(
     if len(set(names)) < len(names) or not all(meaning.tentative for meaning in marks):
         return known
     return [(at, m) for at, m in known if not (m.tentative and m.name in _OF_CHOICES)]
+
+
+def _without_lone_times(
+    table: InputTable, known: list[tuple[int, Meaning]]
+) -> list[tuple[int, Meaning]]:
+    """A header such as `estimate_hours` leaves no doubt."""
+    names = {meaning.name for _, meaning in known}
+    return [
+        (at, meaning)
+        for at, meaning in known
+        if not meaning.tentative
+        or names >= _ONLY_BESIDE.get(meaning.name, set())
+        or (meaning.unit and column_key(table.header[at]).startswith(meaning.name))
+    ]
 
 
 def _notation(

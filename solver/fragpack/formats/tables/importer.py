@@ -40,10 +40,11 @@ def import_tables(
 ) -> Instance:
     """Read CSV, TSV or xlsx tables. One workbook alone is searched for a sheet of each kind.
 
-    `machines` is None for jobs that are still to be sized. `ranks` lists the names in a column of
-    ranks, from the highest down. `columns` maps a header to its meaning, such as
-    `{"RAM": "memory_gib"}`. `decimal` is "." or ",", for numbers such as 1,024. A job with more
-    GPUs than `gpus_per_machine`, by default the largest machine's, is spread over several.
+    `machines` is None for jobs that are still to be sized; a lone table with arrivals and durations
+    is read as such jobs too. `ranks` lists the names in a column of ranks, from the highest down.
+    `columns` maps a header to its meaning, such as `{"RAM": "memory_gib"}`. `decimal` is "." or
+    ",", for numbers such as 1,024. A job with more GPUs than `gpus_per_machine`, by default the
+    largest machine's, is spread over several.
     With `split`, a job's total of GPUs or GPU memory becomes a shape for each kind of machine.
     `account`, such as `print`, gets a line on how each column was read. `settings` are the
     instance's other fields, such as `weights`, `units` and `now`.
@@ -56,16 +57,18 @@ def import_tables(
     if [os.fspath(path) for path in paths.values()].count("-") > 1:
         raise InputError("standard input can hold only one of the tables")
     renamed = _checked_meanings(columns or {})
-    if machines is not None and jobs is None:
-        paths = _sheets_of(machines, renamed, has_services=services is not None) | paths
-
     tables: dict[str, InputTable] = {}
+    is_alone = jobs is None and services is None
+    if past := _table_of_past_jobs(paths["machines"], renamed) if is_alone else None:
+        paths["jobs"] = paths.pop("machines")
+    elif machines is not None and jobs is None:
+        paths = _sheets_of(machines, renamed, has_services=services is not None) | paths
 
     def read(kinds: Sequence[str]) -> Instance:
         tables.clear()
         for kind in filter(paths.__contains__, kinds):
             knows = Vocabulary(kind, renamed).knows
-            tables[kind] = read_table(
+            tables[kind] = (kind == "jobs" and past) or read_table(
                 paths[kind], knows, SHEET_NAMES[kind], name_is_enough=kind == "quotas"
             )
         return assemble(
@@ -83,6 +86,16 @@ def import_tables(
         instance = read([kind for kind in _KINDS if kind != "quotas"])
         warnings.warn(f"{error}; the sheet of quotas is not read", InputWarning, stacklevel=2)
         return instance
+
+
+def _table_of_past_jobs(path: StrPath, renamed: Mapping[str, str]) -> InputTable | None:
+    """No machine has an arrival or a duration, so a lone table with both is one of jobs."""
+    if len(titles := _sheet_titles(path)) > 1 or "machines" in _kinds_of_sheets(titles):
+        return None
+    vocabulary = Vocabulary("jobs", renamed)
+    table = read_table(path, vocabulary.knows, SHEET_NAMES["jobs"])
+    names = {meaning.name for meaning in map(vocabulary.meaning, table.header) if meaning}
+    return table if names >= {"arrival", "duration"} else None
 
 
 def _states_a_tree(quotas: InputTable, renamed: Mapping[str, str]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from fragpack.formats.builder import QuotaFields
 from fragpack.formats.gpu_products import whole_type
@@ -10,11 +11,13 @@ from fragpack.formats.tables.cells import folded
 from fragpack.formats.tables.reading import Reading, Readings
 from fragpack.formats.tables.table import column_key
 from fragpack.formats.tables.vocabulary import UPPER_LEVELS
-from fragpack.model import InputError, Quota
+from fragpack.model import InputError, Instance, Quota
 from fragpack.model.errors import near_match
 from fragpack.model.fields import MAX_QUOTA_DEPTH
 from fragpack.model.jobs import as_names
+from fragpack.model.phrases import Phrases
 
+_Quota = TypeVar("_Quota", bound=Quota | QuotaFields)
 _TEAMS_SHOWN = 10
 _Ids = dict[str, list[str]]
 """The quotas that each folded name stands for."""
@@ -67,6 +70,28 @@ def gather_quotas(
     return quotas
 
 
+def warn_of_guarantees_beyond_the_fleet(instance: Instance, source: str, notes: Notes) -> None:
+    """A guarantee below another is a part of that one. Those that name a type need that type."""
+    by_id = {quota.id: quota for quota in instance.quotas}
+    owed: Counter[tuple[str, ...]] = Counter()
+    for quota in instance.quotas if instance.machines else ():
+        if quota.guarantee and not any(upper.guarantee for upper in _line(quota, by_id)[1:]):
+            owed[as_names(quota.gpu_type)] += quota.guarantee
+    # A team's rows for single types may count the same GPUs as its row for all.
+    for types in dict.fromkeys([(), *owed]):
+        total = owed[types] if types else max(owed[()], owed.total() - owed[()])
+        fleet = sum(sum(m.gpu_slots) for m in instance.machines if not types or m.gpu_type in types)
+        if total > fleet:
+            phrases = Phrases(instance.units)
+            promised, there = phrases.amounts("gpu", total, fleet)
+            notes.warn(
+                f"{source}: the guarantees{' of ' * bool(types)}{', '.join(types)} "
+                f"add up to {promised}{phrases.noun('gpu')}, and the machines have {there}; "
+                "they cannot all be kept at once"
+            )
+            return
+
+
 def _ids_by_team(quotas: list[QuotaFields]) -> _Ids:
     """A team may have a row for each GPU type, which then joins its id. Its jobs name them all."""
     rows = Counter(folded(quota.id) for quota in quotas)
@@ -101,7 +126,12 @@ def _settle_parents(
 ) -> None:
     """Of a parent's rows, take the narrowest that counts all the child's GPU types."""
     for row, quota in enumerate(reading.records):
-        # An unknown parent is left for the instance's own checks to report.
+        if quota.parent and folded(quota.parent) not in ids:
+            raise InputError(
+                f"{reading.place((row, 'parent'))}: quota {quota.id!r} has unknown parent "
+                f"{quota.parent!r}"
+                + (near_match(quota.parent, by_id) or "; give it a row, whose amounts may be blank")
+            )
         rows = [by_id[id] for id in ids.get(folded(quota.parent or ""), ()) if id in by_id]
         types = set(as_names(quota.gpu_type))
         typed = [each for each in rows if types and types <= set(as_names(each.gpu_type))]
@@ -115,6 +145,14 @@ def _settle_parents(
         quota.parent = fitting[0].id if fitting else quota.parent
 
 
+def _line(quota: _Quota, by_id: Mapping[str, _Quota]) -> list[_Quota]:
+    """The quota and those above it. A cycle is reported later."""
+    line = [quota]
+    while (parent := by_id.get(line[-1].parent or "")) and len(line) < MAX_QUOTA_DEPTH:
+        line.append(parent)
+    return line
+
+
 def _rows_beside_the_parents(
     quotas: Sequence[Quota | QuotaFields], ids: _Ids
 ) -> defaultdict[str, list[str]]:
@@ -124,10 +162,7 @@ def _rows_beside_the_parents(
     """
     by_id, beside = {quota.id: quota for quota in quotas}, defaultdict(list)
     for quota in quotas:
-        line = [quota]
-        # A cycle is reported later.
-        while (parent := by_id.get(line[-1].parent or "")) and len(line) < MAX_QUOTA_DEPTH:
-            line.append(parent)
+        line = _line(quota, by_id)
         rows = (id for upper in line[1:] for id in ids.get(_team_of(upper), ()))
         beside[quota.id] = [id for id in rows if all(id != each.id for each in line)]
     return beside

@@ -57,12 +57,31 @@ def read_table(
         title, rows = read_sheet(data, source, sheet, sheet_names, knows)
         return find_table(f"{source}:{title}", rows, knows, name_is_enough=name_is_enough)
     text = decode(data, source)
+    _refuse_sacct(text, source, knows)
     delimiter = max(_DELIMITERS, key=lambda mark: _best_header_score(text, mark, knows))
     rows = _text_rows(text, delimiter, source)
     table = find_table(source, rows, knows, delimiter, name_is_enough=name_is_enough)
     if not text.endswith(("\n", "\r")):
         _require_whole_last_row(table)
     return table
+
+
+def _refuse_sacct(text: str, source: str, knows: KnowsColumn) -> None:
+    """As a table, its steps would be jobs, its 32G decimal, and its GPUs lost."""
+    # Late: few tables come from Slurm.
+    from fragpack.formats.slurm.history.layout import layout_of
+
+    if not re.search(r"(?i)jobid|tres", head := text[:MIB]) or not (layout := layout_of(head)):
+        return
+    # A table of someone's own may have such headers, and `--column` may say what they mean.
+    lists = [name for name in ("alloctres", "reqtres") if name in layout.fields]
+    has_steps = re.search(r"\d\.(batch|extern)\b", head)
+    is_as_printed = layout.widths or (layout.delimiter == "|" and "reqmem" in layout.fields)
+    if is_as_printed or has_steps or not all(map(knows, lists)):
+        raise InputError(
+            f"{source}: this is the output of sacct; read it with `fragpack import slurm`, "
+            "alone or beside the output of `scontrol show node`"
+        )
 
 
 def _split(text: str, delimiter: str, *, strict: bool = False) -> Iterator[Row]:

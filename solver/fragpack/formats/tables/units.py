@@ -13,7 +13,16 @@ from fragpack.formats.tables.reading import Reading, Readings
 from fragpack.formats.tables.records import TableJob
 from fragpack.formats.tables.table import InputTable, column_key
 from fragpack.formats.tables.unread import column_option
-from fragpack.formats.tables.vocabulary import EACH, IN_ALL, OWED, PER_CARD, SHARES, Meaning
+from fragpack.formats.tables.vocabulary import (
+    EACH,
+    IN_ALL,
+    LENGTHS,
+    MOMENTS,
+    OWED,
+    PER_CARD,
+    SHARES,
+    Meaning,
+)
 from fragpack.model import InputError, Units
 from fragpack.model.conversion import CARD_MEMORY, Ruler
 from fragpack.model.phrases import Phrases
@@ -22,7 +31,6 @@ from fragpack.model.units import STANDARD, UNNAMED, Dimension, is_date
 SETTINGS = "the settings"
 TIME_SETTINGS = ("now", "next_batch", "patience")
 NATIVE_AMOUNTS = ("cpu_units", "memory_units", "gpu_units")
-_MOMENTS = ("arrival", "deadline", "started")
 # Per dimension, the meanings in human units and those in the instance's own.
 _MEANINGS: dict[Dimension, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "cpu": (("cpus",), ("cpu_units", "cpu_free")),
@@ -54,7 +62,7 @@ def units_of_import(readings: Readings, settings: dict[str, Any], stated: Units)
         unit = _THOUSANDTHS if _is_bare(cards, "gpu_memory") else STANDARD.memory
         if unit != (stated.memory or chosen.get("memory")):
             chosen["gpu_memory"] = unit
-    times = _used(readings.jobs, *_MOMENTS, "duration") or _times_among(settings)
+    times = _used(readings.jobs, *MOMENTS, *LENGTHS) or _times_among(settings)
     if not _is_bare(times, "time") and (has_human_units or times):
         chosen["time"] = STANDARD.time
     return stated.filled_from(Units(**chosen, **price_terms(readings.all)))
@@ -139,19 +147,19 @@ def settle_times(readings: Readings, settings: dict[str, Any], units: Units) -> 
 
     A number without a unit is in the instance's time, unless other cells of the tables have one.
     """
-    columns = _used(readings.jobs, *_MOMENTS, "duration")
+    columns = _used(readings.jobs, *MOMENTS, *LENGTHS)
     require_units_everywhere_or_nowhere(columns)
     given = _times_among(settings)
     if _is_bare(columns, "time") and units.time is None:
         require_units_everywhere_or_nowhere(columns + given)
-    _require_one_clock([c for c in columns + given if c.meaning.name in _MOMENTS])
+    _require_one_clock([c for c in columns + given if c.meaning.name in MOMENTS])
     for column in given:
         [value] = column.values
         settings[column.header] = (
             value if BARE in column.units else _ruler_for(column, units).time(value)
         )
     for reading in readings.jobs:
-        for column in _used([reading], *_MOMENTS, "duration"):
+        for column in _used([reading], *MOMENTS, *LENGTHS):
             if BARE not in column.units:
                 _convert_times(reading.records, column.meaning.name, _ruler_for(column, units))
 
@@ -163,7 +171,7 @@ def require_units_to_join(readings: Readings, units: Units) -> None:
     """
     is_human = any(_human(readings.jobs, dimension) for dimension in _MEANINGS)
     is_native = any(reading.having(*NATIVE_AMOUNTS) for reading in readings.jobs)
-    for column in _used(readings.jobs, "duration") if is_human else ():
+    for column in _used(readings.jobs, *LENGTHS) if is_human else ():
         if units.time and BARE in column.units:
             raise _without_a_unit(column, units.time)
     for column in _card_memory(readings.jobs) if is_human or not is_native else ():
@@ -213,7 +221,7 @@ def start_after_the_latest_job(
     if "now" not in settings and moment > 0:
         settings["now"] = moment
         return f"now: {Phrases(units, moment).stamp(moment)}, the latest {event}"
-    dated = [column for column in _used(readings.jobs, *_MOMENTS) if DATE in column.units]
+    dated = [column for column in _used(readings.jobs, *MOMENTS) if DATE in column.units]
     if dated and not settings.get("now"):
         raise InputError(
             f"{name_of(dated[0])} has dates; say when the batch starts with --now DATE"
@@ -301,7 +309,7 @@ def require_units_everywhere_or_nowhere(columns: list[Column]) -> None:
     if bare and with_unit:
         other, cell = with_unit[0]
         remedy = _give_a_unit(bare[0])
-        if bare[0].meaning.name != "duration" and any(DATE in column.units for column in columns):
+        if bare[0].meaning.name in MOMENTS and any(DATE in column.units for column in columns):
             remedy = "write every moment as a date"
         elif bare[0].table.source == SETTINGS:
             remedy = "write the unit after it"

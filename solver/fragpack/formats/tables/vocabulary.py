@@ -30,6 +30,8 @@ SECONDS = _units(
     ("h hr hrs hour hours", 3600),
     ("d day days", 86400),
 )
+MOMENTS = ("arrival", "deadline", "started", "reported_start")
+LENGTHS = ("duration", "estimate")
 UNITS = {
     "cpus": CORES,
     **dict.fromkeys(("memory", "gpu_memory", "min_gpu_memory"), BYTES),
@@ -37,7 +39,7 @@ UNITS = {
     "gpu_share": CARDS,
     **dict.fromkeys(OWED, _GPUS),
     "probability": SHARES,
-    **dict.fromkeys(("arrival", "duration", "deadline", "started"), SECONDS),
+    **dict.fromkeys((*MOMENTS, *LENGTHS), SECONDS),
 }
 
 
@@ -70,7 +72,7 @@ _MACHINE = {
     "geometry": "mig_geometry",
     "mig": "mig_enabled mig_mode mig_mode_current",
     **dict.fromkeys(("gpu_slots", "cpu_free", "memory_free", "activation_cost"), ""),
-    **dict.fromkeys(("schedulable", "labels", "taints"), ""),
+    **dict.fromkeys(("schedulable", "labels", "taints", "closures"), ""),
 }
 _JOB = {
     "id": "job_id name job job_name pod pod_name task workload",
@@ -81,6 +83,7 @@ _JOB = {
     "selector": "node_selector",
     **dict.fromkeys(("unserved_cost", "tolerations", "group", "gang"), ""),
     **dict.fromkeys(("min_placed", "same_gpu_type", "submission", "reclaims"), ""),
+    **dict.fromkeys(("reported_start", "queue_place", "withheld_until"), ""),
 }
 _RUNNING = {
     "machine": _HOST,
@@ -140,6 +143,7 @@ _TENTATIVE_JOB = _TENTATIVE_DEMAND | {
     "rank": "priority_class qos",
     "max_per_machine": "max_per_node max_per_host max_instance_per_node max_instances_per_node",
     "app": "app_name application",
+    "estimate": "time_limit estimated_duration estimated_runtime",
     "withheld": "",
     "preemptible": "spot preemptable",
     **dict.fromkeys(("evict_cost", "same_label", "near_labels", "segment"), ""),
@@ -158,7 +162,8 @@ TENTATIVE = {
     "catalogue": _OF_CARDS,
     "jobs": _TENTATIVE_JOB
     | _TENTATIVE_SHAPE
-    | {"workers": "worker_count worker_num world_size", "shape_cost": "cost", "split": ""},
+    | {"workers": "worker_count worker_num world_size", "shape_cost": "cost", "split": ""}
+    | {"reported_start": "start start_time started actual_start real_start"},
     "services": _TENTATIVE_DEMAND
     | _TENTATIVE_SHAPE
     | {name: _TENTATIVE_JOB[name] for name in ("quotas", "rank")},
@@ -167,6 +172,7 @@ TENTATIVE = {
     "quotas": {"gpus": _of_gpus("capability max maximum limit cap")},
 }
 DISPENSABLE = {"id", "quotas", "rank", "app", "preemptible", "evict_cost", "started"}
+DISPENSABLE |= {"estimate", "reported_start"}
 """Of the tentative meanings, those that do not decide what fits."""
 OF_A_SHAPE = {
     *_DEMAND,
