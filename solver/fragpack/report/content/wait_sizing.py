@@ -54,7 +54,7 @@ def _proved(result: WaitSizing) -> list[str]:
         return []
     if result.lower_bound >= result.cost:
         return ["No purchase that does as well costs less, under any scheduler: that is proved."]
-    tried = f"It is the cheapest of {counted(len(result.trials), 'replay')} that does as well."
+    tried = f"Of {counted(len(result.trials), 'purchase')} replayed, none cheaper does as well."
     if not result.lower_bound:
         return [f"{tried} No least cost is proved."]
     least = sizing.money(result.lower_bound, result, down=True)
