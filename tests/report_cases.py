@@ -66,6 +66,16 @@ def sized():
     return (fragpack.size(Instance(machines=[], jobs=jobs), kinds, growth=1, work_limit=2),)
 
 
+def sized_for_waits():
+    """Four jobs come at the top of each of three hours, and one fits no kind."""
+    times = ({"arrival": 60 * hour, "duration": 10} for hour in range(3))
+    jobs = [job(f"web{at}", 100, count=4, **each) for at, each in enumerate(times)]
+    history = Instance(machines=[], jobs=[*jobs, job(HOSTILE, 300)], units={"time": "minute"})
+    kinds = [machine(HOSTILE, [100], price=400_000)]
+    with ThreadPoolExecutor(1) as pool:
+        return (fragpack.size_for_waits(history, kinds, 10, growth=0.5, executor=pool),)
+
+
 def backlog():
     return (fragpack.forecast(fragpack.load(INSTANCES / "backlog.yaml")),)
 

@@ -50,10 +50,10 @@ def program(command):
             process.kill()
 
 
-def stop(command, number, after_lines=1):
+def stop(command, number, after_lines=1, inputs="hard.json"):
     """Returns the status, the JSON and the rest of standard error. No child may be left."""
     fragpack.save(fragpack.generate(60, running=0.3, seed=1), "hard.json")
-    with program(f"{command} hard.json -t 600 --json") as process:
+    with program(f"{command} {inputs} -t 600 --json") as process:
         for _ in range(after_lines):
             assert process.stderr.readline()
         children = psutil.Process(process.pid).children(recursive=True)
@@ -100,6 +100,17 @@ def test_a_sweep_ends_its_workers(run, number):
     status, table, _ = stop("sweep --methods greedy,auto --processes 2", number, after_lines=2)
     assert (status, table["stop_reason"]) == (130, "interrupted")
     assert [each["method"] for each in table["runs"]] == ["greedy"]
+
+
+def test_sizing_a_history_keeps_its_best_purchase_so_far(run):
+    history = fragpack.generate(40, load=8, arrival_span=86_400, seed=1)
+    kinds = {each.gpu_type: each.model_dump() | {"price": 1} for each in history.machines}
+    Path("kinds.json").write_text(json.dumps({"machines": list(kinds.values())}))
+    fragpack.save(history.replace(machines=[]), "history.json")
+    command = "size --wait 600 --growth 1 --processes 2"
+    status, result, _ = stop(command, signal.SIGINT, inputs="history.json kinds.json")
+    assert (status, result["stop_reason"]) == (0, "interrupted")
+    assert result["share"] >= 0.9 and result["buy"]
 
 
 def test_ctrl_c_before_there_is_a_plan_has_no_traceback(run):

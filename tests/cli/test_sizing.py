@@ -33,7 +33,7 @@ def test_the_answer_in_words(size):
         "No purchase that places as much costs less: that is proved.",
     ]
     assert "one 3.15 +26.0% 3 × four" in lines
-    assert "+100% 20 2 5.00 +100.0% 5.00 2 × one, 4 × four" in lines
+    assert "+100% 20 20 (+100%) 2 5.00 +100.0% 5.00 2 × one, 4 × four" in lines
     assert HOSTILE.replace("\x1b", "\\x1b") in printed
     assert "</script><b>" not in Path("page.html").read_text()
 
@@ -48,3 +48,35 @@ def test_the_answer_in_words(size):
 )
 def test_wrong_flags_are_refused(size, flags, message):
     assert message in size(flags, 2).stderr
+
+
+@pytest.fixture
+def size_history(run):
+    jobs = [job(f"web{n}", 100, count=4, arrival=3600 * n, duration=600) for n in range(3)]
+    history = {"machines": [], "jobs": jobs, "units": {"time": "second"}}
+    Path("jobs.json").write_text(json.dumps(history))
+    Path("kinds.json").write_text(json.dumps({"machines": [machine("one", [100], price=7)]}))
+    return lambda flags, status=0: run(f"size jobs.json kinds.json {flags}", status)
+
+
+def test_a_replay_of_the_saved_instance_gives_the_share(size_history, run):
+    flags = "--wait 10m --share 70% --method easy --processes 1 --json -o plan.json"
+    printed = size_history(flags)
+    figures = json.loads(printed.stdout)
+    assert (figures["buy"], figures["cost"], figures["method"]) == ({"one": 2}, 14, "easy")
+    assert "plan.json is not written" in printed.stderr
+    replay = run("replay plan.instance.json --mode timed --method easy --wait 600 --json")
+    assert json.loads(replay.stdout)["in_time"]["jobs"] == figures["share"] == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("", "say how long they may wait"),
+        ("--share 0.5", "--share needs --wait"),
+        ("--wait 1h --at-once", "--at-once does not go with --wait"),
+        ("--wait 1h --share 90", "share"),
+    ],
+)
+def test_a_history_needs_one_clear_question(size_history, flags, message):
+    assert message in size_history(flags, 2).stderr

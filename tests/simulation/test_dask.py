@@ -105,3 +105,15 @@ def test_a_sweep_outlives_a_killed_worker(tmp_path, start, scheduler):
     assert [(run["seed"], run["error"]) for run in runs] == [(seed, None) for seed in range(1, 9)]
     last = fragpack.replay(instance, "random", shuffle=True, seed=8)
     assert runs[-1]["figures"]["allocation"] == last.allocation
+
+
+def test_a_history_is_sized_on_a_dask_cluster(tmp_path, start, scheduler):
+    _, address = scheduler
+    start("dask", "worker", address, "--nthreads", 1, "--no-nanny", *ON_LOOPBACK)
+    jobs = [{"id": "web", "count": 4, "cpu_units": 1, "arrival": 0, "duration": 10}]
+    kind = {"id": "one", "cpu_units": 1, "memory_units": 1, "price": 1}
+    (tmp_path / "jobs.json").write_text(json.dumps({"machines": [], "jobs": jobs}))
+    (tmp_path / "kinds.json").write_text(json.dumps({"machines": [kind]}))
+    command = f"size jobs.json kinds.json --wait 10 --json --dask {address}"
+    process = start("fragpack", *command.split(), output=subprocess.PIPE)
+    assert json.loads(process.communicate(timeout=PATIENCE)[0])["buy"] == {"one": 2}

@@ -138,7 +138,7 @@ def test_growth_draws_more_arrivals_from_the_history():
     result = sized(BURSTS, ONE, 0, 1, growth=1)
     assert [step.jobs for step in result.growth] == [20, 24, 28, 32, 36, 40]
     assert result.growth[-1].buy["one"] >= 8 and {step.share for step in result.growth} == {1}
-    grown = Growth(BURSTS, over_time=True).grown(1)
+    grown = Growth(BURSTS, [], over_time=True).grown(1)
     assert {each.arrival for each in grown.replace().jobs} == {0, 60, 120, 180, 240}
 
 
@@ -147,7 +147,7 @@ def test_growth_draws_more_arrivals_from_the_history():
 def test_no_step_has_less_of_a_gpu_type_than_it_says(seed, over_time):
     rng = random.Random(seed)
     instance, share = random_history(rng), rng.choice([0.06, 0.3, 1, 1.7])
-    grown = Growth(instance, over_time=over_time).grown(share)
+    grown = Growth(instance, [], over_time=over_time).grown(share)
 
     def asked(of, gpu_type):
         jobs = [each for each in of.jobs if each.gpu_type == gpu_type]

@@ -169,7 +169,7 @@ def test_growth_copies_gangs_whole_counts_running_jobs_and_spreads_rare_ones():
     rare = [job(f"rare{n}", n + 1) for n in range(50)]
     running = [job("old", 0, count=10, machine="m", cpu_units=1, memory_units=1)]
     instance = Instance(machines=[machine("m")], jobs=[*gangs(10, 3), *rare], running=running)
-    grown = Growth(instance).grown(0.2)
+    grown = Growth(instance, []).grown(0.2)
     added = grown.jobs[len(instance.jobs) :]
     assert [group.min_placed for group in grown.groups[10:]] == [3, 3]
     assert [each.group for each in added[:6]] == ["copy-0"] * 3 + ["copy-1"] * 3

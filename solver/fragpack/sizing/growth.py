@@ -3,7 +3,7 @@
 import math
 import random
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cache
 from itertools import count
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fragpack.model import Group, InputError, Instance, Job
+from fragpack.model import Group, InputError, Instance, Job, Machine
 from fragpack.model.fields import MAX_JOBS
 from fragpack.model.jobs import as_names, demand_key
 from fragpack.model.multi_machine import GANG_KEYS
@@ -41,7 +41,14 @@ class Growth:
     A service gets more demand. The demand for each GPU type grows by the share, or by more.
     """
 
-    def __init__(self, instance: Instance, *, over_time: bool = False, seed: int = 0) -> None:
+    def __init__(
+        self,
+        instance: Instance,
+        on_sale: Sequence[Machine],
+        *,
+        over_time: bool = False,
+        seed: int = 0,
+    ) -> None:
         """`over_time`, demand is size times duration, and copies come when other jobs did."""
         self._instance, self._over_time, self._seed = instance, over_time, seed
         self._gangs = {group.id: group for group in instance.groups if _is_gang(group)}
@@ -56,7 +63,8 @@ class Growth:
         alike: dict[Hashable, list[list[Job]]] = defaultdict(list)
         for at, unit in enumerate(units.values()):
             alike[at if over_time else self._kind_of(unit)].append(unit)
-        self._scale, self._whole = GpuScale(instance), _whole_gpu(instance)
+        machines = [*instance.machines, *on_sale]
+        self._scale = GpuScale(instance.model_copy(update={"machines": machines}))
         kinds = (_JobKind(each[0], len(each), self._sizes(each[0])) for each in alike.values())
         self._kinds = sorted(kinds, key=lambda kind: sum(kind.sizes.values()), reverse=True)
         self._counts = np.array([kind.alike for kind in self._kinds], float)
@@ -75,15 +83,11 @@ class Growth:
         sizes: dict[str, float] = defaultdict(float)
         for job in map(as_first_wanted, unit):
             market = " or ".join(sorted(job.named_gpu_types or ())) or "any GPU"
-            size = self._gpus(job) if job.gpu_count else job.cpu_units or 1
+            size = self._scale.of(job) if job.gpu_count else job.cpu_units or 1
             if self._over_time and self._span:
                 size *= (job.duration or self._span) / self._span
             sizes[market if job.gpu_count else _NO_GPU] += size * job.machine_count
         return sizes
-
-    def _gpus(self, job: Job) -> float:
-        """A job may suit no owned card, and its units then tell its part of one."""
-        return min(self._scale.of(job), job.gpu_size / self._whole or math.inf)
 
     def _count_copies(self, share: float) -> NDArray[np.float64]:
         # The largest kind rounds to the nearest. The others round up or down in turn, so that
@@ -140,16 +144,6 @@ class _JobKind(NamedTuple):
     example: list[Job]
     alike: int
     sizes: dict[str, float]
-
-
-def _whole_gpu(instance: Instance) -> float:
-    """In units; without a stated one, the largest slot or the most that a job takes of one."""
-    if size := instance.units.size("gpu"):
-        return float(1 / size)
-    asked = (
-        job.gpu_size / job.gpu_count for job in map(as_first_wanted, instance.jobs) if job.gpu_count
-    )
-    return instance.largest_slot or max(asked, default=0) or 1
 
 
 def _is_gang(group: Group) -> bool:

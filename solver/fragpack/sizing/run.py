@@ -136,7 +136,7 @@ class _Sizer:
             share, overtime = run.parameters.sizing.main_shares_with_growth
         left = min(run.remaining(), LONGEST_SEARCH)
         main.improve(share * left, threads, overtime=overtime * left)
-        growth = self._growth = Growth(self._instance) if steps else None
+        growth = self._growth = Growth(self._instance, sizing.kinds) if steps else None
         questions = [partial(self._grow, main, growth, step) for step in steps if growth]
         self._answer([*questions, *self._alternatives_to_find(main)])
         if run.remaining() > 0.1 * run.now():

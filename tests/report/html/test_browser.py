@@ -29,6 +29,7 @@ from report_cases import (
     many_machines,
     rented,
     sized,
+    sized_for_waits,
     timed_replays,
 )
 from small_cases import HOSTILE, busy
@@ -66,6 +67,20 @@ def test_shapes_and_services_fit_a_phone_and_lead_to_the_map(page, visit):
     assert cut_elements(page) == []
     page.find("#shapes .find").click()
     assert page.texts("[role=status]") == ["Gang train: train-0 is on a1. train-1 is on a2."]
+
+
+def test_the_page_of_a_history_has_what_a_budget_meeting_asks(page, visit):
+    visit(sized_for_waits, PHONE)
+    assert page.texts(".lead b") == [
+        "The target is missed. Nearest to it: buy 2 machines for 800,000."
+    ]
+    assert page.texts("section h2") == [
+        *("What to buy", "Jobs that never start", "What more or less money gives"),
+        *("As demand grows", "Waits by job size", "What stands idle", "What this assumes"),
+    ]
+    assert page.texts("#left-out td")[0] == SHOWN
+    assert page.each("img", "node.naturalWidth > 0") == [True] * 2
+    assert cut_elements(page) == []
 
 
 def test_names_stay_text(page, visit):

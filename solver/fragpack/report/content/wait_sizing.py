@@ -76,7 +76,7 @@ def frontier(result: WaitSizing) -> list[Trial]:
 def trials_listing(result: WaitSizing) -> Listing:
     trials, title = frontier(result), sizing.phrases_of(result).per_period("Cost")
     columns = {
-        "Other purchases": [sizing.order_text(trial.buy) for trial in trials],
+        "Purchase": [sizing.order_text(trial.buy) for trial in trials],
         title: [sizing.money(trial.cost, result) for trial in trials],
         "In time": [share_text(trial.share) for trial in trials],
     }
@@ -93,11 +93,11 @@ def waits_listing(result: WaitSizing) -> Listing:
 def assumptions(result: WaitSizing) -> list[str]:
     phrases, replay, jobs = sizing.phrases_of(result), result.replay, result.instance.jobs
     start, end = replay.period or (0.0, 0.0)
-    told = "their estimates" if any(job.estimate for job in jobs) else "their true durations"
+    told = "estimate" if any(job.estimate for job in jobs) else "true duration"
     found = [
         f"The future is like this history: {counted(replay.arrived, 'job')} that arrive from "
         f"{phrases.moment(start)} to {phrases.moment(end)}, however long they wait.",
-        f"The method {result.method} schedules the cluster, and knows {told}.",
+        f"The method {result.method} schedules the cluster, and is told each job's {told}.",
         "A job runs equally long on every machine that it accepts, and no machine fails.",
         "Owned machines are free, and only the catalogue's prices count.",
         f"The cluster starts {'as the instance has it' if result.instance.running else 'empty'}, "

@@ -113,7 +113,7 @@ def trials_plot(sizing: WaitSizing, *, narrow: bool) -> Plot:
     plot, (axes,) = new_plot(5.8, 2.9, narrow=narrow)
     served = [trial for trial in frontier(sizing) if not trial.rejected]
     costs, shares = [each.cost for each in served], [100 * each.share for each in served]
-    axes.plot(costs, shares, "-o", color=BLUE, ms=4, label="replays")
+    axes.step(costs, shares, "-o", where="post", color=BLUE, ms=4, label="replays")
     if rejecting := [(each.cost, 100 * each.share) for each in sizing.trials if each.rejected]:
         axes.plot(*zip(*rejecting, strict=True), "X", color=GREY, ms=6, label="jobs rejected")
     axes.plot([sizing.cost], [100 * sizing.share], "o", color=ORANGE, ms=8, label="the order")

@@ -100,7 +100,7 @@ def size_for_waits(
     with Processes(width) if executor is None else nullcontext(executor) as pool:
         replays = Replays(pool, options, target.wait, deadline, cancel, report)
         width = width if executor is None else _WIDTH_ON_AN_EXECUTOR
-        grower = Growth(instance, over_time=True, seed=seed) if steps else None
+        grower = Growth(instance, kinds, over_time=True, seed=seed) if steps else None
         try:
             for step in (0.0, *steps):
                 history = grower.grown(step) if grower and step else instance
