@@ -53,6 +53,14 @@ def import_dumps(
         bool,
         Option("--recut", help="Let a plan choose the MIG layout of nodes with no GPU pod."),
     ] = False,
+    harmless: Annotated[
+        list[str] | None,
+        Option(
+            "--harmless",
+            metavar="KEY",
+            help="A label or annotation that restricts nothing, or a glob. May be repeated.",
+        ),
+    ] = None,
 ) -> None:
     """Read the output of `kubectl get nodes,pods,... -A -o json`, and manifests.
 
@@ -72,6 +80,7 @@ def import_dumps(
         allow_restarts=allow_restarts,
         hami_resource=hami_resource,
         recut=recut,
+        harmless=harmless or (),
     )
     save(instance, output)
     counts = {

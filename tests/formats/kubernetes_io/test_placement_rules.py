@@ -189,11 +189,6 @@ def test_a_shared_volume_for_one_node_is_named(mode, named):
             {"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]},
             "topology spread",
         ),
-        ({"containers": [container(ports=[{"hostPort": 80}])]}, "host ports"),
-        (
-            {"hostNetwork": True, "containers": [container(ports=[{"containerPort": 1}])]},
-            "host ports",
-        ),
         ({"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]}, "scheduling gates"),
         ({"resourceClaims": [{"name": "gpu"}]}, "DRA resource claims"),
         ({"annotations": {"nvidia.com/use-gpuuuid": "x"}}, "the annotation nvidia.com/use-gpuuuid"),
@@ -240,16 +235,15 @@ def test_a_misspelt_request_is_not_taken_for_none(resources):
 
 
 def test_a_gang_is_withheld_whole_and_still_holds_its_room():
-    ported = [container({GPU: 1}, ports=[{"hostPort": 80}])]
     members = [
-        pod("p", containers=ported, **GANG),
+        pod("p", {GPU: 1}, newRule="x", **GANG),
         pod("q", **GANG),
         pod("r", {GPU: 4}, "n", **GANG),
     ]
     found = Imported(
         gpu_node(), pod_group(minMember=3), *members, pod("other", {GPU: 1}), pod("cpu")
     )
-    assert all("host ports" in found[name].withheld for name in "pqr")
+    assert all("spec.newRule" in found[name].withheld for name in "pqr")
     assert found.placed() == {"cpu": "n"}
 
 

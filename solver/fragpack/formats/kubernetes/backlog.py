@@ -1,34 +1,29 @@
-"""The pods that do not exist yet: those of manifests, suspended Jobs and queued Workloads."""
+"""The pods that do not exist yet: those of manifests, suspended jobs and queued Workloads."""
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 from fragpack.formats.kubernetes import api, marks
-from fragpack.formats.kubernetes.dump import Dump
+from fragpack.formats.kubernetes.dump import Dump, OwnerKey
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
+from fragpack.formats.kubernetes.gangs.runs import Run
+from fragpack.formats.kubernetes.manifests.kinds import parts_of
+from fragpack.formats.kubernetes.manifests.kubeflow import with_runtime
+from fragpack.formats.kubernetes.manifests.parts import Part, from_template, stem_of
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_JOBS
 
-# Schedulers read these from a pod's owner too.
-_INHERITED = ("kai.scheduler/", "kueue.x-k8s.io/", "scheduling.volcano.sh/", "volcano.sh/")
 
-
-class _Replicas(NamedTuple):
-    """Some pods to add, alike but for their names."""
-
-    stem: str
-    pods: int
-    metadata: api.Metadata
-    spec: api.PodSpec
-    controller: api.Controller | None = None
-
-
-def add_backlog(dump: Dump, workloads: Workloads, source: str, notes: Notes) -> None:
-    _add_pods(list(_replica_sets(dump, workloads, notes)), dump, source, notes)
+def add_backlog(dump: Dump, workloads: Workloads, source: str, notes: Notes) -> list[Run]:
+    runs: dict[tuple[str, str], Run] = {}
+    for part, pod in _add_pods(_parts(dump, workloads, notes), dump, source, notes):
+        if part.run and pod.owner:
+            id = pod.metadata.qualified(part.run)
+            runs.setdefault((pod.owner.kind, id), Run(id, part.least, [])).pods.append(pod.id)
+    return list(runs.values())
 
 
 def add_pods_of_set(
@@ -39,143 +34,93 @@ def add_pods_of_set(
     source: str,
     notes: Notes,
 ) -> list[api.Pod]:
-    return _add_pods([_of_pod_set(workload, pod_set)._replace(pods=count)], dump, source, notes)
+    part = replace(_of_pod_set(workload, pod_set), pods=count)
+    return [pod for _, pod in _add_pods([part], dump, source, notes)]
 
 
-def _add_pods(sets: list[_Replicas], dump: Dump, source: str, notes: Notes) -> list[api.Pod]:
-    if (total := len(dump.pods) + sum(replicas.pods for replicas in sets)) > MAX_JOBS:
-        raise InputError(f"{source}: {total:,} pods with replicas; the limit is {MAX_JOBS:,}")
+def _add_pods(
+    parts: Iterable[Part], dump: Dump, source: str, notes: Notes
+) -> Iterator[tuple[Part, api.Pod]]:
+    total, checked = len(dump.pods), []
+    for part in parts:
+        if (total := total + part.pods) > MAX_JOBS:
+            raise InputError(f"{source}: {total:,} pods with replicas; the limit is {MAX_JOBS:,}")
+        checked.append(part)
     ordinals: dict[str, Iterator[int]] = defaultdict(itertools.count)
-    added = []
-    for replicas in sets:
-        spec = _admitted(replicas.spec, dump)
-        for name in itertools.islice(_names(replicas, ordinals, dump), replicas.pods):
-            metadata = replace(replicas.metadata, name=name, uid="")
-            own = _with_own_claims(spec, metadata, replicas.controller, dump)
-            added.append(api.Pod(metadata=metadata, spec=own))
-            dump.keep(added[-1], notes)
-    return added
+    for part in checked:
+        spec = _admitted(part.spec, dump)
+        if part.pod_group:
+            dump.all(api.PodGroup)[part.pod_group.id] = part.pod_group
+        for name in itertools.islice(_names(part, ordinals, dump), part.pods):
+            metadata = replace(part.metadata, name=name, uid="")
+            pod = api.Pod(metadata=metadata, spec=_with_own_claims(spec, metadata, part, dump))
+            dump.keep(pod, notes)
+            if dump.pods[pod.id] is pod:
+                yield part, pod
 
 
-def _replica_sets(dump: Dump, workloads: Workloads, notes: Notes) -> Iterator[_Replicas]:
+def _parts(dump: Dump, workloads: Workloads, notes: Notes) -> Iterator[Part]:
     for workload in workloads.waiting():
         if workload.active:
             yield from (_of_pod_set(workload, pod_set) for pod_set in workload.pod_sets)
         else:
             notes.untidy("Workload", workload.id, "not active: left out")
-    if not dump.manifests:
-        return
-    with_pods = {pod.metadata.qualified(pod.owner.name) for pod in dump.pods.values() if pod.owner}
-    for manifest in dump.manifests:
-        if isinstance(manifest, api.Pod):
-            stem = "" if manifest.metadata.name else _stem(manifest)
-            yield _Replicas(stem, 1, manifest.metadata, manifest.spec)
-        elif isinstance(manifest, api.VolcanoJob):
-            # Volcano makes no pods while a job waits in its queue.
-            is_queued = manifest.phase == "Pending" and manifest.id not in with_pods
-            if is_queued or not manifest.metadata.uid:
-                yield from _of_volcano_job(manifest, dump)
-        elif manifest.metadata.uid and not manifest.spec.suspend:
-            if manifest.kind != "Job":
+    unmade = list(_without_pods(dump, workloads, notes))
+    # A suspended JobSet has suspended Jobs, and the topmost object says most about the pods.
+    counted = {(each.kind, each.id) for each in unmade if isinstance(each, api.PodMaker)}
+    for each in unmade:
+        if isinstance(each, api.Pod):
+            yield Part("" if each.metadata.name else stem_of(each), 1, each.metadata, each.spec)
+        elif counted.isdisjoint(dump.owners(each.kind, each.metadata)[1:]):
+            yield from parts_of(each)
+
+
+def _without_pods(
+    dump: Dump, workloads: Workloads, notes: Notes
+) -> Iterator[api.Pod | api.PodMaker]:
+    """The manifests for whose pods neither real ones nor a Workload stand."""
+    with_pods = _owners_of_pods(dump) if any(each.metadata.uid for each in dump.manifests) else ()
+    for each in dump.manifests:
+        if isinstance(each, api.Pod):
+            yield each
+        elif each.metadata.uid and (each.kind, each.id) in with_pods:
+            continue
+        elif each.metadata.uid and not each.is_queued:
+            if each.kind != "Job":
                 reading = "with a uid, so already submitted: no pods are added"
-                notes.untidy("workload", manifest.id, reading)
-        elif not workloads.stands_for(manifest):
-            yield _of_controller(manifest)
+                notes.untidy("workload", each.id, reading)
+        elif workloads.stands_for(each):
+            continue
+        elif not isinstance(each, api.TrainJob):
+            yield each
+        elif whole := with_runtime(each, dump.all(api.TrainingRuntime)):
+            yield whole
+        else:
+            notes.unmodelled("TrainJob", each.id, "whose runtime is not in the dump: not read")
 
 
-def _stem(manifest: api.Object) -> str:
-    return manifest.metadata.name or manifest.metadata.generate_name.removesuffix("-")
+def _owners_of_pods(dump: Dump) -> set[OwnerKey]:
+    live = (p for p in dump.pods.values() if not (p.has_ended or p.metadata.deletion_timestamp))
+    siblings = {(p.metadata.namespace, p.metadata.owner_references): p.metadata for p in live}
+    return {owner for metadata in siblings.values() for owner in dump.owners("Pod", metadata)}
 
 
-def _from_template(
-    parent: api.Object, kind: str, template: api.Template, labels: dict[str, str]
-) -> tuple[api.Metadata, api.PodSpec]:
-    def inherited(values: dict[str, str]) -> dict[str, str]:
-        return {key: value for key, value in values.items() if key.startswith(_INHERITED)}
-
-    own, spec = parent.metadata, template.spec
-    metadata = api.Metadata(
-        namespace=own.namespace,
-        creation_timestamp=own.creation_timestamp,
-        labels=inherited(own.labels) | template.metadata.labels | labels,
-        annotations=inherited(own.annotations) | template.metadata.annotations,
-        owner_references=(api.Owner(kind, own.name or own.generate_name),),
-    )
-    if spec.node_name:
-        # A manifest that names a node has yet to find room there, so it is not running.
-        selector = spec.node_selector | {api.NODE_NAME: spec.node_name}
-        spec = replace(spec, node_name="", node_selector=selector)
-    return metadata, spec
-
-
-def _of_controller(controller: api.Controller) -> _Replicas:
-    spec = controller.spec
-    count = spec.parallelism if controller.kind == "Job" else spec.replicas
-    if controller.kind == "Job" and spec.completions is not None:
-        count = max(0, min(count, spec.completions - controller.succeeded))
-    pod = _from_template(controller, controller.kind, spec.template, {})
-    return _Replicas(_stem(controller), count, *pod, controller)
-
-
-def _of_pod_set(workload: api.KueueWorkload, pod_set: api.PodSet) -> _Replicas:
+def _of_pod_set(workload: api.KueueWorkload, pod_set: api.PodSet) -> Part:
     labels = {marks.KUEUE_WORKLOAD: workload.metadata.name, marks.KUEUE_POD_SET: pod_set.name}
     # Its own marks are Kueue's bookkeeping, which no pod inherits.
-    bare = api.Object(metadata=replace(workload.metadata, labels={}, annotations={}))
-    stem = _stem(workload)
+    bare = replace(workload.metadata, labels={}, annotations={})
+    stem = stem_of(workload)
     if len(workload.pod_sets) > 1:
         stem += f"-{pod_set.name}"
-    pod = _from_template(bare, "Workload", pod_set.template, labels)
-    return _Replicas(stem, pod_set.count, *pod)
+    return from_template(bare, "Workload", pod_set.template, stem, pod_set.count).labelled(labels)
 
 
-def _of_volcano_job(job: api.VolcanoJob, dump: Dump) -> Iterator[_Replicas]:
-    """Its pods, and the PodGroup that Volcano makes for them."""
-    name, total = _stem(job), sum(task.replicas for task in job.tasks)
-    minimums = {
-        t.name: t.replicas if t.min_available is None else t.min_available for t in job.tasks
-    }
-    least = job.min_available or sum(minimums.values())
-    policies: list[dict[str, Any]] = []
-    for task in job.tasks:
-        labels = {marks.VOLCANO_GROUP: name, marks.VOLCANO_TASK: task.name}
-        metadata, spec = _from_template(job, "Job.batch.volcano.sh", task.template, labels)
-        if task.depends_on:
-            spec = replace(spec, unknown_fields=(*spec.unknown_fields, "tasks.dependsOn"))
-        size = task.partition_size or task.replicas
-        for first in range(0, task.replicas, size or 1):
-            partition = {marks.VOLCANO_PARTITION: str(first // size)}
-            marked = replace(metadata, labels=metadata.labels | partition)
-            yield _Replicas(f"{name}-{task.name}", min(size, task.replicas - first), marked, spec)
-        if task.partition_size:
-            policies.append(
-                {
-                    "subGroupSize": size,
-                    "labelSelector": {"matchLabels": {marks.VOLCANO_TASK: task.name}},
-                    "matchLabelKeys": [marks.VOLCANO_PARTITION],
-                    "networkTopology": task.partition_topology,
-                }
-            )
-    rules = {
-        "minMember": least or min(total, MAX_JOBS),
-        # Volcano looks at the tasks' minimums only if the job's own covers them.
-        "minTaskMember": minimums if least >= sum(minimums.values()) else {},
-        "queue": job.queue,
-        "priorityClassName": job.priority_class_name,
-        "networkTopology": job.network_topology,
-        "subGroupPolicy": policies,
-    }
-    metadata = api.Metadata(name, namespace=job.metadata.namespace)
-    data = {"apiVersion": "scheduling.volcano.sh/v1beta1", "metadata": metadata, "spec": rules}
-    group = api.parse(api.PodGroup, data, f"Job {job.id}")
-    dump.all(api.PodGroup)[group.id] = group
-
-
-def _names(replicas: _Replicas, ordinals: dict[str, Iterator[int]], dump: Dump) -> Iterator[str]:
-    stem, metadata, controller = replicas.stem, replicas.metadata, replicas.controller
+def _names(part: Part, ordinals: dict[str, Iterator[int]], dump: Dump) -> Iterator[str]:
+    stem, metadata = part.stem, part.metadata
     if not stem:
         return iter([metadata.name])
-    if controller and controller.kind == "StatefulSet":
-        return (f"{stem}-{ordinal}" for ordinal in itertools.count(controller.spec.first_ordinal))
+    if part.first_ordinal is not None:
+        return (f"{stem}-{ordinal}" for ordinal in itertools.count(part.first_ordinal))
     names = (f"{stem}-{number}" for number in ordinals[metadata.qualified(stem)])
     return (name for name in names if metadata.qualified(name) not in dump.pods)
 
@@ -193,11 +138,9 @@ def _admitted(spec: api.PodSpec, dump: Dump) -> api.PodSpec:
     )
 
 
-def _with_own_claims(
-    spec: api.PodSpec, pod: api.Metadata, controller: api.Controller | None, dump: Dump
-) -> api.PodSpec:
+def _with_own_claims(spec: api.PodSpec, pod: api.Metadata, part: Part, dump: Dump) -> api.PodSpec:
     """A StatefulSet makes a claim for each pod, unless one is left from before."""
-    for template in controller.spec.volume_claim_templates if controller else ():
+    for template in part.claims:
         name = f"{template.metadata.name}-{pod.name}"
         dump.all(api.PersistentVolumeClaim).setdefault(pod.qualified(name), template)
         spec = replace(spec, volumes=(*spec.volumes, api.Volume(claim=name)))

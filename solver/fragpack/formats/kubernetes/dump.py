@@ -8,13 +8,15 @@ from typing import Any, TypeVar
 
 from fragpack.formats.documents import read_documents
 from fragpack.formats.files import StrPath, source_name
-from fragpack.formats.kubernetes import api
+from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.long_lists import IrregularList, is_long, long_list_items
+from fragpack.formats.kubernetes.manifests import kinds
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError
 
 _Kept = TypeVar("_Kept", bound=api.Object)
-Manifest = api.Pod | api.Controller | api.VolcanoJob
+OwnerKey = tuple[str, str]
+"""An object's kind and id."""
 
 _Found = tuple[str, str, dict[str, Any]]
 """An object's place, its kind, and its data."""
@@ -26,7 +28,6 @@ def _by_kind(*models: type[api.Object]) -> dict[str, type[api.Object]]:
 
 # By kind alone. Hand-written objects often state no apiVersion.
 _BUILT_IN_KINDS: dict[str, type[api.Object]] = {
-    **dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "Job"), api.Controller),
     **_by_kind(api.V1Node, api.Pod, api.PriorityClass, api.RuntimeClass),
     **_by_kind(api.PersistentVolumeClaim, api.PersistentVolume, api.StorageClass),
     **_by_kind(api.PodDisruptionBudget, api.ResourceQuota, api.DaemonSet),
@@ -41,7 +42,10 @@ _KINDS_OF_ANY_GROUP = {
 }
 _KINDS_BY_GROUP: dict[tuple[str, str], type[api.Object]] = {
     ("ComputeDomain", "resource.nvidia.com"): api.ComputeDomain,
-    ("Job", "batch.volcano.sh"): api.VolcanoJob,
+    ("BindRequest", "scheduling.run.ai"): api.BindRequest,
+    ("Reservation", "scheduling.koordinator.sh"): api.Reservation,
+    ("ClusterTrainingRuntime", "trainer.kubeflow.org"): api.TrainingRuntime,
+    ("TrainingRuntime", "trainer.kubeflow.org"): api.TrainingRuntime,
     ("Queue", "scheduling.volcano.sh"): api.VolcanoQueue,
     ("Queue", "scheduling.run.ai"): api.KaiQueue,
     ("Workload", "kueue.x-k8s.io"): api.KueueWorkload,
@@ -73,8 +77,9 @@ class Dump:
         self._objects: dict[type, dict[str, Any]] = defaultdict(dict)
         self.nodes, self.pods = self.all(api.V1Node), self.all(api.Pod)
         self.jobs: dict[str, api.Controller] = {}
-        self.manifests: list[Manifest] = []
+        self.manifests: list[api.Pod | api.PodMaker] = []
         """What may stand for pods that do not exist yet."""
+        self._makers: dict[OwnerKey, api.PodMaker] = {}
 
     def all(self, kind: type[_Kept]) -> dict[str, _Kept]:
         return self._objects[kind]
@@ -83,6 +88,30 @@ class Dump:
         kind = type(found)
         if self._objects[kind].setdefault(found.id, found) is not found:
             notes.untidy(kind.kind_name(), found.id, "given twice: the first counts")
+
+    def keep_maker(self, found: api.PodMaker, notes: Notes) -> None:
+        first = self._makers.setdefault((found.kind, found.id), found)
+        if first is not found and found.metadata.uid and first.metadata.uid == found.metadata.uid:
+            notes.untidy(found.kind, found.id, "given twice: the first counts")
+            return
+        self.manifests.append(found)
+        if isinstance(found, api.Controller) and found.kind == "Job":
+            self.jobs.setdefault(found.id, found)
+
+    def owners(self, kind: str, metadata: api.Metadata) -> list[OwnerKey]:
+        """The object itself, and then those above it, as far as the dump tells."""
+        line, unseen = [(kind, metadata.qualified(metadata.name))], [metadata]
+        for own in unseen:
+            above = [(owner.kind, own.qualified(owner.name)) for owner in own.owner_references]
+            if job_set := own.mark(marks.JOB_SET):
+                above.append(("JobSet", own.qualified(job_set)))
+            # A TrainJob makes a JobSet of its own name.
+            above += [("TrainJob", id) for kind, id in above if kind == "JobSet"]
+            for key in above:
+                if key not in line:
+                    line.append(key)
+                    unseen += [self._makers[key].metadata] if key in self._makers else []
+        return line
 
     def job_of(self, pod: api.Pod) -> api.Controller | None:
         if (owner := pod.owner) is None or owner.kind != "Job":
@@ -96,10 +125,10 @@ def read_dump(paths: Sequence[StrPath], source: str, notes: Notes) -> Dump:
         for found in _objects_in(path, notes):
             if type(found) is api.Pod and found.submitted:
                 dump.keep(found, notes)
-            elif isinstance(found, Manifest):
+            elif isinstance(found, api.Pod):
                 dump.manifests.append(found)
-                if isinstance(found, api.Controller) and found.kind == "Job":
-                    dump.jobs.setdefault(found.id, found)
+            elif isinstance(found, api.PodMaker):
+                dump.keep_maker(found, notes)
             else:
                 dump.keep(found, notes)
     if not dump.nodes:
@@ -146,7 +175,8 @@ def _model_of(kind: str, group: str) -> type[api.Object] | None:
     is_built_in = "." not in group or group.endswith(".k8s.io")
     if is_built_in and kind in _BUILT_IN_KINDS:
         return _BUILT_IN_KINDS[kind]
-    return _KINDS_BY_GROUP.get((kind, group)) or _KINDS_OF_ANY_GROUP.get(kind)
+    found = _KINDS_BY_GROUP.get((kind, group)) or _KINDS_OF_ANY_GROUP.get(kind)
+    return found or kinds.model_of(kind, group)
 
 
 def _is_irrelevant(kind: str, data: dict[str, Any]) -> bool:

@@ -17,11 +17,13 @@ from fragpack.formats.kubernetes.gangs.groups import JobGroups, add_gangs
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
 from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.kubernetes.gangs.peers import add_affinities
+from fragpack.formats.kubernetes.gangs.runs import add_runs
 from fragpack.formats.kubernetes.gangs.spreads import Spreads
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import card_memory
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
 from fragpack.formats.kubernetes.gpus.ways import narrow_ways
+from fragpack.formats.kubernetes.host_ports import add_host_ports
 from fragpack.formats.kubernetes.labels import PodIndex
 from fragpack.formats.kubernetes.machines import add_cut, machine_fields
 from fragpack.formats.kubernetes.modelled import add_unmodelled_rules, withhold_whole_gangs
@@ -38,6 +40,7 @@ from fragpack.formats.kubernetes.policy.priorities import Priorities, share_rank
 from fragpack.formats.kubernetes.policy.resource_quotas import add_resource_quotas
 from fragpack.formats.kubernetes.policy.volcano import add_volcano_queues
 from fragpack.formats.kubernetes.requests import pod_request
+from fragpack.formats.kubernetes.reservations import Reservations
 from fragpack.formats.kubernetes.writer import JobWriter
 from fragpack.formats.notes import Notes
 from fragpack.model import InputError, Instance
@@ -54,6 +57,7 @@ def import_kubernetes(
     allow_restarts: bool = False,
     hami_resource: str = schemes.NVIDIA_GPU,
     recut: bool = False,
+    harmless: str | list[str] | tuple[str, ...] = (),
 ) -> Instance:
     """Read `kubectl get` output and manifests, as JSON or YAML. `-` is standard input.
 
@@ -70,6 +74,7 @@ def import_kubernetes(
         allow_restarts: Let a plan move pods whose loss fails their Job or restarts their group.
         hami_resource: The resource under which HAMi offers its cards.
         recut: Let a plan choose the MIG layout of nodes on which no pod has a GPU.
+        harmless: Keys of labels and annotations that restrict nothing, or globs of them.
     """
     for path in dumps:
         require_path("each of the dumps", path)
@@ -78,8 +83,11 @@ def import_kubernetes(
         raise InputError(
             f"hami_resource: expected a name such as nvidia.com/vgpu, not {hami_resource!r}"
         )
+    globs = tuple(harmless) if isinstance(harmless, list | tuple | set) else (harmless,)
+    for glob in globs:
+        require_type("each of harmless", glob, str)
     choices = _Choices(
-        daemons_as_overhead, evict, plan_withheld, allow_restarts, hami_resource, recut
+        daemons_as_overhead, evict, plan_withheld, allow_restarts, hami_resource, recut, globs
     )
     source = ", ".join(map(source_name, dumps)) or "no file"
     notes = Notes(strict_about=source if strict else None)
@@ -97,21 +105,25 @@ class _Choices:
     allow_restarts: bool
     hami_resource: str
     recut: bool
+    harmless: tuple[str, ...]
 
 
 class _DumpImport:
     def __init__(self, dump: Dump, choices: _Choices, source: str, notes: Notes) -> None:
         self.dump, self.choices, self.notes = dump, choices, notes
         self.workloads = Workloads(dump)
-        add_backlog(dump, self.workloads, source, notes)
+        self.runs = add_backlog(dump, self.workloads, source, notes)
         self.selectors, self.groups = Selectors(dump.nodes), JobGroups()
         assigned = AssignedNodes(dump, self.workloads, self.selectors.index, source, notes)
+        reservations = Reservations(dump, notes)
         self.drafts = {
             id: self._draft(id, pod)
             for id, pod in dump.pods.items()
             if self._holds_or_wants_room(pod)
         }
         assigned.add_rules(self.drafts)
+        reservations.add_rules(self.drafts)
+        add_host_ports(self.drafts.values(), dump.nodes.values())
         self.inventory = Inventory(
             dump, self.drafts.values(), choices.hami_resource, notes, recut=choices.recut
         )
@@ -142,13 +154,16 @@ class _DumpImport:
     def _add_placement_rules(self) -> None:
         """Gangs come before affinity and spread, since a pod has only one group."""
         dump, drafts, groups, notes = self.dump, self.lasting, self.groups, self.notes
-        add_unmodelled_rules(drafts.values(), dump.nodes.values(), self.inventory.resources)
+        add_unmodelled_rules(
+            drafts.values(), dump.nodes.values(), self.inventory.resources, self.choices.harmless
+        )
         add_volume_rules(drafts.values(), dump)
         networks = Networks(dump, self.selectors)
         finder = GangFinder(dump, self.workloads, networks, notes)
         add_gangs(groups, drafts, finder, networks, notes)
         add_affinities(groups, drafts, self.index, dump.nodes)
         self.spreads.add_required()
+        add_runs(self.runs, groups, drafts, notes)
         add_claim_ties(groups, drafts.values(), self.selectors, networks, notes)
 
     def _add_policy(self) -> list[QuotaFields]:

@@ -8,6 +8,11 @@ Amounts = dict[str, int]
 
 def pod_request(pod: api.Pod) -> Amounts:
     """The pod's effective request of each resource that it needs, in whole units."""
+    return {name: request_units(name, n) for name, n in exact_request(pod).items() if n}
+
+
+def exact_request(pod: api.Pod) -> Amounts:
+    """In billionths."""
     spec = pod.spec
     total = _peak_of_containers(pod)
     if spec.resources is not None:
@@ -21,9 +26,7 @@ def pod_request(pod: api.Pod) -> Amounts:
                 total[name] = (
                     amount if pod.resize_is_infeasible else max(amount, total.get(name, 0))
                 )
-    if spec.overhead:
-        total = _sum(total, spec.overhead)
-    return {name: request_units(name, amount) for name, amount in total.items() if amount}
+    return _sum(total, spec.overhead) if spec.overhead else total
 
 
 def container_request(container: api.Container) -> Amounts:

@@ -8,4 +8,6 @@ from fragpack.formats.kubernetes.api.base import *
 from fragpack.formats.kubernetes.api.batch import *
 from fragpack.formats.kubernetes.api.core import *
 from fragpack.formats.kubernetes.api.devices import *
+from fragpack.formats.kubernetes.api.operators import *
 from fragpack.formats.kubernetes.api.queues import *
+from fragpack.formats.kubernetes.api.reservations import *

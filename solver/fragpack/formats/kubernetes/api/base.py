@@ -89,6 +89,7 @@ class Owner:
     kind: str = ""
     name: str = ""
     controller: bool = False
+    uid: str = ""
 
 
 @dataclass(frozen=True, slots=True)

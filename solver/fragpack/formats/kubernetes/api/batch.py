@@ -29,7 +29,6 @@ class ControllerSpec(ApiType):
     replicas: Count = 1
     parallelism: Count = 1
     completions: int | None = Field(default=None, ge=0)
-    suspend: bool = False
     first_ordinal: Annotated[int, under("ordinals", "start")] = 0
     volume_claim_templates: tuple[PersistentVolumeClaim, ...] = ()
     backoff_limit: int = Field(default=6, lt=2**31)
@@ -37,10 +36,19 @@ class ControllerSpec(ApiType):
     failure_rules: Annotated[tuple[_FailureRule, ...], under("podFailurePolicy", "rules")] = ()
 
 
-class Controller(Object):
+class PodMaker(Object):
+    kind: str
+    suspend: Annotated[bool, under("spec", "suspend")] = False
+
+    @property
+    def is_queued(self) -> bool:
+        """Whether, once it is submitted, it waits without pods."""
+        return self.suspend
+
+
+class Controller(PodMaker):
     """A Deployment, ReplicaSet, StatefulSet or Job."""
 
-    kind: str
     spec: ControllerSpec
     failed: Annotated[int, under("status", "failed"), Field(ge=0)] = 0
     succeeded: Annotated[int, under("status", "succeeded"), Field(ge=0)] = 0
@@ -66,13 +74,17 @@ class _VolcanoTask(ApiType):
     depends_on: Any = None
 
 
-class VolcanoJob(Object):
+class VolcanoJob(PodMaker):
     tasks: Annotated[tuple[_VolcanoTask, ...], under("spec", "tasks")] = ()
     min_available: Annotated[Count, under("spec", "minAvailable")] = 0
     queue: Annotated[str, under("spec", "queue")] = ""
     priority_class_name: Annotated[str, under("spec", "priorityClassName")] = ""
     network_topology: Annotated[NetworkTopology | None, under("spec", "networkTopology")] = None
     phase: Annotated[str, under("status", "state", "phase")] = "Pending"
+
+    @property
+    def is_queued(self) -> bool:
+        return self.phase == "Pending"
 
 
 class TopologyConstraint(ApiType):
@@ -163,6 +175,7 @@ class TopologyRequest(ApiType):
 
     required: str = ""
     preferred: str = ""
+    pod_set_group_name: str = ""
     pod_set_slice_required_topology: str = ""
     pod_set_slice_size: Count = 0
     podset_slice_required_topology_constraints: tuple[TopologySlice, ...] = ()

@@ -143,6 +143,9 @@ class Resources:
 class Port:
     container_port: int = 0
     host_port: int = 0
+    name: str = ""
+    protocol: str = ""
+    host_ip: Annotated[str, under("hostIP")] = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pydantic import ValidationError
 
@@ -48,8 +49,8 @@ class Workloads:
             if workload.admission is None and id not in with_pods:
                 yield workload
 
-    def stands_for(self, job: api.Controller) -> bool:
-        """Whether the pods of this suspended Job are added from its Workload."""
+    def stands_for(self, job: api.PodMaker) -> bool:
+        """Whether the pods of this suspended job are added from its Workload."""
         if (workload := self._of_object(job.kind, job.metadata)) is None:
             return False
         return workload.admission is None or has_assigned_nodes(workload)
@@ -75,14 +76,10 @@ class Workloads:
         )
 
     def _of_object(self, kind: str, metadata: api.Metadata) -> api.KueueWorkload | None:
-        """That which it names, or that of the object itself, of its owner, or of its JobSet."""
+        """That which it names, or that of the object itself or of one above it."""
         if named := self._by_id.get(metadata.qualified(metadata.mark(_PREBUILT))):
             return named
-        owners = [(kind, metadata.name), ("JobSet", metadata.mark(marks.JOB_SET))]
-        owners += [(owner.kind, owner.name) for owner in metadata.owner_references]
-        # A TrainJob makes a JobSet of its own name.
-        owners += [("TrainJob", name) for kind, name in owners if kind == "JobSet"]
-        found = (self._by_owner.get((kind, metadata.qualified(name))) for kind, name in owners)
+        found = map(self._by_owner.get, self._dump.owners(kind, metadata))
         return next(filter(None, found), None)
 
     def mark(self, pod: api.Pod, key: str) -> str:
@@ -122,6 +119,7 @@ class Workloads:
         members = defaultdict(list)
         for pod in pods:
             members[pod.metadata.mark(marks.KUEUE_POD_SET)].append(pod)
+        joined: dict[str, Role] = {}
         for name, own in members.items():
             pod_set = pod_sets.get(name, only_set)
             least = integer(self.mark(own[0], _LEAST)) or (pod_set and pod_set.min_count)
@@ -129,7 +127,13 @@ class Workloads:
             minimum = min(least, len(own)) if least and not own[0].submitted else len(own)
             request = pod_set.topology_request if pod_set else None
             topology = _topology(request) if request else _annotated(own[0].metadata)
+            # The sets of one such name share their domain.
+            stated = request.pod_set_group_name if request else ""
+            if stated := stated or own[0].metadata.mark(f"{_POD_SET}group-name"):
+                joined.setdefault(stated, Role([], 0, replace(topology, slices=()))).pods += own
+                topology = Locality(slices=topology.slices)
             gang.roles.append(Role(own, 0 if total else minimum, topology))
+        gang.roles += joined.values()
         return gang
 
 
