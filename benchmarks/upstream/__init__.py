@@ -1,0 +1,1 @@
+"""How many of the GPU examples of upstream projects import, and are planned in full."""
