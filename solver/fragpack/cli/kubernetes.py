@@ -1,6 +1,9 @@
 """`fragpack import kubernetes`."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -13,6 +16,17 @@ def register(importers: Typer) -> None:
     importers.command("kubernetes")(import_dumps)
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """An import keeps nearly all that it makes, so looking for garbage only costs time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collection()
 def import_dumps(
     dumps: Annotated[
         list[str],

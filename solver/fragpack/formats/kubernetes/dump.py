@@ -211,7 +211,7 @@ def _parsed(model: type[api.Object], kind: str, data: dict[str, Any], place: str
         id = f"{namespace}/{name}" if namespace else name
         place = f"{place} ({kind} {id})"
     if model is api.Pod:
-        api.drop_settled_statuses(data)
+        api.drop_idle_parts(data)
     found = api.parse(model, data if "kind" in data else data | {"kind": kind}, place)
     if not found.metadata.name and not found.metadata.generate_name:
         raise InputError(f"{place}: metadata: the {kind} has no name")

@@ -40,6 +40,7 @@ _VOLUMES = """
 """
 _SPEC_KEYS = frozenset((_READ + _NOT_ABOUT_PLACEMENT).split())
 _VOLUME_KEYS = frozenset(_VOLUMES.split())
+_PLAIN_VOLUME_KEYS = _VOLUME_KEYS - {"persistentVolumeClaim", "ephemeral"}
 _RESOURCES_KEYS = frozenset({"requests", "limits", "claims"})
 _AFFINITY_KEYS = frozenset({"nodeAffinity", "podAffinity", "podAntiAffinity"})
 _TERM_KEYS = frozenset(
@@ -248,7 +249,23 @@ def _has_infeasible_resize(conditions: Any) -> bool:
     return False
 
 
-def drop_settled_statuses(pod: dict[str, Any]) -> None:
+def drop_idle_parts(pod: dict[str, Any]) -> None:
+    """Save parsing and keeping what nearly every pod has, and what restricts nothing."""
+    _drop_settled_statuses(pod)
+    try:
+        spec = pod["spec"]
+        if volumes := spec.get("volumes"):
+            spec["volumes"] = [
+                own for own in volumes if not _PLAIN_VOLUME_KEYS.issuperset(own.keys())
+            ]
+        for container in () if spec.get("hostNetwork") else spec["containers"]:
+            if ports := container.get("ports"):
+                container["ports"] = [port for port in ports if port.get("hostPort")]
+    except (LookupError, TypeError, AttributeError):
+        return  # Parsing names the fault.
+
+
+def _drop_settled_statuses(pod: dict[str, Any]) -> None:
     """Save parsing the statuses of containers: unless one is resized, they repeat the spec."""
     try:
         status = pod["status"]
