@@ -39,6 +39,8 @@ def cluster_for(objects: list[Object], pods: int) -> list[Object]:
     room |= dict.fromkeys(re.findall(r"hugepages-\w+", text), "1Ti")
     room |= {name: _CARDS for name in names - served if not name.startswith("deviceclass.")}
     room |= {} if uses_dra else {"nvidia.com/gpu": _CARDS}
+    # HAMi offers each card several times.
+    room |= {"nvidia.com/gpu": 10 * _CARDS} if "nvidia.com/gpumem" in names else {}
     shared = dict.fromkeys(_levels(objects, text), "one") | {"nvidia.com/gpu.memory": "81920"}
     for labels in values_under(objects, "nodeLabels"):
         shared = labels | shared
@@ -115,7 +117,8 @@ def _slices(node: str, classes: set[str], has_gpus: bool, text: str) -> Iterator
     cut = range(_CARDS) if "mig.nvidia.com" in classes else ()
     whole = () if cut and _GPUS not in classes else range(len(cut), len(cut) + _CARDS)
     by_driver = {
-        name: [{"name": f"device-{n}"} for n in range(_CARDS)] for name in classes - _CLASSES.keys()
+        name: [_device(f"device-{n}", 80) for n in range(_CARDS)]
+        for name in classes - _CLASSES.keys()
     }
     if has_gpus:
         product, layout = _H100 if "1g.12gb" in text else _A100

@@ -23,6 +23,7 @@ def _without_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()  # Or the next allocation would start the search that was saved.
         gc.enable()
 
 
