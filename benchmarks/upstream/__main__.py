@@ -5,8 +5,9 @@
 A checkout's folder must have its repository's name: see `examples.FOLDERS`. An example is a YAML
 file, or a chart as a README installs it, with a workload that asks for a GPU. It is planned if it
 imports, every workload in it is read, and a plan places all its pods on an idle cluster that was
-made to match it. Charts need `helm`, and their variables are filled with a word. What does not
-render or is not YAML never reaches fragpack, so the share is given both without and with those.
+made to match it. Charts need `helm`, and their variables are filled with a word. An example is
+unusable if it does not render, is not YAML, or has claims that no cluster of today would serve.
+The target is for the usable ones, and the share of all is given too.
 The exit status is 1 if the target is missed.
 """
 
@@ -56,9 +57,11 @@ def cause_of_failure(example: Example) -> str:
 
 
 def row(name: str, counts: Counter[str]) -> str:
-    planned, read, unread = counts["planned"], counts["read"], counts["unread"]
-    shares = (f"{planned / max(1, total):.1%}" for total in (read, read + unread))
-    return "| " + " | ".join(map(str, (name, read, planned, next(shares), unread, *shares))) + " |"
+    planned, usable, unusable = counts["planned"], counts["usable"], counts["unusable"]
+    shares = (f"{planned / max(1, total):.1%}" for total in (usable, usable + unusable))
+    return (
+        "| " + " | ".join(map(str, (name, usable, planned, next(shares), unusable, *shares))) + " |"
+    )
 
 
 def main() -> None:
@@ -68,14 +71,15 @@ def main() -> None:
     arguments = parser.parse_args()
     if missing := [path for path in arguments.checkouts if not path.is_dir()]:
         parser.error(f"{missing[0]} is not a folder")
-    print("| Project | Examples | Planned | Share | Not rendered | Share, with those |")
+    print("| Project | Usable | Planned | Share | Unusable | Share of all |")
     print("|---|---:|---:|---:|---:|---:|")
     total, names = Counter[str](), defaultdict(list)
     for checkout in map(Path.resolve, arguments.checkouts):
         counts = Counter[str]()
         for example in examples_in(checkout):
-            counts["unread" if example.fault else "read"] += 1
-            if cause := example.fault or cause_of_failure(example):
+            counts["unusable" if example.fault else "usable"] += 1
+            cause = f"unusable: {example.fault}" if example.fault else cause_of_failure(example)
+            if cause:
                 names[cause].append(f"{checkout.name}/{example.name}")
             else:
                 counts["planned"] += 1
@@ -84,7 +88,7 @@ def main() -> None:
     print(row("All", total), "\n\n| Examples | Cause |\n|---:|---|")
     for cause, own in sorted(names.items(), key=lambda item: -len(item[1])):
         print(f"| {len(own)} | {cause}{': ' + ', '.join(own) if arguments.list else ''} |")
-    sys.exit(0 if total["planned"] >= TARGET * total["read"] > 0 else "The target was missed.")
+    sys.exit(0 if total["planned"] >= TARGET * total["usable"] > 0 else "The target was missed.")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ class Example(NamedTuple):
     name: str
     objects: list[Object]
     fault: str = ""
-    """Why its text did not become objects."""
+    """Why no cluster of today could run it as it stands."""
 
 
 def values_under(data: Any, key: str) -> Iterator[Any]:
@@ -68,7 +68,20 @@ def _example(name: str, text: str, folder: Path | None = None) -> Iterator[Examp
         objects += _companions(objects, folder)
     text = yaml.safe_dump(objects if any(values_under(makers, "resourceClaims")) else makers)
     if _ASKS_FOR_GPU.search(text) or _NAMES_A_GPU.search(text):
-        yield Example(name, objects)
+        yield Example(name, objects, _fault_of_claims(objects))
+
+
+def _fault_of_claims(objects: list[Object]) -> str:
+    if any(each.get("apiVersion") == "resource.k8s.io/v1alpha2" for each in objects):
+        return "claims in an API that Kubernetes has removed"
+    templates = [e["metadata"] for e in objects if e["kind"] == "ResourceClaimTemplate"]
+    for found in filter(makes_pods, objects):
+        own = found["metadata"].get("namespace")
+        for name in values_under(found, "resourceClaimTemplateName"):
+            spaces = {each.get("namespace") for each in templates if each["name"] == name}
+            if own and spaces and not spaces & {own, None}:
+                return "a claim template in another namespace than its pod"
+    return ""
 
 
 def makes_pods(found: Object) -> bool:

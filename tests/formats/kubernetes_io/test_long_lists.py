@@ -6,7 +6,12 @@ import os
 import pytest
 
 from fragpack.formats.kubernetes import import_kubernetes
-from fragpack.formats.kubernetes.long_lists import MIN_BYTES, is_long, long_list_items
+from fragpack.formats.kubernetes.long_lists import (
+    MIN_BYTES,
+    IrregularList,
+    is_long,
+    long_list_items,
+)
 from fragpack.model import InputError
 from kubernetes_objects import Imported, node, pod
 
@@ -60,6 +65,17 @@ def test_a_long_list_gives_the_same_instance(read_whole):
 )
 def test_lists_are_read_in_pieces(text, items_of):
     assert items_of(text) == json.loads(AS_KUBECTL)["items"]
+
+
+def test_what_kubectl_prints_is_read_in_batches(items_of):
+    items = ITEMS * 40
+    assert items_of(json.dumps(DUMP | {"items": items}, indent=4)) == items
+
+
+def test_a_list_within_an_item_is_not_taken_for_items(items_of):
+    inner = ",\n".join(['        {\n"a": 1\n        }'] * 20_000)
+    with pytest.raises(IrregularList):
+        items_of(AS_KUBECTL.replace('"kind": "Node"', f'"kind": "Node", "more": [\n{inner}]'))
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from fragpack.formats.documents import read_documents
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.kubernetes import api, marks
+from fragpack.formats.kubernetes.api.slimming import slim
 from fragpack.formats.kubernetes.long_lists import IrregularList, is_long, long_list_items
 from fragpack.formats.kubernetes.manifests import kinds
 from fragpack.formats.notes import Notes
@@ -114,7 +115,7 @@ class Dump:
         return line
 
     def job_of(self, pod: api.Pod) -> api.Controller | None:
-        if (owner := pod.owner) is None or owner.kind != "Job":
+        if not self.jobs or (owner := pod.owner) is None or owner.kind != "Job":
             return None
         return self.jobs.get(pod.metadata.qualified(owner.name))
 
@@ -146,7 +147,11 @@ def _objects_in(path: StrPath, notes: Notes) -> list[api.Object]:
 def _in_long_list(path: StrPath) -> Iterator[_Found]:
     source = source_name(path)
     for index, (item, kind) in enumerate(long_list_items(path)):
-        yield from _flattened(item, f"{source}: items[{index}]", kind.removesuffix("List"))
+        place = f"{source}: items[{index}]"
+        if type(item) is dict and item.get("kind") == "Pod":
+            yield place, "Pod", item
+        else:
+            yield from _flattened(item, place, kind.removesuffix("List"))
 
 
 def _in_documents(path: StrPath) -> Iterator[_Found]:
@@ -211,7 +216,7 @@ def _parsed(model: type[api.Object], kind: str, data: dict[str, Any], place: str
         id = f"{namespace}/{name}" if namespace else name
         place = f"{place} ({kind} {id})"
     if model is api.Pod:
-        api.drop_idle_parts(data)
+        slim(data)
     found = api.parse(model, data if "kind" in data else data | {"kind": kind}, place)
     if not found.metadata.name and not found.metadata.generate_name:
         raise InputError(f"{place}: metadata: the {kind} has no name")

@@ -37,9 +37,10 @@ def add_host_ports(drafts: Iterable[Draft], nodes: Collection[api.V1Node]) -> No
 
 
 def _bindings(spec: api.PodSpec) -> set[_Binding]:
-    found = set()
-    sidecars = [each for each in spec.init_containers if each.restart_policy == "Always"]
-    for container in (*sidecars, *spec.containers) if sidecars else spec.containers:
+    found, containers = set(), spec.containers
+    if spec.init_containers:
+        containers += tuple(c for c in spec.init_containers if c.restart_policy == "Always")
+    for container in containers:
         for port in container.ports:
             if (number := port.host_port or (spec.host_network and port.container_port)) > 0:
                 address = "" if port.host_ip in _EVERY_ADDRESS else port.host_ip

@@ -40,7 +40,7 @@ _VOLUMES = """
 """
 _SPEC_KEYS = frozenset((_READ + _NOT_ABOUT_PLACEMENT).split())
 _VOLUME_KEYS = frozenset(_VOLUMES.split())
-_PLAIN_VOLUME_KEYS = _VOLUME_KEYS - {"persistentVolumeClaim", "ephemeral"}
+PLAIN_VOLUME_KEYS = _VOLUME_KEYS - {"persistentVolumeClaim", "ephemeral"}
 _RESOURCES_KEYS = frozenset({"requests", "limits", "claims"})
 _AFFINITY_KEYS = frozenset({"nodeAffinity", "podAffinity", "podAntiAffinity"})
 _TERM_KEYS = frozenset(
@@ -247,39 +247,6 @@ def _has_infeasible_resize(conditions: Any) -> bool:
         if isinstance(condition, dict) and condition.get("reason") == "Infeasible":
             return condition.get("type") == "PodResizePending"
     return False
-
-
-def drop_idle_parts(pod: dict[str, Any]) -> None:
-    """Save parsing and keeping what nearly every pod has, and what restricts nothing."""
-    _drop_settled_statuses(pod)
-    try:
-        spec = pod["spec"]
-        if volumes := spec.get("volumes"):
-            spec["volumes"] = [
-                own for own in volumes if not _PLAIN_VOLUME_KEYS.issuperset(own.keys())
-            ]
-        for container in () if spec.get("hostNetwork") else spec["containers"]:
-            if ports := container.get("ports"):
-                container["ports"] = [port for port in ports if port.get("hostPort")]
-    except (LookupError, TypeError, AttributeError):
-        return  # Parsing names the fault.
-
-
-def _drop_settled_statuses(pod: dict[str, Any]) -> None:
-    """Save parsing the statuses of containers: unless one is resized, they repeat the spec."""
-    try:
-        status = pod["status"]
-        asked = {c["name"]: c["resources"].get("requests") for c in pod["spec"]["containers"]}
-        for container in status["containerStatuses"]:
-            own = asked[container["name"]]
-            actuated = container.get("resources", {}).get("requests", own)
-            if not own == actuated == container.get("allocatedResources", own):
-                return
-    except (LookupError, TypeError, AttributeError):
-        return
-    del status["containerStatuses"]
-    if "allocatedResources" not in status and not status.get("initContainerStatuses"):
-        status.pop("conditions", None)
 
 
 class Pod(Object):
