@@ -196,9 +196,7 @@ class JobWriter:
         job, occupancy = self._job(draft, "running pod"), self._occupancies[draft.host]
         job.machine = draft.host
         if draft.is_yet_to_bind:
-            job.withhold(
-                WithheldFor.WAITING, "Kueue has assigned it this node, and it is not bound"
-            )
+            job.withhold(WithheldFor.WAITING, "its room on this node is kept, and it is not bound")
         is_free = draft.id not in occupancy.pinned and not job.withheld
         if is_free and draft.can_move:
             limit = self._limit_to(draft.ways[0], draft) if draft.ways else {}
