@@ -1,6 +1,5 @@
 """Making a pod's data quicker to parse and smaller to keep. It means the same afterwards."""
 
-from contextlib import suppress
 from dataclasses import fields
 from functools import lru_cache
 from typing import Any
@@ -22,12 +21,13 @@ class _OfReplicas(ApiType):
 
 def slim(pod: dict[str, Any]) -> None:
     _drop_settled_statuses(pod)
-    # If anything is amiss, parsing names the fault.
-    with suppress(LookupError, TypeError, AttributeError, ValueError, RecursionError):
+    try:
         if "nodeName" in (spec := pod["spec"]):
             volumes = spec.get("volumes", ())
             spec["volumes"] = [own for own in volumes if own.keys() - PLAIN_VOLUME_KEYS]
             _share_with_replicas(spec, pod["metadata"])
+    except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
+        return  # Parsing names the fault.
 
 
 def _share_with_replicas(spec: dict[str, Any], metadata: dict[str, Any]) -> None:
