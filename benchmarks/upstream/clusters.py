@@ -10,6 +10,9 @@ from benchmarks.upstream.examples import Object, values_under
 _HOSTNAME = "kubernetes.io/hostname"
 _DRA = "resource.k8s.io/v1"
 _GPUS, _CHANNELS = "gpu.nvidia.com", "compute-domain.nvidia.com"
+# Kueue's examples use the demonstration driver of Kubernetes.
+_MADE_UP_CLASS, _MADE_UP_RESOURCE = "gpu.example.com", "example.com/gpu"
+_EXTENDED = {_GPUS: "nvidia.com/gpu", _MADE_UP_CLASS: _MADE_UP_RESOURCE}
 _CARDS = 8
 # A product, and the instances of a cut card, each with its first memory slice and their number.
 _A100 = (
@@ -32,6 +35,9 @@ def cluster_for(objects: list[Object], pods: int) -> list[Object]:
     # Some examples bring a class that serves an ordinary request from MIG devices.
     served = set(values_under(objects, "extendedResourceName"))
     classes |= {"mig.nvidia.com" for name in served if "/mig-" in name}
+    if _MADE_UP_RESOURCE in text:
+        served.add(_MADE_UP_RESOURCE)
+        classes.add(_MADE_UP_CLASS)
     uses_dra = "deviceclass.resource" in text or any("gpu" in c or "mig" in c for c in classes)
     asked = (own for key in ("limits", "requests") for own in values_under(objects, key))
     names = {name for own in asked if isinstance(own, dict) for name in own if "/" in name}
@@ -94,7 +100,7 @@ def _classes_and_volumes(objects: list[Object], classes: set[str]) -> Iterator[O
         rule = f"device.driver == '{driver}'"
         rule += f" && device.attributes['{driver}'].type == '{kind}'" if kind else ""
         spec: Object = {"selectors": [{"cel": {"expression": rule}}]}
-        spec |= {"extendedResourceName": "nvidia.com/gpu"} if name == _GPUS else {}
+        spec |= {"extendedResourceName": _EXTENDED[name]} if name in _EXTENDED else {}
         yield _named("DeviceClass", name, _DRA, spec=spec)
     for name in set(values_under(objects, "runtimeClassName")):
         yield _named("RuntimeClass", name)

@@ -89,7 +89,7 @@ def test_pods_bind_as_planned_and_the_scheduler_has_no_room_for_the_rest(tmp_pat
             draws = random.Random(seed)
             cluster.clear()
             hosts = [node(name, labels={HOSTNAME: name}) for name in ("m", "n")]
-            cluster.create(*hosts, ported("old", draws.choice(choices), on="m"))
+            cluster.create(*hosts, ported("old", draws.choice(choices), nodeName="m"))
             for number, own in enumerate(draws.choices(choices, k=9)):
                 is_direct = number % 3 == 0
                 own = own | {"containerPort": own["hostPort"], "hostPort": 0} if is_direct else own

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.dump import Dump, OwnerKey
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
-from fragpack.formats.kubernetes.gangs.runs import Run
+from fragpack.formats.kubernetes.gangs.runs import PodRun
 from fragpack.formats.kubernetes.manifests.kinds import parts_of
 from fragpack.formats.kubernetes.manifests.kubeflow import with_runtime
 from fragpack.formats.kubernetes.manifests.parts import Part, from_template, stem_of
@@ -17,12 +17,12 @@ from fragpack.model import InputError
 from fragpack.model.fields import MAX_JOBS
 
 
-def add_backlog(dump: Dump, workloads: Workloads, source: str, notes: Notes) -> list[Run]:
-    runs: dict[tuple[str, str], Run] = {}
+def add_backlog(dump: Dump, workloads: Workloads, source: str, notes: Notes) -> list[PodRun]:
+    runs: dict[tuple[str, str], PodRun] = {}
     for part, pod in _add_pods(_parts(dump, workloads, notes), dump, source, notes):
         if part.run and pod.owner:
             id = pod.metadata.qualified(part.run)
-            runs.setdefault((pod.owner.kind, id), Run(id, part.least, [])).pods.append(pod.id)
+            runs.setdefault((pod.owner.kind, id), PodRun(id, part.least, [])).pods.append(pod.id)
     return list(runs.values())
 
 

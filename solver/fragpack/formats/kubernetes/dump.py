@@ -44,7 +44,7 @@ _KINDS_OF_ANY_GROUP = {
 _KINDS_BY_GROUP: dict[tuple[str, str], type[api.Object]] = {
     ("ComputeDomain", "resource.nvidia.com"): api.ComputeDomain,
     ("BindRequest", "scheduling.run.ai"): api.BindRequest,
-    ("Reservation", "scheduling.koordinator.sh"): api.Reservation,
+    ("Reservation", "scheduling.koordinator.sh"): api.KoordinatorReservation,
     ("ClusterTrainingRuntime", "trainer.kubeflow.org"): api.TrainingRuntime,
     ("TrainingRuntime", "trainer.kubeflow.org"): api.TrainingRuntime,
     ("Queue", "scheduling.volcano.sh"): api.VolcanoQueue,

@@ -1,6 +1,5 @@
 """The list of what is modelled. A pod with any other rule, resource or mark is withheld."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 
 from fragpack.formats.kubernetes import api, known_marks, marks

@@ -35,7 +35,7 @@ class Reservations:
             self._bind(request)
         live = [
             each
-            for each in dump.all(api.Reservation).values()
+            for each in dump.all(api.KoordinatorReservation).values()
             if each.node and each.phase not in ("Succeeded", "Failed")
         ]
         pods = dump.pods.values() if live else ()
@@ -79,7 +79,7 @@ class Reservations:
             self._dump.pods[pod.id] = pod.model_copy(update=changed)
             self._unbound.append(pod.id)
 
-    def _hold(self, reservation: api.Reservation) -> None:
+    def _hold(self, reservation: api.KoordinatorReservation) -> None:
         template = reservation.template or api.Template(spec=api.PodSpec(()))
         asked = exact_request(api.Pod(metadata=template.metadata, spec=template.spec))
         left = Counter(asked | reservation.allocatable) - Counter(reservation.allocated)
@@ -106,7 +106,7 @@ class Reservations:
         self._dump.keep(hold, self._notes)
         self._unbound.append(hold.id)
 
-    def _open_to_owners(self, reservation: api.Reservation, left: Counter[str]) -> bool:
+    def _open_to_owners(self, reservation: api.KoordinatorReservation, left: Counter[str]) -> bool:
         """Take what waiting owners need off the hold. Nobody else may then use the node."""
         is_usable = reservation.phase == "Available" and not reservation.unschedulable
         is_spent = reservation.allocate_once and reservation.current_owners
@@ -130,7 +130,7 @@ class Reservations:
             self._notes.untidy("node", reservation.node, reading)
         return bool(chosen)
 
-    def _owners(self, reservation: api.Reservation) -> Iterator[api.Pod]:
+    def _owners(self, reservation: api.KoordinatorReservation) -> Iterator[api.Pod]:
         selectors = [(own, own.label_selector or api.LabelSelector()) for own in reservation.owners]
         labelled = [(own, self._labels.matching(each.requirements)) for own, each in selectors]
         for id, pod in self._waiting.items():

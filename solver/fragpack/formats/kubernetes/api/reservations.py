@@ -30,9 +30,7 @@ class ReservationOwner(ApiType):
     label_selector: LabelSelector | None = None
 
 
-class Reservation(ClusterObject):
-    """Koordinator's."""
-
+class KoordinatorReservation(ClusterObject):
     template: Annotated[Template | None, under("spec", "template")] = None
     owners: Annotated[tuple[ReservationOwner, ...], under("spec", "owners")] = ()
     allocate_once: Annotated[bool, under("spec", "allocateOnce")] = True
@@ -43,6 +41,10 @@ class Reservation(ClusterObject):
     allocatable: Annotated[Quantities, under("status", "allocatable")] = Field(default_factory=dict)
     allocated: Annotated[Quantities, under("status", "allocated")] = Field(default_factory=dict)
     current_owners: Annotated[tuple[Reference, ...], under("status", "currentOwners")] = ()
+
+    @classmethod
+    def kind_name(cls) -> str:
+        return "Reservation"
 
 
 class NodeReservation(ApiType):

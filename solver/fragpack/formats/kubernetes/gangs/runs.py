@@ -10,7 +10,7 @@ from fragpack.formats.kubernetes.gangs.groups import JobGroups
 from fragpack.formats.notes import Notes
 
 
-class Run(NamedTuple):
+class PodRun(NamedTuple):
     id: str
     least: int
     """How many of its pods suffice, if not all."""
@@ -18,7 +18,7 @@ class Run(NamedTuple):
 
 
 def add_runs(
-    runs: Iterable[Run], groups: JobGroups, drafts: Mapping[str, Draft], notes: Notes
+    runs: Iterable[PodRun], groups: JobGroups, drafts: Mapping[str, Draft], notes: Notes
 ) -> None:
     """After the rules that the pods state, since those bind and a pod has only one group."""
     for run in runs:
