@@ -61,7 +61,7 @@ def _offer_faults(machine: Machine, geometry: Geometry) -> Iterator[str]:
     for slot, pairs in enumerate(offers):
         for name, start in pairs or ():
             if name not in geometry.profiles:
-                hint = _nearest(name, geometry.profiles)
+                hint = nearest_names(name, geometry.profiles)
                 yield f"offers {name!r} on slot {slot}, which its geometry lacks{hint}"
             elif start not in (starts := geometry.profiles[name].starts):
                 allowed = joined(list(map(str, starts)), "or")
@@ -80,7 +80,9 @@ class ProfileNames:
     def fault(self, profile: str | None) -> str | None:
         if profile is None or profile in self._known:
             return None
-        return f"has unknown profile {profile!r}{_nearest(profile, self._offered or self._known)}"
+        return (
+            f"has unknown profile {profile!r}{nearest_names(profile, self._offered or self._known)}"
+        )
 
     def faults(self, demands: Sequence[Demand]) -> Iterator[Fault]:
         for index, demand in enumerate(demands):
@@ -92,6 +94,6 @@ class ProfileNames:
                     yield (index, "shapes", at, "profile"), f"{name} {cause}"
 
 
-def _nearest(name: str, known: Collection[str]) -> str:
+def nearest_names(name: str, known: Collection[str]) -> str:
     close = difflib.get_close_matches(name.casefold(), sorted(known), n=3, cutoff=0)
     return f"; the nearest {'are' if close[1:] else 'is'} {joined(close, 'and')}"

@@ -249,9 +249,11 @@ class _DumpImport:
             notes,
             evict=choices.evict,
             plan_withheld=choices.plan_withheld,
+            counts_slices=any(way.is_counted for draft in queue for way in draft.ways),
         )
         on_nodes = (draft for name in dump.nodes for draft in hosted[name])
         builder.running += (writer.running(draft) for draft in on_nodes)
+        builder.running += writer.stand_ins()
         factors = self.priorities.factors(queue)
         builder.jobs += (writer.pending(draft, factors[draft.id]) for draft in queue)
         # Machines come last, since the jobs' selectors give them labels.
@@ -262,6 +264,9 @@ class _DumpImport:
             )
             if ample := self.ceilings.ample:
                 machine.resources = (machine.resources or {}) | ample
+            if name in writer.slice_counts:
+                slices = {schemes.MIG_INSTANCES: writer.slice_counts[name]}
+                machine.resources = (machine.resources or {}) | slices
             machine.labels = self.selectors.labels[name] | inventory.labels(name)
             machine.gpu_type = inventory.gpu_types.get(name)
             if cards := inventory.cards.get(name):

@@ -26,6 +26,7 @@ DEVICES = "devices"
 CLAIM_REQUEST = "claim_request"
 CLAIM_HAS_CONFIG = "claim_has_config"
 GATED = "gated"
+INSTANCE_OF = "instance_of"
 
 
 def pod_state(pod: api.Pod) -> str:

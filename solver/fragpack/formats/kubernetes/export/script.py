@@ -56,7 +56,7 @@ def _checks(steps: PodSteps, placements: list[PodArrival], touched: list[str]) -
     groups -= {group.id for group in steps.instance.groups if _is_only_a_wish(group)}
     pods, nodes = defaultdict(list), set(touched)
     for job in steps.instance.running:
-        if not origins.seen(job, origins.NOT_YET_BOUND):
+        if not (origins.seen(job, origins.NOT_YET_BOUND) or origins.seen(job, origins.INSTANCE_OF)):
             pods[job.machine].append(f"{job.id}@{origins.seen(job)}")
         if job.group in groups:
             nodes.add(job.machine)
