@@ -32,7 +32,7 @@ class Draft:
     instances: tuple[Piece, ...] = ()
     """What it holds of cards that are cut."""
     holds_unlisted: bool = False
-    """Whether its job cannot state those, so that its machine offers less instead."""
+    """Whether its job cannot state those, so that stand-ins hold them instead."""
     claim_request: str = ""
     """The request of its claim, if that may get an instance, which an export must then name."""
     claim_has_config: bool = False
@@ -88,6 +88,11 @@ class Draft:
         if self.gpus:
             return self.gpus.cards
         return sum(n for name, n in self.request.items() if name.startswith(MIG_PREFIX))
+
+    @property
+    def takes_more_than_its_job(self) -> bool:
+        """Of cards that are cut."""
+        return self.holds_unlisted or any(way.is_counted for way in self.ways)
 
     @property
     def is_placed_by_plan(self) -> bool:

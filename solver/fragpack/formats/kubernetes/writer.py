@@ -1,7 +1,7 @@
 """Pods as jobs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -10,12 +10,14 @@ from fragpack.formats.kubernetes import api, origins
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selector, Selectors, Taints
-from fragpack.formats.kubernetes.gpus import schemes
-from fragpack.formats.kubernetes.gpus.cards import CardType
+from fragpack.formats.kubernetes.gpus import hami_mig, plugin_mig, schemes
+from fragpack.formats.kubernetes.gpus.cards import CardType, NodeCards
 from fragpack.formats.kubernetes.gpus.cuts import UNCUT
 from fragpack.formats.kubernetes.gpus.holdings import GpuOccupancy
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
+from fragpack.formats.kubernetes.gpus.layout_needs import selects_layout
 from fragpack.formats.kubernetes.gpus.shares import GpuRequest, Way
+from fragpack.formats.kubernetes.gpus.ways import NO_WAY
 from fragpack.formats.notes import Notes
 from fragpack.model.fields import MAX_SHAPES
 from fragpack.model.jobs import as_names
@@ -57,7 +59,9 @@ class JobWriter:
         *,
         evict: bool,
         plan_withheld: bool,
+        counts_slices: bool,
     ) -> None:
+        """`counts_slices`: whether nodes that offer instances as GPUs must also count them."""
         self._selectors, self._taints = selectors, Taints(dump.nodes.values())
         self._gpu_types, self._occupancies = inventory.gpu_types, occupancies
         self._counted, self._notes = counted, notes
@@ -70,9 +74,14 @@ class JobWriter:
                 self._types_labelled[label, value].add(gpu_type)
         self._units_by_type = cache(partial(_units_by_type, self._kinds))
         self._cards, self._nodes = inventory.cards, frozenset(dump.nodes)
-        cut = {name for name, cards in inventory.cards.items() if cards.cut}
-        uncut = (n for name, n in dump.nodes.items() if name not in cut)
-        self._counted_on_uncut = {r for node in uncut for r, n in node.allocatable.items() if n}
+        cut = {name: cards for name, cards in inventory.cards.items() if cards.cut}
+        self.slice_counts = {
+            name: len(cards.cut.open)
+            for name, cards in cut.items()
+            if counts_slices and cards.cut and cards.type.only_profile
+        }
+        self._recut = tuple(sorted(n for n, cards in cut.items() if plugin_mig.is_recut(cards)))
+        self._misfit = cache(partial(_misfit, {c.type: c for c in cut.values()}.values()))
         self._reach = cache(self._find_reach)
         self._without_room = cache(self._nodes_without_room_for)
         self._units_for_moves = cache(self._find_units_for_moves)
@@ -88,8 +97,10 @@ class JobWriter:
         if draft.tries_in_order:
             job.shapes = list(self._first_available(draft))
             return job
-        if len(ways := self._ways_to_state(draft)) > 1:
-            job.shapes = list(self._shapes_of_ways(draft, ways))
+        if (ways := draft.ways) and ways[0].is_counted:
+            job.priority = priority * draft.instance_count  # Its job's size is that of one.
+        if len(ways) > 1:
+            job.shapes = list(self._shapes_of_ways(draft, job.resources))
             job.origin = (job.origin or {}) | {origins.SHAPES_OF_CARDS: "true"}
             return job
         if ways:
@@ -100,24 +111,20 @@ class JobWriter:
             job.shapes = _shapes_of_flavors(job, draft.flavors)
         return job
 
-    def _ways_to_state(self, draft: Draft) -> Sequence[Way]:
-        """Without one to count instances on nodes that count none."""
-        if draft.gpus or len(draft.ways) < 2:
-            return draft.ways
-        [resource] = (name for name in draft.request if name.startswith(schemes.MIG_PREFIX))
-        return draft.ways if resource in self._counted_on_uncut else draft.ways[1:]
-
-    def _shapes_of_ways(self, draft: Draft, ways: Sequence[Way]) -> Iterator[ShapeFields]:
+    def _shapes_of_ways(
+        self, draft: Draft, resources: dict[str, int] | None
+    ) -> Iterator[ShapeFields]:
         """A smaller part of a card is preferred, and else the plan is free to choose."""
-        parts = {way: self._reach(way).part if draft.claim_request else 1 for way in ways}
+        parts = {way: self._reach(way).part if draft.claim_request else 1 for way in draft.ways}
         ranked = sorted(set(parts.values()))
-        for way in sorted(ways, key=parts.__getitem__)[:MAX_SHAPES]:
-            self._add_way(one := JobFields(), way, draft)
+        for way in sorted(parts, key=parts.__getitem__)[:MAX_SHAPES]:
+            self._add_way(one := JobFields(resources=resources), way, draft)
             yield ShapeFields(
                 gpu_units=one.gpu_units,
                 gpu_count=one.gpu_count or 0,
                 gpu_type=one.gpu_type,
                 profile=one.profile,
+                resources=None if one.resources == resources else one.resources,
                 selector=one.selector,
                 cost=ranked.index(parts[way]) or None,
             )
@@ -125,10 +132,15 @@ class JobWriter:
     def _add_way(self, job: JobFields, way: Way, draft: Draft) -> None:
         job.selector = self._selector(draft) | self._limit_to(way, draft)
         if way.profile != UNCUT:
-            job.profile, job.gpu_count = way.profile, draft.instance_count
-            job.gpu_type = self._reach(way).types
+            job.profile, job.gpu_type = way.profile, self._reach(way).types
+            job.gpu_count = 1 if way.is_counted else draft.instance_count
+            self._count_slices(job, next(iter(way.nodes)), draft.instance_count)
         elif request := way.request or draft.gpus:
             self._add_request(job, request, draft)
+
+    def _count_slices(self, job: JobFields, node: str, count: int) -> None:
+        if node in self.slice_counts:
+            job.resources = (job.resources or {}) | {schemes.MIG_INSTANCES: count}
 
     def _limit_to(self, way: Way, draft: Draft) -> Selector:
         """Empty where the types of GPU keep the job to the way's nodes anyway."""
@@ -170,17 +182,19 @@ class JobWriter:
     def _nodes_without_room_for(self, ways: tuple[Way, ...]) -> api.NodeSelector:
         roomy = {
             node
-            for _, nodes, request in ways
+            for _, nodes, request, _ in ways
             for node in nodes
             if request and request.cards <= self._occupancies[node].idle_cards
         }
         return api.NodeSelector.any_of([api.Requirement(api.NODE_NAME, "NotIn", (*sorted(roomy),))])
 
     def _add_request(self, job: JobFields, request: GpuRequest, draft: Draft) -> None:
-        if not (units := self._units_by_type(request)):
-            if not draft.unmodelled:
-                reading = "asking for GPUs in a way that no node offers"
-                self._notes.untidy("pending pod", draft.id, reading)
+        units = self._units_by_type(request)
+        cause = self._misfit(request) if draft.ways == NO_WAY or not units else ""
+        if (cause or not units) and not draft.unmodelled:
+            reading = f"asking for {cause or 'GPUs in a way that no node offers'}"
+            self._notes.untidy("pending pod", draft.id, reading)
+        if not units:
             # No machine has this type, and its name tells the user what is missing.
             job.gpu_type = [f"{request.resource} ({request.scheme})"]
             job.gpu_count, job.gpu_units = request.cards, schemes.WHOLE_CARD
@@ -207,6 +221,8 @@ class JobWriter:
             job.preemptible = True
             if draft.is_victim_by_policy:
                 job.origin = (job.origin or {}) | {origins.VICTIM_BY_POLICY: "true"}
+        if draft.instances and all(piece.profile for piece in draft.instances):
+            self._count_slices(job, draft.host, len(draft.instances))
         if draft.instances and not draft.holds_unlisted:
             pieces = sorted(draft.instances)
             job.profile, job.gpu_count = pieces[0].profile, len(pieces)
@@ -229,6 +245,23 @@ class JobWriter:
         if len(units) > 1:
             _mark_inferred_types(job)
         return job
+
+    def stand_ins(self) -> Iterator[JobFields]:
+        """A running job for each instance that its pod's own job cannot state."""
+        for node, occupancy in self._occupancies.items():
+            for pod, pieces in occupancy.stand_ins.items():
+                for number, piece in enumerate(pieces):
+                    job = JobFields(
+                        id=f"{pod}/instance-{number}",
+                        machine=node,
+                        profile=piece.profile,
+                        slots=[piece.card],
+                        starts=[piece.start],
+                        movable=False,
+                        origin={origins.INSTANCE_OF: pod},
+                    )
+                    job.withhold(WithheldFor.UNLISTED_USE, f"It is a MIG instance of {pod}.")
+                    yield job
 
     def _find_units_for_moves(self, request: GpuRequest, own_type: str) -> dict[str, int]:
         """A whole card and a time slice are asked for alike, but a move must not swap them."""
@@ -292,6 +325,9 @@ class JobWriter:
         return job
 
     def _selector(self, draft: Draft, *more: api.NodeSelector) -> Selector:
+        if self._recut and selects_layout(draft):
+            elsewhere = api.Requirement(api.NODE_NAME, "NotIn", self._recut)
+            more += (api.NodeSelector.any_of([elsewhere]),)
         rules = filter(None, (draft.pod.spec.node_affinity, *draft.node_rules, *more))
         return self._selectors.restate(draft.node_selector, rules)
 
@@ -346,6 +382,10 @@ def _shapes_of_flavors(
     usable = [types for each in flavors if (types := sorted(each.intersection(accepted or each)))]
     shapes = [ShapeFields(gpu_type=types, cost=place or None) for place, types in enumerate(usable)]
     return shapes if 1 < len(shapes) <= MAX_SHAPES else None
+
+
+def _misfit(cut: Iterable[NodeCards], request: GpuRequest) -> str:
+    return next(filter(None, (hami_mig.misfit(request, cards) for cards in cut)), "")
 
 
 def _units_by_type(kinds: dict[str, CardType], request: GpuRequest) -> dict[str, int]:

@@ -86,13 +86,12 @@ class TestMixedStrategy:
             (mixed_node(room=mig("1g.5gb.me")), mig("1g.5gb.me")),
             (mixed_node(room=mig("1g.5gb") | {GPU: 1}, cards=2), mig("1g.5gb")),
             (mixed_node(room=mig("1g.5gb", 28)), mig("1g.5gb")),
-            (mixed_node(room=BALANCED), mig("1g.5gb", 2)),
-            (mixed_node(room=BALANCED), mig("1g.5gb") | mig("3g.20gb")),
         ],
     )
     def test_counts_remain_where_cards_cannot_stand_for_them(self, host, asks):
         found = Imported(host, pod(asks=asks))
         assert (found["n"].geometry, found["p"].profile, found.placed()) == (None, None, {"p": "n"})
+        assert found.warned("MIG instances are only counted: their cards do not show as GPUs (n)")
 
     def test_a_pod_may_take_a_counted_instance_or_a_laid_out_one(self):
         nodes = mixed_node("a", mig("3g.20gb")), mixed_node("b", mig("3g.20gb") | {GPU: 1}, 2)
@@ -130,12 +129,15 @@ class TestSlicesOfferedAsGpus:
     def test_time_slices_of_instances_are_counted(self):
         labels = GKE | {"cloud.google.com/gke-max-shared-clients-per-gpu": "2"}
         found = Imported(node("n", {GPU: 6}, labels), *many(7, {GPU: 1}))
-        assert (found["n"].gpu_slots, len(best(found).placements)) == ([1000], 6)
+        assert (len(found["n"].gpu_slots), len(best(found).placements)) == (1, 6)
 
     def test_two_of_one_card_are_held_and_counted(self):
         objects = [node("n", {GPU: 3}, GKE), pod("r", {GPU: 2}, "n"), *many(2, {GPU: 1})]
         found = Imported(*objects, evict=True)
-        assert (found["n"].offers, found.is_pinned("r")) == ([[("2g.10gb", 4)]], True)
+        assert (list(spots(best(found)).values()), found.is_pinned("r")) == (
+            [("n", [0], [4])],
+            True,
+        )
         assert not found["r"].preemptible
         assert best(Imported(*objects, quota(**{f"requests.{GPU}": 2}))).placements == []
 
@@ -203,7 +205,7 @@ class TestDra:
         objects = [node(), supply, profile_claim("1g.5gb+me"), *holder("r", (0, "1g.5gb+me", 0))]
         found = Imported(*objects, pod(**claiming("1g.5gb+me")))
         assert all("+me" in found[name].withheld for name in "pr")
-        assert set(found["n"].offers[0]) == {pair for pair in EVERY if pair[1]}
+        assert held(found["r/instance-0"]) == ("1g.5gb", [0], [0])
 
     def test_a_claim_without_a_pod_and_a_taint_close_their_devices(self):
         supply = mig_slice("n", [("1g.5gb", start) for start in range(3)])

@@ -57,6 +57,22 @@ def profile_for(request: GpuRequest, cards: NodeCards) -> str:
     return UNCUT
 
 
+def misfit(request: GpuRequest, cards: NodeCards) -> str:
+    """What it asks for that no instance of these cards gives, if anything."""
+    is_served = request.scheme == schemes.HAMI.name and request.is_served_by(cards.type)
+    if not (is_served and cards.cut and cards.cut.charges) or profile_for(request, cards):
+        return ""
+    if len(request.shares) > 1:
+        return "HAMi's MIG instances in several containers, which is not modelled"
+    share, charges = request.share_on(cards.type), cards.cut.charges
+    asked = share.memory or share.memory_on(cards.type)
+    for name, (memory, cores) in charges.items():
+        if memory >= asked:
+            return f"{share.cores}% of a card's cores, while HAMi's {name} has only {cores}%"
+    amount = f"{asked:,} MiB" if share.memory else f"{asked:,} MiB, as a part or all of a card"
+    return f"{amount}, while HAMi's largest MIG instance has {max(charges.values())[0]:,}"
+
+
 def instances_of(pod: api.Pod, cards: NodeCards) -> tuple[Piece, ...]:
     listed = api.from_json(list[_Allocation], pod.metadata.annotations.get(_ALLOCATIONS, ""))
     if not listed or any(each.card not in cards.ids for each in listed):

@@ -1,7 +1,7 @@
 """Which cards of a node its running pods hold, and what that leaves for a plan."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -127,6 +127,8 @@ class GpuOccupancy:
     offers: list[list[tuple[str, int]] | None] | None = None
     devices: Mapping[str, int] = field(default_factory=dict)
     """How many it has of each kind of device that is claimed beside GPUs."""
+    stand_ins: dict[str, list[Piece]] = field(default_factory=dict)
+    """By pod: the instances that its own job cannot state."""
 
     @property
     def idle_cards(self) -> int:
@@ -153,7 +155,7 @@ def occupy(
 def occupy_cut(
     cards: NodeCards, held: Mapping[str, Sequence[Piece]], notes: Notes
 ) -> tuple[GpuOccupancy, set[str]]:
-    """Also the pods whose jobs cannot state their instances. Nothing is offered over those."""
+    """Also the pods whose jobs cannot state their instances."""
     assert cards.cut
     possible = set(pieces_of(cards.cut.geometry, range(len(cards.usable))))
     stated: dict[str, Sequence[Piece]] = {}
@@ -164,17 +166,25 @@ def occupy_cut(
         if is_even and is_apart and possible.issuperset(own):
             stated[pod] = own
     unlisted = held.keys() - stated.keys()
+    stand_ins: dict[str, list[Piece]] = defaultdict(list)
+    taken, covered = [piece for own in stated.values() for piece in own], []
     for pod in sorted(unlisted):
-        reading = "with MIG instances that a job cannot state: kept in place, with their room"
+        reading = "with MIG instances that one job cannot state: kept in place, with their room"
         notes.untidy("running pod", pod, reading)
-    covered = [piece for pod in unlisted for piece in held[pod]]
+        for piece in sorted(held[pod]):
+            plain = _plain_twin(piece, possible)
+            if plain and not any(map(plain.overlaps, taken)):
+                stand_ins[pod].append(plain)
+                taken.append(plain)
+            else:
+                covered.append(piece)  # Nothing is offered over it.
     offered = {
         piece
         for piece in possible.intersection(cards.cut.open)
         if cards.usable[piece.card] and not any(map(piece.overlaps, covered))
     }
     pinned = unlisted | {pod for pod, own in stated.items() if not offered.issuperset(own)}
-    offered.update(*stated.values())
+    offered.update(taken)
     # Under the device plugin, a card without a list would be one to cut anew.
     is_free = cards.type.scheme != schemes.PLUGIN or bool(cards.cut.resources)
     partial = {piece.card for piece in possible - offered}
@@ -186,7 +196,15 @@ def occupy_cut(
     ]
     slots = [0 if own == [] else schemes.WHOLE_CARD for own in offers]
     is_stated = any(own is not None for own in offers)
-    return GpuOccupancy(slots, pinned=pinned, offers=offers if is_stated else None), unlisted
+    listed = offers if is_stated else None
+    return GpuOccupancy(slots, pinned=pinned, offers=listed, stand_ins=stand_ins), unlisted
+
+
+def _plain_twin(piece: Piece, possible: Set[Piece]) -> Piece | None:
+    """It covers the same slices, as a `1g.5gb` does those of a `1g.5gb+me`."""
+    if piece in possible:
+        return piece
+    return min((p for p in possible if p == piece._replace(profile=p.profile)), default=None)
 
 
 def is_reservation(pod: api.Pod) -> bool:

@@ -1,7 +1,7 @@
 """The cards of a whole cluster, what its pods ask of them, and which ones they hold."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -26,10 +26,12 @@ from fragpack.formats.kubernetes.gpus.holdings import (
     occupy,
     occupy_cut,
 )
+from fragpack.formats.kubernetes.gpus.layout_needs import needed_layouts
 from fragpack.formats.kubernetes.gpus.schedulers import Schedulers
 from fragpack.formats.kubernetes.gpus.shares import CardShare, GpuRequest, scale_for
 from fragpack.formats.kubernetes.gpus.ways import NO_WAY, add_ways
 from fragpack.formats.notes import Notes
+from fragpack.model.geometry_faults import nearest_names
 
 
 class Inventory:
@@ -52,7 +54,7 @@ class Inventory:
             draft.gpus = gpu_request(draft.pod, draft.request, self._virtual, notes)
         askers = [draft for draft in drafts if draft.gpus]
         self.geometries = cuts.GeometryNames()
-        self._in_bulk = _profiles_in_bulk(dump, drafts)
+        self._needed = needed_layouts(hosted[""], dump.nodes) if recut else {}
         devices = Devices(dump, drafts, notes)
         self.resources |= set(devices.extended_resources)
         found = {
@@ -69,6 +71,7 @@ class Inventory:
             return schedulers.barred_nodes(scheduler, request) | devices.with_tainted_cards
 
         add_ways(drafts, dump.nodes, self.cards, barred_nodes)
+        self._note_missing_profiles(hosted[""], dump.nodes.values())
         for name, own in self.cards.items():
             self._keep_unsure_holders(name, own.type, hosted[name])
         self._of_cut_nodes = {
@@ -102,6 +105,18 @@ class Inventory:
                 draft.ways = NO_WAY
                 cause = f"asking for {request.scheme} shares, which its scheduler does not hand out"
                 self._notes.untidy("pod", draft.id, f"{cause}: not placed or moved")
+
+    def _note_missing_profiles(self, waiting: Sequence[Draft], nodes: Iterable[api.V1Node]) -> None:
+        asked = set[str]().union(*(draft.request for draft in waiting)) - self.resources
+        if not (asked := {name for name in asked if name.startswith(schemes.MIG_PREFIX)}):
+            return
+        offered = {schemes.MIG_PREFIX + p for n in nodes for p in plugin_mig.counted_instances(n)}
+        offered.update(*(own.cut.resources for own in self.cards.values() if own.cut))
+        hints = {name: nearest_names(name, offered) if offered else "" for name in asked - offered}
+        for draft in waiting if hints else ():
+            for name in sorted(hints.keys() & draft.request.keys()):
+                reading = f"asking for {name}, which no node offers{hints[name]}"
+                self._notes.untidy("pending pod", draft.id, reading)
 
     def _keep_unsure_holders(self, node: str, kind: CardType, hosted: Sequence[Draft]) -> None:
         if len(kind.models) > 1:
@@ -152,12 +167,18 @@ class Inventory:
         if cards and cards.type.scheme != schemes.PLUGIN:
             return cards
         if may_cut and (anew := plugin_mig.cards_to_cut(node, self._notes)):
-            return anew
+            if node.metadata.name not in self._needed:
+                return anew
+            pod, cause = self._needed[node.metadata.name]
+            self._notes.untidy("node", node.metadata.name, f"not cut anew, as {pod} {cause}")
         if cards and (sliced := plugin_mig.sliced_cards(node, cards, self._notes)):
             return sliced
-        if cards and any(cards.usable):
-            return cards
-        return plugin_mig.mixed_cards(node, self._in_bulk) or cards
+        if not (cards and any(cards.usable)) and (mixed := plugin_mig.mixed_cards(node)):
+            return mixed
+        if plugin_mig.counted_instances(node):
+            reading = "whose MIG instances are only counted: their cards do not show as GPUs"
+            self._notes.untidy("node", node.metadata.name, reading)
+        return cards
 
     def _named(self, cards: NodeCards) -> NodeCards:
         if not cards.cut:
@@ -248,12 +269,3 @@ def _has_gpu(draft: Draft) -> bool:
     return bool(
         draft.instance_count or has_claims or any(map(schemes.is_part_of_a_card, draft.request))
     )
-
-
-def _profiles_in_bulk(dump: Dump, drafts: Collection[Draft]) -> set[str]:
-    """Those of pods that take more than one instance or GPU."""
-    offered = {name for node in dump.nodes.values() for name in node.allocatable}
-    if not any(name.startswith(schemes.MIG_PREFIX) for name in offered):
-        return set()
-    asked = ((draft, plugin_mig.asked_instances(draft)) for draft in drafts)
-    return {name for d, own in asked if d.gpus or sum(own.values()) > 1 for name in own}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from fragpack.formats.builder import divide_up
 from fragpack.formats.kubernetes import api, origins
@@ -20,7 +20,7 @@ from fragpack.formats.kubernetes.gpus.schemes import MIG_PREFIX
 from fragpack.formats.kubernetes.gpus.shares import GpuRequest
 from fragpack.formats.kubernetes.quantity import NANO, integer
 from fragpack.formats.notes import Notes
-from fragpack.model.fields import MAX_SLICES, MAX_SLOTS
+from fragpack.model.fields import MAX_SLOTS
 from fragpack.model.geometry import Geometry, Profile
 
 _GKE_SLICES = "cloud.google.com/gke-gpu-partition-size"
@@ -43,38 +43,44 @@ def sliced_cards(node: api.V1Node, counted: NodeCards, notes: Notes) -> NodeCard
     found = _PROFILE.search(stated)
     profile = found[0] if found else stated
     known = cuts.built_in_for(product, [profile])
-    if known and kind.tasks == 1:
-        geometry = known
-    else:
-        # Only the count matters, so each instance, or each time slice of one, is one slice.
-        most = _MOST_PER_CARD // int(found[1]) if found else 1
-        slices = max(1, min(most * kind.tasks, MAX_SLICES))
+    if not (geometry := known):
+        # Only the count matters, so each instance is one slice.
+        slices = max(1, _MOST_PER_CARD // int(found[1])) if found else 1
         only = Profile(size=1, starts=list(range(slices)))
         geometry = Geometry(slices=slices, profiles={profile: only})
-    per_card = len(geometry.profiles[profile].starts)
+    per_card = len(geometry.profiles[profile].starts) * kind.tasks
     count = node.allocatable.get(kind.resource, 0) // NANO
-    if (cards := max(1, divide_up(count, per_card))) > MAX_SLOTS:
+    installed = max(count, node.status.capacity.get(kind.resource, 0) // NANO)
+    if (cards := max(1, divide_up(installed, per_card))) > MAX_SLOTS:
         notes.untidy("node", node.metadata.name, f"with over {MAX_SLOTS} GPUs: that many are used")
         cards = MAX_SLOTS
-    pieces = [p for p in cuts.pieces_of(geometry, range(cards)) if p.profile == profile]
     name = kind.product if suffix else f"{product}-MIG-{stated}"
     sliced = CardType(name, schemes.PLUGIN, kind.resource, only_profile=profile)
     sliced = sliced._replace(is_one_each=kind.is_one_each)
+    if kind.tasks > 1:
+        # Time slices of a card's instances are all alike, and too many for a geometry.
+        tasks = min(count // cards, per_card, schemes.WHOLE_CARD)
+        if tasks * cards < count:
+            reading = "whose time slices do not divide among its cards: the rest are not used"
+            notes.untidy("node", node.metadata.name, reading)
+        return NodeCards(sliced._replace(tasks=tasks or 1), (tasks > 0,) * cards)
+    pieces = [p for p in cuts.pieces_of(geometry, range(cards)) if p.profile == profile]
     return NodeCards(sliced, (True,) * cards, cut=Cut(geometry, tuple(pieces[:count])))
 
 
-def mixed_cards(node: api.V1Node, in_bulk: Collection[str]) -> NodeCards | None:
-    """For a node without whole cards. Where cards cannot stand for the counts, those remain.
-
-    `in_bulk` has the profiles of pods that take several instances, perhaps of one card.
-    """
-    labels = node.metadata.labels
-    counts = {
+def counted_instances(node: api.V1Node) -> dict[str, int]:
+    """By profile, under the mixed strategy."""
+    return {
         name.removeprefix(MIG_PREFIX): amount // NANO
         for name, amount in node.allocatable.items()
         if name.startswith(MIG_PREFIX) and amount >= NANO
     }
-    if not counts or not counts.keys().isdisjoint(in_bulk) or _is_time_sliced(labels):
+
+
+def mixed_cards(node: api.V1Node) -> NodeCards | None:
+    """For a node without whole cards, if cards can stand for its counts."""
+    labels, counts = node.metadata.labels, counted_instances(node)
+    if not counts or _is_time_sliced(labels):
         return None
     geometry = cuts.built_in_for(product_of(node), counts, labelled_memory(labels))
     cards = card_count(labels)
@@ -140,14 +146,17 @@ def _laid_out(
     return tuple(sorted(pieces))
 
 
+def is_recut(cards: NodeCards) -> bool:
+    return bool(cards.cut and origins.RECUT in cards.cut.origin)
+
+
 def profile_for(request: GpuRequest, cards: NodeCards) -> str:
     """What a plain request for GPUs gets on cards that are cut, if anything."""
     if (request.scheme, request.resource) != (schemes.PLUGIN, cards.type.resource):
         return UNCUT
     if cards.type.is_one_each and request.most_each > 1:
         return UNCUT
-    is_recut = cards.cut and origins.RECUT in cards.cut.origin
-    return WHOLE_PROFILE if is_recut else cards.type.only_profile
+    return WHOLE_PROFILE if is_recut(cards) else cards.type.only_profile
 
 
 def deal_instances(cards: NodeCards, hosted: Sequence[Draft]) -> None:

@@ -29,6 +29,8 @@ KAI_GROUP = "runai-gpu-group"
 HAMI_MODE = "nvidia.com/vgpu-mode"
 MIG_PREFIX = "nvidia.com/mig-"
 MIG_CONFIG_LABEL = "nvidia.com/mig.config"
+MIG_INSTANCES = "mig-instances"
+"""What a machine counts them as, where its node offers instances as GPUs."""
 HAMI_POLICY = "hami.io/gpu-scheduler-policy"
 # After the name of a DeviceClass, this makes the name under which a ResourceQuota counts it.
 CLASS_SUFFIX = ".deviceclass.resource.k8s.io/devices"

@@ -154,6 +154,11 @@ class Way(NamedTuple):
     nodes: frozenset[str]
     request: GpuRequest | None = None
     """What it gets there, where that differs from way to way."""
+    is_counted: bool = False
+    """Whether its job takes just one of its instances, and the node's resources count them all.
+
+    That is exact where instances are fixed, and lets several be of one card.
+    """
 
 
 def memory_units(share: int, memory: int, scale: int) -> int:

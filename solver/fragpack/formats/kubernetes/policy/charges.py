@@ -64,7 +64,7 @@ class Charges:
             largest = max(cut.charges.values())
             yield sum(cut.charges.get(piece.profile, largest)[at] for piece in draft.instances)
             return
-        for profile, nodes, _ in draft.ways:
+        for profile, nodes, *_ in draft.ways:
             for node in nodes if profile != UNCUT else ():
                 if (cut := self._cards[node].cut) and profile in cut.charges:
                     yield draft.instance_count * cut.charges[profile][at]
@@ -134,9 +134,11 @@ class Charges:
 
 def counts_cards(draft: Draft, resource: str) -> bool:
     """Whether what the pod is charged of the resource is the cards or shares that it gets."""
+    if draft.takes_more_than_its_job:
+        return False
     if resource == ANY_GPU:
         return True
-    if draft.holds_unlisted or any(way.request for way in draft.ways):
+    if any(way.request for way in draft.ways):
         return False  # It is charged for more than its job takes.
     if draft.gpus is None:
         # A running pod that shares another's claim holds no cards of its own.
