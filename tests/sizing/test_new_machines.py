@@ -10,6 +10,7 @@ from kubernetes_objects import (
     REQUIRED,
     Imported,
     api_object,
+    container,
     node,
     owned_by,
     pod,
@@ -226,3 +227,16 @@ def test_any_instance_may_state_an_overhead():
     instance = Instance(machines=[], jobs=jobs, new_machines=new)
     kind = {"id": "k", "cpu_units": 4, "memory_units": 0, "price": 1}
     assert fragpack.size(instance, [kind], work_limit=1).buy == {"k": 4}
+
+
+@pytest.mark.parametrize("overhead", [False, True])
+def test_a_bought_node_has_each_host_port_once_unless_a_daemon_holds_it(overhead):
+    def listening(asks):
+        return {"containers": [container(asks, ports=[{"containerPort": 80, "hostPort": 80}])]}
+
+    double = MEDIUM | {"id": "double", "gpus": 2, "price": 1.5}
+    options = {"waiting": listening(WORK), "daemons_as_overhead": overhead}
+    assert sized(HAVE, BUSY, kinds=[SMALL, double], **options).buy == {"small": 2}
+    proxy = agent(nodeSelector={"edge": "yes"}, **listening({}))
+    kinds = [SMALL | {"labels": {"edge": "yes"}}, MEDIUM]
+    assert sized(HAVE, BUSY, proxy, kinds=kinds, **options).buy == {"medium": 2}

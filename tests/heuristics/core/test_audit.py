@@ -14,15 +14,25 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-@pytest.mark.parametrize(("costs", "change"), [("penalty", "delta"), ("stage_cost", "stage_delta")])
-def test_a_cost_that_the_prediction_misses_is_caught(costs, change):
+def trial_that_places_one():
     jobs = [job("placed", 50, rank=1), job("other", 50, rank=1), job("last", 50)]
     problem = compile_instance(Instance(machines=[machine("m")], jobs=jobs))
     state = State(problem)
     state.lift(0)
-    assert state.put_at(0, 0, [0]) and getattr(state, change)() < 0
-    array = getattr(problem.jobs, costs)
-    array.setflags(write=True)
-    array[1] += 7
+    assert state.put_at(0, 0, [0]) and state.delta() < 0 and state.stage_delta() < 0
+    return problem.jobs, state
+
+
+def test_a_cost_that_the_prediction_misses_is_caught():
+    jobs, state = trial_that_places_one()
+    jobs.penalty.setflags(write=True)
+    jobs.penalty[1] += 7
     with pytest.raises(AssertionError, match="a trial was to add"):
-        getattr(state, change)()
+        state.delta()
+
+
+def test_a_stage_cost_that_the_prediction_misses_is_caught():
+    jobs, state = trial_that_places_one()
+    state.restage(1, jobs.stage[1], jobs.stage_cost[1] + 7, 0)
+    with pytest.raises(AssertionError, match="a trial was to add"):
+        state.stage_delta()
