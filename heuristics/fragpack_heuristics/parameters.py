@@ -353,6 +353,8 @@ class QueueParameters:
     """Under the methods that plan for one instant."""
     slurm_reservations: int = 500
     """Slurm's default for `bf_max_job_test`."""
+    slurm_array_reservations: int = 20
+    """Slurm's default for `bf_max_job_array_resv`."""
     patience: float = 8.0
     """The wait that doubles a job's weight."""
     overdue_after: float = 32.0

@@ -131,6 +131,30 @@ def test_slurm_holds_a_whole_machine_for_a_job_that_needs_part_of_it():
     assert starts(instance, "easy")["long"] == 0
 
 
+def test_slurm_reserves_the_machine_whose_running_jobs_end_first_and_starts_there():
+    closed = {"closures": [{"start": 0, "end": 30}]}
+    machines = [dict(machine(name)) | closed for name in "ab"]
+    runs = [running("r", 4, 20), running("s", 4, 10, "b")]
+    instance = Instance(machines=machines, jobs=[job("first", 4, 5)], running=runs, now=0)
+    assert [(row.start, row.machine) for row in fragpack.forecast(instance, "slurm").jobs] == [
+        (30, "b")
+    ]
+
+
+@pytest.mark.parametrize(("count", "start"), [(20, 2), (21, 2), (22, 10)])
+def test_slurm_reserves_for_twenty_tasks_of_an_array(count, start):
+    """The last of 22 has come later, and so is no task of it."""
+    machines = [machine(f"m{k}") for k in range(21)]
+    runs = [running(f"r{k}", 2, 10, f"m{k}") for k in range(21)]
+    tasks = [job(f"t{k}", 3, 5, arrival=int(k == 21)) for k in range(count)]
+    jobs = [*tasks, job("small", 1, 99, arrival=2)]
+    runs = [dict(each) | {"started": 0} for each in runs]
+    assert (
+        starts(Instance(machines=machines, jobs=jobs, running=runs, now=2), "slurm")["small"]
+        == start
+    )
+
+
 @pytest.mark.parametrize("method", ["easy", "slurm"])
 def test_a_place_in_the_queue_comes_before_the_arrival(method):
     jobs = [job("old", 4, 1, arrival=0, queue_place=1), job("new", 4, 1, arrival=5, queue_place=0)]

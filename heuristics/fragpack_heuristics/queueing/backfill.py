@@ -1,11 +1,12 @@
 """Serving a queue in order: a job starts if it delays no reservation, or else may get one."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
 
-from fragpack_heuristics.arrays import NONE, Bools, Ints, first_places
+from fragpack_heuristics.arrays import NONE, Bools, Ints, first_places, group_rows
 from fragpack_heuristics.core import State, Vacancies
 from fragpack_heuristics.parameters import QueueParameters
 from fragpack_heuristics.queueing.disciplines import Discipline
@@ -27,9 +28,12 @@ class Backfill:
         self._discipline = discipline
         self._gang = self._discipline.gang
         self._kind = job_kinds(state.problem, lifetimes.closures)
+        self._array = self._kind
+        if discipline.array_reservations:
+            self._array = group_rows(self._kind, lifetimes.arrival, discipline.duration)[0]
         self._end = np.full(len(self._gang), math.inf)
         self._seen, self._hopeless = np.zeros((2, len(self._gang)), bool)
-        self._reserving_all = False
+        self._reserving_all, self._is_first_decision = False, True
         self._promised: dict[float, int] = {}
         """Per rank, the job whose reservation is first."""
         self.reservations: dict[int, BookedRoom] = {}
@@ -58,7 +62,9 @@ class Backfill:
 
         Unless `reserving_all`, a reservation that would hold no job of the queue back is not made.
         """
-        self._reserving_all = reserving_all
+        follows_plan = self._discipline.follows_plan
+        self._reserving_all = reserving_all or (follows_plan and self._is_first_decision)
+        self._is_first_decision = False
         self._follow_the_clock(now)
         self._meet(queue := queue[self.state.wanted(queue)])
         if len(queue) == 1 and self._starts_alone(queue, now):
@@ -66,10 +72,9 @@ class Backfill:
         queue, needs_room = self._ordered(queue, now)
         optional = self._running[self.state.optional_jobs[self._running]]
         evicts = self._lifetimes.rank[queue] > self._lifetimes.rank[optional].min(initial=math.inf)
-        kept = self.reservations if self._discipline.keeps_reservations else {}
-        self.reservations = {}
+        kept, self.reservations = self.reservations, {}
         finished = self._serve(queue, now, needs_room, evicts, kept, should_stop)
-        self.reservations = self.reservations or kept
+        self.reservations = kept | self.reservations if follows_plan else self.reservations or kept
         self._booking.calendar.cancel_all()
         self._booking.undo_idle_evictions()
         if (self.state.machines[optional] == NONE).any():
@@ -99,7 +104,7 @@ class Backfill:
         untried, fits = np.ones((2, len(queue)), bool)
         may_evict = evicts.copy()
         needs_room &= most > 0
-        reserved, heads = 0, self._heads(queue)
+        reserved, heads, asked = 0, self._heads(queue), Counter[int]()
         # These two only advance, so a long queue is gone through only once.
         first_to_fit = first_to_evict = 0
         self._vacancies.survey(queue)
@@ -125,11 +130,14 @@ class Backfill:
             if not may_start:
                 needs_room[places] = False
                 reserved += self._reserve(jobs, now, evicts[at], kept)
+                asked[array := self._array[job]] += 1
+                if asked[array] == self._discipline.array_reservations:
+                    needs_room &= self._array[queue] != array
                 if job not in self.reservations:
                     heads = self._advanced(queue, heads)
                 elif at in heads:
                     self._promised.setdefault(self._lifetimes.rank[job], job)
-            elif self._booking.start(jobs, now, may_evict=evicts[at]):
+            elif self._start(jobs, now, evicts[at], kept):
                 needs_room[places] = False
                 self._forget_promise(jobs)
                 heads = self._advanced(queue, heads)
@@ -141,6 +149,15 @@ class Backfill:
                 others = (self._kind[queue] != self._kind[job]) | (duration[queue] < duration[job])
                 fits, may_evict = fits & others, may_evict & others
         return False
+
+    def _start(self, jobs: Ints, now: float, may_evict: bool, kept: dict[int, BookedRoom]) -> bool:
+        if not self._discipline.follows_plan:
+            return self._booking.start(jobs, now, may_evict=may_evict)
+        booked = kept.get(job := int(jobs[0]))
+        is_due = booked and booked.begin <= now and self._booking.start_on(booked, jobs, now)
+        if started := is_due or self._booking.start(jobs, now, may_evict=may_evict):
+            kept.pop(job, None)
+        return started
 
     def _some_may_start(self, jobs: Ints, fits: Bools, now: float) -> bool:
         """A group is served at its first member, but others may be able to start without it."""
@@ -178,7 +195,15 @@ class Backfill:
         """Return whether this used up one of the reservations."""
         job = int(jobs[0])
         reservation = kept.pop(job, None)
-        if not (reservation and reservation.begin > now and self._booking.renew(reservation)):
+        if not (
+            self._discipline.reserves_quota or may_evict
+        ) and self.state.is_over_limits_everywhere(job):
+            return False
+        if reservation and reservation.begin <= now:
+            reservation = None
+        if self._discipline.follows_plan:
+            reservation = self._booking.reserve(jobs, now, may_evict=may_evict, usual=reservation)
+        elif not (reservation and self._booking.renew(reservation)):
             reservation = self._booking.reserve(jobs, now, may_evict=may_evict)
         if reservation is None:
             # Only the jobs that never end are in its way, be they running or reserved.

@@ -17,10 +17,17 @@ class Discipline:
     end_alignment = 0.0
     """What a job gains, in typical costs, on a machine whose other jobs end no sooner."""
     reservations = 0
+    array_reservations = 0
+    """The most for like jobs that came at once, as the tasks of an array do; 0 for no limit."""
     whole_machines = False
     """Whether a reservation holds all of each machine that it is on."""
-    keeps_reservations = True
-    """Whether one that still holds is kept from decision to decision, and not sought anew."""
+    reserves_quota = True
+    """Whether a job that is over a limit now gets a reservation."""
+    follows_plan = False
+    """Whether all get their reservations at once, on the machines whose running jobs end first.
+
+    A job then starts on those, unless it finds an earlier start.
+    """
     promises = False
     """Whether a job that got a reservation at the head of its rank stays there until it starts."""
 
@@ -70,12 +77,14 @@ class Easy(Discipline):
 class Slurm(Easy):
     """As slurmctld's backfill: each job that must wait holds whole machines from its start."""
 
-    whole_machines = True
-    keeps_reservations = False
+    rule = "first-fit"
+    whole_machines = follows_plan = True
+    reserves_quota = False
 
     def __init__(self, problem: Problem, lifetimes: Lifetimes, parameters: QueueParameters) -> None:
         super().__init__(problem, lifetimes, parameters)
         self.reservations = parameters.slurm_reservations
+        self.array_reservations = parameters.slurm_array_reservations
 
 
 class AsGiven(Discipline):

@@ -16,6 +16,8 @@ from fragpack_heuristics.queueing.disciplines import Discipline
 from fragpack_heuristics.queueing.jobs import Lifetimes
 from fragpack_heuristics.tidying import undo_idle_evictions
 
+_NO_MACHINES: Ints = np.zeros(0, np.int64)
+
 
 class BookedRoom(NamedTuple):
     begin: float
@@ -42,6 +44,9 @@ class Booking:
         self._preemption = Preemption(state, self._ranking)
         most = 2 * discipline.reservations + 1
         self.calendar = Calendar(state, Victims(state), end, most, discipline.whole_machines)
+        self._unbooked = (
+            Calendar(state, Victims(state), end, 0) if discipline.follows_plan else None
+        )
         self._gangs = GangPlacer(state, self._ranking, self._preemption, greedy)
         self._choices = ChoicePlacer(state, self._ranking, self._preemption, greedy)
         self._empty = Rooms(state.problem)
@@ -60,6 +65,20 @@ class Booking:
         for job in started:
             self.calendar.note_stay(job, self._state.machines[job], now)
         return bool(started) or (may_evict and self._start_by_evicting(jobs, reserved, now, until))
+
+    def start_on(self, booked: BookedRoom, jobs: Ints, now: float) -> bool:
+        """Start the jobs on the spots that were booked for them, if all of them still can."""
+        if self._are_of_a_need(jobs) or len(booked.spots) != len(jobs):
+            return False
+        self._end[jobs] = now + self._duration[jobs]
+        machines = np.unique([machine for _, machine, _ in booked.spots])
+        with self._showing(jobs, machines, now, self._end[jobs].max(), NONE):
+            self._end_trial(all(self._state.put_at(*spot) for spot in booked.spots))
+        if self._state.machines[jobs[0]] == NONE:
+            return False
+        for job, machine, _ in booked.spots:
+            self.calendar.note_stay(job, machine, now)
+        return True
 
     def _start_by_evicting(self, jobs: Ints, reserved: Ints, now: float, until: float) -> bool:
         state = self._state
@@ -89,10 +108,13 @@ class Booking:
             self.calendar.recount()
         self._has_evicted = False
 
-    def reserve(self, jobs: Ints, now: float, *, may_evict: bool) -> BookedRoom | None:
+    def reserve(
+        self, jobs: Ints, now: float, *, may_evict: bool, usual: BookedRoom | None = None
+    ) -> BookedRoom | None:
         """Reserve the earliest room that is found; or None if no job's end makes any.
 
-        A job gets it in the shape that has room first. A service gets none.
+        A job gets it in the shape that has room first. A service gets none. The `usual` room is
+        taken if it still holds, and is no later.
         """
         problem, shapes = self._problem, [jobs]
         if self._are_of_a_need(jobs):
@@ -102,7 +124,24 @@ class Booking:
             shapes = [jobs[options == option] for option in np.unique(options)]
         found = filter(None, (self._first_room(each, now, may_evict) for each in shapes))
         earliest = min(found, key=lambda room: room.begin, default=None)
-        return earliest and self._book(earliest)
+        if earliest is None:
+            return None
+        if usual and usual.begin <= earliest.begin and self.renew(usual):
+            return usual
+        return self._book(self._where_jobs_end_first(earliest, now) or earliest)
+
+    def _where_jobs_end_first(self, room: BookedRoom, now: float) -> BookedRoom | None:
+        """Room at the same time, on those of the machines on which running jobs make it first."""
+        if self._unbooked is None:
+            return None
+        begin, spots, viewer = room
+        jobs, count = np.array([spot[0] for spot in spots]), len({spot[1] for spot in spots})
+        ready = self._ready(jobs[0], jobs, begin, viewer)
+        freed = self._unbooked.first_room(jobs[0], np.full(len(ready), float(now)), 0.0, viewer)
+        hosts = np.flatnonzero(ready <= begin)
+        late = hosts[freed[hosts] > np.sort(freed[hosts])[:count].max(initial=now)]
+        found = self._try(jobs, begin, ready, viewer, barred=late) if len(late) else None
+        return found if found and len(found.spots) == len(spots) else None
 
     def _are_of_a_need(self, jobs: Ints) -> bool:
         return bool(self._problem.party[jobs[0]] >= len(self._problem.groups))
@@ -181,13 +220,17 @@ class Booking:
         first_that_works = bisect_left(range(len(times)), True, low, max(low, high), key=works)
         return found.get(first_that_works)
 
-    def _try(self, jobs: Ints, begin: float, ready: Floats, viewer: int) -> BookedRoom | None:
+    def _try(
+        self, jobs: Ints, begin: float, ready: Floats, viewer: int, barred: Ints = _NO_MACHINES
+    ) -> BookedRoom | None:
         state, until = self._state, begin + self._duration[jobs].max()
         shown: Bools = (ready <= begin) | (self.calendar.reserved_counts > 0)
         free_now = state.rooms.gpu_by_machine()
-        with self._showing(jobs, shown.nonzero()[0], begin, until, viewer):
+        with self._showing(jobs, shown.nonzero()[0], begin, until, viewer, barred):
             if len(jobs) > 1:
                 self._gangs.place(jobs.tolist(), may_evict=False)
+            elif self._unbooked:
+                self._place_one(int(jobs[0]), lambda _, scores: scores.argmin())
             else:
                 self._place_one(int(jobs[0]), lambda hosts, _: free_now[hosts].argmin())
             placed = jobs[state.machines[jobs] != NONE].tolist()
@@ -234,11 +277,19 @@ class Booking:
 
     @contextmanager
     def _showing(
-        self, jobs: Ints, machines: Ints, begin: float, end: float, viewer: int
+        self,
+        jobs: Ints,
+        machines: Ints,
+        begin: float,
+        end: float,
+        viewer: int,
+        barred: Ints = _NO_MACHINES,
     ) -> Iterator[None]:
-        """Those that are closed to the jobs are shown too."""
-        is_closed = self._none_closed
-        if len(self._closures) and len(closed := self._closures.closed(jobs, begin, end)):
+        """Those that are closed to the jobs, or `barred`, are shown too."""
+        is_closed, closed = self._none_closed, barred
+        if len(self._closures):
+            closed = np.append(closed, self._closures.closed(jobs, begin, end))
+        if len(closed):
             is_closed, machines = is_closed.copy(), np.union1d(machines, closed)
             is_closed[closed] = True
         self.calendar.show(machines, is_closed, begin, end, viewer)
