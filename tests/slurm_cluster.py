@@ -3,11 +3,18 @@
 import getpass
 import os
 import shlex
+import shutil
 import socket
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
 
+import pytest
+
+needs_slurm = pytest.mark.skipif(
+    not (shutil.which("slurmctld") or os.environ.get("FRAGPACK_REQUIRE_SLURM")),
+    reason="Slurm is not installed",
+)
 # Per node: its GRES, its features, and perhaps its CPUs.
 NODES = {
     "a1": ("gpu:a100:4", "ib,nvlink"),
@@ -41,7 +48,7 @@ MailProg=/bin/true
 ProctrackType=proctrack/pgid
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
-SchedulerParameters=sched_interval=1,bf_interval=1,batch_sched_delay=0
+SchedulerParameters=sched_interval=1,bf_interval=1,batch_sched_delay=0{scheduler}
 SlurmdParameters=config_overrides
 TopologyPlugin=topology/tree
 GresTypes=gpu,shard,gpumem
@@ -70,8 +77,9 @@ class Slurm:
         assert done.returncode == 0, f"{command}\n{done.stderr}"
         return done.stdout
 
-    def submit(self, options):
-        return self.run(f"sbatch --parsable -o /dev/null {options} --wrap 'sleep 600'").strip()
+    def submit(self, options, seconds=600):
+        command = f"sbatch --parsable -o /dev/null {options} --wrap 'sleep {seconds}'"
+        return self.run(command).strip()
 
     def dump(self, name, command):
         (self.folder / name).write_text(self.run(command))
@@ -90,12 +98,13 @@ class Slurm:
 
 
 @contextmanager
-def running_slurm(folder, nodes=NODES, topology=TOPOLOGY, partitions=PARTITIONS):
+def running_slurm(folder, nodes=NODES, topology=TOPOLOGY, partitions=PARTITIONS, scheduler=""):
+    """`scheduler` has more of `SchedulerParameters`, each after a comma."""
     # Told not to listen everywhere, the daemons listen at the address of the host's name.
     address = socket.gethostbyname(socket.gethostname())
     assert address.startswith("127."), "the host's name must lead to loopback: see /etc/hosts"
     slurm = Slurm(folder)
-    _configure(folder, address, nodes, topology, partitions)
+    _configure(folder, address, nodes, topology, partitions, scheduler)
     with ExitStack() as stack:
         for command in (["slurmctld"], *(["slurmd", "-N", name] for name in nodes)):
             daemon = subprocess.Popen(
@@ -111,11 +120,13 @@ def running_slurm(folder, nodes=NODES, topology=TOPOLOGY, partitions=PARTITIONS)
         yield slurm
 
 
-def _configure(folder, address, nodes, topology, partitions):
+def _configure(folder, address, nodes, topology, partitions, scheduler):
     with ExitStack() as stack:
         sockets = [stack.enter_context(socket.create_server((address, 0))) for _ in (0, *nodes)]
         port, *ports = (each.getsockname()[1] for each in sockets)
-    settings = SETTINGS.format(folder=folder, user=getpass.getuser(), port=port)
+    settings = SETTINGS.format(
+        folder=folder, user=getpass.getuser(), port=port, scheduler=scheduler
+    )
     lines, devices = "", ""
     for (name, (gres, features, *cpus)), port in zip(nodes.items(), ports, strict=True):
         lines += (

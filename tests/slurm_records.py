@@ -4,11 +4,11 @@ import json
 import re
 import warnings
 
-from fragpack import Placement, Plan, check, export_slurm, import_slurm
+from fragpack import Placement, Plan, check, export_slurm, forecast, import_slurm
 from fragpack.model import Unplaced
 from fragpack.model.room import Room, excluding_rule
 
-NOW = 1_800_000_000
+NOW, HOUR = 1_800_000_000, 3600
 
 
 def number(value):
@@ -48,6 +48,15 @@ def running(id, held, cpus=1, memory=100, **fields):
     return pending(id, cpus=cpus * len(held), **record | fields)
 
 
+def reservation(name, nodes, start, end, *flags):
+    """Its times are in hours from now."""
+    times = {
+        "start_time": number(int(NOW + start * HOUR)),
+        "end_time": number(int(NOW + end * HOUR)),
+    }
+    return {"name": name, "node_list": nodes, "flags": list(flags)} | times
+
+
 class Imported:
     """An instance, and what its import warned of."""
 
@@ -71,6 +80,13 @@ class Imported:
                 room.take(job, job.slots, job.starts)
         return room.cpu_units // 1000, room.memory_units, room.gpu_slots
 
+    def starts(self, method=None):
+        """By Slurm's job, its forecast start in hours from `NOW`, or else its outlook."""
+        return {
+            row.gang or row.job: row.outlook if row.start is None else (row.start - NOW) / HOUR
+            for row in forecast(self.instance, method).jobs
+        }
+
     def plan(self, spots):
         """From a machine, or a machine and slots, by job."""
         spots = {id: (spot, []) if isinstance(spot, str) else spot for id, spot in spots.items()}
@@ -89,9 +105,11 @@ class Imported:
         return dict(re.findall(r"JobId=(\d\S*) ReqNodeList=(\S+)", script)), script
 
 
-def import_records(folder, nodes, jobs=(), partitions=None, text=None, **options):
+def import_records(
+    folder, nodes, jobs=(), partitions=None, text=None, reservations=None, **options
+):
     lists = {"nodes": nodes, "jobs": None if jobs is None else list(jobs), "partitions": partitions}
-    paths = []
+    lists["reservations"], paths = reservations, []
     for key, records in lists.items():
         if records is not None:
             paths.append(folder / f"{key}.json")

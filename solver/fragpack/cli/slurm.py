@@ -18,7 +18,8 @@ def import_dumps(
         list[str],
         Argument(
             metavar="DUMP...",
-            help="Nodes, jobs, partitions and topology, as JSON or text; - is standard input.",
+            help="Nodes, jobs, partitions, reservations and topology, as JSON or text; "
+            "- is standard input.",
         ),
     ],
     output: options.InstanceOutput = "-",
@@ -31,8 +32,9 @@ def import_dumps(
 ) -> None:
     """Read the output of `scontrol -d show node` and `scontrol -d show job`, or of `sacct`.
 
-    Nodes become machines, and pending jobs the batch. A job that waits for something other than
-    room, or has a rule that is not modelled, is withheld. Past jobs become a history.
+    Add that of `scontrol show partition` and `scontrol show reservation` for a true forecast.
+    Nodes become machines, and pending jobs the batch. A job that waits for something that the
+    dump does not show, or has a rule that is not modelled, is withheld. Past jobs become a history.
     """
     from fragpack.formats.native import save
     from fragpack.formats.slurm import import_slurm

@@ -1,6 +1,6 @@
 import pytest
 
-from slurm_records import NOW, node, number, pending, running
+from slurm_records import NOW, node, number, pending, reservation, running
 
 
 @pytest.mark.parametrize(
@@ -11,10 +11,10 @@ from slurm_records import NOW, node, number, pending, running
         ({"dependency": "afterok:4(unfulfilled)"}, "dependent"),
         ({"state_reason": "BeginTime"}, "BeginTime"),
         ({"state_reason": "QOSGrpGRES"}, "QOSGrpGRES"),
-        ({"state_reason": "ReqNodeNotAvail, Reserved for maintenance"}, "reason ReqNodeNotAvail."),
+        ({"state_reason": "ReqNodeNotAvail, Reserved for maintenance"}, "show reservation"),
         ({"job_state": ["REQUEUE_HOLD"]}, "REQUEUE_HOLD"),
         ({"het_job_id": number(1)}, "heterogeneous"),
-        ({"resv_name": "course"}, "--reservation"),
+        ({"resv_name": "course"}, "show reservation"),
         ({"licenses": "solver:1"}, "--licenses"),
         ({"shared": ["user"]}, "--exclusive=user"),
         ({"core_spec": 2}, "--core-spec"),
@@ -78,3 +78,51 @@ def test_a_list_of_tasks_that_was_cut_loses_its_last_number(read):
 def test_a_record_of_too_many_jobs_is_withheld(read, fields):
     found = read([node()], [pending(**fields), pending(2)])
     assert "limit" in found.jobs["1"].withheld and not found.jobs["2"].withheld
+
+
+def test_the_queue_is_sorted_as_slurm_sorts_it(read):
+    def each_of(**priorities):
+        listed = [{"partition": name, "priority": value} for name, value in priorities.items()]
+        return {"partition": "main,other", "priority_by_partition": listed}
+
+    array = {"array_job_id": number(20), "submit_time": NOW}
+    in_order = [
+        pending(50, priority=1, resv_name="course"),
+        pending(40, priority=2, partition="urgent"),
+        pending(31, priority=300),
+        pending(30, priority=999, **each_of(main=150, other=200, closed=999)),
+        pending(29, submit_time=NOW - 1),
+        pending(28, array_task_id=number(1), **array),
+        pending(27, array_task_id=number(2), **array),
+        pending(20, array_task_string="3-4", **array),
+        pending(21, submit_time=NOW),
+    ]
+    found = read(
+        [node(partitions=["main", "other", "urgent"])],
+        [job | {"cpus": 32, "time_limit": 60} for job in reversed(in_order)],
+        [{"name": "urgent", "priority": {"tier": 9}}],
+        reservations=[reservation("course", "n1", -1, 1)],
+    )
+    ids = ["50", "40", "31", "30", "29", "20_1", "20_2", "20_3", "20_4", "21"]
+    places = {id: place for place, id in enumerate(ids)}
+    assert {job.id: job.queue_place for job in found.instance.jobs} == places == found.starts()
+
+
+@pytest.mark.parametrize("method", ["slurm", "easy"])
+def test_the_top_priority_leads_where_weights_are_too_coarse_to_say_so(read, method):
+    jobs = [
+        pending(k, priority=k, submit_time=NOW - 99 + k, cpus=32, time_limit=60)
+        for k in range(1, 41)
+    ]
+    assert read([node()], jobs).starts(method) == {str(k): 40 - k for k in range(1, 41)}
+
+
+def test_slurms_estimate_is_kept_for_the_job_or_task_that_it_is_of(read):
+    jobs = [
+        pending(1, start_time=NOW + 5),
+        pending(2, start_time=NOW + 6, array_job_id=2, array_task_string="1-2"),
+        pending(3),
+        pending(4, start_time=NOW + 7, priority=0),
+    ]
+    reported = [job.reported_start for job in read([node()], jobs).instance.jobs]
+    assert reported == [NOW + 5, NOW + 6, None, None, None]

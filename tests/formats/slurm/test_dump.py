@@ -119,7 +119,7 @@ def test_nodes_alone_ask_for_the_jobs(read_file):
         ("JOBID PARTITION ST NODELIST(REASON)\n", "the table of `squeue`, which lacks"),
         ("NodeName=n[1-4] CPUs=8\n", "is a line of slurm.conf, which does not say"),
         ('{"sinfo": []}', "the summary of `sinfo`, which sums over nodes; give the output of"),
-        ('{"meta": {}}', "no list of nodes, jobs or partitions; give the output of"),
+        ('{"meta": {}}', "no list of nodes, jobs, partitions or reservations; give the output of"),
         ('{"jobs": [{"job_id": 1, "state": {}}]}', "jobs[0]: object missing required field"),
         (
             '{"jobs": [], "errors": [{"error": "Invalid job id"}]}',

@@ -82,8 +82,8 @@ def test_partitions_give_rank_and_default_time_and_may_refuse_a_job(read):
     found = read(NODES, jobs, partitions)
     assert [(job.rank, job.duration, found.eligible(job.id)) for job in found.instance.jobs] == [
         (4, 3600, ["n2", "n3"]),
-        (0, 5400, ["n4"]),
         (4, 1800, ["n2", "n3"]),
+        (0, 5400, ["n4"]),
     ]
 
 

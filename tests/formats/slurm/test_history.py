@@ -8,7 +8,7 @@ import pytest
 
 from fragpack import InputError, Instance, Machine, import_tables, load, replay, save
 from fragpack.formats.slurm.history import assembly
-from slurm_records import Imported, node, number
+from slurm_records import Imported, node, number, reservation
 
 SAMPLE = Path(__file__).parents[3] / "instances/history"
 T = 1_800_000_000
@@ -231,6 +231,13 @@ def test_the_limit_on_jobs_counts_nodes(history, monkeypatch):
 def test_past_and_present_jobs_do_not_mix(history):
     with pytest.raises(InputError, match="not both"):
         history([row()], "No jobs in the system")
+
+
+def test_reservations_do_not_bind_a_history(history):
+    works = json.dumps({"reservations": [reservation("works", "n1", 0, 1)]})
+    found = history([row()], works, nodes=[node("n1")])
+    assert "reservations or topology: they are not used" in found.said
+    assert not found.machines["n1"].closures
 
 
 def record(id, *, is_new, task=None, offset=None):

@@ -1,18 +1,12 @@
 """What an import says that a job will take is what a real Slurm then gives it."""
 
-import os
-import shutil
-
 import pytest
 
 from fragpack import export_slurm, solve
-from slurm_cluster import running_slurm
+from slurm_cluster import needs_slurm, running_slurm
 from slurm_records import Imported
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("slurmctld") or os.environ.get("FRAGPACK_REQUIRE_SLURM")),
-    reason="Slurm is not installed",
-)
+pytestmark = needs_slurm
 NODES = {
     "threads": ("gpu:a:4", "x", "ThreadsPerCore=2"),
     "cores": ("gpu:a:4", "x", "ThreadsPerCore=2 CPUs=16"),

@@ -1,20 +1,14 @@
 """Dump, import, solve, export and apply, with a real Slurm. `.ci/install-slurm` installs one."""
 
-import os
-import shutil
-
 import pytest
 from typer.testing import CliRunner
 
 from fragpack import load, load_plan
 from fragpack.cli.app import app
-from slurm_cluster import running_slurm
+from slurm_cluster import needs_slurm, running_slurm
 from slurm_records import Imported
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("slurmctld") or os.environ.get("FRAGPACK_REQUIRE_SLURM")),
-    reason="Slurm is not installed",
-)
+pytestmark = needs_slurm
 WAITING = [
     "--nodes=2 --gres=gpu:a100:4 --switches=1",
     "--gres=gpu:a100:2 --constraint=nvlink --cpus-per-task=4",

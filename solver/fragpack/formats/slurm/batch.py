@@ -1,37 +1,34 @@
 """The waiting jobs, in the order of Slurm's queue, with each array's tasks written out."""
 
-import re
+import math
 from collections.abc import Iterator
-from functools import lru_cache
-from operator import attrgetter
-from typing import NamedTuple
+from operator import attrgetter, itemgetter
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from fragpack.formats.builder import GroupFields, JobFields, WithheldFor, Withholding
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.dump import JOB_COMMAND
 from fragpack.formats.slurm.hostlists import count_of, numbers
-from fragpack.formats.slurm.pins import partition_origin
+from fragpack.formats.slurm.partitions import rank_of
+from fragpack.formats.slurm.pins import NO_PIN, partition_origin
 from fragpack.formats.slurm.records import Partition, Request, SlurmJob
 from fragpack.formats.slurm.requests import RequestResolver, ResolvedRequest, Site
 from fragpack.formats.slurm.topology import SWITCH
+from fragpack.formats.slurm.waiting import Waits
 from fragpack.model import InputError
 from fragpack.model.fields import MAX_JOBS
 
 _TOP_PRIORITY = 10
-# The last is the text dump's wording for one case of Resources.
-_WAITS_FOR_ROOM = ("None", "Priority", "Resources", "Nodes_required_for_job_are_DOWN")
-# Slurm says either of nodes that are only kept for a job ahead. Those that are down are closed.
-_LACK_OF_NODES = re.compile("reserved.for.other.job|UnavailableNodes")
-_HOLDS = ("JobHeldUser", "JobHeldAdmin")
 # Each shape of each job is weighed, so only the head of a long queue has its tasks scattered.
 _MOST_SCATTERED = 50_000
+_MAINTENANCE = "a maintenance may keep it off the node, and the dump has no reservations"
 _name_of = attrgetter("name")
-_request_of = attrgetter(*Request.__struct_fields__)
+_REQUEST_FIELDS = len(Request.__struct_fields__)  # They are the first of a job's.
 
 
-class SlurmSubmission(NamedTuple):
+class SlurmSubmission(Struct, gc=False):
     """One Slurm job or array task: its members, which have no ids yet, and their group's rules."""
 
     id: str
@@ -40,72 +37,138 @@ class SlurmSubmission(NamedTuple):
     group: GroupFields | None
 
 
-def submissions(
-    jobs: list[SlurmJob], site: Site, notes: Notes, *, plan_held: bool
-) -> Iterator[SlurmSubmission]:
-    resolved: dict[object, ResolvedRequest] = {}  # Most jobs ask for the same as some other.
+class _Queued(Struct, gc=False):
+    job: SlurmJob
+    partitions: list[Partition]
+    rank: int
+    priority: int
+    """Slurm's."""
 
-    def resolve(job: SlurmJob, partitions: list[Partition], *, scatters: bool) -> ResolvedRequest:
-        key = scatters, _request_of(job), *map(_name_of, partitions)
-        if (request := resolved.get(key)) is None:
-            request = RequestResolver(job, partitions, site).resolve(scatters=scatters)
-            resolved[key] = request
+
+class Batch:
+    def __init__(self, site: Site, waits: Waits, notes: Notes) -> None:
+        self._site, self._waits, self._notes = site, waits, notes
+        self._resolved: dict[object, ResolvedRequest] = {}  # Most jobs ask the same as another.
+        self._member_count = self._scattered = self._place = 0
+
+    def submissions(self, jobs: list[SlurmJob]) -> Iterator[SlurmSubmission]:
+        queue = _in_order(jobs, self._site)
+        weights = _weights({each.priority for each in queue})
+        for queued in queue:
+            try:
+                ids, request = self._read(queued.job, queued.partitions)
+            except InputError as error:
+                yield _unreadable(queued.job, str(error), self._notes)
+                continue
+            yield from self._tasks(queued, ids, request, weights[queued.priority])
+
+    def _read(
+        self, job: SlurmJob, partitions: list[Partition]
+    ) -> tuple[list[str], ResolvedRequest]:
+        """The ids that the record stands for, and what each asks. Raises `InputError`."""
+        _require_readable(job, partitions)
+        tasks = job.array_task_string and _task_list(job, self._notes)
+        copies = (tasks and count_of(tasks)) or 1
+        request = self._resolve(job, partitions, scatters=True)
+        if request.is_scattered:
+            self._scattered += request.size * copies
+            if self._scattered > _MOST_SCATTERED:
+                request = self._resolve(job, partitions, scatters=False)
+        if self._member_count + request.size * copies > MAX_JOBS:
+            raise InputError(f"with it, more than {MAX_JOBS:,} jobs wait, which is the limit")
+        self._member_count += request.size * copies
+        if not job.array_task_string:
+            return [job.id], request
+        # A task that started between two dumps has a record of its own.
+        ids = (f"{job.array_job_id}_{task}" for task in numbers(tasks, MAX_JOBS))
+        return [id for id in ids if id not in self._site.dump.jobs], request
+
+    def _resolve(
+        self, job: SlurmJob, partitions: list[Partition], *, scatters: bool
+    ) -> ResolvedRequest:
+        key = scatters, astuple(job)[:_REQUEST_FIELDS], *map(_name_of, partitions)
+        if (request := self._resolved.get(key)) is None:
+            request = RequestResolver(job, partitions, self._site).resolve(scatters=scatters)
+            self._resolved[key] = request
         return request
 
-    weights, member_count, scattered = _weights(jobs), 0, 0
-    for job in sorted(jobs, key=lambda job: (-job.priority, job.submit_time, job.job_id)):
-        partitions = site.partitions.of(job)
-        try:
-            _require_readable(job, partitions)
-            tasks = job.array_task_string and _task_list(job, notes)
-            copies = count_of(tasks) or 1
-            request = resolve(job, partitions, scatters=True)
-            if (
-                request.is_scattered
-                and (scattered := scattered + request.size * copies) > _MOST_SCATTERED
-            ):
-                request = resolve(job, partitions, scatters=False)
-            if member_count + request.size * copies > MAX_JOBS:
-                raise InputError(f"with it, more than {MAX_JOBS:,} jobs wait, which is the limit")
-        except InputError as error:
-            yield _unreadable(job, str(error), notes)
-            continue
-        member_count += request.size * copies
-        withheld = _withholding(job, request, notes, plan_held=plan_held)
-        if (
-            not withheld
-            and (request.group or request.is_scattered)
-            and job.switches is None
-            and site.dump.topology.has(SWITCH)
-        ):
-            notes.untidy("job", job.id, f"in JSON too old to show --switches: use {JOB_COMMAND}")
-        if request.is_narrowed and not withheld:
-            reading = "with a choice of node counts: only some of its counts are planned"
-            notes.untidy("job", job.id, reading)
+    def _tasks(
+        self, queued: _Queued, ids: list[str], request: ResolvedRequest, weight: int
+    ) -> Iterator[SlurmSubmission]:
+        job, partitions = queued.job, queued.partitions
         minutes = job.time_limit or max((each.maximums.time for each in partitions), default=0)
+        alike = self._with_own_rules(job, request.members)
+        # A job that was held since keeps showing its last estimate.
+        estimate = (job.priority and int(job.start_time)) or None
+        for id in ids:
+            wait = self._waits.of(job, id, 60 * minutes, request.unmodelled)
+            if not wait.withheld:
+                self._note_doubts(job, request)
+            members = [
+                replace(
+                    member,
+                    rank=queued.rank or None,
+                    priority=weight,
+                    queue_place=self._place,
+                    duration=60 * minutes,
+                    deadline=int(job.deadline) or None,
+                    reported_start=estimate,
+                    arrival=wait.arrival or None,
+                    withheld=wait.withheld,
+                    withheld_until=wait.until,
+                )
+                for member in alike
+            ]
+            yield SlurmSubmission(id, job, members, request.group)
+            self._place += 1
+            estimate = None  # That of an array is its next task's.
+
+    def _with_own_rules(self, job: SlurmJob, members: list[JobFields]) -> list[JobFields]:
+        """The members of a request, with what jobs of the same request do not share."""
+        site, origin = self._site, dict[str, str]()
+        if len(job.partition) > 1:
+            origin |= partition_origin(job, site.partitions.surely_admitting(job))
+        if self._waits.may_await_maintenance(job):
+            origin[NO_PIN] = _MAINTENANCE
+        if not (origin or job.excluded_nodes):
+            return members
         exclusion = site.eligibility.excluding(job.excluded_nodes)
-        members = [
+        return [
             replace(
                 member,
-                priority=weights[job.priority],
-                duration=60 * minutes,
-                deadline=int(job.deadline) or None,
-                withheld=withheld,
-                selector={**(member.selector or {}), **exclusion} if exclusion else member.selector,
+                selector={**(member.selector or {}), **exclusion},
+                origin=(origin | (member.origin or {})) or None,
             )
-            for member in request.members
+            for member in members
         ]
-        if len(job.partition) > 1:
-            origin = partition_origin(job, site.partitions.surely_admitting(job))
-            for member in members:
-                member.origin = (member.origin or {}) | origin
-        if not job.array_task_string:
-            yield SlurmSubmission(job.id, job, members, request.group)
-            continue
-        for task in numbers(tasks, MAX_JOBS):
-            # A task that started between two dumps has a record of its own.
-            if (id := f"{job.array_job_id}_{task}") not in site.dump.jobs:
-                yield SlurmSubmission(id, job, members, request.group)
+
+    def _note_doubts(self, job: SlurmJob, request: ResolvedRequest) -> None:
+        is_wide = request.group or request.is_scattered
+        if is_wide and job.switches is None and self._site.dump.topology.has(SWITCH):
+            reading = f"in JSON too old to show --switches: use {JOB_COMMAND}"
+            self._notes.untidy("job", job.id, reading)
+        if request.is_narrowed:
+            reading = "with a choice of node counts: only some of its counts are planned"
+            self._notes.untidy("job", job.id, reading)
+
+
+def _in_order(jobs: list[SlurmJob], site: Site) -> list[_Queued]:
+    """By reservation, tier, priority, submit time, id and task, as `slurmctld` sorts its queue."""
+    tiers = (each.priority.tier for each in site.dump.partitions.values())
+    above_all_tiers, keyed = max((1, *tiers)) + 1, []
+    for job in jobs:
+        partitions = site.partitions.of(job)
+        rank, priority = rank_of(partitions), job.priority
+        if job.priority_by_partition and priority:
+            names = {each.name for each in partitions if rank_of([each]) == rank}
+            own = (each.priority for each in job.priority_by_partition if each.partition in names)
+            priority = max(own, default=priority)
+        rank += above_all_tiers if job.resv_name else 0
+        # The record of an array's remaining tasks follows those that have their own.
+        task = job.array_job_id and (math.inf if job.array_task_string else job.task)
+        key = -rank, -priority, job.submit_time, job.array_job_id or job.job_id, task
+        keyed.append((key, _Queued(job, partitions, rank, priority)))
+    return [queued for _, queued in sorted(keyed, key=itemgetter(0))]
 
 
 def _require_readable(job: SlurmJob, partitions: list[Partition]) -> None:
@@ -120,60 +183,21 @@ def _unreadable(job: SlurmJob, fault: str, notes: Notes) -> SlurmSubmission:
     """One job that asks for nothing stands for the record, even that of an array."""
     notes.untidy("job", job.id, f"withheld, with a record that cannot be read: {fault}")
     withheld = Withholding(WithheldFor.UNMODELLED_RULE, f"Its record cannot be read: {fault}.")
-    return SlurmSubmission(job.id, job, [JobFields(withheld=withheld)], None)
+    stand_in = JobFields(withheld=withheld, arrival=int(job.submit_time) or None)
+    return SlurmSubmission(job.id, job, [stand_in], None)
 
 
-def _weights(jobs: list[SlurmJob]) -> dict[int, int]:
+def _weights(priorities: set[int]) -> dict[int, int]:
     """Slurm's priorities are an order and not amounts, so only their order sets the weight."""
-    ordered = sorted({job.priority for job in jobs})
+    ordered = sorted(priorities)
     step = (_TOP_PRIORITY - 1) / max(len(ordered) - 1, 1)
     return {priority: 1 + round(step * place) for place, priority in enumerate(ordered)}
 
 
 def _task_list(job: SlurmJob, notes: Notes) -> str:
-    tasks = job.array_task_string.strip("[]").partition("%")[0]
+    tasks = job.task_list
     if tasks.endswith("..."):
         advice = "whose list of tasks Slurm cut short: dump it with SLURM_BITSTR_LEN=0"
         notes.untidy("array", job.id, advice)
         return tasks.rpartition(",")[0]
     return tasks
-
-
-def _withholding(
-    job: SlurmJob, request: ResolvedRequest, notes: Notes, *, plan_held: bool
-) -> Withholding | None:
-    if cause := _waiting_cause(job, plan_held=plan_held):
-        reason = WithheldFor.WAITING
-    elif request.unmodelled:
-        reason = WithheldFor.UNMODELLED_RULE
-        cause = f"asking for {request.unmodelled}, which is not modelled"
-    else:
-        return None
-    notes.untidy("job", job.id, f"withheld: {cause}")
-    return Withholding(reason, f"The job is {cause}.")
-
-
-@lru_cache(maxsize=1024)
-def _first_word(text: str) -> str:
-    return re.split(r"\W", text)[0]
-
-
-def _waiting_cause(job: SlurmJob, *, plan_held: bool) -> str | None:
-    """What the job waits for, if that is something other than room."""
-    reason = _first_word(job.state_reason) or "None"
-    is_held = job.hold or not job.priority or reason in _HOLDS
-    if "PENDING" not in job.job_state:
-        return f"in state {'+'.join(job.job_state)}"
-    if is_held and not plan_held:
-        return "held"
-    if job.dependency:
-        return "dependent on another job"
-    if reason in (*_WAITS_FOR_ROOM, *_HOLDS):
-        return None
-    if reason == "ReqNodeNotAvail" and _LACK_OF_NODES.search(
-        job.state_reason + job.state_description
-    ):
-        return None
-    if reason == "JobArrayTaskLimit" and job.array_max_tasks:
-        return None  # The array's quota holds it back.
-    return f"pending for the reason {reason}"

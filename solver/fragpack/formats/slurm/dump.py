@@ -14,17 +14,19 @@ from fragpack.formats.slurm.gres import cards_of
 from fragpack.formats.slurm.history.runs import PastRuns
 from fragpack.formats.slurm.hostlists import hosts
 from fragpack.formats.slurm.json_reply import NotEnoughError, read_json
-from fragpack.formats.slurm.records import Partition, Reply, SlurmJob, SlurmNode
+from fragpack.formats.slurm.records import Partition, Reply, Reservation, SlurmJob, SlurmNode
 from fragpack.formats.slurm.text import read_text
 from fragpack.formats.slurm.topology import SlurmTopology
 from fragpack.model import InputError
 
 NODE_COMMAND = "`scontrol -a -d show node`"
 JOB_COMMAND = "`scontrol -a -d show job`"
+RESERVATION_COMMAND = "`scontrol show reservation`"
 _WHAT_TO_DUMP = (
     f"give the output of {NODE_COMMAND} and {JOB_COMMAND}, as text or with --json, "
-    "and perhaps of `scontrol show partition` and `scontrol show topology`"
+    f"and perhaps of `scontrol show partition`, {RESERVATION_COMMAND} and `scontrol show topology`"
 )
+_LAST_MOMENT = 10**11  # Dates end with the year 9999.
 # By a pattern near its start, what a file without records is.
 _OTHER_FILES = {
     r"\bJOBID\b.*\b(ST|STATE|PARTITION)\b": "the table of `squeue`, which lacks what jobs hold",
@@ -39,11 +41,13 @@ class SlurmDump:
     jobs: dict[str, SlurmJob] = field(default_factory=dict)
     """Those that have not ended."""
     partitions: dict[str, Partition] = field(default_factory=dict)
+    reservations: dict[str, Reservation] = field(default_factory=dict)
     topology: SlurmTopology = field(default_factory=SlurmTopology)
     past: PastRuns = field(default_factory=PastRuns)
     lists_jobs: bool = False
+    lists_reservations: bool = False
     now: int = 0
-    """The latest moment that the job dumps show to have passed."""
+    """The latest moment that the dumps of jobs and reservations show to have passed."""
 
 
 @contextmanager
@@ -62,7 +66,7 @@ def read_dump(paths: Sequence[StrPath], notes: Notes) -> SlurmDump:
         reply = _read_reply(path, source, dump, notes)
         for error in reply.errors:
             said = error.description or error.error
-            if not (reply.nodes or reply.jobs or reply.partitions):
+            if not any(reply.lists):
                 raise InputError(f"{source}: holds only Slurm's error {said!r}; {_WHAT_TO_DUMP}")
             notes.untidy("file", source, f"with Slurm's error {said!r}: records may be missing")
         _merge(reply, dump, notes)
@@ -79,13 +83,18 @@ def read_dump(paths: Sequence[StrPath], notes: Notes) -> SlurmDump:
 def _read_reply(path: StrPath, source: str, dump: SlurmDump, notes: Notes) -> Reply:
     data = read_bytes(path, MAX_JSON_BYTES)
     # Slurm's own JSON may run to gigabytes, and is parsed without a second copy as text.
-    content = data if re.match(rb'{\s*"', data) else decode(data, source)
+    content = data if re.match(rb'{\s*"', data) else _text(data, source)
     del data
     with located(source):
         try:
             return Reply() if dump.past.read(content, notes) else _parse(content, dump.topology)
         except NotEnoughError as error:
             raise InputError(f"{error}; {_WHAT_TO_DUMP}") from None
+
+
+def _text(data: bytes, source: str) -> str:
+    is_plain = data.startswith((b"JobId=", b"NodeName=")) and data.isascii() and b"\0" not in data
+    return data.decode() if is_plain else decode(data, source)
 
 
 def _parse(content: bytes | str, topology: SlurmTopology) -> Reply:
@@ -104,7 +113,7 @@ def _parse(content: bytes | str, topology: SlurmTopology) -> Reply:
 
 
 def _other_file(text: str) -> InputError:
-    if re.search(r'"(nodes|jobs|partitions)"\s*:', text):
+    if re.search(r'"(nodes|jobs|partitions|reservations)"\s*:', text):
         return InputError("other text comes before the JSON; remove it")
     for pattern, kind in _OTHER_FILES.items():
         if re.search(pattern, text[:2000]):
@@ -133,6 +142,19 @@ def _with_sound_host_lists(job: SlurmJob) -> SlurmJob:
     return job
 
 
+def _checked(reservation: Reservation) -> Reservation:
+    """Where its nodes cannot be read, they may be any."""
+    try:
+        hosts(reservation.node_list)
+    except InputError as error:
+        return replace(reservation, node_list="ALL", fault=str(error))
+    if reservation.fault.startswith("node_list"):
+        return replace(reservation, node_list="ALL")
+    if max(reservation.start_time, reservation.end_time) > _LAST_MOMENT:
+        return replace(reservation, fault="its times are out of range")
+    return reservation
+
+
 def _merge(reply: Reply, dump: SlurmDump, notes: Notes) -> None:
     for noun, place, fault in reply.left_out:
         notes.untidy(noun, place, f"left out, with a record that cannot be read: {fault}")
@@ -141,6 +163,10 @@ def _merge(reply: Reply, dump: SlurmDump, notes: Notes) -> None:
             notes.untidy("node", node.name, "listed twice, differently: the last record counts")
         dump.nodes[node.name] = node
     dump.partitions |= {partition.name: partition for partition in reply.partitions or ()}
+    if reply.reservations is not None:
+        dump.reservations |= {each.name: _checked(each) for each in reply.reservations}
+        dump.lists_reservations = True
+        dump.now = max(dump.now, reply.last_update)
     if reply.jobs is None:
         return
     dump.lists_jobs = True

@@ -48,6 +48,9 @@ class EligibilityLabels:
 
         return self._rule(PARTITION_PREFIX + ",".join(names), members)
 
+    def on_nodes(self, label: str, names: Iterable[str]) -> Selector:
+        return self._rule(label, lambda: (i for name in names for i in self._of_node.get(name, ())))
+
     def meeting(self, constraint: str) -> Selector:
         label = f"constraint/{constraint}"
         return self._rule(label, lambda: _matching(constraint, self._having))

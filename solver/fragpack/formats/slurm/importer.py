@@ -1,11 +1,12 @@
 """From dumps to an instance."""
 
+import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from fragpack.formats.builder import (
     GroupFields,
@@ -16,9 +17,11 @@ from fragpack.formats.builder import (
 )
 from fragpack.formats.files import StrPath, source_name
 from fragpack.formats.notes import Notes
-from fragpack.formats.slurm.batch import SlurmSubmission, submissions
+from fragpack.formats.slurm.batch import Batch, SlurmSubmission
+from fragpack.formats.slurm.dependencies import Dependencies
 from fragpack.formats.slurm.dump import JOB_COMMAND, NODE_COMMAND, SlurmDump, located, read_dump
 from fragpack.formats.slurm.eligibility import EligibilityLabels
+from fragpack.formats.slurm.ends import ends_of, start_of
 from fragpack.formats.slurm.gres import GresCards, cards_of, slot_units
 from fragpack.formats.slurm.history.assembly import history_instance
 from fragpack.formats.slurm.machines import Host, closing_cause, split_node
@@ -27,6 +30,8 @@ from fragpack.formats.slurm.partitions import PartitionRules, rank_of
 from fragpack.formats.slurm.pins import PLANNED_FOR, planned_nodes
 from fragpack.formats.slurm.records import SlurmJob
 from fragpack.formats.slurm.requests import SEATS, SEATS_PER_NODE, Site
+from fragpack.formats.slurm.reservations import Reservations
+from fragpack.formats.slurm.waiting import Waits
 from fragpack.model import InputError, InputWarning, Instance
 from fragpack.model.errors import require_path
 from fragpack.model.units import STANDARD
@@ -35,11 +40,11 @@ _UNLISTED = "Its node reports this room as in use, and no job in the dump holds 
 
 
 def import_slurm(*dumps: StrPath, plan_held: bool = False, any_gpu_type: bool = False) -> Instance:
-    """Read dumps of nodes, jobs, partitions and topology, as JSON or text. `-` is standard input.
+    """Read dumps of nodes, jobs, partitions, reservations and topology, as JSON or text.
 
-    Nodes become machines, and pending jobs the batch. A job that waits for something other than
-    room, or has a rule that is not modelled, is withheld; with `plan_held`, a hold is no such
-    cause. Whatever is untidy or withheld gives an `InputWarning`.
+    `-` is standard input. Nodes become machines, and pending jobs the batch. A job that waits for
+    something that the dump does not show, or has a rule that is not modelled, is withheld; with
+    `plan_held`, a hold is no such cause. Whatever is untidy or withheld gives an `InputWarning`.
 
     The output of `sacct`, alone or with nodes, becomes a history. Each of its jobs needs the type
     of GPU that it ran on, unless `any_gpu_type` is given.
@@ -73,15 +78,25 @@ def _gather(dump: SlurmDump, source: str, notes: Notes, *, plan_held: bool) -> I
     holdings, partitions = _holdings(dump, notes), PartitionRules(dump)
     cards = {name: cards_of(node.gres, node.gres_used or "") for name, node in dump.nodes.items()}
     slot = slot_units(cards.values())
-    hosts, parts_by_job, unlisted = _read_nodes(dump, cards, slot, holdings, partitions, notes)
-    started = [_started(dump.jobs[id], parts, partitions) for id, parts in parts_by_job.items()]
+    ends = ends_of(dump, holdings)
+    reservations = Reservations(
+        dump, lambda node: max((ends[each.job.id] for each in holdings[node]), default=0), notes
+    )
+    hosts, parts_by_job, unlisted = _read_nodes(
+        dump, cards, slot, holdings, partitions, reservations, notes
+    )
+    started = [
+        _started(dump.jobs[id], parts, partitions, ends[id], dump.now)
+        for id, parts in parts_by_job.items()
+    ]
 
     queue = [job for job in dump.jobs.values() if job.is_waiting]
     eligibility = EligibilityLabels(hosts, (job.excluded_nodes for job in queue))
     # Where Slurm does not hand out memory, every job looks as if it had asked for all of it.
     held = [part.memory_units for parts in (*parts_by_job.values(), unlisted) for part in parts]
-    site = Site(dump, eligibility, partitions, slot, counts_memory=any(held) or not held)
-    waiting = list(submissions(queue, site, notes, plan_held=plan_held))
+    site = Site(dump, eligibility, partitions, reservations, slot, any(held) or not held)
+    waits = Waits(dump, reservations, Dependencies(dump, ends), notes, plan_held=plan_held)
+    waiting = list(Batch(site, waits, notes).submissions(queue))
     quotas = _quotas(started, waiting)
 
     # A core here is what Slurm calls a CPU, which may be one thread of a core.
@@ -103,6 +118,7 @@ def _read_nodes(
     slot: int,
     holdings: dict[str, list[Holding]],
     partitions: PartitionRules,
+    reservations: Reservations,
     notes: Notes,
 ) -> _NodeContents:
     found, planned = _NodeContents([], defaultdict(list), []), planned_nodes(dump, notes)
@@ -111,13 +127,14 @@ def _read_nodes(
             node, cards[name], slot, holdings[name], partitions.cpu_caps(node)
         )
         hosts, parts = split_node(occupancy)
-        if cause := closing_cause(node):
+        if cause := closing_cause(node, reservations.explained_states(name)):
             notes.untidy("node", name, f"{cause}: closed to new jobs")
         for oddity in _oddities(occupancy, dump):
             notes.untidy("node", name, oddity)
         for host in hosts:
             host.machine.labels |= dump.topology.labels.get(name, {})
             host.machine.schedulable = cause is None
+            host.machine.closures = reservations.closures(name) or None
             host.machine.origin = {PLANNED_FOR: planned[name]} if name in planned else None
             found.hosts.append(host)
         unlisted = []
@@ -167,21 +184,16 @@ def _oddities(occupancy: NodeOccupancy, dump: SlurmDump) -> Iterator[str]:
         yield "with jobs that overlap or exceed the node: later ones hold what is left"
 
 
-def _started(job: SlurmJob, parts: list[JobFields], partitions: PartitionRules) -> SlurmSubmission:
-    rank, duration = rank_of(partitions.of(job)), _duration(job)
+def _started(
+    job: SlurmJob, parts: list[JobFields], partitions: PartitionRules, end: float, now: int
+) -> SlurmSubmission:
+    rank, arrival = rank_of(partitions.of(job)) or None, int(job.submit_time) or None
+    duration = int(end - start_of(job, now)) if end < math.inf else None
     for part in parts:
-        part.rank, part.started, part.duration = rank, int(job.start_time) or None, duration
+        part.rank, part.arrival, part.duration = rank, arrival, duration
+        part.started = int(job.start_time) or None
     group = GroupFields(min_placed=len(parts)) if len(parts) > 1 else None
     return SlurmSubmission(job.id, job, parts, group)
-
-
-def _duration(job: SlurmJob) -> int | None:
-    # Without a limit, Slurm shows an end that is a year away.
-    if not job.time_limit or "SUSPENDED" in job.job_state:
-        return None
-    if 0 < job.start_time < job.end_time:
-        return job.end_time - job.start_time  # Unlike the limit, this allows for suspensions.
-    return 60 * job.time_limit
 
 
 def _quotas(
@@ -222,16 +234,15 @@ def _array_quota(job: SlurmJob) -> str:
     return f"array/{job.array_job_id}"
 
 
-def _members(submission: SlurmSubmission, quotas: dict[str, QuotaFields]) -> Iterator[JobFields]:
-    """Copies, since the tasks of an array share their members."""
-    id, job, members, group = submission
+def _members(submission: SlurmSubmission, quotas: dict[str, QuotaFields]) -> list[JobFields]:
+    id, job, members, group = astuple(submission)
     own_quotas = [job.account] if job.account else []
     if job.array_job_id and _array_quota(job) in quotas:
         own_quotas.append(_array_quota(job))
-    arrival = int(job.submit_time) or None
     for number, member in enumerate(members):
-        name, group_id = (f"{id}-{number}", id) if group else (id, None)
-        yield replace(member, id=name, quotas=own_quotas, arrival=arrival, group=group_id)
+        member.id, member.group = (f"{id}-{number}", id) if group else (id, None)
+        member.quotas = own_quotas
+    return members
 
 
 def _member_ids(id: str, count: int) -> list[str]:

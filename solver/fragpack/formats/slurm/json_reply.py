@@ -1,15 +1,23 @@
 """The JSON of `scontrol`, `squeue` and `slurmrestd`, as records."""
 
 import re
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
 
 from fragpack.formats.documents import TRUNCATED_JSON
-from fragpack.formats.slurm.records import Partition, Reply, SlurmJob, SlurmNode, read_field
+from fragpack.formats.slurm.records import (
+    Partition,
+    Reply,
+    Reservation,
+    SlurmJob,
+    SlurmNode,
+    read_field,
+)
 from fragpack.model import InputError
 
-_Record = TypeVar("_Record", SlurmNode, SlurmJob, Partition)
+_Record = TypeVar("_Record", SlurmNode, SlurmJob, Partition, Reservation)
 _DECODER = msgspec.json.Decoder(Reply, dec_hook=read_field)
 
 
@@ -21,9 +29,22 @@ class _UnreadReply(msgspec.Struct):
     nodes: list[msgspec.Raw] | None = None
     jobs: list[msgspec.Raw] | None = None
     partitions: list[msgspec.Raw] | None = None
+    reservations: list[msgspec.Raw] | None = None
     errors: Any = ()
     last_update: Any = 0
     sinfo: msgspec.Raw = msgspec.Raw()
+
+
+class _Identity(msgspec.Struct, gc=False):
+    """As bytes, since a name need not be valid text."""
+
+    job_id: Any = None
+    user_id: msgspec.Raw = msgspec.Raw()
+    name: msgspec.Raw = msgspec.Raw()
+
+
+class _Identities(msgspec.Struct):
+    jobs: list[_Identity]
 
 
 def read_json(content: bytes | str) -> Reply:
@@ -33,11 +54,23 @@ def read_json(content: bytes | str) -> Reply:
         raise NotEnoughError(_fault(error)) from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(_syntax_fault(str(error), content)) from None
-    if (reply.nodes, reply.jobs, reply.partitions) == (None, None, None) and not reply.errors:
+    if all(each is None for each in reply.lists) and not reply.errors:
         if msgspec.json.decode(content, type=_UnreadReply).sinfo:
             raise NotEnoughError("this is the summary of `sinfo`, which sums over nodes")
-        raise NotEnoughError("this JSON has no list of nodes, jobs or partitions")
+        raise NotEnoughError("this JSON has no list of nodes, jobs, partitions or reservations")
+    if reply.jobs and any("singleton" in job.dependency for job in reply.jobs):
+        with suppress(msgspec.ValidationError):  # Then those jobs stay withheld.
+            reply.jobs = _with_series(reply.jobs, content)
     return reply
+
+
+def _with_series(jobs: list[SlurmJob], content: bytes | str) -> list[SlurmJob]:
+    series = {
+        each.job_id: hash((bytes(each.user_id), bytes(each.name)))
+        for each in msgspec.json.decode(content, type=_Identities).jobs
+        if type(each.job_id) is int and each.name
+    }
+    return [msgspec.structs.replace(job, series=series.get(job.job_id, 0)) for job in jobs]
 
 
 def _decode(content: bytes | str) -> Reply:
@@ -51,6 +84,7 @@ def _decode(content: bytes | str) -> Reply:
     reply.nodes = _records(unread.nodes, SlurmNode, "node", reply)
     reply.jobs = _records(unread.jobs, SlurmJob, "job", reply)
     reply.partitions = _records(unread.partitions, Partition, "partition", reply)
+    reply.reservations = _records(unread.reservations, Reservation, "reservation", reply)
     return reply
 
 

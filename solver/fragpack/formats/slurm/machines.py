@@ -142,8 +142,8 @@ def _hardware(occupancy: NodeOccupancy, capacity: Tres, own: tuple[int, ...]) ->
     )
 
 
-def closing_cause(node: SlurmNode) -> str | None:
+def closing_cause(node: SlurmNode, passing_states: set[str]) -> str | None:
     """Why the node takes no new job, if it takes none."""
-    if closed := sorted(node.states - _OPEN):
+    if closed := sorted(node.states - _OPEN - passing_states):
         return f"in state {'+'.join(closed)}"
     return "kept for one user or security class" if node.owner or node.mcs_label else None

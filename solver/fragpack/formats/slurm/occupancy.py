@@ -1,7 +1,8 @@
 """Who holds what on one node. Room counts as taken if the node's record or a job's says so."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from fragpack.formats.builder import divide_up
 from fragpack.formats.slurm.demands import CPU, MEMORY, NodeDemand, Tres
@@ -11,7 +12,7 @@ from fragpack.formats.slurm.partitions import cpu_resource
 from fragpack.formats.slurm.records import Allocation, Allocations, SlurmJob, SlurmNode
 
 
-class Holding(NamedTuple):
+class Holding(Struct, gc=False):
     """What the job dump says that one job holds on one node."""
 
     job: SlurmJob
@@ -86,7 +87,7 @@ def _asked(demand: NodeDemand, node_count: int, node: SlurmNode | None) -> tuple
     return tuple(Gres(name, demand.type_of(name), most[name]) for name in demand.asks)
 
 
-class Occupant(NamedTuple):
+class Occupant(Struct, gc=False):
     job: SlurmJob | None
     """None for use that the node reports and no job explains."""
     amounts: Tres

@@ -1,9 +1,12 @@
 """Which of its partitions take a job, and what they let it hold."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 
 from fragpack.formats.slurm.dump import SlurmDump
 from fragpack.formats.slurm.records import Partition, SlurmJob, SlurmNode
+
+_tier_of: Callable[[Partition], int] = attrgetter("priority.tier")
 
 
 def cpu_resource(partition: str) -> str:
@@ -13,7 +16,7 @@ def cpu_resource(partition: str) -> str:
 
 def rank_of(partitions: Iterable[Partition]) -> int:
     """From the priority tier, so that Slurm's default of 1 is the default rank."""
-    return min((partition.priority.tier for partition in partitions), default=1) - 1
+    return min(map(_tier_of, partitions), default=1) - 1
 
 
 class PartitionRules:

@@ -1,6 +1,6 @@
 """The fields of Slurm's records that an import reads, under the names that its JSON gives them.
 
-The decoder skips every other field, so user names and command lines never reach the program.
+The decoder skips every other field, so user names and command lines never reach an instance.
 The records that a dump has very many of hold no cycles, and are hidden from the garbage collector.
 """
 
@@ -243,6 +243,11 @@ class Request(Struct, frozen=True, gc=False, kw_only=True):
         return is_stated and not self.sharing.isdisjoint(("none", "true", "node"))
 
 
+class PartitionStanding(Struct, frozen=True, gc=False):
+    partition: str = ""
+    priority: Number = _NUMBER
+
+
 class SlurmJob(Request, frozen=True, kw_only=True):
     job_id: Number
     job_state: Words
@@ -254,6 +259,7 @@ class SlurmJob(Request, frozen=True, kw_only=True):
     time_limit: Number = _NUMBER
     excluded_nodes: str = ""
     priority: Number = Number(1)
+    priority_by_partition: tuple[PartitionStanding, ...] = ()
     hold: bool = False
     dependency: str = ""
     array_job_id: Number = _NUMBER
@@ -261,7 +267,10 @@ class SlurmJob(Request, frozen=True, kw_only=True):
     array_task_string: str = ""
     array_max_tasks: Number = _NUMBER
     submit_time: Number = _NUMBER
+    eligible_time: Number = _NUMBER
     start_time: Number = _NUMBER
+    suspend_time: Number = _NUMBER
+    pre_sus_time: Number = _NUMBER
     end_time: Number = _NUMBER
     deadline: Number = _NUMBER
     last_sched_evaluation: Number = _NUMBER
@@ -270,6 +279,8 @@ class SlurmJob(Request, frozen=True, kw_only=True):
     job_resources: JobResources | None = None
     scheduled_nodes: str | None = None
     """Where backfill plans to start it. None in the JSON of 22.05, which does not say."""
+    series: int = 0
+    """Not Slurm's: a hash of its user and name. Only a dump with a `singleton` has it."""
     fault: str = ""
     """Not Slurm's: why a part of the record could not be read."""
 
@@ -278,8 +289,17 @@ class SlurmJob(Request, frozen=True, kw_only=True):
         """The name by which `squeue` and `scontrol` know it."""
         if not self.array_job_id or self.array_task_string:
             return str(self.job_id)
+        return f"{self.array_job_id}_{self.task}"
+
+    @property
+    def task(self) -> int:
         task = self.array_task_id
-        return f"{self.array_job_id}_{task.get('number') if isinstance(task, dict) else task or 0}"
+        number = task.get("number") if isinstance(task, dict) else task
+        return number if isinstance(number, int) else 0
+
+    @property
+    def task_list(self) -> str:
+        return self.array_task_string.strip("[]").partition("%")[0]
 
     @property
     def has_ended(self) -> bool:
@@ -344,6 +364,19 @@ class Partition(Struct, frozen=True):
         return min(cpus, most.cpus_per_node or cpus, most.cpus_per_socket * sockets or cpus)
 
 
+class Reservation(Struct, frozen=True):
+    name: str
+    node_list: str = ""
+    start_time: Number = _NUMBER
+    end_time: Number = _NUMBER
+    flags: Words = _WORDS
+    core_count: Number = _NUMBER
+    core_specializations: tuple[Any, ...] = ()
+    """An entry for each node of which it has only some cores."""
+    fault: str = ""
+    """Not Slurm's: why a part of the record could not be read."""
+
+
 class ReplyError(Struct, frozen=True):
     error: str = ""
     description: str = ""
@@ -355,7 +388,12 @@ class Reply(Struct):
     nodes: list[SlurmNode] | None = None
     jobs: list[SlurmJob] | None = None
     partitions: list[Partition] | None = None
+    reservations: list[Reservation] | None = None
     errors: list[ReplyError] = field(default_factory=list)
     last_update: Number = _NUMBER
     left_out: list[tuple[str, str, str]] = field(default_factory=list)
     """Not Slurm's: the kind, the name or place, and the fault of each record that is of no use."""
+
+    @property
+    def lists(self) -> tuple[list[Any] | None, ...]:
+        return self.nodes, self.jobs, self.partitions, self.reservations

@@ -17,9 +17,10 @@ from fragpack.formats.slurm.eligibility import (
 from fragpack.formats.slurm.gres import CARDS, GPU, MPS, SHARD
 from fragpack.formats.slurm.hostlists import hosts
 from fragpack.formats.slurm.machines import NODE_LABEL, NodeHardware, job_taking
-from fragpack.formats.slurm.partitions import PartitionRules, cpu_resource, rank_of
+from fragpack.formats.slurm.partitions import PartitionRules, cpu_resource
 from fragpack.formats.slurm.pins import NO_PIN, NODE_COUNTS, segment_obstacle
 from fragpack.formats.slurm.records import Partition, Request
+from fragpack.formats.slurm.reservations import Reservations, label_of
 from fragpack.formats.slurm.topology import BLOCK, SWITCH
 from fragpack.formats.slurm.unmodelled import unmodelled_option
 from fragpack.model import InputError
@@ -57,6 +58,7 @@ class Site:
     dump: SlurmDump
     eligibility: EligibilityLabels
     partitions: PartitionRules
+    reservations: Reservations
     slot: int
     counts_memory: bool
 
@@ -116,7 +118,7 @@ class RequestResolver:
         if obstacle := segment_obstacle(request, choices[-1], topology, self.site.release):
             origin[NO_PIN] = obstacle
         for index, member in enumerate(members):
-            member.rank = rank_of(self.partitions)
+            member.tolerations = self.site.reservations.tolerated(request.resv_name) or None
             member.selector = selector | self._named_nodes(index, count)
             member.origin = origin or None
         is_narrowed = demand.is_elastic and len(choices) < len(counts)
@@ -189,6 +191,8 @@ class RequestResolver:
         partitions = [partition.name for partition in self.partitions]
         asked = self.demand.on_node(0, node_count, 1)
         selector = eligibility.in_partitions(partitions) if partitions else {}
+        if reserved := self.site.reservations.nodes_of(request.resv_name):
+            selector |= eligibility.on_nodes(label_of(request.resv_name), reserved)
         if request.features and is_modelled_constraint(request.features, node_count):
             selector |= eligibility.meeting(request.features)
         least = {

@@ -8,6 +8,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from fragpack.formats.slurm.hostlists import count_of, hosts
 from fragpack.formats.slurm.records import (
@@ -20,25 +21,29 @@ from fragpack.formats.slurm.records import (
     Number,
     Partition,
     Reply,
+    Reservation,
     SlurmJob,
     SlurmNode,
     Words,
     read_field,
 )
-from fragpack.formats.slurm.text_keys import JOB, JOB_TAIL, NODE, PARTITION, Keys
+from fragpack.formats.slurm.text_keys import JOB, JOB_TAIL, NODE, PARTITION, RESERVATION, Keys
 from fragpack.formats.slurm.topology import SlurmTopology
 from fragpack.model import InputError
 
 Pairs = dict[str, str]
 
+# A reservation of some cores has a line for each node, which starts no record.
 _START = re.compile(
-    r"\n[ \t]*+(JobId|NodeName|PartitionName|AggregatedBlock"
+    r"\n[ \t]*+(JobId|NodeName(?!=\S+ CoreIDs=)|PartitionName|ReservationName|AggregatedBlock"
     r"|(?i:SwitchName|BlockName|BlockSizes))[ \t]*="
 )
 _NOTHING = {"", "(null)", "N/A", "None", "NONE", "Unknown", "*", "UNLIMITED", "Partition_Limit"}
 _JOB_TYPES = {field.name: field.type for field in msgspec.structs.fields(SlurmJob)}
 _PAIR = re.compile(r"([^\s=]++)=(\S*)")
 _FIRST_WORD = re.compile(r"\n\s*+(\S+)")
+_NAME_AND_USER = re.compile(r"JobName=(.*?)\s++UserId=(\S+)", re.DOTALL)
+_LONGEST_HEAD = 2000  # A job's name has at most 1,024 characters.
 _DETAIL = re.compile(r"Nodes=(\S+)\s+CPU_IDs=(\S*)\s+Mem=(\d+)(?:[ \t]+GRES=(\S*))?")
 # Up to 24.11, Slurm prints no more of a list of CPUs than fits a buffer.
 _CUT_LENGTHS = (126, 127)
@@ -54,13 +59,14 @@ class _TruncatedError(InputError):
 
 
 def read_text(text: str, topology: SlurmTopology) -> Reply | None:
-    """The nodes, jobs and partitions of the text, or None if it has no record of any kind."""
+    """The records of the text, or None if it has none of any kind."""
     nodes: list[SlurmNode] = []
     jobs: list[SlurmJob] = []
     partitions: list[Partition] = []
+    reservations: list[Reservation] = []
     left_out = []
     text = "\n" + (re.sub(r"\r\n?", "\n", text) if "\r" in text else text)
-    has_work_dirs, lists_jobs = "WorkDir=" in text, "No jobs in the system" in text
+    has_work_dirs, lists_jobs, places = "WorkDir=" in text, False, []
     now, start, line, counted_to = 0, None, 1, 0
     for start, end, kind, record in _records(text):
         try:
@@ -68,11 +74,15 @@ def read_text(text: str, topology: SlurmTopology) -> Reply | None:
                 lists_jobs = True
                 job, shown_at = _job(record, has_work_dirs=has_work_dirs, is_last=end == len(text))
                 jobs.append(job)
+                places.append(start)
                 now = max(now, shown_at)
             elif kind == "NodeName":
                 nodes.append(_node(_pairs(record)))
             elif kind == "PartitionName":
                 partitions.append(_partition(_pairs(record)))
+            elif kind == "ReservationName":
+                reservations.append(reservation := _reservation(record))
+                now = max(now, reservation.start_time if " State=ACTIVE" in record else 0)
             else:
                 topology.add(_settings(record))
         except ValueError as error:
@@ -81,10 +91,22 @@ def read_text(text: str, topology: SlurmTopology) -> Reply | None:
                 raise InputError(f"the record at line {line}: {error}") from None
             name = _pairs(record).get(kind) if kind == "NodeName" else None
             left_out.append((_NOUNS[kind], name or f"line {line}", str(error)))
-    if start is None and not lists_jobs:
+    if any("singleton" in job.dependency for job in jobs):
+        jobs = [
+            replace(job, series=_series(text, at)) for job, at in zip(jobs, places, strict=True)
+        ]
+    lists_jobs = lists_jobs or "No jobs in the system" in text
+    lists_reservations = bool(reservations) or "No reservations in the system" in text
+    if start is None and not (lists_jobs or lists_reservations):
         return None
-    listed = jobs if lists_jobs else None
-    return Reply(nodes or None, listed, partitions or None, [], Number(now), left_out)
+    return Reply(
+        nodes=nodes or None,
+        jobs=jobs if lists_jobs else None,
+        partitions=partitions or None,
+        reservations=reservations if lists_reservations else None,
+        last_update=Number(now),
+        left_out=left_out,
+    )
 
 
 def _records(text: str) -> Iterator[tuple[int, int, str, str]]:
@@ -132,6 +154,25 @@ def _partition(pairs: Pairs) -> Partition:
         return msgspec.convert(fields | {"name": name}, Partition, dec_hook=read_field)
     except ValueError as error:
         return Partition(name, fault=str(error))
+
+
+def _reservation(record: str) -> Reservation:
+    pairs = _pairs(record)
+    if "Nodes" not in pairs or "Flags" not in pairs:
+        raise InputError("lacks Nodes or Flags; is the file truncated?")
+    name = record.partition("=")[2].partition(" StartTime=")[0].partition("\n")[0]
+    fields = {"name": name, "node_list": "" if pairs["Nodes"] in _NOTHING else pairs["Nodes"]}
+    try:
+        return msgspec.convert(
+            fields | _fields(pairs, RESERVATION), Reservation, dec_hook=read_field
+        )
+    except ValueError as error:
+        return Reservation(name, fields["node_list"], fault=str(error))
+
+
+def _series(text: str, start: int) -> int:
+    found = _NAME_AND_USER.search(text, start, start + _LONGEST_HEAD)
+    return hash(found.groups()) if found else 0
 
 
 def _line_reader(keys: Keys) -> Callable[[str], dict[str, Any]]:
@@ -199,9 +240,13 @@ def _job(record: str, *, has_work_dirs: bool, is_last: bool) -> tuple[SlurmJob, 
         except ValueError as error:
             fields["fault"] = str(error)
     run_time = fields.pop("run_time", None)
+    if run_time and "SUSPENDED" in fields["job_state"]:
+        fields.setdefault("pre_sus_time", Number(run_time))
     job = SlurmJob(**fields)
     is_timed = "RUNNING" in job.job_state and run_time is not None and not job.fault
-    return job, job.start_time + run_time if is_timed else 0
+    # The run time leaves out the time for which the job was suspended.
+    since = job.suspend_time - job.pre_sus_time if job.suspend_time else job.start_time
+    return job, since + run_time if is_timed else 0
 
 
 @lru_cache(maxsize=4096)

@@ -115,7 +115,10 @@ JOB: Keys = {
     "time_limit": ("TimeLimit", _minutes),
     "run_time": ("RunTime", lambda text: 0 if text == "INVALID" else _seconds(text)),
     "submit_time": ("SubmitTime", _moment),
+    "eligible_time": ("EligibleTime", _moment),
     "start_time": ("StartTime", _moment),
+    "suspend_time": ("SuspendTime", _moment),
+    "pre_sus_time": ("SecsPreSuspend", _number),
     "end_time": ("EndTime", _moment),
     "deadline": ("Deadline", _moment),
     "last_sched_evaluation": ("LastSchedEval", _moment),
@@ -162,6 +165,13 @@ JOB_TAIL: Keys = {
     "tres_per_node": ("TresPerNode", str),
     "tres_per_socket": ("TresPerSocket", str),
     "tres_per_task": ("TresPerTask", str),
+}
+RESERVATION: Keys = {
+    "start_time": ("StartTime", _moment),
+    "end_time": ("EndTime", _moment),
+    "flags": ("Flags", str),
+    "core_count": ("CoreCnt", _number),
+    "core_specializations": ("CoreIDs", lambda text: [text]),
 }
 PARTITION: dict[str, Keys] = {
     "partition": {"state": ("State", str)},

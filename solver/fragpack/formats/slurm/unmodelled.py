@@ -16,7 +16,6 @@ def unmodelled_option(demand: NodeDemand, node_count: int, topology: SlurmTopolo
     segment = request.segment_size if node_count > 1 else 0
     is_used = {
         "a heterogeneous allocation": request.het_job_id,
-        "--reservation": request.resv_name,
         "--licenses": request.licenses,
         "a burst buffer": request.burst_buffer,
         "--batch": request.batch_features,

@@ -38,8 +38,9 @@ def history_instance(dump: SlurmDump, source: str, notes: Notes, *, any_gpu_type
             raise InputError("give the past jobs of sacct or the present ones, not both")
         runs = dump.past.take(notes)
         _require_within_limit(runs)
-    if dump.partitions or dump.topology.labels:
-        notes.warn("a history is not bound by dumps of partitions or topology: they are not used")
+    if dump.partitions or dump.reservations or dump.topology.labels:
+        kinds = "partitions, reservations or topology"
+        notes.warn(f"a history is not bound by dumps of {kinds}: they are not used")
     nodes = FreeNodes(dump.nodes.values(), notes)
     jobs, groups = _jobs_and_groups(runs, nodes, notes, any_gpu_type=any_gpu_type)
     jobs.sort(key=lambda job: job.arrival or 0)
