@@ -3,16 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 from fragpack.engine.searches.horizon import planned_starts
 from fragpack.formats.legal_plan import Destination
 from fragpack.formats.slurm.export import Pins
-from fragpack.model import Instance, Job, Machine, Plan
-from fragpack.model.jobs import only_on
-from fragpack.model.room import excluding_rule
+from fragpack.model import Instance, Job, Plan
+from fragpack.model.jobs import Demand, only_on
+from fragpack.model.room import Room, excluding_rule
 from fragpack.model.variants import Variant, in_each_shape
 
 _MACHINE = "\0machine"  # No label of the user's starts so.
+_DEMAND = {*Demand.model_fields, "resources", "selector", "tolerations"}
 
 
 def export_slurm(instance: Instance, plan: Plan) -> str:
@@ -62,15 +64,15 @@ def _harmful(
     """The jobs that must lose their pins, and why."""
     if not pins:
         return
-    jobs, delayed = {_id_of(job): job for job in instance.jobs}, None
-    # Slurm chooses the nodes of an unpinned job that starts now, so any that suit it may be taken.
-    in_doubt: dict[str, str] = {}
-    sure = {spot.machine.id: spot.machine for spots in pins.values() for spot in spots}
+    jobs, delayed = defaultdict(list), None
+    for job in instance.jobs:
+        jobs[_id_of(job)].append(job)
+    rivals = _Rivals(instance, pins)
     for id, start in _starts(instance, pins).items():
         if id not in pins:
             delayed = delayed or (id if start > before[id] else None)
-            for name in _suiting(jobs[id], sure) if start <= instance.now else ():
-                in_doubt[sure.pop(name).id] = id
+            if start <= instance.now:
+                rivals.add(id, jobs[id])
         elif start > instance.now:
             yield id, "Slurm keeps that room for a job ahead of it"
         elif delayed:
@@ -78,17 +80,58 @@ def _harmful(
                 id,
                 f"with the plan's pins, job {delayed}, which is ahead of it, would start later",
             )
-        elif rival := next(filter(None, (in_doubt.get(s.machine.id) for s in pins[id])), None):
+        elif rival := rivals.of(pins[id]):
             yield (
                 id,
                 f"Slurm may give that room to job {rival}, which is ahead of it and has no pin",
             )
 
 
-def _suiting(job: Job, machines: Mapping[str, Machine]) -> list[str]:
-    shapes: Sequence[Job] = in_each_shape(job) if job.shapes else [job]
-    return [
-        name
-        for name, machine in machines.items()
-        if not all(excluding_rule(shape, machine) for shape in shapes)
-    ]
+class _Rivals:
+    """Unpinned jobs that start now. Slurm chooses their nodes, so each may take any that holds it.
+
+    Jobs must come in the queue's order.
+    """
+
+    def __init__(self, instance: Instance, pins: Mapping[str, Sequence[Destination]]) -> None:
+        hosts = {spot.machine.id: spot.machine for spots in pins.values() for spot in spots}
+        self._free = {name: Room.of(machine) for name, machine in hosts.items()}
+        self._spare = {name: Room.of(machine) for name, machine in hosts.items()}
+        """What the pins and all rivals so far leave, on the machines where that is enough."""
+        self._crowded_by: dict[str, str] = {}
+        for job in instance.running:
+            if job.machine in hosts:
+                self._free[job.machine].take(job, job.slots, job.starts)
+                self._spare[job.machine].take(job, job.slots, job.starts)
+        for spot in chain.from_iterable(pins.values()):
+            self._spare[spot.machine.id].take(spot.job, spot.slots, spot.starts)
+        self._hosts: dict[str, list[str]] = {}
+
+    def of(self, spots: Sequence[Destination]) -> str | None:
+        """A job that may leave too little room for these."""
+        return next(filter(None, (self._crowded_by.get(spot.machine.id) for spot in spots)), None)
+
+    def add(self, id: str, members: Sequence[Job]) -> None:
+        parts = [part for job in members for part in (in_each_shape(job) if job.shapes else [job])]
+        # A job has one part on a node at most, so like parts count once.
+        for kind, part in {part.model_dump_json(include=_DEMAND): part for part in parts}.items():
+            hosts = self._hosts.get(kind)
+            if hosts is None:
+                hosts = [name for name in self._spare if self._may_take(part, name)]
+            self._hosts[kind] = hosts = [name for name in hosts if name in self._spare]
+            for name in hosts:
+                if (slots := _slots_in(self._spare[name], part)) is None:
+                    del self._spare[name]
+                    self._crowded_by[name] = id
+                else:
+                    self._spare[name].take(part, slots, None)
+
+    def _may_take(self, part: Job, name: str) -> bool:
+        room = self._free[name]
+        return _slots_in(room, part) is not None and not excluding_rule(part, room.machine)
+
+
+def _slots_in(room: Room, job: Job) -> list[int] | None:
+    """The emptiest slots that hold the job, or None if it does not fit."""
+    slots = sorted(room.slots_for(job), key=lambda slot: -room.gpu_slots[slot])[: job.gpu_count]
+    return None if len(slots) < job.gpu_count or room.shortfall(job, slots, None) else slots

@@ -2,8 +2,8 @@
 
 import pytest
 
-from fragpack import InputWarning, export_slurm
-from slurm_records import node, pending, running
+from fragpack import InputWarning, export_slurm, solve
+from slurm_records import NOW, node, pending, running
 
 BLOCKS = "BlockName=a Nodes=n[0-1]\nBlockName=b Nodes=n[2-3]\n"
 
@@ -78,3 +78,47 @@ def test_only_a_job_that_asks_for_a_mig_slice_is_tied_to_one(read):
     jobs = [pending(1, tres_per_node="gres/gpu:1"), pending(2, tres_per_node="gres/gpu:1g.5gb:1")]
     found = read([node(gres="gpu:1g.5gb:7")], jobs)
     assert found.pins({"1": ("n1", [0]), "2": ("n1", [1])})[0] == {"2": "n1"}
+
+
+def gpus(id, count, hours=1, **fields):
+    return pending(id, tres_per_node=f"gres/gpu:{count}", time_limit=60 * hours, **fields)
+
+
+def busy(id, name, cards, hours):
+    held = {name: f"gpu:a100:{cards}(IDX:0-{cards - 1})"}
+    return running(id, held, start_time=NOW, time_limit=60 * hours)
+
+
+@pytest.mark.parametrize(("hours", "is_pinned"), [(1, True), (3, False)])
+def test_a_job_is_pinned_into_a_gap_only_if_it_ends_in_time(read, hours, is_pinned):
+    found = read([node()], [busy(1, "n1", 2, 2), gpus(2, 4), gpus(3, 1, hours)])
+    pins, script = found.pins({"3": ("n1", [2])})
+    assert (bool(pins), "keeps that room for a job ahead" in script) == (is_pinned, not is_pinned)
+
+
+def test_no_pin_that_sends_a_job_ahead_to_a_later_start(read):
+    """Left alone, job 3 joins job 1, and job 4 has the other node after an hour."""
+    jobs = [busy(1, "n1", 3, 9), busy(2, "n2", 1, 1), gpus(3, 1, 5), gpus(4, 4)]
+    found = read([node("n1"), node("n2"), node("n3", "")], [*jobs, pending(5, time_limit=600)])
+    assert found.pins({"3": ("n1", [3]), "5": "n3"})[0] == {"3": "n1", "5": "n3"}
+    pins, script = found.pins({"3": ("n2", [3]), "5": "n3"})
+    assert pins == {"3": "n2"} and "job 4, which is ahead of it, would start later" in script
+
+
+@pytest.mark.parametrize(
+    ("ahead", "is_pinned"),
+    [([1], True), ([1, 1], False), ([2], False), ([4], True)],
+    ids=["both-fit", "two-crowd-it", "one-crowds-it", "too-large-for-the-node"],
+)
+def test_no_pin_where_unpinned_jobs_ahead_may_take_the_room(read, ahead, is_pinned):
+    jobs = [busy(1, "n2", 1, 9), *(gpus(id, count) for id, count in enumerate(ahead, 2))]
+    nodes = [node("n1", "gpu:a100:4", cpus=2), node("n2")]
+    found = read(nodes, [*jobs, gpus(9, 2, cpus=8)])
+    assert bool(found.pins({"9": ("n2", [1, 2])})[0]) == is_pinned
+
+
+def test_held_jobs_all_get_their_pins(read):
+    jobs = [gpus(id, 1 + id % 2, priority=0, state_reason="JobHeldUser") for id in range(1, 41)]
+    found = read([node(f"n{k}") for k in range(15)], jobs, plan_held=True)
+    plan = solve(found.instance, method="greedy")
+    assert export_slurm(found.instance, plan).count("if pending ") == len(plan.placements) > 30
