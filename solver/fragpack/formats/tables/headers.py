@@ -99,7 +99,9 @@ def _one_for_each(table: InputTable, found: dict[int, Meaning | None]) -> dict[i
     chosen: dict[tuple[str, str], tuple[int, Meaning]] = {}
     for index, meaning in sorted(known, key=lambda pair: pair[1].precedence):
         first, better = chosen.setdefault((meaning.name, meaning.entry), (index, meaning))
-        if first == index or meaning.tentative:
+        if first == index:
+            continue
+        if meaning.tentative and not (meaning.name in _ASKED and _fills_gaps(table, index, first)):
             continue
         # Of two names the usual one can be taken, but two amounts leave a doubt.
         is_doubtful = meaning.name in NUMERIC and better.precedence != NAMED_BY_USER
@@ -110,6 +112,12 @@ def _one_for_each(table: InputTable, found: dict[int, Meaning | None]) -> dict[i
                 f"{column_option(table.header[index], IGNORE)}"
             )
     return dict(sorted(chosen.values(), key=lambda pair: pair[0]))
+
+
+def _fills_gaps(table: InputTable, index: int, of_column: int) -> bool:
+    """Then some row would ask for nothing without it."""
+    pairs = zip(table.cells(index), table.cells(of_column), strict=True)
+    return any(re.search("[1-9]", str(own)) and other in (None, "") for own, other in pairs)
 
 
 def _without_idle_choices(
