@@ -6,7 +6,8 @@ from exhaustive import disagreements
 from random_instances import choice_instance, cut_instance, lending_instance, mixed_instance
 
 DRAWS = [(mixed_instance, first) for first in range(0, 400, 50)]
-DRAWS += [(choice_instance, first) for first in range(0, 150, 50)]
+# Seed 53 has so many plans that trying them all takes minutes.
+DRAWS += [(choice_instance, first) for first in (0, 54, 104)]
 DRAWS += [(lending_instance, first) for first in range(0, 150, 50)]
 DRAWS += [(cut_instance, first) for first in range(0, 150, 50)]
 

@@ -59,7 +59,7 @@ def test_free_slices_that_a_card_does_not_offer_are_no_case_for_defrag(offers):
         jobs=[wanting("a", ONE)],
     )
     [(code, detail)] = reasons(instance)
-    assert (code, detail.endswith("not offer it there")) == ("cluster_full", True)
+    assert (code, detail.endswith("not where the profile is offered")) == ("cluster_full", True)
     assert excluded(instance) == {"offers": 1}
     [survey] = fragpack.inspect(instance).slices
     assert (survey.misaligned, survey.not_offered) == (0, len(offers))

@@ -9,6 +9,7 @@ import pytest
 
 import fragpack
 from fragpack import InputError, Instance
+from fragpack.report.content.sizing import growth_listing
 from fragpack.sizing.growth import Growth
 
 
@@ -177,3 +178,70 @@ def test_a_bad_target_is_refused(target, message):
 def test_a_wait_may_be_a_length_of_time():
     in_minutes = BURSTS.replace(units={"time": "minute"})
     assert sized(in_minutes, ONE, "0.5h", 1).target.wait == 30
+
+
+OWNED = [kind(f"own-{n}", 1, None) for n in range(4)]
+SPACED = [job(f"j{n}", 1, 60 * n, 30) for n in range(5)]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"machines": [each | {"closures": [{"start": 0, "end": 900}]} for each in OWNED]},
+        {
+            "machines": OWNED,
+            "running": [
+                job(f"r{n}", 1, 0, 900, machine=each["id"], slots=[0])
+                for n, each in enumerate(OWNED)
+            ],
+        },
+    ],
+)
+def test_it_buys_where_owned_machines_are_closed_or_busy(changes):
+    assert sized(history(SPACED, now=0, **changes), ONE, 5).buy == {"one": 1}
+
+
+def test_it_buys_a_rack_for_a_gang_that_no_owned_rack_holds():
+    machines = [each | {"labels": {"rack": each["id"]}} for each in OWNED]
+    members = [job(name, 1, 0, 9, group="g") for name in "ab"]
+    gang = {"id": "g", "min_placed": 2, "same_label": "rack"}
+    assert sized(history(members, machines, groups=[gang]), ONE, 5).buy == {"one": 2}
+
+
+@pytest.mark.parametrize(
+    ("fields", "kinds", "cause"),
+    [
+        ({}, [kind("one", 1, 10, most=1)], "`most` allows no more of one"),
+        ({"quotas": ["q"]}, ONE, "Quotas hold jobs back"),
+        ({"gpu_type": "A100"}, ONE, "No kind on sale takes 20 jobs"),
+    ],
+)
+def test_a_miss_says_why_and_progress_names_no_cost(fields, kinds, cause):
+    jobs = [each.model_dump(exclude_unset=True) | fields for each in BURSTS.jobs]
+    owned = [kind("own", 1, None, gpu_type="A100")]
+    instance, costs = history(jobs, owned, quotas=[{"id": "q", "gpu_units": 100}]), set()
+    result = sized(instance, kinds, 0, on_progress=lambda _, cost: costs.add(cost))
+    [obstacle] = result.obstacles
+    assert result.status == "missed" and cause in obstacle and costs == {None}
+
+
+def test_a_step_of_growth_that_misses_the_target_shows_no_cost():
+    result = sized(BURSTS, [kind("one", 1, 10, most=4)], 0, 1, growth=1)
+    assert [step.is_missed for step in result.growth] == [False] + [True] * 5
+    listing = growth_listing(result)
+    assert [row[listing.header.index("Cost")] for row in listing.rows] == ["40"] + ["missed"] * 5
+
+
+def test_growth_copies_dependants_and_no_job_out_of_proportion():
+    later = {"withheld": "it needs the data", "withheld_until": ["tiny"]}
+    jobs = [job("tiny", 1, 0, 0.01), *(job(f"j{n}", 1, 60 * n, 60, **later) for n in range(10))]
+    growth = Growth(history(jobs, OWNED), [], over_time=True)
+    assert len(growth.grown(1).jobs) == 22
+    assert len(growth.grown(0.4).jobs) <= 17
+
+
+def test_a_forecast_refuses_jobs_that_have_ended():
+    past = history([job("old", 1, 0, 5, reported_start=1)], OWNED, now=6)
+    with pytest.raises(InputError, match="this is a history"):
+        fragpack.forecast(past)
+    assert fragpack.forecast(past.replace(now=5)).jobs[0].start == 5

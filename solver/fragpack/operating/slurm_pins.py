@@ -67,7 +67,7 @@ def _harmful(
     jobs, delayed = defaultdict(list), None
     for job in instance.jobs:
         jobs[_id_of(job)].append(job)
-    rivals = _Rivals(instance, pins)
+    rivals = _UnpinnedJobs(instance, pins)
     for id, start in _starts(instance, pins).items():
         if id not in pins:
             delayed = delayed or (id if start > before[id] else None)
@@ -87,7 +87,7 @@ def _harmful(
             )
 
 
-class _Rivals:
+class _UnpinnedJobs:
     """Unpinned jobs that start now. Slurm chooses their nodes, so each may take any that holds it.
 
     Jobs must come in the queue's order.

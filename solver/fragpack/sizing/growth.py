@@ -56,7 +56,8 @@ class Growth:
         for at, job in enumerate(
             instance.jobs if over_time else (*instance.jobs, *instance.running)
         ):
-            if not (job.withheld or service_of(job) or PART_OF_MACHINE in (job.origin or ())):
+            never_runs = job.withheld and not (over_time and job.withheld_until)
+            if not (never_runs or service_of(job) or PART_OF_MACHINE in (job.origin or ())):
                 units[job.group if job.group in self._gangs else at].append(job)
         self._arrivals = [arrival_of(unit[0], instance) for unit in units.values()]
         self._span = max(self._arrivals, default=0) - min(self._arrivals, default=0)
@@ -97,7 +98,8 @@ class Growth:
         for sizes in self._size_in.values():
             while (missing := sizes @ (share * (1 - 1e-9) * self._counts - copies)) > 0:
                 # Of the kinds that overshoot least, the one that is furthest behind.
-                suits = (sizes > 0) & (sizes <= max(missing, sizes[sizes > 0].min()))
+                is_behind = (sizes > 0) & (copies < share * self._counts)
+                suits = is_behind & (sizes <= max(missing, sizes[is_behind].min()))
                 copies[np.where(suits, copies / self._counts, np.inf).argmin()] += 1
         return copies
 

@@ -52,6 +52,8 @@ class GrowthStep(Record):
     """Jobs that are left out, and services that are short."""
     share: float | None = None
     """For a history, the share that starts in time."""
+    is_missed: bool = False
+    """For a history: no purchase met the target, and this one came nearest."""
 
 
 class Sizing(Record):

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from fragpack import InputError, Instance, Machine, import_tables, load, replay, save
-from fragpack.formats.slurm.history import assembly
 from slurm_records import Imported, node, number, reservation
 
 SAMPLE = Path(__file__).parents[3] / "instances/history"
@@ -222,10 +221,10 @@ def test_a_dump_that_cannot_serve_gets_the_command(history, text, cause):
         history(text)
 
 
-def test_the_limit_on_jobs_counts_nodes(history, monkeypatch):
-    monkeypatch.setattr(assembly, "MAX_JOBS", 3)
-    with pytest.raises(InputError, match=r"2 jobs ran, which count as 4, .* the limit is 3\. Give"):
-        history([row(), row(2, AllocTRES="cpu=3,node=3")])
+def test_the_limit_on_jobs_counts_nodes(history):
+    wide = [row(number, AllocTRES="cpu=60000,node=60000") for number in range(1, 18)]
+    with pytest.raises(InputError, match=r"17 jobs ran, which count as 1,020,000, .* Give"):
+        history(wide)
 
 
 def test_past_and_present_jobs_do_not_mix(history):

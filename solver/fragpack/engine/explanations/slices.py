@@ -131,9 +131,7 @@ def cause_texts(survey: SliceSurvey) -> list[str]:
         cards = _with_enough(survey.misaligned)
         texts.append(f"{cards}, but misaligned: {where}, and {blockers}; {TRY_DEFRAG}")
     if count := survey.not_offered:
-        texts.append(
-            f"{_with_enough(count)}, but {'do' if count > 1 else 'does'} not offer it there"
-        )
+        texts.append(f"{_with_enough(count)}, but not where the profile is offered")
     return texts
 
 

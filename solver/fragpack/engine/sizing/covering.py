@@ -37,7 +37,7 @@ class Sorts:
         """[shape, sort]: how many such jobs one empty machine takes."""
 
 
-class Needs(NamedTuple):
+class Requirements(NamedTuple):
     """Each row asks that what the bought machines give sums to its amount, or more."""
 
     given: Floats
@@ -54,7 +54,7 @@ class Cover(NamedTuple):
     """No purchase that covers the needs costs less."""
 
 
-def cheapest_cover(needs: Needs, prices: Floats, most: Ints, run: Run) -> Cover:
+def cheapest_cover(needs: Requirements, prices: Floats, most: Ints, run: Run) -> Cover:
     """A need that all on sale cannot meet is cut down to that."""
     amounts = np.minimum(needs.amount, needs.given @ most)
     scale = 10.0 ** math.floor(math.log10(_PARTS_OF_A_PRICE / (prices.max() or 1.0)))

@@ -14,7 +14,7 @@ from fragpack.formats.slurm.gres import cards_of
 from fragpack.formats.slurm.history.runs import PastRuns
 from fragpack.formats.slurm.hostlists import hosts
 from fragpack.formats.slurm.json_reply import NotEnoughError, read_json
-from fragpack.formats.slurm.records import Partition, Reply, Reservation, SlurmJob, SlurmNode
+from fragpack.formats.slurm.records import Partition, Reply, SlurmJob, SlurmNode, SlurmReservation
 from fragpack.formats.slurm.text import read_text
 from fragpack.formats.slurm.topology import SlurmTopology
 from fragpack.model import InputError
@@ -41,7 +41,7 @@ class SlurmDump:
     jobs: dict[str, SlurmJob] = field(default_factory=dict)
     """Those that have not ended."""
     partitions: dict[str, Partition] = field(default_factory=dict)
-    reservations: dict[str, Reservation] = field(default_factory=dict)
+    reservations: dict[str, SlurmReservation] = field(default_factory=dict)
     topology: SlurmTopology = field(default_factory=SlurmTopology)
     past: PastRuns = field(default_factory=PastRuns)
     lists_jobs: bool = False
@@ -142,7 +142,7 @@ def _with_sound_host_lists(job: SlurmJob) -> SlurmJob:
     return job
 
 
-def _checked(reservation: Reservation) -> Reservation:
+def _checked(reservation: SlurmReservation) -> SlurmReservation:
     """Where its nodes cannot be read, they may be any."""
     try:
         hosts(reservation.node_list)

@@ -30,7 +30,7 @@ from fragpack.formats.slurm.partitions import PartitionRules, rank_of
 from fragpack.formats.slurm.pins import PLANNED_FOR, planned_nodes
 from fragpack.formats.slurm.records import SlurmJob
 from fragpack.formats.slurm.requests import SEATS, SEATS_PER_NODE, Site
-from fragpack.formats.slurm.reservations import Reservations
+from fragpack.formats.slurm.reservations import AdvanceReservations
 from fragpack.formats.slurm.waiting import Waits
 from fragpack.model import InputError, InputWarning, Instance
 from fragpack.model.errors import require_path
@@ -79,7 +79,7 @@ def _gather(dump: SlurmDump, source: str, notes: Notes, *, plan_held: bool) -> I
     cards = {name: cards_of(node.gres, node.gres_used or "") for name, node in dump.nodes.items()}
     slot = slot_units(cards.values())
     ends = ends_of(dump, holdings)
-    reservations = Reservations(
+    reservations = AdvanceReservations(
         dump, lambda node: max((ends[each.job.id] for each in holdings[node]), default=0), notes
     )
     hosts, parts_by_job, unlisted = _read_nodes(
@@ -118,7 +118,7 @@ def _read_nodes(
     slot: int,
     holdings: dict[str, list[Holding]],
     partitions: PartitionRules,
-    reservations: Reservations,
+    reservations: AdvanceReservations,
     notes: Notes,
 ) -> _NodeContents:
     found, planned = _NodeContents([], defaultdict(list), []), planned_nodes(dump, notes)

@@ -10,14 +10,14 @@ from fragpack.formats.documents import TRUNCATED_JSON
 from fragpack.formats.slurm.records import (
     Partition,
     Reply,
-    Reservation,
     SlurmJob,
     SlurmNode,
+    SlurmReservation,
     read_field,
 )
 from fragpack.model import InputError
 
-_Record = TypeVar("_Record", SlurmNode, SlurmJob, Partition, Reservation)
+_Record = TypeVar("_Record", SlurmNode, SlurmJob, Partition, SlurmReservation)
 _DECODER = msgspec.json.Decoder(Reply, dec_hook=read_field)
 
 
@@ -84,7 +84,7 @@ def _decode(content: bytes | str) -> Reply:
     reply.nodes = _records(unread.nodes, SlurmNode, "node", reply)
     reply.jobs = _records(unread.jobs, SlurmJob, "job", reply)
     reply.partitions = _records(unread.partitions, Partition, "partition", reply)
-    reply.reservations = _records(unread.reservations, Reservation, "reservation", reply)
+    reply.reservations = _records(unread.reservations, SlurmReservation, "reservation", reply)
     return reply
 
 

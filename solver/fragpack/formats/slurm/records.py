@@ -364,7 +364,7 @@ class Partition(Struct, frozen=True):
         return min(cpus, most.cpus_per_node or cpus, most.cpus_per_socket * sockets or cpus)
 
 
-class Reservation(Struct, frozen=True):
+class SlurmReservation(Struct, frozen=True):
     name: str
     node_list: str = ""
     start_time: Number = _NUMBER
@@ -388,7 +388,7 @@ class Reply(Struct):
     nodes: list[SlurmNode] | None = None
     jobs: list[SlurmJob] | None = None
     partitions: list[Partition] | None = None
-    reservations: list[Reservation] | None = None
+    reservations: list[SlurmReservation] | None = None
     errors: list[ReplyError] = field(default_factory=list)
     last_update: Number = _NUMBER
     left_out: list[tuple[str, str, str]] = field(default_factory=list)

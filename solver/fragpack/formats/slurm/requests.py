@@ -20,7 +20,7 @@ from fragpack.formats.slurm.machines import NODE_LABEL, NodeHardware, job_taking
 from fragpack.formats.slurm.partitions import PartitionRules, cpu_resource
 from fragpack.formats.slurm.pins import NO_PIN, NODE_COUNTS, segment_obstacle
 from fragpack.formats.slurm.records import Partition, Request
-from fragpack.formats.slurm.reservations import Reservations, label_of
+from fragpack.formats.slurm.reservations import AdvanceReservations, label_of
 from fragpack.formats.slurm.topology import BLOCK, SWITCH
 from fragpack.formats.slurm.unmodelled import unmodelled_option
 from fragpack.model import InputError
@@ -58,7 +58,7 @@ class Site:
     dump: SlurmDump
     eligibility: EligibilityLabels
     partitions: PartitionRules
-    reservations: Reservations
+    reservations: AdvanceReservations
     slot: int
     counts_memory: bool
 

@@ -9,7 +9,7 @@ from typing import Any
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.dump import RESERVATION_COMMAND, SlurmDump
 from fragpack.formats.slurm.hostlists import hosts
-from fragpack.formats.slurm.records import Reservation, SlurmJob
+from fragpack.formats.slurm.records import SlurmJob, SlurmReservation
 
 _MOST_REPEATS, _REPEATED_FOR = 48, timedelta(weeks=6)
 # By flag, the days from one time to the next, for an end on Monday to Sunday.
@@ -32,7 +32,7 @@ def label_of(reservation: str) -> str:
     return f"reservation/{reservation}"
 
 
-class Reservations:
+class AdvanceReservations:
     def __init__(self, dump: SlurmDump, last_end: Callable[[str], float], notes: Notes) -> None:
         """`last_end` says when the jobs that run on a node have ended."""
         self._known, self._now, self._last_end = dump.reservations, dump.now, last_end
@@ -41,7 +41,7 @@ class Reservations:
             for name, each in self._known.items()
         }
         self._spans = {name: list(_spans(each)) for name, each in self._known.items()}
-        self._on_node: dict[str, list[Reservation]] = defaultdict(list)
+        self._on_node: dict[str, list[SlurmReservation]] = defaultdict(list)
         self._partial: set[str] = set()
         self._busy_until: dict[str, float] = {}
         for name, each in self._known.items():
@@ -104,7 +104,7 @@ class Reservations:
         self._busy_until[name] = start + seconds
         return None
 
-    def _is_crossed(self, own: Reservation, until: float) -> bool:
+    def _is_crossed(self, own: SlurmReservation, until: float) -> bool:
         """Whether another reservation keeps its jobs off some of its nodes before then."""
         others = {each.name: each for node in self._nodes[own.name] for each in self._on_node[node]}
         return any(
@@ -115,12 +115,12 @@ class Reservations:
         )
 
 
-def _overrides(own: Reservation, other: Reservation) -> bool:
+def _overrides(own: SlurmReservation, other: SlurmReservation) -> bool:
     may_overlap = "OVERLAP" in own.flags and "MAINT" not in other.flags
     return other is own or "MAINT" in own.flags or may_overlap
 
 
-def _rough_reading(reservation: Reservation, *, is_partial: bool) -> str | None:
+def _rough_reading(reservation: SlurmReservation, *, is_partial: bool) -> str | None:
     if reservation.fault:
         return f"whose nodes stay closed, with a record that cannot be read: {reservation.fault}"
     if is_partial:
@@ -130,7 +130,7 @@ def _rough_reading(reservation: Reservation, *, is_partial: bool) -> str | None:
     return None
 
 
-def _spans(reservation: Reservation) -> Iterator[Span]:
+def _spans(reservation: SlurmReservation) -> Iterator[Span]:
     """The last of a series has no end, so that nothing is promised beyond those written out."""
     first, last = int(reservation.start_time), int(reservation.end_time)
     days = next((each for flag, each in _DAYS_TO_NEXT.items() if flag in reservation.flags), None)

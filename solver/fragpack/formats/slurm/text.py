@@ -21,9 +21,9 @@ from fragpack.formats.slurm.records import (
     Number,
     Partition,
     Reply,
-    Reservation,
     SlurmJob,
     SlurmNode,
+    SlurmReservation,
     Words,
     read_field,
 )
@@ -63,7 +63,7 @@ def read_text(text: str, topology: SlurmTopology) -> Reply | None:
     nodes: list[SlurmNode] = []
     jobs: list[SlurmJob] = []
     partitions: list[Partition] = []
-    reservations: list[Reservation] = []
+    reservations: list[SlurmReservation] = []
     left_out = []
     text = "\n" + (re.sub(r"\r\n?", "\n", text) if "\r" in text else text)
     has_work_dirs, lists_jobs, places = "WorkDir=" in text, False, []
@@ -156,7 +156,7 @@ def _partition(pairs: Pairs) -> Partition:
         return Partition(name, fault=str(error))
 
 
-def _reservation(record: str) -> Reservation:
+def _reservation(record: str) -> SlurmReservation:
     pairs = _pairs(record)
     if "Nodes" not in pairs or "Flags" not in pairs:
         raise InputError("lacks Nodes or Flags; is the file truncated?")
@@ -164,10 +164,10 @@ def _reservation(record: str) -> Reservation:
     fields = {"name": name, "node_list": "" if pairs["Nodes"] in _NOTHING else pairs["Nodes"]}
     try:
         return msgspec.convert(
-            fields | _fields(pairs, RESERVATION), Reservation, dec_hook=read_field
+            fields | _fields(pairs, RESERVATION), SlurmReservation, dec_hook=read_field
         )
     except ValueError as error:
-        return Reservation(name, fields["node_list"], fault=str(error))
+        return SlurmReservation(name, fields["node_list"], fault=str(error))
 
 
 def _series(text: str, start: int) -> int:

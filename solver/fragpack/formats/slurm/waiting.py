@@ -11,7 +11,7 @@ from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.dependencies import Dependencies
 from fragpack.formats.slurm.dump import RESERVATION_COMMAND, SlurmDump
 from fragpack.formats.slurm.records import SlurmJob
-from fragpack.formats.slurm.reservations import Reservations
+from fragpack.formats.slurm.reservations import AdvanceReservations
 
 _HOLDS = ("JobHeldUser", "JobHeldAdmin")
 # The last is the text dump's wording for one case of Resources.
@@ -31,7 +31,7 @@ class Waits:
     def __init__(
         self,
         dump: SlurmDump,
-        reservations: Reservations,
+        reservations: AdvanceReservations,
         dependencies: Dependencies,
         notes: Notes,
         *,

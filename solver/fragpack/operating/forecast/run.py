@@ -9,7 +9,7 @@ from fragpack.engine.scheduling.placing import Placing
 from fragpack.engine.scheduling.timeline import Timeline, batches_by_moment
 from fragpack.engine.solving.methods import ONE_PASS_METHODS
 from fragpack.formats.slurm.export import is_from_slurm
-from fragpack.model import Instance, Job, Plan
+from fragpack.model import InputError, Instance, Job, Plan
 from fragpack.model.errors import require_controls, require_type
 from fragpack.model.options import DEFAULT_BATCH_TIME_LIMIT, Options, checked_options
 from fragpack.model.schedule import Stay, arrival_of, end_of, finite, started_at, stays_of
@@ -45,6 +45,7 @@ def forecast(
     """
     require_type("instance", instance, Instance)
     require_controls(on_progress)
+    _require_no_history(instance)
     options = checked_options(
         method=method or _usual_method(instance),
         time_limit=time_limit,
@@ -72,6 +73,16 @@ def forecast_after(instance: Instance, plan: Plan, job_id: str) -> JobForecast |
     return next(
         row for row in result.jobs if job_id in (row.job, row.shape is not None and row.gang)
     )
+
+
+def _require_no_history(instance: Instance) -> None:
+    """The start that a live queue reports is an estimate, which may be stale."""
+    starts = ((job, job.reported_start) for job in instance.jobs if job.queue_place is None)
+    if ended := sum(at is not None and end_of(job, at) <= instance.now for job, at in starts):
+        raise InputError(
+            f"this is a history: by their reported_start, {ended:,} of its jobs have ended, and a "
+            "forecast would queue them all now. Use `replay --mode timed`"
+        )
 
 
 def _usual_method(instance: Instance) -> str:

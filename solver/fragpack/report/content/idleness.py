@@ -41,9 +41,10 @@ def idle_listing(replay: Replay, phrases: Phrases) -> Listing:
     name = "money" if any(sums("money")) else "price"
     if any(amounts := sums(name)):
         title = "Money" if name == "money" else phrases.per_period("Of the price")
+        note += " Money is the idle GPUs' part of their machines' prices; unpriced ones add none."
         decimals = 2 * (max(amounts) < 1000)
         columns[title] = [phrases.in_currency(f"{each:,.{decimals}f}") for each in amounts]
-    return Listing.of_columns(columns, note=note)
+    return Listing.of_columns(columns, note=note.strip())
 
 
 def _sum(rows: Sequence[IdleGpus], name: str) -> float:

@@ -8,7 +8,7 @@ from fragpack.report.content.choices import Chosen
 from fragpack.report.content.idleness import share_text
 from fragpack.report.formatting import percent
 from fragpack.sizing.history.results import WaitSizing
-from fragpack.sizing.results import Sizing
+from fragpack.sizing.results import GrowthStep, Sizing
 from fragpack.wording import MISSING, counted, listed
 
 # A resource with less than this share in use is not what sets the count.
@@ -161,15 +161,22 @@ def growth_listing(result: AnySizing) -> Listing:
     if any(step.unplaced for step in steps):
         title = "Left out or short" if result.instance.services else "Left out"
         columns[title] = [f"{step.unplaced:,}" for step in steps]
-    columns[phrases_of(result).per_period("Cost")] = [money(step.cost, result) for step in steps]
-    columns["More"] = [_rise(step.cost, result) if step.growth else MISSING for step in steps]
-    columns["At least"] = [money(step.lower_bound, result, down=True) for step in steps]
-    columns["Buy"] = [order_text(step.buy) for step in steps]
+    titles = (phrases_of(result).per_period("Cost"), "More", "At least", "Buy")
+    priced = [_priced(step, result) for step in steps]
+    columns |= {title: [row[at] for row in priced] for at, title in enumerate(titles)}
     note = ""
     if steps and steps[0].demand:
-        asked = "asked for" if isinstance(result, Sizing) else "that jobs keep busy on average"
+        asked = "asked for" if isinstance(result, Sizing) else "in use on average, if no job waited"
         note = f"A type's column has the GPUs {asked}. Whole jobs may add more than the step says."
     return Listing.of_columns(columns, words=(len(columns) - 1,), note=note)
+
+
+def _priced(step: GrowthStep, result: AnySizing) -> tuple[str, str, str, str]:
+    if step.is_missed:
+        return "missed", MISSING, MISSING, f"nearest: {order_text(step.buy)}"
+    rise = _rise(step.cost, result) if step.growth else MISSING
+    least = money(step.lower_bound, result, down=True)
+    return money(step.cost, result), rise, least, order_text(step.buy)
 
 
 def _demand(gpus: float, base: float) -> str:

@@ -5,7 +5,7 @@ from fragpack.report.content.blocks import Listing
 from fragpack.report.content.idleness import in_time_text, likeness_text, share_text, within
 from fragpack.report.content.job_sizes import sizes_listing
 from fragpack.report.formatting import percent
-from fragpack.sizing.history.results import Trial, WaitSizing
+from fragpack.sizing.history.results import TriedPurchase, WaitSizing
 from fragpack.wording import counted
 
 _COUNTED = {"jobs": "jobs", "gpus": "the jobs' GPUs"}
@@ -20,14 +20,17 @@ def target_text(result: WaitSizing) -> str:
 def headline(result: WaitSizing) -> str:
     bought = sizing.headline(result)
     if result.status == "missed":
-        return f"The target is missed. Nearest to it: {bought[0].lower()}{bought[1:]}"
+        outcome = "The target is missed. Nearest to it"
+        if result.stop_reason != "finished" and not result.growth:
+            outcome = "The search was stopped before it met the target. Nearest so far"
+        return f"{outcome}: {bought[0].lower()}{bought[1:]}"
     return f"{bought}, so that {target_text(result)}"
 
 
 def findings(result: WaitSizing) -> list[str]:
     phrases, replay = sizing.phrases_of(result), result.replay
     owned = f" with {counted(result.owned, 'owned machine')}" if result.owned else ""
-    rejected = f"{replay.rejected:,} never start" if replay.rejected else "none is rejected"
+    rejected = f"{replay.rejected:,} can never start" if replay.rejected else "none is rejected"
     simulated = (
         f"Simulated by {result.method}{owned}, over {counted(replay.arrived, 'job')}: "
         f"{in_time_text(replay, phrases)}, and {rejected}."
@@ -35,6 +38,7 @@ def findings(result: WaitSizing) -> list[str]:
     missed = [f"The target was that {target_text(result)}, and all start in the end."]
     return [
         *missed * (result.status == "missed"),
+        *result.obstacles,
         simulated,
         *_large_jobs(result),
         *_proved(result),
@@ -62,9 +66,9 @@ def _proved(result: WaitSizing) -> list[str]:
     return [f"{tried} Proved: even a scheduler that knew the future would need {least}."]
 
 
-def frontier(result: WaitSizing) -> list[Trial]:
+def frontier(result: WaitSizing) -> list[TriedPurchase]:
     """The trials that serve better than every cheaper one, with the one that is chosen."""
-    found: list[Trial] = []
+    found: list[TriedPurchase] = []
     for trial in result.trials:
         is_better = all(
             trial.share > each.share or trial.rejected < each.rejected for each in found

@@ -43,7 +43,8 @@ def timeline_plot(view: TimelineView, *, narrow: bool) -> Plot | None:
     names = [label(lane.id, 14) if narrow else label(lane.name) for lane in lanes if named]
     axes.set_yticks(rows[: len(names)], names, color=INK)
     if not named:
-        axes.set_ylabel("Jobs, by start", fontsize=9, color=MUTED)
+        which = f"{len(lanes)} of {len(view.drawn):,} jobs" if view.drawn[_MAX_LANES:] else "Jobs"
+        axes.set_ylabel(f"{which}, by start", fontsize=9, color=MUTED)
     _time_axis(axes, view)
     add_legend(plot, axes)
     return plot
@@ -94,14 +95,16 @@ def growth_plot(sizing: AnySizing, *, narrow: bool) -> Plot | None:
         return None
     plot, (axes,) = new_plot(5.8, 2.9, narrow=narrow)
     shares = [100 * step.growth for step in sizing.growth]
-    costs = [step.cost for step in sizing.growth]
-    bounds = [step.lower_bound for step in sizing.growth]
+    costs = [np.nan if step.is_missed else step.cost for step in sizing.growth]
+    bounds = [np.nan if step.is_missed else step.lower_bound for step in sizing.growth]
     axes.plot(shares, costs, "-o", color=BLUE, ms=4, label="cost")
     axes.plot(shares, bounds, "--", color=INK, lw=1, label="bound")
     axes.fill_between(shares, bounds, costs, color=BLUE, alpha=0.12, linewidth=0)
-    if short := [(100 * step.growth, step.cost) for step in sizing.growth if step.unplaced]:
-        axes.plot(*zip(*short, strict=True), "X", color=ORANGE, ms=8, label="jobs left out")
-    axes.set_ylim(0, 1.05 * max(costs) or 1)
+    failing = (step for step in sizing.growth if step.unplaced or step.is_missed)
+    if short := [(100 * step.growth, step.cost) for step in failing]:
+        name = "target missed" if isinstance(sizing, WaitSizing) else "jobs left out"
+        axes.plot(*zip(*short, strict=True), "X", color=ORANGE, ms=8, label=name)
+    axes.set_ylim(0, 1.05 * max(step.cost for step in sizing.growth) or 1)
     name_axis(axes, "x", "Growth (% more jobs)", grid=False)
     name_axis(axes, "y", _cost_title(sizing))
     axes.set_xticks(shares)

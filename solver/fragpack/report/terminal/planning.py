@@ -117,7 +117,7 @@ def print_wait_sizing(console: Console, result: WaitSizing) -> None:
 
 
 def _print_growth_bars(console: Console, result: sizing.AnySizing) -> None:
-    if not (dearest := max((step.cost for step in result.growth), default=0)):
+    if not (dearest := max((step.cost for step in result.growth if not step.is_missed), default=0)):
         return
     console.print()
     labels = [row[0] for row in sizing.growth_listing(result).rows]
@@ -125,5 +125,6 @@ def _print_growth_bars(console: Console, result: sizing.AnySizing) -> None:
         bar = ("#" if console.options.ascii_only else "█") * round(
             _GROWTH_BAR * step.cost / dearest
         )
-        cost = sizing.money(step.cost, result)
-        console.print(f"{label:>{max(map(len, labels))}} {bar:<{_GROWTH_BAR}} {cost}")
+        shown = f"{bar:<{_GROWTH_BAR}} {sizing.money(step.cost, result)}"
+        outcome = "the target is missed" if step.is_missed else shown
+        console.print(f"{label:>{max(map(len, labels))}} {outcome}")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from fragpack.formats.tables.units import GivenTime, time_of
+from fragpack.formats.tables.units import time_of
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance
 from fragpack.model.errors import require_type
@@ -44,12 +44,14 @@ def checked_settings(given: Mapping[str, Any]) -> ReplaySettings:
 
 def wait_in_units(wait: Length, instance: Instance) -> float:
     require_type("wait", wait, Real, str, timedelta)
-    given = (
-        GivenTime(float(wait)) if isinstance(wait, Real) else time_of("wait", wait, instance.units)
-    )
-    if given.time is None or not 0 <= given.time < math.inf:
+    time = None
+    if isinstance(wait, Real):
+        time = float(wait)
+    elif not str(wait).lstrip().startswith("-"):
+        time = time_of("wait", wait, instance.units).time
+    if time is None or not 0 <= time < math.inf:
         raise InputError(f"wait: expected a length of time, such as 2h, not {wait!r}")
-    return given.time
+    return time
 
 
 def _conflict(settings: ReplaySettings) -> str | None:

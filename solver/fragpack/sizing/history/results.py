@@ -18,7 +18,7 @@ class WaitTarget(Record):
     by: Literal["jobs", "gpus"]
 
 
-class Trial(Record):
+class TriedPurchase(Record):
     """A purchase, and how the history fared on it."""
 
     buy: dict[str, int]
@@ -45,10 +45,12 @@ class WaitSizing(Record):
     target: WaitTarget
     owned: int
     unplaced: list[Unplaced] = Field(repr=False)
+    obstacles: list[str] = Field(repr=False)
+    """Where the target is missed, what further machines do not mend."""
     kinds: list[BoughtKind] = Field(repr=False)
     replay: Replay = Field(repr=False)
     """Its `jobs` are only those that were rejected."""
-    trials: list[Trial] = Field(repr=False)
+    trials: list[TriedPurchase] = Field(repr=False)
     """The cheapest first."""
     growth: list[GrowthStep] = Field(repr=False)
     rack_sizes: dict[str, int | None] = Field(repr=False)

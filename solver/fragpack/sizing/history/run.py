@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fragpack.engine.run import Run
-from fragpack.engine.sizing.covering import Cover, Needs, cheapest_cover
+from fragpack.engine.sizing.covering import Cover, Requirements, cheapest_cover
 from fragpack.engine.sizing.problem import SizingProblem
 from fragpack.formats.validation import validate
 from fragpack.model import InputError, Instance, Unplaced
@@ -29,15 +29,16 @@ from fragpack.simulation.sweep.processes import Processes, pool_size
 from fragpack.simulation.sweep.tasks import PackedInstance
 from fragpack.sizing.growth import Growth, growth_steps
 from fragpack.sizing.history.replays import Replays
-from fragpack.sizing.history.results import Trial, WaitSizing, WaitTarget
-from fragpack.sizing.history.search import Counts, MixSearch, Shortfalls
-from fragpack.sizing.history.work import Work
+from fragpack.sizing.history.results import TriedPurchase, WaitSizing, WaitTarget
+from fragpack.sizing.history.search import Counts, ReplaySearch, Shortfalls
+from fragpack.sizing.history.work import WorkOverTime
 from fragpack.sizing.offers import on_offer
 from fragpack.sizing.results import BoughtKind, GrowthStep
+from fragpack.wording import counted, listed
 
 # Nothing tells how many calls an executor of the caller's runs at once.
 _WIDTH_ON_AN_EXECUTOR = 8
-_TIMES_THE_PEAK = (1, 2, 4, 8)
+_TIMES_THE_PEAK = (1, 2)
 
 
 def size_for_waits(
@@ -136,7 +137,7 @@ class _HistorySizer:
         self._sizing = sizing = SizingProblem(_on_empty_machines(history), kinds, rack_size)
         for warning in sizing.racks.warnings:
             run.warn(warning)
-        self._work = work = Work(history, sizing)
+        self._work = work = WorkOverTime(history, sizing)
         self._most = sizing.within_most(max(MAX_MACHINES - sizing.owned, 0) // len(kinds))
         self._to_run_each, self._to_meet = work.to_run_each(), work.to_meet(target)
         self._packed = PackedInstance.of(sizing.racks.with_bought(history, [()] * len(kinds)))
@@ -146,7 +147,9 @@ class _HistorySizer:
         def could_do(counts: Counts) -> bool:
             return needs.are_met_by(np.array(counts))
 
-        self.search = MixSearch(sizing.prices, self._most, self._goal, width, self._serve, could_do)
+        self.search = ReplaySearch(
+            sizing.prices, self._most, self._goal, width, self._serve, could_do
+        )
         self.is_done = False
 
     def size(self, for_less: Counts | None) -> None:
@@ -160,8 +163,10 @@ class _HistorySizer:
         for factor in _TIMES_THE_PEAK:
             bought = self._cover(_both(self._to_run_each, self._work.for_no_wait(factor))).bought
             yield tuple(np.maximum(bought, scant).tolist())
+        # Owned machines may be busy, closed or in the wrong racks, and free room may be scattered.
+        yield tuple(np.maximum(self._work.machine_for_each(), scant).clip(max=self._most).tolist())
 
-    def _cover(self, needs: Needs) -> Cover:
+    def _cover(self, needs: Requirements) -> Cover:
         return cheapest_cover(needs, self._sizing.prices, self._most, self._run)
 
     def _with_bought(self, counts: Counts) -> Instance:
@@ -176,9 +181,9 @@ class _HistorySizer:
             counts: Shortfalls(each.rejected, 1 - each.share) for counts, each in trials.items()
         }
 
-    def _trial(self, counts: Counts) -> Trial:
+    def _trial(self, counts: Counts) -> TriedPurchase:
         replay = self._replay_of[counts]
-        return Trial(
+        return TriedPurchase(
             buy=self._sizing.order_of(np.array(counts)),
             cost=self.search.cost(counts),
             share=getattr(replay.in_time, self._target.by),
@@ -187,10 +192,10 @@ class _HistorySizer:
 
     def cost_so_far(self) -> float | None:
         search = self.search
-        is_enough = search.tried and search.tried[search.best].meets(search.goal)
+        is_enough = search.tried and search.tried[search.best].meets(self._goal)
         return search.cost(search.best) if is_enough else None
 
-    def _lower_bound(self, best: Trial) -> float:
+    def _lower_bound(self, best: TriedPurchase) -> float:
         needs = self._to_meet
         if best.share < self._target.share:
             needs = self._work.to_meet(self._target.model_copy(update={"share": best.share}))
@@ -207,6 +212,7 @@ class _HistorySizer:
             lower_bound=self._lower_bound(best),
             unplaced=best.rejected,
             share=best.share,
+            is_missed=not self.search.tried[self.search.best].meets(self._goal),
         )
 
     def result(self, growth: list[GrowthStep]) -> WaitSizing:
@@ -214,18 +220,20 @@ class _HistorySizer:
         best, replay = self._trial(counts), self._replay_of[counts]
         bound = self._lower_bound(best)
         status = "optimal" if bound >= best.cost else "feasible"
+        is_met = search.tried[counts].meets(self._goal)
         return WaitSizing.model_validate(
             {
                 "buy": best.buy,
                 "cost": best.cost,
                 "lower_bound": bound,
                 "gap": relative_gap(best.cost, bound) or 0.0,
-                "status": status if search.tried[counts].meets(self._goal) else "missed",
+                "status": status if is_met else "missed",
                 "method": replay.method,
                 "share": best.share,
                 "target": self._target,
                 "owned": sizing.owned,
                 "unplaced": list(self._rejected(replay)),
+                "obstacles": [] if is_met or search.is_stopped else list(self._obstacles()),
                 "kinds": [
                     BoughtKind.of(k, n) for k, n in zip(sizing.kinds, counts, strict=True) if n
                 ],
@@ -240,6 +248,19 @@ class _HistorySizer:
             }
         )
 
+    def _obstacles(self) -> Iterator[str]:
+        largest = max(self.search.tried, key=sum)
+        if count := self._work.count_fitting_no_kind():
+            yield (
+                f"No kind on sale takes {counted(count, 'job')}: see their sizes, GPU types and "
+                "selectors. An import from Slurm drops the types with --any-gpu-type."
+            )
+        pairs = zip(self._sizing.kinds, largest, strict=True)
+        if names := [kind.id for kind, count in pairs if count == kind.most]:
+            yield f"The catalogue's `most` allows no more of {listed(names)}."
+        if any(row.cause == "quota" for row in self._replay_of[largest].idle):
+            yield "Quotas hold jobs back while GPUs are idle."
+
     def _rejected(self, replay: Replay) -> Iterator[Unplaced]:
         jobs, nowhere = self._history.jobs, self._work.fitting_nowhere()
         rejected = submitted_ids(jobs, (row.job for row in replay.jobs))
@@ -250,14 +271,14 @@ class _HistorySizer:
                 detail = "fits no kind, and no owned machine"
                 yield Unplaced(job=job.id, reason="no_kind", detail=detail)
             else:
-                detail = (
-                    "never starts, and more machines did not help: see its quotas, its group's "
-                )
-                yield Unplaced(job=job.id, reason="rejected", detail=detail + "rules, and `most`")
+                detail = "never starts"
+                if not self.search.is_stopped:
+                    detail += " on any purchase tried: see its quotas and its group's rules"
+                yield Unplaced(job=job.id, reason="rejected", detail=detail)
 
 
-def _both(one: Needs, other: Needs) -> Needs:
-    return Needs(np.r_[one.given, other.given], np.r_[one.amount, other.amount])
+def _both(one: Requirements, other: Requirements) -> Requirements:
+    return Requirements(np.r_[one.given, other.given], np.r_[one.amount, other.amount])
 
 
 def _on_empty_machines(history: Instance) -> Instance:

@@ -25,7 +25,7 @@ class Shortfalls(NamedTuple):
         return self.rejected <= goal.rejected and self.late <= goal.late + 1e-12
 
 
-class MixSearch:
+class ReplaySearch:
     """It finds an ample purchase, closes in on the least of that mix, and then changes the mix."""
 
     def __init__(
@@ -61,7 +61,6 @@ class MixSearch:
 
     def run(self, ample: Iterable[Counts], scant: Counts) -> None:
         """`ample` are ever larger. `scant` is thought to be too little."""
-        reached = None
         for counts in ample:
             # Peaks are rare, so the answer tends to be near the scant end.
             nearer = self._between(scant, counts, self._width, bias=2)
@@ -69,8 +68,6 @@ class MixSearch:
             if not (self.is_stopped or any(map(self._is_enough, self.tried))):
                 self._try([counts])
             if self.is_stopped or self._is_enough(self.best):
-                break
-            if reached == (reached := self.tried[self.best]):
                 break
         if self.is_stopped:
             return
@@ -114,7 +111,7 @@ class MixSearch:
         best = np.array(self.best)
         steps = {
             counts: step
-            for step in self._steps()
+            for step in self._steps(best)
             if (changed := best + step).min() >= 0 and (changed <= self._most).all()
             if (counts := tuple(changed.tolist())) not in self.tried and self._could_do(counts)
         }
@@ -129,7 +126,7 @@ class MixSearch:
                 return True
         return False
 
-    def _steps(self) -> Iterator[NDArray[np.int64]]:
+    def _steps(self, best: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
         """Each makes a purchase cheaper: with fewer of a kind, or with another in its place."""
         prices, one = self._prices, np.eye(len(self._prices), dtype=np.int64)
         dearest_first = [kind for kind in np.argsort(-prices, kind="stable") if prices[kind]]
@@ -139,3 +136,6 @@ class MixSearch:
                 yield (math.ceil(prices[fewer] / prices[more]) - 1) * one[more] - one[fewer]
             else:
                 yield one[more] - (math.floor(prices[more] / prices[fewer]) + 1) * one[fewer]
+        for fewer, more in permutations(dearest_first, 2):
+            if saved := best[fewer] * prices[fewer]:
+                yield (math.ceil(saved / prices[more]) - 1) * one[more] - best[fewer] * one[fewer]

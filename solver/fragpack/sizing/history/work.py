@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fragpack.engine.compiling import expanded
-from fragpack.engine.sizing.covering import Needs, Sorts
+from fragpack.engine.sizing.covering import Requirements, Sorts
 from fragpack.engine.sizing.problem import SizingProblem
 from fragpack.model import Instance, Job
 from fragpack.model.schedule import arrival_of
@@ -23,7 +23,7 @@ _MOST_SETS = 8
 _LENGTHS, _WINDOWS_OF_A_LENGTH = 12, 3
 
 
-class Work:
+class WorkOverTime:
     """A row for each job or gang, and for each service. One with shapes has the least of them."""
 
     def __init__(self, history: Instance, sizing: SizingProblem) -> None:
@@ -51,6 +51,7 @@ class Work:
         self._capacity = np.c_[slots, sorts.capacity].astype(float)
         counts = np.array([job.gpu_count for job in jobs], float)
         self._fewest_gpus, self._most_gpus = least_in_all(counts), least_in_all(counts, -1)
+        self._members = least_in_all(np.ones(len(jobs)), -1)
         self._arrival = -_least_by(row, -np.array([arrival_of(job, history) for job in jobs]))
         self._duration = _least_by(row, np.array([job.duration or math.inf for job in jobs]))
         self._is_job = _least_by(row, np.array([not service_of(job) for job in jobs])) > 0
@@ -78,7 +79,15 @@ class Work:
         nowhere = self._fits.sum(1)[self._row] == 0
         return {submitted_id(self._jobs[at]) for at in np.flatnonzero(nowhere).tolist()}
 
-    def to_run_each(self) -> Needs:
+    def count_fitting_no_kind(self) -> int:
+        return int((self._is_job & ~self._fits[:, : self._kinds].any(1)).sum())
+
+    def machine_for_each(self) -> list[int]:
+        """By kind: as many as the jobs that it takes and that would run at once."""
+        takes = self._fits.T[: self._kinds]
+        return [round(self._load(self._members * own)[1].max()) for own in takes]
+
+    def to_run_each(self) -> Requirements:
         """Each job fits some machine, and each whole gang fits at once."""
         sorts, jobs = self._sorts, self._jobs
         sets = np.unique(self._fits[self._is_job], axis=0)
@@ -96,7 +105,7 @@ class Work:
             amounts.append(count)
         return self._beyond_owned(rows, amounts)
 
-    def for_no_wait(self, factor: float) -> Needs:
+    def for_no_wait(self, factor: float) -> Requirements:
         """So many times the peak of each resource, if each job started as it came."""
         rows, amounts = [], []
         for capacity, amount in self._confined():
@@ -104,14 +113,14 @@ class Work:
             amounts.append(factor * self._load(amount)[1].max())
         return self._beyond_owned(rows, amounts)
 
-    def on_average(self) -> Needs:
+    def on_average(self) -> Requirements:
         """What is in use on average while jobs arrive. With less, the queue keeps growing."""
         first, last = self._arrival.min(), self._arrival.max()
         running = np.minimum(self._duration, last - self._arrival) / (last - first or 1.0)
         pairs = [(capacity, float(amount @ running)) for capacity, amount in self._confined()]
         return self._beyond_owned([row for row, _ in pairs], [amount for _, amount in pairs])
 
-    def to_meet(self, target: WaitTarget) -> Needs:
+    def to_meet(self, target: WaitTarget) -> Requirements:
         """What must be done within some window of time, however the late jobs are chosen."""
         least, most = self._fewest_gpus, self._most_gpus
         if target.by == "jobs":
@@ -165,9 +174,9 @@ class Work:
                 for begin in begins[np.argsort(-work)[:_WINDOWS_OF_A_LENGTH]].tolist():
                     yield from [(begin, begin + length)] if begin + length > begin else ()
 
-    def _beyond_owned(self, rows: list[_Floats], amounts: list[float]) -> Needs:
+    def _beyond_owned(self, rows: list[_Floats], amounts: list[float]) -> Requirements:
         given = np.reshape(rows, (len(rows), len(self._sorts.owned))).astype(float)
-        return Needs(given[:, : self._kinds], np.array(amounts) - given @ self._sorts.owned)
+        return Requirements(given[:, : self._kinds], np.array(amounts) - given @ self._sorts.owned)
 
 
 def _least_by(key: NDArray[np.int64], values: NDArray[np.generic]) -> _Floats:

@@ -10,7 +10,7 @@ from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.dump import SlurmDump, located
 from fragpack.formats.slurm.gres import is_mig
 from fragpack.formats.slurm.history.nodes import FreeNodes
-from fragpack.formats.slurm.history.records import PastJob, Usage
+from fragpack.formats.slurm.history.records import Allotment, PastJob
 from fragpack.model import Group, InputError, Instance, Job
 from fragpack.model.conversion import mark_units
 from fragpack.model.fields import MAX_JOBS
@@ -73,7 +73,7 @@ def _jobs_and_groups(
     runs: list[PastJob], nodes: FreeNodes, notes: Notes, *, any_gpu_type: bool
 ) -> tuple[list[Job], list[Group]]:
     @cache
-    def demand_of(usage: Usage, partition: str) -> _Demand:
+    def demand_of(usage: Allotment, partition: str) -> _Demand:
         return _demand(usage._replace(gpu_types=()) if any_gpu_type else usage, partition, nodes)
 
     jobs, gangs = list[Job](), defaultdict[str, list[list[Job]]](list)
@@ -108,7 +108,7 @@ def _numbered(runs: list[PastJob], notes: Notes) -> Iterator[tuple[PastJob, str]
         yield run, f"/{number}" if number > 1 else ""
 
 
-def _demand(usage: Usage, partition: str, nodes: FreeNodes) -> _Demand:
+def _demand(usage: Allotment, partition: str, nodes: FreeNodes) -> _Demand:
     """Slurm keeps only a job's totals, so they are spread as evenly as whole amounts allow."""
     oddities, gpus, units = [], usage.gpus, SLOT
     if usage.shares and not gpus:

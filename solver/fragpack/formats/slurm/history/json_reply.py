@@ -8,7 +8,7 @@ from functools import lru_cache
 import msgspec
 from msgspec import Struct
 
-from fragpack.formats.slurm.history.records import OddRecord, PastJob, Usage, usage_of
+from fragpack.formats.slurm.history.records import Allotment, OddRecord, PastJob, usage_of
 from fragpack.formats.slurm.records import Number, ReplyError, Words, read_field
 
 # The controller's jobs have `job_state`, `submit_time` and `tres_alloc_str` in place of these.
@@ -128,5 +128,5 @@ def _index(value: int | _Optional | None) -> int | None:
 
 
 @lru_cache(maxsize=65536)
-def _usage(tres: tuple[_Tres, ...]) -> Usage:
+def _usage(tres: tuple[_Tres, ...]) -> Allotment:
     return usage_of({"/".join(filter(None, (t.type, t.name))): t.count or 0 for t in tres})

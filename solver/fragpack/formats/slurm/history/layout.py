@@ -25,7 +25,7 @@ _FREE_TEXT = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnLayout:
     fields: list[str]
     """The header's, in lower case."""
     header_line: int
@@ -56,7 +56,7 @@ class Layout:
         return cells[: free[0]] + cells[free[0] + surplus :]
 
 
-def layout_of(text: str) -> Layout | None:
+def layout_of(text: str) -> ColumnLayout | None:
     """None unless the text has a header of `sacct`."""
     head = [*islice(_lines(text), _SEARCHED_LINES), ""]
     for number, (line, below) in enumerate(pairwise(head), 1):
@@ -65,11 +65,11 @@ def layout_of(text: str) -> Layout | None:
             continue
         if _RULE.fullmatch(below):
             widths = tuple(map(len, below.split()))
-            layout = Layout(_names(_cut_at_widths(line, widths)), number, widths=widths)
+            layout = ColumnLayout(_names(_cut_at_widths(line, widths)), number, widths=widths)
         else:
             between = re.search(r"\w(\W+)\w", line)
             delimiter = (between[1].strip(' "') if between else "") or "|"
-            layout = Layout(_names(_split(line, delimiter)), number, delimiter)
+            layout = ColumnLayout(_names(_split(line, delimiter)), number, delimiter)
         # A command above its output names the fields too.
         if layout.fields[1:] and all(re.fullmatch(r"\w*", name) for name in layout.fields):
             return layout

@@ -17,7 +17,7 @@ _LARGEST = 2**40
 _CARDS = re.compile(rf"gres/({GPU}|{'|'.join(SHARES)})(?::(.+))?")
 
 
-class Usage(NamedTuple):
+class Allotment(NamedTuple):
     """What a job held, over all its nodes."""
 
     nodes: int
@@ -42,7 +42,7 @@ class PastJob(Struct, gc=False):
     end: int
     elapsed: int | None
     limit: int
-    usage: Usage | None
+    usage: Allotment | None
 
 
 class OddRecord(NamedTuple):
@@ -50,7 +50,7 @@ class OddRecord(NamedTuple):
     fault: str
 
 
-def usage_of(tres: Mapping[str, int]) -> Usage:
+def usage_of(tres: Mapping[str, int]) -> Allotment:
     """From trackable resources such as `cpu` and `gres/gpu:a100`. Memory is in MiB."""
     typed: dict[str, dict[str, int]] = {name: {} for name in (GPU, *SHARES)}
     for name, count in tres.items():
@@ -67,4 +67,4 @@ def usage_of(tres: Mapping[str, int]) -> Usage:
         raise ValueError("its nodes, CPUs or memory are out of range")
     if gpus > nodes * MAX_SLOTS:
         raise ValueError(f"it has more than {MAX_SLOTS} GPUs on a node")
-    return Usage(nodes, cpus, memory, gpus, tuple(sorted(types)), sum(totals.values()))
+    return Allotment(nodes, cpus, memory, gpus, tuple(sorted(types)), sum(totals.values()))

@@ -7,12 +7,12 @@ from datetime import datetime
 from functools import lru_cache
 from typing import TypeVar
 
-from fragpack.formats.slurm.history.layout import Layout
+from fragpack.formats.slurm.history.layout import ColumnLayout
 from fragpack.formats.slurm.history.records import (
     SACCT_COMMAND,
+    Allotment,
     OddRecord,
     PastJob,
-    Usage,
     usage_of,
 )
 from fragpack.model import InputError
@@ -46,7 +46,7 @@ _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)([KMGTP]?)")
 _POWERS = {"K": 1, "M": 2, "G": 3, "T": 4, "P": 5}
 
 
-def read_text(text: str, layout: Layout) -> Iterator[PastJob | OddRecord]:
+def read_text(text: str, layout: ColumnLayout) -> Iterator[PastJob | OddRecord]:
     """Without the steps."""
     places = _places(layout)
     for number, line in layout.rows(text):
@@ -64,7 +64,7 @@ def read_text(text: str, layout: Layout) -> Iterator[PastJob | OddRecord]:
             yield OddRecord(f"line {number}", str(error))
 
 
-def _places(layout: Layout) -> dict[str, int]:
+def _places(layout: ColumnLayout) -> dict[str, int]:
     places = {
         name: layout.fields.index(field)
         for name, fields in _FIELDS.items()
@@ -146,7 +146,7 @@ def _limit(cell: str) -> int:
 
 
 @lru_cache(maxsize=65536)
-def _usage(tres: str, nodes: str, cpus: str, memory: str) -> Usage:
+def _usage(tres: str, nodes: str, cpus: str, memory: str) -> Allotment:
     """The other cells count only where the list of resources is silent."""
     amounts = {}
     for entry in tres.split(","):
