@@ -3,12 +3,13 @@
 import errno
 import io
 import json
+import mmap
 import os
 import shutil
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -48,6 +49,15 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
             return file.read() if size else _read_stream(file, limit, source)
     except OSError as error:
         raise InputError(f"{source}: cannot read: {error.strerror}") from error
+
+
+def view_bytes(path: StrPath, limit: int) -> memoryview:
+    """As `read_bytes`, but a plain file is mapped into memory, which saves copying it."""
+    with suppress(OSError):  # Reading it names the fault.
+        if os.fspath(path) != "-" and 0 < Path(path).stat().st_size <= limit:
+            with Path(path).open("rb") as file:
+                return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    return memoryview(read_bytes(path, limit))
 
 
 def require_size(size: int, limit: int, source: str) -> None:

@@ -217,7 +217,7 @@ def test_the_account_tells_each_column_and_unit():
 
 
 def test_an_amount_under_a_second_header_is_not_lost():
-    machines = [{"name": "m", "count": 2, "gpus": 8}]
+    machines = [{"name": "m", "count": 2, "cpus": 8, "memory": "8Gi", "gpus": 8}]
     jobs = [{"name": "wide", "nodes": 2, "gpus_total": 16}, {"name": "small", "gpus": 1}]
     with pytest.raises(InputError, match="'gpus' and 'gpus_total' both mean gpus"):
         from_records(machines, jobs)

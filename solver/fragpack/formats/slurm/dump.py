@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from fragpack.formats.documents import MAX_JSON_BYTES
-from fragpack.formats.files import StrPath, decode, read_bytes, source_name
+from fragpack.formats.files import StrPath, decode, source_name, view_bytes
 from fragpack.formats.notes import Notes
 from fragpack.formats.slurm.gres import cards_of
 from fragpack.formats.slurm.history.runs import PastRuns
@@ -81,9 +81,9 @@ def read_dump(paths: Sequence[StrPath], notes: Notes) -> SlurmDump:
 
 
 def _read_reply(path: StrPath, source: str, dump: SlurmDump, notes: Notes) -> Reply:
-    data = read_bytes(path, MAX_JSON_BYTES)
-    # Slurm's own JSON may run to gigabytes, and is parsed without a second copy as text.
-    content = data if re.match(rb'{\s*"', data) else _text(data, source)
+    # Slurm's own JSON may run to gigabytes, and is parsed without a copy.
+    data = view_bytes(path, MAX_JSON_BYTES)
+    content = data if re.match(rb'{\s*"', data) else _text(bytes(data), source)
     del data
     with located(source):
         try:
@@ -97,8 +97,8 @@ def _text(data: bytes, source: str) -> str:
     return data.decode() if is_plain else decode(data, source)
 
 
-def _parse(content: bytes | str, topology: SlurmTopology) -> Reply:
-    if isinstance(content, bytes) or re.match(r"\s*{", content):
+def _parse(content: memoryview | str, topology: SlurmTopology) -> Reply:
+    if isinstance(content, memoryview) or re.match(r"\s*{", content):
         reply = read_json(content)
     elif (found := read_text(content, topology)) is None:
         raise _other_file(content)

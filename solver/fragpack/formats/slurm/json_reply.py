@@ -47,7 +47,7 @@ class _Identities(msgspec.Struct):
     jobs: list[_Identity]
 
 
-def read_json(content: bytes | str) -> Reply:
+def read_json(content: memoryview | str) -> Reply:
     try:
         reply = _decode(content)
     except msgspec.ValidationError as error:
@@ -64,7 +64,7 @@ def read_json(content: bytes | str) -> Reply:
     return reply
 
 
-def _with_series(jobs: list[SlurmJob], content: bytes | str) -> list[SlurmJob]:
+def _with_series(jobs: list[SlurmJob], content: memoryview | str) -> list[SlurmJob]:
     series = {
         each.job_id: hash((bytes(each.user_id), bytes(each.name)))
         for each in msgspec.json.decode(content, type=_Identities).jobs
@@ -73,7 +73,7 @@ def _with_series(jobs: list[SlurmJob], content: bytes | str) -> list[SlurmJob]:
     return [msgspec.structs.replace(job, series=series.get(job.job_id, 0)) for job in jobs]
 
 
-def _decode(content: bytes | str) -> Reply:
+def _decode(content: memoryview | str) -> Reply:
     try:
         return _DECODER.decode(content)
     except msgspec.ValidationError:
@@ -128,13 +128,13 @@ def _fault(error: msgspec.ValidationError) -> str:
     return f"{place.rstrip('`')}: {cause}" if place else cause
 
 
-def _syntax_fault(message: str, content: bytes | str) -> str:
+def _syntax_fault(message: str, content: memoryview | str) -> str:
     if "truncated" in message:
         return TRUNCATED_JSON
     if (found := re.search(r"malformed: (.*) \(byte (\d+)\)", message)) is None:
         return f"not valid JSON: {message}"
     data = content.encode() if isinstance(content, str) else content
-    line = data.count(b"\n", 0, int(found[2])) + 1
+    line = bytes(data[: int(found[2])]).count(b"\n") + 1
     has_second_value = found[1].startswith("trailing char")
     advice = "; give each JSON dump as a file of its own" if has_second_value else ""
     return f"line {line}: not valid JSON: {found[1]}{advice}"

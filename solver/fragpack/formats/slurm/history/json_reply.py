@@ -73,10 +73,10 @@ class PastReply(Struct):
 _DECODER = msgspec.json.Decoder(_Job, dec_hook=read_field)
 
 
-def reply_in(content: bytes | str) -> PastReply | None:
+def reply_in(content: memoryview | str) -> PastReply | None:
     """None for other JSON, and for broken JSON, whose fault the reader of dumps explains."""
     head = content[:_SEARCHED]
-    if not re.search(_MARK, head if isinstance(head, str) else head.decode(errors="replace")):
+    if not re.search(_MARK, head if isinstance(head, str) else str(head, errors="replace")):
         return None
     try:
         return msgspec.json.decode(content, type=PastReply)

@@ -26,9 +26,9 @@ class PastRuns:
         self._never_ran: dict[tuple[str, str], int] = {}
         self._odd: list[OddRecord] = []
 
-    def read(self, content: bytes | str, notes: Notes) -> bool:
+    def read(self, content: memoryview | str, notes: Notes) -> bool:
         """Add a file's runs, if it comes from `sacct`, and say whether it does."""
-        if isinstance(content, bytes) or content[:1000].lstrip().startswith("{"):
+        if isinstance(content, memoryview) or content[:1000].lstrip().startswith("{"):
             if (reply := reply_in(content)) is None:
                 return False
             for error in reply.errors or ():
