@@ -417,6 +417,9 @@ def test_a_cluster_that_has_changed_is_left_alone(cluster):
         return said
 
     # In the reverse of the order in which they are checked, so each shows beside those before.
+    late = {"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}}
+    cluster.request("PATCH", f"{pods}/{web}", late)
+    assert f"pod default/{web} must not be disrupted" in refusal()
     cluster.request("DELETE", f"{pods}/big")
     cluster.create(pod("big", 8, **GATED))
     assert "pod default/big is gone, bound or changed" in refusal()

@@ -13,6 +13,7 @@ Selector = dict[str, list[str]]
 
 _MANY_NODES = {"ReadWriteMany", "ReadOnlyMany"}
 _ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
+_ARCH, _OS = "kubernetes.io/arch", "kubernetes.io/os"
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
@@ -29,6 +30,9 @@ class Selectors:
         self._label_of: dict[api.NodeSelector, str] = {}
         self._label_of_cards: dict[frozenset[str], str] = {}
         self._nodes = nodes
+        self._platforms = {key: frozenset(self.index.values(key)) for key in (_ARCH, _OS)}
+        self._mixed = [key for key, values in self._platforms.items() if len(values) > 1]
+        self._platform_selector = cache(self._without_other_platforms)
         self._allowed: dict[Hashable, frozenset[str]] = {}
 
     def allowed_nodes(self, draft: Draft, more: tuple[api.Toleration, ...] = ()) -> frozenset[str]:
@@ -61,9 +65,27 @@ class Selectors:
                 self.labels[name][api.NODE_NAME] = name
         return selector
 
-    def _label_for(self, rule: api.NodeSelector) -> str:
+    def platform_of(self, draft: Draft) -> Selector:
+        """Its image may run on no other than it has. No scheduler checks that, or `spec.os`."""
+        needed = {_OS: draft.pod.spec.os} if draft.pod.spec.os else {}
+        for key in self._mixed if draft.host else ():
+            if (own := self.labels[draft.host].get(key)) and not _selects(draft, key):
+                needed[key] = own
+        return self._platform_selector(*needed.items()) if needed else {}
+
+    def _without_other_platforms(self, *needed: tuple[str, str]) -> Selector:
+        needs = [
+            api.Requirement(key, "NotIn", tuple(sorted(others)))
+            for key, own in needed
+            if (others := self._platforms[key] - {own})
+        ]
+        # Every node has a name. That keeps this rule, and so its label, apart from pods' own.
+        rule = api.NodeSelector.any_of([api.Requirement(api.NODE_NAME, "Exists"), *needs])
+        return {self._label_for(rule, marks.PLATFORM_LABEL): ["true"]} if needs else {}
+
+    def _label_for(self, rule: api.NodeSelector, stem: str = "fragpack/affinity-") -> str:
         if (label := self._label_of.get(rule)) is None:
-            self._label_of[rule] = label = f"fragpack/affinity-{len(self._label_of) + 1}"
+            self._label_of[rule] = label = f"{stem}{len(self._label_of) + 1}"
             for name in self.nodes_meeting(rule):
                 self.labels[name][label] = "true"
         return label
@@ -89,6 +111,14 @@ class Selectors:
 
 def _requirements(term: api.NodeTerm) -> tuple[api.Requirement, ...]:
     return term.match_expressions + term.match_fields
+
+
+def _selects(draft: Draft, label: str) -> bool:
+    keys, affinity = (label, f"beta.{label}"), draft.pod.spec.node_affinity
+    if any(key in draft.node_selector for key in keys):
+        return True
+    terms = affinity.node_selector_terms if affinity else ()
+    return bool(terms) and all(any(n.key in keys for n in t.match_expressions) for t in terms)
 
 
 def _is_short_list(need: api.Requirement) -> bool:

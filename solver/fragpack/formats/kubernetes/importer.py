@@ -37,6 +37,7 @@ from fragpack.formats.kubernetes.policy.evictions import obey_policies
 from fragpack.formats.kubernetes.policy.flavors import Flavors
 from fragpack.formats.kubernetes.policy.kai import add_kai_queues
 from fragpack.formats.kubernetes.policy.priorities import Priorities, share_ranks
+from fragpack.formats.kubernetes.policy.replacements import keep_irreplaceable
 from fragpack.formats.kubernetes.policy.resource_quotas import add_resource_quotas
 from fragpack.formats.kubernetes.policy.volcano import add_volcano_queues
 from fragpack.formats.kubernetes.requests import pod_request
@@ -74,7 +75,8 @@ def import_kubernetes(
         allow_restarts: Let a plan move pods whose loss fails their Job or restarts their group.
         hami_resource: The resource under which HAMi offers its cards.
         recut: Let a plan choose the MIG layout of nodes on which no pod has a GPU.
-        harmless: Keys of labels and annotations that restrict nothing, or globs of them.
+        harmless: Keys of labels and annotations that restrict nothing, host paths that all nodes
+            share, or globs of them.
     """
     for path in dumps:
         require_path("each of the dumps", path)
@@ -125,7 +127,12 @@ class _DumpImport:
         reservations.add_rules(self.drafts)
         add_host_ports(self.drafts.values(), dump.nodes.values())
         self.inventory = Inventory(
-            dump, self.drafts.values(), choices.hami_resource, notes, recut=choices.recut
+            dump,
+            self.drafts.values(),
+            choices.hami_resource,
+            notes,
+            recut=choices.recut,
+            harmless=choices.harmless,
         )
         self.counted = self.inventory.counted_resources(self.drafts.values())
         charges = Charges(dump, self.inventory, self.selectors)
@@ -223,6 +230,7 @@ class _DumpImport:
         dump, notes = self.dump, self.notes
         running = [draft for draft in self.lasting.values() if draft.host]
         disruption.keep_protected(running, dump, notes)
+        keep_irreplaceable(running, dump, self.choices.harmless, notes)
         quotas = list(disruption.budget_quotas(self.lasting, dump, self.index, notes))
         if not self.choices.allow_restarts:
             quotas += disruption.protect_jobs(

@@ -7,6 +7,8 @@ PINNED_BY_PLAN = "fragpack/pinned-by-plan"
 """On a pod whose node and cards a plan chose, which a later plan may therefore choose anew."""
 CARDS_LABEL = "fragpack/cards-"
 """With a number: on the nodes whose cards suit some pods, where no type of GPU says so."""
+PLATFORM_LABEL = "fragpack/platform-"
+"""With a number: on the nodes whose architecture and OS suit some pods that do not select them."""
 HOST_PORT = "fragpack/host-port-"
 """With a number and a protocol: a resource of which each node has one."""
 

@@ -329,7 +329,8 @@ class JobWriter:
             elsewhere = api.Requirement(api.NODE_NAME, "NotIn", self._recut)
             more += (api.NodeSelector.any_of([elsewhere]),)
         rules = filter(None, (draft.pod.spec.node_affinity, *draft.node_rules, *more))
-        return self._selectors.restate(draft.node_selector, rules)
+        selector = self._selectors.restate(draft.node_selector, rules)
+        return selector | self._selectors.platform_of(draft)
 
     def _tolerations(self, draft: Draft) -> list[str]:
         tolerated = self._taints.tolerated(draft.pod.spec.tolerations + draft.tolerations)

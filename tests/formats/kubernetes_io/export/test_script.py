@@ -121,3 +121,51 @@ def test_other_text_reaches_kubectl_as_it_is(tmp_path):
     )
     assert json.loads((tmp_path / "last").read_text())["spec"]["nodeSelector"] == {HOSTNAME: text}
     assert not (tmp_path / "ran").exists()
+
+
+def test_nodes_of_another_architecture_are_cordoned_too():
+    arch = {"a": "amd64", "b": "amd64", "arm": "arm64"}
+    nodes = (node(name, labels={"kubernetes.io/arch": own}) for name, own in arch.items())
+    assert calls(Imported(*nodes, pod(on="a")), moves=spots(p="b"))[0] == ["cordon_all_but"]
+
+
+# Answers the checks of a move from the environment.
+KUBECTL = """#!/bin/sh
+case $* in
+  'get pod '*urlquery*) echo "a app=web $ON_POD" ;;
+  'get pod '*) echo "apps/v1/ReplicaSet/web cards/own" ;;
+  'get node '*) echo "$ON_NODE" ;;
+  *replicasets.apps/web*) printf %s "${OBSTACLE_FOUND-.}" ;;
+  'get resourceclaim '*) echo one ;;
+  'get resourceclaimtemplate '*) echo "${TEMPLATE-one}" ;;
+esac
+"""
+
+
+@pytest.mark.parametrize(
+    ("cluster", "cause"),
+    [
+        ({}, ""),
+        ({"ON_POD": "karpenter.sh/do-not-disrupt=False volcano.sh/preemptable=true"}, ""),
+        ({"ON_POD": "karpenter.sh/do-not-disrupt=30m"}, "pod default/p must not be disrupted"),
+        ({"ON_POD": "volcano.sh/preemptable=tRue"}, "pod default/p must not be disrupted"),
+        ({"ON_NODE": "cluster-autoscaler.kubernetes.io/scale-down-disabled=true"}, "node a must"),
+        ({"OBSTACLE_FOUND": "sets nodeName."}, "web sets nodeName; defrag with --pin default/p"),
+        ({"OBSTACLE_FOUND": ""}, "replicasets.apps/web is gone"),
+        ({"TEMPLATE": "two"}, "ResourceClaimTemplate cards is gone, or differs"),
+    ],
+)
+def test_a_move_is_checked_against_marks_and_owners_as_they_are_now(tmp_path, cluster, cause):
+    instance = Imported(node("a"), node("b"), pod(on="a")).with_moves_allowed()
+    script = export_kubernetes(instance, Plan(moves=spots(p="b")), script=True)
+    (tmp_path / "plan.sh").write_text(script.replace("\nmain ", "\nexpect_node() { :; }\nmain "))
+    (tmp_path / "kubectl").write_text(KUBECTL)
+    (tmp_path / "kubectl").chmod(0o755)
+    done = subprocess.run(
+        ["/bin/sh", tmp_path / "plan.sh", "--check"],
+        env={"PATH": str(tmp_path)} | cluster,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, cause in done.stderr) == (bool(cause), True), done.stderr
+    assert ("Nothing was changed" in done.stderr) == bool(cause)

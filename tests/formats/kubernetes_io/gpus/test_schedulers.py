@@ -158,7 +158,7 @@ def test_a_pod_that_lists_products_may_move_among_them():
 def test_a_pod_that_hami_gave_a_card_under_an_unknown_name_stays():
     holder = replica("r", {"example.com/card": 1}, "n", annotations={HELD: "GPU-n0,NVIDIA,9,0:;"})
     found = Imported(hami_node(), node("cpu", {"example.com/card": 1}), holder)
-    assert (found.is_pinned("r"), found["n"].gpu_slots) == (True, [0, 0])
+    assert (found.is_pinned("r"), found["n"].gpu_slots) == (True, [0, 1000])
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,10 @@ def fate(*objects, **options):
         ("scheduling.koordinator.sh/eviction-cost", ["2147483647"], []),
         ("yunikorn.apache.org/allow-preemption", ["false"], ["true"]),
         ("kai.scheduler/preemptibility", ["non-preemptible"], ["preemptible"]),
+        ("runai/preemptibility", ["non-preemptible"], ["preemptible"]),
+        ("spotinst.io/restrict-scale-down", ["true"], ["false"]),
+        ("autoscaling.cast.ai/removal-disabled", ["true"], ["false"]),
+        ("beta.evictor.cast.ai/eviction-disabled", ["true"], ["false"]),
     ],
 )
 def test_each_spelling_keeps_a_pod(mark, keeping, freeing, where):
@@ -54,8 +58,16 @@ def test_a_pod_group_or_a_priority_class_speaks_for_its_pods(value, is_free):
     assert fate(node(), rank, pod(on="n", priorityClassName="c")) == (is_free, is_free)
 
 
-def test_a_node_that_must_not_be_disrupted_keeps_its_pods():
-    nodes = node(annotations={"karpenter.sh/do-not-disrupt": "true"}), node("other")
+@pytest.mark.parametrize(
+    "mark",
+    [
+        "karpenter.sh/do-not-disrupt",
+        "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+        "autoscaling.cast.ai/removal-disabled",
+    ],
+)
+def test_a_node_that_must_not_be_disrupted_keeps_its_pods(mark):
+    nodes = node(annotations={mark: "true"}), node("other", annotations={mark: "false"})
     assert fate(*nodes, pod(on="n")) == (False, False)
     assert fate(*nodes, pod(on="other")) == (True, True)
 

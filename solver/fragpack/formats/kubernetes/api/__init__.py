@@ -1,6 +1,7 @@
 """The part of the Kubernetes API, and of its schedulers' APIs, that bears on placement.
 
-Every other field is dropped here, so a container's environment, command and image go no further.
+Every other field is dropped here, so a container's command and image go no further. Of its
+environment, only the GPUs that it sees are read.
 """
 
 # ruff: noqa: F403  # The modules are one namespace, `api`, and are apart only for their length.

@@ -52,6 +52,7 @@ class Controller(PodMaker):
     spec: ControllerSpec
     failed: Annotated[int, under("status", "failed"), Field(ge=0)] = 0
     succeeded: Annotated[int, under("status", "succeeded"), Field(ge=0)] = 0
+    conditions: Annotated[tuple[Condition, ...], under("status", "conditions")] = ()
 
 
 class NetworkTopology(ApiType):

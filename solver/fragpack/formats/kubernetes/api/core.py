@@ -22,14 +22,15 @@ from fragpack.formats.kubernetes.api.base import (
 
 # The known fields of a pod's spec. Any other may be a rule of a newer Kubernetes.
 _READ = """
-    affinity containers hostNetwork initContainers nodeName nodeSelector overhead preemptionPolicy
-    priority priorityClassName resourceClaims resources runtimeClassName schedulerName
-    schedulingGates schedulingGroup tolerations topologySpreadConstraints volumes workloadRef
+    affinity containers hostNetwork initContainers nodeName nodeSelector os overhead
+    preemptionPolicy priority priorityClassName resourceClaims resources runtimeClassName
+    schedulerName schedulingGates schedulingGroup tolerations topologySpreadConstraints volumes
+    workloadRef
 """
 _NOT_ABOUT_PLACEMENT = """
     activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
     ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname hostnameOverride
-    imagePullSecrets os readinessGates restartPolicy securityContext serviceAccount
+    imagePullSecrets readinessGates restartPolicy securityContext serviceAccount
     serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
     terminationGracePeriodSeconds
 """
@@ -40,7 +41,8 @@ _VOLUMES = """
 """
 _SPEC_KEYS = frozenset((_READ + _NOT_ABOUT_PLACEMENT).split())
 _VOLUME_KEYS = frozenset(_VOLUMES.split())
-PLAIN_VOLUME_KEYS = _VOLUME_KEYS - {"persistentVolumeClaim", "ephemeral"}
+PLAIN_VOLUME_KEYS = _VOLUME_KEYS - {"persistentVolumeClaim", "ephemeral", "hostPath"}
+VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
 _RESOURCES_KEYS = frozenset({"requests", "limits", "claims"})
 _AFFINITY_KEYS = frozenset({"nodeAffinity", "podAffinity", "podAntiAffinity"})
 _TERM_KEYS = frozenset(
@@ -149,12 +151,22 @@ class Port:
     host_ip: Annotated[str, under("hostIP")] = ""
 
 
+def _visible_devices(env: Any) -> str:
+    """The last one counts. One that comes from elsewhere may be anything."""
+    for own in reversed(env) if isinstance(env, list) else ():
+        if isinstance(own, dict) and own.get("name") == VISIBLE_DEVICES:
+            value = "all" if own.get("valueFrom") else own.get("value")
+            return "" if value is None else str(value)
+    return ""
+
+
 @dataclass(frozen=True, slots=True)
 class Container:
     name: str = ""
     resources: Resources = field(default_factory=Resources)
     restart_policy: str = ""
     ports: tuple[Port, ...] = ()
+    visible_devices: Annotated[str, under("env"), BeforeValidator(_visible_devices)] = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -202,10 +214,17 @@ class ClaimSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class HostPath:
+    path: str = ""
+    type: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Volume:
     name: str = ""
     claim: Annotated[str, under("persistentVolumeClaim", "claimName")] = ""
     ephemeral: Annotated[ClaimSpec | None, under("ephemeral", "volumeClaimTemplate", "spec")] = None
+    host_path: HostPath | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,6 +251,7 @@ class PodSpec:
     workload_ref: WorkloadRef | None = None
     pod_group_name: Annotated[str, under("schedulingGroup", "podGroupName")] = ""
     host_network: bool = False
+    os: Annotated[str, under("os", "name")] = ""
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     scheduling_gates: tuple[Gate, ...] = ()
     resource_claims: tuple[PodClaim, ...] = ()
@@ -338,3 +358,4 @@ class PersistentVolumeClaim(Object):
 
 class PersistentVolume(ClusterObject):
     node_affinity: Annotated[NodeSelector | None, under("spec", "nodeAffinity", "required")] = None
+    host_path: Annotated[HostPath | None, under("spec", "hostPath")] = None

@@ -8,7 +8,12 @@ import msgspec
 from pydantic.alias_generators import to_camel
 
 from fragpack.formats.kubernetes.api.base import ApiType, Owner
-from fragpack.formats.kubernetes.api.core import PLAIN_VOLUME_KEYS, Container, Toleration
+from fragpack.formats.kubernetes.api.core import (
+    PLAIN_VOLUME_KEYS,
+    VISIBLE_DEVICES,
+    Container,
+    Toleration,
+)
 
 _CONTAINER_KEYS = frozenset(to_camel(field.name) for field in fields(Container))
 
@@ -23,17 +28,23 @@ def slim(pod: dict[str, Any]) -> None:
     _drop_settled_statuses(pod)
     try:
         if "nodeName" in (spec := pod["spec"]):
-            volumes = spec.get("volumes", ())
-            spec["volumes"] = [own for own in volumes if own.keys() - PLAIN_VOLUME_KEYS]
             _share_with_replicas(spec, pod["metadata"])
+            volumes = [own for own in spec.get("volumes", ()) if own.keys() - PLAIN_VOLUME_KEYS]
+            if volumes and [o.kind for o in pod["metadata"]["ownerReferences"]] == ["DaemonSet"]:
+                # It has many, and stays whatever they are.
+                volumes = [own for own in volumes if "hostPath" not in own]
+            spec["volumes"] = volumes
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
         return  # Parsing names the fault.
 
 
 def _share_with_replicas(spec: dict[str, Any], metadata: dict[str, Any]) -> None:
-    containers = [
-        {key: own[key] for key in own.keys() & _CONTAINER_KEYS} for own in spec["containers"]
-    ]
+    containers = []
+    for own in spec["containers"]:
+        containers.append(kept := {key: own[key] for key in own.keys() & _CONTAINER_KEYS})
+        for variable in own.get("env") or ():
+            if variable["name"] == VISIBLE_DEVICES:
+                kept["env"] = [variable]
     data = (containers, spec.get("tolerations", ()), metadata.get("ownerReferences", ()))
     spec["containers"], spec["tolerations"], metadata["ownerReferences"] = _parsed(
         msgspec.json.encode(data)

@@ -20,6 +20,22 @@ NODE_STATE='uid:{{.metadata.uid}}{{if .spec.unschedulable}} cordoned{{end}}
 {{range $name, $amount := .status.allocatable}}allocatable:{{$name}}={{$amount}} {{end}}
 {{range $key, $value := .metadata.labels}}label:{{$key}}={{$value}} {{end}}'
 OWNERS='{{range .metadata.ownerReferences}}{{.uid}}{{end}}'
+CONTROLLER='{{range .metadata.ownerReferences}}{{if .controller}}{{.apiVersion}}/{{.kind}}/{{.name}}{{end}}{{end}}'
+# Why a controller would start no pod on another node. It ends with a full stop.
+OBSTACLE='{{if .metadata.deletionTimestamp}}is being deleted
+{{- else if .spec.suspend}}is suspended
+{{- else if .spec.template.spec.nodeName}}sets nodeName in its template
+{{- else if eq "0" (print .spec.replicas) (print .spec.parallelism)}}is scaled to zero
+{{- else if and .status.succeeded (not .spec.completions)}}has a success and no completions
+{{- else}}{{$ends := false}}{{range .status.conditions}}{{if eq .status "True"}}
+{{- if eq .type "Complete" "Failed" "SuccessCriteriaMet" "FailureTarget"}}{{$ends = true}}{{end}}
+{{- end}}{{end}}{{if $ends}}is ending{{end}}{{end}}.'
+# A word TEMPLATE/CLAIM for each claim that was made from a template.
+MADE_CLAIMS='{{range $own := .spec.resourceClaims}}{{range $.status.resourceClaimStatuses}}
+{{if and (eq .name $own.name) $own.resourceClaimTemplateName .resourceClaimName}}
+{{$own.resourceClaimTemplateName}}/{{.resourceClaimName}}{{end}}{{end}}{{end}}'
+MARKS='{{range $key, $value := .metadata.labels}}{{$key}}={{urlquery $value}} {{end}}
+{{range $key, $value := .metadata.annotations}}{{$key}}={{urlquery $value}} {{end}}'
 CLAIM='{{range .spec.resourceClaims}}{{or .resourceClaimName ""}}{{end}}{{range .status.resourceClaimStatuses}}{{.resourceClaimName}}{{end}}'
 # A word DRIVER/POOL/DEVICE for each device without a taint, and CLAIM=DEVICE for each one in use.
 OFFERED='{{range .items}}{{$pool := print .spec.driver "/" .spec.pool.name}}{{range .spec.devices}}
@@ -85,6 +101,54 @@ expect_pending() {
 expect_devices() {
   offered=$(kubectl get resourceslices --field-selector "spec.nodeName=$1" -o go-template="$OFFERED")
   expect_among "node $1" 'no longer offers' "$2" "$offered"
+}
+
+# SUBJECT MARKS PATTERNS. The first pattern that matches decides, and `!` starts an exception.
+expect_none_of() {
+  for mark in $2; do
+    for pattern in $3; do
+      case $mark in ${pattern#!}) ;; *) continue ;; esac
+      case $pattern in !*) break ;; esac
+      changed "$1 must not be disrupted, as it has $mark"
+    done
+  done
+}
+
+# NAMESPACE NAME
+expect_unmarked() {
+  found=$(of_pod "$1" "$2" "{{.spec.nodeName}} $MARKS")
+  [ -n "$found" ] || changed "pod $1/$2 is gone"
+  expect_none_of "pod $1/$2" "${found#* }" "$POD_MARKS"
+  host=${found%% *}
+  found=$(kubectl get node "$host" -o go-template="$MARKS")
+  expect_none_of "node $host" "$found" "$NODE_MARKS"
+}
+
+# NAMESPACE NAME. A dump need not have the pod's controller, so this may be the first look at it.
+expect_replaceable() {
+  found=$(of_pod "$1" "$2" "$CONTROLLER $MADE_CLAIMS")
+  controller=${found%% *} remedy="defrag with --pin $1/$2"
+  case $controller in
+    v1/ReplicationController/*) kind=replicationcontrollers ;;
+    apps/v1/ReplicaSet/*) kind=replicasets.apps ;;
+    apps/v1/StatefulSet/*) kind=statefulsets.apps ;;
+    apps.kruise.io/*/CloneSet/*) kind=clonesets.apps.kruise.io ;;
+    batch/v1/Job/*) kind=jobs.batch ;;
+    *) kind='' ;;
+  esac
+  if [ -n "$kind" ]; then
+    controller=$kind/${controller##*/}
+    cause=$(kubectl get -n "$1" "$controller" --ignore-not-found -o go-template="$OBSTACLE")
+    cause=${cause:-is gone}
+    [ "$cause" = . ] || fail "no pod would replace $1/$2 elsewhere, as $controller ${cause%.}; $remedy"
+  fi
+  for pair in ${found#* }; do
+    held=$(kubectl get resourceclaim -n "$1" "${pair#*/}" -o go-template='{{.spec.devices}}')
+    next=$(kubectl get resourceclaimtemplate -n "$1" "${pair%/*}" --ignore-not-found \
+      -o go-template='{{.spec.spec.devices}}')
+    [ "$held" = "$next" ] ||
+      fail "the ResourceClaimTemplate ${pair%/*} is gone, or differs from the claim of $1/$2; $remedy"
+  done
 }
 
 # NAMESPACE NAME UID
@@ -270,6 +334,9 @@ move() {
   source=$(of_pod "$1" "$2" '{{.spec.nodeName}}')
   earlier=$(pods_of "$1")
   [ -n "$owners" ] || changed "pod $1/$2 is gone"
+  # Earlier moves may have taken long.
+  expect_replaceable "$1" "$2"
+  expect_unmarked "$1" "$2"
   evict "$1" "$2" "$3"
   begun="$begun move:$1/$2"
   [ "$source" != "$4" ] || await_gone "$1" "$2" "$3"

@@ -11,6 +11,7 @@ from fragpack.formats.kubernetes import api, marks, origins
 from fragpack.formats.kubernetes.export.instances import allocation_of, needs_allocation
 from fragpack.formats.kubernetes.export.steps import NAME, POD_ID, PodArrival, PodSteps
 from fragpack.formats.kubernetes.gpus.schemes import MIG_PREFIX
+from fragpack.formats.kubernetes.policy import protection
 from fragpack.formats.notes import Notes
 from fragpack.model import Group, InputError, Job, Machine
 from fragpack.model.room import excluding_rule
@@ -38,7 +39,13 @@ def script_text(steps: PodSteps, notes: Notes) -> str:
     procedure = resources.files(__package__).joinpath("procedure.sh").read_text("utf-8")
     check = _function("check", _checks(steps, placements, touched))
     act = _function("act", _actions(steps, placements, touched))
-    return f'{procedure}{check}{act}\nmain "$@"\n'
+    return f'{procedure}{_protecting_marks()}{check}{act}\nmain "$@"\n'
+
+
+def _protecting_marks() -> str:
+    tables = {"POD_MARKS": protection.OF_PODS, "NODE_MARKS": protection.OF_NODES}
+    lines = {name: "\n  ".join(protection.shell_patterns(own)) for name, own in tables.items()}
+    return "".join(f"\n{name}={shlex.quote(text)}\n" for name, text in lines.items())
 
 
 def _pins(ids: list[str]) -> str:
@@ -69,7 +76,10 @@ def _checks(steps: PodSteps, placements: list[PodArrival], touched: list[str]) -
     for arrival in filter(needs_allocation, (*steps.moves, *placements)):
         devices = " ".join(allocation_of(arrival).devices)
         yield _call("expect_devices", _node(arrival.machine.id), devices)
+    for move in steps.moves:
+        yield _call("expect_replaceable", *_pod(move.job))
     for disrupted in steps.disrupted:
+        yield _call("expect_unmarked", *_pod(disrupted))
         yield _call("expect_evictable", *_pod(disrupted), _uid(disrupted))
 
 
@@ -133,9 +143,9 @@ def _out_of_reach(steps: PodSteps, steered: list[PodArrival], touched: list[str]
 
 
 def _own_selector(arrival: PodArrival) -> dict[str, str | list[str]]:
-    """Without the import's own limit to the nodes on which the pod gets the same of a card."""
-    own = arrival.job.selector.items()
-    return {key: values for key, values in own if not key.startswith(marks.CARDS_LABEL)}
+    """Without the import's own limits, to like cards and a like platform. No scheduler has them."""
+    own, limits = arrival.job.selector.items(), (marks.CARDS_LABEL, marks.PLATFORM_LABEL)
+    return {key: values for key, values in own if not key.startswith(limits)}
 
 
 def _allocation(arrival: PodArrival) -> tuple[str, str, str]:

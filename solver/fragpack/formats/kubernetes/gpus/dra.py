@@ -19,6 +19,7 @@ from fragpack.formats.kubernetes.gpus.dra_grants import Grants, grants_of
 from fragpack.formats.kubernetes.gpus.dra_supply import DeviceId, DeviceSupply
 from fragpack.formats.kubernetes.gpus.shares import CardShare, GpuRequest, Way
 from fragpack.formats.kubernetes.gpus.ways import NO_WAY, Ways
+from fragpack.formats.kubernetes.policy.disruption import belongs_to_node
 from fragpack.formats.notes import Notes
 
 
@@ -196,7 +197,11 @@ class Devices:
             draft.keep_in_place()
             reading = "holding a GPU that is none of its node's cards: kept in place"
             self._notes.untidy("running pod", draft.id, reading)
-        if held or is_allocated or not on_node:
+        if not (held or on_node):
+            # A claim may take a card behind the back of the node's device plugin.
+            is_unseen = draft.unmodelled and not (is_allocated or draft.gpus)
+            return not (of_gpus or (is_unseen and not belongs_to_node(draft.pod)))
+        if held or is_allocated:
             return True
         may_hold = draft.unmodelled or (asked and not draft.gpus)
         return not (may_hold or (pieces and draft.gpus))

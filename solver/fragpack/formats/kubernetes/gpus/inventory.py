@@ -1,9 +1,10 @@
 """The cards of a whole cluster, what its pods ask of them, and which ones they hold."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from shlex import quote
 
 from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.drafts import Draft
@@ -29,6 +30,7 @@ from fragpack.formats.kubernetes.gpus.holdings import (
 from fragpack.formats.kubernetes.gpus.layout_needs import needed_layouts
 from fragpack.formats.kubernetes.gpus.schedulers import Schedulers
 from fragpack.formats.kubernetes.gpus.shares import CardShare, GpuRequest, scale_for
+from fragpack.formats.kubernetes.gpus.side_doors import SideDoor, side_doors
 from fragpack.formats.kubernetes.gpus.ways import NO_WAY, add_ways
 from fragpack.formats.notes import Notes
 from fragpack.model.geometry_faults import nearest_names
@@ -43,6 +45,7 @@ class Inventory:
         notes: Notes,
         *,
         recut: bool,
+        harmless: tuple[str, ...],
     ) -> None:
         self._notes = notes
         self._virtual = (replace(schemes.HAMI, count=hami_resource), schemes.VOLCANO)
@@ -53,12 +56,14 @@ class Inventory:
             hosted[draft.host].append(draft)
             draft.gpus = gpu_request(draft.pod, draft.request, self._virtual, notes)
         askers = [draft for draft in drafts if draft.gpus]
+        doors = {d: used for d in drafts if not d.gpus and (used := side_doors(d.pod, harmless))}
+        in_use = {d.host for d in drafts if d in doors or _has_gpu(d)} if recut else set()
         self.geometries = cuts.GeometryNames()
         self._needed = needed_layouts(hosted[""], dump.nodes) if recut else {}
         devices = Devices(dump, drafts, notes)
         self.resources |= set(devices.extended_resources)
         found = {
-            name: self._cards_of(node, devices, recut and not any(map(_has_gpu, hosted[name])))
+            name: self._cards_of(node, devices, recut and name not in in_use)
             for name, node in dump.nodes.items()
         }
         self.cards = {name: self._named(cards) for name, cards in found.items() if cards}
@@ -66,6 +71,7 @@ class Inventory:
         self._settle_requests(askers, schedulers)
         self.cards, self._not_known = devices.add_claims(self.cards, askers)
         self._other_devices = devices.others
+        self._withhold_unasked_use(doors)
 
         def barred_nodes(scheduler: str, request: GpuRequest) -> frozenset[str]:
             return schedulers.barred_nodes(scheduler, request) | devices.with_tainted_cards
@@ -73,7 +79,7 @@ class Inventory:
         add_ways(drafts, dump.nodes, self.cards, barred_nodes)
         self._note_missing_profiles(hosted[""], dump.nodes.values())
         for name, own in self.cards.items():
-            self._keep_unsure_holders(name, own.type, hosted[name])
+            self._keep_unsure_holders(own.type, hosted[name])
         self._of_cut_nodes = {
             name: self._occupy_cut(name, hosted[name]) for name, c in self.cards.items() if c.cut
         }
@@ -118,16 +124,34 @@ class Inventory:
                 reading = f"asking for {name}, which no node offers{hints[name]}"
                 self._notes.untidy("pending pod", draft.id, reading)
 
-    def _keep_unsure_holders(self, node: str, kind: CardType, hosted: Sequence[Draft]) -> None:
+    def _keep_unsure_holders(self, kind: CardType, hosted: Sequence[Draft]) -> None:
         if len(kind.models) > 1:
             for draft in hosted:
                 draft.can_move &= not draft.gpus  # Another card of this type may be another model.
-        if virtual := schemes.VIRTUAL.get(kind.scheme):
-            for draft in hosted:
-                held = draft.pod.metadata.annotations.get(virtual.assignment, "")
-                if not draft.gpus and "," in held:
-                    draft.keep_in_place()
-                    self._not_known.add(node)
+
+    def _withhold_unasked_use(self, doors: Mapping[Draft, list[SideDoor]]) -> None:
+        for draft, own in doors.items():
+            asked = (name for name in draft.request if name not in self.resources)
+            if draft.instance_count or any(map(schemes.is_part_of_a_card, asked)):
+                continue
+            draft.unmodelled += tuple(
+                f"a GPU that it does not ask for, by {door.what} "
+                f"(if it uses none, add --harmless {quote(door.key)})"
+                for door in own
+            )
+            if draft.host in self.cards:
+                self._close(draft.host, {card for door in own for card in door.cards})
+
+    def _close(self, node: str, ids: set[str]) -> None:
+        """Only where a pin chooses the card can new pods be kept off some of a node's."""
+        cards = self.cards[node]
+        if cards.type.scheme in schemes.VIRTUAL and not cards.cut and ids.issubset(cards.ids):
+            usable = (ok and id not in ids for ok, id in zip(cards.usable, cards.ids, strict=True))
+            self.cards[node] = replace(cards, usable=tuple(usable))
+            reading = "where a pod holds a card without asking: that card takes no new pods"
+            self._notes.untidy("node", node, reading)
+        else:
+            self._not_known.add(node)
 
     def _cards_of(self, node: api.V1Node, devices: Devices, may_cut: bool) -> NodeCards | None:
         name, claimed = node.metadata.name, devices.cards_of(node)

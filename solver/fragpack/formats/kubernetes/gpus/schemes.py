@@ -52,6 +52,7 @@ PRODUCT_LABELS = (
     "aliyun.accelerator/nvidia_name",
     "machine.cluster.vke.volcengine.com/gpu-name",
     "node.koordinator.sh/gpu-model",
+    "skypilot.co/accelerator",
 )
 # These name no product, but nodes that differ in one may differ in their cards.
 MACHINE_LABELS = (

@@ -1,6 +1,5 @@
 """Which running pods may be moved or evicted, and how many at once."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -12,26 +11,10 @@ from fragpack.formats.kubernetes.eligibility import tolerates
 from fragpack.formats.kubernetes.gangs.groups import JobGroups
 from fragpack.formats.kubernetes.gpus.holdings import is_reservation
 from fragpack.formats.kubernetes.labels import PodIndex
+from fragpack.formats.kubernetes.policy.protection import OF_NODES, is_marked
 from fragpack.formats.kubernetes.quantity import integer
 from fragpack.formats.notes import Notes
 
-_KARPENTER = "karpenter.sh/do-not-disrupt"
-# For each mark, the values with which it says so. A dump has no clock, so no duration is over.
-_DO_NOT_DISRUPT = {
-    mark: re.compile(values, re.IGNORECASE | re.DOTALL)
-    for mark, values in {
-        _KARPENTER: "(?!false$).+",
-        "karpenter.sh/do-not-evict": "true",
-        "cluster-autoscaler.kubernetes.io/safe-to-evict": "false|on-completion",
-        "descheduler.alpha.kubernetes.io/prefer-no-eviction": ".*",
-        "volcano.sh/preemptable": "(?!(?-i:1|t|T|true|True|TRUE)$).*",
-        "volcano.sh/cooldown-time": ".*[1-9].*",
-        "quota.scheduling.koordinator.sh/preemptible": "false",
-        "scheduling.koordinator.sh/disable-preemptible": "true",
-        "scheduling.koordinator.sh/eviction-cost": "2147483647",
-        "yunikorn.apache.org/allow-preemption": "false",
-    }.items()
-}
 # Owners that are known to replace one pod and leave the others alone.
 _REPLACING_OWNERS = ("ReplicaSet", "ReplicationController", "StatefulSet", "Deployment", "CloneSet")
 # These only take their pods along when they are deleted, or run each pod once.
@@ -56,15 +39,7 @@ def must_stay(pod: api.Pod) -> bool:
     metadata = pod.metadata
     if belongs_to_node(pod) or is_reservation(pod) or metadata.deletion_timestamp:
         return True
-    return _says_do_not_disrupt(metadata)
-
-
-def _says_do_not_disrupt(metadata: api.Metadata) -> bool:
-    for own in (metadata.annotations, metadata.labels):
-        for mark in own:
-            if mark in _DO_NOT_DISRUPT and _DO_NOT_DISRUPT[mark].fullmatch(own[mark]):
-                return True
-    return False
+    return is_marked(metadata)
 
 
 def is_protected_by_kai(draft: Draft) -> bool:
@@ -79,16 +54,16 @@ def is_protected_by_kai(draft: Draft) -> bool:
 
 def keep_protected(running: Iterable[Draft], dump: Dump, notes: Notes) -> None:
     """Those that their group, class or node protects, and those that no move could carry out."""
-    nodes = {name for name, node in dump.nodes.items() if node.metadata.mark(_KARPENTER) == "true"}
+    nodes = {name for name, node in dump.nodes.items() if is_marked(node.metadata, OF_NODES)}
     classes = dump.all(api.PriorityClass)
-    guarded = {name for name, each in classes.items() if _says_do_not_disrupt(each.metadata)}
+    guarded = {name for name, each in classes.items() if is_marked(each.metadata)}
     for draft in running:
         if not (draft.can_move or draft.can_be_evicted):
             continue
         if (
             draft.host in nodes
             or draft.pod.spec.priority_class_name in guarded
-            or ((group := draft.pod_group) and _says_do_not_disrupt(group.metadata))
+            or ((group := draft.pod_group) and is_marked(group.metadata))
             or is_protected_by_kai(draft)
         ):
             draft.keep_in_place()
