@@ -279,3 +279,39 @@ def test_no_pod_is_counted_twice(objects, first):
 def test_a_faulty_manifest_is_refused(manifest, message):
     with pytest.raises(InputError, match=message):
         Imported(*NODES, manifest)
+
+
+def plain_job(kind="Job", version="batch/v1", name="x", spec=(), **metadata):
+    return api_object(version, kind, name, {"template": CARDS, **dict(spec)}, **metadata)
+
+
+def running_for(kind, name="x", **labels):
+    return pod("old", {GPU: 4}, "a1", labels, metadata=owned_by(kind, name))
+
+
+SUSPENDED = plain_job(spec={"suspend": True}, **LIVE)
+WIDER = plain_job(spec={"parallelism": 3})
+GENERATED = plain_job(name="", generateName="x-")
+THREE = plain_job("Deployment", "apps/v1", spec={"replicas": 3})
+HASHED = {"pod-template-hash": "5d4"}
+
+
+@pytest.mark.parametrize(
+    ("objects", "added", "warning"),
+    [
+        ((kubeflow(**LIVE), kubeflow(), running_for("PyTorchJob")), 0, "the live one counts"),
+        ((job_set(), job_set(**LIVE)), 0, "the live one counts"),
+        ((WIDER, SUSPENDED), 1, "the live one counts"),
+        ((SUSPENDED, WIDER), 1, "the live one counts"),
+        ((WIDER, plain_job()), 3, "the first counts"),
+        ((kubeflow(), running_for("PyTorchJob")), 0, "to plan for more, rename it"),
+        ((THREE, running_for("ReplicaSet", "x-5d4", **HASHED)), 2, "only further replicas"),
+        ((THREE, running_for("ReplicaSet", "x-y-5d4", **HASHED)), 3, None),
+        ((GENERATED, GENERATED), 2, None),
+        ((WIDER, THREE, plain_job(namespace="other")), 7, None),
+    ],
+)
+def test_an_object_adds_its_pods_once(objects, added, warning):
+    found = Imported(*NODES, *objects)
+    assert len(found.instance.jobs) == added
+    assert found.warned(warning) if warning else not found.warnings

@@ -1,7 +1,7 @@
 """The pods that do not exist yet: those of manifests, suspended jobs and queued Workloads."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -79,12 +79,13 @@ def _without_pods(
     dump: Dump, workloads: Workloads, notes: Notes
 ) -> Iterator[api.Pod | api.PodMaker]:
     """The manifests for whose pods neither real ones nor a Workload stand."""
-    with_pods = _owners_of_pods(dump) if any(each.metadata.uid for each in dump.manifests) else ()
+    has_makers = any(isinstance(each, api.PodMaker) for each in dump.manifests)
+    with_pods = _pods_by_owner(dump) if has_makers else Counter()
     for each in dump.manifests:
         if isinstance(each, api.Pod):
             yield each
-        elif each.metadata.uid and (each.kind, each.id) in with_pods:
-            continue
+        elif existing := with_pods[each.kind, each.id]:
+            yield from () if each.metadata.uid else _beyond(existing, each, notes)
         elif each.metadata.uid and not each.is_queued:
             if each.kind != "Job":
                 reading = "with a uid, so already submitted: no pods are added"
@@ -99,10 +100,41 @@ def _without_pods(
             notes.unmodelled("TrainJob", each.id, "whose runtime is not in the dump: not read")
 
 
-def _owners_of_pods(dump: Dump) -> set[OwnerKey]:
-    live = (p for p in dump.pods.values() if not (p.has_ended or p.metadata.deletion_timestamp))
-    siblings = {(p.metadata.namespace, p.metadata.owner_references): p.metadata for p in live}
-    return {owner for metadata in siblings.values() for owner in dump.owners("Pod", metadata)}
+def _beyond(existing: int, manifest: api.PodMaker, notes: Notes) -> Iterator[api.PodMaker]:
+    """What a manifest adds to the pods that it has in the cluster already."""
+    if not isinstance(manifest, api.Controller) or manifest.kind == "Job":
+        reading = "whose pods are in the dump: none is added; to plan for more, rename it"
+        notes.untidy("manifest", manifest.id, reading)
+    elif manifest.kind == "StatefulSet":
+        yield manifest  # Its pods have fixed names, so each counts once.
+    else:
+        reading = "whose pods are in the dump: only further replicas are added"
+        notes.untidy("manifest", manifest.id, reading)
+        spec = manifest.spec.model_copy(
+            update={"replicas": max(0, manifest.spec.replicas - existing)}
+        )
+        yield manifest.model_copy(update={"spec": spec})
+
+
+def _pods_by_owner(dump: Dump) -> Counter[OwnerKey]:
+    siblings = defaultdict(list)
+    for pod in dump.pods.values():
+        own = pod.metadata
+        if not (pod.has_ended or own.deletion_timestamp):
+            siblings[own.namespace, own.owner_references].append(own)
+    counts = Counter[OwnerKey]()
+    for own, *others in siblings.values():
+        owners = set(dump.owners("Pod", own))
+        # Dumps leave ReplicaSets out. A Deployment names each for itself and its template's hash.
+        suffix = f"-{own.labels.get('pod-template-hash')}"
+        owners |= {
+            ("Deployment", id.removesuffix(suffix))
+            for kind, id in owners
+            if kind == "ReplicaSet" and id.endswith(suffix)
+        }
+        for owner in owners:
+            counts[owner] += 1 + len(others)
+    return counts
 
 
 def _of_pod_set(workload: api.KueueWorkload, pod_set: api.PodSet) -> Part:

@@ -90,14 +90,26 @@ class Dump:
         if self._objects[kind].setdefault(found.id, found) is not found:
             notes.untidy(kind.kind_name(), found.id, "given twice: the first counts")
 
-    def keep_maker(self, found: api.PodMaker, notes: Notes) -> None:
-        first = self._makers.setdefault((found.kind, found.id), found)
-        if first is not found and found.metadata.uid and first.metadata.uid == found.metadata.uid:
-            notes.untidy(found.kind, found.id, "given twice: the first counts")
-            return
-        self.manifests.append(found)
-        if isinstance(found, api.Controller) and found.kind == "Job":
-            self.jobs.setdefault(found.id, found)
+    def keep_manifests(self, given: Sequence[api.Pod | api.PodMaker], notes: Notes) -> None:
+        """Of those with one name the first counts, and a live one before a manifest."""
+        chosen: dict[object, api.Pod | api.PodMaker] = {}
+        for at, each in enumerate(given):
+            # `generateName` makes a new object each time. Pods are told apart when they are added.
+            if isinstance(each, api.Pod) or not each.metadata.name:
+                chosen[at] = each
+                continue
+            first = chosen.setdefault(key := (type(each), each.kind, each.id), each)
+            if first is not each:
+                is_mixed = bool(first.metadata.uid) != bool(each.metadata.uid)
+                which = "live one counts, and not its manifest" if is_mixed else "first counts"
+                notes.untidy(each.kind, each.id, f"given twice: the {which}")
+                chosen[key] = each if is_mixed and each.metadata.uid else first
+        self.manifests = list(chosen.values())
+        for each in self.manifests:
+            if isinstance(each, api.PodMaker):
+                self._makers.setdefault((each.kind, each.id), each)
+            if isinstance(each, api.Controller) and each.kind == "Job":
+                self.jobs.setdefault(each.id, each)
 
     def owners(self, kind: str, metadata: api.Metadata) -> list[OwnerKey]:
         """The object itself, and then those above it, as far as the dump tells."""
@@ -121,17 +133,16 @@ class Dump:
 
 
 def read_dump(paths: Sequence[StrPath], source: str, notes: Notes) -> Dump:
-    dump = Dump()
+    dump, manifests = Dump(), list[api.Pod | api.PodMaker]()
     for path in paths:
         for found in _objects_in(path, notes):
             if type(found) is api.Pod and found.submitted:
                 dump.keep(found, notes)
-            elif isinstance(found, api.Pod):
-                dump.manifests.append(found)
-            elif isinstance(found, api.PodMaker):
-                dump.keep_maker(found, notes)
+            elif isinstance(found, api.Pod | api.PodMaker):
+                manifests.append(found)
             else:
                 dump.keep(found, notes)
+    dump.keep_manifests(manifests, notes)
     if not dump.nodes:
         raise InputError(f"{source}: no nodes; add the output of `kubectl get nodes -o json`")
     return dump
