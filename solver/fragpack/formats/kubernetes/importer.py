@@ -11,7 +11,8 @@ from fragpack.formats.kubernetes.backlog import add_backlog
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump, read_dump
 from fragpack.formats.kubernetes.eligibility import Selectors, add_volume_rules
-from fragpack.formats.kubernetes.gangs.claims import add_claim_ties
+from fragpack.formats.kubernetes.gangs.claims import add_shared_claims
+from fragpack.formats.kubernetes.gangs.cliques import Cliques
 from fragpack.formats.kubernetes.gangs.forms import GangFinder
 from fragpack.formats.kubernetes.gangs.groups import JobGroups, add_gangs
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
@@ -19,6 +20,7 @@ from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.kubernetes.gangs.peers import add_affinities
 from fragpack.formats.kubernetes.gangs.runs import add_runs
 from fragpack.formats.kubernetes.gangs.spreads import Spreads
+from fragpack.formats.kubernetes.gangs.vacancies import Vacancies
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import card_memory
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
@@ -171,7 +173,9 @@ class _DumpImport:
         add_affinities(groups, drafts, self.index, dump.nodes)
         self.spreads.add_required()
         add_runs(self.runs, groups, drafts, notes)
-        add_claim_ties(groups, drafts.values(), self.selectors, networks, notes)
+        add_shared_claims(groups, drafts.values())
+        vacancies = Vacancies(dump, self.drafts.values(), self.inventory, self.counted)
+        Cliques(groups, self.selectors, networks, vacancies, notes).add_domains(drafts.values())
 
     def _add_policy(self) -> list[QuotaFields]:
         """Ranks, ceilings, who is withheld, and who may be disrupted. Each needs those before."""

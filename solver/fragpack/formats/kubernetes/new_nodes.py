@@ -11,6 +11,8 @@ from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selectors
 from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus.dra_asks import CHANNEL_CLASS
+from fragpack.formats.kubernetes.gpus.dra_counts import COUNTED_PREFIX
 from fragpack.formats.kubernetes.policy.disruption import belongs_to_node
 from fragpack.formats.notes import Notes
 from fragpack.model.jobs import as_names
@@ -51,6 +53,7 @@ def add_new_nodes(
     machines = builder.machines
     with_gpus = {machine.id for machine in machines if machine.gpu_slots}
     presets = [
+        *_channels(machines),
         Preset(resources=_usual_resources(machines, dump, taken_off)),
         *_labels_by_hardware(builder),
         *_labels_of_rules(builder, selectors),
@@ -81,6 +84,13 @@ def _usual_resources(
         if name in _USUAL_RESOURCES
         or (len(each) >= len(nodes) and name not in real and schemes.MIG_PREFIX not in name)
     }
+
+
+def _channels(machines: Sequence[MachineFields]) -> Iterator[Preset]:
+    """A type of GPU comes with an NVLink channel if its nodes have one, tainted or not."""
+    name = f"{COUNTED_PREFIX}{CHANNEL_CLASS}"
+    types = {each.gpu_type for each in machines if name in (each.resources or ())}
+    return (Preset(gpu_type=own, resources={name: 1}) for own in sorted(filter(None, types)))
 
 
 def _labels_by_hardware(builder: InstanceBuilder) -> Iterator[Preset]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fragpack import export_kubernetes, solve
+from fragpack import check, export_kubernetes, size, solve
 from kubernetes_claims import (
     CHANNEL,
     CHANNEL_DRIVER,
@@ -32,6 +32,7 @@ from kubernetes_objects import (
     owned_by,
     pod,
     replicas,
+    template,
 )
 
 ANY = claim("any", ask())
@@ -337,6 +338,77 @@ def test_a_gangs_launcher_need_not_be_in_the_clique():
     launcher = gang("launcher", 4, nodeSelector={"role": "cpu"})
     found = Imported(*RACKS, node("cpu", labels={"role": "cpu"}), LINK, launcher, *workers(3, 4))
     assert sorted(found.placed().values()) == ["b1", "b2", "b3", "cpu"]
+
+
+def with_launcher(count, topology=(), **launcher):
+    own = [gang(f"w{n}", count + 1, topology, asks={GPU: 4}, **using("link")) for n in range(count)]
+    return LINK, gang("launcher", count + 1, topology, **launcher), *own
+
+
+def in_clique(name, cards=4, **fields):
+    return node(name, {GPU: cards}, {CLIQUE: name[0], "zone": name[0]}, **fields)
+
+
+def cpu_node(name, **labels):
+    return node(name, labels={"role": "cpu", **labels})
+
+
+ON_CPU = {"nodeSelector": {"role": "cpu"}}
+SOUND = [in_clique(name) for name in ("a1", "a2", "b1")]
+
+
+@pytest.mark.parametrize("launcher", [{}, ON_CPU, {"asks": {GPU: 1}, **ON_CPU}])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"unschedulable": True},
+        {"status": {"conditions": [{"type": "Ready", "status": "False"}]}},
+        {"cards": 3},
+    ],
+)
+def test_unusable_nodes_do_not_draw_a_domain_to_their_clique(launcher, fault):
+    unusable = (in_clique(name, **fault) for name in ("b2", "b3"))
+    other = node("other", {GPU: 1}, {"role": "cpu"})
+    placed = Imported(*SOUND, *unusable, other, *with_launcher(2, **launcher)).placed()
+    assert {placed["w0"], placed["w1"]} == {"a1", "a2"}
+
+
+def test_the_plan_chooses_the_clique_of_a_gang_with_a_launcher():
+    found = Imported(*RACKS, cpu_node("c1"), cpu_node("c2"), *with_launcher(2, **ON_CPU))
+    for closed, used in ("ab", "ba"):
+        machines = [m for m in found.instance.machines if m.id[0] != closed]
+        plan = solve(found.instance.replace(machines=machines), work_limit=1, workers=1)
+        assert sorted(spot.machine[0] for spot in plan.placements) == [used, used, "c"]
+
+
+def test_a_launcher_keeps_its_gangs_topology_and_lends_its_node_to_no_worker():
+    nodes = *SOUND, cpu_node("c1", zone="b"), gpu_node("c2", role="cpu", zone="a")
+    channels = (devices(n, {}, driver=CHANNEL_DRIVER, kind="channel") for n in ("a1", "a2", "c2"))
+    work = with_launcher(2, {"podset-required-topology": "zone"}, **ON_CPU)
+    found = Imported(*nodes, *channels, *work)
+    assert found.placed()["launcher"] == "c2" and "c2" not in found.hosts_of("w0")
+
+
+def test_a_launcher_that_fits_beside_no_worker_goes_to_another_clique():
+    work = with_launcher(2, asks={"cpu": 64})[:2]
+    busy = (gang(f"w{n}", 3, asks={GPU: 4, "cpu": 1}, **using("link")) for n in range(2))
+    assert Imported(*SOUND, *work, *busy).placed()["launcher"] == "b1"
+
+
+@pytest.mark.parametrize("others", [(), (cpu_node("c"),)])
+def test_a_clique_is_bought_for_a_gang_with_a_launcher(others):
+    kind = {"id": "k", "cpus": 64, "memory": "256Gi", "gpus": 4, "gpu_type": "gpu", "price": 1}
+    found = Imported(*SOUND, *others, *with_launcher(4))
+    result = size(found.instance, [kind], work_limit=1, workers=1)
+    assert (result.buy, result.unplaced) == ({"k": 4}, []) and check(result.instance, result.plan)
+
+
+def test_each_group_of_a_leader_worker_set_has_a_clique_of_its_own():
+    group = {"size": 2, "workerTemplate": template({GPU: 4}, **using("link"))}
+    spec = {"replicas": 2, "leaderWorkerTemplate": group}
+    sets = api_object("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "x", spec)
+    clique = {name: on[0] for name, on in Imported(*RACKS, LINK, sets).placed().items()}
+    assert clique["x-0"] == clique["x-0-1"] != clique["x-1"] == clique["x-1-1"]
 
 
 def test_topology_slices_let_a_domain_span_cliques():

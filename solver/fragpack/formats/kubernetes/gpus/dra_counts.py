@@ -7,6 +7,8 @@ from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.gpus.dra_asks import Ask
 from fragpack.formats.kubernetes.gpus.dra_supply import DeviceId, DeviceSupply
 
+COUNTED_PREFIX = "dra:"
+
 
 def count_devices(
     supply: DeviceSupply,
@@ -26,7 +28,7 @@ def count_devices(
     names = Counter[str]()
     for devices, first in {supply.accepted(ask): ask for ask in every}.items():
         names[first.of_class] += 1
-        name = f"dra:{first.of_class}" + "'" * (names[first.of_class] - 1)
+        name = COUNTED_PREFIX + first.of_class + "'" * (names[first.of_class] - 1)
         rivals = {a for a in every if a == first or not devices.isdisjoint(supply.accepted(a))}
         is_all_or_none = all(
             a.count_or_all is None and a.selectors == first.selectors for a in rivals
