@@ -4,6 +4,7 @@ import pytest
 
 import fragpack
 from fragpack import InputError, Instance
+from kubernetes_claims import ask, claim, devices, using
 from kubernetes_objects import (
     GPU,
     HOSTNAME,
@@ -11,6 +12,8 @@ from kubernetes_objects import (
     Imported,
     api_object,
     container,
+    hami_node,
+    hami_pod,
     node,
     owned_by,
     pod,
@@ -240,3 +243,34 @@ def test_a_bought_node_has_each_host_port_once_unless_a_daemon_holds_it(overhead
     proxy = agent(nodeSelector={"edge": "yes"}, **listening({}))
     kinds = [SMALL | {"labels": {"edge": "yes"}}, MEDIUM]
     assert sized(HAVE, BUSY, proxy, kinds=kinds, **options).buy == {"medium": 2}
+
+
+AMD = "amd.com/gpu"
+OF_AMD = node("n", {AMD: 1}, {"amd.com/gpu.product-name": "MI300X"})
+SLICED = node("n", {GPU: 2}, {PRODUCT: "T4", "nvidia.com/gpu.replicas": "2"})
+OF_DRA = node("n", labels={PRODUCT: "A100"}), devices("n", {"productName": "A100"})
+
+
+@pytest.mark.parametrize(
+    ("cluster", "waiting", "cheap", "dear"),
+    [
+        ([OF_AMD], {"asks": {AMD: 1}}, "H100", "MI325X"),
+        ([HAVE], {"asks": {GPU: 1}}, "MI300X", "H100"),
+        ([SLICED], {"asks": {GPU: 1}}, "H100", "T4"),
+        ([*OF_DRA, claim("c", ask())], using("c"), "Gaudi3", "L4"),
+        ([*OF_DRA, claim("c", ask("A.productName == 'A100'"))], using("c"), "L4", "A100"),
+    ],
+)
+def test_only_cards_that_a_pod_can_get_are_bought(cluster, waiting, cheap, dear):
+    instance = Imported(*cluster, *(pod(name, **waiting) for name in "abc")).instance
+    kinds = [SMALL | {"gpu_type": cheap}, MEDIUM | {"gpu_type": dear}]
+    result = fragpack.size(instance, kinds, work_limit=1, workers=1)
+    assert (list(result.buy), result.unplaced) == (["medium"], [])
+    assert fragpack.check(result.instance, result.plan)
+    assert any(f"no {cheap!r} is bought for default/a" in each for each in result.warnings)
+
+
+def test_a_share_in_mebibytes_is_not_carried_over_to_a_new_type():
+    instance = Imported(hami_node(cards=1), hami_pod("a", 9000), hami_pod("b", 9000)).instance
+    result = fragpack.size(instance, [SMALL], work_limit=1, workers=1)
+    assert (result.buy, [row.reason for row in result.unplaced]) == ({}, ["no_kind"])

@@ -1,4 +1,4 @@
-"""Which built-in geometry cuts a card, by the name that a driver, a cloud or a person gives it."""
+"""Who makes a card and which built-in geometry cuts it, by the name that a driver or a cloud gives it."""
 
 import re
 
@@ -18,6 +18,19 @@ _INSTANCE = re.compile(r"[0-9]g\.[0-9]+gb")
 _BUILDS = {("h100", "nvl"): 94, ("h100", "pcie"): 80}
 # A driver reports a little less than is sold, and 80 GB are 74.5 GiB.
 _LEAST_SHARE = 0.93
+_OTHER_VENDORS = {
+    "AMD": re.compile(r"amd|instinct|radeon|(?<![a-z])mi.?[0-9]{2}"),
+    "Intel": re.compile(r"intel|gaudi|habana|(?<![a-z])(?:max|flex|arc)[ _-]?[a-z]?[0-9]{2}"),
+    "Huawei": re.compile(r"huawei|ascend"),
+    "Google": re.compile(r"(?<![a-z])tpu"),
+    "AWS": re.compile(r"trainium|inferentia|(?<![a-z])(?:trn|inf)[0-9]"),
+}
+
+
+def vendor_of(name: str) -> str:
+    """Of a product, a resource or a driver. A name that tells of no other is NVIDIA's."""
+    found = (vendor for vendor, words in _OTHER_VENDORS.items() if words.search(name.lower()))
+    return next(found, "NVIDIA")
 
 
 def geometry_named(product: str, memory_mib: float | None = None) -> str | None:

@@ -76,6 +76,9 @@ class NewMachines(Record):
     unique_labels: list[Name] = Field(
         default_factory=list, description="No two machines share a value of these."
     )
+    gpu_vendor: Name | None = Field(
+        default=None, description="A job that names no GPU type takes only this vendor's new ones."
+    )
 
     def set_up(self, machine: _Machine) -> _Machine:
         """Presets apply in order, so one may go by the labels of those before it."""

@@ -17,6 +17,8 @@ QUOTA_DIMENSIONS: dict[str, Dimension] = {
     "cpu_units": "cpu",
     "memory_units": "memory",
 }
+HOST_PORT = "fragpack/host-port-"
+"""Before `80-tcp` or `80-tcp@ADDRESS`: a resource of which each machine has one."""
 _NOUNS = {"cpu": "CPU", "gpu": "GPU", "memory": "memory", "gpu_memory": "card memory"}
 _SPANS = ((24 * HOUR, "d"), (HOUR, "h"), (60, "min"), (1, "s"))
 _PERIODS = {"hour": "an hour", "day": "a day", "month": "a month", "year": "a year"}

@@ -84,6 +84,8 @@ class Explanation(Record):
     entitled_by: str | None = None
     quota: QuotaExplanation | None = None
     profile: str | None = None
+    held_by: list[str] = Field(default_factory=list)
+    """Of a job on no machine: the withheld jobs that hold what it lacks, where it lacks that."""
 
 
 def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Explanation:
@@ -152,7 +154,19 @@ def explain(instance: Instance, plan: Plan, job_id: str, *, top: int = 5) -> Exp
         entitled=entitled_by is not None if may_claim and has_guarantees else None,
         entitled_by=entitled_by,
         profile=job.profile,
+        held_by=[] if where else _holders(instance, job, dict(zip(names, obstacles, strict=True))),
     )
+
+
+def _holders(instance: Instance, job: Job, obstacles: dict[str, str | None]) -> list[str]:
+    def holds(other: RunningJob) -> bool:
+        rule = obstacles.get(other.machine)
+        if rule == "resource":
+            return any(other.resources.get(name) for name in job.resources)
+        amounts = {"gpu": other.gpu_count, "cpu": other.cpu_units, "memory": other.memory_units}
+        return bool(amounts.get(rule or ""))
+
+    return [other.id for other in instance.running if other.withheld and holds(other)]
 
 
 def _slices_rule(cluster: Cluster, job: Job, machine: str) -> str:

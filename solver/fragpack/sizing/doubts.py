@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from fragpack.formats.catalogue_match import demands_of
+from fragpack.formats.gpu_products import vendor_of
 from fragpack.model import Instance
 from fragpack.model.catalogue import MachineKind
 from fragpack.model.new_machines import NewMachines
@@ -16,6 +17,7 @@ def doubts_about(kinds: Sequence[MachineKind], instance: Instance) -> Iterator[s
         return
     yield from _labels_of_overheads(kinds, new)
     yield from _labels_of_jobs(kinds, new, instance)
+    yield from _new_gpu_types(kinds, new, instance)
     known = {taint for machine in instance.machines for taint in machine.taints}
     known.update(taint for job in instance.jobs for taint in job.tolerations)
     if taints := sorted({taint for kind in kinds for taint in kind.taints} - known):
@@ -23,6 +25,23 @@ def doubts_about(kinds: Sequence[MachineKind], instance: Instance) -> Iterator[s
             f"no owned machine has the taint {listed(list(map(repr, taints)))}, so the instance "
             "does not say which jobs tolerate that; add it to their tolerations"
         )
+
+
+def _new_gpu_types(
+    kinds: Sequence[MachineKind], new: NewMachines, instance: Instance
+) -> Iterator[str]:
+    owned, demands = {machine.gpu_type for machine in instance.machines}, demands_of(instance)
+    for name in sorted(
+        {k.gpu_type or "" for k in kinds if k.gpu_slots and k.gpu_type not in owned}
+    ):
+        taking = {job.id for job in demands if job.accepts(name)}
+        others = (job.id for job in demands if job.gpu_count and not job.withheld)
+        if not (kept_off := [id for id in dict.fromkeys(others) if id not in taking]):
+            continue
+        cause = "no owned machine has that type, and they list theirs; add it where it would do"
+        if new.gpu_vendor and (vendor := vendor_of(name)) != new.gpu_vendor:
+            cause = f"it is taken to be {vendor}'s, and they ask for cards of {new.gpu_vendor}"
+        yield f"no {name!r} is bought for {listed(kept_off)}: {cause}"
 
 
 def _labels_of_overheads(kinds: Sequence[MachineKind], new: NewMachines) -> Iterator[str]:

@@ -18,11 +18,11 @@ from fragpack.engine.explanations.slices import (
 )
 from fragpack.model import Job, Machine
 from fragpack.model.jobs import as_names, gpu_key
-from fragpack.model.phrases import IN_UNITS, Phrases
+from fragpack.model.phrases import HOST_PORT, IN_UNITS, Phrases
 from fragpack.model.room import excluding_rule
 from fragpack.model.units import Dimension
 from fragpack.model.variants import Variant
-from fragpack.wording import counted
+from fragpack.wording import counted, listed
 from fragpack_heuristics.arrays import Ints
 from fragpack_heuristics.core import Shortage
 
@@ -101,11 +101,26 @@ class Shortages:
         if too_big:
             remedy = self._to_split(job) if not empty.need and empty.most else ""
             gap = self._gap(job, empty)
+            if not empty.need and (closed := self._with_closed_cards(job)):
+                remedy = f"; cards are closed, as by a taint or a fault, on {listed(closed)}"
             return Reason("too_big", f"fits no machine even when empty: {gap}{remedy}")
         counts = self._exclusions(job)
         rules = ", ".join(f"{counts[r]:,} by {name}" for r, name in _RULES.items() if counts[r])
         closed = f"{counts.total() - counts[None]:,} of {counted(len(self._machines), 'machine')}"
         return Reason("excluded", f"is excluded from {closed}: {rules}{others}")
+
+    def _with_closed_cards(self, job: Job) -> list[str]:
+        """The machines that suit the job and have slots enough, but some of size 0."""
+        return [
+            repr(machine.id)
+            for machine in self._partly_closed
+            if len(machine.gpu_slots) >= job.gpu_count > sum(map(bool, machine.gpu_slots))
+            and not excluding_rule(job, machine, self._phrases.now)
+        ]
+
+    @cached_property
+    def _partly_closed(self) -> list[Machine]:
+        return [machine for machine in self._machines if 0 in machine.gpu_slots]
 
     def _cut_mismatch(self, job: Job) -> str | None:
         if (key := (job.profile, job.gpu_count > 0)) not in self._mismatches:
@@ -134,6 +149,9 @@ class Shortages:
                 self._gpu_gaps[key] = self._gpu_gap(job, found, in_use=in_use)
             return self._gpu_gaps[key]
         wants, need = self._wants(job), found.need
+        if need > 2 and not found.most and (name := self._extras[need - 3]).startswith(HOST_PORT):
+            port = name.removeprefix(HOST_PORT).replace("-", "/", 1).replace("@", " on ")
+            return f"wants the host port {port}, which is taken on each machine that has the room"
         # Another resource has no unit, and so reads as any unknown kind does.
         phrases = self._phrases if need in _DIMENSIONS else IN_UNITS
         dimension = _DIMENSIONS.get(need, "cpu")

@@ -24,6 +24,8 @@ class Draft:
     """If not on every node, or not always as uncut cards: where and how it gets its GPUs."""
     tries_in_order: bool = False
     """Whether it gets the first of its ways that its node has room for."""
+    picks_cards: bool = False
+    """Whether its claim might refuse a card of its driver."""
     devices: Amounts | None = None
     """What its claims take of devices other than GPUs, which nodes count."""
     compute_domain: str = ""

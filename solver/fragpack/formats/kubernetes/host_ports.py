@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from fragpack.formats.kubernetes import api, marks
+from fragpack.formats.kubernetes import api
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.quantity import NANO
+from fragpack.model.phrases import HOST_PORT
 
 _EVERY_ADDRESS = ("", "0.0.0.0", "::")
 _Binding = tuple[str, str]
@@ -57,4 +58,4 @@ def _resources(binding: _Binding, wanted: dict[str, set[str]]) -> list[str]:
 
 
 def _name(port: str, address: str) -> str:
-    return f"{marks.HOST_PORT}{port}@{address}" if address else f"{marks.HOST_PORT}{port}"
+    return f"{HOST_PORT}{port}@{address}" if address else f"{HOST_PORT}{port}"

@@ -155,8 +155,8 @@ class _DumpImport:
         self.spreads.add_preferred()
         builder.groups += self.groups.rules.values()
         self._write_records(builder)
-        drafts = self.drafts.values()
-        add_new_nodes(builder, self.dump, drafts, self.selectors, self.counted, self.notes)
+        drafts, kinds = self.drafts.values(), self.inventory.type_names
+        add_new_nodes(builder, self.dump, drafts, self.selectors, self.counted, kinds, self.notes)
         if geometries := self.inventory.geometries.own:
             builder.settings["geometries"] = geometries
 

@@ -11,8 +11,6 @@ PLATFORM_LABEL = "fragpack/platform-"
 """With a number: on the nodes whose architecture and OS suit some pods that do not select them."""
 CLIQUE_AND_LENT = "fragpack/clique-"
 """With a number: a node's NVLink clique, or the one for whose launchers it is lent."""
-HOST_PORT = "fragpack/host-port-"
-"""With a number and a protocol: a resource of which each node has one."""
 
 KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 KUEUE_WORKLOAD = "kueue.x-k8s.io/workload"

@@ -2,15 +2,17 @@
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from fragpack.formats.builder import InstanceBuilder, MachineFields
+from fragpack.formats.gpu_products import vendor_of
 from fragpack.formats.kubernetes import api, marks, origins
 from fragpack.formats.kubernetes.daemons import filters_of, overheads
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.dump import Dump
 from fragpack.formats.kubernetes.eligibility import Selectors
 from fragpack.formats.kubernetes.gpus import schemes
+from fragpack.formats.kubernetes.gpus.cards import CardType
 from fragpack.formats.kubernetes.gpus.dra_asks import CHANNEL_CLASS
 from fragpack.formats.kubernetes.gpus.dra_counts import COUNTED_PREFIX
 from fragpack.formats.kubernetes.policy.disruption import belongs_to_node
@@ -39,6 +41,7 @@ def add_new_nodes(
     drafts: Collection[Draft],
     selectors: Selectors,
     counted: Collection[str],
+    card_types: Iterable[CardType],
     notes: Notes,
 ) -> None:
     """The builder has all its machines and jobs."""
@@ -58,10 +61,13 @@ def add_new_nodes(
         *_labels_by_hardware(builder),
         *_labels_of_rules(builder, selectors),
     ]
+    # Among several vendors, every job lists its types.
+    vendors = {vendor_of(kind.driver or kind.resource) for kind in card_types}
     builder.settings["new_machines"] = NewMachines(
         presets=[preset for preset in presets if preset.labels or preset.resources],
         overheads=list(overheads(daemons.values(), dump, selectors, with_gpus, counted, notes)),
         unique_labels=[api.HOSTNAME, api.NODE_NAME],
+        gpu_vendor=vendors.pop() if len(vendors) == 1 else None,
     )
 
 

@@ -73,6 +73,7 @@ class JobWriter:
                 value = dump.nodes[node].metadata.labels.get(label)
                 self._types_labelled[label, value].add(gpu_type)
         self._units_by_type = cache(partial(_units_by_type, self._kinds))
+        self._is_by_type = cache(partial(_is_by_type, self._kinds.values()))
         self._cards, self._nodes = inventory.cards, frozenset(dump.nodes)
         cut = {name: cards for name, cards in inventory.cards.items() if cards.cut}
         self.slice_counts = {
@@ -204,7 +205,7 @@ class JobWriter:
             # Kubernetes only counts replicas, so it may take several of one card.
             count = divide_up(request.cards, min(self._kinds[name].replicas for name in units))
             units = {name: one * divide_up(request.cards, count) for name, one in units.items()}
-        self._ask_for_gpus(job, count, units)
+        self._ask_for_gpus(job, count, units, draft.picks_cards or self._is_by_type(request))
 
     def running(self, draft: Draft) -> JobFields:
         job, occupancy = self._job(draft, "running pod"), self._occupancies[draft.host]
@@ -240,7 +241,9 @@ class JobWriter:
             # It holds something other than it asks for, so other types cannot be worked out.
             units = {own_type: held}
         selector = draft.pod.spec.node_selector if job.selector is None else job.selector
-        self._ask_for_gpus(job, len(holding), self._of_selected_types(units, selector, own_type))
+        selected = self._of_selected_types(units, selector, own_type)
+        is_by_type = draft.picks_cards or self._is_by_type(draft.gpus)
+        self._ask_for_gpus(job, len(holding), selected, is_by_type)
         job.slots = sorted(holding)
         if len(units) > 1:
             _mark_inferred_types(job)
@@ -355,14 +358,16 @@ class JobWriter:
                 units = {name: amount for name, amount in units.items() if name in names} or units
         return units
 
-    def _ask_for_gpus(self, job: JobFields, count: int, units_by_type: dict[str, int]) -> None:
-        """In the shortest form that says the same."""
+    def _ask_for_gpus(
+        self, job: JobFields, count: int, units_by_type: dict[str, int], is_by_type: bool
+    ) -> None:
+        """In the shortest form that says the same, also of a type that is yet to be bought."""
         job.gpu_count = count
         if len(amounts := set(units_by_type.values())) > 1:
             job.gpu_units = units_by_type
             return
         job.gpu_units = amounts.pop()
-        if len(units_by_type) != len(self._kinds):
+        if is_by_type or len(units_by_type) != len(self._kinds):
             job.gpu_type = list(units_by_type)
 
 
@@ -387,6 +392,13 @@ def _shapes_of_flavors(
 
 def _misfit(cut: Iterable[NodeCards], request: GpuRequest) -> str:
     return next(filter(None, (hami_mig.misfit(request, cards) for cards in cut)), "")
+
+
+def _is_by_type(kinds: Iterable[CardType], request: GpuRequest) -> bool:
+    """Whether nothing tells what it would get of another type of card."""
+    has_memory = any(share and share.memory for share in (*request.shares, request.starting))
+    has_models = bool(request.models or request.not_models)
+    return has_memory or has_models or any(map(request.is_shared_on, kinds))
 
 
 def _units_by_type(kinds: dict[str, CardType], request: GpuRequest) -> dict[str, int]:

@@ -52,6 +52,9 @@ def print_explanation(console: Console, explanation: Explanation, choices: Chose
         state = "evicted" if explanation.state == "evicted" else f"unplaced: {explanation.reason}"
         console.print(plain(f"{explanation.job} is {state}", "bold"))
         print_blocks(console, *detail_lines("", explanation.detail or ""))
+    if explanation.held_by:
+        holders = listed(explanation.held_by, _MAX_NAMED)
+        console.print(plain(f"  Room that it lacks is held by withheld jobs: {holders}"))
     if explanation.entitled is not None:
         by = f"entitled by the guarantee of {explanation.entitled_by}"
         console.print(plain(f"  It is {by if explanation.entitled else 'not entitled'}"))

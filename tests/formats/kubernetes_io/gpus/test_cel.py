@@ -44,6 +44,18 @@ def result(expression):
         "!has(device.attributes['other'].x) && device.capacity[\"other\"].size() == 0",
         "!('other' in device.attributes) && device.attributes[?'other'].hasValue()",
         "\"device.attributes['x']\".size() == 22",
+        "A.productName.find('[0-9]+') == '100' && A.productName.find('x') == ''",
+        "'a1b22'.findAll('[0-9]+') == ['1', '22'] && 'a1b22'.findAll('[0-9]', 2).size() == 2",
+        "'a1'.findAll('[0-9]*') == ['', '1']",
+        "[1, A.index].isSorted() && [1, A.index].sum() == 4 && [2, 1].min() < [1, 2].max()",
+        "[3, 1, 3].indexOf(A.index) == 0 && [3, 1, 3].lastIndexOf(3) == 2 && [1].indexOf(2) < 0",
+        "A.productName.indexOf('I') == 2 && A.productName.indexOf('I', 3) == 4",
+        "'abab'.lastIndexOf('ab') == 2 && 'abab'.lastIndexOf('ab', 1) == 0",
+        "'.indexOf('.size() == 9",
+        "sets.contains([1, 3], [A.index]) && !sets.intersects([1], [2])",
+        "sets.equivalent([1, 1], [1]) && [2, 1, 2].distinct().sort() == [1, 2]",
+        "A.cuda == semver('v09', true) && isSemver('9.1', true) && sign(C.memory) == 1",
+        "cel.bind(c, device.capacity['d'], c.memory.isInteger())",
     ],
 )
 def test_what_holds(expression):
@@ -63,6 +75,14 @@ def test_what_holds(expression):
         "C.memory.isLessThan(semver('1.0.0'))",
         "quantity('1m').asInteger() == 0",
         "'\ud800' == ''",
+        "C.memory >= quantity('40Gi')",
+        "A.cuda > semver('8.0.0')",
+        "C.memory != '80Gi'",
+        "C.memory > 1000 || true",
+        "C.memory.major() == 1",
+        "'a'.find('(') == ''",
+        "'a'.find('[[:alpha:]]') == ''",
+        "[].min() == 0",
     ],
 )
 def test_an_error_is_not_false(expression):

@@ -285,6 +285,26 @@ RACKS = [
 ]
 
 
+@pytest.mark.parametrize(
+    ("expression", "error"),
+    [
+        ("((", "Syntax error"),
+        ("A.nope == 'x'", "nope"),
+        ("C.memory >= quantity('1')", "no matching overload for '_>=_'"),
+        ("1", "not true or false"),
+    ],
+)
+def test_a_failing_selector_is_told_with_its_error(expression, error):
+    [warning] = Imported(*host("n", {}), claim("c", ask(expression)), *users("c", 1)).warnings
+    _, told = warning.split(repr(cel(expression)[0]["cel"]["expression"]))
+    assert error in told
+
+
+def test_a_taint_that_keeps_a_pod_from_a_channel_is_named():
+    found = Imported(*RACKS, LINK, taint_rule({"driver": CHANNEL_DRIVER}), *users("link", 1))
+    assert found.warned("kept from the devices that have the taint 'repair' (default/link0)")
+
+
 def domain(name):
     spec = {"channel": {"resourceClaimTemplate": {"name": name}}}
     return api_object("resource.nvidia.com/v1beta1", "ComputeDomain", name, spec)

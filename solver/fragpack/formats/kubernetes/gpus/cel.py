@@ -1,26 +1,24 @@
-"""DRA's selectors: CEL over one device, with the quantities and versions of Kubernetes."""
+"""DRA's selectors: CEL over one device."""
 
-import operator
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from typing import Any
 
 from cel_expr_python import cel
-from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
+from cel_expr_python.ext import ext_bindings, ext_lists, ext_optional, ext_strings
 
 from fragpack.formats.kubernetes import api
-from fragpack.formats.kubernetes.quantity import parse_quantity
+from fragpack.formats.kubernetes.gpus import cel_library
+from fragpack.formats.kubernetes.gpus.cel_library import of_billionths, of_version
 
-_VERSION = re.compile(r"(\d+)\.(\d+)\.(\d+)(?:-([\w.-]+))?(?:\+[\w.-]+)?", re.ASCII)
-# The library takes no types from Python. No device has bytes, so these travel as tagged bytes.
-_QUANTITY, _SEMVER = b"quantity ", b"semver "
 _TEXT = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 # Text is matched too, so that what stands in it is passed over.
 _DOMAIN = re.compile(
     rf"{_TEXT}|(?<![\w.])(device\s*\.\s*(?:attributes|capacity))\s*\[(\??)\s*({_TEXT})\s*\]"
 )
+_SEARCH = re.compile(rf"{_TEXT}|\.\s*(indexOf|lastIndexOf)(?=\s*\()")
+_STATUS = re.compile(r"^[A-Z_]+: |ERROR: <input>:[-0-9:]+ | \[[A-Z_]+\]$")
 
 
 class SelectorError(Exception):
@@ -41,121 +39,60 @@ def facts_of(driver: str, device: api.Device) -> dict[str, Any]:
         "driver": driver,
         "allowMultipleAllocations": device.allow_multiple_allocations,
         "attributes": by_domain({k: _attribute(v) for k, v in device.attributes.items()}),
-        "capacity": by_domain({k: _of_billionths(v.value) for k, v in device.capacity.items()}),
+        "capacity": by_domain({k: of_billionths(v.value) for k, v in device.capacity.items()}),
     }
 
 
 def selects(expression: str, facts: dict[str, Any]) -> bool:
     try:
-        result = _compiled(expression).eval(data={"device": facts}).value()
+        data = {"device": facts, "device.capacity": facts["capacity"]}
+        result = _compiled(expression).eval(data=data)
+        value = result.value()
     except (RuntimeError, TypeError, ValueError) as error:
-        raise SelectorError from error
-    if not isinstance(result, bool):
-        raise SelectorError
-    return result
+        raise SelectorError(_readable(str(error))) from error
+    if not isinstance(value, bool):
+        is_error = result.type() == cel.Type.ERROR
+        raise SelectorError(_readable(value) if is_error else "its result is not true or false")
+    return value
+
+
+def _readable(error: str) -> str:
+    """Its first line, without the library's codes and our stand-ins."""
+    line = _STATUS.sub("", error.partition("\n")[0]).replace(cel_library.OWN, "")
+    return line.replace("map(string, string)", "quantity or semver")
 
 
 def _attribute(value: dict[str, Any]) -> Any:
     if "version" in value:
-        return _SEMVER + ascii(str(value["version"]).partition("+")[0])[1:-1].encode()
+        return of_version(str(value["version"]))
     return next((value[kind] for kind in ("string", "int", "bool") if kind in value), None)
-
-
-def _of_billionths(amount: int) -> bytes:
-    return b"%b%d" % (_QUANTITY, amount)
-
-
-def _quantity(text: str) -> bytes:
-    return _of_billionths(int(parse_quantity(text) * 10**9))
-
-
-def _semver(text: str) -> bytes:
-    _precedence(text)
-    return _attribute({"version": text})
-
-
-def _precedence(version: str) -> tuple[Any, ...]:
-    """A release comes after its pre-releases, in which numbers come before words."""
-    if not (found := _VERSION.fullmatch(version)):
-        raise ValueError("not a semantic version")
-    parts = found[4].split(".") if found[4] else []
-    early = [(0, int(part), "") if part.isdigit() else (1, 0, part) for part in parts]
-    return int(found[1]), int(found[2]), int(found[3]), not early, early
-
-
-def _value(tagged: bytes) -> Any:
-    """A quantity and a version cannot be compared with each other."""
-    text = tagged.decode().partition(" ")[2]
-    return int(text) if tagged.startswith(_QUANTITY) else _precedence(text)
-
-
-def _compare(one: bytes, other: bytes) -> int:
-    return (_value(one) > _value(other)) - (_value(one) < _value(other))
-
-
-def _combined(how: Callable[[int, int], int], one: bytes, other: bytes | int) -> bytes:
-    return _of_billionths(
-        how(_value(one), other * 10**9 if isinstance(other, int) else _value(other))
-    )
-
-
-def _as_integer(quantity: bytes) -> int:
-    whole, rest = divmod(_value(quantity), 10**9)
-    if rest:
-        raise ValueError("not an integer")
-    return whole
-
-
-def _is_valid(make: Callable[[str], bytes], text: str) -> bool:
-    try:
-        return bool(make(text))
-    except ValueError:
-        return False
-
-
-def _functions() -> Iterator[cel.FunctionDecl]:
-    text, own, whole, truth = cel.Type.STRING, cel.Type.BYTES, cel.Type.INT, cel.Type.BOOL
-    table: dict[str, tuple[Callable[..., Any], cel.Type, list[list[cel.Type]]]] = {
-        "quantity": (_quantity, own, [[text]]),
-        "semver": (_semver, own, [[text]]),
-        "isQuantity": (partial(_is_valid, _quantity), truth, [[text]]),
-        "isSemver": (partial(_is_valid, _semver), truth, [[text]]),
-        "compareTo": (_compare, whole, [[own, own]]),
-        "isGreaterThan": (lambda a, b: _compare(a, b) > 0, truth, [[own, own]]),
-        "isLessThan": (lambda a, b: _compare(a, b) < 0, truth, [[own, own]]),
-        "add": (partial(_combined, operator.add), own, [[own, own], [own, whole]]),
-        "sub": (partial(_combined, operator.sub), own, [[own, own], [own, whole]]),
-        "isInteger": (lambda a: _value(a) % 10**9 == 0, truth, [[own]]),
-        "asInteger": (_as_integer, whole, [[own]]),
-        "asApproximateFloat": (lambda a: _value(a) / 10**9, cel.Type.DOUBLE, [[own]]),
-        "major": (lambda a: _value(a)[0], whole, [[own]]),
-        "minor": (lambda a: _value(a)[1], whole, [[own]]),
-        "patch": (lambda a: _value(a)[2], whole, [[own]]),
-    }
-    for name, (function, result, signatures) in table.items():
-        overloads = [
-            cel.Overload(f"{name}{at}", result, types, is_member=types[0] == own, impl=function)
-            for at, types in enumerate(signatures)
-        ]
-        yield cel.FunctionDecl(name, overloads)
 
 
 @cache
 def _environment() -> cel.Env:
+    def by_name(of: cel.Type) -> cel.Type:
+        return cel.Type.Map(cel.Type.STRING, of)
+
     return cel.NewEnv(
-        variables={"device": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)},
+        # As in Kubernetes, a capacity is known to be a quantity before any device is seen.
+        variables={
+            "device": by_name(cel.Type.DYN),
+            "device.capacity": by_name(by_name(cel_library.TAGGED)),
+        },
         extensions=[
             ext_strings.ExtStrings(),
+            ext_lists.ExtLists(),
             ext_bindings.ExtBindings(),
             ext_optional.ExtOptional(),
         ],
-        functions=list(_functions()),
+        functions=list(cel_library.functions()),
     )
 
 
 @lru_cache(maxsize=1024)
 def _compiled(expression: str) -> cel.Expression:
-    return _environment().compile(_DOMAIN.sub(_empty_if_absent, expression))
+    renamed = _SEARCH.sub(lambda m: f".{cel_library.OWN}{m[1]}" if m[1] else m[0], expression)
+    return _environment().compile(_DOMAIN.sub(_empty_if_absent, renamed))
 
 
 def _empty_if_absent(found: re.Match[str]) -> str:

@@ -117,9 +117,13 @@ class Devices:
             faults.append("beside another request for GPUs")
         draft.unmodelled += tuple(f"DRA resource claims {fault}" for fault in faults)
         draft.needs_scheduler |= bool(draft.pod.spec.resource_claims or grants.options[0])
+        draft.picks_cards = grants.picks_cards
         draft.compute_domain = self._reader.compute_domain_of(draft.pod)
         if grants.is_cut_short and not draft.host:
             reading = "with a firstAvailable request that is not modelled: only earlier ones count"
+            self._notes.untidy("pending pod", draft.id, reading)
+        for key in () if draft.host else grants.taints:
+            reading = f"kept from the devices that have the taint {key!r}"
             self._notes.untidy("pending pod", draft.id, reading)
         draft.request = draft.request | dict(grants.charges)
         if draft.host and grants.is_open:

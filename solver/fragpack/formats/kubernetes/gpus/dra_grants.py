@@ -29,6 +29,9 @@ class Grants(NamedTuple):
     """Whether what it gets depends on the node."""
     is_cut_short: bool
     """Whether alternatives are left out, from the first that is not modelled."""
+    taints: tuple[str, ...]
+    """The keys of those that keep it from some devices."""
+    picks_cards: bool
     mig_request: str
     has_config: bool
 
@@ -58,6 +61,8 @@ def grants_of(asked: Asked, supply: DeviceSupply) -> Grants:
         charges=tuple(_charges(asked.requests).items()),
         is_open=len(asks) > len(known) or any(ask.count_or_all is None for ask in of_gpus),
         is_cut_short=not faults and sum(map(len, known)) < len(asks),
+        taints=tuple(dict.fromkeys(key for ask in asks for key in supply.barring_taints(ask))),
+        picks_cards=not all(map(supply.takes_any_card, of_gpus)),
         mig_request=next((ask.name for ask in of_gpus if supply.has_instances(ask)), ""),
         has_config=asked.has_config,
     )
@@ -69,8 +74,8 @@ def _faults(ask: Ask, supply: DeviceSupply, *, is_choice: bool) -> Iterator[str]
         yield from ask.faults
     elif not supply.devices:
         yield f"for {ask.of_class}, whose ResourceSlices are not in the dump"
-    elif supply.selected(ask.selectors) is None:
-        yield "with a selector that cannot be evaluated"
+    elif error := supply.error_in(ask.selectors):
+        yield f"with a selector that cannot be evaluated, {error}"
     elif not driver:
         yield f"for {ask.of_class}, which is not a class of GPUs or other devices that the dump has"
     elif driver in supply.not_local:

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Set
-from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -49,6 +48,7 @@ class DeviceSupply:
         self._incomplete: set[tuple[str, str]] = set()
         self.counters: dict[tuple[str, str, str, str], int] = {}
         self._selected: dict[tuple[str, ...], Set[DeviceId] | None] = {}
+        self._errors: dict[tuple[str, ...], str] = {}
         self.pieces: dict[str, dict[DeviceId, Piece]] = {}
         """For each node whose cards are cut: what each device covers."""
         self.driver_of_class, self.matching = cache(self._find_driver), cache(self._find_matching)
@@ -122,11 +122,19 @@ class DeviceSupply:
         if expressions not in self._selected:
             self._selected[expressions] = None
             if (earlier := self.selected(expressions[:-1])) is not None:
-                with suppress(cel.SelectorError):
+                try:
                     self._selected[expressions] = {
                         id for id in earlier if cel.selects(expressions[-1], self._facts[id])
                     }
+                except cel.SelectorError as error:
+                    self._errors[expressions] = f"{' '.join(expressions[-1].split())!r}: {error}"
         return self._selected[expressions]
+
+    def error_in(self, expressions: tuple[str, ...]) -> str:
+        """The first of them that fails, and why; or nothing."""
+        if self.selected(expressions) is not None:
+            return ""
+        return self._errors.get(expressions) or self.error_in(expressions[:-1])
 
     @staticmethod
     def is_gpu_driver(driver: str) -> bool:
@@ -158,6 +166,12 @@ class DeviceSupply:
         has_all = all(id in selected for id in self._gpus if id.driver == driver)
         return has_all and self.instances.isdisjoint(selected)
 
+    def takes_any_card(self, ask: Ask) -> bool:
+        """Also one of a type that the cluster does not have."""
+        is_plain = ask.selectors == self._reader.selectors_of(ask.of_class) and ask.count_or_all
+        is_of_driver = ask.of_class == self.driver_of(ask)
+        return bool(is_plain and is_of_driver and not (ask.capacity or ask.constraints))
+
     def _selects(self, ask: Ask, devices: Set[DeviceId]) -> bool:
         return not devices.isdisjoint(self.selected(ask.selectors) or ())
 
@@ -178,6 +192,11 @@ class DeviceSupply:
     def _find_accepted(self, ask: Ask) -> frozenset[DeviceId]:
         refused = (id for id, own in self.taints.items() if not tolerates_all(ask.tolerations, own))
         return self.matching(ask).difference(refused)
+
+    def barring_taints(self, ask: Ask) -> list[str]:
+        """The keys of those that keep it from a device that it would take."""
+        own = (t for id in self.matching(ask) - self.accepted(ask) for t in self.taints[id])
+        return sorted({t.key for t in own if not tolerates_all(ask.tolerations, [t])})
 
     def value(self, id: DeviceId, attribute: str) -> tuple[str, str] | None:
         """Its type and value. A list, which may match in part, is not read."""
