@@ -1,4 +1,4 @@
-"""Who makes a card and which built-in geometry cuts it, by the name that a driver or a cloud gives it."""
+"""Who makes a card and which built-in geometry cuts it, by the card's name."""
 
 import re
 

@@ -155,7 +155,10 @@ def test_no_secret_reaches_the_instance_or_a_message():
         (json.dumps([node(room={"cpu": "-1"})]), "allocatable.cpu: -1 is negative"),
         (json.dumps([node(), pod(containers="main")]), "spec.containers: "),
         (json.dumps([node(), workload("Job", parallelism=10**9)]), "above the limit"),
-        (json.dumps([node(), *[workload("Job", parallelism=10**6)] * 2]), "2,000,000 pods"),
+        (
+            json.dumps([node(), *(workload("Job", name, parallelism=10**6) for name in "ab")]),
+            "2,000,000 pods",
+        ),
     ],
 )
 def test_refusals_name_the_file_the_place_and_the_cause(text, message):

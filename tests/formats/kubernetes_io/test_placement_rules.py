@@ -262,7 +262,7 @@ def test_ordinary_pods_are_not_withheld():
     fields = {
         "annotations": dict.fromkeys(usual.split(), "x"),
         "asks": {"ephemeral-storage": "1Gi", "rdma/hca": 1},
-        "volumes": [{"name": kind, kind: {"a": 1}} for kind in kinds],
+        "volumes": [{"name": kind, kind: {"path": "/var/log"}} for kind in kinds],
         "initContainers": [container(restartPolicy="Always")],
         "runtimeClassName": "nvidia",
         "securityContext": {"runAsUser": 1},

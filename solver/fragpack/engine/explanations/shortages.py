@@ -101,8 +101,8 @@ class Shortages:
         if too_big:
             remedy = self._to_split(job) if not empty.need and empty.most else ""
             gap = self._gap(job, empty)
-            if not empty.need and (closed := self._with_closed_cards(job)):
-                remedy = f"; cards are closed, as by a taint or a fault, on {listed(closed)}"
+            if not empty.need and (hosts := self._with_closed_cards(job)):
+                remedy = f"; cards are closed, as by a taint or a fault, on {listed(hosts)}"
             return Reason("too_big", f"fits no machine even when empty: {gap}{remedy}")
         counts = self._exclusions(job)
         rules = ", ".join(f"{counts[r]:,} by {name}" for r, name in _RULES.items() if counts[r])

@@ -14,13 +14,13 @@ from fragpack.formats.kubernetes.eligibility import Selectors, add_volume_rules
 from fragpack.formats.kubernetes.gangs.claims import add_shared_claims
 from fragpack.formats.kubernetes.gangs.cliques import Cliques
 from fragpack.formats.kubernetes.gangs.forms import GangFinder
+from fragpack.formats.kubernetes.gangs.free_room import FreeRoom
 from fragpack.formats.kubernetes.gangs.groups import JobGroups, add_gangs
 from fragpack.formats.kubernetes.gangs.kueue import Workloads
 from fragpack.formats.kubernetes.gangs.networks import Networks
 from fragpack.formats.kubernetes.gangs.peers import add_affinities
 from fragpack.formats.kubernetes.gangs.runs import add_runs
 from fragpack.formats.kubernetes.gangs.spreads import Spreads
-from fragpack.formats.kubernetes.gangs.vacancies import Vacancies
 from fragpack.formats.kubernetes.gpus import schemes
 from fragpack.formats.kubernetes.gpus.cards import card_memory
 from fragpack.formats.kubernetes.gpus.inventory import Inventory
@@ -174,8 +174,8 @@ class _DumpImport:
         self.spreads.add_required()
         add_runs(self.runs, groups, drafts, notes)
         add_shared_claims(groups, drafts.values())
-        vacancies = Vacancies(dump, self.drafts.values(), self.inventory, self.counted)
-        Cliques(groups, self.selectors, networks, vacancies, notes).add_domains(drafts.values())
+        free_room = FreeRoom(dump, self.drafts.values(), self.inventory, self.counted)
+        Cliques(groups, self.selectors, networks, free_room, notes).add_domains(drafts.values())
 
     def _add_policy(self) -> list[QuotaFields]:
         """Ranks, ceilings, who is withheld, and who may be disrupted. Each needs those before."""

@@ -157,7 +157,7 @@ esac
 )
 def test_a_move_is_checked_against_marks_and_owners_as_they_are_now(tmp_path, cluster, cause):
     instance = Imported(node("a"), node("b"), pod(on="a")).with_moves_allowed()
-    script = export_kubernetes(instance, Plan(moves=spots(p="b")), script=True)
+    script = export_kubernetes(instance, Plan(placements=[], moves=spots(p="b")), script=True)
     (tmp_path / "plan.sh").write_text(script.replace("\nmain ", "\nexpect_node() { :; }\nmain "))
     (tmp_path / "kubectl").write_text(KUBECTL)
     (tmp_path / "kubectl").chmod(0o755)

@@ -67,6 +67,7 @@ def test_a_running_pod_holds_the_cards_of_its_claim():
         node(),
         gpu_slice(cards=12),
         allocated("gpu-2", "gpu-10"),
+        gpu_claim(cards=2),
         pod(on="n", status=status, **FROM_TEMPLATE),
     )
     assert (found["p"].slots, found.is_pinned("p"), found.warnings) == ([2, 10], False, [])

@@ -8,9 +8,9 @@ from fragpack.formats.builder import GroupFields
 from fragpack.formats.kubernetes import api, marks
 from fragpack.formats.kubernetes.drafts import Draft
 from fragpack.formats.kubernetes.eligibility import Selectors
+from fragpack.formats.kubernetes.gangs.free_room import FreeRoom
 from fragpack.formats.kubernetes.gangs.groups import JobGroups
 from fragpack.formats.kubernetes.gangs.networks import Networks
-from fragpack.formats.kubernetes.gangs.vacancies import Vacancies
 from fragpack.formats.kubernetes.gpus.schemes import CLIQUE_LABEL
 from fragpack.formats.notes import Notes
 
@@ -25,11 +25,11 @@ class Cliques:
         groups: JobGroups,
         selectors: Selectors,
         networks: Networks,
-        vacancies: Vacancies,
+        free_room: FreeRoom,
         notes: Notes,
     ) -> None:
         self._groups, self._selectors, self._networks = groups, selectors, networks
-        self._vacancies, self._notes = vacancies, notes
+        self._free_room, self._notes = free_room, notes
         labels = selectors.labels.items()
         self._clique_of = {node: own[CLIQUE_LABEL] for node, own in labels if CLIQUE_LABEL in own}
         self._label_of: dict[frozenset[tuple[str, str]], str] = {}
@@ -82,7 +82,7 @@ class Cliques:
         cliques, roomy = defaultdict(list), defaultdict(list)
         for node in sorted(nodes):
             cliques[self._clique_of[node]].append(node)
-            if self._vacancies.has_room(node, members[-1]):
+            if self._free_room.has_room(node, members[-1]):
                 roomy[self._clique_of[node]].append(node)
         ranked = sorted(cliques, key=lambda name: (-len(roomy[name]), -len(cliques[name]), name))
         if not self._add_to_gang(members, [cliques[name] for name in ranked], roomy[ranked[0]]):
@@ -92,7 +92,7 @@ class Cliques:
             self._notes.untidy("compute domain", id, f"{reading}, also by size")
         if len(roomy[ranked[0]]) >= len(members):
             for node, member in zip(roomy[ranked[0]], members, strict=False):
-                self._vacancies.take(node, member)
+                self._free_room.take(node, member)
 
     def _add_to_gang(
         self, members: Sequence[Draft], cliques: Sequence[list[str]], roomy: Sequence[str]
@@ -103,7 +103,7 @@ class Cliques:
         """
         if (group := self._groups.shared_by(members)) is None:
             return False
-        wider, has_room = group.same_label, self._vacancies.has_room
+        wider, has_room = group.same_label, self._free_room.has_room
         helpers = [each for each in self._groups.members[members[0].group] if each not in members]
         if not helpers or any(each.host or each.gpus or each.compute_domain for each in helpers):
             return False
@@ -137,7 +137,7 @@ class Cliques:
         others = set[str]().union(*map(self._widest_reach, helpers)).difference(*cliques)
         return {
             node: next(turns[area])
-            for node in sorted(others, key=lambda n: (not self._vacancies.has_room(n, *helpers), n))
+            for node in sorted(others, key=lambda n: (not self._free_room.has_room(n, *helpers), n))
             if (area := labels[node].get(wider or "")) in turns
         }
 

@@ -121,6 +121,8 @@ def functions() -> Iterator[cel.FunctionDecl]:
     text, own, whole, truth = cel.Type.STRING, TAGGED, cel.Type.INT, cel.Type.BOOL
     anything, many = cel.Type.DYN, cel.Type.List(cel.Type.DYN)
     searches = [[text, text], [text, text, whole]]
+    # At run time the library matches no overload whose argument may be anything.
+    in_lists = [[many, each] for each in (text, whole, truth, cel.Type.DOUBLE)]
     Table = dict[str, tuple[Callable[..., Any], cel.Type, list[list[cel.Type]]]]
     plain: Table = {
         "quantity": (_quantity, own, [[text]]),
@@ -146,8 +148,8 @@ def functions() -> Iterator[cel.FunctionDecl]:
         "patch": (lambda a: _version(a)[2], whole, [[own]]),
         "find": (lambda a, b: "".join(_find_all(a, b, 1)), text, [[text, text]]),
         "findAll": (_find_all, cel.Type.List(text), searches),
-        f"{OWN}indexOf": (partial(_index, min), whole, [*searches, [many, anything]]),
-        f"{OWN}lastIndexOf": (partial(_index, max), whole, [*searches, [many, anything]]),
+        f"{OWN}indexOf": (partial(_index, min), whole, searches + in_lists),
+        f"{OWN}lastIndexOf": (partial(_index, max), whole, searches + in_lists),
         "isSorted": (lambda a: all(x <= y for x, y in pairwise(a)), truth, [[many]]),
         "sum": (sum, anything, [[many]]),
         "min": (min, anything, [[many]]),

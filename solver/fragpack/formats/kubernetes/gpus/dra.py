@@ -144,6 +144,8 @@ class Devices:
             if draft.host:
                 if is_shared:
                     draft.keep_in_place()  # Its devices are free only once all have gone.
+            elif first.host and id not in self._claims:
+                yield "that are not in the dump"
             elif first.host:
                 there = api.Requirement(api.NODE_NAME, "In", (first.host,))
                 draft.node_rules += (api.NodeSelector.any_of([there]),)

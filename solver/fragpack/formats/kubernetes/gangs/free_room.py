@@ -13,7 +13,7 @@ from fragpack.formats.notes import Notes
 _CARDS = "idle cards"
 
 
-class Vacancies:
+class FreeRoom:
     """It looks at a node only when it is asked about it."""
 
     def __init__(
