@@ -404,6 +404,27 @@ def test_a_budget_that_refuses_stops_the_script_and_then_the_plan(cluster):
     assert plan_for(cluster, moves=1).moves == []
 
 
+def test_the_script_moves_no_pod_of_a_work_queue_once_another_has_succeeded(cluster):
+    spec = {"parallelism": 2, "template": {"spec": spec_of(1, restartPolicy="Never")}}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "queue"}, "spec": spec}
+    cluster.create(host("a"), job)
+    first, second = until(lambda: len(found := bound(cluster.hosts())) == 2 and found)
+    cluster.create(host("b"))
+    cluster.set_status(first, "Succeeded")
+    queue = f"{path_of('batch/v1', 'Job')}/queue"
+    until(lambda: cluster.request("GET", queue)["status"].get("succeeded"))
+    [known] = fragpack.import_kubernetes(cluster.dump(), allow_restarts=True).running
+    assert known.movable is False
+
+    Path("pods.json").write_text(cluster.kubectl("get", "nodes,pods", "-o", "json"))
+    instance = fragpack.import_kubernetes("pods.json", allow_restarts=True)
+    drained = fragpack.defrag(instance, drain=["a"], work_limit=0.2)
+    text = fragpack.export_kubernetes(drained.instance, drained.plan, script=True)
+    Path("plan.sh").write_text(text)
+    assert "jobs.batch/queue has a success and no completions" in script(cluster, status=1)
+    assert cluster.hosts()[second] == "a"
+
+
 def test_a_cluster_that_has_changed_is_left_alone(cluster):
     web = fragmented(cluster)
     plan_the_move(cluster, web)
