@@ -165,6 +165,13 @@ def test_growth_is_sized_in_five_steps():
     ]
 
 
+def test_growth_adds_a_few_small_jobs_where_a_large_one_would_be_far_too_much():
+    jobs = [job("tune", 100, gpu_count=2, count=2), job("train", 100, gpu_count=16)]
+    growth = Growth(Instance(machines=[machine("m", [100] * 16)], jobs=jobs), [])
+    asked = [growth.demand(share)["any GPU"] for share in (0.06, 0.12, 0.3, 0.5, 1)]
+    assert asked == [22, 24, 26, 38, 40]
+
+
 def test_growth_copies_gangs_whole_counts_running_jobs_and_spreads_rare_ones():
     rare = [job(f"rare{n}", n + 1) for n in range(50)]
     running = [job("old", 0, count=10, machine="m", cpu_units=1, memory_units=1)]

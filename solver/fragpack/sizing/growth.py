@@ -21,6 +21,7 @@ from fragpack.model.variants import as_first_wanted, ids_in_use, service_of
 from fragpack.operating.gpus import GpuScale
 
 STEPS = 5
+_FEW_COPIES = 4
 _NO_GPU = ""
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -97,9 +98,10 @@ class Growth:
         copies = np.floor(share * self._counts + rounding) if share else 0 * self._counts
         for sizes in self._size_in.values():
             while (missing := sizes @ (share * (1 - 1e-9) * self._counts - copies)) > 0:
-                # Of the kinds that overshoot least, the one that is furthest behind.
-                is_behind = (sizes > 0) & (copies < share * self._counts)
-                suits = is_behind & (sizes <= max(missing, sizes[is_behind].min()))
+                suits = (sizes > 0) & (sizes <= missing) & (copies < share * self._counts)
+                if not suits.any():
+                    suits = _overshooting_least(sizes, missing)
+                # The one that is furthest behind.
                 copies[np.where(suits, copies / self._counts, np.inf).argmin()] += 1
         return copies
 
@@ -146,6 +148,14 @@ class _JobKind(NamedTuple):
     example: list[Job]
     alike: int
     sizes: dict[str, float]
+
+
+def _overshooting_least(sizes: NDArray[np.float64], missing: float) -> NDArray[np.bool_]:
+    """Among kinds of which a few copies will do, since many of a tiny one would change the mix."""
+    few = sizes * _FEW_COPIES >= missing
+    added = np.full(len(sizes), np.inf)
+    added[few] = np.ceil(missing / sizes[few]) * sizes[few]
+    return added == added.min()
 
 
 def _is_gang(group: Group) -> bool:
