@@ -12,9 +12,12 @@ from fragpack.model import Instance, Job, Plan
 from fragpack.model.jobs import Demand, only_on
 from fragpack.model.room import Room, excluding_rule
 from fragpack.model.variants import Variant, in_each_shape
+from fragpack.operating.forecast.run import starts_until
 
 _MACHINE = "\0machine"  # No label of the user's starts so.
 _DEMAND = {*Demand.model_fields, "resources", "selector", "tolerations"}
+_DELAYS = "with the plan's pins, job {}, which is ahead of it, would start later"
+_Spots = Mapping[str, Sequence[Destination]]
 
 
 def export_slurm(instance: Instance, plan: Plan) -> str:
@@ -26,13 +29,14 @@ def export_slurm(instance: Instance, plan: Plan) -> str:
     pins = Pins(instance, plan)
     if pins.spots:
         before = _starts(instance, {})
-        while harmful := dict(_harmful(instance, pins.spots, before)):
+        while harmful := (
+            dict(_harmful(instance, pins.spots, before)) or _harmful_later(instance, pins.spots)
+        ):
             pins.leave_out(harmful)
     return pins.script()
 
 
-def _starts(instance: Instance, pins: Mapping[str, Sequence[Destination]]) -> dict[str, float]:
-    """By Slurm's job, in the order of its queue: when backfill would plan it to start."""
+def _with_pins(instance: Instance, pins: _Spots) -> Instance:
     spots = {spot.job.id: spot for each in pins.values() for spot in each}
 
     def pinned(job: Job) -> Job:
@@ -47,9 +51,14 @@ def _starts(instance: Instance, pins: Mapping[str, Sequence[Destination]]) -> di
         each.model_copy(update={"labels": each.labels | {_MACHINE: each.id}})
         for each in instance.machines
     ]
-    changes = {"machines": machines, "jobs": list(map(pinned, instance.jobs))}
+    jobs = list(map(pinned, instance.jobs))
+    return instance.model_copy(update={"machines": machines, "jobs": jobs})
+
+
+def _starts(instance: Instance, pins: _Spots) -> dict[str, float]:
+    """By Slurm's job, in the order of its queue: when backfill would plan it to start."""
     starts: dict[str, float] = defaultdict(lambda: math.inf)
-    for job, start in planned_starts(instance.model_copy(update=changes), "slurm"):
+    for job, start in planned_starts(_with_pins(instance, pins), "slurm"):
         starts[_id_of(job)] = min(starts[_id_of(job)], start)
     return starts
 
@@ -59,7 +68,7 @@ def _id_of(job: Job) -> str:
 
 
 def _harmful(
-    instance: Instance, pins: Mapping[str, Sequence[Destination]], before: Mapping[str, float]
+    instance: Instance, pins: _Spots, before: Mapping[str, float]
 ) -> Iterator[tuple[str, str]]:
     """The jobs that must lose their pins, and why."""
     if not pins:
@@ -76,15 +85,42 @@ def _harmful(
         elif start > instance.now:
             yield id, "Slurm keeps that room for a job ahead of it"
         elif delayed:
-            yield (
-                id,
-                f"with the plan's pins, job {delayed}, which is ahead of it, would start later",
-            )
+            yield id, _DELAYS.format(delayed)
         elif rival := rivals.of(pins[id]):
             yield (
                 id,
                 f"Slurm may give that room to job {rival}, which is ahead of it and has no pin",
             )
+
+
+def _harmful_later(instance: Instance, pins: _Spots) -> dict[str, str]:
+    """The same for jobs ahead that join the queue later, by a begin time or a dependency."""
+    places = {id: spots[0].job.queue_place or 0 for id, spots in pins.items()}
+    last_place = max(places.values(), default=0)
+    ends = (instance.now + (spots[0].job.duration or math.inf) for spots in pins.values())
+    until = max(ends, default=instance.now)
+    ahead = [job for job in instance.jobs if (job.queue_place or 0) <= last_place]
+    coming = [j for j in ahead if j.withheld_until or instance.now < (j.arrival or 0) <= until]
+    if not (pins and coming):
+        return {}
+    # Jobs behind every pin matter only where others wait for them.
+    awaited = {name for job in coming for name in job.withheld_until}
+    kept = awaited.union(map(_id_of, ahead))
+    jobs = [job for job in instance.jobs if _id_of(job) in kept]
+    head = instance.model_copy(update={"jobs": jobs})
+    before, after = (starts_until(_with_pins(head, own), "slurm", until) for own in ({}, pins))
+    harmful: dict[str, str] = {}
+    for job in coming:
+        if after.get(name := _id_of(job), math.inf) > before.get(name, math.inf):
+            behind = [id for id, place in places.items() if place > (job.queue_place or 0)]
+            parts = in_each_shape(job) if job.shapes else [job]
+            in_the_way = [
+                id
+                for id in behind
+                if any(not excluding_rule(p, spot.machine) for p in parts for spot in pins[id])
+            ]
+            harmful |= dict.fromkeys(in_the_way or behind, _DELAYS.format(name))
+    return harmful
 
 
 class _UnpinnedJobs:
@@ -93,7 +129,7 @@ class _UnpinnedJobs:
     Jobs must come in the queue's order.
     """
 
-    def __init__(self, instance: Instance, pins: Mapping[str, Sequence[Destination]]) -> None:
+    def __init__(self, instance: Instance, pins: _Spots) -> None:
         hosts = {spot.machine.id: spot.machine for spots in pins.values() for spot in spots}
         self._free = {name: Room.of(machine) for name, machine in hosts.items()}
         self._spare = {name: Room.of(machine) for name, machine in hosts.items()}

@@ -1,9 +1,11 @@
 """Pins that would strand a job, or take another's nodes, are not written."""
 
+import subprocess
+
 import pytest
 
 from fragpack import InputWarning, export_slurm, solve
-from slurm_records import NOW, node, pending, running
+from slurm_records import HOUR, NOW, node, pending, reservation, running
 
 BLOCKS = "BlockName=a Nodes=n[0-1]\nBlockName=b Nodes=n[2-3]\n"
 
@@ -122,3 +124,55 @@ def test_held_jobs_all_get_their_pins(read):
     found = read([node(f"n{k}") for k in range(15)], jobs, plan_held=True)
     plan = solve(found.instance, method="greedy")
     assert export_slurm(found.instance, plan).count("if pending ") == len(plan.placements) > 30
+
+
+@pytest.mark.parametrize(
+    ("ahead", "is_pinned"),
+    [
+        ({"state_reason": "BeginTime", "eligible_time": NOW + HOUR}, False),
+        ({"state_reason": "BeginTime", "eligible_time": NOW + 11 * HOUR}, True),
+        ({"state_reason": "Dependency", "dependency": "afterok:1(unfulfilled)"}, False),
+    ],
+)
+def test_no_pin_that_delays_a_job_ahead_which_joins_the_queue_later(read, ahead, is_pinned):
+    jobs = [busy(1, "n1", 1, 1), gpus(2, 4, required_nodes="n2", **ahead), gpus(3, 1, 10)]
+    found = read([node("n1"), node("n2")], jobs)
+    pins, script = found.pins({"3": ("n2", [0])})
+    assert (bool(pins), "job 2, which is ahead" in script) == (is_pinned, not is_pinned)
+    assert found.pins({"3": ("n1", [1])})[0] == {"3": "n1"}
+
+
+@pytest.mark.parametrize(
+    ("rules", "own", "is_pinned"),
+    [
+        ({"maximums": {"shares": 0}}, {}, False),
+        ({"maximums": {"partition_memory_per_cpu": 50}}, {}, False),
+        ({"maximums": {"partition_memory_per_cpu": 100}}, {}, True),
+        ({"defaults": {"partition_memory_per_node": 40000}}, {}, False),
+        ({"defaults": {"partition_memory_per_node": 40000}}, {"flags": ["JOB_MEM_SET"]}, True),
+        ({"defaults": {"partition_memory_per_cpu": 100}}, {}, True),
+    ],
+)
+def test_no_pin_into_a_partition_in_which_the_job_takes_more(read, rules, own, is_pinned):
+    nodes = [node("n1"), node("n2", partitions=["other"])]
+    partitions = [{"name": "main"}, {"name": "other", **rules}]
+    found = read(nodes, [pending(partition="main,other", **own)], partitions)
+    assert bool(found.pins({"1": "n2"})[0]) == is_pinned
+
+
+@pytest.mark.parametrize(("late", "is_pinned"), [(0, True), (1, False)])
+def test_the_script_pins_no_job_that_would_by_then_run_into_a_reservation(
+    read, tmp_path, late, is_pinned
+):
+    found = read([node()], [gpus(1, 1)], reservations=[reservation("m", "n1", 3, 9, "MAINT")])
+    mocks = f"date() {{ echo {NOW + 2 * HOUR + late}; }}; squeue() {{ echo PENDING; }}\n"
+    script = mocks + 'scontrol() { echo "$@"; }\n' + found.pins({"1": ("n1", [0])})[1]
+    done = subprocess.run(["sh"], input=script, capture_output=True, text=True, check=True)
+    assert ("ReqNodeList=n1" in done.stdout) == is_pinned
+    assert ("run into a reservation" in done.stderr) != is_pinned
+
+
+def test_an_exclusive_job_stays_off_nodes_without_its_memory_for_every_cpu(read):
+    nodes = [node("small", cpus=16, cores=8), node("large")]
+    found = read(nodes, [pending(shared=["none"], memory_per_cpu=3000)])
+    assert found.eligible("1") == ["small"]

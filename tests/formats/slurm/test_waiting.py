@@ -3,7 +3,7 @@
 import pytest
 
 from fragpack import forecast
-from slurm_records import HOUR, NOW, node, number, pending, running
+from slurm_records import HOUR, NOW, node, number, pending, reservation, running
 
 NODES = [node(cpus=64)]
 
@@ -138,3 +138,48 @@ def test_a_job_that_an_operator_suspended_keeps_its_memory_for_an_unknown_time(r
 def test_room_that_no_listed_job_holds_has_an_unknown_end(read):
     found = read([node(alloc_cpus=32)], [pending(1, time_limit=60), pending(2, cpus=33)])
     assert [row.outlook for row in forecast(found.instance).jobs] == ["unknown", "never"]
+
+
+def timed(id, hours, **fields):
+    return pending(id, tres_per_node="gres/gpu:4", time_limit=60 * hours, **fields)
+
+
+@pytest.mark.parametrize(("named", "starts"), [("n1", [1, 0]), ("", [0, 0])])
+def test_a_job_has_the_tier_of_the_partition_that_holds_all_its_nodes(read, named, starts):
+    nodes = [node("n1", partitions=["main", "urgent"]), node("n2")]
+    jobs = [
+        timed(1, 5, required_nodes="n1", priority=200),
+        timed(2, 1, partition="urgent,main", required_nodes=named),
+    ]
+    found = read(nodes, jobs, [{"name": "main"}, {"name": "urgent", "priority": {"tier": 2}}])
+    assert [found.starts()[id] for id in "12"] == starts
+
+
+def test_held_jobs_are_in_the_order_of_their_nice_values(read):
+    held = {"priority": 0, "state_reason": "JobHeldUser"}
+    found = read([node()], [timed(1, 1, nice=1000, **held), timed(2, 1, **held)], plan_held=True)
+    assert found.starts() == {"1": 1, "2": 0}
+
+
+@pytest.mark.parametrize("state", ["DRAIN", "REBOOT_ISSUED", "POWERING_DOWN"])
+def test_a_node_that_is_closed_now_may_come_back(read, state):
+    jobs = [timed(1, 1), pending(2, cpus=64)]
+    assert read([node(state=["IDLE", state])], jobs).starts() == {"1": "unknown", "2": "never"}
+
+
+def test_a_job_that_needs_both_types_of_a_nodes_cards_is_withheld(read):
+    found = read([node(gres="gpu:v100:2,gpu:t4:2")], [timed(1, 1)])
+    assert found.starts() == {"1": "unknown"} and "one of its types of card" in found.said
+
+
+def test_a_job_that_misses_its_deadline_is_withheld_or_named(read):
+    jobs = [timed(1, 2, deadline=NOW + HOUR), timed(2, 1), timed(3, 1, deadline=NOW + HOUR + 60)]
+    found = read([node()], jobs)
+    assert found.starts() == {"1": "unknown", "2": 0, "3": 1}
+    assert any(line.endswith("as starting: 3") for line in forecast(found.instance).warnings)
+
+
+def test_what_may_start_a_job_sooner_is_named(read):
+    magnetic = reservation("own", "n1", 0, 9, "MAGNETIC")
+    said = read([node()], [timed(1, 4, time_minimum=20)], reservations=[magnetic]).said
+    assert "--time-min" in said and "magnetic" in said

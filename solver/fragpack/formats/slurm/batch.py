@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from operator import attrgetter, itemgetter
 
 from msgspec import Struct
@@ -49,10 +50,11 @@ class Batch:
     def __init__(self, site: Site, waits: Waits, notes: Notes) -> None:
         self._site, self._waits, self._notes = site, waits, notes
         self._resolved: dict[object, ResolvedRequest] = {}  # Most jobs ask the same as another.
+        self._ranks: dict[object, int] = {}
         self._member_count = self._scattered = self._place = 0
 
     def submissions(self, jobs: list[SlurmJob]) -> Iterator[SlurmSubmission]:
-        queue = _in_order(jobs, self._site)
+        queue = self._in_order(jobs)
         weights = _weights({each.priority for each in queue})
         for queued in queue:
             try:
@@ -61,6 +63,39 @@ class Batch:
                 yield _unreadable(queued.job, str(error), self._notes)
                 continue
             yield from self._tasks(queued, ids, request, weights[queued.priority])
+
+    def _in_order(self, jobs: list[SlurmJob]) -> list[_Queued]:
+        """By reservation, tier, priority, submit time, id and task, as `slurmctld` sorts."""
+        site = self._site
+        tiers = (each.priority.tier for each in site.dump.partitions.values())
+        above_all_tiers, keyed = max((1, *tiers)) + 1, []
+        for job in jobs:
+            partitions = site.partitions.of(job)
+            rank, priority = self._rank(job, partitions), job.priority
+            if job.priority_by_partition and priority:
+                names = {each.name for each in partitions if rank_of([each]) == rank}
+                own = (
+                    each.priority for each in job.priority_by_partition if each.partition in names
+                )
+                priority = max(own, default=priority)
+            rank += above_all_tiers if job.resv_name else 0
+            # The record of an array's remaining tasks follows those that have their own.
+            task = job.array_job_id and (math.inf if job.array_task_string else job.task)
+            # A held job has no priority yet, and `--nice` will lower the one that it gets.
+            standing = -priority, 0 if priority else job.nice or 0
+            key = -rank, *standing, job.submit_time, job.array_job_id or job.job_id, task
+            keyed.append((key, _Queued(job, partitions, rank, priority)))
+        return [queued for _, queued in sorted(keyed, key=itemgetter(0))]
+
+    def _rank(self, job: SlurmJob, partitions: list[Partition]) -> int:
+        rank = rank_of(partitions)
+        if len(partitions) < 2 or all(rank_of([each]) == rank for each in partitions):
+            return rank
+        if (key := _request_key(job, partitions)) not in self._ranks:
+            self._ranks[key] = rank
+            with suppress(InputError):  # It is named when the job is read.
+                self._ranks[key] = RequestResolver(job, partitions, self._site).least_rank()
+        return self._ranks[key]
 
     def _read(
         self, job: SlurmJob, partitions: list[Partition]
@@ -86,7 +121,7 @@ class Batch:
     def _resolve(
         self, job: SlurmJob, partitions: list[Partition], *, scatters: bool
     ) -> ResolvedRequest:
-        key = scatters, astuple(job)[:_REQUEST_FIELDS], *map(_name_of, partitions)
+        key = scatters, _request_key(job, partitions)
         if (request := self._resolved.get(key)) is None:
             request = RequestResolver(job, partitions, self._site).resolve(scatters=scatters)
             self._resolved[key] = request
@@ -147,28 +182,16 @@ class Batch:
         if is_wide and job.switches is None and self._site.dump.topology.has(SWITCH):
             reading = f"in JSON too old to show --switches: use {JOB_COMMAND}"
             self._notes.untidy("job", job.id, reading)
+        if 0 < job.time_minimum < job.time_limit:
+            reading = "with --time-min: planned for its whole time limit, so it may start sooner"
+            self._notes.untidy("job", job.id, reading)
         if request.is_narrowed:
             reading = "with a choice of node counts: only some of its counts are planned"
             self._notes.untidy("job", job.id, reading)
 
 
-def _in_order(jobs: list[SlurmJob], site: Site) -> list[_Queued]:
-    """By reservation, tier, priority, submit time, id and task, as `slurmctld` sorts its queue."""
-    tiers = (each.priority.tier for each in site.dump.partitions.values())
-    above_all_tiers, keyed = max((1, *tiers)) + 1, []
-    for job in jobs:
-        partitions = site.partitions.of(job)
-        rank, priority = rank_of(partitions), job.priority
-        if job.priority_by_partition and priority:
-            names = {each.name for each in partitions if rank_of([each]) == rank}
-            own = (each.priority for each in job.priority_by_partition if each.partition in names)
-            priority = max(own, default=priority)
-        rank += above_all_tiers if job.resv_name else 0
-        # The record of an array's remaining tasks follows those that have their own.
-        task = job.array_job_id and (math.inf if job.array_task_string else job.task)
-        key = -rank, -priority, job.submit_time, job.array_job_id or job.job_id, task
-        keyed.append((key, _Queued(job, partitions, rank, priority)))
-    return [queued for _, queued in sorted(keyed, key=itemgetter(0))]
+def _request_key(job: SlurmJob, partitions: list[Partition]) -> object:
+    return astuple(job)[:_REQUEST_FIELDS], *map(_name_of, partitions)
 
 
 def _require_readable(job: SlurmJob, partitions: list[Partition]) -> None:

@@ -93,11 +93,14 @@ class EligibilityLabels:
         """The kinds of machine that meet these rules, among those nodes or else all."""
         key = (*selector, "", *nodes)
         if key not in self._pools:
-            named = (index for name in nodes for index in self._of_node.get(name, ()))
-            pool = Hosts(named if nodes else range(len(self.hosts)))
-            pool = pool.intersection(*(self._rules[label] for label in selector))
-            self._pools[key] = list(dict.fromkeys(self.hosts[i].hardware for i in sorted(pool)))
+            pool = sorted(self.meeting_all(selector, nodes))
+            self._pools[key] = list(dict.fromkeys(self.hosts[index].hardware for index in pool))
         return self._pools[key]
+
+    def meeting_all(self, selector: Selector, nodes: Sequence[str]) -> Hosts:
+        named = (index for name in nodes for index in self._of_node.get(name, ()))
+        pool = Hosts(named if nodes else range(len(self.hosts)))
+        return pool.intersection(*(self._rules[label] for label in selector))
 
     def count(self, selector: Selector) -> int:
         """At most so many machines meet these rules."""

@@ -31,6 +31,15 @@ pending() {
 }
 
 """
+_IN_TIME = """\
+# A job that would no longer end before a reservation of its nodes would wait until after it.
+in_time() {
+  [ "$(date +%s)" -le "$2" ] && return
+  echo "job $1 would now run into a reservation: left alone" >&2
+  return 1
+}
+
+"""
 
 
 def is_from_slurm(instance: Instance) -> bool:
@@ -54,6 +63,11 @@ class Pins:
             )
         self.spots = dict(_spots_by_job(legal, self._notes))
         self._lines = {id: _command(id, spots) for id, spots in self.spots.items()}
+        # Only an import's clock is known to be the script's.
+        starts = {id: _last_start(spots, instance.now) for id, spots in self.spots.items()}
+        self._timed = {id: at for id, at in starts.items() if at and is_from_slurm(instance)}
+        for id, at in self._timed.items():
+            self._lines[id] = f"in_time {shlex.quote(id)} {at} &&\n{self._lines[id]}"
         obstacles = {
             id: pin_obstacle(id, spots[0].job, [spot.machine for spot in spots])
             for id, spots in self.spots.items()
@@ -68,7 +82,19 @@ class Pins:
 
     def script(self) -> str:
         self._notes.report()
-        return f'{_OPENING}{"".join(self._lines.values())}exit "$status"\n'
+        opening = _OPENING + ("" if self._timed.keys().isdisjoint(self.spots) else _IN_TIME)
+        return f'{opening}{"".join(self._lines.values())}exit "$status"\n'
+
+
+def _last_start(spots: list[Destination], now: float) -> int | None:
+    """With which the job still ends before the next closure of its nodes."""
+    starts = (
+        int(start - job.duration)
+        for job, machine, *_ in spots
+        for closure in machine.closures
+        if (start := closure.span[0]) > now and job.duration and closure.name not in job.tolerations
+    )
+    return min(starts, default=None)
 
 
 def _command(id: str, spots: list[Destination]) -> str:

@@ -19,6 +19,22 @@ def rank_of(partitions: Iterable[Partition]) -> int:
     return min(map(_tier_of, partitions), default=1) - 1
 
 
+def _may_enlarge(partition: Partition, job: SlurmJob, listed: Iterable[Partition]) -> bool:
+    """A job's record has what it takes in one of its partitions. Another may give it more."""
+    cpus = max(job.cpus // (job.node_count or 1), 1)
+    memory, most = job.memory_per_node or job.memory_per_cpu * cpus, partition.maximums
+    if not (most.shares or job.takes_whole_nodes):
+        return True
+    if 0 < most.partition_memory_per_cpu * cpus < memory:
+        return True  # Slurm adds CPUs.
+    if job.gave_memory or not memory:
+        return False
+    if default := partition.defaults.memory(cpus):
+        return default > memory
+    # The cluster's own default, which applies here, is not in a dump.
+    return any(other.defaults.memory(cpus) == memory for other in listed)
+
+
 class PartitionRules:
     def __init__(self, dump: SlurmDump) -> None:
         self._known = dump.partitions
@@ -52,10 +68,12 @@ class PartitionRules:
 
     def surely_admitting(self, job: SlurmJob) -> list[str]:
         """A dump does not show an account's parents, a user's groups or a QOS's limits."""
+        known = list(filter(None, map(self._known.get, job.partition)))
         return [
             each.name
-            for each in filter(None, map(self._known.get, job.partition))
+            for each in known
             if self._seems_to_admit(each, job)
+            and not _may_enlarge(each, job, known)
             and (not each.accounts.deny or self._serves(each, job))
             and set(each.groups.allowed) <= {"ALL"}
             and not each.qos.assigned

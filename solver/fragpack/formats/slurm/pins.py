@@ -75,7 +75,7 @@ def pin_obstacle(id: str, job: Job, machines: Sequence[Machine]) -> str | None:
         verb = "may have" if others == {_UNLISTED_JOB} else "has"
         return f"Slurm {verb} planned the node for another job"
     if _PARTITIONS in origin and not _is_surely_admitted(origin, machines):
-        return "the dump does not show that the node's partition takes it"
+        return "the dump does not show that the node's partition takes it as it is"
     if job.gpu_count and not job.gpu_type and any(is_mig(each.gpu_type) for each in machines):
         return "it names no type of GPU, and a pin would tie it to MIG slices"
     return None

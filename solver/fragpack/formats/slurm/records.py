@@ -257,9 +257,11 @@ class SlurmJob(Request, frozen=True, kw_only=True):
     account: str = ""
     qos: str = ""
     time_limit: Number = _NUMBER
+    time_minimum: Number = _NUMBER
     excluded_nodes: str = ""
     priority: Number = Number(1)
     priority_by_partition: tuple[PartitionStanding, ...] = ()
+    nice: int | None = 0
     hold: bool = False
     dependency: str = ""
     array_job_id: Number = _NUMBER
@@ -316,6 +318,9 @@ class PartitionLimits(Struct, frozen=True):
     cpus_per_node: Number = _NUMBER
     cpus_per_socket: Number = _NUMBER
     partition_memory_per_node: Number = _NUMBER
+    partition_memory_per_cpu: Number = _NUMBER
+    shares: Number = Number(1)
+    """Of one CPU among jobs; 0 where each job gets whole nodes."""
 
 
 class Access(Struct, frozen=True):
@@ -339,6 +344,11 @@ class PartitionStatus(Struct, frozen=True):
 class PartitionDefaults(Struct, frozen=True):
     job: str = ""
     """Such as `DefCpuPerGPU=4,DefMemPerGPU=16000`."""
+    partition_memory_per_node: Number = _NUMBER
+    partition_memory_per_cpu: Number = _NUMBER
+
+    def memory(self, cpus: int) -> int:
+        return self.partition_memory_per_node or self.partition_memory_per_cpu * cpus
 
 
 class Partition(Struct, frozen=True):

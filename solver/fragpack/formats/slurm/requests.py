@@ -17,7 +17,7 @@ from fragpack.formats.slurm.eligibility import (
 from fragpack.formats.slurm.gres import CARDS, GPU, MPS, SHARD
 from fragpack.formats.slurm.hostlists import hosts
 from fragpack.formats.slurm.machines import NODE_LABEL, NodeHardware, job_taking
-from fragpack.formats.slurm.partitions import PartitionRules, cpu_resource
+from fragpack.formats.slurm.partitions import PartitionRules, cpu_resource, rank_of
 from fragpack.formats.slurm.pins import NO_PIN, NODE_COUNTS, segment_obstacle
 from fragpack.formats.slurm.records import Partition, Request
 from fragpack.formats.slurm.reservations import AdvanceReservations, label_of
@@ -94,6 +94,9 @@ class RequestResolver:
         selector = self._selector(counts[0])
         named = self.required if len(self.required) >= counts[0] else ()
         pool = self.site.eligibility.hardware(selector, named)
+        if narrower := self._with_memory_for_all(pool):
+            selector |= narrower
+            pool = self.site.eligibility.hardware(selector, named)
         counts = self._large_enough(counts, pool)
         if narrower := self._on_fewer_threads(pool, counts[0]):
             selector |= narrower
@@ -124,9 +127,22 @@ class RequestResolver:
         is_narrowed = demand.is_elastic and len(choices) < len(counts)
         is_narrowed |= may_scatter and not scatters
         unmodelled = unmodelled_option(demand, count, topology)
-        return ResolvedRequest(
-            members, group, unmodelled, is_narrowed, may_scatter and len(choices) > 1
-        )
+        if not unmodelled and self._spans_card_types(pool, count):
+            unmodelled = "more of a node than goes with one of its types of card"
+        is_scattered = may_scatter and len(choices) > 1
+        return ResolvedRequest(members, group, unmodelled, is_narrowed, is_scattered)
+
+    def least_rank(self) -> int:
+        """A job stands in the queue once for each partition. This is its worst on any node."""
+        eligibility = self.site.eligibility
+        count = self.demand.node_counts(len(eligibility.hosts))[0]
+        named = self.required if len(self.required) >= count else ()
+        left = eligibility.meeting_all(self._selector(count), named)
+        for partition in sorted(self.partitions, key=lambda each: -rank_of([each])):
+            left -= eligibility.meeting_all(eligibility.in_partitions([partition.name]), ())
+            if not left:
+                return rank_of([partition])
+        return rank_of(self.partitions)
 
     def _allowed(self, counts: Sequence[int]) -> Sequence[int]:
         """Those that every partition allows, and that take in all the nodes that the job names."""
@@ -143,6 +159,25 @@ class RequestResolver:
             return counts
         first_fit = bisect_left(counts, True, key=lambda count: bool(self._fitting(pool, count)))
         return counts[first_fit:] or counts[:1]
+
+    def _with_memory_for_all(self, pool: list[NodeHardware]) -> Selector:
+        """A job that takes whole nodes needs its memory for each of their CPUs or cards."""
+        if not self.request.takes_whole_nodes:
+            return {}
+        short = [k for k in pool if self.demand.memory(k.cpus, k.cards, k.threads) > k.memory]
+        if len(short) in (0, len(pool)):
+            return {}
+        sizes = set(map(_size, short))
+        label = f"size-not={','.join(sorted(sizes))}"
+        return self.site.eligibility.with_hardware(label, lambda kind: _size(kind) not in sizes)
+
+    def _spans_card_types(self, pool: list[NodeHardware], count: int) -> bool:
+        """Slurm queues no job that fits no node, so one that fits no machine needs two of them."""
+        eligibility, names = self.site.eligibility, [each.name for each in self.partitions]
+        if self._fitting(pool, count):
+            return False
+        within = eligibility.in_partitions(names) if names else {}
+        return not all(kind.is_whole_node for kind in eligibility.hardware(within, self.required))
 
     def _on_fewer_threads(self, pool: list[NodeHardware], count: int) -> Selector:
         """Keep the job off nodes that seem to hold it, but not with the threads that it idles."""
@@ -321,6 +356,10 @@ def _some_larger(counts: Sequence[int]) -> list[int]:
     fewest = counts[0]
     wanted = (fewest, fewest + 1, fewest + 2, 2 * fewest, 4 * fewest, 8 * fewest)
     return sorted({min(count, counts[-1]) for count in wanted})
+
+
+def _size(kind: NodeHardware) -> str:
+    return f"{kind.cpus}c{kind.threads}t{kind.cards}g{kind.memory}M"
 
 
 def _has_at_least(name: str, amount: int, hardware: NodeHardware) -> bool:

@@ -127,6 +127,8 @@ def _rough_reading(reservation: SlurmReservation, *, is_partial: bool) -> str | 
         return "of some cores only: it closes their whole nodes"
     if "TIME_FLOAT" in reservation.flags:
         return "with a floating start: it closes its nodes from that start on"
+    if "MAGNETIC" in reservation.flags:
+        return "that is magnetic: only jobs that name it are planned in it, though others may join"
     return None
 
 

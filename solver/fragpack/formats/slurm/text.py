@@ -140,7 +140,7 @@ def _fields(pairs: Pairs, keys: Keys) -> dict[str, Any]:
 
 def _node(pairs: Pairs) -> SlurmNode:
     if missing := [key for key in _NODE_KEYS if key not in pairs]:
-        if "CPUAlloc" in missing and "CPUs" in pairs:
+        if "CPUAlloc" in missing and not pairs.keys().isdisjoint(("CPUs", "Sockets", "RealMemory")):
             raise InputError("is a line of slurm.conf, which does not say what is in use")
         raise InputError(f"lacks {missing[0]}")
     return msgspec.convert(_fields(pairs, NODE), SlurmNode, dec_hook=read_field)

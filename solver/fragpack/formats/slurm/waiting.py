@@ -47,6 +47,8 @@ class Waits:
         arrival = int(begin if begin > self._dump.now else job.submit_time)
         if cause := self._other_cause(job, reason, begin):
             return self._withheld(job, arrival, cause)
+        if job.deadline and _misses_deadline(job, max(arrival, self._dump.now)):
+            return self._withheld(job, arrival, "too late for its deadline, so Slurm will end it")
         if unmodelled:
             cause = f"asking for {unmodelled}, which is not modelled"
             return self._withheld(job, arrival, cause, WithheldFor.UNMODELLED_RULE)
@@ -101,6 +103,11 @@ class Waits:
             or (reason == "JobArrayTaskLimit" and job.array_max_tasks)  # As the array's quota.
         )
         return None if is_stated else f"pending for the reason {reason}"
+
+
+def _misses_deadline(job: SlurmJob, earliest: int) -> bool:
+    """Slurm's own estimate is left aside, since jobs ahead often end before their limits."""
+    return earliest + 60 * (job.time_minimum or job.time_limit) > job.deadline
 
 
 def _whole_reason(job: SlurmJob) -> str:

@@ -18,6 +18,7 @@ from fragpack.operating.chaining import apply
 from fragpack.operating.forecast.causes import Causes
 from fragpack.operating.forecast.results import Forecast, JobForecast
 from fragpack.operating.forecast.without_start import without_start
+from fragpack.wording import listed
 
 _REPLACED: dict[str, object] = {
     "outlook": "never",
@@ -53,7 +54,7 @@ def forecast(
         work_limit=work_limit,
     )
 
-    def go_on(cluster: ClusterOverTime, queue: JobRows) -> bool:
+    def go_on(_: float, cluster: ClusterOverTime, queue: JobRows) -> bool:
         if on_progress is not None:
             on_progress(max(cluster.arrived - cluster.count(queue), 0), len(instance.jobs))
         return True
@@ -68,11 +69,18 @@ def forecast_after(instance: Instance, plan: Plan, job_id: str) -> JobForecast |
     result = _run(
         apply(instance, plan),
         Options(method=_usual_method(instance), time_limit=DEFAULT_BATCH_TIME_LIMIT),
-        lambda cluster, _: not cluster.has_started(job_id),
+        lambda _, cluster, __: not cluster.has_started(job_id),
     )
     return next(
         row for row in result.jobs if job_id in (row.job, row.shape is not None and row.gang)
     )
+
+
+def starts_until(instance: Instance, method: str, until: float) -> dict[str, float]:
+    """By gang or job, the starts of those that start by then."""
+    rows = _run(instance, Options(method=method), lambda now, *_: now <= until).jobs
+    started = ((row.gang or row.job, row.start) for row in rows)
+    return {name: start for name, start in started if start is not None and start <= until}
 
 
 def _require_no_history(instance: Instance) -> None:
@@ -90,7 +98,7 @@ def _usual_method(instance: Instance) -> str:
 
 
 def _run(
-    instance: Instance, options: Options, go_on: Callable[[ClusterOverTime, JobRows], bool]
+    instance: Instance, options: Options, go_on: Callable[[float, ClusterOverTime, JobRows], bool]
 ) -> Forecast:
     run = Run(options)
     jobs = sorted(instance.jobs, key=lambda job: arrival_of(job, instance))
@@ -103,8 +111,9 @@ def _run(
     placing = Placing(cluster)
     batches = batches_by_moment([max(instance.now, arrival_of(job, instance)) for job in jobs])
     timeline = Timeline(placing, batches, instance.now)
-    timeline.run(lambda _, queue: None if go_on(cluster, queue) else run.halt("cancelled"))
+    timeline.run(lambda now, queue: None if go_on(now, cluster, queue) else run.halt("cancelled"))
     rows, reruns = _rows(cluster, {} if run.halted() else without_start(cluster, timeline))
+    late = _past_deadlines(instance, rows) if options.method == "slurm" else []
     names = [job.id for job in instance.jobs] + [service.id for service in instance.services]
     return Forecast(
         method=options.method,
@@ -112,7 +121,7 @@ def _run(
         jobs=[row for name in names for row in rows.pop(name, [])],
         evicted=reruns,
         services=cluster.unmet_shares(),
-        warnings=[*_doubts(instance, options), *run.warnings],
+        warnings=[*_doubts(instance, options), *late, *run.warnings],
         instance=instance,
         schedule=cluster.steps,
         seconds=run.elapsed(),
@@ -164,6 +173,16 @@ def _rows(
         if job.id not in rows:
             rows[job.id].append(row_of(job, None, reasons.get(job.id, {})))
     return rows, reruns
+
+
+def _past_deadlines(instance: Instance, rows: dict[str, list[JobForecast]]) -> list[str]:
+    late = {
+        job.group or job.id: None
+        for job in instance.jobs
+        if job.deadline is not None and any((row.end or 0) > job.deadline for row in rows[job.id])
+    }
+    doubt = "Slurm ends a job that would miss its deadline, which is shown here as starting"
+    return [f"{doubt}: {listed(list(late))}"] if late else []
 
 
 def _doubts(instance: Instance, options: Options) -> list[str]:

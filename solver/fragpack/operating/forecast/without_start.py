@@ -17,7 +17,9 @@ def without_start(cluster: ClusterOverTime, timeline: Timeline) -> dict[str, dic
     if not len(rows := np.append(timeline.queue, timeline.dependants.held)):
         return {}
     left = Snapshots(cluster).instance(np.sort(rows), timeline.now)
-    machines = [machine.model_copy(update={"closures": []}) for machine in left.machines]
+    # Nothing says when a machine that is down or cordoned comes back.
+    reopened = {"closures": [], "schedulable": True}
+    machines = [machine.model_copy(update=reopened) for machine in left.machines]
     changes = {"machines": machines, "running": [], "jobs": list(map(released, left.jobs))}
     at_best = _reasons(left.model_copy(update=changes), cluster.weights)
     awaited = {job.id: job.withheld_until for job in left.jobs}
