@@ -1,5 +1,6 @@
 """The search through overfull machines ends on legal layouts that meet its goal."""
 
+import os
 from collections import Counter
 from random import Random
 
@@ -20,6 +21,9 @@ from random_instances import fleet_instance
 from small_cases import job, machine
 
 PARAMETERS = TighteningParameters()
+long_search = pytest.mark.skipif(
+    bool(os.environ.get("FRAGPACK_BOUNDS_CHECKS")), reason="the checked build would take minutes"
+)
 BY_MACHINES = {"workload_types": [], "weights": {"fragmentation": 0, "activation": 1}}
 
 
@@ -72,6 +76,7 @@ def test_every_goal_that_is_met_keeps_every_rule():
     assert min(met[kind] for kind in ("closing", "gang", "serving", "moving")) >= 3, met
 
 
+@long_search
 def test_unlike_jobs_get_the_fewest_machines():
     instance = Instance(machines=hosts(90), jobs=planted(60), **BY_MACHINES)
     assert fragpack.solve(instance, "greedy").objective.activation > 66
@@ -79,6 +84,7 @@ def test_unlike_jobs_get_the_fewest_machines():
     assert (plan.objective.activation, plan.found_by) == (60, "tightening")
 
 
+@long_search
 def test_jobs_that_are_left_out_are_forced_in():
     instance = Instance(machines=hosts(60), jobs=planted(60), **BY_MACHINES)
     assert len(fragpack.solve(instance, "greedy").unplaced) > 10
@@ -86,6 +92,7 @@ def test_jobs_that_are_left_out_are_forced_in():
     assert (plan.unplaced, plan.found_by) == ([], "tightening")
 
 
+@long_search
 def test_defrag_frees_machines_that_no_single_move_empties():
     batch = Instance(machines=hosts(90), jobs=planted(40), **BY_MACHINES)
     cluster = fragpack.apply(batch, fragpack.solve(batch, "first-fit"))

@@ -62,4 +62,4 @@ def test_a_failed_card_holds_no_memory():
     failed = fragpack.apply(instance, None, failed=[("machine-1", 0)])
     assert not fragpack.check(failed, plan)
     [row] = fragpack.solve(failed, "greedy").unplaced
-    assert row.reason == "too_big" and row.detail.endswith("no GPU has that much")
+    assert row.reason == "too_big" and "no GPU has that much; cards are closed" in row.detail
