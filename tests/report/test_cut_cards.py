@@ -12,8 +12,9 @@ from fragpack.report.content.forecast import TimelineView, forecast_sentence
 from fragpack.report.content.reservations import reservations_listing
 from fragpack.report.occupancy import occupancy
 from fragpack.report.terminal.capacity import print_headroom, print_inspection
+from fragpack.report.terminal.defrag import print_defragmentation
 from fragpack.report.terminal.explanation import print_explanation
-from fragpack.report.terminal.plans import print_defragmentation, print_plan
+from fragpack.report.terminal.plans import print_plan
 from fragpack.report.terminal.slot_map import print_slot_map
 from shown_text import lines_of
 from small_cases import HOSTILE, busy

@@ -281,7 +281,7 @@ def defrag(
     """
     started = time.monotonic()
     from fragpack.report.terminal.console import live_progress
-    from fragpack.report.terminal.plans import print_defragmentation
+    from fragpack.report.terminal.defrag import print_defragmentation
 
     budgets = None if max_moves is None else _budgets(max_moves)
     instance_file = save_instance or instance_beside(output, "defrag")

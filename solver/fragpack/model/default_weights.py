@@ -27,12 +27,17 @@ _FINEST_STEP = 1e-4
 
 def resolve_weights(instance: Instance, of_plan: Weights | None = None) -> dict[str, float]:
     """All the weights: the instance's own, then a plan's, then the defaults."""
-    instance = without_variants(instance)
     weights: dict[str, float] = of_plan.model_dump(exclude_none=True) if of_plan else {}
     if "unserved" in weights:
         # A plan that records its weights had no others.
         weights = dict.fromkeys(("price", "preference"), 0.0) | weights
     weights |= instance.weights.model_dump(exclude_none=True)
+    if weights.keys() != Weights.model_fields.keys():
+        _add_defaults(weights, without_variants(instance))
+    return {name: float(weights[name]) for name in Weights.model_fields}
+
+
+def _add_defaults(weights: dict[str, float], instance: Instance) -> None:
     fragmentation = weights.setdefault("fragmentation", 1.0)
     mixed = _can_spare_gpu_machines(instance)
     migration = max(fragmentation * instance.largest_slot / (20 if mixed else 10), 0.1)
@@ -47,7 +52,6 @@ def resolve_weights(instance: Instance, of_plan: Weights | None = None) -> dict[
         weights.setdefault("preference", 0.0)
     if not weights.keys() >= _SCALED:
         _Ladder(instance, weights).complete(mixed)
-    return {name: float(weights[name]) for name in Weights.model_fields}
 
 
 class _Ladder:
@@ -149,8 +153,9 @@ def _shape_costs(instance: Instance) -> set[float]:
 def _can_spare_gpu_machines(instance: Instance) -> bool:
     """Whether jobs without GPU have a choice between machines with and without."""
     with_gpu = {any(machine.gpu_slots) for machine in instance.machines if machine.schedulable}
-    jobs = (*typical_jobs(instance), *instance.running)
-    return len(with_gpu) == 2 and not all(job.gpu_count for job in jobs)
+    return len(with_gpu) == 2 and not all(
+        job.gpu_count for job in (*typical_jobs(instance), *instance.running)
+    )
 
 
 def _gpu_idle_when_packed(instance: Instance) -> float:

@@ -1,6 +1,7 @@
 """Headlines and figures that a reader could take for something else, in real browsers."""
 
-from fragpack.report.terminal.plans import print_comparison, print_defragmentation
+from fragpack.report.terminal.defrag import print_defragmentation
+from fragpack.report.terminal.plans import print_comparison
 from page_steps import PHONE, cut_elements, legend, show_before
 from report_cases import baselines, gangs, half_drained, timed_sweep, topped_up
 from shown_text import lines_of

@@ -10,8 +10,8 @@ import fragpack
 from fragpack.model import Instance, Plan
 from fragpack.report.html.map_data import short_names
 from fragpack.report.review import review
+from fragpack.report.terminal.defrag import print_defragmentation
 from fragpack.report.terminal.planning import print_forecast
-from fragpack.report.terminal.plans import print_defragmentation
 from report_cases import INSTANCES, fleet, long_forecast, timed_replays
 from shown_text import lines_of, words_of
 from small_cases import job, machine

@@ -1,4 +1,4 @@
-"""Plans, verdicts, comparisons and defragmentations, printed for people."""
+"""Plans, verdicts and comparisons, printed for people."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -10,10 +10,8 @@ from fragpack.checker.choices import ChoicesMade
 from fragpack.model import Instance, Placement, Plan
 from fragpack.model.phrases import Phrases
 from fragpack.operating.compare import Comparison
-from fragpack.operating.defrag import Defragmentation
 from fragpack.operating.summary import Summary
-from fragpack.operating.teams import has_teams
-from fragpack.report.content import defrag, plain_units
+from fragpack.report.content import plain_units
 from fragpack.report.content.blocks import Line, Listing, the_rest
 from fragpack.report.content.choices import Chosen, in_later_shapes
 from fragpack.report.content.components import component_rows
@@ -39,7 +37,7 @@ from fragpack.wording import MISSING, amount, counted, listed, number, score, sc
 _MAX_FAULTS = 20
 _MAX_SPOTS = 12
 _MAX_GUARANTEES = 6
-_MAX_ROWS = 12
+MAX_ROWS = 12
 
 
 def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summary) -> None:
@@ -60,16 +58,16 @@ def print_plan(console: Console, instance: Instance, plan: Plan, summary: Summar
         console,
         *cause_lines(failed, "unplaced", "entitled job"),
         team_tree(summary.teams, summary.units),
-        evictions.first(_MAX_ROWS, "the plan"),
+        evictions.first(MAX_ROWS, "the plan"),
         *_spots(instance, plan),
         *service_blocks(summary.services, phrases),
         *shape_blocks(summary.shapes),
         *cause_lines(others, "unplaced"),
-        reservations_listing(plan.reservations, phrases).first(_MAX_ROWS, "the plan"),
+        reservations_listing(plan.reservations, phrases).first(MAX_ROWS, "the plan"),
         *_tally_listings(summary),
         _before_and_after(summary, phrases),
         Listing(("Component", "Weight", "Before", "After", "Weighted"), components),
-        stages_listing(summary.stages).first(_MAX_ROWS),
+        stages_listing(summary.stages).first(MAX_ROWS),
         Line(""),
         Line(total_and_bound(summary), "bold"),
         Line(f"Status: {search_outcome(summary)}"),
@@ -122,7 +120,7 @@ def _profiles(instance: Instance, spots: Sequence[Placement]) -> list[str]:
     return [profiles[row.job] or MISSING for row in spots]
 
 
-def _moves_listing(instance: Instance, moves: Sequence[Placement]) -> Listing:
+def moves_listing(instance: Instance, moves: Sequence[Placement]) -> Listing:
     homes = {job.id: spot_text(job.machine, job.slots, job.starts) for job in instance.running}
     columns = {
         "Move, in order": [move.job for move in moves],
@@ -164,7 +162,7 @@ def print_verdict(console: Console, instance: Instance, plan: Plan, checked: Ver
     rows = component_rows(instance, checked.weights, [checked.objective])
     rows.append(["total", "", "", score(checked.objective.total)])
     components = Listing(("Component", "Weight", "Value", "Weighted"), rows)
-    stages = stages_listing(checked.stages).first(_MAX_ROWS)
+    stages = stages_listing(checked.stages).first(MAX_ROWS)
     services = service_blocks(Chosen.of(instance, plan).services, phrases)
     print_blocks(console, *lines, *early, *services, stages, components)
 
@@ -218,23 +216,6 @@ def _tally_listings(summary: Summary) -> tuple[Listing, Listing]:
     # Those that still wait for the most come first, in case the list is cut.
     by_quota = sorted(summary.by_quota, key=lambda row: row.gpus_served - row.gpus_asked)
     return (
-        Listing(("Rank", *tally_header(evicting)), ranks).first(_MAX_ROWS),
-        quotas_listing(by_quota, summary.units, evicting).first(_MAX_ROWS),
-    )
-
-
-def print_defragmentation(console: Console, result: Defragmentation) -> None:
-    phrases = Phrases(result.instance.units, result.instance.now)
-    moves = _moves_listing(result.instance, result.plan.moves)
-    chosen = Chosen.of(result.instance, result.plan)
-    teams = result.outcomes[-1].summary.teams if has_teams(result.instance) else []
-    print_blocks(
-        console,
-        *defrag.findings(result),
-        defrag.budgets_listing(result),
-        moves.first(defrag.MAX_LISTED),
-        *service_blocks(chosen.services, phrases),
-        *shape_blocks(chosen.shapes),
-        team_tree(teams, result.instance.units),
-        reservations_listing(result.plan.reservations, phrases).first(_MAX_ROWS, "the plan"),
+        Listing(("Rank", *tally_header(evicting)), ranks).first(MAX_ROWS),
+        quotas_listing(by_quota, summary.units, evicting).first(MAX_ROWS),
     )
