@@ -11,7 +11,7 @@ from operator import attrgetter
 from fragpack.model.costs import Losses, price_step, start_time
 from fragpack.model.fields import MAX_NUMBER
 from fragpack.model.instance import Instance, Weights, without_variants
-from fragpack.model.jobs import GpuSizes, Job, Service
+from fragpack.model.jobs import GpuSizes, Group, Job, Service
 from fragpack.model.schedule import jobs_to_come
 from fragpack.model.variants import widest
 from fragpack.model.workload import typical_jobs
@@ -48,16 +48,19 @@ def _add_defaults(weights: dict[str, float], instance: Instance) -> None:
     weights.setdefault("lateness", time_matters)
     if not any(machine.price for machine in instance.machines):
         weights.setdefault("price", 0.0)
-    if not _shape_costs(instance):
+    shaped = list(filter(attrgetter("shapes"), instance.jobs))
+    if not _shape_costs(shaped, instance.services):
         weights.setdefault("preference", 0.0)
+    if not _most_labels(shaped, instance.groups):
+        weights.setdefault("scatter", 0.0)
     if not weights.keys() >= _SCALED:
-        _Ladder(instance, weights).complete(mixed)
+        _Ladder(instance, shaped, weights).complete(mixed)
 
 
 class _Ladder:
     """Each weight that is not stated is set just above what those below it can add."""
 
-    def __init__(self, instance: Instance, weights: dict[str, float]) -> None:
+    def __init__(self, instance: Instance, shaped: list[Job], weights: dict[str, float]) -> None:
         self._instance, self._weights = instance, weights
         self._fragmentation = weights["fragmentation"]
         largest = max((sum(machine.gpu_slots) for machine in instance.machines), default=0)
@@ -65,11 +68,9 @@ class _Ladder:
         self._swing = 1.01 * self._fragmentation * largest
         self._opening = [m.activation_cost for m in instance.machines if m.activation_cost] or [1.0]
         self._prices = {machine.price for machine in instance.machines if machine.price}
-        self._shape_costs, losses = _shape_costs(instance), Losses(instance)
-        shaped = [job for job in instance.jobs if job.shapes]
+        self._shape_costs, losses = _shape_costs(shaped, instance.services), Losses(instance)
         self._widest = max(map(widest, shaped), default=1)
-        labels = [len(group.near_labels) + len(group.apart_labels) for group in instance.groups]
-        self._labels = max([0, *labels, *(len(job.near_labels) for job in shaped)])
+        self._labels = _most_labels(shaped, instance.groups)
         costs = [
             *map(losses.fresh, instance.jobs),
             *(losses.fresh(job) / widest(job) for job in shaped),
@@ -84,9 +85,8 @@ class _Ladder:
             below_price = max(spare - weights["price"] * dearest_price, 0.005 * spare)
         else:
             below_price = spare / (1 + 2 * self._reach * dearest_price / _finest_step(self._prices))
-        weights.setdefault(
-            "activation", min(self._activation(mixed), below_price / max(self._opening))
-        )
+        if "activation" not in weights:
+            weights["activation"] = min(self._activation(mixed), below_price / max(self._opening))
         opening = weights["activation"] * max(self._opening)
         scatter = _above(self._swing + opening, self._fragmentation or 1.0) if self._labels else 0.0
         left = max(below_price - opening, 0.005 * below_price)
@@ -145,8 +145,13 @@ def _finest_step(costs: set[float]) -> float:
     return max(price_step(costs), _FINEST_STEP * max(costs))
 
 
-def _shape_costs(instance: Instance) -> set[float]:
-    owners: list[Job | Service] = [*instance.jobs, *instance.services]
+def _most_labels(shaped: list[Job], groups: list[Group]) -> int:
+    labels = [len(group.near_labels) + len(group.apart_labels) for group in groups]
+    return max([0, *labels, *(len(job.near_labels) for job in shaped)])
+
+
+def _shape_costs(shaped: list[Job], services: list[Service]) -> set[float]:
+    owners: list[Job | Service] = [*shaped, *services]
     return {shape.cost for owner in owners for shape in owner.shapes or () if shape.cost}
 
 

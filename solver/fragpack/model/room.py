@@ -168,7 +168,7 @@ def excluding_rule(job: Job, machine: Machine, now: float | None = None) -> str 
     """
     if not job.accepts(machine.gpu_type):
         return "gpu_type"
-    if job.card_memory_needed > (machine.gpu_memory or 0):
+    if (needed := job.card_memory_needed) and needed > (machine.gpu_memory or 0):
         return "gpu_memory"
     if job.profile and not machine.has_profile(job.profile):
         return "profile"
@@ -181,7 +181,9 @@ def excluding_rule(job: Job, machine: Machine, now: float | None = None) -> str 
         return "taint"
     if not machine.schedulable:
         return "cordon"
-    return "closure" if now is not None and closure_in_the_way(job, machine, now) else None
+    if machine.closures and now is not None and closure_in_the_way(job, machine, now):
+        return "closure"
+    return None
 
 
 def closure_in_the_way(job: Job, machine: Machine, now: float) -> Closure | None:
