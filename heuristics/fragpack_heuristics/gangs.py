@@ -11,6 +11,7 @@ from fragpack_heuristics.parameters import DOMAINS_COMPARED
 from fragpack_heuristics.problem import Problem
 from fragpack_heuristics.rules import Spread
 
+_SHARED = (Spread.SAME_LABEL, Spread.SAME_GPU_TYPE)
 # Under these, members are dealt to domains within the one that they all share.
 _DEALT = (Spread.SEGMENT, Spread.NEAR)
 # Under these alone, each member takes the best spot that they leave it.
@@ -19,15 +20,11 @@ _ANYWHERE = {Spread.MAX_PER_MACHINE, Spread.APART, Spread.SKEW}
 
 def shared_domains(problem: Problem, group: int, spreads: Sequence[int] | None = None) -> Ints:
     """A number per machine: all the group's members must be on machines with the same one."""
-    groups, domains = problem.groups, np.zeros(problem.machine_count, np.int64)
-    for spread in groups.spreads(group) if spreads is None else spreads:
-        if groups.kind[spread] in (Spread.SAME_LABEL, Spread.SAME_GPU_TYPE):
-            values = groups.domain[groups.scope[spread]].clip(0)
-            if domains.any():
-                domains = np.unique(domains * (values.max() + 1) + values, return_inverse=True)[1]
-            else:
-                domains = values
-    return domains
+    groups = problem.groups
+    chosen = groups.spreads(group) if spreads is None else spreads
+    return groups.common_domains(
+        tuple(groups.scope[s] for s in chosen if groups.kind[s] in _SHARED)
+    )
 
 
 def room_for_members(

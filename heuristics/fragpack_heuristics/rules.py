@@ -93,6 +93,24 @@ class Groups(Frozen):
         spreads = joined_ranges(self.start[groups], counts)
         return np.column_stack([spreads, self.domain[self.scope[spreads], machines.repeat(counts)]])
 
+    def common_domains(self, scopes: tuple[int, ...]) -> Ints:
+        """A number per machine, which is equal where the domains in all these scopes are."""
+        if scopes not in self._common_domains:
+            domains = np.zeros(self.domain.shape[1], np.int64)
+            for scope in scopes:
+                values = self.domain[scope].clip(0)
+                if domains.any():
+                    pairs = domains * (values.max() + 1) + values
+                    values = np.unique(pairs, return_inverse=True)[1]
+                domains = values
+            domains.flags.writeable = False
+            self._common_domains[scopes] = domains
+        return self._common_domains[scopes]
+
+    @cached_property
+    def _common_domains(self) -> dict[tuple[int, ...], Ints]:
+        return {}
+
     @cached_property
     def owner(self) -> Ints:
         """Per spread, its group."""

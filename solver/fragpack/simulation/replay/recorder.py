@@ -84,7 +84,8 @@ class Recorder:
         }
 
     def _count(self, jobs: JobRows) -> int:
-        return len(np.unique(self._submission[jobs]))
+        # `np.unique` hashes, which takes a third of a long replay's time.
+        return int(np.count_nonzero(np.diff(np.sort(self._submission[jobs]), prepend=-1)))
 
     def _allocation(self) -> float:
         free = float(self._cluster.state.rooms.gpu_by_machine().sum(dtype=float))
