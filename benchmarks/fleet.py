@@ -205,12 +205,13 @@ def _figures(instance: fragpack.Instance, plan: fragpack.Plan) -> list[str]:
         )
 
     tally = summarize(instance, plan).tally
+    gap = "-" if plan.gap is None else f"{plan.gap:.2%}"
     return [
         in_gpus([stage.value for stage in plan.stages]),
         in_gpus([stage.lower_bound for stage in plan.stages]),
         f"{tally.gpus_asked - tally.gpus_served:,.6g}",
         f"{plan.objective.total:,.0f}",
-        "-" if plan.gap is None else f"{plan.gap:.2%}",
+        "optimal" if plan.status == "optimal" else gap,
     ]
 
 
