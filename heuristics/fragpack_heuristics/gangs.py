@@ -9,9 +9,8 @@ from fragpack_heuristics.arrays import NONE, Floats, Ints
 from fragpack_heuristics.core import Preemption, Ranking, State
 from fragpack_heuristics.parameters import DOMAINS_COMPARED
 from fragpack_heuristics.problem import Problem
-from fragpack_heuristics.rules import Spread
+from fragpack_heuristics.rules import IN_ONE_DOMAIN, Spread
 
-_SHARED = (Spread.SAME_LABEL, Spread.SAME_GPU_TYPE)
 # Under these, members are dealt to domains within the one that they all share.
 _DEALT = (Spread.SEGMENT, Spread.NEAR)
 # Under these alone, each member takes the best spot that they leave it.
@@ -23,7 +22,7 @@ def shared_domains(problem: Problem, group: int, spreads: Sequence[int] | None =
     groups = problem.groups
     chosen = groups.spreads(group) if spreads is None else spreads
     return groups.common_domains(
-        tuple(groups.scope[s] for s in chosen if groups.kind[s] in _SHARED)
+        tuple(groups.scope[s] for s in chosen if groups.kind[s] in IN_ONE_DOMAIN)
     )
 
 

@@ -48,6 +48,7 @@ class Spread(IntEnum):
     """A domain that gains has at most `size` more than the least; and moves keep to that."""
 
 
+IN_ONE_DOMAIN = frozenset({Spread.SAME_LABEL, Spread.SAME_GPU_TYPE})
 SCATTERING = (Spread.NEAR, Spread.APART)
 
 

@@ -88,9 +88,10 @@ class _Ladder:
         if "activation" not in weights:
             weights["activation"] = min(self._activation(mixed), below_price / max(self._opening))
         opening = weights["activation"] * max(self._opening)
-        scatter = _above(self._swing + opening, self._fragmentation or 1.0) if self._labels else 0.0
-        left = max(below_price - opening, 0.005 * below_price)
-        weights.setdefault("scatter", min(scatter, left / max(self._labels, 1)))
+        if "scatter" not in weights:
+            left = max(below_price - opening, 0.005 * below_price)
+            wanted = _above(self._swing + opening, self._fragmentation or 1.0)
+            weights["scatter"] = min(wanted, left / self._labels)
         scattering = self._labels * weights["scatter"]
         dearest_shape = max(self._shape_costs, default=0.0)
         if "preference" not in weights:

@@ -155,7 +155,7 @@ class Demand(Record):
             profile = geometry.profiles.get(self.profile or "")
             return card.slot * profile.size // geometry.slices if profile else 0
         units = self.units_on(card.gpu_type)
-        if card.memory and self.gpu_memory:
+        if self.gpu_memory and card.memory:
             return max(units, memory_in_units(self.gpu_memory, card))
         return units
 

@@ -168,7 +168,7 @@ def excluding_rule(job: Job, machine: Machine, now: float | None = None) -> str 
     """
     if not job.accepts(machine.gpu_type):
         return "gpu_type"
-    if (needed := job.card_memory_needed) and needed > (machine.gpu_memory or 0):
+    if job.card_memory_needed > (machine.gpu_memory or 0):
         return "gpu_memory"
     if job.profile and not machine.has_profile(job.profile):
         return "profile"

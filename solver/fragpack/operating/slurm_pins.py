@@ -67,6 +67,10 @@ def _id_of(job: Job) -> str:
     return job.group or job.id
 
 
+def _in_every_form(job: Job) -> Sequence[Job]:
+    return in_each_shape(job) or [job]
+
+
 def _harmful(
     instance: Instance, pins: _Spots, before: Mapping[str, float]
 ) -> Iterator[tuple[str, str]]:
@@ -113,7 +117,7 @@ def _harmful_later(instance: Instance, pins: _Spots) -> dict[str, str]:
     for job in coming:
         if after.get(name := _id_of(job), math.inf) > before.get(name, math.inf):
             behind = [id for id, place in places.items() if place > (job.queue_place or 0)]
-            parts = in_each_shape(job) if job.shapes else [job]
+            parts = _in_every_form(job)
             in_the_way = [
                 id
                 for id in behind
@@ -148,7 +152,7 @@ class _UnpinnedJobs:
         return next(filter(None, (self._crowded_by.get(spot.machine.id) for spot in spots)), None)
 
     def add(self, id: str, members: Sequence[Job]) -> None:
-        parts = [part for job in members for part in (in_each_shape(job) if job.shapes else [job])]
+        parts = [part for job in members for part in _in_every_form(job)]
         # A job has one part on a node at most, so like parts count once.
         for kind, part in {part.model_dump_json(include=_DEMAND): part for part in parts}.items():
             hosts = self._hosts.get(kind)

@@ -14,9 +14,7 @@ import numpy as np
 from fragpack_heuristics.arrays import NONE, Ints, first_places, group_rows, looked_up
 from fragpack_heuristics.core import State
 from fragpack_heuristics.problem import Layout, Problem
-from fragpack_heuristics.rules import SCATTERING, UNCAPPED, Measure, Spread
-
-_SHARED_DOMAIN = {Spread.SAME_LABEL, Spread.SAME_GPU_TYPE}
+from fragpack_heuristics.rules import IN_ONE_DOMAIN, SCATTERING, UNCAPPED, Measure, Spread
 
 
 class Item(NamedTuple):
@@ -293,7 +291,7 @@ class Cohorts:
             len(alike) == 1
             and len(set(problem.jobs.option[members].tolist())) == 1
             and len(set(self._standings[members].tolist())) == 1
-            and kinds <= _SHARED_DOMAIN
+            and kinds <= IN_ONE_DOMAIN
             and not groups.fixed_count[group]
             and groups.min_placed[group] == len(members)
             and (problem.jobs.home[members] == NONE).all()

@@ -121,5 +121,9 @@ class Draft:
         made = self.pod.metadata.creation_timestamp
         return not (made or self.pod.submitted), made
 
+    def require(self, *needs: api.Requirement) -> None:
+        """Keep it to the nodes that meet all of these."""
+        self.node_rules += (api.NodeSelector.any_of(needs),)
+
     def keep_in_place(self) -> None:
         self.can_move = self.can_be_evicted = False

@@ -174,7 +174,7 @@ class _DumpImport:
         self.spreads.add_required()
         add_runs(self.runs, groups, drafts, notes)
         add_shared_claims(groups, drafts.values())
-        free_room = FreeRoom(dump, self.drafts.values(), self.inventory, self.counted)
+        free_room = FreeRoom(dump, self.inventory, self.counted)
         Cliques(groups, self.selectors, networks, free_room, notes).add_domains(drafts.values())
 
     def _add_policy(self) -> list[QuotaFields]:

@@ -64,8 +64,8 @@ class Pins:
         self.spots = dict(_spots_by_job(legal, self._notes))
         self._lines = {id: _command(id, spots) for id, spots in self.spots.items()}
         # Only an import's clock is known to be the script's.
-        starts = {id: _last_start(spots, instance.now) for id, spots in self.spots.items()}
-        self._timed = {id: at for id, at in starts.items() if at and is_from_slurm(instance)}
+        dated = self.spots.items() if is_from_slurm(instance) else ()
+        self._timed = {id: at for id, spots in dated if (at := _last_start(spots, instance.now))}
         for id, at in self._timed.items():
             self._lines[id] = f"in_time {shlex.quote(id)} {at} &&\n{self._lines[id]}"
         obstacles = {

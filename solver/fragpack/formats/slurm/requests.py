@@ -92,7 +92,7 @@ class RequestResolver:
         elif demand.stated_range:
             counts = self._allowed(counts) or counts
         selector = self._selector(counts[0])
-        named = self.required if len(self.required) >= counts[0] else ()
+        named = self._sufficient_nodes(counts[0])
         pool = self.site.eligibility.hardware(selector, named)
         if narrower := self._with_memory_for_all(pool):
             selector |= narrower
@@ -136,13 +136,16 @@ class RequestResolver:
         """A job stands in the queue once for each partition. This is its worst on any node."""
         eligibility = self.site.eligibility
         count = self.demand.node_counts(len(eligibility.hosts))[0]
-        named = self.required if len(self.required) >= count else ()
-        left = eligibility.meeting_all(self._selector(count), named)
+        left = eligibility.meeting_all(self._selector(count), self._sufficient_nodes(count))
         for partition in sorted(self.partitions, key=lambda each: -rank_of([each])):
             left -= eligibility.meeting_all(eligibility.in_partitions([partition.name]), ())
             if not left:
                 return rank_of([partition])
         return rank_of(self.partitions)
+
+    def _sufficient_nodes(self, count: int) -> Sequence[str]:
+        """Those that the job names, if they are enough for it to need no other."""
+        return self.required if len(self.required) >= count else ()
 
     def _allowed(self, counts: Sequence[int]) -> Sequence[int]:
         """Those that every partition allows, and that take in all the nodes that the job names."""

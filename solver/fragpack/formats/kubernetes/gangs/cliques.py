@@ -67,7 +67,7 @@ class Cliques:
             for member in members:
                 own = [member.host] if member.host else hosts
                 if cliques := sorted({clique_of[node] for node in own if node in clique_of}):
-                    _require(member, api.Requirement(CLIQUE_LABEL, "In", tuple(cliques)))
+                    member.require(api.Requirement(CLIQUE_LABEL, "In", tuple(cliques)))
             return True
         if (group := groups.shared_by(members)) and group.same_label:
             if is_within(group.same_label, CLIQUE_LABEL):
@@ -87,7 +87,7 @@ class Cliques:
         ranked = sorted(cliques, key=lambda name: (-len(roomy[name]), -len(cliques[name]), name))
         if not self._add_to_gang(members, [cliques[name] for name in ranked], roomy[ranked[0]]):
             for member in members:
-                _require(member, api.Requirement(CLIQUE_LABEL, "In", (ranked[0],)))
+                member.require(api.Requirement(CLIQUE_LABEL, "In", (ranked[0],)))
             reading = "whose pods have other rules as a group: kept to the clique with most room"
             self._notes.untidy("compute domain", id, f"{reading}, also by size")
         if len(roomy[ranked[0]]) >= len(members):
@@ -122,7 +122,7 @@ class Cliques:
                     return False
         group.same_label = self._label_for(values | lent) if lent else CLIQUE_LABEL
         for member in members if lent else ():
-            _require(member, api.Requirement(api.NODE_NAME, "NotIn", tuple(sorted(lent))))
+            member.require(api.Requirement(api.NODE_NAME, "NotIn", tuple(sorted(lent))))
         return True
 
     def _lent_nodes(
@@ -147,7 +147,3 @@ class Cliques:
         for node, value in values.items():
             self._selectors.labels[node][label] = value
         return label
-
-
-def _require(member: Draft, need: api.Requirement) -> None:
-    member.node_rules += (api.NodeSelector.any_of([need]),)

@@ -1,6 +1,6 @@
 """A rough view of where waiting pods have room now, for choices that a plan cannot make."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection
 from functools import cache, cached_property
 
@@ -16,11 +16,8 @@ _CARDS = "idle cards"
 class FreeRoom:
     """It looks at a node only when it is asked about it."""
 
-    def __init__(
-        self, dump: Dump, drafts: Collection[Draft], inventory: Inventory, counted: Collection[str]
-    ) -> None:
-        self._nodes, self._drafts = dump.nodes, drafts
-        self._inventory, self._counted = inventory, counted
+    def __init__(self, dump: Dump, inventory: Inventory, counted: Collection[str]) -> None:
+        self._nodes, self._inventory, self._counted = dump.nodes, inventory, counted
         self._free = cache(self._find_free)
 
     def has_room(self, node: str, *pods: Draft) -> bool:
@@ -42,18 +39,11 @@ class FreeRoom:
         return Counter(counted | (pod.devices or {}) | {"pods": 1, _CARDS: cards})
 
     @cached_property
-    def _hosted(self) -> dict[str, list[Draft]]:
-        hosted = defaultdict(list)
-        for draft in self._drafts:
-            hosted[draft.host].append(draft)
-        return hosted
-
-    @cached_property
     def _nominated(self) -> set[str]:
-        return {draft.pod.nominated_node for draft in self._hosted[""]}
+        return {draft.pod.nominated_node for draft in self._inventory.hosted[""]}
 
     def _find_free(self, node: str) -> Counter[str]:
-        hosted = self._hosted[node]
+        hosted = self._inventory.hosted[node]
         occupancy = self._inventory.occupancy(node, hosted)
         # What is untidy about the node is told when it is written.
         machine = machine_fields(self._nodes[node], hosted, (), occupancy, self._counted, Notes())

@@ -134,7 +134,7 @@ class Spreads:
         for draft in holders:
             draft.pin_keeps_spread |= not rule.honors_pin or rule.min_domains > 1
             if some_lack_label:
-                draft.node_rules += (api.NodeSelector.any_of(labelled),)
+                draft.require(*labelled)
         return ""
 
     def _as_rules(self, rule: _Rule, members: list[Draft]) -> GroupFields | None:

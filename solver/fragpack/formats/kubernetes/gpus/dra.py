@@ -147,8 +147,7 @@ class Devices:
             elif first.host and id not in self._claims:
                 yield "that are not in the dump"
             elif first.host:
-                there = api.Requirement(api.NODE_NAME, "In", (first.host,))
-                draft.node_rules += (api.NodeSelector.any_of([there]),)
+                draft.require(api.Requirement(api.NODE_NAME, "In", (first.host,)))
             elif self._results(id):
                 yield "that are allocated already"
             elif is_shared:

@@ -51,7 +51,8 @@ class Inventory:
         self._virtual = (replace(schemes.HAMI, count=hami_resource), schemes.VOLCANO)
         self.resources = schemes.GPU_RESOURCES | {hami_resource}
         """Those that become slots and shares of slots."""
-        hosted = defaultdict(list)
+        self.hosted = hosted = defaultdict[str, list[Draft]](list)
+        """The pods by node. Those that wait are under the empty name."""
         for draft in drafts:
             hosted[draft.host].append(draft)
             draft.gpus = gpu_request(draft.pod, draft.request, self._virtual, notes)

@@ -83,6 +83,6 @@ def _add_node_pools(drafts: list[Draft], dump: Dump) -> None:
     for draft in drafts:
         of_group = draft.pod_group.metadata.mark(_NODE_POOL) if draft.pod_group else ""
         if pool := of_group or draft.pod.metadata.mark(_NODE_POOL):
-            draft.node_rules += (api.NodeSelector.any_of(api.exactly({_NODE_POOL: pool})),)
+            draft.require(*api.exactly({_NODE_POOL: pool}))
         elif has_pools:
             draft.node_rules += (in_no_pool,)

@@ -101,6 +101,6 @@ def _add_rules(draft: Draft, queue: api.VolcanoQueue) -> None:
     if queue.not_node_groups:
         needs.append(api.Requirement(_NODE_GROUP, "NotIn", queue.not_node_groups))
     if needs:
-        draft.node_rules += (api.NodeSelector.any_of(needs),)
+        draft.require(*needs)
     if queue.state in ("Closed", "Closing"):
         draft.waits_for = f"its queue {queue.id} is {queue.state.lower()}"
