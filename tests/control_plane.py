@@ -170,15 +170,18 @@ class ControlPlane:
     def _play_kubelet(self):
         starting = f"{path_of('v1', 'Pod')}?fieldSelector=status.phase=Pending,spec.nodeName!="
         while not self._stopping.wait(0.2):
-            # A pod may be deleted meanwhile.
+            # A pod may be deleted meanwhile, or end, and must then not be set running.
             with suppress(OSError, AssertionError):
                 for pod in self.request("GET", starting)["items"]:
                     is_ready = pod["spec"]["nodeName"] not in self.broken_nodes
-                    self.set_status(pod["metadata"]["name"], "Running", is_ready)
+                    own = pod["metadata"]
+                    self.set_status(own["name"], "Running", is_ready, own["resourceVersion"])
 
-    def set_status(self, pod, phase, is_ready=False):
+    def set_status(self, pod, phase, is_ready=False, if_version=None):
         status = {"phase": phase, "conditions": [{"type": "Ready", "status": str(is_ready)}]}
-        self.request("PATCH", f"{path_of('v1', 'Pod')}/{pod}/status", {"status": status})
+        precondition = {"metadata": {"resourceVersion": if_version}} if if_version else {}
+        patch = {"status": status} | precondition
+        self.request("PATCH", f"{path_of('v1', 'Pod')}/{pod}/status", patch)
 
     def request(self, method, path, body=None):
         connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls)
