@@ -242,14 +242,15 @@ class ControlPlane:
     def clear(self):
         self.broken_nodes = set()
         owners = [("apps/v1", "Deployment"), ("apps/v1", "ReplicaSet"), ("batch/v1", "Job")]
-        devices = ("ResourceSlice", "ResourceClaimTemplate", "DeviceClass")
+        devices = ("ResourceSlice", "ResourceClaim", "ResourceClaimTemplate", "DeviceClass")
         others = [("policy/v1", "PodDisruptionBudget"), ("v1", "Pod"), ("v1", "Node")]
+        kinds = (*owners, *others, *(("resource.k8s.io/v1", kind) for kind in devices))
         at_once = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
 
+        # A controller that lags may replace what was deleted, so sweep until nothing is found.
         def is_clear():
-            for version, kind in (*owners, *others, *(("resource.k8s.io/v1", k) for k in devices)):
-                self.request("DELETE", path_of(version, kind), at_once)
-            return not self.pods()
+            swept = [self.request("DELETE", path_of(*kind), at_once) for kind in kinds]
+            return not any(each["items"] for each in swept)
 
         until(is_clear)
 

@@ -275,7 +275,7 @@ def test_a_pod_without_a_gate_moves_to_another_start_and_admits_a_larger_one(clu
     cut_cluster(cluster)
     cluster.create(mig_slice("a", EVERY, dynamic=True), deployment("web", 0, **claiming("1g.5gb")))
     web = replica_of(cluster, "web")
-    cluster.settled()
+    until(lambda: cluster.hosts()[web])
     cluster.create(pod("big", 0, **claiming("4g.20gb")))
     assert (cluster.settled()["big"], granted(cluster)[web]) == (
         None,
@@ -337,7 +337,7 @@ def test_an_eviction_makes_room_that_the_replacement_does_not_take_back(cluster,
     monkeypatch.setitem(cluster.environment, "GRACE", "0")
     cluster.create(host("a"), deployment("batch", 4, terminationGracePeriodSeconds=600))
     victim = replica_of(cluster, "batch")
-    cluster.settled()
+    until(lambda: cluster.hosts()[victim])
     cluster.create(pod("urgent", 4, priorityClassName="system-cluster-critical", **GATED))
     assert plan_for(cluster).evictions == []
     assert [row.job for row in plan_for(cluster, "--evict").evictions] == [f"default/{victim}"]
@@ -705,7 +705,6 @@ def test_pods_that_share_a_claim_bind_on_its_one_card(cluster):
         plan_for(cluster)
         script(cluster)
     assert cluster.hosts() == dict.fromkeys("pqr", "a")
-    cluster.kubectl("delete", "pods,resourceclaims", "--all")
 
 
 def random_spread(rng, service):

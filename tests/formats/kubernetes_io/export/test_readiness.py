@@ -1,6 +1,7 @@
 """On a real control plane, a move waits until its replacement is ready."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -64,18 +65,16 @@ class Moves:
         )
 
     def stuck_replacement(self):
-        def find():
-            pods = self.cluster.pods().items()
-            started = (name for name, pod in pods if pod["status"]["phase"] == "Running")
-            return next((name for name in started if self.cluster.hosts()[name] == "c"), None)
-
-        return until(find)
+        # One request, since pods come and go between two.
+        started = f"{path_of('v1', 'Pod')}?fieldSelector=status.phase=Running,spec.nodeName=c"
+        [pod] = until(lambda: self.cluster.request("GET", started)["items"])
+        return pod["metadata"]["name"]
 
     def assert_stopped_at_the_second(self, process, cause):
         said = process.communicate()[1].splitlines()
         first, second, third = self.old
         assert process.returncode == 1
-        assert cause in said[-6]
+        assert re.search(cause, said[-6])
         assert said[-5:-1] == [
             f"  done:         move default/{first} to b",
             f"  not finished: move default/{second} to c",
@@ -108,7 +107,8 @@ def test_a_replacement_that_is_deleted_is_not_taken_for_ready(moves):
     process = moves.start(timeout=120)
     assert any("is on c" in line for line in process.stderr)
     moves.cluster.request("DELETE", f"{path_of('v1', 'Pod')}/{moves.stuck_replacement()}")
-    moves.assert_stopped_at_the_second(process, "is gone before it was ready")
+    # Even with no grace period, a pod is marked as deleted a moment before it is gone.
+    moves.assert_stopped_at_the_second(process, "is gone before it was ready|is being deleted")
 
 
 def test_the_next_move_starts_once_a_slow_replacement_is_ready(moves):
