@@ -1,5 +1,6 @@
 """What a defragmentation did, and what each budget of moves buys."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
@@ -9,10 +10,15 @@ from fragpack.operating.defrag import Defragmentation, GoalReport, Outcome
 from fragpack.operating.summary import Summary
 from fragpack.report.content import plain_units
 from fragpack.report.content.blocks import Line, Listing, the_rest
-from fragpack.report.content.plans import KEEPING
+from fragpack.report.content.plans import KEEPING, stage_columns
 from fragpack.wording import amount, counted, listed, number, scores
 
 MAX_LISTED = 20
+_GAINS_AT_STAGES = {
+    "unserved": "more work of rank {} served",
+    "entitled": "more entitled work of rank {} served",
+    "evicted": "less work of rank {} evicted",
+}
 
 
 def findings(result: Defragmentation) -> Iterator[Line]:
@@ -50,6 +56,7 @@ def budgets_listing(result: Defragmentation) -> Listing:
     if result.without_moves.usage.price is not None:
         prices = [row.usage.price or 0 for row in rows]
         columns[phrases.per_period("Price")] = [phrases.money(price, prices) for price in prices]
+    columns |= stage_columns([row.plan.stages for row in rows], differing_only=True)
     columns["Total"] = scores(*(row.total for row in rows))
     note = ""
     if result.without_moves.cordoned:
@@ -89,12 +96,23 @@ def _headline(result: Defragmentation) -> str:
         )
         if count > 0
     ]
+    if gain := _gain_at_a_stage(result):
+        gains.append(gain)
     estimate = Phrases(result.instance.units).gpu_estimate
     before, after = last.fragmentation_before, last.fragmentation_after
     if estimate(before) != estimate(after):
         gains.append(f"fragmentation from {estimate(before, bare=True)} to {estimate(after)}")
     total = "total from " + " to ".join(scores(result.without_moves.total, last.total))
     return f"{counted(len(last.moves), 'move')}: {', '.join(gains) or total}"
+
+
+def _gain_at_a_stage(result: Defragmentation) -> str:
+    """The first stage that differs decides between plans, even where the total rises."""
+    for before, after in zip(result.without_moves.plan.stages, result.plan.stages, strict=True):
+        if not all(map(math.isclose, before.levels, after.levels)):
+            is_gain = after.levels < before.levels
+            return _GAINS_AT_STAGES[after.kind].format(after.rank) if is_gain else ""
+    return ""
 
 
 def _in_plain_units(summary: Summary) -> list[str]:

@@ -132,6 +132,21 @@ def stages_listing(stages: Sequence[Stage]) -> Listing:
     return Listing.of_columns(columns)
 
 
+def stage_columns(
+    stages_by_plan: Sequence[Sequence[Stage]], differing_only: bool
+) -> dict[str, list[str]]:
+    """The costs of the first few stages, with a row for each plan."""
+    shown = [
+        each
+        for each in zip(*stages_by_plan, strict=True)
+        if not differing_only or len({stage.value for stage in each}) > 1
+    ]
+    return {
+        stage_name(each[0]).capitalize(): scores(*(stage.value for stage in each))
+        for each in shown[:_MAX_STAGES]
+    }
+
+
 def standings_listing(
     rows: Sequence[Standing], title: str, winners: Sequence[str], phrases: Phrases
 ) -> Listing:
@@ -161,13 +176,10 @@ def standings_listing(
         columns["Moves"] = [number(row.moves) for row in rows]
     if any(row.reservations for row in rows):
         columns["Reservations"] = [number(row.reservations) for row in rows]
-    stages = list(zip(*(row.stages for row in rows), strict=True))
     note = ""
-    if len(stages) > _MAX_STAGES:
-        note = f"Of {len(stages):,} stages, only the first in which the plans differ are shown."
-        stages = [each for each in stages if len({stage.value for stage in each}) > 1]
-    for each in stages[:_MAX_STAGES]:
-        columns[stage_name(each[0]).capitalize()] = scores(*(stage.value for stage in each))
+    if is_long := (count := len(rows[0].stages)) > _MAX_STAGES:
+        note = f"Of {count:,} stages, only the first in which the plans differ are shown."
+    columns |= stage_columns([row.stages for row in rows], differing_only=is_long)
     columns["Total"] = scores(*(row.total for row in rows))
     columns["Gap"] = [percent(row.gap, 2) for row in rows]
     columns["Time"] = [f"{row.seconds:,.1f} s" for row in rows]
