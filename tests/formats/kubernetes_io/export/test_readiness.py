@@ -1,7 +1,7 @@
 """On a real control plane, a move waits until its replacement is ready."""
 
 import os
-import re
+import signal
 import subprocess
 
 import pytest
@@ -61,7 +61,11 @@ class Moves:
     def start(self, timeout):
         environment = self.cluster.environment | {"TIMEOUT": str(timeout)}
         return subprocess.Popen(
-            ["/bin/sh", self.script], env=environment, stderr=subprocess.PIPE, text=True
+            ["/bin/sh", self.script],
+            env=environment,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
         )
 
     def stuck_replacement(self):
@@ -74,7 +78,7 @@ class Moves:
         said = process.communicate()[1].splitlines()
         first, second, third = self.old
         assert process.returncode == 1
-        assert re.search(cause, said[-6])
+        assert cause in said[-6]
         assert said[-5:-1] == [
             f"  done:         move default/{first} to b",
             f"  not finished: move default/{second} to c",
@@ -106,9 +110,14 @@ def test_a_replacement_that_fails_stops_it_without_waiting(moves):
 def test_a_replacement_that_is_deleted_is_not_taken_for_ready(moves):
     process = moves.start(timeout=120)
     assert any("is on c" in line for line in process.stderr)
-    moves.cluster.request("DELETE", f"{path_of('v1', 'Pod')}/{moves.stuck_replacement()}")
-    # Even with no grace period, a pod is marked as deleted a moment before it is gone.
-    moves.assert_stopped_at_the_second(process, "is gone before it was ready|is being deleted")
+    replacement = moves.stuck_replacement()
+    # A pod is marked as deleted a moment before it is gone, so the script must not look meanwhile.
+    os.killpg(process.pid, signal.SIGSTOP)
+    try:
+        moves.cluster.request("DELETE", f"{path_of('v1', 'Pod')}/{replacement}")
+    finally:
+        os.killpg(process.pid, signal.SIGCONT)
+    moves.assert_stopped_at_the_second(process, "is gone before it was ready")
 
 
 def test_the_next_move_starts_once_a_slow_replacement_is_ready(moves):
