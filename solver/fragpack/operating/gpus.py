@@ -94,6 +94,12 @@ class GpuScale:
 _Key = TypeVar("_Key")
 
 
+def count_submissions(numbers: NDArray[np.int64]) -> int:
+    """How many jobs these rows stand for. The rows of one job share a number."""
+    # `np.unique` hashes, which takes a third of a long replay's time.
+    return int(np.count_nonzero(np.diff(np.sort(numbers)))) + 1 if len(numbers) else 0
+
+
 class JobTable(NamedTuple):
     jobs: Sequence[Job]
     gpus: NDArray[np.float64]

@@ -1,11 +1,9 @@
 """What a plan does for the whole batch, for each rank and for each quota."""
 
-import numpy as np
-
 from fragpack.checker import Cluster
 from fragpack.model import Quota
 from fragpack.model.fields import Record
-from fragpack.operating.gpus import GpuScale, JobTable
+from fragpack.operating.gpus import GpuScale, JobTable, count_submissions
 
 
 class Tally(Record):
@@ -83,9 +81,9 @@ class Tallies:
 
     def _tally(self, batch: JobTable, evicted: JobTable) -> Tally:
         return Tally(
-            submissions=len(np.unique(batch.submission)),
-            started=len(np.unique(batch.submission[batch.on_cluster])),
-            evicted=len(np.unique(evicted.submission)),
+            submissions=count_submissions(batch.submission),
+            started=count_submissions(batch.submission[batch.on_cluster]),
+            evicted=count_submissions(evicted.submission),
             gpus_asked=batch.gpus_of(),
             gpus_served=batch.gpus_of(batch.on_cluster),
             gpus_evicted=evicted.gpus_of(),

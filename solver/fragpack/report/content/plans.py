@@ -176,10 +176,10 @@ def standings_listing(
         columns["Moves"] = [number(row.moves) for row in rows]
     if any(row.reservations for row in rows):
         columns["Reservations"] = [number(row.reservations) for row in rows]
-    note = ""
-    if is_long := (count := len(rows[0].stages)) > _MAX_STAGES:
+    count, note = len(rows[0].stages), ""
+    if count > _MAX_STAGES:
         note = f"Of {count:,} stages, only the first in which the plans differ are shown."
-    columns |= stage_columns([row.stages for row in rows], differing_only=is_long)
+    columns |= stage_columns([row.stages for row in rows], differing_only=count > _MAX_STAGES)
     columns["Total"] = scores(*(row.total for row in rows))
     columns["Gap"] = [percent(row.gap, 2) for row in rows]
     columns["Time"] = [f"{row.seconds:,.1f} s" for row in rows]

@@ -12,7 +12,7 @@ from fragpack.model import WorkloadType
 from fragpack.model.jobs import GpuSizes
 from fragpack.model.schedule import arrival_of
 from fragpack.model.variants import first_gpu_size
-from fragpack.operating.gpus import gpu_capacity
+from fragpack.operating.gpus import count_submissions, gpu_capacity
 from fragpack.simulation.replay.arrivals import start_of
 from fragpack.simulation.replay.losses import idle_gpus
 from fragpack.simulation.replay.outcomes import job_figures, submissions
@@ -84,8 +84,7 @@ class Recorder:
         }
 
     def _count(self, jobs: JobRows) -> int:
-        # `np.unique` hashes, which takes a third of a long replay's time.
-        return int(np.count_nonzero(np.diff(np.sort(self._submission[jobs]), prepend=-1)))
+        return count_submissions(self._submission[jobs])
 
     def _allocation(self) -> float:
         free = float(self._cluster.state.rooms.gpu_by_machine().sum(dtype=float))
